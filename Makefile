@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint servers servers-stop smoke
+
+install: .venv/installed
+
+demo: install
+	$(BIN)/moodwire demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+servers: install
+	$(BIN)/python -m tests.servers start
+
+servers-stop:
+	$(PYTHON) -m tests.servers stop
+
+smoke: .env
+	sh tests/compose_smoke.sh
+
+.env:
+	umask 077; for name in ELASTIC_PASSWORD KIBANA_PASSWORD KIBANA_KEY WORKER_PASSWORD; do \
+	  echo "$$name=$$($(PYTHON) -c 'import secrets; print("k" + secrets.token_hex(20))')"; done > $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[opensearch]"
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@ .venv/installed

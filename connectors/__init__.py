@@ -1,0 +1,1 @@
+"""Where tweets come from and where results go."""

@@ -1,0 +1,1 @@
+"""Reads tweets from files as people really save them."""

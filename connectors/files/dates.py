@@ -1,0 +1,107 @@
+"""Reads times as people and programs spell them."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Literal
+
+from dateutil import parser
+
+from moodwire.errors import BadRecordError, MoodwireError
+
+DateOrder = Literal["dmy", "mdy"]
+
+_NUMERIC = re.compile(r"(?<![\d:/.-])(\d{1,2}) ?([/.-]) ?(\d{1,2}) ?\2 ?(?:\d{4}|\d\d)(?!\d)")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
+_GMT_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)| \([A-Za-z ]+\)$")
+# Abbreviations with one usual meaning. CST, IST and BST each have several.
+_ZONE_HOURS = {
+    "UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
+    "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+    "JST": 9, "AEST": 10, "AEDT": 11,
+}  # fmt: skip
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
+_FILLERS = datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-02")
+
+
+class Dates:
+    """The times of one column. `column` gives all of it, should day and month be in doubt."""
+
+    def __init__(
+        self,
+        zone: tzinfo = UTC,
+        order: DateOrder | None = None,
+        column: Callable[[], Iterable[str]] | None = None,
+    ) -> None:
+        self._zone, self._order, self._column = zone, order, column
+
+    def read(self, value: str) -> datetime:
+        try:
+            time = self._parse(value)
+            return (time if time.tzinfo else time.replace(tzinfo=self._zone)).astimezone(UTC)
+        except (ValueError, ArithmeticError, OSError):
+            raise BadRecordError(
+                f"cannot read the time {value[:60]!r}; write it like 2024-03-31T14:05:00Z"
+            ) from None
+
+    def _parse(self, value: str) -> datetime:
+        if _NUMBER.fullmatch(value) and not (value.isdigit() and len(value) in (8, 14)):
+            return _from_number(float(value.replace(",", ".")))
+        if len(value) > 100:
+            raise ValueError("too long")
+        try:
+            return datetime.fromisoformat(value)
+        except ValueError:
+            numeric = _NUMERIC.search(value)
+        day_first = bool(numeric and self._day_first(numeric))
+        # dateutil reads "GMT+2" the POSIX way, as two hours behind. People mean ahead.
+        value = _GMT_OFFSET.sub("", value)
+        first, second = (
+            parser.parse(value, dayfirst=day_first, default=filler, tzinfos=_zone_offset)
+            for filler in _FILLERS
+        )
+        if first != second or (numeric and first.day != int(numeric[1 if day_first else 3])):
+            raise ValueError("a part is missing, or the date is against the column's order")
+        return first
+
+    def _day_first(self, date: re.Match[str]) -> bool:
+        if self._order is None:
+            values = self._column() if self._column else [date[0]]
+            dates = list(filter(None, map(_NUMERIC.search, values)))
+            self._order = _order_shown(dates)
+            if self._order is None and all(int(d[1]) == int(d[3]) for d in dates):
+                self._order = "dmy" if self._column else None
+                return True
+        if self._order is None:
+            doubt = f"{date[0]} could be day first or month first"
+            if self._column:
+                raise MoodwireError(f"{doubt}; give --date-order dmy or --date-order mdy")
+            raise BadRecordError(f"{doubt}; write it year first, or give --date-order")
+        return self._order == "dmy"
+
+
+def _order_shown(dates: list[re.Match[str]]) -> DateOrder | None:
+    day_first = any(int(date[1]) > 12 for date in dates)
+    month_first = any(int(date[3]) > 12 for date in dates)
+    if day_first != month_first:
+        return "dmy" if day_first else "mdy"
+    dotted = not day_first and all(date[2] == "." for date in dates)
+    return "dmy" if dotted else None
+
+
+def _from_number(number: float) -> datetime:
+    """A spreadsheet's count of days, or Unix time in seconds or any finer unit."""
+    if 20_000 < number < 80_000:
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 1e8 < number / per_second <= 1e11:
+            return datetime.fromtimestamp(number / per_second, UTC)
+    raise ValueError("too small or too large for a time")
+
+
+def _zone_offset(name: str | None, seconds: int | None) -> int | None:
+    if seconds is not None or name is None:
+        return seconds
+    if name not in _ZONE_HOURS:
+        raise ValueError("unknown zone")
+    return _ZONE_HOURS[name] * 3600

@@ -1,0 +1,94 @@
+"""The lines of a file, which may be compressed or still growing."""
+
+import codecs
+import gzip
+import io
+import os
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from moodwire.errors import BadRecordError
+
+MAX_LINE_CHARS = 4_000_000
+_POLL_S = 0.05
+# A last line without a line break is whole once the file has been left alone for this long.
+_SETTLED_S = 5.0
+
+
+def read_lines(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]:
+    """A line past the limit is cut just after it. Bytes that do not decode become surrogates."""
+    try:
+        source: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+        utf16 = source.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        encoding = encoding or ("utf-16" if utf16 else "utf-8")
+        text = io.TextIOWrapper(source, encoding, errors="surrogateescape", newline="")
+        while line := text.readline(MAX_LINE_CHARS + 1):
+            yield line.removeprefix("\ufeff")
+            while len(line) > MAX_LINE_CHARS and line[-1] not in "\r\n":
+                line = text.readline(MAX_LINE_CHARS + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise BadRecordError(f"the rest of the compressed file is damaged ({error})") from None
+    except UnicodeError:
+        raise BadRecordError(f"the rest is not {encoding} text; check --encoding") from None
+
+
+def check_length(line: str) -> None:
+    if len(line) > MAX_LINE_CHARS:
+        raise BadRecordError(f"the line is longer than {MAX_LINE_CHARS:,} characters")
+
+
+class ReplacedError(Exception):
+    """The followed file is no longer the one whose start we read."""
+
+
+class Followed(io.RawIOBase):
+    """A file that never ends. At its present end, reading calls `caught_up` and waits for more."""
+
+    def __init__(self, path: Path, caught_up: Callable[[], None]) -> None:
+        self._path, self._caught_up = path, caught_up
+        self._file = path.open("rb", buffering=0)
+        self._tail = b"\n"  # the last bytes read
+        self._supplied_break = False
+
+    def readable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            if self._rewritten():
+                raise ReplacedError
+            if count := self._file.readinto(buffer):
+                self._tail, self._supplied_break = bytes(buffer[:count][-4096:]), False
+                return count
+            if self._ends_without_break():
+                buffer[:1], self._supplied_break = b"\n", True
+                return 1
+            self._caught_up()
+            if self._moved():
+                raise ReplacedError
+            time.sleep(_POLL_S)
+
+    def _rewritten(self) -> bool:
+        start = self._file.tell() - len(self._tail)
+        return start >= 0 and os.pread(self._file.fileno(), len(self._tail), start) != self._tail
+
+    def _moved(self) -> bool:
+        try:
+            return not os.path.samestat(self._path.stat(), os.fstat(self._file.fileno()))
+        except FileNotFoundError:
+            return False  # between the two steps of a rotation
+
+    def _ends_without_break(self) -> bool:
+        if self._supplied_break or self._tail.endswith(b"\n"):
+            return False
+        last = self._tail.rpartition(b"\n")[2]
+        if last.startswith(b"{") and not last.rstrip().endswith(b"}"):
+            return False  # the writer has more of this object in its buffer
+        return time.time() - os.fstat(self._file.fileno()).st_mtime > _SETTLED_S

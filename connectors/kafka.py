@@ -1,0 +1,147 @@
+"""Creates, checks and feeds the Kafka topics, with kafka-python."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import ConfigResource
+from kafka.errors import KafkaError
+
+from moodwire.connectors.files.dates import Dates
+from moodwire.connectors.files.fields import parse_json, to_tweet
+from moodwire.errors import MoodwireError, UnavailableError
+from moodwire.ports import Emit
+from moodwire.records import THREADS, Tweet
+from moodwire.settings import Settings
+from moodwire.topics import Topics, partition_of
+
+_CONNECT_MS = 8_000
+_MOST_UNSENT = 10_000  # kafka-python 3 sets no bound of its own
+_DAY_MS = 86_400_000
+# Compaction alone: deleting by age would lose windows. The open segment is never compacted.
+_CHANGELOG = {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(16 * 2**20),
+    "segment.ms": str(_DAY_MS),
+}
+_QUEUE = {"cleanup.policy": "delete", "retention.ms": str(7 * _DAY_MS)}
+
+
+def _wanted(topics: Topics) -> dict[str, dict[str, str]]:
+    queues = [topics.tweets, *map(topics.by, THREADS), topics.contexts, topics.labeled]
+    return (
+        dict.fromkeys(queues, _QUEUE)
+        | dict.fromkeys(map(topics.changelog, THREADS), _CHANGELOG)
+        | {topics.dead_letter: _QUEUE | {"retention.ms": str(30 * _DAY_MS)}}
+    )
+
+
+def create_topics(settings: Settings) -> int:
+    """Create the topics that are missing, and return the number of partitions."""
+    topics = Topics(settings.prefix)
+    with _connected(KafkaAdminClient, settings) as admin:
+        counts = _partition_counts(admin, topics)
+        partitions = counts.get(topics.tweets, settings.partitions)
+        if partitions != settings.partitions and "partitions" in settings.model_fields_set:
+            raise MoodwireError(
+                f"{topics.tweets} has {partitions} partitions, and a change would scatter the "
+                f"windows; for {settings.partitions}, set up another MOODWIRE_PREFIX"
+            )
+        missing = {
+            name: {"num_partitions": partitions, "configs": configs}
+            for name, configs in _wanted(topics).items()
+            if name not in counts
+        }
+        if missing:
+            admin.create_topics(missing, wait_for_metadata=True)
+        return _check(admin, topics)
+
+
+def check_topics(settings: Settings) -> int:
+    """The number of partitions, if the topics exist and are safe for the windows."""
+    with _connected(KafkaAdminClient, settings) as admin:
+        return _check(admin, Topics(settings.prefix))
+
+
+def _check(admin: KafkaAdminClient, topics: Topics) -> int:
+    counts, wanted = _partition_counts(admin, topics), _wanted(topics)
+    if missing := [name for name in wanted if name not in counts]:
+        raise MoodwireError(f"Kafka has no topic {missing[0]}; run `moodwire setup` first")
+    del wanted[topics.labeled], wanted[topics.dead_letter]  # these two are the user's to shape
+    resources = [ConfigResource("TOPIC", name, {"cleanup.policy": None}) for name in wanted]
+    found = admin.describe_configs(resources, config_filter="all")["topic"]
+    for name, configs in wanted.items():
+        if counts[name] != counts[topics.tweets]:
+            raise MoodwireError(
+                f"{name} has {counts[name]} partitions and {topics.tweets} has "
+                f"{counts[topics.tweets]}; they must agree, so set up another MOODWIRE_PREFIX"
+            )
+        policy, needed = found[name]["cleanup.policy"]["value"], configs["cleanup.policy"]
+        if policy != needed:
+            raise MoodwireError(
+                f"{name} has cleanup.policy={policy}, which would lose data; set it to {needed}"
+            )
+    return counts[topics.tweets]
+
+
+def _partition_counts(admin: KafkaAdminClient, topics: Topics) -> dict[str, int]:
+    wanted = _wanted(topics)
+    return {t["name"]: len(t["partitions"]) for t in admin.describe_topics() if t["name"] in wanted}
+
+
+@contextmanager
+def producing(settings: Settings) -> Iterator[Emit]:
+    """Send tweets, keyed by author. All are with the broker when the block ends."""
+    topic = Topics(settings.prefix).tweets
+    with _connected(KafkaAdminClient, settings) as admin:
+        partitions = _partition_counts(admin, Topics(settings.prefix)).get(topic)
+    if not partitions:
+        raise MoodwireError(f"Kafka has no topic {topic}; run `moodwire setup` first")
+    unsent: deque[Any] = deque()
+    with _connected(KafkaProducer, settings, linger_ms=10, batch_size=2**18) as producer:
+
+        def send(tweet: Tweet) -> None:
+            key, value = tweet.author or tweet.id, msgspec.json.encode(tweet)
+            partition = partition_of(key, partitions)
+            unsent.append(producer.send(topic, value, key.encode(), partition=partition))
+            while unsent and (unsent[0].is_done or len(unsent) > _MOST_UNSENT):
+                unsent.popleft().get()
+
+        yield send
+        for delivery in unsent:
+            delivery.get()
+
+
+def decode_tweet(value: bytes, place: str, time_s: float) -> Tweet:
+    """A record of the tweets topic. Reading it again gives the same id and time."""
+    tweet = to_tweet(parse_json(value), Dates(), origin=f"{place} {time_s:.3f}".encode())
+    tweet.stamp(datetime.fromtimestamp(time_s, UTC))
+    return tweet
+
+
+@contextmanager
+def _connected(client: type[Any], settings: Settings, **options: Any) -> Iterator[Any]:
+    password = settings.kafka_password
+    try:
+        with closing(
+            client(
+                bootstrap_servers=settings.brokers,
+                bootstrap_timeout_ms=_CONNECT_MS,
+                security_protocol=settings.kafka_security_protocol,
+                ssl_context=settings.kafka_tls(),
+                sasl_mechanism=settings.kafka_sasl_mechanism,
+                sasl_plain_username=settings.kafka_username,
+                sasl_plain_password=password and password.get_secret_value(),
+                **options,
+            )
+        ) as connected:
+            yield connected
+    except KafkaError as error:
+        raise UnavailableError(
+            f"cannot use Kafka at {settings.kafka_brokers} ({error}); check that it runs, "
+            "and MOODWIRE_KAFKA_BROKERS and the other kafka settings"
+        ) from error

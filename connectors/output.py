@@ -1,0 +1,90 @@
+"""Writes results as JSON Lines or CSV."""
+
+import csv
+import gzip
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from moodwire.errors import MoodwireError
+from moodwire.records import LABELS, THREADS, Result
+
+Format = Literal["jsonl", "csv"]
+Write = Callable[[Sequence[Result]], None]
+
+_COLUMNS = [
+    *("id", "created_at", "author", "text", "label", *LABELS, "model", "model_version", "reason"),
+    *("hashtags", "brands", "reply_to_id", "conversation_id", "lang"),
+    *(f"context_{thread}" for thread in THREADS),
+]
+
+
+@contextmanager
+def open_output(path: Path | None, form: Format | None, inputs: Sequence[Path]) -> Iterator[Write]:
+    """Write to standard output, or to a file that appears only when it is whole."""
+    suffixes = [suffix.lower() for suffix in path.suffixes] if path else []
+    if {".xlsx", ".xls", ".tsv", ".parquet"} & set(suffixes) and not form:
+        raise MoodwireError(f"cannot write {path}: name a .csv file, or a .jsonl file")
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(_whole_file(path, inputs)) if path else sys.stdout.buffer
+        if suffixes[-1:] == [".gz"]:
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream))
+        if form == "csv" or (not form and ".csv" in suffixes):
+            if path:
+                stream.write("\ufeff".encode())  # without it, Excel garbles emoji
+            stream.write(_csv([_COLUMNS]))
+            yield lambda results: stream.write(_csv([_cells(result) for result in results]))
+        else:
+            encode = msgspec.json.Encoder().encode_lines
+            yield lambda results: stream.write(encode(results))
+        stream.flush()
+
+
+@contextmanager
+def _whole_file(path: Path, inputs: Sequence[Path]) -> Iterator[io.BufferedWriter]:
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise MoodwireError(f"{path} is also the input; name another --output")
+    if not path.parent.is_dir():
+        raise MoodwireError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():  # a pipe or a device, which must stay one
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as stream:
+            if path.exists():
+                partial.chmod(path.stat().st_mode)
+            yield stream
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _cells(result: Result) -> list[object]:
+    record = msgspec.to_builtins(result)
+    record |= record["scores"] or dict.fromkeys(LABELS)
+    record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
+    cells = (record[column] for column in _COLUMNS)
+    return [_inert(" ".join(cell) if isinstance(cell, list) else cell) for cell in cells]
+
+
+def _inert(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")):
+        return f"'{cell}"
+    return cell
+
+
+def _csv(rows: Sequence[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    # All text is quoted, or a spreadsheet that splits at semicolons would find a formula after one.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue().encode()

@@ -1,0 +1,1 @@
+"""Configuration of the servers that show the results and alert on them."""

@@ -1,0 +1,1 @@
+"""Text preparation, the MHLSTM, its training, and the labeler that serves it."""

@@ -1,0 +1,1 @@
+"""The recipe of the default model: a transformer teaches the MHLSTM."""

@@ -1,0 +1,97 @@
+"""How well a scorer agrees with gold labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from moodwire.ports import Progress, Scorer
+from moodwire.records import LABELS, InContext, Label
+
+_BATCH = 1024
+_RESAMPLES = 1000
+_BINS = 10
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A percentage, with its 95% bootstrap interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.1f} ({self.low:.1f}-{self.high:.1f})"
+
+
+@dataclass(frozen=True)
+class Report:
+    labels: list[Label]  # those that the gold labels use
+    confusion: list[list[int]]  # gold label by row, answer by column
+    accuracy: Estimate
+    macro_recall: Estimate
+    macro_f1: Estimate
+    calibration_error: float  # the mean gap between confidence and accuracy, over ten bins
+    balanced_calibration_error: float  # the same, as if the classes were equally common
+
+
+def without_context(items: Sequence[InContext]) -> list[InContext]:
+    return [InContext(item.tweet) for item in items]
+
+
+def evaluate(
+    scorer: Scorer,
+    items: Sequence[InContext],
+    gold: Sequence[Label],
+    progress: Progress = lambda steps, _: steps,
+) -> Report:
+    starts = progress(range(0, len(items), _BATCH), f"Scoring with {scorer.name}")
+    scores = [score for at in starts for score in scorer.score(items[at : at + _BATCH])]
+    return report(np.array([(s.negative, s.neutral, s.positive) for s in scores]), gold)
+
+
+def report(scores: np.ndarray, gold: Sequence[Label]) -> Report:
+    """Where the gold labels use two classes, the answer is the likelier of those two."""
+    labels = [label for label in LABELS if label in set(gold)]
+    if len(labels) == 1:
+        labels = list(LABELS)
+    scores = scores[:, [LABELS.index(label) for label in labels]] + 1e-9
+    scores = scores / scores.sum(1, keepdims=True)
+    truth, answers = np.array([labels.index(label) for label in gold]), scores.argmax(1)
+    confusion = np.zeros((len(labels), len(labels)), int)
+    np.add.at(confusion, (truth, answers), 1)
+
+    # Resampling tweets is drawing the confusion matrix's cells from a multinomial.
+    draws = np.random.default_rng(0).multinomial(
+        len(gold), confusion.ravel() / len(gold), _RESAMPLES
+    )
+    lows, highs = np.percentile(_measures(draws.reshape(-1, *confusion.shape)), [2.5, 97.5], axis=1)
+    accuracy, recall, f1 = map(
+        Estimate, _measures(confusion).tolist(), lows.tolist(), highs.tolist()
+    )
+    confidence, right = scores.max(1), answers == truth
+    return Report(
+        labels,
+        confusion.tolist(),
+        accuracy,
+        recall,
+        f1,
+        _calibration_error(confidence, right, np.ones(len(gold))),
+        _calibration_error(confidence, right, 1 / confusion.sum(1)[truth]),
+    )
+
+
+def _measures(confusion: np.ndarray) -> np.ndarray:
+    """Accuracy, macro recall and macro F1, of one matrix or of a stack of them."""
+    hits = np.diagonal(confusion, axis1=-2, axis2=-1)
+    gold, answered = confusion.sum(-1), confusion.sum(-2)
+    classes = (gold > 0).sum(-1)
+    recall = (hits / np.maximum(gold, 1)).sum(-1) / classes
+    f1 = (2 * hits / np.maximum(gold + answered, 1)).sum(-1) / classes
+    return 100 * np.array([hits.sum(-1) / gold.sum(-1), recall, f1])
+
+
+def _calibration_error(confidence: np.ndarray, right: np.ndarray, weights: np.ndarray) -> float:
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, weights * (confidence - right))).sum() / weights.sum())

@@ -1,0 +1,90 @@
+"""Training examples, and the threads that each is shown in.
+
+Few labelled tweets have real neighbours, and threads that training never filled would give noise
+in service. So a tweet without any is often given some from its own batch, which cost nothing to
+encode, and which agree with it as often as real neighbours do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from moodwire.records import LABELS, THREADS, WINDOW_SIZE, InContext, Label
+
+# A thread's mood is taken as a draw from a Dirichlet distribution with this total concentration:
+# two of its tweets then correlate by 1 / (1 + concentration). docs/model.md has the measurement.
+CONCENTRATION = torch.tensor([4.0, 6.0, 4.0])
+_THREAD_PRESENT = 0.6
+
+
+@dataclass
+class Examples:
+    texts: list[str]
+    beliefs: Tensor  # (N, 3): a label, a teacher's probabilities, or zeros for context alone
+    threads: Tensor  # (N, 3, 5): the indices of real earlier tweets, oldest first, then -1
+
+    @classmethod
+    def of(cls, items: Sequence[InContext], labels: Sequence[Label | None]) -> "Examples":
+        beliefs = [[float(label == name) for name in LABELS] for label in labels]
+        places = {item.tweet.id: n for n, item in enumerate(items)}
+        threads = [
+            [
+                ([places[e.id] for e in window if e.id in places] + [-1] * WINDOW_SIZE)[
+                    :WINDOW_SIZE
+                ]
+                for window in item.threads
+            ]
+            for item in items
+        ]
+        return cls([i.tweet.text for i in items], torch.tensor(beliefs), torch.tensor(threads))
+
+    @classmethod
+    def alone(cls, texts: Sequence[str], beliefs: Tensor) -> "Examples":
+        return cls(list(texts), beliefs, torch.full((len(texts), len(THREADS), WINDOW_SIZE), -1))
+
+    def __add__(self, other: "Examples") -> "Examples":
+        moved = torch.where(other.threads < 0, -1, other.threads + len(self.texts))
+        return Examples(
+            self.texts + other.texts,
+            torch.cat([self.beliefs, other.beliefs]),
+            torch.cat([self.threads, moved]),
+        )
+
+    def draw_threads(self, batch: Tensor) -> Tensor:
+        """Threads (B, 3, 5) for a batch: real ones where there are any, each dropped at random."""
+        real = self.threads[batch]
+        has_real = (real >= 0).flatten(1).any(1).view(-1, 1, 1)
+        threads = torch.where(has_real, real, self._made_up(batch))
+        present = torch.rand(len(batch), len(THREADS), 1) < _THREAD_PRESENT + 0.2 * has_real
+        return torch.where(present, threads, -1)
+
+    def _made_up(self, batch: Tensor) -> Tensor:
+        beliefs = self.beliefs[batch]
+        moods = torch.distributions.Dirichlet(
+            CONCENTRATION.view(1, -1, 1) / len(LABELS) + beliefs.unsqueeze(1)
+        ).sample()  # (B, 3 threads, 3 labels)
+        # Where `target` works out what the context means, any mood teaches, so show extreme ones.
+        extreme = torch.distributions.Dirichlet(torch.full_like(beliefs, 0.3)).sample()
+        free = (beliefs.amax(1) < 1) & (torch.rand(len(batch)) < 0.4)
+        moods = torch.where(free.view(-1, 1, 1), extreme.unsqueeze(1), moods)
+
+        clear = beliefs.square()
+        chances = moods @ (clear / clear.sum(0).clamp(min=1e-6)).T + 1e-9  # (B, 3, B)
+        chances *= 1 - torch.eye(len(batch)).unsqueeze(1) * 0.999999  # hardly ever itself
+        picks = torch.multinomial(chances.flatten(0, 1), WINDOW_SIZE, replacement=True)
+        # Real windows are mostly either new or full.
+        lengths = torch.tensor([1, 1, 1, 2, 2, 3, 4, 5, 5, 5])[torch.randint(10, (len(picks), 1))]
+        neighbours = torch.where(torch.arange(WINDOW_SIZE) < lengths, batch[picks], -1)
+        return neighbours.view(len(batch), len(THREADS), WINDOW_SIZE)
+
+    def target(self, batch: Tensor, threads: Tensor) -> Tensor:
+        """The belief in each tweet after seeing its threads (B, 3), by Bayes' rule.
+
+        A gold label stays as it is. A teacher's doubt is settled, and its certainty is not moved.
+        """
+        counts = (self.beliefs[threads] * (threads >= 0).unsqueeze(3)).sum(2)  # (B, 3 threads, 3)
+        prior = 1 / len(LABELS) + (counts / CONCENTRATION.view(1, -1, 1)).sum(1)
+        posterior = self.beliefs[batch] * prior
+        return posterior / posterior.sum(1, keepdim=True)

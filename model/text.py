@@ -1,0 +1,99 @@
+"""The one text preparation, for training and for serving.
+
+Each blank-separated word is prepared on its own, so the tokenizer can cache by word.
+"""
+
+import html
+import itertools
+import unicodedata
+
+import regex
+import wordninja
+
+MENTION = "@user"
+
+# An emoticon becomes the emoji that means the same, so that the two share what is learnt.
+_EMOTICONS = {
+    "💔": r"</3",
+    "❤": r"<3+(?!\d)",
+    "😢": r"[:;=]'-?\(+|;-?\(+|\bT[_.]T\b",
+    "😠": r">:-?\(+",
+    "😞": r"[:=]-?[(\[]+(?!\w)|^\)-?:$",
+    "😊": r"[:=]'?[-^]?[)\]]+|^\(-?:$|\^[_.-]?\^",
+    "😉": r";-?[)D]+(?!\w)",
+    "😃": r"[:=]-?D+(?!\w)|^[xX]D+$",
+    "😛": r"[:;]-?[pP](?!\w)",
+    "😕": r"[:=]-?[/\\]+(?![\w/])",
+    "😑": r"-[_.]+-|:-?\|",
+}
+_FACES = list(_EMOTICONS)
+_EMOTICON = regex.compile("|".join(f"({pattern})" for pattern in _EMOTICONS.values()))
+_QUOTES = str.maketrans("’‘ʼ´`′“”„", "''''''\"\"\"")
+_LINK = regex.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*", regex.IGNORECASE)
+_MENTION = regex.compile(r"(?<!\w)@\w+(?:\.\w+){2,}|(?<!\w)@\w+")
+_HASHTAG = regex.compile(r"(?<![\w&])#(\w+)")
+_TAG_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+|[^\W_]+")
+# Skin tone, gender, flags and presentation marks carry no mood; joined emoji fall into their parts.
+_EMOJI_TRIM = regex.compile(
+    r"\u200d[♀♂]|[\p{Emoji_Modifier}\p{Regional_Indicator}\p{Variation_Selector}\p{Cf}\u20e3]"
+)
+EMOJI = regex.compile(r"\p{Extended_Pictographic}")
+_LETTERS = regex.compile(r"[A-Za-z]+")
+_STRETCH = regex.compile(r"([a-z])\1{2,}", regex.IGNORECASE)
+_SYMBOL_RUN = regex.compile(r"([^\w\s])\1{3,}")
+
+
+def prepare(text: str) -> str:
+    """Drop links, mask handles, open hashtags, and spell each face and apostrophe one way.
+
+    >>> prepare("@Acme I don’t loooove it :( #WorstServiceEver https://t.co/x")
+    "@user I don't love it 😞 # Worst Service Ever"
+    """
+    return " ".join(filter(None, map(prepare_word, text.split())))
+
+
+def prepare_word(word: str) -> str:
+    """Prepare one blank-separated word. It may become several words, or none."""
+    if word.isascii() and word.isalpha() and word[0] not in "xX":
+        return _unstretch(word)
+    word = html.unescape(word) if ";" in word else word
+    if not word.isascii():
+        word = unicodedata.normalize("NFKC", straighten(_EMOJI_TRIM.sub("", word)))
+    word = _LINK.sub(" ", word.replace("`", "'"))
+    word = _MENTION.sub(f" {MENTION} ", word)
+    word = _EMOTICON.sub(lambda face: _FACES[(face.lastindex or 1) - 1], word)
+    word = _HASHTAG.sub(lambda tag: f" # {_open_hashtag(tag[1])} ", word)
+    word = _LETTERS.sub(lambda letters: _unstretch(letters[0]), word)
+    word = _SYMBOL_RUN.sub(r"\1\1\1", word)
+    return " ".join(EMOJI.sub(r" \g<0> ", word).split())
+
+
+def straighten(text: str) -> str:
+    """Spell each kind of apostrophe and quotation mark the straight way."""
+    return text.translate(_QUOTES)
+
+
+def _open_hashtag(tag: str) -> str:
+    """Cut at changes of case, then by word frequency, which also opens #worstserviceever."""
+    words: list[str] = []
+    for part in _TAG_PART.findall(tag):
+        part = _unstretch(part)
+        run_together = len(part) > 5 and part.isascii() and part.isalpha()
+        pieces = wordninja.split(part) if run_together else [part]
+        # A name that the word list lacks comes back as crumbs, and is better left whole.
+        words += pieces if len(part) >= 2.6 * len(pieces) else [part]
+    return " ".join(words)
+
+
+def _unstretch(word: str) -> str:
+    """Shorten each run of a letter to two or to one, whichever makes a known word."""
+    parts = _STRETCH.split(word)  # stem, letter, stem, letter, ..., stem
+    if len(parts) == 1:
+        return word
+    if len(parts) <= 7 and len(word) <= 40:
+        for lengths in itertools.product((2, 1), repeat=len(parts) // 2):
+            runs = [letter * n for letter, n in zip(parts[1::2], lengths, strict=True)]
+            spelling = "".join(a + b for a, b in zip(parts[::2], [*runs, ""], strict=True))
+            if len(wordninja.split(spelling)) == 1:
+                return spelling
+    return _STRETCH.sub(r"\1\1", word)

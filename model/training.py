@@ -1,0 +1,115 @@
+"""Trains an MHLSTM, and keeps the weights of the epoch that did best on validation."""
+
+import copy
+import logging
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from moodwire.model.batching import by_length
+from moodwire.model.examples import Examples
+from moodwire.model.folder import Model
+from moodwire.model.network import MHLSTM, PAD, Shape
+from moodwire.model.tokens import Tokens
+from moodwire.ports import Progress
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    epochs: int = 4
+    batch: int = 64
+    rate: float = 2e-3
+    dropout: float = 0.3
+    balance: float = 1.0  # classes weigh as their rarity to this power
+    with_threads: float = 0.3  # the share of batches that are shown context
+    seed: int = 0
+
+
+FINE_TUNING = Plan(batch=32, rate=1e-3, balance=0.5, with_threads=0.5)
+
+
+def new_model(tokens: Tokens, embeddings: Tensor, size: int, own_encoders: bool = False) -> Model:
+    vocabulary, width = embeddings.shape
+    network = MHLSTM(Shape(vocabulary, width, size, size, 3 if own_encoders else 1))
+    network.embed.weight.data.copy_(embeddings)
+    return Model(network, tokens)
+
+
+def forbid_unseen(model: Model, examples: Examples) -> None:
+    """Keep a new model from answering with a class that it will never be shown."""
+    model.network.classify.bias.data[examples.beliefs.sum(0) == 0] = -100
+
+
+def fit(
+    model: Model,
+    examples: Examples,
+    plan: Plan,
+    validate: Callable[[Model], float],
+    progress: Progress,
+) -> None:
+    torch.manual_seed(plan.seed)
+    rng = random.Random(plan.seed)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    network = model.network
+    for layer in network.modules():
+        if isinstance(layer, nn.Dropout):
+            layer.p = plan.dropout
+
+    tokens = [np.array(model.tokens(text), np.int32) for text in examples.texts]
+    labelled = examples.beliefs.sum(1).nonzero().flatten()
+    lengths = [len(tokens[n]) for n in labelled.tolist()]
+    shares = examples.beliefs[labelled].mean(0)
+    # A file without neutral tweets says nothing of when neutral is right, so its score is left out.
+    unseen = torch.where(shares > 0, 0.0, -1e4).to(device)
+    weights = torch.where(shares > 0, shares**-plan.balance, 0.0)
+    weights = (weights / (weights @ shares)).to(device)
+
+    optimizer = torch.optim.AdamW(network.to(device).parameters(), weight_decay=0.01, fused=True)
+    best: tuple[float, dict[str, Tensor]] | None = None
+    for epoch in range(plan.epochs):
+        network.to(device).train()
+        batches = by_length(lengths, plan.batch, rng)
+        for step in progress(range(len(batches)), f"Epoch {epoch + 1} of {plan.epochs}"):
+            done = (epoch + (step + 0.5) / len(batches)) / plan.epochs
+            optimizer.param_groups[0]["lr"] = plan.rate * min(done / 0.03, (1 - done) / 0.97)
+            batch = labelled[batches[step]]
+            threads = examples.threads[batch, :, :0]
+            if rng.random() < plan.with_threads:
+                threads = examples.draw_threads(batch)
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                logits = logits_of(network, tokens, batch, threads)
+            target = examples.target(batch, threads).to(device)
+            loss = nn.functional.cross_entropy(logits.float() + unseen, target, weights)
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+        network.cpu().eval()
+        score = validate(model)
+        log.info("epoch %d: %.1f on validation", epoch + 1, score)
+        if best is None or score >= best[0]:
+            best = score, copy.deepcopy(network.state_dict())
+    if best:
+        network.load_state_dict(best[1])
+
+
+def logits_of(
+    network: MHLSTM, tokens: Sequence[np.ndarray], batch: Tensor, threads: Tensor
+) -> Tensor:
+    """Encode each tweet that the batch needs once, then judge each target at its threads' end."""
+    device = network.embed.weight.device
+    padded = nn.functional.pad(threads, (0, 1), value=-1)
+    ends = (threads >= 0).sum(2, keepdim=True)
+    padded.scatter_(2, ends, batch.view(-1, 1, 1).expand_as(ends))
+    needed = padded[padded >= 0].unique()
+    rows = [torch.from_numpy(tokens[n]) for n in needed.tolist()]
+    words = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD)
+    places = torch.where(padded < 0, -1, torch.searchsorted(needed, padded))
+    return network.judge(network.encode(words.to(device)), places.to(device))

@@ -1,0 +1,45 @@
+"""VADER (Hutto and Gilbert 2014), the fallback. It reads no context."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+from moodwire.model.text import EMOJI, straighten
+from moodwire.records import InContext, Scores, excerpt
+
+_NEUTRAL_BAND = 0.05  # the authors' threshold on the compound value
+# VADER's time grows with the square of the words, and it spells each emoji out in several.
+_MOST_EMOJI = 20
+
+
+class VaderScorer:
+    name = "vader"
+    version = version("vaderSentiment")
+
+    def __init__(self) -> None:
+        self._analyzer = SentimentIntensityAnalyzer()
+
+    def score(self, batch: Sequence[InContext]) -> list[Scores]:
+        values = (self._analyzer.polarity_scores(capped(item.tweet.text)) for item in batch)
+        return [_scores(value["compound"]) for value in values]
+
+
+def capped(text: str) -> str:
+    """The excerpt, with its first few emoji and with apostrophes that VADER's negations match."""
+    text = excerpt(text)
+    if text.isascii():
+        return text
+    *_, rest = EMOJI.split(text, maxsplit=_MOST_EMOJI)
+    return straighten(text.removesuffix(rest) + EMOJI.sub(" ", rest))
+
+
+def _scores(compound: float) -> Scores:
+    """Split 1 between neutral and the compound's side, which leads from the threshold on."""
+    size = abs(compound)
+    if size < _NEUTRAL_BAND:
+        side = 0.49 * size / _NEUTRAL_BAND
+    else:
+        side = 0.51 + 0.49 * (size - _NEUTRAL_BAND) / (1 - _NEUTRAL_BAND)
+    side, neutral = round(side, 4), round(1 - side, 4)
+    return Scores(side, neutral, 0.0) if compound < 0 else Scores(0.0, neutral, side)

@@ -1,0 +1,112 @@
+"""A new model's vocabulary, and the embeddings that it starts from."""
+
+import gzip
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from moodwire.errors import MoodwireError
+from moodwire.model.network import PAD
+from moodwire.model.text import EMOJI, prepare
+from moodwire.model.tokens import Tokens
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_SPREAD = 0.3  # the standard deviation of the starting embeddings
+_OWN_WORDS, _OWN_WORD_USES = 1500, 15
+
+
+def starting_point(embeddings: str, texts: Iterable[str], size: int) -> tuple[Tokens, Tensor]:
+    """`embeddings` is "minilm", "random", or a GloVe file, which has a size of its own."""
+    words = count_words(texts)
+    if embeddings == "minilm":
+        tokens, vectors = minilm_vectors(words)
+        return tokens, principal_components(vectors, size)
+    known = {} if embeddings == "random" else _read_glove(Path(embeddings), words)
+    tokens = Tokens.of(word for word, uses in words.most_common() if uses > 1 or word in known)
+    size = len(next(iter(known.values()))) if known else size
+    spread = float(torch.stack(list(known.values())).std()) if len(known) > 1 else _SPREAD
+    vectors = torch.stack([known.get(word, torch.randn(size) * spread) for word in tokens.pieces])
+    vectors[PAD] = 0
+    return tokens, vectors
+
+
+def count_words(texts: Iterable[str]) -> Counter[str]:
+    """The words as the tokenizer will cut them, before it looks for word pieces."""
+    cutter = Tokens.of([]).tokenizer
+    plain = (cutter.normalizer.normalize_str(prepare(text)) for text in texts)
+    return Counter(
+        word for text in plain for word, _ in cutter.pre_tokenizer.pre_tokenize_str(text)
+    )
+
+
+def minilm_vectors(words: Counter[str]) -> tuple[Tokens, Tensor]:
+    """BERT's English word pieces, with what they lack: emoji, and frequent words such as "lmao".
+
+    An added token starts as the mean of the pieces that spell it, or its name.
+    """
+    import emoji
+    from transformers import AutoModel, AutoTokenizer
+
+    try:
+        bert = AutoTokenizer.from_pretrained(MINILM)
+        table = AutoModel.from_pretrained(MINILM).get_input_embeddings().weight.detach()
+    except OSError as error:
+        raise MoodwireError(
+            f"cannot download {MINILM}; go online, or give --embeddings random or a GloVe file"
+        ) from error
+    ids: dict[str, int] = bert.get_vocab()
+    english = [p for p in sorted(ids, key=ids.__getitem__) if p.isascii() or p in words]
+    pieces = [p for p in english if len(p) == 1 or not (p[0] == "[" or EMOJI.search(p))]
+    own = [w for w, uses in words.most_common() if uses >= _OWN_WORD_USES and w not in ids]
+    faces = [face for face in emoji.EMOJI_DATA if EMOJI.fullmatch(face)]
+    tokens = Tokens.of([*pieces, *[w for w in own if w.isalpha()][:_OWN_WORDS], *faces])
+
+    def vector(piece: str) -> Tensor:
+        if piece in ids and not EMOJI.match(piece):
+            return table[ids[piece]]  # type: ignore[no-any-return]
+        spelt = table[bert.encode(emoji_name(piece), add_special_tokens=False)]
+        return spelt.mean(0)  # type: ignore[no-any-return]
+
+    return tokens, torch.stack([vector(piece) for piece in tokens.pieces])
+
+
+def emoji_name(text: str) -> str:
+    import emoji
+
+    return emoji.demojize(text, delimiters=("", "")).replace("_", " ")
+
+
+def principal_components(vectors: Tensor, size: int) -> Tensor:
+    centred = vectors.float() - vectors.float().mean(0)
+    reduced = centred @ torch.linalg.svd(centred, full_matrices=False).Vh[:size].T
+    return reduced * _SPREAD / reduced.std()  # type: ignore[no-any-return]
+
+
+def _read_glove(path: Path, wanted: Mapping[str, int]) -> dict[str, Tensor]:
+    """The vectors of the wanted words. word2vec's text form, with its line of counts, reads too."""
+    vectors: dict[str, Tensor] = {}
+    size = 0
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as lines:
+        for number, line in enumerate(lines, 1):
+            parts = (
+                line.decode("utf-8-sig", errors="replace").rstrip().replace("\t", " ").split(" ")
+            )
+            if (len(parts) <= 2 and not size) or parts == [""]:
+                continue
+            size = size or len(parts) - 1
+            word = " ".join(parts[:-size])  # in the largest files, a few words hold blanks
+            if len(parts) <= size or word.lower() in wanted:
+                try:
+                    vector = torch.tensor([float(part) for part in parts[-size:]])
+                except ValueError:
+                    word = ""
+                if not word:
+                    raise MoodwireError(f"{path}:{number}: not a word followed by {size} numbers")
+                if word.islower() or word.lower() not in vectors:
+                    vectors[word.lower()] = vector
+    if not vectors:
+        raise MoodwireError(f"{path} has no vector for any word of the tweets; is it a GloVe file?")
+    return vectors

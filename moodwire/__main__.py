@@ -1,0 +1,3 @@
+from moodwire.cli.main import main
+
+main()

@@ -1,0 +1,68 @@
+"""Reads labelled files into tweets in context, for train and evaluate."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from moodwire.cli.console import tell
+from moodwire.cli.options import read_in_order
+from moodwire.connectors.files.order import Row
+from moodwire.connectors.files.reader import Reader
+from moodwire.errors import MoodwireError
+from moodwire.model.gold import from_hashtags, spellings
+from moodwire.records import InContext, Label
+from moodwire.streams.windows import Threader
+
+
+@dataclass
+class Labelled:
+    """A tweet in context. One without a label still serves as the context of others."""
+
+    item: InContext
+    label: Label | None
+    split: str
+
+
+def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[Labelled]:
+    rows = list(read_in_order(reader, files).drain())
+    label_of = _take_mood_tags if distant else _label_reader(rows, reader)
+    tweets = [Labelled(InContext(r.tweet), label_of(r), (r.split or "").lower()) for r in rows]
+    counts = Counter("labelled" if tweet.label else "without a label" for tweet in tweets)
+    if not counts["labelled"]:
+        raise MoodwireError(
+            "no tweet has a mood tag such as #happy or #sad"
+            if distant
+            else "no tweet has a label; add a column named label: negative, neutral or positive"
+        )
+    reader.ledger.counts.update(counts)
+    Threader(len(rows)).attach([tweet.item for tweet in tweets])
+    return tweets
+
+
+def _take_mood_tags(row: Row) -> Label | None:
+    """Before the windows are filled, so that the tags are in no context and key no thread."""
+    row.tweet.text, label = from_hashtags(row.tweet.text)
+    return label
+
+
+def _label_reader(rows: list[Row], reader: Reader) -> Callable[[Row], Label | None]:
+    meanings: dict[str, dict[str, Label]] = {}
+    for file in dict.fromkeys(row.file for row in rows):
+        meanings[file] = spellings(row.label for row in rows if row.file == file and row.label)
+        if numbers := sorted(item for item in meanings[file].items() if not item[0].isalpha()):
+            tell(f"{file}: reading " + ", ".join(f"{n} as {label}" for n, label in numbers))
+
+    def label_of(row: Row) -> Label | None:
+        label = meanings[row.file].get(row.label or "")
+        if row.label and not label:
+            cause = f"the label {row.label!r} is not negative, neutral or positive"
+            reader.ledger.set_aside(row.place, cause)
+            reader.ledger.counts["without a label"] -= 1
+        return label
+
+    return label_of
+
+
+def unzip(tweets: list[Labelled]) -> tuple[list[InContext], list[Label]]:
+    """The tweets that have a label, and those labels."""
+    return [t.item for t in tweets if t.label], [t.label for t in tweets if t.label]

@@ -1,0 +1,49 @@
+"""The `moodwire` command."""
+
+import os
+import sqlite3
+import sys
+
+import typer
+
+from moodwire.cli import cluster, embedded, models
+from moodwire.cli.console import start_logging, tell
+from moodwire.errors import MoodwireError
+
+_TRAIN_EXTRA = {"emoji", "transformers"}
+
+app = typer.Typer(
+    help="Label the sentiment of tweets in their context, on a laptop or on Kafka.",
+    epilog="Exit status: 0 if all was read, 1 if rows were set aside, 2 if nothing could be done.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _panel, _commands in {
+    "Without servers": (embedded.demo, embedded.label, embedded.watch, embedded.export),
+    "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
+    "Models": (models.train, models.evaluate),
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def main() -> None:
+    if {"label", "watch", "demo", "worker"} & set(sys.argv[1:2]):
+        # A micro-batch is too small to share out, and torch's idle threads spin on busy cores.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+    start_logging()
+    try:
+        app(prog_name="moodwire")
+    except MoodwireError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except sqlite3.Error as error:
+        message = f"the store failed: {error}"
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAIN_EXTRA:
+            raise
+        message = f'this needs {error.name}; run pip install ".[train]" in the checkout'
+    tell(f"moodwire: {message}")
+    sys.exit(2)

@@ -1,0 +1,172 @@
+"""The commands that make and judge models: train, evaluate and distil."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from typer import Option
+
+from moodwire.cli import options
+from moodwire.cli.console import finish, tell, track
+from moodwire.cli.labelled import Labelled, read_labelled, unzip
+from moodwire.errors import MoodwireError
+from moodwire.model.splits import fingerprint, held_out
+
+if TYPE_CHECKING:
+    from moodwire.model.evaluation import Report
+    from moodwire.model.folder import Model
+
+NewFolder = Annotated[Path, Option("--output", "-o", help="A new folder for the model.")]
+_HELD_OUT = 0.15
+_FEWEST_LABELLED = 30
+
+
+def train(
+    files: options.Files,
+    output: NewFolder = Path("my-model"),
+    start: Annotated[
+        str | None, Option("--from", help="Fine-tune this model: default, or a folder.")
+    ] = None,
+    embeddings: Annotated[
+        str | None, Option(help="A new model's start: minilm (default), random, or a GloVe file.")
+    ] = None,
+    size: Annotated[
+        int | None, Option(min=4, max=384, help="A new model's LSTM size (default: 200).")
+    ] = None,
+    own_encoders: Annotated[
+        bool, Option("--own-encoders", help="A word encoder for each thread, as in the paper.")
+    ] = False,
+    distant: Annotated[
+        bool, Option("--distant", help="Take labels from tags such as #happy, and remove those.")
+    ] = False,
+    epochs: Annotated[int, Option(min=1, help="The best of them is kept.")] = 4,
+    seed: int = 0,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Train or fine-tune a model on tweets with a label column.
+
+    Example: moodwire train corrected.csv --from default --output acme-model
+    """
+    if start and (embeddings or size or own_encoders):
+        raise MoodwireError("--embeddings, --size and --own-encoders cannot change a --from model")
+    reader = options.new_reader(timezone, date_order, encoding)
+    learning, validation = _split(read_labelled(reader, files, distant))
+
+    import torch
+
+    from moodwire.model import evaluation, folder, training, vocabulary
+    from moodwire.model.examples import Examples
+    from moodwire.model.scorer import MHLSTMScorer
+
+    def judge(model: "Model") -> "Report":
+        return evaluation.evaluate(MHLSTMScorer(model), *unzip(validation))
+
+    folder.check_free(output)
+    torch.manual_seed(seed)
+    examples = Examples.of([t.item for t in learning], [t.label for t in learning])
+    reports = {}
+    if start:
+        model, plan = folder.load(start), training.FINE_TUNING
+        reports["before"] = judge(model)
+    else:
+        tokens, vectors = vocabulary.starting_point(
+            embeddings or "minilm", examples.texts, size or 200
+        )
+        model = training.new_model(tokens, vectors, size or 200, own_encoders)
+        training.forbid_unseen(model, examples)
+        plan = training.Plan()
+    plan = dataclasses.replace(plan, epochs=epochs, seed=seed)
+    training.fit(model, examples, plan, lambda model: judge(model).macro_f1.value, track)
+
+    reports["after"] = after = judge(model)
+    model.data = [*model.data, *(Path(name).name for name in files)]
+    model.scores = {
+        "held-out macro recall": round(after.macro_recall.value, 1),
+        "held-out macro F1": round(after.macro_f1.value, 1),
+    }
+    folder.save(model, output)
+    _show(reports, f"On {len(validation):,} held-out tweets, which also chose the epoch")
+    tell(f"Saved the model; use it with --model {output}")
+    finish(reader.ledger)
+
+
+def _split(tweets: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+    """The tweets to learn from, and those to validate on. A test split is in neither."""
+    usable = [t for t in tweets if "test" not in t.split]
+    validation = [t for t in usable if t.label and ("val" in t.split or "dev" in t.split)]
+    validation = validation or [
+        t for t in usable if t.label and held_out(t.item.tweet.text, _HELD_OUT)
+    ]
+    barred = {fingerprint(t.item.tweet.text) for t in tweets if "test" in t.split}
+    barred |= {fingerprint(t.item.tweet.text) for t in validation}
+    learning = [t for t in usable if fingerprint(t.item.tweet.text) not in barred]
+    labels = unzip(learning)[1]
+    if len(labels) < _FEWEST_LABELLED or len(set(labels)) < 2 or not validation:
+        raise MoodwireError(
+            f"too few to train on: {len(labels)} labelled tweets of {len(set(labels))} classes, "
+            f"and {len(validation)} held out; give at least 50, of two classes or three"
+        )
+    return learning, validation
+
+
+def evaluate(
+    files: options.Files,
+    model: options.ModelName = None,
+    split: Annotated[str | None, Option(help="Score only the rows with this split.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Score a model on tweets with a label column, with and without context, beside VADER.
+
+    Example: moodwire evaluate checked.csv --model acme-model
+    """
+    from moodwire.model import evaluation
+    from moodwire.model.vader import VaderScorer
+
+    name = options.load_settings(model=model).model
+    reader = options.new_reader(timezone, date_order, encoding)
+    tweets = read_labelled(reader, files)
+    items, gold = unzip([t for t in tweets if split is None or t.split == split.lower()])
+    if not items:
+        found = ", ".join(sorted({t.split for t in tweets if t.split})) or "none"
+        raise MoodwireError(f"no labelled row has the split {split!r}; the splits are: {found}")
+    reports = {}
+    if name != "vader":
+        from moodwire.model import folder
+        from moodwire.model.scorer import MHLSTMScorer
+
+        scorer = MHLSTMScorer(folder.load(name))
+        for title, shown in ("in context", items), ("alone", evaluation.without_context(items)):
+            reports[title] = evaluation.evaluate(scorer, shown, gold, track)
+    reports["VADER"] = evaluation.evaluate(VaderScorer(), items, gold, track)
+    if as_json:
+        print(msgspec.json.encode(reports).decode())
+    else:
+        _show(reports, f"On {len(items):,} tweets")
+    finish(reader.ledger)
+
+
+def _show(reports: Mapping[str, "Report"], title: str) -> None:
+    table = Table("", *reports, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    columns = list(reports.values())
+    table.add_row("accuracy (95% interval)", *(str(r.accuracy) for r in columns))
+    table.add_row("macro recall", *(str(r.macro_recall) for r in columns))
+    table.add_row("macro F1", *(str(r.macro_f1) for r in columns))
+    table.add_row("calibration error", *(f"{r.calibration_error:.3f}" for r in columns))
+    table.add_row("  classes balanced", *(f"{r.balanced_calibration_error:.3f}" for r in columns))
+    labels = columns[0].labels
+    table.add_section()
+    table.add_row("answered as", *[" ".join(f"{label[:3]:>5}" for label in labels)] * len(columns))
+    for n, label in enumerate(labels):
+        counts = (" ".join(f"{count:5}" for count in r.confusion[n]) for r in columns)
+        table.add_row(f"  truly {label}", *counts)
+    Console(highlight=False, width=100).print(table)

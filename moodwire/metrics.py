@@ -1,0 +1,49 @@
+"""The Prometheus metrics of both runners. No label holds anything that a tweet says."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Sequence
+
+from prometheus_client import Counter, Gauge, Histogram, start_http_server
+
+from moodwire.errors import MoodwireError
+from moodwire.records import InContext, Result
+
+tweets = Counter("moodwire_tweets", "Tweets labelled and stored", ["label", "model"])
+fallbacks = Counter("moodwire_fallbacks", "Tweets scored by a fallback", ["to"])
+rejects = Counter("moodwire_rejects", "Records set aside or dead-lettered", ["stage"])
+index_retries = Counter("moodwire_index_retries", "Bulk writes that had to be tried again")
+lag_records = Gauge("moodwire_lag_records", "Records that wait for this process", ["topic"])
+batch_size = Histogram(
+    "moodwire_batch_size", "Tweets in a batch at the labeler", buckets=[4**n for n in range(7)]
+)
+latency = Histogram(
+    "moodwire_latency_seconds",
+    "From arrival to stored, for the oldest tweet of each batch",
+    buckets=[0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600],
+)
+
+# A series that appears with its first event shows no increase for that event.
+for _fallback in ("cpu", "vader"):
+    fallbacks.labels(_fallback)
+for _stage in ("read", "index"):
+    rejects.labels(_stage)
+
+
+def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
+    batch_size.observe(len(batch))
+    latency.observe(max(0.0, time.time() - min(item.received_s for item in batch)))
+    for (label, model), count in Tally((r.label, r.model) for r in results).items():
+        tweets.labels(label or "none", model or "none").inc(count)
+
+
+def serve(host: str, port: int) -> str:
+    """Serve the metrics in the background, and return their address. Port 0 takes a free one."""
+    try:
+        server, _ = start_http_server(port, host)
+    except OSError as error:
+        raise MoodwireError(
+            f"cannot listen on {host}:{port} ({error.strerror}); choose another --port, "
+            "or 0 for a free one"
+        ) from error
+    return f"http://{host}:{server.server_port}/metrics"

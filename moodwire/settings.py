@@ -1,0 +1,118 @@
+"""Settings: flags override MOODWIRE_* variables, which override moodwire.toml."""
+
+import ssl
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, FilePath, HttpUrl, SecretStr, ValidationError, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    TomlConfigSettingsSource,
+)
+
+from moodwire.errors import MoodwireError
+
+_ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"
+
+
+class Settings(BaseSettings):
+    """docs/settings.md describes each field."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="MOODWIRE_", env_ignore_empty=True, toml_file="moodwire.toml"
+    )
+
+    model: str = "default"
+    batch_size: Annotated[int, Field(ge=1, le=4096)] = 1024
+    batch_wait_ms: Annotated[int, Field(ge=0, le=5000)] = 50
+    window_keys: Annotated[int, Field(ge=1)] = 100_000
+
+    data_dir: Path = Path(".moodwire")
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8642
+
+    prefix: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")] = "moodwire"
+    partitions: Annotated[int, Field(ge=1, le=1024)] = 6
+    kafka_brokers: Annotated[str, Field(pattern=rf"^{_ADDRESS}(, *{_ADDRESS})*$")] = (
+        "127.0.0.1:9092"
+    )
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+    kafka_ca_file: FilePath | None = None
+    kafka_cert_file: FilePath | None = None
+    kafka_key_file: FilePath | None = None
+
+    elasticsearch_url: HttpUrl = HttpUrl("http://127.0.0.1:9200")
+    elasticsearch_username: str = "elastic"
+    elasticsearch_password: SecretStr | None = None
+    elasticsearch_api_key: SecretStr | None = None
+    elasticsearch_ca_file: FilePath | None = None
+
+    @classmethod
+    def load(cls, **flags: Any) -> Self:
+        """Read all three sources. A flag that is None was not given."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except tomllib.TOMLDecodeError as error:
+            raise MoodwireError(f"moodwire.toml is not valid TOML: {error}") from None
+        except ValidationError as error:
+            # Built from the parts, since pydantic's own text quotes the value, maybe a password.
+            faults = (
+                " ".join(["setting", *map(str, fault["loc"])]) + f": {fault['msg']}"
+                for fault in error.errors()
+            )
+            raise MoodwireError("; ".join(faults) + " (see docs/settings.md)") from None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+    @model_validator(mode="after")
+    def _check_credentials(self) -> Self:
+        protocol = self.kafka_security_protocol
+        login = [self.kafka_username, self.kafka_password]
+        if not all(login) if protocol.startswith("SASL") else any(login):
+            raise ValueError(
+                "kafka_username and kafka_password go with a kafka_security_protocol of "
+                "SASL_SSL or SASL_PLAINTEXT; set all three or none"
+            )
+        if (self.kafka_ca_file or self.kafka_cert_file) and not protocol.endswith("SSL"):
+            raise ValueError("Kafka's certificates need a kafka_security_protocol with SSL")
+        if self.elasticsearch_url.username or self.elasticsearch_url.password:
+            raise ValueError(
+                "move the login out of elasticsearch_url, which appears in messages, "
+                "into elasticsearch_username and elasticsearch_password"
+            )
+        if self.elasticsearch_password and self.elasticsearch_api_key:
+            raise ValueError("give elasticsearch_password or elasticsearch_api_key, not both")
+        if self.elasticsearch_ca_file and self.elasticsearch_url.scheme != "https":
+            raise ValueError("elasticsearch_ca_file needs an https elasticsearch_url")
+        return self
+
+    @property
+    def brokers(self) -> list[str]:
+        return [broker.strip() for broker in self.kafka_brokers.split(",")]
+
+    def kafka_tls(self) -> ssl.SSLContext | None:
+        """A context that verifies the broker and its name, if the protocol has TLS."""
+        if not self.kafka_security_protocol.endswith("SSL"):
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.kafka_ca_file)
+            if self.kafka_cert_file:
+                context.load_cert_chain(self.kafka_cert_file, self.kafka_key_file)
+        except ssl.SSLError as error:
+            raise MoodwireError(f"Kafka's certificate files must be PEM: {error}") from error
+        return context

@@ -1,0 +1,1 @@
+"""The context windows, and the two runners that move tweets through them."""

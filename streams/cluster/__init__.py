@@ -1,0 +1,1 @@
+"""The cluster runner: Faust agents between Kafka topics."""

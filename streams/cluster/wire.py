@@ -1,0 +1,86 @@
+"""What the agents write for each other: batches of tweets, and windows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from moodwire.errors import BadRecordError, check_format
+from moodwire.records import InContext, Tweet, Window
+from moodwire.topics import partition_of
+
+# Each value is one byte, the format, and then MessagePack.
+FORMAT = 1
+MAX_RECORD_BYTES = 900_000  # the broker takes a million
+_DEAD_LETTER_CHARS = 100_000  # JSON may need six bytes for one
+_batches = msgspec.msgpack.Decoder(list[InContext])
+_windows = msgspec.msgpack.Decoder(Window)
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    partition: int | None
+    key: bytes | None
+    value: bytes | None
+
+
+def route(
+    items: Iterable[tuple[int, InContext]],
+    topic: str,
+    key_of: Callable[[Tweet], str | None],
+    partitions: int,
+) -> list[Outgoing]:
+    """One record for each partition, in order. A tweet without the key stays in its partition."""
+    batches: dict[int, list[InContext]] = defaultdict(list)
+    for partition, item in items:
+        key = key_of(item.tweet)
+        batches[partition if key is None else partition_of(key, partitions)].append(item)
+    return [
+        Outgoing(topic, partition, None, value)
+        for partition, batch in batches.items()
+        for value in _encode_batch(batch)
+    ]
+
+
+def _encode_batch(batch: Sequence[InContext]) -> Iterator[bytes]:
+    value = encode(batch)
+    if len(value) <= MAX_RECORD_BYTES or len(batch) == 1:
+        yield value
+    else:
+        yield from _encode_batch(batch[: len(batch) // 2])
+        yield from _encode_batch(batch[len(batch) // 2 :])
+
+
+def encode(content: Sequence[InContext] | Window) -> bytes:
+    return bytes([FORMAT]) + msgspec.msgpack.encode(content)
+
+
+def decode_batch(value: bytes) -> list[InContext]:
+    try:
+        return _batches.decode(_payload(value, "a record between the agents"))
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        raise BadRecordError(f"not a batch that moodwire wrote ({error})") from None
+
+
+def decode_window(value: bytes) -> Window:
+    return _windows.decode(_payload(value, "a window in the changelog"))
+
+
+def _payload(value: bytes, what: str) -> bytes:
+    if value and value[0] < ord("\t"):  # anything higher is not ours, but text sent here by mistake
+        check_format(what, value[0], FORMAT)
+    return value[1:]
+
+
+def dead_letter(topic: str, stage: str, reason: str, place: str, record: bytes) -> Outgoing:
+    text = record.decode(errors="backslashreplace")
+    letter = {
+        "format": FORMAT,
+        "stage": stage,
+        "reason": reason[:1000],
+        "place": place,
+        "record": text[:_DEAD_LETTER_CHARS],
+        "truncated": len(text) > _DEAD_LETTER_CHARS,
+    }
+    return Outgoing(topic, None, None, msgspec.json.encode(letter))

@@ -1,0 +1,49 @@
+"""docker-compose.yml, as far as it can be checked without a Docker engine."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from moodwire.settings import Settings
+from tests import servers
+from tests.support import eventually, fetch, needed
+
+ROOT = Path(__file__).parents[2]
+
+
+def configuration():
+    compose = needed(servers.program, "docker-compose", "docker-compose")
+    shutil.copy(ROOT / "docker-compose.yml", ".")
+    command = [compose, "--profile", "*", "config", "--format", "json"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.fixture
+def services():
+    subprocess.run(["make", "-sf", ROOT / "Makefile", ".env"], check=True)
+    done = configuration()
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["services"]
+
+
+def test_it_has_no_default_passwords():
+    assert "run make .env" in configuration().stderr
+
+
+def test_every_port_is_on_loopback(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert [port["host_ip"] for port in ports] == ["127.0.0.1"] * 5
+
+
+def test_its_moodwire_commands_label_the_demo_feed(services, cluster, background):
+    for name in ("setup", "worker", "gpu-labeler", "demo-feed"):
+        given = services[name]["environment"]
+        Settings(**{key.removeprefix("MOODWIRE_").lower(): value for key, value in given.items()})
+    cluster.run(*services["setup"]["command"])
+    for name in ("worker", "gpu-labeler", "demo-feed"):
+        background(*services[name]["command"], port=0, **cluster.settings)
+    count = f"{cluster.search_url}/{cluster.prefix}-tweets-*/_count?q=model:mhlstm"
+    eventually(lambda: json.loads(fetch(count))["count"] >= 10)

@@ -1,0 +1,128 @@
+"""One battery for both search clients, on the real server."""
+
+import base64
+import json
+import ssl
+import urllib.error
+
+import msgspec
+import pytest
+import trustme
+
+from moodwire.connectors.search import SearchIndex
+from moodwire.errors import MoodwireError, UnavailableError
+from moodwire.model.labeler import Labeler
+from moodwire.records import InContext, Tweet
+from moodwire.settings import Settings
+from tests.cluster.conftest import documents
+from tests.cluster.stand_in import StandIn
+from tests.support import at, fetch
+
+TWEETS = [
+    Tweet("1", 'I love "it"\n#Acme', "ann", at(0)),
+    Tweet("at://did:plc:x/post/2", "Qué horror", None, at(40 * 86_400), lang="es"),
+    Tweet("3", "😡" * 30_000, "bob", at(-50 * 365 * 86_400)),
+]
+RESULTS = Labeler.load("vader")([InContext(tweet) for tweet in TWEETS])
+
+
+@pytest.fixture(params=["elasticsearch-py", "opensearch-py"])
+def client(request):
+    return request.param
+
+
+def speak_to(front, client):
+    front.product = "Elasticsearch" if client == "elasticsearch-py" else None
+
+
+@pytest.fixture
+def index(stand_in, client, prefix):
+    speak_to(stand_in, client)
+    index = SearchIndex(Settings(elasticsearch_url=stand_in.url, prefix=prefix))
+    index.set_up()
+    return index
+
+
+@pytest.fixture
+def stored(search_url, prefix):
+    return lambda: sorted(
+        documents(search_url, f"{prefix}-tweets-*"), key=lambda d: d["created_at"]
+    )
+
+
+def test_a_replayed_batch_is_stored_once_and_the_first_write_wins(index, stored, stand_in, client):
+    assert index.write(RESULTS) == {}
+    assert index.write([msgspec.structs.replace(r, label="neutral") for r in RESULTS]) == {}
+    assert stored() == json.loads(msgspec.json.encode([RESULTS[2], RESULTS[0], RESULTS[1]]))
+    assert stand_in.clients == {client}
+
+
+def test_the_template_is_strict(index, search_url, prefix):
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        fetch(f"{search_url}/{prefix}-tweets-2024.03/_doc", {"surprise": 1})
+    assert b"strict_dynamic_mapping_exception" in refusal.value.read()
+
+
+def test_a_refused_document_is_named_and_the_rest_is_stored(index, stored):
+    broken = msgspec.structs.replace(RESULTS[0], id="9", scores={"negative": "very"})
+    refused = index.write([broken, *RESULTS])
+    assert list(refused) == ["9"]
+    assert "parsing_exception" in refused["9"]
+    assert len(stored()) == 3
+
+
+@pytest.mark.parametrize("blocked", ["_block/write", "_close"])
+def test_a_blocked_index_is_waited_for_not_blamed_on_the_tweet(index, search_url, prefix, blocked):
+    index.write(RESULTS[:1])
+    method = "PUT" if "block" in blocked else "POST"
+    fetch(f"{search_url}/{prefix}-tweets-2024.03/{blocked}", method=method)
+    with pytest.raises(UnavailableError):
+        index.write([msgspec.structs.replace(RESULTS[0], id="9")])
+    fetch(f"{search_url}/{prefix}-tweets-2024.03", method="DELETE")
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_server_is_unavailable(index, stand_in, status):
+    stand_in.fail_bulk_with = status
+    with pytest.raises(UnavailableError, match=str(status)):
+        index.write(RESULTS)
+
+
+def test_a_request_that_is_too_large_is_halved(index, stand_in, stored):
+    stand_in.most_bytes = 2000
+    index.write([msgspec.structs.replace(RESULTS[0], id=str(n)) for n in range(20)])
+    assert len(stored()) == 20
+
+
+def test_a_newer_template_is_refused_by_name(index, search_url, prefix):
+    newer = {"index_patterns": [f"{prefix}-tweets-2*"], "version": 99}
+    fetch(f"{search_url}/_index_template/{prefix}-tweets", newer, "PUT")
+    for call in (index.check, index.set_up):
+        with pytest.raises(MoodwireError, match="format 99"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("login", "header"),
+    [
+        ("elasticsearch_password", "Basic " + base64.b64encode(b"elastic:s3cret").decode()),
+        ("elasticsearch_api_key", "ApiKey s3cret"),
+    ],
+)
+def test_tls_is_verified_and_the_login_is_sent(search_url, prefix, stored, client, login, header):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("ca.pem")
+    with StandIn(search_url, tls) as front:
+        speak_to(front, client)
+        front.authorization = header
+        untrusting = {"elasticsearch_url": front.url, "prefix": prefix, login: "s3cret"}
+        trusting = untrusting | {"elasticsearch_ca_file": "ca.pem"}
+        with pytest.raises(UnavailableError, match="certificate"):
+            SearchIndex(Settings(**untrusting))
+        with pytest.raises(UnavailableError, match=r"401.*password or API key"):
+            SearchIndex(Settings(**trusting | {login: "wrong"})).set_up()
+        index = SearchIndex(Settings(**trusting))
+        index.set_up()
+        index.write(RESULTS)
+    assert len(stored()) == 3

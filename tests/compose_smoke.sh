@@ -1,0 +1,28 @@
+#!/bin/sh
+# `make smoke`: starts the compose stack under another name, checks it end to end, and removes it.
+set -eu
+. ./.env
+compose="docker compose --project-name moodwire-smoke --profile demo"
+trap '$compose down --volumes' EXIT
+$compose up --build --detach
+
+check() {
+  for _ in $(seq 100); do
+    if curl -fsg ${4:+-u "$4"} "$2" | grep -Eq "$3"; then
+      echo "ok: $1"
+      return
+    fi
+    sleep 3
+  done
+  $compose logs --tail 40
+  echo "failed: $1" >&2
+  exit 1
+}
+
+login="elastic:$ELASTIC_PASSWORD"
+check "tweets labelled by the MHLSTM are in Elasticsearch" \
+  "127.0.0.1:9200/moodwire-tweets-*/_count?q=model:mhlstm" '"count":[1-9]' "$login"
+check "Prometheus scrapes two workers" \
+  "127.0.0.1:9090/api/v1/query?query=sum(up)" ',"2"\]'
+check "Alertmanager is ready" "127.0.0.1:9093/-/ready" OK
+check "Kibana is ready" "127.0.0.1:5601/api/status" '"level":"available"' "$login"

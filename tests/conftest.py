@@ -1,0 +1,43 @@
+import os
+
+import hypothesis
+import pytest
+
+from moodwire.ledger import Ledger
+from tests.support import Background
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# These point the cluster tests at servers that already run. No other setting reaches a test.
+GIVEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("MOODWIRE_")}
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def told():
+    return []
+
+
+@pytest.fixture
+def ledger(told):
+    return Ledger(told.append)
+
+
+@pytest.fixture
+def background(tmp_path):
+    started = []
+
+    def start(*arguments, **settings):
+        started.append(Background(tmp_path / f"process-{len(started)}.log", *arguments, **settings))
+        return started[-1]
+
+    yield start
+    for command in started:
+        command.kill()
+        print(command.said)

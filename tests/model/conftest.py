@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from moodwire.model.folder import Model
+from moodwire.model.network import MHLSTM, Shape
+from moodwire.model.tokens import Tokens
+
+WORDS = [f"w{n}" for n in range(20)]
+
+
+def random_model(word_encoders=1):
+    """Large weights and three different sizes, so that a slip anywhere shows in the scores."""
+    torch.manual_seed(0)
+    tokens = Tokens.of(WORDS)
+    network = MHLSTM(Shape(len(tokens.pieces), 7, 6, 5, word_encoders)).eval()
+    for weight in network.parameters():
+        torch.nn.init.normal_(weight, std=0.8)
+    return Model(network, tokens)
+
+
+@pytest.fixture
+def model():
+    return random_model()
+
+
+def literal_tokens(model, item):
+    """(3 threads, 6 tweets, words): the input of the plain forward pass."""
+    tokens = torch.zeros(3, 6, 128, dtype=torch.long)
+    for n, window in enumerate(item.threads):
+        for place, text in enumerate([*(entry.text for entry in window), item.tweet.text]):
+            ids = model.tokens(text)
+            tokens[n, place, : len(ids)] = torch.tensor(ids)
+    return tokens
+
+
+def plain_scores(model, item):
+    with torch.no_grad():
+        return model.network(literal_tokens(model, item)[None]).softmax(1)[0].tolist()

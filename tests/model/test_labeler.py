@@ -1,0 +1,81 @@
+import pytest
+from prometheus_client import REGISTRY
+
+from moodwire.model.labeler import RETRY_AFTER_S, Labeler, Rung
+from moodwire.model.text import EMOJI
+from moodwire.model.vader import VaderScorer, capped
+from moodwire.records import Scores
+from tests.support import alone
+
+BATCH = [alone("I love it")] * 100
+
+
+class Limited:
+    """A scorer that runs out of memory above a batch size."""
+
+    version = "1"
+
+    def __init__(self, name, most):
+        self.name, self.most, self.calls = name, most, 0
+
+    def score(self, batch):
+        self.calls += 1
+        if len(batch) > self.most:
+            raise MemoryError
+        return [Scores(1, 0, 0)] * len(batch)
+
+
+def ladder(gpu, cpu, clock=lambda: 0.0):
+    rungs = [Rung("cuda", lambda: gpu), Rung("cpu", lambda: cpu), Rung("vader", VaderScorer)]
+    return Labeler(rungs, clock)
+
+
+def fallbacks(to):
+    return REGISTRY.get_sample_value("moodwire_fallbacks_total", {"to": to})
+
+
+@pytest.mark.parametrize(
+    ("gpu_most", "cpu_most", "scorer", "counted"),
+    [(30, 100, "gpu", (0, 0)), (0, 100, "cpu", (100, 0)), (0, 0, "vader", (0, 100))],
+)
+def test_a_smaller_batch_then_the_cpu_then_vader(gpu_most, cpu_most, scorer, counted):
+    before = fallbacks("cpu"), fallbacks("vader")
+    results = ladder(Limited("gpu", gpu_most), Limited("cpu", cpu_most))(BATCH)
+    assert [result.model for result in results] == [scorer] * 100
+    assert (fallbacks("cpu") - before[0], fallbacks("vader") - before[1]) == counted
+
+
+def test_a_failed_model_rests_and_is_tried_again():
+    gpu, now = Limited("gpu", 0), [0.0]
+    labeler = ladder(gpu, Limited("cpu", 0), lambda: now[0])
+    labeler(BATCH)
+    gpu.most = 100
+    assert labeler(BATCH)[0].model == "vader"
+    now[0] = RETRY_AFTER_S
+    assert labeler(BATCH)[0].model == "gpu"
+
+
+def test_another_language_is_not_called_neutral():
+    batch = [alone("Qué horror", lang="es"), alone("good", lang="en-gb"), alone("😡", lang="und")]
+    spanish, english, emoji = Labeler.load("vader")(batch)
+    assert (spanish.label, spanish.scores, spanish.model) == (None, None, None)
+    assert spanish.reason == "the model reads English, not es"
+    assert english.label == "positive"
+    assert emoji.label is not None
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [("I love it", "positive"), ("I don’t like it", "negative"), ("It is a kettle", "neutral")],
+)
+def test_vader_gives_scores_that_agree_with_its_label(text, label):
+    (scores,) = VaderScorer().score([alone(text)])
+    assert scores.label == label
+    assert scores.negative + scores.neutral + scores.positive == pytest.approx(1)
+
+
+def test_vaders_input_is_capped_and_keeps_its_words():
+    text = capped("😡" * 2000 + " awful")
+    assert len(EMOJI.findall(text)) == 20
+    assert text.endswith("awful")
+    assert len(capped("word " * 6000)) < 1100

@@ -1,0 +1,47 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moodwire.model import folder
+from moodwire.model.text import prepare
+
+tokens = folder.load("default").tokens
+
+
+@pytest.mark.parametrize(
+    ("text", "prepared"),
+    [
+        ("I don’t like it", "I don't like it"),
+        ("kettle❤️", "kettle ❤"),
+        ("🤦🏽‍♀️👍🏿", "🤦 👍"),
+        ("😡😡😡😡😡😡", "😡 😡 😡"),
+        ("nothing in stock:(", "nothing in stock 😞"),
+        ("yay :-) &lt;3", "yay 😊 ❤"),
+        ("at 10:30 Note:Pay 8/10", "at 10:30 Note:Pay 8/10"),
+        ("#WorstServiceEver", "# Worst Service Ever"),
+        ("#worstserviceever", "# worst service ever"),
+        ("I haaaate it, goooood", "I hate it, good"),
+        ("@Acme see https://t.co/a:(", "@user see"),
+        ("mail a@b.com", "mail a@b.com"),
+    ],
+)
+def test_preparation(text, prepared):
+    assert prepare(text) == prepared
+
+
+def test_emoji_have_tokens_of_their_own():
+    pieces = tokens.pieces
+    assert [pieces[n] for n in tokens("@bob 😡❤️🫶 :)")] == ["@user", "😡", "❤", "🫶", "😊"]
+
+
+def test_a_long_post_keeps_its_close():
+    ids = tokens("so " * 5000 + "broken")
+    assert len(ids) == 128
+    assert ids[-1] == tokens("broken")[0]
+
+
+@given(st.text())
+def test_any_text_gives_ids_without_padding(text):
+    ids = tokens(text)
+    assert 1 <= len(ids) <= 128
+    assert 0 not in ids

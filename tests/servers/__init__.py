@@ -1,0 +1,148 @@
+"""Real Kafka and a real OpenSearch, fetched from Maven and run on loopback."""
+
+import base64
+import contextlib
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+import uuid
+from pathlib import Path
+
+HOME = Path(__file__).parents[2] / ".servers"
+KAFKA = ["org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36"]
+# The last line of OpenSearch that runs on Java 17. It leaves the last three to its distribution.
+OPENSEARCH = [
+    "org.opensearch:opensearch:2.19.6",
+    "org.opensearch.plugin:transport-netty4-client:2.19.6",
+    "org.apache.logging.log4j:log4j-core:2.25.4",
+    "org.locationtech.jts:jts-core:1.15.0",
+    "org.locationtech.spatial4j:spatial4j:0.7",
+]
+# These servers live for minutes, so the quick compiler alone leaves more of the CPU to the tests.
+JAVA = ["java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+
+
+class CannotBeHadError(Exception):
+    pass
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def class_path(artifacts):
+    name = "-".join(artifacts[0].split(":")[1:])
+    folder = HOME / "jars" / name
+    missing = [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+    if missing:
+        raise CannotBeHadError(
+            f"{name} needs {' and '.join(missing)}: install a JDK 17 or later and Maven "
+            "(apt-get install default-jdk-headless maven, or brew install maven)"
+        )
+    if not (folder / "libs").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        dependency = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>".format
+        listed = "".join(f"<dependency>{dependency(*a.split(':'))}</dependency>" for a in artifacts)
+        (folder / "pom.xml").write_text(
+            f"<project><modelVersion>4.0.0</modelVersion>{dependency('local', 'server', 1)}"
+            f"<dependencies>{listed}</dependencies></project>"
+        )
+        command = (
+            "mvn -q -B dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory=new"
+        )
+        fetch = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
+        if fetch.returncode:
+            raise CannotBeHadError(
+                f"Maven could not fetch {name}; check the network: {fetch.stdout[:300]}"
+            )
+        (folder / "new").rename(folder / "libs")
+    return str(folder / "libs" / "*")
+
+
+def start_kafka(folder, protocol="PLAINTEXT", properties=""):
+    """The process, and the address at which clients speak `protocol`."""
+    java = [*JAVA, "-Xmx512m", "-cp", class_path(KAFKA)]
+    client, internal, controller = (f"127.0.0.1:{free_port()}" for _ in range(3))
+    folder.mkdir(parents=True, exist_ok=True)
+    config = folder / "server.properties"
+    config.write_text(f"""
+process.roles=broker,controller
+node.id=1
+controller.quorum.voters=1@{controller}
+listeners=CLIENT://{client},INTERNAL://{internal},CONTROLLER://{controller}
+advertised.listeners=CLIENT://{client},INTERNAL://{internal}
+listener.security.protocol.map=CLIENT:{protocol},INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+inter.broker.listener.name=INTERNAL
+controller.listener.names=CONTROLLER
+log.dirs={folder / "data"}
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+group.initial.rebalance.delay.ms=0
+auto.create.topics.enable=false
+{properties}
+""")
+    cluster_id = "A" + base64.urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
+    storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", config]
+    subprocess.run([*java, *storage], check=True, capture_output=True)
+    log = folder / "log"
+    process = _start(
+        [*java, "kafka.Kafka", config], log, lambda: "Server started" in log.read_text()
+    )
+    return process, client
+
+
+def start_search(folder):
+    """The process, and its URL."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+
+    def ready():
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with contextlib.suppress(OSError):
+            return direct.open(f"{url}/_cluster/health?wait_for_status=green", timeout=5)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    launcher = Path(__file__).with_name("SearchServer.java")
+    command = [*JAVA, "-Xmx768m", "-cp", class_path(OPENSEARCH), launcher, folder, str(port)]
+    return _start(command, folder / "log", ready), url
+
+
+def _start(command, log, ready):
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+    deadline = time.monotonic() + 120
+    try:
+        while not ready():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise CannotBeHadError(f"a server did not start: {log.read_text()[-1500:]}")
+            time.sleep(0.2)
+    except BaseException:
+        stop(process)
+        raise
+    return process
+
+
+def stop(process):
+    process.kill()
+    process.wait()
+
+
+def program(name, package):
+    """A program from the PATH, or else from conda-forge's `package`."""
+    folder = HOME / "programs" / package
+    if found := shutil.which(name) or shutil.which(name, path=folder / "bin"):
+        return found
+    if shutil.which("micromamba"):
+        command = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", package]
+        subprocess.run(command, capture_output=True, check=False)
+    if found := shutil.which(name, path=folder / "bin"):
+        return found
+    raise CannotBeHadError(f"{name} is missing: install {package}, or micromamba to fetch it with")

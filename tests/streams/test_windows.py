@@ -1,0 +1,124 @@
+from datetime import timedelta
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moodwire.records import THREADS, InContext, Tweet
+from moodwire.streams.windows import Threader, Windows
+from tests.support import at
+
+DAY = 86_400
+
+
+def contexts(tweets, thread="author", max_keys=1000):
+    threader, found = Threader(max_keys), []
+    for tweet in tweets:
+        threader.attach([item := InContext(tweet)])
+        found.append([entry.id for entry in getattr(item, thread)])
+    return found
+
+
+def by(author, id, seconds=None):
+    return Tweet(id, "text", author, None if seconds is None else at(seconds))
+
+
+def oracle(arrivals, keys):
+    """Each arrival's context, worked out afresh from the whole history."""
+    answers = []
+    for n, (tweet, key) in enumerate(zip(arrivals, keys, strict=True)):
+        admitted = []
+        for earlier, its_key in zip(arrivals[: n + 1], keys, strict=False):
+            if key is None or its_key != key:
+                continue
+            ages = [earlier.created_at - other.created_at for other in admitted[-5:]]
+            if all(age > timedelta(days=7) for age in ages):
+                admitted = []
+            seen = admitted[-5:]
+            if earlier not in seen:
+                admitted.append(earlier)
+        before = [] if key is None else seen[: seen.index(tweet)] if tweet in seen else seen
+        answers.append([other.id for other in before if other.created_at <= tweet.created_at])
+    return answers
+
+
+@st.composite
+def streams(draw):
+    """Tweets up to a day late, with pauses of over a week, and repeats of recent ones."""
+    arrivals, clock, since_pause = [], 0, []
+    for n in range(draw(st.integers(1, 40))):
+        if since_pause and draw(st.integers(0, 4)) == 0:
+            arrivals.append(draw(st.sampled_from(since_pause)))
+            continue
+        pause = draw(st.sampled_from([0, 1, 1, 1, 1, 1, 60, 60, 3 * DAY, 7 * DAY, 7 * DAY + 1]))
+        clock, since_pause = clock + pause, [] if pause > DAY else since_pause
+        tweet = Tweet(
+            str(n),
+            draw(st.sampled_from(["plain", "#a #b", "x #A", "#b #a"])),
+            draw(st.sampled_from([None, "ann", "ann", "bob"])),
+            at(clock - draw(st.sampled_from([0, 0, 0, 2, 100, DAY // 2]))),
+            conversation_id=draw(st.sampled_from([None, "0", "0", "7"])),
+        )
+        arrivals.append(tweet)
+        since_pause.append(tweet)
+    return arrivals
+
+
+@given(streams(), st.integers(1, 40))
+def test_contexts_match_the_oracle_however_the_stream_is_batched(arrivals, size):
+    items, threader = [InContext(tweet) for tweet in arrivals], Threader(1000)
+    for start in range(0, len(items), size):
+        threader.attach(items[start : start + size])
+    first_tag = {"plain": None, "#a #b": "a", "x #A": "a", "#b #a": "b"}
+    keys = {
+        "author": [t.author for t in arrivals],
+        "hashtag": [first_tag[t.text] for t in arrivals],
+        "conversation": [t.conversation_id or t.id for t in arrivals],
+    }
+    for thread in THREADS:
+        found = [[entry.id for entry in getattr(item, thread)] for item in items]
+        assert found == oracle(arrivals, keys[thread])
+
+
+def test_context_is_the_last_five_oldest_first():
+    assert contexts([by("ann", str(n), n) for n in range(7)])[-1] == ["1", "2", "3", "4", "5"]
+
+
+def test_a_late_tweet_does_not_see_its_future():
+    assert contexts([by("ann", "a", 1), by("ann", "c", 9), by("ann", "b", 5)])[-1] == ["a"]
+
+
+def test_a_repeat_sees_neither_itself_nor_what_followed():
+    first, second = by("ann", "a", 1), by("ann", "b", 1)
+    assert contexts([first, second, first, by("ann", "c", 2)]) == [[], ["a"], [], ["a", "b"]]
+
+
+def test_tweets_without_a_key_share_no_window():
+    for thread in THREADS:
+        assert contexts([by(None, "a"), by(None, "b")], thread) == [[], []]
+
+
+def test_tweets_without_times_keep_their_order():
+    assert contexts([by("ann", "b"), by("ann", "a")]) == [[], ["b"]]
+
+
+def test_a_reply_joins_its_parents_conversation():
+    thread = [Tweet("1", "a"), Tweet("2", "b", reply_to_id="1"), Tweet("3", "c", reply_to_id="2")]
+    assert contexts(thread, "conversation") == [[], ["1"], ["1", "2"]]
+
+
+def test_the_least_recently_used_key_goes_at_the_cap():
+    authors = ["ann", "bob", "ann", "cat", "ann", "bob"]
+    found = contexts([by(author, str(n)) for n, author in enumerate(authors)], max_keys=2)
+    assert found[-2:] == [["0", "2"], []]
+
+
+def test_an_idle_key_is_dropped_and_reported():
+    windows = Windows("author", 10)
+    windows.attach([InContext(by("ann", "a", 0))])
+    assert windows.attach([InContext(by("bob", "b", 9 * DAY))])["ann"] == ()
+
+
+def test_old_tweets_after_new_ones_still_get_context():
+    assert contexts([by("ann", "new", 900 * DAY), by("bob", "a", 0), by("bob", "b", 1)])[-1] == [
+        "a"
+    ]

@@ -1,0 +1,51 @@
+import pytest
+
+from moodwire.errors import BadRecordError, MoodwireError
+from moodwire.records import Entry, InContext, Tweet
+from moodwire.streams.cluster import wire
+from moodwire.topics import partition_of
+from tests.support import at
+
+
+def routed(items, partitions):
+    return wire.route(items, "topic", lambda tweet: tweet.author, partitions)
+
+
+def test_a_record_holds_only_its_partitions_keys_in_order():
+    items = [
+        (5, InContext(Tweet(str(n), "x", f"user{n % 9}" if n % 4 else None))) for n in range(99)
+    ]
+    records = routed(items, 6)
+    assert len(records) == len({record.partition for record in records})
+    for record in records:
+        assert wire.decode_batch(record.value) == [
+            item
+            for _, item in items
+            if record.partition == (partition_of(item.tweet.author, 6) if item.tweet.author else 5)
+        ]
+
+
+def test_a_large_batch_is_cut_to_fit_the_broker():
+    items = [(0, InContext(Tweet(str(n), "😡" * 30_000))) for n in range(40)]
+    records = routed(items, 1)
+    assert max(len(record.value) for record in records) <= wire.MAX_RECORD_BYTES
+    assert [item for r in records for item in wire.decode_batch(r.value)] == [i for _, i in items]
+
+
+def test_a_dead_letter_fits_the_broker_whatever_the_record():
+    letter = wire.dead_letter("topic", "read", "why", "where", b"\x00" * 1_000_000)
+    assert len(letter.value) <= wire.MAX_RECORD_BYTES
+
+
+def test_format_1_still_opens():
+    window = b"\x01\x91\x93\xa217\xa2hi\xd6\xffe\xe1\x1a\x80"
+    assert wire.decode_window(window) == (Entry("17", "hi", at(0)),)
+    assert partition_of("ann", 6) == 3
+
+
+def test_a_newer_format_stops_the_worker_and_a_stray_record_does_not():
+    with pytest.raises(MoodwireError, match="format 2") as newer:
+        wire.decode_batch(b"\x02\x90")
+    assert not isinstance(newer.value, BadRecordError)
+    with pytest.raises(BadRecordError):
+        wire.decode_batch(b'{"text": "sent to the wrong topic"}')

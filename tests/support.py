@@ -1,0 +1,154 @@
+"""Builders and runners that many tests share."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import time
+import urllib.request
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from moodwire.records import Entry, InContext, Tweet
+from tests.servers import CannotBeHadError
+
+START = datetime(2024, 3, 1, tzinfo=UTC)
+COMMAND = [sys.executable, "-m", "moodwire"]
+_WORDS = "love great awful broken late kettle train coffee today the my is not 😡 ❤️ :( again"
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def alone(text, **fields):
+    return InContext(Tweet("1", text, **fields))
+
+
+def entries(*texts):
+    return tuple(Entry(f"e{n}", text, None) for n, text in enumerate(texts))
+
+
+def generated(count, seed=0, late=0.0):
+    """Plain records with busy and rare authors and tags, replies, and missing keys."""
+    rng = random.Random(seed)
+    records = []
+    for n in range(count):
+        words = rng.choices(_WORDS.split(), k=rng.randint(3, 12))
+        if rng.random() < 0.3:
+            words.append(f"#Tag{int(rng.paretovariate(0.4)) % 500}")
+        delay = rng.randint(1, 300) if rng.random() < late else 0
+        record = {"id": str(10**18 + n), "text": " ".join(words)}
+        record["created_at"] = at(n - delay).isoformat()
+        if rng.random() < 0.95:
+            record["author"] = f"user{int(rng.triangular(0, count / 4, 0))}"
+        if n and rng.random() < 0.2:
+            record["reply_to_id"] = str(10**18 + rng.randrange(max(0, n - 200), n))
+        records.append(record)
+    return records
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def write_jsonl(path, records):
+    path.write_text(jsonl(records))
+    return path
+
+
+def parsed(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def environment(**settings):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("MOODWIRE_")}
+    return inherited | {f"MOODWIRE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def moodwire(*arguments, stdin="", status=0, **settings):
+    """Run a command to its end, as a user would."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        input=stdin,
+        env=environment(**settings),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def needed(get, *arguments):
+    """What is missing fails in CI, and elsewhere skips with the way to get it."""
+    try:
+        return get(*arguments)
+    except CannotBeHadError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+def eventually(check, seconds=120):
+    """The first truthy result of `check`. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return result
+
+
+def fetch(url, body=None, method=None):
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(url, data, {"content-type": "application/json"}, method=method)
+    with urllib.request.urlopen(request, timeout=30) as reply:
+        return reply.read().decode()
+
+
+class Background:
+    """A command that keeps running, with its messages in a file."""
+
+    def __init__(self, log, *arguments, **settings):
+        self._log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [*COMMAND, *map(str, arguments)],
+                env=environment(**settings),
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+            )
+
+    @property
+    def said(self):
+        return self._log.read_text()
+
+    def wait_for(self, pattern):
+        def found():
+            match = re.search(pattern, self.said)
+            assert match or self.process.poll() is None, self.said
+            return match
+
+        return eventually(found)
+
+    @property
+    def address(self):
+        return self.wait_for(r"(http://127\.0\.0\.1:\d+)/metrics")[1]
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(fetch(f"{self.address}/metrics"))
+        samples = [s for family in families for s in family.samples if s.name == name]
+        return sum(s.value for s in samples if labels.items() <= s.labels.items())
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdin.close()
