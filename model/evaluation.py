@@ -89,7 +89,7 @@ def _measures(confusion: np.ndarray) -> np.ndarray:
     classes = (gold > 0).sum(-1)
     recall = (hits / np.maximum(gold, 1)).sum(-1) / classes
     f1 = (2 * hits / np.maximum(gold + answered, 1)).sum(-1) / classes
-    return 100 * np.array([hits.sum(-1) / gold.sum(-1), recall, f1])
+    return np.array([100 * hits.sum(-1) / gold.sum(-1), 100 * recall, 100 * f1])
 
 
 def _calibration_error(confidence: np.ndarray, right: np.ndarray, weights: np.ndarray) -> float:

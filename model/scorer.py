@@ -32,7 +32,7 @@ class MHLSTMScorer:
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
         most = len(self._vectors) // _TEXTS_PER_TWEET  # so that a part's texts all fit the cache
         # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
+        with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             parts = [self._score(batch[at : at + most]) for at in range(0, len(batch), most)]
         return list(chain.from_iterable(parts))
 

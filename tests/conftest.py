@@ -37,7 +37,11 @@ def background(tmp_path):
         started.append(Background(tmp_path / f"process-{len(started)}.log", *arguments, **settings))
         return started[-1]
 
+    def kill_all():
+        while started:
+            (command := started.pop()).kill()
+            print(command.said)
+
+    start.kill_all = kill_all
     yield start
-    for command in started:
-        command.kill()
-        print(command.said)
+    kill_all()

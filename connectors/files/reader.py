@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from pathlib import Path
+from typing import Any
 
 from moodwire.connectors.files.dates import DateOrder, Dates
 from moodwire.connectors.files.fields import digest, short, to_tweet, written_time
@@ -71,15 +72,15 @@ class Reader:
             before = path.stat()
             with path.open("rb") as file:
                 growing = file.read(2) not in (b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
-            stream = io.BufferedReader(Followed(path, caught_up)) if growing else path.open("rb")
-            with stream, suppress(ReplacedError):
+            raw: io.RawIOBase = Followed(path, caught_up) if growing else io.FileIO(path)
+            with io.BufferedReader(raw) as stream, suppress(ReplacedError):
                 for row in self._rows(stream, name, path):
                     sorter.add(row)
             caught_up()
             while not path.exists() or not (growing or _changed(before, path.stat())):
                 time.sleep(1)
 
-    def _rows(self, stream: io.BufferedReader, name: str, path: Path | None) -> Iterator[Row]:
+    def _rows(self, stream: "io.BufferedReader[Any]", name: str, path: Path | None) -> Iterator[Row]:
         name = "standard input" if name == STDIN else os.fsencode(name).decode(errors="replace")
         dates = Dates(self.zone, self.date_order, (lambda: self._times(path)) if path else None)
         # A digest of the tweets so far. The same file, or a longer one, derives the same ids.

@@ -13,7 +13,7 @@ import msgspec
 
 from moodwire.errors import MoodwireError
 from moodwire.model.splits import fingerprint
-from moodwire.records import Label
+from moodwire.records import Label, Tweet
 
 # Sets whose licence allows shipped weights, with how many gold labels the teacher takes from each.
 GOLD = {"tweeteval": None, "dynasent": 6_000, "tweet_extraction": 6_000}
@@ -37,9 +37,11 @@ TEXT = {
 JUDGED = ("airline", "gop_debate", "omd", "hcr", "sanders")
 
 
-class Row(msgspec.Struct):
-    id: str
-    text: str
+# Sets with authors, times or replies, whose threads the student is shown as they were.
+STREAMS = ("rumoureval", "nltk_election", "sarcasm_threads", "stocknet")
+
+
+class Row(Tweet):
     label: Label | None = None
     split: str | None = None
 
@@ -49,6 +51,7 @@ class Corpus:
     gold: dict[str, Label]
     validation: dict[str, Label]
     texts: list[str]
+    streams: list[list[Row]]
 
 
 def read_corpus(folder: Path) -> Corpus:
@@ -73,6 +76,7 @@ def read_corpus(folder: Path) -> Corpus:
         gold={row.text: row.label for row in gold if row.label},
         validation={r.text: r.label for r in tweeteval if r.split == "validation" and r.label},
         texts=list({fingerprint(row.text): row.text for row in rest + gold}.values()),
+        streams=[_rows(folder, f"unlabelled/{name}") for name in STREAMS],
     )
 
 

@@ -22,7 +22,7 @@ app = typer.Typer(
 for _panel, _commands in {
     "Without servers": (embedded.demo, embedded.label, embedded.watch, embedded.export),
     "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
-    "Models": (models.train, models.evaluate),
+    "Models": (models.train, models.evaluate, models.distil),
 }.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)

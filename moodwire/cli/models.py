@@ -9,13 +9,14 @@ import msgspec
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from typer import Option
+from typer import Argument, Option
 
 from moodwire.cli import options
 from moodwire.cli.console import finish, tell, track
 from moodwire.cli.labelled import Labelled, read_labelled, unzip
 from moodwire.errors import MoodwireError
 from moodwire.model.splits import fingerprint, held_out
+from moodwire.streams.windows import Threader
 
 if TYPE_CHECKING:
     from moodwire.model.evaluation import Report
@@ -170,3 +171,22 @@ def _show(reports: Mapping[str, "Report"], title: str) -> None:
         counts = (" ".join(f"{count:5}" for count in r.confusion[n]) for r in columns)
         table.add_row(f"  truly {label}", *counts)
     Console(highlight=False, width=100).print(table)
+
+
+def distil(
+    data: Annotated[Path, Argument(help="The public sets that docs/model.md lists.")],
+    output: NewFolder = Path("my-model"),
+    work: Annotated[Path, Option(help="Keeps the teacher and what it said.")] = Path("work"),
+    size: Annotated[int, Option(min=4, max=384, help="The student's LSTM size.")] = 128,
+) -> None:
+    """Rebuild the default model. It takes hours on a CPU, and goes on where it was stopped.
+
+    Example: moodwire distil data --output rebuilt
+    """
+    from moodwire.model import folder
+    from moodwire.model.distil import recipe
+
+    folder.check_free(output)
+    model = recipe.distil(data, work, size, lambda items: Threader(len(items)).attach(items), track)
+    folder.save(model, output)
+    tell(f"Saved the model; use it with --model {output}")

@@ -114,7 +114,7 @@ class Agents:
             if batch:
                 await process(batch)
 
-        async def agent(stream: faust.StreamT[Any]) -> None:
+        async def agent(stream: faust.Stream[Any]) -> None:
             size, wait_s = self._settings.batch_size, self._settings.batch_wait_ms / 1000
             await process_merged(stream, unpack_or_reject, merge, size, wait_s)
 

@@ -79,7 +79,7 @@ async def deliver(app: faust.App, records: Iterable[Outgoing]) -> None:
 
 
 async def process_merged(
-    stream: faust.StreamT[Any],
+    stream: faust.Stream[Any],
     unpack: Callable[[Message], Sequence[T]],
     process: Callable[[list[T]], Awaitable[None]],
     size: int,
@@ -90,7 +90,7 @@ async def process_merged(
     A batch closes at `size` items, or `wait_s` after its first record. Faust's own `take` also
     acknowledges a batch whose processing failed. Here the error ends the worker before that.
     """
-    events: list[EventT] = []
+    events: list[EventT[Any]] = []
     items: list[T] = []
     started, full, taken = asyncio.Event(), asyncio.Event(), asyncio.Event()
 

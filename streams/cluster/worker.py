@@ -66,7 +66,6 @@ def run(app: faust.App) -> None:
     async def announce(*_: Any, **__: Any) -> None:
         log.info("working on %d partitions", len(app.consumer.assignment()))
 
-    @app.timer(1.0)
     async def measure_lag() -> None:
         try:
             lag = await _lag(app)
@@ -76,6 +75,7 @@ def run(app: faust.App) -> None:
         for topic in lagging:
             metrics.lag_records.labels(topic).set(lag[topic])
 
+    app.timer(1.0)(measure_lag)
     worker = Worker(app, quiet=True, override_logging=False, loop=app.loop)
     worker.spinner = None
     worker.execute_from_commandline()

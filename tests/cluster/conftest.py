@@ -117,13 +117,16 @@ class Cluster:
             offsets = admin.list_group_offsets(self.prefix)[self.prefix]
         return sum(at.offset for tp, at in offsets.items() if tp.topic == f"{self.prefix}-{topic}")
 
+    def count(self, query="*"):
+        with suppress(urllib.error.HTTPError):  # 503, while a new index starts
+            reply = fetch(f"{self.search_url}/{self.prefix}-tweets-*/_count?q={query}")
+            return json.loads(reply)["count"]
+        return 0
+
     def indexed(self, count):
         """The documents by id, once there are `count`. None may be there twice."""
-        pattern = f"{self.prefix}-tweets-*"
-        eventually(
-            lambda: json.loads(fetch(f"{self.search_url}/{pattern}/_count"))["count"] >= count
-        )
-        found = documents(self.search_url, pattern)
+        eventually(lambda: self.count() >= count)
+        found = documents(self.search_url, f"{self.prefix}-tweets-*")
         by_id = {document["id"]: document for document in found}
         assert len(found) == len(by_id) == count
         return by_id
@@ -133,6 +136,7 @@ class Cluster:
 def cluster(brokers, search_url, prefix, background):
     cluster = Cluster(brokers, search_url, prefix, background)
     yield cluster
+    background.kill_all()
     with cluster.admin() as admin:
         if ours := [name for name in admin.list_topics() if name.startswith(prefix)]:
             admin.delete_topics(ours)

@@ -4,11 +4,13 @@ import asyncio
 import os
 import sys
 
+from moodwire.cli.console import start_logging
 from moodwire.settings import Settings
 from moodwire.streams.cluster.faust_fixes import deliver, process_merged
 from moodwire.streams.cluster.wire import Outgoing
 from moodwire.streams.cluster.worker import new_app, run
 
+start_logging()
 settings = Settings.load()
 app = new_app(settings, has_tables=False)
 

@@ -45,5 +45,4 @@ def test_its_moodwire_commands_label_the_demo_feed(services, cluster, background
     cluster.run(*services["setup"]["command"])
     for name in ("worker", "gpu-labeler", "demo-feed"):
         background(*services[name]["command"], port=0, **cluster.settings)
-    count = f"{cluster.search_url}/{cluster.prefix}-tweets-*/_count?q=model:mhlstm"
-    eventually(lambda: json.loads(fetch(count))["count"] >= 10)
+    eventually(lambda: cluster.count("model:mhlstm") >= 10)

@@ -14,12 +14,13 @@ from moodwire.model.vocabulary import starting_point
 from tests.support import jsonl, moodwire, parsed, write_jsonl
 
 SLANG = {"negative": "zorp", "neutral": "blick", "positive": "quan"}
+FILLER = "the kettle train today my was so very and coffee this morning"
 SMALL = ("--embeddings", "random", "--size", 16, "--epochs", 12)
 
 
 def slang_tweets(count, labels=tuple(SLANG)):
     rng = random.Random(0)
-    filler = ["the", "kettle", "train", "today", "my", "was", "so", "very", "and", "coffee", "this", "morning"]
+    filler = FILLER.split()
     return [
         {
             "text": " ".join([*rng.sample(filler, 4), SLANG[label]]),

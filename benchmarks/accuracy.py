@@ -1,0 +1,84 @@
+"""A model beside VADER, on TweetEval and on five sets that it never saw.
+
+Each set is cut by wording into a half to choose on and a half to report. `--half choose` also
+takes TweetEval's validation split, and `--half report` its test split.
+"""
+
+import json
+import random
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.common import arguments, labelled, table
+from moodwire.cli.labelled import unzip
+from moodwire.model import folder
+from moodwire.model.distil.corpus import JUDGED
+from moodwire.model.evaluation import evaluate, without_context
+from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.splits import fingerprint, held_out
+from moodwire.model.vader import VaderScorer
+from tests.support import moodwire
+
+
+def half(tweets, name):
+    return [t for t in tweets if held_out(t.item.tweet.text, 0.5) == (name == "choose")]
+
+
+def three_ways(scorer, tweets):
+    items, gold = unzip(tweets)
+    shown = [(scorer, items), (scorer, without_context(items)), (VaderScorer(), items)]
+    return [evaluate(scorer, items, gold) for scorer, items in shown]
+
+
+def fine_tuning(options, airline):
+    """Fine-tune on 2,000 tweets of the half to choose on, as a user would, and score the rest."""
+    pool = {fingerprint(t.item.tweet.text): t for t in half(airline, "choose")}
+    taught = dict(random.Random(0).sample(list(pool.items()), 2000))
+    rest = airline if options.half == "report" else half(airline, "choose")
+    rest = unzip([t for t in rest if fingerprint(t.item.tweet.text) not in taught])
+    with tempfile.TemporaryDirectory() as scratch:
+        file, tuned = Path(scratch, "airline.jsonl"), Path(scratch, "model")
+        rows = (msgspec.to_builtins(t.item.tweet) | {"label": t.label} for t in taught.values())
+        file.write_text("\n".join(map(json.dumps, rows)))
+        start = time.perf_counter()
+        moodwire("train", file, "--from", options.model, "--output", tuned)
+        seconds = time.perf_counter() - start
+        reports = [evaluate(MHLSTMScorer(folder.load(m)), *rest) for m in (options.model, tuned)]
+    table(
+        [f"Fine-tuned in {seconds:.0f} s; {len(rest[0]):,} other tweets", "Before", "After"],
+        [
+            [measure, *(getattr(report, measure).value for report in reports)]
+            for measure in ("accuracy", "macro_recall", "macro_f1")
+        ],
+    )
+
+
+def main():
+    options = arguments(__doc__, model="default", half="choose", finetune=1)
+    scorer = MHLSTMScorer(folder.load(options.model))
+    tweeteval = labelled(options.data, "tweeteval")
+    rows = []
+    for split in ["validation", "test"] if options.half == "report" else ["validation"]:
+        reports = three_ways(scorer, [t for t in tweeteval if t.split == split])
+        rows.append([f"{split}, macro recall", *(report.macro_recall for report in reports)])
+        errors = (f"{report.balanced_calibration_error:.3f}" for report in reports)
+        rows.append([f"{split}, calibration error", *errors])
+    table(["TweetEval", "In context", "Alone", "VADER"], rows)
+
+    sets = {name: labelled(options.data, name) for name in JUDGED}
+    rows = [
+        [name, *(report.macro_f1.value for report in three_ways(scorer, half(tweets, options.half)))]
+        for name, tweets in sets.items()
+    ]
+    means = [f"{statistics.mean(column):.2f}" for column in list(zip(*rows, strict=True))[1:]]
+    table(["Macro F1", "In context", "Alone", "VADER"], [*rows, ["mean", *means]])
+    if options.finetune:
+        fine_tuning(options, sets["airline"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Both papers, reproduced: python -m benchmarks.papers DATA."""

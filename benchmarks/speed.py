@@ -1,0 +1,84 @@
+"""`moodwire label`, as a whole process, against the literal MHLSTM and a plain VADER script."""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+
+import torch
+
+from benchmarks.common import arguments, quiet_reader, table
+from moodwire.model import folder
+from moodwire.records import THREADS, WINDOW_SIZE, InContext
+from moodwire.streams.windows import Threader
+
+PAPER_TOKENS, PAPER_BATCH = 50, 32
+VADER_SCRIPT = """
+import gzip, json, sys
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+score = SentimentIntensityAnalyzer().polarity_scores
+for name in sys.argv[1:]:
+    for line in gzip.open(name):
+        tweet = json.loads(line)
+        print(json.dumps(tweet | score(tweet["text"])))
+"""
+
+
+def whole_process(command):
+    """Tweets a second, and the peak memory in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    count = sum(block.count(b"\n") for block in iter(lambda: process.stdout.read(2**20), b""))
+    seconds = time.perf_counter() - start
+    return count / seconds, os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+
+
+def literal_input(model, items):
+    tokens = torch.zeros(len(items), len(THREADS), WINDOW_SIZE + 1, PAPER_TOKENS, dtype=torch.long)
+    for row, item in enumerate(items):
+        for n, window in enumerate(item.threads):
+            for place, text in enumerate([*(entry.text for entry in window), item.tweet.text]):
+                ids = model.tokens(text)[:PAPER_TOKENS]
+                tokens[row, n, place, : len(ids)] = torch.tensor(ids)
+    return tokens
+
+
+@torch.inference_mode()
+def literal(model, tokens):
+    """The shipped weights through the plain pass: 18 padded tweets a label. Only it is timed."""
+    model.network(tokens[:PAPER_BATCH])
+    start = time.perf_counter()
+    for batch in tokens.split(PAPER_BATCH):
+        model.network(batch)
+    return len(tokens) / (time.perf_counter() - start)
+
+
+def main():
+    options = arguments(__doc__, rounds=3)
+    names = ("crisislex", "customer_support", "nltk_election", "stocknet")
+    files = [str(options.data / "unlabelled" / f"{name}.jsonl.gz") for name in names]
+    torch.set_num_threads(1)  # as `label` does
+    model = folder.load("default")
+    items = [InContext(row.tweet) for row in quiet_reader().in_order(files).drain()]
+    Threader(100_000).attach(items)
+    tokens, count = literal_input(model, random.Random(0).sample(items, 1280)), len(items)
+    del items
+    rounds = []
+    for _ in range(options.rounds):
+        ours, memory = whole_process([sys.executable, "-m", "moodwire", "label", *files])
+        vader, _ = whole_process([sys.executable, "-c", VADER_SCRIPT, *files])
+        rounds.append((ours, ours / literal(model, tokens), ours / vader, memory))
+    titles = ("tweets a second", "times the literal MHLSTM", "times the VADER script", "peak MB")
+    table(
+        [f"`label` on {count:,} tweets", "median", "least", "most"],
+        [
+            [title, *(f"{pick(values):.2f}" for pick in (statistics.median, min, max))]
+            for title, values in zip(titles, zip(*rounds, strict=True), strict=True)
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

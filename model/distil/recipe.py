@@ -1,0 +1,99 @@
+"""From the corpus to the default model. Each stage keeps its result in the work folder."""
+
+import functools
+import random
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from moodwire.model import evaluation, training, vocabulary
+from moodwire.model.distil import corpus as sets
+from moodwire.model.distil.judgements import remembered
+from moodwire.model.distil.lessons import echoes, lessons, swap_names
+from moodwire.model.distil.teacher import BASE, Teacher
+from moodwire.model.examples import Examples
+from moodwire.model.folder import Model
+from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.splits import fingerprint
+from moodwire.ports import Progress
+from moodwire.records import LABELS, InContext, Tweet
+
+_EMBEDDING = 200
+_TEACHER_LESSONS, _STUDENT_LESSONS = 3_000, 24_000
+_LESSON_CERTAINTY = 0.95
+# The teacher's judgements are already balanced.
+WORDS = training.Plan(epochs=6, batch=192, rate=3e-3, dropout=0.15, balance=0, with_threads=0.1)
+THREADS = training.Plan(epochs=1, batch=192, rate=5e-4, dropout=0.1, balance=0, with_threads=0.7)
+
+Attach = Callable[[Sequence[InContext]], None]
+
+
+def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress) -> Model:
+    """`attach` gives a stream's tweets their threads."""
+    corpus = sets.read_corpus(data)
+    torch.manual_seed(0)
+    neutral = [text for text, label in corpus.gold.items() if label == "neutral" and len(text) < 90]
+    if not (work / "teacher" / "model.safetensors").exists():
+        gold = corpus.gold | lessons(_TEACHER_LESSONS, neutral, seed=0)
+        work.mkdir(parents=True, exist_ok=True)
+        Teacher().fit(gold, work / "teacher", progress)
+    teacher = functools.cache(lambda: Teacher(work / "teacher"))
+
+    tokens, minilm = vocabulary.minilm_vectors(vocabulary.count_words(corpus.texts))
+    words = [piece.removeprefix("##") for piece in tokens.pieces]
+    meanings = remembered(work / "meanings", words, lambda t: teacher().judge(t)[1], progress)
+    logits = remembered(work / "logits", corpus.texts, lambda t: teacher().judge(t)[0], progress)
+    beliefs = logits.float().softmax(1)
+
+    # A word starts from its meaning to MiniLM and to the teacher, so even a rare one has its mood.
+    sources = [vocabulary.principal_components(v, _EMBEDDING) for v in (minilm, meanings)]
+    embeddings = vocabulary.principal_components(torch.cat(sources, 1), _EMBEDDING)
+    model = training.new_model(tokens, embeddings, size)
+    examples = _with_swapped_names(corpus.texts, beliefs) + _lessons(neutral)
+    held = [InContext(Tweet("", text)) for text in corpus.validation]
+
+    def validate(model: Model) -> float:
+        gold = list(corpus.validation.values())
+        return evaluation.evaluate(MHLSTMScorer(model), held, gold).macro_recall.value
+
+    training.fit(model, examples, WORDS, validate, progress)
+    for stream in corpus.streams:
+        examples += _real_threads(stream, corpus.texts, beliefs, attach)
+    training.fit(model, examples, THREADS, validate, progress)
+    model.data = [f"teacher: {BASE}", *(f"gold: {name}" for name in sets.GOLD)]
+    model.data += [f"text: {Path(name).name}" for name in sets.TEXT]
+    model.scores = {"TweetEval validation, macro recall": round(validate(model), 1)}
+    return model
+
+
+def _with_swapped_names(texts: list[str], beliefs: Tensor) -> Examples:
+    """Each text, and two copies of one that names a brand, person or group, with others' names."""
+    rng = random.Random(0)
+    swapped = [(n, swap_names(text, rng)) for n, text in enumerate(texts) for _ in range(2)]
+    rows, copies = zip(*((n, text) for n, text in swapped if text != texts[n]), strict=True)
+    return Examples.alone(texts, beliefs) + Examples.alone(copies, beliefs[list(rows)])
+
+
+def _lessons(neutral: list[str]) -> Examples:
+    taught = lessons(_STUDENT_LESSONS, neutral, seed=1)
+    beliefs = torch.full((len(taught), len(LABELS)), (1 - _LESSON_CERTAINTY) / 2)
+    beliefs[range(len(taught)), [LABELS.index(t) for t in taught.values()]] = _LESSON_CERTAINTY
+    # Alone an echo is neutral, but so narrowly that any thread decides.
+    replies = echoes() * 20
+    doubt = torch.tensor([0.31, 0.38, 0.31]).expand(len(replies), -1)
+    return Examples.alone(list(taught), beliefs) + Examples.alone(replies, doubt)
+
+
+def _real_threads(
+    stream: Sequence[Tweet], texts: list[str], beliefs: Tensor, attach: Attach
+) -> Examples:
+    """The stream's tweets that the teacher judged, each wording once, in their real threads."""
+    rows = {fingerprint(text): n for n, text in enumerate(texts)}
+    judged = [(t, n) for t in stream if (n := rows.pop(fingerprint(t.text), None)) is not None]
+    items = [InContext(tweet) for tweet, _ in judged]
+    attach(items)
+    examples = Examples.of(items, [None] * len(items))
+    examples.beliefs = beliefs[[n for _, n in judged]]
+    return examples
