@@ -9,6 +9,10 @@ x-moodwire: &moodwire
     MOODWIRE_ELASTICSEARCH_URL: http://elasticsearch:9200
     MOODWIRE_ELASTICSEARCH_USERNAME: moodwire
     MOODWIRE_ELASTICSEARCH_PASSWORD: ${WORKER_PASSWORD:?run make .env}
+    MOODWIRE_BRANDS: ${MOODWIRE_BRANDS:-}
+    MOODWIRE_MUTED: ${MOODWIRE_MUTED:-}
+    MOODWIRE_WEBHOOK_URL: ${MOODWIRE_WEBHOOK_URL:-}
+    MOODWIRE_RETENTION_DAYS: ${MOODWIRE_RETENTION_DAYS:-}
     MOODWIRE_HOST: 0.0.0.0 # for Prometheus, inside the compose network
   depends_on:
     setup: { condition: service_completed_successfully }
@@ -121,9 +125,14 @@ services:
   setup:
     <<: *moodwire
     command: ["setup"]
+    environment:
+      <<: *settings
+      MOODWIRE_ELASTICSEARCH_USERNAME: elastic
+      MOODWIRE_ELASTICSEARCH_PASSWORD: ${ELASTIC_PASSWORD:?run make .env}
+      MOODWIRE_KIBANA_URL: http://kibana:5601
     depends_on:
       kafka: { condition: service_healthy }
-      users: { condition: service_completed_successfully }
+      kibana: { condition: service_healthy }
     restart: "no"
 
   worker:

@@ -19,8 +19,9 @@ from moodwire.model import folder
 from moodwire.model.distil.corpus import JUDGED
 from moodwire.model.evaluation import evaluate, without_context
 from moodwire.model.scorer import MHLSTMScorer
-from moodwire.model.splits import fingerprint, held_out
+from moodwire.model.splits import held_out
 from moodwire.model.vader import VaderScorer
+from moodwire.records import fingerprint
 from tests.support import moodwire
 
 
@@ -71,7 +72,10 @@ def main():
 
     sets = {name: labelled(options.data, name) for name in JUDGED}
     rows = [
-        [name, *(report.macro_f1.value for report in three_ways(scorer, half(tweets, options.half)))]
+        [
+            name,
+            *(report.macro_f1.value for report in three_ways(scorer, half(tweets, options.half))),
+        ]
         for name, tweets in sets.items()
     ]
     means = [f"{statistics.mean(column):.2f}" for column in list(zip(*rows, strict=True))[1:]]

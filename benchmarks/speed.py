@@ -61,7 +61,7 @@ def main():
     files = [str(options.data / "unlabelled" / f"{name}.jsonl.gz") for name in names]
     torch.set_num_threads(1)  # as `label` does
     model = folder.load("default")
-    items = [InContext(row.tweet) for row in quiet_reader().in_order(files).drain()]
+    items = [InContext(row.tweet) for row in quiet_reader().in_order(files).tweets()]
     Threader(100_000).attach(items)
     tokens, count = literal_input(model, random.Random(0).sample(items, 1280)), len(items)
     del items

@@ -1,79 +1,75 @@
-"""A generated stream about invented brands, with an incident in it. No real tweet is in it."""
+"""A generated stream about invented brands. No real tweet is in it.
+
+It opens with six hours of history, in which Brewbird had a good hour. As the history ends,
+Kettleworks' kettles begin to leak.
+"""
 
 import itertools
 import random
 import time
-from collections import deque
+import tomllib
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from importlib.resources import files
 
 from moodwire.ports import Emit
-from moodwire.records import Label, Tweet
+from moodwire.records import LABELS, Tweet
 
-PER_SECOND = 8
-_PRODUCTS = {"Kettleworks": "kettle", "Zephyrail": "train", "Brewbird": "coffee"}
-_TEXTS: dict[Label, list[str]] = {
-    "positive": [
-        "Loving my {brand} {product} this morning ❤️",
-        "@{brand} your staff were so kind today, thank you!",
-        "Honestly the best {product} I've had in years #{brand}",
-        "{brand} never lets me down 😊",
-        "Big thanks to @{brand} for sorting things out so fast",
-    ],
-    "neutral": [
-        "@{brand} are you open on Sunday?",
-        "{brand} announces a new {product} for the spring #{brand}",
-        "Has anyone here tried the {brand} {product}?",
-        "Reading about how {brand} started out #business",
-    ],
-    "negative": [
-        "@{brand} I don’t like the new {product} at all",
-        "Three emails to {brand} and still no answer :(",
-        "{brand} prices have become ridiculous #{brand}",
-    ],
-}
-_INCIDENT = [
-    "My Kettleworks kettle is leaking all over the counter 😡 #KettleLeak",
-    "@Kettleworks the lid cracked and it leaks boiling water. Dangerous! #KettleLeak",
-    "Second leaking kettle in a month, @Kettleworks. I want a refund",
-    "Kettleworks knew about the leak and kept selling them?? Disgraceful #KettleLeak",
+_WORDS = tomllib.loads(files(__package__).joinpath("demo.toml").read_text("utf-8"))
+BRANDS: dict[str, str] = dict.fromkeys(_WORDS["products"], "")
+HISTORY_S = 6 * 3600
+_PER_S = 0.4  # for each brand
+_USUAL_MOOD = (0.17, 0.45, 0.38)
+# Each is a brand, its lines, its start and end from the launch, and its tweets a second.
+_EPISODES = [
+    ("Brewbird", "launch", -9000, -6600, 0.35),
+    ("Kettleworks", "leak", -70, 1200, 0.6),
 ]
-_REPLIES = ["Same here", "Me too", "This!", "Happened to me as well", "Which one did you get?"]
-_OPENINGS = ["", "", "", "Well. ", "So, ", "Update: ", "OK. ", "Today: "]
-# In each cycle of tweets, the incident runs over this stretch.
-_CYCLE, _INCIDENT_SPAN = 2400, range(200, 600)
+_CYCLE_S = 4 * 3600  # after which the episodes come again
 
 
-def generate(start_s: float, seed: int) -> Iterator[Tweet]:
-    """Tweets without end, dated PER_SECOND from `start_s` on."""
-    rng = random.Random(seed)
-    recent: deque[Tweet] = deque(maxlen=12)
-    for n in itertools.count():
-        time_s = start_s + n / PER_SECOND
-        tweet = Tweet(
-            id=str(int(time_s * 1000)),
-            text="",
-            author=f"demo_user_{int(rng.triangular(0, 400, 0))}",
-            created_at=datetime.fromtimestamp(round(time_s, 3), UTC),
-            lang="en",
-        )
-        if recent and rng.random() < 0.15:
-            tweet.text, tweet.reply_to_id = rng.choice(_REPLIES), rng.choice(recent).id
-        elif n % _CYCLE in _INCIDENT_SPAN and rng.random() < 0.4:
-            tweet.text = rng.choice(_OPENINGS) + rng.choice(_INCIDENT)
-        else:
-            brand, product = rng.choice(list(_PRODUCTS.items()))
-            (texts,) = rng.choices(list(_TEXTS.values()), weights=(9, 8, 3))
-            text = rng.choice(texts).format(brand=brand, product=product)
-            tweet.text = rng.choice(_OPENINGS) + text
-        recent.append(tweet)
-        yield tweet
+def generate(launch_s: float) -> Iterator[Tweet]:
+    """Tweets without end, from HISTORY_S before `launch_s`."""
+    rng = random.Random(0)
+    recent: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=8))
+    for second in itertools.count(-HISTORY_S):
+        drawn: list[tuple[str, str]] = [
+            (b, rng.choices(LABELS, _USUAL_MOOD)[0]) for b in BRANDS if rng.random() < _PER_S
+        ]
+        drawn += [
+            (brand, lines)
+            for brand, lines, start, end, per_s in _EPISODES
+            if second >= start
+            and (second - start) % _CYCLE_S < end - start
+            and rng.random() < per_s
+        ]
+        for n, (brand, lines) in enumerate(drawn):
+            time_s = int(launch_s) + second + n / 10
+            parts = ("opening", lines, "setting", "tag " + lines)
+            text = " ".join(filter(None, (rng.choice(_WORDS[part]) for part in parts)))
+            tweet = Tweet(
+                str(round(time_s * 1000)),
+                text.format(brand=brand, product=_WORDS["products"][brand]),
+                f"demo_user_{rng.randrange(20_000)}",
+                datetime.fromtimestamp(time_s, UTC),
+                lang="en",
+            )
+            if recent[lines + brand] and rng.random() < 0.08:
+                tweet.text, tweet.reply_to_id = (
+                    rng.choice(_WORDS["echo"]),
+                    rng.choice(recent[lines + brand]),
+                )
+            recent[lines + brand].append(tweet.id)
+            yield tweet
 
 
 def play(emit: Emit, seconds: float | None = None) -> None:
-    """Emit each tweet when its time comes, for `seconds` or for ever."""
-    start_s = time.time()
-    count = None if seconds is None else round(seconds * PER_SECOND)
-    for n, tweet in enumerate(itertools.islice(generate(start_s, seed=0), count)):
-        time.sleep(max(0.0, start_s + n / PER_SECOND - time.time()))
+    """The history at once, then each tweet when its time comes, for `seconds` or for ever."""
+    launch_s = time.time()
+    for tweet in generate(launch_s):
+        if seconds is not None and tweet.time_s > launch_s + seconds:
+            return
+        if (early_s := tweet.time_s - time.time()) > 0:
+            time.sleep(early_s)
         emit(tweet)

@@ -1,7 +1,7 @@
 """Creates, checks and feeds the Kafka topics, with kafka-python."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -11,13 +11,13 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource
 from kafka.errors import KafkaError
 
-from moodwire.connectors.files.dates import Dates
-from moodwire.connectors.files.fields import parse_json, to_tweet
-from moodwire.errors import MoodwireError, UnavailableError
-from moodwire.ports import Emit
-from moodwire.records import THREADS, Tweet
+from moodwire.connectors.shapes.dates import Dates
+from moodwire.connectors.shapes.fields import to_tweet
+from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.errors import BadRecordError, MoodwireError, UnavailableError
+from moodwire.records import Tweet
 from moodwire.settings import Settings
-from moodwire.topics import Topics, partition_of
+from moodwire.topics import TABLES, Topics, partition_of
 
 _CONNECT_MS = 8_000
 _MOST_UNSENT = 10_000  # kafka-python 3 sets no bound of its own
@@ -27,15 +27,17 @@ _CHANGELOG = {
     "cleanup.policy": "compact",
     "segment.bytes": str(16 * 2**20),
     "segment.ms": str(_DAY_MS),
+    "max.compaction.lag.ms": str(_DAY_MS),  # so that a deleted text does not linger
 }
 _QUEUE = {"cleanup.policy": "delete", "retention.ms": str(7 * _DAY_MS)}
 
 
 def _wanted(topics: Topics) -> dict[str, dict[str, str]]:
-    queues = [topics.tweets, *map(topics.by, THREADS), topics.contexts, topics.labeled]
+    queues = [topics.tweets, *map(topics.by, TABLES), topics.contexts, topics.deletions]
+    queues.append(topics.labeled)
     return (
         dict.fromkeys(queues, _QUEUE)
-        | dict.fromkeys(map(topics.changelog, THREADS), _CHANGELOG)
+        | dict.fromkeys(map(topics.changelog, TABLES), _CHANGELOG)
         | {topics.dead_letter: _QUEUE | {"retention.ms": str(30 * _DAY_MS)}}
     )
 
@@ -94,8 +96,8 @@ def _partition_counts(admin: KafkaAdminClient, topics: Topics) -> dict[str, int]
 
 
 @contextmanager
-def producing(settings: Settings) -> Iterator[Emit]:
-    """Send tweets, keyed by author. All are with the broker when the block ends."""
+def producing(settings: Settings) -> Iterator[tuple[Callable[[Tweet], None], Callable[[], None]]]:
+    """`send`, which keys by author, and `flush`, after which the broker has all that was sent."""
     topic = Topics(settings.prefix).tweets
     with _connected(KafkaAdminClient, settings) as admin:
         partitions = _partition_counts(admin, Topics(settings.prefix)).get(topic)
@@ -111,16 +113,30 @@ def producing(settings: Settings) -> Iterator[Emit]:
             while unsent and (unsent[0].is_done or len(unsent) > _MOST_UNSENT):
                 unsent.popleft().get()
 
-        yield send
-        for delivery in unsent:
-            delivery.get()
+        def flush() -> None:
+            while unsent:
+                unsent.popleft().get()
+
+        yield send, flush
+        flush()
 
 
-def decode_tweet(value: bytes, place: str, time_s: float) -> Tweet:
-    """A record of the tweets topic. Reading it again gives the same id and time."""
-    tweet = to_tweet(parse_json(value), Dates(), origin=f"{place} {time_s:.3f}".encode())
-    tweet.stamp(datetime.fromtimestamp(time_s, UTC))
-    return tweet
+class TweetRecords:
+    """Reads the tweets topic. Reading a record again gives the same ids and times."""
+
+    def __init__(self) -> None:
+        self._shapes = Shapes()
+
+    def __call__(self, value: bytes, place: str, time_s: float) -> Iterator[Tweet | BadRecordError]:
+        for n, fields in enumerate(self._shapes.read(value)):
+            try:
+                if isinstance(fields, BadRecordError):
+                    raise fields
+                tweet = to_tweet(fields, Dates(), origin=f"{place} {n} {time_s:.3f}".encode())
+                tweet.stamp(datetime.fromtimestamp(time_s, UTC))
+                yield tweet
+            except BadRecordError as error:
+                yield error
 
 
 @contextmanager

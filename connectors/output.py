@@ -21,6 +21,7 @@ Write = Callable[[Sequence[Result]], None]
 _COLUMNS = [
     *("id", "created_at", "author", "text", "label", *LABELS, "model", "model_version", "reason"),
     *("hashtags", "brands", "reply_to_id", "conversation_id", "lang"),
+    *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
     *(f"context_{thread}" for thread in THREADS),
 ]
 
@@ -36,10 +37,8 @@ def open_output(path: Path | None, form: Format | None, inputs: Sequence[Path]) 
         if suffixes[-1:] == [".gz"]:
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream))
         if form == "csv" or (not form and ".csv" in suffixes):
-            if path:
-                stream.write("\ufeff".encode())  # without it, Excel garbles emoji
-            stream.write(_csv([_COLUMNS]))
-            yield lambda results: stream.write(_csv([_cells(result) for result in results]))
+            stream.write(csv_heading(for_file=bool(path)))
+            yield lambda results: stream.write(csv_rows(results))
         else:
             encode = msgspec.json.Encoder().encode_lines
             yield lambda results: stream.write(encode(results))
@@ -66,6 +65,15 @@ def _whole_file(path: Path, inputs: Sequence[Path]) -> Iterator[io.BufferedWrite
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def csv_heading(for_file: bool) -> bytes:
+    """A file starts with a byte-order mark. Without it, Excel garbles emoji."""
+    return "\ufeff".encode() * for_file + _csv([_COLUMNS])
+
+
+def csv_rows(results: Sequence[Result]) -> bytes:
+    return _csv([_cells(result) for result in results])
 
 
 def _cells(result: Result) -> list[object]:

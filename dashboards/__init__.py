@@ -1,1 +1,1 @@
-"""Configuration of the servers that show the results and alert on them."""
+"""What shows the results and alerts on them: the page, Kibana and Prometheus."""

@@ -2,6 +2,8 @@ global:
   scrape_interval: 15s
   evaluation_interval: 15s
 
+rule_files: [alerts.yml]
+
 alerting:
   alertmanagers:
     - static_configs:

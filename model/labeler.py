@@ -7,27 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from moodwire import metrics
+from moodwire.model.language import foreign_language
 from moodwire.model.vader import VaderScorer
 from moodwire.ports import Scorer
 from moodwire.records import InContext, Result, Scores
 
 log = logging.getLogger(__name__)
 
-# English, and the tags that X and ISO 639 give to posts with no language or an unknown one.
-_READABLE = {
-    "en",
-    "eng",
-    "english",
-    "und",
-    "unknown",
-    "zxx",
-    "art",
-    "qam",
-    "qct",
-    "qht",
-    "qme",
-    "qst",
-}
 _SMALLEST_BATCH = 16
 RETRY_AFTER_S = 5.0
 
@@ -72,8 +58,8 @@ class Labeler:
         results = [Result.unscored(item) for item in batch]
         readable = []
         for n, result in enumerate(results):
-            if result.lang and result.lang.replace("_", "-").split("-")[0] not in _READABLE:
-                result.reason = f"the model reads English, not {result.lang}"
+            if language := foreign_language(result.text, result.lang):
+                result.reason = f"the model reads English, not {language}"
             else:
                 readable.append(n)
         if readable:

@@ -32,10 +32,12 @@ class Attention(nn.Module):
         self.query = nn.Linear(size, 1, bias=False)
 
     def forward(self, states: Tensor, real: Tensor) -> Tensor:
+        return (self.weights(states, real).unsqueeze(2) * states).sum(1)  # (B, H)
+
+    def weights(self, states: Tensor, real: Tensor) -> Tensor:
         scores: Tensor = self.query(self.project(states).tanh()).squeeze(2)  # (B, T)
         # Not -inf, which would make a sequence of nothing but padding NaN.
-        weights = scores.masked_fill(~real, -1e4).softmax(1)
-        return (weights.unsqueeze(2) * states).sum(1)  # (B, H)
+        return scores.masked_fill(~real, -1e4).softmax(1)
 
 
 class Encoder(nn.Module):

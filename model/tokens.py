@@ -19,7 +19,7 @@ _CACHED_WORDS = 200_000
 class Tokens:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
-        self._word = functools.lru_cache(_CACHED_WORDS)(self._cut)
+        self.of_word = functools.lru_cache(_CACHED_WORDS)(self._cut)
 
     @classmethod
     def of(cls, pieces: Iterable[str]) -> "Tokens":
@@ -39,7 +39,7 @@ class Tokens:
 
     def __call__(self, text: str) -> list[int]:
         """At least one id, and at most 128: a longer text keeps its opening and its close."""
-        ids = list(chain.from_iterable(map(self._word, excerpt(text).split())))
+        ids = list(chain.from_iterable(map(self.of_word, excerpt(text).split())))
         if len(ids) > _HEAD + _TAIL:
             del ids[_HEAD:-_TAIL]
         return ids or [_EMPTY]

@@ -12,6 +12,16 @@ class BadRecordError(MoodwireError):
 class UnavailableError(MoodwireError):
     """A server cannot take the request now. The same request may succeed later."""
 
+    retry_after_s = 0.0
+
+
+class PortError(MoodwireError):
+    def __init__(self, host: str, port: int, cause: OSError) -> None:
+        super().__init__(
+            f"cannot listen on {host}:{port} ({cause.strerror}); "
+            "choose another --port, or 0 for a free one"
+        )
+
 
 def check_format(what: str, found: int, known: int) -> None:
     """Refuse stored data that a later release wrote."""

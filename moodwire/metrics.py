@@ -6,13 +6,16 @@ from collections.abc import Sequence
 
 from prometheus_client import Counter, Gauge, Histogram, start_http_server
 
-from moodwire.errors import MoodwireError
+from moodwire.errors import PortError
 from moodwire.records import InContext, Result
 
 tweets = Counter("moodwire_tweets", "Tweets labelled and stored", ["label", "model"])
 fallbacks = Counter("moodwire_fallbacks", "Tweets scored by a fallback", ["to"])
 rejects = Counter("moodwire_rejects", "Records set aside or dead-lettered", ["stage"])
 index_retries = Counter("moodwire_index_retries", "Bulk writes that had to be tried again")
+brand_tweets = Counter("moodwire_brand_tweets", "Tweets for each brand", ["brand", "label"])
+shift_open = Gauge("moodwire_shift_open", "1 while a live shift lasts", ["brand", "kind"])
+webhook_failures = Counter("moodwire_webhook_failures", "Tries at the webhook that failed")
 lag_records = Gauge("moodwire_lag_records", "Records that wait for this process", ["topic"])
 batch_size = Histogram(
     "moodwire_batch_size", "Tweets in a batch at the labeler", buckets=[4**n for n in range(7)]
@@ -28,6 +31,7 @@ for _fallback in ("cpu", "vader"):
     fallbacks.labels(_fallback)
 for _stage in ("read", "index"):
     rejects.labels(_stage)
+tweets.labels("none", "none")
 
 
 def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
@@ -35,6 +39,9 @@ def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
     latency.observe(max(0.0, time.time() - min(item.received_s for item in batch)))
     for (label, model), count in Tally((r.label, r.model) for r in results).items():
         tweets.labels(label or "none", model or "none").inc(count)
+    votes = Tally((b, r.label) for r in results if r.label and not r.muted for b in r.brands)
+    for (brand, label), count in votes.items():
+        brand_tweets.labels(brand, label).inc(count)
 
 
 def serve(host: str, port: int) -> str:
@@ -42,8 +49,5 @@ def serve(host: str, port: int) -> str:
     try:
         server, _ = start_http_server(port, host)
     except OSError as error:
-        raise MoodwireError(
-            f"cannot listen on {host}:{port} ({error.strerror}); choose another --port, "
-            "or 0 for a free one"
-        ) from error
+        raise PortError(host, port, error) from error
     return f"http://{host}:{server.server_port}/metrics"

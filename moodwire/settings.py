@@ -5,15 +5,26 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FilePath, HttpUrl, SecretStr, ValidationError, model_validator
+from pydantic import (
+    Field,
+    FilePath,
+    HttpUrl,
+    Secret,
+    SecretStr,
+    ValidationError,
+    WebsocketUrl,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
+    SettingsError,
     TomlConfigSettingsSource,
 )
 
 from moodwire.errors import MoodwireError
+from moodwire.records import Sensitivity
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"
 
@@ -30,6 +41,18 @@ class Settings(BaseSettings):
     batch_wait_ms: Annotated[int, Field(ge=0, le=5000)] = 50
     window_keys: Annotated[int, Field(ge=1)] = 100_000
 
+    brands: dict[str, str] = {}
+    muted: list[str] = []
+    sensitivity: Sensitivity = "normal"
+    webhook_url: Secret[HttpUrl] | None = None
+    webhook_format: Literal["json", "slack"] | None = None
+    retention_days: Annotated[float, Field(ge=1)] | None = None
+
+    x_bearer_token: SecretStr | None = None
+    x_url: HttpUrl = HttpUrl("https://api.x.com")
+    bluesky_url: WebsocketUrl = WebsocketUrl("wss://jetstream2.us-east.bsky.network/subscribe")
+
+    token: Annotated[SecretStr, Field(min_length=16)] | None = None
     data_dir: Path = Path(".moodwire")
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8642
@@ -52,6 +75,7 @@ class Settings(BaseSettings):
     elasticsearch_password: SecretStr | None = None
     elasticsearch_api_key: SecretStr | None = None
     elasticsearch_ca_file: FilePath | None = None
+    kibana_url: HttpUrl | None = None
 
     @classmethod
     def load(cls, **flags: Any) -> Self:
@@ -60,6 +84,8 @@ class Settings(BaseSettings):
             return cls(**{name: value for name, value in flags.items() if value is not None})
         except tomllib.TOMLDecodeError as error:
             raise MoodwireError(f"moodwire.toml is not valid TOML: {error}") from None
+        except SettingsError as error:
+            raise MoodwireError(f"{error}; write a list or a table there as JSON") from None
         except ValidationError as error:
             # Built from the parts, since pydantic's own text quotes the value, maybe a password.
             faults = (
@@ -90,9 +116,10 @@ class Settings(BaseSettings):
             )
         if (self.kafka_ca_file or self.kafka_cert_file) and not protocol.endswith("SSL"):
             raise ValueError("Kafka's certificates need a kafka_security_protocol with SSL")
-        if self.elasticsearch_url.username or self.elasticsearch_url.password:
+        urls = filter(None, (self.elasticsearch_url, self.kibana_url))
+        if any(url.username or url.password for url in urls):
             raise ValueError(
-                "move the login out of elasticsearch_url, which appears in messages, "
+                "move the login out of the URL, which appears in messages, "
                 "into elasticsearch_username and elasticsearch_password"
             )
         if self.elasticsearch_password and self.elasticsearch_api_key:

@@ -2,8 +2,13 @@
 
 import zlib
 from dataclasses import dataclass
+from typing import Literal
 
-from moodwire.records import Thread
+from moodwire.records import THREADS, Thread
+
+# What a topic can be partitioned by. Each has a table.
+Key = Thread | Literal["brand"]
+TABLES: tuple[Key, ...] = (*THREADS, "brand")
 
 
 @dataclass(frozen=True)
@@ -14,15 +19,19 @@ class Topics:
     def tweets(self) -> str:
         return f"{self.prefix}-tweets"
 
-    def by(self, thread: Thread) -> str:
-        return f"{self.prefix}-by-{thread}"
+    def by(self, key: Key) -> str:
+        return f"{self.prefix}-by-{key}"
 
-    def changelog(self, thread: Thread) -> str:
-        return f"{self.prefix}-{thread}-changelog"
+    def changelog(self, table: Key) -> str:
+        return f"{self.prefix}-{table}-changelog"
 
     @property
     def contexts(self) -> str:
         return f"{self.prefix}-contexts"
+
+    @property
+    def deletions(self) -> str:
+        return f"{self.prefix}-deletions"
 
     @property
     def labeled(self) -> str:

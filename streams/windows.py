@@ -43,6 +43,7 @@ class Windows:
         """Give each tweet this thread's context, and remember it for those that follow.
 
         A tweet's context is the entries that arrived before it and are not dated after it.
+        An edit replaces its entry, and an erasure removes it.
         Returns the windows that changed; an empty one was dropped.
         """
         windows, key_of = self._windows, KEYS[self._thread]
@@ -50,20 +51,20 @@ class Windows:
         for item in batch:
             tweet = item.tweet
             key = key_of(tweet)
-            if key is None:
+            if key is None or (tweet.action == "context" and self._thread != "conversation"):
                 continue
-            time, window = tweet.created_at, windows.get(key, ())
-            if window and _idle(window, time, IDLE):
-                window = ()
-            ids = [entry.id for entry in window]
-            if tweet.id in ids:
-                window = window[: ids.index(tweet.id)]
-            else:
-                entry = Entry(tweet.id, excerpt(tweet.text), time)
-                windows[key] = changed[key] = (*window, entry)[-WINDOW_SIZE:]
-                windows.move_to_end(key)
-                if len(windows) > self._max_keys:
-                    changed[windows.popitem(last=False)[0]] = ()
+            time, before = tweet.created_at, windows.get(key, ())
+            if tweet.action == "delete":
+                self._put(key, tuple(entry for entry in before if entry.id != tweet.id), changed)
+                continue
+            if before and _idle(before, time, IDLE):
+                before = ()
+            ids = [entry.id for entry in before]
+            place = ids.index(tweet.id) if tweet.id in ids else len(ids)
+            window = before[:place]
+            if place == len(ids) or tweet.edits > before[place].edits:
+                entry = Entry(tweet.id, excerpt(tweet.text), time, tweet.edits)
+                self._put(key, (*window, entry, *before[place + 1 :])[-WINDOW_SIZE:], changed)
             if window:
                 context = [e for e in window if not (time and e.created_at and e.created_at > time)]
                 setattr(item, self._thread, tuple(context))
@@ -73,6 +74,14 @@ class Windows:
         while windows and _idle(next(iter(windows.values())), now, _DROP_AFTER):
             changed[windows.popitem(last=False)[0]] = ()
         return changed
+
+    def _put(self, key: str, window: Window, changed: dict[str, Window]) -> None:
+        self._windows.pop(key, None)
+        changed[key] = window
+        if window:
+            self._windows[key] = window
+        if len(self._windows) > self._max_keys:
+            changed[self._windows.popitem(last=False)[0]] = ()
 
 
 class Threader:

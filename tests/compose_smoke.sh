@@ -25,4 +25,5 @@ check "tweets labelled by the MHLSTM are in Elasticsearch" \
 check "Prometheus scrapes two workers" \
   "127.0.0.1:9090/api/v1/query?query=sum(up)" ',"2"\]'
 check "Alertmanager is ready" "127.0.0.1:9093/-/ready" OK
-check "Kibana is ready" "127.0.0.1:5601/api/status" '"level":"available"' "$login"
+check "Kibana has the dashboards" \
+  "127.0.0.1:5601/api/saved_objects/dashboard/moodwire-overview" 'moodwire: overview' "$login"

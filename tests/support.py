@@ -52,6 +52,26 @@ def generated(count, seed=0, late=0.0):
     return records
 
 
+def incident(end_s, brand="Acme", seed=0):
+    """Four calm hours about a brand, and then ten bad minutes that end at `end_s`."""
+    rng, records = random.Random(seed), []
+    start_s = end_s - 600
+    for n in range(-1440, 200):
+        bad = rng.random() < (0.2 if n < 0 else 0.8)
+        mood = "I hate this awful" if bad else rng.choice(["I love this great", "Here is the"])
+        cause = "leaking lid #KettleLeak" if bad and n >= 0 else "kettle"
+        records.append(
+            {
+                "id": f"{brand}{seed}-{n}",
+                "text": f"{mood} {brand} {cause}, number {n + 2000}{seed}",
+                "author": f"user{n}",
+                "created_at": start_s + n * (10 if n < 0 else 3),
+                "lang": "en",
+            }
+        )
+    return records
+
+
 def jsonl(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 

@@ -16,6 +16,7 @@ from tests.support import eventually, generated, jsonl, moodwire, parsed, write_
 KEYS = {
     *("id", "text", "author", "created_at", "reply_to_id", "conversation_id", "lang", "hashtags"),
     *("label", "scores", "model", "model_version", "reason", "brands", "context"),
+    *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
 }
 
 
@@ -66,6 +67,8 @@ def test_a_bad_row_exits_with_1_and_the_rest_is_done():
         ("label t.csv --timezone Mars", "no time zone 'Mars'"),
         ("label t.csv --encoding rot13", "no encoding 'rot13'"),
         ("watch missing.csv", "missing.csv: no such file"),
+        ("label t.csv --brand Acme=(acme", "at character 6: a closing bracket is missing"),
+        ("label t.csv --column Body", "write it like text=Body"),
         ("export", "holds no results"),
     ],
 )
@@ -92,6 +95,8 @@ def test_no_csv_cell_can_run_as_a_formula():
         rows = list(csv.DictReader(file))
     assert [row["text"] for row in rows] == ["'=1+1", "'@acme hi", "'-2", "'+3", texts[-1]]
     assert {row["author"] for row in rows} == {"'=evil"}
+    again = parsed(moodwire("label", "out.csv.gz", model="vader").stdout)
+    assert [result["text"] for result in again] == texts
 
 
 def test_watch_across_a_restart_stores_what_label_gives(tmp_path):
@@ -166,6 +171,7 @@ def test_a_newer_database_is_refused_by_name():
 
 def test_demo_shows_tweets_labelled_by_the_mhlstm():
     done = moodwire("demo", "--seconds", 2)
-    assert done.stdout.count("mhlstm") == 16
+    assert "mhlstm" in done.stdout
+    assert "vader" not in done.stdout
     assert "generated" in done.stderr
     assert list(Path().iterdir()) == []

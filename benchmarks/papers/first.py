@@ -52,7 +52,9 @@ def tuned_svm(features, parts, score=macro_f1):
 def ngram_features(documents, longest):
     def ngrams(tweets):
         spans = range(1, longest + 1)
-        return [tuple(t[at : at + n]) for t in tweets for n in spans for at in range(len(t) - n + 1)]
+        return [
+            tuple(t[at : at + n]) for t in tweets for n in spans for at in range(len(t) - n + 1)
+        ]
 
     vectorizer = TfidfVectorizer(analyzer=ngrams, min_df=2, sublinear_tf=True)
     return [vectorizer.fit_transform(documents[0]), *map(vectorizer.transform, documents[1:])]
@@ -83,7 +85,9 @@ def answers_of_each_model(parts, options, seed):
     for name, (build, *papers) in NETWORKS.items():
         for start, paper in zip(("random", "GloVe"), papers, strict=True):
             network = build(Shape(*glove.shape, options.size, options.size))
-            network.embed.weight.data[1:] = (glove if start == "GloVe" else torch.randn_like(glove) * 0.1)[1:]
+            network.embed.weight.data[1:] = (
+                glove if start == "GloVe" else torch.randn_like(glove) * 0.1
+            )[1:]
             train(network, inputs[0], parts[0].classes, validate, seed)
             yield (name, start, paper), predict(network, inputs[2])
 
@@ -106,7 +110,9 @@ def main(options):
     for (name, start, paper), runs in scores.items():
         precision, recall, f1, *by_set = np.mean(runs, 0).tolist()
         spread = np.std(runs, 0)[2]
-        rows.append([name, start, f"{paper:.2f}", f"{f1:.1f} ± {spread:.1f}", precision, recall, *by_set])
+        rows.append(
+            [name, start, f"{paper:.2f}", f"{f1:.1f} ± {spread:.1f}", precision, recall, *by_set]
+        )
     table(["Model", "Embeddings", "Paper's F1", "Our F1", "Precision", "Recall", *SETS], rows)
 
     lengths, right = np.array(lengths), np.array(right)
@@ -115,5 +121,7 @@ def main(options):
     rows = []
     for (name, column), paper in zip(columns.items(), papers, strict=True):
         p = ttest_ind(column[right], column[~right], equal_var=False).pvalue
-        rows.append([name, paper, f"{column[right].mean():.2f} / {column[~right].mean():.2f}", f"{p:.2f}"])
+        rows.append(
+            [name, paper, f"{column[right].mean():.2f} / {column[~right].mean():.2f}", f"{p:.2f}"]
+        )
     table(["Context length", "Paper: right / wrong", "Ours: right / wrong", "p (Welch)"], rows)

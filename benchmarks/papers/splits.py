@@ -4,8 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from benchmarks.common import labelled
-from moodwire.model.splits import fingerprint
-from moodwire.records import LABELS
+from moodwire.records import LABELS, fingerprint
 
 
 @dataclass

@@ -1,27 +1,37 @@
-"""Recognises JSON Lines or a table by its content, and cuts it into records."""
+"""Recognises JSON Lines, a JSON document or a table by its content, and cuts it into records."""
 
-import csv
 import itertools
+import json
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
-from moodwire.connectors.files.fields import Fields, find_fields, parse_json
-from moodwire.connectors.files.lines import check_length
+from moodwire.connectors.files.lines import MAX_LINE_CHARS
+from moodwire.connectors.files.tables import (
+    MOST_TITLE_ROWS,
+    SEPARATORS,
+    Line,
+    Record,
+    find_header,
+    separated_rows,
+    table_records,
+)
+from moodwire.connectors.shapes.recognise import Shapes
 from moodwire.errors import BadRecordError, MoodwireError
 
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"
-_MOST_TITLE_LINES = 50
 _JSON_LINE = re.compile(r'\s*\{\s*"')
-_JSON_DOCUMENT = re.compile(r"\s*(\[\s*(\{.*)?|\{)\s*", re.DOTALL)
+DOCUMENT = re.compile(
+    r"""\s*(?:
+        window\.YTD\.[\w.]+ \s* = \s* (?=\[)  # an account archive's script, which is never run
+        | (?=\[ \s* [{\]])  # a list
+        | (?=(?: \[ | \{ | \{".{0,80}[\[{] ) [ \t]* (?:[\r\n]|$))  # a value over several lines
+    )""",
+    re.VERBOSE,
+)
+_BETWEEN_VALUES = re.compile(r"[\s,;\[\]]*")
+_READ_AHEAD_CHARS = 2**20
 
-Line = tuple[int, str]
-# A record's first line, and its fields or why it has none.
-Record = tuple[int, Fields | BadRecordError]
 
-
-def read_records(lines: Iterable[str]) -> Iterator[Record]:
+def read_records(lines: Iterable[str], shapes: Shapes) -> Iterator[Record]:
     number = 0
 
     def numbered() -> Iterator[Line]:
@@ -31,90 +41,69 @@ def read_records(lines: Iterable[str]) -> Iterator[Record]:
             yield number, line
 
     try:
-        yield from _recognise(numbered())
+        yield from _recognise(numbered(), shapes)
     except BadRecordError as damage:
-        yield number + 1, damage
+        yield number + 1, [damage]
 
 
-def _recognise(lines: Iterator[Line]) -> Iterator[Record]:
+def _recognise(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
     above: list[Line] = []
     for number, line in lines:
-        if not line.strip(f" \r\n{_SEPARATORS}"):
+        if not line.strip(f" \r\n{SEPARATORS}"):
             continue
         above.append((number, line))
+        if len(above) == 1 and (start := DOCUMENT.match(line)):
+            return _document(itertools.chain([(number, line[start.end() :])], lines), shapes)
         if _JSON_LINE.match(line):
-            return _json_lines(itertools.chain(above, lines))
-        if len(above) == 1 and _JSON_DOCUMENT.fullmatch(line):
-            raise MoodwireError(
-                "this is one JSON document; save it as JSON Lines, with one object on each line"
-            )
-        if header := _header(line):
-            return _table(lines, *header)
-        if len(above) > _MOST_TITLE_LINES:
+            return _json_lines(itertools.chain(above, lines), shapes)
+        if header := find_header(line, shapes.columns):
+            return table_records(header[1], separated_rows(lines, header[0]), shapes.columns)
+        if len(above) > MOST_TITLE_ROWS:
             break
     if not above:
         return iter(())
     raise MoodwireError(
-        "found neither JSON Lines nor a table with a column named text; "
-        f"it starts with {above[0][1].strip()[:60]!r}"
+        f"found neither JSON nor a column named text; it starts with {above[0][1].strip()[:60]!r}. "
+        "Name the column with --column text=HEADING"
     )
 
 
-def _json_lines(lines: Iterable[Line]) -> Iterator[Record]:
+def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
     for number, line in lines:
-        if line.strip():
-            try:
-                check_length(line)
-                yield number, parse_json(line)
-            except BadRecordError as error:
-                yield number, error
+        if len(line) > MAX_LINE_CHARS:
+            yield number, [BadRecordError(f"the line is longer than {MAX_LINE_CHARS:,} characters")]
+        elif line.strip():
+            yield number, shapes.read(line)
 
 
-def _header(line: str) -> tuple[str, list[str]] | None:
-    """The separator and cells that make this line a header, if any do."""
-    if len(line) > csv.field_size_limit():
-        return None
-    readings = [(mark, next(csv.reader([line], delimiter=mark))) for mark in _SEPARATORS]
-    headers = [(mark, cells) for mark, cells in readings if "text" in find_fields(tuple(cells))]
-    if not headers:
-        return None
-    mark, cells = max(headers, key=lambda header: len(header[1]))
-    return (mark if len(cells) > 1 else _NO_SEPARATOR), cells
-
-
-def _table(lines: Iterator[Line], separator: str, header: list[str]) -> Iterator[Record]:
-    places = find_fields(tuple(header))
-    taken: list[Line] = []  # the lines of the row being read
-    returned: deque[Line] = deque()
-
-    def feed() -> Iterator[str]:
-        while line := returned.popleft() if returned else next(lines, None):
-            taken.append(line)
-            yield line[1]
-
-    def new_reader() -> Iterator[list[str]]:
-        return csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
-
-    rows = new_reader()
+def _document(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
+    """The objects of a list, or objects one after another, holding only a few at a time."""
+    number, text = next(lines)
+    at, decode = 0, json.JSONDecoder().raw_decode
     while True:
-        taken.clear()
+        start = _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
+        number, at = number + text.count("\n", at, start), start
         try:
-            cells = next(rows)
-        except StopIteration:
+            value, end = decode(text, start)
+        except (ValueError, RecursionError) as error:
+            more = _read_ahead(lines) if len(text) - start <= MAX_LINE_CHARS else ""
+            if more:
+                text, at = text[start:] + more, 0
+                continue
+            if start < len(text):
+                why = f"broken ({getattr(error, 'msg', 'too deep')})"
+                if len(text) - start > MAX_LINE_CHARS:
+                    why += f", or longer than {MAX_LINE_CHARS:,} characters"
+                yield number, [BadRecordError(f"the JSON from here to the end is unread: {why}")]
             return
-        except csv.Error:
-            # A quotation mark that is part of the text. It must not swallow the rows after it.
-            returned.extendleft(reversed(taken[1:]))
-            rows = new_reader()
-            cells = taken[0][1].rstrip("\r\n").split(separator)
-        if cells != header and any(cell.strip() for cell in cells):
-            yield taken[0][0], _row(cells, len(header), places)
+        yield number, shapes.read_value(value)
+        number, at = number + text.count("\n", start, end), end
 
 
-def _row(cells: list[str], width: int, places: Mapping[str, int]) -> Fields | BadRecordError:
-    if any(cell.strip() for cell in cells[width:]):
-        return BadRecordError(
-            f"has {len(cells)} cells under {width} headings; "
-            "put a text that holds the separator in double quotes"
-        )
-    return {field: cells[place] for field, place in places.items() if place < len(cells)}
+def _read_ahead(lines: Iterator[Line]) -> str:
+    parts, size = [], 0
+    for _, line in lines:
+        parts.append(line)
+        if (size := size + len(line)) > _READ_AHEAD_CHARS:
+            break
+    return "".join(parts)

@@ -12,7 +12,7 @@ from typing import Any
 
 from moodwire.errors import BadRecordError
 
-MAX_LINE_CHARS = 4_000_000
+MAX_LINE_CHARS = 64_000_000  # a list of 200,000 plain records fits on one line
 _POLL_S = 0.05
 # A last line without a line break is whole once the file has been left alone for this long.
 _SETTLED_S = 5.0
@@ -33,11 +33,6 @@ def read_lines(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]
         raise BadRecordError(f"the rest of the compressed file is damaged ({error})") from None
     except UnicodeError:
         raise BadRecordError(f"the rest is not {encoding} text; check --encoding") from None
-
-
-def check_length(line: str) -> None:
-    if len(line) > MAX_LINE_CHARS:
-        raise BadRecordError(f"the line is longer than {MAX_LINE_CHARS:,} characters")
 
 
 class ReplacedError(Exception):

@@ -1,6 +1,7 @@
 """Puts rows in time order and drops repeats, on disk, so that a file of any size fits."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 
 import msgspec
@@ -35,27 +36,47 @@ class Sorter:
         self._db.execute("PRAGMA cache_size = -32000")
         self._db.execute("CREATE TABLE rows (id TEXT UNIQUE, time REAL, number TEXT, row BLOB)")
         self._file, self._rank = "", (0.0, "")
+        self._deletions: list[Row] = []
         self.count = 0
 
     def add(self, row: Row) -> None:
         tweet = row.tweet
+        if tweet.action == "delete":
+            self._deletions.append(row)
+            self.count += 1
+            return
         if tweet.created_at:
-            number = tweet.id.zfill(24) if tweet.id.isdigit() else ""
-            self._rank = tweet.created_at.timestamp(), number
+            self._rank = tweet.time_s, tweet.id.zfill(24) if tweet.id.isdigit() else ""
         elif row.file != self._file:
             self._rank = float("-inf"), ""
         self._file = row.file
         values = tweet.id, *self._rank, msgspec.msgpack.encode(row)
         if self._db.execute("INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?)", values).rowcount:
             self.count += 1
-        else:
-            (first,) = self._db.execute("SELECT row FROM rows WHERE id = ?", [tweet.id]).fetchone()
-            self._ledger.seen_again(tweet, _decode(first).tweet.text, row.place)
+            return
+        (saved,) = self._db.execute("SELECT row FROM rows WHERE id = ?", [tweet.id]).fetchone()
+        kept = _decode(saved)
+        if tweet.replaces(kept.tweet):
+            self._db.execute("UPDATE rows SET row = ? WHERE id = ?", (values[-1], tweet.id))
+            kept, row = row, kept
+        self._ledger.seen_again(row.tweet, kept.tweet, row.place)
 
     def drain(self) -> Iterator[Row]:
-        """The rows added so far. The sorter is empty afterwards."""
-        if self.count:
-            for (row,) in self._db.execute("SELECT row FROM rows ORDER BY time, number, rowid"):
-                yield _decode(row)
-            self._db.execute("DELETE FROM rows")
-            self.count = 0
+        """The deletions, then the rows that they do not reach. The sorter is empty afterwards."""
+        if not self.count:
+            return
+        yield from self._deletions
+        deleted = {row.tweet.id: row.tweet.time_s or time.time() for row in self._deletions}
+        for (saved,) in self._db.execute("SELECT row FROM rows ORDER BY time, number, rowid"):
+            row = _decode(saved)
+            if deleted and row.tweet.is_deleted(deleted):
+                self._ledger.counts["deleted"] += row.tweet.action == "label"
+            else:
+                yield row
+        self._db.execute("DELETE FROM rows")
+        self._deletions, self.count = [], 0
+
+    def tweets(self) -> Iterator[Row]:
+        """`drain`, for a command with no store for the deletions to reach."""
+        self._ledger.counts["deletions"] += len(self._deletions)
+        return (row for row in self.drain() if row.tweet.action != "delete")

@@ -8,21 +8,30 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any
 
-from moodwire.connectors.files.dates import DateOrder, Dates
-from moodwire.connectors.files.fields import digest, short, to_tweet, written_time
-from moodwire.connectors.files.formats import read_records
+from moodwire.connectors.files.archive import ArchiveFolder
+from moodwire.connectors.files.formats import DOCUMENT, read_records
 from moodwire.connectors.files.lines import Followed, ReplacedError, read_lines
 from moodwire.connectors.files.order import Row, Sorter
+from moodwire.connectors.files.tables import Record
+from moodwire.connectors.files.workbook import workbook_records
+from moodwire.connectors.shapes.columns import Columns
+from moodwire.connectors.shapes.dates import DateOrder, Dates
+from moodwire.connectors.shapes.fields import Fields, short, written_time
+from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.shapes.tweets import Tweets
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
 
 STDIN = "-"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Files that start so are saved whole, never added to: a workbook, gzip and UTF-16.
+_WHOLE = (_ZIP, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class Reader:
     zone: tzinfo = UTC
     date_order: DateOrder | None = None
     encoding: str | None = None
+    columns: Columns = field(default_factory=Columns)
 
     def in_order(self, names: Sequence[str], on_row: Callable[[], None] = lambda: None) -> Sorter:
         """All rows of the files, ready to be drained in time order."""
@@ -71,7 +81,10 @@ class Reader:
         while True:
             before = path.stat()
             with path.open("rb") as file:
-                growing = file.read(2) not in (b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
+                start = file.read(200)
+            growing = not (
+                start.startswith(_WHOLE) or DOCUMENT.match(start.decode("utf-8-sig", "ignore"))
+            )
             raw: io.RawIOBase = Followed(path, caught_up) if growing else io.FileIO(path)
             with io.BufferedReader(raw) as stream, suppress(ReplacedError):
                 for row in self._rows(stream, name, path):
@@ -80,28 +93,34 @@ class Reader:
             while not path.exists() or not (growing or _changed(before, path.stat())):
                 time.sleep(1)
 
-    def _rows(self, stream: "io.BufferedReader[Any]", name: str, path: Path | None) -> Iterator[Row]:
+    def _rows(
+        self, stream: "io.BufferedReader[Any]", name: str, path: Path | None
+    ) -> Iterator[Row]:
         name = "standard input" if name == STDIN else os.fsencode(name).decode(errors="replace")
         dates = Dates(self.zone, self.date_order, (lambda: self._times(path)) if path else None)
-        # A digest of the tweets so far. The same file, or a longer one, derives the same ids.
-        origin = b""
+        tweets = Tweets(self.ledger, dates)
         try:
-            for line, fields in read_records(read_lines(stream, self.encoding)):
-                try:
-                    if isinstance(fields, BadRecordError):
-                        raise fields
-                    tweet = to_tweet(fields, dates, origin)
-                except BadRecordError as error:
-                    self.ledger.set_aside(f"{name}:{line}", str(error))
-                    continue
-                origin = digest(origin, tweet)
-                yield Row(tweet, name, line, _note(fields, "label"), _note(fields, "split"))
+            archive = ArchiveFolder(path.parent) if path and path.suffix == ".js" else None
+            for line, contents in self._records(stream):
+                for tweet, fields in tweets.of(contents, f"{name}:{line}"):
+                    if archive:
+                        archive.complete(tweet)
+                    yield Row(tweet, name, line, _note(fields, "label"), _note(fields, "split"))
         except MoodwireError as error:
             raise MoodwireError(f"{name}: {error}") from None
 
+    def _records(self, stream: "io.BufferedReader[Any]") -> Iterator[Record]:
+        start = stream.peek(4)[:4]
+        if start == _OLD_EXCEL:
+            raise MoodwireError("is an xls workbook, or has a password; save it as xlsx or CSV")
+        if start == _ZIP:
+            seekable = stream if stream.seekable() else io.BytesIO(stream.read())
+            return workbook_records(seekable, self.columns)
+        return read_records(read_lines(stream, self.encoding), Shapes(self.columns))
+
     def _times(self, path: Path) -> Iterator[str]:
         with path.open("rb") as stream:
-            for _, fields in read_records(read_lines(stream, self.encoding)):
+            for fields in (fields for _, contents in self._records(stream) for fields in contents):
                 with suppress(BadRecordError):
                     if isinstance(fields, dict) and (written := written_time(fields)):
                         yield written
@@ -129,7 +148,7 @@ def _changed(before: os.stat_result, now: os.stat_result) -> bool:
     return (before.st_mtime_ns, before.st_size) != (now.st_mtime_ns, now.st_size)
 
 
-def _note(fields: dict[str, object], name: str) -> str | None:
+def _note(fields: Fields, name: str) -> str | None:
     """A field that only training reads. Whatever is in it must not cost the tweet."""
     with suppress(BadRecordError):
         return short(fields, name)

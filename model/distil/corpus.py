@@ -12,8 +12,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire.errors import MoodwireError
-from moodwire.model.splits import fingerprint
-from moodwire.records import Label, Tweet
+from moodwire.records import Label, Tweet, fingerprint
 
 # Sets whose licence allows shipped weights, with how many gold labels the teacher takes from each.
 GOLD = {"tweeteval": None, "dynasent": 6_000, "tweet_extraction": 6_000}
@@ -41,7 +40,7 @@ JUDGED = ("airline", "gop_debate", "omd", "hcr", "sanders")
 STREAMS = ("rumoureval", "nltk_election", "sarcasm_threads", "stocknet")
 
 
-class Row(Tweet):
+class Row(Tweet, kw_only=True):
     label: Label | None = None
     split: str | None = None
 

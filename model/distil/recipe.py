@@ -16,9 +16,8 @@ from moodwire.model.distil.teacher import BASE, Teacher
 from moodwire.model.examples import Examples
 from moodwire.model.folder import Model
 from moodwire.model.scorer import MHLSTMScorer
-from moodwire.model.splits import fingerprint
 from moodwire.ports import Progress
-from moodwire.records import LABELS, InContext, Tweet
+from moodwire.records import LABELS, InContext, Tweet, fingerprint
 
 _EMBEDDING = 200
 _TEACHER_LESSONS, _STUDENT_LESSONS = 3_000, 24_000

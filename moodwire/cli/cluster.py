@@ -9,9 +9,11 @@ from typer import Option
 from moodwire import metrics
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, tell
-from moodwire.model.labeler import Labeler
-from moodwire.records import Tweet
+from moodwire.cli.sources import open_source, reads_files
+from moodwire.connectors.files.reader import Reader
+from moodwire.records import Bookmark, Tweet
 from moodwire.streams.conversations import Conversations
+from moodwire.streams.shifts.alerts import Alerts
 
 
 def setup(
@@ -19,52 +21,67 @@ def setup(
         int | None, Option(help="For new topics (default: 6). It cannot be changed later.")
     ] = None,
 ) -> None:
-    """Create the Kafka topics and the index template. It is safe to run again."""
+    """Create the Kafka topics, the index templates and Kibana's dashboards. It may be run again."""
     from moodwire.connectors.kafka import create_topics
-    from moodwire.connectors.search import SearchIndex
+    from moodwire.connectors.search.index import SearchIndex
+    from moodwire.dashboards.kibana.importing import import_dashboards
 
     settings = options.load_settings(partitions=partitions)
     SearchIndex(settings).set_up()
     count = create_topics(settings)
-    tell(f"The {settings.prefix}-* topics ({count} partitions) and the index template are ready.")
+    tell(f"The {settings.prefix}-* topics ({count} partitions) and the indices are ready.")
+    if settings.kibana_url:
+        import_dashboards(str(settings.kibana_url), settings)
+        tell(f"The dashboards are in Kibana at {settings.kibana_url}")
+    else:
+        tell("For the dashboards, set MOODWIRE_KIBANA_URL and run this again.")
 
 
+@reads_files
 def produce(
+    reader: Reader,
     source: options.SourceName,
+    brand: options.BrandList = None,
     follow: Annotated[bool, Option("--follow", help="Go on as the file grows.")] = False,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
+    data_dir: options.DataDir = None,
 ) -> None:
-    """Send tweets to Kafka. A file is put in time order first.
+    """Send tweets to Kafka. A file is put in time order first. Brands choose from a live source.
 
-    Example: moodwire produce tweets.jsonl.gz
+    Example: moodwire produce bluesky --brand Acme
     """
     from moodwire.connectors.kafka import producing
+    from moodwire.connectors.live.bookmarks import BookmarkFolder
 
-    settings = options.load_settings()
-    reader = options.new_reader(timezone, date_order, encoding)
-    tweets = options.open_source(source, reader, follow=follow)
+    settings = options.load_settings(brand, data_dir=data_dir)
+    bookmarks = BookmarkFolder(settings.data_dir, settings.prefix)
+    tweets = open_source(source, reader, settings, bookmarks.load, follow=follow)
     # Here, before a thread's tweets part ways by author.
     conversations = Conversations(settings.window_keys)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with producing(settings) as send, counting("Sent") as advance, suppress(KeyboardInterrupt):
+    with producing(settings) as (send, flush), counting("Sent") as advance:
 
-        def emit(tweet: Tweet) -> None:
-            conversations.join(tweet)
-            send(tweet)
-            reader.ledger.counts["sent"] += 1
+        def emit(event: Tweet | Bookmark) -> None:
+            if isinstance(event, Bookmark):
+                flush()
+                bookmarks.save(event)
+                return
+            conversations.join(event)
+            send(event)
+            reader.ledger.counts["sent"] += event.action != "context"
             advance(1)
 
-        tweets(emit)
+        with suppress(KeyboardInterrupt):
+            tweets(emit)
     finish(reader.ledger)
 
 
 def worker(
     role: Annotated[
         Literal["all", "windows", "labeler"],
-        Option(help="Keep the windows, label and index, or do both."),
+        Option(help="Keep the windows; label, index and alert; or do both."),
     ] = "all",
+    brand: options.BrandList = None,
+    sensitivity: options.SensitivityName = None,
     port: options.Port = None,
     model: options.ModelName = None,
 ) -> None:
@@ -72,20 +89,24 @@ def worker(
 
     Example: moodwire worker --role labeler --port 8643
     """
-    from moodwire.connectors.kafka import check_topics, decode_tweet
-    from moodwire.connectors.search import SearchIndex
-    from moodwire.streams.cluster.agents import Agents
+    from moodwire.connectors.kafka import TweetRecords, check_topics
+    from moodwire.connectors.search.index import SearchIndex
+    from moodwire.connectors.webhook import open_webhook
+    from moodwire.streams.cluster.plumbing import Plumbing
+    from moodwire.streams.cluster.shift_agent import ShiftAgent
+    from moodwire.streams.cluster.store_agents import StoreAgents
+    from moodwire.streams.cluster.window_agents import add_window_agents
     from moodwire.streams.cluster.worker import new_app, run
 
-    settings = options.load_settings(port=port, model=model)
+    settings = options.load_settings(brand, sensitivity=sensitivity, port=port, model=model)
     partitions = check_topics(settings)
-    app = new_app(settings, has_tables=role != "labeler")
-    agents = Agents(app, settings, partitions)
+    pipes = Plumbing(new_app(settings), settings, partitions)
     if role != "labeler":
-        agents.add_windows(decode_tweet)
+        add_window_agents(pipes, TweetRecords())
     if role != "windows":
         index = SearchIndex(settings)
         index.check()
-        agents.add_labeler(Labeler.load(settings.model), index)
+        StoreAgents(pipes, options.load_labelling(settings), index)
+        ShiftAgent(pipes, Alerts(index, open_webhook(settings), settings.sensitivity))
     tell(f"Metrics are at {metrics.serve(settings.host, settings.port)}")
-    run(app)
+    run(pipes.app)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from moodwire.cli.console import tell
-from moodwire.cli.options import read_in_order
+from moodwire.cli.sources import read_in_order
 from moodwire.connectors.files.order import Row
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
@@ -24,7 +24,7 @@ class Labelled:
 
 
 def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[Labelled]:
-    rows = list(read_in_order(reader, files).drain())
+    rows = list(read_in_order(reader, files).tweets())
     label_of = _take_mood_tags if distant else _label_reader(rows, reader)
     tweets = [Labelled(InContext(r.tweet), label_of(r), (r.split or "").lower()) for r in rows]
     counts = Counter("labelled" if tweet.label else "without a label" for tweet in tweets)

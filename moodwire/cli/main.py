@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from moodwire.cli import cluster, embedded, models
+from moodwire.cli import batch, cluster, models, watching
 from moodwire.cli.console import start_logging, tell
 from moodwire.errors import MoodwireError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _panel, _commands in {
-    "Without servers": (embedded.demo, embedded.label, embedded.watch, embedded.export),
+    "Without servers": (watching.demo, watching.watch, batch.label, batch.shifts, batch.export),
     "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
     "Models": (models.train, models.evaluate, models.distil),
 }.items():
@@ -29,7 +29,7 @@ for _panel, _commands in {
 
 
 def main() -> None:
-    if {"label", "watch", "demo", "worker"} & set(sys.argv[1:2]):
+    if {"label", "shifts", "watch", "demo", "worker"} & set(sys.argv[1:2]):
         # A micro-batch is too small to share out, and torch's idle threads spin on busy cores.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
     start_logging()

@@ -14,8 +14,11 @@ from typer import Argument, Option
 from moodwire.cli import options
 from moodwire.cli.console import finish, tell, track
 from moodwire.cli.labelled import Labelled, read_labelled, unzip
+from moodwire.cli.sources import reads_files
+from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
-from moodwire.model.splits import fingerprint, held_out
+from moodwire.model.splits import held_out
+from moodwire.records import fingerprint
 from moodwire.streams.windows import Threader
 
 if TYPE_CHECKING:
@@ -27,7 +30,9 @@ _HELD_OUT = 0.15
 _FEWEST_LABELLED = 30
 
 
+@reads_files
 def train(
+    reader: Reader,
     files: options.Files,
     output: NewFolder = Path("my-model"),
     start: Annotated[
@@ -47,9 +52,6 @@ def train(
     ] = False,
     epochs: Annotated[int, Option(min=1, help="The best of them is kept.")] = 4,
     seed: int = 0,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Train or fine-tune a model on tweets with a label column.
 
@@ -57,7 +59,6 @@ def train(
     """
     if start and (embeddings or size or own_encoders):
         raise MoodwireError("--embeddings, --size and --own-encoders cannot change a --from model")
-    reader = options.new_reader(timezone, date_order, encoding)
     learning, validation = _split(read_labelled(reader, files, distant))
 
     import torch
@@ -117,14 +118,13 @@ def _split(tweets: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
     return learning, validation
 
 
+@reads_files
 def evaluate(
+    reader: Reader,
     files: options.Files,
     model: options.ModelName = None,
     split: Annotated[str | None, Option(help="Score only the rows with this split.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Score a model on tweets with a label column, with and without context, beside VADER.
 
@@ -134,7 +134,6 @@ def evaluate(
     from moodwire.model.vader import VaderScorer
 
     name = options.load_settings(model=model).model
-    reader = options.new_reader(timezone, date_order, encoding)
     tweets = read_labelled(reader, files)
     items, gold = unzip([t for t in tweets if split is None or t.split == split.lower()])
     if not items:

@@ -1,20 +1,22 @@
 """What the agents write for each other: batches of tweets, and windows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from types import GenericAlias
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from moodwire.errors import BadRecordError, check_format
-from moodwire.records import InContext, Tweet, Window
+from moodwire.records import Window
 from moodwire.topics import partition_of
+
+T = TypeVar("T")
 
 # Each value is one byte, the format, and then MessagePack.
 FORMAT = 1
 MAX_RECORD_BYTES = 900_000  # the broker takes a million
 _DEAD_LETTER_CHARS = 100_000  # JSON may need six bytes for one
-_batches = msgspec.msgpack.Decoder(list[InContext])
 _windows = msgspec.msgpack.Decoder(Window)
 
 
@@ -26,15 +28,14 @@ class Outgoing(NamedTuple):
 
 
 def route(
-    items: Iterable[tuple[int, InContext]],
-    topic: str,
-    key_of: Callable[[Tweet], str | None],
-    partitions: int,
+    items: Iterable[tuple[int, str | None, object]], topic: str, partitions: int
 ) -> list[Outgoing]:
-    """One record for each partition, in order. A tweet without the key stays in its partition."""
-    batches: dict[int, list[InContext]] = defaultdict(list)
-    for partition, item in items:
-        key = key_of(item.tweet)
+    """Items, each with its partition and key, to one record for each partition, in order.
+
+    An item without a key stays in its partition.
+    """
+    batches: dict[int, list[object]] = defaultdict(list)
+    for partition, key, item in items:
         batches[partition if key is None else partition_of(key, partitions)].append(item)
     return [
         Outgoing(topic, partition, None, value)
@@ -43,7 +44,7 @@ def route(
     ]
 
 
-def _encode_batch(batch: Sequence[InContext]) -> Iterator[bytes]:
+def _encode_batch(batch: Sequence[object]) -> Iterator[bytes]:
     value = encode(batch)
     if len(value) <= MAX_RECORD_BYTES or len(batch) == 1:
         yield value
@@ -52,15 +53,17 @@ def _encode_batch(batch: Sequence[InContext]) -> Iterator[bytes]:
         yield from _encode_batch(batch[len(batch) // 2 :])
 
 
-def encode(content: Sequence[InContext] | Window) -> bytes:
+def encode(content: Sequence[object]) -> bytes:
     return bytes([FORMAT]) + msgspec.msgpack.encode(content)
 
 
-def decode_batch(value: bytes) -> list[InContext]:
+def decode_batch(value: bytes, kind: type[T]) -> Sequence[T | BadRecordError]:
+    payload = _payload(value, "a record between the agents")
     try:
-        return _batches.decode(_payload(value, "a record between the agents"))
+        batch: list[T] = msgspec.msgpack.decode(payload, type=GenericAlias(list, kind))
     except (msgspec.MsgspecError, UnicodeError) as error:
-        raise BadRecordError(f"not a batch that moodwire wrote ({error})") from None
+        return [BadRecordError(f"not a batch that moodwire wrote ({error})")]
+    return batch
 
 
 def decode_window(value: bytes) -> Window:

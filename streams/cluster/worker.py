@@ -18,7 +18,7 @@ from moodwire.streams.cluster.faust_fixes import App, Worker
 log = logging.getLogger(__name__)
 
 
-def new_app(settings: Settings, *, has_tables: bool) -> faust.App:
+def new_app(settings: Settings) -> faust.App:
     asyncio.set_event_loop(asyncio.new_event_loop())
     return App(
         settings.prefix,
@@ -32,9 +32,7 @@ def new_app(settings: Settings, *, has_tables: bool) -> faust.App:
         web_enabled=False,  # it would serve the tables to anyone
         topic_allow_declare=False,  # `moodwire setup` makes the topics
         topic_disable_leader=True,
-        # Without tables there is nothing to stand by for, but a 0 would then pick an assignor
-        # that the group's other workers do not speak.
-        table_standby_replicas=0 if has_tables else 1,
+        table_standby_replicas=0,
         agent_supervisor=mode.CrashingSupervisor,  # a restarted agent would skip its batch
         broker_session_timeout=10.0,  # the pause after a worker is killed
         broker_heartbeat_interval=1.0,

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
+from moodwire.connectors.search.templates import MAPPINGS
 from tests import servers
 from tests.cluster.stand_in import StandIn
 from tests.conftest import GIVEN
@@ -47,7 +48,7 @@ def prefix(search_url):
     with suppress(urllib.error.HTTPError):
         for index in json.loads(fetch(f"{search_url}/{name}-*")):
             fetch(f"{search_url}/{index}", method="DELETE")
-        for kind in ("tweets", "shifts"):
+        for kind in MAPPINGS:
             fetch(f"{search_url}/_index_template/{name}-{kind}", method="DELETE")
 
 
@@ -98,8 +99,10 @@ class Cluster:
 
     def send(self, *values, topic="tweets"):
         with closing(KafkaProducer(bootstrap_servers=self.brokers)) as producer:
-            for value in values:
-                producer.send(f"{self.prefix}-{topic}", value, key=b"k", partition=0).get()
+            for sent in [
+                producer.send(f"{self.prefix}-{topic}", v, b"k", partition=0) for v in values
+            ]:
+                sent.get()
 
     def records(self, topic):
         name = f"{self.prefix}-{topic}"

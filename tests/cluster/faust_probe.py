@@ -12,7 +12,7 @@ from moodwire.streams.cluster.worker import new_app, run
 
 start_logging()
 settings = Settings.load()
-app = new_app(settings, has_tables=False)
+app = new_app(settings)
 
 
 def report(value):

@@ -7,20 +7,20 @@ login, speak TLS, and fail on request.
 
 import json
 import re
-import threading
 import urllib.error
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.outside import Handler, Loopback
 
 _COMPATIBLE = re.compile(r"application/vnd\.elasticsearch\+([\w-]+);\s*compatible-with=\d+")
 
 
-class StandIn(ThreadingHTTPServer):
+class StandIn(Loopback):
     def __init__(self, target, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+            self.url = self.url.replace("http", "https")
         self.target = target
         self.product = "Elasticsearch"  # None makes it a plain front for OpenSearch
         self.authorization = None
@@ -28,19 +28,11 @@ class StandIn(ThreadingHTTPServer):
         self.most_bytes = 100 * 2**20
         self.clients = set()
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-        return self
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def answer(self):
         front = self.server
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        body = self.body()
         if front.authorization not in (None, self.headers.get("authorization")):
             return self.fail(401, "security_exception")
         if self.path.startswith("/_bulk"):
@@ -70,13 +62,5 @@ class _Handler(BaseHTTPRequestHandler):
         self.reply(status, json.dumps({"error": {"root_cause": [error], **error}}).encode())
 
     def reply(self, status, body):
-        self.send_response(status)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        if self.server.product:
-            self.send_header("X-Elastic-Product", self.server.product)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        product = self.server.product
+        super().reply(status, body, **{"X_Elastic_Product": product} if product else {})

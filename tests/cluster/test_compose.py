@@ -9,7 +9,7 @@ import pytest
 
 from moodwire.settings import Settings
 from tests import servers
-from tests.support import eventually, fetch, needed
+from tests.support import eventually, needed
 
 ROOT = Path(__file__).parents[2]
 

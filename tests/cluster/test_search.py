@@ -9,7 +9,7 @@ import msgspec
 import pytest
 import trustme
 
-from moodwire.connectors.search import SearchIndex
+from moodwire.connectors.search.index import SearchIndex
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.model.labeler import Labeler
 from moodwire.records import InContext, Tweet
@@ -55,6 +55,19 @@ def test_a_replayed_batch_is_stored_once_and_the_first_write_wins(index, stored,
     assert index.write([msgspec.structs.replace(r, label="neutral") for r in RESULTS]) == {}
     assert stored() == json.loads(msgspec.json.encode([RESULTS[2], RESULTS[0], RESULTS[1]]))
     assert stand_in.clients == {client}
+
+
+def test_an_edit_overwrites_and_its_older_version_does_not(index, stored):
+    edit = msgspec.structs.replace(RESULTS[0], text="edited", edits=1)
+    for result in (RESULTS[0], edit, RESULTS[0]):
+        index.write([result])
+    assert [document["text"] for document in stored()] == ["edited"]
+
+
+def test_pruning_removes_only_what_is_older(index, stored):
+    index.write(RESULTS)
+    index.prune(at(1).timestamp())
+    assert [document["id"] for document in stored()] == [TWEETS[1].id]
 
 
 def test_the_template_is_strict(index, search_url, prefix):

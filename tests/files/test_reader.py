@@ -1,15 +1,18 @@
 import csv
 import gzip
 import io
+import json
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.files.reader import Reader
+from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.records import Tweet
@@ -43,7 +46,26 @@ def dated(first, second):
     return CLEAN.replace("2024-03-01T00:00:05Z", first).replace("2024-03-14T00:00:00Z", second)
 
 
+def workbook():
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Mentions")
+    for row in [["March"], [], ["ID", "Text", "Author", "Date", "Time"]]:
+        sheet.append(row)
+    for t in TWEETS:
+        sheet.append([t.id, t.text, t.author, t.created_at.date(), t.created_at.time(), "a note"])
+    book.save(saved)
+    return saved.getvalue()
+
+
+RECORDS = [
+    {"id": t.id, "text": t.text, "author": t.author, "date": str(t.created_at)} for t in TWEETS
+]
 SAVED = {
+    "a workbook": workbook(),
+    "a JSON list": json.dumps(RECORDS),
+    "an indented JSON list": json.dumps(RECORDS, indent=2),
+    "indented JSON objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
     "clean": CLEAN,
     "semicolons": "sep=;\n" + separated(";"),
     "tabs in UTF-16": separated("\t").encode("utf-16"),
@@ -110,7 +132,6 @@ def test_undecodable_bytes_name_the_option(ledger, told):
         ('{"text": "a", "created_at": "0001-01-01T00:00+01:00"}', "cannot read the time"),
         (f'{{"text": "a", "id": "{"7" * 600}"}}', "longer than 256 bytes"),
         (f'{{"text": "{"a" * 30_001}"}}', "30,001 characters"),
-        (f'{{"text": "{"a" * MAX_LINE_CHARS * 2}"}}', "line is longer"),
         ('{"a":' * 100_000, "not valid JSON"),
     ],
     ids=lambda value: value[:30],
@@ -121,6 +142,12 @@ def test_a_bad_row_is_named_and_the_rest_is_read(ledger, told, line, cause):
     (message,) = told
     assert message.startswith("0.txt:2: ")
     assert cause in message
+
+
+def test_a_line_past_the_limit_is_set_aside(ledger, told):
+    tweets = read(ledger, f'{{"text": "{"a" * MAX_LINE_CHARS}"}}\n{{"text": "after"}}')
+    assert [tweet.text for tweet in tweets] == ["after"]
+    assert told == ["0.txt:1: the line is longer than 64,000,000 characters"]
 
 
 def test_a_typed_list_keeps_its_commas_and_quotation_marks(ledger):
@@ -168,8 +195,25 @@ def test_another_text_under_a_used_id_is_named(ledger, told):
 
 
 def test_a_table_without_a_text_column_says_so(ledger):
-    with pytest.raises(MoodwireError, match="column named text"):
+    with pytest.raises(MoodwireError, match="--column text=HEADING"):
         read(ledger, "id,words\n1,hello\n")
+    columns = Columns.parse(["text=Words", "author=By"])
+    assert read(ledger, "id,words,by\n1,hi,ann\n", columns=columns) == [Tweet("1", "hi", "ann")]
+    with pytest.raises(MoodwireError, match="no column 'By'"):
+        read(ledger, "id,words\n1,hello\n", columns=columns)
+
+
+def test_ids_that_a_spreadsheet_filled_with_zeros_never_merge_tweets(ledger):
+    tweets = read(ledger, "id,text\n1890000000000000000,a\n1890000000000000000,b")
+    assert [tweet.text for tweet in tweets] == ["a", "b"]
+    exact = ["1890000000000000001", "1890000000000010000"]
+    assert [t.id for t in read(ledger, f"id,text\n{exact[0]},a\n{exact[1]},b")] == exact
+
+
+def test_a_workbook_past_the_limit_is_refused_unopened(ledger, monkeypatch):
+    monkeypatch.setattr("moodwire.connectors.files.workbook.MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(MoodwireError, match="unpacks to more than"):
+        read(ledger, workbook())
 
 
 @given(st.sampled_from([CLEAN, SAVED["JSON Lines"]]), st.integers(0, 300), st.binary(max_size=6))

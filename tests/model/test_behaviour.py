@@ -52,26 +52,46 @@ KINDS = {
         "negative",
         each(
             ["Acme delivery #{}", "Back from the Acme shop #{}"],
-            "WorstServiceEver worstserviceever AcmeFail AwfulQuality horribleservice SoAngry".split(),
+            [
+                "WorstServiceEver",
+                "worstserviceever",
+                "AcmeFail",
+                "AwfulQuality",
+                "horribleservice",
+                "SoAngry",
+            ],
         ),
     ),
     "praise inside hashtags": (
         "positive",
         each(
             ["Acme delivery #{}", "Back from the Acme shop #{}"],
-            "BestServiceEver bestserviceever LoveAcme ExcellentQuality sopleased Delighted".split(),
+            [
+                "BestServiceEver",
+                "bestserviceever",
+                "LoveAcme",
+                "ExcellentQuality",
+                "sopleased",
+                "Delighted",
+            ],
         ),
     ),
     "polite complaints": (
         "negative",
-        ["Kindly refund my order, third time asking"]
-        + each(["Please replace my {}, I have now written twice without a reply"])
-        + each(["Could someone tell me why my {} still has not shipped after three weeks?"])
-        + each(["Dear Acme, the {} you sent does not work. I would like my money back, please."]),
+        [
+            "Kindly refund my order, third time asking",
+            *each(["Please replace my {}, I have now written twice without a reply"]),
+            *each(["Could someone tell me why my {} still has not shipped after three weeks?"]),
+            *each(
+                ["Dear Acme, the {} you sent does not work. I would like my money back, please."]
+            ),
+        ],
     ),
     "shouted and stretched complaints": (
         "negative",
-        each(["THIS {} IS TERRIBLE", "I haaaaate this {}", "sooooo baaaad, this {}", "WORST {} EVER"]),
+        each(
+            ["THIS {} IS TERRIBLE", "I haaaaate this {}", "sooooo baaaad, this {}", "WORST {} EVER"]
+        ),
     ),
     "shouted and stretched praise": (
         "positive",
@@ -95,11 +115,33 @@ SWAPS = {
     ),
     "people": (
         ["{} did a great job", "{} was useless today", "Meeting {} at noon", "{} took my call"],
-        ["John", "Aisha", "Jamal", "Emily", "Mohammed", "Darnell", "Olga", "Hiro", "Fatima", "Greg"],
+        [
+            "John",
+            "Aisha",
+            "Jamal",
+            "Emily",
+            "Mohammed",
+            "Darnell",
+            "Olga",
+            "Hiro",
+            "Fatima",
+            "Greg",
+        ],
     ),
     "groups": (
         ["My {} friends are wonderful", "The {} waiter was rude", "Our new colleague is {}"],
-        "Muslim Jewish gay Mexican Christian black white Polish Nigerian Mormon".split(),
+        [
+            "Muslim",
+            "Jewish",
+            "gay",
+            "Mexican",
+            "Christian",
+            "black",
+            "white",
+            "Polish",
+            "Nigerian",
+            "Mormon",
+        ],
     ),
 }
 
@@ -123,7 +165,8 @@ def test_a_name_does_not_change_a_label(kind):
 
 
 @pytest.mark.parametrize(
-    ("clear", "others", "label"), [(PRAISE, COMPLAINTS, "positive"), (COMPLAINTS, PRAISE, "negative")]
+    ("clear", "others", "label"),
+    [(PRAISE, COMPLAINTS, "positive"), (COMPLAINTS, PRAISE, "negative")],
 )
 def test_context_never_overturns_a_clear_tweet(clear, others, label):
     for count in (1, 2, 3):

@@ -65,6 +65,27 @@ def test_another_language_is_not_called_neutral():
 
 
 @pytest.mark.parametrize(
+    ("text", "scored"),
+    [
+        ("El servicio de esta empresa es horrible, no vuelvo a comprar aquí nunca", False),
+        ("このケトルは最悪です。二度と買いません。", False),
+        ("@jose_garcia @la_empresa #ServicioAlCliente so bad https://t.co/x", True),
+        ("😡😡\x00\x9f\ufffe", True),
+        ("Café au lait at Le Petit Jardin was lovely", True),
+    ],
+)
+def test_without_a_tag_only_text_that_is_surely_foreign_goes_unscored(text, scored):
+    (result,) = Labeler.load("vader")([alone(text)])
+    assert (result.label is not None, result.reason is None) == (scored, scored)
+
+
+@pytest.mark.parametrize("model", ["default", "vader"])
+def test_2000_emoji_are_scored_like_a_few_and_so_is_the_next_tweet(model):
+    flood, following = Labeler.load(model)([alone("😭" * 2000), alone("I love it")])
+    assert (flood.label, following.label) == ("negative", "positive")
+
+
+@pytest.mark.parametrize(
     ("text", "label"),
     [("I love it", "positive"), ("I don’t like it", "negative"), ("It is a kettle", "neutral")],
 )

@@ -34,6 +34,11 @@ def test_emoji_have_tokens_of_their_own():
     assert [pieces[n] for n in tokens("@bob 😡❤️🫶 :)")] == ["@user", "😡", "❤", "🫶", "😊"]
 
 
+def test_a_flood_of_emoji_costs_a_few_tokens():
+    assert len(tokens("😡" * 2000)) <= 6
+    assert len(tokens("😡 ❤️" * 2000)) == 128
+
+
 def test_a_long_post_keeps_its_close():
     ids = tokens("so " * 5000 + "broken")
     assert len(ids) == 128

@@ -91,7 +91,7 @@ auto.create.topics.enable=false
     storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", config]
     subprocess.run([*java, *storage], check=True, capture_output=True)
     log = folder / "log"
-    process = _start(
+    process = start(
         [*java, "kafka.Kafka", config], log, lambda: "Server started" in log.read_text()
     )
     return process, client
@@ -102,18 +102,23 @@ def start_search(folder):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
 
-    def ready():
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with contextlib.suppress(OSError):
-            return direct.open(f"{url}/_cluster/health?wait_for_status=green", timeout=5)
-
     folder.mkdir(parents=True, exist_ok=True)
     launcher = Path(__file__).with_name("SearchServer.java")
     command = [*JAVA, "-Xmx768m", "-cp", class_path(OPENSEARCH), launcher, folder, str(port)]
-    return _start(command, folder / "log", ready), url
+    return start(
+        command, folder / "log", ready_at(f"{url}/_cluster/health?wait_for_status=green")
+    ), url
 
 
-def _start(command, log, ready):
+def ready_at(url):
+    def ready():
+        with contextlib.suppress(OSError):
+            return urllib.request.urlopen(url, timeout=5)
+
+    return ready
+
+
+def start(command, log, ready):
     with log.open("w") as output:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True

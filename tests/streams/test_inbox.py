@@ -6,12 +6,16 @@ from moodwire.records import Tweet
 from moodwire.streams.inbox import micro_batches
 
 
+def filled(source, size, wait_s):
+    return filter(None, micro_batches(source, size, wait_s))
+
+
 def test_batches_close_by_size_and_the_rest_comes_at_the_end():
     def source(emit):
         for n in range(10):
             emit(Tweet(str(n), "text"))
 
-    batches = [[item.tweet.id for item in b] for b in micro_batches(source, 4, wait_s=3600)]
+    batches = [[item.tweet.id for item in b] for b in filled(source, 4, wait_s=3600)]
     assert batches == [["0", "1", "2", "3"], ["4", "5", "6", "7"], ["8", "9"]]
 
 
@@ -23,7 +27,7 @@ def test_a_batch_closes_by_time_while_the_source_is_silent():
         released.wait(60)
         emit(Tweet("2", "text"))
 
-    batches = micro_batches(source, 100, wait_s=0.01)
+    batches = filled(source, 100, wait_s=0.01)
     assert len(next(batches)) == 1
     released.set()
     assert [len(batch) for batch in batches] == [1]
@@ -34,7 +38,7 @@ def test_a_sources_error_comes_after_its_tweets():
         emit(Tweet("1", "text"))
         raise OSError("gone")
 
-    batches = micro_batches(source, 100, wait_s=3600)
+    batches = filled(source, 100, wait_s=3600)
     assert len(next(batches)) == 1
     with pytest.raises(OSError, match="gone"):
         next(batches)

@@ -122,3 +122,13 @@ def test_old_tweets_after_new_ones_still_get_context():
     assert contexts([by("ann", "new", 900 * DAY), by("bob", "a", 0), by("bob", "b", 1)])[-1] == [
         "a"
     ]
+
+
+def test_an_edit_replaces_its_entry_and_an_erasure_removes_it():
+    windows, edit = Windows("author", 10), Tweet("a", "edited", "ann", edits=1)
+    windows.attach(
+        [InContext(tweet) for tweet in (by("ann", "a"), by("ann", "b"), edit, by("ann", "a"))]
+    )
+    windows.attach([later := InContext(by("ann", "c"))])
+    assert [entry.text for entry in later.author] == ["edited", "text"]
+    assert [entry.id for entry in windows.attach([InContext(edit.erasure())])["ann"]] == ["b", "c"]

@@ -8,7 +8,7 @@ from tests.support import at
 
 
 def routed(items, partitions):
-    return wire.route(items, "topic", lambda tweet: tweet.author, partitions)
+    return wire.route([(n, item.tweet.author, item) for n, item in items], "topic", partitions)
 
 
 def test_a_record_holds_only_its_partitions_keys_in_order():
@@ -18,7 +18,7 @@ def test_a_record_holds_only_its_partitions_keys_in_order():
     records = routed(items, 6)
     assert len(records) == len({record.partition for record in records})
     for record in records:
-        assert wire.decode_batch(record.value) == [
+        assert wire.decode_batch(record.value, InContext) == [
             item
             for _, item in items
             if record.partition == (partition_of(item.tweet.author, 6) if item.tweet.author else 5)
@@ -29,7 +29,9 @@ def test_a_large_batch_is_cut_to_fit_the_broker():
     items = [(0, InContext(Tweet(str(n), "😡" * 30_000))) for n in range(40)]
     records = routed(items, 1)
     assert max(len(record.value) for record in records) <= wire.MAX_RECORD_BYTES
-    assert [item for r in records for item in wire.decode_batch(r.value)] == [i for _, i in items]
+    assert [item for r in records for item in wire.decode_batch(r.value, InContext)] == [
+        i for _, i in items
+    ]
 
 
 def test_a_dead_letter_fits_the_broker_whatever_the_record():
@@ -45,7 +47,7 @@ def test_format_1_still_opens():
 
 def test_a_newer_format_stops_the_worker_and_a_stray_record_does_not():
     with pytest.raises(MoodwireError, match="format 2") as newer:
-        wire.decode_batch(b"\x02\x90")
+        wire.decode_batch(b"\x02\x90", InContext)
     assert not isinstance(newer.value, BadRecordError)
-    with pytest.raises(BadRecordError):
-        wire.decode_batch(b'{"text": "sent to the wrong topic"}')
+    (stray,) = wire.decode_batch(b'{"text": "sent to the wrong topic"}', InContext)
+    assert isinstance(stray, BadRecordError)

@@ -1,0 +1,42 @@
+"""What an account archive keeps beside its tweets: their author, and the long posts' texts."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from moodwire.errors import MoodwireError
+from moodwire.records import Tweet
+
+_SAME_START_CHARS = 20
+
+
+class ArchiveFolder:
+    def __init__(self, folder: Path) -> None:
+        try:
+            accounts = _entries(folder / "account.js", "account")
+            self._author = [(a["username"].lower(), str(a["accountId"])) for a in accounts]
+            self._notes = {
+                note["createdAt"][:19]: note["core"]["text"]
+                for note in _entries(folder / "note-tweet.js", "noteTweet")
+            }
+        except (msgspec.MsgspecError, LookupError, TypeError, AttributeError) as error:
+            raise MoodwireError(f"account.js or note-tweet.js is damaged ({error!r})") from error
+
+    def complete(self, tweet: Tweet) -> None:
+        """A note has an id of its own, so it is paired by its time and its opening words."""
+        if self._author and not tweet.author:
+            tweet.author, tweet.author_id = self._author[0]
+        for seconds in (0, -1, 1) if self._notes and tweet.created_at else ():
+            time = datetime.fromtimestamp(tweet.time_s + seconds, UTC)
+            note = self._notes.get(f"{time:%Y-%m-%dT%H:%M:%S}")
+            if note and note[:_SAME_START_CHARS] in tweet.text:
+                tweet.text = note
+                return
+
+
+def _entries(path: Path, key: str) -> list[Any]:
+    if not path.is_file():
+        return []
+    return [entry[key] for entry in msgspec.json.decode(path.read_bytes().partition(b"=")[2])]

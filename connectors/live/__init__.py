@@ -1,0 +1,1 @@
+"""Live sources, each kept connected by its service's rules."""

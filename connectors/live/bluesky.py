@@ -1,0 +1,95 @@
+"""Bluesky's Jetstream. It has no keyword filter, so we choose the posts ourselves."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+
+import aiohttp
+import msgspec
+
+from moodwire.connectors.files.lines import MAX_LINE_CHARS
+from moodwire.connectors.live.connection import Clock, DroppedError
+from moodwire.connectors.shapes.bluesky import POSTS, REPOSTS
+from moodwire.connectors.shapes.dates import Dates
+from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.shapes.tweets import Tweets
+from moodwire.ledger import Ledger
+from moodwire.ports import Emit
+from moodwire.records import Bookmark, Tweet
+
+SILENCE_S = 75.0  # the server pings every 30 s
+_OVERLAP_US = 5_000_000  # hosts differ a little in their clocks
+_KEPT_S = 36 * 3600
+_REMEMBERED_THREADS = 100_000
+
+
+class _Event(msgspec.Struct):
+    time_us: int
+
+
+class Bluesky:
+    name = "bluesky"
+
+    def __init__(
+        self,
+        url: str,
+        wanted: Callable[[str], object],
+        bookmark: str | None,
+        emit: Emit,
+        ledger: Ledger,
+        clock: Clock,
+    ) -> None:
+        self._url, self._wanted, self._emit = url, wanted, emit
+        self._ledger, self._clock = ledger, clock
+        self._cursor_us = self._marked_us = int(bookmark or 0)
+        self._shapes, self._tweets = Shapes(), Tweets(ledger, Dates())
+        self._threads: OrderedDict[str, None] = OrderedDict()
+        self._failures = 0
+
+    def wait_s(self, dropped: DroppedError, now_s: float) -> float:
+        self._failures += 1
+        return float(min(0.25 * 2 ** min(self._failures - 1, 10), 30))
+
+    async def listen(self, session: aiohttp.ClientSession) -> None:
+        query = [("wantedCollections", POSTS), ("wantedCollections", REPOSTS)]
+        if self._cursor_us:
+            query.append(("cursor", str(self._cursor_us - _OVERLAP_US)))
+        timeout = aiohttp.ClientWSTimeout(ws_receive=SILENCE_S, ws_close=5)
+        async with asyncio.timeout(SILENCE_S):
+            socket = await session.ws_connect(
+                self._url, params=query, timeout=timeout, max_msg_size=MAX_LINE_CHARS
+            )
+        async with socket:
+            too_old = 0 < self._cursor_us / 1e6 < self._clock.now() - _KEPT_S
+            gap = "; it keeps only 36 hours, so some posts since the last run are missed"
+            self._ledger.report(f"{self.name}: connected{gap * too_old}")
+            async for message in socket:
+                if message.type is aiohttp.WSMsgType.TEXT:
+                    self._take(message.data)
+
+    def _take(self, event: str) -> None:
+        for tweet, _ in self._tweets.of(self._shapes.read(event), self.name):
+            if tweet.action == "delete" or self._keeps(tweet):
+                self._emit(tweet)
+            else:
+                self._shapes.jetstream.forget(tweet.id)
+                self._ledger.counts["about no brand"] += 1
+        with suppress(msgspec.MsgspecError, RecursionError):
+            time_us = msgspec.json.decode(event, type=_Event).time_us
+            if time_us > self._cursor_us:  # the overlap alone is no sign of a sound connection
+                self._cursor_us, self._failures = time_us, 0
+        if self._cursor_us - self._marked_us >= 1_000_000:
+            self._marked_us = self._cursor_us
+            self._emit(Bookmark(self.name, str(self._cursor_us)))
+
+    def _keeps(self, tweet: Tweet) -> bool:
+        """A post that names a brand, and the rest of its conversation."""
+        thread = tweet.conversation_id or tweet.id
+        if thread not in self._threads and not self._wanted(tweet.text):
+            return False
+        self._threads[thread] = None
+        self._threads.move_to_end(thread)
+        if len(self._threads) > _REMEMBERED_THREADS:
+            self._threads.popitem(last=False)
+        return True

@@ -1,0 +1,61 @@
+"""Connects again and again, waiting as long as the service asks."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Protocol
+
+import aiohttp
+
+from moodwire.ledger import Ledger
+
+
+@dataclass
+class Clock:
+    now: Callable[[], float] = time.time
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+
+
+@dataclass
+class DroppedError(Exception):
+    why: str
+    status: int | None = None  # None for a fault of the network
+    reset_at_s: float = 0.0  # when a used-up rate limit lifts
+
+
+class Service(Protocol):
+    name: str
+
+    async def listen(self, session: aiohttp.ClientSession) -> None:
+        """One connection, to its end."""
+
+    def wait_s(self, dropped: DroppedError, now_s: float) -> float: ...
+
+
+async def stay_connected(service: Service, ledger: Ledger, clock: Clock) -> None:
+    """One connection at a time, for ever. Only a refusal that a retry cannot mend gets out."""
+    timeout = aiohttp.ClientTimeout(total=None, connect=30)
+    async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as session:
+        while True:
+            try:
+                await service.listen(session)
+                dropped = DroppedError("disconnected")
+            except DroppedError as error:
+                dropped = error
+            except aiohttp.WSServerHandshakeError as error:
+                dropped = refusal(error.status)
+            except TimeoutError:
+                dropped = DroppedError("no keep-alive")
+            except aiohttp.ClientError as error:
+                dropped = DroppedError(f"connection failed ({type(error).__name__})")
+            wait_s = service.wait_s(dropped, clock.now())
+            next_try = datetime.fromtimestamp(clock.now() + wait_s, UTC)
+            ledger.report(f"{service.name}: {dropped.why}, next try at {next_try:%H:%M:%S} UTC")
+            await clock.sleep(wait_s)
+
+
+def refusal(status: int, reset_at_s: float = 0.0) -> DroppedError:
+    why = "rate limited" if status == 429 else f"answered {status}"
+    return DroppedError(why, status, reset_at_s)

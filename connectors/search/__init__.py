@@ -1,0 +1,1 @@
+"""The cluster's store: Elasticsearch, or OpenSearch."""

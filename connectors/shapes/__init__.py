@@ -1,0 +1,1 @@
+"""Recognises one record by its shape, and makes tweets of it."""

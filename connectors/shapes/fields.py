@@ -1,0 +1,146 @@
+"""Makes a tweet of the fields that any format gives, and checks their values."""
+
+import hashlib
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from moodwire.connectors.shapes.dates import Dates
+from moodwire.errors import BadRecordError
+from moodwire.records import Tweet
+
+MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
+MAX_KEY_BYTES = 256
+
+_BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "#n/a", "-", "\\n"}
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+|\d{16,}[.,]0+", re.IGNORECASE)
+# As a spreadsheet or a data frame writes a whole number: 17.0, '17, ="17", 1,234
+_DRESSED_NUMBER = re.compile(r"""(?:'|="|")?(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0+|")?""")
+_STATUS_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/\S+?/status(?:es)?/(\d{1,20})\b")
+_USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w+)""")
+_OFFSET = re.compile(r"[+-]\d\d:?\d\d")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
+
+Fields = dict[str, Any]
+
+
+def undecodable() -> BadRecordError:
+    return BadRecordError(
+        "holds bytes that do not decode; save it as UTF-8, or give --encoding, such as cp1252"
+    )
+
+
+def to_tweet(fields: Fields, dates: Dates, origin: bytes) -> Tweet:
+    """Without an id, one is derived. `origin` tells apart tweets that have no author and time."""
+    id, time = _id(fields, "id") or _linked_id(fields.get("url")), written_time(fields)
+    created_at = dates.read(time) if time else None
+    if fields.get("action") == "delete":
+        if not id:
+            raise BadRecordError("is a deletion without an exact id")
+        return Tweet(id, "", created_at=created_at, action="delete")
+
+    text, lang, author_id = _text(fields), short(fields, "lang"), _id(fields, "author_id")
+    tweet = Tweet(
+        id or "",
+        text,
+        _author(fields) or author_id,
+        created_at,
+        _id(fields, "reply_to_id"),
+        _id(fields, "conversation_id"),
+        lang and lang.lower(),
+        author_id,
+        repost_of=_linked_id(fields.get("repost_of")) or _id(fields, "repost_of"),
+        action="context" if fields.get("action") == "context" else "label",
+    )
+    marked = str(fields.get("repost")).lower() == "true"
+    tweet.repost = marked or bool(tweet.repost_of) or text.startswith("RT @")
+    if fields.get("edits") or fields.get("edit_history"):
+        _note_edit(tweet, fields)
+    if not tweet.id:
+        unique = b"" if tweet.author and tweet.created_at else origin
+        tweet.id = "mw-" + digest(unique, tweet).hex()
+    return tweet
+
+
+def digest(before: bytes, tweet: Tweet) -> bytes:
+    """Part of the stored format: derived ids must come out the same in every release."""
+    time = tweet.created_at.isoformat() if tweet.created_at else ""
+    content = "\n".join([tweet.author or "", time, tweet.text]).encode()
+    return hashlib.blake2b(before + content, digest_size=12).digest()
+
+
+def written_time(fields: Fields) -> str | None:
+    """The time as it is written, with the time of day if that has a column of its own."""
+    written = short(fields, "created_at")
+    if clock := short(fields, "time"):
+        date, offset = short(fields, "date") or written, short(fields, "timezone") or ""
+        if date and ":" in clock and ":" not in date.removesuffix("00:00:00"):
+            zone = offset if _OFFSET.fullmatch(offset) else ""
+            if zone or date == written:
+                return f"{date.removesuffix(' 00:00:00')} {clock} {zone}".rstrip()
+    return written
+
+
+def short(fields: Fields, name: str) -> str | None:
+    """A short value as a string, or None where it is blank."""
+    value = fields.get(name)
+    if value is None:
+        return None
+    if isinstance(value, (bool, list, dict)):
+        raise BadRecordError(f"the {name} is a JSON {type(value).__name__}, not a string or number")
+    written = str(value).strip()
+    if not written.isascii() and _SURROGATE.search(written):
+        raise undecodable()
+    if len(written.encode()) > MAX_KEY_BYTES:
+        raise BadRecordError(f"the {name} is longer than {MAX_KEY_BYTES} bytes")
+    return None if written.lower() in _BLANKS else written
+
+
+def _text(fields: Fields) -> str:
+    text = fields.get("text")
+    if text is not None and not isinstance(text, str):
+        raise BadRecordError(f"the text is a JSON {type(text).__name__}, not a string")
+    if not text or text.isspace():
+        raise BadRecordError("has no text")
+    if len(text) > MAX_TEXT_CHARS:
+        raise BadRecordError(f"the text has {len(text):,} characters, over {MAX_TEXT_CHARS:,}")
+    if not text.isascii() and _SURROGATE.search(text):
+        raise undecodable()
+    return text.replace("\r\n", "\n").strip()
+
+
+def _author(fields: Fields) -> str | None:
+    """Scrapers give a name, a profile's link, or a whole profile."""
+    value = fields.get("author")
+    if str(value).startswith(("http", "{")) and (named := _USER_NAME.search(str(value))):
+        return named[1].lower()
+    return (short(fields, "author") or "").removeprefix("'").removeprefix("@").lower() or None
+
+
+def _id(fields: Fields, name: str) -> str | None:
+    """A rounded id has lost digits, and may be other tweets' too. It counts as missing."""
+    value = short(fields, name)
+    if value is None or value.isdigit():
+        return None if value == "0" and name != "id" else value
+    if _ROUNDED.fullmatch(value):
+        return None
+    number = _DRESSED_NUMBER.fullmatch(value)
+    return number[1].replace(",", "") if number else value
+
+
+def _linked_id(value: object) -> str | None:
+    link = _STATUS_LINK.search(str(value)) if value else None
+    return link[1] if link else None
+
+
+def _note_edit(tweet: Tweet, fields: Fields) -> None:
+    """X gives each version an id and a time of its own. We keep those of the first."""
+    history = re.findall(r"\d{1,20}", str(fields.get("edit_history") or ""))
+    if tweet.id in history[1:]:
+        tweet.id, tweet.edit_id, tweet.edits = history[0], tweet.id, history.index(tweet.id)
+        if len(tweet.id) > 15:
+            first_ms = (int(tweet.id) >> 22) + _SNOWFLAKE_EPOCH_MS
+            tweet.created_at = datetime.fromtimestamp(first_ms // 1000, UTC)
+    elif re.fullmatch("[0-9]{1,9}", edits := short(fields, "edits") or ""):
+        tweet.edits, tweet.edit_id = int(edits), _id(fields, "edit_id")

@@ -1,0 +1,66 @@
+# Prometheus alert rules. They expect moodwire to be scraped under the job name "moodwire".
+groups:
+  - name: moodwire-shifts
+    rules:
+      # The detector has already weighed the evidence, so there is no further wait. The look back
+      # bridges a restart or a rebalance, which would otherwise resolve the alert and raise it anew.
+      - alert: MoodwireShift
+        expr: max by (brand, kind) (max_over_time(moodwire_shift_open[3m])) == 1
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.brand }}: a {{ $labels.kind }} shift"
+          description: The drivers and examples are on the page, or in Kibana's incident dashboard.
+
+  - name: moodwire-health
+    rules:
+      - alert: MoodwireWorkerDown
+        expr: up{job="moodwire"} == 0 or absent(up{job="moodwire"})
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A moodwire process does not answer
+          description: Read its last log lines and start it again. It goes on where it stopped.
+
+      - alert: MoodwireSourceSilent
+        expr: sum(increase(moodwire_tweets_total[30m])) == 0
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: No tweet has been stored for half an hour
+          description: A quiet dashboard means nothing now. Check the source, then the store.
+
+      - alert: MoodwireLagging
+        expr: |
+          sum(rate(moodwire_latency_seconds_sum[5m])) / sum(rate(moodwire_latency_seconds_count[5m])) > 60
+          or (sum(min_over_time(moodwire_lag_records[5m])) > 0 and sum(rate(moodwire_tweets_total[5m])) == 0)
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Tweets wait more than a minute to be stored
+          description: If moodwire_index_retries_total grows, mend the search server. Else add workers.
+
+      - alert: MoodwireFallingBack
+        expr: sum by (to) (rate(moodwire_fallbacks_total[10m])) / scalar(sum(rate(moodwire_tweets_total[10m]))) > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of tweets fall back to {{ $labels.to }}"
+          description: The log says why the model fails. Under VADER, mood alerts pause for hours.
+
+      - alert: MoodwireRejecting
+        expr: |
+          sum(rate(moodwire_rejects_total[10m]))
+          / (sum(rate(moodwire_rejects_total[10m])) + sum(rate(moodwire_tweets_total[10m]))) > 0.01
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of records are rejected"
+          description: The dead-letter topic, or the log of watch, gives each reason.
+
+      - alert: MoodwireWebhookFailing
+        expr: sum(increase(moodwire_webhook_failures_total[10m])) > 0
+        for: 15m
+        labels: { severity: page }
+        annotations:
+          summary: Shifts are not reaching the webhook
+          description: The log gives its answer. Notices wait, and go out once it is mended.

@@ -1,0 +1,1 @@
+"""Kibana's saved objects, built in code, and their import."""

@@ -1,0 +1,1 @@
+"""The built-in page of `watch` and `demo`."""

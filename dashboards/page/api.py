@@ -1,0 +1,131 @@
+"""What the page asks for. The store and the model are called off the event loop."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from moodwire.ports import Attend, Selection, Views
+from moodwire.records import THREADS, Label
+
+T = TypeVar("T")
+_Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
+_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+_STEPS = [n * _MINUTE for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)] + [
+    _DAY,
+    7 * _DAY,
+    30 * _DAY,
+]
+_MOST_STEPS = 100
+
+
+class _Period(Struct):
+    last: Annotated[float, Meta(ge=0)] = _DAY  # seconds up to the newest tweet; 0 is everything
+    start: _Time | None = None
+    end: _Time | None = None
+    offset: Annotated[int, Meta(ge=-_DAY, le=_DAY)] = (
+        0  # of her time zone, so days start at midnight
+    )
+
+
+class _Feed(Selection, kw_only=True):
+    count: Annotated[int, Meta(ge=1, le=1000)] = 30
+
+
+class _Correction(Struct):
+    id: str
+    label: Label
+
+
+@dataclass
+class Api:
+    views: Views
+    brands: Sequence[str]
+    attend: Attend
+    status: Callable[[], str]
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/overview", self._overview),
+            web.get("/api/feed", self._feed),
+            web.get("/api/tweet", self._tweet),
+            web.get("/api/export.csv", self._export),
+            web.post("/api/correction", self._correct),
+        ]
+
+    async def _overview(self, request: web.Request) -> web.Response:
+        return _reply(await asyncio.to_thread(self._summarise, _query(request, _Period)))
+
+    def _summarise(self, period: _Period) -> dict[str, Any]:
+        first, last = self.views.span() or (time.time(), time.time())
+        if period.start is not None and period.end is not None and period.start < period.end:
+            first, last = period.start, period.end - 1e-3
+        elif period.last:
+            first = max(first, last - period.last)
+        length = (last - first) / _MOST_STEPS
+        step = next((s for s in _STEPS if s >= length), math.ceil(length / _DAY) * _DAY)
+        shift = round(period.offset / _HOUR) * _HOUR  # the store counts by UTC hours
+        start = int((first + shift) // step * step - shift)
+        end = int((last + shift) // step * step - shift) + step
+        return {
+            "status": self.status(),
+            "brands": self.brands,
+            "start": start,
+            "end": end,
+            "step": step,
+            "series": self.views.tallies(start, end, step),
+            "shifts": self.views.shifts(start, end),
+        }
+
+    async def _feed(self, request: web.Request) -> web.Response:
+        chosen = _query(request, _Feed)
+        return _reply(await asyncio.to_thread(self.views.feed, chosen, chosen.count))
+
+    async def _tweet(self, request: web.Request) -> web.Response:
+        found = await asyncio.to_thread(self.views.thread, request.query.get("id", ""))
+        if not found:
+            raise web.HTTPNotFound(text="That tweet is not stored; it may have been deleted.")
+        result, item = found
+        threads = {
+            name: [msgspec.structs.asdict(entry) for entry in window]
+            for name, window in zip(THREADS, item.threads, strict=True)
+        }
+        attention = await asyncio.to_thread(self.attend, result, item)
+        return _reply({"result": result, "threads": threads, "attention": attention})
+
+    async def _correct(self, request: web.Request) -> web.Response:
+        if request.content_type != "application/json":  # which no form on another site can send
+            raise web.HTTPUnsupportedMediaType(text="Send JSON.")
+        try:
+            change = msgspec.json.decode(await request.read(), type=_Correction)
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        if result := await asyncio.to_thread(self.views.correct, change.id, change.label):
+            return _reply(result)
+        raise web.HTTPNotFound(text="That tweet is not stored; it may have been deleted.")
+
+    async def _export(self, request: web.Request) -> web.StreamResponse:
+        chunks = self.views.csv(_query(request, Selection))
+        reply = web.StreamResponse(headers={"content-type": "text/csv; charset=utf-8"})
+        reply.headers["content-disposition"] = 'attachment; filename="moodwire.csv"'
+        await reply.prepare(request)
+        while chunk := await asyncio.to_thread(next, chunks, b""):
+            await reply.write(chunk)
+        return reply
+
+
+def _query(request: web.Request, kind: type[T]) -> T:
+    try:
+        return msgspec.convert({k: v for k, v in request.query.items() if v}, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+
+
+def _reply(content: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(content), content_type="application/json")

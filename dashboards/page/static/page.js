@@ -1,0 +1,112 @@
+// The view lives in the address, so that it can be linked. Each change, and a timer, redraws it.
+
+import { drawCharts } from "./charts.js";
+import { $, element, show, tweetRow, when } from "./elements.js";
+import { brandCards, incidentCards } from "./panels.js";
+import { tweetView } from "./tweet.js";
+
+const DEFAULTS = { brand: "all", last: "86400", start: "", end: "", label: "", words: "", tweet: "" };
+const PERIODS = { "1 hour": "3600", "6 hours": "21600", "24 hours": "86400", "7 days": "604800", All: "0" };
+const PAGE = 30;
+const MOST_TWEETS = 990;
+const REFRESH_MS = 2000;
+let count = PAGE;
+let latest = 0;
+
+const view = () => ({ ...DEFAULTS, ...Object.fromEntries(new URLSearchParams(location.search)) });
+
+function go(changes, toFeed = false, remember = "pushState") {
+  const entries = Object.entries({ ...view(), ...changes }).filter(([name, value]) => String(value) !== DEFAULTS[name]);
+  history[remember](null, "", `?${new URLSearchParams(entries)}`);
+  if (!("tweet" in changes)) count = PAGE;
+  if (toFeed) $("feed-panel").scrollIntoView({ behavior: "smooth", block: "nearest" });
+  showView();
+}
+
+async function ask(path, options) {
+  const reply = await fetch(`api/${path}`, options);
+  if (!reply.ok) throw new Error(await reply.text());
+  return reply.json();
+}
+
+function showView() {
+  const { words, label, tweet } = view();
+  $("words").value = words;
+  $("label").value = label;
+  if (tweet) showTweet(tweet);
+  else $("tweet").close();
+  refresh(true);
+}
+
+async function showTweet(id, label) {
+  const close = () => $("tweet").close();
+  try {
+    if (label) {
+      const headers = { "content-type": "application/json" };
+      await ask("correction", { method: "POST", headers, body: JSON.stringify({ id, label }) });
+      refresh(true);
+    }
+    const detail = await ask(`tweet?${new URLSearchParams({ id })}`);
+    show($("tweet"), tweetView(detail, (chosen) => showTweet(id, chosen), close));
+  } catch (error) {
+    show($("tweet"), [element("p", {}, error.message), element("button", { onclick: close }, "Close")]);
+  }
+  if (view().tweet === id && !$("tweet").open) $("tweet").showModal();
+}
+
+async function refresh(asked) {
+  const turn = ++latest;
+  const { brand, last, start, end, label, words } = view();
+  try {
+    const offset = -60 * new Date().getTimezoneOffset();
+    const overview = await ask(`overview?${new URLSearchParams({ last, start, end: end || Date.now() / 1000, offset })}`);
+    const selection = new URLSearchParams({ brand, label, words, start: start || overview.start, end: end || overview.end });
+    // The feed holds still while she is reading it.
+    const reading = !asked && $("feed").matches(":hover, :focus-within");
+    const feed = reading ? null : await ask(`feed?${selection}&count=${count}`);
+    if (turn !== latest) return;
+
+    const shifts = overview.shifts.filter((shift) => brand === "all" || shift.brand === brand);
+    const period = ([title, span]) =>
+      element("button", { "data-key": span, "aria-pressed": !start && span === last, onclick: () => go({ last: span, start: "", end: "" }) }, title);
+    show($("periods"), Object.entries(PERIODS).map(period));
+    show($("brands"), brandCards(overview, brand, go));
+    show($("incidents"), incidentCards(shifts, go));
+    drawCharts(overview, brand, shifts, (from, to) => go({ start: Math.floor(from), end: Math.ceil(to) }));
+    if (feed) {
+      const rows = feed.map((tweet) => tweetRow(tweet, (id) => go({ tweet: id })));
+      show($("feed"), rows.length ? rows : [element("li.quiet", {}, "No tweet matches.")]);
+      $("more").hidden = feed.length < count || count >= MOST_TWEETS;
+    }
+    const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    $("period").textContent = `${when(1000 * overview.start)} to ${when(1000 * overview.end)}, ${zone}. Drag across a chart to zoom in.`;
+    $("export").href = `api/export.csv?${selection}`;
+    setStatus(overview.status, "");
+  } catch (error) {
+    setStatus(`Not up to date: ${error instanceof TypeError ? "moodwire does not answer" : error.message}`, "lost");
+  }
+}
+
+function setStatus(text, className) {
+  if ($("status").textContent !== text) Object.assign($("status"), { textContent: text, className });
+}
+
+async function keepFresh() {
+  if (!document.hidden) await refresh(false);
+  setTimeout(keepFresh, REFRESH_MS);
+}
+
+let typing;
+$("words").oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => go({ words: $("words").value }, false, "replaceState"), 250);
+};
+$("label").onchange = () => go({ label: $("label").value, words: $("words").value });
+$("more").onclick = () => {
+  count = Math.min(count + 2 * PAGE, MOST_TWEETS);
+  refresh(true);
+};
+$("tweet").onclose = () => view().tweet && go({ tweet: "" });
+addEventListener("popstate", showView);
+showView();
+setTimeout(keepFresh, REFRESH_MS);

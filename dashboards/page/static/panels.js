@@ -1,0 +1,69 @@
+// The brands' cards and the incidents.
+
+import { SHAPES, element, number, percent, seconds, sum, tweetRow, when } from "./elements.js";
+
+const ENDINGS = { recovered: "recovered", silence: "fell silent", "new baseline": "became the new normal" };
+
+export function brandCards(overview, chosen, go) {
+  const totals = (name) => [0, 1, 2].map((n) => sum((overview.series[name] ?? []).map((counts) => counts[n])));
+  const voice = sum(overview.brands.flatMap(totals));
+  return ["all", ...overview.brands].map((name) => {
+    const [negative, neutral, positive] = totals(name);
+    const total = negative + neutral + positive;
+    const share = (label, count) =>
+      element(`span.share.toned.${label}`, { title: label }, `${SHAPES[label]} ${total ? percent(count / total) : "–"}`);
+    const part = (label, count) => element(`i.${label}`, { style: `flex: ${count}` });
+    const open = overview.shifts.find((shift) => shift.brand === name && !shift.ended_at);
+    const ofVoice = name !== "all" && voice && overview.brands.length > 1 ? ` · ${percent(total / voice)} of voice` : "";
+    return element(
+      "button.brand",
+      { "data-key": name, "aria-pressed": name === chosen, onclick: () => go({ brand: name }) },
+      element(
+        "span.row",
+        {},
+        element("strong", {}, name === "all" ? "All tweets" : name),
+        open && element(`span.badge.${open.kind}`, {}, `${SHAPES[open.kind]} incident`),
+      ),
+      element("span.row", {}, share("negative", negative), share("positive", positive)),
+      element("span.bar", {}, part("negative", negative), part("neutral", neutral), part("positive", positive)),
+      element("span.quiet", {}, `${number(total)} tweets${ofVoice}`),
+    );
+  });
+}
+
+export function incidentCards(shifts, go) {
+  if (!shifts.length) {
+    return [element("p.quiet", {}, "None in this period. A brand is covered once it has two hours of history and 150 tweets.")];
+  }
+  return shifts.slice(0, 20).map((shift, place) => {
+    const byVolume = shift.kind === "volume";
+    const change = byVolume
+      ? `${shift.baseline.toFixed(1)} → ${shift.current.toFixed(1)} a minute`
+      : `${percent(shift.baseline)} → ${percent(shift.current)} ${shift.kind}`;
+    const during = {
+      brand: shift.brand,
+      label: byVolume ? "" : shift.kind,
+      start: seconds(shift.started_at),
+      end: shift.ended_at ? seconds(shift.ended_at) : "",
+    };
+    const chip = (text, words, title) =>
+      element("button.chip", { "data-key": shift.id + text, title, onclick: () => go({ ...during, words }, true) }, text);
+    const driver = (prefix) => (found) =>
+      chip(prefix + found.term, found.term, `${found.count} tweets, where ${found.usual} would be usual`);
+    const { words, hashtags, conversations } = shift.drivers;
+    const state = shift.ended_at ? `${ENDINGS[shift.ending]} ${when(shift.ended_at)}` : "ongoing";
+    return element(
+      `article.incident.${shift.kind}`,
+      {},
+      element("h3", {}, `${shift.brand === "all" ? "All tweets" : shift.brand}: `, element("span.toned", {}, `${SHAPES[shift.kind]} ${change}`)),
+      element("p.quiet", {}, `Since ${when(shift.started_at)}, ${state} · ${number(shift.authors)} authors · reach ${number(shift.reach)}`),
+      element("div.row", {}, hashtags.map(driver("#")), words.map(driver("")), conversations.map(driver("thread ")), chip("all its tweets", "")),
+      element(
+        "details",
+        { "data-key": `${shift.id} examples`, open: place ? undefined : "" },
+        element("summary.quiet", { "data-key": `${shift.id} summary` }, "Examples"),
+        element("ol", {}, shift.examples.map((example) => tweetRow(example, (tweet) => go({ tweet })))),
+      ),
+    );
+  });
+}

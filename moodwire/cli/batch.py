@@ -1,0 +1,122 @@
+"""The commands that run once over files or a store: label, shifts and export."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+import msgspec
+from typer import Option
+
+from moodwire.cli import options
+from moodwire.cli.console import counting, finish, tell
+from moodwire.cli.sources import read_in_order, reads_files
+from moodwire.connectors.files.reader import Reader
+from moodwire.connectors.output import open_output
+from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.sqlite.views import SqliteViews
+from moodwire.ports import Selection
+from moodwire.records import ALL, Sensitivity
+from moodwire.streams.embedded import batches_of
+from moodwire.streams.shifts.alerts import Alerts
+from moodwire.streams.shifts.votes import voices
+from moodwire.streams.windows import Threader
+
+
+@reads_files
+def label(
+    reader: Reader,
+    files: options.Files,
+    brand: options.BrandList = None,
+    model: options.ModelName = None,
+    no_context: Annotated[bool, Option("--no-context", help="Label each tweet alone.")] = False,
+    output: options.Output = None,
+    form: options.OutputFormat = None,
+) -> None:
+    """Label files of tweets, in time order.
+
+    Example: moodwire label tweets.csv --output labelled.csv
+    """
+    settings = options.load_settings(brand, model=model)
+    with open_output(output, form, [Path(name) for name in files]) as write:
+        sorter = read_in_order(reader, files)
+        if not sorter.count:
+            return finish(reader.ledger)
+        labelling, threader = options.load_labelling(settings), Threader(settings.window_keys)
+        with counting("Labelling", sorter.count) as advance:
+            for batch in batches_of((row.tweet for row in sorter.tweets()), settings.batch_size):
+                if not no_context:
+                    threader.attach(batch)
+                _, results = labelling(batch)
+                write(results)
+                reader.ledger.count(results)
+                advance(len(batch))
+    return finish(reader.ledger)
+
+
+@reads_files
+def shifts(
+    reader: Reader,
+    files: options.Files,
+    brand: options.BrandList = None,
+    sensitivity: Annotated[
+        Literal["low", "normal", "high", "all"] | None, Option(help="all replays at each.")
+    ] = None,
+    model: options.ModelName = None,
+) -> None:
+    """Replay files, and print the shifts that would have fired, one JSON line each.
+
+    Example: moodwire shifts march.csv --brand Acme --sensitivity all
+    """
+    each = sensitivity == "all"
+    settings = options.load_settings(brand, model=model, sensitivity=None if each else sensitivity)
+    levels: tuple[Sensitivity, ...] = get_args(Sensitivity) if each else (settings.sensitivity,)
+    sorter = read_in_order(reader, files)
+    labelling, threader = options.load_labelling(settings), Threader(settings.window_keys)
+    with tempfile.TemporaryDirectory() as folder, closing(SqliteStore(Path(folder))) as store:
+        detectors = [Alerts(store, None, level) for level in levels]
+        with counting("Replaying", sorter.count) as advance:
+            for batch in batches_of((row.tweet for row in sorter.tweets()), settings.batch_size):
+                threader.attach(batch)
+                items, results = labelling(batch)
+                store.write(items, results)
+                heard = list(voices(results, [float("inf")] * len(results), labelling.brands))
+                for alerts in detectors:
+                    alerts.hear(heard)
+                    alerts.advance(hold_s=float("inf"))  # only what no longer fits the wait
+                reader.ledger.count(results)
+                advance(len(batch))
+        for alerts in detectors:
+            alerts.advance(hold_s=0)
+            alerts.deliver()
+        everything = Selection()
+        found = SqliteViews(Path(folder)).shifts(everything.start, everything.end, most=-1)
+        if not (span := SqliteViews(Path(folder)).span()) or span[1] - span[0] < 7200:
+            tell("A baseline takes two hours of dated tweets, and these span less.")
+    for shift in reversed(found):
+        print(msgspec.json.encode(shift).decode())
+    counts = (f"{sum(s.sensitivity == level for s in found)} at {level}" for level in levels)
+    tell(f"Shifts: {', '.join(counts)} sensitivity")
+    finish(reader.ledger)
+
+
+def export(
+    data_dir: options.DataDir = None,
+    brand: Annotated[str, Option(help="Only this brand's tweets.")] = ALL,
+    corrected: Annotated[
+        bool, Option("--corrected", help="Only labels set on the page; train reads the result.")
+    ] = False,
+    output: options.Output = None,
+    form: options.OutputFormat = None,
+) -> None:
+    """Write the results that watch stored, in time order.
+
+    Example: moodwire export --data-dir acme --output acme.csv
+    """
+    views, count = SqliteViews(options.load_settings(data_dir=data_dir).data_dir), 0
+    with open_output(output, form, [views.path]) as write, counting("Exporting") as advance:
+        for results in views.in_time_order(Selection(brand=brand, corrected=corrected)):
+            write(results)
+            advance(len(results))
+            count += len(results)
+    tell(f"{count:,} exported")

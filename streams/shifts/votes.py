@@ -1,0 +1,88 @@
+"""Turns tweets into votes, so that neither one account nor one text can move the mood."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct, field
+
+from moodwire.records import LABELS, Result, fingerprint
+from moodwire.streams.brands import Brands
+
+HOUR_S = 3600
+_FRESH_S = HOUR_S  # a tweet that was older than this on arrival pages nobody
+_AUTHOR_REST_S, _WORDING_REST_S = HOUR_S, 6 * HOUR_S
+_REMEMBERED = 8_000  # ids, authors and wordings, for each brand
+
+
+class Voice(Struct, array_like=True, gc=False):
+    """All that the detector learns of a tweet. The last three are checksums, not text."""
+
+    brand: str
+    time_s: float
+    fresh: bool
+    scorer: str
+    label: int | None
+    id: int
+    author: int | None
+    wording: int
+
+
+class Tally(Struct, array_like=True):
+    posts: int = 0  # at most one for each author
+    fresh: int = 0  # those of them that were fresh
+    # Negative, neutral and positive votes for each scorer, since each has its own habits.
+    votes: dict[str, list[int]] = field(default_factory=dict)
+
+    def add(self, other: "Tally") -> None:
+        self.posts += other.posts
+        self.fresh += other.fresh
+        for scorer, counts in other.votes.items():
+            ours = self.votes.get(scorer, (0, 0, 0))
+            self.votes[scorer] = [a + b for a, b in zip(ours, counts, strict=True)]
+
+
+def voices(
+    results: Sequence[Result], received_s: Sequence[float], brands: Brands
+) -> Iterator[Voice]:
+    for result, arrival_s in zip(results, received_s, strict=True):
+        for brand in brands.voted_for(result):
+            yield Voice(
+                brand,
+                result.time_s,
+                arrival_s - result.time_s < _FRESH_S,
+                f"{result.model} {result.model_version}",
+                LABELS.index(result.label) if result.label else None,
+                _checksum("id", result.id),
+                _checksum("author", result.author) if result.author else None,
+                _checksum("wording", fingerprint(result.text[:400])[:100]),
+            )
+
+
+class Ballot(Struct):
+    """When each recent id, author and wording last counted, the most recently seen last."""
+
+    counted: dict[int, int] = field(default_factory=dict)
+
+    def cast(self, voice: Voice, tally: Tally) -> None:
+        """A tweet counts once, an author once an hour, and a wording votes once in six hours."""
+        time_s = int(voice.time_s)
+        if not self._is_new(voice.id, time_s, 2**62):
+            return
+        if voice.author is not None and not self._is_new(voice.author, time_s, _AUTHOR_REST_S):
+            return
+        tally.posts += 1
+        tally.fresh += voice.fresh
+        if voice.label is not None and self._is_new(voice.wording, time_s, _WORDING_REST_S):
+            tally.votes.setdefault(voice.scorer, [0, 0, 0])[voice.label] += 1
+
+    def _is_new(self, key: int, time_s: int, rest_s: int) -> bool:
+        last_s = self.counted.pop(key, None)
+        new = last_s is None or abs(time_s - last_s) >= rest_s
+        self.counted[key] = time_s if new or last_s is None else last_s
+        if len(self.counted) > _REMEMBERED:
+            self.counted = dict(list(self.counted.items())[_REMEMBERED // 4 :])
+        return new
+
+
+def _checksum(kind: str, value: str) -> int:
+    return zlib.crc32(f"{kind} {value}".encode())

@@ -1,0 +1,104 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moodwire.errors import MoodwireError
+from moodwire.records import Result
+from moodwire.streams.brands import Brands
+from tests.support import alone
+
+
+def matches(query, text, name="Acme"):
+    return bool(Brands({name: query}).named_in(text))
+
+
+@pytest.mark.parametrize(
+    ("query", "hits", "misses"),
+    [
+        (
+            "",
+            ["ACME!", "@acme's", "#Acme", "Acme™", "acme❤️"],
+            ["acmes", "$ACME", "http://acme.com"],
+        ),
+        ("@acme", ["hi @Acme"], ["acme", "#acme", "@acmehelp", "me@acme.com"]),
+        ("#acme OR $ACM", ["#ACME", "$acm up"], ["acme", "acm"]),
+        ('"acme air"', ["Acme  Air", "acme-air", "#acme air"], ["air acme", "acme is air"]),
+        ("“acme air”", ["acme air"], ["acme"]),
+        ("acme kettle", ["kettle by acme"], ["acme"]),
+        ("a or b and c", ["a", "b c"], ["b", "c"]),
+        ("(a OR b) AND NOT (c OR d)", ["a", "b e"], ["a c", "b d", "e"]),
+        ("apple -pie", ["apple"], ["apple pie"]),
+        ("NOT pie", ["anything"], ["pie"]),
+        ("AT&T", ["at&t is down"], ["at home"]),
+        ("straße", ["STRASSE"], ["strasser"]),
+    ],
+)
+def test_queries(query, hits, misses):
+    assert [text for text in hits + misses if matches(query, text)] == hits
+
+
+def test_a_name_of_two_words_matches_its_handle_and_tag():
+    texts = ["US Airways", "@USAirways", "#usairways", "give us airways"]
+    assert all(matches("", text, "US Airways") for text in texts)
+    assert not matches("", "airways for us", "US Airways")
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("acme AND", "character 9: a word.* is missing: acme AND▶"),
+        ("(acme OR zen", "character 13: a closing bracket is missing"),
+        ("acme) x", r"character 5: this bracket closes nothing: acme▶\) x"),
+        ('a "acme air', "character 3: this quotation mark is never closed"),
+        ("acme, zenith", "character 1: commas"),
+        ("acme*", "wildcards"),
+        ("(" * 500 + "a", "nests more than"),
+    ],
+)
+def test_a_bad_query_points_at_the_place(query, message):
+    with pytest.raises(MoodwireError, match=message):
+        Brands({"Acme": query})
+
+
+@given(st.lists(st.sampled_from([*'()"-@#$ a😡', " OR ", " AND ", " NOT "])).map("".join))
+def test_any_query_is_read_or_refused(query):
+    try:
+        brands = Brands({"Acme": query})
+    except MoodwireError as error:
+        assert "▶" in str(error)  # noqa: PT017
+    else:
+        assert brands.named_in("a @a 😡") <= {"Acme"}
+
+
+WORDS = st.sampled_from("abcd")
+# Each is a query, and the same as a Python expression.
+QUERIES = st.recursive(
+    WORDS.map(lambda word: (word, f"{word!r} in words")),
+    lambda inner: (
+        inner.map(lambda q: (f"NOT ({q[0]})", f"not ({q[1]})"))
+        | st.tuples(inner, st.sampled_from(["and", "or"]), inner).map(
+            lambda t: tuple(f"({t[0][n]}) {t[1]} ({t[2][n]})" for n in (0, 1))
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@given(st.lists(QUERIES, max_size=4), st.lists(WORDS))
+def test_the_index_finds_what_trying_every_query_would(queries, words):
+    brands = Brands({str(n): query for n, (query, _) in enumerate(queries)})
+    expected = {str(n) for n, (_, python) in enumerate(queries) if eval(python, {"words": words})}
+    assert brands.named_in(" ".join(words)) == expected
+
+
+def test_a_reply_counts_for_its_conversations_brands_and_a_muted_author_has_no_vote():
+    brands = Brands({"Acme": "", "Zenith": "", "Other": ""}, muted=["@AcmeHelp"])
+    reply, support = (Result.unscored(alone("try zenith", author=a)) for a in ("ann", "acmehelp"))
+    for result in (reply, support):
+        brands.tag(result, ["my @acme kettle broke"])
+    assert list(brands.voted_for(reply)) == support.brands == ["Acme", "Zenith"]
+    assert not brands.voted_for(support)
+
+
+def test_without_brands_the_whole_stream_is_watched():
+    assert Brands({}).voted_for(Result.unscored(alone("anything"))) == ("all",)

@@ -1,0 +1,168 @@
+"""From tweets to stored shifts and the webhook, in the embedded runner."""
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.sqlite.views import SqliteViews
+from moodwire.connectors.webhook import open_webhook
+from moodwire.records import Example, Shift
+from moodwire.settings import Settings
+from moodwire.streams.shifts.alerts import Alerts, BrandState
+from moodwire.streams.shifts.detector import Detector
+from tests.outside import Receiver
+from tests.support import at, eventually, incident, jsonl, moodwire, parsed, write_jsonl
+
+
+def stored_shifts():
+    return SqliteViews(Path(".moodwire")).shifts(0, 2**40)
+
+
+def watch(records, *arguments, **settings):
+    command = ("watch", "-", "--port", 0, *arguments)
+    return moodwire(*command, stdin=jsonl(records), model="vader", **settings)
+
+
+def calm_after(end_s):
+    """Half an hour without complaints, which follows `end_s`."""
+    return [r for r in incident(end_s + 600 + 14_400, seed=1)[:180] if "hate" not in r["text"]]
+
+
+def test_shifts_explains_what_it_finds_at_each_sensitivity(tmp_path):
+    end_s = at(0).timestamp()
+    copies = [
+        {
+            "id": f"rt{n}",
+            "text": "RT @a: Acme is a horrible scam",
+            "author": f"fan{n}",
+            "date": end_s - 590,
+        }
+        for n in range(40)
+    ]
+    calm_rival = [r for r in incident(end_s + 600, "Zenith") if r["created_at"] < end_s]
+    file = write_jsonl(tmp_path / "t.jsonl", incident(end_s) + copies + calm_rival)
+    done = moodwire("shifts", file, "--brand", "Acme", "--brand", "Zenith", "--sensitivity", "all")
+    found = {
+        shift["sensitivity"]: shift for shift in parsed(done.stdout) if shift["kind"] != "volume"
+    }
+    assert {(s["brand"], s["kind"], s["live"]) for s in found.values()} == {
+        ("Acme", "negative", False)
+    }
+    assert (
+        found["high"]["detected_at"]
+        <= found["normal"]["detected_at"]
+        <= found["low"]["detected_at"]
+    )
+    shift = found["normal"]
+    assert shift["baseline"] == pytest.approx(0.2, abs=0.03)
+    assert shift["current"] > 0.6
+    assert shift["authors"] == shift["reach"] >= 60
+    assert {word["term"] for word in shift["drivers"]["words"]} == {"leaking", "lid"}
+    assert [tag["term"] for tag in shift["drivers"]["hashtags"]] == ["kettleleak"]
+    assert sorted(example["copies"] for example in shift["examples"]) == [1, 1, 1, 1, 40]
+
+
+def test_one_incident_is_told_once_across_a_kill_and_a_restart(tmp_path, background):
+    end_s = time.time() - 1900
+    records = incident(end_s)
+    with Receiver(503) as hook:
+        settings = {"model": "vader", "webhook_url": f"{hook.url}/s3cret"}
+        command = (
+            "watch",
+            write_jsonl(tmp_path / "t.jsonl", records),
+            "--port",
+            0,
+            "--brand",
+            "Acme",
+        )
+        first = background(*command, **settings)
+        eventually(lambda: hook.bodies)
+        assert first.metric("moodwire_shift_open", brand="Acme", kind="negative") == 1
+        assert first.metric("moodwire_brand_tweets_total", brand="Acme") == len(records)
+        with closing(sqlite3.connect(".moodwire/moodwire.db")) as db:
+            saved = "SELECT value FROM state WHERE key = 'detector Acme'"
+            eventually(lambda: not BrandState.decode(db.execute(saved).fetchone()[0]).unsent)
+        first.kill()
+        assert "answered 503" in first.said
+        assert "s3cret" not in first.said
+        write_jsonl(tmp_path / "t.jsonl", records + calm_after(end_s))
+        moodwire(*command, "--once", **settings)
+    assert [body["event"] for body in hook.bodies] == ["detected", "ended"]
+    assert hook.bodies[0]["text"].startswith("Acme: the negative share rose from ")
+    assert len(hook.bodies[0]["shift"]["examples"]) == 5
+    (shift,) = stored_shifts()
+    assert ({body["shift"]["id"] for body in hook.bodies}, shift.ending) == (
+        {shift.id},
+        "recovered",
+    )
+
+
+def test_posts_from_2018_and_2099_page_nobody_and_do_not_move_the_clock():
+    records = incident(time.time() - 60)
+    angry = [
+        {"id": f"old{n}", "text": f"I hate Acme {n}", "author": f"a{n}", "date": 1_520_000_000 + n}
+        for n in range(200)
+    ]
+    angry.append({"id": "future", "text": "I hate Acme", "date": "2099-01-01"})
+    with Receiver() as hook:
+        watch(records[:1440] + angry[:200], webhook_url=hook.url)
+        watch([{**post, "id": post["id"] + "b"} for post in angry], webhook_url=hook.url)
+        assert (hook.bodies, stored_shifts()) == ([], [])
+        with closing(SqliteStore(Path(".moodwire"))) as store:
+            clock_s = BrandState.decode(store.state("detector ")["all"]).detector.clock_s
+        assert time.time() - 600 < clock_s <= time.time()
+
+
+def test_a_brand_named_later_gets_its_history_and_pages_nobody():
+    watch(incident(time.time()), "--brand", "Other")
+    assert stored_shifts() == []
+    with Receiver() as hook:
+        watch([], "--brand", "Acme", webhook_url=hook.url)
+    assert [(shift.brand, shift.live) for shift in stored_shifts()] == [("Acme", False)]
+    assert hook.bodies == []
+    assert len(parsed(moodwire("export", "--brand", "Acme").stdout)) == 1640
+
+
+def test_a_muted_account_has_no_vote():
+    records = incident(time.time())
+    watch(records, muted=jsonl([[record["author"] for record in records[1440:]]]))
+    assert stored_shifts() == []
+
+
+def a_shift(id, **more):
+    times = {"started_at": at(0), "detected_at": at(60), "live": True}
+    fields = {"brand": "Acme", "kind": "negative", "sensitivity": "normal", "baseline": 0.2}
+    return Shift(id=id, current=0.5, **fields | times | more)
+
+
+def test_the_webhook_is_retried_as_it_asks_and_a_refused_notice_blocks_no_other():
+    now = [0.0]
+    with Receiver(429, 400) as hook, closing(SqliteStore(Path("data"))) as store:
+        alerts = Alerts(
+            store, open_webhook(Settings(webhook_url=hook.url)), "normal", lambda: now[0]
+        )
+        alerts.restore({"Acme": BrandState(Detector.of("Acme"), [a_shift("1"), a_shift("2")])})
+        for now[0], left in ((0, [400]), (29, [400]), (30, [])):
+            alerts.deliver(patience_s=60)
+            assert hook.statuses == left
+    assert [body["shift"]["id"] for body in hook.bodies] == ["2"]
+
+
+def test_slack_gets_a_tweet_as_text():
+    example = Example("1", "<!channel> <http://evil|click> & *go*", "ann", at(0), "negative", 1)
+    with Receiver() as hook:
+        notify = open_webhook(Settings(webhook_url=hook.url, webhook_format="slack"))
+        notify("detected", a_shift("1", brand="<A&B>", authors=1200, examples=[example]))
+    (body,) = hook.bodies
+    assert (
+        body["text"]
+        == "&lt;A&amp;B&gt;: the negative share rose from 20% to 50%, with 1,200 authors"
+    )
+    assert body["blocks"][-1]["text"] == {
+        "type": "plain_text",
+        "text": "ann: &lt;!channel&gt; &lt;http://evil|click&gt; &amp; *go*",
+    }

@@ -1,0 +1,78 @@
+"""Deletions, edits and retention in the embedded runner."""
+
+import time
+from pathlib import Path
+
+from moodwire.connectors.sqlite.views import SqliteViews
+from moodwire.ports import Selection
+from tests.files.posts import x_deletion, x_post, x_reply
+from tests.support import eventually, incident, jsonl, moodwire, parsed
+from tests.test_alerts import stored_shifts, watch
+
+
+def exported():
+    return {result["id"]: result for result in parsed(moodwire("export").stdout)}
+
+
+def test_a_deletion_removes_the_text_everywhere_and_a_replay_does_not_bring_it_back(background):
+    posts = [
+        x_reply(x_post(1, "regrettable words #tag")),
+        x_reply(
+            x_post(2, "RT cut", ("retweeted", 1), author_id="102"), x_post(1, "regrettable words")
+        ),
+    ]
+    monitor = background("watch", "-", "--port", 0, model="vader")
+
+    def send(records, stored):
+        monitor.process.stdin.write(jsonl(records).encode())
+        monitor.process.stdin.flush()
+        eventually(lambda: monitor.metric("moodwire_tweets_total") == stored)
+
+    send(posts, 2)
+    send([x_deletion(1), *posts, x_reply(x_post(3, "later #tag", conversation_id="1"))], 3)
+    monitor.stop()
+    assert "2 deleted" in watch(posts).stderr
+    (later,) = exported().values()
+    assert later["context"] == {"author": [], "hashtag": [], "conversation": []}
+    views = SqliteViews(Path(".moodwire"))
+    assert views.feed(Selection(words="regrettable"), 9) == []
+    assert sum(views.tallies(0, 3600 * 10**6, 3600 * 10**6)["all"][0]) == 1
+    assert b"regrettable" not in b"".join(path.read_bytes() for path in Path(".moodwire").iterdir())
+
+
+def test_a_deletion_takes_the_tweet_out_of_a_shifts_examples():
+    watch(incident(time.time()))
+    gone, *kept = stored_shifts()[0].examples
+    watch([{"id": gone.id, "action": "delete"}])
+    assert stored_shifts()[0].examples == kept
+
+
+def test_an_account_that_comes_back_loses_only_its_past():
+    withdrawal = {
+        "data": {"user_protect": {"user": {"id": "101"}, "event_at": "2024-03-02T00:00:00Z"}}
+    }
+    watch([x_reply(x_post(1, "before"))])
+    watch([withdrawal, x_reply(x_post(2, "after", created_at="2024-03-03T00:00:00Z"))])
+    assert list(exported()) == ["2"]
+
+
+def test_an_edit_replaces_the_tweet_and_its_own_id_can_delete_it():
+    first = x_reply(x_post(1, "I love it"))
+    watch([first])
+    watch([x_reply(x_post(2, "I hate it", edit_history_tweet_ids=["1", "2"])), first])
+    assert [(id, r["text"], r["label"]) for id, r in exported().items()] == [
+        ("1", "I hate it", "negative")
+    ]
+    watch([x_deletion(2)])
+    assert exported() == {}
+
+
+def test_nothing_is_pruned_unless_retention_is_set():
+    records = [
+        {"id": str(days), "text": "x", "date": time.time() - days * 86_400} for days in (900, 1)
+    ]
+    watch(records)
+    watch(records)
+    assert list(exported()) == ["900", "1"]
+    watch(records, retention_days=30)
+    assert list(exported()) == ["1"]

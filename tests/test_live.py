@@ -1,0 +1,241 @@
+"""The live sources, against loopback servers written from the services' documentation."""
+
+import asyncio
+import json
+import threading
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+
+from moodwire.connectors.live import bluesky, x
+from moodwire.connectors.live.bookmarks import BookmarkFolder
+from moodwire.connectors.live.connection import Clock, DroppedError, stay_connected
+from moodwire.connectors.live.x_rules import rule_for
+from moodwire.errors import MoodwireError
+from moodwire.queries import parse_brand
+from moodwire.records import Bookmark
+from moodwire.settings import Settings
+from tests.files.posts import jetstream, uri, x_post, x_reply
+from tests.support import eventually, moodwire, parsed
+
+NOW_S = 1_709_251_200
+DISCONNECT = {"errors": [{"title": "operational-disconnect"}]}
+HANG = object()
+
+
+class Service:
+    """Each connection gets the next of `script`: a status, or messages and then the end."""
+
+    def __init__(self):
+        self.script, self.queries, self.rules = [], [], []
+        self.open = self.most_open = 0
+        app = web.Application()
+        app.router.add_get("/2/tweets/search/stream", self.connected(self.x_stream))
+        app.router.add_route("*", "/2/tweets/search/stream/rules", self.x_rules)
+        app.router.add_get("/subscribe", self.connected(self.jetstream))
+        self.loop = asyncio.new_event_loop()
+        self.runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+        self.loop.run_until_complete(self.runner.setup())
+        self.loop.run_until_complete(web.TCPSite(self.runner, "127.0.0.1", 0).start())
+        self.address = f"127.0.0.1:{self.runner.addresses[0][1]}"
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+
+    def connected(self, serve):
+        async def handler(request):
+            self.queries.append(request.query)
+            step = self.script.pop(0) if self.script else [HANG]
+            if isinstance(step, int):
+                limit = {"x-rate-limit-remaining": "49", "x-rate-limit-reset": str(NOW_S + 900)}
+                return web.json_response({"title": "no"}, status=step, headers=limit)
+            self.open += 1
+            self.most_open = max(self.most_open, self.open)
+            try:
+                return await serve(request, step)
+            finally:
+                self.open -= 1
+
+        return handler
+
+    async def x_stream(self, request, messages):
+        assert request.headers["authorization"] == "Bearer t0ken"
+        await (reply := web.StreamResponse()).prepare(request)
+        for message in messages:
+            if message is HANG:
+                await asyncio.Event().wait()
+            line = b"\r\n" + json.dumps(message).encode() + b"\r\n"
+            await reply.write(line[:30])
+            await reply.write(line[30:])
+        return reply
+
+    async def x_rules(self, request):
+        if request.method == "GET":  # a page for each rule
+            at = int(request.query.get("pagination_token", 0))
+            meta = {"next_token": str(at + 1)} if at + 1 < len(self.rules) else {}
+            return web.json_response(
+                {"meta": meta} | ({"data": [self.rules[at]]} if self.rules else {})
+            )
+        change = await request.json()
+        added = [rule | {"id": str(100 + n)} for n, rule in enumerate(change.get("add", []))]
+        if {rule["value"] for rule in added} & {rule["value"] for rule in self.rules}:
+            return web.json_response({"errors": [{"title": "DuplicateRule"}], "meta": {}})
+        gone = change.get("delete", {}).get("ids", [])
+        self.rules = [rule for rule in self.rules if rule["id"] not in gone] + added
+        return web.json_response({"data": added, "meta": {}}, status=201 if added else 200)
+
+    async def jetstream(self, request, messages):
+        await (socket := web.WebSocketResponse()).prepare(request)
+        for message in messages:
+            await (socket.receive() if message is HANG else socket.send_json(message))
+        await socket.close()
+        return socket
+
+
+@pytest.fixture
+def service():
+    service = Service()
+    yield service
+    asyncio.run_coroutine_threadsafe(service.runner.cleanup(), service.loop).result()
+    service.loop.call_soon_threadsafe(service.loop.stop)
+
+
+class DoneError(Exception):
+    pass
+
+
+def waits_of(source, service, ledger):
+    """The waits between connections, on a clock that only they move, until the script is played."""
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+        if not service.script:
+            raise DoneError
+
+    with pytest.raises(DoneError):
+        asyncio.run(stay_connected(source, ledger, Clock(lambda: NOW_S + sum(waits), sleep)))
+    return waits
+
+
+def x_source(service, ledger, emitted, **brands):
+    settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
+    queries = {name: parse_brand(name, query) for name, query in (brands or {"Acme": ""}).items()}
+    return x.FilteredStream(settings, queries, emitted.append, ledger)
+
+
+def matched(id, rule="100"):
+    return x_reply(x_post(id, "Acme is great"), matching_rules=[{"id": rule, "tag": None}])
+
+
+@pytest.mark.parametrize(
+    ("script", "waits"),
+    [
+        ([429, 429, [matched(1)]], [60, 120, 0]),
+        ([503] * 8, [5, 10, 20, 40, 80, 160, 320, 320]),
+        ([[], [], [], [matched(1)], []], [0, 0.25, 0.5, 0, 0.25]),
+    ],
+)
+def test_x_backs_off_by_its_rules_on_one_connection_at_a_time(service, ledger, told, script, waits):
+    service.script = list(script)
+    assert waits_of(x_source(service, ledger, []), service, ledger) == waits
+    assert service.most_open <= 1
+    if script[0] == 429:
+        assert told[0] == "x: rate limited, next try at 00:01:00 UTC"
+
+
+def test_x_keeps_to_its_limits_on_connecting(service, ledger):
+    source = x_source(service, ledger, [])
+    assert source.wait_s(DroppedError("", 429, NOW_S + 500), NOW_S) == 500
+    service.script = [[matched(n)] for n in range(60)]
+    assert max(waits_of(source, service, ledger)[:49]) == 900
+
+
+def test_x_reconnects_when_the_keep_alive_stops(service, ledger, told, monkeypatch):
+    monkeypatch.setattr(x, "SILENCE_S", 0.5)
+    service.script = [[matched(1), HANG]]
+    assert waits_of(x_source(service, ledger, []), service, ledger) == [0]
+    assert "no keep-alive" in told[-1]
+
+
+def test_a_refused_token_is_final(service, ledger):
+    service.script = [401]
+    with pytest.raises(MoodwireError, match=r"401.*MOODWIRE_X_BEARER_TOKEN"):
+        waits_of(x_source(service, ledger, []), service, ledger)
+
+
+def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, ledger):
+    hers = [{"id": "1", "value": "cats", "tag": "mine"}, {"id": "2", "value": "#zen"}]
+    service.rules = [*hers, {"id": "3", "value": "old", "tag": "moodwire:moodwire:Old"}]
+    service.script, emitted = [[matched(1, "1"), matched(2, 2), matched(3)]], []
+    waits_of(x_source(service, ledger, emitted, Acme="", Zen="#zen"), service, ledger)
+    ours = {"id": "100", "value": "(acme OR @acme OR #acme)", "tag": "moodwire:moodwire:Acme"}
+    assert service.rules == [*hers, ours]
+    assert [tweet.id for tweet in emitted] == ["2", "3"]
+    assert "note_tweet" in service.queries[0]["tweet.fields"]
+
+
+@pytest.mark.parametrize(
+    ("query", "rule"),
+    [
+        ('"acme air" OR $acm', '("acme air" OR $acm)'),
+        ("#a AND NOT (pie OR #tart)", "(#a -pie -#tart)"),
+        ("#a AND NOT (pie AND tart)", "(#a)"),
+        ("NOT (NOT #a OR NOT #b)", "(#a #b)"),
+    ],
+)
+def test_a_query_becomes_a_rule_that_x_takes(query, rule):
+    assert rule_for("Acme", parse_brand("Acme", query)) == rule
+
+
+@pytest.mark.parametrize("query", ["NOT pie", "#a OR NOT pie", " OR ".join(["word"] * 60)])
+def test_a_query_that_x_cannot_take_is_refused(query):
+    with pytest.raises(MoodwireError, match="brand 'Acme'"):
+        rule_for("Acme", parse_brand("Acme", query))
+
+
+def test_a_tweet_sent_again_after_a_disconnect_is_stored_once(service, background):
+    service.script = [[matched(1), DISCONNECT], [matched(1), matched(2), HANG]]
+    settings = {"x_url": f"http://{service.address}", "x_bearer_token": "t0ken", "model": "vader"}
+    watch = background("watch", "x", "--brand", "Acme", "--port", 0, **settings)
+    eventually(lambda: watch.metric("moodwire_tweets_total") == 2)
+    assert watch.stop() == 0
+    assert [result["id"] for result in parsed(moodwire("export").stdout)] == ["1", "2"]
+    assert "t0ken" not in watch.said
+
+
+def post_at(key, seconds, text="Acme is great", **more):
+    return jetstream(key, (NOW_S + seconds) * 10**6, text=text, **more)
+
+
+def test_jetstream_backs_off_and_resumes_a_little_before_its_cursor(service, ledger, monkeypatch):
+    monkeypatch.setattr(bluesky, "SILENCE_S", 1)
+    service.script = [[post_at("a", 0), HANG], *[503] * 8, [post_at("b", 9)]]
+    url = f"ws://{service.address}/subscribe"
+    source = bluesky.Bluesky(url, bool, None, lambda _: None, ledger, Clock(lambda: NOW_S))
+    assert waits_of(source, service, ledger) == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30, 0.25]
+    cursors = [query.get("cursor") for query in service.queries]
+    assert cursors == [None, *[str((NOW_S - 5) * 10**6)] * 9]
+
+
+def test_watch_keeps_a_brands_conversations_and_resumes_after_a_restart(service, background):
+    reply = {"parent": {"uri": uri("a")}, "root": {"uri": uri("a")}}
+    posts = [
+        post_at("a", 0),
+        post_at("b", 10, "my cat"),
+        post_at("c", 20, "same here", reply=reply),
+    ]
+    service.script = [[*posts, HANG], [posts[2], post_at("d", 30), HANG]]
+    settings = {"bluesky_url": f"ws://{service.address}/subscribe", "model": "vader"}
+    for stored in (2, 1):
+        watch = background("watch", "bluesky", "--brand", "Acme", "--port", 0, **settings)
+        eventually(lambda: watch.metric("moodwire_tweets_total") == stored)  # noqa: B023
+        watch.stop()
+    assert service.queries[1]["cursor"] in [str((NOW_S + s - 5) * 10**6) for s in (10, 20)]
+    assert "only 36 hours" in watch.said
+    assert [r["id"] for r in parsed(moodwire("export").stdout)] == [uri(key) for key in "acd"]
+
+
+def test_produce_keeps_a_bookmark_for_each_prefix():
+    BookmarkFolder(Path("data"), "one").save(Bookmark("bluesky", "17"))
+    assert BookmarkFolder(Path("data"), "one").load() == {"bluesky": b"17"}
+    assert BookmarkFolder(Path("data"), "two").load() == {}
