@@ -24,7 +24,7 @@ _USUAL_MOOD = (0.17, 0.45, 0.38)
 # Each is a brand, its lines, its start and end from the launch, and its tweets a second.
 _EPISODES = [
     ("Brewbird", "launch", -9000, -6600, 0.35),
-    ("Kettleworks", "leak", -70, 1200, 0.6),
+    ("Kettleworks", "leak", -110, 1200, 0.7),
 ]
 _CYCLE_S = 4 * 3600  # after which the episodes come again
 

@@ -1,7 +1,6 @@
-# Alerts show at http://127.0.0.1:9093. To be told of them, put your receiver's address in
-# dashboards/secrets/receiver-url, which git ignores, or write other receivers here.
+# Alerts show at http://127.0.0.1:9093. To be told of them, give the receiver an address.
 route:
-  receiver: webhook
+  receiver: team
   group_by: [alertname, brand, kind]
   group_wait: 5s
   group_interval: 1m
@@ -12,10 +11,9 @@ route:
       repeat_interval: 48h
 
 receivers:
-  - name: webhook
-    webhook_configs:
-      - url_file: secrets/receiver-url
-        send_resolved: true
+  - name: team
+    # webhook_configs:
+    #   - url: https://example.com/your-hook
 
 inhibit_rules:
   - source_matchers: ['alertname="MoodwireLagging"']

@@ -24,6 +24,7 @@ class Examples:
     texts: list[str]
     beliefs: Tensor  # (N, 3): a label, a teacher's probabilities, or zeros for context alone
     threads: Tensor  # (N, 3, 5): the indices of real earlier tweets, oldest first, then -1
+    hints: Tensor  # (N, K): what a teacher understood by each text, or zeros; K may be 0
 
     @classmethod
     def of(cls, items: Sequence[InContext], labels: Sequence[Label | None]) -> "Examples":
@@ -38,11 +39,13 @@ class Examples:
             ]
             for item in items
         ]
-        return cls([i.tweet.text for i in items], torch.tensor(beliefs), torch.tensor(threads))
+        texts, no_hints = [item.tweet.text for item in items], torch.zeros(len(items), 0)
+        return cls(texts, torch.tensor(beliefs), torch.tensor(threads), no_hints)
 
     @classmethod
-    def alone(cls, texts: Sequence[str], beliefs: Tensor) -> "Examples":
-        return cls(list(texts), beliefs, torch.full((len(texts), len(THREADS), WINDOW_SIZE), -1))
+    def alone(cls, texts: Sequence[str], beliefs: Tensor, hints: Tensor) -> "Examples":
+        threads = torch.full((len(texts), len(THREADS), WINDOW_SIZE), -1)
+        return cls(list(texts), beliefs, threads, hints)
 
     def __add__(self, other: "Examples") -> "Examples":
         moved = torch.where(other.threads < 0, -1, other.threads + len(self.texts))
@@ -50,6 +53,7 @@ class Examples:
             self.texts + other.texts,
             torch.cat([self.beliefs, other.beliefs]),
             torch.cat([self.threads, moved]),
+            torch.cat([self.hints, other.hints]),
         )
 
     def draw_threads(self, batch: Tensor) -> Tensor:

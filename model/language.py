@@ -1,6 +1,7 @@
 """Decides which tweets the model cannot read."""
 
 import re
+import unicodedata
 
 import pycld2
 
@@ -10,8 +11,9 @@ _ENGLISH = {"en", "eng", "english"}
 # What X and ISO 639 give to a post with no language, or an unknown one.
 _NO_LANGUAGE = {"", "und", "unknown", "zxx", "art", "qam", "qct", "qht", "qme", "qst"}
 # Names and tags say nothing of the language around them. The detector refuses control characters.
-_NOT_PROSE = re.compile(r"https?://\S+|[@#$]\w+|[^\w']+")
+_NOT_PROSE = re.compile(r"https?://\S+|[@#$]\w+|\d+|[^\w']+")
 _SURE_PERCENT = 80
+_SHORTEST_LATIN, _SHORTEST_OTHER = 24, 4  # characters
 
 
 def foreign_language(text: str, tag: str | None) -> str | None:
@@ -19,6 +21,12 @@ def foreign_language(text: str, tag: str | None) -> str | None:
     code = (tag or "").replace("_", "-").partition("-")[0]
     if code not in _NO_LANGUAGE:
         return None if code in _ENGLISH else tag
-    prose = _NOT_PROSE.sub(" ", excerpt(text))
-    reliable, _, ((_, code, percent, _), *_) = pycld2.detect(prose, isPlainText=True)
-    return code if reliable and percent >= _SURE_PERCENT and code not in ("en", "un") else None
+    prose = _NOT_PROSE.sub(" ", unicodedata.normalize("NFKC", excerpt(text))).strip()
+    # Another script is sign enough. In ours, a few words can look like any language.
+    other_script = len(prose.encode()) > 1.5 * len(prose)
+    if len(prose) < (_SHORTEST_OTHER if other_script else _SHORTEST_LATIN):
+        return None
+    found = pycld2.detect(prose, isPlainText=True, bestEffort=other_script)
+    reliable, _, ((_, code, percent, _), *_) = found
+    sure = reliable and percent >= _SURE_PERCENT
+    return code if sure and code not in ("en", "sco", "un") else None

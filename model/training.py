@@ -28,6 +28,7 @@ class Plan:
     dropout: float = 0.3
     balance: float = 1.0  # classes weigh as their rarity to this power
     with_threads: float = 0.3  # the share of batches that are shown context
+    hinting: float = 0.0  # the weight of guessing the hints, beside that of the label
     seed: int = 0
 
 
@@ -71,7 +72,10 @@ def fit(
     weights = torch.where(shares > 0, shares**-plan.balance, 0.0)
     weights = (weights / (weights @ shares)).to(device)
 
-    optimizer = torch.optim.AdamW(network.to(device).parameters(), weight_decay=0.01, fused=True)
+    # Used in training alone: from a tweet's vector to its hints.
+    guess = nn.Linear(network.shape.hidden, max(examples.hints.shape[1], 1))
+    learning = [*network.to(device).parameters(), *guess.to(device).parameters()]
+    optimizer = torch.optim.AdamW(learning, weight_decay=0.01, fused=True)
     best: tuple[float, dict[str, Tensor]] | None = None
     for epoch in range(plan.epochs):
         network.to(device).train()
@@ -84,9 +88,13 @@ def fit(
             if rng.random() < plan.with_threads:
                 threads = examples.draw_threads(batch)
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
-                logits = logits_of(network, tokens, batch, threads)
+                logits, vectors = logits_of(network, tokens, batch, threads)
             target = examples.target(batch, threads).to(device)
             loss = nn.functional.cross_entropy(logits.float() + unseen, target, weights)
+            if plan.hinting:
+                hints = examples.hints[batch].to(device)
+                misses = (guess(vectors.float()) - hints) * hints.any(1, keepdim=True)
+                loss += plan.hinting * misses.square().mean()
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
@@ -102,8 +110,8 @@ def fit(
 
 def logits_of(
     network: MHLSTM, tokens: Sequence[np.ndarray], batch: Tensor, threads: Tensor
-) -> Tensor:
-    """Encode each tweet that the batch needs once, then judge each target at its threads' end."""
+) -> tuple[Tensor, Tensor]:
+    """The targets' logits and vectors. Each tweet that the batch needs is encoded once."""
     device = network.embed.weight.device
     padded = nn.functional.pad(threads, (0, 1), value=-1)
     ends = (threads >= 0).sum(2, keepdim=True)
@@ -112,4 +120,5 @@ def logits_of(
     rows = [torch.from_numpy(tokens[n]) for n in needed.tolist()]
     words = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD)
     places = torch.where(padded < 0, -1, torch.searchsorted(needed, padded))
-    return network.judge(network.encode(words.to(device)), places.to(device))
+    vectors = network.encode(words.to(device))
+    return network.judge(vectors, places.to(device)), vectors[0, torch.searchsorted(needed, batch)]

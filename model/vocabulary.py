@@ -81,7 +81,7 @@ def emoji_name(text: str) -> str:
 
 def principal_components(vectors: Tensor, size: int) -> Tensor:
     centred = vectors.float() - vectors.float().mean(0)
-    reduced = centred @ torch.linalg.svd(centred, full_matrices=False).Vh[:size].T
+    reduced = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1)[:, :size]
     return reduced * _SPREAD / reduced.std()  # type: ignore[no-any-return]
 
 

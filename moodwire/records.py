@@ -56,10 +56,10 @@ class _Post(Struct, gc=False):
         )
 
     def erasure(self) -> "Tweet":
-        """What takes it out of the windows: its keys, without its text."""
+        """What takes this version, and older ones, out of the windows: its keys, not its text."""
         tag = "".join(f"#{tag}" for tag in hashtags(self.text)[:1])
         keys = self.author, self.created_at, self.reply_to_id, self.conversation_id
-        return Tweet(self.id, tag, *keys, action="delete")
+        return Tweet(self.id, tag, *keys, edits=self.edits, action="delete")
 
 
 class Tweet(_Post, omit_defaults=True, gc=False):

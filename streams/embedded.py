@@ -42,8 +42,8 @@ class Monitor:
             self._threader.attach([InContext(t.erasure()) for t in self._store.delete(deletions)])
             self._ledger.counts["deletions"] += len(deletions)
 
-        fresh = self._unseen([item for item in arrivals if item.tweet.action != "delete"])
-        self._threader.attach(fresh)
+        fresh, outdated = self._unseen([item for item in arrivals if item.tweet.action != "delete"])
+        self._threader.attach(fresh + outdated)
         items, results = self._labelling(fresh)
         self._store.write(fresh, results)
         if bookmarks := [mark for mark in batch if isinstance(mark, Bookmark)]:
@@ -53,15 +53,18 @@ class Monitor:
             self._ledger.count(results)
         return items, results
 
-    def _unseen(self, batch: Sequence[InContext]) -> list[InContext]:
+    def _unseen(self, batch: Sequence[InContext]) -> tuple[list[InContext], list[InContext]]:
+        """What is new, and erasures for what it edits, whose keys may have been others."""
         tweets = [item.tweet for item in batch]
         known = dict(self._store.known([tweet.id for tweet in tweets]))
         deletions = self._store.deletions(tweets)
-        fresh = []
+        fresh, outdated = [], []
         for item, tweet in zip(batch, tweets, strict=True):
             if deletions and tweet.is_deleted(deletions):
                 self._ledger.counts["deleted"] += tweet.action == "label"
             elif tweet.id not in known or tweet.replaces(known[tweet.id]):
+                if tweet.id in known and tweet.edits > known[tweet.id].edits:
+                    outdated.append(InContext(known[tweet.id].erasure()))
                 known[tweet.id] = tweet
                 fresh.append(item)
             elif tweet.action == "context":  # back into its window, if it has left it
@@ -69,4 +72,4 @@ class Monitor:
                 fresh.append(InContext(structs.replace(tweet, action="context")))
             else:
                 self._ledger.seen_again(tweet, known[tweet.id], "input")
-        return fresh
+        return fresh, outdated

@@ -55,7 +55,8 @@ class Windows:
                 continue
             time, before = tweet.created_at, windows.get(key, ())
             if tweet.action == "delete":
-                self._put(key, tuple(entry for entry in before if entry.id != tweet.id), changed)
+                kept = tuple(e for e in before if e.id != tweet.id or e.edits > tweet.edits)
+                self._put(key, kept, changed)
                 continue
             if before and _idle(before, time, IDLE):
                 before = ()

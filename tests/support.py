@@ -63,7 +63,7 @@ def incident(end_s, brand="Acme", seed=0):
         records.append(
             {
                 "id": f"{brand}{seed}-{n}",
-                "text": f"{mood} {brand} {cause}, number {n + 2000}{seed}",
+                "text": f"{mood} {brand} {cause}, item {n + 2000}{seed}",
                 "author": f"user{n}",
                 "created_at": start_s + n * (10 if n < 0 else 3),
                 "lang": "en",
@@ -113,7 +113,7 @@ def needed(get, *arguments):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
-def eventually(check, seconds=120):
+def eventually(check, seconds=90):
     """The first truthy result of `check`. The limit only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while not (result := check()):

@@ -29,7 +29,8 @@ def watch(records, *arguments, **settings):
 
 def calm_after(end_s):
     """Half an hour without complaints, which follows `end_s`."""
-    return [r for r in incident(end_s + 600 + 14_400, seed=1)[:180] if "hate" not in r["text"]]
+    calm = incident(end_s + 600 + 14_400, seed=1)[:180]
+    return [r | {"text": r["text"].replace("I hate this awful", "See the")} for r in calm]
 
 
 def test_shifts_explains_what_it_finds_at_each_sensitivity(tmp_path):

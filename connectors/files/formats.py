@@ -72,8 +72,8 @@ def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
     for number, line in lines:
         if len(line) > MAX_LINE_CHARS:
             yield number, [BadRecordError(f"the line is longer than {MAX_LINE_CHARS:,} characters")]
-        elif line.strip():
-            yield number, shapes.read(line)
+        elif record := line.rstrip(" \t\r\n,"):
+            yield number, shapes.read(record)
 
 
 def _document(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:

@@ -39,7 +39,7 @@ MAPPINGS = {
         examples=_fields("id author label", text="text", created_at="date", copies="integer"),
     ),
     # Parents that were only context, without their text: a deletion finds their windows here.
-    "parents": _fields(_KEYS, created_at="date"),
+    "parents": _fields(_KEYS, created_at="date", edits="integer"),
     "deletions": _fields("id", created_at="date"),
 }
 

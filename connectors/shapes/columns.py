@@ -13,7 +13,7 @@ _NAMES = {
     "comment snippet",
     "id": "idstr tweetid postid statusid id",
     "url": "url link tweeturl permalink",
-    "author": "authorusername author username screenname userscreenname handle influencer user",
+    "author": "authorusername screenname userscreenname author username handle influencer user",
     "author_id": "authorid userid twitterid",
     "created_at": "createdat tweetcreated timestamputc timestamp datetime created publishedat date "
     "time",

@@ -13,7 +13,7 @@ MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
 
 _BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "#n/a", "-", "\\n"}
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+|\d{16,}[.,]0+", re.IGNORECASE)
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.IGNORECASE)
 # As a spreadsheet or a data frame writes a whole number: 17.0, '17, ="17", 1,234
 _DRESSED_NUMBER = re.compile(r"""(?:'|="|")?(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0+|")?""")
 _STATUS_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/\S+?/status(?:es)?/(\d{1,20})\b")
@@ -126,7 +126,12 @@ def _id(fields: Fields, name: str) -> str | None:
     if _ROUNDED.fullmatch(value):
         return None
     number = _DRESSED_NUMBER.fullmatch(value)
-    return number[1].replace(",", "") if number else value
+    if not number:
+        return value
+    digits = number[1].replace(",", "")
+    # With a point, it may have been a float, unless no float has these digits.
+    through_float = "." in value and len(digits) > 15 and float(digits) == int(digits)
+    return None if through_float else digits
 
 
 def _linked_id(value: object) -> str | None:

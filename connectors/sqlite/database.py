@@ -5,11 +5,13 @@ from importlib.resources import files
 from pathlib import Path
 
 import msgspec
+import regex
 
 from moodwire.errors import MoodwireError, check_format
 
 FORMAT = 1
 FILE_NAME = "moodwire.db"
+_EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 # Stands for a list parameter, given as `as_json(values)`, so that it may be of any length.
 LISTED = "(SELECT value FROM json_each(?))"
 
@@ -42,6 +44,11 @@ def lock(folder: Path) -> sqlite3.Connection:
             f"another moodwire is writing to {folder}; stop it, or give another --data-dir"
         ) from None
     return held
+
+
+def symbols(text: str) -> str:
+    """A word for each different emoji, since the text index sees only letters and digits."""
+    return "" if text.isascii() else " ".join({f"emoji{ord(e):x}" for e in _EMOJI.findall(text)})
 
 
 def as_json(value: object) -> str:

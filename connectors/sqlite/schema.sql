@@ -9,6 +9,7 @@ CREATE TABLE tweets (
     repost_of TEXT,
     author_id TEXT,
     is_result INTEGER NOT NULL, -- 0 for a parent that is only context
+    symbols TEXT NOT NULL, -- its emoji, spelt as words for the text index
     record TEXT NOT NULL -- the result or the parent, as JSON
 );
 CREATE INDEX tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
@@ -36,6 +37,7 @@ CREATE TABLE mentions (
     corrected INTEGER,
     PRIMARY KEY (brand, time_s, arrival)
 ) WITHOUT ROWID;
+CREATE INDEX corrections ON mentions (brand, time_s) WHERE corrected;
 CREATE VIEW mentions_due AS
 SELECT brands.value AS brand, time_s, arrival, json_extract(record, '$.label') AS label,
     json_extract(record, '$.muted') AS muted, json_extract(record, '$.corrected') AS corrected
@@ -55,10 +57,10 @@ CREATE TABLE tallies (
 
 CREATE VIEW wordings AS
 SELECT arrival, json_extract(record, '$.text') AS text, json_extract(record, '$.author') AS author,
-    json_extract(record, '$.conversation_id') AS conversation
+    json_extract(record, '$.conversation_id') AS conversation, symbols
 FROM tweets;
 CREATE VIRTUAL TABLE search USING fts5 (
-    text, author, conversation, content = wordings, content_rowid = arrival, columnsize = 0
+    text, author, conversation, symbols, content = wordings, content_rowid = arrival, columnsize = 0
 );
 
 CREATE TRIGGER tweet_added AFTER INSERT ON tweets BEGIN
@@ -67,7 +69,7 @@ END;
 CREATE TRIGGER tweet_removed BEFORE DELETE ON tweets BEGIN
     DELETE FROM mentions WHERE time_s = old.time_s AND arrival = old.arrival
         AND brand IN (SELECT brand FROM mentions_due WHERE arrival = old.arrival);
-    INSERT INTO search (search, rowid, text, author, conversation)
+    INSERT INTO search (search, rowid, text, author, conversation, symbols)
         SELECT 'delete', * FROM wordings WHERE arrival = old.arrival;
 END;
 CREATE TRIGGER tweet_changing BEFORE UPDATE ON tweets BEGIN

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, connect, lock
+from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, connect, lock, symbols
 from moodwire.records import InContext, Result, Shift, Tweet
 
 _tweet = msgspec.json.Decoder(Tweet).decode
@@ -41,17 +41,19 @@ class SqliteStore:
             record = labelled.get(item.tweet.id, item.tweet)
             aliases = record.edit_id, record.repost_of, record.author_id
             times = record.time_s, item.received_s
-            rows.append((record.id, *times, *aliases, record.id in labelled, as_json(record)))
+            content = record.id in labelled, symbols(record.text), as_json(record)
+            rows.append((record.id, *times, *aliases, *content))
         with self._db:
             self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(labelled))])
             last = self.position()
             self._db.executemany(
-                "INSERT INTO tweets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                "INSERT INTO tweets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT DO NOTHING",
                 rows,
             )
             # Not by trigger: the text index would then write itself out after every row.
             self._db.execute(
-                "INSERT INTO search (rowid, text, author, conversation) "
+                "INSERT INTO search (rowid, text, author, conversation, symbols) "
                 "SELECT * FROM wordings WHERE arrival > ?",
                 [last],
             )

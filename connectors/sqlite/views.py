@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire.connectors.output import csv_heading, csv_rows
-from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, connect
+from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, connect, symbols
 from moodwire.errors import MoodwireError
 from moodwire.ports import Selection
 from moodwire.records import THREADS, Entry, InContext, Label, Result, Shift, Tweet
@@ -112,11 +112,9 @@ def _select(db: sqlite3.Connection, chosen: Selection, order: str, most: int) ->
     phrases = [
         " ".join(re.findall(r"[^\W_]+", p)) for p in re.findall(r'"[^"]*"|\S+', chosen.words)
     ]
-    match = " ".join(f'"{phrase}"' for phrase in phrases if phrase)
+    match = " ".join(f'"{phrase}"' for phrase in phrases + symbols(chosen.words).split() if phrase)
     if match:  # the plus keeps the walk in time order, and makes the matches a set to look in
         where += " AND +m.arrival IN (SELECT rowid FROM search WHERE search MATCH :match)"
-    if symbols := re.findall(r"[^\w\x00-\u206f\ufe0f]", chosen.words):  # emoji are not indexed
-        where += "".join(f" AND instr(record, char({ord(symbol)}))" for symbol in symbols[:8])
     return db.execute(
         f"SELECT record FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where} "
         f"ORDER BY m.time_s {order}, m.arrival {order} LIMIT :most",

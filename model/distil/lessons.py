@@ -23,6 +23,8 @@ def lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> dict[str, L
     def expand(name: str) -> str:
         if name == "real":
             return rng.choice(neutral_tweets)
+        if name == "brand" and rng.random() < 0.5:
+            name = "invented_brand"
         return _SLOT.sub(lambda slot: expand(slot[1]), rng.choice(_GRAMMAR[name]))
 
     drawn = {}

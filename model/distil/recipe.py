@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from moodwire.model import evaluation, training, vocabulary
+from moodwire.model import evaluation, folder, training, vocabulary
 from moodwire.model.distil import corpus as sets
 from moodwire.model.distil.judgements import remembered
 from moodwire.model.distil.lessons import echoes, lessons, swap_names
@@ -19,12 +19,13 @@ from moodwire.model.scorer import MHLSTMScorer
 from moodwire.ports import Progress
 from moodwire.records import LABELS, InContext, Tweet, fingerprint
 
-_EMBEDDING = 200
+_EMBEDDING, _HINTS = 200, 64
+_TEXTS = 220_000  # of about 274,000; the teacher reads some 110 a second on two cores
 _TEACHER_LESSONS, _STUDENT_LESSONS = 3_000, 24_000
 _LESSON_CERTAINTY = 0.95
 # The teacher's judgements are already balanced.
-WORDS = training.Plan(epochs=6, batch=192, rate=3e-3, dropout=0.15, balance=0, with_threads=0.1)
-THREADS = training.Plan(epochs=1, batch=192, rate=5e-4, dropout=0.1, balance=0, with_threads=0.7)
+WORDS = training.Plan(6, 192, 3e-3, dropout=0.2, balance=0, with_threads=0.08, hinting=2)
+THREADS = training.Plan(1, 192, 6e-4, dropout=0.1, balance=0, with_threads=0.6, hinting=1)
 
 Attach = Callable[[Sequence[InContext]], None]
 
@@ -40,26 +41,34 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
         Teacher().fit(gold, work / "teacher", progress)
     teacher = functools.cache(lambda: Teacher(work / "teacher"))
 
-    tokens, minilm = vocabulary.minilm_vectors(vocabulary.count_words(corpus.texts))
-    words = [piece.removeprefix("##") for piece in tokens.pieces]
-    meanings = remembered(work / "meanings", words, lambda t: teacher().judge(t)[1], progress)
-    logits = remembered(work / "logits", corpus.texts, lambda t: teacher().judge(t)[0], progress)
-    beliefs = logits.float().softmax(1)
+    def judged(texts: list[str]) -> tuple[Tensor, Tensor]:
+        rows = remembered(work / "judgements", texts, lambda part: teacher().judge(part), progress)
+        return rows[:, : len(LABELS)].float().softmax(1), rows[:, len(LABELS) :]
 
     # A word starts from its meaning to MiniLM and to the teacher, so even a rare one has its mood.
+    tokens, minilm = vocabulary.minilm_vectors(vocabulary.count_words(corpus.texts))
+    _, meanings = judged([piece.removeprefix("##") for piece in tokens.pieces])
     sources = [vocabulary.principal_components(v, _EMBEDDING) for v in (minilm, meanings)]
     embeddings = vocabulary.principal_components(torch.cat(sources, 1), _EMBEDDING)
     model = training.new_model(tokens, embeddings, size)
-    examples = _with_swapped_names(corpus.texts, beliefs) + _lessons(neutral)
+
+    random.Random(0).shuffle(corpus.texts)
+    beliefs, meanings = judged(corpus.texts[:_TEXTS])
+    taught = Examples.alone(corpus.texts[:_TEXTS], beliefs, _hints(meanings))
+    examples = taught + _with_swapped_names(taught) + _lessons(neutral)
     held = [InContext(Tweet("", text)) for text in corpus.validation]
 
     def validate(model: Model) -> float:
         gold = list(corpus.validation.values())
         return evaluation.evaluate(MHLSTMScorer(model), held, gold).macro_recall.value
 
-    training.fit(model, examples, WORDS, validate, progress)
+    first_stage = work / f"student-{size}"
+    if not (first_stage / "card.json").exists():
+        training.fit(model, examples, WORDS, validate, progress)
+        folder.save(model, first_stage)
+    model = folder.load(first_stage)
     for stream in corpus.streams:
-        examples += _real_threads(stream, corpus.texts, beliefs, attach)
+        examples += _real_threads(stream, taught, attach)
     training.fit(model, examples, THREADS, validate, progress)
     model.data = [f"teacher: {BASE}", *(f"gold: {name}" for name in sets.GOLD)]
     model.data += [f"text: {Path(name).name}" for name in sets.TEXT]
@@ -67,12 +76,23 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
     return model
 
 
-def _with_swapped_names(texts: list[str], beliefs: Tensor) -> Examples:
-    """Each text, and two copies of one that names a brand, person or group, with others' names."""
-    rng = random.Random(0)
+def _hints(meanings: Tensor) -> Tensor:
+    """The teacher's main directions, evened out so that sentiment does not drown the others."""
+    reduced = vocabulary.principal_components(meanings, _HINTS)
+    evened = reduced / reduced.std(0).sqrt()
+    return evened / evened.std()
+
+
+def _with_swapped_names(taught: Examples) -> Examples:
+    """Two copies of each text that names a brand, person or group, with others' names."""
+    rng, texts = random.Random(0), taught.texts
     swapped = [(n, swap_names(text, rng)) for n, text in enumerate(texts) for _ in range(2)]
     rows, copies = zip(*((n, text) for n, text in swapped if text != texts[n]), strict=True)
-    return Examples.alone(texts, beliefs) + Examples.alone(copies, beliefs[list(rows)])
+    return _without_hints(copies, taught.beliefs[list(rows)])
+
+
+def _without_hints(texts: Sequence[str], beliefs: Tensor) -> Examples:
+    return Examples.alone(texts, beliefs, torch.zeros(len(texts), _HINTS))
 
 
 def _lessons(neutral: list[str]) -> Examples:
@@ -82,17 +102,16 @@ def _lessons(neutral: list[str]) -> Examples:
     # Alone an echo is neutral, but so narrowly that any thread decides.
     replies = echoes() * 20
     doubt = torch.tensor([0.31, 0.38, 0.31]).expand(len(replies), -1)
-    return Examples.alone(list(taught), beliefs) + Examples.alone(replies, doubt)
+    return _without_hints(list(taught), beliefs) + _without_hints(replies, doubt)
 
 
-def _real_threads(
-    stream: Sequence[Tweet], texts: list[str], beliefs: Tensor, attach: Attach
-) -> Examples:
+def _real_threads(stream: Sequence[Tweet], taught: Examples, attach: Attach) -> Examples:
     """The stream's tweets that the teacher judged, each wording once, in their real threads."""
-    rows = {fingerprint(text): n for n, text in enumerate(texts)}
+    rows = {fingerprint(text): n for n, text in enumerate(taught.texts)}
     judged = [(t, n) for t in stream if (n := rows.pop(fingerprint(t.text), None)) is not None]
     items = [InContext(tweet) for tweet, _ in judged]
     attach(items)
     examples = Examples.of(items, [None] * len(items))
-    examples.beliefs = beliefs[[n for _, n in judged]]
+    places = [n for _, n in judged]
+    examples.beliefs, examples.hints = taught.beliefs[places], taught.hints[places]
     return examples

@@ -80,19 +80,18 @@ class Teacher:
         checkpoint.unlink(missing_ok=True)
 
     @torch.inference_mode()
-    def judge(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """Each text's logits (N, 3), and the mean of its last hidden states (N, 768)."""
+    def judge(self, texts: Sequence[str]) -> Tensor:
+        """A row for each text: its three logits, then the mean of its last hidden states."""
         network = self._network.eval().bfloat16()
         tokens = self._tokens(texts)
-        logits = torch.empty(len(texts), len(LABELS))
-        meanings = torch.empty(len(texts), network.config.hidden_size, dtype=torch.float16)
+        rows = torch.empty(len(texts), len(LABELS) + network.config.hidden_size, dtype=torch.half)
         for batch in by_length([len(row) for row in tokens], 48):
             inputs = self._pad([tokens[i] for i in batch])
             states = network.base_model(**inputs).last_hidden_state  # (B, T, 768)
             real = inputs["attention_mask"].unsqueeze(2)
-            logits[batch] = network.classifier(states).float().cpu()
-            meanings[batch] = ((states.float() * real).sum(1) / real.sum(1)).half().cpu()
-        return logits, meanings
+            meanings = (states.float() * real).sum(1) / real.sum(1)
+            rows[batch] = torch.cat([network.classifier(states), meanings], 1).half().cpu()
+        return rows
 
     def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
         spelt = [spell_out(text) for text in texts]

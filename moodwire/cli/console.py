@@ -51,7 +51,7 @@ def counting(title: str, total: int | None = None) -> Iterator[Callable[[int], N
     def advance(count: int) -> None:
         nonlocal done, show_at, log_at
         done += count
-        if (now := time.monotonic()) < show_at:
+        if (now := time.monotonic()) < show_at or not (count or console.is_terminal):
             return
         show_at = now + 0.1
         bar.update(task, completed=done)

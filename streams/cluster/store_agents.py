@@ -41,6 +41,10 @@ class StoreAgents:
         batch = [item for item in batch if not item.tweet.is_deleted(deleted)]
         if not batch:
             return
+        if edits := {item.tweet.id: item.tweet for item in batch if item.tweet.edits}:
+            # An edit may have other keys than the version that it replaces.
+            stored = await until_done(lambda: self._index.reached_by(list(edits.values())))
+            await self._forget([t for t in stored if t.id in edits and t.edits < edits[t.id].edits])
         loop = asyncio.get_running_loop()
         items, results = await loop.run_in_executor(self._model_thread, self._labelling, batch)
         parents = [item.tweet for item in batch if item.tweet.action == "context"]

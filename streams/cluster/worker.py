@@ -68,7 +68,7 @@ def run(app: faust.App) -> None:
         try:
             lag = await _lag(app)
         except KafkaError:
-            return  # the broker is away, and the gauge keeps its last value
+            return  # the broker is away or a rebalance began; the gauge keeps its last value
         lagging.update(lag)
         for topic in lagging:
             metrics.lag_records.labels(topic).set(lag[topic])
@@ -91,5 +91,9 @@ async def _lag(app: faust.App) -> Counter[str]:
             await consumer.highwaters(*sources),
         )
         for tp in sources:
-            lag[tp.topic] += ends[tp] - max(starts[tp], consumer._committed_offset.get(tp) or 0)
+            done = max(starts[tp], consumer._committed_offset.get(tp) or 0)
+            if done < ends[tp] and (consumer._read_offset.get(tp) or 0) < done:
+                # All that was read is committed, so what it skipped since are transaction markers.
+                done = await consumer.position(tp) or done
+            lag[tp.topic] += max(0, ends[tp] - done)
     return lag

@@ -11,11 +11,13 @@ from moodwire.queries import terms
 from moodwire.records import Driver, Drivers, Example, Result, Shift, excerpt, fingerprint
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
+_CANDIDATES = 200
 _WEEK_S = 7 * 86_400
 _FEWEST, _LEAST_EVIDENCE = 3, 3.0
 _FILLER = """
 about after again all also and any are back been before but can could did didn does don even for
-from get got had has have her here him his how into its just like more most much not now off one
+from get got had has have her here him his how into its just kept knew like mine more
+most much nobody not now off one
 only our out over she should some still than that the their them then there these they this too
 very via was way were what when where which who why will with would you your
 """
@@ -78,7 +80,7 @@ def _risen(
 def _examples(
     voices: Sequence[Result], during: Sequence[Result], drivers: Drivers
 ) -> list[Example]:
-    """The five that best show the drivers, or spread furthest."""
+    """The five that best show the drivers or spread furthest, and are least like each other."""
     words, tags = ({driver.term for driver in kind} for kind in (drivers.words, drivers.hashtags))
     copies = Counter(fingerprint(result.text) for result in during)
 
@@ -87,7 +89,13 @@ def _examples(
         sure = max(structs.astuple(result.scores)) if result.scores else 0
         return float(min(shown, 2) + math.log(copies[fingerprint(result.text)]) + sure)
 
-    return [
-        Example(r.id, excerpt(r.text), r.author, r.created_at, r.label, copies[fingerprint(r.text)])
-        for r in sorted(voices, key=merit, reverse=True)[:5]
-    ]
+    best = sorted(voices, key=merit, reverse=True)[:_CANDIDATES]
+    left = [(merit(result), _words(result), result) for result in best]
+    examples, said = [], set[str]()
+    while left and len(examples) < 5:
+        left.sort(key=lambda c: c[0] - 3 * len(c[1] & said) / (len(c[1]) + 1), reverse=True)
+        _, its_words, r = left.pop(0)
+        said |= its_words
+        count = copies[fingerprint(r.text)]
+        examples.append(Example(r.id, excerpt(r.text), r.author, r.created_at, r.label, count))
+    return examples

@@ -22,10 +22,12 @@ from tests.test_alerts import calm_after
 
 def start_monitoring(stack, workers, receiver):
     """Prometheus and Alertmanager with the shipped files, but for the addresses and intervals."""
-    for name in ("alerts.yml", "alertmanager.yml"):
-        shutil.copy(FOLDER / name, name)
-    Path("secrets").mkdir()
-    Path("secrets/receiver-url").write_text(receiver.url)
+    shutil.copy(FOLDER / "alerts.yml", ".")
+    routing = (FOLDER / "alertmanager.yml").read_text().replace("    # webhook", "    webhook")
+    routing = routing.replace(
+        "#   - url: https://example.com/your-hook", f"  - url: {receiver.url}"
+    )
+    Path("alertmanager.yml").write_text(routing)
     manager, prometheus = (f"127.0.0.1:{servers.free_port()}" for _ in range(2))
     config = yaml.safe_load((FOLDER / "prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
@@ -91,7 +93,8 @@ def test_one_incident_reaches_everyone_once_though_its_worker_is_killed(cluster)
         owner.kill()
         cluster.run("produce", "-", stdin=jsonl(records + calm_after(end_s)))
         eventually(lambda: len(hook.bodies) > 1)
-    assert [body["event"] for body in hook.bodies] == ["detected", "ended"]
+    told = [(body["event"], body["shift"]["kind"]) for body in hook.bodies]
+    assert told == [("detected", "negative"), ("ended", "negative")]
     (shift,) = documents(cluster.search_url, f"{cluster.prefix}-shifts")
     assert shift == hook.bodies[1]["shift"]
     assert [driver["term"] for driver in shift["drivers"]["conversations"]] == ["the-thread"]

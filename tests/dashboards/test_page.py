@@ -103,7 +103,7 @@ def test_a_correction_by_keyboard_on_a_phone_moves_the_chart_and_survives_a_repl
     page.keyboard.press("Enter")
     dialog = page.get_by_role("dialog")
     expect(dialog.locator(".words")).to_have_text(MARKUP)
-    expect(dialog.locator("section").first).to_contain_text(re.compile(r"\d+%.*number 21990"))
+    expect(dialog.locator("section").first).to_contain_text(re.compile(r"\d+%.*item 21990"))
     weights = dialog.locator("mark").evaluate_all("all => all.map(mark => parseInt(mark.title))")
     assert sum(weights) == pytest.approx(100, abs=4)
     for key in ("Tab", "Tab", "Tab", "Enter"):

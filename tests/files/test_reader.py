@@ -63,6 +63,7 @@ RECORDS = [
 ]
 SAVED = {
     "a workbook": workbook(),
+    "JSON Lines with commas": jsonl(RECORDS).replace("}\n", "},\n"),
     "a JSON list": json.dumps(RECORDS),
     "an indented JSON list": json.dumps(RECORDS, indent=2),
     "indented JSON objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
@@ -75,6 +76,7 @@ SAVED = {
     "title and empty rows": "Mentions, March\n\n" + CLEAN + ",,,\n\n",
     "other headings": CLEAN.replace("id,text,author,created_at", "Tweet ID, TEXT ,Username,Date"),
     "handles": CLEAN.replace("ann", "@Ann"),
+    "ids with a point": CLEAN.replace("001,", "001.0,"),
     "guarded ids": CLEAN.replace("\n189", "\n'189"),
     "day first": dated("01/03/2024 00:00:05", "14/03/2024 00:00"),
     "month first": dated("3/1/24 12:00:05 AM", "3/14/24"),
@@ -179,7 +181,10 @@ def test_a_file_without_times_keeps_its_order(ledger):
 
 
 def test_missing_and_rounded_ids_never_merge_tweets(ledger):
-    first, second = "id,text\n1.89E+18,Great\n1.89E+18,Bad\n,Great\n", "text\nFine\nGreat\n"
+    first, second = (
+        "id,text\n1.89E+18,Great\n1890000000000000256.0,Bad\n,Great\n",
+        "text\nFine\nGreat\n",
+    )
     tweets = read(ledger, first, second, first)
     assert [tweet.text for tweet in tweets] == ["Great", "Bad", "Great", "Fine", "Great"]
     assert ledger.counts == {"repeated": 3}

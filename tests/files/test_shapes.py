@@ -35,6 +35,8 @@ EXPORTS = {
     f'0,{LINK},2024-03-01 00:00:00+00:00,"{TEXT}",1.7633534164991304e+18,https://x.com/Sample_One',
     "twint": "id,created_at,date,time,timezone,username,tweet\n"
     f'{ID},2024-02-29 18:00:00 CST,2024-02-29,18:00:00,-0600,sample_one,"{TEXT}"',
+    "twitwi": "id,timestamp_utc,local_time,user_screen_name,text,user_name\n"
+    f'{ID},1709251200.0,2024-03-01T01:00:00,Sample_One,"{TEXT}",Display Name',
     "a listening tool": (
         f'Date\tURL\tHit Sentence\tInfluencer\tLanguage\n01-Mar-2024 12:00AM\t{LINK}\t"{TEXT}"\t'
         "@sample_one\tEnglish"

@@ -68,6 +68,9 @@ def test_another_language_is_not_called_neutral():
     ("text", "scored"),
     [
         ("El servicio de esta empresa es horrible, no vuelvo a comprar aquí nunca", False),
+        ("Вечерок с Аватаром, такая крутышка", False),
+        ("@acme thankyou :))❤️", True),
+        ("𝐓𝐡𝐢𝐬 𝐤𝐞𝐭𝐭𝐥𝐞 𝐢𝐬 𝐚𝐰𝐟𝐮𝐥", True),
         ("このケトルは最悪です。二度と買いません。", False),
         ("@jose_garcia @la_empresa #ServicioAlCliente so bad https://t.co/x", True),
         ("😡😡\x00\x9f\ufffe", True),

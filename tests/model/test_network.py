@@ -64,5 +64,5 @@ def test_training_sees_the_same_scores_as_the_plain_pass(word_encoders):
     texts = [*(entry.text for entry in ITEM.author + ITEM.conversation), ITEM.tweet.text]
     tokens = [np.array(model.tokens(text)) for text in texts]
     threads = torch.tensor([[[0, 1, 2, 3, 4], [-1] * 5, [5, -1, -1, -1, -1]]])
-    scores = logits_of(model.network, tokens, torch.tensor([6]), threads).softmax(1)[0].tolist()
+    scores = logits_of(model.network, tokens, torch.tensor([6]), threads)[0].softmax(1)[0].tolist()
     assert scores == pytest.approx(plain_scores(model, ITEM), abs=1e-5)

@@ -143,11 +143,12 @@ def stop(process):
 def program(name, package):
     """A program from the PATH, or else from conda-forge's `package`."""
     folder = HOME / "programs" / package
-    if found := shutil.which(name) or shutil.which(name, path=folder / "bin"):
+    debians = shutil.which(f"prometheus-{name}")
+    if found := shutil.which(name) or debians or shutil.which(name, path=folder / "bin"):
         return found
     if shutil.which("micromamba"):
         command = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", package]
         subprocess.run(command, capture_output=True, check=False)
     if found := shutil.which(name, path=folder / "bin"):
         return found
-    raise CannotBeHadError(f"{name} is missing: install {package}, or micromamba to fetch it with")
+    raise CannotBeHadError(f"{name} is missing: put it on the PATH (docs/contributing.md says how)")

@@ -12,11 +12,14 @@ const MOST_TWEETS = 990;
 const REFRESH_MS = 2000;
 let count = PAGE;
 let latest = 0;
+let typing;
 
 const view = () => ({ ...DEFAULTS, ...Object.fromEntries(new URLSearchParams(location.search)) });
 
 function go(changes, toFeed = false, remember = "pushState") {
-  const entries = Object.entries({ ...view(), ...changes }).filter(([name, value]) => String(value) !== DEFAULTS[name]);
+  clearTimeout(typing);
+  const wanted = { ...view(), words: $("words").value, ...changes };
+  const entries = Object.entries(wanted).filter(([name, value]) => String(value) !== DEFAULTS[name]);
   history[remember](null, "", `?${new URLSearchParams(entries)}`);
   if (!("tweet" in changes)) count = PAGE;
   if (toFeed) $("feed-panel").scrollIntoView({ behavior: "smooth", block: "nearest" });
@@ -96,12 +99,11 @@ async function keepFresh() {
   setTimeout(keepFresh, REFRESH_MS);
 }
 
-let typing;
 $("words").oninput = () => {
   clearTimeout(typing);
-  typing = setTimeout(() => go({ words: $("words").value }, false, "replaceState"), 250);
+  typing = setTimeout(() => go({}, false, "replaceState"), 250);
 };
-$("label").onchange = () => go({ label: $("label").value, words: $("words").value });
+$("label").onchange = () => go({ label: $("label").value });
 $("more").onclick = () => {
   count = Math.min(count + 2 * PAGE, MOST_TWEETS);
   refresh(true);
