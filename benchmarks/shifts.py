@@ -1,6 +1,7 @@
 """How soon the detector finds a shift, and how often it cries wolf, beside a fixed threshold.
 
-Streams are drawn from real labelled tweets, each with the model's label. Volume swings from 0.3
+Streams are drawn from real labelled tweets about brands, each scored by the model.
+ Volume swings from 0.3
 to 1.7 times its mean over the day, and comes in bursts. The true negative share is 20%, with a
 daily swing of 2 points either way and a wander of 2 points that lasts about an hour. In an
 incident it is 20 points higher.
@@ -17,7 +18,6 @@ from benchmarks.accuracy import half
 from benchmarks.common import arguments, labelled, table
 from moodwire.cli.labelled import unzip
 from moodwire.model import folder
-from moodwire.model.distil.corpus import JUDGED
 from moodwire.model.evaluation import without_context
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.records import LABELS
@@ -31,18 +31,18 @@ INCIDENTS, WARM_UP = 60, 2 * DAY
 FIXED_WINDOW = 200
 
 
-def model_labels(options):
-    """For each true class, the model's labels of its tweets."""
-    tweets = [t for name in JUDGED for t in half(labelled(options.data, name), options.half)]
-    items, gold = unzip(tweets)
+def model_answers(options):
+    """The model's label and mood scores for each tweet, and the tweets of each true class."""
+    sets = (half(labelled(options.data, name), options.half) for name in options.sets.split(","))
+    items, gold = unzip([tweet for tweets in sets for tweet in tweets])
     scores = MHLSTMScorer(folder.load(options.model)).score(without_context(items))
-    answers = np.array([LABELS.index(score.label) for score in scores])
-    return [answers[np.array(gold) == label] for label in LABELS]
+    answers = [(score.label, (score.negative, score.positive)) for score in scores]
+    return answers, [np.flatnonzero(np.array(gold) == label) for label in LABELS]
 
 
-def minutes(pools, rate, count, is_incident, rng):
-    """Each minute's times and labels."""
-    wander = 0.0
+def minutes(model, rate, count, is_incident, rng):
+    """Each minute's times, and the model's answers."""
+    (answers, pools), wander = model, 0.0
     for minute in range(count):
         day = math.sin(2 * math.pi * minute / DAY)
         wander += -wander / 60 + rng.normal(0, 0.02 * math.sqrt(2 / 60))
@@ -54,7 +54,7 @@ def minutes(pools, rate, count, is_incident, rng):
         ]
         yield (
             np.sort(60 * (minute + rng.random(tweets))).tolist(),
-            rng.permutation(np.concatenate(drawn)).tolist(),
+            [answers[n] for n in rng.permutation(np.concatenate(drawn)).tolist()],
         )
 
 
@@ -62,12 +62,12 @@ def alerts(stream, threshold, sensitivity):
     """For our detector and the fixed rule: each alert's kind, time and count of tweets so far."""
     detector, numbers, ours, fixed = Detector.of("brand"), itertools.count(), [], []
     window, negatives, armed, seen, counts = deque(), 0, True, 0, []
-    for times, labels in stream:
+    for times, answers in stream:
         counts.append(seen)
-        for time_s, label in zip(times, labels, strict=True):
+        for time_s, (label, scores) in zip(times, answers, strict=True):
             n, seen = 2 * next(numbers), seen + 1
-            detector.hear(Voice("brand", time_s, True, "model", label, n, None, n + 1), 0)
-            window.append(label == 0)
+            detector.hear(Voice("brand", time_s, True, "model", label, scores, n, None, n + 1), 0)
+            window.append(label == "negative")
             negatives += window[-1] - (window.popleft() if len(window) > FIXED_WINDOW else 0)
             if armed and negatives > threshold * FIXED_WINDOW:
                 fixed.append(("negative", time_s, seen))
@@ -78,17 +78,17 @@ def alerts(stream, threshold, sensitivity):
     return (ours, fixed), counts
 
 
-def measure(pools, rate, threshold, options):
+def measure(model, rate, threshold, options):
     rng = np.random.default_rng([rate, options.half == "report"])
     days, every, lasting = RATES[rate]
     days, incidents = round(days * options.scale), round(INCIDENTS * options.scale)
-    calm = minutes(pools, rate, days * DAY, lambda minute: False, rng)
+    calm = minutes(model, rate, days * DAY, lambda minute: False, rng)
     false_alerts, _ = alerts(calm, threshold, options.sensitivity)
 
     def is_incident(minute):
         return minute >= WARM_UP and (minute - WARM_UP) % every < lasting
 
-    stream = minutes(pools, rate, WARM_UP + incidents * every, is_incident, rng)
+    stream = minutes(model, rate, WARM_UP + incidents * every, is_incident, rng)
     raised, counts = alerts(stream, threshold, options.sensitivity)
     for name, false, found in zip(
         ("moodwire", "fixed threshold"), false_alerts, raised, strict=True
@@ -107,12 +107,19 @@ def measure(pools, rate, threshold, options):
 
 
 def main():
-    options = arguments(__doc__, model="default", half="choose", scale=1.0, sensitivity="normal")
-    pools = model_labels(options)
-    called = [float(np.mean(pool == 0)) for pool in pools]
+    options = arguments(
+        __doc__,
+        model="default",
+        half="choose",
+        scale=1.0,
+        sensitivity="normal",
+        sets="airline,sanders",
+    )
+    model = answers, pools = model_answers(options)
+    called = [statistics.fmean(answers[n][0] == "negative" for n in pool) for pool in pools]
     calm, bad = (p * called[0] + (1 - p) * (0.6 * called[1] + 0.4 * called[2]) for p in (0.2, 0.4))
     print(f"The model calls {calm:.1%} negative in calm, and {bad:.1%} in an incident.\n")
-    rows = [row for rate in RATES for row in measure(pools, rate, (calm + bad) / 2, options)]
+    rows = [row for rate in RATES for row in measure(model, rate, (calm + bad) / 2, options)]
     heading = ["Tweets a minute", "Rule", "Found", "Median delay, tweets", "Minutes"]
     table([*heading, "False alerts in 30 days"], rows)
 

@@ -13,9 +13,18 @@ from torch import Tensor
 
 from moodwire.records import LABELS, THREADS, WINDOW_SIZE, InContext, Label
 
-# A thread's mood is taken as a draw from a Dirichlet distribution with this total concentration:
-# two of its tweets then correlate by 1 / (1 + concentration). docs/model.md has the measurement.
-CONCENTRATION = torch.tensor([4.0, 6.0, 4.0])
+# A thread's mood is drawn from a Dirichlet distribution with this total concentration. Two of its
+# tweets then correlate by 1 / (1 + concentration), as real neighbours do (docs/model.md).
+_CONCENTRATION = 4.0
+# What one neighbour adds to the odds of its label, which start at a third each. The teacher calls
+# veiled complaints neutral, and plain tweets under a busy tag positive, so those count for little.
+_PULL = torch.tensor(
+    [  # negative, neutral, positive
+        [0.20, 0.00, 0.15],  # author
+        [0.17, 0.05, 0.00],  # hashtag
+        [0.25, 0.10, 0.25],  # conversation
+    ]
+)
 _THREAD_PRESENT = 0.6
 
 
@@ -67,7 +76,7 @@ class Examples:
     def _made_up(self, batch: Tensor) -> Tensor:
         beliefs = self.beliefs[batch]
         moods = torch.distributions.Dirichlet(
-            CONCENTRATION.view(1, -1, 1) / len(LABELS) + beliefs.unsqueeze(1)
+            _CONCENTRATION / len(LABELS) + beliefs.unsqueeze(1).expand(-1, len(THREADS), -1)
         ).sample()  # (B, 3 threads, 3 labels)
         # Where `target` works out what the context means, any mood teaches, so show extreme ones.
         extreme = torch.distributions.Dirichlet(torch.full_like(beliefs, 0.3)).sample()
@@ -89,6 +98,6 @@ class Examples:
         A gold label stays as it is. A teacher's doubt is settled, and its certainty is not moved.
         """
         counts = (self.beliefs[threads] * (threads >= 0).unsqueeze(3)).sum(2)  # (B, 3 threads, 3)
-        prior = 1 / len(LABELS) + (counts / CONCENTRATION.view(1, -1, 1)).sum(1)
+        prior = 1 / len(LABELS) + (counts * _PULL).sum(1)
         posterior = self.beliefs[batch] * prior
         return posterior / posterior.sum(1, keepdim=True)

@@ -1,4 +1,4 @@
-"""Trains an MHLSTM, and keeps the weights of the epoch that did best on validation."""
+"""Trains an MHLSTM on gold labels, or on a teacher's probabilities."""
 
 import copy
 import logging
@@ -29,6 +29,7 @@ class Plan:
     balance: float = 1.0  # classes weigh as their rarity to this power
     with_threads: float = 0.3  # the share of batches that are shown context
     hinting: float = 0.0  # the weight of guessing the hints, beside that of the label
+    keep_best: bool = True  # the epoch that did best on validation, and not the last
     seed: int = 0
 
 
@@ -102,7 +103,7 @@ def fit(
         network.cpu().eval()
         score = validate(model)
         log.info("epoch %d: %.1f on validation", epoch + 1, score)
-        if best is None or score >= best[0]:
+        if plan.keep_best and (best is None or score >= best[0]):
             best = score, copy.deepcopy(network.state_dict())
     if best:
         network.load_state_dict(best[1])

@@ -3,6 +3,7 @@
 import functools
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -23,9 +24,10 @@ _EMBEDDING, _HINTS = 200, 64
 _TEXTS = 220_000  # of about 274,000; the teacher reads some 110 a second on two cores
 _TEACHER_LESSONS, _STUDENT_LESSONS = 3_000, 24_000
 _LESSON_CERTAINTY = 0.95
-# The teacher's judgements are already balanced.
-WORDS = training.Plan(6, 192, 3e-3, dropout=0.2, balance=0, with_threads=0.08, hinting=2)
-THREADS = training.Plan(1, 192, 6e-4, dropout=0.1, balance=0, with_threads=0.6, hinting=1)
+# The teacher's judgements are already balanced, and validation is too small to rank epochs.
+_BOTH = training.Plan(batch=192, balance=0, keep_best=False)
+WORDS = replace(_BOTH, epochs=5, rate=3e-3, dropout=0.2, with_threads=0.08, hinting=2)
+THREADS = replace(_BOTH, epochs=1, rate=6e-4, dropout=0.1, with_threads=0.6, hinting=1)
 
 Attach = Callable[[Sequence[InContext]], None]
 
@@ -45,17 +47,10 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
         rows = remembered(work / "judgements", texts, lambda part: teacher().judge(part), progress)
         return rows[:, : len(LABELS)].float().softmax(1), rows[:, len(LABELS) :]
 
-    # A word starts from its meaning to MiniLM and to the teacher, so even a rare one has its mood.
-    tokens, minilm = vocabulary.minilm_vectors(vocabulary.count_words(corpus.texts))
-    _, meanings = judged([piece.removeprefix("##") for piece in tokens.pieces])
-    sources = [vocabulary.principal_components(v, _EMBEDDING) for v in (minilm, meanings)]
-    embeddings = vocabulary.principal_components(torch.cat(sources, 1), _EMBEDDING)
-    model = training.new_model(tokens, embeddings, size)
-
     random.Random(0).shuffle(corpus.texts)
     beliefs, meanings = judged(corpus.texts[:_TEXTS])
     taught = Examples.alone(corpus.texts[:_TEXTS], beliefs, _hints(meanings))
-    examples = taught + _with_swapped_names(taught) + _lessons(neutral)
+    extras = _with_swapped_names(taught) + _lessons(neutral)
     held = [InContext(Tweet("", text)) for text in corpus.validation]
 
     def validate(model: Model) -> float:
@@ -64,9 +59,17 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
 
     first_stage = work / f"student-{size}"
     if not (first_stage / "card.json").exists():
-        training.fit(model, examples, WORDS, validate, progress)
+        tokens, minilm = vocabulary.minilm_vectors(vocabulary.count_words(corpus.texts))
+        _, meanings = judged([piece.removeprefix("##") for piece in tokens.pieces])
+        # A word starts from its meaning to both models, so even a rare one has its mood.
+        sources = [vocabulary.principal_components(v, _EMBEDDING) for v in (minilm, meanings)]
+        embeddings = vocabulary.principal_components(torch.cat(sources, 1), _EMBEDDING)
+        model = training.new_model(tokens, embeddings, size)
+        training.fit(model, taught + extras, WORDS, validate, progress)
         folder.save(model, first_stage)
-    model = folder.load(first_stage)
+
+    model, some = folder.load(first_stage), slice(_TEXTS // 2)
+    examples = Examples.alone(taught.texts[some], taught.beliefs[some], taught.hints[some]) + extras
     for stream in corpus.streams:
         examples += _real_threads(stream, taught, attach)
     training.fit(model, examples, THREADS, validate, progress)
@@ -100,7 +103,7 @@ def _lessons(neutral: list[str]) -> Examples:
     beliefs = torch.full((len(taught), len(LABELS)), (1 - _LESSON_CERTAINTY) / 2)
     beliefs[range(len(taught)), [LABELS.index(t) for t in taught.values()]] = _LESSON_CERTAINTY
     # Alone an echo is neutral, but so narrowly that any thread decides.
-    replies = echoes() * 20
+    replies = echoes() * 30
     doubt = torch.tensor([0.31, 0.38, 0.31]).expand(len(replies), -1)
     return _without_hints(list(taught), beliefs) + _without_hints(replies, doubt)
 

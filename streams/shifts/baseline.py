@@ -11,7 +11,8 @@ from moodwire.streams.shifts.votes import Tally
 _FEWEST_HOURS, _FEWEST_VOTES = 2, 150
 _HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more than so many votes
 _DAY_WORTH = 400  # the votes that the all-day share counts for, beside those of the time of day
-_LEAST_WANDER = 0.01
+_LEAST_WANDER, _LEAST_DISPERSION = 0.005, 0.5
+_DOUBT_FACTOR = 2
 _LEAST_PER_HOUR = 6
 
 
@@ -20,31 +21,46 @@ class Normal(Struct, array_like=True):
     upper: float  # what it can reach with nothing amiss
 
 
-def normal_share(hours: Mapping[int, Tally], scorer: str, label: int, now: int) -> Normal | None:
+class NormalMood(Struct, array_like=True):
+    share: float  # of labels
+    score: Normal
+    dispersion: float  # the scores' variance, as a part of that of labels with their mean
+
+
+def normal_mood(hours: Mapping[int, Tally], scorer: str, mood: int, now: int) -> NormalMood | None:
     """`hours` are keyed by hours since 1970, like `now`. None while there is too little history."""
-    rows = [
-        (hour % 24, sum(counts), counts[label] / sum(counts))
-        for hour, tally in hours.items()
-        if (counts := tally.votes.get(scorer))
-    ]
-    if len(rows) < _FEWEST_HOURS or sum(votes for _, votes, _ in rows) < _FEWEST_VOTES:
+    slots = [hour % 24 for hour, tally in hours.items() if scorer in tally.votes]
+    rows = [tally.votes[scorer][mood] for tally in hours.values() if scorer in tally.votes]
+    count = sum(row.count for row in rows)
+    if len(rows) < _FEWEST_HOURS or count < _FEWEST_VOTES:
         return None
-    weights = [votes / (1 + votes / _HOUR_WORTH) for _, votes, _ in rows]
-    weight_at, hits_at = [0.0] * 24, [0.0] * 24
-    for (slot, _, share), weight in zip(rows, weights, strict=True):
-        for near in (slot - 1, slot, (slot + 1) % 24):
-            weight_at[near] += weight
-            hits_at[near] += weight * share
-    total = sum(weights)
-    overall = (sum(hits_at) / 3 + 1) / (total + 2)
-    usual = [(hits_at[n] + _DAY_WORTH * overall) / (weight_at[n] + _DAY_WORTH) for n in range(24)]
+    weights = [row.count / (1 + row.count / _HOUR_WORTH) for row in rows]
+    means = [row.scores / row.count for row in rows]
+    usual = _by_time_of_day(slots, means, weights)
+    shares = _by_time_of_day(slots, [row.labelled / row.count for row in rows], weights)
+    mean = (sum(row.scores for row in rows) + 1) / (count + 2)
+    variance = (sum(row.squares for row in rows) + 1) / (count + 2) - mean**2
 
     # Real streams are burstier than coin flips: hours stray further than chance takes them.
-    chance = overall * (1 - overall)
-    excess = [(share - usual[slot]) ** 2 - chance / votes for slot, votes, share in rows]
+    excess = [
+        (means[n] - usual[slots[n]]) ** 2 - variance / row.count for n, row in enumerate(rows)
+    ]
     wander = max(statistics.fmean(excess, weights), _LEAST_WANDER**2)
-    doubt = chance / total + wander / len(rows)
-    return Normal(usual[now % 24], usual[now % 24] + math.sqrt(wander + 4 * doubt))
+    doubt = variance / sum(weights) + wander / len(rows)
+    score = Normal(usual[now % 24], usual[now % 24] + math.sqrt(wander + _DOUBT_FACTOR * doubt))
+    dispersion = max(variance / (mean * (1 - mean)), _LEAST_DISPERSION)
+    return NormalMood(shares[now % 24], score, dispersion)
+
+
+def _by_time_of_day(slots: list[int], values: list[float], weights: list[float]) -> list[float]:
+    """For each hour of the day, the mean of it and its neighbours, drawn toward the whole day's."""
+    weight_at, sum_at = [0.0] * 24, [0.0] * 24
+    for slot, value, weight in zip(slots, values, weights, strict=True):
+        for near in (slot - 1, slot, (slot + 1) % 24):
+            weight_at[near] += weight
+            sum_at[near] += weight * value
+    overall = (sum(sum_at) + 3) / (sum(weight_at) + 6)
+    return [(sum_at[n] + _DAY_WORTH * overall) / (weight_at[n] + _DAY_WORTH) for n in range(24)]
 
 
 def normal_rate(hours: Mapping[int, Tally], now: int) -> Normal | None:

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from moodwire.records import KINDS, LABELS, Label, Sensitivity, Shift
-from moodwire.streams.shifts.baseline import Normal, normal_rate, normal_share
-from moodwire.streams.shifts.evidence import TUNINGS, share_step, volume_step
+from moodwire.records import KINDS, Sensitivity, Shift
+from moodwire.streams.shifts.baseline import Normal, NormalMood, normal_mood, normal_rate
+from moodwire.streams.shifts.evidence import TUNINGS, mood_step, volume_step
 from moodwire.streams.shifts.incident import Incident
-from moodwire.streams.shifts.votes import HOUR_S, Ballot, Tally, Voice
+from moodwire.streams.shifts.votes import HOUR_S, MOODS, Ballot, Tally, Voice
 
 MOMENT_S = 10
 _LATEST_VOTE_S, _LATEST_POST_S = 900, 60  # how far behind the clock a tweet may be, and count
 _MOST_WAITING = 5000
 _HISTORY_HOURS = 7 * 24
 _SILENCE_TWEETS, _SILENCE_RANGE_S = 30, (HOUR_S / 2, 6 * HOUR_S)
-_MOODS: tuple[Label, Label] = ("negative", "positive")
 
 
 class _Waiting(Tally):
@@ -29,7 +28,7 @@ class Detector(Struct):
     clock_s: int | None = None  # the start of the last moment that was judged
     hours: dict[int, Tally] = field(default_factory=dict)
     past: list[tuple[str, float, float]] = field(default_factory=list)  # kind, start and end
-    shares: dict[str, dict[str, Normal]] = field(default_factory=dict)  # by kind and scorer
+    moods: dict[str, dict[str, NormalMood]] = field(default_factory=dict)  # by kind and scorer
     rate: Normal | None = None
 
     @classmethod
@@ -85,8 +84,8 @@ class Detector(Struct):
 
         fresh = 2 * tally.fresh > tally.posts
         *moods, volume = self.incidents
-        for incident, kind in zip(moods, _MOODS, strict=True):
-            step = share_step(tally, LABELS.index(kind), self.shares[kind], tuning)
+        for incident, kind in zip(moods, MOODS, strict=True):
+            step = mood_step(tally, MOODS.index(kind), self.moods[kind], tuning)
             if step.size:
                 yield from self._noted(incident.step(start_s, end_s, step, fresh, sensitivity))
         if self.rate:
@@ -131,10 +130,10 @@ class Detector(Struct):
                 and not any(start // HOUR_S <= hour < end / HOUR_S for start, end in spans)
             }
 
-        calm = calm_hours(*_MOODS)
+        calm = calm_hours(*MOODS)
         scorers = {scorer for tally in calm.values() for scorer in tally.votes}
-        self.shares = {
-            kind: {s: n for s in scorers if (n := normal_share(calm, s, LABELS.index(kind), now))}
-            for kind in _MOODS
+        self.moods = {
+            kind: {s: n for s in scorers if (n := normal_mood(calm, s, MOODS.index(kind), now))}
+            for kind in MOODS
         }
         self.rate = normal_rate(calm_hours("volume"), now)

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from moodwire.records import Sensitivity
-from moodwire.streams.shifts.baseline import Normal
-from moodwire.streams.shifts.votes import Tally
+from moodwire.streams.shifts.baseline import Normal, NormalMood
+from moodwire.streams.shifts.votes import Tally, Votes
 
 
 class Tuning(NamedTuple):
-    effect: float  # the smallest rise in a share that is worth reporting
+    effect: float  # the smallest rise in the mean score that is worth reporting
     factor: float  # the same for volume, as a multiple
     threshold: float  # the evidence that an alert takes
 
 
 TUNINGS: dict[Sensitivity, Tuning] = {
-    "low": Tuning(0.15, 5.0, 17.0),
-    "normal": Tuning(0.10, 3.0, 10.0),
-    "high": Tuning(0.07, 2.0, 6.0),
+    "low": Tuning(0.12, 5.0, 17.0),
+    "normal": Tuning(0.07, 3.0, 9.5),
+    "high": Tuning(0.05, 2.0, 6.0),
 }
 # Tweets of one moment answer the same event, so a moment is worth no more than so many.
 _MOMENT_WORTH = 25
@@ -32,15 +32,17 @@ class Step(NamedTuple):
     calm: float  # the evidence that it is over
 
 
-def share_step(tally: Tally, label: int, normals: Mapping[str, Normal], tuning: Tuning) -> Step:
+def mood_step(tally: Tally, mood: int, normals: Mapping[str, NormalMood], tuning: Tuning) -> Step:
     """Each scorer's votes are held against its own baseline. One that has none yet is not heard."""
     size = observed = usual = rise = calm = 0.0
-    for scorer, counts in tally.votes.items():
+    for scorer, moods in tally.votes.items():
         if normal := normals.get(scorer):
-            votes, hits = sum(counts), counts[label]
-            size, observed, usual = size + votes, observed + hits, usual + votes * normal.usual
-            rise += _binomial(hits, votes, normal.upper, tuning.effect)
-            calm -= _binomial(hits, votes, normal.usual, tuning.effect)
+            votes = moods[mood]
+            size += votes.count
+            observed += votes.labelled
+            usual += votes.count * normal.share
+            rise += _binomial(votes, normal.score.upper, tuning.effect) / normal.dispersion
+            calm -= _binomial(votes, normal.score.usual, tuning.effect) / normal.dispersion
     worth = 1 / (1 + max(0, size - 1) / _MOMENT_WORTH)
     return Step(size, observed, usual, rise * worth, calm * worth)
 
@@ -54,10 +56,10 @@ def volume_step(posts: int, minutes: float, normal: Normal, tuning: Tuning) -> S
     return Step(minutes, posts, normal.usual * minutes, rise * worth, calm * worth)
 
 
-def _binomial(hits: int, votes: int, share: float, effect: float) -> float:
-    share = min(share, 0.98)
-    risen = min(share + effect, 0.995)
-    return hits * math.log(risen / share) + (votes - hits) * math.log((1 - risen) / (1 - share))
+def _binomial(votes: Votes, mean: float, effect: float) -> float:
+    mean = min(mean, 0.98)
+    risen, others = min(mean + effect, 0.995), votes.count - votes.scores
+    return votes.scores * math.log(risen / mean) + others * math.log((1 - risen) / (1 - mean))
 
 
 def _poisson(posts: int, expected: float, factor: float) -> float:

@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
-from moodwire.records import LABELS, Result, fingerprint
+from moodwire.records import Label, Result, fingerprint
 from moodwire.streams.brands import Brands
 
+MOODS: tuple[Label, Label] = ("negative", "positive")
 HOUR_S = 3600
 _FRESH_S = HOUR_S  # a tweet that was older than this on arrival pages nobody
 _AUTHOR_REST_S, _WORDING_REST_S = HOUR_S, 6 * HOUR_S
@@ -21,24 +22,43 @@ class Voice(Struct, array_like=True, gc=False):
     time_s: float
     fresh: bool
     scorer: str
-    label: int | None
+    label: Label | None
+    scores: tuple[float, float]  # for the MOODS
     id: int
     author: int | None
     wording: int
 
 
+class Votes(Struct, array_like=True, gc=False):
+    """For one mood. Labels are what we report; the scores, which say more, are what we test."""
+
+    count: int = 0
+    labelled: int = 0
+    scores: float = 0.0
+    squares: float = 0.0
+
+    def add(self, count: int, labelled: int, scores: float, squares: float) -> None:
+        self.count += count
+        self.labelled += labelled
+        self.scores += scores
+        self.squares += squares
+
+
 class Tally(Struct, array_like=True):
     posts: int = 0  # at most one for each author
     fresh: int = 0  # those of them that were fresh
-    # Negative, neutral and positive votes for each scorer, since each has its own habits.
-    votes: dict[str, list[int]] = field(default_factory=dict)
+    # For each scorer, since each has its own habits.
+    votes: dict[str, tuple[Votes, Votes]] = field(default_factory=dict)
+
+    def votes_of(self, scorer: str) -> tuple[Votes, Votes]:
+        return self.votes.get(scorer) or self.votes.setdefault(scorer, (Votes(), Votes()))
 
     def add(self, other: "Tally") -> None:
         self.posts += other.posts
         self.fresh += other.fresh
-        for scorer, counts in other.votes.items():
-            ours = self.votes.get(scorer, (0, 0, 0))
-            self.votes[scorer] = [a + b for a, b in zip(ours, counts, strict=True)]
+        for scorer, moods in other.votes.items():
+            for ours, theirs in zip(self.votes_of(scorer), moods, strict=True):
+                ours.add(*structs.astuple(theirs))
 
 
 def voices(
@@ -51,7 +71,8 @@ def voices(
                 result.time_s,
                 arrival_s - result.time_s < _FRESH_S,
                 f"{result.model} {result.model_version}",
-                LABELS.index(result.label) if result.label else None,
+                result.label,
+                (result.scores.negative, result.scores.positive) if result.scores else (0, 0),
                 _checksum("id", result.id),
                 _checksum("author", result.author) if result.author else None,
                 _checksum("wording", fingerprint(result.text[:400])[:100]),
@@ -73,7 +94,8 @@ class Ballot(Struct):
         tally.posts += 1
         tally.fresh += voice.fresh
         if voice.label is not None and self._is_new(voice.wording, time_s, _WORDING_REST_S):
-            tally.votes.setdefault(voice.scorer, [0, 0, 0])[voice.label] += 1
+            for n, votes in enumerate(tally.votes_of(voice.scorer)):
+                votes.add(1, voice.label == MOODS[n], voice.scores[n], voice.scores[n] ** 2)
 
     def _is_new(self, key: int, time_s: int, rest_s: int) -> bool:
         last_s = self.counted.pop(key, None)

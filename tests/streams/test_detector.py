@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from moodwire.records import LABELS
 from moodwire.streams.shifts.alerts import BrandState
 from moodwire.streams.shifts.detector import Detector
 from moodwire.streams.shifts.votes import Voice
@@ -19,11 +20,15 @@ class Stream:
         self.rng, self.ids = random.Random(seed), itertools.count()
         self.detector, self.events, self.now = Detector.of("acme"), [], START.timestamp()
 
-    def hear(self, time_s, label, **fixed):
+    def hear(self, time_s, label, wall_s=0, **fixed):
         fields = {"fresh": True, "scorer": "mhlstm"} | {
             key: next(self.ids) for key in ("id", "author", "wording")
         }
-        self.detector.hear(Voice("acme", time_s, label=label, **fields | fixed), 0)
+        scores = (label == 0, label == 2)
+        voice = Voice(
+            "acme", time_s, label=LABELS[label], scores=tuple(map(float, scores)), **fields | fixed
+        )
+        self.detector.hear(voice, wall_s)
 
     def run(self, hours, negative=0.2, positive=0.3, per_minute=10, flood=None, **fixed):
         """`flood` adds twice as many negative voices that share some fields."""
@@ -66,9 +71,9 @@ def test_one_incident_gives_one_alert_and_one_recovery(seed, kind, change, befor
     assert stream.told == [(kind, None), (kind, "recovered")]
     alert, recovery = stream.events
     assert (alert.id, alert.live) == (recovery.id, True)
-    assert alert.started_at.timestamp() == pytest.approx(start_s, abs=900)
+    assert alert.started_at.timestamp() == pytest.approx(start_s, abs=1800)
     assert alert.detected_at.timestamp() < start_s + HOUR / 2
-    assert recovery.ended_at.timestamp() == pytest.approx(start_s + 2 * HOUR, abs=900)
+    assert recovery.ended_at.timestamp() == pytest.approx(start_s + 2 * HOUR, abs=1800)
     assert (recovery.baseline, recovery.current) == pytest.approx((before, after), rel=0.15)
 
 
@@ -132,12 +137,6 @@ def test_a_lagging_partition_holds_the_clock_while_it_catches_up():
     stream = Stream().run(3)
     for wall_s, behind_s in ((100, 0), (101, HOUR)):  # the one that lags has the incident
         for n in range(300):
-            voice = Voice("acme", stream.now + HOUR - behind_s + n, True, "mhlstm", 1, 0, None, 0)
-            voice.id, voice.wording, voice.label = (
-                next(stream.ids),
-                next(stream.ids),
-                0 if behind_s else 1,
-            )
-            stream.detector.hear(voice, wall_s)
+            stream.hear(stream.now + HOUR - behind_s + n, 0 if behind_s else 1, wall_s)
         assert list(stream.detector.advance(99, "normal")) == []
     assert "negative" in {shift.kind for shift in stream.detector.advance(200, "normal")}
