@@ -20,8 +20,8 @@ _CONCENTRATION = 4.0
 # veiled complaints neutral, and plain tweets under a busy tag positive, so those count for little.
 _PULL = torch.tensor(
     [  # negative, neutral, positive
-        [0.20, 0.00, 0.15],  # author
-        [0.17, 0.05, 0.00],  # hashtag
+        [0.28, 0.00, 0.15],  # author
+        [0.28, 0.04, 0.00],  # hashtag
         [0.25, 0.10, 0.25],  # conversation
     ]
 )

@@ -21,7 +21,7 @@ from moodwire.model.vocabulary import starting_point
 from moodwire.records import LABELS
 
 SETS = ("sts_test", "hcr", "omd", "ss_twitter", "sanders", "semeval2013", "sts_gold")
-MHLSTM_PLAN = training.Plan(epochs=4, dropout=0.4, balance=0, with_threads=0.5)
+MHLSTM_PLAN = training.Plan(epochs=5, dropout=0.5, balance=0, with_threads=0.5)
 _REPLACEMENTS = {
     r"(https?://|www\.)\S+": " URL ",
     r"#(\w+)": r" HASH_\1 ",
@@ -76,7 +76,9 @@ def answering(scorer):
 
 def mhlstm(parts):
     examples = Examples.of(parts[0].items, [LABELS[n] for n in parts[0].classes])
-    model = training.new_model(*starting_point("minilm", examples.texts, 200), size=128)
+    tokens, embeddings = starting_point("minilm", examples.texts, 200)
+    # Larger embeddings move less, which suits so few tweets.
+    model = training.new_model(tokens, 2.5 * embeddings, size=128)
 
     def validate(model):
         answers = answering(MHLSTMScorer(model))(parts[1].items)

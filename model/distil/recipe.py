@@ -24,10 +24,12 @@ _EMBEDDING, _HINTS = 200, 64
 _TEXTS = 220_000  # of about 274,000; the teacher reads some 110 a second on two cores
 _TEACHER_LESSONS, _STUDENT_LESSONS = 3_000, 24_000
 _LESSON_CERTAINTY = 0.95
+# Odds for each class: away from its teacher's topics, the student says neutral a little too often.
+_LEAN = [1.04, 1.0, 1.1]
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
 _BOTH = training.Plan(batch=192, balance=0, keep_best=False)
 WORDS = replace(_BOTH, epochs=5, rate=3e-3, dropout=0.2, with_threads=0.08, hinting=2)
-THREADS = replace(_BOTH, epochs=1, rate=6e-4, dropout=0.1, with_threads=0.6, hinting=1)
+THREADS = replace(_BOTH, epochs=1, rate=8e-4, dropout=0.1, with_threads=0.7, hinting=1)
 
 Attach = Callable[[Sequence[InContext]], None]
 
@@ -73,9 +75,9 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
     for stream in corpus.streams:
         examples += _real_threads(stream, taught, attach)
     training.fit(model, examples, THREADS, validate, progress)
+    model.network.classify.bias.data += torch.tensor(_LEAN).log()
     model.data = [f"teacher: {BASE}", *(f"gold: {name}" for name in sets.GOLD)]
     model.data += [f"text: {Path(name).name}" for name in sets.TEXT]
-    model.scores = {"TweetEval validation, macro recall": round(validate(model), 1)}
     return model
 
 

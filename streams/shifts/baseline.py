@@ -13,7 +13,7 @@ _HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more t
 _DAY_WORTH = 400  # the votes that the all-day share counts for, beside those of the time of day
 _LEAST_WANDER, _LEAST_DISPERSION = 0.005, 0.5
 _DOUBT_FACTOR = 2
-_LEAST_PER_HOUR = 6
+_LEAST_PER_HOUR, _LEAST_ON_FIRST_DAY = 6, 20
 
 
 class Normal(Struct, array_like=True):
@@ -76,5 +76,5 @@ def normal_rate(hours: Mapping[int, Tally], now: int) -> Normal | None:
     if now - min(hours) > 24 and typical(now):
         upper = max(latest, typical(now - 1), typical(now), typical(now + 1))
     else:  # the rhythm of the day is not known yet, and a morning can bring a steep rise
-        upper = 2 * max(tally.posts for tally in hours.values())
+        upper = max(_LEAST_ON_FIRST_DAY, *(2 * tally.posts for tally in hours.values()))
     return Normal((typical(now) or latest) / 60, max(upper, _LEAST_PER_HOUR) / 60)

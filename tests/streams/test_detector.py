@@ -85,6 +85,10 @@ def test_the_daily_rhythm_is_no_shift_even_on_the_first_morning():
     assert stream.told == []
 
 
+def test_a_small_brands_first_morning_is_no_surge_after_a_night_of_history():
+    assert Stream().run(10, per_minute=0.06).run(8, per_minute=0.45).told == []
+
+
 def test_a_rise_too_small_to_matter_is_no_shift_however_sure():
     assert Stream().run(6, per_minute=100).run(3, negative=0.23, per_minute=100).told == []
 
