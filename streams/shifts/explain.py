@@ -91,7 +91,8 @@ def _examples(
 
     best = sorted(voices, key=merit, reverse=True)[:_CANDIDATES]
     left = [(merit(result), _words(result), result) for result in best]
-    examples, said = [], set[str]()
+    examples: list[Example] = []
+    said: set[str] = set()
     while left and len(examples) < 5:
         left.sort(key=lambda c: c[0] - 3 * len(c[1] & said) / (len(c[1]) + 1), reverse=True)
         _, its_words, r = left.pop(0)
