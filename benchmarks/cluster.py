@@ -10,9 +10,9 @@ import uuid
 from pathlib import Path
 
 from benchmarks.common import arguments, table
-from moodwire.settings import Settings
 from tests.cluster.conftest import Cluster
 from tests.cluster.test_pipeline import by_id, context_tweets, contexts
+from tests.conftest import GIVEN
 from tests.support import Background, eventually, fetch, moodwire
 
 
@@ -29,9 +29,8 @@ def measure(file, expected, partitions, logs):
     def background(*command, **settings):
         return Background(logs / uuid.uuid4().hex, *command, **settings)
 
-    given = Settings.load()
-    url = str(given.elasticsearch_url).rstrip("/")
-    cluster = Cluster(given.kafka_brokers, url, f"bench-{uuid.uuid4().hex[:8]}", background)
+    servers = GIVEN["MOODWIRE_KAFKA_BROKERS"], GIVEN["MOODWIRE_ELASTICSEARCH_URL"]
+    cluster = Cluster(*servers, f"bench-{uuid.uuid4().hex[:8]}", background)
     cluster.run("setup", "--partitions", partitions)
     workers = [cluster.worker() for _ in range(2)]
     try:

@@ -27,12 +27,11 @@ for name in sys.argv[1:]:
 
 
 def whole_process(command):
-    """Tweets a second, and the peak memory in MB."""
-    start = time.perf_counter()
+    """Tweets a CPU-second, and the peak memory in MB."""
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     count = sum(block.count(b"\n") for block in iter(lambda: process.stdout.read(2**20), b""))
-    seconds = time.perf_counter() - start
-    return count / seconds, os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+    used = os.wait4(process.pid, 0)[2]
+    return count / (used.ru_utime + used.ru_stime), used.ru_maxrss / 1024
 
 
 def literal_input(model, items):
@@ -49,10 +48,10 @@ def literal_input(model, items):
 def literal(model, tokens):
     """The shipped weights through the plain pass: 18 padded tweets a label. Only it is timed."""
     model.network(tokens[:PAPER_BATCH])
-    start = time.perf_counter()
+    start = time.process_time()
     for batch in tokens.split(PAPER_BATCH):
         model.network(batch)
-    return len(tokens) / (time.perf_counter() - start)
+    return len(tokens) / (time.process_time() - start)
 
 
 def main():
@@ -70,7 +69,7 @@ def main():
         ours, memory = whole_process([sys.executable, "-m", "moodwire", "label", *files])
         vader, _ = whole_process([sys.executable, "-c", VADER_SCRIPT, *files])
         rounds.append((ours, ours / literal(model, tokens), ours / vader, memory))
-    titles = ("tweets a second", "times the literal MHLSTM", "times the VADER script", "peak MB")
+    titles = ("tweets a CPU-second", "times the literal MHLSTM", "times the VADER script", "peak MB")
     table(
         [f"`label` on {count:,} tweets", "median", "least", "most"],
         [
