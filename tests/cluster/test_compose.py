@@ -40,7 +40,7 @@ def test_every_port_is_on_loopback(services):
 
 def test_its_moodwire_commands_label_the_demo_feed(services, cluster, background):
     for name in ("setup", "worker", "gpu-labeler", "demo-feed"):
-        given = services[name]["environment"]
+        given = {key: value for key, value in services[name]["environment"].items() if value}
         Settings(**{key.removeprefix("MOODWIRE_").lower(): value for key, value in given.items()})
     cluster.run(*services["setup"]["command"])
     for name in ("worker", "gpu-labeler", "demo-feed"):
