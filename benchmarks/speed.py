@@ -11,6 +11,7 @@ import torch
 
 from benchmarks.common import arguments, quiet_reader, table
 from moodwire.model import folder
+from moodwire.model.network import MHLSTM, Shape
 from moodwire.records import THREADS, WINDOW_SIZE, InContext
 from moodwire.streams.windows import Threader
 
@@ -45,12 +46,12 @@ def literal_input(model, items):
 
 
 @torch.inference_mode()
-def literal(model, tokens):
-    """The shipped weights through the plain pass: 18 padded tweets a label. Only it is timed."""
-    model.network(tokens[:PAPER_BATCH])
+def literal(network, tokens):
+    """The plain pass: 18 padded tweets a label. Only it is timed."""
+    network(tokens[:PAPER_BATCH])
     start = time.process_time()
     for batch in tokens.split(PAPER_BATCH):
-        model.network(batch)
+        network(batch)
     return len(tokens) / (time.process_time() - start)
 
 
@@ -64,12 +65,19 @@ def main():
     Threader(100_000).attach(items)
     tokens, count = literal_input(model, random.Random(0).sample(items, 1280)), len(items)
     del items
-    rounds = []
+    paper, rounds = MHLSTM(Shape(model.network.shape.vocabulary, word_encoders=3)).eval(), []
     for _ in range(options.rounds):
         ours, memory = whole_process([sys.executable, "-m", "moodwire", "label", *files])
         vader, _ = whole_process([sys.executable, "-c", VADER_SCRIPT, *files])
-        rounds.append((ours, ours / literal(model, tokens), ours / vader, memory))
-    titles = ("tweets a CPU-second", "times the literal MHLSTM", "times the VADER script", "peak MB")
+        literals = (ours / literal(network, tokens) for network in (paper, model.network))
+        rounds.append((ours, *literals, ours / vader, memory))
+    titles = (
+        "tweets a CPU-second",
+        "times the literal MHLSTM, at the paper's size of 200",
+        "times the literal MHLSTM, at our size",
+        "times the VADER script",
+        "peak MB",
+    )
     table(
         [f"`label` on {count:,} tweets", "median", "least", "most"],
         [

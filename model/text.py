@@ -31,6 +31,7 @@ _EMOTICON = regex.compile("|".join(f"({pattern})" for pattern in _EMOTICONS.valu
 _QUOTES = str.maketrans("’‘ʼ´`′“”„", "''''''\"\"\"")
 _LINK = regex.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*", regex.IGNORECASE)
 _MENTION = regex.compile(r"(?<!\w)@\w+(?:\.\w+){2,}|(?<!\w)@\w+")
+_HANDLE = regex.compile(r"@[A-Za-z0-9_]+")
 _HASHTAG = regex.compile(r"(?<![\w&])#(\w+)")
 _TAG_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+|[^\W_]+")
 # Skin tone, gender, flags and presentation marks carry no mood; joined emoji fall into their parts.
@@ -56,6 +57,10 @@ def prepare_word(word: str) -> str:
     """Prepare one blank-separated word. It may become several words, or none."""
     if word.isascii() and word.isalpha() and word[0] not in "xX":
         return _unstretch(word)
+    if word.startswith(("https://", "http://")) and word.isascii():
+        return ""
+    if _HANDLE.fullmatch(word):
+        return MENTION
     word = html.unescape(word) if ";" in word else word
     if not word.isascii():
         word = unicodedata.normalize("NFKC", straighten(_EMOJI_TRIM.sub("", word)))

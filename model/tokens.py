@@ -20,6 +20,8 @@ class Tokens:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self.of_word = functools.lru_cache(_CACHED_WORDS)(self._cut)
+        # Many different words, such as all handles, are the same once prepared.
+        self._pieces_of = functools.lru_cache(_CACHED_WORDS)(self._look_up)
 
     @classmethod
     def of(cls, pieces: Iterable[str]) -> "Tokens":
@@ -45,4 +47,7 @@ class Tokens:
         return ids or [_EMPTY]
 
     def _cut(self, word: str) -> tuple[int, ...]:
-        return tuple(self.tokenizer.encode(prepare_word(word)).ids)
+        return tuple(chain.from_iterable(map(self._pieces_of, prepare_word(word).split())))
+
+    def _look_up(self, prepared: str) -> list[int]:
+        return list(self.tokenizer.encode(prepared).ids)

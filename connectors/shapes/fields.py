@@ -120,7 +120,7 @@ def _author(fields: Fields) -> str | None:
 
 def _id(fields: Fields, name: str) -> str | None:
     """A rounded id has lost digits, and may be other tweets' too. It counts as missing."""
-    value = short(fields, name)
+    value = short(fields, name) if name in fields else None
     if value is None or value.isdigit():
         return None if value == "0" and name != "id" else value
     if _ROUNDED.fullmatch(value):

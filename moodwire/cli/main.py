@@ -1,5 +1,6 @@
 """The `moodwire` command."""
 
+import gc
 import os
 import sqlite3
 import sys
@@ -32,6 +33,8 @@ def main() -> None:
     if {"label", "shifts", "watch", "demo", "worker"} & set(sys.argv[1:2]):
         # A micro-batch is too small to share out, and torch's idle threads spin on busy cores.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Windows and caches hold many small objects and few cycles, so collecting often is wasted.
+    gc.set_threshold(100_000)
     start_logging()
     try:
         app(prog_name="moodwire")
