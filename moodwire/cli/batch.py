@@ -89,9 +89,9 @@ def shifts(
         for alerts in detectors:
             alerts.advance(hold_s=0)
             alerts.deliver()
-        everything = Selection()
-        found = SqliteViews(Path(folder)).shifts(everything.start, everything.end, most=-1)
-        if not (span := SqliteViews(Path(folder)).span()) or span[1] - span[0] < 7200:
+        views, everything = SqliteViews(Path(folder)), Selection()
+        found = views.shifts(everything.start, everything.end, most=-1)
+        if not (span := views.span()) or span[1] - span[0] < 7200:
             tell("A baseline takes two hours of dated tweets, and these span less.")
     for shift in reversed(found):
         print(msgspec.json.encode(shift).decode())

@@ -86,15 +86,12 @@ def open_source(
         return functools.partial(reader.stream, name)
     if follow:
         return functools.partial(reader.follow, name)
-    return replay(read_in_order(reader, [name]))
+    return functools.partial(_replay, read_in_order(reader, [name]))
 
 
-def replay(sorter: Sorter) -> Source:
-    def source(emit: Emit) -> None:
-        for row in sorter.drain():
-            emit(row.tweet)
-
-    return source
+def _replay(sorter: Sorter, emit: Emit) -> None:
+    for row in sorter.drain():
+        emit(row.tweet)
 
 
 def _listen(
