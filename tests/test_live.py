@@ -1,38 +1,46 @@
 """The live sources, against loopback servers written from the services' documentation."""
 
 import asyncio
+import itertools
 import json
 import threading
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 
-from moodwire.connectors.live import bluesky, x
+from moodwire.connectors.live import bluesky, x, x_gaps
 from moodwire.connectors.live.bookmarks import BookmarkFolder
 from moodwire.connectors.live.connection import Clock, DroppedError, stay_connected
 from moodwire.connectors.live.x_rules import rule_for
 from moodwire.errors import MoodwireError
 from moodwire.queries import parse_brand
-from moodwire.records import Bookmark
+from moodwire.records import Bookmark, Tweet
 from moodwire.settings import Settings
 from tests.files.posts import jetstream, uri, x_post, x_reply
 from tests.support import eventually, moodwire, parsed
 
 NOW_S = 1_709_251_200
 DISCONNECT = {"errors": [{"title": "operational-disconnect"}]}
+TOO_MANY = {"title": "ConnectionException", "connection_issue": "TooManyConnections"}
 HANG = object()
 
 
 class Service:
-    """Each connection gets the next of `script`: a status, or messages and then the end."""
+    """Each connection gets the next of `script`: a status, or messages and then the end.
+
+    On X's stream, None is a keep-alive.
+    """
 
     def __init__(self):
         self.script, self.queries, self.rules = [], [], []
+        self.searches, self.searchable, self.waits = [], [], []
         self.open = self.most_open = 0
         app = web.Application()
         app.router.add_get("/2/tweets/search/stream", self.connected(self.x_stream))
         app.router.add_route("*", "/2/tweets/search/stream/rules", self.x_rules)
+        app.router.add_get("/2/tweets/search/recent", self.x_search)
         app.router.add_get("/subscribe", self.connected(self.jetstream))
         self.loop = asyncio.new_event_loop()
         self.runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
@@ -41,13 +49,16 @@ class Service:
         self.address = f"127.0.0.1:{self.runner.addresses[0][1]}"
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
+    def now(self):
+        return NOW_S + sum(self.waits)
+
     def connected(self, serve):
         async def handler(request):
             self.queries.append(request.query)
             step = self.script.pop(0) if self.script else [HANG]
             if isinstance(step, int):
                 limit = {"x-rate-limit-remaining": "49", "x-rate-limit-reset": str(NOW_S + 900)}
-                return web.json_response({"title": "no"}, status=step, headers=limit)
+                return web.json_response(TOO_MANY, status=step, headers=limit)
             self.open += 1
             self.most_open = max(self.most_open, self.open)
             try:
@@ -59,11 +70,12 @@ class Service:
 
     async def x_stream(self, request, messages):
         assert request.headers["authorization"] == "Bearer t0ken"
+        assert request.headers["user-agent"].startswith("moodwire/")
         await (reply := web.StreamResponse()).prepare(request)
         for message in messages:
             if message is HANG:
                 await asyncio.Event().wait()
-            line = b"\r\n" + json.dumps(message).encode() + b"\r\n"
+            line = (json.dumps(message).encode() if message else b"") + b"\r\n"
             await reply.write(line[:30])
             await reply.write(line[30:])
         return reply
@@ -83,6 +95,17 @@ class Service:
         self.rules = [rule for rule in self.rules if rule["id"] not in gone] + added
         return web.json_response({"data": added, "meta": {}}, status=201 if added else 200)
 
+    async def x_search(self, request):
+        """Newest first, a page for each post."""
+        self.searches.append(query := request.query)
+        if len(query["query"]) > 512:
+            return web.json_response({"title": "Invalid Request"}, status=400)
+        start, end = query["start_time"], query["end_time"]
+        found = [post for post in self.searchable[::-1] if start <= post["created_at"] < end]
+        at = int(query.get("pagination_token", 0))
+        meta = {"next_token": str(at + 1)} if at + 1 < len(found) else {}
+        return web.json_response({"meta": meta} | (x_reply([found[at]]) if found else {}))
+
     async def jetstream(self, request, messages):
         await (socket := web.WebSocketResponse()).prepare(request)
         for message in messages:
@@ -92,7 +115,8 @@ class Service:
 
 
 @pytest.fixture
-def service():
+def service(monkeypatch):
+    monkeypatch.setattr(x_gaps, "SEARCH_LAG_S", 0)
     service = Service()
     yield service
     asyncio.run_coroutine_threadsafe(service.runner.cleanup(), service.loop).result()
@@ -105,32 +129,42 @@ class DoneError(Exception):
 
 def waits_of(source, service, ledger):
     """The waits between connections, on a clock that only they move, until the script is played."""
-    waits = []
 
     async def sleep(seconds):
-        waits.append(seconds)
+        service.waits.append(seconds)
         if not service.script:
             raise DoneError
 
     with pytest.raises(DoneError):
-        asyncio.run(stay_connected(source, ledger, Clock(lambda: NOW_S + sum(waits), sleep)))
-    return waits
+        asyncio.run(stay_connected(source, ledger, Clock(service.now, sleep)))
+    return service.waits
 
 
-def x_source(service, ledger, emitted, **brands):
+def x_source(service, ledger, emitted, bookmark=None, **brands):
     settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
     queries = {name: parse_brand(name, query) for name, query in (brands or {"Acme": ""}).items()}
-    return x.FilteredStream(settings, queries, emitted.append, ledger)
+    return x.FilteredStream(settings, queries, emitted.append, ledger, bookmark, Clock(service.now))
 
 
 def matched(id, rule="100"):
     return x_reply(x_post(id, "Acme is great"), matching_rules=[{"id": rule, "tag": None}])
 
 
+def posted(id, seconds):
+    time = datetime.fromtimestamp(NOW_S + seconds, UTC)
+    return x_post(id, "Acme is great", created_at=f"{time:%Y-%m-%dT%H:%M:%S}.000Z")
+
+
+def ids(emitted):
+    return [event.id for event in emitted if isinstance(event, Tweet)]
+
+
 @pytest.mark.parametrize(
     ("script", "waits"),
     [
         ([429, 429, [matched(1)]], [60, 120, 0]),
+        ([[TOO_MANY], [TOO_MANY]], [60, 120]),
+        ([[DISCONNECT], [DISCONNECT], [None], [DISCONNECT]], [0, 0.25, 0, 0.25]),
         ([503] * 8, [5, 10, 20, 40, 80, 160, 320, 320]),
         ([[], [], [], [matched(1)], []], [0, 0.25, 0.5, 0, 0.25]),
     ],
@@ -139,8 +173,59 @@ def test_x_backs_off_by_its_rules_on_one_connection_at_a_time(service, ledger, t
     service.script = list(script)
     assert waits_of(x_source(service, ledger, []), service, ledger) == waits
     assert service.most_open <= 1
-    if script[0] == 429:
-        assert told[0] == "x: rate limited, next try at 00:01:00 UTC"
+    if waits[0] == 60:
+        assert "x: rate limited (TooManyConnections), next try at 00:01:00 UTC" in told
+    assert not ledger.counts["set aside"]
+
+
+def test_posts_made_while_x_was_away_come_in_order_before_the_streams(service, ledger, told):
+    service.searchable = [posted(0, -61), posted(2, 10), posted(3, 20), posted(4, 30)]
+    service.script, emitted = [[matched(1)], 429, [matched(5)]], []
+    waits_of(x_source(service, ledger, emitted), service, ledger)
+    assert ids(emitted) == ["1", "2", "3", "4", "5"]
+    assert emitted.index(Bookmark("x", str(NOW_S + 60))) == len(emitted) - 2
+    assert service.searches[0]["query"] == "(acme OR @acme OR #acme)"
+    assert service.searches[0]["tweet.fields"] == service.queries[0]["tweet.fields"]
+    assert "missed" not in "".join(told)
+
+
+def test_a_restart_fetches_an_hour_at_most_and_names_what_is_missed(service, ledger, told):
+    service.searchable = [posted(1, -4000), posted(2, -3500)]
+    service.script, emitted = [[matched(3)]], []
+    waits_of(x_source(service, ledger, emitted, str(NOW_S - 86_400)), service, ledger)
+    assert ids(emitted) == ["2", "3"]
+    assert "posts from 2024-02-29T00:00:00Z to 2024-02-29T23:00:00Z are missed" in told[1]
+
+
+def test_a_refused_search_is_named_and_costs_neither_other_rules_nor_the_stream(
+    service, ledger, told
+):
+    service.searchable, service.script, emitted = [posted(1, -10)], [[matched(2)]], []
+    brands = {"Long": " OR ".join(["#word"] * 70), "Acme": ""}
+    waits_of(x_source(service, ledger, emitted, str(NOW_S - 20), **brands), service, ledger)
+    assert ids(emitted) == ["1", "2"]
+    assert "some posts from 2024-02-29T23:58:40Z to 2024-03-01T00:00:00Z are missed" in told[1]
+    assert "answered 400" in told[1]
+
+
+def test_an_open_stream_moves_the_bookmark(service, ledger, monkeypatch):
+    monkeypatch.setattr(x, "SILENCE_S", 0.5)
+    service.script, emitted = [[None, HANG]], []
+    service.now = itertools.count(NOW_S, 20).__next__
+    waits_of(x_source(service, ledger, emitted), service, ledger)
+    assert emitted == [Bookmark("x", str(NOW_S)), Bookmark("x", str(NOW_S + 20))]
+
+
+def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledger):
+    settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
+    source = x.FilteredStream(settings, {}, (emitted := []).append, ledger)
+    with pytest.raises(MoodwireError, match="at least one --brand"):
+        waits_of(source, service, ledger)
+    service.rules = [{"id": "1", "value": "cats"}]
+    service.script = [[matched(1, "1")], [matched(2, "added since")]]
+    waits_of(source, service, ledger)
+    assert ids(emitted) == ["1", "2"]
+    assert [search["query"] for search in service.searches] == ["cats"]
 
 
 def test_x_keeps_to_its_limits_on_connecting(service, ledger):
@@ -170,7 +255,7 @@ def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, 
     waits_of(x_source(service, ledger, emitted, Acme="", Zen="#zen"), service, ledger)
     ours = {"id": "100", "value": "(acme OR @acme OR #acme)", "tag": "moodwire:moodwire:Acme"}
     assert service.rules == [*hers, ours]
-    assert [tweet.id for tweet in emitted] == ["2", "3"]
+    assert ids(emitted) == ["2", "3"]
     assert "note_tweet" in service.queries[0]["tweet.fields"]
 
 
@@ -193,8 +278,8 @@ def test_a_query_that_x_cannot_take_is_refused(query):
         rule_for("Acme", parse_brand("Acme", query))
 
 
-def test_a_tweet_sent_again_after_a_disconnect_is_stored_once(service, background):
-    service.script = [[matched(1), DISCONNECT], [matched(1), matched(2), HANG]]
+def test_a_tweet_that_x_sends_again_is_stored_once(service, background):
+    service.script = [[matched(1), None, matched(1), matched(2), HANG]]
     settings = {"x_url": f"http://{service.address}", "x_bearer_token": "t0ken", "model": "vader"}
     watch = background("watch", "x", "--brand", "Acme", "--port", 0, **settings)
     eventually(lambda: watch.metric("moodwire_tweets_total") == 2)
@@ -215,6 +300,13 @@ def test_jetstream_backs_off_and_resumes_a_little_before_its_cursor(service, led
     assert waits_of(source, service, ledger) == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30, 0.25]
     cursors = [query.get("cursor") for query in service.queries]
     assert cursors == [None, *[str((NOW_S - 5) * 10**6)] * 9]
+
+
+def test_an_address_that_refuses_jetstreams_parameters_is_final(service, ledger):
+    service.script, url = [400], f"ws://{service.address}/subscribe"
+    source = bluesky.Bluesky(url, bool, None, lambda _: None, ledger, Clock())
+    with pytest.raises(MoodwireError, match=r"400.*MOODWIRE_BLUESKY_URL"):
+        waits_of(source, service, ledger)
 
 
 def test_watch_keeps_a_brands_conversations_and_resumes_after_a_restart(service, background):

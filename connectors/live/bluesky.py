@@ -9,11 +9,12 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.live.connection import Clock, DroppedError
+from moodwire.connectors.live.connection import Clock, DroppedError, refusal
 from moodwire.connectors.shapes.bluesky import POSTS, REPOSTS
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.connectors.shapes.recognise import Shapes
 from moodwire.connectors.shapes.tweets import Tweets
+from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
 from moodwire.records import Bookmark, Tweet
@@ -56,10 +57,18 @@ class Bluesky:
         if self._cursor_us:
             query.append(("cursor", str(self._cursor_us - _OVERLAP_US)))
         timeout = aiohttp.ClientWSTimeout(ws_receive=SILENCE_S, ws_close=5)
-        async with asyncio.timeout(SILENCE_S):
-            socket = await session.ws_connect(
-                self._url, params=query, timeout=timeout, max_msg_size=MAX_LINE_CHARS
-            )
+        try:
+            async with asyncio.timeout(SILENCE_S):
+                socket = await session.ws_connect(
+                    self._url, params=query, timeout=timeout, max_msg_size=MAX_LINE_CHARS
+                )
+        except aiohttp.WSServerHandshakeError as error:
+            if error.status != 400:
+                raise refusal(error.status) from None
+            raise MoodwireError(
+                "Jetstream answered 400, as a v2 address does to v1's parameters; "
+                "set MOODWIRE_BLUESKY_URL to one that ends in /subscribe"
+            ) from None
         async with socket:
             too_old = 0 < self._cursor_us / 1e6 < self._clock.now() - _KEPT_S
             gap = "; it keeps only 36 hours, so some posts since the last run are missed"

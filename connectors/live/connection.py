@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import Protocol
 
 import aiohttp
@@ -24,6 +25,9 @@ class DroppedError(Exception):
     status: int | None = None  # None for a fault of the network
     reset_at_s: float = 0.0  # when a used-up rate limit lifts
 
+    def __str__(self) -> str:
+        return self.why
+
 
 class Service(Protocol):
     name: str
@@ -37,25 +41,24 @@ class Service(Protocol):
 async def stay_connected(service: Service, ledger: Ledger, clock: Clock) -> None:
     """One connection at a time, for ever. Only a refusal that a retry cannot mend gets out."""
     timeout = aiohttp.ClientTimeout(total=None, connect=30)
-    async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as session:
+    headers = {"user-agent": f"moodwire/{version('moodwire')}"}  # X asks for it
+    async with aiohttp.ClientSession(timeout=timeout, headers=headers, trust_env=True) as session:
         while True:
             try:
                 await service.listen(session)
                 dropped = DroppedError("disconnected")
             except DroppedError as error:
                 dropped = error
-            except aiohttp.WSServerHandshakeError as error:
-                dropped = refusal(error.status)
             except TimeoutError:
                 dropped = DroppedError("no keep-alive")
             except aiohttp.ClientError as error:
                 dropped = DroppedError(f"connection failed ({type(error).__name__})")
             wait_s = service.wait_s(dropped, clock.now())
             next_try = datetime.fromtimestamp(clock.now() + wait_s, UTC)
-            ledger.report(f"{service.name}: {dropped.why}, next try at {next_try:%H:%M:%S} UTC")
+            ledger.report(f"{service.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
             await clock.sleep(wait_s)
 
 
-def refusal(status: int, reset_at_s: float = 0.0) -> DroppedError:
+def refusal(status: int, cause: str = "", reset_at_s: float = 0.0) -> DroppedError:
     why = "rate limited" if status == 429 else f"answered {status}"
-    return DroppedError(why, status, reset_at_s)
+    return DroppedError(f"{why} ({cause[:80]})" if cause else why, status, reset_at_s)

@@ -1,66 +1,53 @@
 """X's filtered stream."""
 
-import asyncio
 from collections import Counter, deque
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import aiohttp
 import msgspec
 
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.live.connection import DroppedError, refusal
-from moodwire.connectors.live.x_rules import rule_for
+from moodwire.connectors.live.connection import Clock, DroppedError, refusal
+from moodwire.connectors.live.x_api import FIELDS, Api
+from moodwire.connectors.live.x_gaps import search_gap
+from moodwire.connectors.live.x_rules import Rule, rule_for, set_rules
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.connectors.shapes.recognise import Shapes
 from moodwire.connectors.shapes.tweets import Tweets
-from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
 from moodwire.queries import Query
+from moodwire.records import Bookmark
 from moodwire.settings import Settings
 
 SILENCE_S = 22.0  # a blank line comes every 20 s
 _MOST_CONNECTS, _CONNECT_WINDOW_S = 50, 900
-_FIELDS = {
-    "tweet.fields": "created_at,author_id,conversation_id,lang,referenced_tweets,note_tweet",
-    "expansions": "author_id,referenced_tweets.id,referenced_tweets.id.author_id",
-}
+_HELD_BYTES = 2**25  # X drops a slow reader, so the stream is buffered while a gap is filled
 
 
-class _Rule(msgspec.Struct):
-    id: str | int
-    value: str = ""
-    tag: str | None = None
-
-
-class _Reply(msgspec.Struct):
-    data: list[_Rule] = []
-    meta: dict[str, Any] = {}
-    errors: list[dict[str, Any]] = []
-
-
-class _Matches(msgspec.Struct):
-    matching_rules: list[_Rule]
+class _Line(msgspec.Struct):
+    matching_rules: list[Rule] = []
+    connection_issue: str = ""
 
 
 class FilteredStream:
     name = "x"
 
     def __init__(
-        self, settings: Settings, queries: Mapping[str, Query], emit: Emit, ledger: Ledger
+        self,
+        settings: Settings,
+        queries: Mapping[str, Query],
+        emit: Emit,
+        ledger: Ledger,
+        bookmark: str | None = None,
+        clock: Clock | None = None,
     ) -> None:
-        if not settings.x_bearer_token:
-            raise MoodwireError("X needs your app's token in MOODWIRE_X_BEARER_TOKEN")
-        self._url = f"{str(settings.x_url).rstrip('/')}/2/tweets/search/stream"
-        self._headers = {
-            "authorization": f"Bearer {settings.x_bearer_token.get_secret_value().strip()}"
-        }
-        self._tag = f"moodwire:{settings.prefix}:"
+        self._api, self._tag = Api(settings), f"moodwire:{settings.prefix}:"
         self._wanted = {rule_for(name, query): name for name, query in queries.items()}
-        self._rule_ids: set[str] | None = None
-        self._emit, self._ledger = emit, ledger
+        self._rules: dict[str, str] = {}
+        self._emit, self._ledger, self._now = emit, ledger, (clock or Clock()).now
+        self._heard_s = int(bookmark or 0)  # up to here, every post has been emitted
         self._shapes, self._tweets = Shapes(), Tweets(ledger, Dates())
         self._failures: Counter[str] = Counter()
         self._tries: deque[float] = deque(maxlen=_MOST_CONNECTS - 1)
@@ -81,87 +68,56 @@ class FilteredStream:
         return max(wait_s, dropped.reset_at_s - now_s, allowed_at_s - now_s)
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
-        if self._rule_ids is None:
-            async with asyncio.timeout(60):
-                self._rule_ids = await self._set_rules(session)
+        if not self._rules:
+            self._rules = await set_rules(self._api, session, self._wanted, self._tag)
         timeout = aiohttp.ClientTimeout(connect=30, sock_read=SILENCE_S)
-        async with session.get(
-            self._url, params=_FIELDS, headers=self._headers, timeout=timeout
+        async with self._api.open(
+            session, "GET", "/stream", params=FIELDS, timeout=timeout, read_bufsize=_HELD_BYTES
         ) as reply:
-            await _check(reply)
-            self._ledger.report(f"{self.name}: connected")
+            connected_s = self._now()
+            losses = await self._catch_up(session, connected_s) if self._heard_s else []
+            self._mark(connected_s)
+            self._ledger.report("; ".join([f"{self.name}: connected", *losses]))
             partial = b""
             async for chunk in reply.content.iter_any():
+                # A stream that has ended may have done so while the gap was filled.
+                heard_s = self._heard_s if reply.content.is_eof() else self._now()
                 *lines, partial = (partial + chunk).split(b"\n")
                 if len(partial) > MAX_LINE_CHARS:
                     raise DroppedError("sent a line without end")
                 for line in lines:
-                    self._take(line, self._rule_ids)
+                    self._take(line)
+                self._mark(heard_s)
 
-    def _take(self, line: bytes, rule_ids: set[str]) -> None:
-        contents = self._shapes.read(line) if line.strip() else None
-        if contents != []:  # a keep-alive or a post; a notice is what a failing connection sends
+    async def _catch_up(self, session: aiohttp.ClientSession, connected_s: float) -> list[str]:
+        """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
+        self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
+        gap = await search_gap(self._api, session, self._rules.values(), self._heard_s, connected_s)
+        contents = map(self._shapes.read_value, gap.pages)
+        tweets = [tweet for page in contents for tweet, _ in self._tweets.of(page, self.name)]
+        for tweet in sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id)):
+            self._emit(tweet)
+        return gap.losses
+
+    def _mark(self, time_s: float) -> None:
+        if int(time_s) != self._heard_s:
+            self._heard_s = int(time_s)
+            self._emit(Bookmark(self.name, str(self._heard_s)))
+
+    def _take(self, line: bytes) -> None:
+        if not line.strip():
             self._failures.clear()
-        if contents is None:
             return
+        said = _Line()
         with suppress(msgspec.MsgspecError, RecursionError, UnicodeError):
-            matched = msgspec.json.decode(line, type=_Matches).matching_rules
-            if rule_ids and rule_ids.isdisjoint(str(rule.id) for rule in matched):
-                self._ledger.counts["for your other rules"] += 1
-                return
+            said = msgspec.json.decode(line, type=_Line)
+        if said.connection_issue:  # a refusal, though it came with 200
+            raise refusal(429, said.connection_issue)
+        if contents := self._shapes.read(line):  # a notice is what a failing connection sends
+            self._failures.clear()
+        matched = {str(rule.id) for rule in said.matching_rules}
+        if self._wanted and matched and matched.isdisjoint(self._rules):
+            self._ledger.counts["for your other rules"] += 1
+            return
         for tweet, _ in self._tweets.of(contents, self.name):
             self._emit(tweet)
-
-    async def _set_rules(self, session: aiohttp.ClientSession) -> set[str]:
-        """The ids of the rules whose posts we want; none means all. Only our own are changed."""
-
-        async def call(body: object = None, **query: str) -> _Reply:
-            method, url = "POST" if body else "GET", f"{self._url}/rules"
-            async with session.request(
-                method, url, params=query, json=body, headers=self._headers
-            ) as reply:
-                await _check(reply)
-                try:
-                    answer = msgspec.json.decode(await reply.read(), type=_Reply)
-                except msgspec.MsgspecError:
-                    raise DroppedError("sent rules that cannot be read", reply.status) from None
-            if answer.errors:
-                raise MoodwireError(f"X refused a rule: {str(answer.errors[0])[:300]}")
-            return answer
-
-        page = await call()
-        rules = page.data
-        while token := page.meta.get("next_token"):
-            page = await call(pagination_token=token)
-            rules += page.data
-        if not self._wanted:
-            if not rules:
-                raise MoodwireError("X has no rules for this app; give at least one --brand")
-            return set()
-        stale = [
-            r for r in rules if (r.tag or "").startswith(self._tag) and r.value not in self._wanted
-        ]
-        if stale:
-            await call({"delete": {"ids": [str(rule.id) for rule in stale]}})
-        # X refuses a rule that it has under another tag, so the user's own then serves us too.
-        kept = {rule.value: rule for rule in rules if rule.value in self._wanted}
-        new = [
-            {"value": v, "tag": self._tag + name}
-            for v, name in self._wanted.items()
-            if v not in kept
-        ]
-        added = (await call({"add": new})).data if new else []
-        return {str(rule.id) for rule in [*kept.values(), *added]}
-
-
-async def _check(reply: aiohttp.ClientResponse) -> None:
-    if reply.status in (400, 401, 402, 403):
-        said = (await reply.content.read(300)).decode(errors="replace")
-        raise MoodwireError(
-            f"X answered {reply.status} ({said}); check MOODWIRE_X_BEARER_TOKEN, "
-            "and that the app's plan has the filtered stream"
-        )
-    if reply.status >= 300:
-        reset = reply.headers.get("x-rate-limit-reset", "")
-        used_up = reply.headers.get("x-rate-limit-remaining") == "0" and reset.isdecimal()
-        raise refusal(reply.status, int(reset) if used_up else 0)

@@ -1,13 +1,67 @@
 """Brand queries as rules for X's filtered stream."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from moodwire.connectors.live.connection import DroppedError
+from moodwire.connectors.live.x_api import Api
 from moodwire.errors import MoodwireError
 from moodwire.queries import Phrase, Query
 
 MAX_RULE_CHARS = 1024
+_PATH = "/stream/rules"
+
+
+class Rule(msgspec.Struct):
+    id: str | int
+    value: str = ""
+    tag: str | None = None
+
+
+async def set_rules(
+    api: Api, session: aiohttp.ClientSession, wanted: Mapping[str, str], tag: str
+) -> dict[str, str]:
+    """Give X each wanted rule, tagged with its brand. Only rules under `tag` are changed.
+
+    Returns, by id, the rules whose posts we want: with none wanted, all of the user's.
+    """
+
+    async def change(body: object) -> list[Rule]:
+        answer = await api.call(session, "POST", _PATH, json=body)
+        if answer.get("errors"):
+            raise MoodwireError(f"X refused a rule: {str(answer['errors'][0])[:300]}")
+        return _rules_in(answer)
+
+    rules = [rule async for page in api.pages(session, _PATH, {}) for rule in _rules_in(page)]
+    if wanted:
+        stale = [r for r in rules if (r.tag or "").startswith(tag) and r.value not in wanted]
+        if stale:
+            await change({"delete": {"ids": [str(rule.id) for rule in stale]}})
+        # X refuses a rule that it has under another tag, so the user's own then serves us too.
+        rules = [rule for rule in rules if rule.value in wanted]
+        kept = {rule.value for rule in rules}
+        if new := [{"value": v, "tag": tag + name} for v, name in wanted.items() if v not in kept]:
+            rules += await change({"add": new})
+    if not rules:
+        raise MoodwireError("X has no rules for this app; give at least one --brand")
+    return {str(rule.id): rule.value for rule in rules}
+
+
+def _rules_in(answer: dict[str, Any]) -> list[Rule]:
+    try:
+        return msgspec.convert(answer.get("data", []), list[Rule])
+    except msgspec.ValidationError:
+        raise DroppedError("sent rules that cannot be read", 200) from None
 
 
 def rule_for(brand: str, query: Query) -> str:
-    """A rule that lets through at least what the query matches. We apply the query itself later."""
+    """A rule that lets through what the query matches, and more. We apply the query itself later.
+
+    X also looks for a barred word in the post that a post quotes, and then drops the quoting one.
+    """
     rule = _rule(query, negated=False)
     if not rule:
         raise MoodwireError(
