@@ -1,6 +1,8 @@
 """Sends shifts to a webhook, as plain JSON or in Slack's form."""
 
+import re
 from typing import Any, Literal
+from urllib.parse import unquote
 from xml.sax.saxutils import escape
 
 import msgspec
@@ -19,6 +21,7 @@ _ENDINGS = {
 }
 _NEVER_ACCEPTED = {400, 413, 422}  # the fault is in this notice, so it must not hold up the next
 _SLACK_BLOCK_CHARS = 3000
+_SLACK_ERROR = re.compile(rb"[a-z_]{1,60}")  # such as channel_is_archived
 
 
 def open_webhook(settings: Settings) -> Notify | None:
@@ -28,8 +31,9 @@ def open_webhook(settings: Settings) -> Notify | None:
     slack = settings.webhook_format == "slack" or (
         not settings.webhook_format and url.host == "hooks.slack.com"
     )
-    login = f"{url.username}:{url.password}" if url.username else None
-    headers = {"content-type": "application/json", **urllib3.make_headers(basic_auth=login)}
+    login = unquote(f"{url.username}:{url.password or ''}") if url.username else None
+    headers = urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
+    headers["content-type"] = "application/json"
 
     def notify(event: Literal["detected", "ended"], shift: Shift) -> None:
         """Messages name the host alone, since the rest of such a URL is its password."""
@@ -45,6 +49,8 @@ def open_webhook(settings: Settings) -> Notify | None:
             kind = type(error).__name__
             raise UnavailableError(f"cannot reach the webhook at {url.host} ({kind})") from None
         answer = f"the webhook at {url.host} answered {reply.status}"
+        if slack and _SLACK_ERROR.fullmatch(reply.data):
+            answer += f" ({reply.data.decode()})"
         if reply.status in _NEVER_ACCEPTED:
             raise MoodwireError(answer)
         if reply.status >= 300:
