@@ -9,7 +9,6 @@ from moodwire.streams.windows import Threader
 
 
 def test_the_demos_incident_is_found_in_its_first_minute_at_any_time_of_day():
-
     launch_s = 1_709_251_200
     labelling, threader = load_labelling(load_settings(["Kettleworks"])), Threader(10**5)
     tweets = itertools.takewhile(lambda t: t.time_s < launch_s + 40, demo.generate(launch_s))

@@ -17,21 +17,17 @@ from moodwire.records import THREADS, Label
 T = TypeVar("T")
 _Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-_STEPS = [n * _MINUTE for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)] + [
-    _DAY,
-    7 * _DAY,
-    30 * _DAY,
-]
+_STEPS = [n * _MINUTE for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
+_STEPS += [n * _DAY for n in (1, 7, 30)]
 _MOST_STEPS = 100
+_NOT_STORED = "That tweet is not stored; it may have been deleted."
 
 
 class _Period(Struct):
     last: Annotated[float, Meta(ge=0)] = _DAY  # seconds up to the newest tweet; 0 is everything
     start: _Time | None = None
     end: _Time | None = None
-    offset: Annotated[int, Meta(ge=-_DAY, le=_DAY)] = (
-        0  # of her time zone, so days start at midnight
-    )
+    offset: Annotated[int, Meta(ge=-_DAY, le=_DAY)] = 0  # the time zone, so days start at midnight
 
 
 class _Feed(Selection, kw_only=True):
@@ -90,7 +86,7 @@ class Api:
     async def _tweet(self, request: web.Request) -> web.Response:
         found = await asyncio.to_thread(self.views.thread, request.query.get("id", ""))
         if not found:
-            raise web.HTTPNotFound(text="That tweet is not stored; it may have been deleted.")
+            raise web.HTTPNotFound(text=_NOT_STORED)
         result, item = found
         threads = {
             name: [msgspec.structs.asdict(entry) for entry in window]
@@ -108,7 +104,7 @@ class Api:
             raise web.HTTPBadRequest(text=str(error)) from None
         if result := await asyncio.to_thread(self.views.correct, change.id, change.label):
             return _reply(result)
-        raise web.HTTPNotFound(text="That tweet is not stored; it may have been deleted.")
+        raise web.HTTPNotFound(text=_NOT_STORED)
 
     async def _export(self, request: web.Request) -> web.StreamResponse:
         chunks = self.views.csv(_query(request, Selection))

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 
 from aiohttp import web
@@ -23,8 +23,8 @@ def serve(api: Api, host: str, port: int, token: str | None) -> str:
             "set MOODWIRE_TOKEN to a secret of 16 characters or more"
         )
     # Found without importing Plotly, which is slow. Only its script is used.
-    plotly = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.min.js"  # type: ignore[union-attr, arg-type]
-    files = {"/": _STATIC / "index.html", "/plotly.min.js": plotly}
+    plotly = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    files = {"/": _STATIC / "index.html", "/plotly.min.js": Path(str(plotly))}
     files |= {f"/{path.name}": path for path in _STATIC.iterdir()}
 
     async def file(request: web.Request) -> web.FileResponse:

@@ -1,8 +1,7 @@
 // Mood and volume over time, with incidents shaded.
 
-import { $, SHAPES, seconds, sum } from "./elements.js";
+import { $, LABELS, SHAPES, seconds, sum } from "./elements.js";
 
-const LABELS = ["negative", "neutral", "positive"];
 const FEWEST_FOR_A_SHARE = 5;
 const MOST_LINES = 6;
 // Okabe and Ito's colours, each with a dash of its own.

@@ -1,5 +1,6 @@
 // Builds elements. Whatever is given as a child becomes text, never markup.
 
+export const LABELS = ["negative", "neutral", "positive"];
 export const SHAPES = { negative: "▼", neutral: "●", positive: "▲", volume: "◆", unscored: "○" };
 export const $ = (id) => document.getElementById(id);
 export const number = (value) => value.toLocaleString();

@@ -64,7 +64,7 @@ async function refresh(asked) {
     const offset = -60 * new Date().getTimezoneOffset();
     const overview = await ask(`overview?${new URLSearchParams({ last, start, end: end || Date.now() / 1000, offset })}`);
     const selection = new URLSearchParams({ brand, label, words, start: start || overview.start, end: end || overview.end });
-    // The feed holds still while she is reading it.
+    // The feed holds still while it is being read.
     const reading = !asked && $("feed").matches(":hover, :focus-within");
     const feed = reading ? null : await ask(`feed?${selection}&count=${count}`);
     if (turn !== latest) return;

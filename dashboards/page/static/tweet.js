@@ -1,6 +1,6 @@
 // One tweet: its threads, where the model looked, and the buttons that correct it.
 
-import { SHAPES, byline, element, labelTag, percent } from "./elements.js";
+import { LABELS, SHAPES, byline, element, labelTag, percent } from "./elements.js";
 
 const THREADS = { author: "Earlier by this author", hashtag: "Earlier under its first hashtag", conversation: "Earlier in the conversation" };
 
@@ -27,7 +27,7 @@ export function tweetView({ result, threads, attention }, correct, close) {
     element(`p.words.text.${result.label ?? "unscored"}`, {}, attention ? attention.words.flatMap(marked) : result.text),
     element("p", {}, byline(result)),
     element("p.quiet", {}, byModel + legend),
-    element("div.row", { role: "group", "aria-label": "Correct the label" }, "It should be", ["negative", "neutral", "positive"].map(choice)),
+    element("div.row", { role: "group", "aria-label": "Correct the label" }, "It should be", LABELS.map(choice)),
     ...Object.entries(THREADS).map(thread),
   ];
 }
