@@ -1,98 +1,160 @@
-"""The MHLSTM as it is served: TorchScript, with no work on padding.
+"""The MHLSTM as it is served: TorchScript, in half precision where that is quicker."""
 
-Sequences come flat, with their lengths. They advance together, longest first, and the batch
-shrinks as they end. An LSTM's input projection does not depend on its state, so it is looked up
-in a table: one row for each word of the vocabulary, or for each different tweet of the batch.
-"""
-
+import copy
 import warnings
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from moodwire.model.network import MHLSTM, Encoder
+from moodwire.model.network import MHLSTM, Attention, Encoder
+from moodwire.model.packing import Packed
 
 
-class _Level(nn.Module):
-    def __init__(self, encoder: Encoder) -> None:
+class Stepwise(nn.Module):
+    """An LSTM for a CPU, whose batch shrinks as sequences end.
+
+    The inputs' projection does not depend on the state, so it is made once for each different
+    input. tanh(x) is taken as 2 * sigmoid(2x) - 1, which is several times quicker, and the twos are
+    folded into the weights: the cell is kept doubled, and the state halved.
+    """
+
+    def __init__(self, lstm: nn.LSTM) -> None:
         super().__init__()
-        lstm = dict(encoder.lstm.named_parameters())
-        self.size = encoder.lstm.hidden_size
-        # torch orders the gates input, forget, candidate, output. The three sigmoids go together.
-        order = torch.arange(4 * self.size).view(4, -1)[[0, 1, 3, 2]].flatten()
-        self.from_input = nn.Buffer(lstm["weight_ih_l0"][order].t().contiguous())
-        self.from_state = nn.Buffer(lstm["weight_hh_l0"][order].t().contiguous())
-        self.bias = nn.Buffer((lstm["bias_ih_l0"] + lstm["bias_hh_l0"])[order])
-        self.project = nn.Buffer(encoder.attention.project.weight.t().contiguous())
-        self.project_bias = nn.Buffer(encoder.attention.project.bias.clone())
-        self.query = nn.Buffer(encoder.attention.query.weight[0].clone())
+        weights = dict(lstm.named_parameters())
+        self.size, self.scale = lstm.hidden_size, 2.0
+        doubling = torch.tensor([1.0, 1.0, 2.0, 1.0]).repeat_interleave(self.size)
+        self.from_input = nn.Buffer((weights["weight_ih_l0"].t() * doubling).contiguous())
+        self.from_state = nn.Buffer((weights["weight_hh_l0"].t() * doubling * 2).contiguous())
+        self.bias = nn.Buffer((weights["bias_ih_l0"] + weights["bias_hh_l0"]) * doubling)
 
     def table(self, inputs: Tensor) -> Tensor:
         return torch.addmm(self.bias, inputs, self.from_input)  # (R, 4H)
 
-    def forward(self, table: Tensor, rows: Tensor, lengths: Tensor) -> Tensor:
-        """One vector for each sequence of table rows. No sequence is empty."""
-        size = self.size
-        order = lengths.argsort(descending=True)
-        starts = (lengths.cumsum(0) - lengths)[order]
-        ended: list[int] = torch.bincount(lengths).cumsum(0)[:-1].tolist()  # before each step
+    def forward(self, table: Tensor, packed: Packed) -> Tensor:
+        states = table.new_empty([len(packed.rows), self.size])  # (S, H)
+        cell = table.new_zeros([packed.counts[0], self.size])
+        before, at = 0, 0
+        for n in packed.counts:
+            gates = table.index_select(0, packed.rows[at : at + n])  # (n, 4H)
+            if at > 0:
+                gates.addmm_(states[before : before + n], self.from_state)
+            admit, keep, candidate, show = gates.sigmoid_().chunk(4, 1)
+            cell = cell[:n].mul_(keep).addcmul_(admit, candidate.sub_(0.5), value=4)
+            torch.mul(cell.sigmoid().sub_(0.5), show, out=states[at : at + n])
+            before, at = at, at + n
+        states[at:] = 0
+        return states
 
-        state = table.new_zeros([len(lengths), size])
-        cell, digest = torch.zeros_like(state), torch.zeros_like(state)
-        log_total = table.new_full([len(lengths)], -1e4)  # of the attention weights so far
-        for step in range(len(ended)):
-            n = len(lengths) - ended[step]
-            gates = table.index_select(0, rows[starts[:n] + step])  # (n, 4H)
-            if step > 0:
-                gates.addmm_(state[:n], self.from_state)
-            keep = gates[:, : 3 * size].sigmoid()
-            cell = cell[:n].mul_(keep[:, size : 2 * size])
-            cell.addcmul_(keep[:, :size], gates[:, 3 * size :].contiguous().tanh_())
-            state = cell.tanh().mul_(keep[:, 2 * size :])  # (n, H)
-            # A running softmax: the digest moves toward the state by its share of the weight.
-            score = torch.addmm(self.project_bias, state, self.project).tanh_().mv(self.query)
-            log_total = torch.logaddexp(log_total[:n], score)
-            digest[:n].lerp_(state, (score - log_total).exp_().unsqueeze(1))
-        return torch.empty_like(digest).index_copy_(0, order, digest)
+
+class Fused(nn.Module):
+    """An LSTM for a GPU, where cuDNN takes all the steps in one call."""
+
+    def __init__(self, lstm: nn.LSTM) -> None:
+        super().__init__()
+        self.lstm, self.scale = copy.deepcopy(lstm), 1.0
+
+    def table(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+    def forward(self, table: Tensor, packed: Packed) -> Tensor:
+        steps = table.index_select(0, packed.rows[: sum(packed.counts)])
+        sequences = nn.utils.rnn.PackedSequence(steps, torch.tensor(packed.counts), None, None)
+        states: Tensor = self.lstm(sequences)[0].data
+        return states
+
+
+Recurrence = type[Stepwise] | type[Fused]
+
+
+class _Pooling(nn.Module):
+    """Attention over states that are 1 / `scale` of their true size. Its tanh is a sigmoid too."""
+
+    def __init__(self, attention: Attention, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+        self.project = nn.Buffer((attention.project.weight.t() * 2 * scale).contiguous())
+        self.bias = nn.Buffer(attention.project.bias * 2)
+        self.query = nn.Buffer(attention.query.weight[0] * 2)
+
+    def forward(self, states: Tensor, packed: Packed) -> Tensor:
+        keys = torch.addmm(self.bias, states, self.project).sigmoid_().sub_(0.5)
+        scores = keys.mul_(self.query).sum(1).index_select(0, packed.places).float()
+        # A softmax within each sequence.
+        most = torch.segment_reduce(scores, "max", offsets=packed.bounds, unsafe=True)
+        weights = scores.sub_(most.index_select(0, packed.owners)).exp_()
+        total = torch.segment_reduce(weights, "sum", offsets=packed.bounds, unsafe=True)
+        weights.div_(total.index_select(0, packed.owners)).mul_(self.scale)
+        return nn.functional.embedding_bag(
+            packed.places,
+            states,
+            packed.bounds[:-1],
+            mode="sum",
+            per_sample_weights=weights.to(states.dtype),
+        )
+
+
+class _Level(nn.Module):
+    def __init__(self, encoder: Encoder, recurrence: Recurrence) -> None:
+        super().__init__()
+        self.lstm = recurrence(encoder.lstm)
+        self.pool = _Pooling(encoder.attention, self.lstm.scale)
+
+    def table(self, inputs: Tensor) -> Tensor:
+        return self.lstm.table(inputs)
+
+    def forward(self, table: Tensor, packed: Packed) -> Tensor:
+        """One vector for each sequence of the table's rows."""
+        return self.pool.forward(self.lstm.forward(table, packed), packed)
 
 
 class _Words(nn.Module):
-    def __init__(self, encoder: Encoder, embeddings: Tensor) -> None:
+    def __init__(self, encoder: Encoder, embeddings: Tensor, recurrence: Recurrence) -> None:
         super().__init__()
-        self.level = _Level(encoder)
-        self.table = nn.Buffer(self.level.table(embeddings))
+        self.level = _Level(encoder, recurrence)
+        self.table = nn.Buffer(self.level.table(embeddings.clone()))
 
-    def forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        return self.level.forward(self.table, tokens, lengths)
+    def forward(self, tokens: Packed) -> Tensor:
+        return self.level.forward(self.table, tokens)
 
 
 class FastMHLSTM(nn.Module):
-    def __init__(self, network: MHLSTM) -> None:
+    def __init__(self, network: MHLSTM, recurrence: Recurrence) -> None:
         super().__init__()
-        self.words = nn.ModuleList(
-            _Words(cast(Encoder, encoder), network.embed.weight) for encoder in network.words
-        )
-        self.threads = nn.ModuleList(_Level(cast(Encoder, level)) for level in network.threads)
+        words, threads = cast(list[Encoder], network.words), cast(list[Encoder], network.threads)
+        self.words = nn.ModuleList(_Words(e, network.embed.weight, recurrence) for e in words)
+        self.threads = nn.ModuleList(_Level(encoder, recurrence) for encoder in threads)
         self.classes = nn.Buffer(network.classify.weight.t().contiguous())
         self.class_bias = nn.Buffer(network.classify.bias.clone())
 
     @torch.jit.export
-    def encode(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def encode(self, tokens: Packed) -> Tensor:
         """Tweets to their vectors (N, word encoders, H)."""
-        return torch.stack([words(tokens, lengths) for words in self.words], 1)
+        return torch.stack([words(tokens) for words in self.words], 1)
 
-    def forward(self, vectors: Tensor, rows: list[Tensor], lengths: list[Tensor]) -> Tensor:
-        """Class probabilities (B, 3). Each thread's `rows` index `vectors`, target last."""
+    def forward(self, vectors: Tensor, used: list[Tensor], threads: list[Packed]) -> Tensor:
+        """Class probabilities (B, 3). A thread's rows index its `used` vectors, target last."""
         digests = []
         for n, thread in enumerate(self.threads):
-            used, places = torch.unique(rows[n], return_inverse=True)
-            table = thread.table(vectors[:, n % vectors.size(1)].index_select(0, used))  # type: ignore[operator]
-            digests.append(thread(table, places, lengths[n]))
-        return torch.addmm(self.class_bias, torch.cat(digests, 1), self.classes).softmax(1)
+            inputs = vectors[:, n % vectors.size(1)].index_select(0, used[n])
+            digests.append(thread(thread.table(inputs), threads[n]))  # type: ignore[operator]
+        joined = torch.cat(digests, 1).float()
+        return torch.addmm(self.class_bias.float(), joined, self.classes.float()).softmax(1)
 
 
-def compile_network(network: MHLSTM, device: torch.device) -> FastMHLSTM:
+def quickest_type(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.float16
+    # The second is what torch will use, which ATEN_CPU_CAPABILITY can lower.
+    native = torch.cpu._is_avx512_bf16_supported()
+    allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return torch.bfloat16 if native and allowed else torch.float32
+
+
+def compile_network(
+    network: MHLSTM, device: torch.device, dtype: torch.dtype, recurrence: Recurrence
+) -> FastMHLSTM:
     with torch.no_grad(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
-        return cast(FastMHLSTM, torch.jit.script(FastMHLSTM(network).to(device).eval()))
+        served = FastMHLSTM(network, recurrence).to(device, dtype).eval()
+        return cast(FastMHLSTM, torch.jit.script(served))

@@ -1,83 +1,79 @@
 """Scores tweets with a compiled MHLSTM, encoding each different text once."""
 
-from collections import OrderedDict
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, islice, starmap
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from moodwire.model.fast import compile_network
+from moodwire.model.fast import Fused, Recurrence, Stepwise, compile_network, quickest_type
 from moodwire.model.folder import Model
+from moodwire.model.packing import Indices, pack, rounded, send
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, excerpt
 
 _TEXTS_PER_TWEET = 1 + len(THREADS) * WINDOW_SIZE
+# Tweets that go through the network together. A CPU is quickest while they fit its caches.
+_AT_ONCE = {"cpu": 1024, "cuda": 8192}
 
 
 class MHLSTMScorer:
-    """Keeps the vectors of the `cached` most recently used texts, on the device."""
+    """Keeps the vectors of up to `cached` texts on the device, and starts afresh when full."""
 
     name = "mhlstm"
 
-    def __init__(self, model: Model, device: str = "cpu", cached: int = 65_536) -> None:
+    def __init__(
+        self,
+        model: Model,
+        device: str = "cpu",
+        cached: int = 2**18,
+        dtype: torch.dtype | None = None,
+        recurrence: Recurrence | None = None,
+    ) -> None:
         self.version = model.version
-        self._device = torch.device(device)
-        self._tokens = model.tokens
-        self._network = compile_network(model.network, self._device)
+        self._device, self._tokens = torch.device(device), model.tokens
+        self._at_once = min(_AT_ONCE[device], cached // _TEXTS_PER_TWEET)
+        dtype = dtype or quickest_type(self._device)
+        recurrence = recurrence or (Fused if device == "cuda" else Stepwise)
+        self._network = compile_network(model.network, self._device, dtype, recurrence)
         shape = model.network.shape
-        self._vectors = torch.empty(cached, shape.word_encoders, shape.hidden, device=self._device)
-        self._slots: OrderedDict[str, int] = OrderedDict()
+        size = cached, shape.word_encoders, shape.hidden
+        self._vectors = torch.empty(size, device=self._device, dtype=dtype)
+        # Looking up a new text gives it the next slot.
+        self._slots: defaultdict[str, int] = defaultdict()
+        self._slots.default_factory = self._slots.__len__
 
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
-        most = len(self._vectors) // _TEXTS_PER_TWEET  # so that a part's texts all fit the cache
-        # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
-        with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-            parts = [self._score(batch[at : at + most]) for at in range(0, len(batch), most)]
-        return list(chain.from_iterable(parts))
-
-    def _score(self, batch: Sequence[InContext]) -> list[Scores]:
-        targets = [excerpt(item.tweet.text) for item in batch]
-        threads: list[list[str]] = []
-        lengths: list[Tensor] = []
-        for windows in zip(*(item.threads for item in batch), strict=True):
-            texts: list[str] = []
-            for window, target in zip(windows, targets, strict=True):
-                if window:
-                    texts += [entry.text for entry in window]
-                texts.append(target)
-            threads.append(texts)
-            lengths.append(self._tensor(map(len, windows)) + 1)
-
-        self._remember(dict.fromkeys(chain.from_iterable(threads)))
-        rows = [self._tensor(map(self._slots.__getitem__, texts)) for texts in threads]
-        probabilities = self._network(self._vectors, rows, lengths)
-        if not probabilities.isfinite().all():
-            self._slots.clear()
-            raise FloatingPointError("the model gave scores that are not numbers")
-        return [Scores(*row) for row in probabilities.double().round(decimals=4).tolist()]
-
-    def _remember(self, texts: Iterable[str]) -> None:
-        slots, new = self._slots, []
-        for text in texts:
-            if text in slots:
-                slots.move_to_end(text)
-            else:
-                new.append(text)
-        if not new:
-            return
-        tokens = [self._tokens(text) for text in new]
+        parts = (batch[at : at + self._at_once] for at in range(0, len(batch), self._at_once))
         try:
-            vectors = self._network.encode(
-                self._tensor(chain.from_iterable(tokens)), self._tensor(map(len, tokens))
-            )
-            capacity = len(self._vectors)
-            for text in new:
-                slots[text] = len(slots) if len(slots) < capacity else slots.popitem(False)[1]
-            self._vectors[self._tensor(map(slots.__getitem__, new))] = vectors
+            # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
+            with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+                return list(chain.from_iterable(map(self._score, parts)))
         except BaseException:
-            slots.clear()  # no text may point at a vector that was never written
+            self._slots.clear()  # no text may point at a vector that was never written
             raise
 
-    def _tensor(self, numbers: Iterable[int]) -> Tensor:
-        return torch.from_numpy(np.fromiter(numbers, np.int64)).to(self._device)
+    def _score(self, batch: Sequence[InContext]) -> list[Scores]:
+        if len(self._slots) + len(batch) * _TEXTS_PER_TWEET > len(self._vectors):
+            self._slots.clear()
+        known = len(self._slots)
+        targets = self._slots_of([excerpt(item.tweet.text) for item in batch])
+        used, threads = [], []
+        for windows in zip(*[item.threads for item in batch], strict=True):
+            earlier = self._slots_of([entry.text for window in windows for entry in window])
+            lengths = np.fromiter(map(len, windows), np.int64, len(batch))
+            slots = np.insert(earlier, lengths.cumsum(), targets)
+            different, rows = np.unique(slots, return_inverse=True)
+            used.append(send(np.resize(different, rounded(len(different))), self._device))
+            threads.append(pack(rows, lengths + 1, self._device))
+
+        if new := list(islice(reversed(self._slots), len(self._slots) - known)):
+            tokens = pack(*self._tokens.flat(new[::-1]), self._device)
+            self._vectors[known : len(self._slots)] = self._network.encode(tokens)
+        probabilities = self._network(self._vectors, used, threads).cpu()
+        if not probabilities.isfinite().all():
+            raise FloatingPointError("the model gave scores that are not numbers")
+        return list(starmap(Scores, probabilities.double().round(decimals=4).tolist()))
+
+    def _slots_of(self, texts: list[str]) -> Indices:
+        return np.fromiter(map(self._slots.__getitem__, texts), np.int64, len(texts))

@@ -3,8 +3,10 @@
 Each blank-separated word is prepared on its own, so the tokenizer can cache by word.
 """
 
+import functools
 import html
 import itertools
+import re
 import unicodedata
 
 import regex
@@ -42,6 +44,11 @@ EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _LETTERS = regex.compile(r"[A-Za-z]+")
 _STRETCH = regex.compile(r"([a-z])\1{2,}", regex.IGNORECASE)
 _SYMBOL_RUN = regex.compile(r"([^\w\s])\1{3,}")
+# Quick looks, which spare most words most of the patterns above.
+_TRIPLE = re.compile(r"(.)\1\1", re.IGNORECASE)
+_MAY_BE_FACE = re.compile(r"[:;=<^]|[T-][_.]|^[xX]D")
+_PLAIN = re.compile(r"(?!.*(.)\1\1|xd)[\"($]?[a-z\d']+[.,!?\")]*", re.IGNORECASE | re.ASCII)
+_split_words = functools.lru_cache(50_000)(wordninja.split)
 
 
 def prepare(text: str) -> str:
@@ -55,8 +62,8 @@ def prepare(text: str) -> str:
 
 def prepare_word(word: str) -> str:
     """Prepare one blank-separated word. It may become several words, or none."""
-    if word.isascii() and word.isalpha() and word[0] not in "xX":
-        return _unstretch(word)
+    if _PLAIN.fullmatch(word):
+        return word
     if word.startswith(("https://", "http://")) and word.isascii():
         return ""
     if _HANDLE.fullmatch(word):
@@ -64,13 +71,16 @@ def prepare_word(word: str) -> str:
     word = html.unescape(word) if ";" in word else word
     if not word.isascii():
         word = unicodedata.normalize("NFKC", straighten(_EMOJI_TRIM.sub("", word)))
-    word = _LINK.sub(" ", word.replace("`", "'"))
-    word = _MENTION.sub(f" {MENTION} ", word)
-    word = _EMOTICON.sub(lambda face: _FACES[(face.lastindex or 1) - 1], word)
-    word = _HASHTAG.sub(lambda tag: f" # {_open_hashtag(tag[1])} ", word)
-    word = _LETTERS.sub(lambda letters: _unstretch(letters[0]), word)
-    word = _SYMBOL_RUN.sub(r"\1\1\1", word)
-    return " ".join(EMOJI.sub(r" \g<0> ", word).split())
+    word = word.replace("`", "'")
+    word = _LINK.sub(" ", word) if "." in word or "/" in word else word
+    word = _MENTION.sub(f" {MENTION} ", word) if "@" in word else word
+    if _MAY_BE_FACE.search(word):
+        word = _EMOTICON.sub(lambda face: _FACES[(face.lastindex or 1) - 1], word)
+    word = _HASHTAG.sub(lambda tag: f" # {_open_hashtag(tag[1])} ", word) if "#" in word else word
+    if _TRIPLE.search(word):
+        word = _LETTERS.sub(lambda letters: _unstretch(letters[0]), word)
+        word = _SYMBOL_RUN.sub(r"\1\1\1", word)
+    return " ".join((word if word.isascii() else EMOJI.sub(r" \g<0> ", word)).split())
 
 
 def straighten(text: str) -> str:
@@ -84,7 +94,7 @@ def _open_hashtag(tag: str) -> str:
     for part in _TAG_PART.findall(tag):
         part = _unstretch(part)
         run_together = len(part) > 5 and part.isascii() and part.isalpha()
-        pieces = wordninja.split(part) if run_together else [part]
+        pieces = _split_words(part) if run_together else [part]
         # A name that the word list lacks comes back as crumbs, and is better left whole.
         words += pieces if len(part) >= 2.6 * len(pieces) else [part]
     return " ".join(words)
@@ -99,6 +109,6 @@ def _unstretch(word: str) -> str:
         for lengths in itertools.product((2, 1), repeat=len(parts) // 2):
             runs = [letter * n for letter, n in zip(parts[1::2], lengths, strict=True)]
             spelling = "".join(a + b for a, b in zip(parts[::2], [*runs, ""], strict=True))
-            if len(wordninja.split(spelling)) == 1:
+            if len(_split_words(spelling)) == 1:
                 return spelling
     return _STRETCH.sub(r"\1\1", word)

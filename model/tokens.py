@@ -1,9 +1,12 @@
 """Text to token ids: the prepared words, cut into word pieces."""
 
-import functools
-from collections.abc import Iterable
+import re
+from array import array
+from collections.abc import Callable, Iterable
 from itertools import chain
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from moodwire.model.text import MENTION, prepare_word
@@ -11,17 +14,33 @@ from moodwire.records import excerpt
 
 # The first is padding. A text of nothing but a link is one [EMPTY].
 SPECIAL = ("[PAD]", "[UNK]", "[EMPTY]", MENTION)
-_EMPTY = SPECIAL.index("[EMPTY]")
-_HEAD, _TAIL = 96, 32
+_EMPTY = array("i", [SPECIAL.index("[EMPTY]")]).tobytes()
+_HEAD, _TAIL = 96 * len(_EMPTY), 32 * len(_EMPTY)
 _CACHED_WORDS = 200_000
+_ASCII_PART = re.compile(r"[a-z0-9]+|\S")
+
+
+class _Remembered(dict[str, bytes]):
+    """A function's results, dropped when there are many. A hit costs half of lru_cache's."""
+
+    def __init__(self, function: Callable[[str], bytes]) -> None:
+        self._function = function
+
+    def __missing__(self, word: str) -> bytes:
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        self[word] = found = self._function(word)
+        return found
 
 
 class Tokens:
+    """Inside, ids are bytes, which join many times quicker than lists."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
-        self.of_word = functools.lru_cache(_CACHED_WORDS)(self._cut)
+        self.tokenizer, self._word_pieces = tokenizer, tokenizer.model.tokenize
+        self._of_word = _Remembered(self._cut).__getitem__
         # Many different words, such as all handles, are the same once prepared.
-        self._pieces_of = functools.lru_cache(_CACHED_WORDS)(self._look_up)
+        self._of_prepared = _Remembered(self._look_up).__getitem__
 
     @classmethod
     def of(cls, pieces: Iterable[str]) -> "Tokens":
@@ -41,13 +60,31 @@ class Tokens:
 
     def __call__(self, text: str) -> list[int]:
         """At least one id, and at most 128: a longer text keeps its opening and its close."""
-        ids = list(chain.from_iterable(map(self.of_word, excerpt(text).split())))
-        if len(ids) > _HEAD + _TAIL:
-            del ids[_HEAD:-_TAIL]
-        return ids or [_EMPTY]
+        return array("i", self._of_text(text)).tolist()
 
-    def _cut(self, word: str) -> tuple[int, ...]:
-        return tuple(chain.from_iterable(map(self._pieces_of, prepare_word(word).split())))
+    def flat(self, texts: Iterable[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The texts' ids, end to end, and how many each has."""
+        ids = list(map(self._of_text, texts))
+        lengths = np.fromiter(map(len, ids), np.int64, len(ids)) // len(_EMPTY)
+        return np.frombuffer(b"".join(ids), np.intc).astype(np.int64), lengths
 
-    def _look_up(self, prepared: str) -> list[int]:
-        return list(self.tokenizer.encode(prepared).ids)
+    def of_word(self, word: str) -> list[int]:
+        return array("i", self._of_word(word)).tolist()
+
+    def _of_text(self, text: str) -> bytes:
+        ids = b"".join(map(self._of_word, excerpt(text).split()))
+        return ids[:_HEAD] + ids[-_TAIL:] if len(ids) > _HEAD + _TAIL else ids or _EMPTY
+
+    def _cut(self, word: str) -> bytes:
+        prepared = prepare_word(word)
+        if prepared.isascii() and prepared.isprintable() and "@" not in prepared:
+            # The tokenizer would cut it just so, and the parts are far more often known.
+            return b"".join(map(self._of_prepared, _ASCII_PART.findall(prepared.lower())))
+        return b"".join(map(self._of_prepared, prepared.split()))
+
+    def _look_up(self, prepared: str) -> bytes:
+        if prepared.isascii() and prepared.isalnum():
+            ids = [piece.id for piece in self._word_pieces(prepared.lower())]
+        else:
+            ids = self.tokenizer.encode(prepared).ids
+        return array("i", ids).tobytes()

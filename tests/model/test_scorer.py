@@ -1,3 +1,8 @@
+import ast
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -5,6 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from moodwire.model import folder
+from moodwire.model.fast import Fused, Stepwise
 from moodwire.model.labeler import Labeler
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.records import InContext, Tweet
@@ -19,11 +25,11 @@ items = st.builds(InContext, st.builds(Tweet, st.just("1"), texts), windows, win
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.fixture(scope="module", params=[1, 3])
+@pytest.fixture(scope="module", params=[(1, Stepwise), (3, Stepwise), (3, Fused)])
 def served(request):
-    """The cache is tiny and lives through all the examples, so it is both hit and overwritten."""
-    model = random_model(request.param)
-    return model, MHLSTMScorer(model, cached=64)
+    """The cache is tiny and lives through all the examples, so it is both hit and emptied."""
+    model, recurrence = random_model(request.param[0]), request.param[1]
+    return model, MHLSTMScorer(model, cached=64, dtype=torch.float32, recurrence=recurrence)
 
 
 @settings(max_examples=40)
@@ -40,13 +46,71 @@ def real_stream(count):
     return batch
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-def test_the_shipped_model_is_served_exactly_by_torchscript(device):
-    model, batch = folder.load("default"), real_stream(300)
-    scorer = MHLSTMScorer(model, device)
+def all_scores(scorer, batch):
+    return torch.tensor([astuple(scores) for scores in scorer.score(batch)])
+
+
+@pytest.mark.parametrize(
+    ("device", "dtype", "recurrence", "slack"),
+    [
+        ("cpu", torch.float32, Stepwise, 2e-4),
+        ("cpu", torch.bfloat16, Stepwise, 0.02),
+        ("cpu", torch.float16, Fused, 0.005),  # a GPU's arithmetic
+        pytest.param("cuda", None, None, 0.005, marks=gpu),
+    ],
+)
+def test_torchscript_serves_the_shipped_model_in_each_precision(device, dtype, recurrence, slack):
+    model, batch = folder.load("default"), real_stream(100)
+    scorer = MHLSTMScorer(model, device, dtype=dtype, recurrence=recurrence)
     assert isinstance(scorer._network, torch.jit.ScriptModule)
-    for item, scores in zip(batch[-15:], scorer.score(batch)[-15:], strict=True):
-        assert astuple(scores) == pytest.approx(plain_scores(model, item), abs=2e-4)
+    for item, scores in zip(batch[-10:], scorer.score(batch)[-10:], strict=True):
+        assert astuple(scores) == pytest.approx(plain_scores(model, item), abs=slack)
+
+
+def test_a_tweets_scores_do_not_depend_on_its_batch():
+    model, batch = folder.load("default"), real_stream(1500)
+    scorer = MHLSTMScorer(model)
+    apart = torch.cat([all_scores(scorer, batch[at : at + 37]) for at in range(0, 1500, 37)])
+    assert torch.allclose(apart, all_scores(MHLSTMScorer(model), batch), rtol=0, atol=2e-4)
+
+
+def test_a_cpu_without_avx512_or_the_clusters_libraries_scores_in_full_precision():
+    older = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['faust', 'kafka', 'elasticsearch']))\n"
+        "from tests.model.test_scorer import *\n"
+        "print(astuple(Labeler.load('default')([alone('Late again')])[0].scores))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code], env=os.environ | older)
+    wanted = plain_scores(folder.load("default"), alone("Late again"))
+    assert ast.literal_eval(said.decode()) == pytest.approx(wanted, abs=2e-4)
+
+
+@gpu
+def test_the_gpus_labels_are_the_cpus():
+    model, batch = folder.load("default"), real_stream(20_000)
+    on_cpu = all_scores(MHLSTMScorer(model, dtype=torch.float32), batch)
+    on_gpu = all_scores(MHLSTMScorer(model, "cuda"), batch)
+    assert torch.allclose(on_cpu, on_gpu, atol=0.01)
+    assert (on_cpu.argmax(1) == on_gpu.argmax(1)).float().mean() > 0.998
+
+
+@gpu
+def test_a_gpu_that_runs_out_of_memory_loses_no_tweet():
+    labeler, model = Labeler.load("default"), folder.load("default")
+    labeler(real_stream(50))
+    batch = [alone(f"{n} " + "the kettle broke " * 40) for n in range(8000)]
+    torch.cuda.empty_cache()
+    room = torch.cuda.memory_reserved() + 64 * 2**20
+    failures = torch.cuda.memory_stats()["num_ooms"]
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+    try:
+        results = labeler(batch)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.cuda.memory_stats()["num_ooms"] > failures
+    assert {result.model for result in results} == {"mhlstm"}
+    assert astuple(results[-1].scores) == pytest.approx(plain_scores(model, batch[-1]), abs=0.02)
 
 
 @gpu
@@ -57,8 +121,8 @@ def test_the_labeler_uses_the_gpu_when_there_is_one():
 
 
 def test_a_text_is_encoded_once_however_many_threads_hold_it(model):
-    encoded, tokens = [], model.tokens
-    model.tokens = lambda text: encoded.append(text) or tokens(text)
+    encoded, flat = [], model.tokens.flat
+    model.tokens.flat = lambda texts: encoded.extend(texts) or flat(texts)
     scorer = MHLSTMScorer(model)
     scorer.score([alone("w1"), alone("w1")])
     scorer.score([InContext(Tweet("2", "w2"), entries("w1"), entries("w1", "w2"))])

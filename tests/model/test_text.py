@@ -22,6 +22,8 @@ tokens = folder.load("default").tokens
         ("#worstserviceever", "# worst service ever"),
         ("I haaaate it, goooood", "I hate it, good"),
         ("@Acme see https://t.co/a:(", "@user see"),
+        ("(xD) xD T_T ^^ -_-", "(xD) 😃 😢 😊 😑"),
+        ("haaate, WHYyy?!!!!!", "hate, WHY?!!!"),
         ("mail a@b.com", "mail a@b.com"),
     ],
 )
@@ -50,3 +52,8 @@ def test_any_text_gives_ids_without_padding(text):
     ids = tokens(text)
     assert 1 <= len(ids) <= 128
     assert 0 not in ids
+
+
+@given(st.text("abTxDs1 \x00_.,-:;=<3^()'\"!$#@/é😡", max_size=20) | st.just("@user's a@user"))
+def test_the_shortcuts_give_the_tokenizers_own_ids(text):
+    assert tokens(text) == (tokens.tokenizer.encode(prepare(text)).ids or tokens(""))
