@@ -3,10 +3,13 @@
 import time
 from pathlib import Path
 
+from moodwire.connectors.sqlite.store import STRAYS_KEPT_S, SqliteStore
 from moodwire.connectors.sqlite.views import SqliteViews
 from moodwire.ports import Selection
+from moodwire.records import Tweet
 from tests.files.posts import x_deletion, x_post, x_reply
-from tests.support import eventually, incident, jsonl, moodwire, parsed
+from tests.monitor import process_with
+from tests.support import at, eventually, incident, jsonl, moodwire, parsed
 from tests.test_alerts import stored_shifts, watch
 
 
@@ -65,6 +68,21 @@ def test_an_edit_replaces_the_tweet_and_its_own_id_can_delete_it():
     ]
     watch([x_deletion(2)])
     assert exported() == {}
+
+
+def test_only_deletions_that_reached_nothing_are_ever_forgotten(monkeypatch):
+    monkeypatch.setattr("moodwire.connectors.sqlite.store.MOST_STRAYS", 2)
+    ids = ["stored", "overtaken", "stray", "later stray", "latest stray"]
+    tweets = [Tweet(id, "text", created_at=at(0)) for id in ids]
+    with SqliteStore(Path("data")) as store:
+        process = process_with(store)
+        process(tweets[:1])
+        for id in ids:
+            process([Tweet(id, "", action="delete")])
+        store.forget_strays(time.time())
+        assert process(tweets[1:2]) == []
+        store.forget_strays(time.time() + STRAYS_KEPT_S)
+        assert [result.id for result in process(tweets)] == ["stray"]
 
 
 def test_nothing_is_pruned_unless_retention_is_set():

@@ -1,17 +1,24 @@
 """What the embedded runner writes and reads back. `Store` in ports.py has the promises."""
 
+import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
-from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, connect, lock, symbols
-from moodwire.records import InContext, Result, Shift, Tweet
+from moodwire.connectors.sqlite import database
+from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, insert, symbols
+from moodwire.connectors.sqlite.mentions import Mention, add_mentions
+from moodwire.records import ALL, InContext, Result, Shift, Tweet
 
 _tweet = msgspec.json.Decoder(Tweet).decode
 _result = msgspec.json.Decoder(Result).decode
 _shift = msgspec.json.Decoder(Shift).decode
 _SCRUB_DUE = "REPLACE INTO state VALUES ('scrub-due', x'')"
+_NOT_STRAY = f"UPDATE deletions SET stray_since_s = NULL WHERE id IN {LISTED}"
+MOST_STRAYS, STRAYS_KEPT_S = 1_000_000, 2 * 86_400
 
 
 class SqliteStore:
@@ -19,8 +26,20 @@ class SqliteStore:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        self._lock = lock(folder)
-        self._db = connect(folder)
+        try:
+            self._lock = database.lock(folder)
+            self._db = database.connect(folder)
+            database.upgrade(self._db)
+        except sqlite3.Error as error:
+            raise database.failure(folder, error) from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.close()
+        if isinstance(error, sqlite3.Error):
+            raise database.failure(self.path.parent, error) from error
 
     def close(self) -> None:
         self._db.close()
@@ -36,21 +55,25 @@ class SqliteStore:
         if not items:
             return
         labelled = {result.id: result for result in results}
-        rows = []
-        for item in {item.tweet.id: item for item in items}.values():
-            record = labelled.get(item.tweet.id, item.tweet)
-            aliases = record.edit_id, record.repost_of, record.author_id
-            times = record.time_s, item.received_s
-            content = record.id in labelled, symbols(record.text), as_json(record)
-            rows.append((record.id, *times, *aliases, *content))
         with self._db:
             self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(labelled))])
-            last = self.position()
-            self._db.executemany(
-                "INSERT INTO tweets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT DO NOTHING",
-                rows,
-            )
+            (last,) = self._db.execute("SELECT total(seq) FROM sqlite_sequence").fetchone()
+            tweets: list[tuple[object, ...]] = []
+            mentions: list[Mention] = []
+            latest = {item.tweet.id: item for item in items}
+            for arrival, (id, item) in enumerate(latest.items(), int(last) + 1):
+                result = labelled.get(id)
+                post = result or item.tweet
+                time_s, is_result = post.time_s, int(result is not None)
+                tweets.append((
+                    arrival, id, time_s, item.received_s, post.edit_id, post.repost_of,
+                    post.author_id, is_result, symbols(post.text), as_json(post),
+                ))  # fmt: skip
+                if result:
+                    marks = result.label, int(result.muted), int(result.corrected)
+                    mentions += [(name, time_s, arrival, *marks) for name in (ALL, *result.brands)]
+            insert(self._db, "INSERT INTO tweets VALUES {} ON CONFLICT DO NOTHING", tweets)
+            add_mentions(self._db, mentions)
             # Not by trigger: the text index would then write itself out after every row.
             self._db.execute(
                 "INSERT INTO search (rowid, text, author, conversation, symbols) "
@@ -60,23 +83,30 @@ class SqliteStore:
 
     def deletions(self, tweets: Sequence[Tweet]) -> Mapping[str, float]:
         aliases = as_json([alias for tweet in tweets for alias in tweet.aliases])
-        return dict(self._db.execute(f"SELECT * FROM deletions WHERE id IN {LISTED}", [aliases]))
+        query = f"SELECT id, time_s FROM deletions WHERE id IN {LISTED}"
+        if times := dict(self._db.execute(query, [aliases])):
+            with self._db:
+                self._db.execute(_NOT_STRAY, [as_json(list(times))])
+        return times
 
     def delete(self, deletions: Sequence[Tweet]) -> list[Tweet]:
-        times = {deletion.id: deletion.time_s for deletion in deletions}
+        times = dict(sorted((deletion.id, deletion.time_s) for deletion in deletions))
         query = " UNION ".join(
             f"SELECT record FROM tweets WHERE {column} IN {LISTED}"
             for column in ("id", "edit_id", "repost_of", "author_id")
         )
         with self._db:
-            self._db.executemany(
-                "INSERT INTO deletions VALUES (?, ?) "
+            insert(
+                self._db,
+                "INSERT INTO deletions VALUES {} "
                 "ON CONFLICT DO UPDATE SET time_s = max(time_s, excluded.time_s)",
-                times.items(),
+                [(id, time_s, time.time()) for id, time_s in times.items()],
             )
             found = (_tweet(row) for (row,) in self._db.execute(query, [as_json(list(times))] * 4))
             gone = {tweet.id: tweet for tweet in found if tweet.is_deleted(times)}
             if gone:
+                reached = [alias for tweet in gone.values() for alias in tweet.aliases]
+                self._db.execute(_NOT_STRAY, [as_json(reached)])
                 self._db.execute(_SCRUB_DUE)
                 self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(gone))])
                 for (record,) in self._db.execute("SELECT record FROM shifts").fetchall():
@@ -85,6 +115,18 @@ class SqliteStore:
                         shift.examples = [e for e in shift.examples if e.id not in gone]
                         self._put_shift(shift)
         return list(gone.values())
+
+    def forget_strays(self, now_s: float) -> None:
+        """Drop deletions that have reached no tweet, once they are neither recent nor the latest.
+
+        Bluesky sends the whole network's, nearly all for posts that we never kept.
+        """
+        with self._db:
+            self._db.execute(
+                "DELETE FROM deletions WHERE stray_since_s <= min(?, (SELECT stray_since_s "
+                "FROM deletions WHERE stray_since_s NOT NULL ORDER BY 1 DESC LIMIT 1 OFFSET ?))",
+                [now_s - STRAYS_KEPT_S, MOST_STRAYS],
+            )
 
     def prune(self, before_s: float) -> None:
         old = (

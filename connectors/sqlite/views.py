@@ -9,7 +9,14 @@ from pathlib import Path
 import msgspec
 
 from moodwire.connectors.output import csv_heading, csv_rows
-from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, connect, symbols
+from moodwire.connectors.sqlite.database import (
+    FILE_NAME,
+    LISTED,
+    as_json,
+    connect,
+    format_of,
+    symbols,
+)
 from moodwire.errors import MoodwireError
 from moodwire.ports import Selection
 from moodwire.records import THREADS, Entry, InContext, Label, Result, Shift, Tweet
@@ -21,10 +28,13 @@ _MOST_SHIFTS = 500
 class SqliteViews:
     def __init__(self, folder: Path) -> None:
         self._folder, self.path = folder, folder / FILE_NAME
-        if not self.path.is_file():
-            raise MoodwireError(
-                f"{folder} holds no results; give the --data-dir that `moodwire watch` used"
-            )
+        if self.path.is_file():
+            with self._open() as db:
+                if format_of(db):
+                    return
+        raise MoodwireError(
+            f"{folder} holds no results; give the --data-dir that `moodwire watch` used"
+        )
 
     def _open(self) -> closing[sqlite3.Connection]:
         return closing(connect(self._folder))

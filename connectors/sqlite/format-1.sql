@@ -1,4 +1,5 @@
--- Format 1. Only `tweets` is written to; the triggers keep what the page reads in step with it.
+-- Format 1. A new database is made by this script and then each later one, so none may change.
+-- The triggers keep what the page reads in step with `tweets`.
 
 CREATE TABLE tweets (
     arrival INTEGER PRIMARY KEY AUTOINCREMENT,
