@@ -10,6 +10,7 @@ from moodwire.errors import MoodwireError
 from moodwire.records import Tweet
 
 _SAME_START_CHARS = 20
+_LATEST_S = 1e11  # well short of the year 9999, past which a time cannot be written
 
 
 class ArchiveFolder:
@@ -18,17 +19,18 @@ class ArchiveFolder:
             accounts = _entries(folder / "account.js", "account")
             self._author = [(a["username"].lower(), str(a["accountId"])) for a in accounts]
             self._notes = {
-                note["createdAt"][:19]: note["core"]["text"]
+                note["createdAt"][:19]: msgspec.convert(note["core"]["text"], str)
                 for note in _entries(folder / "note-tweet.js", "noteTweet")
             }
-        except (msgspec.MsgspecError, LookupError, TypeError, AttributeError) as error:
-            raise MoodwireError(f"account.js or note-tweet.js is damaged ({error!r})") from error
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            kind = type(error).__name__  # its own words may quote a post
+            raise MoodwireError(f"account.js or note-tweet.js is damaged ({kind})") from error
 
     def complete(self, tweet: Tweet) -> None:
         """A note has an id of its own, so it is paired by its time and its opening words."""
         if self._author and not tweet.author:
             tweet.author, tweet.author_id = self._author[0]
-        for seconds in (0, -1, 1) if self._notes and tweet.created_at else ():
+        for seconds in (0, -1, 1) if self._notes and 0 < tweet.time_s < _LATEST_S else ():
             time = datetime.fromtimestamp(tweet.time_s + seconds, UTC)
             note = self._notes.get(f"{time:%Y-%m-%dT%H:%M:%S}")
             if note and note[:_SAME_START_CHARS] in tweet.text:

@@ -63,8 +63,8 @@ def _recognise(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
     if not above:
         return iter(())
     raise MoodwireError(
-        f"found neither JSON nor a column named text; it starts with {above[0][1].strip()[:60]!r}. "
-        "Name the column with --column text=HEADING"
+        "found neither JSON nor a column named text; name the column with --column text=HEADING, "
+        "or put a line that says text above a plain list"
     )
 
 
@@ -91,7 +91,7 @@ def _document(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
                 text, at = text[start:] + more, 0
                 continue
             if start < len(text):
-                why = f"broken ({getattr(error, 'msg', 'too deep')})"
+                why = f"broken ({getattr(error, 'msg', 'too deep, or a huge number')})"
                 if len(text) - start > MAX_LINE_CHARS:
                     why += f", or longer than {MAX_LINE_CHARS:,} characters"
                 yield number, [BadRecordError(f"the JSON from here to the end is unread: {why}")]

@@ -14,6 +14,7 @@ from moodwire.errors import BadRecordError
 
 MAX_LINE_CHARS = 64_000_000  # a list of 200,000 plain records fits on one line
 _POLL_S = 0.05
+_TAIL_BYTES = 4096
 # A last line without a line break is whole once the file has been left alone for this long.
 _SETTLED_S = 5.0
 
@@ -36,16 +37,19 @@ def read_lines(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]
 
 
 class ReplacedError(Exception):
-    """The followed file is no longer the one whose start we read."""
+    """The followed file no longer holds what we read of it."""
 
 
 class Followed(io.RawIOBase):
-    """A file that never ends. At its present end, reading calls `caught_up` and waits for more."""
+    """A file that ends only once another has taken its name.
+
+    At its present end, reading calls `caught_up` and waits for more.
+    """
 
     def __init__(self, path: Path, caught_up: Callable[[], None]) -> None:
         self._path, self._caught_up = path, caught_up
         self._file = path.open("rb", buffering=0)
-        self._tail = b"\n"  # the last bytes read
+        self._tail = b""  # the last bytes read
         self._supplied_break = False
 
     def readable(self) -> bool:
@@ -57,22 +61,22 @@ class Followed(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while True:
-            if self._rewritten():
+            moved = self._moved()  # first, so that all that was added before the move is read
+            count = self._file.readinto(buffer) or 0
+            if self._rewritten(self._file.tell() - count):
                 raise ReplacedError
-            if count := self._file.readinto(buffer):
-                self._tail, self._supplied_break = bytes(buffer[:count][-4096:]), False
+            if count or moved:
+                self._tail = (self._tail + bytes(buffer[:count]))[-_TAIL_BYTES:]
+                self._supplied_break = False
                 return count
             if self._ends_without_break():
                 buffer[:1], self._supplied_break = b"\n", True
                 return 1
             self._caught_up()
-            if self._moved():
-                raise ReplacedError
             time.sleep(_POLL_S)
 
-    def _rewritten(self) -> bool:
-        start = self._file.tell() - len(self._tail)
-        return start >= 0 and os.pread(self._file.fileno(), len(self._tail), start) != self._tail
+    def _rewritten(self, end: int) -> bool:
+        return os.pread(self._file.fileno(), len(self._tail), end - len(self._tail)) != self._tail
 
     def _moved(self) -> bool:
         try:

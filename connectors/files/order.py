@@ -1,11 +1,14 @@
 """Puts rows in time order and drops repeats, on disk, so that a file of any size fits."""
 
+import itertools
 import sqlite3
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 
+from moodwire.connectors.sqlite.database import LISTED, ROWS_AT_ONCE, as_json, insert
 from moodwire.ledger import Ledger
 from moodwire.records import Tweet
 
@@ -22,7 +25,26 @@ class Row(msgspec.Struct, array_like=True, gc=False):
         return f"{self.file}:{self.line}"
 
 
-_decode = msgspec.msgpack.Decoder(Row).decode
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Row).decode
+_TABLES = """
+PRAGMA journal_mode = OFF;
+PRAGMA cache_size = -32000;
+CREATE TABLE rows (arrival INTEGER PRIMARY KEY, id TEXT UNIQUE, time REAL, number TEXT, row BLOB);
+CREATE TABLE deletions (id TEXT, time REAL, row BLOB);
+CREATE INDEX deleted ON deletions (id);
+"""
+
+
+@contextmanager
+def scratch_space() -> Iterator[None]:
+    """Around the use of temporary files, which have no name for an error to give."""
+    try:
+        yield
+    except (sqlite3.OperationalError, OSError) as error:
+        raise OSError(
+            f"cannot write temporary files to sort the input ({error}); "
+            "make room, or set TMPDIR to a folder with room for twice the input"
+        ) from error
 
 
 class Sorter:
@@ -32,32 +54,54 @@ class Sorter:
         self._ledger = ledger
         # The empty name is a private temporary file, which SQLite removes.
         self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute("PRAGMA journal_mode = OFF")
-        self._db.execute("PRAGMA cache_size = -32000")
-        self._db.execute("CREATE TABLE rows (id TEXT UNIQUE, time REAL, number TEXT, row BLOB)")
-        self._file, self._rank = "", (0.0, "")
-        self._deletions: list[Row] = []
-        self.count = 0
+        self._db.executescript(_TABLES)
+        self._file, self._time_s, self._number = "", 0.0, ""
+        self._unsaved: list[Row] = []
+        self._arrivals = self._tweets = self._deletions = 0
+
+    @property
+    def count(self) -> int:
+        self._save()
+        return self._tweets + self._deletions
 
     def add(self, row: Row) -> None:
-        tweet = row.tweet
-        if tweet.action == "delete":
-            self._deletions.append(row)
-            self.count += 1
-            return
-        if tweet.created_at:
-            self._rank = tweet.time_s, tweet.id.zfill(24) if tweet.id.isdigit() else ""
-        elif row.file != self._file:
-            self._rank = float("-inf"), ""
-        self._file = row.file
-        values = tweet.id, *self._rank, msgspec.msgpack.encode(row)
-        if self._db.execute("INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?)", values).rowcount:
-            self.count += 1
-            return
-        (saved,) = self._db.execute("SELECT row FROM rows WHERE id = ?", [tweet.id]).fetchone()
-        kept = _decode(saved)
-        if tweet.replaces(kept.tweet):
-            self._db.execute("UPDATE rows SET row = ? WHERE id = ?", (values[-1], tweet.id))
+        self._unsaved.append(row)
+        if len(self._unsaved) == ROWS_AT_ONCE:
+            self._save()
+
+    def _save(self) -> None:
+        rows, self._unsaved = self._unsaved, []
+        tweets, deletions, first = [], [], self._arrivals
+        for arrival, row in enumerate(rows, first):
+            tweet = row.tweet
+            if tweet.action == "delete":
+                deletions.append((tweet.id, tweet.time_s or time.time(), _encode(row)))
+                continue
+            if tweet.created_at:
+                self._time_s = tweet.created_at.timestamp()
+                self._number = tweet.id.zfill(24) if tweet.id.isdigit() else ""
+            elif row.file != self._file:
+                self._time_s, self._number = float("-inf"), ""
+            self._file = row.file
+            tweets.append((arrival, tweet.id, self._time_s, self._number, _encode(row)))
+        self._arrivals += len(rows)
+        with scratch_space():
+            self._deletions += insert(self._db, "INSERT INTO deletions VALUES {}", deletions)
+            new = insert(self._db, "INSERT OR IGNORE INTO rows VALUES {}", tweets)
+            self._tweets += new
+            if new < len(tweets):
+                saved = set(
+                    self._db.execute("SELECT arrival FROM rows WHERE arrival >= ?", [first])
+                )
+                for arrival, *_ in tweets:
+                    if (arrival,) not in saved:
+                        self._came_again(rows[arrival - first])
+
+    def _came_again(self, row: Row) -> None:
+        id = row.tweet.id
+        kept = _decode(self._db.execute("SELECT row FROM rows WHERE id = ?", [id]).fetchone()[0])
+        if row.tweet.replaces(kept.tweet):
+            self._db.execute("UPDATE rows SET row = ? WHERE id = ?", (_encode(row), id))
             kept, row = row, kept
         self._ledger.seen_again(row.tweet, kept.tweet, row.place)
 
@@ -65,18 +109,24 @@ class Sorter:
         """The deletions, then the rows that they do not reach. The sorter is empty afterwards."""
         if not self.count:
             return
-        yield from self._deletions
-        deleted = {row.tweet.id: row.tweet.time_s or time.time() for row in self._deletions}
-        for (saved,) in self._db.execute("SELECT row FROM rows ORDER BY time, number, rowid"):
-            row = _decode(saved)
-            if deleted and row.tweet.is_deleted(deleted):
-                self._ledger.counts["deleted"] += row.tweet.action == "label"
-            else:
-                yield row
-        self._db.execute("DELETE FROM rows")
-        self._deletions, self.count = [], 0
+        with scratch_space():
+            for (saved,) in self._db.execute("SELECT row FROM deletions ORDER BY rowid"):
+                yield _decode(saved)
+            for (saved,) in self._db.execute("SELECT row FROM rows ORDER BY time, number, arrival"):
+                row = _decode(saved)
+                if self._deletions and self._is_deleted(row.tweet):
+                    self._ledger.counts["deleted"] += row.tweet.action == "label"
+                else:
+                    yield row
+            self._db.executescript("DELETE FROM rows; DELETE FROM deletions")
+        self._tweets = self._deletions = 0
+
+    def _is_deleted(self, tweet: Tweet) -> bool:
+        query = f"SELECT id, max(time) FROM deletions WHERE id IN {LISTED} GROUP BY id"
+        return tweet.is_deleted(dict(self._db.execute(query, [as_json(tweet.aliases)])))
 
     def tweets(self) -> Iterator[Row]:
         """`drain`, for a command with no store for the deletions to reach."""
-        self._ledger.counts["deletions"] += len(self._deletions)
-        return (row for row in self.drain() if row.tweet.action != "delete")
+        self._save()
+        self._ledger.counts["deletions"] += self._deletions
+        return itertools.islice(self.drain(), self._deletions, None)

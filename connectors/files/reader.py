@@ -1,6 +1,7 @@
 """Reads tweets from whole files, from a growing file, or from a pipe."""
 
 import io
+import itertools
 import os
 import shutil
 import sys
@@ -16,7 +17,7 @@ from typing import Any
 from moodwire.connectors.files.archive import ArchiveFolder
 from moodwire.connectors.files.formats import DOCUMENT, read_records
 from moodwire.connectors.files.lines import Followed, ReplacedError, read_lines
-from moodwire.connectors.files.order import Row, Sorter
+from moodwire.connectors.files.order import Row, Sorter, scratch_space
 from moodwire.connectors.files.tables import Record
 from moodwire.connectors.files.workbook import workbook_records
 from moodwire.connectors.shapes.columns import Columns
@@ -32,6 +33,7 @@ STDIN = "-"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # Files that start so are saved whole, never added to: a workbook, gzip and UTF-16.
 _WHOLE = (_ZIP, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
+_LOOK_EVERY_S = 0.25
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,10 @@ class Reader:
             with ExitStack() as stack:
                 path = Path(name)
                 if is_pipe(name):  # day and month order may take a second reading
-                    path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
-                    with _open(name) as pipe, path.open("wb") as copy:
-                        shutil.copyfileobj(pipe, copy)
+                    with _open(name) as pipe, scratch_space():
+                        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
+                        with path.open("wb") as copy:
+                            shutil.copyfileobj(pipe, copy)
                 for row in self._rows(stack.enter_context(path.open("rb")), name, path):
                     sorter.add(row)
                     on_row()
@@ -78,20 +81,22 @@ class Reader:
             for row in sorter.drain():
                 emit(row.tweet)
 
-        while True:
-            before = path.stat()
-            with path.open("rb") as file:
-                start = file.read(200)
-            growing = not (
-                start.startswith(_WHOLE) or DOCUMENT.match(start.decode("utf-8-sig", "ignore"))
-            )
-            raw: io.RawIOBase = Followed(path, caught_up) if growing else io.FileIO(path)
-            with io.BufferedReader(raw) as stream, suppress(ReplacedError):
-                for row in self._rows(stream, name, path):
-                    sorter.add(row)
+        version = None
+        for turn in itertools.count():
+            while (latest := _version(path)) in (None, version):
+                time.sleep(_LOOK_EVERY_S)
+            version = latest
+            if turn:
+                self.ledger.report(f"Reading {name} from its start, as it was replaced or cut")
+            try:
+                with _open_followed(path, caught_up) as stream, suppress(ReplacedError):
+                    for row in self._rows(stream, name, path):
+                        sorter.add(row)
+            except (MoodwireError, FileNotFoundError) as error:
+                if not turn:
+                    raise
+                self.ledger.set_aside("Waiting for another version", str(error))  # half saved?
             caught_up()
-            while not path.exists() or not (growing or _changed(before, path.stat())):
-                time.sleep(1)
 
     def _rows(
         self, stream: "io.BufferedReader[Any]", name: str, path: Path | None
@@ -132,6 +137,8 @@ def is_pipe(name: str) -> bool:
 
 def check_readable(name: str) -> None:
     if name == STDIN:
+        if sys.stdin is None:
+            raise MoodwireError("standard input is closed; pipe tweets into it, or name a file")
         return
     if not Path(name).exists():
         raise MoodwireError(f"{name}: no such file")
@@ -144,12 +151,26 @@ def _open(name: str) -> io.BufferedReader:
     return open(sys.stdin.fileno() if name == STDIN else name, "rb", closefd=name != STDIN)
 
 
-def _changed(before: os.stat_result, now: os.stat_result) -> bool:
-    return (before.st_mtime_ns, before.st_size) != (now.st_mtime_ns, now.st_size)
+def _open_followed(path: Path, caught_up: Callable[[], None]) -> "io.BufferedReader[Any]":
+    with path.open("rb") as file:
+        start = file.read(200)
+    if start.startswith(_WHOLE) or DOCUMENT.match(start.decode("utf-8-sig", "ignore")):
+        return path.open("rb")
+    return io.BufferedReader(Followed(path, caught_up))
+
+
+def _version(path: Path) -> tuple[int, int, int] | None:
+    """None while the file is missing or empty, when its format cannot be told."""
+    try:
+        now = path.stat()
+    except FileNotFoundError:
+        return None
+    return (now.st_ino, now.st_mtime_ns, now.st_size) if now.st_size else None
 
 
 def _note(fields: Fields, name: str) -> str | None:
     """A field that only training reads. Whatever is in it must not cost the tweet."""
-    with suppress(BadRecordError):
+    try:
         return short(fields, name)
-    return None
+    except BadRecordError:
+        return None

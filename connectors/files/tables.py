@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from xml.sax.saxutils import unescape
 
 from moodwire.connectors.shapes.columns import Columns
+from moodwire.connectors.shapes.fields import MAX_TEXT_CHARS
 from moodwire.connectors.shapes.recognise import Contents
 from moodwire.errors import BadRecordError
 
@@ -34,12 +35,15 @@ def find_header(line: str, columns: Columns) -> tuple[str, list[str]] | None:
 
 def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[tuple[int, list[str]]]:
     taken: list[Line] = []  # the lines of the row being read
-    returned: deque[Line] = deque()
+    returned: deque[Line] = deque()  # those that a broken row had swallowed
 
     def feed() -> Iterator[str]:
         while line := returned.popleft() if returned else next(lines, None):
             taken.append(line)
             yield line[1]
+            # Of the swallowed lines only the last may run on, or each could swallow the rest again.
+            if taken and (returned or len(taken) > MAX_TEXT_CHARS):
+                return
 
     def new_reader() -> Iterator[list[str]]:
         return csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)

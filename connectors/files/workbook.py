@@ -11,6 +11,7 @@ from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 
 MAX_UNPACKED_BYTES = 2**30
+_MOST_ROWS = 2**20  # the format's limit
 
 
 def workbook_records(file: IO[bytes], columns: Columns) -> Iterator[Record]:
@@ -38,9 +39,12 @@ def _sheets(file: IO[bytes]) -> Iterator[Iterator[tuple[int, list[str]]]]:
         sheet.reset_dimensions()  # some writers state a size that leaves rows out
         try:
             for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+                if number > _MOST_ROWS:  # openpyxl would fill the gap up to any row's number
+                    raise OverflowError
                 yield number, ["" if cell is None else unescape(str(cell)) for cell in cells]
         except Exception as error:
-            raise MoodwireError(f"the sheet {sheet.title!r} is damaged ({error!r})") from error
+            kind = type(error).__name__  # its own words may quote a cell
+            raise MoodwireError(f"the sheet {sheet.title!r} is damaged ({kind})") from error
 
     try:
         if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:

@@ -14,6 +14,7 @@ DateOrder = Literal["dmy", "mdy"]
 _NUMERIC = re.compile(r"(?<![\d:/.-])(\d{1,2}) ?([/.-]) ?(\d{1,2}) ?\2 ?(?:\d{4}|\d\d)(?!\d)")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _GMT_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)| \([A-Za-z ]+\)$")
+_TIME_MARK = re.compile(r"[TZ]|UTC|[A-Z]{2,3}T|(?i:[ap]m)")
 # Abbreviations with one usual meaning. CST, IST and BST each have several.
 _ZONE_HOURS = {
     "UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
@@ -40,8 +41,9 @@ class Dates:
             time = self._parse(value)
             return (time if time.tzinfo else time.replace(tzinfo=self._zone)).astimezone(UTC)
         except (ValueError, ArithmeticError, OSError):
+            shown = f" {value[:60]!r}" if _only_time_words(value) else ", which has other words"
             raise BadRecordError(
-                f"cannot read the time {value[:60]!r}; write it like 2024-03-31T14:05:00Z"
+                f"cannot read the time{shown}; write it like 2024-03-31T14:05:00Z"
             ) from None
 
     def _parse(self, value: str) -> datetime:
@@ -65,13 +67,11 @@ class Dates:
         return first
 
     def _day_first(self, date: re.Match[str]) -> bool:
+        if int(date[1]) == int(date[3]):
+            return True
         if self._order is None:
             values = self._column() if self._column else [date[0]]
-            dates = list(filter(None, map(_NUMERIC.search, values)))
-            self._order = _order_shown(dates)
-            if self._order is None and all(int(d[1]) == int(d[3]) for d in dates):
-                self._order = "dmy" if self._column else None
-                return True
+            self._order = _order_shown({d.groups() for d in map(_NUMERIC.search, values) if d})
         if self._order is None:
             doubt = f"{date[0]} could be day first or month first"
             if self._column:
@@ -80,12 +80,21 @@ class Dates:
         return self._order == "dmy"
 
 
-def _order_shown(dates: list[re.Match[str]]) -> DateOrder | None:
-    day_first = any(int(date[1]) > 12 for date in dates)
-    month_first = any(int(date[3]) > 12 for date in dates)
+def _only_time_words(value: str) -> bool:
+    """Whether a message may quote it. In a row that has slipped, it may be the tweet."""
+    names = parser.parserinfo()
+    return value.isascii() and all(
+        names.month(word) or names.weekday(word) is not None or _TIME_MARK.fullmatch(word)
+        for word in re.findall("[A-Za-z]+", value)
+    )
+
+
+def _order_shown(dates: set[tuple[str, ...]]) -> DateOrder | None:
+    day_first = any(int(first) > 12 for first, _, _ in dates)
+    month_first = any(int(second) > 12 for _, _, second in dates)
     if day_first != month_first:
         return "dmy" if day_first else "mdy"
-    dotted = not day_first and all(date[2] == "." for date in dates)
+    dotted = not day_first and all(mark == "." for _, mark, _ in dates)
     return "dmy" if dotted else None
 
 

@@ -13,11 +13,14 @@ MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
 
 _BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "#n/a", "-", "\\n"}
+_EXACT_ID = re.compile("[1-9][0-9]{0,99}")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.IGNORECASE)
 # As a spreadsheet or a data frame writes a whole number: 17.0, '17, ="17", 1,234
 _DRESSED_NUMBER = re.compile(r"""(?:'|="|")?(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0+|")?""")
-_STATUS_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/\S+?/status(?:es)?/(\d{1,20})\b")
-_USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w+)""")
+_STATUS_LINK = re.compile(
+    r"https?://(?:\w+\.)?(?:twitter|x)\.com/\S{1,64}?/status(?:es)?/(\d{1,20})\b"
+)
+_USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w{1,64})""")
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
@@ -33,6 +36,13 @@ def undecodable() -> BadRecordError:
 
 def to_tweet(fields: Fields, dates: Dates, origin: bytes) -> Tweet:
     """Without an id, one is derived. `origin` tells apart tweets that have no author and time."""
+    try:
+        return _tweet(fields, dates, origin)
+    except RecursionError:  # in spelling out a value that was only just shallow enough to decode
+        raise BadRecordError("is nested too deeply") from None
+
+
+def _tweet(fields: Fields, dates: Dates, origin: bytes) -> Tweet:
     id, time = _id(fields, "id") or _linked_id(fields.get("url")), written_time(fields)
     created_at = dates.read(time) if time else None
     if fields.get("action") == "delete":
@@ -87,10 +97,11 @@ def short(fields: Fields, name: str) -> str | None:
     value = fields.get(name)
     if value is None:
         return None
-    if isinstance(value, (bool, list, dict)):
+    if type(value) in (bool, list, dict):
         raise BadRecordError(f"the {name} is a JSON {type(value).__name__}, not a string or number")
     written = str(value).strip()
-    if not written.isascii() and _SURROGATE.search(written):
+    # SQLite cuts a string at a NUL, so that one id would stand for another.
+    if "\0" in written or (not written.isascii() and _SURROGATE.search(written)):
         raise undecodable()
     if len(written.encode()) > MAX_KEY_BYTES:
         raise BadRecordError(f"the {name} is longer than {MAX_KEY_BYTES} bytes")
@@ -113,6 +124,8 @@ def _text(fields: Fields) -> str:
 def _author(fields: Fields) -> str | None:
     """Scrapers give a name, a profile's link, or a whole profile."""
     value = fields.get("author")
+    if value is None:
+        return None
     if str(value).startswith(("http", "{")) and (named := _USER_NAME.search(str(value))):
         return named[1].lower()
     return (short(fields, "author") or "").removeprefix("'").removeprefix("@").lower() or None
@@ -120,7 +133,10 @@ def _author(fields: Fields) -> str | None:
 
 def _id(fields: Fields, name: str) -> str | None:
     """A rounded id has lost digits, and may be other tweets' too. It counts as missing."""
-    value = short(fields, name) if name in fields else None
+    value = fields.get(name)
+    if value is None or (type(value) is str and _EXACT_ID.fullmatch(value)):
+        return value
+    value = short(fields, name)
     if value is None or value.isdigit():
         return None if value == "0" and name != "id" else value
     if _ROUNDED.fullmatch(value):

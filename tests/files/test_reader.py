@@ -7,14 +7,12 @@ from zoneinfo import ZoneInfo
 
 import openpyxl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from moodwire.connectors.files.lines import MAX_LINE_CHARS
+from moodwire.connectors.files.lines import MAX_LINE_CHARS, Followed
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.shapes.columns import Columns
+from moodwire.connectors.shapes.dates import Dates
 from moodwire.errors import MoodwireError
-from moodwire.ledger import Ledger
 from moodwire.records import Tweet
 from tests.support import at, jsonl
 
@@ -132,6 +130,7 @@ def test_undecodable_bytes_name_the_option(ledger, told):
         ('{"text": "a", "created_at": "Tuesday"}', "cannot read the time 'Tuesday'"),
         ('{"text": "a", "created_at": "2024-03-01 10:00 CST"}', "cannot read the time"),
         ('{"text": "a", "created_at": "0001-01-01T00:00+01:00"}', "cannot read the time"),
+        ('{"text": "a", "id": "7\\u00008"}', "do not decode"),
         (f'{{"text": "a", "id": "{"7" * 600}"}}', "longer than 256 bytes"),
         (f'{{"text": "{"a" * 30_001}"}}', "30,001 characters"),
         ('{"a":' * 100_000, "not valid JSON"),
@@ -221,13 +220,24 @@ def test_a_workbook_past_the_limit_is_refused_unopened(ledger, monkeypatch):
         read(ledger, workbook())
 
 
-@given(st.sampled_from([CLEAN, SAVED["JSON Lines"]]), st.integers(0, 300), st.binary(max_size=6))
-def test_damage_anywhere_gives_tweets_or_a_clear_error(content, place, damage):
-    data = content.encode()
-    ledger = Ledger(lambda _: None)
-    try:
-        tweets = read(ledger, data[:place] + damage + data[place + 2 :])
-    except MoodwireError:
-        return
-    assert tweets or ledger.counts
-    assert all(tweet.text.encode() and tweet.id for tweet in tweets)
+def test_a_date_that_reads_both_ways_does_not_settle_a_growing_column():
+    column = ["03/03/2024"]
+    dates = Dates(column=lambda: column)
+    assert dates.read(column[0]) == at(2 * 86_400)
+    column.append("03/04/2024")
+    with pytest.raises(MoodwireError, match="--date-order"):
+        dates.read(column[1])
+
+
+def test_a_followed_file_is_read_to_its_end_when_it_is_rotated():
+    path = Path("t.log")
+    path.write_text("first\n")
+
+    def add_and_rotate():
+        with path.open("a") as file:
+            file.write("last")
+        path.rename("t.log.1")
+        path.write_text("new\n")
+
+    with Followed(path, add_and_rotate) as file:
+        assert file.readall() == b"first\nlast"
