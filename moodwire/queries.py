@@ -12,6 +12,8 @@ from moodwire.errors import MoodwireError
 MAX_CHARS, _MAX_DEPTH = 10_000, 20
 _TERM = regex.compile(r"(?:(?<!\w)[@#$])?[^\W\ufe0f\u200d]+|\p{Extended_Pictographic}")
 _LINK = re.compile(r"https?://\S+")
+_MARKS = re.compile("[™®℠]")
+_WORD_BYTES = re.sub(rb"\W", b" ", bytes(range(256)))
 _PIECE = re.compile(r'["“”][^"“”]*["“”]?|[()]|-(?=[^\s)])|[^\s()"“”]+')
 
 
@@ -21,9 +23,23 @@ def terms(text: str) -> list[str]:
     >>> terms("@Acme's #Kettle™ is $5 😡 https://acme.com")
     ['@acme', 's', '#kettle', 'is', '$5', '😡']
     """
+    return _TERM.findall(folded(text))
+
+
+def folded(text: str) -> str:
+    """The text in one letter case and one form of each letter, without its links."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", re.sub("[™®℠]", " ", text))
-    return _TERM.findall(_LINK.sub(" ", text.casefold()))
+        text = unicodedata.normalize("NFKC", _MARKS.sub(" ", text))
+    return _LINK.sub(" ", text.casefold())
+
+
+def ascii_runs(text: str) -> list[bytes]:
+    """A folded text has a term only if it has all of the term's runs, which are quick to find.
+
+    >>> ascii_runs("@acme's café")
+    [b'acme', b's', b'caf']
+    """
+    return text.encode("ascii", "replace").translate(_WORD_BYTES).split()
 
 
 @dataclass(frozen=True)

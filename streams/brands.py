@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from moodwire.errors import MoodwireError
-from moodwire.queries import Phrase, Query, parse_brand, terms
+from moodwire.queries import Phrase, Query, ascii_runs, folded, parse_brand, terms
 from moodwire.records import ALL, Result, excerpt
 
 _MAX_NAME_CHARS = 64
@@ -28,8 +28,15 @@ class Brands:
             for phrase in _phrases(query):
                 for form in _forms(phrase.terms[0]):
                     self._by_term[form].add(name)
-        self._always = {name for name, query in self.queries.items() if _holds(query, [], set())}
+        self._always = frozenset(n for n, query in self.queries.items() if _holds(query, [], set()))
+        # What a text must have to be worth cutting into terms: a run, or a term that has none.
+        self._runs = {max(runs, key=len) for runs in map(ascii_runs, self._by_term) if runs}
+        self._runless = {term.lstrip("@#$") for term in self._by_term if not ascii_runs(term)}
         self._named_in_context = functools.lru_cache(20_000)(self.named_in)
+
+    @property
+    def tag_nothing(self) -> bool:
+        return not (self.queries or self._muted)
 
     @property
     def watched(self) -> dict[str, str]:
@@ -38,6 +45,11 @@ class Brands:
         return {name: f"{query} {sorted(self._muted)}" for name, query in queries.items()}
 
     def named_in(self, text: str) -> frozenset[str]:
+        plain = folded(text)
+        if self._runs.isdisjoint(ascii_runs(plain)) and not (
+            self._runless and any(term in plain for term in self._runless)
+        ):
+            return self._always
         words = terms(text)
         present = set(words)
         candidates = self._always.union(*(self._by_term[t] for t in self._by_term.keys() & present))
@@ -48,8 +60,11 @@ class Brands:
         result.muted = result.author in self._muted or result.author_id in self._muted
         result.brands = []
         if self.queries:
-            inherited = (self._named_in_context(excerpt(text)) for text in conversation)
-            result.brands = sorted(self.named_in(result.text).union(*inherited))
+            names = self.named_in(result.text)
+            for text in conversation:
+                names |= self._named_in_context(excerpt(text))
+            if names:
+                result.brands = sorted(names)
 
     def voted_for(self, result: Result) -> Sequence[str]:
         return () if result.muted else result.brands if self.queries else (ALL,)

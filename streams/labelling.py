@@ -17,6 +17,7 @@ class Labelling:
         """The tweets that are there to be labelled, and a result for each."""
         items = [item for item in batch if item.tweet.action == "label"]
         results = self.labeler(items)
-        for item, result in zip(items, results, strict=True):
-            self.brands.tag(result, (entry.text for entry in item.conversation))
+        if not self.brands.tag_nothing:
+            for item, result in zip(items, results, strict=True):
+                self.brands.tag(result, [entry.text for entry in item.conversation])
         return items, results

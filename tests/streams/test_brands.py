@@ -1,8 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from moodwire.errors import MoodwireError
+from moodwire.queries import terms
 from moodwire.records import Result
 from moodwire.streams.brands import Brands
 from tests.support import alone
@@ -60,14 +63,24 @@ def test_a_bad_query_points_at_the_place(query, message):
         Brands({"Acme": query})
 
 
-@given(st.lists(st.sampled_from([*'()"-@#$ a😡', " OR ", " AND ", " NOT "])).map("".join))
-def test_any_query_is_read_or_refused(query):
+PIECES = st.sampled_from([*'()"“-@#$ a😡', " OR ", " AND ", " NOT "]) | st.characters()
+
+
+@given(st.lists(PIECES).map("".join), st.sampled_from([1, 1, 25, 3000]))
+def test_any_query_is_read_or_refused(query, times):
     try:
-        brands = Brands({"Acme": query})
+        brands = Brands({"Acme": query * times})
     except MoodwireError as error:
-        assert "▶" in str(error)  # noqa: PT017
+        assert re.search("▶|over 10,000 characters", str(error))  # noqa: PT017
     else:
         assert brands.named_in("a @a 😡") <= {"Acme"}
+
+
+@given(st.lists(st.sampled_from([*"aZ_9é中ß™ﬁＡ@#$ .😡\u0301\ufe0f", "http://"])).map("".join))
+def test_any_term_of_a_text_finds_it(text):
+    for term in terms(text):
+        if terms(term) == [term]:
+            assert matches(f'"{term}"', text)
 
 
 WORDS = st.sampled_from("abcd")
