@@ -3,8 +3,6 @@
 import csv
 import gzip
 import io
-import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from moodwire.connectors.destination import open_destination
 from moodwire.errors import MoodwireError
 from moodwire.records import LABELS, THREADS, Result
 
@@ -33,7 +32,7 @@ def open_output(path: Path | None, form: Format | None, inputs: Sequence[Path]) 
     if {".xlsx", ".xls", ".tsv", ".parquet"} & set(suffixes) and not form:
         raise MoodwireError(f"cannot write {path}: name a .csv file, or a .jsonl file")
     with ExitStack() as stack:
-        stream: Any = stack.enter_context(_whole_file(path, inputs)) if path else sys.stdout.buffer
+        stream: Any = stack.enter_context(open_destination(path, inputs))
         if suffixes[-1:] == [".gz"]:
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream))
         if form == "csv" or (not form and ".csv" in suffixes):
@@ -42,29 +41,6 @@ def open_output(path: Path | None, form: Format | None, inputs: Sequence[Path]) 
         else:
             encode = msgspec.json.Encoder().encode_lines
             yield lambda results: stream.write(encode(results))
-        stream.flush()
-
-
-@contextmanager
-def _whole_file(path: Path, inputs: Sequence[Path]) -> Iterator[io.BufferedWriter]:
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise MoodwireError(f"{path} is also the input; name another --output")
-    if not path.parent.is_dir():
-        raise MoodwireError(f"cannot write {path}: there is no folder {path.parent}")
-    if path.exists() and not path.is_file():  # a pipe or a device, which must stay one
-        with path.open("wb") as stream:
-            yield stream
-        return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as stream:
-            if path.exists():
-                partial.chmod(path.stat().st_mode)
-            yield stream
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def csv_heading(for_file: bool) -> bytes:

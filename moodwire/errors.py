@@ -4,6 +4,8 @@
 class MoodwireError(Exception):
     """The message names the thing, the value and the way out."""
 
+    exit_status = 2
+
 
 class BadRecordError(MoodwireError):
     """One row or record cannot be read. It is set aside and the rest goes on."""
@@ -13,6 +15,12 @@ class UnavailableError(MoodwireError):
     """A server cannot take the request now. The same request may succeed later."""
 
     retry_after_s = 0.0
+
+
+class ClosedOutputError(MoodwireError):
+    """Whatever reads our output has gone, as `head` does."""
+
+    exit_status = 141  # what a shell reports for a broken pipe
 
 
 class PortError(MoodwireError):

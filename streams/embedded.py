@@ -1,6 +1,7 @@
 """The embedded runner: windows, labels and the store in one process."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -14,6 +15,7 @@ from moodwire.streams.labelling import Labelling
 from moodwire.streams.windows import Threader
 
 BOOKMARKS = "bookmark "
+_MOST_PARENTS = 1024
 
 
 def batches_of(tweets: Iterable[Tweet], size: int) -> Iterator[list[InContext]]:
@@ -28,6 +30,7 @@ class Monitor:
     def __init__(self, store: Store, labelling: Labelling, ledger: Ledger, max_keys: int) -> None:
         self._store, self._labelling, self._ledger = store, labelling, ledger
         self._threader = Threader(max_keys)
+        self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
         for batch in batches_of(store.latest(max_keys * WINDOW_SIZE), 1024):
             self._threader.attach(batch)
 
@@ -36,10 +39,12 @@ class Monitor:
     ) -> tuple[list[InContext], list[Result]]:
         """The batch's new tweets and their results, which are stored on return."""
         arrivals = [item for item in batch if isinstance(item, InContext)]
-        for item in arrivals:
-            item.tweet.stamp(datetime.fromtimestamp(round(item.received_s, 3), UTC))
+        _stamp(arrivals)
         if deletions := [item.tweet for item in arrivals if item.tweet.action == "delete"]:
-            self._threader.attach([InContext(t.erasure()) for t in self._store.delete(deletions)])
+            gone = {tweet.id: tweet for tweet in self._store.delete(deletions)}
+            self._threader.attach([InContext(tweet.erasure()) for tweet in gone.values()])
+            if any(parent.tweet.id in gone for parent in self._parents):
+                self._parents.clear()
             self._ledger.counts["deletions"] += len(deletions)
 
         fresh, outdated = self._unseen([item for item in arrivals if item.tweet.action != "delete"])
@@ -54,11 +59,16 @@ class Monitor:
         return items, results
 
     def _unseen(self, batch: Sequence[InContext]) -> tuple[list[InContext], list[InContext]]:
-        """What is new, and erasures for what it edits, whose keys may have been others."""
+        """What is new, and erasures for what it edits, whose keys may have been others.
+
+        A known parent goes back into its window, which it may have left, but only if something new
+        follows it. Reading a file again must leave the windows as they were.
+        """
         tweets = [item.tweet for item in batch]
         known = dict(self._store.known([tweet.id for tweet in tweets]))
         deletions = self._store.deletions(tweets)
-        fresh, outdated = [], []
+        fresh: list[InContext] = []
+        outdated = []
         for item, tweet in zip(batch, tweets, strict=True):
             if deletions and tweet.is_deleted(deletions):
                 self._ledger.counts["deleted"] += tweet.action == "label"
@@ -66,10 +76,24 @@ class Monitor:
                 if tweet.id in known and tweet.edits > known[tweet.id].edits:
                     outdated.append(InContext(known[tweet.id].erasure()))
                 known[tweet.id] = tweet
+                while self._parents:
+                    fresh.append(self._parents.popleft())
                 fresh.append(item)
-            elif tweet.action == "context":  # back into its window, if it has left it
-                tweet = known[tweet.id]
-                fresh.append(InContext(structs.replace(tweet, action="context")))
+            elif tweet.action == "context":
+                parent = structs.replace(known[tweet.id], action="context")
+                self._parents.append(InContext(parent, received_s=item.received_s))
             else:
+                self._parents.clear()
                 self._ledger.seen_again(tweet, known[tweet.id], "input")
         return fresh, outdated
+
+
+def _stamp(arrivals: Sequence[InContext]) -> None:
+    def arrival(item: InContext) -> datetime:
+        return datetime.fromtimestamp(round(item.received_s, 3), UTC)
+
+    if arrivals:
+        first = arrival(arrivals[0])
+        for item in arrivals:
+            if not item.tweet.created_at or item.tweet.created_at > first:
+                item.tweet.stamp(arrival(item))

@@ -9,46 +9,68 @@ from moodwire import metrics
 from moodwire.ports import Source
 from moodwire.records import Bookmark, InContext, Tweet
 
+Batch = list[InContext | Bookmark]
 
-def micro_batches(source: Source, size: int, wait_s: float) -> Iterator[list[InContext | Bookmark]]:
-    """Run `source` in a thread. A batch closes at `size` tweets, or `wait_s` after its first.
 
-    While nothing comes, an empty batch each second lets the caller keep its appointments.
-    A source that gets ahead is held back. Its error is raised here, after its last tweets.
-    """
-    inbox: queue.Queue[InContext | Bookmark | None] = queue.Queue(maxsize=2 * size)
-    errors: list[BaseException] = []
+class Inbox:
+    """A batch closes at `size` tweets, or `wait_s` after its first."""
 
-    def emit(event: Tweet | Bookmark) -> None:
-        inbox.put(InContext(event, received_s=time.time()) if isinstance(event, Tweet) else event)
+    def __init__(self, size: int, wait_s: float) -> None:
+        self._size, self._wait_s = size, wait_s
+        self._waiting: queue.SimpleQueue[InContext | Bookmark | None] = queue.SimpleQueue()
+        self._taken = threading.Event()
+        self._error: BaseException | None = None
+        self.stopped = False
 
-    def feed() -> None:
+    def batches(self, source: Source) -> Iterator[Batch]:
+        """Run `source` in a thread. One that gets ahead is held back.
+
+        While nothing comes, an empty batch each second lets the caller keep its appointments.
+        The source's error is raised here, after its last tweets.
+        """
+        metrics.lag_records.labels("source").set_function(self._waiting.qsize)
+        threading.Thread(target=self._feed, args=[source], name="source", daemon=True).start()
+        more = True
+        while more:
+            batch, more = self._take()
+            self._taken.set()
+            if batch or more:
+                yield batch
+        if self._error:
+            raise self._error
+
+    def stop(self) -> None:
+        """End the batches after the tweets that wait now. A signal handler may call it."""
+        self.stopped = True
+        self._waiting.put(None)
+
+    def _feed(self, source: Source) -> None:
         try:
-            source(emit)
+            source(self._emit)
         except BaseException as error:
-            errors.append(error)
-        inbox.put(None)
+            self._error = error
+        self._waiting.put(None)
 
-    metrics.lag_records.labels("source").set_function(inbox.qsize)
-    threading.Thread(target=feed, name="source", daemon=True).start()
-    batch: list[InContext | Bookmark] = []
-    deadline = 0.0
-    while True:
-        try:
-            item = inbox.get(timeout=max(0.0, deadline - time.monotonic()) if batch else 1)
-        except queue.Empty:
-            yield batch
-            batch = []
-            continue
-        if item is None:
-            break
-        if not batch:
-            deadline = time.monotonic() + wait_s
-        batch.append(item)
-        if len(batch) == size:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
-    if errors:
-        raise errors[0]
+    def _emit(self, event: Tweet | Bookmark) -> None:
+        item = InContext(event, received_s=time.time()) if isinstance(event, Tweet) else event
+        self._waiting.put(item)
+        while self._waiting.qsize() >= 2 * self._size:
+            self._taken.wait()
+            self._taken.clear()
+
+    def _take(self) -> tuple[Batch, bool]:
+        """A batch, and whether more may follow."""
+        batch: Batch = []
+        deadline = time.monotonic() + 1
+        while len(batch) < self._size:
+            wait_s = max(0.0, deadline - time.monotonic()) if self._waiting.empty() else None
+            try:
+                item = self._waiting.get(timeout=wait_s)
+            except queue.Empty:
+                break
+            if item is None:
+                return batch, False
+            if not batch:
+                deadline = time.monotonic() + self._wait_s
+            batch.append(item)
+        return batch, True

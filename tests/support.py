@@ -1,9 +1,11 @@
 """Builders and runners that many tests share."""
 
+import functools
 import json
 import os
 import random
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -90,8 +92,9 @@ def environment(**settings):
     return inherited | {f"MOODWIRE_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-def moodwire(*arguments, stdin="", status=0, **settings):
-    """Run a command to its end, as a user would."""
+def moodwire(*arguments, stdin="", status=0, room=None, **settings):
+    """Run a command to its end, as a user would. With `room`, no file can pass so many bytes."""
+    limit = room and functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         input=stdin,
@@ -99,6 +102,7 @@ def moodwire(*arguments, stdin="", status=0, **settings):
         capture_output=True,
         text=True,
         timeout=300,
+        preexec_fn=limit,
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr

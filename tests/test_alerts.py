@@ -102,6 +102,13 @@ def test_one_incident_is_told_once_across_a_kill_and_a_restart(tmp_path, backgro
     )
 
 
+def test_shifts_names_the_brands_without_a_baseline():
+    records = incident(at(0).timestamp()) + incident(at(0).timestamp(), "Zenith")[-300:]
+    brands = ("--brand", "Acme", "--brand", "Zenith")
+    done = moodwire("shifts", "-", *brands, stdin=jsonl(records), model="vader")
+    assert "for a baseline: Zenith\n" in done.stderr
+
+
 def test_posts_from_2018_and_2099_page_nobody_and_do_not_move_the_clock():
     records = incident(time.time() - 60)
     angry = [

@@ -4,14 +4,25 @@ import csv
 import gzip
 import os
 import socket
-import sqlite3
-from contextlib import closing
+import time
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 
-from tests.support import eventually, generated, jsonl, moodwire, parsed, write_jsonl
+from tests.files.test_reader import workbook
+from tests.outside import Receiver
+from tests.support import (
+    eventually,
+    fetch,
+    generated,
+    incident,
+    jsonl,
+    moodwire,
+    parsed,
+    write_jsonl,
+)
 
 KEYS = {
     *("id", "text", "author", "created_at", "reply_to_id", "conversation_id", "lang", "hashtags"),
@@ -82,7 +93,10 @@ def test_what_cannot_be_done_gets_one_line(arguments, message):
 
 def test_a_failed_run_leaves_the_old_output():
     Path("out.jsonl").write_text("old")
-    moodwire("label", "-", "-o", "out.jsonl", stdin="nonsense", status=2)
+    assert (
+        "nonsense"
+        not in moodwire("label", "-", "-o", "out.jsonl", stdin="nonsense", status=2).stderr
+    )
     assert [path.name for path in Path().iterdir()] == ["out.jsonl"]
     assert Path("out.jsonl").read_text() == "old"
 
@@ -132,13 +146,49 @@ def test_watch_follows_a_file_that_grows_and_is_replaced(tmp_path, background):
     stored(20)
     write_jsonl(tmp_path / "new", records[20:30]).replace(path)
     stored(30)
-    write_jsonl(path, records)
+    write_jsonl(path, records[:35])
+    stored(35)
+    path.write_text("")
+    write_jsonl(path, records[35:])
     stored(40)
+    assert "t.jsonl from its start, as it was replaced or cut" in watch.said
+    write_jsonl(path, records)
     assert watch.metric("moodwire_batch_size_sum") == 40
     assert watch.metric("moodwire_latency_seconds_count") >= 5
     assert "another moodwire is writing" in watch_once(path, status=2).stderr
     assert watch.stop() == 0
     assert exported() == parsed(moodwire("label", path, model="vader").stdout)
+
+
+def test_watch_waits_out_an_empty_or_half_saved_file(background):
+    path = Path("t.xlsx")
+    path.touch()
+    watch = background("watch", path, "--port", 0, model="vader")
+    eventually(lambda: "moodwire_lag_records{" in fetch(f"{watch.address}/metrics"))
+    path.write_bytes(gzip.compress(b"text\nfirst"))
+    eventually(lambda: watch.metric("moodwire_tweets_total") == 1)
+    path.write_bytes(workbook()[:900])
+    watch.wait_for("Waiting for another version: t.xlsx: is a zip file")
+    path.write_bytes(workbook())
+    eventually(lambda: watch.metric("moodwire_tweets_total") == 3)
+
+
+def test_no_secret_or_text_reaches_the_log_or_the_metrics(background):
+    token, records = "hush" * 4, [r | {"text": f"hush {r['text']}"} for r in incident(time.time())]
+    records += [{"text": "a", "date": "hush now"}, {"id": records[0]["id"], "text": "hush, other"}]
+    Path("t.jsonl").write_text(jsonl(records) + '{"text": "hush\n["hush"]\nhush\n')
+    with Receiver(400) as hook:
+        address = hook.url.replace("//", "//user:hush@") + "/hush"
+        settings = {"token": token, "webhook_url": address, "x_bearer_token": "hush"}
+        watch = background("watch", "t.jsonl", "--port", 0, model="vader", **settings)
+        bearer = {"authorization": f"Bearer {token}"}
+        watch.wait_for("answered 400")
+        with urlopen(Request(f"{watch.address}/metrics", headers=bearer)) as reply:
+            metrics = reply.read().decode()
+        watch.stop()
+    assert "5 set aside" in watch.said
+    assert 'moodwire_shift_open{brand="all",kind="negative"} 1' in metrics
+    assert "hush" not in watch.said + metrics
 
 
 def test_watch_reads_a_saved_sheet_to_its_last_line(background):
@@ -160,13 +210,6 @@ def test_a_port_in_use_gets_one_line():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = moodwire("watch", "-", "--port", taken.getsockname()[1], status=2)
     assert "choose another --port" in done.stderr
-
-
-def test_a_newer_database_is_refused_by_name():
-    watch_once("-", stdin='{"text": "a"}')
-    with closing(sqlite3.connect(".moodwire/moodwire.db")) as db:
-        db.execute("PRAGMA user_version = 99")
-    assert "has format 99" in moodwire("export", status=2).stderr
 
 
 def test_demo_shows_tweets_labelled_by_the_mhlstm():

@@ -1,7 +1,6 @@
 """The commands that run once over files or a store: label, shifts and export."""
 
 import tempfile
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -11,6 +10,7 @@ from typer import Option
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.sources import read_in_order, reads_files
+from moodwire.connectors.destination import open_destination
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.output import open_output
 from moodwire.connectors.sqlite.store import SqliteStore
@@ -73,8 +73,9 @@ def shifts(
     levels: tuple[Sensitivity, ...] = get_args(Sensitivity) if each else (settings.sensitivity,)
     sorter = read_in_order(reader, files)
     labelling, threader = options.load_labelling(settings), Threader(settings.window_keys)
-    with tempfile.TemporaryDirectory() as folder, closing(SqliteStore(Path(folder))) as store:
+    with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
         detectors = [Alerts(store, None, level) for level in levels]
+        uncovered = set(labelling.brands.watched)
         with counting("Replaying", sorter.count) as advance:
             for batch in batches_of((row.tweet for row in sorter.tweets()), settings.batch_size):
                 threader.attach(batch)
@@ -84,20 +85,27 @@ def shifts(
                 for alerts in detectors:
                     alerts.hear(heard)
                     alerts.advance(hold_s=float("inf"))  # only what no longer fits the wait
+                    uncovered -= _covered(alerts)
                 reader.ledger.count(results)
                 advance(len(batch))
         for alerts in detectors:
             alerts.advance(hold_s=0)
             alerts.deliver()
-        views, everything = SqliteViews(Path(folder)), Selection()
-        found = views.shifts(everything.start, everything.end, most=-1)
-        if not (span := views.span()) or span[1] - span[0] < 7200:
-            tell("A baseline takes two hours of dated tweets, and these span less.")
-    for shift in reversed(found):
-        print(msgspec.json.encode(shift).decode())
+            uncovered -= _covered(alerts)
+        everything = Selection()
+        found = SqliteViews(Path(folder)).shifts(everything.start, everything.end, most=-1)
+    with open_destination(None) as stream:
+        stream.write(msgspec.json.Encoder().encode_lines(found[::-1]))
+    if uncovered:
+        tell(f"Too few hours of dated tweets for a baseline: {', '.join(sorted(uncovered))}")
     counts = (f"{sum(s.sensitivity == level for s in found)} at {level}" for level in levels)
     tell(f"Shifts: {', '.join(counts)} sensitivity")
     finish(reader.ledger)
+
+
+def _covered(alerts: Alerts) -> set[str]:
+    """The brands that have a baseline now, of those that changed since the last call."""
+    return {name for name, state in alerts.take_changes().items() if state.detector.rate}
 
 
 def export(
@@ -114,7 +122,8 @@ def export(
     Example: moodwire export --data-dir acme --output acme.csv
     """
     views, count = SqliteViews(options.load_settings(data_dir=data_dir).data_dir), 0
-    with open_output(output, form, [views.path]) as write, counting("Exporting") as advance:
+    stored = list(views.path.parent.glob(f"{views.path.name}*"))  # with its log
+    with open_output(output, form, stored) as write, counting("Exporting") as advance:
         for results in views.in_time_order(Selection(brand=brand, corrected=corrected)):
             write(results)
             advance(len(results))

@@ -1,6 +1,7 @@
 """Messages and progress, on standard error."""
 
 import logging
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,9 +15,17 @@ from rich.console import Console
 from moodwire.ledger import Ledger
 
 T = TypeVar("T")
-console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY_S = 10
+
+
+class _Messages(Console):
+    def on_broken_pipe(self) -> None:
+        """The work goes on when its messages have nowhere to go. Rich would exit."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+console = _Messages(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
 def plain(text: str) -> str:
@@ -25,7 +34,10 @@ def plain(text: str) -> str:
 
 
 def tell(message: str) -> None:
-    console.print(plain(message))
+    try:
+        console.print(plain(message))
+    except OSError:  # a log on a full disk
+        console.on_broken_pipe()
 
 
 def finish(ledger: Ledger) -> None:

@@ -1,52 +1,23 @@
-"""The `moodwire` command."""
+"""The `moodwire` command: sets the process up, and then loads the rest."""
 
 import gc
 import os
-import sqlite3
+import signal
 import sys
-
-import typer
-
-from moodwire.cli import batch, cluster, models, watching
-from moodwire.cli.console import start_logging, tell
-from moodwire.errors import MoodwireError
-
-_TRAIN_EXTRA = {"emoji", "transformers"}
-
-app = typer.Typer(
-    help="Label the sentiment of tweets in their context, on a laptop or on Kafka.",
-    epilog="Exit status: 0 if all was read, 1 if rows were set aside, 2 if nothing could be done.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for _panel, _commands in {
-    "Without servers": (watching.demo, watching.watch, batch.label, batch.shifts, batch.export),
-    "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
-    "Models": (models.train, models.evaluate, models.distil),
-}.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
 
 
 def main() -> None:
-    if {"label", "shifts", "watch", "demo", "worker"} & set(sys.argv[1:2]):
+    command = set(sys.argv[1:2])
+    if command & {"label", "shifts", "watch", "demo", "worker"}:
         # A micro-batch is too small to share out, and torch's idle threads spin on busy cores.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if command & {"label", "shifts", "watch", "demo", "export"}:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are removed
     # Windows and caches hold many small objects and few cycles, so collecting often is wasted.
     gc.set_threshold(100_000)
-    start_logging()
     try:
-        app(prog_name="moodwire")
-    except MoodwireError as error:
-        message = str(error)
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except sqlite3.Error as error:
-        message = f"the store failed: {error}"
-    except ModuleNotFoundError as error:
-        if error.name not in _TRAIN_EXTRA:
-            raise
-        message = f'this needs {error.name}; run pip install ".[train]" in the checkout'
-    tell(f"moodwire: {message}")
-    sys.exit(2)
+        from moodwire.cli.app import run
+
+        run()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -1,12 +1,12 @@
 """Options that several commands share, and the settings that they override."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from moodwire.errors import MoodwireError
-from moodwire.model.labeler import Labeler
 from moodwire.records import Sensitivity
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelling
@@ -50,9 +50,20 @@ def load_settings(brand: BrandList = None, **flags: Any) -> "Settings":
         settings.brands = {name.strip(): query for name, _, query in pairs}
         if len(settings.brands) < len(brand):
             raise MoodwireError("two brands have one name; join their queries with OR")
-    Brands(settings.brands)  # so that a bad query is told before any work
+    brands_of(settings)  # so that a bad query is told before any work
     return settings
 
 
+def brands_of(settings: "Settings") -> Brands:
+    return _brands(tuple(settings.brands.items()), tuple(settings.muted))
+
+
+@functools.lru_cache(1)
+def _brands(written: tuple[tuple[str, str], ...], muted: tuple[str, ...]) -> Brands:
+    return Brands(dict(written), muted)
+
+
 def load_labelling(settings: "Settings") -> Labelling:
-    return Labelling(Labeler.load(settings.model), Brands(settings.brands, settings.muted))
+    from moodwire.model.labeler import Labeler  # its word lists are slow to load
+
+    return Labelling(Labeler.load(settings.model), brands_of(settings))

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from typer import Option
 
 from moodwire.cli.console import counting, tell
+from moodwire.cli.options import brands_of
 from moodwire.connectors import demo
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader, check_readable, is_pipe
@@ -18,7 +19,6 @@ from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
-from moodwire.streams.brands import Brands
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -103,7 +103,7 @@ def _listen(
     from moodwire.connectors.live.connection import Clock, Service, stay_connected
     from moodwire.connectors.live.x import FilteredStream
 
-    brands, clock = Brands(settings.brands), Clock()
+    brands, clock = brands_of(settings), Clock()
     service: Service
     if name == "x":
         service = FilteredStream(settings, brands.queries, emit, ledger)

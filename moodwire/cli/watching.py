@@ -7,12 +7,12 @@ import tempfile
 import time
 import webbrowser
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from rich.console import Console
 from rich.text import Text
-from typer import Option
+from typer import Exit, Option
 
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, plain, tell
@@ -25,7 +25,7 @@ from moodwire.ledger import Ledger
 from moodwire.ports import Attend, Source
 from moodwire.records import THREADS, InContext, Result
 from moodwire.streams.embedded import BOOKMARKS, Monitor
-from moodwire.streams.inbox import micro_batches
+from moodwire.streams.inbox import Inbox
 from moodwire.streams.shifts.alerts import Alerts
 from moodwire.streams.shifts.stored import StoredAlerts
 
@@ -55,13 +55,16 @@ def watch(
     settings = options.load_settings(brand, **flags)
     if source not in (*LIVE, "demo"):
         check_readable(source)  # before a folder is made for it
-    with closing(SqliteStore(settings.data_dir)) as store:
+    with SqliteStore(settings.data_dir) as store:
         bookmarks = functools.partial(store.state, BOOKMARKS)
         tweets = open_source(source, reader, settings, bookmarks, follow=not once)
         reader.ledger.source_state = f"Reading {'standard input' if source == '-' else source}"
         _serve_page(settings, reader.ledger)
         with counting("Stored") as advance:
-            _monitor(tweets, store, settings, reader.ledger, lambda results: advance(len(results)))
+            ended = _monitor(tweets, store, settings, reader.ledger, lambda rs: advance(len(rs)))
+    if once and not ended:
+        tell(f"Stopped after {reader.ledger.summary()}; the same command goes on from there.")
+        raise Exit(128 + signal.SIGINT)
     finish(reader.ledger)
 
 
@@ -84,7 +87,7 @@ def demo(
             list(generated.BRANDS), data_dir=folder, port=port, model=model
         )
         settings.webhook_url = None  # an invented incident must wake nobody
-        with closing(SqliteStore(settings.data_dir)) as store:
+        with SqliteStore(settings.data_dir) as store:
             address = _serve_page(settings, ledger)
             if sys.stdout.isatty() and seconds is None:
                 with suppress(webbrowser.Error):
@@ -126,31 +129,50 @@ def _monitor(
     settings: "Settings",
     ledger: Ledger,
     show: Callable[[Sequence[Result]], None],
-) -> None:
-    """Run until the source ends, Ctrl-C or SIGTERM. A batch is stored whole or not at all."""
+) -> bool:
+    """Run until the source ends, and return True, or until Ctrl-C or SIGTERM.
+
+    The first signal lets the tweets that wait be stored, and a second does not.
+    A batch is stored whole or not at all.
+    """
     from moodwire.connectors.webhook import open_webhook
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    inbox = Inbox(settings.batch_size, settings.batch_wait_ms / 1000)
+
+    def stop(*_: object) -> None:
+        if inbox.stopped:
+            raise KeyboardInterrupt
+        inbox.stop()
+
+    try:
         labelling = options.load_labelling(settings)
         detectors = Alerts(store, open_webhook(settings), settings.sensitivity)
         alerts = StoredAlerts(store, detectors, labelling.brands)
         alerts.catch_up()
         monitor, tidy_at_s = Monitor(store, labelling, ledger, settings.window_keys), 0.0
-        for batch in micro_batches(source, settings.batch_size, settings.batch_wait_ms / 1000):
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        for batch in inbox.batches(source):
+            repeated = ledger.counts["repeated"]
             items, results = monitor.process(batch)
-            alerts.hear(results, [item.received_s for item in items])
+            only_repeats = not results and ledger.counts["repeated"] > repeated
+            alerts.hear(results, [item.received_s for item in items], only_repeats)
             show(results)
             if time.time() > tidy_at_s:
                 _tidy(store, settings)
                 tidy_at_s = time.time() + _TIDY_EVERY_S
-        alerts.finish()
+        ended = not inbox.stopped
+        (alerts.finish if ended else alerts.stop)()
+    except KeyboardInterrupt:
+        ended = False
     _tidy(store, settings)
+    return ended
 
 
 def _tidy(store: SqliteStore, settings: "Settings") -> None:
     if settings.retention_days:
         store.prune(time.time() - settings.retention_days * 86_400)
+    store.forget_strays(time.time())
     store.scrub()
 
 

@@ -1,13 +1,16 @@
+import itertools
 import threading
 
 import pytest
+from prometheus_client import REGISTRY
 
 from moodwire.records import Tweet
-from moodwire.streams.inbox import micro_batches
+from moodwire.streams.inbox import Inbox
+from tests.support import eventually
 
 
 def filled(source, size, wait_s):
-    return filter(None, micro_batches(source, size, wait_s))
+    return filter(None, Inbox(size, wait_s).batches(source))
 
 
 def test_batches_close_by_size_and_the_rest_comes_at_the_end():
@@ -42,3 +45,20 @@ def test_a_sources_error_comes_after_its_tweets():
     assert len(next(batches)) == 1
     with pytest.raises(OSError, match="gone"):
         next(batches)
+
+
+def test_a_stop_hands_on_what_waits_and_an_endless_source_was_held_back():
+    inbox, emitted = Inbox(4, wait_s=3600), []
+
+    def source(emit):
+        for n in itertools.count():
+            emitted.append(str(n))
+            emit(Tweet(str(n), "text"))
+
+    batches = filter(None, inbox.batches(source))
+    taken = next(batches)
+    eventually(lambda: REGISTRY.get_sample_value("moodwire_lag_records", {"topic": "source"}) == 8)
+    inbox.stop()
+    assert len(emitted) == 12
+    taken += itertools.chain.from_iterable(batches)
+    assert [item.tweet.id for item in taken] == emitted[:12]

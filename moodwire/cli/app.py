@@ -1,0 +1,46 @@
+"""The commands under one name, with each failure as one line."""
+
+import sqlite3
+import sys
+
+import typer
+
+from moodwire.cli import batch, cluster, models, watching
+from moodwire.cli.console import start_logging, tell
+from moodwire.errors import MoodwireError
+
+_TRAIN_EXTRA = {"emoji", "transformers"}
+
+app = typer.Typer(
+    help="Label the sentiment of tweets in their context, on a laptop or on Kafka.",
+    epilog="Exit status: 0 if all was read, 1 if rows were set aside, 2 if nothing could be done.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _panel, _commands in {
+    "Without servers": (watching.demo, watching.watch, batch.label, batch.shifts, batch.export),
+    "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
+    "Models": (models.train, models.evaluate, models.distil),
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def run() -> None:
+    start_logging()
+    status = 2
+    try:
+        app(prog_name="moodwire")
+    except MoodwireError as error:
+        message, status = str(error), error.exit_status
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except sqlite3.Error as error:
+        message = f"the store failed: {error}"
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAIN_EXTRA:
+            raise
+        message = f'this needs {error.name}; run pip install ".[train]" in the checkout'
+    tell(f"moodwire: {message}")
+    sys.exit(status)
