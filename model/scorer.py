@@ -64,7 +64,7 @@ class MHLSTMScorer:
             lengths = np.fromiter(map(len, windows), np.int64, len(batch))
             slots = np.insert(earlier, lengths.cumsum(), targets)
             different, rows = np.unique(slots, return_inverse=True)
-            used.append(send(np.resize(different, rounded(len(different))), self._device))
+            used.append(send(np.resize(different, int(rounded(len(different)))), self._device))
             threads.append(pack(rows, lengths + 1, self._device))
 
         if new := list(islice(reversed(self._slots), len(self._slots) - known)):
