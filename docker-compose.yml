@@ -11,13 +11,25 @@ x-moodwire: &moodwire
     MOODWIRE_ELASTICSEARCH_PASSWORD: ${WORKER_PASSWORD:?run make .env}
     MOODWIRE_BRANDS: ${MOODWIRE_BRANDS:-}
     MOODWIRE_MUTED: ${MOODWIRE_MUTED:-}
+    MOODWIRE_SENSITIVITY: ${MOODWIRE_SENSITIVITY:-}
     MOODWIRE_WEBHOOK_URL: ${MOODWIRE_WEBHOOK_URL:-}
+    MOODWIRE_WEBHOOK_FORMAT: ${MOODWIRE_WEBHOOK_FORMAT:-}
     MOODWIRE_RETENTION_DAYS: ${MOODWIRE_RETENTION_DAYS:-}
     MOODWIRE_HOST: 0.0.0.0 # for Prometheus, inside the compose network
   depends_on:
     setup: { condition: service_completed_successfully }
   restart: unless-stopped
   stop_grace_period: 20s
+
+# A stuck worker exits by itself, and is restarted. This shows one that waits for a server.
+x-ready: &ready
+  test:
+    - CMD
+    - python
+    - -c
+    - from urllib.request import urlopen; urlopen("http://127.0.0.1:8642/readyz", timeout=5)
+  interval: 10s
+  start_period: 60s
 
 services:
   kafka:
@@ -79,7 +91,7 @@ services:
             -H "content-type: application/json" "elasticsearch:9200/_security/$$1" -d "$$2"
         }
         post user/kibana_system/_password '{"password": "'"$$KIBANA_PASSWORD"'"}'
-        post role/moodwire '{"cluster": ["monitor", "manage_index_templates"],
+        post role/moodwire '{"cluster": ["monitor"],
           "indices": [{"names": ["moodwire-*"], "privileges": ["all"]}]}'
         post user/moodwire '{"password": "'"$$WORKER_PASSWORD"'", "roles": ["moodwire"]}'
 
@@ -138,12 +150,14 @@ services:
   worker:
     <<: *moodwire
     command: ["worker", "--role", "${WORKER_ROLE:-all}"]
+    healthcheck: *ready
     deploy: { replicas: 2 }
 
   gpu-labeler:
     <<: *moodwire
     profiles: ["gpu"]
     command: ["worker", "--role", "labeler"]
+    healthcheck: *ready
     deploy:
       resources:
         reservations:

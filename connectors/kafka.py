@@ -29,7 +29,7 @@ _CHANGELOG = {
     "segment.ms": str(_DAY_MS),
     "max.compaction.lag.ms": str(_DAY_MS),  # so that a deleted text does not linger
 }
-_QUEUE = {"cleanup.policy": "delete", "retention.ms": str(7 * _DAY_MS)}
+_QUEUE = {"cleanup.policy": "delete", "retention.ms": str(7 * _DAY_MS), "segment.ms": str(_DAY_MS)}
 
 
 def _wanted(topics: Topics) -> dict[str, dict[str, str]]:
@@ -128,6 +128,12 @@ class TweetRecords:
         self._shapes = Shapes()
 
     def __call__(self, value: bytes, place: str, time_s: float) -> Iterator[Tweet | BadRecordError]:
+        try:
+            yield from self._tweets(value, place, time_s)
+        except Exception as error:  # it would end each worker that took the record, for ever
+            yield BadRecordError(f"cannot be read ({type(error).__name__})")
+
+    def _tweets(self, value: bytes, place: str, time_s: float) -> Iterator[Tweet | BadRecordError]:
         for n, fields in enumerate(self._shapes.read(value)):
             try:
                 if isinstance(fields, BadRecordError):

@@ -14,12 +14,24 @@ groups:
   - name: moodwire-health
     rules:
       - alert: MoodwireWorkerDown
-        expr: up{job="moodwire"} == 0 or absent(up{job="moodwire"})
+        # Compose stops listing a dead container, so its series ends and never reads 0 for long.
+        expr: |
+          up{job="moodwire"} == 0
+          or absent(up{job="moodwire"})
+          or count(up{job="moodwire"}) < max_over_time(count(up{job="moodwire"})[1h:1m])
         for: 2m
         labels: { severity: page }
         annotations:
           summary: A moodwire process does not answer
           description: Read its last log lines and start it again. It goes on where it stopped.
+
+      - alert: MoodwireWaiting
+        expr: max by (what) (moodwire_waiting) == 1
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Workers are waiting for {{ $labels.what }}
+          description: Mend that server; the log gives its answer. The workers then catch up.
 
       - alert: MoodwireSourceSilent
         expr: sum(increase(moodwire_tweets_total[30m])) == 0
@@ -64,3 +76,10 @@ groups:
         annotations:
           summary: Shifts are not reaching the webhook
           description: The log gives its answer. Notices wait, and go out once it is mended.
+
+      - alert: MoodwireNoticeDropped
+        expr: sum(increase(moodwire_webhook_dropped_total[30m])) > 0
+        labels: { severity: page }
+        annotations:
+          summary: A shift's notice will never reach the webhook
+          description: The log says why. The shift itself is on the page, or in Kibana.

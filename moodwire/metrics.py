@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import Counter, Gauge, Histogram, start_http_server
+from prometheus_client import Counter, Gauge, Histogram, make_wsgi_app, start_http_server
 
 from moodwire.errors import PortError
 from moodwire.records import InContext, Result
@@ -16,7 +17,9 @@ index_retries = Counter("moodwire_index_retries", "Bulk writes that had to be tr
 brand_tweets = Counter("moodwire_brand_tweets", "Tweets for each brand", ["brand", "label"])
 shift_open = Gauge("moodwire_shift_open", "1 while a live shift lasts", ["brand", "kind"])
 webhook_failures = Counter("moodwire_webhook_failures", "Tries at the webhook that failed")
+webhook_dropped = Counter("moodwire_webhook_dropped", "Notices that will never be sent")
 lag_records = Gauge("moodwire_lag_records", "Records that wait for this process", ["topic"])
+waiting = Gauge("moodwire_waiting", "1 while a worker waits for this", ["what"])
 batch_size = Histogram(
     "moodwire_batch_size", "Tweets in a batch at the labeler", buckets=[4**n for n in range(7)]
 )
@@ -44,10 +47,27 @@ def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
         brand_tweets.labels(brand, label).inc(count)
 
 
-def serve(host: str, port: int) -> str:
-    """Serve the metrics in the background, and return their address. Port 0 takes a free one."""
+def serve(host: str, port: int, probes: Mapping[str, Callable[[], str | None]]) -> str:
+    """Serve the metrics in the background, and return their address. Port 0 takes a free one.
+
+    Each probe's path answers 200, or 503 with the fault that the probe returns.
+    """
+    exposition = make_wsgi_app()
+
+    def answer(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        if request["PATH_INFO"] == "/metrics":
+            body: Iterable[bytes] = exposition(request, start)
+            return body
+        status, text = "404 Not Found", f"try /metrics, {', '.join(probes)}"
+        if probe := probes.get(request["PATH_INFO"]):
+            fault = probe()
+            status, text = ("503 Service Unavailable", fault) if fault else ("200 OK", "ok")
+        start(status, [("content-type", "text/plain")])
+        return [f"{text}\n".encode()]
+
     try:
         server, _ = start_http_server(port, host)
     except OSError as error:
         raise PortError(host, port, error) from error
+    server.set_app(answer)
     return f"http://{host}:{server.server_port}/metrics"

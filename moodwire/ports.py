@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from moodwire.records import ALL, Bookmark, InContext, Label, Result, Scores, Shift, Tweet
 
@@ -78,16 +78,41 @@ class Store(Archive, Protocol):
     def save_state(self, values: Mapping[str, bytes]) -> None: ...
 
 
+class Receipt(Struct):
+    """What became of each result, by id. One that was deleted just now is in none of the three."""
+
+    new: set[str] = field(default_factory=set)
+    earlier: dict[str, Result] = field(default_factory=dict)  # what was there, and stays
+    refused: dict[str, str] = field(default_factory=dict)  # why it can never be stored
+
+    def has(self, id: str) -> bool:
+        return id in self.new or id in self.earlier or id in self.refused
+
+    def strike(self, id: str) -> None:
+        self.new.discard(id)
+        self.earlier.pop(id, None)
+        self.refused.pop(id, None)
+
+
 class Index(Archive, Protocol):
     """The cluster's. After `UnavailableError`, any call may be made again."""
 
-    def write(self, results: Sequence[Result], parents: Sequence[Tweet] = ()) -> Mapping[str, str]:
-        """Stored on return, but for the ids returned with the reason that they never can be.
+    def ping(self) -> None: ...
 
-        The first write of an id wins, unless a later one is an edit.
+    def write(self, results: Sequence[Result], parents: Sequence[Tweet], receipt: Receipt) -> None:
+        """Write what `receipt` does not have yet, and add it there, also before an error.
+
+        The first write of an id and month wins, unless a later one is an edit.
         """
 
-    def remember(self, deletions: Sequence[Tweet]) -> None: ...
+    def versions(self, edits: Sequence[Tweet], undated: Sequence[Tweet]) -> list[Tweet]:
+        """What is stored under the edits' ids, and in other months under the undated ones'."""
+
+    def remember(self, deletions: Sequence[Tweet], ours: bool) -> None:
+        """Unless they are known to reach tweets of `ours`, they may be strangers'."""
+
+    def forget_strangers(self, now_s: float) -> None:
+        """Drop the deletions from a whole network's feed whose tweets can no longer come."""
 
     def reached_by(self, deletions: Sequence[Tweet]) -> list[Tweet]:
         """Some of the stored tweets and parents that they reach; none once all are erased."""

@@ -58,6 +58,7 @@ class Settings(BaseSettings):
     port: Annotated[int, Field(ge=0, le=65535)] = 8642
 
     prefix: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")] = "moodwire"
+    stuck_after_s: Annotated[float, Field(ge=90)] = 180  # over twice the search server's timeout
     partitions: Annotated[int, Field(ge=1, le=1024)] = 6
     kafka_brokers: Annotated[str, Field(pattern=rf"^{_ADDRESS}(, *{_ADDRESS})*$")] = (
         "127.0.0.1:9092"

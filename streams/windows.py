@@ -1,7 +1,7 @@
 """Windows of the last five tweets per author, first hashtag and conversation."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from moodwire.records import (
@@ -29,15 +29,43 @@ KEYS: dict[Thread, Callable[[Tweet], str | None]] = {
 }
 
 
-class Windows:
-    """One thread's windows by key, for at most `max_keys` keys: the most recently used."""
+class Departures:
+    """The tweets that have left their windows, each with the last of its versions that did."""
 
-    def __init__(
-        self, thread: Thread, max_keys: int, saved: Iterable[tuple[str, Window]] = ()
-    ) -> None:
+    def __init__(self) -> None:
+        self.edits: dict[str, int] = {}
+        self._new: dict[str, int] = {}
+
+    def add(self, gone: Entry | Tweet) -> None:
+        if gone.edits > self.edits.get(gone.id, -1):
+            self.edits[gone.id] = self._new[gone.id] = gone.edits
+
+    def has(self, tweet: Tweet) -> bool:
+        """A parent is sent to be context, so it may come back."""
+        return tweet.edits <= self.edits.get(tweet.id, -1) and tweet.action != "context"
+
+    def take_new(self) -> dict[str, int]:
+        new, self._new = self._new, {}
+        return new
+
+
+class Windows:
+    """One thread's windows by key, for at most `max_keys` keys: the most recently used.
+
+    With `departures`, a tweet that has left its window is not added again.
+    """
+
+    def __init__(self, thread: Thread, max_keys: int, departures: Departures | None = None) -> None:
         self._thread = thread
         self._max_keys = max_keys
-        self._windows = OrderedDict(saved)
+        self._departures = departures
+        self._windows: OrderedDict[str, Window] = OrderedDict()
+
+    def restore(self, key: str, window: Window) -> None:
+        """Take a change that `attach` once reported."""
+        self._windows.pop(key, None)
+        if window:
+            self._windows[key] = window
 
     def attach(self, batch: Sequence[InContext]) -> dict[str, Window]:
         """Give each tweet this thread's context, and remember it for those that follow.
@@ -46,7 +74,7 @@ class Windows:
         An edit replaces its entry, and an erasure removes it.
         Returns the windows that changed; an empty one was dropped.
         """
-        windows, key_of = self._windows, KEYS[self._thread]
+        windows, key_of, departures = self._windows, KEYS[self._thread], self._departures
         changed: dict[str, Window] = {}
         for item in batch:
             tweet = item.tweet
@@ -57,18 +85,30 @@ class Windows:
             if tweet.action == "delete":
                 kept = tuple(e for e in before if e.id != tweet.id or e.edits > tweet.edits)
                 self._put(key, kept, changed)
+                if departures:
+                    departures.add(tweet)
                 continue
-            if before and _idle(before, time, IDLE):
-                before = ()
-            ids = [entry.id for entry in before]
-            place = ids.index(tweet.id) if tweet.id in ids else len(ids)
-            window = before[:place]
-            if place == len(ids) or tweet.edits > before[place].edits:
-                entry = Entry(tweet.id, excerpt(tweet.text), time, tweet.edits)
-                self._put(key, (*window, entry, *before[place + 1 :])[-WINDOW_SIZE:], changed)
-            if window:
-                context = [e for e in window if not (time and e.created_at and e.created_at > time)]
-                setattr(item, self._thread, tuple(context))
+            if departures and departures.has(tweet):
+                continue  # all that its window holds came after it
+            entry = Entry(tweet.id, excerpt(tweet.text), time, tweet.edits)
+            if not before:
+                self._put(key, (entry,), changed)
+                continue
+            ids = [earlier.id for earlier in before]
+            if tweet.id in ids:
+                place = ids.index(tweet.id)
+                window = before[:place]
+                if tweet.edits > before[place].edits:
+                    self._put(key, (*window, entry, *before[place + 1 :]), changed)
+            else:
+                window = () if _idle(before, time, IDLE) else before
+                staying = window[1 - WINDOW_SIZE :]
+                self._put(key, (*staying, entry), changed)
+                if departures:
+                    for gone in before[: len(before) - len(staying)]:
+                        departures.add(gone)
+            context = [e for e in window if not (time and e.created_at and e.created_at > time)]
+            setattr(item, self._thread, tuple(context))
 
         # The batch's earliest time, so that one wrongly dated tweet cannot empty the table.
         now = min(filter(None, (item.tweet.created_at for item in batch)), default=None)
@@ -77,11 +117,9 @@ class Windows:
         return changed
 
     def _put(self, key: str, window: Window, changed: dict[str, Window]) -> None:
-        self._windows.pop(key, None)
+        self.restore(key, window)
         changed[key] = window
-        if window:
-            self._windows[key] = window
-        if len(self._windows) > self._max_keys:
+        while len(self._windows) > self._max_keys:
             changed[self._windows.popitem(last=False)[0]] = ()
 
 

@@ -1,7 +1,7 @@
 #!/bin/sh
 # `make smoke`: starts the compose stack under another name, checks it end to end, and removes it.
 set -eu
-. ./.env
+export MOODWIRE_WEBHOOK_URL= MOODWIRE_BRANDS= # so that invented tweets page nobody
 compose="docker compose --project-name moodwire-smoke --profile demo"
 trap '$compose down --volumes' EXIT
 $compose up --build --detach
@@ -19,11 +19,13 @@ check() {
   exit 1
 }
 
-login="elastic:$ELASTIC_PASSWORD"
+login="elastic:$(sed -n 's/^ELASTIC_PASSWORD=//p' .env)"
 check "tweets labelled by the MHLSTM are in Elasticsearch" \
   "127.0.0.1:9200/moodwire-tweets-*/_count?q=model:mhlstm" '"count":[1-9]' "$login"
 check "Prometheus scrapes two workers" \
   "127.0.0.1:9090/api/v1/query?query=sum(up)" ',"2"\]'
+check "no worker waits for anything" \
+  "127.0.0.1:9090/api/v1/query?query=sum(moodwire_waiting)" ',"0"\]'
 check "Alertmanager is ready" "127.0.0.1:9093/-/ready" OK
 check "Kibana has the dashboards" \
   "127.0.0.1:5601/api/saved_objects/dashboard/moodwire-overview" 'moodwire: overview' "$login"

@@ -1,6 +1,7 @@
 """Results, shifts and deletions in the search server. `Index` in ports.py has the promises."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -8,14 +9,18 @@ import msgspec
 from moodwire.connectors.search.server import MOST_HITS, Operation, Server
 from moodwire.connectors.search.templates import FORMAT, MAPPINGS, index_of, pattern, template
 from moodwire.errors import MoodwireError, check_format
+from moodwire.ports import Receipt
 from moodwire.records import ALL, Result, Shift, Tweet
 from moodwire.settings import Settings
+
+_BLUESKY_IDS = ("at://", "did:")
+_STRANGERS_KEPT_S = 7 * 86_400  # as long as the tweets topic keeps what they may have overtaken
 
 
 class SearchIndex:
     def __init__(self, settings: Settings) -> None:
         self._prefix, self._server = settings.prefix, Server(settings)
-        self._tweets, self._shifts, self._parents, self._deletions = (
+        self._tweets, self._shifts, self._parents, self._deletions, self._strangers = (
             pattern(settings.prefix, kind) for kind in MAPPINGS
         )
         self._posts = f"{self._tweets},{self._parents}"
@@ -33,7 +38,7 @@ class SearchIndex:
     def check(self) -> None:
         if not all(self._has_template(kind) for kind in MAPPINGS):
             raise MoodwireError(
-                f"{self._server.address} has no index templates for {self._prefix}; "
+                f"{self._server.address} lacks index templates for {self._prefix}; "
                 "run `moodwire setup` first"
             )
 
@@ -43,40 +48,70 @@ class SearchIndex:
             check_format("the index template", found["index_template"].get("version", 0), FORMAT)
         return bool(reply)
 
-    def write(self, results: Sequence[Result], parents: Sequence[Tweet] = ()) -> Mapping[str, str]:
-        operations: list[Operation] = [
-            (_put(index_of(self._prefix, result), result.id, result.edits), result)
-            for result in results
+    def ping(self) -> None:
+        self._server.call("GET", f"/{self._shifts}/_count")
+
+    def write(self, results: Sequence[Result], parents: Sequence[Tweet], receipt: Receipt) -> None:
+        results = [result for result in results if not receipt.has(result.id)]
+        outcomes = self._server.attempt(
+            [(_put(index_of(self._prefix, r), r.id, r.edits), r) for r in results]
+        )
+        duplicates = []
+        for result, outcome in zip(results, outcomes, strict=True):
+            if outcome.state == "done":
+                receipt.new.add(result.id)
+            elif outcome.state == "duplicate":
+                duplicates.append({"_index": index_of(self._prefix, result), "_id": result.id})
+            elif outcome.state == "refused":
+                receipt.refused[result.id] = "{type}: {reason}".format_map(outcome.error)
+        for source in self._server.documents(duplicates):
+            receipt.earlier[source["id"]] = msgspec.convert(source, Result)
+        self._server.check(outcomes, "later")
+        keys = MAPPINGS["parents"]["properties"]
+        self._server.bulk(
+            [
+                (_put(self._parents, p.id, p.edits), {name: getattr(p, name) for name in keys})
+                for p in parents
+            ]
+        )
+
+    def versions(self, edits: Sequence[Tweet], undated: Sequence[Tweet]) -> list[Tweet]:
+        """This month's index is the busy one, and a write there meets its duplicate anyway."""
+        months = {index_of(self._prefix, tweet) for tweet in undated}
+        others = f"{self._tweets},-{months.pop()}*" if len(months) == 1 else self._tweets
+        return [
+            _tweet(hit)
+            for indices, tweets in ((self._posts, edits), (others, undated))
+            if tweets
+            for hit in self._server.search(indices, _with_ids([t.id for t in tweets]), refresh=True)
         ]
-        for parent in parents:
-            keys = {name: getattr(parent, name) for name in MAPPINGS["parents"]["properties"]}
-            operations.append((_put(self._parents, parent.id, parent.edits), keys))
-        return self._server.bulk(operations)
 
     def deletions(self, tweets: Sequence[Tweet]) -> Mapping[str, float]:
         aliases = list({alias for tweet in tweets for alias in tweet.aliases})
-        found: dict[str, float] = {}
-        for start in range(0, len(aliases), MOST_HITS):
-            query = {"ids": {"values": aliases[start : start + MOST_HITS]}}
-            hits = self._server.search(self._deletions, query, refresh=False)
-            found |= {hit["_id"]: _tweet(hit).time_s for hit in hits}
-        return found
+        indices, most, hits = f"{self._deletions},{self._strangers}", MOST_HITS // 2, []
+        for start in range(0, len(aliases), most):
+            query = _with_ids(aliases[start : start + most])
+            hits += self._server.search(indices, query, refresh=False)
+        return _latest(map(_tweet, hits))
 
-    def remember(self, deletions: Sequence[Tweet]) -> None:
+    def remember(self, deletions: Sequence[Tweet], ours: bool) -> None:
         """Versioned by time, so that an account's latest withdrawal stands."""
-        operations = [
-            (
-                _put(self._deletions, d.id, max(0, int(d.time_s))),
-                {"id": d.id, "created_at": d.created_at},
+        operations: list[Operation] = []
+        for deletion in deletions:
+            index, document = (
+                self._deletions,
+                {"id": deletion.id, "created_at": deletion.created_at},
             )
-            for d in deletions
-        ]
+            if not ours and deletion.id.startswith(_BLUESKY_IDS):
+                index, document["seen_at"] = self._strangers, datetime.now(UTC)
+            operations.append((_put(index, deletion.id, max(0, int(deletion.time_s))), document))
         self._server.bulk(operations, refresh=True)
 
+    def forget_strangers(self, now_s: float) -> None:
+        self._delete(self._strangers, _within("seen_at", lt=now_s - _STRANGERS_KEPT_S))
+
     def reached_by(self, deletions: Sequence[Tweet]) -> list[Tweet]:
-        times = {
-            deletion.id: deletion.time_s for deletion in sorted(deletions, key=lambda d: d.time_s)
-        }
+        times = _latest(deletions)
         query = _any_of(list(times), "id", "edit_id", "repost_of", "author_id")
         found: list[Tweet] = []
         page: dict[str, Any] = {"sort": ["id", "_index"]}
@@ -119,10 +154,7 @@ class SearchIndex:
 
     def save_shift(self, shift: Shift) -> None:
         action = {"index": {"_index": self._shifts, "_id": shift.id}}
-        if refused := self._server.bulk([(action, shift)], refresh=True):
-            raise MoodwireError(
-                f"{self._shifts} refused a shift: {refused[shift.id].partition(':')[0]}"
-            )
+        self._server.bulk([(action, shift)], refresh=True)
 
     def load_shift(self, id: str) -> Shift | None:
         reply = self._server.call("GET", f"/{self._shifts}/_doc/{id}")
@@ -136,6 +168,14 @@ def _put(index: str, id: str, version: int) -> dict[str, Any]:
 
 def _tweet(hit: dict[str, Any]) -> Tweet:
     return msgspec.convert({"text": ""} | hit["_source"], Tweet)
+
+
+def _latest(deletions: Iterable[Tweet]) -> dict[str, float]:
+    return {deletion.id: deletion.time_s for deletion in sorted(deletions, key=lambda d: d.time_s)}
+
+
+def _with_ids(ids: list[str]) -> dict[str, Any]:
+    return {"ids": {"values": ids}}
 
 
 def _any_of(values: list[str], *fields: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Requests to the search server, with its ways of failing sorted out."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -16,10 +16,30 @@ _DOCUMENT_FAULTS = {
     "document_parsing_exception",
     "mapper_parsing_exception",
     "strict_dynamic_mapping_exception",
-    "illegal_argument_exception",
 }
 
+_BULK = "/_bulk?filter_path=errors,items.*.status,items.*.error"
+_lines = msgspec.json.Encoder().encode_lines
+
 Operation = Sequence[object]  # an action, and its document if it has one
+
+
+class Outcome(NamedTuple):
+    state: Literal["done", "duplicate", "refused", "later"]
+    status: int
+    error: Mapping[str, str]
+
+
+_DONE = Outcome("done", 200, {})
+
+
+def _outcome(item: dict[str, Any]) -> Outcome:
+    status, error = item["status"], item.get("error")
+    if not error:
+        return _DONE
+    if status == _DUPLICATE:
+        return Outcome("duplicate", status, error)
+    return Outcome("refused" if error["type"] in _DOCUMENT_FAULTS else "later", status, error)
 
 
 class Server:
@@ -32,26 +52,38 @@ class Server:
         status, reply = self._request(method, path, body)
         return None if (method, status) == ("GET", 404) else self._checked(status, reply)
 
-    def bulk(self, operations: Sequence[Operation], refresh: bool = False) -> Mapping[str, str]:
-        """Done on return, but for the ids returned with the reason that they never can be."""
+    def bulk(self, operations: Sequence[Operation], refresh: bool = False) -> None:
+        """Done on return. For our own bookkeeping, where a refusal means a broken index."""
+        self.check(self.attempt(operations, refresh), "later", "refused")
+
+    def attempt(self, operations: Sequence[Operation], refresh: bool = False) -> list[Outcome]:
+        """Each one's outcome. Some may have to be tried again."""
         if not operations:
-            return {}
-        body = msgspec.json.Encoder().encode_lines([line for op in operations for line in op])
-        status, reply = self._request("POST", "/_bulk" + "?refresh=true" * refresh, body)
+            return []
+        body = _lines([line for operation in operations for line in operation])
+        status, reply = self._request("POST", _BULK + "&refresh=true" * refresh, body)
         if status == 413 and len(operations) > 1:
             half = len(operations) // 2
-            return {
-                **self.bulk(operations[:half], refresh),
-                **self.bulk(operations[half:], refresh),
-            }
-        refused = {}
-        for item in self._checked(status, reply)["items"]:
-            (outcome,) = item.values()
-            if "error" in outcome and outcome["status"] != _DUPLICATE:
-                if outcome["error"]["type"] not in _DOCUMENT_FAULTS:
-                    raise self._unavailable(outcome["status"], outcome)
-                refused[outcome["_id"]] = "{type}: {reason}".format_map(outcome["error"])
-        return refused
+            return self.attempt(operations[:half], refresh) + self.attempt(
+                operations[half:], refresh
+            )
+        items = self._checked(status, reply)["items"]
+        if not reply["errors"]:
+            return [_DONE] * len(items)
+        return [_outcome(*item.values()) for item in items]
+
+    def check(self, outcomes: Sequence[Outcome], *failures: str) -> None:
+        for outcome in outcomes:
+            if outcome.state in failures:
+                raise self._unavailable(outcome.status, {"error": outcome.error})
+
+    def documents(self, places: list[dict[str, str]]) -> list[Any]:
+        """Those that exist, as they are now, whether or not a refresh has shown them."""
+        found = self.call("POST", "/_mget", {"docs": places})["docs"] if places else []
+        for document in found:
+            if "error" in document:
+                raise self._unavailable(200, document)
+        return [document["_source"] for document in found if document["found"]]
 
     def search(
         self, indices: str, query: dict[str, Any], *, refresh: bool, **more: Any
@@ -73,6 +105,8 @@ class Server:
         error = reply.get("error") if isinstance(reply, dict) else None
         kind = f" {error.get('type')}" if isinstance(error, dict) else ""
         advice = "; check the elasticsearch password or API key" if status in (401, 403) else ""
+        if kind == " media_type_header_exception":
+            advice = "; moodwire needs Elasticsearch 9, or OpenSearch"
         return UnavailableError(
             f"the search server at {self.address} answered {status}{kind}{advice}"
         )

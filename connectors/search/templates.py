@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from moodwire.records import LABELS, THREADS, Result
+from moodwire.records import LABELS, THREADS, Result, Tweet
 
 FORMAT = 1
 
@@ -41,6 +41,8 @@ MAPPINGS = {
     # Parents that were only context, without their text: a deletion finds their windows here.
     "parents": _fields(_KEYS, created_at="date", edits="integer"),
     "deletions": _fields("id", created_at="date"),
+    # Bluesky sends everyone's deletions. These have reached no tweet of ours so far.
+    "strangers": _fields("id", created_at="date", seen_at="date"),
 }
 
 
@@ -62,11 +64,11 @@ def template(prefix: str, kind: str) -> dict[str, Any]:
     }
 
 
-def index_of(prefix: str, result: Result) -> str:
+def index_of(prefix: str, result: Result | Tweet) -> str:
     """By the tweet's own month, so that a replay lands on the same document.
 
     Dates from before there were tweets share one index, so that they cannot make thousands.
     """
     time = result.created_at
-    month = f"{time:%Y.%m}" if time and time.year >= 2006 else "2005.12"
+    month = f"{time.year}.{time.month:02}" if time and time.year >= 2006 else "2005.12"
     return f"{prefix}-tweets-{month}"

@@ -92,9 +92,11 @@ def worker(
     from moodwire.connectors.kafka import TweetRecords, check_topics
     from moodwire.connectors.search.index import SearchIndex
     from moodwire.connectors.webhook import open_webhook
+    from moodwire.streams.cluster.erasing import add_deletion_agent
+    from moodwire.streams.cluster.label_agent import LabelAgent
     from moodwire.streams.cluster.plumbing import Plumbing
     from moodwire.streams.cluster.shift_agent import ShiftAgent
-    from moodwire.streams.cluster.store_agents import StoreAgents
+    from moodwire.streams.cluster.upkeep import add_upkeep
     from moodwire.streams.cluster.window_agents import add_window_agents
     from moodwire.streams.cluster.worker import new_app, run
 
@@ -106,7 +108,10 @@ def worker(
     if role != "windows":
         index = SearchIndex(settings)
         index.check()
-        StoreAgents(pipes, options.load_labelling(settings), index)
+        LabelAgent(pipes, options.load_labelling(settings), index)
+        add_deletion_agent(pipes, index)
+        add_upkeep(pipes, index)
         ShiftAgent(pipes, Alerts(index, open_webhook(settings), settings.sensitivity))
-    tell(f"Metrics are at {metrics.serve(settings.host, settings.port)}")
-    run(pipes.app)
+    probes = {"/healthz": pipes.health.unhealthy, "/readyz": pipes.health.unready}
+    tell(f"Metrics are at {metrics.serve(settings.host, settings.port, probes)}")
+    run(pipes.app, pipes.health)

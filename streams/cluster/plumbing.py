@@ -4,116 +4,109 @@ tweets -> by-author -> by-hashtag -> by-conversation -> contexts -> labeled, by-
    `-> deletions -> by-author, as erasures
 """
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-import faust
-from faust.types import Message
+from aiokafka.partitioner import murmur2
 
 from moodwire import metrics
-from moodwire.errors import BadRecordError, UnavailableError
+from moodwire.errors import BadRecordError
 from moodwire.records import InContext, Thread
 from moodwire.settings import Settings
 from moodwire.streams.cluster import wire
-from moodwire.streams.cluster.faust_fixes import deliver, process_merged
+from moodwire.streams.cluster.faust_fixes import App
+from moodwire.streams.cluster.fetching import FETCH_WAIT_MS
+from moodwire.streams.cluster.health import Health
+from moodwire.streams.cluster.inlet import Inlet
+from moodwire.streams.cluster.turn import Fetched
 from moodwire.streams.windows import KEYS
 from moodwire.topics import Topics
 
-log = logging.getLogger(__name__)
-
 T = TypeVar("T")
+Record = Any  # aiokafka's ConsumerRecord
 Placed = tuple[int, InContext]  # a tweet, and the partition that it was read from
 
-_WAITING_BATCHES = 32  # records in a topic's buffer, where each may be a megabyte
-_LONGEST_RETRY_S = 10.0
+
+class Refusal(NamedTuple):
+    reason: str
+    place: str
+    record: bytes
 
 
 class Plumbing:
-    def __init__(self, app: faust.App, settings: Settings, partitions: int) -> None:
+    def __init__(self, app: App, settings: Settings, partitions: int) -> None:
         self.app, self.settings, self.partitions = app, settings, partitions
-        self.topics = Topics(settings.prefix)
+        self.topics, self.send = Topics(settings.prefix), app.deliver
+        self.health = Health(settings.stuck_after_s)
 
     def add_agent(
         self,
         topic: str,
-        unpack: Callable[[Message], Iterable[T | BadRecordError]],
+        unpack: Callable[[Record], Iterable[T | BadRecordError]],
         process: Callable[[list[tuple[int, T]]], Awaitable[None]],
-        waiting: int = _WAITING_BATCHES,
         wait_s: float | None = None,
+        stateless: bool = False,
     ) -> None:
         """An agent that hands `process` the contents of all waiting records, merged."""
 
-        def contents(message: Message) -> list[tuple[int, T] | wire.Outgoing]:
-            found = list(unpack(message))
-            good = [(message.partition, c) for c in found if not isinstance(c, BadRecordError)]
-            if causes := "; ".join(str(c) for c in found if isinstance(c, BadRecordError)):
-                return [
-                    *good,
-                    self.dead_letter("read", causes, place(message), message.value or b""),
-                ]
-            return [*good]
+        def contents(fetched: Fetched) -> Iterator[tuple[int, T] | Refusal]:
+            partition = fetched.tp.partition
+            for record in fetched.records:
+                causes = []
+                for found in unpack(record):
+                    if isinstance(found, BadRecordError):
+                        causes.append(str(found))
+                    else:
+                        yield partition, found
+                if causes:
+                    yield Refusal("; ".join(causes), place(record), record.value or b"")
 
-        async def merge(merged: list[tuple[int, T] | wire.Outgoing]) -> None:
-            await self.send(c for c in merged if isinstance(c, wire.Outgoing))
-            if batch := [c for c in merged if not isinstance(c, wire.Outgoing)]:
+        async def merge(merged: list[tuple[int, T] | Refusal]) -> None:
+            batch = [found for found in merged if not isinstance(found, Refusal)]
+            if len(batch) < len(merged):
+                await self.refuse("read", [found for found in merged if isinstance(found, Refusal)])
+            if batch:
                 await process(batch)
 
         async def agent(stream: Any) -> None:
-            linger_s = wait_s or self.settings.batch_wait_ms / 1000
-            await process_merged(stream, contents, merge, self.settings.batch_size, linger_s)
+            await inlet.run(stream)
 
-        source = self.app.topic(topic, maxsize=waiting, allow_empty=True)
-        self.app.agent(source, name=topic)(agent)
-
-    def add_table(self, name: str, changelog: str, decode: Callable[[bytes], object]) -> Any:
-        """A Faust table. Faust recovers it; we write its changelog, to await the writes."""
-
-        class Recovering(faust.Codec):
-            def _loads(self, value: bytes) -> object:
-                return decode(value)
-
-        topic = self.app.topic(
-            changelog, value_serializer=Recovering(), acks=False, allow_empty=True, maxsize=131_072
-        )
-        return self.app.Table(name, partitions=self.partitions, changelog_topic=topic)
-
-    def owned(self, changelog: str) -> set[int]:
-        return {tp.partition for tp in self.app.consumer.assignment() if tp.topic == changelog}
+        linger_s = wait_s or max(0, self.settings.batch_wait_ms - FETCH_WAIT_MS) / 1000
+        inlet = Inlet(contents, merge, self.settings.batch_size, linger_s, stateless)
+        self.app.consumer.inlets[topic] = inlet
+        self.app.agent(self.app.topic(topic, acks=False), name=topic)(agent)
 
     def in_time_order(self, batch: list[Placed]) -> list[Placed]:
         """One partition has one order already, which is the embedded runner's."""
-        return sorted(batch, key=lambda p: p[1].tweet.time_s) if self.partitions > 1 else batch
-
-    async def send(self, records: Iterable[wire.Outgoing]) -> None:
-        await deliver(self.app, records)
+        return sorted(batch, key=_time) if self.partitions > 1 else batch
 
     async def forward(self, batch: Iterable[Placed], topic: str, key: Thread) -> None:
-        keyed = ((partition, KEYS[key](item.tweet), item) for partition, item in batch)
+        key_of = KEYS[key]
+        keyed = [(partition, key_of(item.tweet), item) for partition, item in batch]
         await self.send(wire.route(keyed, topic, self.partitions))
 
-    def dead_letter(self, stage: str, reason: str, place: str, record: bytes) -> wire.Outgoing:
-        metrics.rejects.labels(stage).inc()
-        return wire.dead_letter(self.topics.dead_letter, stage, reason, place, record)
+    async def publish(self, topic: str, records: Sequence[tuple[bytes, bytes | None]]) -> None:
+        """To a topic that the user may reshape, partitioned by key as Kafka's own clients do."""
+        if records:
+            count = len(await self.app.kafka_producer.partitions_for(topic))
+            await self.send(
+                wire.Outgoing(topic, (murmur2(key) & 0x7FFFFFFF) % count, key, value)
+                for key, value in records
+            )
+
+    async def refuse(self, stage: str, refusals: Sequence[Refusal]) -> None:
+        letters = [(r.place.encode(), wire.dead_letter(stage, *r)) for r in refusals]
+        await self.publish(self.topics.dead_letter, letters)
+        metrics.rejects.labels(stage).inc(len(refusals))
 
 
-async def until_done(call: Callable[[], T]) -> T:
-    """Call the search server, off the event loop, for as long as it takes."""
-    wait_s = 0.25
-    while True:
-        try:
-            return await asyncio.to_thread(call)
-        except UnavailableError as error:
-            metrics.index_retries.inc()
-            log.warning("%s; trying again in %g s", error, wait_s)
-        await asyncio.sleep(wait_s)
-        wait_s = min(2 * wait_s, _LONGEST_RETRY_S)
+def place(record: Record) -> str:
+    return f"{record.topic} partition {record.partition} offset {record.offset}"
 
 
-def place(message: Message) -> str:
-    return f"{message.topic} partition {message.partition} offset {message.offset}"
+def tweets_in(record: Record) -> Iterable[InContext | BadRecordError]:
+    return wire.decode_batch(record.value or b"", InContext)
 
 
-def tweets_in(message: Message) -> Iterable[InContext | BadRecordError]:
-    return wire.decode_batch(message.value or b"", InContext)
+def _time(placed: Placed) -> Any:
+    return placed[1].tweet.created_at  # the intake stamps each

@@ -13,16 +13,20 @@ from moodwire.topics import partition_of
 
 T = TypeVar("T")
 
-# Each value is one byte, the format, and then MessagePack.
-FORMAT = 1
+# Each value is one byte, the format, and then MessagePack. Format 2 added the departures.
+FORMAT = 2
+_DEAD_LETTER_FORMAT = 1
 MAX_RECORD_BYTES = 900_000  # the broker takes a million
 _DEAD_LETTER_CHARS = 100_000  # JSON may need six bytes for one
 _windows = msgspec.msgpack.Decoder(Window)
+_departures = msgspec.msgpack.Decoder(dict[str, int])
+_encode = msgspec.msgpack.Encoder().encode
+_HEAD = bytes([FORMAT])
 
 
 class Outgoing(NamedTuple):
     topic: str
-    partition: int | None
+    partition: int
     key: bytes | None
     value: bytes | None
 
@@ -53,15 +57,15 @@ def _encode_batch(batch: Sequence[object]) -> Iterator[bytes]:
         yield from _encode_batch(batch[len(batch) // 2 :])
 
 
-def encode(content: Sequence[object]) -> bytes:
-    return bytes([FORMAT]) + msgspec.msgpack.encode(content)
+def encode(content: object) -> bytes:
+    return _HEAD + _encode(content)
 
 
 def decode_batch(value: bytes, kind: type[T]) -> Sequence[T | BadRecordError]:
     payload = _payload(value, "a record between the agents")
     try:
         batch: list[T] = msgspec.msgpack.decode(payload, type=GenericAlias(list, kind))
-    except (msgspec.MsgspecError, UnicodeError) as error:
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         return [BadRecordError(f"not a batch that moodwire wrote ({error})")]
     return batch
 
@@ -70,20 +74,24 @@ def decode_window(value: bytes) -> Window:
     return _windows.decode(_payload(value, "a window in the changelog"))
 
 
+def decode_departures(value: bytes) -> dict[str, int]:
+    return _departures.decode(_payload(value, "a list of ids in the changelog"))
+
+
 def _payload(value: bytes, what: str) -> bytes:
     if value and value[0] < ord("\t"):  # anything higher is not ours, but text sent here by mistake
         check_format(what, value[0], FORMAT)
     return value[1:]
 
 
-def dead_letter(topic: str, stage: str, reason: str, place: str, record: bytes) -> Outgoing:
+def dead_letter(stage: str, reason: str, place: str, record: bytes) -> bytes:
     text = record.decode(errors="backslashreplace")
     letter = {
-        "format": FORMAT,
+        "format": _DEAD_LETTER_FORMAT,
         "stage": stage,
         "reason": reason[:1000],
         "place": place,
         "record": text[:_DEAD_LETTER_CHARS],
         "truncated": len(text) > _DEAD_LETTER_CHARS,
     }
-    return Outgoing(topic, None, None, msgspec.json.encode(letter))
+    return msgspec.json.encode(letter)

@@ -3,25 +3,25 @@
 import asyncio
 import logging
 import tempfile
-from collections import Counter
-from typing import Any
 
 import faust
 import mode
-from aiokafka.errors import KafkaError
 from faust.types.auth import CredentialsT
 
-from moodwire import metrics
 from moodwire.settings import Settings
 from moodwire.streams.cluster.faust_fixes import App, Worker
+from moodwire.streams.cluster.health import Health
+from moodwire.streams.cluster.watchdog import Watchdog
+from moodwire.streams.cluster.wire import MAX_RECORD_BYTES
 
 log = logging.getLogger(__name__)
 
 
-def new_app(settings: Settings) -> faust.App:
+def new_app(settings: Settings) -> App:
     asyncio.set_event_loop(asyncio.new_event_loop())
     return App(
         settings.prefix,
+        env_prefix="FAUST_FOR_MOODWIRE",  # else a stray BROKER_URL or APP_VERSION overrides us
         broker=[f"kafka://{broker}" for broker in settings.brokers],
         broker_credentials=_credentials(settings),
         # We decode each record ourselves: Faust drops one that it cannot, and obeys `__faust`.
@@ -38,8 +38,7 @@ def new_app(settings: Settings) -> faust.App:
         broker_heartbeat_interval=1.0,
         broker_commit_interval=1.0,
         stream_recovery_delay=0.0,
-        producer_linger=0.005,
-        producer_max_batch_size=2**18,
+        producer_max_batch_size=MAX_RECORD_BYTES,
         worker_redirect_stdouts=False,
     )
 
@@ -56,44 +55,18 @@ def _credentials(settings: Settings) -> CredentialsT | None:
     return faust.SSLCredentials(tls) if tls else None
 
 
-def run(app: faust.App) -> None:
+def run(app: App, health: Health) -> None:
     """Exits the process: with 0 after SIGTERM or Ctrl-C, and with 1 after a failure."""
-    lagging: set[str] = set()
 
-    @app.on_rebalance_complete.connect
-    async def announce(*_: Any, **__: Any) -> None:
-        log.info("working on %d partitions", len(app.consumer.assignment()))
+    def announce(working: bool) -> None:
+        health.waits("partitions", not working)
+        if working:
+            log.info("working on %d partitions", len(app.consumer.turn.done))
 
-    async def measure_lag() -> None:
-        try:
-            lag = await _lag(app)
-        except KafkaError:
-            return  # the broker is away or a rebalance began; the gauge keeps its last value
-        lagging.update(lag)
-        for topic in lagging:
-            metrics.lag_records.labels(topic).set(lag[topic])
-
-    app.timer(1.0)(measure_lag)
+    # Ten lines a second while a broker is away. The watchdog says it once.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    app.consumer.announce = announce
+    Watchdog(app, health).start()
     worker = Worker(app, quiet=True, override_logging=False, loop=app.loop)
     worker.spinner = None
     worker.execute_from_commandline()
-
-
-async def _lag(app: faust.App) -> Counter[str]:
-    """By topic, the records of this worker's partitions that are not yet committed."""
-    consumer: Any = app.consumer
-    lag: Counter[str] = Counter()
-    sources = [tp for tp in consumer.assignment() if tp.topic not in app.tables.changelog_topics]
-    if sources and not app.rebalancing:
-        # Asked of the broker: the mark that comes with a fetch goes stale while fetching waits.
-        starts, ends = (
-            await consumer.earliest_offsets(*sources),
-            await consumer.highwaters(*sources),
-        )
-        for tp in sources:
-            done = max(starts[tp], consumer._committed_offset.get(tp) or 0)
-            if done < ends[tp] and (consumer._read_offset.get(tp) or 0) < done:
-                # All that was read is committed, so what it skipped since are transaction markers.
-                done = await consumer.position(tp) or done
-            lag[tp.topic] += max(0, ends[tp] - done)
-    return lag

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Literal
 
@@ -28,6 +28,7 @@ class BrandState(Struct):
     detector: Detector
     unstored: list[Shift] = field(default_factory=list)
     unsent: list[tuple[Literal["detected", "ended"], str]] = field(default_factory=list)
+    heard_to: int = -1  # the last record that `hear_once` has had
 
     def encode(self) -> bytes:
         return bytes([FORMAT]) + msgspec.msgpack.encode(self)
@@ -83,6 +84,14 @@ class Alerts:
             self._heard_s[voice.brand] = now
             self._changed.add(voice.brand)
 
+    def hear_once(self, numbered: Sequence[tuple[int, Voice]]) -> None:
+        """Each voice has its record's number. A restart repeats records that the state has had."""
+        heard_to = {brand: state.heard_to for brand, state in self._states.items()}
+        new = [(n, voice) for n, voice in numbered if n > heard_to.get(voice.brand, -1)]
+        self.hear(sorted((voice for _, voice in new), key=lambda voice: voice.time_s))
+        for number, voice in new:
+            self._states[voice.brand].heard_to = number
+
     def advance(self, hold_s: float) -> bool:
         """Judge what late tweets have had `hold_s` to join. True if shifts await `deliver`."""
         now = self._clock()
@@ -111,7 +120,9 @@ class Alerts:
                 del state.unstored[0]
                 if shift.live and self._notify:
                     state.unsent.append(("ended" if shift.ended_at else "detected", shift.id))
-                    del state.unsent[1 : max(1, len(state.unsent) - _MOST_UNSENT + 1)]
+                    if len(state.unsent) > _MOST_UNSENT:
+                        del state.unsent[1]  # the first may be on its way
+                        _drop(f"a notice has {_MOST_UNSENT} later ones waiting behind it")
                 self._changed.add(brand)
                 progress = True
         while self._send_next(patience_s):
@@ -143,7 +154,7 @@ class Alerts:
             return False
         except MoodwireError as error:
             metrics.webhook_failures.inc()
-            log.warning("%s; that notice is dropped, and its shift is in the store", error)
+            _drop(error)
         self._failures = 0
         return self._done_with_first(brand)
 
@@ -156,3 +167,8 @@ class Alerts:
         for incident in self._states[brand].detector.incidents:
             is_open = bool(incident.shift and incident.shift.live)
             metrics.shift_open.labels(brand, incident.kind).set(is_open)
+
+
+def _drop(cause: object) -> None:
+    metrics.webhook_dropped.inc()
+    log.warning("%s; that notice is dropped, and its shift is in the store", cause)

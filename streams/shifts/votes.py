@@ -16,7 +16,7 @@ _REMEMBERED = 8_000  # ids, authors and wordings, for each brand
 
 
 class Voice(Struct, array_like=True, gc=False):
-    """All that the detector learns of a tweet. The last three are checksums, not text."""
+    """All that the detector learns of a tweet. Id, author and wording are checksums."""
 
     brand: str
     time_s: float
@@ -27,6 +27,7 @@ class Voice(Struct, array_like=True, gc=False):
     id: int
     author: int | None
     wording: int
+    again: bool = False  # the tweet was stored before, so it has most likely been heard
 
 
 class Votes(Struct, array_like=True, gc=False):
@@ -62,7 +63,7 @@ class Tally(Struct, array_like=True):
 
 
 def voices(
-    results: Sequence[Result], received_s: Sequence[float], brands: Brands
+    results: Sequence[Result], received_s: Sequence[float], brands: Brands, again: bool = False
 ) -> Iterator[Voice]:
     for result, arrival_s in zip(results, received_s, strict=True):
         for brand in brands.voted_for(result):
@@ -76,6 +77,7 @@ def voices(
                 _checksum("id", result.id),
                 _checksum("author", result.author) if result.author else None,
                 _checksum("wording", fingerprint(result.text[:400])[:100]),
+                again,
             )
 
 
@@ -83,10 +85,13 @@ class Ballot(Struct):
     """When each recent id, author and wording last counted, the most recently seen last."""
 
     counted: dict[int, int] = field(default_factory=dict)
+    forgotten_s: int | None = None  # the latest time among those that it has had to drop
 
     def cast(self, voice: Voice, tally: Tally) -> None:
         """A tweet counts once, an author once an hour, and a wording votes once in six hours."""
         time_s = int(voice.time_s)
+        if voice.again and self.forgotten_s is not None and time_s <= self.forgotten_s:
+            return
         if not self._is_new(voice.id, time_s, 2**62):
             return
         if voice.author is not None and not self._is_new(voice.author, time_s, _AUTHOR_REST_S):
@@ -102,7 +107,10 @@ class Ballot(Struct):
         new = last_s is None or abs(time_s - last_s) >= rest_s
         self.counted[key] = time_s if new or last_s is None else last_s
         if len(self.counted) > _REMEMBERED:
-            self.counted = dict(list(self.counted.items())[_REMEMBERED // 4 :])
+            entries = list(self.counted.items())
+            dropped = [at_s for _, at_s in entries[: _REMEMBERED // 4]]
+            self.forgotten_s = max(*dropped, self.forgotten_s or dropped[0])
+            self.counted = dict(entries[_REMEMBERED // 4 :])
         return new
 
 

@@ -9,6 +9,7 @@ import json
 import re
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 
 from tests.outside import Handler, Loopback
 
@@ -25,14 +26,43 @@ class StandIn(Loopback):
         self.product = "Elasticsearch"  # None makes it a plain front for OpenSearch
         self.authorization = None
         self.fail_bulk_with = None  # a status for each whole bulk request
+        self.refused_ids, self.refusal = set(), "document_parsing_exception"  # each gets 400
+        self.busy_items = None  # a Random, which gives a third of the documents 429
         self.most_bytes = 100 * 2**20
+        self.before = lambda path, body: None  # called with each request, and may hold it up
         self.clients = set()
+
+    @contextmanager
+    def failing(self, status):
+        self.fail_bulk_with = status
+        yield
+        self.fail_bulk_with = None
+
+    def handle_error(self, *_):
+        """A worker was killed in mid-request, or the server is away. The connection drops."""
+
+    def sift(self, body):
+        """A bulk write of results without the documents that fail, and their outcomes by place."""
+        lines, passing, failed, busy = body.splitlines(True), [], {}, self.busy_items
+        for n, (action, document) in enumerate(zip(lines[::2], lines[1::2], strict=True)):
+            if json.loads(action)["index"]["_id"] in self.refused_ids:
+                failed[n] = _failure(400, self.refusal, document.decode())
+            elif busy and busy.random() < 1 / 3:
+                failed[n] = _failure(429, "es_rejected_execution_exception", document.decode())
+            else:
+                passing += action, document
+        return b"".join(passing), failed
+
+
+def _failure(status, kind, reason):
+    return {"index": {"status": status, "error": {"type": kind, "reason": reason}}}
 
 
 class _Handler(Handler):
     def answer(self):
         front = self.server
-        body = self.body()
+        body, failed = self.body(), {}
+        front.before(self.path, body)
         if front.authorization not in (None, self.headers.get("authorization")):
             return self.fail(401, "security_exception")
         if self.path.startswith("/_bulk"):
@@ -41,19 +71,30 @@ class _Handler(Handler):
                 return self.fail(front.fail_bulk_with, "es_rejected_execution_exception")
             if len(body) > front.most_bytes:
                 return self.reply(413, b"")
+            if (front.refused_ids or front.busy_items) and b'"context":' in body:
+                body, failed = front.sift(body)
+        status, answer = self.pass_on(body) if body or not failed else (200, b'{"items": []}')
+        if failed and status == 200:
+            items = json.loads(answer)["items"]
+            for n, failure in failed.items():
+                items.insert(n, failure)
+            answer = json.dumps({"errors": True, "items": items}).encode()
+        return self.reply(status, answer)
+
+    def pass_on(self, body):
         headers = {
             name: _COMPATIBLE.sub(r"application/\1", self.headers[name])
             for name in ("accept", "content-type")
             if name in self.headers
         }
         request = urllib.request.Request(
-            front.target + self.path, body or None, headers, method=self.command
+            self.server.target + self.path, body or None, headers, method=self.command
         )
         try:
             with urllib.request.urlopen(request) as reply:
-                return self.reply(reply.status, reply.read())
+                return reply.status, reply.read()
         except urllib.error.HTTPError as error:
-            return self.reply(error.code, error.read())
+            return error.code, error.read()
 
     do_GET = do_PUT = do_POST = do_DELETE = answer
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import yaml
 
 from moodwire.dashboards.kibana.objects import saved_objects
-from moodwire.streams.shifts.alerts import BrandState
 from tests import servers
-from tests.cluster.conftest import documents
+from tests.cluster.driver import documents
+from tests.cluster.harness.fleet import Fleet
 from tests.dashboards.test_kibana import lenses, of_type
 from tests.dashboards.test_rules import FOLDER
 from tests.outside import Receiver
@@ -69,7 +69,7 @@ def aggregation_of(state, layer):
     return {"size": 0, "query": {"bool": {"filter": filters}}, "aggs": aggregations}
 
 
-def test_one_incident_reaches_everyone_once_though_its_worker_is_killed(cluster):
+def test_one_incident_reaches_everyone_once_though_its_worker_is_replaced(cluster, tmp_path):
     end_s = time.time() - 1900
     records = incident(end_s)
     for record in records[1440::2]:
@@ -77,8 +77,9 @@ def test_one_incident_reaches_everyone_once_though_its_worker_is_killed(cluster)
     cluster.run("setup", "--partitions", 3)
     with ExitStack() as stack:
         hook, paged = stack.enter_context(Receiver()), stack.enter_context(Receiver())
-        settings = {"model": "vader", "webhook_url": hook.url}
-        workers = [cluster.worker("--brand", "Acme", **settings) for _ in range(2)]
+        fleet = Fleet(tmp_path, model="vader", webhook_url=hook.url, **cluster.settings)
+        stack.enter_context(fleet).switch_on("short waits")
+        workers = [fleet.start() for _ in range(2)]
         cluster.settle(*workers)
         start_monitoring(stack, workers, paged)
         cluster.run("produce", "-", stdin=jsonl(records))
@@ -86,11 +87,8 @@ def test_one_incident_reaches_everyone_once_though_its_worker_is_killed(cluster)
         (alert,) = eventually(lambda: paged.bodies)[0]["alerts"]
         assert alert["annotations"]["summary"] == "Acme: a negative shift"
         eventually(lambda: hook.bodies)
-        eventually(
-            lambda: not BrandState.decode(cluster.records("brand-changelog")[-1].value).unsent
-        )
         (owner,) = [w for w in workers if w.metric("moodwire_shift_open")]
-        owner.kill()
+        fleet.stop(owner)
         cluster.run("produce", "-", stdin=jsonl(records + calm_after(end_s)))
         eventually(lambda: len(hook.bodies) > 1)
     told = [(body["event"], body["shift"]["kind"]) for body in hook.bodies]

@@ -1,8 +1,10 @@
 """docker-compose.yml, as far as it can be checked without a Docker engine."""
 
 import json
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,11 +40,27 @@ def test_every_port_is_on_loopback(services):
     assert [port["host_ip"] for port in ports] == ["127.0.0.1"] * 5
 
 
+def test_the_image_does_not_run_as_root(services):
+    users = re.findall(r"^USER (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+    assert users == ["moodwire"]
+    assert not any("user" in service for service in services.values())
+
+
 def test_its_moodwire_commands_label_the_demo_feed(services, cluster, background):
     for name in ("setup", "worker", "gpu-labeler", "demo-feed"):
         given = {key: value for key, value in services[name]["environment"].items() if value}
         Settings(**{key.removeprefix("MOODWIRE_").lower(): value for key, value in given.items()})
     cluster.run(*services["setup"]["command"])
-    for name in ("worker", "gpu-labeler", "demo-feed"):
-        background(*services[name]["command"], port=0, **cluster.settings)
+    started = {
+        name: background(*services[name]["command"], port=0, **cluster.settings)
+        for name in ("worker", "gpu-labeler", "demo-feed")
+    }
     eventually(lambda: cluster.count("model:mhlstm") >= 10)
+    for name in ("worker", "gpu-labeler"):
+        script = services[name]["healthcheck"]["test"][-1]
+        check = [
+            sys.executable,
+            "-c",
+            script.replace("http://127.0.0.1:8642", started[name].address),
+        ]
+        eventually(lambda check=check: subprocess.run(check).returncode == 0)

@@ -4,9 +4,10 @@ import json
 import time
 
 from moodwire.streams.cluster.wire import decode_window
-from tests.cluster.conftest import documents
-from tests.files.posts import x_deletion, x_post, x_reply
-from tests.support import eventually, fetch, jsonl
+from tests.cluster.driver import documents
+from tests.files.posts import jetstream, uri, x_deletion, x_post, x_reply
+from tests.support import at, eventually, fetch, jsonl
+from tests.test_live import HANG, service  # noqa: F401
 
 
 def remembered(cluster):
@@ -14,6 +15,7 @@ def remembered(cluster):
     texts = set()
     for thread in ("author", "hashtag", "conversation"):
         latest = {record.key: record.value for record in cluster.records(f"{thread}-changelog")}
+        latest = {key: value for key, value in latest.items() if key[0] != 0xFF}  # ids, no text
         texts |= {
             entry.text for value in latest.values() if value for entry in decode_window(value)
         }
@@ -60,6 +62,74 @@ def test_deletions_reach_the_index_the_windows_and_shifts_and_outlast_a_replay(c
     eventually(lambda: "6" in stored() and worker.metric("moodwire_lag_records") == 0)
     eventually(lambda: remembered(cluster) == {"reply", "mended", "last"})
     assert stored() == {"3": "reply", "4": "mended", "6": "last"}
+
+
+def test_repeats_and_old_versions_change_neither_the_windows_nor_the_index(cluster):
+    def send(*records, **more):
+        cluster.send(*(json.dumps(record).encode() for record in records), **more)
+        eventually(cluster.caught_up)
+
+    def post(id, text, **fields):
+        return {"id": id, "text": text, "author": id, "created_at": posted_s} | fields
+
+    posted_s = time.time() - 60
+    anns = [post(f"a{n}", f"ann {n}", author="ann", conversation_id="a0") for n in range(8)]
+    old, edits = (
+        [post(id, f"old #{id}") for id in "xyz"],
+        [post(id, "new", edits=1) for id in "xyz"],
+    )
+    undated = {"id": "u", "text": "undated"}
+    cluster.run("setup", "--partitions", 2)
+    worker = cluster.worker(model="vader")
+    send(undated, timestamp_ms=int(at(0).timestamp() * 1000))
+    send(*anns[:7], old[0], edits[1], old[2], edits[2])
+    send(edits[0])
+    assert worker.stop() == 0
+    worker = cluster.worker(model="vader")
+    send(*anns[:2], *old, undated, anns[7])  # y's old version comes for the first time
+    stored = cluster.indexed(12)
+    assert stored["a7"]["context"]["author"] == ["a2", "a3", "a4", "a5", "a6"]
+    assert stored["u"]["created_at"] == "2024-03-01T00:00:00Z"
+    assert remembered(cluster) - {"undated"} == {"new", *(f"ann {n}" for n in range(3, 8))}
+    assert {r.key.decode(): json.loads(r.value) for r in cluster.records("labeled")} == stored
+    assert worker.metric("moodwire_tweets_total") == 1
+
+
+def test_a_deletion_that_passes_a_slow_write_still_erases_it(cluster, stand_in):
+    def hold_the_write(path, body):
+        if path.startswith("/_bulk") and b"regret" in body:
+            cluster.send(json.dumps(x_deletion(1)).encode())
+            eventually(lambda: cluster.committed("deletions"))
+
+    cluster.run("setup", "--partitions", 1)
+    stand_in.before = hold_the_write
+    cluster.worker(model="vader", elasticsearch_url=stand_in.url)
+    cluster.send(b'{"id": "1", "text": "regret"}')
+    eventually(lambda: cluster.committed("deletions") and cluster.caught_up())
+    assert (cluster.documents(), remembered(cluster)) == ([], set())
+    assert cluster.values("labeled") == [None]
+
+
+def test_produce_follows_a_live_source_and_resumes_where_it_stopped(cluster, background, service):  # noqa: F811
+    def produce(*events):
+        service.script.append([*events, HANG])
+        url = f"ws://{service.address}/subscribe"
+        return background(
+            "produce", "bluesky", "--brand", "Acme", bluesky_url=url, **cluster.settings
+        )
+
+    cluster.run("setup", "--partitions", 2)
+    cluster.worker("--brand", "Acme", model="vader")
+    start_us = int(at(9).timestamp() * 1e6)
+    texts = {"a": "Acme is great", "b": "Acme is awful", "c": "about no brand"}
+    posts = [jetstream(key, start_us, text=text) for key, text in texts.items()]
+    first = produce(*posts)
+    assert cluster.indexed(2)[uri("b")]["brands"] == ["Acme"]
+    assert first.stop() == 0
+    produce(*posts, *(jetstream(key, start_us + 1, "delete") for key in "bc"))
+    eventually(lambda: [document["id"] for document in cluster.documents()] == [uri("a")])
+    assert service.queries[-1]["cursor"] == str(start_us - 5_000_000)
+    assert [document["id"] for document in cluster.documents("deletions")] == [uri("b")]
 
 
 def test_unknown_fields_do_not_grow_the_mapping_and_retention_prunes(cluster):

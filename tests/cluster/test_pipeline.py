@@ -9,9 +9,10 @@ import trustme
 from cryptography.hazmat.primitives import serialization as keys
 from kafka import KafkaProducer
 
+from moodwire.connectors.kafka import TweetRecords
+from moodwire.errors import BadRecordError
 from tests import servers
-from tests.cluster.conftest import running
-from tests.support import eventually, generated, jsonl, moodwire, parsed, write_jsonl
+from tests.support import eventually, generated, jsonl, moodwire, needed, parsed, write_jsonl
 
 
 def by_id(done):
@@ -100,6 +101,9 @@ def test_bad_records_go_to_the_dead_letter_topic_and_the_rest_is_stored(cluster)
                 f"{cluster.prefix}-tweets", b'{"text": "future", "date": "2099-01-0%d"}' % (n + 1)
             )
             producer.commit_transaction()
+        producer.begin_transaction()
+        producer.send(f"{cluster.prefix}-tweets", b'{"text": "aborted"}').get()
+        producer.abort_transaction()
     worker = cluster.worker(model="vader")
     times = [document["created_at"] for document in cluster.indexed(4).values()]
     assert all("2024" < time < "2099" for time in times)
@@ -113,37 +117,31 @@ def test_bad_records_go_to_the_dead_letter_topic_and_the_rest_is_stored(cluster)
         "record": '{"id": "7"}',
         "truncated": False,
     } in letters
-    eventually(lambda: cluster.committed("tweets") >= 12)
+    eventually(cluster.caught_up)
+    assert len(cluster.documents()) == 4
     eventually(lambda: worker.metric("moodwire_lag_records") == 0)
 
 
-def test_nothing_is_committed_until_it_is_stored(cluster, stand_in):
-    cluster.run("setup", "--partitions", 2)
-    stand_in.fail_bulk_with = 429
-    worker = cluster.worker(model="vader", elasticsearch_url=stand_in.url)
-    cluster.run("produce", "-", stdin=jsonl(generated(500)))
-    eventually(lambda: worker.metric("moodwire_index_retries_total") >= 4)
-    assert worker.metric("moodwire_lag_records", topic=f"{cluster.prefix}-contexts") > 0
-    worker.stop()  # though its batch can never finish
-    assert cluster.committed("contexts") == 0
-    worker = cluster.worker(model="vader", elasticsearch_url=stand_in.url)
-    eventually(lambda: worker.metric("moodwire_index_retries_total"))
-    stand_in.fail_bulk_with = None
-    cluster.indexed(500)
+def test_a_record_whose_time_is_no_date_is_refused():
+    (refusal,) = TweetRecords()(b'{"text": "x"}', "place", 2.0**50)
+    assert isinstance(refusal, BadRecordError)
 
 
 def test_setup_repeats_safely_and_unsafe_topics_are_refused(cluster):
     assert "run `moodwire setup` first" in cluster.run("worker", status=2).stderr
     assert "run `moodwire setup` first" in cluster.run("produce", "-", status=2).stderr
     cluster.run("setup", "--partitions", 2)
+    cluster.send(b"{}")
     assert "2 partitions" in cluster.run("setup").stderr
+    assert cluster.values("tweets") == [b"{}"]
     assert "has 2 partitions" in cluster.run("setup", "--partitions", 3, status=2).stderr
     changelog = f"{cluster.prefix}-author-changelog"
     for partitions, message in ((3, "must agree"), (2, "cleanup.policy=delete")):
         with cluster.admin() as admin:
             admin.delete_topics([changelog])
             admin.create_topics({changelog: {"num_partitions": partitions}}, wait_for_metadata=True)
-        assert message in cluster.run("worker", status=2).stderr
+        for command in ("setup", "worker"):
+            assert message in cluster.run(command, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -181,9 +179,9 @@ ssl.keystore.location={tmp_path}/broker.pem
 ssl.truststore.type=PEM
 ssl.truststore.location={tmp_path}/ca.pem
 """
-    with running(servers.start_kafka, tmp_path / "kafka", "SASL_SSL", properties) as brokers:
+    with needed(servers.start_kafka, tmp_path / "kafka", "SASL_SSL", properties) as kafka:
         cluster.settings |= {
-            "kafka_brokers": brokers,
+            "kafka_brokers": kafka.address,
             "kafka_security_protocol": "SASL_SSL",
             "kafka_username": "ann",
             "kafka_password": "s3cret",

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import random
 import ssl
+import time
 import urllib.error
 
 import msgspec
@@ -12,9 +14,10 @@ import trustme
 from moodwire.connectors.search.index import SearchIndex
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.model.labeler import Labeler
+from moodwire.ports import Receipt
 from moodwire.records import InContext, Tweet
 from moodwire.settings import Settings
-from tests.cluster.conftest import documents
+from tests.cluster.driver import documents
 from tests.cluster.stand_in import StandIn
 from tests.support import at, fetch
 
@@ -29,6 +32,11 @@ RESULTS = Labeler.load("vader")([InContext(tweet) for tweet in TWEETS])
 @pytest.fixture(params=["elasticsearch-py", "opensearch-py"])
 def client(request):
     return request.param
+
+
+def write(index, results):
+    index.write(results, [], receipt := Receipt())
+    return receipt
 
 
 def speak_to(front, client):
@@ -51,8 +59,9 @@ def stored(search_url, prefix):
 
 
 def test_a_replayed_batch_is_stored_once_and_the_first_write_wins(index, stored, stand_in, client):
-    assert index.write(RESULTS) == {}
-    assert index.write([msgspec.structs.replace(r, label="neutral") for r in RESULTS]) == {}
+    assert write(index, RESULTS) == Receipt(new={result.id for result in RESULTS})
+    again = write(index, [msgspec.structs.replace(r, label="neutral") for r in RESULTS])
+    assert again == Receipt(earlier={result.id: result for result in RESULTS})
     assert stored() == json.loads(msgspec.json.encode([RESULTS[2], RESULTS[0], RESULTS[1]]))
     assert stand_in.clients == {client}
 
@@ -60,12 +69,12 @@ def test_a_replayed_batch_is_stored_once_and_the_first_write_wins(index, stored,
 def test_an_edit_overwrites_and_its_older_version_does_not(index, stored):
     edit = msgspec.structs.replace(RESULTS[0], text="edited", edits=1)
     for result in (RESULTS[0], edit, RESULTS[0]):
-        index.write([result])
+        write(index, [result])
     assert [document["text"] for document in stored()] == ["edited"]
 
 
 def test_pruning_removes_only_what_is_older(index, stored):
-    index.write(RESULTS)
+    write(index, RESULTS)
     index.prune(at(1).timestamp())
     assert [document["id"] for document in stored()] == [TWEETS[1].id]
 
@@ -78,7 +87,7 @@ def test_the_template_is_strict(index, search_url, prefix):
 
 def test_a_refused_document_is_named_and_the_rest_is_stored(index, stored):
     broken = msgspec.structs.replace(RESULTS[0], id="9", scores={"negative": "very"})
-    refused = index.write([broken, *RESULTS])
+    refused = write(index, [broken, *RESULTS]).refused
     assert list(refused) == ["9"]
     assert "parsing_exception" in refused["9"]
     assert len(stored()) == 3
@@ -86,11 +95,11 @@ def test_a_refused_document_is_named_and_the_rest_is_stored(index, stored):
 
 @pytest.mark.parametrize("blocked", ["_block/write", "_close"])
 def test_a_blocked_index_is_waited_for_not_blamed_on_the_tweet(index, search_url, prefix, blocked):
-    index.write(RESULTS[:1])
+    write(index, RESULTS[:1])
     method = "PUT" if "block" in blocked else "POST"
     fetch(f"{search_url}/{prefix}-tweets-2024.03/{blocked}", method=method)
     with pytest.raises(UnavailableError):
-        index.write([msgspec.structs.replace(RESULTS[0], id="9")])
+        write(index, [msgspec.structs.replace(RESULTS[0], id="9")])
     fetch(f"{search_url}/{prefix}-tweets-2024.03", method="DELETE")
 
 
@@ -98,12 +107,39 @@ def test_a_blocked_index_is_waited_for_not_blamed_on_the_tweet(index, search_url
 def test_a_busy_server_is_unavailable(index, stand_in, status):
     stand_in.fail_bulk_with = status
     with pytest.raises(UnavailableError, match=str(status)):
-        index.write(RESULTS)
+        write(index, RESULTS)
+
+
+def test_only_the_documents_that_got_429_are_sent_again(index, stand_in):
+    results = [msgspec.structs.replace(RESULTS[0], id=str(n)) for n in range(30)]
+    stand_in.busy_items, receipt = random.Random(0), Receipt()
+    with pytest.raises(UnavailableError, match="429") as busy:
+        index.write(results, [], receipt)
+    assert "love" not in str(busy.value)
+    assert 0 < len(receipt.new) < 30
+    stand_in.busy_items = None
+    index.write(results, [], receipt)
+    assert receipt == Receipt(new={result.id for result in results})
+
+
+def test_a_400_that_does_not_blame_the_document_is_waited_for(index, stand_in):
+    stand_in.refused_ids, stand_in.refusal = {"1"}, "illegal_argument_exception"  # too many shards
+    with pytest.raises(UnavailableError, match="illegal_argument_exception"):
+        write(index, RESULTS)
+
+
+def test_only_strangers_deletions_are_forgotten_and_only_after_a_week(index):
+    stranger, ours, from_x = (Tweet(id, "", None, at(0)) for id in ("at://a", "at://b", "7"))
+    index.remember([stranger, ours, from_x], ours=False)
+    index.remember([ours], ours=True)
+    for days, kept in ((6.9, {"at://a", "at://b", "7"}), (7.1, {"at://b", "7"})):
+        index.forget_strangers(time.time() + days * 86_400)
+        assert index.deletions([stranger, ours, from_x]).keys() == kept
 
 
 def test_a_request_that_is_too_large_is_halved(index, stand_in, stored):
     stand_in.most_bytes = 2000
-    index.write([msgspec.structs.replace(RESULTS[0], id=str(n)) for n in range(20)])
+    write(index, [msgspec.structs.replace(RESULTS[0], id=str(n)) for n in range(20)])
     assert len(stored()) == 20
 
 
@@ -137,5 +173,5 @@ def test_tls_is_verified_and_the_login_is_sent(search_url, prefix, stored, clien
             SearchIndex(Settings(**trusting | {login: "wrong"})).set_up()
         index = SearchIndex(Settings(**trusting))
         index.set_up()
-        index.write(RESULTS)
+        write(index, RESULTS)
     assert len(stored()) == 3

@@ -27,6 +27,8 @@ HEALTHY = {
     'moodwire_fallbacks_total{to="vader"}': "0+6x60",
     "moodwire_rejects_total": "0+1x60",
     "moodwire_webhook_failures_total": "0x50 1x10",
+    "moodwire_webhook_dropped_total": "0x60",
+    'moodwire_waiting{what="partitions"}': "0x58 1 1",
 }
 
 
@@ -45,6 +47,9 @@ def promtool(*arguments):
         ({SHIFT: "1x50 0x10"}, []),
         ({UP: "1x50 0x10"}, ["WorkerDown"]),
         ({UP: "1x50 stale"}, ["WorkerDown"]),  # compose no longer lists it
+        ({'up{job="moodwire",instance="b"}': "1x50 stale"}, ["WorkerDown"]),  # one of two
+        ({'moodwire_waiting{what="kafka"}': "0x50 1x10"}, ["Waiting"]),
+        ({"moodwire_webhook_dropped_total": "0x58 1 1"}, ["NoticeDropped"]),
         ({STORED: "5x60", "moodwire_lag_records": "0x60", "moodwire_rejects_total": "0x60"}
          | {'moodwire_fallbacks_total{to="vader"}': "0x60"}, ["SourceSilent"]),
         ({"moodwire_latency_seconds_sum": "0+6000x60"}, ["Lagging"]),

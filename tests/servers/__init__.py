@@ -28,6 +28,23 @@ class CannotBeHadError(Exception):
     pass
 
 
+class Server(contextlib.AbstractContextManager):
+    def __init__(self, address, *how):
+        self.address, self._how, self.process = address, how, start(*how)
+
+    def __exit__(self, *_):
+        stop(self.process)
+
+    @contextlib.contextmanager
+    def killed(self):
+        """It comes back at the same address, with what it had on disk."""
+        stop(self.process)
+        try:
+            yield
+        finally:
+            self.process = start(*self._how)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -63,7 +80,7 @@ def class_path(artifacts):
 
 
 def start_kafka(folder, protocol="PLAINTEXT", properties=""):
-    """The process, and the address at which clients speak `protocol`."""
+    """A broker, at whose address clients speak `protocol`."""
     java = [*JAVA, "-Xmx512m", "-cp", class_path(KAFKA)]
     client, internal, controller = (f"127.0.0.1:{free_port()}" for _ in range(3))
     folder.mkdir(parents=True, exist_ok=True)
@@ -91,23 +108,19 @@ auto.create.topics.enable=false
     storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", config]
     subprocess.run([*java, *storage], check=True, capture_output=True)
     log = folder / "log"
-    process = start(
-        [*java, "kafka.Kafka", config], log, lambda: "Server started" in log.read_text()
-    )
-    return process, client
+    command = [*java, "kafka.Kafka", config]
+    return Server(client, command, log, lambda: "Server started" in log.read_text())
 
 
 def start_search(folder):
-    """The process, and its URL."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
 
     folder.mkdir(parents=True, exist_ok=True)
     launcher = Path(__file__).with_name("SearchServer.java")
     command = [*JAVA, "-Xmx768m", "-cp", class_path(OPENSEARCH), launcher, folder, str(port)]
-    return start(
-        command, folder / "log", ready_at(f"{url}/_cluster/health?wait_for_status=green")
-    ), url
+    ready = ready_at(f"{url}/_cluster/health?wait_for_status=green")
+    return Server(url, command, folder / "log", ready)
 
 
 def ready_at(url):

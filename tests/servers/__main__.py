@@ -32,11 +32,13 @@ def stop():
 def start():
     if len(running()) < 2 or not ENV.exists():
         stop()
-        kafka, brokers = start_kafka(RUN / "kafka")
-        PIDS.write_text(f"{kafka.pid}")
-        search, url = start_search(RUN / "search")
-        PIDS.write_text(f"{kafka.pid} {search.pid}")
-        ENV.write_text(f"MOODWIRE_KAFKA_BROKERS={brokers}\nMOODWIRE_ELASTICSEARCH_URL={url}\n")
+        kafka = start_kafka(RUN / "kafka")
+        PIDS.write_text(f"{kafka.process.pid}")
+        search = start_search(RUN / "search")
+        PIDS.write_text(f"{kafka.process.pid} {search.process.pid}")
+        ENV.write_text(
+            f"MOODWIRE_KAFKA_BROKERS={kafka.address}\nMOODWIRE_ELASTICSEARCH_URL={search.address}\n"
+        )
     print(f"{ENV.read_text()}To use them: set -a; . .servers/env; set +a")
 
 

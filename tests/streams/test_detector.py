@@ -5,7 +5,7 @@ import random
 import pytest
 
 from moodwire.records import LABELS
-from moodwire.streams.shifts.alerts import BrandState
+from moodwire.streams.shifts.alerts import Alerts, BrandState
 from moodwire.streams.shifts.detector import Detector
 from moodwire.streams.shifts.votes import Voice
 from tests.support import START
@@ -144,3 +144,23 @@ def test_a_lagging_partition_holds_the_clock_while_it_catches_up():
             stream.hear(stream.now + HOUR - behind_s + n, 0 if behind_s else 1, wall_s)
         assert list(stream.detector.advance(99, "normal")) == []
     assert "negative" in {shift.kind for shift in stream.detector.advance(200, "normal")}
+
+
+@pytest.mark.parametrize("count", [10, 10_000])
+def test_tweets_that_were_stored_before_count_once_however_many_they_are(count):
+    stream = Stream()
+    for again, heard in ((False, count), (True, count + 1)):  # the last one's worker had died
+        for n in range(heard):
+            stream.hear(stream.now + n // count, 0, id=n, author=None, wording=-n - 1, again=again)
+    assert sum(tally.posts for tally in stream.detector.waiting.values()) == count + 1
+
+
+def test_a_record_that_the_saved_state_has_had_is_not_heard_again():
+    def numbered(*numbers):
+        return [(n, Voice("acme", 0, True, "", None, (0, 0), next(ids), None, 0)) for n in numbers]
+
+    ids, alerts = itertools.count(), Alerts(None, None, "normal")
+    alerts.hear_once(numbered(0, 1, 1))
+    alerts.restore({"acme": BrandState.decode(alerts.take_changes()["acme"].encode())})
+    alerts.hear_once(numbered(1, 1, 2, 2))
+    assert alerts.take_changes()["acme"].detector.waiting[0].posts == 5

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moodwire.records import THREADS, InContext, Tweet
+from moodwire.streams.cluster.saved_windows import SavedWindows
 from moodwire.streams.windows import Threader, Windows
 from tests.support import at
 
@@ -132,3 +133,35 @@ def test_an_edit_replaces_its_entry_and_an_erasure_removes_it():
     windows.attach([later := InContext(by("ann", "c"))])
     assert [entry.text for entry in later.author] == ["edited", "text"]
     assert [entry.id for entry in windows.attach([InContext(edit.erasure())])["ann"]] == ["b", "c"]
+
+
+def recovered(changelog):
+    part = SavedWindows("author", 10)
+    for key, value in changelog:
+        part.restore(key, value)
+    return part
+
+
+@given(st.integers(0, 30), st.integers(0, 30), st.booleans())
+def test_a_replay_from_any_point_leaves_a_recovered_window_as_it_was(start, count, dated):
+    tweets = [by("ann", str(n), n if dated else 0) for n in range(30)]
+    part = recovered(SavedWindows("author", 10).attach([InContext(tweet) for tweet in tweets]))
+    assert part.attach([InContext(tweet) for tweet in tweets[start : start + count]]) == []
+    part.attach([later := InContext(by("ann", "later", 99))])
+    assert [entry.id for entry in later.author] == ["25", "26", "27", "28", "29"]
+
+
+def test_an_erased_version_stays_out_and_its_edit_gets_in():
+    old, edit = by("ann", "a"), Tweet("a", "edited", "ann", edits=1)
+    part = recovered(SavedWindows("author", 10).attach([InContext(old), InContext(old.erasure())]))
+    assert part.attach([InContext(old)]) == []
+    assert part.attach([InContext(edit)])[0][0] == b"ann"
+
+
+def test_ever_new_tweets_and_authors_leave_a_table_of_one_size():
+    part, table, sizes = SavedWindows("author", 10), {}, []
+    for start in range(100_000, 190_000, 1000):
+        batch = [InContext(by(str(n // 100), str(n))) for n in range(start, start + 1000)]
+        table = {key: value for key, value in (table | dict(part.attach(batch))).items() if value}
+        sizes.append((sum(map(len, table.values())), len(part._departures.edits)))
+    assert sizes[40] == sizes[-1]

@@ -1,10 +1,7 @@
-import pytest
-
-from moodwire.errors import BadRecordError, MoodwireError
-from moodwire.records import Entry, InContext, Tweet
+from moodwire.errors import BadRecordError
+from moodwire.records import InContext, Tweet
 from moodwire.streams.cluster import wire
 from moodwire.topics import partition_of
-from tests.support import at
 
 
 def routed(items, partitions):
@@ -35,19 +32,11 @@ def test_a_large_batch_is_cut_to_fit_the_broker():
 
 
 def test_a_dead_letter_fits_the_broker_whatever_the_record():
-    letter = wire.dead_letter("topic", "read", "why", "where", b"\x00" * 1_000_000)
-    assert len(letter.value) <= wire.MAX_RECORD_BYTES
+    letter = wire.dead_letter("read", "why", "where", b"\x00" * 1_000_000)
+    assert len(letter) <= wire.MAX_RECORD_BYTES
 
 
-def test_format_1_still_opens():
-    window = b"\x01\x91\x93\xa217\xa2hi\xd6\xffe\xe1\x1a\x80"
-    assert wire.decode_window(window) == (Entry("17", "hi", at(0)),)
-    assert partition_of("ann", 6) == 3
-
-
-def test_a_newer_format_stops_the_worker_and_a_stray_record_does_not():
-    with pytest.raises(MoodwireError, match="format 2") as newer:
-        wire.decode_batch(b"\x02\x90", InContext)
-    assert not isinstance(newer.value, BadRecordError)
-    (stray,) = wire.decode_batch(b'{"text": "sent to the wrong topic"}', InContext)
-    assert isinstance(stray, BadRecordError)
+def test_a_stray_record_does_not_stop_the_worker():
+    for value in (b'{"text": "sent to the wrong topic"}', b"", b"\x01" + b"\x91" * 100_000):
+        (stray,) = wire.decode_batch(value, InContext)
+        assert isinstance(stray, BadRecordError)

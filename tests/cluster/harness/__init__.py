@@ -1,0 +1,1 @@
+"""Feeds a cluster, injects seeded faults, and audits what was stored."""
