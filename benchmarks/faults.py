@@ -34,9 +34,9 @@ def plan(drill, kills, seed):
         partial(drill.restart_search, away_s=120),
         partial(drill.refuse_writes, away_s=30),
     ]
-    faults = [*[drill.kill] * (kills - 1), *outages, drill.refuse_items, *[drill.replace] * 3]
+    faults = [*[drill.kill] * kills, *outages, drill.refuse_items, *[drill.replace] * 3]
     random.Random(seed).shuffle(faults)
-    return [drill.kill, *faults]  # the first comes before any commit
+    return faults
 
 
 def report(drill, figures, minutes):

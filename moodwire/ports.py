@@ -105,8 +105,8 @@ class Index(Archive, Protocol):
         The first write of an id and month wins, unless a later one is an edit.
         """
 
-    def versions(self, edits: Sequence[Tweet], undated: Sequence[Tweet]) -> list[Tweet]:
-        """What is stored under the edits' ids, and in other months under the undated ones'."""
+    def versions(self, edits: Sequence[Tweet], others: Sequence[Tweet]) -> list[Tweet]:
+        """What is stored under the edits' ids, and in other months under the others'."""
 
     def remember(self, deletions: Sequence[Tweet], ours: bool) -> None:
         """Unless they are known to reach tweets of `ours`, they may be strangers'."""

@@ -75,13 +75,13 @@ class SearchIndex:
             ]
         )
 
-    def versions(self, edits: Sequence[Tweet], undated: Sequence[Tweet]) -> list[Tweet]:
-        """This month's index is the busy one, and a write there meets its duplicate anyway."""
-        months = {index_of(self._prefix, tweet) for tweet in undated}
-        others = f"{self._tweets},-{months.pop()}*" if len(months) == 1 else self._tweets
+    def versions(self, edits: Sequence[Tweet], others: Sequence[Tweet]) -> list[Tweet]:
+        """Their own month's index is the busy one, and a write there meets its duplicate anyway."""
+        months = {index_of(self._prefix, tweet) for tweet in others}
+        elsewhere = f"{self._tweets},-{months.pop()}*" if len(months) == 1 else self._tweets
         return [
             _tweet(hit)
-            for indices, tweets in ((self._posts, edits), (others, undated))
+            for indices, tweets in ((self._posts, edits), (elsewhere, others))
             if tweets
             for hit in self._server.search(indices, _with_ids([t.id for t in tweets]), refresh=True)
         ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moodwire.ports import Index
-from moodwire.records import InContext, Tweet
+from moodwire.records import InContext, Result, Tweet
 from moodwire.streams.cluster.patience import Patience
 from moodwire.streams.cluster.plumbing import Placed, Plumbing, tweets_in
 
@@ -35,7 +35,7 @@ class Eraser:
         aliases = {alias for tweet in reached for alias in tweet.aliases}
         await self.ask(self.index.remember, [d for d in deletions if d.id in aliases], True)
 
-    async def forget(self, tweets: Sequence[Tweet]) -> None:
+    async def forget(self, tweets: Sequence[Tweet | Result]) -> None:
         erasures = ((0, InContext(tweet.erasure())) for tweet in tweets)
         await self.pipes.forward(erasures, self.pipes.topics.by("author"), "author")
 

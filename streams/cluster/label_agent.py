@@ -17,6 +17,7 @@ from moodwire.streams.cluster.plumbing import Placed, Plumbing, Refusal, tweets_
 from moodwire.streams.labelling import Labelling
 from moodwire.streams.shifts.votes import voices
 
+_TAKEN = "the id belongs to an earlier tweet with another text; give each its own id, or none"
 _json = msgspec.json.Encoder().encode
 
 
@@ -41,11 +42,19 @@ class LabelAgent:
             await self._pass_on(items, results, await self._store(batch, results))
 
     async def _latest_versions(self, batch: list[InContext]) -> list[InContext]:
-        edits, undated = versions.doubtful(batch)
-        stored = await self._ask(self._index.versions, edits, undated) if edits or undated else []
-        batch, outdated = versions.reconcile(batch, stored)
+        edits, others = versions.doubtful(batch)
+        stored = await self._ask(self._index.versions, edits, others) if edits or others else []
+        return await self._reconcile(batch, stored)
+
+    async def _reconcile(
+        self, batch: Sequence[InContext], stored: Sequence[Tweet | Result]
+    ) -> list[InContext]:
+        kept, outdated, impostors = versions.reconcile(batch, stored)
         await self._eraser.forget(outdated)  # an edit may have other keys than what it replaces
-        return batch
+        await self._pipes.refuse(
+            "index", [Refusal(_TAKEN, f"id {t.id}", _json(t)) for t in impostors]
+        )
+        return kept
 
     async def _store(self, batch: list[InContext], results: list[Result]) -> Receipt:
         """Write all that is not deleted. The receipt names nothing that is."""
@@ -93,7 +102,7 @@ class LabelAgent:
             pipes.send(wire.route(heard, pipes.topics.by("brand"), pipes.partitions)),
             pipes.publish(pipes.topics.labeled, [(r.id.encode(), _json(r)) for r in new + repeats]),
             pipes.refuse("index", refusals),
-            self._eraser.forget(versions.overtaken(items, receipt.earlier)),
+            self._reconcile([item for item in items if item.tweet.id in receipt.earlier], repeats),
         )
         if items:
             metrics.count_stored(items, new)

@@ -3,6 +3,8 @@
 import json
 import time
 
+from moodwire.records import InContext, Tweet
+from moodwire.streams.cluster.versions import reconcile
 from moodwire.streams.cluster.wire import decode_window
 from tests.cluster.driver import documents
 from tests.files.posts import jetstream, uri, x_deletion, x_post, x_reply
@@ -87,12 +89,31 @@ def test_repeats_and_old_versions_change_neither_the_windows_nor_the_index(clust
     assert worker.stop() == 0
     worker = cluster.worker(model="vader")
     send(*anns[:2], *old, undated, anns[7])  # y's old version comes for the first time
+    send(anns[3] | {"created_at": "2023-01-01"})
+    send({"id": "a4", "text": "ann 4, it claims"}, {"id": "u", "text": "not undated"})
     stored = cluster.indexed(12)
+    letters = [json.loads(letter) for letter in cluster.values("dead-letter")]
+    assert sorted((x["place"], "earlier tweet" in x["reason"]) for x in letters) == [
+        ("id a4", True),
+        ("id u", True),
+    ]
     assert stored["a7"]["context"]["author"] == ["a2", "a3", "a4", "a5", "a6"]
     assert stored["u"]["created_at"] == "2024-03-01T00:00:00Z"
-    assert remembered(cluster) - {"undated"} == {"new", *(f"ann {n}" for n in range(3, 8))}
+    assert remembered(cluster) - {"undated", "ann 4, it claims", "not undated"} == {
+        "new",
+        *(f"ann {n}" for n in range(3, 8)),
+    }
     assert {r.key.decode(): json.loads(r.value) for r in cluster.records("labeled")} == stored
     assert worker.metric("moodwire_tweets_total") == 1
+
+
+def test_a_tweet_takes_the_place_of_the_parent_that_it_was_in_the_same_batch():
+    parent, tweet = (
+        Tweet("1", "cut…", None, at(9), action="context"),
+        Tweet("1", "whole", None, at(0)),
+    )
+    kept, outdated, impostors = reconcile([InContext(parent), InContext(tweet)], [])
+    assert (kept, outdated, impostors) == ([InContext(Tweet("1", "whole", None, at(0)))], [], [])
 
 
 def test_a_deletion_that_passes_a_slow_write_still_erases_it(cluster, stand_in):

@@ -27,11 +27,14 @@ def test_nothing_is_lost_or_doubled_by_kills_rebalances_and_outages(
         Drill(cluster, tmp_path, partitions=6, kafka=kafka, model="vader") as drill,
     ):
         drill.fleet.switch_on("short waits")
-        drill.join()
+        drill.front.fail_bulk_with = (
+            429  # so the first rebalances precede the labeler's first commit
+        )
+        for _ in range(2):
+            drill.fleet.start()
         stream = with_incident(generated(6000))
-        # The first comes before any partition has a commit.
-        faults = [drill.join, drill.refuse_writes, drill.kill, drill.restart_broker]
-        drill.run(stream, [*faults, drill.refuse_items], over_s=1)
+        faults = [drill.refuse_writes, drill.kill, drill.restart_broker, drill.refuse_items]
+        drill.run(stream, faults, over_s=1)
         drill.await_alert()
         broken, figures = audit(drill, alerts=1)
     assert broken == {}
@@ -81,13 +84,14 @@ def test_a_worker_that_waits_lives_and_one_that_is_stuck_exits(drill):
         with drill.front.failing(503):
             drill.feed.send(stream[:100])
             eventually(lambda: worker.metric("moodwire_index_retries_total") > 15)  # past the limit
-            assert worker.probe("/readyz") == "503 waiting for the search server"
-            assert worker.probe("/healthz") == "ok"
+            drill.fleet.until_all_say("503 waiting for the search server")
+            eventually(lambda: worker.probe("/healthz") == "ok")
             assert worker.metric("moodwire_waiting", what="search") == 1
             assert worker.metric("moodwire_lag_records") > 0
             assert drill.cluster.committed("contexts") == 0
         drill.catch_up()
-        assert worker.probe("/readyz") == "ok"
+        drill.fleet.until_all_say("ok")
+        assert drill.fleet.running == [worker]
         drill.fleet.switch_on("model hangs")
         drill.feed.send(stream[100:])
         eventually(lambda: worker.probe("/healthz").startswith("503 no progress"))
