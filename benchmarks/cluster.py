@@ -3,6 +3,7 @@
 It starts a broker and a search server, unless the MOODWIRE_* settings name them. It reads /proc.
 """
 
+import asyncio
 import os
 import statistics
 import subprocess
@@ -14,10 +15,14 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+from aiokafka import AIOKafkaProducer
+
 from benchmarks.common import arguments, table
 from benchmarks.real_tweets import real_tweets
 from moodwire.records import THREADS, InContext, Tweet
 from moodwire.streams.windows import Threader
+from moodwire.topics import partition_of
 from tests import servers
 from tests.cluster.driver import Cluster
 from tests.cluster.harness.feed import Feed, just_posted
@@ -61,7 +66,11 @@ class Pipeline(ExitStack):
     def take(self, tweets, over_s=0):
         """The CPU seconds and the wall seconds until they are stored."""
         cpu_s, start_s = self.cpu_s(), time.monotonic()
-        self.feed.send(tweets, over_s)
+        if over_s:
+            self.feed.send(tweets, over_s)
+        else:
+            asyncio.run(flood(self.cluster, tweets))
+            self.feed.tweets += tweets
         eventually(self._done, 900)
         return self.cpu_s() - cpu_s, time.monotonic() - start_s
 
@@ -91,6 +100,21 @@ class Pipeline(ExitStack):
         ours = sum(len(context[thread]) for context in found.values() for thread in THREADS)
         theirs = sum(len(window) for item in items for window in item.threads)
         return f"{same / len(items):.1%}", f"{ours / theirs:.1%}"
+
+
+async def flood(cluster, tweets):
+    """Full load is a backlog. One send a tweet would be slower than the workers, and pace them."""
+    async with AIOKafkaProducer(
+        bootstrap_servers=cluster.brokers, max_batch_size=2**20
+    ) as producer:
+        for start in range(0, len(tweets), 1000):
+            batches = [producer.create_batch() for _ in range(PARTITIONS)]
+            for tweet in tweets[start : start + 1000]:
+                key, value = tweet.get("author") or tweet["id"], msgspec.json.encode(tweet)
+                batch = batches[partition_of(key, PARTITIONS)]
+                assert batch.append(key=key.encode(), value=value, timestamp=None)
+            for n, batch in enumerate(batches):
+                await producer.send_batch(batch, f"{cluster.prefix}-tweets", partition=n)
 
 
 def as_tweet(created_at, **fields):
