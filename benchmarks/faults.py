@@ -34,9 +34,9 @@ def plan(drill, kills, seed):
         partial(drill.restart_search, away_s=120),
         partial(drill.refuse_writes, away_s=30),
     ]
-    faults = [*[drill.kill] * kills, *outages, drill.refuse_items, *[drill.replace] * 3]
+    faults = [*[drill.kill] * (kills - 1), *outages, drill.refuse_items, *[drill.replace] * 3]
     random.Random(seed).shuffle(faults)
-    return faults
+    return [drill.kill, *faults]  # so that one comes while the group is new
 
 
 def report(drill, figures, minutes):

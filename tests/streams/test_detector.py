@@ -1,9 +1,12 @@
 import itertools
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
+from prometheus_client import REGISTRY
 
+from moodwire.errors import MoodwireError
 from moodwire.records import LABELS
 from moodwire.streams.shifts.alerts import Alerts, BrandState
 from moodwire.streams.shifts.detector import Detector
@@ -164,3 +167,14 @@ def test_a_record_that_the_saved_state_has_had_is_not_heard_again():
     alerts.restore({"acme": BrandState.decode(alerts.take_changes()["acme"].encode())})
     alerts.hear_once(numbered(1, 1, 2, 2))
     assert alerts.take_changes()["acme"].detector.waiting[0].posts == 5
+
+
+def test_a_notice_that_can_never_be_sent_is_counted():
+    def refuse(event, shift):
+        raise MoodwireError("the webhook answered 400")
+
+    before = REGISTRY.get_sample_value("moodwire_webhook_dropped_total")
+    alerts = Alerts(SimpleNamespace(load_shift=str), refuse, "normal")
+    alerts.restore({"acme": BrandState(Detector.of("acme"), unsent=[("detected", "id")])})
+    assert alerts.deliver(patience_s=60)
+    assert REGISTRY.get_sample_value("moodwire_webhook_dropped_total") == before + 1
