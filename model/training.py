@@ -29,6 +29,7 @@ class Plan:
     balance: float = 1.0  # classes weigh as their rarity to this power
     with_threads: float = 0.3  # the share of batches that are shown context
     hinting: float = 0.0  # the weight of guessing the hints, beside that of the label
+    muon: bool = False  # for the word level's matrices: quicker from scratch, with large batches
     keep_best: bool = True  # the epoch that did best on validation, and not the last
     seed: int = 0
 
@@ -75,15 +76,13 @@ def fit(
 
     # Used in training alone: from a tweet's vector to its hints.
     guess = nn.Linear(network.shape.hidden, max(examples.hints.shape[1], 1))
-    learning = [*network.to(device).parameters(), *guess.to(device).parameters()]
-    optimizer = torch.optim.AdamW(learning, weight_decay=0.01, fused=True)
+    optimizers = _optimizers(network.to(device), guess.to(device), plan)
     best: tuple[float, dict[str, Tensor]] | None = None
     for epoch in range(plan.epochs):
         network.to(device).train()
         batches = by_length(lengths, plan.batch, rng)
         for step in progress(range(len(batches)), f"Epoch {epoch + 1} of {plan.epochs}"):
             done = (epoch + (step + 0.5) / len(batches)) / plan.epochs
-            optimizer.param_groups[0]["lr"] = plan.rate * min(done / 0.03, (1 - done) / 0.97)
             batch = labelled[batches[step]]
             threads = examples.threads[batch, :, :0]
             if rng.random() < plan.with_threads:
@@ -98,8 +97,10 @@ def fit(
                 loss += plan.hinting * misses.square().mean()
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = plan.rate * min(done / 0.03, (1 - done) / 0.97)
+                optimizer.step()
+                optimizer.zero_grad()
         network.cpu().eval()
         score = validate(model)
         log.info("epoch %d: %.1f on validation", epoch + 1, score)
@@ -109,11 +110,22 @@ def fit(
         network.load_state_dict(best[1])
 
 
+def _optimizers(network: MHLSTM, guess: nn.Linear, plan: Plan) -> list[torch.optim.Optimizer]:
+    layers = [*network.embed.modules(), *network.words.modules()] if plan.muon else []
+    dense = (layer for layer in layers if isinstance(layer, nn.Linear | nn.LSTM))
+    matrices = [w for layer in dense for w in layer.parameters() if w.ndim == 2 and len(w) > 1]
+    rest = [w for w in (*network.parameters(), *guess.parameters()) if w not in set(matrices)]
+    adam = torch.optim.AdamW(rest, weight_decay=0.01, fused=True)
+    if not matrices:
+        return [adam]
+    return [adam, torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")]
+
+
 def logits_of(
     network: MHLSTM, tokens: Sequence[np.ndarray], batch: Tensor, threads: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The targets' logits and vectors. Each tweet that the batch needs is encoded once."""
-    device = network.embed.weight.device
+    device = network.classify.weight.device
     padded = nn.functional.pad(threads, (0, 1), value=-1)
     ends = (threads >= 0).sum(2, keepdim=True)
     padded.scatter_(2, ends, batch.view(-1, 1, 1).expand_as(ends))

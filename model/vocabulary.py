@@ -1,9 +1,11 @@
 """A new model's vocabulary, and the embeddings that it starts from."""
 
+import functools
 import gzip
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,8 +24,8 @@ def starting_point(embeddings: str, texts: Iterable[str], size: int) -> tuple[To
     """`embeddings` is "minilm", "random", or a GloVe file, which has a size of its own."""
     words = count_words(texts)
     if embeddings == "minilm":
-        tokens, vectors = minilm_vectors(words)
-        return tokens, principal_components(vectors, size)
+        tokens = english_pieces(words)
+        return tokens, principal_components(piece_vectors(MINILM, tokens.pieces), size)
     known = {} if embeddings == "random" else _read_glove(Path(embeddings), words)
     tokens = Tokens.of(word for word, uses in words.most_common() if uses > 1 or word in known)
     size = len(next(iter(known.values()))) if known else size
@@ -42,35 +44,42 @@ def count_words(texts: Iterable[str]) -> Counter[str]:
     )
 
 
-def minilm_vectors(words: Counter[str]) -> tuple[Tokens, Tensor]:
-    """BERT's English word pieces, with what they lack: emoji, and frequent words such as "lmao".
-
-    An added token starts as the mean of the pieces that spell it, or its name.
-    """
+def english_pieces(words: Counter[str]) -> Tokens:
+    """BERT's English word pieces, with what they lack: emoji, and frequent words such as "lmao"."""
     import emoji
-    from transformers import AutoModel, AutoTokenizer
 
-    try:
-        bert = AutoTokenizer.from_pretrained(MINILM)
-        table = AutoModel.from_pretrained(MINILM).get_input_embeddings().weight.detach()
-    except OSError as error:
-        raise MoodwireError(
-            f"cannot download {MINILM}; go online, or give --embeddings random or a GloVe file"
-        ) from error
-    ids: dict[str, int] = bert.get_vocab()
+    ids: dict[str, int] = _download(MINILM)[0].get_vocab()
     english = [p for p in sorted(ids, key=ids.__getitem__) if p.isascii() or p in words]
     pieces = [p for p in english if len(p) == 1 or not (p[0] == "[" or EMOJI.search(p))]
     own = [w for w, uses in words.most_common() if uses >= _OWN_WORD_USES and w not in ids]
     faces = [face for face in emoji.EMOJI_DATA if EMOJI.fullmatch(face)]
-    tokens = Tokens.of([*pieces, *[w for w in own if w.isalpha()][:_OWN_WORDS], *faces])
+    return Tokens.of([*pieces, *[w for w in own if w.isalpha()][:_OWN_WORDS], *faces])
 
-    def vector(piece: str) -> Tensor:
+
+def piece_vectors(source: str, pieces: Iterable[str]) -> Tensor:
+    """A model's embeddings. A piece that it lacks is the mean of those that spell it, or name it."""
+    tokenizer, table = _download(source)
+    ids = tokenizer.get_vocab()
+
+    def spelling(piece: str) -> list[int]:
         if piece in ids and not EMOJI.match(piece):
-            return table[ids[piece]]  # type: ignore[no-any-return]
-        spelt = table[bert.encode(emoji_name(piece), add_special_tokens=False)]
-        return spelt.mean(0)  # type: ignore[no-any-return]
+            return [ids[piece]]
+        return list(tokenizer.encode(emoji_name(piece), add_special_tokens=False))
 
-    return tokens, torch.stack([vector(piece) for piece in tokens.pieces])
+    return torch.stack([table[spelling(piece)].mean(0) for piece in pieces])
+
+
+@functools.cache
+def _download(source: str) -> tuple[Any, Tensor]:
+    from transformers import AutoModel, AutoTokenizer
+
+    try:
+        embeddings = AutoModel.from_pretrained(source).get_input_embeddings()
+        return AutoTokenizer.from_pretrained(source), embeddings.weight.detach()
+    except OSError as error:
+        raise MoodwireError(
+            f"cannot download {source}; go online, or give train --embeddings random"
+        ) from error
 
 
 def emoji_name(text: str) -> str:

@@ -6,6 +6,7 @@ with `label` and `split`. docs/model.md gives each set's source and licence.
 
 import gzip
 import random
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,7 @@ TEXT = {
     "labelled/dynasent": None,
     "labelled/vader_tweets": None,
     "labelled/financial_news": 4_000,
-    "unlabelled/tweeteval_other": 80_000,
+    "unlabelled/tweeteval_other": None,
     "unlabelled/sarcasm_threads": None,
     "unlabelled/rumoureval": None,
     "unlabelled/nltk_election": None,
@@ -34,8 +35,8 @@ TEXT = {
 }
 # Sets that models are judged on. None of their texts is learnt, whichever set repeats it.
 JUDGED = ("airline", "gop_debate", "omd", "hcr", "sanders")
-
-
+_CLAUSES = 60_000
+_CLAUSE_END = re.compile(r"(?<=[.,;:!?]) +| +(?=(?:but|and|because|so|while|when) )")
 # Sets with authors, times or replies, whose threads the student is shown as they were.
 STREAMS = ("rumoureval", "nltk_election", "sarcasm_threads", "stocknet")
 
@@ -50,6 +51,7 @@ class Corpus:
     gold: dict[str, Label]
     validation: dict[str, Label]
     texts: list[str]
+    clauses: list[str]  # they cost the teacher little, and show which part of a text has its mood
     streams: list[list[Row]]
 
 
@@ -71,10 +73,16 @@ def read_corpus(folder: Path) -> Corpus:
 
     gold = [row for name, most in GOLD.items() for row in sample(f"labelled/{name}", most)]
     rest = [row for name, most in TEXT.items() for row in sample(name, most)]
+    texts = {fingerprint(row.text): row.text for row in rest + gold}
+    parts = (part for text in texts.values() for part in _CLAUSE_END.split(text))
+    short = {fingerprint(p): p for p in parts if 4 <= p.count(" ") < 12 and "http" not in p}
+    clauses = [part for key, part in short.items() if key not in texts and key not in barred]
+    random.Random(0).shuffle(clauses)
     return Corpus(
         gold={row.text: row.label for row in gold if row.label},
         validation={r.text: r.label for r in tweeteval if r.split == "validation" and r.label},
-        texts=list({fingerprint(row.text): row.text for row in rest + gold}.values()),
+        texts=list(texts.values()),
+        clauses=clauses[:_CLAUSES],
         streams=[_rows(folder, f"unlabelled/{name}") for name in STREAMS],
     )
 

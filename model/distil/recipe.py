@@ -13,6 +13,7 @@ from moodwire.model import evaluation, folder, training, vocabulary
 from moodwire.model.distil import corpus as sets
 from moodwire.model.distil.judgements import remembered
 from moodwire.model.distil.lessons import echoes, lessons, swap_names
+from moodwire.model.distil.lexicon import Lexicon, evened
 from moodwire.model.distil.teacher import BASE, Teacher
 from moodwire.model.examples import Examples
 from moodwire.model.folder import Model
@@ -21,15 +22,14 @@ from moodwire.ports import Progress
 from moodwire.records import LABELS, InContext, Tweet, fingerprint
 
 _EMBEDDING, _HINTS = 200, 64
-_TEXTS = 220_000  # of about 274,000; the teacher reads some 110 a second on two cores
 _TEACHER_LESSONS, _STUDENT_LESSONS = 3_000, 24_000
 _LESSON_CERTAINTY = 0.95
 # Odds for each class: away from its teacher's topics, the student says neutral a little too often.
 _LEAN = [1.04, 1.0, 1.1]
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
-_BOTH = training.Plan(batch=192, balance=0, keep_best=False)
-WORDS = replace(_BOTH, epochs=5, rate=3e-3, dropout=0.2, with_threads=0.08, hinting=2)
-THREADS = replace(_BOTH, epochs=1, rate=8e-4, dropout=0.1, with_threads=0.7, hinting=1)
+_BOTH = training.Plan(batch=256, balance=0, keep_best=False, dropout=0)
+WORDS = replace(_BOTH, epochs=5, rate=4e-3, with_threads=0.08, hinting=2, muon=True)
+THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8, hinting=2)
 
 Attach = Callable[[Sequence[InContext]], None]
 
@@ -49,9 +49,10 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
         rows = remembered(work / "judgements", texts, lambda part: teacher().judge(part), progress)
         return rows[:, : len(LABELS)].float().softmax(1), rows[:, len(LABELS) :]
 
-    random.Random(0).shuffle(corpus.texts)
-    beliefs, meanings = judged(corpus.texts[:_TEXTS])
-    taught = Examples.alone(corpus.texts[:_TEXTS], beliefs, _hints(meanings))
+    texts = corpus.texts + corpus.clauses
+    random.Random(0).shuffle(texts)
+    beliefs, meanings = judged(texts)
+    taught = Examples.alone(texts, beliefs, evened(meanings, _HINTS))
     extras = _with_swapped_names(taught) + _lessons(neutral)
     held = [InContext(Tweet("", text)) for text in corpus.validation]
 
@@ -61,16 +62,19 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
 
     first_stage = work / f"student-{size}"
     if not (first_stage / "card.json").exists():
-        tokens, minilm = vocabulary.minilm_vectors(vocabulary.count_words(corpus.texts))
-        _, meanings = judged([piece.removeprefix("##") for piece in tokens.pieces])
-        # A word starts from its meaning to both models, so even a rare one has its mood.
-        sources = [vocabulary.principal_components(v, _EMBEDDING) for v in (minilm, meanings)]
-        embeddings = vocabulary.principal_components(torch.cat(sources, 1), _EMBEDDING)
-        model = training.new_model(tokens, embeddings, size)
+        tokens = vocabulary.english_pieces(vocabulary.count_words(corpus.texts))
+        pieces = tokens.pieces
+        _, meanings = judged([piece.removeprefix("##") for piece in pieces])
+        uses = torch.from_numpy(tokens.flat(corpus.texts)[0]).bincount(minlength=len(pieces))
+        model = training.new_model(tokens, torch.zeros(len(pieces), _EMBEDDING), size)
+        plain, lexicon = model.network.embed, Lexicon(pieces, meanings, uses, _EMBEDDING)
+        model.network.set_submodule("embed", lexicon)
         training.fit(model, taught + extras, WORDS, validate, progress)
+        plain.weight.data, model.network.embed = lexicon.weight, plain
         folder.save(model, first_stage)
 
-    model, some = folder.load(first_stage), slice(_TEXTS // 2)
+    model, some = folder.load(first_stage), slice(len(texts) // 2)
+    model.network.embed.requires_grad_(False)
     examples = Examples.alone(taught.texts[some], taught.beliefs[some], taught.hints[some]) + extras
     for stream in corpus.streams:
         examples += _real_threads(stream, taught, attach)
@@ -79,13 +83,6 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
     model.data = [f"teacher: {BASE}", *(f"gold: {name}" for name in sets.GOLD)]
     model.data += [f"text: {Path(name).name}" for name in sets.TEXT]
     return model
-
-
-def _hints(meanings: Tensor) -> Tensor:
-    """The teacher's main directions, evened out so that sentiment does not drown the others."""
-    reduced = vocabulary.principal_components(meanings, _HINTS)
-    evened = reduced / reduced.std(0).sqrt()
-    return evened / evened.std()
 
 
 def _with_swapped_names(taught: Examples) -> Examples:
