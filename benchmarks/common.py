@@ -1,6 +1,7 @@
 """The data folder, and Markdown tables."""
 
 import argparse
+import statistics
 from pathlib import Path
 
 from moodwire.cli.labelled import read_labelled
@@ -35,3 +36,8 @@ def table(heading, rows):
         cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |")
     print(flush=True)
+
+
+def spread(values, form=",.0f"):
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:{form}} ({low:{form}} to {high:{form}})"

@@ -1,0 +1,86 @@
+"""The model alone, on the GPU if there is one. It needs no Faust, Kafka or search client."""
+
+import gzip
+import time
+
+import msgspec
+import torch
+
+from benchmarks.common import arguments, spread, table
+from moodwire.model import folder
+from moodwire.model.fast import quickest_type
+from moodwire.model.scorer import MHLSTMScorer
+from moodwire.records import InContext, Tweet
+from moodwire.streams.windows import Threader
+
+
+def seconds(work, device):
+    start_s = time.perf_counter()
+    work()
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - start_s
+
+
+def matrix_rate(device):
+    """Floating-point operations a second on large square matrices, at best."""
+    size = 8192 if device.type == "cuda" else 1024
+    matrix = torch.randn(size, size, device=device).to(quickest_type(device))
+    return 2 * size**3 / min(seconds(lambda: matrix @ matrix, device) for _ in range(20))
+
+
+def operations(shape, packed, projected=0):
+    """In a level's matrix products on a CPU, without padding. A first step has no state to use."""
+    steps, sequences = len(packed.places), len(packed.bounds) - 1
+    gates = 4 * shape.hidden * (steps - sequences + projected)
+    return 2 * shape.hidden * (gates + shape.attention * steps)
+
+
+class Recorded:
+    """Stands in for the scorer's network, and keeps its calls so that they can be made again."""
+
+    def __init__(self, network):
+        self._network, self._calls = network, []
+
+    def encode(self, *inputs):
+        self._calls.append((self._network.encode, inputs))
+        return self._network.encode(*inputs)
+
+    def __call__(self, *inputs):
+        self._calls.append((self._network, inputs))
+        return self._network(*inputs)
+
+    def again(self):
+        with torch.inference_mode(), torch.jit.optimized_execution(False):
+            for function, inputs in self._calls:
+                function(*inputs)
+
+
+def rates(model, items, size, device):
+    """Tweets a second: from text to scores, and through the network alone."""
+    scorer = MHLSTMScorer(model, device.type)
+    scorer._network = network = Recorded(scorer._network)
+    batches = [items[at : at + size] for at in range(0, len(items), size)]
+    whole_s = seconds(lambda: [scorer.score(batch) for batch in batches], device)
+    return len(items) / whole_s, len(items) / seconds(network.again, device)
+
+
+def main():
+    options = arguments(__doc__, tweets=65_536, rounds=3)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.set_num_threads(1)
+    lines = gzip.decompress((options.data / "unlabelled" / "stocknet.jsonl.gz").read_bytes())
+    tweets = sorted(msgspec.json.Decoder(Tweet).decode_lines(lines), key=lambda t: t.time_s)
+    items = [InContext(tweet) for tweet in tweets[: options.tweets]]
+    Threader(len(items)).attach(items)
+    model, rows = folder.load("default"), []
+    rates(model, items, 1024, device)  # so that the words are known, as in a running stream
+    for size in (64, 1024, 8192):
+        found = [rates(model, items, size, device) for _ in range(options.rounds)]
+        rows.append([f"{size:,}", *map(spread, zip(*found, strict=True))])
+    name = torch.cuda.get_device_name() if device.type == "cuda" else "one CPU thread"
+    table([f"Batch, on {name}", "Tweets a second, text to scores", "The network alone"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Speed without servers. benchmarks/cluster.py has the rest."""

@@ -1,0 +1,88 @@
+"""Where `label`'s time goes on one thread, and what its quick arithmetic costs in accuracy."""
+
+import gc
+import time
+from collections import Counter
+
+import msgspec
+import torch
+
+from benchmarks.common import labelled, quiet_reader, table
+from benchmarks.model import matrix_rate, operations
+from moodwire.cli.labelled import unzip
+from moodwire.model import folder
+from moodwire.model.evaluation import evaluate
+from moodwire.model.labeler import Labeler, Rung
+from moodwire.model.scorer import MHLSTMScorer
+from moodwire.streams.embedded import batches_of
+from moodwire.streams.windows import Threader
+
+
+class Stopwatch(Counter):
+    def timed(self, name, function):
+        """`function`, with its time counted under `name`, less that of timed calls inside it."""
+
+        def call(*arguments):
+            start_s, inner_s = time.thread_time(), self.total()
+            result = function(*arguments)
+            self[name] += time.thread_time() - start_s - (self.total() - inner_s)
+            return result
+
+        return call
+
+
+class Network:
+    """Stands in for the scorer's, to time it and to count its multiplications."""
+
+    def __init__(self, network, shape, watch):
+        self.shape, self.operations = shape, 0
+        self._encode = watch.timed("word LSTM", network.encode)
+        self._judge = watch.timed("thread LSTMs", network)
+
+    def encode(self, tokens):
+        self.operations += operations(self.shape, tokens)
+        return self._encode(tokens)
+
+    def __call__(self, vectors, used, threads):
+        for rows, thread in zip(used, threads, strict=True):
+            self.operations += operations(self.shape, thread, len(rows))
+        return self._judge(vectors, used, threads)
+
+
+def measure(file, data):
+    torch.set_num_threads(1)
+    gc.set_threshold(100_000)  # as the command does
+    watch, model = Stopwatch(), folder.load("default")
+    scorer = MHLSTMScorer(model)
+    scorer._network = network = Network(scorer._network, model.network.shape, watch)
+    model.tokens.flat = watch.timed("tokenising", model.tokens.flat)
+    scorer.score = watch.timed("the cache, and packing", scorer.score)
+    label = watch.timed("language check, and results", Labeler([Rung("cpu", lambda: scorer)]))
+    attach = watch.timed("windows", Threader(100_000).attach)
+    write = watch.timed("writing JSON", msgspec.json.Encoder().encode_lines)
+
+    def everything():
+        sorter = quiet_reader().in_order([str(file)])
+        count = sorter.count
+        for batch in batches_of((row.tweet for row in sorter.tweets()), 1024):
+            attach(batch)
+            write(label(batch))
+        return count
+
+    count = watch.timed("reading and sorting", everything)()
+    rows = [[name, 1e6 * spent_s / count] for name, spent_s in watch.most_common()]
+    table(["Stage", "CPU microseconds a tweet"], [*rows, ["all", 1e6 * watch.total() / count]])
+
+    reached = network.operations / (watch["word LSTM"] + watch["thread LSTMs"]) / 1e9
+    most = matrix_rate(torch.device("cpu")) / 1e9
+    validation = unzip([t for t in labelled(data, "tweeteval") if t.split == "validation"])
+    quick, full = (
+        evaluate(MHLSTMScorer(model, dtype=dtype), *validation).macro_recall.value
+        for dtype in (None, torch.float32)
+    )
+    rows = [
+        ["GFLOPS of the network, and of large matrices", f"{reached:.0f} of {most:.0f}"],
+        ["Its share of that rate", f"{reached / most:.0%}"],
+        ["Validation macro recall, as served and in float32", f"{quick:.2f}, {full:.2f}"],
+    ]
+    table(["One thread", "Result"], rows)
