@@ -29,40 +29,18 @@ def matrix_rate(device):
     return 2 * size**3 / min(seconds(lambda: matrix @ matrix, device) for _ in range(20))
 
 
-def operations(shape, packed, projected=0):
-    """In a level's matrix products on a CPU, without padding. A first step has no state to use."""
-    steps, sequences = len(packed.places), len(packed.bounds) - 1
-    gates = 4 * shape.hidden * (steps - sequences + projected)
-    return 2 * shape.hidden * (gates + shape.attention * steps)
-
-
-class Recorded:
-    """Stands in for the scorer's network, and keeps its calls so that they can be made again."""
-
-    def __init__(self, network):
-        self._network, self._calls = network, []
-
-    def encode(self, *inputs):
-        self._calls.append((self._network.encode, inputs))
-        return self._network.encode(*inputs)
-
-    def __call__(self, *inputs):
-        self._calls.append((self._network, inputs))
-        return self._network(*inputs)
-
-    def again(self):
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
-            for function, inputs in self._calls:
-                function(*inputs)
-
-
 def rates(model, items, size, device):
     """Tweets a second: from text to scores, and through the network alone."""
-    scorer = MHLSTMScorer(model, device.type)
-    scorer._network = network = Recorded(scorer._network)
-    batches = [items[at : at + size] for at in range(0, len(items), size)]
-    whole_s = seconds(lambda: [scorer.score(batch) for batch in batches], device)
-    return len(items) / whole_s, len(items) / seconds(network.again, device)
+    scorer, calls = MHLSTMScorer(model, device.type), []
+    run = scorer._run
+    scorer._run = lambda *inputs: calls.append(inputs) or run(*inputs)
+
+    def from_text():
+        for finish in [scorer.begin(items[at : at + size]) for at in range(0, len(items), size)]:
+            finish()
+
+    whole_s = seconds(from_text, device)
+    return len(items) / whole_s, len(items) / seconds(lambda: [run(*c) for c in calls], device)
 
 
 def main():
@@ -78,7 +56,7 @@ def main():
     for size in (64, 1024, 8192):
         found = [rates(model, items, size, device) for _ in range(options.rounds)]
         rows.append([f"{size:,}", *map(spread, zip(*found, strict=True))])
-    name = torch.cuda.get_device_name() if device.type == "cuda" else "one CPU thread"
+    name = torch.cuda.get_device_name() if device.type == "cuda" else "the CPU"
     table([f"Batch, on {name}", "Tweets a second, text to scores", "The network alone"], rows)
 
 

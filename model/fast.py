@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -118,6 +118,15 @@ class _Words(nn.Module):
         return self.level.forward(self.table, tokens)
 
 
+class Work(NamedTuple):
+    """A batch, laid out so that one call, which needs no Python, does all the rest."""
+
+    new: Packed | None  # the tokens of the texts that have no vector yet
+    first_slot: int  # where their vectors go
+    slots: list[Tensor]  # for each thread, the vectors that it uses
+    threads: list[Packed]  # of places in those lists, each ending with its target
+
+
 class FastMHLSTM(nn.Module):
     def __init__(self, network: MHLSTM, recurrence: Recurrence) -> None:
         super().__init__()
@@ -127,19 +136,19 @@ class FastMHLSTM(nn.Module):
         self.classes = nn.Buffer(network.classify.weight.t().contiguous())
         self.class_bias = nn.Buffer(network.classify.bias.clone())
 
-    @torch.jit.export
-    def encode(self, tokens: Packed) -> Tensor:
-        """Tweets to their vectors (N, word encoders, H)."""
-        return torch.stack([words(tokens) for words in self.words], 1)
-
-    def forward(self, vectors: Tensor, used: list[Tensor], threads: list[Packed]) -> Tensor:
-        """Class probabilities (B, 3). A thread's rows index its `used` vectors, target last."""
+    def forward(self, vectors: Tensor, work: Work) -> Tensor:
+        """Class probabilities (B, 3). `vectors` (slots, word encoders, H) gains the new texts."""
+        new = work.new
+        if new is not None:
+            encoded = torch.stack([words(new) for words in self.words], 1)
+            vectors[work.first_slot : work.first_slot + len(encoded)] = encoded
         digests = []
         for n, thread in enumerate(self.threads):
-            inputs = vectors[:, n % vectors.size(1)].index_select(0, used[n])
-            digests.append(thread(thread.table(inputs), threads[n]))  # type: ignore[operator]
+            inputs = vectors[:, n % vectors.size(1)].index_select(0, work.slots[n])
+            digests.append(thread(thread.table(inputs), work.threads[n]))  # type: ignore[operator]
         joined = torch.cat(digests, 1).float()
-        return torch.addmm(self.class_bias.float(), joined, self.classes.float()).softmax(1)
+        logits = torch.addmm(self.class_bias.float(), joined, self.classes.float())
+        return torch.round(logits.softmax(1).double(), decimals=4)
 
 
 def quickest_type(device: torch.device) -> torch.dtype:

@@ -4,6 +4,7 @@ import functools
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from moodwire import metrics
@@ -55,20 +56,24 @@ class Labeler:
         return cls(ladder)
 
     def __call__(self, batch: Sequence[InContext]) -> list[Result]:
-        results = [Result.unscored(item) for item in batch]
-        readable = []
-        for n, result in enumerate(results):
-            if language := foreign_language(result.text, result.lang):
-                result.reason = f"the model reads English, not {language}"
-            else:
-                readable.append(n)
-        if readable:
-            scorer, all_scores = self._score([batch[n] for n in readable])
-            for n, scores in zip(readable, all_scores, strict=True):
-                result = results[n]
-                result.label, result.scores = scores.label, scores
-                result.model, result.model_version = scorer.name, scorer.version
-        return results
+        results, readable = _screened(batch)
+        return _filled(results, *self._score(readable)) if readable else results
+
+    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Result]]:
+        """Start on the first rung. If anything fails, the batch goes down the ladder at the end."""
+        first, scores = self._ladder[0], None
+        results, readable = _screened(batch)
+        if readable and self._clock() >= first.retry_at:
+            with suppress(Exception):
+                scores = first.scorer.begin(readable)
+
+        def finish() -> list[Result]:
+            if scores:
+                with suppress(Exception):
+                    return _filled(results, first.scorer, scores())
+            return self(batch)
+
+        return finish
 
     def _score(self, batch: Sequence[InContext]) -> tuple[Scorer, list[Scores]]:
         for rung in self._ladder:
@@ -81,10 +86,30 @@ class Labeler:
                 if rung is self._ladder[-1]:
                     raise
                 rung.retry_at = self._clock() + RETRY_AFTER_S
-                log.warning("the model failed on %s, so a fallback scores: %r", rung.name, error)
+                log.warning(
+                    "the model failed on %s, so a fallback scores: %s", rung.name, _cause(error)
+                )
         if rung is not self._ladder[0]:
             metrics.fallbacks.labels(rung.name).inc(len(batch))
         return rung.scorer, scores
+
+
+def _screened(batch: Sequence[InContext]) -> tuple[list[Result], list[InContext]]:
+    """A result for each tweet, and the tweets that are there to be scored."""
+    results, readable = [Result.unscored(item) for item in batch], []
+    for item, result in zip(batch, results, strict=True):
+        if language := foreign_language(result.text, result.lang):
+            result.reason = f"the model reads English, not {language}"
+        else:
+            readable.append(item)
+    return results, readable
+
+
+def _filled(results: list[Result], scorer: Scorer, all_scores: list[Scores]) -> list[Result]:
+    for result, scores in zip((r for r in results if not r.reason), all_scores, strict=True):
+        result.label, result.scores = scores.label, scores
+        result.model, result.model_version = scorer.name, scorer.version
+    return results
 
 
 def _in_halves(scorer: Scorer, batch: Sequence[InContext]) -> list[Scores]:
@@ -96,3 +121,9 @@ def _in_halves(scorer: Scorer, batch: Sequence[InContext]) -> list[Scores]:
     # Outside the handler, whose traceback would keep the failed batch's memory alive.
     half = len(batch) // 2
     return _in_halves(scorer, batch[:half]) + _in_halves(scorer, batch[half:])
+
+
+def _cause(error: Exception) -> str:
+    """Only torch's errors are quoted. They hold sizes, where others might hold a tweet."""
+    lines = str(error).strip().splitlines() if isinstance(error, RuntimeError) else []
+    return " ".join([type(error).__name__, *lines[-1:]])

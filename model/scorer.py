@@ -1,13 +1,17 @@
 """Scores tweets with a compiled MHLSTM, encoding each different text once."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import chain, islice, starmap
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice, starmap
+from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from moodwire.model.fast import Fused, Recurrence, Stepwise, compile_network, quickest_type
+from moodwire.model.fast import Fused, Recurrence, Stepwise, Work, compile_network, quickest_type
 from moodwire.model.folder import Model
 from moodwire.model.packing import Indices, pack, rounded, send
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, excerpt
@@ -15,6 +19,30 @@ from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, excerpt
 _TEXTS_PER_TWEET = 1 + len(THREADS) * WINDOW_SIZE
 # Tweets that go through the network together. A CPU is quickest while they fit its caches.
 _AT_ONCE = {"cpu": 1024, "cuda": 8192}
+
+
+class _Slots(dict[str, int]):
+    """Where each text's vector is. Looking up a new text gives it the next place."""
+
+    spoilt = False  # by a failure, after which some vectors may never have been written
+
+    def __missing__(self, text: str) -> int:
+        self[text] = slot = len(self)
+        return slot
+
+    @contextmanager
+    def spoiling(self) -> Iterator[Self]:
+        """Around work that hands out places or fills them."""
+        if self.spoilt:
+            raise RuntimeError("an earlier batch failed, and this one needs its vectors")
+        try:
+            yield self
+        except BaseException:
+            self.spoilt = True
+            raise
+
+    def of(self, texts: list[str]) -> Indices:
+        return np.fromiter(map(self.__getitem__, texts), np.int64, len(texts))
 
 
 class MHLSTMScorer:
@@ -39,41 +67,43 @@ class MHLSTMScorer:
         shape = model.network.shape
         size = cached, shape.word_encoders, shape.hidden
         self._vectors = torch.empty(size, device=self._device, dtype=dtype)
-        # Looking up a new text gives it the next slot.
-        self._slots: defaultdict[str, int] = defaultdict()
-        self._slots.default_factory = self._slots.__len__
+        self._slots = _Slots()
+        self._thread = ThreadPoolExecutor(1, "network")
 
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
-        parts = (batch[at : at + self._at_once] for at in range(0, len(batch), self._at_once))
-        try:
-            # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
-            with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-                return list(chain.from_iterable(map(self._score, parts)))
-        except BaseException:
-            self._slots.clear()  # no text may point at a vector that was never written
-            raise
+        return self.begin(batch)()
 
-    def _score(self, batch: Sequence[InContext]) -> list[Scores]:
-        if len(self._slots) + len(batch) * _TEXTS_PER_TWEET > len(self._vectors):
-            self._slots.clear()
-        known = len(self._slots)
-        targets = self._slots_of([excerpt(item.tweet.text) for item in batch])
+    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Scores]]:
+        """The network runs in a thread of its own, which leaves Python to the caller."""
+        futures = []
+        for at in range(0, len(batch), self._at_once):
+            part = batch[at : at + self._at_once]
+            room = len(self._vectors) - len(self._slots)
+            if self._slots.spoilt or len(part) * _TEXTS_PER_TWEET > room:
+                self._slots = _Slots()
+            with self._slots.spoiling() as slots:
+                futures.append(self._thread.submit(self._run, self._lay_out(part), slots))
+        return lambda: [s for f in futures for s in starmap(Scores, f.result().tolist())]
+
+    def _lay_out(self, batch: Sequence[InContext]) -> Work:
+        slots, known = self._slots, len(self._slots)
+        targets = slots.of([excerpt(item.tweet.text) for item in batch])
         used, threads = [], []
         for windows in zip(*[item.threads for item in batch], strict=True):
-            earlier = self._slots_of([entry.text for window in windows for entry in window])
+            earlier = slots.of([entry.text for window in windows for entry in window])
             lengths = np.fromiter(map(len, windows), np.int64, len(batch))
-            slots = np.insert(earlier, lengths.cumsum(), targets)
-            different, rows = np.unique(slots, return_inverse=True)
+            whole = np.insert(earlier, lengths.cumsum(), targets)
+            different, rows = np.unique(whole, return_inverse=True)
             used.append(send(np.resize(different, int(rounded(len(different)))), self._device))
             threads.append(pack(rows, lengths + 1, self._device))
+        new = list(islice(reversed(slots), len(slots) - known))[::-1]
+        tokens = pack(*self._tokens.flat(new), self._device) if new else None
+        return Work(tokens, known, used, threads)
 
-        if new := list(islice(reversed(self._slots), len(self._slots) - known)):
-            tokens = pack(*self._tokens.flat(new[::-1]), self._device)
-            self._vectors[known : len(self._slots)] = self._network.encode(tokens)
-        probabilities = self._network(self._vectors, used, threads).cpu()
-        if not probabilities.isfinite().all():
-            raise FloatingPointError("the model gave scores that are not numbers")
-        return list(starmap(Scores, probabilities.double().round(decimals=4).tolist()))
-
-    def _slots_of(self, texts: list[str]) -> Indices:
-        return np.fromiter(map(self._slots.__getitem__, texts), np.int64, len(texts))
+    def _run(self, work: Work, slots: _Slots) -> Tensor:
+        # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
+        with slots.spoiling(), torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+            probabilities: Tensor = self._network(self._vectors, work).cpu()
+            if math.isnan(probabilities.numpy().sum()):
+                raise FloatingPointError("the model gave scores that are not numbers")
+        return probabilities

@@ -1,6 +1,6 @@
 """VADER (Hutto and Gilbert 2014), the fallback. It reads no context."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
@@ -23,6 +23,9 @@ class VaderScorer:
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
         values = (self._analyzer.polarity_scores(capped(item.tweet.text)) for item in batch)
         return [_scores(value["compound"]) for value in values]
+
+    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Scores]]:
+        return lambda: self.score(batch)
 
 
 def capped(text: str) -> str:

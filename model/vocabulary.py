@@ -57,7 +57,7 @@ def english_pieces(words: Counter[str]) -> Tokens:
 
 
 def piece_vectors(source: str, pieces: Iterable[str]) -> Tensor:
-    """A model's embeddings. A piece that it lacks is the mean of those that spell it, or name it."""
+    """A model's embeddings. A piece that it lacks is the mean of those that spell or name it."""
     tokenizer, table = _download(source)
     ids = tokenizer.get_vocab()
 

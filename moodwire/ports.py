@@ -12,8 +12,6 @@ T = TypeVar("T")
 Emit = Callable[[Tweet | Bookmark], None]
 # Hands each tweet to `emit`, and returns when there will be no more.
 Source = Callable[[Emit], None]
-# One result for each tweet, in order. It does not fail: a fallback scores what the model cannot.
-LabelBatch = Callable[[Sequence[InContext]], list[Result]]
 # Returns when the receiver has the notice. After `UnavailableError`, send it again.
 Notify = Callable[[Literal["detected", "ended"], Shift], None]
 # Where the model looked in a tweet and its threads, for the page. None if it did not label it.
@@ -26,6 +24,17 @@ class Scorer(Protocol):
 
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
         """One set of scores for each tweet, whatever else is in the batch."""
+
+    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Scores]]:
+        """Start `score`, and return what waits for its end. Another may begin meanwhile."""
+
+
+class LabelBatch(Protocol):
+    def __call__(self, batch: Sequence[InContext]) -> list[Result]:
+        """A result for each tweet, in order. A fallback scores what the model cannot."""
+
+    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Result]]:
+        """The same in two steps, as with a `Scorer`."""
 
 
 class Archive(Protocol):

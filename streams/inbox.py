@@ -22,8 +22,10 @@ class Inbox:
         self._error: BaseException | None = None
         self.stopped = False
 
-    def batches(self, source: Source) -> Iterator[Batch]:
+    def batches(self, source: Source) -> Iterator[tuple[Batch, bool]]:
         """Run `source` in a thread. One that gets ahead is held back.
+
+        Each batch comes with whether the next is ready, which the last never is.
 
         While nothing comes, an empty batch each second lets the caller keep its appointments.
         The source's error is raised here, after its last tweets.
@@ -34,8 +36,7 @@ class Inbox:
         while more:
             batch, more = self._take()
             self._taken.set()
-            if batch or more:
-                yield batch
+            yield batch, more and self._waiting.qsize() >= self._size
         if self._error:
             raise self._error
 

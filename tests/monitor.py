@@ -14,4 +14,6 @@ def process_with(store, brands=()):
     """A function from tweets to their stored results, by the embedded runner's core and VADER."""
     labelling = Labelling(Labeler.load("vader"), Brands(dict.fromkeys(brands, "")))
     monitor = Monitor(store, labelling, Ledger(print), max_keys=1000)
-    return lambda tweets: monitor.process([InContext(t, received_s=time.time()) for t in tweets])[1]
+    return lambda tweets: (
+        next(monitor.process([InContext(t, received_s=time.time()) for t in tweets])).results
+    )

@@ -13,8 +13,7 @@ def test_the_demos_incident_is_found_in_its_first_minute_at_any_time_of_day():
     labelling, threader = load_labelling(load_settings(["Kettleworks"])), Threader(10**5)
     tweets = itertools.takewhile(lambda t: t.time_s < launch_s + 40, demo.generate(launch_s))
     heard = []
-    for batch in batches_of(tweets, 1024):
-        threader.attach(batch)
+    for batch in batches_of(tweets, 1024, threader):
         results = labelling(batch)[1]
         heard += voices(results, [launch_s] * len(results), labelling.brands)
     for _ in range(12):

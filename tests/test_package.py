@@ -48,7 +48,7 @@ def test_the_wheel_holds_every_file_and_labels_outside_the_checkout(tmp_path):
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, moodwire.cli.main; print(*sys.modules)"
+    code = "import sys, moodwire.cli.app; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

@@ -2,12 +2,13 @@
 
 import itertools
 import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import msgspec
 
-from benchmarks import cluster
 from benchmarks.common import arguments, quiet_reader
 from benchmarks.speed import latency, peers, stages
 
@@ -27,7 +28,7 @@ def main():
         if "stages" in options.parts:
             stages.measure(file, options.data)
     if "cluster" in options.parts:
-        cluster.measure(options.data)
+        subprocess.run([sys.executable, "-m", "benchmarks.cluster", options.data], check=True)
 
 
 main()

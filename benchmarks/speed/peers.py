@@ -1,5 +1,4 @@
-"""`label` and `watch` as whole processes, taking turns with their peers. All times are wall times."""
-
+"""`label` and `watch` as whole processes, taking turns with their peers. Times are wall times."""
 
 import random
 import statistics

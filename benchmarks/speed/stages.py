@@ -1,4 +1,4 @@
-"""Where `label`'s time goes on one thread, and what its quick arithmetic costs in accuracy."""
+"""Where `label`'s time goes when nothing overlaps, and what half precision costs in accuracy."""
 
 import gc
 import time
@@ -8,7 +8,7 @@ import msgspec
 import torch
 
 from benchmarks.common import labelled, quiet_reader, table
-from benchmarks.model import matrix_rate, operations
+from benchmarks.model import matrix_rate
 from moodwire.cli.labelled import unzip
 from moodwire.model import folder
 from moodwire.model.evaluation import evaluate
@@ -23,30 +23,22 @@ class Stopwatch(Counter):
         """`function`, with its time counted under `name`, less that of timed calls inside it."""
 
         def call(*arguments):
-            start_s, inner_s = time.thread_time(), self.total()
+            start_s, inner_s = time.process_time(), self.total()
             result = function(*arguments)
-            self[name] += time.thread_time() - start_s - (self.total() - inner_s)
+            self[name] += time.process_time() - start_s - (self.total() - inner_s)
             return result
 
         return call
 
 
-class Network:
-    """Stands in for the scorer's, to time it and to count its multiplications."""
-
-    def __init__(self, network, shape, watch):
-        self.shape, self.operations = shape, 0
-        self._encode = watch.timed("word LSTM", network.encode)
-        self._judge = watch.timed("thread LSTMs", network)
-
-    def encode(self, tokens):
-        self.operations += operations(self.shape, tokens)
-        return self._encode(tokens)
-
-    def __call__(self, vectors, used, threads):
-        for rows, thread in zip(used, threads, strict=True):
-            self.operations += operations(self.shape, thread, len(rows))
-        return self._judge(vectors, used, threads)
+def operations(shape, work):
+    """In the matrix products, without padding. A first step has no state to multiply."""
+    levels = [(packed, len(slots)) for packed, slots in zip(work.threads, work.slots, strict=True)]
+    total = 0
+    for packed, projected in levels + ([(work.new, 0)] if work.new else []):
+        steps, sequences = len(packed.places), len(packed.bounds) - 1
+        total += 4 * shape.hidden * (steps - sequences + projected) + shape.attention * steps
+    return 2 * shape.hidden * total
 
 
 def measure(file, data):
@@ -54,18 +46,21 @@ def measure(file, data):
     gc.set_threshold(100_000)  # as the command does
     watch, model = Stopwatch(), folder.load("default")
     scorer = MHLSTMScorer(model)
-    scorer._network = network = Network(scorer._network, model.network.shape, watch)
+    run, done = watch.timed("the network", scorer._run), []
+    scorer._run = lambda work, slots: (
+        done.append(operations(model.network.shape, work)) or run(work, slots)
+    )
     model.tokens.flat = watch.timed("tokenising", model.tokens.flat)
     scorer.score = watch.timed("the cache, and packing", scorer.score)
     label = watch.timed("language check, and results", Labeler([Rung("cpu", lambda: scorer)]))
-    attach = watch.timed("windows", Threader(100_000).attach)
+    threader = Threader(100_000)
+    threader.attach = watch.timed("windows", threader.attach)
     write = watch.timed("writing JSON", msgspec.json.Encoder().encode_lines)
 
     def everything():
         sorter = quiet_reader().in_order([str(file)])
         count = sorter.count
-        for batch in batches_of((row.tweet for row in sorter.tweets()), 1024):
-            attach(batch)
+        for batch in batches_of((row.tweet for row in sorter.tweets()), 1024, threader):
             write(label(batch))
         return count
 
@@ -73,7 +68,7 @@ def measure(file, data):
     rows = [[name, 1e6 * spent_s / count] for name, spent_s in watch.most_common()]
     table(["Stage", "CPU microseconds a tweet"], [*rows, ["all", 1e6 * watch.total() / count]])
 
-    reached = network.operations / (watch["word LSTM"] + watch["thread LSTMs"]) / 1e9
+    reached = sum(done) / watch["the network"] / 1e9
     most = matrix_rate(torch.device("cpu")) / 1e9
     validation = unzip([t for t in labelled(data, "tweeteval") if t.split == "validation"])
     quick, full = (

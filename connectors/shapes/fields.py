@@ -12,7 +12,7 @@ from moodwire.records import Tweet
 MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
 
-_BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "#n/a", "-", "\\n"}
+_BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "<na>", "#n/a", "-", "\\n"}
 _EXACT_ID = re.compile("[1-9][0-9]{0,99}")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.IGNORECASE)
 # As a spreadsheet or a data frame writes a whole number: 17.0, '17, ="17", 1,234

@@ -1,8 +1,9 @@
 """The commands that run once over files or a store: label, shifts and export."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 from typer import Option
@@ -11,16 +12,22 @@ from moodwire.cli import options
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.sources import read_in_order, reads_files
 from moodwire.connectors.destination import open_destination
+from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.output import open_output
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.connectors.sqlite.views import SqliteViews
+from moodwire.ledger import Ledger
 from moodwire.ports import Selection
 from moodwire.records import ALL, Sensitivity
 from moodwire.streams.embedded import batches_of
+from moodwire.streams.labelling import Labelled, Labelling
 from moodwire.streams.shifts.alerts import Alerts
 from moodwire.streams.shifts.votes import voices
 from moodwire.streams.windows import Threader
+
+if TYPE_CHECKING:
+    from moodwire.settings import Settings
 
 
 @reads_files
@@ -42,16 +49,22 @@ def label(
         sorter = read_in_order(reader, files)
         if not sorter.count:
             return finish(reader.ledger)
-        labelling, threader = options.load_labelling(settings), Threader(settings.window_keys)
-        with counting("Labelling", sorter.count) as advance:
-            for batch in batches_of((row.tweet for row in sorter.tweets()), settings.batch_size):
-                if not no_context:
-                    threader.attach(batch)
-                _, results = labelling(batch)
-                write(results)
-                reader.ledger.count(results)
-                advance(len(batch))
+        labelling = options.load_labelling(settings)
+        for _, results in _labelled(sorter, labelling, settings, reader.ledger, not no_context):
+            write(results)
     return finish(reader.ledger)
+
+
+def _labelled(
+    sorter: Sorter, labelling: Labelling, settings: "Settings", ledger: Ledger, context: bool = True
+) -> Iterator[Labelled]:
+    threader = Threader(settings.window_keys) if context else None
+    with counting("Labelling", sorter.count) as advance:
+        batches = batches_of((row.tweet for row in sorter.tweets()), settings.batch_size, threader)
+        for items, results in labelling.each(batches):
+            yield items, results
+            ledger.count(results)
+            advance(len(results))
 
 
 @reads_files
@@ -72,22 +85,17 @@ def shifts(
     settings = options.load_settings(brand, model=model, sensitivity=None if each else sensitivity)
     levels: tuple[Sensitivity, ...] = get_args(Sensitivity) if each else (settings.sensitivity,)
     sorter = read_in_order(reader, files)
-    labelling, threader = options.load_labelling(settings), Threader(settings.window_keys)
+    labelling = options.load_labelling(settings)
     with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
         detectors = [Alerts(store, None, level) for level in levels]
         uncovered = set(labelling.brands.watched)
-        with counting("Replaying", sorter.count) as advance:
-            for batch in batches_of((row.tweet for row in sorter.tweets()), settings.batch_size):
-                threader.attach(batch)
-                items, results = labelling(batch)
-                store.write(items, results)
-                heard = list(voices(results, [float("inf")] * len(results), labelling.brands))
-                for alerts in detectors:
-                    alerts.hear(heard)
-                    alerts.advance(hold_s=float("inf"))  # only what no longer fits the wait
-                    uncovered -= _covered(alerts)
-                reader.ledger.count(results)
-                advance(len(batch))
+        for items, results in _labelled(sorter, labelling, settings, reader.ledger):
+            store.write(items, results)
+            heard = list(voices(results, [float("inf")] * len(results), labelling.brands))
+            for alerts in detectors:
+                alerts.hear(heard)
+                alerts.advance(hold_s=float("inf"))  # only what no longer fits the wait
+                uncovered -= _covered(alerts)
         for alerts in detectors:
             alerts.advance(hold_s=0)
             alerts.deliver()

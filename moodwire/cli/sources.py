@@ -104,11 +104,11 @@ def _listen(
     from moodwire.connectors.live.x import FilteredStream
 
     brands, clock = brands_of(settings), Clock()
+    position = bookmark.decode() if bookmark else None
     service: Service
     if name == "x":
-        service = FilteredStream(settings, brands.queries, emit, ledger)
+        service = FilteredStream(settings, brands.queries, emit, ledger, position, clock)
     else:
         wanted = brands.named_in if brands.queries else bool
-        position = bookmark.decode() if bookmark else None
         service = Bluesky(str(settings.bluesky_url), wanted, position, emit, ledger, clock)
     asyncio.run(stay_connected(service, ledger, clock))

@@ -152,12 +152,10 @@ def _monitor(
         monitor, tidy_at_s = Monitor(store, labelling, ledger, settings.window_keys), 0.0
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
-        for batch in inbox.batches(source):
-            repeated = ledger.counts["repeated"]
-            items, results = monitor.process(batch)
-            only_repeats = not results and ledger.counts["repeated"] > repeated
-            alerts.hear(results, [item.received_s for item in items], only_repeats)
-            show(results)
+        for batch, more in inbox.batches(source):
+            for items, results, only_repeats in monitor.process(batch, more):
+                alerts.hear(results, [item.received_s for item in items], only_repeats)
+                show(results)
             if time.time() > tidy_at_s:
                 _tidy(store, settings)
                 tidy_at_s = time.time() + _TIDY_EVERY_S

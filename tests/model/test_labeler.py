@@ -24,6 +24,9 @@ class Limited:
             raise MemoryError
         return [Scores(1, 0, 0)] * len(batch)
 
+    def begin(self, batch):
+        return lambda: self.score(batch)
+
 
 def ladder(gpu, cpu, clock=lambda: 0.0):
     rungs = [Rung("cuda", lambda: gpu), Rung("cpu", lambda: cpu), Rung("vader", VaderScorer)]
@@ -38,9 +41,10 @@ def fallbacks(to):
     ("gpu_most", "cpu_most", "scorer", "counted"),
     [(30, 100, "gpu", (0, 0)), (0, 100, "cpu", (100, 0)), (0, 0, "vader", (0, 100))],
 )
-def test_a_smaller_batch_then_the_cpu_then_vader(gpu_most, cpu_most, scorer, counted):
+@pytest.mark.parametrize("label", [Labeler.__call__, lambda *given: Labeler.begin(*given)()])
+def test_a_smaller_batch_then_the_cpu_then_vader(gpu_most, cpu_most, scorer, counted, label):
     before = fallbacks("cpu"), fallbacks("vader")
-    results = ladder(Limited("gpu", gpu_most), Limited("cpu", cpu_most))(BATCH)
+    results = label(ladder(Limited("gpu", gpu_most), Limited("cpu", cpu_most)), BATCH)
     assert [result.model for result in results] == [scorer] * 100
     assert (fallbacks("cpu") - before[0], fallbacks("vader") - before[1]) == counted
 

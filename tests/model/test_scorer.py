@@ -2,6 +2,7 @@ import ast
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from msgspec.structs import astuple
 
 from moodwire.model import folder
 from moodwire.model.fast import Fused, Stepwise
-from moodwire.model.labeler import Labeler
+from moodwire.model.labeler import Labeler, Rung
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.records import InContext, Tweet
 from moodwire.streams.windows import Threader
@@ -133,3 +134,22 @@ def test_scores_that_are_not_numbers_are_a_failure(model):
     model.network.classify.bias.data[0] = float("nan")
     with pytest.raises(FloatingPointError):
         MHLSTMScorer(model).score([alone("w1")])
+
+
+def test_a_batch_never_uses_the_vectors_of_one_that_failed_before_it(model):
+    scorer, released = MHLSTMScorer(model, dtype=torch.float32), threading.Event()
+    network = scorer._network
+
+    def fail_once(*_):
+        released.wait(60)
+        scorer._network = network
+        raise MemoryError
+
+    scorer._vectors.zero_()
+    scorer._network = fail_once
+    labeler = Labeler([Rung("cpu", lambda: scorer)])
+    batches = [[alone("w1")], [InContext(Tweet("2", "w2"), entries("w1"))]]
+    begun = [labeler.begin(batch) for batch in batches]
+    released.set()
+    for (item,), finish in zip(batches, begun, strict=True):
+        assert astuple(finish()[0].scores) == pytest.approx(plain_scores(model, item), abs=1e-4)

@@ -10,7 +10,7 @@ from tests.support import eventually
 
 
 def filled(source, size, wait_s):
-    return filter(None, Inbox(size, wait_s).batches(source))
+    return (batch for batch, _ in Inbox(size, wait_s).batches(source) if batch)
 
 
 def test_batches_close_by_size_and_the_rest_comes_at_the_end():
@@ -55,7 +55,7 @@ def test_a_stop_hands_on_what_waits_and_an_endless_source_was_held_back():
             emitted.append(str(n))
             emit(Tweet(str(n), "text"))
 
-    batches = filter(None, inbox.batches(source))
+    batches = (batch for batch, _ in inbox.batches(source))
     taken = next(batches)
     eventually(lambda: REGISTRY.get_sample_value("moodwire_lag_records", {"topic": "source"}) == 8)
     inbox.stop()

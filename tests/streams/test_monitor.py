@@ -1,0 +1,34 @@
+import tempfile
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.ledger import Ledger
+from moodwire.model.labeler import Labeler
+from moodwire.records import InContext, Tweet
+from moodwire.streams.brands import Brands
+from moodwire.streams.embedded import Monitor
+from moodwire.streams.labelling import Labelling
+
+LABELLING = Labelling(Labeler.load("vader"), Brands({}))
+actions = st.sampled_from(["label", "label", "label", "context", "delete"])
+events = st.tuples(st.sampled_from("12345"), st.integers(0, 1), actions)
+
+
+def outcome(batches, overlap):
+    with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
+        ledger, seen = Ledger(print), []
+        monitor = Monitor(store, LABELLING, ledger, max_keys=10)
+        for n, batch in enumerate(batches, 1):
+            tweets = [Tweet(id, f"take {e}", "ann", edits=e, action=a) for id, e, a in batch]
+            items = [InContext(tweet, received_s=1e9 + n) for tweet in tweets]
+            seen += monitor.process(items, more=overlap and n < len(batches))
+        return seen, list(store.latest(100)), ledger.counts
+
+
+@settings(max_examples=40)
+@given(st.lists(st.lists(events, max_size=4), min_size=2, max_size=6))
+def test_leaving_a_batch_with_the_model_changes_nothing_that_is_stored(batches):
+    assert outcome(batches, overlap=True) == outcome(batches, overlap=False)
