@@ -11,7 +11,7 @@ _ENGLISH = {"en", "eng", "english"}
 # What X and ISO 639 give to a post with no language, or an unknown one.
 _NO_LANGUAGE = {"", "und", "unknown", "zxx", "art", "qam", "qct", "qht", "qme", "qst"}
 # Names and tags say nothing of the language around them. The detector refuses control characters.
-_NOT_PROSE = re.compile(r"https?://\S+|[@#$]\w+|\d+|[^\w']+")
+_NOT_PROSE = re.compile(r"https?://\S+|[@#$]\w*|\d+|[^\w' @#$]+")
 # Frequent in English. Another language may share one or two.
 _TELLING_WORDS = (
     "about and are at be been but by can for from get got has have his how i'm if is it it's just "
@@ -28,9 +28,12 @@ def foreign_language(text: str, tag: str | None) -> str | None:
     code = (tag or "").replace("_", "-").partition("-")[0]
     if code not in _NO_LANGUAGE:
         return None if code in _ENGLISH else tag
-    if text.isascii() and len(_TELLING.intersection(text.lower().split())) > 1:
+    if (
+        len(text.encode()) < 1.1 * len(text)
+        and len(_TELLING.intersection(text.lower().split())) > 1
+    ):
         return None  # most tweets, at a fifth of the detector's cost
-    prose = _NOT_PROSE.sub(" ", unicodedata.normalize("NFKC", excerpt(text))).strip()
+    prose = " ".join(_NOT_PROSE.sub(" ", unicodedata.normalize("NFKC", excerpt(text))).split())
     # Another script is sign enough. In ours, a few words can look like any language.
     other_script = len(prose.encode()) > 1.5 * len(prose)
     if len(prose) < (_SHORTEST_OTHER if other_script else _SHORTEST_LATIN):

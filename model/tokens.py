@@ -29,7 +29,8 @@ class _Remembered(dict[str, bytes]):
     def __missing__(self, word: str) -> bytes:
         if len(self) >= _CACHED_WORDS:
             self.clear()
-        self[word] = found = self._function(word)
+        if found := self._function(word):  # so that links, which seldom repeat, fill nothing
+            self[word] = found
         return found
 
 

@@ -20,7 +20,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 Sensitivity = Literal["low", "normal", "high"]
 ALL = "all"  # stands for the whole stream, wherever a brand's name can
 
-_HASHTAG = regex.compile(r"(?<![\w&/])[#＃](?=\d*+\w)(\w{1,140})")
+_HASHTAG = regex.compile(r"[#＃](?<![\w&/].)(?=\d*+\w)(\w{1,140})")
 _NOISE = re.compile(r"https?://\S+|@\w+|\brt\b|[\W_]")
 _EXCERPT_HEAD, _EXCERPT_TAIL = 700, 300
 
@@ -203,7 +203,7 @@ def hashtags(text: str) -> list[str]:
     """
     if "#" not in text and "＃" not in text:
         return []
-    return list(dict.fromkeys(tag.casefold() for tag in _HASHTAG.findall(text)))
+    return list(dict.fromkeys(tag.casefold() for tag in _HASHTAG.findall(text, concurrent=False)))
 
 
 def fingerprint(text: str) -> str:

@@ -25,13 +25,22 @@ class Row(msgspec.Struct, array_like=True, gc=False):
         return f"{self.file}:{self.line}"
 
 
-_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Row).decode
+_decode, _decode_all = msgspec.json.Decoder(Row).decode, msgspec.json.Decoder(list[Row]).decode
 _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -32000;
-CREATE TABLE rows (arrival INTEGER PRIMARY KEY, id TEXT UNIQUE, time REAL, number TEXT, row BLOB);
-CREATE TABLE deletions (id TEXT, time REAL, row BLOB);
+CREATE TABLE rows (arrival INTEGER PRIMARY KEY, id TEXT UNIQUE, time REAL, number TEXT, row TEXT);
+CREATE TABLE deletions (id TEXT, time REAL, row TEXT);
 CREATE INDEX deleted ON deletions (id);
+"""
+_DRAINED_AT_ONCE = 512
+_SORT = "CREATE TABLE sorted AS SELECT arrival FROM rows ORDER BY time, number, arrival"
+# Many rows as one value, since each row that is fetched gives up the interpreter's lock.
+_SOME = """
+SELECT '[' || group_concat(row) || ']' FROM (
+    SELECT row FROM sorted JOIN rows USING (arrival)
+    WHERE sorted.rowid > ? ORDER BY sorted.rowid LIMIT ?
+)
 """
 
 
@@ -75,7 +84,7 @@ class Sorter:
         for arrival, row in enumerate(rows, first):
             tweet = row.tweet
             if tweet.action == "delete":
-                deletions.append((tweet.id, tweet.time_s or time.time(), _encode(row)))
+                deletions.append((tweet.id, tweet.time_s or time.time(), as_json(row)))
                 continue
             if tweet.created_at:
                 self._time_s = tweet.created_at.timestamp()
@@ -83,7 +92,7 @@ class Sorter:
             elif row.file != self._file:
                 self._time_s, self._number = float("-inf"), ""
             self._file = row.file
-            tweets.append((arrival, tweet.id, self._time_s, self._number, _encode(row)))
+            tweets.append((arrival, tweet.id, self._time_s, self._number, as_json(row)))
         self._arrivals += len(rows)
         with scratch_space():
             self._deletions += insert(self._db, "INSERT INTO deletions VALUES {}", deletions)
@@ -101,7 +110,7 @@ class Sorter:
         id = row.tweet.id
         kept = _decode(self._db.execute("SELECT row FROM rows WHERE id = ?", [id]).fetchone()[0])
         if row.tweet.replaces(kept.tweet):
-            self._db.execute("UPDATE rows SET row = ? WHERE id = ?", (_encode(row), id))
+            self._db.execute("UPDATE rows SET row = ? WHERE id = ?", (as_json(row), id))
             kept, row = row, kept
         self._ledger.seen_again(row.tweet, kept.tweet, row.place)
 
@@ -112,13 +121,15 @@ class Sorter:
         with scratch_space():
             for (saved,) in self._db.execute("SELECT row FROM deletions ORDER BY rowid"):
                 yield _decode(saved)
-            for (saved,) in self._db.execute("SELECT row FROM rows ORDER BY time, number, arrival"):
-                row = _decode(saved)
-                if self._deletions and self._is_deleted(row.tweet):
-                    self._ledger.counts["deleted"] += row.tweet.action == "label"
-                else:
-                    yield row
-            self._db.executescript("DELETE FROM rows; DELETE FROM deletions")
+            self._db.execute(_SORT)
+            for start in range(0, self._tweets, _DRAINED_AT_ONCE):
+                (saved,) = self._db.execute(_SOME, [start, _DRAINED_AT_ONCE]).fetchone()
+                for row in _decode_all(saved):
+                    if self._deletions and self._is_deleted(row.tweet):
+                        self._ledger.counts["deleted"] += row.tweet.action == "label"
+                    else:
+                        yield row
+            self._db.executescript("DROP TABLE sorted; DELETE FROM rows; DELETE FROM deletions")
         self._tweets = self._deletions = 0
 
     def _is_deleted(self, tweet: Tweet) -> bool:

@@ -15,9 +15,13 @@ def main() -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are removed
     # Windows and caches hold many small objects and few cycles, so collecting often is wasted.
     gc.set_threshold(100_000)
+    # SQLite and torch let go of the interpreter, and would wait 5 ms each time to have it back.
+    sys.setswitchinterval(0.0005)
     try:
         from moodwire.cli.app import run
 
         run()
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # or Python would search all of torch for cycles, just to exit

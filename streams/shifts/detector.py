@@ -1,5 +1,6 @@
 """One brand's detector. It works in tweet time, and all of it can be saved and loaded."""
 
+import math
 from collections.abc import Iterator
 
 from msgspec import Struct, field
@@ -119,16 +120,16 @@ class Detector(Struct):
         oldest = now - _HISTORY_HOURS
         self.hours = {hour: tally for hour, tally in self.hours.items() if hour >= oldest}
         self.past = [span for span in self.past if span[2] >= oldest * HOUR_S]
-        rising = [(i.kind, i.rise.since_s, float("inf")) for i in self.incidents if i.rise]
+        rising = [(i.kind, i.rise.since_s, now * HOUR_S) for i in self.incidents if i.rise]
 
         def calm_hours(*kinds: str) -> dict[int, Tally]:
-            spans = [(start, end) for kind, start, end in self.past + rising if kind in kinds]
-            return {
-                hour: tally
-                for hour, tally in self.hours.items()
-                if hour < now
-                and not any(start // HOUR_S <= hour < end / HOUR_S for start, end in spans)
+            stirred = {
+                hour
+                for kind, start_s, end_s in self.past + rising
+                if kind in kinds
+                for hour in range(max(oldest, int(start_s // HOUR_S)), math.ceil(end_s / HOUR_S))
             }
+            return {h: tally for h, tally in self.hours.items() if h < now and h not in stirred}
 
         calm = calm_hours(*MOODS)
         scorers = {scorer for tally in calm.values() for scorer in tally.votes}

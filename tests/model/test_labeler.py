@@ -73,6 +73,7 @@ def test_another_language_is_not_called_neutral():
     [
         ("El servicio de esta empresa es horrible, no vuelvo a comprar aquí nunca", False),
         ("Вечерок с Аватаром, такая крутышка", False),
+        (".@the_acme_company $ACME #customerservice #options خدمة سيئة جدا", False),
         ("@acme thankyou :))❤️", True),
         ("𝐓𝐡𝐢𝐬 𝐤𝐞𝐭𝐭𝐥𝐞 𝐢𝐬 𝐚𝐰𝐟𝐮𝐥", True),
         ("このケトルは最悪です。二度と買いません。", False),
