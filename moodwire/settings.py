@@ -1,5 +1,7 @@
 """Settings: flags override MOODWIRE_* variables, which override moodwire.toml."""
 
+import difflib
+import os
 import ssl
 import tomllib
 from pathlib import Path
@@ -81,6 +83,10 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, **flags: Any) -> Self:
         """Read all three sources. A flag that is None was not given."""
+        for variable in os.environ:
+            name = variable.lower().removeprefix("moodwire_")
+            if name != variable.lower() and name not in cls.model_fields:
+                raise MoodwireError(f"{variable} is no setting; {_nearest(name, 'MOODWIRE_')}")
         try:
             return cls(**{name: value for name, value in flags.items() if value is not None})
         except tomllib.TOMLDecodeError as error:
@@ -88,6 +94,12 @@ class Settings(BaseSettings):
         except SettingsError as error:
             raise MoodwireError(f"{error}; write a list or a table there as JSON") from None
         except ValidationError as error:
+            for fault in error.errors():
+                if fault["type"] == "extra_forbidden":
+                    name = str(fault["loc"][0])
+                    raise MoodwireError(
+                        f"moodwire.toml: {name} is no setting; {_nearest(name)}"
+                    ) from None
             # Built from the parts, since pydantic's own text quotes the value, maybe a password.
             faults = (
                 " ".join(["setting", *map(str, fault["loc"])]) + f": {fault['msg']}"
@@ -144,3 +156,9 @@ class Settings(BaseSettings):
         except ssl.SSLError as error:
             raise MoodwireError(f"Kafka's certificate files must be PEM: {error}") from error
         return context
+
+
+def _nearest(name: str, prefix: str = "") -> str:
+    for near in difflib.get_close_matches(name.lower(), Settings.model_fields, 1):
+        return f"did you mean {prefix}{near.upper() if prefix else near}?"
+    return "docs/settings.md lists them"

@@ -296,7 +296,7 @@ def test_jetstream_backs_off_and_resumes_a_little_before_its_cursor(service, led
     monkeypatch.setattr(bluesky, "SILENCE_S", 1)
     service.script = [[post_at("a", 0), HANG], *[503] * 8, [post_at("b", 9)]]
     url = f"ws://{service.address}/subscribe"
-    source = bluesky.Bluesky(url, bool, None, lambda _: None, ledger, Clock(lambda: NOW_S))
+    source = bluesky.Bluesky(url, bool, {}, lambda _: None, ledger, Clock(lambda: NOW_S))
     assert waits_of(source, service, ledger) == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30, 0.25]
     cursors = [query.get("cursor") for query in service.queries]
     assert cursors == [None, *[str((NOW_S - 5) * 10**6)] * 9]
@@ -304,7 +304,7 @@ def test_jetstream_backs_off_and_resumes_a_little_before_its_cursor(service, led
 
 def test_an_address_that_refuses_jetstreams_parameters_is_final(service, ledger):
     service.script, url = [400], f"ws://{service.address}/subscribe"
-    source = bluesky.Bluesky(url, bool, None, lambda _: None, ledger, Clock())
+    source = bluesky.Bluesky(url, bool, {}, lambda _: None, ledger, Clock())
     with pytest.raises(MoodwireError, match=r"400.*MOODWIRE_BLUESKY_URL"):
         waits_of(source, service, ledger)
 
@@ -316,7 +316,7 @@ def test_watch_keeps_a_brands_conversations_and_resumes_after_a_restart(service,
         post_at("b", 10, "my cat"),
         post_at("c", 20, "same here", reply=reply),
     ]
-    service.script = [[*posts, HANG], [posts[2], post_at("d", 30), HANG]]
+    service.script = [[*posts, HANG], [posts[2], post_at("d", 30, "me too", reply=reply), HANG]]
     settings = {"bluesky_url": f"ws://{service.address}/subscribe", "model": "vader"}
     for stored in (2, 1):
         watch = background("watch", "bluesky", "--brand", "Acme", "--port", 0, **settings)

@@ -18,7 +18,7 @@ def test_flags_override_the_environment_which_overrides_the_file(monkeypatch):
 @pytest.mark.parametrize(
     ("toml", "message"),
     [
-        ('kafka_pasword = "hunter2"', "kafka_pasword"),
+        ('kafka_pasword = "hunter2"', "kafka_pasword is no setting; did you mean kafka_password"),
         ('kafka_password = "hunter2"', "SASL_SSL"),
         ('elasticsearch_url = "https://me:hunter2@host"', "move the login"),
         ('prefix = "Acme Corp"', "setting prefix"),
@@ -30,6 +30,14 @@ def test_a_wrong_setting_is_named_and_no_secret_is_shown(toml, message):
     with pytest.raises(MoodwireError, match=message) as error:
         Settings.load()
     assert "hunter2" not in str(error.value)
+
+
+def test_a_mistyped_variable_is_refused_by_name(monkeypatch):
+    monkeypatch.setenv("MOODWIRE_WEBHOK_URL", "https://hunter2")
+    with pytest.raises(
+        MoodwireError, match=r"^MOODWIRE_WEBHOK_URL is no .* MOODWIRE_WEBHOOK_URL\?$"
+    ):
+        Settings.load()
 
 
 def test_the_manual_lists_every_setting():

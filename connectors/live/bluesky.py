@@ -1,8 +1,9 @@
 """Bluesky's Jetstream. It has no keyword filter, so we choose the posts ourselves."""
 
 import asyncio
+import hashlib
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import aiohttp
@@ -22,7 +23,8 @@ from moodwire.records import Bookmark, Tweet
 SILENCE_S = 75.0  # the server pings every 30 s
 _OVERLAP_US = 5_000_000  # hosts differ a little in their clocks
 _KEPT_S = 36 * 3600
-_REMEMBERED_THREADS = 100_000
+_REMEMBERED_THREADS = 20_000
+_THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000  # a bookmark too, but a large one
 
 
 class _Event(msgspec.Struct):
@@ -36,16 +38,17 @@ class Bluesky:
         self,
         url: str,
         wanted: Callable[[str], object],
-        bookmark: str | None,
+        bookmarks: Mapping[str, bytes],
         emit: Emit,
         ledger: Ledger,
         clock: Clock,
     ) -> None:
         self._url, self._wanted, self._emit = url, wanted, emit
         self._ledger, self._clock = ledger, clock
-        self._cursor_us = self._marked_us = int(bookmark or 0)
+        self._cursor_us = self._marked_us = int(bookmarks.get(self.name, 0))
         self._shapes, self._tweets = Shapes(), Tweets(ledger, Dates())
-        self._threads: OrderedDict[str, None] = OrderedDict()
+        self._threads = OrderedDict.fromkeys(bookmarks.get(_THREADS, b"").decode().split())
+        self._threads_marked_us, self._new_threads = 0, False
         self._failures = 0
 
     def wait_s(self, dropped: DroppedError, now_s: float) -> float:
@@ -89,14 +92,24 @@ class Bluesky:
             if time_us > self._cursor_us:  # the overlap alone is no sign of a sound connection
                 self._cursor_us, self._failures = time_us, 0
         if self._cursor_us - self._marked_us >= 1_000_000:
-            self._marked_us = self._cursor_us
+            self._mark()
+
+    def _mark(self) -> None:
+        """The cursor never passes the start of a conversation that a restart would not know."""
+        self._marked_us = self._cursor_us
+        if self._new_threads and self._cursor_us - self._threads_marked_us >= _THREADS_EVERY_US:
+            self._emit(Bookmark(_THREADS, " ".join(self._threads)))
+            self._threads_marked_us, self._new_threads = self._cursor_us, False
+        if not self._new_threads:
             self._emit(Bookmark(self.name, str(self._cursor_us)))
 
     def _keeps(self, tweet: Tweet) -> bool:
         """A post that names a brand, and the rest of its conversation."""
-        thread = tweet.conversation_id or tweet.id
+        root = tweet.conversation_id or tweet.id
+        thread = hashlib.blake2b(root.encode(), digest_size=7).hexdigest()
         if thread not in self._threads and not self._wanted(tweet.text):
             return False
+        self._new_threads |= thread not in self._threads
         self._threads[thread] = None
         self._threads.move_to_end(thread)
         if len(self._threads) > _REMEMBERED_THREADS:

@@ -80,7 +80,7 @@ def open_source(
     if name == "demo":
         return demo.play
     if name in LIVE:
-        return functools.partial(_listen, name, settings, reader.ledger, bookmarks().get(name))
+        return functools.partial(_listen, name, settings, reader.ledger, bookmarks())
     check_readable(name)
     if is_pipe(name):
         return functools.partial(reader.stream, name)
@@ -95,7 +95,7 @@ def _replay(sorter: Sorter, emit: Emit) -> None:
 
 
 def _listen(
-    name: str, settings: "Settings", ledger: Ledger, bookmark: bytes | None, emit: Emit
+    name: str, settings: "Settings", ledger: Ledger, bookmarks: Mapping[str, bytes], emit: Emit
 ) -> None:
     import asyncio
 
@@ -104,11 +104,11 @@ def _listen(
     from moodwire.connectors.live.x import FilteredStream
 
     brands, clock = brands_of(settings), Clock()
-    position = bookmark.decode() if bookmark else None
     service: Service
     if name == "x":
+        position = bookmarks.get(name, b"").decode() or None
         service = FilteredStream(settings, brands.queries, emit, ledger, position, clock)
     else:
         wanted = brands.named_in if brands.queries else bool
-        service = Bluesky(str(settings.bluesky_url), wanted, position, emit, ledger, clock)
+        service = Bluesky(str(settings.bluesky_url), wanted, bookmarks, emit, ledger, clock)
     asyncio.run(stay_connected(service, ledger, clock))

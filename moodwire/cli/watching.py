@@ -73,7 +73,10 @@ def demo(
     port: Annotated[int, Option(help="For the page; 0 takes a free one.")] = 0,
     model: options.ModelName = None,
 ) -> None:
-    """Watch a generated stream about invented brands, with an incident in it. Nothing is kept."""
+    """Watch a generated stream about invented brands, with an incident in it. Nothing is kept.
+
+    Example: moodwire demo --seconds 60
+    """
     screen, ledger, started_s = Console(highlight=False), Ledger(tell), time.time()
 
     def show(results: Sequence[Result]) -> None:

@@ -116,3 +116,9 @@ def test_a_newer_model_is_refused_by_name():
 
 def test_the_cursor_of_produce_opens():
     assert BookmarkFolder(FIRST, "moodwire").load() == CURSOR
+
+
+def test_a_newer_cursor_is_refused_by_name(tmp_path):
+    (tmp_path / "moodwire.bluesky.bookmark-2").touch()
+    with pytest.raises(MoodwireError, match="bookmark-2 has format 2"):
+        BookmarkFolder(tmp_path, "moodwire").load()
