@@ -12,7 +12,7 @@ from moodwire.model.vocabulary import MINILM, piece_vectors, principal_component
 _SOURCES = MINILM, "sentence-transformers/all-mpnet-base-v2"
 _FROM_SOURCES, _FROM_TEACHER, _INNER = 320, 128, 384
 _OFTEN = 40  # uses, from which a word also gets a vector of its own to add
-_SHARED, _OWN = 0.4, 0.15
+_SHARED, _OWN = 0.4, 0.08
 
 
 class Lexicon(nn.Module):

@@ -28,7 +28,7 @@ _LESSON_CERTAINTY = 0.95
 _LEAN = [1.04, 1.0, 1.1]
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
 _BOTH = training.Plan(batch=256, balance=0, keep_best=False, dropout=0)
-WORDS = replace(_BOTH, epochs=5, rate=4e-3, with_threads=0.08, hinting=2, muon=True)
+WORDS = replace(_BOTH, epochs=6, rate=4e-3, dropout=0.1, with_threads=0.08, hinting=2, muon=True)
 THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8, hinting=2)
 
 Attach = Callable[[Sequence[InContext]], None]
