@@ -150,6 +150,9 @@ class Views(Protocol):
     def tallies(self, start_s: int, end_s: int, step_s: int) -> Mapping[str, list[list[int]]]:
         """For each brand and step, the negative, neutral and positive tweets."""
 
+    def worst_hour(self, selection: Selection) -> int | None:
+        """The start of the hour with the brand's most negative tweets, within the period."""
+
     def shifts(self, start_s: float, end_s: float) -> list[Shift]: ...
 
     def feed(self, selection: Selection, count: int) -> list[Result]:

@@ -67,7 +67,7 @@ def table_records(
     header: Sequence[str], rows: Iterable[tuple[int, Sequence[str]]], columns: Columns
 ) -> Iterator[Record]:
     places = columns.find(tuple(header))
-    columns.check(places)
+    columns.check(header, places)
     by_twarc = "author.username" in header
     ids_rounded = True  # until a long id shows its last digits
     for number, cells in rows:

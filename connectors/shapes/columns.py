@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from moodwire.errors import MoodwireError
@@ -33,15 +34,18 @@ _NAMES = {
     "label": "label sentiment polarity airlinesentiment",
     "split": "split",
 }
+# These may as well hold a brand or a campaign, and one "author" would have a single vote an hour.
+_PERHAPS_AUTHOR = {"name", "displayname", "authorname", "account", "from", "sender", "postedby"}
 _NOT_A_NAME = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True)
 class Columns:
     chosen: tuple[tuple[str, str], ...] = ()  # field and heading, from --column
+    tell: Callable[[str], None] = lambda _: None
 
     @classmethod
-    def parse(cls, options: list[str]) -> "Columns":
+    def parse(cls, options: list[str], tell: Callable[[str], None]) -> "Columns":
         pairs = [option.partition("=") for option in options]
         for field, _, heading in pairs:
             if field.lower() not in _NAMES or not heading:
@@ -49,15 +53,21 @@ class Columns:
                     f"cannot read --column {field}={heading}; write it like text=Body. The fields "
                     "are text, id, author, created_at, reply_to_id, conversation_id, lang and label"
                 )
-        return cls(tuple((field.lower(), heading) for field, _, heading in pairs))
+        return cls(tuple((field.lower(), heading) for field, _, heading in pairs), tell)
 
     def find(self, headings: tuple[str, ...]) -> Mapping[str, int]:
         return _find(headings, self.chosen)
 
-    def check(self, places: Mapping[str, int]) -> None:
+    def check(self, headings: Sequence[str], places: Mapping[str, int]) -> None:
         for field, heading in self.chosen:
             if field not in places:
                 raise MoodwireError(f"there is no column {heading!r}, which --column names")
+        if not places.keys() & {"author", "author_id"}:
+            for heading in (h for h in headings if _plain(h) in _PERHAPS_AUTHOR):
+                option = shlex.quote(f"author={heading}")
+                self.tell(
+                    f"No column is read as the author. If {heading} is, give --column {option}"
+                )
 
 
 @functools.lru_cache(256)

@@ -19,7 +19,7 @@ from moodwire.connectors.sqlite.database import (
 )
 from moodwire.errors import MoodwireError
 from moodwire.ports import Selection
-from moodwire.records import THREADS, Entry, InContext, Label, Result, Shift, Tweet
+from moodwire.records import ALL, THREADS, Entry, InContext, Label, Result, Shift, Tweet
 
 _result = msgspec.json.Decoder(Result).decode
 _MOST_SHIFTS = 500
@@ -61,6 +61,25 @@ class SqliteViews:
                     series[brand] = [[0, 0, 0]] * steps
                 series[brand][step] = counts
         return series
+
+    def worst_hour(self, selection: Selection) -> int | None:
+        with self._open() as db:
+            row = db.execute(
+                "SELECT start_s FROM tallies WHERE span_s = 3600 AND start_s > ? AND start_s < ? "
+                "AND brand = ? AND negative ORDER BY negative DESC, start_s DESC LIMIT 1",
+                [selection.start - 3600, selection.end, selection.brand],
+            ).fetchone()
+        return int(row[0]) if row else None
+
+    def brand_named(self, name: str) -> str:
+        """As it is stored, in whatever letter case it is given."""
+        with self._open() as db:
+            stored = [brand for (brand,) in db.execute("SELECT DISTINCT brand FROM mentions")]
+        for brand in sorted([*stored, ALL], key=lambda brand: brand != name):
+            if brand.casefold() == name.casefold():
+                return str(brand)
+        others = ", ".join(brand for brand in stored if brand != ALL) or "none"
+        raise MoodwireError(f"no stored tweet has the brand {name!r}; those with tweets: {others}")
 
     def shifts(self, start_s: float, end_s: float, most: int = _MOST_SHIFTS) -> list[Shift]:
         with self._open() as db:
@@ -118,7 +137,7 @@ def _select(db: sqlite3.Connection, chosen: Selection, order: str, most: int) ->
     where = "brand = :brand AND m.time_s >= :start AND m.time_s < :end"
     where += " AND label = :label" if chosen.label else ""
     where += " AND corrected" if chosen.corrected else ""
-    # Each word or "phrase" is quoted, so nothing that she types is the index's own syntax.
+    # Each word or "phrase" is quoted, so nothing that is typed is the index's own syntax.
     phrases = [
         " ".join(re.findall(r"[^\W_]+", p)) for p in re.findall(r'"[^"]*"|\S+', chosen.words)
     ]

@@ -12,14 +12,14 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from moodwire.ports import Attend, Selection, Views
-from moodwire.records import THREADS, Label
+from moodwire.records import THREADS, Drivers, Label, Result
 
 T = TypeVar("T")
 _Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _STEPS = [n * _MINUTE for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
 _STEPS += [n * _DAY for n in (1, 7, 30)]
-_MOST_STEPS = 100
+_MOST_STEPS, _MOST_COMPARED = 100, 3000
 _NOT_STORED = "That tweet is not stored; it may have been deleted."
 
 
@@ -45,11 +45,16 @@ class Api:
     brands: Sequence[str]
     attend: Attend
     status: Callable[[], str]
+    stood_out: Callable[
+        [Sequence[Result], Sequence[Result]], Drivers
+    ]  # in some tweets, from others
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/overview", self._overview),
             web.get("/api/feed", self._feed),
+            web.get("/api/worst-hour", self._worst_hour),
+            web.get("/api/drivers", self._drivers),
             web.get("/api/tweet", self._tweet),
             web.get("/api/export.csv", self._export),
             web.post("/api/correction", self._correct),
@@ -82,6 +87,17 @@ class Api:
     async def _feed(self, request: web.Request) -> web.Response:
         chosen = _query(request, _Feed)
         return _reply(await asyncio.to_thread(self.views.feed, chosen, chosen.count))
+
+    async def _worst_hour(self, request: web.Request) -> web.Response:
+        return _reply(await asyncio.to_thread(self.views.worst_hour, _query(request, Selection)))
+
+    async def _drivers(self, request: web.Request) -> web.Response:
+        return _reply(await asyncio.to_thread(self._compare, _query(request, Selection)))
+
+    def _compare(self, chosen: Selection) -> Drivers:
+        week = msgspec.structs.replace(chosen, start=chosen.start - 7 * _DAY, end=chosen.start)
+        during, before = (self.views.feed(part, _MOST_COMPARED) for part in (chosen, week))
+        return self.stood_out(*([r for r in part if not r.muted] for part in (during, before)))
 
     async def _tweet(self, request: web.Request) -> web.Response:
         found = await asyncio.to_thread(self.views.thread, request.query.get("id", ""))

@@ -2,6 +2,7 @@
 
 import sqlite3
 import sys
+from typing import Annotated
 
 import typer
 
@@ -27,8 +28,24 @@ for _panel, _commands in {
         app.command(rich_help_panel=_panel)(_command)
 
 
-def run() -> None:
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("moodwire"))
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
     start_logging()
+
+
+def run() -> None:
     status = 2
     try:
         app(prog_name="moodwire")

@@ -132,7 +132,9 @@ def export(
     views, count = SqliteViews(options.load_settings(data_dir=data_dir).data_dir), 0
     stored = list(views.path.parent.glob(f"{views.path.name}*"))  # with its log
     with open_output(output, form, stored) as write, counting("Exporting") as advance:
-        for results in views.in_time_order(Selection(brand=brand, corrected=corrected)):
+        for results in views.in_time_order(
+            Selection(brand=views.brand_named(brand), corrected=corrected)
+        ):
             write(results)
             advance(len(results))
             count += len(results)

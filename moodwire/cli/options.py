@@ -33,10 +33,10 @@ ModelName = Annotated[
 DataDir = Annotated[Path | None, Option(help="Where results are stored (default: .moodwire).")]
 Port = Annotated[int | None, Option(help="Where to listen (default: 8642); 0 takes a free one.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", help="A .jsonl or .csv file, instead of standard output.")
+    Path | None, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file to write.")
 ]
 OutputFormat = Annotated[
-    Literal["jsonl", "csv"] | None, Option("--format", help="Overrides the output's name.")
+    Literal["jsonl", "csv", "xlsx"] | None, Option("--format", help="Overrides the output's name.")
 ]
 
 

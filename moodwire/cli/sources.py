@@ -47,7 +47,9 @@ def _reader(
         io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except LookupError:
         raise MoodwireError(f"no encoding {encoding!r}; give one like cp1252") from None
-    return Reader(Ledger(tell), zone, date_order, encoding, Columns.parse(column or []))
+    return Reader(
+        Ledger(tell), zone, date_order, encoding, Columns.parse(column or [], functools.cache(tell))
+    )
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

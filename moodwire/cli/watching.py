@@ -27,6 +27,7 @@ from moodwire.records import THREADS, InContext, Result
 from moodwire.streams.embedded import BOOKMARKS, Monitor
 from moodwire.streams.inbox import Inbox
 from moodwire.streams.shifts.alerts import Alerts
+from moodwire.streams.shifts.explain import stood_out
 from moodwire.streams.shifts.stored import StoredAlerts
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ def _serve_page(settings: "Settings", ledger: Ledger) -> str:
     from moodwire.dashboards.page.server import serve
 
     views, attend = SqliteViews(settings.data_dir), _attention_of(settings.model)
-    api = Api(views, list(settings.brands), attend, lambda: ledger.source_state)
+    api = Api(views, list(settings.brands), attend, lambda: ledger.source_state, stood_out)
     token = settings.token and settings.token.get_secret_value()
     address = serve(api, settings.host, settings.port, token or None)
     tell(f"The page is at {address}, and metrics at {address}/metrics. Ctrl-C stops.")

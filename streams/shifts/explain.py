@@ -30,18 +30,22 @@ def explain(shift: Shift, archive: Archive) -> Shift:
     before = archive.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
     if shift.kind != "volume":  # like with like: these complaints against the usual complaints
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
-    voices, usual = _distinct(during), _distinct(before)
-    drivers = Drivers(
-        _risen(voices, usual, _words)[:8],
-        _risen(voices, usual, lambda result: result.hashtags)[:5],
-        _risen(voices, usual, lambda result: filter(None, [result.conversation_id]))[:3],
-    )
+    drivers = stood_out(during, before)
     return structs.replace(
         shift,
         authors=len({result.author or result.id for result in during}),
         reach=len(during),
         drivers=drivers,
-        examples=_examples(voices, during, drivers),
+        examples=_examples(_distinct(during), during, drivers),
+    )
+
+
+def stood_out(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
+    voices, usual = _distinct(during), _distinct(before)
+    return Drivers(
+        _risen(voices, usual, _words)[:8],
+        _risen(voices, usual, lambda result: result.hashtags)[:5],
+        _risen(voices, usual, lambda result: filter(None, [result.conversation_id]))[:3],
     )
 
 

@@ -69,7 +69,12 @@ def test_an_incident_leads_to_its_tweets_in_a_view_that_can_be_linked(page, watc
     expect(newest).to_contain_text("1 Mar 2024, 09:00")  # in Tokyo
     assert page.title() == "moodwire"
 
-    page.get_by_role("button", name="#kettleleak", exact=True).click()
+    page.get_by_role("button", name="Worst hour").click()
+    expect(page).to_have_url(re.compile(rf"start={at(-3600).timestamp():.0f}.*label=negative"))
+    expect(page.locator("#drivers")).to_contain_text("#kettleleak")
+    page.go_back()
+
+    page.locator(".incident").get_by_role("button", name="#kettleleak", exact=True).click()
     page.goto(page.url)
     expect(page.get_by_label("Search")).to_have_value("kettleleak")
     expect(page.locator("#feed .tweet", has_text="#KettleLeak")).to_have_count(30)

@@ -201,7 +201,7 @@ def test_another_text_under_a_used_id_is_named(ledger, told):
 def test_a_table_without_a_text_column_says_so(ledger):
     with pytest.raises(MoodwireError, match="--column text=HEADING"):
         read(ledger, "id,words\n1,hello\n")
-    columns = Columns.parse(["text=Words", "author=By"])
+    columns = Columns.parse(["text=Words", "author=By"], print)
     assert read(ledger, "id,words,by\n1,hi,ann\n", columns=columns) == [Tweet("1", "hi", "ann")]
     with pytest.raises(MoodwireError, match="no column 'By'"):
         read(ledger, "id,words\n1,hello\n", columns=columns)

@@ -2,7 +2,7 @@
 
 import { drawCharts } from "./charts.js";
 import { $, element, show, tweetRow, when } from "./elements.js";
-import { brandCards, incidentCards } from "./panels.js";
+import { brandCards, driverChips, incidentCards } from "./panels.js";
 import { tweetView } from "./tweet.js";
 
 const DEFAULTS = { brand: "all", last: "86400", start: "", end: "", label: "", words: "", tweet: "" };
@@ -39,6 +39,7 @@ function showView() {
   if (tweet) showTweet(tweet);
   else $("tweet").close();
   refresh(true);
+  showDrivers().catch(() => show($("drivers"), [])); // refresh says what is wrong
 }
 
 async function showTweet(id, label) {
@@ -84,10 +85,30 @@ async function refresh(asked) {
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
     $("period").textContent = `${when(1000 * overview.start)} to ${when(1000 * overview.end)}, ${zone}. Drag across a chart to zoom in.`;
     $("export").href = `api/export.csv?${selection}`;
+    $("worst").onclick = () => goToWorstHour(selection);
     setStatus(overview.status, "");
   } catch (error) {
     setStatus(`Not up to date: ${error instanceof TypeError ? "moodwire does not answer" : error.message}`, "lost");
   }
+}
+
+async function goToWorstHour(selection) {
+  const start = await ask(`worst-hour?${selection}`);
+  if (start === null) show($("drivers"), [element("span.quiet", {}, "No tweet in this period is negative.")]);
+  else go({ start, end: start + 3600, label: "negative", words: "" });
+}
+
+/** What sets a chosen period apart from the week before it. */
+async function showDrivers() {
+  const chosen = () => {
+    const { brand, label, start, end } = view();
+    return `${new URLSearchParams({ brand, label, start, end })}`;
+  };
+  const asked = chosen();
+  if (!view().start) return show($("drivers"), []);
+  const chips = driverChips(await ask(`drivers?${asked}`), "period", (words) => go({ words }, true));
+  const title = chips.length ? "Stood out from the week before:" : "No word stood out from the week before.";
+  if (asked === chosen()) show($("drivers"), [element("span.quiet", {}, title), ...chips]);
 }
 
 function setStatus(text, className) {

@@ -31,6 +31,14 @@ export function brandCards(overview, chosen, go) {
   });
 }
 
+const chip = (key, text, onclick, title) => element("button.chip", { "data-key": key + text, title, onclick }, text);
+
+export function driverChips({ words, hashtags, conversations }, key, search) {
+  const driver = (prefix) => (found) =>
+    chip(key, prefix + found.term, () => search(found.term), `${found.count} tweets, where ${found.usual} would be usual`);
+  return [...hashtags.map(driver("#")), ...words.map(driver("")), ...conversations.map(driver("thread "))];
+}
+
 export function incidentCards(shifts, go) {
   if (!shifts.length) {
     return [element("p.quiet", {}, "None in this period. A brand is covered once it has two hours of history and 150 tweets.")];
@@ -46,18 +54,14 @@ export function incidentCards(shifts, go) {
       start: seconds(shift.started_at),
       end: shift.ended_at ? seconds(shift.ended_at) : "",
     };
-    const chip = (text, words, title) =>
-      element("button.chip", { "data-key": shift.id + text, title, onclick: () => go({ ...during, words }, true) }, text);
-    const driver = (prefix) => (found) =>
-      chip(prefix + found.term, found.term, `${found.count} tweets, where ${found.usual} would be usual`);
-    const { words, hashtags, conversations } = shift.drivers;
+    const search = (words) => go({ ...during, words }, true);
     const state = shift.ended_at ? `${ENDINGS[shift.ending]} ${when(shift.ended_at)}` : "ongoing";
     return element(
       `article.incident.${shift.kind}`,
       {},
       element("h3", {}, `${shift.brand === "all" ? "All tweets" : shift.brand}: `, element("span.toned", {}, `${SHAPES[shift.kind]} ${change}`)),
       element("p.quiet", {}, `Since ${when(shift.started_at)}, ${state} · ${number(shift.authors)} authors · reach ${number(shift.reach)}`),
-      element("div.row", {}, hashtags.map(driver("#")), words.map(driver("")), conversations.map(driver("thread ")), chip("all its tweets", "")),
+      element("div.row", {}, driverChips(shift.drivers, shift.id, search), chip(shift.id, "all its tweets", () => search(""))),
       element(
         "details",
         { "data-key": `${shift.id} examples`, open: place ? undefined : "" },

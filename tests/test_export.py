@@ -1,0 +1,37 @@
+"""An analyst's way from a sheet to the store, and back to a sheet."""
+
+import io
+from datetime import datetime
+from pathlib import Path
+
+import openpyxl
+
+from moodwire.connectors import spreadsheet
+from tests.support import moodwire, parsed
+
+TEXTS = ["=1+1 is Acme maths", "#N/A Acme \x1b _x0041_ 😡"]
+
+
+def test_a_sheet_is_stored_and_exported_as_a_workbook_that_reads_back():
+    rows = "".join(
+        f"56759148008546304{n},ann,{t},2024-03-01 10:0{n}\n" for n, t in enumerate(TEXTS, 1)
+    )
+    Path("in.csv").write_text(f"id,name,text,date\n{rows}")
+    said = moodwire("watch", "in.csv", "--once", "--brand", "Acme", port=0, model="vader").stderr
+    assert said.count("If name is, give --column author=name") == 1
+
+    assert "those with tweets: Acme" in moodwire("export", "--brand", "Acne", status=2).stderr
+    moodwire("export", "--brand", "ACME", "--output", "out.xlsx")
+    id, time, _, text, *_ = openpyxl.load_workbook("out.xlsx").active[2]
+    assert (id.value, text.value, text.data_type) == ("567591480085463041", TEXTS[0], "s")
+    assert time.value == datetime.fromisoformat("2024-03-01 10:01")
+    again = parsed(moodwire("label", "out.xlsx", model="vader").stdout)
+    assert [result["text"] for result in again] == TEXTS
+
+
+def test_rows_that_a_sheet_cannot_hold_go_on_the_next(monkeypatch):
+    monkeypatch.setattr(spreadsheet, "MOST_ROWS", 3)
+    with spreadsheet.writing_workbook(stream := io.BytesIO(), ["n"]) as add:
+        add([n] for n in range(1, 6))
+    sheets = [[row[0] for row in sheet.values] for sheet in openpyxl.load_workbook(stream)]
+    assert sheets == [["n", 1, 2], ["n", 3, 4], ["n", 5]]
