@@ -12,6 +12,7 @@ from moodwire.streams.shifts.evidence import TUNINGS, Step
 from moodwire.streams.shifts.votes import HOUR_S
 
 LASTING_S = 24 * HOUR_S  # a shift that outlasts this is the new normal
+_LONGEST_DOUBT_S = 6 * HOUR_S  # which is then given to a recovery that is under test
 _SHORTEST_CALM_S = 900
 _SHORTEST_SURGE_S = 180
 _FEWEST = 20  # votes with the label, or posts
@@ -60,8 +61,11 @@ class Incident(Struct):
         self.calm = calm = extend(self.calm, start_s, step, step.calm, most)
         if calm and calm.evidence >= threshold and end_s - calm.since_s >= _SHORTEST_CALM_S:
             return self.end("recovered")
-        if not calm and end_s - self.shift.detected_at.timestamp() > LASTING_S:
-            return self.end("new baseline")
+        lasted = end_s - self.shift.detected_at.timestamp() > LASTING_S
+        if lasted and (not calm or end_s - calm.since_s > _LONGEST_DOUBT_S):
+            return self.end(
+                "recovered" if calm and calm.evidence > threshold / 2 else "new baseline"
+            )
         if live and not self.shift.live:
             self.shift = structs.replace(self.shift, live=True)
             return self.shift

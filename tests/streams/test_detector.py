@@ -10,6 +10,8 @@ from moodwire.errors import MoodwireError
 from moodwire.records import LABELS
 from moodwire.streams.shifts.alerts import Alerts, BrandState
 from moodwire.streams.shifts.detector import Detector
+from moodwire.streams.shifts.evidence import Step
+from moodwire.streams.shifts.incident import Incident
 from moodwire.streams.shifts.votes import Voice
 from tests.support import START
 
@@ -106,6 +108,17 @@ def test_a_lasting_change_becomes_the_baseline():
     stream = Stream().run(30).run(40, negative=0.4)
     assert stream.told == [("negative", None), ("negative", "new baseline")]
     assert stream.run(1, negative=0.65).events[-1].baseline == pytest.approx(0.4, abs=0.03)
+
+
+@pytest.mark.parametrize(("calm", "ending"), [(1, "new baseline"), (8, "recovered")])
+def test_a_recovery_that_stays_in_doubt_does_not_keep_an_incident_open(calm, ending):
+    incident = Incident("acme", "negative")
+    steps = [Step(50, 40, 10, rise=20, calm=0), Step(1, 0, 0, rise=0, calm=calm)]
+    steps += [Step(1, 0, 0, rise=0, calm=0)] * 30
+    found = (
+        incident.step(n * HOUR, (n + 1) * HOUR, s, True, "normal") for n, s in enumerate(steps)
+    )
+    assert [shift.ending for shift in found if shift] == [None, ending]
 
 
 def test_silence_ends_an_incident_once():

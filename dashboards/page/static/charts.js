@@ -2,7 +2,8 @@
 
 import { $, LABELS, SHAPES, seconds, sum } from "./elements.js";
 
-const FEWEST_FOR_A_SHARE = 5;
+const FEWEST_FOR_A_SHARE = 10;
+const WIDEST_REACH = 8; // steps to each side
 const MOST_LINES = 6;
 // Okabe and Ito's colours, each with a dash of its own.
 const COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
@@ -13,13 +14,24 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 const local = (time) => new Date(1000 * time).toLocaleString("sv");
 const plain = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
+/** A step with few tweets takes in its neighbours, and one with none has no share. */
+function shares(steps, label) {
+  return steps.map((own, n) => {
+    for (let reach = 0; sum(own) && reach <= WIDEST_REACH; reach++) {
+      const near = steps.slice(Math.max(0, n - reach), n + reach + 1);
+      if (sum(near.flat()) >= FEWEST_FOR_A_SHARE) return sum(near.map((c) => c[label])) / sum(near.flat());
+    }
+    return null;
+  });
+}
+
 export function drawCharts(overview, brand, shifts, zoom) {
   const { start, end, step, series } = overview;
   const x = Array.from({ length: (end - start) / step }, (_, n) => local(start + (n + 0.5) * step));
   const counts = (name) => series[name] ?? x.map(() => [0, 0, 0]);
   const line = (name, label, title, style) => ({
     x,
-    y: counts(name).map((c) => (sum(c) >= FEWEST_FOR_A_SHARE ? c[label] / sum(c) : null)),
+    y: shares(counts(name), label),
     name: title,
     mode: "lines+markers",
     marker: { size: 3 },
@@ -79,7 +91,7 @@ export function drawCharts(overview, brand, shifts, zoom) {
     shapes,
     ...more,
   });
-  draw($("mood"), mood, layout({ tickformat: ".0%" }, { annotations }), zoom);
+  draw($("mood"), mood, layout({ tickformat: ".0%", range: [0, 1.05] }, { annotations }), zoom);
   draw($("volume"), volume, layout({}, { barmode: "stack", bargap: 0.15 }), zoom);
 }
 
