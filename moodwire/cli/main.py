@@ -13,10 +13,10 @@ def main() -> None:
         os.environ.setdefault("OMP_NUM_THREADS", "1")
     if command & {"label", "shifts", "watch", "demo", "export"}:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are removed
+        # SQLite and torch let go of the interpreter, and would wait 5 ms each time to have it back.
+        sys.setswitchinterval(0.0005)
     # Windows and caches hold many small objects and few cycles, so collecting often is wasted.
     gc.set_threshold(100_000)
-    # SQLite and torch let go of the interpreter, and would wait 5 ms each time to have it back.
-    sys.setswitchinterval(0.0005)
     try:
         from moodwire.cli.app import run
 
