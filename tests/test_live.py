@@ -331,3 +331,8 @@ def test_produce_keeps_a_bookmark_for_each_prefix():
     BookmarkFolder(Path("data"), "one").save(Bookmark("bluesky", "17"))
     assert BookmarkFolder(Path("data"), "one").load() == {"bluesky": b"17"}
     assert BookmarkFolder(Path("data"), "two").load() == {}
+
+
+def test_a_rule_keeps_the_spelling_that_case_folding_would_change():
+    written = "Weißbier OR #Weißwurst"
+    assert rule_for("Ale", parse_brand("Ale", written), written) == "(weißbier OR #weißwurst)"

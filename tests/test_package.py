@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import json
 import pkgutil
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 import moodwire
-from tests.support import COMMAND, environment, parsed
+from tests.support import eventually, fetch, write_jsonl
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ["connectors", "dashboards", "model", "streams"]
@@ -23,7 +24,9 @@ def test_the_docstrings_examples_hold():
     assert sum(result.failed for result in results) == 0
 
 
-def test_the_wheel_holds_every_file_and_labels_outside_the_checkout(tmp_path):
+def test_the_installed_wheel_labels_and_serves_the_page_outside_the_checkout(
+    tmp_path, monkeypatch, background
+):
     source = tmp_path / "source"
     for name in [*FOLDERS, "moodwire"]:
         ignored = shutil.ignore_patterns("__pycache__", *FOLDERS)
@@ -33,18 +36,30 @@ def test_the_wheel_holds_every_file_and_labels_outside_the_checkout(tmp_path):
         shutil.copy(ROOT / name, source)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
     subprocess.run(build, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        packed = {name.removeprefix("moodwire/") for name in wheel.namelist()}
-        wheel.extractall(tmp_path / "site")
+    wheel, site = next(tmp_path.glob("*.whl")), tmp_path / "site"
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name.removeprefix("moodwire/") for name in archive.namelist()}
     assert {name.removeprefix("moodwire/") for name in wanted} <= packed
-    done = subprocess.run(
-        [*COMMAND, "label", "-"],
-        input='{"text": "I love it"}',
-        env=environment() | {"PYTHONPATH": str(tmp_path / "site")},
-        capture_output=True,
-        text=True,
-    )
-    assert [(r["label"], r["model"]) for r in parsed(done.stdout)] == [("positive", "mhlstm")]
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-compile",
+        "-t",
+        site,
+        wheel,
+    ]
+    subprocess.run(install, check=True, capture_output=True)
+
+    page = site / "moodwire/dashboards/page/static/index.html"
+    page.write_text(page.read_text() + "from the wheel")
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    watch = background("watch", write_jsonl(tmp_path / "in", [{"text": "I love it"}]), port=0)
+    assert fetch(watch.address).endswith("from the wheel")
+    (result,) = eventually(lambda: json.loads(fetch(f"{watch.address}/api/feed")))
+    assert (result["label"], result["model"]) == ("positive", "mhlstm")
 
 
 def test_help_imports_no_heavy_library():

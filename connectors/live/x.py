@@ -44,7 +44,10 @@ class FilteredStream:
         clock: Clock | None = None,
     ) -> None:
         self._api, self._tag = Api(settings), f"moodwire:{settings.prefix}:"
-        self._wanted = {rule_for(name, query): name for name, query in queries.items()}
+        self._wanted = {
+            rule_for(name, query, settings.brands.get(name, "")): name
+            for name, query in queries.items()
+        }
         self._rules: dict[str, str] = {}
         self._emit, self._ledger, self._now = emit, ledger, (clock or Clock()).now
         self._heard_s = int(bookmark or 0)  # up to here, every post has been emitted

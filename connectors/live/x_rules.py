@@ -1,5 +1,6 @@
 """Brand queries as rules for X's filtered stream."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import msgspec
 from moodwire.connectors.live.connection import DroppedError
 from moodwire.connectors.live.x_api import Api
 from moodwire.errors import MoodwireError
-from moodwire.queries import Phrase, Query
+from moodwire.queries import Combined, Phrase, Query
 
 MAX_RULE_CHARS = 1024
 _PATH = "/stream/rules"
@@ -57,12 +58,14 @@ def _rules_in(answer: dict[str, Any]) -> list[Rule]:
         raise DroppedError("sent rules that cannot be read", 200) from None
 
 
-def rule_for(brand: str, query: Query) -> str:
+def rule_for(brand: str, query: Query, written: str = "") -> str:
     """A rule that lets through what the query matches, and more. We apply the query itself later.
 
     X also looks for a barred word in the post that a post quotes, and then drops the quoting one.
     """
-    rule = _rule(query, negated=False)
+    # Our terms are case-folded, which makes "ss" of "ß". X would take that for another word.
+    spellings = {word.casefold(): word.lower() for word in re.findall(r"\w+", written or brand)}
+    rule = _rule(_respelt(query, spellings), negated=False)
     if not rule:
         raise MoodwireError(
             f"brand {brand!r}: X needs a word that each tweet must have, not just NOT"
@@ -73,6 +76,14 @@ def rule_for(brand: str, query: Query) -> str:
             f"{MAX_RULE_CHARS:,}; split it into two brands"
         )
     return rule
+
+
+def _respelt(query: Query, spellings: Mapping[str, str]) -> Query:
+    if isinstance(query, Phrase):
+        return Phrase(
+            tuple(re.sub(r"\w+", lambda w: spellings.get(w[0], w[0]), term) for term in query.terms)
+        )
+    return Combined(query.operator, tuple(_respelt(part, spellings) for part in query.parts))
 
 
 def _rule(query: Query, negated: bool) -> str:
