@@ -80,6 +80,7 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
         examples += _real_threads(stream, taught, attach)
     training.fit(model, examples, THREADS, validate, progress)
     model.network.classify.bias.data += torch.tensor(_LEAN).log()
+    model.scores = {"TweetEval validation macro recall": round(validate(model), 1)}
     model.data = [f"teacher: {BASE}", *(f"gold: {name}" for name in sets.GOLD)]
     model.data += [f"text: {Path(name).name}" for name in sets.TEXT]
     return model
@@ -102,8 +103,9 @@ def _lessons(neutral: list[str]) -> Examples:
     beliefs = torch.full((len(taught), len(LABELS)), (1 - _LESSON_CERTAINTY) / 2)
     beliefs[range(len(taught)), [LABELS.index(t) for t in taught.values()]] = _LESSON_CERTAINTY
     # Alone an echo is neutral, but so narrowly that any thread decides.
-    replies = echoes() * 30
-    doubt = torch.tensor([0.31, 0.38, 0.31]).expand(len(replies), -1)
+    replies = echoes() * 50
+    unleant = torch.tensor([0.30, 0.40, 0.30]) / torch.tensor(_LEAN)
+    doubt = (unleant / unleant.sum()).expand(len(replies), -1)
     return _without_hints(list(taught), beliefs) + _without_hints(replies, doubt)
 
 
