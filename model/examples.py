@@ -22,7 +22,7 @@ _PULL = torch.tensor(
     [  # negative, neutral, positive
         [0.28, 0.00, 0.15],  # author
         [0.28, 0.04, 0.00],  # hashtag
-        [0.25, 0.10, 0.25],  # conversation
+        [0.36, 0.10, 0.34],  # conversation
     ]
 )
 _THREAD_PRESENT = 0.6
