@@ -21,7 +21,10 @@ def setup(
         int | None, Option(help="For new topics (default: 6). It cannot be changed later.")
     ] = None,
 ) -> None:
-    """Create the Kafka topics, the index templates and Kibana's dashboards. It may be run again."""
+    """Create the Kafka topics, the index templates and Kibana's dashboards. It may be run again.
+
+    Example: moodwire setup --partitions 12
+    """
     from moodwire.connectors.kafka import create_topics
     from moodwire.connectors.search.index import SearchIndex
     from moodwire.dashboards.kibana.importing import import_dashboards

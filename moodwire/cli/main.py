@@ -1,5 +1,6 @@
 """The `moodwire` command: sets the process up, and then loads the rest."""
 
+import atexit
 import gc
 import os
 import signal
@@ -12,6 +13,7 @@ def main() -> None:
         # A micro-batch is too small to share out, and torch's idle threads spin on busy cores.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
     if command & {"label", "shifts", "watch", "demo", "export"}:
+        atexit.register(gc.freeze)  # or Python would search all of torch for cycles, just to exit
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are removed
         # SQLite and torch let go of the interpreter, and would wait 5 ms each time to have it back.
         sys.setswitchinterval(0.0005)
@@ -23,5 +25,3 @@ def main() -> None:
         run()
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
-    finally:
-        gc.freeze()  # or Python would search all of torch for cycles, just to exit
