@@ -26,6 +26,8 @@ def writing_workbook(stream: IO[bytes], heading: Sequence[str]) -> Iterator[Call
         sheet.append(heading)
         return sheet
 
+    sheet = new_sheet()
+
     def add(rows: Rows) -> None:
         nonlocal sheet, count
         for row in rows:
@@ -34,7 +36,6 @@ def writing_workbook(stream: IO[bytes], heading: Sequence[str]) -> Iterator[Call
             sheet.append([_cell(sheet, value) for value in row])
             count += 1
 
-    sheet = new_sheet()
     yield add
     book.save(stream)
 
