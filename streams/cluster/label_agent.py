@@ -28,8 +28,8 @@ class LabelAgent:
         self._eraser = erasing.Eraser(pipes, index, self._ask)
         # Off the event loop, which also serves commits and rebalances.
         self._model_thread = ThreadPoolExecutor(1, "model")
-        # Three times the usual wait: the model and the search server each cost milliseconds a call.
-        wait_s = 3 * pipes.settings.batch_wait_ms / 1000
+        # Twice the usual wait: the model and the search server each cost milliseconds a call.
+        wait_s = 2 * pipes.settings.batch_wait_ms / 1000
         pipes.add_agent(pipes.topics.contexts, tweets_in, self._process, wait_s, stateless=True)
 
     async def _process(self, placed: list[Placed]) -> None:
