@@ -28,7 +28,7 @@ def blocks(language):
 
 def commands_in(text):
     lines = re.findall(r"^\s*(?:Example: )?moodwire (.*)", text, re.MULTILINE)
-    return [shlex.split(line, comments=True) for line in lines]
+    return [shlex.split(line.removesuffix("&"), comments=True) for line in lines]
 
 
 def run(*arguments):
