@@ -3,7 +3,6 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from moodwire.streams.windows import Threader
 
 BOOKMARKS = "bookmark "
 _MOST_PARENTS = 1024
-_WITH_THE_MODEL = 2  # batches, so that the older is done by the time that it is wanted
 
 
 def batches_of(
@@ -64,34 +62,23 @@ class Monitor:
     ) -> Iterator[Stored]:
         """Yields each batch once it is stored.
 
-        With `more`, another call follows at once. This batch is then left with the model, and an
-        earlier one is written while it is prepared.
+        With `more`, another call follows at once, and this batch is left with the model until then.
         """
         arrivals = [item for item in batch if isinstance(item, InContext)]
         _stamp(arrivals)
         if deletions := [item.tweet for item in arrivals if item.tweet.action == "delete"]:
-            yield from self._store_all()  # so that the deletions reach it
+            yield from self._store_begun(leave=0)  # so that the deletions reach it
             self._delete(deletions)
 
         repeated = self._ledger.counts["repeated"]
         posts = [item for item in arrivals if item.tweet.action != "delete"]
         known = self._known([item.tweet.id for item in posts])
         fresh, outdated = self._unseen(posts, known)
-        with ThreadPoolExecutor(1, "store") as thread:
-            writing = None
-            if len(self._begun) == _WITH_THE_MODEL:
-                earlier = self._begun.popleft()
-                writing = thread.submit(self._write, earlier, earlier.finish())
-            self._threader.attach(fresh + outdated)
-            bookmarks = [mark for mark in batch if isinstance(mark, Bookmark)]
-            repeats = self._ledger.counts["repeated"] > repeated
-            self._begun.append(
-                _Begun(fresh, self._labelling.begin(fresh), known, bookmarks, repeats)
-            )
-        if writing:
-            yield writing.result()
-        if not more:
-            yield from self._store_all()
+        self._threader.attach(fresh + outdated)
+        bookmarks = [mark for mark in batch if isinstance(mark, Bookmark)]
+        repeats = self._ledger.counts["repeated"] > repeated
+        self._begun.append(_Begun(fresh, self._labelling.begin(fresh), known, bookmarks, repeats))
+        yield from self._store_begun(leave=more)
 
     def _known(self, ids: list[str]) -> dict[str, Tweet]:
         known = dict(self._store.known(ids))
@@ -99,20 +86,17 @@ class Monitor:
             known |= {id: begun.known[id] for id in begun.known.keys() & ids}
         return known
 
-    def _store_all(self) -> Iterator[Stored]:
-        while self._begun:
+    def _store_begun(self, leave: int) -> Iterator[Stored]:
+        while len(self._begun) > leave:
             begun = self._begun.popleft()
-            yield self._write(begun, begun.finish())
-
-    def _write(self, begun: _Begun, labelled: Labelled) -> Stored:
-        items, results = labelled
-        self._store.write(begun.fresh, results)
-        if marks := {BOOKMARKS + m.source: m.position.encode() for m in begun.bookmarks}:
-            self._store.save_state(marks)
-        if results:
-            metrics.count_stored(items, results)
-            self._ledger.count(results)
-        return Stored(items, results, begun.had_repeats and not results)
+            items, results = begun.finish()
+            self._store.write(begun.fresh, results)
+            if marks := {BOOKMARKS + m.source: m.position.encode() for m in begun.bookmarks}:
+                self._store.save_state(marks)
+            if results:
+                metrics.count_stored(items, results)
+                self._ledger.count(results)
+            yield Stored(items, results, begun.had_repeats and not results)
 
     def _delete(self, deletions: list[Tweet]) -> None:
         gone = {tweet.id: tweet for tweet in self._store.delete(deletions)}

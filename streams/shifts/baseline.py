@@ -2,11 +2,12 @@
 
 import math
 import statistics
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from moodwire.streams.shifts.votes import Tally
+from moodwire.streams.shifts.votes import MOODS, Tally, Votes
 
 _FEWEST_HOURS, _FEWEST_VOTES = 2, 150
 _HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more than so many votes
@@ -27,13 +28,23 @@ class NormalMood(Struct, array_like=True):
     dispersion: float  # the scores' variance, as a part of that of labels with their mean
 
 
-def normal_mood(hours: Mapping[int, Tally], scorer: str, mood: int, now: int) -> NormalMood | None:
-    """`hours` are keyed by hours since 1970, like `now`. None while there is too little history."""
-    slots = [hour % 24 for hour, tally in hours.items() if scorer in tally.votes]
-    rows = [tally.votes[scorer][mood] for tally in hours.values() if scorer in tally.votes]
-    count = sum(row.count for row in rows)
-    if len(rows) < _FEWEST_HOURS or count < _FEWEST_VOTES:
-        return None
+def normal_moods(hours: Mapping[int, Tally], now: int) -> dict[str, dict[str, NormalMood]]:
+    """By mood, for each scorer with enough history. Hours are counted from 1970."""
+    by_scorer: dict[str, dict[int, tuple[Votes, Votes]]] = defaultdict(dict)
+    for hour, tally in hours.items():
+        for scorer, votes in tally.votes.items():
+            by_scorer[scorer][hour] = votes
+    moods: dict[str, dict[str, NormalMood]] = {mood: {} for mood in MOODS}
+    for scorer, history in by_scorer.items():
+        count = sum([votes[0].count for votes in history.values()])
+        if len(history) >= _FEWEST_HOURS and count >= _FEWEST_VOTES:
+            slots = [hour % 24 for hour in history]
+            for mood, rows in zip(MOODS, zip(*history.values(), strict=True), strict=True):
+                moods[mood][scorer] = _normal_mood(slots, rows, count, now)
+    return moods
+
+
+def _normal_mood(slots: list[int], rows: Sequence[Votes], count: float, now: int) -> NormalMood:
     weights = [row.count / (1 + row.count / _HOUR_WORTH) for row in rows]
     means = [row.scores / row.count for row in rows]
     usual = _by_time_of_day(slots, means, weights)
@@ -56,11 +67,14 @@ def _by_time_of_day(slots: list[int], values: list[float], weights: list[float])
     """For each hour of the day, the mean of it and its neighbours, drawn toward the whole day's."""
     weight_at, sum_at = [0.0] * 24, [0.0] * 24
     for slot, value, weight in zip(slots, values, weights, strict=True):
-        for near in (slot - 1, slot, (slot + 1) % 24):
-            weight_at[near] += weight
-            sum_at[near] += weight * value
-    overall = (sum(sum_at) + 3) / (sum(weight_at) + 6)
-    return [(sum_at[n] + _DAY_WORTH * overall) / (weight_at[n] + _DAY_WORTH) for n in range(24)]
+        weight_at[slot] += weight
+        sum_at[slot] += weight * value
+    overall = (sum(sum_at) + 1) / (sum(weight_at) + 2)
+    return [
+        (sum_at[n - 1] + sum_at[n] + sum_at[n - 23] + _DAY_WORTH * overall)
+        / (weight_at[n - 1] + weight_at[n] + weight_at[n - 23] + _DAY_WORTH)
+        for n in range(24)
+    ]
 
 
 def normal_rate(hours: Mapping[int, Tally], now: int) -> Normal | None:

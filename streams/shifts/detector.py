@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from moodwire.records import KINDS, Sensitivity, Shift
-from moodwire.streams.shifts.baseline import Normal, NormalMood, normal_mood, normal_rate
+from moodwire.streams.shifts.baseline import Normal, NormalMood, normal_moods, normal_rate
 from moodwire.streams.shifts.evidence import TUNINGS, mood_step, volume_step
 from moodwire.streams.shifts.incident import Incident
 from moodwire.streams.shifts.votes import HOUR_S, MOODS, Ballot, Tally, Voice
@@ -132,9 +132,5 @@ class Detector(Struct):
             return {h: tally for h, tally in self.hours.items() if h < now and h not in stirred}
 
         calm = calm_hours(*MOODS)
-        scorers = {scorer for tally in calm.values() for scorer in tally.votes}
-        self.moods = {
-            kind: {s: n for s in scorers if (n := normal_mood(calm, s, MOODS.index(kind), now))}
-            for kind in MOODS
-        }
+        self.moods = normal_moods(calm, now)
         self.rate = normal_rate(calm_hours("volume"), now)
