@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/moodwire demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup --durations 10
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

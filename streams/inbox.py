@@ -13,7 +13,7 @@ Batch = list[InContext | Bookmark]
 
 
 class Inbox:
-    """A batch closes at `size` tweets, or `wait_s` after its first."""
+    """A batch closes at `size` tweets, or `wait_s` after its first arrived."""
 
     def __init__(self, size: int, wait_s: float) -> None:
         self._size, self._wait_s = size, wait_s
@@ -72,6 +72,7 @@ class Inbox:
             if item is None:
                 return batch, False
             if not batch:
-                deadline = time.monotonic() + self._wait_s
+                waited_s = time.time() - item.received_s if isinstance(item, InContext) else 0
+                deadline = time.monotonic() + self._wait_s - max(0.0, waited_s)
             batch.append(item)
         return batch, True

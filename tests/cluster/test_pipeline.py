@@ -1,11 +1,13 @@
 """setup, produce and worker, on real Kafka and the real search server."""
 
+import asyncio
 import json
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 import trustme
+from aiokafka import AIOKafkaProducer
 from cryptography.hazmat.primitives import serialization as keys
 from kafka import KafkaProducer
 
@@ -104,8 +106,15 @@ def test_bad_records_go_to_the_dead_letter_topic_and_the_rest_is_stored(cluster)
         producer.begin_transaction()
         producer.send(f"{cluster.prefix}-tweets", b'{"text": "aborted"}').get()
         producer.abort_transaction()
+
+    async def send_compressed(codec):
+        async with AIOKafkaProducer(bootstrap_servers=cluster.brokers, compression_type=codec) as p:
+            await p.send_and_wait(f"{cluster.prefix}-tweets", b'{"text": "%b"}' % (b"ha " * 99))
+
+    for codec in ("gzip", "snappy", "lz4", "zstd"):
+        asyncio.run(send_compressed(codec))
     worker = cluster.worker(model="vader")
-    times = [document["created_at"] for document in cluster.indexed(4).values()]
+    times = [document["created_at"] for document in cluster.indexed(8).values()]
     assert all("2024" < time < "2099" for time in times)
     letters = [json.loads(record.value) for record in cluster.records("dead-letter")]
     assert len(letters) == 7 == worker.metric("moodwire_rejects_total", stage="read")
