@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint servers servers-stop smoke
+.PHONY: install demo test gpu lint servers servers-stop smoke
 
 install: .venv/installed
 
@@ -10,6 +10,10 @@ demo: install
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup --durations 10
+
+gpu: .venv/installed-dev
+	$(BIN)/pytest tests/model/test_scorer.py
+	$(BIN)/python -m benchmarks.model $(DATA)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

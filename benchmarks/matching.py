@@ -32,7 +32,7 @@ def main():
     test = [tweet.item.tweet.text for tweet in tweets if tweet.split == "test"]
     lost = sum(bool(foreign_language(text, None)) for text in test)
     rows = [
-        ["Matching 200 brands, against 2", f"{seconds[200] / seconds[2]:.2f} times the CPU time"],
+        *([f"Microseconds a tweet, {n} brands", 1e6 * s / len(texts)] for n, s in seconds.items()),
         ["TweetEval test tweets taken for another language", f"{lost} of {len(test):,}"],
     ]
     table(["Measure", "Result"], rows)
