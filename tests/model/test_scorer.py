@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 import torch
@@ -82,7 +83,8 @@ def test_a_cpu_without_avx512_or_the_clusters_libraries_scores_in_full_precision
         "from tests.model.test_scorer import *\n"
         "print(astuple(Labeler.load('default')([alone('Late again')])[0].scores))"
     )
-    said = subprocess.check_output([sys.executable, "-c", code], env=os.environ | older)
+    root = Path(__file__).parents[2]
+    said = subprocess.check_output([sys.executable, "-c", code], env=os.environ | older, cwd=root)
     wanted = plain_scores(folder.load("default"), alone("Late again"))
     assert ast.literal_eval(said.decode()) == pytest.approx(wanted, abs=2e-4)
 
