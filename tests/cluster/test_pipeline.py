@@ -127,7 +127,7 @@ def test_bad_records_go_to_the_dead_letter_topic_and_the_rest_is_stored(cluster)
         "truncated": False,
     } in letters
     eventually(cluster.caught_up)
-    assert len(cluster.documents()) == 4
+    assert len(cluster.documents()) == 8
     eventually(lambda: worker.metric("moodwire_lag_records") == 0)
 
 
