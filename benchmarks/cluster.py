@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 from aiokafka import AIOKafkaProducer
 
-from benchmarks.common import arguments, table
+from benchmarks.common import arguments, spread, table
 from benchmarks.real_tweets import real_tweets
 from moodwire.records import THREADS, InContext, Tweet
 from moodwire.streams.windows import Threader
@@ -119,11 +119,6 @@ async def flood(cluster, tweets):
 
 def as_tweet(created_at, **fields):
     return Tweet(created_at=datetime.fromtimestamp(created_at, UTC), **fields)
-
-
-def spread(values, form=",.0f"):
-    low, middle, high = min(values), statistics.median(values), max(values)
-    return f"{middle:{form}} ({low:{form}} to {high:{form}})"
 
 
 def throughput(pipelines, tweets):
