@@ -3,8 +3,8 @@
 import functools
 import logging
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from moodwire import metrics
@@ -20,8 +20,8 @@ RETRY_AFTER_S = 5.0
 
 
 @dataclass
-class Rung:
-    """A scorer on the ladder of fallbacks, built when first needed."""
+class Fallback:
+    """One of the scorers that a labeler tries in turn. It is built when first needed."""
 
     name: str
     build: Callable[[], Scorer]
@@ -33,65 +33,82 @@ class Rung:
 
 
 class Labeler:
-    """Tries each rung in turn, with ever smaller batches. One that fails is tried again later."""
+    """Tries each scorer in turn, with ever smaller batches. One that fails is tried again later."""
 
-    def __init__(self, ladder: Sequence[Rung], clock: Callable[[], float] = time.monotonic) -> None:
-        self._ladder, self._clock = ladder, clock
+    def __init__(
+        self, fallbacks: Sequence[Fallback], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._fallbacks, self._clock = fallbacks, clock
 
     @classmethod
     def load(cls, name: str) -> "Labeler":
         """`name` is "default", "vader" or a model folder. One that cannot be loaded is an error."""
-        ladder = [Rung("vader", VaderScorer)]
-        if name != "vader":
-            import torch
+        vader = Fallback("vader", VaderScorer)
+        if name == "vader":
+            return cls([vader])
 
-            from moodwire.model import folder
-            from moodwire.model.scorer import MHLSTMScorer
+        import torch
 
-            model = folder.load(name)
-            devices = ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
-            ladder[:0] = [Rung(d, functools.partial(MHLSTMScorer, model, d)) for d in devices]
-            if devices == ["cpu"]:
-                ladder[0].scorer = ladder[0].build()  # so that a failure to compile is an error too
-        return cls(ladder)
+        from moodwire.model import folder
+        from moodwire.model.scorer import MHLSTMScorer
+
+        model = folder.load(name)
+        devices = ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
+        networks = [Fallback(d, functools.partial(MHLSTMScorer, model, d)) for d in devices]
+        if devices == ["cpu"]:
+            networks[0].scorer = networks[0].build()  # so that a failure to compile is an error too
+        return cls([*networks, vader])
 
     def __call__(self, batch: Sequence[InContext]) -> list[Result]:
-        results, readable = _screened(batch)
-        return _filled(results, *self._score(readable)) if readable else results
+        return self._complete(*_screened(batch))
 
     def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Result]]:
-        """Start on the first rung. If anything fails, the batch goes down the ladder at the end."""
-        first, scores = self._ladder[0], None
+        """Start on the best scorer. If that fails, the batch is scored afresh at the end."""
+        best, scores = self._fallbacks[0], None
         results, readable = _screened(batch)
-        if readable and self._clock() >= first.retry_at:
-            with suppress(Exception):
-                scores = first.scorer.begin(readable)
+        if readable and self._clock() >= best.retry_at:
+            with _failure_logged(best):
+                scores = best.scorer.begin(readable)
 
         def finish() -> list[Result]:
             if scores:
-                with suppress(Exception):
-                    return _filled(results, first.scorer, scores())
-            return self(batch)
+                with _failure_logged(best):
+                    return _filled(results, best.scorer, scores())
+            return self._complete(results, readable)
 
         return finish
 
+    def _complete(self, results: list[Result], readable: list[InContext]) -> list[Result]:
+        return _filled(results, *self._score(readable)) if readable else results
+
     def _score(self, batch: Sequence[InContext]) -> tuple[Scorer, list[Scores]]:
-        for rung in self._ladder:
-            if self._clock() < rung.retry_at:
+        for fallback in self._fallbacks:
+            if self._clock() < fallback.retry_at:
                 continue
             try:
-                scores = _in_halves(rung.scorer, batch)
+                scores = _in_halves(fallback.scorer, batch)
                 break
             except Exception as error:
-                if rung is self._ladder[-1]:
+                if fallback is self._fallbacks[-1]:
                     raise
-                rung.retry_at = self._clock() + RETRY_AFTER_S
+                fallback.retry_at = self._clock() + RETRY_AFTER_S
                 log.warning(
-                    "the model failed on %s, so a fallback scores: %s", rung.name, _cause(error)
+                    "the model failed on %s, so a fallback scores: %s", fallback.name, _cause(error)
                 )
-        if rung is not self._ladder[0]:
-            metrics.fallbacks.labels(rung.name).inc(len(batch))
-        return rung.scorer, scores
+        if fallback is not self._fallbacks[0]:
+            metrics.fallbacks.labels(fallback.name).inc(len(batch))
+        return fallback.scorer, scores
+
+
+@contextmanager
+def _failure_logged(fallback: Fallback) -> Iterator[None]:
+    """Around a first try at a batch, whose failure the caller makes good."""
+    try:
+        yield
+    except Exception as error:
+        log.warning(
+            "the model failed on %s, so the batch is tried again: %s", fallback.name, _cause(error)
+        )
 
 
 def _screened(batch: Sequence[InContext]) -> tuple[list[Result], list[InContext]]:

@@ -12,7 +12,7 @@ from benchmarks.model import matrix_rate
 from moodwire.cli.labelled import unzip
 from moodwire.model import folder
 from moodwire.model.evaluation import evaluate
-from moodwire.model.labeler import Labeler, Rung
+from moodwire.model.labeler import Fallback, Labeler
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.streams.embedded import batches_of
 from moodwire.streams.windows import Threader
@@ -52,7 +52,7 @@ def measure(file, data):
     )
     model.tokens.flat = watch.timed("tokenising", model.tokens.flat)
     scorer.score = watch.timed("the cache, and packing", scorer.score)
-    label = watch.timed("language check, and results", Labeler([Rung("cpu", lambda: scorer)]))
+    label = watch.timed("language check, and results", Labeler([Fallback("cpu", lambda: scorer)]))
     threader = Threader(100_000)
     threader.attach = watch.timed("windows", threader.attach)
     write = watch.timed("writing JSON", msgspec.json.Encoder().encode_lines)

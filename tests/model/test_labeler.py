@@ -1,7 +1,7 @@
 import pytest
 from prometheus_client import REGISTRY
 
-from moodwire.model.labeler import RETRY_AFTER_S, Labeler, Rung
+from moodwire.model.labeler import RETRY_AFTER_S, Fallback, Labeler
 from moodwire.model.text import EMOJI
 from moodwire.model.vader import VaderScorer, capped
 from moodwire.records import Scores
@@ -28,9 +28,9 @@ class Limited:
         return lambda: self.score(batch)
 
 
-def ladder(gpu, cpu, clock=lambda: 0.0):
-    rungs = [Rung("cuda", lambda: gpu), Rung("cpu", lambda: cpu), Rung("vader", VaderScorer)]
-    return Labeler(rungs, clock)
+def labeler_of(gpu, cpu, clock=lambda: 0.0):
+    networks = [Fallback("cuda", lambda: gpu), Fallback("cpu", lambda: cpu)]
+    return Labeler([*networks, Fallback("vader", VaderScorer)], clock)
 
 
 def fallbacks(to):
@@ -44,14 +44,26 @@ def fallbacks(to):
 @pytest.mark.parametrize("label", [Labeler.__call__, lambda *given: Labeler.begin(*given)()])
 def test_a_smaller_batch_then_the_cpu_then_vader(gpu_most, cpu_most, scorer, counted, label):
     before = fallbacks("cpu"), fallbacks("vader")
-    results = label(ladder(Limited("gpu", gpu_most), Limited("cpu", cpu_most)), BATCH)
+    results = label(labeler_of(Limited("gpu", gpu_most), Limited("cpu", cpu_most)), BATCH)
     assert [result.model for result in results] == [scorer] * 100
     assert (fallbacks("cpu") - before[0], fallbacks("vader") - before[1]) == counted
 
 
+@pytest.mark.parametrize("failing", ["at the start", "at the end"])
+def test_a_begun_batch_that_fails_is_logged_without_its_text_and_scored_again(failing, caplog):
+    def fail(*_):
+        raise ValueError("cannot read 'I love it'")
+
+    gpu = Limited("gpu", 100)
+    gpu.begin = fail if failing == "at the start" else lambda batch: fail
+    results = labeler_of(gpu, Limited("cpu", 100)).begin(BATCH)()
+    assert [result.model for result in results] == ["gpu"] * 100
+    assert caplog.messages == ["the model failed on cuda, so the batch is tried again: ValueError"]
+
+
 def test_a_failed_model_rests_and_is_tried_again():
     gpu, now = Limited("gpu", 0), [0.0]
-    labeler = ladder(gpu, Limited("cpu", 0), lambda: now[0])
+    labeler = labeler_of(gpu, Limited("cpu", 0), lambda: now[0])
     labeler(BATCH)
     gpu.most = 100
     assert labeler(BATCH)[0].model == "vader"

@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 
 from moodwire.model import folder
 from moodwire.model.fast import Fused, Stepwise
-from moodwire.model.labeler import Labeler, Rung
+from moodwire.model.labeler import Fallback, Labeler
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.records import InContext, Tweet
 from moodwire.streams.windows import Threader
@@ -149,7 +149,7 @@ def test_a_batch_never_uses_the_vectors_of_one_that_failed_before_it(model):
 
     scorer._vectors.zero_()
     scorer._network = fail_once
-    labeler = Labeler([Rung("cpu", lambda: scorer)])
+    labeler = Labeler([Fallback("cpu", lambda: scorer)])
     batches = [[alone("w1")], [InContext(Tweet("2", "w2"), entries("w1"))]]
     begun = [labeler.begin(batch) for batch in batches]
     released.set()
