@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 import safetensors.torch
-from tokenizers import Tokenizer
 
 from moodwire.errors import MoodwireError, check_format
 from moodwire.model.network import MHLSTM, Shape
@@ -49,7 +48,7 @@ def save(model: Model, folder: Path) -> None:
     weights = safetensors.torch.save(
         {name: weight.half().cpu() for name, weight in model.network.state_dict().items()}
     )
-    tokenizer = model.tokens.tokenizer.to_str().encode()
+    tokenizer = model.tokens.tokenizer_json.encode()
     model.version = hashlib.sha256(weights + tokenizer).hexdigest()[:12]
     card = _Card(FORMAT, model.version, model.network.shape, model.data, model.scores)
     folder.mkdir(parents=True, exist_ok=True)
@@ -67,8 +66,8 @@ def load(name: str | Path) -> Model:
         card = msgspec.json.decode(written, type=_Card)
         network = MHLSTM(card.shape).eval()
         network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
-        tokens = Tokens(Tokenizer.from_file(str(folder / _TOKENIZER)))
-        if tokens.tokenizer.get_vocab_size() != card.shape.vocabulary:
+        tokens = Tokens((folder / _TOKENIZER).read_bytes().decode())
+        if len(tokens.vocabulary) != card.shape.vocabulary:
             raise ValueError("its tokenizer belongs to other weights")
     except MoodwireError:
         raise

@@ -5,9 +5,10 @@ from array import array
 from collections.abc import Callable, Iterable
 from itertools import chain
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Tokenizer
 
 from moodwire.model.text import MENTION, prepare_word
 from moodwire.records import excerpt
@@ -17,10 +18,11 @@ SPECIAL = ("[PAD]", "[UNK]", "[EMPTY]", MENTION)
 _EMPTY = array("i", [SPECIAL.index("[EMPTY]")]).tobytes()
 _HEAD, _TAIL = 96 * len(_EMPTY), 32 * len(_EMPTY)
 _CACHED_WORDS = 200_000
+_LONGEST_WORD = 100  # a longer one is [UNK]
 _ASCII_PART = re.compile(r"[a-z0-9]+|\S")
 
 
-class _Remembered(dict[str, bytes]):
+class _WordCache(dict[str, bytes]):
     """A function's results, dropped when there are many. A hit costs half of lru_cache's."""
 
     def __init__(self, function: Callable[[str], bytes]) -> None:
@@ -37,27 +39,25 @@ class _Remembered(dict[str, bytes]):
 class Tokens:
     """Inside, ids are bytes, which join many times quicker than lists."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer, self._word_pieces = tokenizer, tokenizer.model.tokenize
-        self._of_word = _Remembered(self._cut).__getitem__
+    def __init__(self, tokenizer_json: str) -> None:
+        self.tokenizer_json, tokenizer = tokenizer_json, Tokenizer.from_str(tokenizer_json)
+        # From tokenizers 1.0 on, only a compiled tokenizer can encode.
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        self.vocabulary: dict[str, int] = self._tokenizer.get_vocab()
+        self._of_word = _WordCache(self._cut).__getitem__
         # Many different words, such as all handles, are the same once prepared.
-        self._of_prepared = _Remembered(self._look_up).__getitem__
+        self._of_prepared = _WordCache(self._look_up).__getitem__
 
     @classmethod
     def of(cls, pieces: Iterable[str]) -> "Tokens":
         """A lower-casing WordPiece tokenizer over the special tokens and `pieces`."""
         vocabulary = {piece: n for n, piece in enumerate(dict.fromkeys(chain(SPECIAL, pieces)))}
-        tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
-        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
-        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        tokenizer.add_tokens([MENTION])
-        return cls(tokenizer)
+        return cls(_tokenizer_json(vocabulary))
 
     @property
     def pieces(self) -> list[str]:
         """The vocabulary, by id."""
-        vocabulary = self.tokenizer.get_vocab()
-        return sorted(vocabulary, key=vocabulary.__getitem__)
+        return sorted(self.vocabulary, key=self.vocabulary.__getitem__)
 
     def __call__(self, text: str) -> list[int]:
         """At least one id, and at most 128: a longer text keeps its opening and its close."""
@@ -84,8 +84,43 @@ class Tokens:
         return b"".join(map(self._of_prepared, prepared.split()))
 
     def _look_up(self, prepared: str) -> bytes:
-        if prepared.isascii() and prepared.isalnum():
-            ids = [piece.id for piece in self._word_pieces(prepared.lower())]
-        else:
-            ids = self.tokenizer.encode(prepared).ids
-        return array("i", ids).tobytes()
+        plain = prepared.isascii() and prepared.isalnum() and len(prepared) <= _LONGEST_WORD
+        whole = self.vocabulary.get(prepared.lower()) if plain else None
+        return array("i", [whole] if whole else self._tokenizer.encode(prepared).ids).tobytes()
+
+
+def _tokenizer_json(vocabulary: dict[str, int]) -> str:
+    """Version 1.0 of the file, which tokenizers 0.x and 1.x both read. 1.x cannot write it."""
+    mention = {
+        "id": vocabulary[MENTION],
+        "content": MENTION,
+        "single_word": False,
+        "lstrip": False,
+        "rstrip": False,
+        "normalized": True,
+        "special": False,
+    }
+    content = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [mention],
+        "normalizer": {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": True,
+            "strip_accents": None,
+            "lowercase": True,
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": None,
+        "decoder": None,
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": _LONGEST_WORD,
+            "vocab": vocabulary,
+        },
+    }
+    return msgspec.json.encode(content).decode()

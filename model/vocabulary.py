@@ -2,11 +2,13 @@
 
 import functools
 import gzip
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import regex
 import torch
 from torch import Tensor
 
@@ -18,6 +20,10 @@ from moodwire.model.tokens import Tokens
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _SPREAD = 0.3  # the standard deviation of the starting embeddings
 _OWN_WORDS, _OWN_WORD_USES = 1500, 15
+# What BERT's tokenizer drops (controls and accents), and what it makes a word of its own.
+_DROPPED = regex.compile(r"[\p{Cc}\p{Cf}\p{Co}\p{Mn}\ufffd]")
+_ALONE = r"\p{P}$+<=>^`|~\p{Unified_Ideograph}"
+_WORD = regex.compile(rf"[{_ALONE}]|[^\s{_ALONE}]+")
 
 
 def starting_point(embeddings: str, texts: Iterable[str], size: int) -> tuple[Tokens, Tensor]:
@@ -36,12 +42,16 @@ def starting_point(embeddings: str, texts: Iterable[str], size: int) -> tuple[To
 
 
 def count_words(texts: Iterable[str]) -> Counter[str]:
-    """The words as the tokenizer will cut them, before it looks for word pieces."""
-    cutter = Tokens.of([]).tokenizer
-    plain = (cutter.normalizer.normalize_str(prepare(text)) for text in texts)
-    return Counter(
-        word for text in plain for word, _ in cutter.pre_tokenizer.pre_tokenize_str(text)
-    )
+    """The words as the tokenizer will cut them, before it looks for word pieces.
+
+    The library cannot be asked: from 1.0 on, it gives nothing but finished pieces.
+
+    >>> list(count_words(["Café's OPEN, 你好"]))
+    ['cafe', "'", 's', 'open', ',', '你', '好']
+    """
+    bare = (_DROPPED.sub("", unicodedata.normalize("NFD", prepare(text))) for text in texts)
+    # The tokenizer lowers letter by letter, so it makes no final sigma.
+    return Counter(word for text in bare for word in _WORD.findall(text.replace("Σ", "σ").lower()))
 
 
 def english_pieces(words: Counter[str]) -> Tokens:

@@ -52,7 +52,7 @@ def paper_lstm(parts, options):
     tokens, glove = starting_point(options.glove, [word for word in ids if word.islower()], 0)
     network = Flat(Shape(len(ids) + 2, glove.shape[1], 100, 1), directions=1)
     network.embed.weight.data *= 0.1
-    for word, row in tokens.tokenizer.get_vocab().items():
+    for word, row in tokens.vocabulary.items():
         if word in ids:
             network.embed.weight.data[ids[word]] = glove[row]
 

@@ -1,11 +1,15 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 from moodwire.model import folder
 from moodwire.model.text import prepare
+from moodwire.model.tokens import Tokens
 
 tokens = folder.load("default").tokens
+tokenizer = Tokenizer.from_str(tokens.tokenizer_json)
+tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 @pytest.mark.parametrize(
@@ -56,4 +60,13 @@ def test_any_text_gives_ids_without_padding(text):
 
 @given(st.text("abTxDs1 \x00_.,-:;=<3^()'\"!$#@/é😡", max_size=20) | st.just("@user's a@user"))
 def test_the_shortcuts_give_the_tokenizers_own_ids(text):
-    assert tokens(text) == (tokens.tokenizer.encode(prepare(text)).ids or tokens(""))
+    assert tokens(text) == (tokenizer.encode(prepare(text)).ids or tokens(""))
+
+
+def test_a_word_of_over_100_letters_is_unknown_even_if_it_is_in_the_vocabulary():
+    longest = "ab" * 50
+    assert Tokens.of([longest, longest + "c"])(f"{longest} {longest}c") == [4, 1]
+
+
+def test_a_new_tokenizer_is_written_just_as_the_shipped_one_was():
+    assert Tokens.of(tokens.pieces).tokenizer_json == tokens.tokenizer_json
