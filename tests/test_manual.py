@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+import json
 import re
 import shlex
 import shutil
@@ -12,7 +13,7 @@ import pytest
 import typer
 
 from moodwire.cli.app import app
-from tests.support import generated
+from tests.support import eventually, fetch, generated
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -60,16 +61,37 @@ def test_every_command_has_an_example_and_all_examples_parse():
         COMMANDS[name].make_context(name, arguments)
 
 
-def test_the_manuals_commands_run(files):
-    run("watch", "tweets.csv", "--once", "--port", "0", "--model", "vader")
+def correct_on_the_page(background, count):
+    """Watch tweets.csv, and change the labels of `count` tweets. Returns the new labels by id."""
+    watch = background("watch", "tweets.csv", port=0, model="vader")
+
+    def feed():
+        results = json.loads(fetch(f"{watch.address}/api/feed?count=1000"))
+        return len(results) == 80 and results
+
+    corrections = {
+        result["id"]: "negative" if result["label"] == "positive" else "positive"
+        for result in eventually(feed)[:count]
+    }
+    for id, label in corrections.items():
+        fetch(f"{watch.address}/api/correction", {"id": id, "label": label})
+    assert watch.stop() == 0
+    return corrections
+
+
+def test_the_manuals_commands_run(files, background):
+    corrections, trained_on = correct_on_the_page(background, 60), []
     for command in (command for block in blocks("sh") for command in commands_in(block)):
-        if command[0] == "train":  # stands for the corrections that are made on the page
-            shutil.copy("tweets.csv", "corrected.csv")
+        if command[0] == "train":  # two pages each make a model of this name
             shutil.rmtree("acme-model", ignore_errors=True)
         if command[0] in RUNNABLE:
             run(*command)
+        if command[0] == "train":
+            trained_on.append(json.loads(Path("acme-model/card.json").read_text())["data"][-1])
     assert len(Path("labelled.csv").read_text().splitlines()) == 81
-    assert Path("acme-model/card.json").exists()
+    with Path("corrected.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert {row["id"]: row["label"] for row in csv.DictReader(file)} == corrections
+    assert trained_on == ["corrected.csv", "checked.csv"]
 
 
 def test_the_manuals_programs_run(files, capsys):
