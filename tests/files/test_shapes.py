@@ -2,8 +2,6 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.kafka import TweetRecords
@@ -167,7 +165,8 @@ def test_each_form_of_deletion_reaches_its_tweet(ledger, deletion):
     assert [tweet.text for tweet in tweets if tweet.action == "label"] == ["kept"]
 
 
-VALUES = st.sampled_from([None, True, 7, 1e30, "", "x", "9" * 30, [], [{}], {}, {"id": []}])
+VALUES = [None, True, 7, -1, 10**400, 1e30, "", "x", "²", "9" * 30, "9" * 5000, [], [{}], {}]
+VALUES += [{"id": []}, ["x"], "0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00"]
 SAMPLES = [
     x_reply(
         [x_post(NEXT, "a", ("retweeted", 1), ("replied_to", 1), edit_history_tweet_ids=[ID, NEXT])],
@@ -180,16 +179,27 @@ SAMPLES = [
 ]
 
 
-@given(st.sampled_from(SAMPLES), st.data())
-def test_a_record_with_any_part_changed_gives_tweets_or_a_clear_error(sample, data):
-    record = parent = json.loads(json.dumps(sample))
-    while True:
-        key = data.draw(
-            st.sampled_from(list(parent if isinstance(parent, dict) else range(len(parent))))
-        )
-        if not (parent[key] and isinstance(parent[key], dict | list)) or data.draw(st.booleans()):
-            break
-        parent = parent[key]
-    parent[key] = data.draw(VALUES)
-    for found in TweetRecords()(json.dumps(record).encode(), "place", at(0).timestamp()):
-        assert isinstance(found, BadRecordError) or (found.id and found.created_at <= at(0))
+def changed(value):
+    """Each copy of `value` in which one part, or the whole, is one of VALUES."""
+    yield from VALUES
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from (value | {key: other} for other in changed(part))
+    elif isinstance(value, list):
+        for n, part in enumerate(value):
+            yield from ([*value[:n], other, *value[n + 1 :]] for other in changed(part))
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_a_record_with_any_part_changed_gives_tweets_or_a_clear_error(sample):
+    for record in changed(sample):
+        # Not through __call__, which would turn a crash into the error that this test accepts.
+        for found in TweetRecords()._tweets(json.dumps(record).encode(), "here", at(0).timestamp()):
+            assert isinstance(found, BadRecordError) or (found.id and found.created_at <= at(0))
+
+
+def test_a_crash_in_reading_costs_a_worker_only_that_record(monkeypatch):
+    monkeypatch.setattr(TweetRecords, "_tweets", lambda *_: 1 / 0)
+    (found,) = TweetRecords()(b"{}", "here", 0)
+    assert isinstance(found, BadRecordError)
+    assert str(found) == "cannot be read (ZeroDivisionError)"
