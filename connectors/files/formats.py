@@ -77,7 +77,11 @@ def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
 
 
 def _document(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
-    """The objects of a list, or objects one after another, holding only a few at a time."""
+    """The objects of a list, or objects one after another, holding only a few at a time.
+
+    ijson does not serve: it knows no line numbers unless it is fed by line, which is slower than
+    this, and one bad byte or half an emoji in a text would cost the rest of the document.
+    """
     number, text = next(lines)
     at, decode = 0, json.JSONDecoder().raw_decode
     while True:
