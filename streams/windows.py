@@ -61,6 +61,9 @@ class Windows:
         self._departures = departures
         self._windows: OrderedDict[str, Window] = OrderedDict()
 
+    def __getitem__(self, key: str) -> Window:
+        return self._windows[key]
+
     def restore(self, key: str, window: Window) -> None:
         """Take a change that `attach` once reported."""
         self._windows.pop(key, None)

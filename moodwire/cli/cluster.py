@@ -97,24 +97,23 @@ def worker(
     from moodwire.connectors.webhook import open_webhook
     from moodwire.streams.cluster.erasing import add_deletion_agent
     from moodwire.streams.cluster.label_agent import LabelAgent
-    from moodwire.streams.cluster.plumbing import Plumbing
+    from moodwire.streams.cluster.runtime import Runtime
     from moodwire.streams.cluster.shift_agent import ShiftAgent
     from moodwire.streams.cluster.upkeep import add_upkeep
     from moodwire.streams.cluster.window_agents import add_window_agents
-    from moodwire.streams.cluster.worker import new_app, run
 
     settings = options.load_settings(brand, sensitivity=sensitivity, port=port, model=model)
     partitions = check_topics(settings)
-    pipes = Plumbing(new_app(settings), settings, partitions)
+    runtime = Runtime(settings, partitions)
     if role != "labeler":
-        add_window_agents(pipes, TweetRecords())
+        add_window_agents(runtime, TweetRecords())
     if role != "windows":
         index = SearchIndex(settings)
         index.check()
-        LabelAgent(pipes, options.load_labelling(settings), index)
-        add_deletion_agent(pipes, index)
-        add_upkeep(pipes, index)
-        ShiftAgent(pipes, Alerts(index, open_webhook(settings), settings.sensitivity))
-    probes = {"/healthz": pipes.health.unhealthy, "/readyz": pipes.health.unready}
+        LabelAgent(runtime, options.load_labelling(settings), index)
+        add_deletion_agent(runtime, index)
+        add_upkeep(runtime, index)
+        ShiftAgent(runtime, Alerts(index, open_webhook(settings), settings.sensitivity))
+    probes = {"/healthz": runtime.health.unhealthy, "/readyz": runtime.health.unready}
     tell(f"Metrics are at {metrics.serve(settings.host, settings.port, probes)}")
-    run(pipes.app, pipes.health)
+    runtime.run()

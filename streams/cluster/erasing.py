@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from moodwire.ports import Index
 from moodwire.records import InContext, Result, Tweet
-from moodwire.streams.cluster.patience import Patience
-from moodwire.streams.cluster.plumbing import Placed, Plumbing, tweets_in
+from moodwire.streams.cluster.retrying import Retrying
+from moodwire.streams.cluster.runtime import Batches, Runtime, tweets_in
 
 # A labeler may trust its look at the deletions for this long. In return, a deletion waits as long
 # between being remembered and searching the index, so one of the two always sees the other.
@@ -17,9 +17,9 @@ _EVERY_S = 1.0  # each round makes the server refresh its indices
 
 @dataclass
 class Eraser:
-    pipes: Plumbing
+    runtime: Runtime
     index: Index
-    ask: Patience
+    ask: Retrying
 
     async def erase(self, deletions: Sequence[Tweet]) -> None:
         """The documents go last, since they are how a replay finds the windows."""
@@ -27,7 +27,7 @@ class Eraser:
             await self.confirm(deletions, found)
             await self.forget(found)
             tombstones = [(tweet.id.encode(), None) for tweet in found]
-            await self.pipes.publish(self.pipes.topics.labeled, tombstones)
+            await self.runtime.publish(self.runtime.topics.labeled, tombstones)
             await self.ask(self.index.erase, found)
 
     async def confirm(self, deletions: Sequence[Tweet], reached: Sequence[Tweet]) -> None:
@@ -37,17 +37,17 @@ class Eraser:
 
     async def forget(self, tweets: Sequence[Tweet | Result]) -> None:
         erasures = ((0, InContext(tweet.erasure())) for tweet in tweets)
-        await self.pipes.forward(erasures, self.pipes.topics.by("author"), "author")
+        await self.runtime.forward(erasures, self.runtime.topics.by("author"), "author")
 
 
-def add_deletion_agent(pipes: Plumbing, index: Index) -> None:
-    topic = pipes.topics.deletions
-    eraser = Eraser(pipes, index, Patience(pipes.health, topic))
+def add_deletion_agent(runtime: Runtime, index: Index) -> None:
+    topic = runtime.topics.deletions
+    eraser = Eraser(runtime, index, Retrying(runtime.health, topic))
 
-    async def delete(placed: list[Placed]) -> None:
-        deletions = [item.tweet for _, item in placed]
-        await eraser.ask(index.remember, deletions, False)
-        await asyncio.sleep(LEASE_S)
-        await eraser.erase(deletions)
-
-    pipes.add_agent(topic, tweets_in, delete, wait_s=_EVERY_S, stateless=True)
+    @runtime.agent(topic, tweets_in, wait_s=_EVERY_S, stateless=True)
+    async def delete(batches: Batches[InContext]) -> None:
+        async for batch in batches:
+            deletions = [item.tweet for _, item in batch]
+            await eraser.ask(index.remember, deletions, False)
+            await asyncio.sleep(LEASE_S)
+            await eraser.erase(deletions)

@@ -12,8 +12,8 @@ from moodwire import metrics
 from moodwire.ports import Index, Receipt
 from moodwire.records import InContext, Result, Tweet
 from moodwire.streams.cluster import erasing, versions, wire
-from moodwire.streams.cluster.patience import Patience
-from moodwire.streams.cluster.plumbing import Placed, Plumbing, Refusal, tweets_in
+from moodwire.streams.cluster.retrying import Retrying
+from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
 from moodwire.streams.labelling import Labelling
 from moodwire.streams.shifts.votes import voices
 
@@ -22,24 +22,26 @@ _json = msgspec.json.Encoder().encode
 
 
 class LabelAgent:
-    def __init__(self, pipes: Plumbing, labelling: Labelling, index: Index) -> None:
-        self._pipes, self._labelling, self._index = pipes, labelling, index
-        self._ask = Patience(pipes.health, pipes.topics.contexts)
-        self._eraser = erasing.Eraser(pipes, index, self._ask)
+    def __init__(self, runtime: Runtime, labelling: Labelling, index: Index) -> None:
+        self._runtime, self._labelling, self._index = runtime, labelling, index
+        self._ask = Retrying(runtime.health, runtime.topics.contexts)
+        self._eraser = erasing.Eraser(runtime, index, self._ask)
         # Off the event loop, which also serves commits and rebalances.
         self._model_thread = ThreadPoolExecutor(1, "model")
         # Twice the usual wait: the model and the search server each cost milliseconds a call.
-        wait_s = 2 * pipes.settings.batch_wait_ms / 1000
-        pipes.add_agent(pipes.topics.contexts, tweets_in, self._process, wait_s, stateless=True)
+        wait_s = 2 * runtime.settings.batch_wait_ms / 1000
+        runtime.agent(runtime.topics.contexts, tweets_in, wait_s, stateless=True)(self._label)
 
-    async def _process(self, placed: list[Placed]) -> None:
-        # An erasure has done its work once it has passed the windows.
-        posts = [p for _, p in self._pipes.in_time_order(placed) if p.tweet.action != "delete"]
-        size, loop = self._pipes.settings.batch_size, asyncio.get_running_loop()
-        for start in range(0, len(posts), size):
-            batch = await self._latest_versions(posts[start : start + size])
-            items, results = await loop.run_in_executor(self._model_thread, self._labelling, batch)
-            await self._pass_on(items, results, await self._store(batch, results))
+    async def _label(self, batches: Batches[InContext]) -> None:
+        runtime, size = self._runtime, self._runtime.settings.batch_size
+        in_thread = asyncio.get_running_loop().run_in_executor
+        async for placed in batches:
+            # An erasure has done its work once it has passed the windows.
+            posts = [p for _, p in runtime.in_time_order(placed) if p.tweet.action != "delete"]
+            for start in range(0, len(posts), size):
+                batch = await self._latest_versions(posts[start : start + size])
+                items, results = await in_thread(self._model_thread, self._labelling, batch)
+                await self._pass_on(items, results, await self._store(batch, results))
 
     async def _latest_versions(self, batch: list[InContext]) -> list[InContext]:
         edits, others = versions.doubtful(batch)
@@ -51,7 +53,7 @@ class LabelAgent:
     ) -> list[InContext]:
         kept, outdated, impostors = versions.reconcile(batch, stored)
         await self._eraser.forget(outdated)  # an edit may have other keys than what it replaces
-        await self._pipes.refuse(
+        await self._runtime.refuse(
             "index", [Refusal(_TAKEN, f"id {t.id}", _json(t)) for t in impostors]
         )
         return kept
@@ -83,7 +85,7 @@ class LabelAgent:
         self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
     ) -> None:
         """A repeat is announced as it was stored, since its first worker may have died before."""
-        pipes, arrival_s = self._pipes, {item.tweet.id: item.received_s for item in items}
+        runtime, arrival_s = self._runtime, {item.tweet.id: item.received_s for item in items}
         new = [result for result in results if result.id in receipt.new]
         repeats = list(receipt.earlier.values())
         refusals = [
@@ -99,9 +101,11 @@ class LabelAgent:
             )
         ]
         await asyncio.gather(
-            pipes.send(wire.route(heard, pipes.topics.by("brand"), pipes.partitions)),
-            pipes.publish(pipes.topics.labeled, [(r.id.encode(), _json(r)) for r in new + repeats]),
-            pipes.refuse("index", refusals),
+            runtime.send(wire.route(heard, runtime.topics.by("brand"), runtime.partitions)),
+            runtime.publish(
+                runtime.topics.labeled, [(r.id.encode(), _json(r)) for r in new + repeats]
+            ),
+            runtime.refuse("index", refusals),
             self._reconcile([item for item in items if item.tweet.id in receipt.earlier], repeats),
         )
         if items:

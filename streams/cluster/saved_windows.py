@@ -4,7 +4,7 @@ import itertools
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 
-from moodwire.records import InContext, Thread
+from moodwire.records import InContext, Thread, Window
 from moodwire.streams.cluster import wire
 from moodwire.streams.windows import Departures, Windows
 
@@ -25,6 +25,9 @@ class SavedWindows:
         self._windows = Windows(thread, max_keys, self._departures)
         self._pages: OrderedDict[int, tuple[str, ...]] = OrderedDict()
         self._paged = self._last_page = 0
+
+    def __getitem__(self, key: str) -> Window:
+        return self._windows[key]
 
     def attach(self, batch: Sequence[InContext]) -> list[tuple[bytes, bytes | None]]:
         """Add this thread to each tweet. Returns the changelog records: each touched key once."""

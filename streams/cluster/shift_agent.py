@@ -6,11 +6,9 @@ from collections.abc import Iterator
 
 from moodwire.errors import BadRecordError, UnavailableError
 from moodwire.streams.cluster import wire
-from moodwire.streams.cluster.plumbing import Plumbing, Record
-from moodwire.streams.cluster.tables import Table
+from moodwire.streams.cluster.runtime import Batches, Record, Runtime, Table
 from moodwire.streams.shifts.alerts import Alerts, BrandState
 from moodwire.streams.shifts.votes import Voice
-from moodwire.topics import partition_of
 
 log = logging.getLogger(__name__)
 
@@ -19,37 +17,58 @@ HOLD_S = 20.0
 _EVERY_S = 1.0
 
 
-class _SavedBrands(dict[str, bytes]):
+class _SavedBrands:
+    def __init__(self) -> None:
+        self.encoded: dict[str, bytes] = {}
+
+    def __getitem__(self, brand: str) -> BrandState:
+        return BrandState.decode(self.encoded[brand])
+
     def restore(self, key: bytes, value: bytes | None) -> None:
         if value:
-            self[key.decode()] = value
+            self.encoded[key.decode()] = value
         else:
-            self.pop(key.decode(), None)
+            self.encoded.pop(key.decode(), None)
+
+
+class BrandTable(Table[_SavedBrands]):
+    """`table[brand]` is a copy of that brand's state, as it was last saved."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, runtime.topics.changelog("brand"), _SavedBrands)
+
+    def __iter__(self) -> Iterator[str]:
+        return (brand for part in self.parts() for brand in part.encoded)
+
+    def put(self, brand: str, state: BrandState) -> wire.Outgoing:
+        """Returns the changelog record to send."""
+        partition = self.partition_of(brand)
+        self.part(partition).encoded[brand] = value = state.encode()
+        return wire.Outgoing(self.changelog, partition, brand.encode(), value)
 
 
 class ShiftAgent:
-    def __init__(self, pipes: Plumbing, alerts: Alerts) -> None:
-        self._pipes, self._alerts = pipes, alerts
-        self._table = Table(pipes.app, pipes.topics.changelog("brand"), _SavedBrands)
+    def __init__(self, runtime: Runtime, alerts: Alerts) -> None:
+        self._runtime, self._alerts, self._table = runtime, alerts, BrandTable(runtime)
         self._lock = asyncio.Lock()  # between the agent, the timer and a rebalance
         self._holding = False  # whether `alerts` has the table's brands
-        pipes.app.on_partitions_revoked.connect(self._hand_over, weak=False)
-        pipes.app.on_before_shutdown.connect(self._hand_over, weak=False)
-        pipes.add_agent(pipes.topics.by("brand"), _voices_in, self._hear, wait_s=_EVERY_S)
-        pipes.app.task(self._keep_time)
+        runtime.on_hand_over(self._hand_over)
+        runtime.agent(runtime.topics.by("brand"), _voices_in, wait_s=_EVERY_S)(self._hear)
+        runtime.task(self._keep_time)
 
-    async def _hear(self, batch: list[tuple[int, tuple[int, Voice]]]) -> None:
-        async with self._lock:
-            self._take_over()
-            self._alerts.hear_once([numbered for _, numbered in batch])
-            self._alerts.advance(HOLD_S)
-            await self._save()
+    async def _hear(self, batches: Batches[tuple[int, Voice]]) -> None:
+        async for batch in batches:
+            async with self._lock:
+                self._take_over()
+                self._alerts.hear_once([numbered for _, numbered in batch])
+                self._alerts.advance(HOLD_S)
+                await self._save()
 
-    async def _keep_time(self, _: object) -> None:
+    async def _keep_time(self) -> None:
         while True:
             await asyncio.sleep(_EVERY_S)
             async with self._lock:
-                if self._pipes.app.consumer.turn.open:
+                if self._runtime.working:
                     self._take_over()
                     await self._tick()
 
@@ -63,14 +82,10 @@ class ShiftAgent:
         await self._save()
 
     async def _save(self) -> None:
-        records = []
-        for brand, state in self._alerts.take_changes().items():
-            partition = partition_of(brand, self._pipes.partitions)
-            self._table.part(partition)[brand] = value = state.encode()
-            records.append(wire.Outgoing(self._table.name, partition, brand.encode(), value))
-        await self._pipes.send(records)
+        changes = self._alerts.take_changes().items()
+        await self._runtime.send([self._table.put(brand, state) for brand, state in changes])
 
-    async def _hand_over(self, *_: object, **__: object) -> None:
+    async def _hand_over(self) -> None:
         """Waits for the timer's last save, which the next owner must find."""
         async with self._lock:
             self._alerts.restore({})
@@ -79,8 +94,7 @@ class ShiftAgent:
     def _take_over(self) -> None:
         if not self._holding:
             self._holding = True
-            saved = (part.items() for part in self._table.data.values())
-            self._alerts.restore({b: BrandState.decode(v) for items in saved for b, v in items})
+            self._alerts.restore({brand: self._table[brand] for brand in self._table})
 
 
 def _voices_in(record: Record) -> Iterator[tuple[int, Voice] | BadRecordError]:

@@ -6,55 +6,74 @@ from collections.abc import Callable, Iterable, Iterator
 from moodwire.errors import BadRecordError
 from moodwire.records import InContext, Thread, Tweet
 from moodwire.streams.cluster import wire
-from moodwire.streams.cluster.plumbing import Placed, Plumbing, Record, place, tweets_in
+from moodwire.streams.cluster.runtime import (
+    Batches,
+    Placed,
+    Record,
+    Runtime,
+    Table,
+    place,
+    tweets_in,
+)
 from moodwire.streams.cluster.saved_windows import SavedWindows
-from moodwire.streams.cluster.tables import Table
 from moodwire.streams.conversations import Conversations
 
 # From a record's value, place and time.
 DecodeTweets = Callable[[bytes, str, float], Iterable[Tweet | BadRecordError]]
 
 
-def add_window_agents(pipes: Plumbing, decode: DecodeTweets) -> None:
-    topics, conversations = pipes.topics, Conversations(pipes.settings.window_keys)
+class WindowTable(Table[SavedWindows]):
+    """`table[key]` is the window of that author, hashtag or conversation."""
+
+    def __init__(self, runtime: Runtime, thread: Thread) -> None:
+        max_keys = max(1, runtime.settings.window_keys // runtime.partitions)
+        changelog = runtime.topics.changelog(thread)
+        super().__init__(runtime, changelog, lambda: SavedWindows(thread, max_keys))
+
+    def attach(self, batch: Iterable[Placed]) -> list[wire.Outgoing]:
+        """Give each tweet its key's window, and add it there. Returns the changelog records."""
+        by_partition: dict[int, list[InContext]] = defaultdict(list)
+        for partition, item in batch:
+            by_partition[partition].append(item)
+        return [
+            wire.Outgoing(self.changelog, partition, key, value)
+            for partition, items in by_partition.items()
+            for key, value in self.part(partition).attach(items)
+        ]
+
+
+def add_window_agents(runtime: Runtime, decode: DecodeTweets) -> None:
+    topics, conversations = runtime.topics, Conversations(runtime.settings.window_keys)
 
     def unpack(record: Record) -> Iterator[InContext | BadRecordError]:
         time_s = record.timestamp / 1000
         for found in decode(record.value or b"", place(record), time_s):
             yield InContext(found, received_s=time_s) if isinstance(found, Tweet) else found
 
-    async def intake(batch: list[Placed]) -> None:
-        posts = pipes.in_time_order([p for p in batch if p[1].tweet.action != "delete"])
-        for _, item in posts:
-            conversations.join(item.tweet)
-        await pipes.forward(posts, topics.by("author"), "author")
-        deletions = [p for p in batch if p[1].tweet.action == "delete"]
-        await pipes.forward(deletions, topics.deletions, "author")
+    @runtime.agent(topics.tweets, unpack)
+    async def intake(batches: Batches[InContext]) -> None:
+        async for batch in batches:
+            posts = runtime.in_time_order([p for p in batch if p[1].tweet.action != "delete"])
+            for _, item in posts:
+                conversations.join(item.tweet)
+            await runtime.forward(posts, topics.by("author"), "author")
+            deletions = [p for p in batch if p[1].tweet.action == "delete"]
+            await runtime.forward(deletions, topics.deletions, "author")
 
-    pipes.add_agent(topics.tweets, unpack, intake)
-    _add_window_agent(pipes, "author", topics.by("hashtag"), "hashtag")
-    _add_window_agent(pipes, "hashtag", topics.by("conversation"), "conversation")
+    _add_window_agent(runtime, "author", topics.by("hashtag"), "hashtag")
+    _add_window_agent(runtime, "hashtag", topics.by("conversation"), "conversation")
     # By author, so that the labeler finds most vectors in its cache.
-    _add_window_agent(pipes, "conversation", topics.contexts, "author")
+    _add_window_agent(runtime, "conversation", topics.contexts, "author")
 
 
-def _add_window_agent(pipes: Plumbing, thread: Thread, target: str, target_key: Thread) -> None:
-    changelog = pipes.topics.changelog(thread)
-    max_keys = max(1, pipes.settings.window_keys // pipes.partitions)
-    table = Table(pipes.app, changelog, lambda: SavedWindows(thread, max_keys))
+def _add_window_agent(runtime: Runtime, thread: Thread, target: str, target_key: Thread) -> None:
+    table = WindowTable(runtime, thread)
 
-    async def process(batch: list[Placed]) -> None:
-        batch = pipes.in_time_order(batch)
-        by_partition: dict[int, list[InContext]] = defaultdict(list)
-        for partition, item in batch:
-            by_partition[partition].append(item)
-        changes = [
-            wire.Outgoing(changelog, partition, key, value)
-            for partition, items in by_partition.items()
-            for key, value in table.part(partition).attach(items)
-        ]
-        # In this order, a tweet that the changelog knows has gone on with its whole context.
-        await pipes.forward(batch, target, target_key)
-        await pipes.send(changes)
-
-    pipes.add_agent(pipes.topics.by(thread), tweets_in, process)
+    @runtime.agent(runtime.topics.by(thread), tweets_in)
+    async def attach_windows(batches: Batches[InContext]) -> None:
+        async for batch in batches:
+            batch = runtime.in_time_order(batch)
+            changes = table.attach(batch)
+            # In this order, a tweet that the changelog knows has gone on with its whole context.
+            await runtime.forward(batch, target, target_key)
+            await runtime.send(changes)

@@ -29,6 +29,12 @@ def test_a_refused_send_ends_the_worker_with_only_the_batches_before_committed(c
     assert cluster.committed("tweets") == 5
 
 
+def test_an_exception_in_an_agents_loop_ends_the_worker_with_that_batch_uncommitted(cluster, probe):
+    done = probe("fail")
+    assert (done.returncode, "the agent failed" in done.stderr) == (1, True)
+    assert cluster.committed("tweets") == 5
+
+
 def test_a_partition_without_a_commit_is_rewound_and_an_idle_fetch_is_short(probe):
     assert probe("rewind").stdout == "0 50\n"
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from moodwire.cli.main import main
 from moodwire.model import labeler
-from moodwire.streams.cluster import health, inlet, patience, shift_agent
+from moodwire.streams.cluster import health, retrying, shift_agent
+from moodwire.streams.cluster.runtime.inlet import Inlet
 
 FAULTS = Path(os.environ["FAULTS"])
-score, stalled, finish = labeler._in_halves, health.Health._stalled, inlet.Inlet._finish
+score, stalled, next_batch = labeler._in_halves, health.Health._stalled, Inlet.__anext__
 
 
 def on(name):
@@ -30,14 +31,15 @@ def impatient(self, limit_s):
     return stalled(self, limit_s / 30 if on("short limits") else limit_s)
 
 
-async def acknowledge_first(self, turn, items, ends):
-    turn.done |= ends
-    await finish(self, turn, items, ends)
+async def acknowledge_first(self):
+    items = await next_batch(self)
+    self._batch.assignment.done |= self._batch.ends
+    return items
 
 
 labeler._in_halves, health.Health._stalled = faulty_score, impatient
 if on("short waits"):
-    shift_agent.HOLD_S, patience._LONGEST_RETRY_S, labeler.RETRY_AFTER_S = 4.0, 0.5, 0.5
+    shift_agent.HOLD_S, retrying._LONGEST_RETRY_S, labeler.RETRY_AFTER_S = 4.0, 0.5, 0.5
 if on("acknowledge first"):
-    inlet.Inlet._finish = acknowledge_first
+    Inlet.__anext__ = acknowledge_first
 main()

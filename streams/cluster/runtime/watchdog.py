@@ -13,8 +13,8 @@ from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from moodwire import metrics
-from moodwire.streams.cluster.faust_fixes import App
 from moodwire.streams.cluster.health import Health
+from moodwire.streams.cluster.runtime.faust_fixes import App
 
 log = logging.getLogger(__name__)
 
@@ -58,15 +58,15 @@ class Watchdog:
     async def _watch_progress(self, _: object) -> None:
         consumer, last = self._consumer, None
         while True:
-            turn, before = consumer.turn, dict(consumer.turn.done)
-            if (now := (turn, turn.open, consumer.recovered)) != last:
+            current, before = consumer.current, dict(consumer.current.done)
+            if (now := (current, current.open, consumer.recovered)) != last:
                 last = now
                 self._health.moved(*consumer.inlets)
             await asyncio.sleep(_EVERY_S)
-            if turn.open and (lag := await self._lag(turn.done)) is not None:
+            if current.open and (lag := await self._lag(current.done)) is not None:
                 for topic in consumer.inlets:
                     metrics.lag_records.labels(topic).set(lag[topic])
-                advanced = {tp.topic for tp, offset in before.items() if turn.done[tp] != offset}
+                advanced = {tp.topic for tp, offset in before.items() if current.done[tp] != offset}
                 self._health.moved(*advanced, *(t for t in consumer.inlets if not lag[t]))
 
     async def _lag(self, done: Mapping[TP, int]) -> Counter[str] | None:

@@ -9,9 +9,9 @@ import mode
 from faust.types.auth import CredentialsT
 
 from moodwire.settings import Settings
-from moodwire.streams.cluster.faust_fixes import App, Worker
 from moodwire.streams.cluster.health import Health
-from moodwire.streams.cluster.watchdog import Watchdog
+from moodwire.streams.cluster.runtime.faust_fixes import App, Worker
+from moodwire.streams.cluster.runtime.watchdog import Watchdog
 from moodwire.streams.cluster.wire import MAX_RECORD_BYTES
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def run(app: App, health: Health) -> None:
     def announce(working: bool) -> None:
         health.waits("partitions", not working)
         if working:
-            log.info("working on %d partitions", len(app.consumer.turn.done))
+            log.info("working on %d partitions", len(app.consumer.current.done))
 
     # Ten lines a second while a broker is away. The watchdog says it once.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)

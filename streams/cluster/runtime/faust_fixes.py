@@ -11,7 +11,7 @@ from typing import Any
 import faust
 from faust.transport.drivers import aiokafka as driver
 
-from moodwire.streams.cluster.consumer import Consumer
+from moodwire.streams.cluster.runtime.consumer import Consumer, Fetcher
 from moodwire.streams.cluster.wire import Outgoing
 
 _SHUTDOWN_S = 15.0
@@ -19,18 +19,20 @@ _SHUTDOWN_S = 15.0
 
 class _Transport(driver.Transport):
     Consumer = Consumer
+    Fetcher = Fetcher
 
 
 class App(faust.App):
     logger = logging.getLogger("faust")  # else it narrates its life as ours
     consumer: Consumer
 
-    def _new_transport(self) -> _Transport:
-        return _Transport(self.conf.broker_consumer, self, loop=self.loop)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.transport = _Transport(self.conf.broker_consumer, self, loop=self.loop)
 
     def on_rebalance_end(self) -> None:
         super().on_rebalance_end()
-        self.consumer.open_turn()
+        self.consumer.open_assignment()
 
     @property
     def kafka_producer(self) -> Any:

@@ -16,7 +16,7 @@ class Fetched(NamedTuple):
 
 
 @dataclass(eq=False)
-class Turn:
+class Assignment:
     """It opens once the tables are recovered and the sources rewound, and ends at a rebalance."""
 
     open: bool = False

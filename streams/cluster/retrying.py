@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
 
+import tenacity
+
 from moodwire import metrics
 from moodwire.errors import UnavailableError
 from moodwire.streams.cluster.health import Health
@@ -14,28 +16,30 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 P = ParamSpec("P")
-_LONGEST_RETRY_S = 5.0
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 5.0
 
 
 @dataclass
-class Patience:
+class Retrying:
     """For one agent. Each try counts as its progress, so waiting is not taken for being stuck."""
 
     health: Health
     agent: str
 
     async def __call__(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        wait_s = 0.25
+        retry = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(UnavailableError),
+            wait=tenacity.wait_exponential(_FIRST_RETRY_S, max=_LONGEST_RETRY_S),
+            before=lambda _: self.health.moved(self.agent),
+            before_sleep=self._report,
+        )
         try:
-            while True:
-                self.health.moved(self.agent)
-                try:
-                    return await asyncio.to_thread(call, *args, **kwargs)
-                except UnavailableError as error:
-                    metrics.index_retries.inc()
-                    self.health.waits("search", True, self.agent)
-                    log.warning("%s; trying again in %g s", error, wait_s)
-                await asyncio.sleep(wait_s)
-                wait_s = min(2 * wait_s, _LONGEST_RETRY_S)
+            return await retry(asyncio.to_thread, call, *args, **kwargs)
         finally:
             self.health.waits("search", False, self.agent)
+
+    def _report(self, state: tenacity.RetryCallState) -> None:
+        assert state.outcome
+        metrics.index_retries.inc()
+        self.health.waits("search", True, self.agent)
+        log.warning("%s; trying again in %g s", state.outcome.exception(), state.upcoming_sleep)

@@ -1,0 +1,155 @@
+"""What all the agents share: merged reading, awaited writing, and dead letters.
+
+tweets -> by-author -> by-hashtag -> by-conversation -> contexts -> labeled, by-brand
+   `-> deletions -> by-author, as erasures
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from aiokafka.partitioner import murmur2
+
+from moodwire import metrics
+from moodwire.errors import BadRecordError
+from moodwire.records import InContext, Thread
+from moodwire.settings import Settings
+from moodwire.streams.cluster import wire
+from moodwire.streams.cluster.health import Health
+from moodwire.streams.cluster.runtime import worker
+from moodwire.streams.cluster.runtime.assignment import Fetched
+from moodwire.streams.cluster.runtime.fetching import FETCH_WAIT_MS
+from moodwire.streams.cluster.runtime.inlet import Inlet
+from moodwire.streams.windows import KEYS
+from moodwire.topics import Topics
+
+T = TypeVar("T")
+Record = Any  # aiokafka's ConsumerRecord
+Placed = tuple[int, InContext]  # a tweet, and the partition that it was read from
+Batches = AsyncIterator[list[tuple[int, T]]]  # each item with its partition
+Agent = Callable[[Batches[T]], Awaitable[None]]
+
+
+class Refusal(NamedTuple):
+    reason: str
+    place: str
+    record: bytes
+
+
+class Runtime:
+    def __init__(self, settings: Settings, partitions: int) -> None:
+        self.app, self.settings, self.partitions = worker.new_app(settings), settings, partitions
+        self.topics, self.send = Topics(settings.prefix), self.app.deliver
+        self.health = Health(settings.stuck_after_s)
+
+    @property
+    def working(self) -> bool:
+        """Whether this worker has its partitions, and has recovered their tables."""
+        return self.app.consumer.current.open
+
+    def run(self) -> None:
+        """Exits the process: with 0 after SIGTERM or Ctrl-C, and with 1 after a failure."""
+        worker.run(self.app, self.health)
+
+    def agent(
+        self,
+        topic: str,
+        unpack: Callable[[Record], Iterable[T | BadRecordError]],
+        wait_s: float | None = None,
+        stateless: bool = False,
+    ) -> Callable[[Agent[T]], None]:
+        """Decorates a loop over the topic's batches: the contents of all waiting records, merged.
+
+        Asking for the next batch marks the last one done, so that it can be committed.
+        An exception, or leaving the loop, ends the worker with the batch uncommitted.
+        What `unpack` refuses goes to the dead-letter topic, and no batch is empty.
+
+        A rebalance waits for the batch in progress. If the agent is `stateless`, it waits only a
+        few seconds, then cancels the agent and starts it again. The next owner repeats the batch.
+        """
+        linger_s = wait_s or max(0, self.settings.batch_wait_ms - FETCH_WAIT_MS) / 1000
+
+        def add(agent: Agent[T]) -> None:
+            inlet = Inlet(partial(_contents, unpack), self.settings.batch_size, linger_s, stateless)
+
+            async def loop() -> None:
+                await agent(self._without_refusals(inlet))
+
+            async def feed(stream: Any) -> None:
+                await inlet.feed(loop, stream)
+
+            self.app.consumer.inlets[topic] = inlet
+            self.app.agent(self.app.topic(topic, acks=False), name=topic)(feed)
+
+        return add
+
+    async def _without_refusals(self, inlet: Inlet[tuple[int, T] | Refusal]) -> Batches[T]:
+        async for merged in inlet:
+            batch = [found for found in merged if not isinstance(found, Refusal)]
+            if len(batch) < len(merged):
+                await self.refuse("read", [found for found in merged if isinstance(found, Refusal)])
+            if batch:
+                yield batch
+
+    def task(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Run this beside the agents, once the worker has started. An exception ends the worker."""
+        self.app.task(work)
+
+    def on_hand_over(self, callback: Callable[[], Awaitable[None]]) -> None:
+        """Await this at each rebalance and at the exit, after the agents' last batches."""
+
+        async def receive(*_: object, **__: object) -> None:
+            await callback()
+
+        self.app.on_partitions_revoked.connect(receive, weak=False)
+        self.app.on_before_shutdown.connect(receive, weak=False)
+
+    def in_time_order(self, batch: list[Placed]) -> list[Placed]:
+        """One partition has one order already, which is the embedded runner's."""
+        return sorted(batch, key=_time) if self.partitions > 1 else batch
+
+    async def forward(self, batch: Iterable[Placed], topic: str, key: Thread) -> None:
+        key_of = KEYS[key]
+        keyed = [(partition, key_of(item.tweet), item) for partition, item in batch]
+        await self.send(wire.route(keyed, topic, self.partitions))
+
+    async def publish(self, topic: str, records: Sequence[tuple[bytes, bytes | None]]) -> None:
+        """To a topic that the user may reshape, partitioned by key as Kafka's own clients do."""
+        if records:
+            count = len(await self.app.kafka_producer.partitions_for(topic))
+            await self.send(
+                wire.Outgoing(topic, (murmur2(key) & 0x7FFFFFFF) % count, key, value)
+                for key, value in records
+            )
+
+    async def refuse(self, stage: str, refusals: Sequence[Refusal]) -> None:
+        letters = [(r.place.encode(), wire.dead_letter(stage, *r)) for r in refusals]
+        await self.publish(self.topics.dead_letter, letters)
+        metrics.rejects.labels(stage).inc(len(refusals))
+
+
+def place(record: Record) -> str:
+    return f"{record.topic} partition {record.partition} offset {record.offset}"
+
+
+def tweets_in(record: Record) -> Iterable[InContext | BadRecordError]:
+    return wire.decode_batch(record.value or b"", InContext)
+
+
+def _contents(
+    unpack: Callable[[Record], Iterable[T | BadRecordError]], fetched: Fetched
+) -> Iterator[tuple[int, T] | Refusal]:
+    partition = fetched.tp.partition
+    for record in fetched.records:
+        causes = []
+        for found in unpack(record):
+            if isinstance(found, BadRecordError):
+                causes.append(str(found))
+            else:
+                yield partition, found
+        if causes:
+            yield Refusal("; ".join(causes), place(record), record.value or b"")
+
+
+def _time(placed: Placed) -> Any:
+    return placed[1].tweet.created_at  # the intake stamps each
