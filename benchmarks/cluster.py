@@ -20,8 +20,8 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.common import arguments, spread, table
 from benchmarks.real_tweets import real_tweets
-from moodwire.records import THREADS, InContext, Tweet
-from moodwire.streams.windows import Threader
+from moodwire.records import THREADS, InContext, Post
+from moodwire.streams.windows import ContextBuilder
 from moodwire.topics import partition_of
 from tests import servers
 from tests.cluster.driver import Cluster
@@ -95,7 +95,7 @@ class Pipeline(ExitStack):
             sys.exit("the model fell back to VADER, so the figures would not be its own")
         found = {document["id"]: document["context"] for document in documents}
         items = [InContext(as_tweet(**record)) for record in self.feed.tweets]
-        Threader(len(items)).attach(items)
+        ContextBuilder(len(items)).attach(items)
         same = sum(found[i.tweet.id]["author"] == [e.id for e in i.author] for i in items)
         ours = sum(len(context[thread]) for context in found.values() for thread in THREADS)
         theirs = sum(len(window) for item in items for window in item.threads)
@@ -118,7 +118,7 @@ async def flood(cluster, tweets):
 
 
 def as_tweet(created_at, **fields):
-    return Tweet(created_at=datetime.fromtimestamp(created_at, UTC), **fields)
+    return Post(created_at=datetime.fromtimestamp(created_at, UTC), **fields)
 
 
 def throughput(pipelines, tweets):

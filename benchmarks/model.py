@@ -10,8 +10,8 @@ from benchmarks.common import arguments, spread, table
 from moodwire.model import folder
 from moodwire.model.fast import quickest_type
 from moodwire.model.scorer import MHLSTMScorer
-from moodwire.records import InContext, Tweet
-from moodwire.streams.windows import Threader
+from moodwire.records import InContext, Post
+from moodwire.streams.windows import ContextBuilder
 
 
 def seconds(work, device):
@@ -48,9 +48,9 @@ def main():
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.set_num_threads(1)
     lines = gzip.decompress((options.data / "unlabelled" / "stocknet.jsonl.gz").read_bytes())
-    tweets = sorted(msgspec.json.Decoder(Tweet).decode_lines(lines), key=lambda t: t.time_s)
+    tweets = sorted(msgspec.json.Decoder(Post).decode_lines(lines), key=lambda t: t.time_s)
     items = [InContext(tweet) for tweet in tweets[: options.tweets]]
-    Threader(len(items)).attach(items)
+    ContextBuilder(len(items)).attach(items)
     model, rows = folder.load("default"), []
     rates(model, items, 1024, device)  # so that the words are known, as in a running stream
     for size in (64, 1024, 8192):

@@ -11,15 +11,15 @@ from moodwire.model import folder
 from moodwire.model.evaluation import without_context
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.records import THREADS, InContext, fingerprint
-from moodwire.streams.windows import Threader
+from moodwire.streams.windows import ContextBuilder
 
 
 def correlations(scorer, file):
     tweets = {
-        fingerprint(row.tweet.text): row.tweet for row in quiet_reader().in_order([file]).tweets()
+        fingerprint(row.event.text): row.event for row in quiet_reader().in_order([file]).tweets()
     }
     items = [InContext(tweet) for tweet in sorted(tweets.values(), key=lambda tweet: tweet.time_s)]
-    Threader(len(items)).attach(items)
+    ContextBuilder(len(items)).attach(items)
     scores = scorer.score(without_context(items))
     labels = {item.tweet.id: score.label for item, score in zip(items, scores, strict=True)}
     for thread in THREADS:

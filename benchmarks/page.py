@@ -14,8 +14,10 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import arguments, quiet_reader, table
+from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.records import LABELS, InContext, Result, Tweet
+from moodwire.records import LABELS, InContext, Post, Result
 from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.alerts import Alerts
 from moodwire.streams.shifts.stored import StoredAlerts
@@ -39,19 +41,20 @@ SPAN_S, ARRIVING_PER_S = 30 * 86_400, 500
 def fill(folder, texts, count):
     """Real texts over 30 days, stored directly. Labels go in turn: they do not affect the time."""
     brands, start_s = Brands(dict.fromkeys(NAMES, "")), time.time() - SPAN_S
-    named = [sorted(brands.named_in(text)) for text in texts]
-    with closing(SqliteStore(folder)) as store:
-        alerts = StoredAlerts(store, Alerts(store, None, "normal"), brands)
-        alerts.catch_up()
+    with closing(SqliteStore(folder)) as store, closing(SqliteCatalogue(folder)) as catalogue:
+        catalogue.change(catalogue.read().due(brands.written, ()))
+        alerts = StoredAlerts(store, Alerts(store, SqliteQueries(folder), None, "normal"), brands)
+        alerts.follow(brands)
         for first in range(0, count, 10_000):
             items, results = [], []
             for n in range(first, first + 10_000):
                 at = datetime.fromtimestamp(start_s + n * SPAN_S / count, UTC)
                 items.append(
-                    InContext(Tweet(str(n), texts[n % len(texts)], f"user{n % 300_000}", at))
+                    InContext(Post(str(n), texts[n % len(texts)], f"user{n % 300_000}", at))
                 )
                 results.append(Result.unscored(items[-1]))
-                results[-1].label, results[-1].brands = LABELS[n % 3], named[n % len(texts)]
+                results[-1].label = LABELS[n % 3]
+                brands.tag(results[-1], items[-1])
             store.write(items, results)
         alerts.finish()
 
@@ -116,7 +119,7 @@ def main():
         str(options.data / "unlabelled" / f"{n}.jsonl.gz")
         for n in ("customer_support", "crisislex")
     ]
-    texts = [row.tweet.text for row in quiet_reader().in_order(files).tweets()]
+    texts = [row.event.text for row in quiet_reader().in_order(files).tweets()]
     with tempfile.TemporaryDirectory() as scratch:
         folder, stop = Path(scratch, "data"), threading.Event()
         fill(folder, texts, options.tweets)

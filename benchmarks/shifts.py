@@ -22,7 +22,7 @@ from moodwire.model.evaluation import without_context
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.records import LABELS
 from moodwire.streams.shifts.detector import Detector
-from moodwire.streams.shifts.votes import Voice
+from moodwire.streams.shifts.votes import Vote
 
 DAY = 1440
 # Tweets a minute: days of calm, minutes from one incident to the next, and minutes that each lasts.
@@ -66,7 +66,7 @@ def alerts(stream, threshold, sensitivity):
         counts.append(seen)
         for time_s, (label, scores) in zip(times, answers, strict=True):
             n, seen = 2 * next(numbers), seen + 1
-            detector.hear(Voice("brand", time_s, True, "model", label, scores, n, None, n + 1), 0)
+            detector.hear(Vote("brand", time_s, True, "model", label, scores, n, None, n + 1), 0)
             window.append(label == "negative")
             negatives += window[-1] - (window.popleft() if len(window) > FIXED_WINDOW else 0)
             if armed and negatives > threshold * FIXED_WINDOW:

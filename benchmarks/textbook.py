@@ -11,11 +11,12 @@ import tempfile
 from datetime import UTC, datetime
 
 import faust
+from moodwire.connectors.search.setup import open_indices
+from moodwire.connectors.search.store import SearchStore
 
-from moodwire.connectors.search.index import SearchIndex
 from moodwire.model.labeler import Labeler
 from moodwire.ports import Receipt
-from moodwire.records import THREADS, WINDOW_SIZE, Entry, InContext, Tweet, hashtags
+from moodwire.records import THREADS, WINDOW_SIZE, Entry, InContext, Post, hashtags
 from moodwire.settings import Settings
 
 KEYS = {
@@ -29,7 +30,7 @@ def in_context(tweet):
     time = datetime.fromtimestamp(tweet["created_at"], UTC)
     windows = (tweet.get(f"{thread} window", ()) for thread in THREADS)
     entries = (tuple(Entry(id, text, None) for id, text in window) for window in windows)
-    return InContext(Tweet(tweet["id"], tweet["text"], tweet.get("author"), time), *entries)
+    return InContext(Post(tweet["id"], tweet["text"], tweet.get("author"), time), *entries)
 
 
 def build(settings):
@@ -45,7 +46,7 @@ def build(settings):
     )
     topics = {t: app.topic(f"{settings.prefix}-by-{t}", key_serializer="raw") for t in THREADS}
     tables = {t: app.Table(f"{t}-windows", default=list) for t in THREADS}
-    labeler, index, batch = Labeler.load(settings.model), SearchIndex(settings), []
+    labeler, index, batch = Labeler.load(settings.model), SearchStore(open_indices(settings)), []
 
     async def group_by(thread, tweet):
         await topics[thread].send(key=KEYS[thread](tweet) or tweet["id"], value=tweet)

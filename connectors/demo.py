@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 
 from moodwire.ports import Emit
-from moodwire.records import LABELS, Tweet
+from moodwire.records import DEMO, LABELS, Post
 
 _WORDS = tomllib.loads(files(__package__).joinpath("demo.toml").read_text("utf-8"))
 BRANDS: dict[str, str] = dict.fromkeys(_WORDS["products"], "")
@@ -29,7 +29,7 @@ _EPISODES = [
 _CYCLE_S = 4 * 3600  # after which the episodes come again
 
 
-def generate(launch_s: float) -> Iterator[Tweet]:
+def generate(launch_s: float) -> Iterator[Post]:
     """Tweets without end, from HISTORY_S before `launch_s`."""
     rng = random.Random(0)
     recent: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=8))
@@ -48,12 +48,13 @@ def generate(launch_s: float) -> Iterator[Tweet]:
             time_s = int(launch_s) + second + n / 10
             parts = ("opening", lines, "setting", "tag " + lines)
             text = " ".join(filter(None, (rng.choice(_WORDS[part]) for part in parts)))
-            tweet = Tweet(
+            tweet = Post(
                 str(round(time_s * 1000)),
                 text.format(brand=brand, product=_WORDS["products"][brand]),
                 f"demo_user_{rng.randrange(20_000)}",
                 datetime.fromtimestamp(time_s, UTC),
                 lang="en",
+                source=DEMO,
             )
             if recent[lines + brand] and rng.random() < 0.08:
                 tweet.text, tweet.reply_to_id = (

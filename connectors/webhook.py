@@ -18,6 +18,7 @@ _ENDINGS = {
     "recovered": "is back to normal",
     "silence": "can no longer be measured: the stream fell silent",
     "new baseline": "has stayed up for a day, and is the new baseline",
+    "removed": "is no longer watched",
 }
 _NEVER_ACCEPTED = {400, 413, 422}  # the fault is in this notice, so it must not hold up the next
 _SLACK_BLOCK_CHARS = 3000

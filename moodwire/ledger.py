@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from moodwire import metrics
-from moodwire.records import Result, Tweet
+from moodwire.records import Result
 
 
 class Ledger:
@@ -26,26 +27,9 @@ class Ledger:
         metrics.rejects.labels("read").inc()
         self._tell(f"{place}: {cause}")
 
-    def seen_again(self, tweet: Tweet, known: Tweet, place: str) -> None:
-        """A repeat is counted. Another tweet under a used id would vanish, so it is named."""
-        if tweet.action == "context":
-            return
-        if (
-            tweet.text.split() == known.text.split()
-            or tweet.edits != known.edits
-            # Two exports of one tweet may differ in how they cut its text or spell its links.
-            or (
-                tweet.author
-                and (tweet.author, tweet.time_s or None) == (known.author, known.time_s)
-            )
-        ):
-            self.counts["repeated"] += 1
-        else:
-            self.set_aside(
-                place,
-                f"the id {tweet.id!r} belongs to an earlier tweet with another text; "
-                "give each tweet its own id, or none",
-            )
+    def skip(self, cause: Literal["repeated", "deleted"]) -> None:
+        self.counts[cause] += 1
+        metrics.skipped.labels(cause).inc()
 
     def summary(self) -> str:
         parts = [f"{count:,} {what}" for what, count in (+self.counts).most_common()]

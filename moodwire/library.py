@@ -7,17 +7,19 @@ import narwhals
 from narwhals.dependencies import is_into_dataframe
 from narwhals.typing import IntoDataFrame
 
-from moodwire.connectors.files.order import Row, Sorter
+from moodwire.connectors.files.order import Row, Sorter, TweetRow
 from moodwire.connectors.shapes.columns import Columns
 from moodwire.connectors.shapes.dates import Dates
-from moodwire.connectors.shapes.fields import Fields, to_tweet, written_time
+from moodwire.connectors.shapes.fields import DELETING, Fields, to_event, written_time
+from moodwire.connectors.shapes.ids import DerivedIds
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.model.labeler import Labeler
-from moodwire.records import InContext, Result, Tweet
+from moodwire.records import InContext, Post, Result, Tweet
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelling
-from moodwire.streams.windows import Threader
+from moodwire.streams.lifecycle import Outcome
+from moodwire.streams.windows import ContextBuilder
 
 Tweets = Iterable[str | Mapping[str, Any]] | IntoDataFrame
 
@@ -37,26 +39,43 @@ def label(
     >>> [result.label for result in label(["Late again", "I love it", " "])]
     ['negative', 'positive', None]
     """
-    labelling = Labelling(Labeler.load(model), Brands(brands or {}))
+    watched, labelling = Brands(brands or {}), Labelling(Labeler.load(model))
     rows = list(_rows(tweets))
     dates = Dates(column=lambda: filter(None, map(written_time, rows)))
-    sorter, faults, ids = Sorter(Ledger(lambda _: None)), {}, []
-    texts: dict[str, str] = {}
+    sorter, derived = _RowSorter(), DerivedIds()
+    ids: dict[int, str] = {}
     for n, fields in enumerate(rows):
         try:
-            tweet = to_tweet(fields, dates, origin=str(n).encode())
-            if texts.setdefault(tweet.id, tweet.text) != tweet.text:
-                raise BadRecordError("has the id of an earlier row with another text")
-            sorter.add(Row(tweet, "", n))
-            ids.append(tweet.id)
+            sorter.add(Row(event := to_event(fields, dates, derived), "", n))
+            ids[n] = event.id
+            if not isinstance(event, Tweet):
+                sorter.reasons[n] = "is a deletion"
         except BadRecordError as error:
-            faults[n] = str(error)
-            ids.append("")
-    items = [InContext(row.tweet) for row in sorter.tweets()]
+            sorter.reasons[n] = f"cannot be read: {error}"
+    items = [InContext(row.event) for row in sorter.tweets()]
     if context:
-        Threader(len(items)).attach(items)
-    found = {result.id: result for result in labelling(items)[1]}
-    return [found[id] if id else _unread(faults[n]) for n, id in enumerate(ids)]
+        ContextBuilder(len(items), watched.named_in_context).attach(items)
+    found = {result.id: result for result in labelling(items, watched)[1]}
+    return [
+        _unlabelled(sorter.reasons[n])
+        if n in sorter.reasons
+        else found.get(ids[n]) or _unlabelled("was deleted", ids[n])
+        for n in range(len(rows))
+    ]
+
+
+class _RowSorter(Sorter):
+    """Keeps the reason for each row that has no result, where a command would print it."""
+
+    def __init__(self) -> None:
+        super().__init__(Ledger(lambda _: None))
+        self.reasons: dict[int, str] = {}
+
+    def passed_over(self, row: TweetRow, outcome: Outcome) -> None:
+        if outcome.verdict == "conflict":
+            self.reasons[row.line] = (
+                "cannot be read: has the id of an earlier row with another text"
+            )
 
 
 def _rows(tweets: Any) -> Iterator[Fields]:
@@ -67,14 +86,18 @@ def _rows(tweets: Any) -> Iterator[Fields]:
     for tweet in tweets:
         row = tweet if isinstance(tweet, Mapping) else {"text": tweet}
         values, places = list(row.values()), Columns().find(tuple(map(str, row)))
-        if "text" not in places:
+        fields = {name: values[place] for name, place in places.items()}
+        action, text = fields.pop("action", None), fields.get("text")
+        # A frame's empty cell is NaN, or another stand-in. Beside a text, an action is a note.
+        fields["text"] = text if isinstance(text, str) else None
+        if not fields["text"] and isinstance(action, str) and action in DELETING:
+            fields["action"] = action
+        elif "text" not in places:
             raise MoodwireError(f"no text among the columns {list(row)}; name one text")
-        fields = {name: values[place] for name, place in places.items() if name != "action"}
-        # A frame's empty cell is NaN, or another stand-in.
-        yield fields if isinstance(fields["text"], str) else fields | {"text": None}
+        yield fields
 
 
-def _unread(cause: str) -> Result:
-    result = Result.unscored(InContext(Tweet("", "")))
-    result.reason = f"cannot be read: {cause}"
+def _unlabelled(reason: str, id: str = "") -> Result:
+    result = Result.unscored(InContext(Post(id, "")))
+    result.reason = reason
     return result

@@ -13,9 +13,12 @@ from moodwire.records import InContext, Result
 tweets = Counter("moodwire_tweets", "Tweets labelled and stored", ["label", "model"])
 fallbacks = Counter("moodwire_fallbacks", "Tweets scored by a fallback", ["to"])
 rejects = Counter("moodwire_rejects", "Records set aside or dead-lettered", ["stage"])
+skipped = Counter("moodwire_skipped", "Tweets that came again, or were deleted", ["cause"])
 index_retries = Counter("moodwire_index_retries", "Bulk writes that had to be tried again")
-brand_tweets = Counter("moodwire_brand_tweets", "Tweets for each brand", ["brand", "label"])
+brand_tweets = Counter("moodwire_brand_tweets", "Mentions of each brand", ["brand", "label"])
 shift_open = Gauge("moodwire_shift_open", "1 while a live shift lasts", ["brand", "kind"])
+rematching = Gauge("moodwire_rematching", "1 while past tweets are matched again", ["brand"])
+catalogue_version = Gauge("moodwire_catalogue_version", "The last change of brands that is in use")
 webhook_failures = Counter("moodwire_webhook_failures", "Tries at the webhook that failed")
 webhook_dropped = Counter("moodwire_webhook_dropped", "Notices that will never be sent")
 lag_records = Gauge("moodwire_lag_records", "Records that wait for this process", ["topic"])
@@ -42,8 +45,8 @@ def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
     latency.observe(max(0.0, time.time() - min(item.received_s for item in batch)))
     for (label, model), count in Tally((r.label, r.model) for r in results).items():
         tweets.labels(label or "none", model or "none").inc(count)
-    votes = Tally((b, r.label) for r in results if r.label and not r.muted for b in r.brands)
-    for (brand, label), count in votes.items():
+    counted = (m for result in results for m in result.mentions if m.label and not m.excluded)
+    for (brand, label), count in Tally((m.brand, m.label) for m in counted).items():
         brand_tweets.labels(brand, label).inc(count)
 
 

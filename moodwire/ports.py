@@ -1,16 +1,32 @@
 """What the runners need from the model and the connectors."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol, TypeVar
 
 from msgspec import Struct, field
 
-from moodwire.records import ALL, Bookmark, InContext, Label, Result, Scores, Shift, Tweet
+from moodwire.catalogue import Change, Snapshot
+from moodwire.records import (
+    ALL,
+    EMOJI,
+    Bookmark,
+    Deletion,
+    Event,
+    InContext,
+    Label,
+    Parent,
+    Result,
+    Scores,
+    Shift,
+    Tweet,
+)
 
 T = TypeVar("T")
 
-Emit = Callable[[Tweet | Bookmark], None]
-# Hands each tweet to `emit`, and returns when there will be no more.
+Stored = Result | Parent
+Emit = Callable[[Event | Bookmark], None]
+# Hands each event to `emit`, and returns when there will be no more.
 Source = Callable[[Emit], None]
 # Returns when the receiver has the notice. After `UnavailableError`, send it again.
 Notify = Callable[[Literal["detected", "ended"], Shift], None]
@@ -37,38 +53,70 @@ class LabelBatch(Protocol):
         """The same in two steps, as with a `Scorer`."""
 
 
-class Archive(Protocol):
-    """What both runners need from their stores."""
+class Catalogue(Protocol):
+    """The brands and the muted authors. Any thread or process may call it."""
 
-    def deletions(self, tweets: Sequence[Tweet]) -> Mapping[str, float]:
-        """The times of the remembered deletions that name any alias of these tweets."""
+    def read(self) -> Snapshot:
+        """With every change that was made before the call."""
+
+    def change(self, changes: Sequence[Change]) -> None:
+        """Stored on return."""
+
+    def close(self) -> None: ...
+
+
+class Store(Protocol):
+    """What both runners need from their stores. After `UnavailableError`, call again."""
+
+    def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
+        """The remembered deletions that name these tweets, their originals or their accounts."""
+
+    def reposts(self, ids: Sequence[str]) -> list[Result]: ...
+
+    def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
+        """Batches of all that is dated `start_s` or later, in time order."""
+
+    def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
+        """Let `change` alter what is stored under their ids now, and return that.
+
+        It may be called twice for a tweet. No other writer's change is lost.
+        """
 
     def sample(
         self, brand: str, start_s: float, end_s: float, most: int, latest: bool
     ) -> list[Result]:
-        """The first or latest `most` of a brand's tweets from `start_s` to before `end_s`."""
+        """The first or latest `most` of a brand's tweets from `start_s` to before `end_s`.
+
+        Each has its mention's label. Excluded mentions are left out.
+        """
 
     def save_shift(self, shift: Shift) -> None:
         """Stored on return, in place of any with its id."""
 
     def load_shift(self, id: str) -> Shift | None: ...
 
+    def drop_shifts(self, ids: Sequence[str]) -> None: ...
+
     def prune(self, before_s: float) -> None:
-        """Remove tweets, shifts and remembered deletions from before a time."""
+        """Remove tweets, shifts and remembered deletions from before a time. Corrections stay."""
 
 
-class Store(Archive, Protocol):
-    """The embedded runner's. Each call that writes does all of its work or none."""
+class EmbeddedStore(Store, Protocol):
+    """Each call that writes does all of its work or none."""
 
-    def known(self, ids: Sequence[str]) -> Mapping[str, Tweet]: ...
+    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
+        """What is stored under any of their ids, by that id."""
 
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
-        """Store each result in place of any with its id, and each parent that is not known."""
+        """Store each result, and each parent that is new or edited, in place of any with its id.
 
-    def delete(self, deletions: Sequence[Tweet]) -> list[Tweet]:
+        A version that is replaced leaves the shifts' examples too.
+        """
+
+    def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
         """Remember them, and remove all that they reach, from shifts too. Returns that."""
 
-    def latest(self, count: int) -> Iterator[Tweet]:
+    def latest(self, count: int) -> Iterator[Stored]:
         """The last `count` tweets and parents, in the order in which they were stored."""
 
     def since(self, position: int) -> Iterator[tuple[list[Result], list[float]]]:
@@ -76,10 +124,8 @@ class Store(Archive, Protocol):
 
     def position(self) -> int: ...
 
-    def rewrite(self, results: Sequence[Result]) -> None:
-        """Change stored results where they are."""
-
-    def drop_shifts(self, brand: str) -> None: ...
+    def tidy(self, now_s: float) -> None:
+        """Forget old unmatched deletions, and wipe removed words from the disk."""
 
     def state(self, prefix: str) -> Mapping[str, bytes]:
         """The saved values whose keys start with `prefix`, by the rest of the key."""
@@ -103,27 +149,27 @@ class Receipt(Struct):
         self.refused.pop(id, None)
 
 
-class Index(Archive, Protocol):
-    """The cluster's. After `UnavailableError`, any call may be made again."""
+class ClusterStore(Store, Protocol):
+    """Many workers write at once, and nothing is atomic, so each step can be done again."""
 
     def ping(self) -> None: ...
 
-    def write(self, results: Sequence[Result], parents: Sequence[Tweet], receipt: Receipt) -> None:
+    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
+        """As in the embedded store, but it may miss what `write` will find as `earlier`."""
+
+    def write(self, results: Sequence[Result], parents: Sequence[Parent], receipt: Receipt) -> None:
         """Write what `receipt` does not have yet, and add it there, also before an error.
 
         The first write of an id and month wins, unless a later one is an edit.
         """
 
-    def versions(self, edits: Sequence[Tweet], others: Sequence[Tweet]) -> list[Tweet]:
-        """What is stored under the edits' ids, and in other months under the others'."""
+    def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
+        """`matched` says that they are known to reach tweets of ours."""
 
-    def remember(self, deletions: Sequence[Tweet], ours: bool) -> None:
-        """Unless they are known to reach tweets of `ours`, they may be strangers'."""
-
-    def forget_strangers(self, now_s: float) -> None:
+    def forget_unmatched(self, now_s: float) -> None:
         """Drop the deletions from a whole network's feed whose tweets can no longer come."""
 
-    def reached_by(self, deletions: Sequence[Tweet]) -> list[Tweet]:
+    def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
         """Some of the stored tweets and parents that they reach; none once all are erased."""
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
@@ -131,38 +177,56 @@ class Index(Archive, Protocol):
 
 
 class Selection(Struct, kw_only=True):
-    """What the page is looking at. Times are Unix seconds."""
+    """Some of a brand's mentions. Times are Unix seconds."""
 
     brand: str = ALL
     label: Label | None = None
     words: str = ""
+    authors: tuple[str, ...] = ()  # by name or by id
     corrected: bool = False
     start: float = -(2.0**40)
     end: float = 2.0**40
 
+    @property
+    def phrases(self) -> list[str]:
+        """Each word, or words in quotation marks, without punctuation. A tweet must have all."""
+        pieces = re.findall(r'"[^"]*"|\S+', self.words)
+        return list(filter(None, (" ".join(re.findall(r"[^\W_]+", piece)) for piece in pieces)))
 
-class Views(Protocol):
-    """What the page reads and changes. Any thread may call it."""
+    @property
+    def emoji(self) -> set[str]:
+        return set(EMOJI.findall(self.words))
+
+
+class Queries(Protocol):
+    """What the page and `export` read. Any thread may call it."""
 
     def span(self) -> tuple[float, float] | None:
         """The times of the first tweet and the last."""
 
+    def brands(self) -> list[str]:
+        """Those that have mentions."""
+
     def tallies(self, start_s: int, end_s: int, step_s: int) -> Mapping[str, list[list[int]]]:
-        """For each brand and step, the negative, neutral and positive tweets."""
+        """For each brand and step, the negative, neutral and positive mentions. Whole minutes."""
 
     def worst_hour(self, selection: Selection) -> int | None:
-        """The start of the hour with the brand's most negative tweets, within the period."""
+        """The start of the hour with the brand's most negative mentions, within the period."""
 
-    def shifts(self, start_s: float, end_s: float) -> list[Shift]: ...
+    def shifts(self, selection: Selection, most: int = 500) -> list[Shift]:
+        """The brand's that touch the period, the latest first. Every brand's, for `ALL`."""
 
     def feed(self, selection: Selection, count: int) -> list[Result]:
         """The newest first."""
 
-    def csv(self, selection: Selection) -> Iterator[bytes]: ...
+    def in_time_order(self, selection: Selection) -> Iterator[list[Result]]: ...
 
     def thread(self, id: str) -> tuple[Result, InContext] | None: ...
 
-    def correct(self, id: str, label: Label) -> Result | None: ...
+
+class Corrections(Protocol):
+    def correct(self, id: str, label: Label, brand: str = ALL) -> Result | None:
+        """Set the label of a tweet, or of one of its mentions. None if that is not stored."""
 
 
 class Progress(Protocol):

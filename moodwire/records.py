@@ -1,9 +1,9 @@
-"""The records that pass between the steps: tweets, results and shifts."""
+"""The records that pass between the steps: events, results, mentions and shifts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal, get_args
+from typing import ClassVar, Literal, Self, get_args
 
 import regex
 from msgspec import Struct, field, structs
@@ -19,13 +19,17 @@ Kind = Literal["negative", "positive", "volume"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Sensitivity = Literal["low", "normal", "high"]
 ALL = "all"  # stands for the whole stream, wherever a brand's name can
+DEMO = "moodwire-demo"  # the source of the invented tweets
 
+EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _HASHTAG = regex.compile(r"[#＃](?<![\w&/].)(?=\d*+\w)(\w{1,140})")
 _NOISE = re.compile(r"https?://\S+|@\w+|\brt\b|[\W_]")
 _EXCERPT_HEAD, _EXCERPT_TAIL = 700, 300
 
 
-class _Post(Struct, gc=False):
+class Tweet(Struct, gc=False):
+    """What a source says of a tweet. Events and results are made of it."""
+
     id: str  # of the first version, if it was edited
     text: str  # the original's, in a repost
     author: str | None = None
@@ -38,44 +42,93 @@ class _Post(Struct, gc=False):
     repost_of: str | None = None
     edits: int = 0
     edit_id: str | None = None  # the id that X gave this version
+    edited_at: datetime | None = None
+    url: str | None = None
+    source: str | None = None
+    followers: int | None = None
+    likes: int | None = None
+    reposts: int | None = None
+    replies: int | None = None
 
     @property
     def time_s(self) -> float:
         return self.created_at.timestamp() if self.created_at else 0.0
 
     @property
-    def aliases(self) -> list[str]:
-        """The ids by which a deletion can reach it."""
-        return list(filter(None, (self.id, self.edit_id, self.repost_of, self.author_id)))
+    def version(self) -> int:
+        """Grows with each edit. X numbers its edits, and Bluesky only dates them."""
+        return max(0, round(self.edited_at.timestamp() * 1e6)) if self.edited_at else self.edits
 
-    def is_deleted(self, deletions: Mapping[str, float]) -> bool:
-        """`deletions` has each id's time. An account may come back, so it loses only its past."""
-        return any(
-            alias in deletions and (alias != self.author_id or self.time_s <= deletions[alias])
-            for alias in self.aliases
-        )
+    @property
+    def ids(self) -> list[str]:
+        """Those under which it may be stored."""
+        return [self.id]
 
-    def erasure(self) -> "Tweet":
-        """What takes this version, and older ones, out of the windows: its keys, not its text."""
-        tag = "".join(f"#{tag}" for tag in hashtags(self.text)[:1])
-        keys = self.author, self.created_at, self.reply_to_id, self.conversation_id
-        return Tweet(self.id, tag, *keys, edits=self.edits, action="delete")
+    @classmethod
+    def of(cls, tweet: "Tweet") -> Self:
+        """The same tweet as another kind of event."""
+        return cls(*structs.astuple(tweet)[:_TWEET_FIELDS])
 
 
-class Tweet(_Post, omit_defaults=True, gc=False):
-    """With "context", a parent that is only there for its replies. With "delete", `id` names a
-    tweet or an account, and `created_at` is the time of the deletion."""
+_TWEET_FIELDS = len(Tweet.__struct_fields__)
 
-    action: Literal["label", "context", "delete"] = "label"
 
-    def replaces(self, known: "Tweet") -> bool:
-        """Whether it is an edit of the tweet with its id, or a match where that was a parent."""
-        return (self.action == "label", self.edits) > (known.action == "label", known.edits)
+class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):
+    """A tweet to label, or a later version of one."""
 
-    def stamp(self, received_at: datetime) -> None:
-        """Replace a missing or future time with the time of arrival."""
-        if self.created_at is None or self.created_at > received_at:
-            self.created_at = received_at
+    former_id: str | None = None  # what release 0.1 derived, for a row without an id
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.id, self.former_id] if self.former_id else [self.id]
+
+
+class Parent(Tweet, tag_field="action", tag="context", omit_defaults=True, gc=False):
+    """A tweet that is only there as the context of its replies."""
+
+
+class DeletePost(Struct, tag_field="action", tag="delete", gc=False):
+    """Removes a tweet and its reposts, for good."""
+
+    kind: ClassVar[str] = "post"
+    id: str
+    created_at: datetime | None = None  # of the deletion
+
+
+class DeleteAccount(Struct, tag_field="action", tag="delete_account", gc=False):
+    """Removes what the `author_id` has posted up to this time. The account may come back."""
+
+    kind: ClassVar[str] = "account"
+    id: str
+    created_at: datetime | None = None
+
+
+Deletion = DeletePost | DeleteAccount
+DELETIONS: dict[str, type[Deletion]] = {of.kind: of for of in (DeletePost, DeleteAccount)}
+Event = Post | Parent | Deletion
+
+
+def stamp(event: Tweet | Deletion, received_at: datetime) -> None:
+    """Replace a missing or future time with the time of arrival."""
+    if event.created_at is None or event.created_at > received_at:
+        event.created_at = received_at
+
+
+class Erasure(Tweet, tag_field="action", tag="erase", omit_defaults=True, gc=False):
+    """Takes a tweet out of the windows. It has the tweet's keys, and not its text."""
+
+    up_to: int = 2**63 - 1  # the last version that goes
+
+    @classmethod
+    def of(cls, tweet: Tweet) -> Self:
+        tag = "".join(f"#{tag}" for tag in hashtags(tweet.text)[:1])
+        keys = tweet.author, tweet.created_at, tweet.reply_to_id, tweet.conversation_id
+        return cls(tweet.id, tag, *keys)
+
+    @classmethod
+    def of_version(cls, tweet: Tweet) -> Self:
+        """Leaves the edits that follow this version."""
+        return structs.replace(cls.of(tweet), up_to=tweet.version)
 
 
 class Bookmark(Struct):
@@ -85,13 +138,17 @@ class Bookmark(Struct):
     position: str
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """What a window remembers of a tweet. Text, not a vector, so it outlives a change of model."""
 
     id: str
     text: str
     created_at: datetime | None
-    edits: int = 0
+    version: int = 0
+    # In a conversation only:
+    opens: bool = False  # it began the conversation
+    about: str | None = None  # the nearest tweet that names a brand, among those it replies to
+    anchor: bool = False  # it has left the last five, and is kept for the brands that it names
 
 
 Window = tuple[Entry, ...]
@@ -100,11 +157,12 @@ Window = tuple[Entry, ...]
 class InContext(Struct, array_like=True, gc=False):
     """A tweet with the earlier tweets of each thread, oldest first."""
 
-    tweet: Tweet
+    tweet: Post | Parent | Erasure
     author: Window = ()
     hashtag: Window = ()
     conversation: Window = ()
     received_s: float = 0.0  # Unix time at which it reached us, for the latency metric
+    anchors: Window = ()  # older tweets of its conversation, whose brands it inherits
 
     @property
     def threads(self) -> tuple[Window, Window, Window]:
@@ -128,8 +186,23 @@ class ContextIds(Struct, gc=False):
     hashtag: list[str]
     conversation: list[str]
 
+    @property
+    def ids(self) -> list[str]:
+        return [*self.author, *self.hashtag, *self.conversation]
 
-class Result(_Post, kw_only=True, gc=False):
+
+class Mention(Struct, gc=False):
+    """What a tweet says of one brand. Figures about brands count these."""
+
+    brand: str
+    label: Label | None
+    scores: Scores | None
+    via: Literal["text", "conversation"]  # where the brand is named
+    excluded: str | None = None  # why it is no part of the brand's mood and share of voice
+    corrected: bool = False
+
+
+class Result(Tweet, kw_only=True, gc=False):
     """A labelled tweet. An unscored one has no label, scores or model, and gives its `reason`."""
 
     hashtags: list[str]
@@ -138,18 +211,61 @@ class Result(_Post, kw_only=True, gc=False):
     model: str | None = None
     model_version: str | None = None
     reason: str | None = None
-    brands: list[str] = field(default_factory=list)
+    brands: list[str] = field(default_factory=list)  # those of its mentions
+    mentions: list[Mention] = field(default_factory=list)
     muted: bool = False  # its author gives context, but no vote
-    corrected: bool = False  # a person set the label; the scores are still the model's
+    corrected: bool = False  # a person set its label or a mention's; scores stay the model's
     context: ContextIds
+    language: str | None = None
+    topics: list[str] = field(default_factory=list)
 
     @classmethod
     def unscored(cls, item: InContext) -> "Result":
         return cls(
-            *structs.astuple(item.tweet)[:-1],
+            *structs.astuple(item.tweet)[:_TWEET_FIELDS],
             hashtags=hashtags(item.tweet.text),
             context=ContextIds(*[[entry.id for entry in window] for window in item.threads]),
         )
+
+    @property
+    def whole(self) -> Mention:
+        """The tweet's own label, which serves the stream as a whole."""
+        excluded = "muted" if self.muted else None
+        return Mention(ALL, self.label, self.scores, "text", excluded, self.corrected)
+
+    def mention_of(self, brand: str) -> Mention | None:
+        if brand == ALL:
+            return self.whole
+        return next((mention for mention in self.mentions if mention.brand == brand), None)
+
+    def seen_by(self, brand: str) -> "Result":
+        """A copy with that brand's label in place of the tweet's."""
+        its = self.mention_of(brand) or self.whole
+        return structs.replace(self, label=its.label, scores=its.scores, corrected=its.corrected)
+
+    def flat(self, mention: Mention) -> dict[str, object]:
+        """One of its mentions as a record of its own, for tables and for Kibana."""
+        record = structs.asdict(self) | structs.asdict(mention) | {"brands": [mention.brand]}
+        del record["mentions"]
+        return record
+
+    def in_context(self, stored: Iterable[Tweet]) -> InContext:
+        """With those tweets of its context that are among the `stored`."""
+        entries = {t.id: Entry(t.id, t.text, t.created_at) for t in stored if t.text}
+        author, hashtag, conversation = (
+            tuple(entries[id] for id in ids if id in entries)
+            for ids in structs.astuple(self.context)
+        )
+        return InContext(Post.of(self), author, hashtag, conversation)
+
+    def correct(self, label: Label, brand: str = ALL) -> None:
+        """For the whole tweet, the mentions follow, unless they were corrected another way."""
+        for mention in self.mentions:
+            follows = brand == ALL and (not mention.corrected or mention.label == self.label)
+            if follows or mention.brand == brand:
+                mention.label, mention.corrected, self.corrected = label, True, True
+        if brand == ALL:
+            self.label, self.corrected = label, True
 
 
 class Driver(Struct):
@@ -175,6 +291,9 @@ class Example(Struct):
     copies: int  # how often the text was posted, reposts included
 
 
+Ending = Literal["recovered", "silence", "new baseline", "removed"]
+
+
 class Shift(Struct, kw_only=True):
     """One record for a whole incident. `baseline` and `current` are shares, or tweets a minute."""
 
@@ -185,8 +304,9 @@ class Shift(Struct, kw_only=True):
     started_at: datetime
     detected_at: datetime
     ended_at: datetime | None = None
-    ending: Literal["recovered", "silence", "new baseline"] | None = None
+    ending: Ending | None = None
     live: bool = False  # seen in tweets that were fresh on arrival; only then is anyone told
+    demo: bool = False  # seen in invented tweets, so the webhook is not told
     baseline: float
     current: float
     authors: int = 0

@@ -34,6 +34,10 @@ class Topics:
         return f"{self.prefix}-deletions"
 
     @property
+    def catalogue(self) -> str:
+        return f"{self.prefix}-catalogue"
+
+    @property
     def labeled(self) -> str:
         return f"{self.prefix}-labeled"
 

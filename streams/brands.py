@@ -1,96 +1,102 @@
-"""Finds the brands that a tweet counts for."""
+"""The brands that are watched, and a tweet's mentions of them."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+from moodwire import metrics
+from moodwire.catalogue import Snapshot, account_name
 from moodwire.errors import MoodwireError
-from moodwire.queries import Phrase, Query, ascii_runs, folded, parse_brand, terms
-from moodwire.records import ALL, Result, excerpt
+from moodwire.ports import Catalogue
+from moodwire.queries import parse_brand
+from moodwire.records import ALL, InContext, Mention, Result
+from moodwire.streams.matching import Matcher
 
 _MAX_NAME_CHARS = 64
 
 
 class Brands:
-    """A tweet is tried only against the queries that share a term with it, so many cost little."""
+    """One state of the catalogue, ready for use. A brand whose query is None was removed."""
 
-    def __init__(self, written: Mapping[str, str], muted: Iterable[str] = ()) -> None:
+    def __init__(self, written: Mapping[str, str | None], muted: Iterable[str] = ()) -> None:
         for name in written:
             if name == ALL or not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
                 raise MoodwireError(
                     f"{name!r} cannot name a brand; use 1 to {_MAX_NAME_CHARS} characters, "
                     f"other than {ALL!r}"
                 )
-        self.queries = {name: parse_brand(name, query) for name, query in written.items()}
-        self._muted = {author.removeprefix("@").lower() for author in muted}
-        self._by_term: dict[str, set[str]] = defaultdict(set)
-        for name, query in self.queries.items():
-            for phrase in _phrases(query):
-                for form in _forms(phrase.terms[0]):
-                    self._by_term[form].add(name)
-        self._always = frozenset(n for n, query in self.queries.items() if _holds(query, [], set()))
-        # What a text must have to be worth cutting into terms: a run, or a term that has none.
-        self._runs = {max(runs, key=len) for runs in map(ascii_runs, self._by_term) if runs}
-        self._runless = {term.lstrip("@#$") for term in self._by_term if not ascii_runs(term)}
-        self._named_in_context = functools.lru_cache(20_000)(self.named_in)
+        self.written, self.muted = written, frozenset(map(account_name, muted))
+        self.queries = {n: parse_brand(n, q) for n, q in written.items() if q is not None}
+        self.named_in = Matcher(self.queries)
+        self.named_in_context = functools.lru_cache(20_000)(self.named_in)
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Brands":
+        return cls(snapshot.latest("brand"), snapshot.present("muted"))
 
     @property
-    def tag_nothing(self) -> bool:
-        return not (self.queries or self._muted)
+    def watched(self) -> Collection[str]:
+        """The names that alerts are raised for."""
+        return self.queries.keys() or [ALL]
 
-    @property
-    def watched(self) -> dict[str, str]:
-        """Each name that alerts are raised for, with all that decides its votes."""
-        queries: Mapping[str, Query | None] = self.queries or {ALL: None}
-        return {name: f"{query} {sorted(self._muted)}" for name, query in queries.items()}
+    def tag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> None:
+        """Set the result's mentions: all, or `only` those of some brands.
 
-    def named_in(self, text: str) -> frozenset[str]:
-        plain = folded(text)
-        if self._runs.isdisjoint(ascii_runs(plain)) and not (
-            self._runless and any(term in plain for term in self._runless)
-        ):
-            return self._always
-        words = terms(text)
-        present = set(words)
-        candidates = self._always.union(*(self._by_term[t] for t in self._by_term.keys() & present))
-        return frozenset(n for n in candidates if _holds(self.queries[n], words, present))
+        A reply also counts for the brands named in its conversation's window and anchors.
+        """
+        result.muted = result.author in self.muted or result.author_id in self.muted
+        named = names = self.named_in(result.text) if self.queries else frozenset()
+        for entry in (*item.anchors, *item.conversation):
+            names |= self.named_in_context(entry.text)
+        if not (names or result.mentions):
+            return
+        earlier = {mention.brand: mention for mention in result.mentions}
+        if only is not None:
+            names = names.intersection(only) | (earlier.keys() - only)
+        result.brands, result.mentions = sorted(names), []
+        for name in result.brands:
+            mention = earlier.get(name) or Mention(
+                name, result.label, result.scores, "text", corrected=result.corrected
+            )
+            if only is None or name in only:
+                mention.via = "text" if name in named else "conversation"
+            mention.excluded = "muted" if result.muted else None
+            result.mentions.append(mention)
 
-    def tag(self, result: Result, conversation: Iterable[str]) -> None:
-        """A reply also counts for the brands named in its conversation's earlier texts."""
-        result.muted = result.author in self._muted or result.author_id in self._muted
-        result.brands = []
-        if self.queries:
-            names = self.named_in(result.text)
-            for text in conversation:
-                names |= self._named_in_context(excerpt(text))
-            if names:
-                result.brands = sorted(names)
+    def retag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> bool:
+        """`tag`, and whether that changed anything."""
+        before = _tags(result)
+        self.tag(result, item, only)
+        return _tags(result) != before
 
-    def voted_for(self, result: Result) -> Sequence[str]:
-        return () if result.muted else result.brands if self.queries else (ALL,)
-
-
-def _phrases(query: Query) -> Iterator[Phrase]:
-    if isinstance(query, Phrase):
-        yield query
-    else:
-        for part in query.parts:
-            yield from _phrases(part)
+    def votes_in(self, result: Result) -> Sequence[Mention]:
+        """The mentions that count towards alerts."""
+        mentions = result.mentions if self.queries else [result.whole]
+        return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
 
 
-@functools.cache
-def _forms(term: str) -> tuple[str, ...]:
-    return (term,) if term[0] in "@#$" else (term, f"@{term}", f"#{term}")
+def _tags(result: Result) -> object:
+    return result.muted, [(m.brand, m.via, m.excluded) for m in result.mentions]
 
 
-def _holds(query: Query, words: list[str], present: set[str]) -> bool:
-    if isinstance(query, Phrase):
-        forms = [_forms(term) for term in query.terms]
-        if any(present.isdisjoint(form) for form in forms):
-            return False
-        return len(forms) == 1 or any(
-            all(words[start + n] in form for n, form in enumerate(forms))
-            for start in range(len(words) - len(forms) + 1)
-        )
-    parts = (_holds(part, words, present) for part in query.parts)
-    return all(parts) if query.operator == "and" else any(parts) == (query.operator == "or")
+class CurrentBrands:
+    """Follows the stored catalogue. A batch takes `brands` once, and works on that."""
+
+    def __init__(
+        self, catalogue: Catalogue, amend: Callable[[Snapshot], Snapshot] = lambda same: same
+    ) -> None:
+        self._catalogue, self._amend, self._lock = catalogue, amend, threading.Lock()
+        self._version, self.brands = -1, Brands({})
+        self.refresh()
+
+    def refresh(self) -> Brands:
+        snapshot = self._catalogue.read()
+        with self._lock:
+            if snapshot.version > self._version:
+                brands = Brands.of(self._amend(snapshot))
+                self.brands, self._version = brands, snapshot.version
+                metrics.catalogue_version.set(snapshot.version)
+            return self.brands
+
+    def named_in_context(self, text: str) -> frozenset[str]:
+        return self.brands.named_in_context(text)

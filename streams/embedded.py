@@ -1,147 +1,83 @@
-"""The embedded runner: windows, labels and the store in one process."""
+"""The embedded runner's loop: from a source to stored results and alerts, in one process."""
 
-import itertools
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Iterable, Sequence
 
-from msgspec import structs
-
-from moodwire import metrics
 from moodwire.ledger import Ledger
-from moodwire.ports import Store
-from moodwire.records import WINDOW_SIZE, Bookmark, InContext, Result, Tweet
-from moodwire.streams.labelling import Labelled, Labelling
-from moodwire.streams.windows import Threader
+from moodwire.ports import EmbeddedStore, Source
+from moodwire.records import Result
+from moodwire.settings import Settings
+from moodwire.streams.brands import CurrentBrands
+from moodwire.streams.inbox import Inbox
+from moodwire.streams.labelling import Labelling
+from moodwire.streams.monitor import Monitor, StoredBatch
+from moodwire.streams.shifts.alerts import Alerts
+from moodwire.streams.shifts.stored import StoredAlerts
 
-BOOKMARKS = "bookmark "
-_MOST_PARENTS = 1024
-
-
-def batches_of(
-    tweets: Iterable[Tweet], size: int, threader: Threader | None
-) -> Iterator[list[InContext]]:
-    """With a threader, each tweet has its context."""
-    items = map(InContext, tweets)
-    while batch := list(itertools.islice(items, size)):
-        if threader:
-            threader.attach(batch)
-        yield batch
+_TIDY_EVERY_S = 3600
+_REMATCH_S = 0.1  # between two batches, so that new tweets do not wait for old ones
 
 
-class Stored(NamedTuple):
-    items: list[InContext]  # a batch's new tweets
-    results: list[Result]
-    only_repeats: bool
+class Runner:
+    def __init__(
+        self,
+        store: EmbeddedStore,
+        current: CurrentBrands,
+        labelling: Labelling,
+        alerts: Alerts,
+        settings: Settings,
+        ledger: Ledger,
+        show: Callable[[Sequence[Result]], None],
+    ) -> None:
+        self._store, self._current, self._show = store, current, show
+        self._retention_days, self._tidy_at_s = settings.retention_days, 0.0
+        self._inbox = Inbox(settings.batch_size, settings.batch_wait_ms / 1000)
+        brands = current.brands
+        self._monitor = Monitor(store, labelling, brands, ledger, settings.window_keys)
+        self._alerts = StoredAlerts(store, alerts, brands)
 
+    def run(self, source: Source) -> bool:
+        """Until the source ends, and then return True, or until `stop`.
 
-class _Begun(NamedTuple):
-    """A batch that is with the model."""
-
-    fresh: list[InContext]
-    finish: Callable[[], Labelled]
-    known: dict[str, Tweet]  # its ids, as the store will have them
-    bookmarks: list[Bookmark]
-    had_repeats: bool
-
-
-class Monitor:
-    """Labels and stores each tweet once, however often it comes and across restarts."""
-
-    def __init__(self, store: Store, labelling: Labelling, ledger: Ledger, max_keys: int) -> None:
-        self._store, self._labelling, self._ledger = store, labelling, ledger
-        self._threader = Threader(max_keys)
-        self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
-        self._begun: deque[_Begun] = deque()
-        for _ in batches_of(store.latest(max_keys * WINDOW_SIZE), 1024, self._threader):
-            pass
-
-    def process(
-        self, batch: Sequence[InContext | Bookmark], more: bool = False
-    ) -> Iterator[Stored]:
-        """Yields each batch once it is stored.
-
-        With `more`, another call follows at once, and this batch is left with the model until then.
+        A batch is stored whole or not at all.
         """
-        arrivals = [item for item in batch if isinstance(item, InContext)]
-        _stamp(arrivals)
-        if deletions := [item.tweet for item in arrivals if item.tweet.action == "delete"]:
-            yield from self._store_begun(leave=0)  # so that the deletions reach it
-            self._delete(deletions)
+        try:
+            self._follow_catalogue()
+            for batch, more in self._inbox.batches(source):
+                self._follow_catalogue()
+                self._pass_on(self._monitor.process(batch, more))
+                self._inbox.has_other_work = self._alerts.rematch(_REMATCH_S)
+                if time.time() > self._tidy_at_s:
+                    self._tidy()
+            while not self._inbox.stopped and self._alerts.rematch(_REMATCH_S):
+                self._alerts.hear([], [])
+            ended = not self._inbox.stopped
+            (self._alerts.finish if ended else self._alerts.stop)()
+        except KeyboardInterrupt:
+            ended = False
+        self._tidy()
+        return ended
 
-        repeated = self._ledger.counts["repeated"]
-        posts = [item for item in arrivals if item.tweet.action != "delete"]
-        known = self._known([item.tweet.id for item in posts])
-        fresh, outdated = self._unseen(posts, known)
-        self._threader.attach(fresh + outdated)
-        bookmarks = [mark for mark in batch if isinstance(mark, Bookmark)]
-        repeats = self._ledger.counts["repeated"] > repeated
-        self._begun.append(_Begun(fresh, self._labelling.begin(fresh), known, bookmarks, repeats))
-        yield from self._store_begun(leave=more)
+    def stop(self) -> None:
+        """For a signal handler. The first call lets the tweets that wait be stored."""
+        if self._inbox.stopped:
+            raise KeyboardInterrupt
+        self._inbox.stop()
 
-    def _known(self, ids: list[str]) -> dict[str, Tweet]:
-        known = dict(self._store.known(ids))
-        for begun in self._begun:
-            known |= {id: begun.known[id] for id in begun.known.keys() & ids}
-        return known
+    def _follow_catalogue(self) -> None:
+        brands = self._current.refresh()
+        if brands is not self._monitor.brands:
+            self._pass_on(self._monitor.flush())
+            self._monitor.brands = brands
+        self._alerts.follow(brands)
 
-    def _store_begun(self, leave: int) -> Iterator[Stored]:
-        while len(self._begun) > leave:
-            begun = self._begun.popleft()
-            items, results = begun.finish()
-            self._store.write(begun.fresh, results)
-            if marks := {BOOKMARKS + m.source: m.position.encode() for m in begun.bookmarks}:
-                self._store.save_state(marks)
-            if results:
-                metrics.count_stored(items, results)
-                self._ledger.count(results)
-            yield Stored(items, results, begun.had_repeats and not results)
+    def _pass_on(self, batches: Iterable[StoredBatch]) -> None:
+        for items, results, only_repeats in batches:
+            self._alerts.hear(results, [item.received_s for item in items], only_repeats)
+            self._show(results)
 
-    def _delete(self, deletions: list[Tweet]) -> None:
-        gone = {tweet.id: tweet for tweet in self._store.delete(deletions)}
-        self._threader.attach([InContext(tweet.erasure()) for tweet in gone.values()])
-        if any(parent.tweet.id in gone for parent in self._parents):
-            self._parents.clear()
-        self._ledger.counts["deletions"] += len(deletions)
-
-    def _unseen(
-        self, batch: Sequence[InContext], known: dict[str, Tweet]
-    ) -> tuple[list[InContext], list[InContext]]:
-        """What is new, and erasures for what it edits, whose keys may have been others.
-
-        A known parent goes back into its window, which it may have left, but only if something new
-        follows it. Reading a file again must leave the windows as they were.
-        """
-        tweets = [item.tweet for item in batch]
-        deletions = self._store.deletions(tweets)
-        fresh: list[InContext] = []
-        outdated = []
-        for item, tweet in zip(batch, tweets, strict=True):
-            if deletions and tweet.is_deleted(deletions):
-                self._ledger.counts["deleted"] += tweet.action == "label"
-            elif tweet.id not in known or tweet.replaces(known[tweet.id]):
-                if tweet.id in known and tweet.edits > known[tweet.id].edits:
-                    outdated.append(InContext(known[tweet.id].erasure()))
-                known[tweet.id] = tweet
-                while self._parents:
-                    fresh.append(self._parents.popleft())
-                fresh.append(item)
-            elif tweet.action == "context":
-                parent = structs.replace(known[tweet.id], action="context")
-                self._parents.append(InContext(parent, received_s=item.received_s))
-            else:
-                self._parents.clear()
-                self._ledger.seen_again(tweet, known[tweet.id], "input")
-        return fresh, outdated
-
-
-def _stamp(arrivals: Sequence[InContext]) -> None:
-    def arrival(item: InContext) -> datetime:
-        return datetime.fromtimestamp(round(item.received_s, 3), UTC)
-
-    if arrivals:
-        first = arrival(arrivals[0])
-        for item in arrivals:
-            if not item.tweet.created_at or item.tweet.created_at > first:
-                item.tweet.stamp(arrival(item))
+    def _tidy(self) -> None:
+        if self._retention_days:
+            self._store.prune(time.time() - self._retention_days * 86_400)
+        self._store.tidy(time.time())
+        self._tidy_at_s = time.time() + _TIDY_EVERY_S

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from moodwire import metrics
 from moodwire.ports import Source
-from moodwire.records import Bookmark, InContext, Tweet
+from moodwire.records import Bookmark, Event
 
-Batch = list[InContext | Bookmark]
+Arrival = tuple[Event | Bookmark, float]  # with the Unix time at which it came
+Batch = list[Arrival]
 
 
 class Inbox:
@@ -17,10 +18,11 @@ class Inbox:
 
     def __init__(self, size: int, wait_s: float) -> None:
         self._size, self._wait_s = size, wait_s
-        self._waiting: queue.SimpleQueue[InContext | Bookmark | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[Arrival | None] = queue.SimpleQueue()
         self._taken = threading.Event()
         self._error: BaseException | None = None
         self.stopped = False
+        self.has_other_work = False  # while the caller has, an empty batch does not take a second
 
     def batches(self, source: Source) -> Iterator[tuple[Batch, bool]]:
         """Run `source` in a thread. One that gets ahead is held back.
@@ -52,9 +54,8 @@ class Inbox:
             self._error = error
         self._waiting.put(None)
 
-    def _emit(self, event: Tweet | Bookmark) -> None:
-        item = InContext(event, received_s=time.time()) if isinstance(event, Tweet) else event
-        self._waiting.put(item)
+    def _emit(self, event: Event | Bookmark) -> None:
+        self._waiting.put((event, time.time()))
         while self._waiting.qsize() >= 2 * self._size:
             self._taken.wait()
             self._taken.clear()
@@ -62,7 +63,7 @@ class Inbox:
     def _take(self) -> tuple[Batch, bool]:
         """A batch, and whether more may follow."""
         batch: Batch = []
-        deadline = time.monotonic() + 1
+        deadline = time.monotonic() + (0 if self.has_other_work else 1)
         while len(batch) < self._size:
             wait_s = max(0.0, deadline - time.monotonic()) if self._waiting.empty() else None
             try:
@@ -72,7 +73,6 @@ class Inbox:
             if item is None:
                 return batch, False
             if not batch:
-                waited_s = time.time() - item.received_s if isinstance(item, InContext) else 0
-                deadline = time.monotonic() + self._wait_s - max(0.0, waited_s)
+                deadline = time.monotonic() + self._wait_s - max(0.0, time.time() - item[1])
             batch.append(item)
         return batch, True

@@ -1,10 +1,10 @@
-"""From tweets in context to results with labels and brands, for both runners."""
+"""From tweets in context to results with labels and mentions, for both runners."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from moodwire.ports import LabelBatch
-from moodwire.records import InContext, Result
+from moodwire.records import InContext, Post, Result
 from moodwire.streams.brands import Brands
 
 Labelled = tuple[list[InContext], list[Result]]
@@ -13,31 +13,35 @@ Labelled = tuple[list[InContext], list[Result]]
 @dataclass
 class Labelling:
     labeler: LabelBatch
-    brands: Brands
 
-    def __call__(self, batch: Sequence[InContext]) -> Labelled:
-        """The tweets that are there to be labelled, and a result for each."""
-        items = [item for item in batch if item.tweet.action == "label"]
-        return self._tagged(items, self.labeler(items))
+    def __call__(self, batch: Sequence[InContext], brands: Brands) -> Labelled:
+        """The posts among the batch, and a result for each."""
+        items = _posts(batch)
+        return _tagged(items, self.labeler(items), brands)
 
-    def begin(self, batch: Sequence[InContext]) -> Callable[[], Labelled]:
+    def begin(self, batch: Sequence[InContext], brands: Brands) -> Callable[[], Labelled]:
         """The same in two steps, between which the network has the other core."""
-        items = [item for item in batch if item.tweet.action == "label"]
+        items = _posts(batch)
         results = self.labeler.begin(items)
-        return lambda: self._tagged(items, results())
+        return lambda: _tagged(items, results(), brands)
 
-    def each(self, batches: Iterable[Sequence[InContext]]) -> Iterator[Labelled]:
+    def each(self, batches: Iterable[Sequence[InContext]], brands: Brands) -> Iterator[Labelled]:
         """Every batch begins before the last is handed on."""
         before = None
-        for finish in map(self.begin, batches):
+        for finish in (self.begin(batch, brands) for batch in batches):
             if before:
                 yield before()
             before = finish
         if before:
             yield before()
 
-    def _tagged(self, items: list[InContext], results: list[Result]) -> Labelled:
-        if not self.brands.tag_nothing:
-            for item, result in zip(items, results, strict=True):
-                self.brands.tag(result, [entry.text for entry in item.conversation])
-        return items, results
+
+def _posts(batch: Sequence[InContext]) -> list[InContext]:
+    return [item for item in batch if isinstance(item.tweet, Post)]
+
+
+def _tagged(items: list[InContext], results: list[Result], brands: Brands) -> Labelled:
+    if brands.queries or brands.muted:
+        for item, result in zip(items, results, strict=True):
+            brands.tag(result, item)
+    return items, results

@@ -1,21 +1,27 @@
 """Windows of the last five tweets per author, first hashtag and conversation."""
 
+import itertools
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+
+from msgspec import structs
 
 from moodwire.records import (
     THREADS,
     WINDOW_SIZE,
     Entry,
+    Erasure,
     InContext,
+    Parent,
+    Post,
     Thread,
     Tweet,
     Window,
     excerpt,
     hashtags,
 )
-from moodwire.streams.conversations import Conversations
+from moodwire.streams.conversations import Anchors, BrandsIn, Conversations
 
 IDLE = timedelta(days=7)
 # An idle key is empty to any tweet that comes after IDLE. It is dropped from memory a day later,
@@ -29,20 +35,24 @@ KEYS: dict[Thread, Callable[[Tweet], str | None]] = {
 }
 
 
-class Departures:
+def no_brands(_: str) -> frozenset[str]:
+    return frozenset()
+
+
+class EvictedIds:
     """The tweets that have left their windows, each with the last of its versions that did."""
 
     def __init__(self) -> None:
-        self.edits: dict[str, int] = {}
+        self.versions: dict[str, int] = {}
         self._new: dict[str, int] = {}
 
-    def add(self, gone: Entry | Tweet) -> None:
-        if gone.edits > self.edits.get(gone.id, -1):
-            self.edits[gone.id] = self._new[gone.id] = gone.edits
+    def add(self, id: str, version: int) -> None:
+        if version > self.versions.get(id, -1):
+            self.versions[id] = self._new[id] = version
 
     def has(self, tweet: Tweet) -> bool:
         """A parent is sent to be context, so it may come back."""
-        return tweet.edits <= self.edits.get(tweet.id, -1) and tweet.action != "context"
+        return tweet.version <= self.versions.get(tweet.id, -1) and not isinstance(tweet, Parent)
 
     def take_new(self) -> dict[str, int]:
         new, self._new = self._new, {}
@@ -52,13 +62,19 @@ class Departures:
 class Windows:
     """One thread's windows by key, for at most `max_keys` keys: the most recently used.
 
-    With `departures`, a tweet that has left its window is not added again.
+    With `evicted`, a tweet that has left its window is not added again.
+    A conversation's window starts with its anchors.
     """
 
-    def __init__(self, thread: Thread, max_keys: int, departures: Departures | None = None) -> None:
-        self._thread = thread
-        self._max_keys = max_keys
-        self._departures = departures
+    def __init__(
+        self,
+        thread: Thread,
+        max_keys: int,
+        brands_in: BrandsIn = no_brands,
+        evicted: EvictedIds | None = None,
+    ) -> None:
+        self._thread, self._max_keys, self._evicted = thread, max_keys, evicted
+        self._anchors = Anchors(brands_in) if thread == "conversation" else None
         self._windows: OrderedDict[str, Window] = OrderedDict()
 
     def __getitem__(self, key: str) -> Window:
@@ -77,41 +93,31 @@ class Windows:
         An edit replaces its entry, and an erasure removes it.
         Returns the windows that changed; an empty one was dropped.
         """
-        windows, key_of, departures = self._windows, KEYS[self._thread], self._departures
+        windows, key_of, evicted = self._windows, KEYS[self._thread], self._evicted
         changed: dict[str, Window] = {}
         for item in batch:
             tweet = item.tweet
             key = key_of(tweet)
-            if key is None or (tweet.action == "context" and self._thread != "conversation"):
+            if key is None or (isinstance(tweet, Parent) and not self._anchors):
                 continue
-            time, before = tweet.created_at, windows.get(key, ())
-            if tweet.action == "delete":
-                kept = tuple(e for e in before if e.id != tweet.id or e.edits > tweet.edits)
-                self._put(key, kept, changed)
-                if departures:
-                    departures.add(tweet)
-                continue
-            if departures and departures.has(tweet):
+            before = windows.get(key, ())
+            if isinstance(tweet, Erasure):
+                after = tuple(e for e in before if e.id != tweet.id or e.version > tweet.up_to)
+                if evicted:
+                    evicted.add(tweet.id, tweet.up_to)
+            elif evicted and evicted.has(tweet):
                 continue  # all that its window holds came after it
-            entry = Entry(tweet.id, excerpt(tweet.text), time, tweet.edits)
-            if not before:
-                self._put(key, (entry,), changed)
-                continue
-            ids = [earlier.id for earlier in before]
-            if tweet.id in ids:
-                place = ids.index(tweet.id)
-                window = before[:place]
-                if tweet.edits > before[place].edits:
-                    self._put(key, (*window, entry, *before[place + 1 :]), changed)
             else:
-                window = () if _idle(before, time, IDLE) else before
-                staying = window[1 - WINDOW_SIZE :]
-                self._put(key, (*staying, entry), changed)
-                if departures:
-                    for gone in before[: len(before) - len(staying)]:
-                        departures.add(gone)
-            context = [e for e in window if not (time and e.created_at and e.created_at > time)]
-            setattr(item, self._thread, tuple(context))
+                place = self._anchors.place(tweet, key, before) if self._anchors else ()
+                entry = Entry(
+                    tweet.id, excerpt(tweet.text), tweet.created_at, tweet.version, *place
+                )
+                after = self._enter(item, entry, before) if before else (entry,)
+            if after is not before:
+                self.restore(key, after)
+                changed[key] = after
+                while len(windows) > self._max_keys:
+                    changed[windows.popitem(last=False)[0]] = ()
 
         # The batch's earliest time, so that one wrongly dated tweet cannot empty the table.
         now = min(filter(None, (item.tweet.created_at for item in batch)), default=None)
@@ -119,25 +125,65 @@ class Windows:
             changed[windows.popitem(last=False)[0]] = ()
         return changed
 
-    def _put(self, key: str, window: Window, changed: dict[str, Window]) -> None:
-        self.restore(key, window)
-        changed[key] = window
-        while len(self._windows) > self._max_keys:
-            changed[self._windows.popitem(last=False)[0]] = ()
+    def _enter(self, item: InContext, entry: Entry, before: Window) -> Window:
+        """Set the tweet's context, and return the window with the tweet in it."""
+        anchors = tuple(e for e in before if e.anchor) if before[0].anchor else ()
+        recent, after, time = before[len(anchors) :], before, entry.created_at
+        ids = [earlier.id for earlier in recent]
+        if entry.id in ids:
+            place = ids.index(entry.id)
+            context, first = recent[:place], recent[place]
+            time = first.created_at or time
+            if entry.version > first.version:
+                edited = structs.replace(first, text=entry.text, version=entry.version)
+                after = (*anchors, *context, edited, *recent[place + 1 :])
+        else:
+            idle = _idle(before, time, IDLE)
+            anchors, context = ((), ()) if idle else (anchors, recent)
+            after = (*context[1 - WINDOW_SIZE :], entry)
+            leaving = recent[: len(recent) + 1 - len(after)]
+            if self._anchors and not idle and (anchors or leaving):
+                after = (*self._anchors.kept(anchors, leaving, after), *after)
+            if self._evicted:
+                for gone in leaving:
+                    self._evicted.add(gone.id, gone.version)
+        setattr(item, self._thread, not_after(context, time))
+        if anchors:
+            item.anchors = not_after(Anchors.of(entry, anchors), time)
+        return after
 
 
-class Threader:
+class ContextBuilder:
     """All three threads in one process."""
 
-    def __init__(self, max_keys: int) -> None:
+    def __init__(self, max_keys: int, brands_in: BrandsIn = no_brands) -> None:
         self._conversations = Conversations(max_keys)
-        self._threads = [Windows(thread, max_keys) for thread in THREADS]
+        self._threads = [Windows(thread, max_keys, brands_in) for thread in THREADS]
 
     def attach(self, batch: Sequence[InContext]) -> None:
         for item in batch:
             self._conversations.join(item.tweet)
         for windows in self._threads:
             windows.attach(batch)
+
+
+def batches_of(
+    tweets: Iterable[Post | Parent], size: int, builder: ContextBuilder | None
+) -> Iterator[list[InContext]]:
+    """With a builder, each tweet has its context."""
+    items = map(InContext, tweets)
+    while batch := list(itertools.islice(items, size)):
+        if builder:
+            builder.attach(batch)
+        yield batch
+
+
+def as_event(stored: Tweet) -> Post | Parent:
+    return stored if isinstance(stored, Parent) else Post.of(stored)
+
+
+def not_after(window: Window, time: datetime | None) -> Window:
+    return tuple([e for e in window if not (time and e.created_at and e.created_at > time)])
 
 
 def _idle(window: Window, now: datetime | None, limit: timedelta) -> bool:

@@ -15,7 +15,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from moodwire.records import Entry, InContext, Tweet
+from moodwire.records import Entry, InContext, Post
 from tests.servers import CannotBeHadError
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
@@ -28,7 +28,7 @@ def at(seconds):
 
 
 def alone(text, **fields):
-    return InContext(Tweet("1", text, **fields))
+    return InContext(Post("1", text, **fields))
 
 
 def entries(*texts):

@@ -7,19 +7,20 @@ from pathlib import Path
 
 import pytest
 
+from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.connectors.sqlite.views import SqliteViews
 from moodwire.connectors.webhook import open_webhook
+from moodwire.ports import Selection
 from moodwire.records import Example, Shift
 from moodwire.settings import Settings
-from moodwire.streams.shifts.alerts import Alerts, BrandState
-from moodwire.streams.shifts.detector import Detector
+from moodwire.streams.shifts.alerts import Alerts
+from moodwire.streams.shifts.state import BrandState
 from tests.outside import Receiver
 from tests.support import at, eventually, incident, jsonl, moodwire, parsed, write_jsonl
 
 
 def stored_shifts():
-    return SqliteViews(Path(".moodwire")).shifts(0, 2**40)
+    return SqliteQueries(Path(".moodwire")).shifts(Selection())
 
 
 def watch(records, *arguments, **settings):
@@ -150,10 +151,9 @@ def a_shift(id, **more):
 def test_the_webhook_is_retried_as_it_asks_and_a_refused_notice_blocks_no_other():
     now = [0.0]
     with Receiver(429, 400) as hook, closing(SqliteStore(Path("data"))) as store:
-        alerts = Alerts(
-            store, open_webhook(Settings(webhook_url=hook.url)), "normal", lambda: now[0]
-        )
-        alerts.restore({"Acme": BrandState(Detector.of("Acme"), [a_shift("1"), a_shift("2")])})
+        notify = open_webhook(Settings(webhook_url=hook.url))
+        alerts = Alerts(store, None, notify, "normal", lambda: now[0])
+        alerts.states.touch("Acme").unstored = [a_shift("1"), a_shift("2")]
         for now[0], left in ((0, [400]), (29, [400]), (30, [])):
             alerts.deliver(patience_s=60)
             assert hook.statuses == left

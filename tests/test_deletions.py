@@ -3,10 +3,10 @@
 import time
 from pathlib import Path
 
-from moodwire.connectors.sqlite.store import STRAYS_KEPT_S, SqliteStore
-from moodwire.connectors.sqlite.views import SqliteViews
+from moodwire.connectors.sqlite.queries import SqliteQueries
+from moodwire.connectors.sqlite.store import UNMATCHED_KEPT_S, SqliteStore
 from moodwire.ports import Selection
-from moodwire.records import Tweet
+from moodwire.records import DeletePost, Post
 from tests.files.posts import x_deletion, x_post, x_reply
 from tests.monitor import process_with
 from tests.support import at, eventually, incident, jsonl, moodwire, parsed
@@ -37,7 +37,7 @@ def test_a_deletion_removes_the_text_everywhere_and_a_replay_does_not_bring_it_b
     assert "2 deleted" in watch(posts).stderr
     (later,) = exported().values()
     assert later["context"] == {"author": [], "hashtag": [], "conversation": []}
-    views = SqliteViews(Path(".moodwire"))
+    views = SqliteQueries(Path(".moodwire"))
     assert views.feed(Selection(words="regrettable"), 9) == []
     assert sum(views.tallies(0, 3600 * 10**6, 3600 * 10**6)["all"][0]) == 1
     assert b"regrettable" not in b"".join(path.read_bytes() for path in Path(".moodwire").iterdir())
@@ -71,17 +71,17 @@ def test_an_edit_replaces_the_tweet_and_its_own_id_can_delete_it():
 
 
 def test_only_deletions_that_reached_nothing_are_ever_forgotten(monkeypatch):
-    monkeypatch.setattr("moodwire.connectors.sqlite.store.MOST_STRAYS", 2)
+    monkeypatch.setattr("moodwire.connectors.sqlite.store.MOST_UNMATCHED", 2)
     ids = ["stored", "overtaken", "stray", "later stray", "latest stray"]
-    tweets = [Tweet(id, "text", created_at=at(0)) for id in ids]
+    tweets = [Post(id, "text", created_at=at(0)) for id in ids]
     with SqliteStore(Path("data")) as store:
         process = process_with(store)
         process(tweets[:1])
         for id in ids:
-            process([Tweet(id, "", action="delete")])
-        store.forget_strays(time.time())
+            process([DeletePost(id)])
+        store.tidy(time.time())
         assert process(tweets[1:2]) == []
-        store.forget_strays(time.time() + STRAYS_KEPT_S)
+        store.tidy(time.time() + UNMATCHED_KEPT_S)
         assert [result.id for result in process(tweets)] == ["stray"]
 
 

@@ -11,12 +11,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.connectors.sqlite.views import SqliteViews
 from moodwire.ports import Selection
-from moodwire.records import Tweet
+from moodwire.records import Parent, Post
 from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.alerts import Alerts, BrandState
+from moodwire.streams.shifts.alerts import Alerts
+from moodwire.streams.shifts.state import BrandState
 from moodwire.streams.shifts.stored import StoredAlerts
 from tests.monitor import process_with
 from tests.outside import Handler, Loopback, Receiver
@@ -34,10 +35,10 @@ def _ctrl_c_is_not_ignored():
 
 
 def stored(folder):
-    views = SqliteViews(Path(folder))
+    views = SqliteQueries(Path(folder))
     results = [result for batch in views.in_time_order(Selection()) for result in batch]
     found = views.feed(Selection(words="kettle"), 10_000)
-    return results, found, views.shifts(0, 2**40), views.tallies(0, 3600 * 10**6, 3600 * 10**6)
+    return results, found, views.shifts(Selection()), views.tallies(0, 3600 * 10**6, 3600 * 10**6)
 
 
 def count_stored():
@@ -119,8 +120,8 @@ def test_a_stopped_label_leaves_no_output_and_the_next_run_clears_up_after_a_kil
 
 
 def thread(count):
-    parent = Tweet("0", "the parent", created_at=at(0), action="context")
-    return [parent] + [Tweet(str(n), "a reply", None, at(n), "0") for n in range(1, count + 1)]
+    parent = Parent("0", "the parent", created_at=at(0))
+    return [parent] + [Post(str(n), "a reply", None, at(n), "0") for n in range(1, count + 1)]
 
 
 def test_a_parent_returns_to_its_window_with_a_new_reply_but_not_when_a_file_is_read_again():
@@ -138,9 +139,8 @@ def test_a_moment_that_a_restart_split_is_judged_whole(monkeypatch):
     monkeypatch.setattr("moodwire.streams.shifts.stored.time", clock)
 
     def start():
-        alerts = StoredAlerts(store, Alerts(store, None, "normal", clock.monotonic), brands)
-        alerts.catch_up()
-        return alerts
+        queries = SqliteQueries(Path("data"))
+        return StoredAlerts(store, Alerts(store, queries, None, "normal", clock.monotonic), brands)
 
     def waiting_after(seconds, results=(), repeats=False):
         for _ in range(seconds):

@@ -16,7 +16,7 @@ from moodwire.connectors.live.connection import Clock, DroppedError, stay_connec
 from moodwire.connectors.live.x_rules import rule_for
 from moodwire.errors import MoodwireError
 from moodwire.queries import parse_brand
-from moodwire.records import Bookmark, Tweet
+from moodwire.records import Bookmark, Post
 from moodwire.settings import Settings
 from tests.files.posts import jetstream, uri, x_post, x_reply
 from tests.support import eventually, moodwire, parsed
@@ -142,7 +142,7 @@ def waits_of(source, service, ledger):
 
 def x_source(service, ledger, emitted, bookmark=None, **brands):
     settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
-    queries = {name: parse_brand(name, query) for name, query in (brands or {"Acme": ""}).items()}
+    queries = (brands or {"Acme": ""}).copy
     return x.FilteredStream(settings, queries, emitted.append, ledger, bookmark, Clock(service.now))
 
 
@@ -156,7 +156,7 @@ def posted(id, seconds):
 
 
 def ids(emitted):
-    return [event.id for event in emitted if isinstance(event, Tweet)]
+    return [event.id for event in emitted if isinstance(event, Post)]
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,7 @@ def test_an_open_stream_moves_the_bookmark(service, ledger, monkeypatch):
 
 def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledger):
     settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
-    source = x.FilteredStream(settings, {}, (emitted := []).append, ledger)
+    source = x.FilteredStream(settings, dict, (emitted := []).append, ledger, None, Clock())
     with pytest.raises(MoodwireError, match="at least one --brand"):
         waits_of(source, service, ledger)
     service.rules = [{"id": "1", "value": "cats"}]

@@ -22,7 +22,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "tweets.jsonl")
         rows = itertools.islice(quiet_reader().in_order(files).tweets(), options.tweets)
-        file.write_bytes(msgspec.json.Encoder().encode_lines(row.tweet for row in rows))
+        file.write_bytes(msgspec.json.Encoder().encode_lines(row.event for row in rows))
         if "peers" in options.parts:
             latency.measure(file, peers.measure(file, options.rounds) / 2)
         if "stages" in options.parts:

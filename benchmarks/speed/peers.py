@@ -16,8 +16,8 @@ from benchmarks.memory import resident_mb
 from moodwire.model import folder
 from moodwire.model.distil.teacher import Teacher
 from moodwire.model.network import MHLSTM, Shape
-from moodwire.records import THREADS, WINDOW_SIZE, InContext, Tweet
-from moodwire.streams.windows import Threader
+from moodwire.records import THREADS, WINDOW_SIZE, InContext, Post
+from moodwire.streams.windows import ContextBuilder
 
 SAMPLE, PAPER_TOKENS, PAPER_BATCH = 640, 50, 32
 MOODWIRE = [sys.executable, "-m", "moodwire"]
@@ -79,8 +79,8 @@ def seconds(work):
 
 def measure(file, rounds):
     """Returns the tweets a second that `watch` stores."""
-    items = [InContext(t) for t in msgspec.json.Decoder(Tweet).decode_lines(file.read_bytes())]
-    Threader(len(items)).attach(items)
+    items = [InContext(t) for t in msgspec.json.Decoder(Post).decode_lines(file.read_bytes())]
+    ContextBuilder(len(items)).attach(items)
     count, sample = len(items), random.Random(0).sample(items, SAMPLE)
     torch.set_num_threads(2)
     model, roberta = folder.load("default"), Teacher()

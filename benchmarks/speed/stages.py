@@ -14,8 +14,7 @@ from moodwire.model import folder
 from moodwire.model.evaluation import evaluate
 from moodwire.model.labeler import Fallback, Labeler
 from moodwire.model.scorer import MHLSTMScorer
-from moodwire.streams.embedded import batches_of
-from moodwire.streams.windows import Threader
+from moodwire.streams.windows import ContextBuilder, batches_of
 
 
 class Stopwatch(Counter):
@@ -53,14 +52,14 @@ def measure(file, data):
     model.tokens.flat = watch.timed("tokenising", model.tokens.flat)
     scorer.score = watch.timed("the cache, and packing", scorer.score)
     label = watch.timed("language check, and results", Labeler([Fallback("cpu", lambda: scorer)]))
-    threader = Threader(100_000)
-    threader.attach = watch.timed("windows", threader.attach)
+    builder = ContextBuilder(100_000)
+    builder.attach = watch.timed("windows", builder.attach)
     write = watch.timed("writing JSON", msgspec.json.Encoder().encode_lines)
 
     def everything():
         sorter = quiet_reader().in_order([str(file)])
         count = sorter.count
-        for batch in batches_of((row.tweet for row in sorter.tweets()), 1024, threader):
+        for batch in batches_of((row.event for row in sorter.tweets()), 1024, builder):
             write(label(batch))
         return count
 

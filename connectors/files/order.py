@@ -1,20 +1,21 @@
-"""Puts rows in time order and drops repeats, on disk, so that a file of any size fits."""
+"""Puts rows in time order and reconciles them, on disk, so that a file of any size fits."""
 
 import itertools
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
 
 from moodwire.connectors.sqlite.database import LISTED, ROWS_AT_ONCE, as_json, insert
+from moodwire.connectors.sqlite.deletions import remembered
 from moodwire.ledger import Ledger
-from moodwire.records import Tweet
+from moodwire.records import Event, Parent, Post, Tweet
+from moodwire.streams.lifecycle import Deletions, Outcome, account_for, edited_reposts, reconcile
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):
-    tweet: Tweet
+    event: Event
     file: str
     line: int
     label: str | None = None  # as it is written in a labelled file
@@ -25,14 +26,21 @@ class Row(msgspec.Struct, array_like=True, gc=False):
         return f"{self.file}:{self.line}"
 
 
-_decode, _decode_all = msgspec.json.Decoder(Row).decode, msgspec.json.Decoder(list[Row]).decode
+class TweetRow(Row, array_like=True, gc=False):
+    event: Post | Parent
+
+
+_decode = msgspec.json.Decoder(TweetRow).decode
+_decode_all = msgspec.json.Decoder(list[TweetRow]).decode
 _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -32000;
 CREATE TABLE rows (arrival INTEGER PRIMARY KEY, id TEXT UNIQUE, time REAL, number TEXT, row TEXT);
-CREATE TABLE deletions (id TEXT, time REAL, row TEXT);
-CREATE INDEX deleted ON deletions (id);
+CREATE TABLE again (arrival INTEGER PRIMARY KEY, id TEXT, time REAL, number TEXT, row TEXT);
+CREATE TABLE deletions (kind TEXT, id TEXT, time_s REAL, row TEXT);
+CREATE INDEX deleted ON deletions (kind, id);
 """
+_EMPTY = "DROP TABLE sorted; DELETE FROM rows; DELETE FROM deletions"
 _DRAINED_AT_ONCE = 512
 _SORT = "CREATE TABLE sorted AS SELECT arrival FROM rows ORDER BY time, number, arrival"
 # Many rows as one value, since each row that is fetched gives up the interpreter's lock.
@@ -41,6 +49,10 @@ SELECT '[' || group_concat(row) || ']' FROM (
     SELECT row FROM sorted JOIN rows USING (arrival)
     WHERE sorted.rowid > ? ORDER BY sorted.rowid LIMIT ?
 )
+"""
+_VERSIONS = """
+SELECT again.id, rows.row, again.row FROM again JOIN rows USING (id)
+ORDER BY again.id, again.arrival
 """
 
 
@@ -67,9 +79,11 @@ class Sorter:
         self._file, self._time_s, self._number = "", 0.0, ""
         self._unsaved: list[Row] = []
         self._arrivals = self._tweets = self._deletions = 0
+        self._has_edits = False
 
     @property
     def count(self) -> int:
+        """The deletions, and the different ids."""
         self._save()
         return self._tweets + self._deletions
 
@@ -78,66 +92,92 @@ class Sorter:
         if len(self._unsaved) == ROWS_AT_ONCE:
             self._save()
 
+    def drain(self) -> Iterator[Row]:
+        """The deletions, then the `tweets`."""
+        self._save()
+        with scratch_space():
+            for (saved,) in self._db.execute("SELECT row FROM deletions ORDER BY rowid"):
+                yield msgspec.json.decode(saved, type=Row)
+        yield from self.tweets()
+
+    def tweets(self) -> Iterator[TweetRow]:
+        """The last version of each that is not deleted. The sorter is empty afterwards."""
+        if not self.count:
+            return
+        with scratch_space():
+            self._join_versions()
+            self._db.execute(_SORT)
+            for start in range(0, self._tweets, _DRAINED_AT_ONCE):
+                (saved,) = self._db.execute(_SOME, [start, _DRAINED_AT_ONCE]).fetchone()
+                rows = _decode_all(saved)
+                if self._has_edits:
+                    self._edit_reposts(rows)
+                yield from self._reconciled(rows) if self._deletions else rows
+            self._db.executescript(_EMPTY)
+        self._tweets = self._deletions = 0
+
+    def passed_over(self, row: TweetRow, outcome: Outcome) -> None:
+        account_for(row.event, outcome, self._ledger, row.place)
+
     def _save(self) -> None:
         rows, self._unsaved = self._unsaved, []
         tweets, deletions, first = [], [], self._arrivals
         for arrival, row in enumerate(rows, first):
-            tweet = row.tweet
-            if tweet.action == "delete":
-                deletions.append((tweet.id, tweet.time_s or time.time(), as_json(row)))
+            event = row.event
+            if not isinstance(event, Tweet):
+                time_s = event.created_at and event.created_at.timestamp()
+                deletions.append((event.kind, event.id, time_s, as_json(row)))
                 continue
-            if tweet.created_at:
-                self._time_s = tweet.created_at.timestamp()
-                self._number = tweet.id.zfill(24) if tweet.id.isdigit() else ""
+            if event.created_at:
+                self._time_s = event.created_at.timestamp()
+                self._number = event.id.zfill(24) if event.id.isdigit() else ""
             elif row.file != self._file:
                 self._time_s, self._number = float("-inf"), ""
             self._file = row.file
-            tweets.append((arrival, tweet.id, self._time_s, self._number, as_json(row)))
+            self._has_edits |= bool(event.edits or event.edited_at)
+            tweets.append((arrival, event.id, self._time_s, self._number, as_json(row)))
         self._arrivals += len(rows)
         with scratch_space():
             self._deletions += insert(self._db, "INSERT INTO deletions VALUES {}", deletions)
             new = insert(self._db, "INSERT OR IGNORE INTO rows VALUES {}", tweets)
             self._tweets += new
             if new < len(tweets):
-                saved = set(
-                    self._db.execute("SELECT arrival FROM rows WHERE arrival >= ?", [first])
-                )
-                for arrival, *_ in tweets:
-                    if (arrival,) not in saved:
-                        self._came_again(rows[arrival - first])
+                query = "SELECT arrival FROM rows WHERE arrival >= ?"
+                saved = {arrival for (arrival,) in self._db.execute(query, [first])}
+                again = [tweet for tweet in tweets if tweet[0] not in saved]
+                insert(self._db, "INSERT INTO again VALUES {}", again)
 
-    def _came_again(self, row: Row) -> None:
-        id = row.tweet.id
-        kept = _decode(self._db.execute("SELECT row FROM rows WHERE id = ?", [id]).fetchone()[0])
-        if row.tweet.replaces(kept.tweet):
-            self._db.execute("UPDATE rows SET row = ? WHERE id = ?", (as_json(row), id))
-            kept, row = row, kept
-        self._ledger.seen_again(row.tweet, kept.tweet, row.place)
+    def _join_versions(self) -> None:
+        """Reconcile the rows of each id, the first version first, wherever it stood."""
+        for id, group in itertools.groupby(self._db.execute(_VERSIONS), lambda found: found[0]):
+            pairs = list(group)
+            rows = list(map(_decode, [pairs[0][1], *(again for *_, again in pairs)]))
+            rows.sort(key=lambda row: row.event.version)
+            *outdated, last = self._reconciled(rows, with_deletions=False)
+            for row in outdated:
+                self.passed_over(row, Outcome("repeated"))
+            if rows[-1].event.version or outdated:
+                time_s = last.event.created_at and last.event.time_s
+                update = "UPDATE rows SET row = ?, time = coalesce(?, time) WHERE id = ?"
+                self._db.execute(update, (as_json(last), time_s, id))
+        self._db.execute("DELETE FROM again")
 
-    def drain(self) -> Iterator[Row]:
-        """The deletions, then the rows that they do not reach. The sorter is empty afterwards."""
-        if not self.count:
-            return
-        with scratch_space():
-            for (saved,) in self._db.execute("SELECT row FROM deletions ORDER BY rowid"):
-                yield _decode(saved)
-            self._db.execute(_SORT)
-            for start in range(0, self._tweets, _DRAINED_AT_ONCE):
-                (saved,) = self._db.execute(_SOME, [start, _DRAINED_AT_ONCE]).fetchone()
-                for row in _decode_all(saved):
-                    if self._deletions and self._is_deleted(row.tweet):
-                        self._ledger.counts["deleted"] += row.tweet.action == "label"
-                    else:
-                        yield row
-            self._db.executescript("DROP TABLE sorted; DELETE FROM rows; DELETE FROM deletions")
-        self._tweets = self._deletions = 0
+    def _reconciled(self, rows: list[TweetRow], with_deletions: bool = True) -> list[TweetRow]:
+        tweets = [row.event for row in rows]
+        deletions = Deletions(remembered(self._db, tweets) if with_deletions else ())
+        kept = []
+        for row, outcome in zip(rows, reconcile(tweets, {}, deletions), strict=True):
+            if outcome.is_kept:
+                kept.append(row)
+            else:
+                self.passed_over(row, outcome)
+        return kept
 
-    def _is_deleted(self, tweet: Tweet) -> bool:
-        query = f"SELECT id, max(time) FROM deletions WHERE id IN {LISTED} GROUP BY id"
-        return tweet.is_deleted(dict(self._db.execute(query, [as_json(tweet.aliases)])))
-
-    def tweets(self) -> Iterator[Row]:
-        """`drain`, for a command with no store for the deletions to reach."""
-        self._save()
-        self._ledger.counts["deletions"] += self._deletions
-        return itertools.islice(self.drain(), self._deletions, None)
+    def _edit_reposts(self, rows: list[TweetRow]) -> None:
+        reposts = {row.event.id: row for row in rows if row.event.repost_of}
+        ids = as_json([row.event.repost_of for row in reposts.values()])
+        found = self._db.execute(f"SELECT row FROM rows WHERE id IN {LISTED}", [ids])
+        originals = [_decode(saved).event for (saved,) in found]
+        for post in edited_reposts((row.event for row in reposts.values()), originals):
+            if isinstance(reposts[post.id].event, Post):
+                reposts[post.id].event = post

@@ -22,12 +22,13 @@ from moodwire.connectors.files.tables import Record
 from moodwire.connectors.files.workbook import workbook_records
 from moodwire.connectors.shapes.columns import Columns
 from moodwire.connectors.shapes.dates import DateOrder, Dates
-from moodwire.connectors.shapes.fields import Fields, short, written_time
+from moodwire.connectors.shapes.events import Events
+from moodwire.connectors.shapes.fields import optional, written_time
 from moodwire.connectors.shapes.recognise import Shapes
-from moodwire.connectors.shapes.tweets import Tweets
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
+from moodwire.records import Tweet
 
 STDIN = "-"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -68,7 +69,7 @@ class Reader:
         """A pipe's tweets as they come, until it is closed."""
         with _open(name) as pipe:
             for row in self._rows(pipe, name, None):
-                emit(row.tweet)
+                emit(row.event)
 
     def follow(self, name: str, emit: Emit) -> None:
         """A file's tweets in time order, then those added to it, for ever.
@@ -79,7 +80,7 @@ class Reader:
 
         def caught_up() -> None:
             for row in sorter.drain():
-                emit(row.tweet)
+                emit(row.event)
 
         version = None
         for turn in itertools.count():
@@ -103,14 +104,16 @@ class Reader:
     ) -> Iterator[Row]:
         name = "standard input" if name == STDIN else os.fsencode(name).decode(errors="replace")
         dates = Dates(self.zone, self.date_order, (lambda: self._times(path)) if path else None)
-        tweets = Tweets(self.ledger, dates)
+        events = Events(self.ledger, dates, is_stream=not path)
         try:
             archive = ArchiveFolder(path.parent) if path and path.suffix == ".js" else None
             for line, contents in self._records(stream):
-                for tweet, fields in tweets.of(contents, f"{name}:{line}"):
-                    if archive:
-                        archive.complete(tweet)
-                    yield Row(tweet, name, line, _note(fields, "label"), _note(fields, "split"))
+                for event, fields in events.of(contents, f"{name}:{line}"):
+                    if archive and isinstance(event, Tweet):
+                        archive.complete(event)
+                    yield Row(
+                        event, name, line, optional(fields, "label"), optional(fields, "split")
+                    )
         except MoodwireError as error:
             raise MoodwireError(f"{name}: {error}") from None
 
@@ -166,11 +169,3 @@ def _version(path: Path) -> tuple[int, int, int] | None:
     except FileNotFoundError:
         return None
     return (now.st_ino, now.st_mtime_ns, now.st_size) if now.st_size else None
-
-
-def _note(fields: Fields, name: str) -> str | None:
-    """A field that only training reads. Whatever is in it must not cost the tweet."""
-    try:
-        return short(fields, name)
-    except BadRecordError:
-        return None

@@ -80,6 +80,8 @@ def table_records(
             continue
         fields = {field: cells[place] for field, place in places.items() if place < len(cells)}
         fields.pop("action", None)  # in a sheet, "delete" there is somebody's note
+        if fields.get("author") == "nan":  # a table has no null, and this is how pandas spells it
+            del fields["author"]
         text = unescape(fields.get("text", ""))
         text = text[1:] if _GUARDED.match(text) else text
         fields["text"] = text.replace("\\n", "\n") if by_twarc else text

@@ -13,8 +13,8 @@ from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.live.connection import Clock, DroppedError, refusal
 from moodwire.connectors.shapes.bluesky import POSTS, REPOSTS
 from moodwire.connectors.shapes.dates import Dates
+from moodwire.connectors.shapes.events import Events
 from moodwire.connectors.shapes.recognise import Shapes
-from moodwire.connectors.shapes.tweets import Tweets
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
@@ -46,7 +46,7 @@ class Bluesky:
         self._url, self._wanted, self._emit = url, wanted, emit
         self._ledger, self._clock = ledger, clock
         self._cursor_us = self._marked_us = int(bookmarks.get(self.name, 0))
-        self._shapes, self._tweets = Shapes(), Tweets(ledger, Dates())
+        self._shapes, self._events = Shapes(), Events(ledger, Dates())
         self._threads = OrderedDict.fromkeys(bookmarks.get(_THREADS, b"").decode().split())
         self._threads_marked_us, self._new_threads = 0, False
         self._failures = 0
@@ -81,11 +81,11 @@ class Bluesky:
                     self._take(message.data)
 
     def _take(self, event: str) -> None:
-        for tweet, _ in self._tweets.of(self._shapes.read(event), self.name):
-            if tweet.action == "delete" or self._keeps(tweet):
-                self._emit(tweet)
+        for found, _ in self._events.of(self._shapes.read(event), self.name):
+            if not isinstance(found, Tweet) or self._keeps(found):
+                self._emit(found)
             else:
-                self._shapes.jetstream.forget(tweet.id)
+                self._shapes.jetstream.forget(found.id)
                 self._ledger.counts["about no brand"] += 1
         with suppress(msgspec.MsgspecError, RecursionError):
             time_us = msgspec.json.decode(event, type=_Event).time_us

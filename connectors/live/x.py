@@ -1,7 +1,7 @@
 """X's filtered stream."""
 
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import aiohttp
@@ -13,12 +13,13 @@ from moodwire.connectors.live.x_api import FIELDS, Api
 from moodwire.connectors.live.x_gaps import search_gap
 from moodwire.connectors.live.x_rules import Rule, rule_for, set_rules
 from moodwire.connectors.shapes.dates import Dates
+from moodwire.connectors.shapes.events import Events
 from moodwire.connectors.shapes.recognise import Shapes
-from moodwire.connectors.shapes.tweets import Tweets
+from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
-from moodwire.queries import Query
-from moodwire.records import Bookmark
+from moodwire.queries import parse_brand
+from moodwire.records import Bookmark, Tweet
 from moodwire.settings import Settings
 
 SILENCE_S = 22.0  # a blank line comes every 20 s
@@ -37,21 +38,20 @@ class FilteredStream:
     def __init__(
         self,
         settings: Settings,
-        queries: Mapping[str, Query],
+        brands: Callable[[], Mapping[str, str | None]],
         emit: Emit,
         ledger: Ledger,
-        bookmark: str | None = None,
-        clock: Clock | None = None,
+        bookmark: str | None,
+        clock: Clock,
     ) -> None:
+        """`brands` gives each one's query as it is now."""
         self._api, self._tag = Api(settings), f"moodwire:{settings.prefix}:"
-        self._wanted = {
-            rule_for(name, query, settings.brands.get(name, "")): name
-            for name, query in queries.items()
-        }
+        self._brands, self._asked_for = brands, brands()
+        self._wanted = _rules_for(self._asked_for)
         self._rules: dict[str, str] = {}
-        self._emit, self._ledger, self._now = emit, ledger, (clock or Clock()).now
+        self._emit, self._ledger, self._now = emit, ledger, clock.now
         self._heard_s = int(bookmark or 0)  # up to here, every post has been emitted
-        self._shapes, self._tweets = Shapes(), Tweets(ledger, Dates())
+        self._shapes, self._events = Shapes(), Events(ledger, Dates())
         self._failures: Counter[str] = Counter()
         self._tries: deque[float] = deque(maxlen=_MOST_CONNECTS - 1)
 
@@ -91,13 +91,26 @@ class FilteredStream:
                 for line in lines:
                     self._take(line)
                 self._mark(heard_s)
+                await self._follow_brands(session)
+
+    async def _follow_brands(self, session: aiohttp.ClientSession) -> None:
+        """X applies new rules to an open stream. A brand that it refuses stops no other."""
+        if (brands := self._brands()) != self._asked_for:
+            try:
+                wanted = _rules_for(brands)
+                self._rules = await set_rules(self._api, session, wanted, self._tag)
+                self._wanted = wanted
+            except MoodwireError as error:
+                self._ledger.report(f"{self.name}: the brands changed, but {error}")
+            self._asked_for = brands
 
     async def _catch_up(self, session: aiohttp.ClientSession, connected_s: float) -> list[str]:
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
         self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
         gap = await search_gap(self._api, session, self._rules.values(), self._heard_s, connected_s)
         contents = map(self._shapes.read_value, gap.pages)
-        tweets = [tweet for page in contents for tweet, _ in self._tweets.of(page, self.name)]
+        events = (event for page in contents for event, _ in self._events.of(page, self.name))
+        tweets = [event for event in events if isinstance(event, Tweet)]
         for tweet in sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id)):
             self._emit(tweet)
         return gap.losses
@@ -122,5 +135,13 @@ class FilteredStream:
         if self._wanted and matched and matched.isdisjoint(self._rules):
             self._ledger.counts["for your other rules"] += 1
             return
-        for tweet, _ in self._tweets.of(contents, self.name):
-            self._emit(tweet)
+        for event, _ in self._events.of(contents, self.name):
+            self._emit(event)
+
+
+def _rules_for(brands: Mapping[str, str | None]) -> dict[str, str]:
+    return {
+        rule_for(name, parse_brand(name, query), query): name
+        for name, query in brands.items()
+        if query is not None
+    }

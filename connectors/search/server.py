@@ -1,15 +1,17 @@
 """Requests to the search server, with its ways of failing sorted out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from moodwire.connectors.search.clauses import Json
 from moodwire.connectors.search.clients import address, connect
 from moodwire.errors import UnavailableError
 from moodwire.settings import Settings
 
 MOST_HITS = 10_000
+_PAGE = 1000
 _DUPLICATE = 409
 # Only these blame the document. Other 400s, such as a closed index or too many shards, will pass.
 _DOCUMENT_FAULTS = {
@@ -17,6 +19,7 @@ _DOCUMENT_FAULTS = {
     "mapper_parsing_exception",
     "strict_dynamic_mapping_exception",
 }
+_NO_INDEX = {"type": "index_not_found_exception"}
 
 _BULK = "/_bulk?filter_path=errors,items.*.status,items.*.error"
 _lines = msgspec.json.Encoder().encode_lines
@@ -37,9 +40,15 @@ def _outcome(item: dict[str, Any]) -> Outcome:
     status, error = item["status"], item.get("error")
     if not error:
         return _DONE
-    if status == _DUPLICATE:
+    if status == _DUPLICATE or error["type"] == "document_missing_exception":
         return Outcome("duplicate", status, error)
     return Outcome("refused" if error["type"] in _DOCUMENT_FAULTS else "later", status, error)
+
+
+def versioned(place: Mapping[str, str], version: int) -> dict[str, object]:
+    """A write that is a duplicate unless its version is higher than any written before."""
+    number = min(max(0, version), 2**62)
+    return {"index": {**place, "version": number, "version_type": "external"}}
 
 
 class Server:
@@ -81,19 +90,49 @@ class Server:
         """Those that exist, as they are now, whether or not a refresh has shown them."""
         found = self.call("POST", "/_mget", {"docs": places})["docs"] if places else []
         for document in found:
-            if "error" in document:
+            if document.get("error", _NO_INDEX)["type"] != _NO_INDEX["type"]:
                 raise self._unavailable(200, document)
-        return [document["_source"] for document in found if document["found"]]
+        return [document for document in found if document.get("found")]
 
-    def search(
-        self, indices: str, query: dict[str, Any], *, refresh: bool, **more: Any
-    ) -> list[Any]:
+    def search(self, indices: str, query: Json, *, refresh: bool, **more: Any) -> list[Any]:
         """The hits. With `refresh`, they include all that has been written."""
+        body = {"query": query, "size": MOST_HITS} | more
+        return list(self._search(indices, body, refresh)["hits"]["hits"])
+
+    def pages(
+        self, indices: str, query: Json, order: list[str], size: int = _PAGE
+    ) -> Iterator[list[Any]]:
+        """All hits, however many. `order` must tell apart the documents of an index."""
+        page: Json = {"size": size, "sort": [*order, "_index"]}
+        while hits := self.search(indices, query, refresh="search_after" not in page, **page):
+            yield hits
+            if len(hits) < size:
+                return
+            page["search_after"] = hits[-1]["sort"]
+
+    def aggregate(self, indices: str, query: Json, aggregations: Json) -> Json:
+        body = {"query": query, "size": 0, "aggs": aggregations}
+        return dict(self._search(indices, body, refresh=True).get("aggregations", {}))
+
+    def groups(self, indices: str, query: Json, keys: Json) -> Iterator[tuple[Json, int]]:
+        """Each combination of the keys' values that there is, with its count."""
+        page: Json = {"size": MOST_HITS, "sources": [{name: key} for name, key in keys.items()]}
+        while True:
+            found = self.aggregate(indices, query, {"all": {"composite": page}})["all"]
+            yield from ((bucket["key"], bucket["doc_count"]) for bucket in found["buckets"])
+            if len(found["buckets"]) < MOST_HITS:
+                return
+            page["after"] = found["after_key"]
+
+    def delete(self, indices: str, query: Json) -> None:
+        while hits := self.search(indices, query, refresh=True, _source=False):
+            self.bulk([({"delete": {"_index": h["_index"], "_id": h["_id"]}},) for h in hits])
+
+    def _search(self, indices: str, body: Json, refresh: bool) -> Any:
         if refresh:
             self.call("POST", f"/{indices}/_refresh?ignore_unavailable=true")
         path = f"/{indices}/_search?ignore_unavailable=true&allow_partial_search_results=false"
-        body = {"query": query, "size": MOST_HITS, "track_total_hits": False} | more
-        return list(self.call("POST", path, body)["hits"]["hits"])
+        return self.call("POST", path, body | {"track_total_hits": False})
 
     def _checked(self, status: int, reply: Any) -> Any:
         if status >= 300 or not isinstance(reply, dict):

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from moodwire.records import LABELS, THREADS, Result, Tweet
+from moodwire.records import LABELS, THREADS, Tweet
 
-FORMAT = 1
+FORMAT = 2
 
 _KEYWORD = {"type": "keyword", "ignore_above": 1024}
 
@@ -15,22 +15,36 @@ def _fields(keywords: str = "", **others: str | dict[str, Any]) -> dict[str, Any
     return {"properties": dict.fromkeys(keywords.split(), _KEYWORD) | typed}
 
 
-_KEYS = "id author reply_to_id conversation_id author_id repost_of edit_id"
 _DRIVER = _fields("term", count="integer", usual="float")
+_TWEET = _fields(
+    "id author reply_to_id conversation_id lang author_id repost_of edit_id url source",
+    text="text",
+    created_at="date",
+    edited_at="date",
+    edits="integer",
+    repost="boolean",
+    **dict.fromkeys(("followers", "likes", "reposts", "replies"), "long"),
+)
+_RESULT = _fields(
+    "hashtags label model model_version reason brands language topics",
+    muted="boolean",
+    corrected="boolean",
+    scores=_fields(**dict.fromkeys(LABELS, "float")),
+    context=_fields(" ".join(THREADS)),
+    **_TWEET["properties"],
+)
 MAPPINGS = {
+    # The alias is today's derived id, for a tweet whose id was derived under format 1.
     "tweets": _fields(
-        f"{_KEYS} lang hashtags label model model_version reason brands",
-        text="text",
-        created_at="date",
-        edits="integer",
-        **dict.fromkeys(("repost", "muted", "corrected"), "boolean"),
-        scores=_fields(**dict.fromkeys(LABELS, "float")),
-        context=_fields(" ".join(THREADS)),
+        "alias", mentions={"type": "object", "enabled": False}, **_RESULT["properties"]
     ),
+    # Kibana's Lens charts no nested fields, so each mention is also a document of its own.
+    "mentions": _fields("brand via excluded", **_RESULT["properties"]),
     "shifts": _fields(
         "id brand kind sensitivity ending",
         **dict.fromkeys(("started_at", "detected_at", "ended_at"), "date"),
         live="boolean",
+        demo="boolean",
         baseline="float",
         current="float",
         authors="integer",
@@ -38,16 +52,15 @@ MAPPINGS = {
         drivers=_fields(words=_DRIVER, hashtags=_DRIVER, conversations=_DRIVER),
         examples=_fields("id author label", text="text", created_at="date", copies="integer"),
     ),
-    # Parents that were only context, without their text: a deletion finds their windows here.
-    "parents": _fields(_KEYS, created_at="date", edits="integer"),
-    "deletions": _fields("id", created_at="date"),
+    "parents": _TWEET,  # tweets that were only context
+    "deletions": _fields("id kind", created_at="date"),
     # Bluesky sends everyone's deletions. These have reached no tweet of ours so far.
-    "strangers": _fields("id", created_at="date", seen_at="date"),
+    "strangers": _fields("id kind", created_at="date", seen_at="date"),
 }
 
 
 def pattern(prefix: str, kind: str) -> str:
-    return f"{prefix}-tweets-2*" if kind == "tweets" else f"{prefix}-{kind}"
+    return f"{prefix}-{kind}-2*" if kind in ("tweets", "mentions") else f"{prefix}-{kind}"
 
 
 def template(prefix: str, kind: str) -> dict[str, Any]:
@@ -64,11 +77,11 @@ def template(prefix: str, kind: str) -> dict[str, Any]:
     }
 
 
-def index_of(prefix: str, result: Result | Tweet) -> str:
+def index_of(prefix: str, kind: str, tweet: Tweet) -> str:
     """By the tweet's own month, so that a replay lands on the same document.
 
     Dates from before there were tweets share one index, so that they cannot make thousands.
     """
-    time = result.created_at
+    time = tweet.created_at
     month = f"{time.year}.{time.month:02}" if time and time.year >= 2006 else "2005.12"
-    return f"{prefix}-tweets-{month}"
+    return f"{prefix}-{kind}-{month}"

@@ -1,20 +1,23 @@
 """Bluesky's Jetstream events, in both versions."""
 
-from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
+
+from cachetools import FIFOCache
 
 from moodwire.connectors.shapes.fields import Fields
 
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
 _REMEMBERED_POSTS = 50_000
+# Other states, such as throttled and desynchronized, are a host's passing trouble.
+_WITHDRAWN = (None, "deactivated", "deleted", "suspended", "takendown")
 
 
 class Jetstream:
     """A repost comes without text, so it can be scored only if its original came by before."""
 
     def __init__(self) -> None:
-        self._texts: OrderedDict[str, str] = OrderedDict()
+        self._texts: FIFOCache[str, str] = FIFOCache(_REMEMBERED_POSTS)
 
     def forget(self, id: str) -> None:
         self._texts.pop(id, None)
@@ -22,8 +25,9 @@ class Jetstream:
     def read(self, event: Mapping[str, Any]) -> list[Fields]:
         event = event.get("payload", event)
         seen_at = event.get("time_us") or event.get("time")
-        if event.get("account", event).get("active") is False:
-            return [{"action": "delete", "id": event["did"], "created_at": seen_at}]
+        account = event.get("account", event)
+        if account.get("active") is False and account.get("status") in _WITHDRAWN:
+            return [{"action": "delete_account", "id": event["did"], "created_at": seen_at}]
         commit = event.get("commit", event)
         if commit.get("collection") not in (POSTS, REPOSTS):
             return []
@@ -39,9 +43,7 @@ class Jetstream:
             return []
         if not original:
             self._texts[id] = text
-            if len(self._texts) > _REMEMBERED_POSTS:
-                self._texts.popitem(last=False)
-        reply = record.get("reply") or {}
+        reply, edited = record.get("reply") or {}, commit["operation"] == "update"
         # No `lang`: the poster's app sets it, often to the phone's language.
         return [
             {
@@ -52,6 +54,7 @@ class Jetstream:
                 "reply_to_id": reply.get("parent", {}).get("uri"),
                 "conversation_id": reply.get("root", {}).get("uri"),
                 "repost_of": original,
-                "edits": int(commit["operation"] == "update"),
+                "edits": int(edited),
+                "edited_at": seen_at if edited else None,
             }
         ]

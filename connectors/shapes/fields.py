@@ -1,18 +1,22 @@
-"""Makes a tweet of the fields that any format gives, and checks their values."""
+"""Makes an event of the fields that any format gives, and checks their values."""
 
-import hashlib
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from moodwire.connectors.shapes.dates import Dates
+from moodwire.connectors.shapes.ids import DerivedIds
 from moodwire.errors import BadRecordError
-from moodwire.records import Tweet
+from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Tweet
 
 MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
 
 _BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "<na>", "#n/a", "-", "\\n"}
+# Nat and Nan are also names, so an author is blank only as programs spell it.
+_BLANK_AUTHORS = {"null", "NULL", "None", "NaN", "NaT", "NA"}
+DELETING = ("delete", "delete_account")
 _EXACT_ID = re.compile("[1-9][0-9]{0,99}")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.IGNORECASE)
 # As a spreadsheet or a data frame writes a whole number: 17.0, '17, ="17", 1,234
@@ -34,25 +38,35 @@ def undecodable() -> BadRecordError:
     )
 
 
-def to_tweet(fields: Fields, dates: Dates, origin: bytes) -> Tweet:
-    """Without an id, one is derived. `origin` tells apart tweets that have no author and time."""
+def to_event(fields: Fields, dates: Dates, ids: DerivedIds) -> Event:
     try:
-        return _tweet(fields, dates, origin)
+        time = written_time(fields)
+        created_at = dates.read(time) if time else None
+        if fields.get("action") in DELETING:
+            ids.pass_over(deletion := _deletion(fields, created_at))
+            return deletion
+        tweet = _tweet(fields, created_at)
+        was_blank = tweet.author in _BLANKS and not short(fields, "author")
+        ids.give(tweet, tweet.author_id if was_blank else tweet.author)
     except RecursionError:  # in spelling out a value that was only just shallow enough to decode
         raise BadRecordError("is nested too deeply") from None
+    return tweet
 
 
-def _tweet(fields: Fields, dates: Dates, origin: bytes) -> Tweet:
-    id, time = _id(fields, "id") or _linked_id(fields.get("url")), written_time(fields)
-    created_at = dates.read(time) if time else None
-    if fields.get("action") == "delete":
-        if not id:
-            raise BadRecordError("is a deletion without an exact id")
-        return Tweet(id, "", created_at=created_at, action="delete")
+def _deletion(fields: Fields, created_at: datetime | None) -> Deletion:
+    id, of_account = _own_id(fields), fields["action"] == "delete_account"
+    if of_account:
+        id = _id(fields, "author_id") or id
+    if not id:
+        raise BadRecordError("is a deletion without an exact id")
+    # On Bluesky, an id says itself what it names.
+    return (DeleteAccount if of_account or id.startswith("did:") else DeletePost)(id, created_at)
 
+
+def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
     text, lang, author_id = _text(fields), short(fields, "lang"), _id(fields, "author_id")
-    tweet = Tweet(
-        id or "",
+    tweet = (Parent if fields.get("action") == "context" else Post)(
+        _own_id(fields) or "",
         text,
         _author(fields) or author_id,
         created_at,
@@ -61,23 +75,18 @@ def _tweet(fields: Fields, dates: Dates, origin: bytes) -> Tweet:
         lang and lang.lower(),
         author_id,
         repost_of=_linked_id(fields.get("repost_of")) or _id(fields, "repost_of"),
-        action="context" if fields.get("action") == "context" else "label",
+        source=optional(fields, "source"),
     )
     marked = str(fields.get("repost")).lower() == "true"
     tweet.repost = marked or bool(tweet.repost_of) or text.startswith("RT @")
     if fields.get("edits") or fields.get("edit_history"):
         _note_edit(tweet, fields)
-    if not tweet.id:
-        unique = b"" if tweet.author and tweet.created_at else origin
-        tweet.id = "mw-" + digest(unique, tweet).hex()
+    if edited_at := optional(fields, "edited_at"):
+        with suppress(BadRecordError):
+            tweet.edited_at = Dates().read(edited_at)
+    if isinstance(tweet, Post):
+        tweet.former_id = optional(fields, "former_id")
     return tweet
-
-
-def digest(before: bytes, tweet: Tweet) -> bytes:
-    """Part of the stored format: derived ids must come out the same in every release."""
-    time = tweet.created_at.isoformat() if tweet.created_at else ""
-    content = "\n".join([tweet.author or "", time, tweet.text]).encode()
-    return hashlib.blake2b(before + content, digest_size=12).digest()
 
 
 def written_time(fields: Fields) -> str | None:
@@ -94,6 +103,19 @@ def written_time(fields: Fields) -> str | None:
 
 def short(fields: Fields, name: str) -> str | None:
     """A short value as a string, or None where it is blank."""
+    written = _written(fields, name)
+    return None if written is None or written.lower() in _BLANKS else written
+
+
+def optional(fields: Fields, name: str) -> str | None:
+    """A short value that a tweet can do without. Whatever is in it must not cost the tweet."""
+    try:
+        return short(fields, name) if name in fields else None
+    except BadRecordError:
+        return None
+
+
+def _written(fields: Fields, name: str) -> str | None:
     value = fields.get(name)
     if value is None:
         return None
@@ -105,7 +127,7 @@ def short(fields: Fields, name: str) -> str | None:
         raise undecodable()
     if len(written.encode()) > MAX_KEY_BYTES:
         raise BadRecordError(f"the {name} is longer than {MAX_KEY_BYTES} bytes")
-    return None if written.lower() in _BLANKS else written
+    return written
 
 
 def _text(fields: Fields) -> str:
@@ -128,7 +150,15 @@ def _author(fields: Fields) -> str | None:
         return None
     if str(value).startswith(("http", "{")) and (named := _USER_NAME.search(str(value))):
         return named[1].lower()
-    return (short(fields, "author") or "").removeprefix("'").removeprefix("@").lower() or None
+    name = _written(fields, "author") or ""
+    is_name = isinstance(value, str) and name.isalpha() and name not in _BLANK_AUTHORS
+    if name.lower() in _BLANKS and not is_name:
+        return None
+    return name.removeprefix("'").removeprefix("@").lower() or None
+
+
+def _own_id(fields: Fields) -> str | None:
+    return _id(fields, "id") or _linked_id(fields.get("url"))
 
 
 def _id(fields: Fields, name: str) -> str | None:

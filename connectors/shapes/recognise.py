@@ -8,7 +8,7 @@ import msgspec
 from moodwire.connectors.shapes import x
 from moodwire.connectors.shapes.bluesky import Jetstream
 from moodwire.connectors.shapes.columns import Columns
-from moodwire.connectors.shapes.fields import Fields, undecodable
+from moodwire.connectors.shapes.fields import DELETING, Fields, undecodable
 from moodwire.errors import BadRecordError
 
 _NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
@@ -53,7 +53,8 @@ class Shapes:
         if "account" in keys and "spoiler_text" in keys:
             raise BadRecordError("is a Mastodon status, which moodwire does not read")
         if record.get("action") == "delete" and "reason" in keys:  # X's batch compliance
-            return [{"action": "delete", "id": record["id"]}]  # its time is not the deletion's
+            # Rows for posts and for accounts look alike, and their time is not the deletion's.
+            return [{"action": action, "id": record["id"]} for action in DELETING]
         values = list(record.values())
         fields = {name: values[place] for name, place in self.columns.find(tuple(keys)).items()}
         if "text" not in fields:

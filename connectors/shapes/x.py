@@ -66,8 +66,8 @@ def _v2_compliance(event: Json) -> list[Fields]:
     ((kind, details),) = event.items()
     if kind != "delete" and kind not in _WITHDRAWALS:
         return []
-    subject = details["tweet" if kind == "delete" else "user"]
-    return [{"action": "delete", "id": subject["id"], "created_at": details.get("event_at")}]
+    action, subject = ("delete", "tweet") if kind == "delete" else ("delete_account", "user")
+    return [{"action": action, "id": details[subject]["id"], "created_at": details.get("event_at")}]
 
 
 def v1_post(post: Json) -> list[Fields]:

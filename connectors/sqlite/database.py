@@ -1,20 +1,20 @@
-"""Opens, upgrades and locks the database."""
+"""Opens and locks the database."""
 
 import sqlite3
 from collections.abc import Sequence
-from importlib.resources import files
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
+import filelock
 import msgspec
-import regex
 
 from moodwire.errors import MoodwireError, check_format
+from moodwire.records import EMOJI
 
-FORMAT = 2
+FORMAT = 3
 ROWS_AT_ONCE = 128
 FILE_NAME = "moodwire.db"
-_EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 # Stands for a list parameter, given as `as_json(values)`, so that it may be of any length.
 LISTED = "(SELECT value FROM json_each(?))"
 
@@ -32,33 +32,36 @@ def connect(folder: Path) -> sqlite3.Connection:
     return db
 
 
+def opened(folder: Path) -> closing[sqlite3.Connection]:
+    return closing(connect(folder))
+
+
 def format_of(db: sqlite3.Connection) -> int:
     """0 until the tables are made."""
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def upgrade(db: sqlite3.Connection) -> None:
-    """Make the tables, or bring them up to date. Only the holder of the lock may."""
-    db.execute("PRAGMA journal_mode = WAL")
-    for version in range(format_of(db) + 1, FORMAT + 1):
-        script = files(__package__).joinpath(f"format-{version}.sql").read_text("utf-8")
-        db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {version}; COMMIT;")
-
-
-def lock(folder: Path) -> sqlite3.Connection:
-    """An exclusive transaction on a file of its own. It ends with the process."""
+def lock(folder: Path) -> filelock.BaseFileLock:
+    """Held by the one process that stores tweets or upgrades the database."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    held = sqlite3.connect(folder / "lock", timeout=0)
-    held.execute("BEGIN EXCLUSIVE")
+    held = filelock.FileLock(folder / "lock", blocking=False, thread_local=False)
+    try:
+        held.acquire()
+    except filelock.Timeout:
+        raise _taken(folder) from None
     return held
+
+
+def _taken(folder: Path) -> MoodwireError:
+    return MoodwireError(
+        f"another moodwire is writing to {folder}; stop it, or give another --data-dir"
+    )
 
 
 def failure(folder: Path, error: sqlite3.Error) -> MoodwireError:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_BUSY:
-        return MoodwireError(
-            f"another moodwire is writing to {folder}; stop it, or give another --data-dir"
-        )
+        return _taken(folder)
     message = f"cannot use {folder / FILE_NAME}: {error}"
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         message += "; what is stored is whole, so make room on its disk and run this again"
@@ -80,7 +83,7 @@ def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[objec
 
 def symbols(text: str) -> str:
     """A word for each different emoji, since the text index sees only letters and digits."""
-    return "" if text.isascii() else " ".join({f"emoji{ord(e):x}" for e in _EMOJI.findall(text)})
+    return "" if text.isascii() else " ".join({f"emoji{ord(e):x}" for e in EMOJI.findall(text)})
 
 
 def as_json(value: object) -> str:

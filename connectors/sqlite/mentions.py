@@ -1,13 +1,13 @@
-"""Adds a batch to what the page reads: each brand's mentions, and their counts over time."""
+"""Keeps what the page reads in step with the results: the mentions, and their counts over time."""
 
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from moodwire.connectors.sqlite.database import insert
-from moodwire.records import Label
+import msgspec
 
-Mention = tuple[str, float, int, Label | None, int, int]  # a row of `mentions`
+from moodwire.connectors.sqlite.database import LISTED, as_json, insert
+from moodwire.records import Result
 
 _TALLY = """
 WITH counts (minute_s, brand, label, count) AS (VALUES {})
@@ -20,11 +20,36 @@ ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
 """
 
 
-def add_mentions(db: sqlite3.Connection, mentions: Sequence[Mention]) -> None:
-    insert(db, "INSERT INTO mentions VALUES {}", mentions)
+def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Result]]) -> None:
+    """Each result comes with its row's `arrival` and `time_s`."""
+    rows = [
+        (m.brand, time_s, arrival, m.label, 1 if m.excluded else 0, 1 if m.corrected else 0)
+        for arrival, time_s, result in results
+        for m in (result.whole, *result.mentions)
+    ]
+    insert(db, "INSERT INTO mentions VALUES {}", rows)
     counts = Counter(
         (int(time_s / 60) * 60, brand, label)
-        for brand, time_s, _, label, muted, _ in mentions
-        if label and not muted
+        for brand, time_s, _, label, excluded, _ in rows
+        if label and not excluded
     )
     insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
+
+
+def update(
+    db: sqlite3.Connection, ids: Sequence[str], change: Callable[[Result], object]
+) -> list[Result]:
+    """Read, change and write in one transaction, since the page and `watch` both do it."""
+    query = f"SELECT arrival, time_s, record FROM tweets WHERE id IN {LISTED} AND is_result"
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        rows = [
+            (arrival, time_s, msgspec.json.decode(record, type=Result))
+            for arrival, time_s, record in db.execute(query, [as_json(ids)])
+        ]
+        for *_, result in rows:
+            change(result)
+        records = [(as_json(result), arrival) for arrival, _, result in rows]
+        db.executemany("UPDATE tweets SET record = ? WHERE arrival = ?", records)
+        add_mentions(db, rows)
+    return [result for *_, result in rows]

@@ -1,35 +1,46 @@
-"""What the embedded runner writes and reads back. `Store` in ports.py has the promises."""
+"""What the embedded runner writes and reads back. `EmbeddedStore` in ports.py has the promises."""
 
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from moodwire.connectors.sqlite import database
+from moodwire.connectors.sqlite import database, mentions
 from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, insert, symbols
-from moodwire.connectors.sqlite.mentions import Mention, add_mentions
-from moodwire.records import ALL, InContext, Result, Shift, Tweet
+from moodwire.connectors.sqlite.deletions import remembered
+from moodwire.connectors.sqlite.upgrade import upgrade
+from moodwire.ports import Stored
+from moodwire.records import Deletion, InContext, Parent, Result, Shift, Tweet
+from moodwire.streams.lifecycle import Deletions
 
-_tweet = msgspec.json.Decoder(Tweet).decode
+_parent = msgspec.json.Decoder(Parent).decode
 _result = msgspec.json.Decoder(Result).decode
 _shift = msgspec.json.Decoder(Shift).decode
 _SCRUB_DUE = "REPLACE INTO state VALUES ('scrub-due', x'')"
-_NOT_STRAY = f"UPDATE deletions SET stray_since_s = NULL WHERE id IN {LISTED}"
-MOST_STRAYS, STRAYS_KEPT_S = 1_000_000, 2 * 86_400
+_COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author_id",)}
+_SCAN = """
+SELECT time_s, arrival, is_result, (SELECT record FROM tweets WHERE arrival = found.arrival) FROM (
+    SELECT time_s, arrival, 1 AS is_result FROM mentions
+    WHERE brand = 'all' AND (time_s, arrival) > (?1, ?2)
+    UNION ALL SELECT time_s, arrival, 0 FROM tweets
+    WHERE NOT is_result AND (time_s, arrival) > (?1, ?2)
+    ORDER BY 1, 2 LIMIT 1024
+) AS found
+"""
+MOST_UNMATCHED, UNMATCHED_KEPT_S = 1_000_000, 2 * 86_400
 
 
 class SqliteStore:
-    """One at a time for each folder. Views may be open beside it."""
+    """One at a time for each folder. Queries, corrections and the catalogue may be open too."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE_NAME
+        self.path, self._lock = folder / FILE_NAME, database.lock(folder)
         try:
-            self._lock = database.lock(folder)
             self._db = database.connect(folder)
-            database.upgrade(self._db)
+            upgrade(self._db)
         except sqlite3.Error as error:
             raise database.failure(folder, error) from error
 
@@ -43,37 +54,48 @@ class SqliteStore:
 
     def close(self) -> None:
         self._db.close()
-        self._lock.close()
+        self._lock.release()
 
-    def known(self, ids: Sequence[str]) -> Mapping[str, Tweet]:
-        rows = self._db.execute(
-            f"SELECT id, record FROM tweets WHERE id IN {LISTED}", [as_json(ids)]
-        )
-        return {id: _tweet(record) for id, record in rows}
+    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
+        ids = [id for tweet in tweets for id in tweet.ids]
+        return self._by("alias", ids) | self._by("id", ids)
+
+    def reposts(self, ids: Sequence[str]) -> list[Result]:
+        return [tweet for _, tweet in self._with("repost_of", ids) if isinstance(tweet, Result)]
+
+    def _by(self, column: str, values: Collection[str]) -> dict[str, Stored]:
+        return dict(self._with(column, values))
+
+    def _with(self, column: str, values: Collection[str]) -> Iterator[tuple[str, Stored]]:
+        query = f"SELECT {column}, is_result, record FROM tweets WHERE {column} IN {LISTED}"
+        for value, is_result, record in self._db.execute(query, [as_json(values)]).fetchall():
+            yield value, _stored(is_result, record)
 
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
         if not items:
             return
-        labelled = {result.id: result for result in results}
+        labelled, latest = {r.id: r for r in results}, {item.tweet.id: item for item in items}
+        edited = {id for id, item in latest.items() if item.tweet.version}
         with self._db:
+            if edited:
+                self._remove(self._outdated([latest[id].tweet for id in edited]))
             self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(labelled))])
-            (last,) = self._db.execute("SELECT total(seq) FROM sqlite_sequence").fetchone()
-            tweets: list[tuple[object, ...]] = []
-            mentions: list[Mention] = []
-            latest = {item.tweet.id: item for item in items}
+            (last,) = self._db.execute(
+                "SELECT total(seq) FROM sqlite_sequence WHERE name = 'tweets'"
+            ).fetchone()
+            tweets, mentioned = [], []
             for arrival, (id, item) in enumerate(latest.items(), int(last) + 1):
                 result = labelled.get(id)
-                post = result or item.tweet
-                time_s, is_result = post.time_s, int(result is not None)
+                tweet = result or item.tweet
+                time_s, is_result = tweet.time_s, int(result is not None)
                 tweets.append((
-                    arrival, id, time_s, item.received_s, post.edit_id, post.repost_of,
-                    post.author_id, is_result, symbols(post.text), as_json(post),
+                    arrival, id, time_s, item.received_s, tweet.edit_id, tweet.repost_of,
+                    tweet.author_id, is_result, symbols(tweet.text), as_json(tweet), None,
                 ))  # fmt: skip
                 if result:
-                    marks = result.label, int(result.muted), int(result.corrected)
-                    mentions += [(name, time_s, arrival, *marks) for name in (ALL, *result.brands)]
+                    mentioned.append((arrival, time_s, result))
             insert(self._db, "INSERT INTO tweets VALUES {} ON CONFLICT DO NOTHING", tweets)
-            add_mentions(self._db, mentions)
+            mentions.add_mentions(self._db, mentioned)
             # Not by trigger: the text index would then write itself out after every row.
             self._db.execute(
                 "INSERT INTO search (rowid, text, author, conversation, symbols) "
@@ -81,79 +103,104 @@ class SqliteStore:
                 [last],
             )
 
-    def deletions(self, tweets: Sequence[Tweet]) -> Mapping[str, float]:
-        aliases = as_json([alias for tweet in tweets for alias in tweet.aliases])
-        query = f"SELECT id, time_s FROM deletions WHERE id IN {LISTED}"
-        if times := dict(self._db.execute(query, [aliases])):
-            with self._db:
-                self._db.execute(_NOT_STRAY, [as_json(list(times))])
-        return times
+    def _outdated(self, edits: Sequence[Tweet]) -> set[str]:
+        known = self.known(edits)
+        return {e.id for e in edits if e.id in known and known[e.id].version < e.version}
 
-    def delete(self, deletions: Sequence[Tweet]) -> list[Tweet]:
-        times = dict(sorted((deletion.id, deletion.time_s) for deletion in deletions))
-        query = " UNION ".join(
-            f"SELECT record FROM tweets WHERE {column} IN {LISTED}"
-            for column in ("id", "edit_id", "repost_of", "author_id")
-        )
+    def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
+        return mentions.update(self._db, [result.id for result in results], change)
+
+    def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
+        if found := remembered(self._db, tweets):
+            with self._db:
+                self._note_matched(found)
+        return found
+
+    def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
+        now_s, reaching = time.time(), Deletions(deletions)
+        named = {"post": reaching.posts, "account": set(reaching.accounts)}
         with self._db:
             insert(
                 self._db,
                 "INSERT INTO deletions VALUES {} "
                 "ON CONFLICT DO UPDATE SET time_s = max(time_s, excluded.time_s)",
-                [(id, time_s, time.time()) for id, time_s in times.items()],
+                [
+                    (d.kind, d.id, d.created_at.timestamp() if d.created_at else now_s, now_s)
+                    for d in deletions
+                ],
             )
-            found = (_tweet(row) for (row,) in self._db.execute(query, [as_json(list(times))] * 4))
-            gone = {tweet.id: tweet for tweet in found if tweet.is_deleted(times)}
+            gone = {
+                tweet.id: tweet
+                for kind, columns in _COLUMNS.items()
+                for column in columns
+                for _, tweet in self._with(column, named[kind])
+                if column == "alias" or reaching.reach(tweet)
+            }
             if gone:
-                reached = [alias for tweet in gone.values() for alias in tweet.aliases]
-                self._db.execute(_NOT_STRAY, [as_json(reached)])
-                self._db.execute(_SCRUB_DUE)
-                self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(gone))])
-                for (record,) in self._db.execute("SELECT record FROM shifts").fetchall():
-                    shift = _shift(record)
-                    if any(example.id in gone for example in shift.examples):
-                        shift.examples = [e for e in shift.examples if e.id not in gone]
-                        self._put_shift(shift)
+                self._note_matched(remembered(self._db, list(gone.values())))
+                self._remove(set(gone))
         return list(gone.values())
 
-    def forget_strays(self, now_s: float) -> None:
-        """Drop deletions that have reached no tweet, once they are neither recent nor the latest.
+    def _note_matched(self, deletions: Sequence[Deletion]) -> None:
+        self._db.executemany(
+            "UPDATE deletions SET unmatched_since_s = NULL WHERE kind = ? AND id = ?",
+            [(deletion.kind, deletion.id) for deletion in deletions],
+        )
 
-        Bluesky sends the whole network's, nearly all for posts that we never kept.
-        """
-        with self._db:
-            self._db.execute(
-                "DELETE FROM deletions WHERE stray_since_s <= min(?, (SELECT stray_since_s "
-                "FROM deletions WHERE stray_since_s NOT NULL ORDER BY 1 DESC LIMIT 1 OFFSET ?))",
-                [now_s - STRAYS_KEPT_S, MOST_STRAYS],
-            )
+    def _remove(self, ids: set[str]) -> None:
+        """The tweets' words go from everywhere: at once, or at the next `tidy`."""
+        if not ids:
+            return
+        self._db.execute(_SCRUB_DUE)
+        self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(ids)])
+        for (record,) in self._db.execute("SELECT record FROM shifts").fetchall():
+            shift = _shift(record)
+            if any(example.id in ids for example in shift.examples):
+                shift.examples = [e for e in shift.examples if e.id not in ids]
+                self._put_shift(shift)
 
     def prune(self, before_s: float) -> None:
         old = (
-            "SELECT arrival FROM mentions WHERE brand = 'all' AND time_s < ?1 UNION ALL "
-            "SELECT arrival FROM tweets WHERE NOT is_result AND time_s < ?1"
+            "SELECT arrival FROM mentions WHERE brand = 'all' AND time_s < ?1 AND NOT corrected "
+            "UNION ALL SELECT arrival FROM tweets WHERE NOT is_result AND time_s < ?1"
         )
         with self._db:
             for statement in (
                 f"DELETE FROM tweets WHERE arrival IN ({old})",
                 "DELETE FROM shifts WHERE start_s < ?1",
                 "DELETE FROM deletions WHERE time_s < ?1",
-                "DELETE FROM tallies WHERE start_s + span_s <= ?1",
+                "DELETE FROM tallies WHERE start_s < ?1 AND negative + neutral + positive = 0",
             ):
                 if self._db.execute(statement, [before_s]).rowcount:
                     self._db.execute(_SCRUB_DUE)
 
-    def scrub(self) -> None:
-        """Wipe removed words from the text index and the log, where they would otherwise linger."""
-        if self.state("scrub-due"):
+    def tidy(self, now_s: float) -> None:
+        """Bluesky sends the whole network's deletions, nearly all for posts that we never kept.
+
+        Those go once they are neither recent nor among the latest.
+        """
+        with self._db:
+            self._db.execute(
+                "DELETE FROM deletions WHERE unmatched_since_s <= min(?, (SELECT unmatched_since_s "
+                "FROM deletions WHERE unmatched_since_s NOT NULL "
+                "ORDER BY 1 DESC LIMIT 1 OFFSET ?))",
+                [now_s - UNMATCHED_KEPT_S, MOST_UNMATCHED],
+            )
+        if self.state("scrub-due"):  # removed words linger in the text index and the log
             with self._db:
                 self._db.execute("INSERT INTO search (search) VALUES ('optimize')")
                 self._db.execute("DELETE FROM state WHERE key = 'scrub-due'")
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def latest(self, count: int) -> Iterator[Tweet]:
-        query = "SELECT record FROM tweets WHERE arrival > ? ORDER BY arrival"
-        return (_tweet(row) for (row,) in self._db.execute(query, [self.position() - count]))
+    def latest(self, count: int) -> Iterator[Stored]:
+        query = "SELECT is_result, record FROM tweets WHERE arrival > ? ORDER BY arrival"
+        return (_stored(*row) for row in self._db.execute(query, [self.position() - count]))
+
+    def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
+        place = start_s, -1
+        while rows := self._db.execute(_SCAN, place).fetchall():
+            place = rows[-1][:2]
+            yield [_stored(*row[2:]) for row in rows]
 
     def since(self, position: int) -> Iterator[tuple[list[Result], list[float]]]:
         query = (
@@ -167,21 +214,16 @@ class SqliteStore:
     def position(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(arrival), 0) FROM tweets").fetchone()[0])
 
-    def rewrite(self, results: Sequence[Result]) -> None:
-        with self._db:
-            rows = [(as_json(result), result.id) for result in results]
-            self._db.executemany("UPDATE tweets SET record = ? WHERE id = ?", rows)
-
     def sample(
         self, brand: str, start_s: float, end_s: float, most: int, latest: bool
     ) -> list[Result]:
         rows = self._db.execute(
             "SELECT record FROM mentions m JOIN tweets USING (arrival) "
-            "WHERE brand = ? AND m.time_s >= ? AND m.time_s < ? AND NOT muted "
+            "WHERE brand = ? AND m.time_s >= ? AND m.time_s < ? AND NOT excluded "
             f"ORDER BY m.time_s {'DESC' if latest else 'ASC'} LIMIT ?",
             [brand, start_s, end_s, most],
         )
-        return [_result(record) for (record,) in rows]
+        return [_result(record).seen_by(brand) for (record,) in rows]
 
     def save_shift(self, shift: Shift) -> None:
         with self._db:
@@ -196,9 +238,9 @@ class SqliteStore:
         row = self._db.execute("SELECT record FROM shifts WHERE id = ?", [id]).fetchone()
         return _shift(row[0]) if row else None
 
-    def drop_shifts(self, brand: str) -> None:
+    def drop_shifts(self, ids: Sequence[str]) -> None:
         with self._db:
-            self._db.execute("DELETE FROM shifts WHERE brand = ?", [brand])
+            self._db.execute(f"DELETE FROM shifts WHERE id IN {LISTED}", [as_json(ids)])
 
     def state(self, prefix: str) -> Mapping[str, bytes]:
         rows = self._db.execute("SELECT * FROM state WHERE instr(key, ?) = 1", [prefix])
@@ -207,3 +249,7 @@ class SqliteStore:
     def save_state(self, values: Mapping[str, bytes]) -> None:
         with self._db:
             self._db.executemany("REPLACE INTO state VALUES (?, ?)", values.items())
+
+
+def _stored(is_result: int, record: str) -> Stored:
+    return _result(record) if is_result else _parent(record)

@@ -17,14 +17,14 @@ def over_time(field: str) -> Json:
     return measure("Time", "date_histogram", field) | bucket
 
 
-def top(label: str, field: str, size: int = 10, missing: bool = False) -> Json:
-    """Ranked by the panel's first measure. With `missing`, tweets without the field show too."""
+def top(label: str, field: str, size: int = 10) -> Json:
+    """Ranked by the panel's first measure."""
     params = {
         "size": size,
         "orderBy": {"type": "column", "columnId": "measure0"},
         "orderDirection": "desc",
-        "otherBucket": missing,
-        "missingBucket": missing,
+        "otherBucket": False,
+        "missingBucket": False,
         "parentFormat": {"id": "terms"},
     }
     bucket = {"dataType": "string", "isBucketed": True, "scale": "ordinal", "params": params}
@@ -58,7 +58,7 @@ def donut(title: str, view: str, split: Json, query: str) -> Json:
         "categoryDisplay": "default",
         "legendDisplay": "show",
     }
-    columns = {"split": split, "measure0": measure("Tweets")}
+    columns = {"split": split, "measure0": measure("Mentions")}
     return _panel(title, view, "lnsPie", columns, {"shape": "donut", "layers": [layer]}, query)
 
 

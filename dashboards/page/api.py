@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -11,8 +11,8 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from moodwire.ports import Attend, Selection, Views
-from moodwire.records import THREADS, Drivers, Label, Result
+from moodwire.ports import Attend, Corrections, Queries, Selection
+from moodwire.records import ALL, THREADS, Drivers, Label, Result
 
 T = TypeVar("T")
 _Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
@@ -37,17 +37,18 @@ class _Feed(Selection, kw_only=True):
 class _Correction(Struct):
     id: str
     label: Label
+    brand: str = ALL
 
 
 @dataclass
 class Api:
-    views: Views
-    brands: Sequence[str]
+    queries: Queries
+    corrections: Corrections
+    brands: Callable[[], Sequence[str]]
     attend: Attend
     status: Callable[[], str]
-    stood_out: Callable[
-        [Sequence[Result], Sequence[Result]], Drivers
-    ]  # in some tweets, from others
+    stood_out: Callable[[Sequence[Result], Sequence[Result]], Drivers]  # in some, from others
+    csv_file: Callable[[Iterable[Sequence[Result]], Sequence[str]], Iterator[bytes]]
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -64,7 +65,7 @@ class Api:
         return _reply(await asyncio.to_thread(self._summarise, _query(request, _Period)))
 
     def _summarise(self, period: _Period) -> dict[str, Any]:
-        first, last = self.views.span() or (time.time(), time.time())
+        first, last = self.queries.span() or (time.time(), time.time())
         if period.start is not None and period.end is not None and period.start < period.end:
             first, last = period.start, period.end - 1e-3
         elif period.last:
@@ -76,31 +77,34 @@ class Api:
         end = int((last + shift) // step * step - shift) + step
         return {
             "status": self.status(),
-            "brands": self.brands,
+            "brands": self.brands(),
             "start": start,
             "end": end,
             "step": step,
-            "series": self.views.tallies(start, end, step),
-            "shifts": self.views.shifts(start, end),
+            "series": self.queries.tallies(start, end, step),
+            "shifts": self.queries.shifts(Selection(start=start, end=end)),
         }
 
     async def _feed(self, request: web.Request) -> web.Response:
         chosen = _query(request, _Feed)
-        return _reply(await asyncio.to_thread(self.views.feed, chosen, chosen.count))
+        return _reply(await asyncio.to_thread(self.queries.feed, chosen, chosen.count))
 
     async def _worst_hour(self, request: web.Request) -> web.Response:
-        return _reply(await asyncio.to_thread(self.views.worst_hour, _query(request, Selection)))
+        return _reply(await asyncio.to_thread(self.queries.worst_hour, _query(request, Selection)))
 
     async def _drivers(self, request: web.Request) -> web.Response:
         return _reply(await asyncio.to_thread(self._compare, _query(request, Selection)))
 
     def _compare(self, chosen: Selection) -> Drivers:
         week = msgspec.structs.replace(chosen, start=chosen.start - 7 * _DAY, end=chosen.start)
-        during, before = (self.views.feed(part, _MOST_COMPARED) for part in (chosen, week))
-        return self.stood_out(*([r for r in part if not r.muted] for part in (during, before)))
+        return self.stood_out(self._counted(chosen), self._counted(week))
+
+    def _counted(self, chosen: Selection) -> list[Result]:
+        found = ((r, r.mention_of(chosen.brand)) for r in self.queries.feed(chosen, _MOST_COMPARED))
+        return [result for result, mention in found if mention and not mention.excluded]
 
     async def _tweet(self, request: web.Request) -> web.Response:
-        found = await asyncio.to_thread(self.views.thread, request.query.get("id", ""))
+        found = await asyncio.to_thread(self.queries.thread, request.query.get("id", ""))
         if not found:
             raise web.HTTPNotFound(text=_NOT_STORED)
         result, item = found
@@ -118,12 +122,15 @@ class Api:
             change = msgspec.json.decode(await request.read(), type=_Correction)
         except (msgspec.MsgspecError, UnicodeError) as error:
             raise web.HTTPBadRequest(text=str(error)) from None
-        if result := await asyncio.to_thread(self.views.correct, change.id, change.label):
+        correct = self.corrections.correct
+        if result := await asyncio.to_thread(correct, change.id, change.label, change.brand):
             return _reply(result)
         raise web.HTTPNotFound(text=_NOT_STORED)
 
     async def _export(self, request: web.Request) -> web.StreamResponse:
-        chunks = self.views.csv(_query(request, Selection))
+        chunks = self.csv_file(
+            self.queries.in_time_order(_query(request, Selection)), self.brands()
+        )
         reply = web.StreamResponse(headers={"content-type": "text/csv; charset=utf-8"})
         reply.headers["content-disposition"] = 'attachment; filename="moodwire.csv"'
         await reply.prepare(request)

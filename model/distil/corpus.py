@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire.errors import MoodwireError
-from moodwire.records import Label, Tweet, fingerprint
+from moodwire.records import Label, Post, fingerprint
 
 # Sets whose licence allows shipped weights, with how many gold labels the teacher takes from each.
 GOLD = {"tweeteval": None, "dynasent": 6_000, "tweet_extraction": 6_000}
@@ -41,7 +41,7 @@ _CLAUSE_END = re.compile(r"(?<=[.,;:!?]) +| +(?=(?:but|and|because|so|while|when
 STREAMS = ("rumoureval", "nltk_election", "sarcasm_threads", "stocknet")
 
 
-class Row(Tweet, kw_only=True):
+class Row(Post, kw_only=True):
     label: Label | None = None
     split: str | None = None
 

@@ -19,7 +19,7 @@ from moodwire.model.examples import Examples
 from moodwire.model.folder import Model
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.ports import Progress
-from moodwire.records import LABELS, InContext, Tweet, fingerprint
+from moodwire.records import LABELS, InContext, Post, fingerprint
 
 _EMBEDDING, _HINTS = 200, 64
 _TEACHER_LESSONS, _STUDENT_LESSONS = 3_000, 24_000
@@ -54,7 +54,7 @@ def distil(data: Path, work: Path, size: int, attach: Attach, progress: Progress
     beliefs, meanings = judged(texts)
     taught = Examples.alone(texts, beliefs, evened(meanings, _HINTS))
     extras = _with_swapped_names(taught) + _lessons(neutral)
-    held = [InContext(Tweet("", text)) for text in corpus.validation]
+    held = [InContext(Post("", text)) for text in corpus.validation]
 
     def validate(model: Model) -> float:
         gold = list(corpus.validation.values())
@@ -109,7 +109,7 @@ def _lessons(neutral: list[str]) -> Examples:
     return _without_hints(list(taught), beliefs) + _without_hints(replies, doubt)
 
 
-def _real_threads(stream: Sequence[Tweet], taught: Examples, attach: Attach) -> Examples:
+def _real_threads(stream: Sequence[Post], taught: Examples, attach: Attach) -> Examples:
     """The stream's tweets that the teacher judged, each wording once, in their real threads."""
     rows = {fingerprint(text): n for n, text in enumerate(taught.texts)}
     judged = [(t, n) for t in stream if (n := rows.pop(fingerprint(t.text), None)) is not None]

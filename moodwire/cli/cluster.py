@@ -1,19 +1,29 @@
 """The cluster's commands: setup, produce and worker."""
 
 import signal
+import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from moodwire import metrics
+from moodwire.catalogue import Snapshot
 from moodwire.cli import options
+from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, tell
-from moodwire.cli.sources import open_source, reads_files
+from moodwire.cli.sources import LIVE, open_source, reads_files
 from moodwire.connectors.files.reader import Reader
-from moodwire.records import Bookmark, Tweet
+from moodwire.errors import UnavailableError
+from moodwire.records import Bookmark, Event, Post, Tweet
+from moodwire.streams.brands import Brands, CurrentBrands
 from moodwire.streams.conversations import Conversations
 from moodwire.streams.shifts.alerts import Alerts
+
+if TYPE_CHECKING:
+    from moodwire.settings import Settings
 
 
 def setup(
@@ -25,12 +35,12 @@ def setup(
 
     Example: moodwire setup --partitions 12
     """
-    from moodwire.connectors.kafka import create_topics
-    from moodwire.connectors.search.index import SearchIndex
+    from moodwire.connectors.kafka.topics import create_topics
+    from moodwire.connectors.search.setup import set_up
     from moodwire.dashboards.kibana.importing import import_dashboards
 
     settings = options.load_settings(partitions=partitions)
-    SearchIndex(settings).set_up()
+    set_up(settings)
     count = create_topics(settings)
     tell(f"The {settings.prefix}-* topics ({count} partitions) and the indices are ready.")
     if settings.kibana_url:
@@ -52,30 +62,51 @@ def produce(
 
     Example: moodwire produce bluesky --brand Acme
     """
-    from moodwire.connectors.kafka import producing
+    from moodwire.connectors.kafka.tweets import producing
     from moodwire.connectors.live.bookmarks import BookmarkFolder
 
     settings = options.load_settings(brand, data_dir=data_dir)
     bookmarks = BookmarkFolder(settings.data_dir, settings.prefix)
-    tweets = open_source(source, reader, settings, bookmarks.load, follow=follow)
+    brands = _chosen_brands(settings) if source in LIVE else lambda: Brands({})
+    tweets = open_source(source, reader, settings, bookmarks.load, brands, follow=follow)
     # Here, before a thread's tweets part ways by author.
     conversations = Conversations(settings.window_keys)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with producing(settings) as (send, flush), counting("Sent") as advance:
 
-        def emit(event: Tweet | Bookmark) -> None:
+        def emit(event: Event | Bookmark) -> None:
             if isinstance(event, Bookmark):
                 flush()
                 bookmarks.save(event)
                 return
-            conversations.join(event)
+            if isinstance(event, Tweet):
+                conversations.join(event)
             send(event)
-            reader.ledger.counts["sent"] += event.action != "context"
+            reader.ledger.counts["sent"] += isinstance(event, Post)
             advance(1)
 
         with suppress(KeyboardInterrupt):
             tweets(emit)
     finish(reader.ledger)
+
+
+def _chosen_brands(settings: "Settings") -> Callable[[], Brands]:
+    """The catalogue's as they change, and those that are new in the settings. It stores none."""
+    from moodwire.connectors.kafka.catalogue import KafkaCatalogue
+
+    def with_settings(now: Snapshot) -> Snapshot:
+        return now.after(now.due(settings.brands, ()), now.version)
+
+    current = CurrentBrands(KafkaCatalogue(settings), with_settings)
+
+    def follow() -> None:
+        while True:
+            time.sleep(1)
+            with suppress(UnavailableError):  # sending fails too, and says so
+                current.refresh()
+
+    threading.Thread(target=follow, name="catalogue", daemon=True).start()
+    return lambda: current.brands
 
 
 def worker(
@@ -92,28 +123,34 @@ def worker(
 
     Example: moodwire worker --role labeler --port 8643
     """
-    from moodwire.connectors.kafka import TweetRecords, check_topics
-    from moodwire.connectors.search.index import SearchIndex
+    from moodwire.connectors.kafka.catalogue import KafkaCatalogue
+    from moodwire.connectors.kafka.topics import check_topics
+    from moodwire.connectors.kafka.tweets import TweetRecords
+    from moodwire.connectors.search.queries import SearchQueries
+    from moodwire.connectors.search.setup import open_indices
+    from moodwire.connectors.search.store import SearchStore
     from moodwire.connectors.webhook import open_webhook
     from moodwire.streams.cluster.erasing import add_deletion_agent
     from moodwire.streams.cluster.label_agent import LabelAgent
     from moodwire.streams.cluster.runtime import Runtime
     from moodwire.streams.cluster.shift_agent import ShiftAgent
-    from moodwire.streams.cluster.upkeep import add_upkeep
+    from moodwire.streams.cluster.upkeep import add_upkeep, follow_catalogue
     from moodwire.streams.cluster.window_agents import add_window_agents
 
     settings = options.load_settings(brand, sensitivity=sensitivity, port=port, model=model)
     partitions = check_topics(settings)
     runtime = Runtime(settings, partitions)
+    current = apply_settings(KafkaCatalogue(settings), settings)
+    follow_catalogue(runtime, current)
     if role != "labeler":
-        add_window_agents(runtime, TweetRecords())
+        add_window_agents(runtime, TweetRecords(), current.named_in_context)
     if role != "windows":
-        index = SearchIndex(settings)
-        index.check()
-        LabelAgent(runtime, options.load_labelling(settings), index)
-        add_deletion_agent(runtime, index)
-        add_upkeep(runtime, index)
-        ShiftAgent(runtime, Alerts(index, open_webhook(settings), settings.sensitivity))
+        store = SearchStore(indices := open_indices(settings))
+        LabelAgent(runtime, options.load_labelling(settings), current, store)
+        add_deletion_agent(runtime, store)
+        add_upkeep(runtime, store)
+        alerts = Alerts(store, SearchQueries(indices), open_webhook(settings), settings.sensitivity)
+        ShiftAgent(runtime, alerts, current)
     probes = {"/healthz": runtime.health.unhealthy, "/readyz": runtime.health.unready}
     tell(f"Metrics are at {metrics.serve(settings.host, settings.port, probes)}")
     runtime.run()

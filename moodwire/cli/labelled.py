@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from moodwire.cli.console import tell
 from moodwire.cli.sources import read_in_order
-from moodwire.connectors.files.order import Row
+from moodwire.connectors.files.order import TweetRow
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
 from moodwire.model.gold import from_hashtags, spellings
 from moodwire.records import InContext, Label
-from moodwire.streams.windows import Threader
+from moodwire.streams.windows import ContextBuilder
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Labelled:
 def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[Labelled]:
     rows = list(read_in_order(reader, files).tweets())
     label_of = _take_mood_tags if distant else _label_reader(rows, reader)
-    tweets = [Labelled(InContext(r.tweet), label_of(r), (r.split or "").lower()) for r in rows]
+    tweets = [Labelled(InContext(r.event), label_of(r), (r.split or "").lower()) for r in rows]
     counts = Counter("labelled" if tweet.label else "without a label" for tweet in tweets)
     if not counts["labelled"]:
         raise MoodwireError(
@@ -35,24 +35,24 @@ def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> li
             else "no tweet has a label; add a column named label: negative, neutral or positive"
         )
     reader.ledger.counts.update(counts)
-    Threader(len(rows)).attach([tweet.item for tweet in tweets])
+    ContextBuilder(len(rows)).attach([tweet.item for tweet in tweets])
     return tweets
 
 
-def _take_mood_tags(row: Row) -> Label | None:
+def _take_mood_tags(row: TweetRow) -> Label | None:
     """Before the windows are filled, so that the tags are in no context and key no thread."""
-    row.tweet.text, label = from_hashtags(row.tweet.text)
+    row.event.text, label = from_hashtags(row.event.text)
     return label
 
 
-def _label_reader(rows: list[Row], reader: Reader) -> Callable[[Row], Label | None]:
+def _label_reader(rows: list[TweetRow], reader: Reader) -> Callable[[TweetRow], Label | None]:
     meanings: dict[str, dict[str, Label]] = {}
     for file in dict.fromkeys(row.file for row in rows):
         meanings[file] = spellings(row.label for row in rows if row.file == file and row.label)
         if numbers := sorted(item for item in meanings[file].items() if not item[0].isalpha()):
             tell(f"{file}: reading " + ", ".join(f"{n} as {label}" for n, label in numbers))
 
-    def label_of(row: Row) -> Label | None:
+    def label_of(row: TweetRow) -> Label | None:
         label = meanings[row.file].get(row.label or "")
         if row.label and not label:
             cause = f"the label {row.label!r} is not negative, neutral or positive"

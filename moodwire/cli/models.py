@@ -19,7 +19,7 @@ from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
 from moodwire.model.splits import held_out
 from moodwire.records import fingerprint
-from moodwire.streams.windows import Threader
+from moodwire.streams.windows import ContextBuilder
 
 if TYPE_CHECKING:
     from moodwire.model.evaluation import Report
@@ -186,6 +186,8 @@ def distil(
     from moodwire.model.distil import recipe
 
     folder.check_free(output)
-    model = recipe.distil(data, work, size, lambda items: Threader(len(items)).attach(items), track)
+    model = recipe.distil(
+        data, work, size, lambda items: ContextBuilder(len(items)).attach(items), track
+    )
     folder.save(model, output)
     tell(f"Saved the model; use it with --model {output}")

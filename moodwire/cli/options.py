@@ -1,6 +1,5 @@
 """Options that several commands share, and the settings that they override."""
 
-import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -38,6 +37,9 @@ Output = Annotated[
 OutputFormat = Annotated[
     Literal["jsonl", "csv", "xlsx"] | None, Option("--format", help="Overrides the output's name.")
 ]
+ByMention = Annotated[
+    bool, Option("--mentions", help="One row for each mention of a brand, not for each tweet.")
+]
 
 
 def load_settings(brand: BrandList = None, **flags: Any) -> "Settings":
@@ -45,25 +47,19 @@ def load_settings(brand: BrandList = None, **flags: Any) -> "Settings":
     from moodwire.settings import Settings  # pydantic is slow to import, and --help needs none
 
     settings = Settings.load(**flags)
-    if brand:
-        pairs = (written.partition("=") for written in brand)
-        settings.brands = {name.strip(): query for name, _, query in pairs}
-        if len(settings.brands) < len(brand):
-            raise MoodwireError("two brands have one name; join their queries with OR")
-    brands_of(settings)  # so that a bad query is told before any work
+    settings.brands = parse_brands(brand) if brand else settings.brands
+    Brands(settings.brands)  # so that a bad query is told before any work
     return settings
 
 
-def brands_of(settings: "Settings") -> Brands:
-    return _brands(tuple(settings.brands.items()), tuple(settings.muted))
-
-
-@functools.lru_cache(1)
-def _brands(written: tuple[tuple[str, str], ...], muted: tuple[str, ...]) -> Brands:
-    return Brands(dict(written), muted)
+def parse_brands(written: list[str]) -> dict[str, str]:
+    brands = {name.strip(): query for name, _, query in (w.partition("=") for w in written)}
+    if len(brands) < len(written):
+        raise MoodwireError("two brands have one name; join their queries with OR")
+    return brands
 
 
 def load_labelling(settings: "Settings") -> Labelling:
     from moodwire.model.labeler import Labeler  # its word lists are slow to load
 
-    return Labelling(Labeler.load(settings.model), brands_of(settings))
+    return Labelling(Labeler.load(settings.model))

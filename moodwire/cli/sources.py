@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 from typer import Option
 
 from moodwire.cli.console import counting, tell
-from moodwire.cli.options import brands_of
 from moodwire.connectors import demo
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader, check_readable, is_pipe
@@ -19,6 +18,7 @@ from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
+from moodwire.streams.brands import Brands
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -76,13 +76,15 @@ def open_source(
     reader: Reader,
     settings: "Settings",
     bookmarks: Callable[[], Mapping[str, bytes]],
+    brands: Callable[[], Brands],
     *,
     follow: bool,
 ) -> Source:
+    """A live source keeps to the `brands` as they are at each moment."""
     if name == "demo":
         return demo.play
     if name in LIVE:
-        return functools.partial(_listen, name, settings, reader.ledger, bookmarks())
+        return functools.partial(_listen, name, settings, reader.ledger, bookmarks(), brands)
     check_readable(name)
     if is_pipe(name):
         return functools.partial(reader.stream, name)
@@ -93,11 +95,16 @@ def open_source(
 
 def _replay(sorter: Sorter, emit: Emit) -> None:
     for row in sorter.drain():
-        emit(row.tweet)
+        emit(row.event)
 
 
 def _listen(
-    name: str, settings: "Settings", ledger: Ledger, bookmarks: Mapping[str, bytes], emit: Emit
+    name: str,
+    settings: "Settings",
+    ledger: Ledger,
+    bookmarks: Mapping[str, bytes],
+    brands: Callable[[], Brands],
+    emit: Emit,
 ) -> None:
     import asyncio
 
@@ -105,12 +112,15 @@ def _listen(
     from moodwire.connectors.live.connection import Clock, Service, stay_connected
     from moodwire.connectors.live.x import FilteredStream
 
-    brands, clock = brands_of(settings), Clock()
+    def wanted(text: str) -> bool:
+        now = brands()
+        return bool(now.named_in(text) or not now.queries)
+
+    clock = Clock()
     service: Service
     if name == "x":
         position = bookmarks.get(name, b"").decode() or None
-        service = FilteredStream(settings, brands.queries, emit, ledger, position, clock)
+        service = FilteredStream(settings, lambda: brands().written, emit, ledger, position, clock)
     else:
-        wanted = brands.named_in if brands.queries else bool
         service = Bluesky(str(settings.bluesky_url), wanted, bookmarks, emit, ledger, clock)
     asyncio.run(stay_connected(service, ledger, clock))

@@ -15,26 +15,28 @@ from rich.text import Text
 from typer import Exit, Option
 
 from moodwire.cli import options
+from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, plain, tell
 from moodwire.cli.sources import LIVE, open_source, reads_files
 from moodwire.connectors import demo as generated
 from moodwire.connectors.files.reader import Reader, check_readable
+from moodwire.connectors.output import csv_file
+from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.connectors.sqlite.views import SqliteViews
 from moodwire.ledger import Ledger
 from moodwire.ports import Attend, Source
-from moodwire.records import THREADS, InContext, Result
-from moodwire.streams.embedded import BOOKMARKS, Monitor
-from moodwire.streams.inbox import Inbox
+from moodwire.records import InContext, Result
+from moodwire.streams.brands import CurrentBrands
+from moodwire.streams.monitor import BOOKMARKS
+from moodwire.streams.shifts.account import stood_out
 from moodwire.streams.shifts.alerts import Alerts
-from moodwire.streams.shifts.explain import stood_out
-from moodwire.streams.shifts.stored import StoredAlerts
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
 
 _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger_blue1"}
-_TIDY_EVERY_S = 3600
 
 
 @reads_files
@@ -57,12 +59,15 @@ def watch(
     if source not in (*LIVE, "demo"):
         check_readable(source)  # before a folder is made for it
     with SqliteStore(settings.data_dir) as store:
+        current = apply_settings(SqliteCatalogue(settings.data_dir), settings)
         bookmarks = functools.partial(store.state, BOOKMARKS)
-        tweets = open_source(source, reader, settings, bookmarks, follow=not once)
+        tweets = open_source(
+            source, reader, settings, bookmarks, lambda: current.brands, follow=not once
+        )
         reader.ledger.source_state = f"Reading {'standard input' if source == '-' else source}"
-        _serve_page(settings, reader.ledger)
+        _serve_page(settings, current, reader.ledger)
         with counting("Stored") as advance:
-            ended = _monitor(tweets, store, settings, reader.ledger, lambda rs: advance(len(rs)))
+            ended = _run(tweets, store, current, settings, reader.ledger, lambda r: advance(len(r)))
     if once and not ended:
         tell(f"Stopped after {reader.ledger.summary()}; the same command goes on from there.")
         raise Exit(128 + signal.SIGINT)
@@ -90,26 +95,32 @@ def demo(
         settings = options.load_settings(
             list(generated.BRANDS), data_dir=folder, port=port, model=model
         )
-        settings.webhook_url = None  # an invented incident must wake nobody
         with SqliteStore(settings.data_dir) as store:
-            address = _serve_page(settings, ledger)
+            current = apply_settings(SqliteCatalogue(settings.data_dir), settings)
+            address = _serve_page(settings, current, ledger)
             if sys.stdout.isatty() and seconds is None:
                 with suppress(webbrowser.Error):
                     browser = webbrowser.get()
                     if type(browser) is not webbrowser.GenericBrowser:  # those take the terminal
                         browser.open(address)
-            _monitor(
-                functools.partial(generated.play, seconds=seconds), store, settings, ledger, show
-            )
+            source = functools.partial(generated.play, seconds=seconds)
+            _run(source, store, current, settings, ledger, show)
     finish(ledger)
 
 
-def _serve_page(settings: "Settings", ledger: Ledger) -> str:
+def _serve_page(settings: "Settings", current: CurrentBrands, ledger: Ledger) -> str:
     from moodwire.dashboards.page.api import Api
     from moodwire.dashboards.page.server import serve
 
-    views, attend = SqliteViews(settings.data_dir), _attention_of(settings.model)
-    api = Api(views, list(settings.brands), attend, lambda: ledger.source_state, stood_out)
+    api = Api(
+        SqliteQueries(settings.data_dir),
+        SqliteCorrections(settings.data_dir),
+        brands=lambda: list(current.brands.queries),
+        attend=_attention_of(settings.model),
+        status=lambda: ledger.source_state,
+        stood_out=stood_out,
+        csv_file=csv_file,
+    )
     token = settings.token and settings.token.get_secret_value()
     address = serve(api, settings.host, settings.port, token or None)
     tell(f"The page is at {address}, and metrics at {address}/metrics. Ctrl-C stops.")
@@ -127,60 +138,33 @@ def _attention_of(model_name: str) -> Attend:
     return attend
 
 
-def _monitor(
+def _run(
     source: Source,
     store: SqliteStore,
+    current: CurrentBrands,
     settings: "Settings",
     ledger: Ledger,
     show: Callable[[Sequence[Result]], None],
 ) -> bool:
-    """Run until the source ends, and return True, or until Ctrl-C or SIGTERM.
-
-    The first signal lets the tweets that wait be stored, and a second does not.
-    A batch is stored whole or not at all.
-    """
+    """True if the source ended, and False after Ctrl-C or SIGTERM."""
     from moodwire.connectors.webhook import open_webhook
-
-    inbox = Inbox(settings.batch_size, settings.batch_wait_ms / 1000)
-
-    def stop(*_: object) -> None:
-        if inbox.stopped:
-            raise KeyboardInterrupt
-        inbox.stop()
+    from moodwire.streams.embedded import Runner
 
     try:
+        queries = SqliteQueries(settings.data_dir)
+        alerts = Alerts(store, queries, open_webhook(settings), settings.sensitivity)
         labelling = options.load_labelling(settings)
-        detectors = Alerts(store, open_webhook(settings), settings.sensitivity)
-        alerts = StoredAlerts(store, detectors, labelling.brands)
-        alerts.catch_up()
-        monitor, tidy_at_s = Monitor(store, labelling, ledger, settings.window_keys), 0.0
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, stop)
-        for batch, more in inbox.batches(source):
-            for items, results, only_repeats in monitor.process(batch, more):
-                alerts.hear(results, [item.received_s for item in items], only_repeats)
-                show(results)
-            if time.time() > tidy_at_s:
-                _tidy(store, settings)
-                tidy_at_s = time.time() + _TIDY_EVERY_S
-        ended = not inbox.stopped
-        (alerts.finish if ended else alerts.stop)()
+        runner = Runner(store, current, labelling, alerts, settings, ledger, show)
     except KeyboardInterrupt:
-        ended = False
-    _tidy(store, settings)
-    return ended
-
-
-def _tidy(store: SqliteStore, settings: "Settings") -> None:
-    if settings.retention_days:
-        store.prune(time.time() - settings.retention_days * 86_400)
-    store.forget_strays(time.time())
-    store.scrub()
+        return False
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: runner.stop())
+    return runner.run(source)
 
 
 def _feed_line(result: Result) -> Text:
     confidence = getattr(result.scores, result.label) if result.label else 0
-    context = sum(len(getattr(result.context, thread)) for thread in THREADS)
+    context = len(result.context.ids)
     return Text.assemble(
         (f"{result.label:<8} {confidence:4.0%}", _COLOURS.get(result.label or "", "")),
         (f"  {result.model}, {context:2} in context  ", "dim"),

@@ -1,13 +1,16 @@
 """Takes deleted tweets out of the index, the windows and `labeled`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from moodwire.ports import Index
-from moodwire.records import InContext, Result, Tweet
+from moodwire.errors import BadRecordError
+from moodwire.ports import ClusterStore
+from moodwire.records import Deletion, Erasure, InContext, Tweet
+from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
-from moodwire.streams.cluster.runtime import Batches, Runtime, tweets_in
+from moodwire.streams.cluster.runtime import Batches, Record, Runtime
+from moodwire.streams.lifecycle import Deletions, deletable_ids
 
 # A labeler may trust its look at the deletions for this long. In return, a deletion waits as long
 # between being remembered and searching the index, so one of the two always sees the other.
@@ -18,36 +21,49 @@ _EVERY_S = 1.0  # each round makes the server refresh its indices
 @dataclass
 class Eraser:
     runtime: Runtime
-    index: Index
+    store: ClusterStore
     ask: Retrying
 
-    async def erase(self, deletions: Sequence[Tweet]) -> None:
+    async def erase(self, deletions: Sequence[Deletion]) -> None:
         """The documents go last, since they are how a replay finds the windows."""
-        while deletions and (found := await self.ask(self.index.reached_by, deletions)):
-            await self.confirm(deletions, found)
-            await self.forget(found)
+        while deletions and (found := await self.ask(self.store.reached_by, deletions)):
+            await self._confirm(deletions, found)
             tombstones = [(tweet.id.encode(), None) for tweet in found]
             await self.runtime.publish(self.runtime.topics.labeled, tombstones)
-            await self.ask(self.index.erase, found)
+            await self.ask(self.store.erase, found)
 
-    async def confirm(self, deletions: Sequence[Tweet], reached: Sequence[Tweet]) -> None:
-        """Those that concern these tweets are ours, and are remembered for good."""
-        aliases = {alias for tweet in reached for alias in tweet.aliases}
-        await self.ask(self.index.remember, [d for d in deletions if d.id in aliases], True)
+    async def erase_deleted(self, tweets: Sequence[Tweet]) -> Deletions:
+        """Undo all that was done for those of these tweets that are deleted."""
+        remembered = await self.ask(self.store.deletions, tweets)
+        deletions = Deletions(remembered)
+        if remembered and (deleted := list(filter(deletions.reach, tweets))):
+            await self._confirm(remembered, deleted)
+            await self.erase(remembered)  # a worker may have died just after writing them
+        return deletions
 
-    async def forget(self, tweets: Sequence[Tweet | Result]) -> None:
-        erasures = ((0, InContext(tweet.erasure())) for tweet in tweets)
-        await self.runtime.forward(erasures, self.runtime.topics.by("author"), "author")
+    async def forget(self, erasures: Iterable[Erasure]) -> None:
+        placed = ((0, InContext(erasure)) for erasure in erasures)
+        await self.runtime.forward(placed, self.runtime.topics.by("author"), "author")
+
+    async def _confirm(self, deletions: Sequence[Deletion], reached: Sequence[Tweet]) -> None:
+        """Those that concern these tweets are remembered for good, and empty their windows."""
+        ids = {kind: set(ids) for kind, ids in deletable_ids(reached).items()}
+        await self.ask(self.store.remember, [d for d in deletions if d.id in ids[d.kind]], True)
+        await self.forget(map(Erasure.of, reached))
 
 
-def add_deletion_agent(runtime: Runtime, index: Index) -> None:
+def add_deletion_agent(runtime: Runtime, store: ClusterStore) -> None:
     topic = runtime.topics.deletions
-    eraser = Eraser(runtime, index, Retrying(runtime.health, topic))
+    eraser = Eraser(runtime, store, Retrying(runtime.health, topic))
 
-    @runtime.agent(topic, tweets_in, wait_s=_EVERY_S, stateless=True)
-    async def delete(batches: Batches[InContext]) -> None:
+    @runtime.agent(topic, _deletions_in, wait_s=_EVERY_S, stateless=True)
+    async def delete(batches: Batches[Deletion]) -> None:
         async for batch in batches:
-            deletions = [item.tweet for _, item in batch]
-            await eraser.ask(index.remember, deletions, False)
+            deletions = [deletion for _, deletion in batch]
+            await eraser.ask(store.remember, deletions, False)
             await asyncio.sleep(LEASE_S)
             await eraser.erase(deletions)
+
+
+def _deletions_in(record: Record) -> Iterable[Deletion | BadRecordError]:
+    return wire.decode_deletions(record.value or b"")

@@ -1,112 +1,154 @@
-"""The agent that labels tweets, stores them, and passes on what was stored."""
+"""The agent that reconciles tweets, labels and stores them, and passes on what was stored."""
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 
 import msgspec
 
 from moodwire import metrics
-from moodwire.ports import Index, Receipt
-from moodwire.records import InContext, Result, Tweet
-from moodwire.streams.cluster import erasing, versions, wire
+from moodwire.ports import ClusterStore, Receipt
+from moodwire.records import THREADS, Erasure, InContext, Parent, Post, Result, Tweet
+from moodwire.streams.brands import Brands, CurrentBrands
+from moodwire.streams.cluster import erasing, wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
 from moodwire.streams.labelling import Labelling
-from moodwire.streams.shifts.votes import voices
+from moodwire.streams.lifecycle import CONFLICT, Deletions, edited_reposts, reconcile
+from moodwire.streams.shifts.votes import votes_of
+from moodwire.streams.windows import not_after
 
-_TAKEN = "the id belongs to an earlier tweet with another text; give each its own id, or none"
 _json = msgspec.json.Encoder().encode
 
 
 class LabelAgent:
-    def __init__(self, runtime: Runtime, labelling: Labelling, index: Index) -> None:
-        self._runtime, self._labelling, self._index = runtime, labelling, index
-        self._ask = Retrying(runtime.health, runtime.topics.contexts)
-        self._eraser = erasing.Eraser(runtime, index, self._ask)
+    def __init__(
+        self, runtime: Runtime, labelling: Labelling, current: CurrentBrands, store: ClusterStore
+    ) -> None:
+        self._runtime, self._labelling, self._current = runtime, labelling, current
+        self._store, topic = store, runtime.topics.contexts
+        self._ask = Retrying(runtime.health, topic)
+        self._ask_kafka = Retrying(runtime.health, topic, server="kafka")
+        self._eraser = erasing.Eraser(runtime, store, self._ask)
         # Off the event loop, which also serves commits and rebalances.
         self._model_thread = ThreadPoolExecutor(1, "model")
         # Twice the usual wait: the model and the search server each cost milliseconds a call.
         wait_s = 2 * runtime.settings.batch_wait_ms / 1000
-        runtime.agent(runtime.topics.contexts, tweets_in, wait_s, stateless=True)(self._label)
+        runtime.agent(topic, tweets_in, wait_s, stateless=True)(self._loop)
 
-    async def _label(self, batches: Batches[InContext]) -> None:
+    async def _loop(self, batches: Batches[InContext]) -> None:
         runtime, size = self._runtime, self._runtime.settings.batch_size
-        in_thread = asyncio.get_running_loop().run_in_executor
         async for placed in batches:
             # An erasure has done its work once it has passed the windows.
-            posts = [p for _, p in runtime.in_time_order(placed) if p.tweet.action != "delete"]
-            for start in range(0, len(posts), size):
-                batch = await self._latest_versions(posts[start : start + size])
-                items, results = await in_thread(self._model_thread, self._labelling, batch)
-                await self._pass_on(items, results, await self._store(batch, results))
+            items = [
+                i for _, i in runtime.in_time_order(placed) if not isinstance(i.tweet, Erasure)
+            ]
+            for start in range(0, len(items), size):
+                await self._process(items[start : start + size])
 
-    async def _latest_versions(self, batch: list[InContext]) -> list[InContext]:
-        edits, others = versions.doubtful(batch)
-        stored = await self._ask(self._index.versions, edits, others) if edits or others else []
-        return await self._reconcile(batch, stored)
+    async def _process(self, batch: list[InContext]) -> None:
+        tweets, brands = [item.tweet for item in batch], self._current.brands
+        known: dict[str, Tweet] = {**await self._ask(self._store.known, tweets)}
+        asked_s, deletions = time.monotonic(), await self._eraser.erase_deleted(tweets)
+        fresh, repeats = await self._reconcile(batch, known, deletions)
+        items, results = await asyncio.get_running_loop().run_in_executor(
+            self._model_thread, self._labelling, fresh, brands
+        )
+
+        # A repeat is written and announced again, since its first worker may have died midway.
+        parents, receipt = [i.tweet for i in fresh if isinstance(i.tweet, Parent)], Receipt()
+        await self._ask(self._store.write, [*results, *repeats], parents, receipt)
+        if time.monotonic() - asked_s > erasing.LEASE_S:
+            deletions = await self._eraser.erase_deleted(tweets)
+            for result in filter(deletions.reach, [*results, *repeats]):
+                receipt.strike(result.id)
+        unseen = [item for item in items if item.tweet.id in receipt.earlier]
+        await self._reconcile(unseen, {**receipt.earlier}, Deletions())
+        await self._edit_reposts([known[t.id] for t in tweets if t.version and t.id in known])
+
+        new = [result for result in results if result.id in receipt.new]
+        if (latest := await self._ask_kafka(self._current.refresh)) is not brands:
+            new = await self._match_again(items, new, latest)
+        await self._pass_on(batch, new, receipt, results, latest)
+        if items:
+            metrics.count_stored(items, new)
 
     async def _reconcile(
-        self, batch: Sequence[InContext], stored: Sequence[Tweet | Result]
-    ) -> list[InContext]:
-        kept, outdated, impostors = versions.reconcile(batch, stored)
-        await self._eraser.forget(outdated)  # an edit may have other keys than what it replaces
-        await self._runtime.refuse(
-            "index", [Refusal(_TAKEN, f"id {t.id}", _json(t)) for t in impostors]
-        )
-        return kept
+        self, batch: Sequence[InContext], known: dict[str, Tweet], deletions: Deletions
+    ) -> tuple[list[InContext], list[Result]]:
+        """What is to be stored, and what the repeats repeat.
 
-    async def _store(self, batch: list[InContext], results: list[Result]) -> Receipt:
-        """Write all that is not deleted. The receipt names nothing that is."""
-        tweets, receipt, asked_s = [item.tweet for item in batch], Receipt(), time.monotonic()
-        if gone := await self._remove_deleted(tweets):
-            results = [result for result in results if result.id not in gone]
-        parents = [t for t in tweets if t.action == "context" and t.id not in gone]
-        await self._ask(self._index.write, results, parents, receipt)
-        if time.monotonic() - asked_s > erasing.LEASE_S:
-            for id in await self._remove_deleted([t for t in tweets if t.id not in gone]):
-                receipt.strike(id)
-        return receipt
+        The windows had each tweet before anyone knew what it was, so they are put right here.
+        """
+        tweets = [item.tweet for item in batch if isinstance(item.tweet, Post | Parent)]
+        fresh, repeats, outdated, refusals = {}, {}, [], []
+        for item, outcome in zip(batch, reconcile(tweets, known, deletions), strict=True):
+            tweet, (verdict, earlier) = item.tweet, outcome
+            if outcome.is_kept:
+                fresh[tweet.id] = item
+            elif verdict == "conflict":
+                refusals.append(Refusal(f"the id {CONFLICT}", f"id {tweet.id}", _json(tweet)))
+            elif isinstance(tweet, Post):
+                metrics.skipped.labels(verdict).inc()
+            if earlier and verdict == "edit":
+                outdated.append(earlier)
+                for thread, window in zip(THREADS, item.threads, strict=True):
+                    setattr(item, thread, not_after(window, tweet.created_at))
+            elif earlier and verdict == "repeated":
+                if tweet.id != earlier.id or tweet.version < earlier.version:
+                    outdated.append(tweet)
+                if isinstance(tweet, Post) and isinstance(earlier, Result):
+                    repeats[earlier.id] = earlier
+        await self._eraser.forget(map(Erasure.of_version, outdated))
+        await self._runtime.refuse("index", refusals)
+        return list(fresh.values()), [r for id, r in repeats.items() if id not in fresh]
 
-    async def _remove_deleted(self, tweets: Sequence[Tweet]) -> set[str]:
-        times = await self._ask(self._index.deletions, tweets)
-        if deleted := [tweet for tweet in tweets if times and tweet.is_deleted(times)]:
-            deletions = [
-                Tweet(id, "", None, datetime.fromtimestamp(times[id], UTC)) for id in times
-            ]
-            await self._eraser.confirm(deletions, deleted)
-            await self._eraser.forget(deleted)
-            await self._eraser.erase(deletions)  # a worker may have died just after writing them
-        return {tweet.id for tweet in deleted}
+    async def _edit_reposts(self, edits: Sequence[Tweet]) -> None:
+        if edits:
+            reposts = await self._ask(self._store.reposts, [edit.id for edit in edits])
+            posts = edited_reposts(reposts, edits)
+            placed = [(0, InContext(post, received_s=time.time())) for post in posts]
+            await self._runtime.forward(placed, self._runtime.topics.by("author"), "author")
+
+    async def _match_again(
+        self, items: Sequence[InContext], new: list[Result], brands: Brands
+    ) -> list[Result]:
+        """The catalogue changed under this batch, and the job on past tweets may have missed it."""
+        by_id = {item.tweet.id: item for item in items}
+
+        def tag(result: Result) -> bool:
+            return brands.retag(result, by_id[result.id])
+
+        await self._ask(self._store.update, list(filter(tag, new)), tag)
+        return new
 
     async def _pass_on(
-        self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
+        self,
+        batch: Sequence[InContext],
+        new: list[Result],
+        receipt: Receipt,
+        results: Sequence[Result],
+        brands: Brands,
     ) -> None:
-        """A repeat is announced as it was stored, since its first worker may have died before."""
-        runtime, arrival_s = self._runtime, {item.tweet.id: item.received_s for item in items}
-        new = [result for result in results if result.id in receipt.new]
-        repeats = list(receipt.earlier.values())
+        runtime, repeats = self._runtime, list(receipt.earlier.values())
+        arrival_s = {id: item.received_s for item in batch for id in item.tweet.ids}
         refusals = [
             Refusal(receipt.refused[result.id], f"id {result.id}", _json(result))
             for result in results
             if result.id in receipt.refused
         ]
-        heard = [
-            (0, voice.brand, voice)
+        votes = [
+            (0, vote.brand, vote)
             for part in (new, repeats)
-            for voice in voices(
-                part, [arrival_s[r.id] for r in part], self._labelling.brands, part is repeats
+            for vote in votes_of(
+                part, [arrival_s.get(r.id, math.inf) for r in part], brands, again=part is repeats
             )
         ]
+        labeled = [(result.id.encode(), _json(result)) for result in new + repeats]
         await asyncio.gather(
-            runtime.send(wire.route(heard, runtime.topics.by("brand"), runtime.partitions)),
-            runtime.publish(
-                runtime.topics.labeled, [(r.id.encode(), _json(r)) for r in new + repeats]
-            ),
+            runtime.send(wire.route(votes, runtime.topics.by("brand"), runtime.partitions)),
+            runtime.publish(runtime.topics.labeled, labeled),
             runtime.refuse("index", refusals),
-            self._reconcile([item for item in items if item.tweet.id in receipt.earlier], repeats),
         )
-        if items:
-            metrics.count_stored(items, new)

@@ -1,10 +1,10 @@
-"""Calls the search server, off the event loop, for as long as it takes."""
+"""Calls a server, off the event loop, for as long as it takes."""
 
 import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ParamSpec, TypeVar
+from typing import Literal, ParamSpec, TypeVar
 
 import tenacity
 
@@ -25,6 +25,7 @@ class Retrying:
 
     health: Health
     agent: str
+    server: Literal["search", "kafka"] = "search"
 
     async def __call__(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         retry = tenacity.AsyncRetrying(
@@ -36,10 +37,10 @@ class Retrying:
         try:
             return await retry(asyncio.to_thread, call, *args, **kwargs)
         finally:
-            self.health.waits("search", False, self.agent)
+            self.health.waits(self.server, False, self.agent)
 
     def _report(self, state: tenacity.RetryCallState) -> None:
         assert state.outcome
-        metrics.index_retries.inc()
-        self.health.waits("search", True, self.agent)
+        metrics.index_retries.inc(self.server == "search")
+        self.health.waits(self.server, True, self.agent)
         log.warning("%s; trying again in %g s", state.outcome.exception(), state.upcoming_sleep)

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from moodwire.records import InContext, Thread, Window
 from moodwire.streams.cluster import wire
-from moodwire.streams.windows import Departures, Windows
+from moodwire.streams.conversations import BrandsIn
+from moodwire.streams.windows import EvictedIds, Windows, no_brands
 
 _PAGE = b"\xff"  # starts no UTF-8 text, so no window's key
 _PAGE_IDS = 2000
@@ -20,9 +21,9 @@ class SavedWindows:
     The embedded runner needs none, since its store stops a repeat before the windows.
     """
 
-    def __init__(self, thread: Thread, max_keys: int) -> None:
-        self._departures, self._most_ids = Departures(), max(max_keys, _FEWEST_IDS)
-        self._windows = Windows(thread, max_keys, self._departures)
+    def __init__(self, thread: Thread, max_keys: int, brands_in: BrandsIn = no_brands) -> None:
+        self._evicted, self._most_ids = EvictedIds(), max(max_keys, _FEWEST_IDS)
+        self._windows = Windows(thread, max_keys, brands_in, self._evicted)
         self._pages: OrderedDict[int, tuple[str, ...]] = OrderedDict()
         self._paged = self._last_page = 0
 
@@ -42,13 +43,13 @@ class SavedWindows:
         if not key.startswith(_PAGE):
             self._windows.restore(key.decode(), wire.decode_window(value) if value else ())
         elif value:
-            self._keep(int(key[1:]), wire.decode_departures(value))
+            self._keep(int(key[1:]), wire.decode_evicted(value))
         else:
             self._drop(int(key[1:]))
 
     def _turn_pages(self) -> Iterator[tuple[bytes, bytes | None]]:
-        departed = iter(self._departures.take_new().items())
-        while page := dict(itertools.islice(departed, _PAGE_IDS)):
+        evicted = iter(self._evicted.take_new().items())
+        while page := dict(itertools.islice(evicted, _PAGE_IDS)):
             self._keep(self._last_page + 1, page)
             yield _PAGE + b"%d" % self._last_page, wire.encode(page)
         while self._paged > self._most_ids:
@@ -58,9 +59,9 @@ class SavedWindows:
     def _keep(self, number: int, page: dict[str, int]) -> None:
         self._paged += len(page) - len(self._pages.get(number, ()))
         self._pages[number], self._last_page = tuple(page), max(self._last_page, number)
-        self._departures.edits |= page
+        self._evicted.versions |= page
 
     def _drop(self, number: int) -> None:
         for id in self._pages.pop(number, ()):
-            self._departures.edits.pop(id, None)
+            self._evicted.versions.pop(id, None)
             self._paged -= 1

@@ -1,14 +1,17 @@
 """The agent that runs each brand's detector, whose state is kept in a Faust table."""
 
 import asyncio
+import functools
 import logging
 from collections.abc import Iterator
 
 from moodwire.errors import BadRecordError, UnavailableError
+from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.runtime import Batches, Record, Runtime, Table
-from moodwire.streams.shifts.alerts import Alerts, BrandState
-from moodwire.streams.shifts.votes import Voice
+from moodwire.streams.shifts.alerts import Alerts
+from moodwire.streams.shifts.state import BrandState
+from moodwire.streams.shifts.votes import Vote
 
 log = logging.getLogger(__name__)
 
@@ -48,20 +51,21 @@ class BrandTable(Table[_SavedBrands]):
 
 
 class ShiftAgent:
-    def __init__(self, runtime: Runtime, alerts: Alerts) -> None:
+    def __init__(self, runtime: Runtime, alerts: Alerts, current: CurrentBrands) -> None:
+        self._current = current
+        self._is_ours = functools.partial(runtime.has_key, runtime.topics.by("brand"))
         self._runtime, self._alerts, self._table = runtime, alerts, BrandTable(runtime)
         self._lock = asyncio.Lock()  # between the agent, the timer and a rebalance
         self._holding = False  # whether `alerts` has the table's brands
         runtime.on_hand_over(self._hand_over)
-        runtime.agent(runtime.topics.by("brand"), _voices_in, wait_s=_EVERY_S)(self._hear)
+        runtime.agent(runtime.topics.by("brand"), _votes_in, wait_s=_EVERY_S)(self._hear)
         runtime.task(self._keep_time)
 
-    async def _hear(self, batches: Batches[tuple[int, Voice]]) -> None:
+    async def _hear(self, batches: Batches[tuple[int, Vote]]) -> None:
         async for batch in batches:
             async with self._lock:
                 self._take_over()
-                self._alerts.hear_once([numbered for _, numbered in batch])
-                self._alerts.advance(HOLD_S)
+                self._alerts.detectors.hear_once([numbered for _, numbered in batch])
                 await self._save()
 
     async def _keep_time(self) -> None:
@@ -73,16 +77,25 @@ class ShiftAgent:
                     await self._tick()
 
     async def _tick(self) -> None:
-        self._alerts.advance(HOLD_S)
+        """Nothing is judged until the catalogue's changes have been seen to."""
+        alerts = self._alerts
+        try:
+            await asyncio.to_thread(alerts.rematching.follow, self._current.brands, self._is_ours)
+            if alerts.rematching.is_busy:
+                await asyncio.to_thread(alerts.rematching.work, _EVERY_S, HOLD_S)
+        except UnavailableError as error:
+            log.warning("%s; past tweets wait to be matched", error)
+        if alerts.rematching.follows(self._current.brands):
+            alerts.detectors.advance(HOLD_S)
         await self._save()
         try:
-            await asyncio.to_thread(self._alerts.deliver, _EVERY_S)
+            await asyncio.to_thread(alerts.deliver, _EVERY_S)
         except UnavailableError as error:
             log.warning("%s; a shift waits to be stored", error)
         await self._save()
 
     async def _save(self) -> None:
-        changes = self._alerts.take_changes().items()
+        changes = self._alerts.states.take_changes().items()
         await self._runtime.send([self._table.put(brand, state) for brand, state in changes])
 
     async def _hand_over(self) -> None:
@@ -97,6 +110,6 @@ class ShiftAgent:
             self._alerts.restore({brand: self._table[brand] for brand in self._table})
 
 
-def _voices_in(record: Record) -> Iterator[tuple[int, Voice] | BadRecordError]:
-    for found in wire.decode_batch(record.value or b"", Voice):
-        yield (record.offset, found) if isinstance(found, Voice) else found
+def _votes_in(record: Record) -> Iterator[tuple[int, Vote] | BadRecordError]:
+    for found in wire.decode_votes(record.value or b""):
+        yield (record.offset, found) if isinstance(found, Vote) else found

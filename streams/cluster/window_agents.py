@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from moodwire.errors import BadRecordError
-from moodwire.records import InContext, Thread, Tweet
+from moodwire.records import Deletion, Event, InContext, Thread, Tweet
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.runtime import (
     Batches,
@@ -16,19 +16,19 @@ from moodwire.streams.cluster.runtime import (
     tweets_in,
 )
 from moodwire.streams.cluster.saved_windows import SavedWindows
-from moodwire.streams.conversations import Conversations
+from moodwire.streams.conversations import BrandsIn, Conversations
 
 # From a record's value, place and time.
-DecodeTweets = Callable[[bytes, str, float], Iterable[Tweet | BadRecordError]]
+DecodeTweets = Callable[[bytes, str, float], Iterable[Event | BadRecordError]]
 
 
 class WindowTable(Table[SavedWindows]):
     """`table[key]` is the window of that author, hashtag or conversation."""
 
-    def __init__(self, runtime: Runtime, thread: Thread) -> None:
+    def __init__(self, runtime: Runtime, thread: Thread, brands_in: BrandsIn) -> None:
         max_keys = max(1, runtime.settings.window_keys // runtime.partitions)
         changelog = runtime.topics.changelog(thread)
-        super().__init__(runtime, changelog, lambda: SavedWindows(thread, max_keys))
+        super().__init__(runtime, changelog, lambda: SavedWindows(thread, max_keys, brands_in))
 
     def attach(self, batch: Iterable[Placed]) -> list[wire.Outgoing]:
         """Give each tweet its key's window, and add it there. Returns the changelog records."""
@@ -42,32 +42,34 @@ class WindowTable(Table[SavedWindows]):
         ]
 
 
-def add_window_agents(runtime: Runtime, decode: DecodeTweets) -> None:
+def add_window_agents(runtime: Runtime, decode: DecodeTweets, brands_in: BrandsIn) -> None:
     topics, conversations = runtime.topics, Conversations(runtime.settings.window_keys)
 
-    def unpack(record: Record) -> Iterator[InContext | BadRecordError]:
+    def unpack(record: Record) -> Iterator[InContext | Deletion | BadRecordError]:
         time_s = record.timestamp / 1000
         for found in decode(record.value or b"", place(record), time_s):
             yield InContext(found, received_s=time_s) if isinstance(found, Tweet) else found
 
     @runtime.agent(topics.tweets, unpack)
-    async def intake(batches: Batches[InContext]) -> None:
+    async def intake(batches: Batches[InContext | Deletion]) -> None:
         async for batch in batches:
-            posts = runtime.in_time_order([p for p in batch if p[1].tweet.action != "delete"])
+            posts = runtime.in_time_order([(n, i) for n, i in batch if isinstance(i, InContext)])
             for _, item in posts:
                 conversations.join(item.tweet)
             await runtime.forward(posts, topics.by("author"), "author")
-            deletions = [p for p in batch if p[1].tweet.action == "delete"]
-            await runtime.forward(deletions, topics.deletions, "author")
+            deletions = [(n, None, event) for n, event in batch if isinstance(event, Deletion)]
+            await runtime.send(wire.route(deletions, topics.deletions, runtime.partitions))
 
-    _add_window_agent(runtime, "author", topics.by("hashtag"), "hashtag")
-    _add_window_agent(runtime, "hashtag", topics.by("conversation"), "conversation")
+    _add_window_agent(runtime, "author", topics.by("hashtag"), "hashtag", brands_in)
+    _add_window_agent(runtime, "hashtag", topics.by("conversation"), "conversation", brands_in)
     # By author, so that the labeler finds most vectors in its cache.
-    _add_window_agent(runtime, "conversation", topics.contexts, "author")
+    _add_window_agent(runtime, "conversation", topics.contexts, "author", brands_in)
 
 
-def _add_window_agent(runtime: Runtime, thread: Thread, target: str, target_key: Thread) -> None:
-    table = WindowTable(runtime, thread)
+def _add_window_agent(
+    runtime: Runtime, thread: Thread, target: str, target_key: Thread, brands_in: BrandsIn
+) -> None:
+    table = WindowTable(runtime, thread, brands_in)
 
     @runtime.agent(runtime.topics.by(thread), tweets_in)
     async def attach_windows(batches: Batches[InContext]) -> None:

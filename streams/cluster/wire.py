@@ -1,25 +1,24 @@
 """What the agents write for each other: batches of tweets, and windows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from types import GenericAlias
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
 from moodwire.errors import BadRecordError, check_format
-from moodwire.records import Window
+from moodwire.records import Deletion, InContext, Window
+from moodwire.streams.cluster import former
+from moodwire.streams.shifts.votes import Vote
 from moodwire.topics import partition_of
 
-T = TypeVar("T")
-
-# Each value is one byte, the format, and then MessagePack. Format 2 added the departures.
-FORMAT = 2
+# Each value is one byte, the format, and then MessagePack.
+FORMAT = 3
 _DEAD_LETTER_FORMAT = 1
 MAX_RECORD_BYTES = 900_000  # the broker takes a million
 _DEAD_LETTER_CHARS = 100_000  # JSON may need six bytes for one
 _windows = msgspec.msgpack.Decoder(Window)
-_departures = msgspec.msgpack.Decoder(dict[str, int])
+_evicted = msgspec.msgpack.Decoder(dict[str, int])
 _encode = msgspec.msgpack.Encoder().encode
 _HEAD = bytes([FORMAT])
 
@@ -61,21 +60,43 @@ def encode(content: object) -> bytes:
     return _HEAD + _encode(content)
 
 
-def decode_batch(value: bytes, kind: type[T]) -> Sequence[T | BadRecordError]:
+def decode_tweets(value: bytes) -> Sequence[InContext | BadRecordError]:
+    if _is_former(value):
+        return _batch(value, list[former.Item], lambda item: [item.in_context()])
+    return _batch(value, list[InContext])
+
+
+def decode_deletions(value: bytes) -> Sequence[Deletion | BadRecordError]:
+    if _is_former(value):
+        return _batch(value, list[former.Item], former.Item.deletions)
+    return _batch(value, list[Deletion])
+
+
+def decode_votes(value: bytes) -> Sequence[Vote | BadRecordError]:
+    return _batch(value, list[Vote])
+
+
+def _is_former(value: bytes) -> bool:
+    return value[:1] == b"\2"
+
+
+def _batch(
+    value: bytes, kind: Any, convert: Callable[[Any], Iterable[Any]] | None = None
+) -> Sequence[Any]:
     payload = _payload(value, "a record between the agents")
     try:
-        batch: list[T] = msgspec.msgpack.decode(payload, type=GenericAlias(list, kind))
+        batch: list[Any] = msgspec.msgpack.decode(payload, type=kind)
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         return [BadRecordError(f"not a batch that moodwire wrote ({error})")]
-    return batch
+    return [new for old in batch for new in convert(old)] if convert else batch
 
 
 def decode_window(value: bytes) -> Window:
     return _windows.decode(_payload(value, "a window in the changelog"))
 
 
-def decode_departures(value: bytes) -> dict[str, int]:
-    return _departures.decode(_payload(value, "a list of ids in the changelog"))
+def decode_evicted(value: bytes) -> dict[str, int]:
+    return _evicted.decode(_payload(value, "a list of ids in the changelog"))
 
 
 def _payload(value: bytes, what: str) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from moodwire.streams.shifts.votes import MOODS, Tally, Votes
+from moodwire.streams.shifts.votes import MOODS, MoodSum, Tally
 
 _FEWEST_HOURS, _FEWEST_VOTES = 2, 150
 _HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more than so many votes
@@ -30,7 +30,7 @@ class NormalMood(Struct, array_like=True):
 
 def normal_moods(hours: Mapping[int, Tally], now: int) -> dict[str, dict[str, NormalMood]]:
     """By mood, for each scorer with enough history. Hours are counted from 1970."""
-    by_scorer: dict[str, dict[int, tuple[Votes, Votes]]] = defaultdict(dict)
+    by_scorer: dict[str, dict[int, tuple[MoodSum, MoodSum]]] = defaultdict(dict)
     for hour, tally in hours.items():
         for scorer, votes in tally.votes.items():
             by_scorer[scorer][hour] = votes
@@ -44,7 +44,7 @@ def normal_moods(hours: Mapping[int, Tally], now: int) -> dict[str, dict[str, No
     return moods
 
 
-def _normal_mood(slots: list[int], rows: Sequence[Votes], count: float, now: int) -> NormalMood:
+def _normal_mood(slots: list[int], rows: Sequence[MoodSum], count: float, now: int) -> NormalMood:
     weights = [row.count / (1 + row.count / _HOUR_WORTH) for row in rows]
     means = [row.scores / row.count for row in rows]
     usual = _by_time_of_day(slots, means, weights)

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from moodwire.records import KINDS, Sensitivity, Shift
+from moodwire.records import KINDS, Ending, Sensitivity, Shift
 from moodwire.streams.shifts.baseline import Normal, NormalMood, normal_moods, normal_rate
 from moodwire.streams.shifts.evidence import TUNINGS, mood_step, volume_step
 from moodwire.streams.shifts.incident import Incident
-from moodwire.streams.shifts.votes import HOUR_S, MOODS, Ballot, Tally, Voice
+from moodwire.streams.shifts.votes import HOUR_S, MOODS, Tally, Vote, VoteFilter
 
 MOMENT_S = 10
 _LATEST_VOTE_S, _LATEST_POST_S = 900, 60  # how far behind the clock a tweet may be, and count
 _MOST_WAITING = 5000
 _HISTORY_HOURS = 7 * 24
+HISTORY_S = _HISTORY_HOURS * HOUR_S
 _SILENCE_TWEETS, _SILENCE_RANGE_S = 30, (HOUR_S / 2, 6 * HOUR_S)
 
 
@@ -24,7 +25,7 @@ class _Waiting(Tally):
 
 class Detector(Struct):
     incidents: list[Incident]
-    ballot: Ballot = field(default_factory=Ballot)
+    filter: VoteFilter = field(default_factory=VoteFilter, name="ballot")
     waiting: dict[int, _Waiting] = field(default_factory=dict)  # by the moment's start
     clock_s: int | None = None  # the start of the last moment that was judged
     hours: dict[int, Tally] = field(default_factory=dict)
@@ -36,8 +37,8 @@ class Detector(Struct):
     def of(cls, brand: str) -> "Detector":
         return cls([Incident(brand, kind) for kind in KINDS])
 
-    def hear(self, voice: Voice, wall_s: float) -> None:
-        moment = int(voice.time_s // MOMENT_S) * MOMENT_S
+    def hear(self, vote: Vote, wall_s: float) -> None:
+        moment = int(vote.time_s // MOMENT_S) * MOMENT_S
         behind_s = 0 if self.clock_s is None else max(0, self.clock_s - moment)
         if behind_s > _LATEST_VOTE_S:
             return
@@ -45,7 +46,7 @@ class Detector(Struct):
         if tally is None:
             tally = self.waiting[moment + behind_s] = _Waiting()
         tally.touched_s, posts = wall_s, (tally.posts, tally.fresh)
-        self.ballot.cast(voice, tally)
+        self.filter.cast(vote, tally)
         if behind_s > _LATEST_POST_S:  # a backlog is not a surge
             tally.posts, tally.fresh = posts
 
@@ -62,8 +63,32 @@ class Detector(Struct):
     def fall_silent(self, quiet_s: float) -> Iterator[Shift]:
         """End the shifts, if a pause of `quiet_s` is too long for this brand to be chance."""
         if quiet_s > self._silence_s():
-            for incident in self.incidents:
-                yield from self._noted(incident.end("silence"))
+            yield from self.end_all("silence")
+
+    def end_all(self, ending: Ending) -> Iterator[Shift]:
+        for incident in self.incidents:
+            yield from self._noted(incident.end(ending))
+
+    def catch_up(self, sensitivity: Sensitivity, keep_last: bool) -> Iterator[Shift]:
+        """Judge stored tweets, which come in order. The last moment may have more to come."""
+        for moment in sorted(self.waiting)[: -1 if keep_last else None]:
+            yield from self._judge(moment, self.waiting.pop(moment), sensitivity)
+
+    @property
+    def first_fresh_s(self) -> float:
+        return min((s for s, tally in self.waiting.items() if tally.fresh), default=math.inf)
+
+    def carry_on_from(self, old: "Detector", until_s: float) -> None:
+        """Take its open incidents, and the votes that our history, up to `until_s`, lacks."""
+        start_s = max(min(until_s, old.first_fresh_s), self.clock_s or -math.inf)
+        self.waiting = {moment: t for moment, t in old.waiting.items() if moment >= start_s}
+        self.filter.counted |= old.filter.counted
+        for n, theirs in enumerate(old.incidents):
+            if theirs.shift and theirs.shift.live:
+                self.incidents[n] = theirs
+            self.incidents[n].fresh_evidence = theirs.fresh_evidence
+        if self.clock_s is not None:
+            self._learn(self.clock_s // HOUR_S)
 
     def _silence_s(self) -> float:
         shortest, longest = _SILENCE_RANGE_S

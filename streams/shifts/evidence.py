@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from moodwire.records import Sensitivity
 from moodwire.streams.shifts.baseline import Normal, NormalMood
-from moodwire.streams.shifts.votes import Tally, Votes
+from moodwire.streams.shifts.votes import MoodSum, Tally
 
 
 class Tuning(NamedTuple):
@@ -56,7 +56,7 @@ def volume_step(posts: int, minutes: float, normal: Normal, tuning: Tuning) -> S
     return Step(minutes, posts, normal.usual * minutes, rise * worth, calm * worth)
 
 
-def _binomial(votes: Votes, mean: float, effect: float) -> float:
+def _binomial(votes: MoodSum, mean: float, effect: float) -> float:
     mean = min(mean, 0.98)
     risen, others = min(mean + effect, 0.995), votes.count - votes.scores
     return votes.scores * math.log(risen / mean) + others * math.log((1 - risen) / (1 - mean))

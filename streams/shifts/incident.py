@@ -2,11 +2,10 @@
 
 import hashlib
 from datetime import UTC, datetime
-from typing import Literal
 
 from msgspec import Struct, structs
 
-from moodwire.records import Kind, Sensitivity, Shift
+from moodwire.records import Ending, Kind, Sensitivity, Shift
 from moodwire.streams.shifts.cusum import Stretch, extend
 from moodwire.streams.shifts.evidence import TUNINGS, Step
 from moodwire.streams.shifts.votes import HOUR_S
@@ -71,7 +70,7 @@ class Incident(Struct):
             return self.shift
         return None
 
-    def end(self, ending: Literal["recovered", "silence", "new baseline"]) -> Shift | None:
+    def end(self, ending: Ending) -> Shift | None:
         shift, rise, calm = self.shift, self.rise, self.calm
         self.shift, self.rise, self.calm, self.fresh_evidence = None, None, None, 0.0
         if not (shift and rise):

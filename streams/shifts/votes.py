@@ -15,7 +15,7 @@ _AUTHOR_REST_S, _WORDING_REST_S = HOUR_S, 6 * HOUR_S
 _REMEMBERED = 8_000  # ids, authors and wordings, for each brand
 
 
-class Voice(Struct, array_like=True, gc=False):
+class Vote(Struct, array_like=True, gc=False):
     """All that the detector learns of a tweet. Id, author and wording are checksums."""
 
     brand: str
@@ -30,7 +30,7 @@ class Voice(Struct, array_like=True, gc=False):
     again: bool = False  # the tweet was stored before, so it has most likely been heard
 
 
-class Votes(Struct, array_like=True, gc=False):
+class MoodSum(Struct, array_like=True, gc=False):
     """For one mood. Labels are what we report; the scores, which say more, are what we test."""
 
     count: int = 0
@@ -49,31 +49,32 @@ class Tally(Struct, array_like=True):
     posts: int = 0  # at most one for each author
     fresh: int = 0  # those of them that were fresh
     # For each scorer, since each has its own habits.
-    votes: dict[str, tuple[Votes, Votes]] = field(default_factory=dict)
+    votes: dict[str, tuple[MoodSum, MoodSum]] = field(default_factory=dict)
 
-    def votes_of(self, scorer: str) -> tuple[Votes, Votes]:
-        return self.votes.get(scorer) or self.votes.setdefault(scorer, (Votes(), Votes()))
+    def by(self, scorer: str) -> tuple[MoodSum, MoodSum]:
+        return self.votes.get(scorer) or self.votes.setdefault(scorer, (MoodSum(), MoodSum()))
 
     def add(self, other: "Tally") -> None:
         self.posts += other.posts
         self.fresh += other.fresh
         for scorer, moods in other.votes.items():
-            for ours, theirs in zip(self.votes_of(scorer), moods, strict=True):
+            for ours, theirs in zip(self.by(scorer), moods, strict=True):
                 ours.add(*structs.astuple(theirs))
 
 
-def voices(
+def votes_of(
     results: Sequence[Result], received_s: Sequence[float], brands: Brands, again: bool = False
-) -> Iterator[Voice]:
+) -> Iterator[Vote]:
     for result, arrival_s in zip(results, received_s, strict=True):
-        for brand in brands.voted_for(result):
-            yield Voice(
-                brand,
+        for mention in brands.votes_in(result):
+            scores = mention.scores
+            yield Vote(
+                mention.brand,
                 result.time_s,
                 arrival_s - result.time_s < _FRESH_S,
                 f"{result.model} {result.model_version}",
-                result.label,
-                (result.scores.negative, result.scores.positive) if result.scores else (0, 0),
+                mention.label,
+                (scores.negative, scores.positive) if scores else (0, 0),
                 _checksum("id", result.id),
                 _checksum("author", result.author) if result.author else None,
                 _checksum("wording", fingerprint(result.text[:400])[:100]),
@@ -81,26 +82,26 @@ def voices(
             )
 
 
-class Ballot(Struct):
+class VoteFilter(Struct):
     """When each recent id, author and wording last counted, the most recently seen last."""
 
     counted: dict[int, int] = field(default_factory=dict)
     forgotten_s: int | None = None  # the latest time among those that it has had to drop
 
-    def cast(self, voice: Voice, tally: Tally) -> None:
+    def cast(self, vote: Vote, tally: Tally) -> None:
         """A tweet counts once, an author once an hour, and a wording votes once in six hours."""
-        time_s = int(voice.time_s)
-        if voice.again and self.forgotten_s is not None and time_s <= self.forgotten_s:
+        time_s = int(vote.time_s)
+        if vote.again and self.forgotten_s is not None and time_s <= self.forgotten_s:
             return
-        if not self._is_new(voice.id, time_s, 2**62):
+        if not self._is_new(vote.id, time_s, 2**62):
             return
-        if voice.author is not None and not self._is_new(voice.author, time_s, _AUTHOR_REST_S):
+        if vote.author is not None and not self._is_new(vote.author, time_s, _AUTHOR_REST_S):
             return
         tally.posts += 1
-        tally.fresh += voice.fresh
-        if voice.label is not None and self._is_new(voice.wording, time_s, _WORDING_REST_S):
-            for n, votes in enumerate(tally.votes_of(voice.scorer)):
-                votes.add(1, voice.label == MOODS[n], voice.scores[n], voice.scores[n] ** 2)
+        tally.fresh += vote.fresh
+        if vote.label is not None and self._is_new(vote.wording, time_s, _WORDING_REST_S):
+            for n, votes in enumerate(tally.by(vote.scorer)):
+                votes.add(1, vote.label == MOODS[n], vote.scores[n], vote.scores[n] ** 2)
 
     def _is_new(self, key: int, time_s: int, rest_s: int) -> bool:
         last_s = self.counted.pop(key, None)

@@ -3,8 +3,6 @@
 import json
 import time
 
-from moodwire.records import InContext, Tweet
-from moodwire.streams.cluster.versions import reconcile
 from moodwire.streams.cluster.wire import decode_window
 from tests.cluster.driver import documents
 from tests.files.posts import jetstream, uri, x_deletion, x_post, x_reply
@@ -105,15 +103,6 @@ def test_repeats_and_old_versions_change_neither_the_windows_nor_the_index(clust
     }
     assert {r.key.decode(): json.loads(r.value) for r in cluster.records("labeled")} == stored
     assert worker.metric("moodwire_tweets_total") == 1
-
-
-def test_a_tweet_takes_the_place_of_the_parent_that_it_was_in_the_same_batch():
-    parent, tweet = (
-        Tweet("1", "cut…", None, at(9), action="context"),
-        Tweet("1", "whole", None, at(0)),
-    )
-    kept, outdated, impostors = reconcile([InContext(parent), InContext(tweet)], [])
-    assert (kept, outdated, impostors) == ([InContext(Tweet("1", "whole", None, at(0)))], [], [])
 
 
 def test_a_deletion_that_passes_a_slow_write_still_erases_it(cluster, stand_in):

@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaProducer
 from cryptography.hazmat.primitives import serialization as keys
 from kafka import KafkaProducer
 
-from moodwire.connectors.kafka import TweetRecords
+from moodwire.connectors.kafka.tweets import TweetRecords
 from moodwire.errors import BadRecordError
 from tests import servers
 from tests.support import eventually, generated, jsonl, moodwire, needed, parsed, write_jsonl

@@ -11,20 +11,21 @@ import msgspec
 import pytest
 import trustme
 
-from moodwire.connectors.search.index import SearchIndex
+from moodwire.connectors.search.setup import open_indices, set_up
+from moodwire.connectors.search.store import SearchStore
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.model.labeler import Labeler
 from moodwire.ports import Receipt
-from moodwire.records import InContext, Tweet
+from moodwire.records import DeletePost, InContext, Post
 from moodwire.settings import Settings
 from tests.cluster.driver import documents
 from tests.cluster.stand_in import StandIn
 from tests.support import at, fetch
 
 TWEETS = [
-    Tweet("1", 'I love "it"\n#Acme', "ann", at(0)),
-    Tweet("at://did:plc:x/post/2", "Qué horror", None, at(40 * 86_400), lang="es"),
-    Tweet("3", "😡" * 30_000, "bob", at(-50 * 365 * 86_400)),
+    Post("1", 'I love "it"\n#Acme', "ann", at(0)),
+    Post("at://did:plc:x/post/2", "Qué horror", None, at(40 * 86_400), lang="es"),
+    Post("3", "😡" * 30_000, "bob", at(-50 * 365 * 86_400)),
 ]
 RESULTS = Labeler.load("vader")([InContext(tweet) for tweet in TWEETS])
 
@@ -39,6 +40,11 @@ def write(index, results):
     return receipt
 
 
+def opened(**given):
+    set_up(settings := Settings(**given))
+    return SearchStore(open_indices(settings))
+
+
 def speak_to(front, client):
     front.product = "Elasticsearch" if client == "elasticsearch-py" else None
 
@@ -46,9 +52,7 @@ def speak_to(front, client):
 @pytest.fixture
 def index(stand_in, client, prefix):
     speak_to(stand_in, client)
-    index = SearchIndex(Settings(elasticsearch_url=stand_in.url, prefix=prefix))
-    index.set_up()
-    return index
+    return opened(elasticsearch_url=stand_in.url, prefix=prefix)
 
 
 @pytest.fixture
@@ -128,13 +132,13 @@ def test_a_400_that_does_not_blame_the_document_is_waited_for(index, stand_in):
         write(index, RESULTS)
 
 
-def test_only_strangers_deletions_are_forgotten_and_only_after_a_week(index):
-    stranger, ours, from_x = (Tweet(id, "", None, at(0)) for id in ("at://a", "at://b", "7"))
-    index.remember([stranger, ours, from_x], ours=False)
-    index.remember([ours], ours=True)
-    for days, kept in ((6.9, {"at://a", "at://b", "7"}), (7.1, {"at://b", "7"})):
-        index.forget_strangers(time.time() + days * 86_400)
-        assert index.deletions([stranger, ours, from_x]).keys() == kept
+def test_only_blueskys_unmatched_deletions_are_forgotten_and_only_after_a_week(index):
+    ids = ["at://unmatched", "at://matched", "7"]
+    index.remember([DeletePost(id, at(0)) for id in ids], matched=False)
+    index.remember([DeletePost(ids[1], at(0))], matched=True)
+    for days, kept in ((6.9, ids), (7.1, ids[1:])):
+        index.forget_unmatched(time.time() + days * 86_400)
+        assert {d.id for d in index.deletions([Post(id, "") for id in ids])} == set(kept)
 
 
 def test_a_request_that_is_too_large_is_halved(index, stand_in, stored):
@@ -146,9 +150,9 @@ def test_a_request_that_is_too_large_is_halved(index, stand_in, stored):
 def test_a_newer_template_is_refused_by_name(index, search_url, prefix):
     newer = {"index_patterns": [f"{prefix}-tweets-2*"], "version": 99}
     fetch(f"{search_url}/_index_template/{prefix}-tweets", newer, "PUT")
-    for call in (index.check, index.set_up):
+    for call in (open_indices, set_up):
         with pytest.raises(MoodwireError, match="format 99"):
-            call()
+            call(Settings(elasticsearch_url=search_url, prefix=prefix))
 
 
 @pytest.mark.parametrize(
@@ -168,10 +172,8 @@ def test_tls_is_verified_and_the_login_is_sent(search_url, prefix, stored, clien
         untrusting = {"elasticsearch_url": front.url, "prefix": prefix, login: "s3cret"}
         trusting = untrusting | {"elasticsearch_ca_file": "ca.pem"}
         with pytest.raises(UnavailableError, match="certificate"):
-            SearchIndex(Settings(**untrusting))
+            opened(**untrusting)
         with pytest.raises(UnavailableError, match=r"401.*password or API key"):
-            SearchIndex(Settings(**trusting | {login: "wrong"})).set_up()
-        index = SearchIndex(Settings(**trusting))
-        index.set_up()
-        write(index, RESULTS)
+            opened(**trusting | {login: "wrong"})
+        write(opened(**trusting), RESULTS)
     assert len(stored()) == 3

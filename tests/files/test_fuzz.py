@@ -21,6 +21,7 @@ from moodwire.connectors.files.tables import separated_rows
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
+from moodwire.records import Deletion, Post
 from tests.files.test_reader import SAVED, read, workbook
 from tests.files.test_shapes import EXPORTS
 from tests.support import jsonl
@@ -60,9 +61,9 @@ def accounted(content):
     for tweet in tweets:
         assert tweet.id
         assert "\0" not in tweet.id
-        assert tweet.text or tweet.action == "delete"
+        assert isinstance(tweet, Deletion) or tweet.text
         assert msgspec.json.decode(msgspec.json.encode(tweet), type=type(tweet)) == tweet
-    return sum(tweet.action != "context" for tweet in tweets) + ledger.counts.total()
+    return sum(isinstance(tweet, Post) for tweet in tweets) + ledger.counts.total()
 
 
 @given(st.lists(RECORDS, max_size=4), st.sampled_from([jsonl, json.dumps]))

@@ -13,7 +13,7 @@ from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.shapes.columns import Columns
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.errors import MoodwireError
-from moodwire.records import Tweet
+from moodwire.records import Post
 from tests.support import at, jsonl
 
 CLEAN = (
@@ -22,8 +22,8 @@ CLEAN = (
     "1890000000000000002,Café is fine,bob,2024-03-14T00:00:00Z\n"
 )
 TWEETS = [
-    Tweet("1890000000000000001", 'Late, again "Acme"\nso sad 😡', "ann", at(5)),
-    Tweet("1890000000000000002", "Café is fine", "bob", at(13 * 86_400)),
+    Post("1890000000000000001", 'Late, again "Acme"\nso sad 😡', "ann", at(5)),
+    Post("1890000000000000002", "Café is fine", "bob", at(13 * 86_400)),
 ]
 
 
@@ -31,7 +31,7 @@ def read(ledger, *contents, **options):
     names = [f"{n}.txt" for n in range(len(contents))]
     for name, content in zip(names, contents, strict=True):
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [row.tweet for row in Reader(ledger, **options).in_order(names).drain()]
+    return [row.event for row in Reader(ledger, **options).in_order(names).drain()]
 
 
 def separated(separator):
@@ -202,7 +202,7 @@ def test_a_table_without_a_text_column_says_so(ledger):
     with pytest.raises(MoodwireError, match="--column text=HEADING"):
         read(ledger, "id,words\n1,hello\n")
     columns = Columns.parse(["text=Words", "author=By"], print)
-    assert read(ledger, "id,words,by\n1,hi,ann\n", columns=columns) == [Tweet("1", "hi", "ann")]
+    assert read(ledger, "id,words,by\n1,hi,ann\n", columns=columns) == [Post("1", "hi", "ann")]
     with pytest.raises(MoodwireError, match="no column 'By'"):
         read(ledger, "id,words\n1,hello\n", columns=columns)
 

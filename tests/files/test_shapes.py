@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.kafka import TweetRecords
+from moodwire.connectors.kafka.tweets import TweetRecords
 from moodwire.errors import BadRecordError
-from moodwire.records import Tweet
+from moodwire.records import Post
 from tests.files.posts import DID, jetstream, uri, x_deletion, x_post, x_reply
 from tests.files.test_reader import read
 from tests.support import at, jsonl, moodwire, parsed
@@ -61,7 +61,7 @@ def test_an_archive_gets_its_author_and_long_texts_from_the_files_beside_it(ledg
     for name, entry in parts.items():
         Path(f"{name}.js").write_text(f"window.YTD.x.part0 = {json.dumps([entry], indent=2)}")
     (row,) = Reader(ledger).in_order(["tweets.js"]).drain()
-    assert row.tweet == Tweet(ID, long, "ann", at(0), author_id="7")
+    assert row.event == Post(ID, long, "ann", at(0), author_id="7")
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -162,7 +162,7 @@ def test_notices_are_no_errors_and_a_broken_post_does_not_cost_its_page(ledger, 
 def test_each_form_of_deletion_reaches_its_tweet(ledger, deletion):
     kept = x_reply(x_post(NEXT, "kept", author_id="102"))
     tweets = read(ledger, jsonl([x_reply(x_post(ID, "gone")), kept]), jsonl([deletion]))
-    assert [tweet.text for tweet in tweets if tweet.action == "label"] == ["kept"]
+    assert [tweet.text for tweet in tweets if isinstance(tweet, Post)] == ["kept"]
 
 
 VALUES = [None, True, 7, -1, 10**400, 1e30, "", "x", "²", "9" * 30, "9" * 5000, [], [{}], {}]

@@ -9,7 +9,7 @@ import pytest
 
 from moodwire.model import folder
 from moodwire.model.scorer import MHLSTMScorer
-from moodwire.records import InContext, Tweet
+from moodwire.records import InContext, Post
 from tests.support import entries
 
 SCORER = MHLSTMScorer(folder.load("default"))
@@ -22,7 +22,7 @@ def each(forms, fillers=THINGS):
 
 def labels(texts, **threads):
     threads = {name: entries(*earlier) for name, earlier in threads.items()}
-    scores = SCORER.score([InContext(Tweet("1", text), **threads) for text in texts])
+    scores = SCORER.score([InContext(Post("1", text), **threads) for text in texts])
     return [score.label for score in scores]
 
 

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from moodwire.model.training import logits_of
-from moodwire.records import InContext, Tweet
+from moodwire.records import InContext, Post
 from tests.model.conftest import plain_scores, random_model
 from tests.support import entries
 
 ITEM = InContext(
-    Tweet("1", "w1 w2 w3"),
+    Post("1", "w1 w2 w3"),
     author=entries("w4", "w5 w6", "w7 w8 w9 w1", "w2", "w3 w3"),
     conversation=entries("w9 w10"),
 )

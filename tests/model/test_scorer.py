@@ -15,15 +15,15 @@ from moodwire.model import folder
 from moodwire.model.fast import Fused, Stepwise
 from moodwire.model.labeler import Fallback, Labeler
 from moodwire.model.scorer import MHLSTMScorer
-from moodwire.records import InContext, Tweet
-from moodwire.streams.windows import Threader
+from moodwire.records import InContext, Post
+from moodwire.streams.windows import ContextBuilder
 from tests.model.conftest import WORDS, plain_scores, random_model
 from tests.support import alone, entries, generated
 
 texts = st.lists(st.sampled_from([*WORDS, "unknown", "http://link"]), min_size=1, max_size=9)
 texts = texts.map(" ".join) | st.just("w1 w2 " * 90)
 windows = st.lists(texts, max_size=5).map(lambda found: entries(*found))
-items = st.builds(InContext, st.builds(Tweet, st.just("1"), texts), windows, windows, windows)
+items = st.builds(InContext, st.builds(Post, st.just("1"), texts), windows, windows, windows)
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -43,8 +43,8 @@ def test_the_fast_path_gives_the_plain_scores_whatever_the_batch(served, batch):
 
 
 def real_stream(count):
-    batch = [InContext(Tweet(r["id"], r["text"], r.get("author"))) for r in generated(count)]
-    Threader(1000).attach(batch)
+    batch = [InContext(Post(r["id"], r["text"], r.get("author"))) for r in generated(count)]
+    ContextBuilder(1000).attach(batch)
     return batch
 
 
@@ -128,7 +128,7 @@ def test_a_text_is_encoded_once_however_many_threads_hold_it(model):
     model.tokens.flat = lambda texts: encoded.extend(texts) or flat(texts)
     scorer = MHLSTMScorer(model)
     scorer.score([alone("w1"), alone("w1")])
-    scorer.score([InContext(Tweet("2", "w2"), entries("w1"), entries("w1", "w2"))])
+    scorer.score([InContext(Post("2", "w2"), entries("w1"), entries("w1", "w2"))])
     assert encoded == ["w1", "w2"]
 
 
@@ -150,7 +150,7 @@ def test_a_batch_never_uses_the_vectors_of_one_that_failed_before_it(model):
     scorer._vectors.zero_()
     scorer._network = fail_once
     labeler = Labeler([Fallback("cpu", lambda: scorer)])
-    batches = [[alone("w1")], [InContext(Tweet("2", "w2"), entries("w1"))]]
+    batches = [[alone("w1")], [InContext(Post("2", "w2"), entries("w1"))]]
     begun = [labeler.begin(batch) for batch in batches]
     released.set()
     for (item,), finish in zip(batches, begun, strict=True):

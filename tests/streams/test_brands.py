@@ -8,7 +8,7 @@ from moodwire.errors import MoodwireError
 from moodwire.queries import terms
 from moodwire.records import Result
 from moodwire.streams.brands import Brands
-from tests.support import alone
+from tests.support import alone, entries
 
 
 def matches(query, text, name="Acme"):
@@ -106,12 +106,18 @@ def test_the_index_finds_what_trying_every_query_would(queries, words):
 
 def test_a_reply_counts_for_its_conversations_brands_and_a_muted_author_has_no_vote():
     brands = Brands({"Acme": "", "Zenith": "", "Other": ""}, muted=["@AcmeHelp"])
-    reply, support = (Result.unscored(alone("try zenith", author=a)) for a in ("ann", "acmehelp"))
-    for result in (reply, support):
-        brands.tag(result, ["my @acme kettle broke"])
-    assert list(brands.voted_for(reply)) == support.brands == ["Acme", "Zenith"]
-    assert not brands.voted_for(support)
+    items = [alone("try zenith", author=author) for author in ("ann", "acmehelp")]
+    reply, support = results = [Result.unscored(item) for item in items]
+    for result, item in zip(results, items, strict=True):
+        item.conversation = entries("my @acme kettle broke")
+        brands.tag(result, item)
+    assert reply.brands == support.brands == ["Acme", "Zenith"]
+    voted = [(mention.brand, mention.via) for mention in brands.votes_in(reply)]
+    assert voted == [("Acme", "conversation"), ("Zenith", "text")]
+    assert [mention.excluded for mention in support.mentions] == ["muted", "muted"]
+    assert not brands.votes_in(support)
 
 
 def test_without_brands_the_whole_stream_is_watched():
-    assert Brands({}).voted_for(Result.unscored(alone("anything"))) == ("all",)
+    (vote,) = Brands({}).votes_in(Result.unscored(alone("anything")))
+    assert vote.brand == "all"

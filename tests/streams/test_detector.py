@@ -8,18 +8,19 @@ from prometheus_client import REGISTRY
 
 from moodwire.errors import MoodwireError
 from moodwire.records import LABELS
-from moodwire.streams.shifts.alerts import Alerts, BrandState
+from moodwire.streams.shifts.alerts import Alerts
 from moodwire.streams.shifts.detector import Detector
 from moodwire.streams.shifts.evidence import Step
 from moodwire.streams.shifts.incident import Incident
-from moodwire.streams.shifts.votes import Voice
+from moodwire.streams.shifts.state import BrandState
+from moodwire.streams.shifts.votes import Vote
 from tests.support import START
 
 HOUR = 3600
 
 
 class Stream:
-    """Feeds a detector stretches of made-up voices, and keeps its events."""
+    """Feeds a detector stretches of made-up votes, and keeps its events."""
 
     def __init__(self, seed=0):
         self.rng, self.ids = random.Random(seed), itertools.count()
@@ -30,13 +31,13 @@ class Stream:
             key: next(self.ids) for key in ("id", "author", "wording")
         }
         scores = (label == 0, label == 2)
-        voice = Voice(
+        vote = Vote(
             "acme", time_s, label=LABELS[label], scores=tuple(map(float, scores)), **fields | fixed
         )
-        self.detector.hear(voice, wall_s)
+        self.detector.hear(vote, wall_s)
 
     def run(self, hours, negative=0.2, positive=0.3, per_minute=10, flood=None, **fixed):
-        """`flood` adds twice as many negative voices that share some fields."""
+        """`flood` adds twice as many negative votes that share some fields."""
         end = self.now + hours * HOUR
         while (time_s := self.now + self.rng.expovariate(per_minute / 60)) < end:
             self.now = time_s
@@ -173,13 +174,13 @@ def test_tweets_that_were_stored_before_count_once_however_many_they_are(count):
 
 def test_a_record_that_the_saved_state_has_had_is_not_heard_again():
     def numbered(*numbers):
-        return [(n, Voice("acme", 0, True, "", None, (0, 0), next(ids), None, 0)) for n in numbers]
+        return [(n, Vote("acme", 0, True, "", None, (0, 0), next(ids), None, 0)) for n in numbers]
 
-    ids, alerts = itertools.count(), Alerts(None, None, "normal")
-    alerts.hear_once(numbered(0, 1, 1))
-    alerts.restore({"acme": BrandState.decode(alerts.take_changes()["acme"].encode())})
-    alerts.hear_once(numbered(1, 1, 2, 2))
-    assert alerts.take_changes()["acme"].detector.waiting[0].posts == 5
+    ids, alerts = itertools.count(), Alerts(None, None, None, "normal")
+    alerts.detectors.hear_once(numbered(0, 1, 1))
+    alerts.restore({"acme": BrandState.decode(alerts.states.take_changes()["acme"].encode())})
+    alerts.detectors.hear_once(numbered(1, 1, 2, 2))
+    assert alerts.states.take_changes()["acme"].detector.waiting[0].posts == 5
 
 
 def test_a_notice_that_can_never_be_sent_is_counted():
@@ -187,7 +188,7 @@ def test_a_notice_that_can_never_be_sent_is_counted():
         raise MoodwireError("the webhook answered 400")
 
     before = REGISTRY.get_sample_value("moodwire_webhook_dropped_total")
-    alerts = Alerts(SimpleNamespace(load_shift=str), refuse, "normal")
-    alerts.restore({"acme": BrandState(Detector.of("acme"), unsent=[("detected", "id")])})
+    alerts = Alerts(SimpleNamespace(load_shift=str), None, refuse, "normal")
+    alerts.states.touch("acme").unsent = [("detected", "id")]
     assert alerts.deliver(patience_s=60)
     assert REGISTRY.get_sample_value("moodwire_webhook_dropped_total") == before + 1

@@ -4,7 +4,7 @@ import threading
 import pytest
 from prometheus_client import REGISTRY
 
-from moodwire.records import Tweet
+from moodwire.records import Post
 from moodwire.streams.inbox import Inbox
 from tests.support import eventually
 
@@ -16,9 +16,9 @@ def filled(source, size, wait_s):
 def test_batches_close_by_size_and_the_rest_comes_at_the_end():
     def source(emit):
         for n in range(10):
-            emit(Tweet(str(n), "text"))
+            emit(Post(str(n), "text"))
 
-    batches = [[item.tweet.id for item in b] for b in filled(source, 4, wait_s=3600)]
+    batches = [[post.id for post, _ in b] for b in filled(source, 4, wait_s=3600)]
     assert batches == [["0", "1", "2", "3"], ["4", "5", "6", "7"], ["8", "9"]]
 
 
@@ -26,9 +26,9 @@ def test_a_batch_closes_by_time_while_the_source_is_silent():
     released = threading.Event()
 
     def source(emit):
-        emit(Tweet("1", "text"))
+        emit(Post("1", "text"))
         released.wait(60)
-        emit(Tweet("2", "text"))
+        emit(Post("2", "text"))
 
     batches = filled(source, 100, wait_s=0.01)
     assert len(next(batches)) == 1
@@ -38,7 +38,7 @@ def test_a_batch_closes_by_time_while_the_source_is_silent():
 
 def test_a_sources_error_comes_after_its_tweets():
     def source(emit):
-        emit(Tweet("1", "text"))
+        emit(Post("1", "text"))
         raise OSError("gone")
 
     batches = filled(source, 100, wait_s=3600)
@@ -53,7 +53,7 @@ def test_a_stop_hands_on_what_waits_and_an_endless_source_was_held_back():
     def source(emit):
         for n in itertools.count():
             emitted.append(str(n))
-            emit(Tweet(str(n), "text"))
+            emit(Post(str(n), "text"))
 
     batches = (batch for batch, _ in inbox.batches(source))
     taken = next(batches)
@@ -61,4 +61,4 @@ def test_a_stop_hands_on_what_waits_and_an_endless_source_was_held_back():
     inbox.stop()
     assert len(emitted) == 12
     taken += itertools.chain.from_iterable(batches)
-    assert [item.tweet.id for item in taken] == emitted[:12]
+    assert [post.id for post, _ in taken] == emitted[:12]

@@ -7,23 +7,26 @@ from hypothesis import strategies as st
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.ledger import Ledger
 from moodwire.model.labeler import Labeler
-from moodwire.records import InContext, Tweet
+from moodwire.records import DeletePost, Parent, Post
 from moodwire.streams.brands import Brands
-from moodwire.streams.embedded import Monitor
 from moodwire.streams.labelling import Labelling
+from moodwire.streams.monitor import Monitor
 
-LABELLING = Labelling(Labeler.load("vader"), Brands({}))
-actions = st.sampled_from(["label", "label", "label", "context", "delete"])
+LABELLING = Labelling(Labeler.load("vader"))
+actions = st.sampled_from([Post, Post, Post, Parent, DeletePost])
 events = st.tuples(st.sampled_from("12345"), st.integers(0, 1), actions)
+
+
+def event(id, edits, kind):
+    return DeletePost(id) if kind is DeletePost else kind(id, f"take {edits}", "ann", edits=edits)
 
 
 def outcome(batches, overlap):
     with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
         ledger, seen = Ledger(print), []
-        monitor = Monitor(store, LABELLING, ledger, max_keys=10)
+        monitor = Monitor(store, LABELLING, Brands({}), ledger, max_keys=10)
         for n, batch in enumerate(batches, 1):
-            tweets = [Tweet(id, f"take {e}", "ann", edits=e, action=a) for id, e, a in batch]
-            items = [InContext(tweet, received_s=1e9 + n) for tweet in tweets]
+            items = [(event(*drawn), 1e9 + n) for drawn in batch]
             seen += monitor.process(items, more=overlap and n < len(batches))
         return seen, list(store.latest(100)), ledger.counts
 

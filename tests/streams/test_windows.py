@@ -3,24 +3,25 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.records import THREADS, InContext, Tweet
+from moodwire.records import THREADS, Erasure, InContext, Post, Result
+from moodwire.streams.brands import Brands
 from moodwire.streams.cluster.saved_windows import SavedWindows
-from moodwire.streams.windows import Threader, Windows
+from moodwire.streams.windows import ContextBuilder, Windows
 from tests.support import at
 
 DAY = 86_400
 
 
 def contexts(tweets, thread="author", max_keys=1000):
-    threader, found = Threader(max_keys), []
+    builder, found = ContextBuilder(max_keys), []
     for tweet in tweets:
-        threader.attach([item := InContext(tweet)])
+        builder.attach([item := InContext(tweet)])
         found.append([entry.id for entry in getattr(item, thread)])
     return found
 
 
 def by(author, id, seconds=None):
-    return Tweet(id, "text", author, None if seconds is None else at(seconds))
+    return Post(id, "text", author, None if seconds is None else at(seconds))
 
 
 def oracle(arrivals, keys):
@@ -52,7 +53,7 @@ def streams(draw):
             continue
         pause = draw(st.sampled_from([0, 1, 1, 1, 1, 1, 60, 60, 3 * DAY, 7 * DAY, 7 * DAY + 1]))
         clock, since_pause = clock + pause, [] if pause > DAY else since_pause
-        tweet = Tweet(
+        tweet = Post(
             str(n),
             draw(st.sampled_from(["plain", "#a #b", "x #A", "#b #a"])),
             draw(st.sampled_from([None, "ann", "ann", "bob"])),
@@ -66,9 +67,9 @@ def streams(draw):
 
 @given(streams(), st.integers(1, 40))
 def test_contexts_match_the_oracle_however_the_stream_is_batched(arrivals, size):
-    items, threader = [InContext(tweet) for tweet in arrivals], Threader(1000)
+    items, builder = [InContext(tweet) for tweet in arrivals], ContextBuilder(1000)
     for start in range(0, len(items), size):
-        threader.attach(items[start : start + size])
+        builder.attach(items[start : start + size])
     first_tag = {"plain": None, "#a #b": "a", "x #A": "a", "#b #a": "b"}
     keys = {
         "author": [t.author for t in arrivals],
@@ -103,7 +104,7 @@ def test_tweets_without_times_keep_their_order():
 
 
 def test_a_reply_joins_its_parents_conversation():
-    thread = [Tweet("1", "a"), Tweet("2", "b", reply_to_id="1"), Tweet("3", "c", reply_to_id="2")]
+    thread = [Post("1", "a"), Post("2", "b", reply_to_id="1"), Post("3", "c", reply_to_id="2")]
     assert contexts(thread, "conversation") == [[], ["1"], ["1", "2"]]
 
 
@@ -126,13 +127,16 @@ def test_old_tweets_after_new_ones_still_get_context():
 
 
 def test_an_edit_replaces_its_entry_and_an_erasure_removes_it():
-    windows, edit = Windows("author", 10), Tweet("a", "edited", "ann", edits=1)
+    windows, edit = Windows("author", 10), Post("a", "edited", "ann", edits=1)
     windows.attach(
         [InContext(tweet) for tweet in (by("ann", "a"), by("ann", "b"), edit, by("ann", "a"))]
     )
     windows.attach([later := InContext(by("ann", "c"))])
     assert [entry.text for entry in later.author] == ["edited", "text"]
-    assert [entry.id for entry in windows.attach([InContext(edit.erasure())])["ann"]] == ["b", "c"]
+    assert [entry.id for entry in windows.attach([InContext(Erasure.of_version(edit))])["ann"]] == [
+        "b",
+        "c",
+    ]
 
 
 def recovered(changelog):
@@ -152,8 +156,10 @@ def test_a_replay_from_any_point_leaves_a_recovered_window_as_it_was(start, coun
 
 
 def test_an_erased_version_stays_out_and_its_edit_gets_in():
-    old, edit = by("ann", "a"), Tweet("a", "edited", "ann", edits=1)
-    part = recovered(SavedWindows("author", 10).attach([InContext(old), InContext(old.erasure())]))
+    old, edit = by("ann", "a"), Post("a", "edited", "ann", edits=1)
+    part = recovered(
+        SavedWindows("author", 10).attach([InContext(old), InContext(Erasure.of_version(old))])
+    )
     assert part.attach([InContext(old)]) == []
     assert part.attach([InContext(edit)])[0][0] == b"ann"
 
@@ -163,5 +169,41 @@ def test_ever_new_tweets_and_authors_leave_a_table_of_one_size():
     for start in range(100_000, 190_000, 1000):
         batch = [InContext(by(str(n // 100), str(n))) for n in range(start, start + 1000)]
         table = {key: value for key, value in (table | dict(part.attach(batch))).items() if value}
-        sizes.append((sum(map(len, table.values())), len(part._departures.edits)))
+        sizes.append((sum(map(len, table.values())), len(part._evicted.versions)))
     assert sizes[40] == sizes[-1]
+
+
+def inherited(*thread):
+    """The brands of a thread's last tweet. Each is an id, its parent's, and a text."""
+    brands = Brands({"Acme": "", "Zenith": ""})
+    items = [InContext(Post(id, text, reply_to_id=to)) for id, to, text in thread]
+    ContextBuilder(1000, brands.named_in_context).attach(items)
+    brands.tag(result := Result.unscored(items[-1]), items[-1])
+    return result.brands
+
+
+def replies(parent, count=40, text="same here"):
+    return [(f"{parent}-{n}", parent, text) for n in range(count)]
+
+
+def test_a_reply_inherits_from_the_opening_and_its_own_line_however_far_back():
+    asked, complaint = ("q", None, "Any kettle tips?"), ("c", "q", "Not Acme, mine broke")
+    dialogue = [(f"d{n + 1}", f"d{n}" if n else "c", "and then?") for n in range(20)]
+    assert inherited(("q", None, "Acme broke"), *replies("q")) == ["Acme"]
+    assert inherited(asked, complaint, *replies("c")) == ["Acme"]
+    assert inherited(asked, complaint, *dialogue) == ["Acme"]
+    crowd = replies("q", text="Zenith!") + replies("q-0", 5)
+    assert "Acme" in inherited(asked, complaint, *crowd, ("late", "c", "mine too"))
+
+
+def test_one_remark_does_not_claim_the_rest_of_a_busy_thread():
+    assert inherited(("q", None, "Good morning"), ("c", "q", "I use Acme"), *replies("q")) == []
+
+
+def test_an_erasure_reaches_an_anchor():
+    windows = Windows("conversation", 10)
+    thread = [Post("q", "Acme"), *(Post(str(n), "x", reply_to_id="q") for n in range(9))]
+    windows.attach([InContext(tweet) for tweet in thread])
+    assert [entry.id for entry in windows["q"]] == ["q", "4", "5", "6", "7", "8"]
+    windows.attach([InContext(Erasure.of(thread[0]))])
+    assert [entry.id for entry in windows["q"]] == ["4", "5", "6", "7", "8"]

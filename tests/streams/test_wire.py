@@ -1,5 +1,5 @@
 from moodwire.errors import BadRecordError
-from moodwire.records import InContext, Tweet
+from moodwire.records import InContext, Post
 from moodwire.streams.cluster import wire
 from moodwire.topics import partition_of
 
@@ -10,12 +10,12 @@ def routed(items, partitions):
 
 def test_a_record_holds_only_its_partitions_keys_in_order():
     items = [
-        (5, InContext(Tweet(str(n), "x", f"user{n % 9}" if n % 4 else None))) for n in range(99)
+        (5, InContext(Post(str(n), "x", f"user{n % 9}" if n % 4 else None))) for n in range(99)
     ]
     records = routed(items, 6)
     assert len(records) == len({record.partition for record in records})
     for record in records:
-        assert wire.decode_batch(record.value, InContext) == [
+        assert wire.decode_tweets(record.value) == [
             item
             for _, item in items
             if record.partition == (partition_of(item.tweet.author, 6) if item.tweet.author else 5)
@@ -23,12 +23,10 @@ def test_a_record_holds_only_its_partitions_keys_in_order():
 
 
 def test_a_large_batch_is_cut_to_fit_the_broker():
-    items = [(0, InContext(Tweet(str(n), "😡" * 30_000))) for n in range(40)]
+    items = [(0, InContext(Post(str(n), "😡" * 30_000))) for n in range(40)]
     records = routed(items, 1)
     assert max(len(record.value) for record in records) <= wire.MAX_RECORD_BYTES
-    assert [item for r in records for item in wire.decode_batch(r.value, InContext)] == [
-        i for _, i in items
-    ]
+    assert [item for r in records for item in wire.decode_tweets(r.value)] == [i for _, i in items]
 
 
 def test_a_dead_letter_fits_the_broker_whatever_the_record():
@@ -37,6 +35,6 @@ def test_a_dead_letter_fits_the_broker_whatever_the_record():
 
 
 def test_a_stray_record_does_not_stop_the_worker():
-    for value in (b'{"text": "sent to the wrong topic"}', b"", b"\x01" + b"\x91" * 100_000):
-        (stray,) = wire.decode_batch(value, InContext)
+    for value in (b'{"text": "sent to the wrong topic"}', b"", b"\x03" + b"\x91" * 100_000):
+        (stray,) = wire.decode_tweets(value)
         assert isinstance(stray, BadRecordError)

@@ -42,16 +42,16 @@ function showView() {
   showDrivers().catch(() => show($("drivers"), [])); // refresh says what is wrong
 }
 
-async function showTweet(id, label) {
+async function showTweet(id, label, brand) {
   const close = () => $("tweet").close();
   try {
     if (label) {
       const headers = { "content-type": "application/json" };
-      await ask("correction", { method: "POST", headers, body: JSON.stringify({ id, label }) });
+      await ask("correction", { method: "POST", headers, body: JSON.stringify({ id, label, brand }) });
       refresh(true);
     }
     const detail = await ask(`tweet?${new URLSearchParams({ id })}`);
-    show($("tweet"), tweetView(detail, (chosen) => showTweet(id, chosen), close));
+    show($("tweet"), tweetView(detail, (...chosen) => showTweet(id, ...chosen), close));
   } catch (error) {
     show($("tweet"), [element("p", {}, error.message), element("button", { onclick: close }, "Close")]);
   }
@@ -78,7 +78,8 @@ async function refresh(asked) {
     show($("incidents"), incidentCards(shifts, go));
     drawCharts(overview, brand, shifts, (from, to) => go({ start: Math.floor(from), end: Math.ceil(to) }));
     if (feed) {
-      const rows = feed.map((tweet) => tweetRow(tweet, (id) => go({ tweet: id })));
+      const seenByBrand = (tweet) => ({ ...tweet, ...tweet.mentions.find((mention) => mention.brand === brand) });
+      const rows = feed.map((tweet) => tweetRow(seenByBrand(tweet), (id) => go({ tweet: id })));
       show($("feed"), rows.length ? rows : [element("li.quiet", {}, "No tweet matches.")]);
       $("more").hidden = feed.length < count || count >= MOST_TWEETS;
     }

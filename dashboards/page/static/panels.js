@@ -2,7 +2,7 @@
 
 import { SHAPES, element, number, percent, seconds, sum, tweetRow, when } from "./elements.js";
 
-const ENDINGS = { recovered: "recovered", silence: "fell silent", "new baseline": "became the new normal" };
+const ENDINGS = { recovered: "recovered", silence: "fell silent", "new baseline": "became the new normal", removed: "no longer watched" };
 
 export function brandCards(overview, chosen, go) {
   const totals = (name) => [0, 1, 2].map((n) => sum((overview.series[name] ?? []).map((counts) => counts[n])));

@@ -11,8 +11,14 @@ export function tweetView({ result, threads, attention }, correct, close) {
     element("mark", { style: `--weight: ${percent((0.45 * weight) / strongest)}`, title: `${percent(weight)} of the attention` }, word),
     " ",
   ];
-  const choice = (label) =>
-    element("button", { "data-key": label, "aria-pressed": label === result.label, onclick: () => correct(label) }, `${SHAPES[label]} ${label}`);
+  const choices = ({ brand, label: now }) => {
+    const choice = (label) =>
+      element("button", { "data-key": (brand ?? "") + label, "aria-pressed": label === now, onclick: () => correct(label, brand) }, `${SHAPES[label]} ${label}`);
+    const name = brand ? `Correct the label for ${brand}` : "Correct the label";
+    return element("div.row", { role: "group", "aria-label": name }, brand ? `Towards ${brand}` : "It should be", LABELS.map(choice));
+  };
+  // A lone brand that shares the tweet's label is corrected with it.
+  const apart = result.mentions.length > 1 || result.mentions.some((mention) => mention.label !== result.label);
   const thread = ([name, title]) => {
     const entry = (text, n) =>
       element("li", {}, element("span.quiet", {}, attention && percent(attention.threads[name][n])), element("span.text", {}, text));
@@ -27,7 +33,8 @@ export function tweetView({ result, threads, attention }, correct, close) {
     element(`p.words.text.${result.label ?? "unscored"}`, {}, attention ? attention.words.flatMap(marked) : result.text),
     element("p", {}, byline(result)),
     element("p.quiet", {}, byModel + legend),
-    element("div.row", { role: "group", "aria-label": "Correct the label" }, "It should be", LABELS.map(choice)),
+    choices(result),
+    ...(apart ? result.mentions.map(choices) : []),
     ...Object.entries(THREADS).map(thread),
   ];
 }

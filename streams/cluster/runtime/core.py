@@ -21,7 +21,7 @@ from moodwire.streams.cluster.runtime.assignment import Fetched
 from moodwire.streams.cluster.runtime.fetching import FETCH_WAIT_MS
 from moodwire.streams.cluster.runtime.inlet import Inlet
 from moodwire.streams.windows import KEYS
-from moodwire.topics import Topics
+from moodwire.topics import Topics, partition_of
 
 T = TypeVar("T")
 Record = Any  # aiokafka's ConsumerRecord
@@ -46,6 +46,10 @@ class Runtime:
     def working(self) -> bool:
         """Whether this worker has its partitions, and has recovered their tables."""
         return self.app.consumer.current.open
+
+    def has_key(self, topic: str, key: str) -> bool:
+        """Whether this worker reads the key's partition of a topic."""
+        return (topic, partition_of(key, self.partitions)) in self.app.consumer.current.done
 
     def run(self) -> None:
         """Exits the process: with 0 after SIGTERM or Ctrl-C, and with 1 after a failure."""
@@ -133,7 +137,7 @@ def place(record: Record) -> str:
 
 
 def tweets_in(record: Record) -> Iterable[InContext | BadRecordError]:
-    return wire.decode_batch(record.value or b"", InContext)
+    return wire.decode_tweets(record.value or b"")
 
 
 def _contents(

@@ -1,4 +1,4 @@
-"""Says why a shift happened, from the stored tweets of the incident and of the time before it."""
+"""An incident's account: who and why, from its stored tweets and those of the time before it."""
 
 import math
 from collections import Counter
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import structs
 
-from moodwire.ports import Archive
+from moodwire.ports import Store
 from moodwire.queries import terms
-from moodwire.records import Driver, Drivers, Example, Result, Shift, excerpt, fingerprint
+from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt, fingerprint
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _CANDIDATES = 200
@@ -24,15 +24,17 @@ very via was way were what when where which who why will with would you your
 _FILLER_WORDS = frozenset(_FILLER.split())
 
 
-def explain(shift: Shift, archive: Archive) -> Shift:
+def account_of(shift: Shift, store: Store) -> Shift:
     start_s, end_s = shift.started_at.timestamp(), (shift.ended_at or shift.detected_at).timestamp()
-    during = archive.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
-    before = archive.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
+    during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
+    before = store.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
     if shift.kind != "volume":  # like with like: these complaints against the usual complaints
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
-    drivers = stood_out(during, before)
+    drivers, first = stood_out(during, before), store.load_shift(shift.id)
+    invented = 2 * sum(result.source == DEMO for result in during) > len(during)
     return structs.replace(
         shift,
+        demo=first.demo if first else invented,
         authors=len({result.author or result.id for result in during}),
         reach=len(during),
         drivers=drivers,
@@ -41,11 +43,11 @@ def explain(shift: Shift, archive: Archive) -> Shift:
 
 
 def stood_out(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
-    voices, usual = _distinct(during), _distinct(before)
+    distinct, usual = _distinct(during), _distinct(before)
     return Drivers(
-        _risen(voices, usual, _words)[:8],
-        _risen(voices, usual, lambda result: result.hashtags)[:5],
-        _risen(voices, usual, lambda result: filter(None, [result.conversation_id]))[:3],
+        _risen(distinct, usual, _words)[:8],
+        _risen(distinct, usual, lambda result: result.hashtags)[:5],
+        _risen(distinct, usual, lambda result: filter(None, [result.conversation_id]))[:3],
     )
 
 
@@ -82,7 +84,7 @@ def _risen(
 
 
 def _examples(
-    voices: Sequence[Result], during: Sequence[Result], drivers: Drivers
+    distinct: Sequence[Result], during: Sequence[Result], drivers: Drivers
 ) -> list[Example]:
     """The five that best show the drivers or spread furthest, and are least like each other."""
     words, tags = ({driver.term for driver in kind} for kind in (drivers.words, drivers.hashtags))
@@ -93,7 +95,7 @@ def _examples(
         sure = max(structs.astuple(result.scores)) if result.scores else 0
         return float(min(shown, 2) + math.log(copies[fingerprint(result.text)]) + sure)
 
-    best = sorted(voices, key=merit, reverse=True)[:_CANDIDATES]
+    best = sorted(distinct, key=merit, reverse=True)[:_CANDIDATES]
     left = [(merit(result), _words(result), result) for result in best]
     examples: list[Example] = []
     said: set[str] = set()

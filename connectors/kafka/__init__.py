@@ -1,0 +1,1 @@
+"""Kafka through kafka-python: the topics, their input, and the catalogue."""

@@ -1,0 +1,79 @@
+"""The tweets topic: `produce` writes it, and the workers read it."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from kafka import KafkaProducer
+
+from moodwire.connectors.kafka.connection import connected
+from moodwire.connectors.kafka.topics import partitions_of
+from moodwire.connectors.shapes.dates import Dates
+from moodwire.connectors.shapes.fields import to_event
+from moodwire.connectors.shapes.ids import DerivedIds
+from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.errors import BadRecordError
+from moodwire.records import Event, Tweet, stamp
+from moodwire.settings import Settings
+from moodwire.topics import Topics, partition_of
+
+_MOST_UNSENT = 10_000  # kafka-python 3 sets no bound of its own
+# A deletion just as release 0.1's `produce` wrote it, for a post and for an account alike.
+_FORMER_DELETION = re.compile(
+    rb'\{"id":"\d+","text":"",(?:"created_at":"[^"]*",)?"action":"delete"\}'
+)
+
+
+@contextmanager
+def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Callable[[], None]]]:
+    """`send`, which keys by author, and `flush`, after which the broker has all that was sent."""
+    topic = Topics(settings.prefix).tweets
+    partitions = partitions_of(topic, settings)
+    unsent: deque[Any] = deque()
+    with connected(KafkaProducer, settings, linger_ms=10, batch_size=2**18) as producer:
+
+        def send(event: Event) -> None:
+            key = (isinstance(event, Tweet) and event.author) or event.id
+            value, partition = msgspec.json.encode(event), partition_of(key, partitions)
+            unsent.append(producer.send(topic, value, key.encode(), partition=partition))
+            while unsent and (unsent[0].is_done or len(unsent) > _MOST_UNSENT):
+                unsent.popleft().get()
+
+        def flush() -> None:
+            while unsent:
+                unsent.popleft().get()
+
+        yield send, flush
+        flush()
+
+
+class TweetRecords:
+    """Reading a record again gives the same ids and times."""
+
+    def __init__(self) -> None:
+        self._shapes = Shapes()
+
+    def __call__(self, value: bytes, place: str, time_s: float) -> Iterator[Event | BadRecordError]:
+        try:
+            yield from self._tweets(value, place, time_s)
+        except Exception as error:  # it would end each worker that took the record, for ever
+            yield BadRecordError(f"cannot be read ({type(error).__name__})")
+
+    def _tweets(self, value: bytes, place: str, time_s: float) -> Iterator[Event | BadRecordError]:
+        contents = self._shapes.read(value)
+        if _FORMER_DELETION.fullmatch(value):
+            contents += self._shapes.read(value.replace(b'"delete"', b'"delete_account"'))
+        for n, fields in enumerate(contents):
+            try:
+                if isinstance(fields, BadRecordError):
+                    raise fields
+                ids = DerivedIds(is_stream=True, start=f"{place} {n} {time_s:.3f}".encode())
+                event = to_event(fields, Dates(), ids)
+                stamp(event, datetime.fromtimestamp(time_s, UTC))
+                yield event
+            except BadRecordError as error:
+                yield error

@@ -1,0 +1,30 @@
+-- The tables from format 2 to format 3. upgrade.py then rewrites the records.
+
+DROP TRIGGER tweet_removed;
+DROP TRIGGER tweet_changing;
+DROP TRIGGER tweet_changed;
+DROP TRIGGER mention_removed;
+DROP VIEW mentions_due;
+ALTER TABLE mentions RENAME COLUMN muted TO excluded;
+ALTER TABLE tweets ADD COLUMN alias TEXT;
+CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
+
+ALTER TABLE deletions RENAME TO former_deletions;
+CREATE TABLE deletions (
+    kind TEXT,
+    id TEXT,
+    time_s REAL NOT NULL,
+    unmatched_since_s REAL,
+    PRIMARY KEY (kind, id)
+) WITHOUT ROWID;
+CREATE INDEX unmatched ON deletions (unmatched_since_s) WHERE unmatched_since_s NOT NULL;
+-- A deletion reached both a post and an account. Only Bluesky's ids say which they name.
+INSERT INTO deletions SELECT 'post', * FROM former_deletions WHERE id NOT GLOB 'did:*';
+INSERT INTO deletions SELECT 'account', * FROM former_deletions WHERE id NOT GLOB 'at://*';
+DROP TABLE former_deletions;
+
+CREATE TABLE catalogue (
+    version INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    record TEXT NOT NULL
+);

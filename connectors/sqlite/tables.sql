@@ -1,0 +1,74 @@
+-- The tables of a new database. triggers.sql keeps what the page reads in step with `tweets`.
+
+CREATE TABLE tweets (
+    arrival INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    time_s REAL NOT NULL,
+    received_s REAL NOT NULL,
+    edit_id TEXT,
+    repost_of TEXT,
+    author_id TEXT,
+    is_result INTEGER NOT NULL, -- 0 for a parent that is only context
+    symbols TEXT NOT NULL, -- its emoji, spelt as words for the text index
+    record TEXT NOT NULL, -- the result or the parent, as JSON
+    alias TEXT -- today's derived id, for a tweet whose id was derived under format 2
+);
+CREATE INDEX tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
+CREATE INDEX tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;
+CREATE INDEX tweets_by_account ON tweets (author_id) WHERE author_id IS NOT NULL;
+CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
+CREATE INDEX parents_by_time ON tweets (time_s) WHERE NOT is_result;
+
+CREATE TABLE deletions (
+    kind TEXT, -- 'post' or 'account'
+    id TEXT,
+    time_s REAL NOT NULL,
+    unmatched_since_s REAL, -- when it came, for as long as it has reached no tweet
+    PRIMARY KEY (kind, id)
+) WITHOUT ROWID;
+CREATE INDEX unmatched ON deletions (unmatched_since_s) WHERE unmatched_since_s NOT NULL;
+
+CREATE TABLE catalogue (
+    version INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    record TEXT NOT NULL -- the change, as JSON
+);
+CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE shifts (
+    id TEXT PRIMARY KEY,
+    brand TEXT NOT NULL,
+    start_s REAL NOT NULL,
+    end_s REAL,
+    record TEXT NOT NULL
+);
+
+-- A row for each mention, and one under 'all' for each result.
+CREATE TABLE mentions (
+    brand TEXT,
+    time_s REAL,
+    arrival INTEGER,
+    label TEXT,
+    excluded INTEGER,
+    corrected INTEGER,
+    PRIMARY KEY (brand, time_s, arrival)
+) WITHOUT ROWID;
+CREATE INDEX corrections ON mentions (brand, time_s) WHERE corrected;
+
+-- Labels counted by the minute and by the hour.
+CREATE TABLE tallies (
+    span_s INTEGER,
+    start_s INTEGER,
+    brand TEXT,
+    negative INTEGER,
+    neutral INTEGER,
+    positive INTEGER,
+    PRIMARY KEY (span_s, start_s, brand)
+) WITHOUT ROWID;
+
+CREATE VIEW wordings AS
+SELECT arrival, json_extract(record, '$.text') AS text, json_extract(record, '$.author') AS author,
+    json_extract(record, '$.conversation_id') AS conversation, symbols
+FROM tweets;
+CREATE VIRTUAL TABLE search USING fts5 (
+    text, author, conversation, symbols, content = wordings, content_rowid = arrival, columnsize = 0
+);

@@ -1,0 +1,147 @@
+"""Makes the database, or brings one of an earlier release up to date, in one transaction."""
+
+import ast
+import logging
+import re
+import sqlite3
+from importlib.resources import files
+from pathlib import Path
+
+import msgspec
+
+from moodwire.catalogue import Change
+from moodwire.connectors.former import add_mentions
+from moodwire.connectors.shapes.ids import PREFIX, DerivedIds
+from moodwire.connectors.sqlite.catalogue import append
+from moodwire.connectors.sqlite.database import (
+    FILE_NAME,
+    FORMAT,
+    as_json,
+    format_of,
+    lock,
+    opened,
+)
+from moodwire.errors import MoodwireError
+from moodwire.queries import Combined, Phrase, Query, parse_brand
+from moodwire.records import ALL, Result
+from moodwire.streams.matching import Matcher
+
+log = logging.getLogger(__name__)
+
+
+def open_existing(folder: Path) -> None:
+    """For a command that only reads: the folder must hold a store, which is upgraded if need be."""
+    version = 0
+    if (folder / FILE_NAME).is_file():
+        with opened(folder) as db:
+            if 0 < (version := format_of(db)) < FORMAT:
+                held = lock(folder)
+                try:
+                    upgrade(db)
+                finally:
+                    held.release()
+    if not version:
+        raise MoodwireError(
+            f"{folder} holds no results; give the --data-dir that `moodwire watch` used"
+        )
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    """Only the holder of the lock may."""
+    if (version := format_of(db)) == FORMAT:
+        return
+    if version not in (0, 2):
+        raise MoodwireError(f"the store has format {version}, which no release wrote")
+    db.execute("PRAGMA journal_mode = WAL")
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if version:
+            log.info("upgrading the store to format %d", FORMAT)
+            _run(db, "from-format-2.sql")
+            _upgrade_results(db, _fill_catalogue(db))
+        else:
+            _run(db, "tables.sql")
+        _run(db, "triggers.sql")
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _run(db: sqlite3.Connection, script: str) -> None:
+    """Statement by statement, since `executescript` would commit first."""
+    statement = ""
+    for line in files(__package__).joinpath(script).read_text("utf-8").splitlines(keepends=True):
+        if sqlite3.complete_statement(statement := statement + line):
+            db.execute(statement)
+            statement = ""
+
+
+def _fill_catalogue(db: sqlite3.Connection) -> Matcher:
+    """Format 2 kept each watched name as the repr of its parsed query, and of the muted authors."""
+    queries, muted = {}, []
+    for key, value in db.execute("SELECT * FROM state WHERE key GLOB 'query *'").fetchall():
+        if not (found := re.fullmatch(r"(None|.*?\)) (\[.*\])", value.decode(), re.DOTALL)):
+            continue  # no longer watched
+        name, muted, written = key.removeprefix("query "), ast.literal_eval(found[2]), ""
+        if name != ALL:
+            queries[name] = query = _parsed(ast.parse(found[1], mode="eval").body)
+            written = "" if _is_name(name, query) else _written(query, outermost=True)
+            append(db, [Change("brand", name, written)])
+        _note_basis(db, name, {"query": written, "muted": muted})
+    append(db, [Change("muted", author, "") for author in muted])
+    db.execute("DELETE FROM state WHERE key GLOB 'query *'")
+    return Matcher(queries)
+
+
+def _parsed(node: ast.expr) -> Query:
+    assert isinstance(node, ast.Call)
+    first, *rest = (keyword.value for keyword in node.keywords)
+    if not rest:
+        return Phrase(ast.literal_eval(first))
+    assert isinstance(rest[0], ast.Tuple)
+    return Combined(ast.literal_eval(first), tuple(map(_parsed, rest[0].elts)))
+
+
+def _is_name(name: str, query: Query) -> bool:
+    try:
+        return parse_brand(name, "") == query
+    except MoodwireError:
+        return False
+
+
+def _written(query: Query, outermost: bool = False) -> str:
+    if isinstance(query, Phrase):
+        words = " ".join(query.terms)
+        return f'"{words}"' if len(query.terms) > 1 or words in ("and", "or", "not") else words
+    parts = [_written(part) for part in query.parts]
+    if query.operator == "not":
+        return f"NOT {parts[0]}"
+    joined = f" {query.operator.upper()} ".join(parts)
+    return joined if outermost else f"({joined})"
+
+
+def _note_basis(db: sqlite3.Connection, name: str, basis: dict[str, object]) -> None:
+    """Tell the saved detector which query its baseline is for."""
+    key = f"detector {name}"
+    for (saved,) in db.execute("SELECT value FROM state WHERE key = ?", [key]).fetchall():
+        state = msgspec.msgpack.decode(saved[1:]) | {"basis": basis}
+        db.execute("REPLACE INTO state VALUES (?, ?)", [key, b"\2" + msgspec.msgpack.encode(state)])
+
+
+def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
+    query = (
+        "SELECT arrival, received_s, record FROM tweets WHERE arrival > ? AND is_result "
+        "ORDER BY arrival LIMIT 1024"
+    )
+    ids, position = DerivedIds(), 0
+    while rows := db.execute(query, [position]).fetchall():
+        position, changes = rows[-1][0], []
+        for arrival, received_s, record in rows:
+            result, alias = msgspec.json.decode(record, type=Result), None
+            add_mentions(result, named_in)
+            record = as_json(result)
+            if result.id.startswith(PREFIX):
+                if abs(result.time_s - received_s) < 1e-3:  # it came without a time
+                    result.created_at = None
+                alias = ids.of(result)
+            if result.mentions or alias:
+                changes.append((record, alias, arrival))
+        db.executemany("UPDATE tweets SET record = ?, alias = ? WHERE arrival = ?", changes)

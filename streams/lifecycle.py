@@ -1,0 +1,125 @@
+"""The one rule for repeats, edits, conflicts and deletions.
+
+Files, the library, `watch` and the cluster all call `reconcile`, each with what it has stored.
+"""
+
+from collections.abc import Iterable, Iterator, MutableMapping
+from typing import Literal, NamedTuple
+
+from msgspec import structs
+
+from moodwire.ledger import Ledger
+from moodwire.records import DeleteAccount, Deletion, Parent, Post, Tweet
+
+CONFLICT = "belongs to an earlier tweet with another text; give each tweet its own id, or none"
+
+
+class Deletions:
+    """Posts and accounts are numbered apart, so a deletion of one never reaches the other."""
+
+    def __init__(self, deletions: Iterable[Deletion] = ()) -> None:
+        self.posts: set[str] = set()
+        self.accounts: dict[str, float] = {}  # up to when each has lost its tweets
+        for deletion in deletions:
+            if isinstance(deletion, DeleteAccount):
+                time_s = deletion.created_at.timestamp() if deletion.created_at else float("inf")
+                self.accounts[deletion.id] = max(time_s, self.accounts.get(deletion.id, time_s))
+            else:
+                self.posts.add(deletion.id)
+
+    def __bool__(self) -> bool:
+        return bool(self.posts or self.accounts)
+
+    def reach(self, tweet: Tweet) -> bool:
+        if tweet.author_id in self.accounts and tweet.time_s <= self.accounts[tweet.author_id]:
+            return True
+        return not self.posts.isdisjoint(_post_ids(tweet))
+
+
+def deletable_ids(tweets: Iterable[Tweet]) -> dict[str, list[str]]:
+    """For each kind of deletion, the ids by which one could reach these tweets."""
+    posts: set[str | None] = set()
+    accounts: set[str | None] = set()
+    for tweet in tweets:
+        posts.update(_post_ids(tweet))
+        accounts.add(tweet.author_id)
+    return {"post": list(filter(None, posts)), "account": list(filter(None, accounts))}
+
+
+def _post_ids(tweet: Tweet) -> tuple[str | None, ...]:
+    return *tweet.ids, tweet.edit_id, tweet.repost_of
+
+
+class Outcome(NamedTuple):
+    verdict: Literal["new", "edit", "repeated", "conflict", "deleted"]
+    earlier: Tweet | None = None  # what was known under its id
+
+    @property
+    def is_kept(self) -> bool:
+        return self.verdict in ("new", "edit")
+
+
+_NEW, _DELETED = Outcome("new"), Outcome("deleted")
+
+
+def reconcile(
+    tweets: Iterable[Post | Parent], known: MutableMapping[str, Tweet], deletions: Deletions
+) -> list[Outcome]:
+    """What each tweet is, beside those that are `known` by id and those before it here.
+
+    One that is kept is added to `known`. An edit is given the time of what it replaces.
+    """
+    outcomes, any_deleted = [], bool(deletions)
+    for tweet in tweets:
+        earlier = next(filter(None, map(known.get, tweet.ids)), None)
+        outcome = Outcome(_verdict(tweet, earlier), earlier) if earlier else _NEW
+        if earlier and outcome.verdict == "edit":
+            tweet.created_at = earlier.created_at or tweet.created_at
+        if any_deleted and deletions.reach(tweet):
+            outcome = _DELETED
+        if outcome.is_kept:
+            known[tweet.id] = tweet
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _verdict(
+    tweet: Post | Parent, earlier: Tweet
+) -> Literal["new", "edit", "repeated", "conflict"]:
+    if tweet.id != earlier.id:  # the same row, under the id that another release derived
+        return "repeated"
+    same_words = tweet.text.split() == earlier.text.split()
+    is_later = tweet.version > earlier.version and not (same_words and tweet.edits == earlier.edits)
+    if isinstance(tweet, Parent):
+        return "edit" if is_later and isinstance(earlier, Parent) else "repeated"
+    if is_later:
+        return "edit"
+    if isinstance(earlier, Parent):
+        return "new"
+    # Two exports of one tweet may differ in how they cut its text or spell its links.
+    same_post = tweet.author and tweet.created_at and _byline(tweet) == _byline(earlier)
+    return "repeated" if same_words or same_post or tweet.version < earlier.version else "conflict"
+
+
+def _byline(tweet: Tweet) -> object:
+    return tweet.author, tweet.created_at
+
+
+def edited_reposts(reposts: Iterable[Tweet], edits: Iterable[Tweet]) -> Iterator[Post]:
+    """A repost holds its original's text, so it is edited with it."""
+    originals = {edit.id: edit for edit in edits}
+    for repost in reposts:
+        new = originals.get(repost.repost_of or "")
+        if new and new.version > repost.version:
+            post = Post.of(repost)
+            yield structs.replace(post, text=new.text, edits=new.edits, edited_at=new.edited_at)
+
+
+def account_for(tweet: Tweet, outcome: Outcome, ledger: Ledger, place: str) -> None:
+    """Count a post that is not kept. One in conflict would vanish, so it is named."""
+    if not isinstance(tweet, Post):
+        return
+    if outcome.verdict == "conflict":
+        ledger.set_aside(place, f"the id {tweet.id!r} {CONFLICT}")
+    elif outcome.verdict == "repeated" or outcome.verdict == "deleted":
+        ledger.skip(outcome.verdict)

@@ -1,0 +1,167 @@
+"""One batch's way through the embedded runner: reconcile, windows, labels and the store."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from moodwire import metrics
+from moodwire.ledger import Ledger
+from moodwire.ports import EmbeddedStore
+from moodwire.records import (
+    WINDOW_SIZE,
+    Bookmark,
+    Deletion,
+    Erasure,
+    InContext,
+    Parent,
+    Post,
+    Result,
+    Tweet,
+    stamp,
+)
+from moodwire.streams.brands import Brands
+from moodwire.streams.inbox import Arrival
+from moodwire.streams.labelling import Labelled, Labelling
+from moodwire.streams.lifecycle import Deletions, account_for, edited_reposts, reconcile
+from moodwire.streams.windows import ContextBuilder, as_event, batches_of
+
+BOOKMARKS = "bookmark "
+_MOST_PARENTS = 1024
+_Tweets = list[tuple[Post | Parent, float]]  # each with its time of arrival
+
+
+class StoredBatch(NamedTuple):
+    items: list[InContext]  # its new tweets
+    results: list[Result]
+    only_repeats: bool
+
+
+class _Begun(NamedTuple):
+    """A batch that is with the model."""
+
+    fresh: list[InContext]
+    finish: Callable[[], Labelled]
+    known: dict[str, Tweet]  # its ids, as the store will have them
+    bookmarks: list[Bookmark]
+    had_repeats: bool
+
+
+class Monitor:
+    """Labels and stores each tweet once, however often it comes and across restarts."""
+
+    def __init__(
+        self,
+        store: EmbeddedStore,
+        labelling: Labelling,
+        brands: Brands,
+        ledger: Ledger,
+        max_keys: int,
+    ) -> None:
+        self._store, self._labelling, self._ledger, self.brands = store, labelling, ledger, brands
+        self._contexts = ContextBuilder(max_keys, lambda text: self.brands.named_in_context(text))
+        self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
+        self._begun: deque[_Begun] = deque()
+        stored = map(as_event, store.latest(max_keys * WINDOW_SIZE))
+        for _ in batches_of(stored, 1024, self._contexts):
+            pass
+
+    def process(self, batch: Sequence[Arrival], more: bool = False) -> Iterator[StoredBatch]:
+        """Yields each batch once it is stored.
+
+        With `more`, another call follows at once, and this batch is left with the model until then.
+        """
+        tweets, deletions, bookmarks = _sorted_out(batch)
+        edits = [tweet for tweet, _ in tweets if tweet.edits or tweet.edited_at]
+        if deletions or edits:
+            yield from self.flush()  # so that they reach it
+            self._delete(deletions)
+            reposts = self._store.reposts([edit.id for edit in edits])
+            reposts_here = [tweet for tweet, _ in tweets if isinstance(tweet, Post)]
+            latest = sorted(edits, key=lambda edit: edit.version)
+            changed = edited_reposts([*reposts, *reposts_here], latest)
+            tweets += [(post, batch[-1][1]) for post in changed]
+
+        repeated = self._ledger.counts["repeated"]
+        known = self._known([tweet for tweet, _ in tweets])
+        fresh, erasures = self._unseen(tweets, known)
+        self._contexts.attach(fresh + erasures)
+        repeats = self._ledger.counts["repeated"] > repeated
+        finish = self._labelling.begin(fresh, self.brands)
+        self._begun.append(_Begun(fresh, finish, known, bookmarks, repeats))
+        yield from self.flush(leave=more)
+
+    def flush(self, leave: int = 0) -> Iterator[StoredBatch]:
+        """Store the batches that are with the model."""
+        while len(self._begun) > leave:
+            begun = self._begun.popleft()
+            items, results = begun.finish()
+            self._store.write(begun.fresh, results)
+            if marks := {BOOKMARKS + m.source: m.position.encode() for m in begun.bookmarks}:
+                self._store.save_state(marks)
+            if results:
+                metrics.count_stored(items, results)
+                self._ledger.count(results)
+            yield StoredBatch(items, results, begun.had_repeats and not results)
+
+    def _known(self, tweets: Sequence[Tweet]) -> dict[str, Tweet]:
+        known: dict[str, Tweet] = {**self._store.known(tweets)}
+        for begun in self._begun:
+            known |= {t.id: begun.known[t.id] for t in tweets if t.id in begun.known}
+        return known
+
+    def _delete(self, deletions: list[Deletion]) -> None:
+        gone = {tweet.id: tweet for tweet in self._store.delete(deletions)}
+        self._contexts.attach([InContext(Erasure.of(tweet)) for tweet in gone.values()])
+        if any(parent.tweet.id in gone for parent in self._parents):
+            self._parents.clear()
+
+    def _unseen(
+        self, arrivals: _Tweets, known: dict[str, Tweet]
+    ) -> tuple[list[InContext], list[InContext]]:
+        """What is new, and erasures for what it edits, whose keys may have been others.
+
+        A known parent goes back into its window, which it may have left, but only if something new
+        follows it. Reading a file again must leave the windows as they were.
+        """
+        tweets = [tweet for tweet, _ in arrivals]
+        outcomes = reconcile(tweets, known, Deletions(self._store.deletions(tweets)))
+        fresh: list[InContext] = []
+        erasures = []
+        for (tweet, received_s), outcome in zip(arrivals, outcomes, strict=True):
+            verdict, earlier = outcome
+            if outcome.is_kept:
+                if earlier and verdict == "edit":
+                    erasures.append(InContext(Erasure.of_version(earlier)))
+                while self._parents:
+                    fresh.append(self._parents.popleft())
+                fresh.append(InContext(tweet, received_s=received_s))
+            elif earlier and isinstance(tweet, Parent):
+                self._parents.append(InContext(Parent.of(earlier), received_s=received_s))
+            else:
+                if earlier:
+                    self._parents.clear()
+                account_for(tweet, outcome, self._ledger, "input")
+        return fresh, erasures
+
+
+def _sorted_out(batch: Sequence[Arrival]) -> tuple[_Tweets, list[Deletion], list[Bookmark]]:
+    """By kind, each event with a time that is not in the future."""
+    tweets: _Tweets = []
+    deletions, bookmarks = [], []
+    first = _time(batch[0][1]) if batch else None
+    for event, received_s in batch:
+        if isinstance(event, Bookmark):
+            bookmarks.append(event)
+            continue
+        if not (first and event.created_at and event.created_at <= first):
+            stamp(event, _time(received_s))
+        if isinstance(event, Tweet):
+            tweets.append((event, received_s))
+        else:
+            deletions.append(event)
+    return tweets, deletions, bookmarks
+
+
+def _time(received_s: float) -> datetime:
+    return datetime.fromtimestamp(round(received_s, 3), UTC)

@@ -1,0 +1,268 @@
+"""One battery for both stores: what ports.py promises of SQLite and of the search server."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from msgspec import structs
+
+from moodwire.catalogue import Change
+from moodwire.connectors.kafka.catalogue import KafkaCatalogue
+from moodwire.connectors.kafka.topics import create_topics
+from moodwire.connectors.search.corrections import SearchCorrections
+from moodwire.connectors.search.queries import SearchQueries
+from moodwire.connectors.search.setup import open_indices, set_up
+from moodwire.connectors.search.store import SearchStore
+from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.sqlite.queries import SqliteQueries
+from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.model.labeler import Labeler
+from moodwire.ports import Receipt, Selection
+from moodwire.records import (
+    DeleteAccount,
+    DeletePost,
+    Example,
+    InContext,
+    Parent,
+    Post,
+    Shift,
+)
+from moodwire.settings import Settings
+from moodwire.streams.brands import Brands
+from moodwire.streams.labelling import Labelling
+from moodwire.streams.windows import ContextBuilder, batches_of
+from tests.support import at
+
+BRANDS = Brands({"Acme": "", "Zenith": ""}, muted=["acmehelp"])
+LABELLING = Labelling(Labeler.load("vader"))
+HOUR, MONTH = 3600, 40 * 86_400
+START_S = int(at(0).timestamp())
+REACH = {"url": "https://x.com/ann/1", "source": "x", "followers": 9, "likes": 3, "reposts": 1}
+
+
+def tweets():
+    return [
+        Parent("0", "Which kettle?", "zoe", at(0)),
+        Post("1", "I hate Acme and Zenith 😡", "ann", at(10), "0", author_id="7", **REACH),
+        Post("2", "RT I hate Acme and Zenith 😡", "bob", at(70), repost_of="1"),
+        Post("3", "So sorry, awful of Acme", "acmehelp", at(80), "1"),
+        Post("4", "I love the new lid", "cat", at(HOUR)),
+        Post("7", "I love Zenith", "ann", at(MONTH), author_id="7"),
+        Post("8", "Qué horror, Acme", "dan", at(MONTH + 1), lang="es"),
+    ]
+
+
+def sqlite():
+    with SqliteStore(folder := Path("data")) as store:
+        yield SimpleNamespace(
+            store=store,
+            queries=SqliteQueries(folder),
+            corrections=SqliteCorrections(folder),
+            write=store.write,
+            delete=store.delete,
+        )
+
+
+def search_server(request):
+    url, prefix = map(request.getfixturevalue, ("search_url", "prefix"))
+    set_up(settings := Settings(elasticsearch_url=url, prefix=prefix))
+    store = SearchStore(documents := open_indices(settings))
+
+    def write(items, results):
+        store.write(results, [i.tweet for i in items if isinstance(i.tweet, Parent)], Receipt())
+
+    def delete(deletions):
+        store.remember(deletions, matched=True)
+        while found := store.reached_by(deletions):
+            store.erase(found)
+
+    yield SimpleNamespace(
+        store=store,
+        queries=SearchQueries(documents),
+        corrections=SearchCorrections(documents),
+        write=write,
+        delete=delete,
+    )
+
+
+@pytest.fixture(params=["sqlite", "search server"])
+def it(request):
+    """A store that holds `tweets`."""
+    for it in sqlite() if request.param == "sqlite" else search_server(request):
+        assert (it.queries.span(), it.queries.brands(), list(it.store.scan(0))) == (None, [], [])
+        it.results = {result.id: result for result in add(it, *tweets())}
+        yield it
+
+
+def add(it, *events):
+    (items,) = batches_of(events, len(events), ContextBuilder(100))
+    results = LABELLING(items, BRANDS)[1]
+    it.write(items, results)
+    return results
+
+
+def ids(it, **chosen):
+    return [r.id for batch in it.queries.in_time_order(Selection(**chosen)) for r in batch]
+
+
+def totals(it):
+    found = it.queries.tallies(START_S, START_S + 2 * MONTH, 2 * MONTH)
+    return {brand: counts for brand, (counts,) in found.items() if any(counts)}
+
+
+def shift(id, start, end=None, brand="Acme", examples=()):
+    return Shift(
+        id=id,
+        brand=brand,
+        kind="negative",
+        sensitivity="normal",
+        started_at=at(start),
+        detected_at=at(start),
+        ended_at=end and at(end),
+        baseline=0.25,
+        current=0.5,
+        examples=[Example(r.id, r.text, r.author, r.created_at, r.label, 1) for r in examples],
+    )
+
+
+def test_what_was_written_is_read_back_whole_and_once(it):
+    add(it, *tweets())
+    assert it.queries.feed(Selection(), 99) == list(it.results.values())[::-1]
+    assert it.queries.feed(Selection(brand="Zenith"), 2) == [it.results["7"], it.results["2"]]
+    assert it.queries.span() == (START_S + 10, START_S + MONTH + 1)
+    assert it.queries.brands() == ["Acme", "Zenith"]
+    assert totals(it) == {"all": [2, 0, 2], "Acme": [2, 0, 0], "Zenith": [2, 0, 1]}
+    scanned = [tweet for batch in it.store.scan(0) for tweet in batch]
+    assert scanned == [tweets()[0], *it.results.values()]
+    assert [t.id for batch in it.store.scan(START_S + 80) for t in batch] == ["3", "4", "7", "8"]
+    assert it.store.reposts(["1", "4"]) == [it.results["2"]]
+    later = [Post(id, "again", None, at(3 * MONTH)) for id in ("1", "9")]
+    assert it.store.known(later) == {"1": it.results["1"]}
+
+
+def test_selections_tallies_and_samples_count_mentions(it):
+    for chosen, expected in (
+        ({"brand": "Acme"}, "1238"),
+        ({"brand": "Zenith", "label": "positive"}, "7"),
+        ({"start": START_S + 70, "end": START_S + HOUR}, "23"),
+        ({"words": 'LOVE "new lid"'}, "4"),
+        ({"words": '"lid new"'}, ""),
+        ({"words": "😡", "brand": "Acme"}, "12"),
+        ({"words": "cat"}, "4"),
+        ({"authors": ("7", "dan")}, "178"),
+    ):
+        assert "".join(ids(it, **chosen)) == expected, chosen
+    by_minute = it.queries.tallies(START_S, START_S + 180, 60)
+    assert by_minute["Acme"] == by_minute["all"] == [[1, 0, 0], [1, 0, 0], [0, 0, 0]]
+    assert it.queries.tallies(START_S + 60, START_S + 300, 120)["Acme"] == [[1, 0, 0], [0, 0, 0]]
+    assert it.queries.worst_hour(Selection(brand="Zenith", start=START_S + 600)) == START_S
+    assert it.queries.worst_hour(Selection(start=START_S + HOUR)) is None
+    assert [r.id for r in it.store.sample("Acme", 0, START_S + HOUR, 9, latest=False)] == ["1", "2"]
+    assert [r.id for r in it.store.sample("all", 0, START_S + MONTH, 2, latest=True)] == ["4", "2"]
+    result, item = it.queries.thread("3")
+    assert result == it.results["3"]
+    assert [entry.text for entry in item.conversation] == [t.text for t in tweets()[:2]]
+    assert it.queries.thread("0") is it.queries.thread("9") is None
+
+
+def test_a_correction_is_for_a_tweet_or_one_mention_and_outlasts_retention(it):
+    corrected = it.corrections.correct("1", "positive", "Zenith")
+    assert [corrected.label] + [m.label for m in corrected.mentions] == [
+        *("negative", "negative", "positive")
+    ]
+    assert (ids(it, brand="Zenith", corrected=True), ids(it, brand="Acme", corrected=True)) == (
+        ["1"],
+        [],
+    )
+    assert it.store.sample("Zenith", 0, START_S + 11, 9, latest=False)[0].label == "positive"
+    assert it.corrections.correct("1", "neutral").mentions[1].label == "positive"
+    assert totals(it) == {"all": [1, 1, 2], "Acme": [1, 1, 0], "Zenith": [1, 0, 2]}
+    for id, brand in (("4", "Acme"), ("0", "all"), ("9", "all")):
+        assert it.corrections.correct(id, "neutral", brand) is None
+
+    it.store.prune(START_S + MONTH)
+    assert (ids(it), ids(it, brand="Acme")) == (["1", "7", "8"], ["1", "8"])
+    assert totals(it) == {"all": [0, 1, 1], "Acme": [0, 1, 0], "Zenith": [0, 0, 2]}
+    it.delete([DeletePost("1", at(MONTH))])
+    assert (ids(it), totals(it)) == (["7", "8"], {"all": [0, 0, 1], "Zenith": [0, 0, 1]})
+
+
+def test_an_update_moves_mentions_and_loses_no_other_writers_change(it):
+    lid = Brands({"Lid": ""})
+    with ThreadPoolExecutor(1) as page:
+
+        def change(result):
+            if not corrections:
+                corrections.append(page.submit(it.corrections.correct, "1", "positive"))
+                wait(corrections, timeout=2)  # SQLite makes it wait for us
+            lid.tag(result, InContext(Post.of(result)), only={"Lid", "Acme"})
+
+        corrections = []
+        it.store.update([it.results["1"], it.results["4"]], change)
+    assert [ids(it, brand=name) for name in ("Acme", "Lid")] == [["2", "3", "8"], ["4"]]
+    assert ids(it, brand="Zenith", label="positive") == ["1", "7"]
+
+
+def test_an_edit_leaves_nothing_of_what_it_replaced(it):
+    it.store.save_shift(shift("s", 0, examples=[it.results["1"], it.results["2"]]))
+    it.corrections.correct("1", "neutral")
+    for n, text in enumerate(["Acme, call 555", "Zenith is fine"], 1):
+        add(it, Post("1", text, "ann", at(10), edits=1, edited_at=at(100 + n)))
+    assert [ids(it, brand=name)[0] for name in ("Acme", "Zenith")] == ["2", "1"]
+    assert (ids(it, words="555"), ids(it, words="hate", brand="Zenith")) == ([], ["2"])
+    assert [example.id for example in it.store.load_shift("s").examples] == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("deletion", "left"),
+    [
+        (DeletePost("7", at(2 * MONTH)), "12348"),
+        (DeleteAccount("7", at(HOUR)), "23478"),
+        (DeletePost("1", at(HOUR)), "3478"),
+    ],
+)
+def test_a_deletion_reaches_its_own_kind_and_is_remembered(it, deletion, left):
+    it.store.save_shift(shift("s", 0, examples=it.results.values()))
+    it.delete([deletion])
+    assert "".join(ids(it)) == "".join(e.id for e in it.store.load_shift("s").examples) == left
+    assert set(ids(it, brand="Zenith")) == set(left) & set("1237")
+    assert it.store.deletions(tweets()) == [deletion]
+    assert it.store.deletions(tweets()[3:5]) == []
+
+
+def test_shifts_are_replaced_found_by_period_and_brand_and_dropped(it):
+    shifts = [shift("a", 0, 60), shift("b", 100, brand="Zenith"), shift("c", 200, 300)]
+    for saved in (structs.replace(shifts[0], ended_at=None), *shifts):
+        it.store.save_shift(saved)
+    assert it.queries.shifts(Selection()) == shifts[::-1]
+    assert it.queries.shifts(Selection(brand="Acme"), most=1) == shifts[2:]
+    assert it.queries.shifts(Selection(start=START_S + 61, end=START_S + 200)) == shifts[1:2]
+    it.store.drop_shifts(["c"])
+    it.store.prune(START_S + 1)
+    assert [it.store.load_shift(id) for id in "abc"] == [None, shifts[1], None]
+
+
+@pytest.mark.parametrize("kind", ["table", "topic"])
+def test_a_change_of_the_catalogue_is_read_at_once_by_another(request, kind):
+    if kind == "table":
+        SqliteStore(where := Path("data")).close()
+    else:
+        create_topics(where := Settings(**request.getfixturevalue("cluster").settings))
+    opened = SqliteCatalogue if kind == "table" else KafkaCatalogue
+    with closing(opened(where)) as writer, closing(opened(where)) as reader:
+        assert (reader.read().version, reader.read().changes) == (0, ())
+        writer.change(writer.read().due({"Acme": "", "Zenith": "zen"}, ["@Ann"]))
+        first = reader.read()
+        assert first.present("brand") == {"Acme": "", "Zenith": "zen"}
+        writer.change([Change("brand", "Acme", None), Change("brand", "Zenith", "znt")])
+        now = reader.read()
+    assert now.version > first.version
+    assert (now.latest("brand"), now.present("muted")) == (
+        {"Acme": None, "Zenith": "znt"},
+        {"ann": ""},
+    )
+    assert now.due({"acme": "", "Zenith": "zen"}, ["ann"]) == []
+    assert now.due({"Acme": "acm"}, []) == [Change("brand", "Acme", "acm", from_settings=True)]
