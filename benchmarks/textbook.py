@@ -11,9 +11,9 @@ import tempfile
 from datetime import UTC, datetime
 
 import faust
+
 from moodwire.connectors.search.setup import open_indices
 from moodwire.connectors.search.store import SearchStore
-
 from moodwire.model.labeler import Labeler
 from moodwire.ports import Receipt
 from moodwire.records import THREADS, WINDOW_SIZE, Entry, InContext, Post, hashtags
