@@ -51,6 +51,16 @@ async def fail(batch):
     await app.deliver([Outgoing(runtime.topics.tweets, 0, None, b"next")])
 
 
+async def idle(batch):
+    """With nothing to read for longer than aiokafka lets a consumer go without polling."""
+    if seen:
+        report(runtime.working)
+    seen.append(batch)
+    await asyncio.sleep(2 * app.conf.broker_max_poll_interval)
+    await app.deliver([Outgoing(runtime.topics.tweets, 0, None, b"later")])
+    asyncio.get_running_loop().call_later(10, report, "nothing more was read")
+
+
 async def hang(batch):
     """With 30 MB behind this batch, tell how far fetching got, and be stopped."""
     await app.deliver([Outgoing(runtime.topics.tweets, 0, None, b"x" * 500_000)] * 60)
@@ -67,4 +77,6 @@ async def agent(batches):
         await globals()[sys.argv[1]](batch)
 
 
+if sys.argv[1] == "idle":
+    app.conf.broker_max_poll_interval = 3.0
 runtime.run()

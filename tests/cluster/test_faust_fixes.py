@@ -45,6 +45,10 @@ def test_a_jump_in_the_offsets_ends_the_worker_before_it_is_committed(cluster, p
     assert cluster.committed("tweets") <= 5
 
 
+def test_a_worker_with_nothing_to_read_stays_in_its_group(probe):
+    assert probe("idle").stdout == "True\n"
+
+
 def test_a_batch_that_hangs_stops_the_fetching_and_not_the_exit(cluster, probe):
     done = probe("hang")
     assert int(done.stdout) < 5 + 10

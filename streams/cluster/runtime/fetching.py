@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 # The broker gathers records for so long, or up to so many. A fetch costs a millisecond or two.
 FETCH_WAIT_MS, _FETCH_BYTES = 50, 2**18
+_NO_PARTITION = TopicPartition("", 0)  # to name none would mean all
 
 
 class FetchingThread(driver.AIOKafkaConsumerThread):
@@ -75,6 +76,9 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
             self._rest_changelogs(assigned - wanted)
             ready = [tp for tp in fetcher._records if tp in wanted and tp in assigned]
         if not ready:
+            if not self._rebalancing:
+                # aiokafka leaves the group for good once `getmany` has not been called for 1000 s.
+                await consumer.getmany(_NO_PARTITION)
             await asyncio.wait([arrival := fetcher._create_fetch_waiter()], timeout=wait_s)
             arrival.cancel()
             return []
