@@ -82,7 +82,7 @@ def build(settings):
         while items := batch[: settings.batch_size]:
             del batch[: len(items)]
             results = await asyncio.to_thread(labeler, items)
-            await asyncio.to_thread(index.write, results, [], Receipt())
+            await asyncio.to_thread(index.write, [], results, Receipt())
 
     return app
 

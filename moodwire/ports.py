@@ -157,7 +157,9 @@ class ClusterStore(Store, Protocol):
     def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
         """As in the embedded store, but it may miss what `write` will find as `earlier`."""
 
-    def write(self, results: Sequence[Result], parents: Sequence[Parent], receipt: Receipt) -> None:
+    def write(
+        self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
+    ) -> None:
         """Write what `receipt` does not have yet, and add it there, also before an error.
 
         The first write of an id and month wins, unless a later one is an edit.

@@ -76,11 +76,12 @@ _TWEET_FIELDS = len(Tweet.__struct_fields__)
 class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):
     """A tweet to label, or a later version of one."""
 
-    former_id: str | None = None  # what release 0.1 derived, for a row without an id
+    # A second derived id, for a row that has none of its own.
+    alias: str | None = field(default=None, name="moodwire_alias")
 
     @property
     def ids(self) -> list[str]:
-        return [self.id, self.former_id] if self.former_id else [self.id]
+        return [self.id, self.alias] if self.alias else [self.id]
 
 
 class Parent(Tweet, tag_field="action", tag="context", omit_defaults=True, gc=False):

@@ -86,7 +86,7 @@ def reconcile(
 def _verdict(
     tweet: Post | Parent, earlier: Tweet
 ) -> Literal["new", "edit", "repeated", "conflict"]:
-    if tweet.id != earlier.id:  # the same row, under the id that another release derived
+    if tweet.id != earlier.id:  # the same row, under its other derived id
         return "repeated"
     same_words = tweet.text.split() == earlier.text.split()
     is_later = tweet.version > earlier.version and not (same_words and tweet.edits == earlier.edits)

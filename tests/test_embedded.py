@@ -28,6 +28,8 @@ KEYS = {
     *("id", "text", "author", "created_at", "reply_to_id", "conversation_id", "lang", "hashtags"),
     *("label", "scores", "model", "model_version", "reason", "brands", "context"),
     *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
+    *("mentions", "edited_at", "url", "source", "followers", "likes", "reposts", "replies"),
+    *("language", "topics"),
 }
 
 

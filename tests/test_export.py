@@ -20,7 +20,7 @@ def test_a_sheet_is_stored_and_exported_as_a_workbook_that_reads_back():
     said = moodwire("watch", "in.csv", "--once", "--brand", "Acme", port=0, model="vader").stderr
     assert said.count("If name is, give --column author=name") == 1
 
-    assert "those with tweets: Acme" in moodwire("export", "--brand", "Acne", status=2).stderr
+    assert "the store's brands: Acme" in moodwire("export", "--brand", "Acne", status=2).stderr
     moodwire("export", "--brand", "ACME", "--output", "out.xlsx")
     id, time, _, text, *_ = openpyxl.load_workbook("out.xlsx").active[2]
     assert (id.value, text.value, text.data_type) == ("567591480085463041", TEXTS[0], "s")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from moodwire.connectors.shapes.ids import UndatedRows
 from moodwire.connectors.sqlite.database import LISTED, ROWS_AT_ONCE, as_json, insert
 from moodwire.connectors.sqlite.deletions import remembered
 from moodwire.ledger import Ledger
@@ -79,7 +80,7 @@ class Sorter:
         self._file, self._time_s, self._number = "", 0.0, ""
         self._unsaved: list[Row] = []
         self._arrivals = self._tweets = self._deletions = 0
-        self._has_edits = False
+        self._has_edits, self._undated = False, UndatedRows()
 
     @property
     def count(self) -> int:
@@ -110,11 +111,13 @@ class Sorter:
             for start in range(0, self._tweets, _DRAINED_AT_ONCE):
                 (saved,) = self._db.execute(_SOME, [start, _DRAINED_AT_ONCE]).fetchone()
                 rows = _decode_all(saved)
+                for row in rows:
+                    self._undated.tie(row.file, row.event)
                 if self._has_edits:
                     self._edit_reposts(rows)
                 yield from self._reconciled(rows) if self._deletions else rows
             self._db.executescript(_EMPTY)
-        self._tweets = self._deletions = 0
+        self._tweets, self._deletions, self._undated = 0, 0, UndatedRows()
 
     def passed_over(self, row: TweetRow, outcome: Outcome) -> None:
         account_for(row.event, outcome, self._ledger, row.place)
@@ -134,6 +137,7 @@ class Sorter:
             elif row.file != self._file:
                 self._time_s, self._number = float("-inf"), ""
             self._file = row.file
+            self._undated.add(row.file, event)
             self._has_edits |= bool(event.edits or event.edited_at)
             tweets.append((arrival, event.id, self._time_s, self._number, as_json(row)))
         self._arrivals += len(rows)

@@ -20,7 +20,18 @@ from moodwire.connectors.search.documents import Documents, stored
 from moodwire.connectors.search.server import MOST_HITS, versioned
 from moodwire.connectors.shapes.ids import PREFIX
 from moodwire.ports import Receipt, Stored
-from moodwire.records import ALL, Deletion, Parent, Result, Shift, Tweet, excerpt
+from moodwire.records import (
+    ALL,
+    DeletePost,
+    Deletion,
+    InContext,
+    Parent,
+    Post,
+    Result,
+    Shift,
+    Tweet,
+    excerpt,
+)
 from moodwire.streams.lifecycle import Deletions
 
 _UPDATES = 1024  # each correction or rematch raises a document's version, and an edit must pass it
@@ -45,7 +56,7 @@ class SearchStore:
         hits += server.search(elsewhere, with_ids(tweet.id for tweet in tweets), refresh=True)
         if derived := [id for tweet in tweets if tweet.id.startswith(PREFIX) for id in tweet.ids]:
             query = any_of(with_ids(derived), among(derived, "alias"))
-            hits += server.search(documents.tweets, query, refresh=False)
+            hits += server.search(documents.tweets, query, refresh=True)
         known = {hit["_source"]["alias"]: stored(hit) for hit in hits if "alias" in hit["_source"]}
         found = sorted(map(stored, hits), key=lambda t: (isinstance(t, Result), t.version))
         return known | {tweet.id: tweet for tweet in found}
@@ -54,8 +65,13 @@ class SearchStore:
         pages = self._server.pages(self._documents.tweets, among(ids, "repost_of"), ["id"])
         return [result for hits in pages for result in self._documents.results_of(hits)]
 
-    def write(self, results: Sequence[Result], parents: Sequence[Parent], receipt: Receipt) -> None:
-        self._write_results([result for result in results if not receipt.has(result.id)], receipt)
+    def write(
+        self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
+    ) -> None:
+        tweets = [item.tweet for item in items]
+        aliases = {t.id: t.alias for t in tweets if isinstance(t, Post) and t.alias}
+        parents = [tweet for tweet in tweets if isinstance(tweet, Parent)]
+        self._write_results([r for r in results if not receipt.has(r.id)], aliases, receipt)
         now = [receipt.earlier.get(r.id, r) for r in results if r.id not in receipt.refused]
         place = {"_index": self._documents.parents}
         self._server.bulk(
@@ -65,9 +81,14 @@ class SearchStore:
         if edits := [result for result in now if result.version]:
             self._remove_older(edits)
 
-    def _write_results(self, results: Sequence[Result], receipt: Receipt) -> None:
+    def _write_results(
+        self, results: Sequence[Result], aliases: dict[str, str], receipt: Receipt
+    ) -> None:
         places = list(map(self._documents.place_of, results))
-        writes = [(_put(place, r), r) for place, r in zip(places, results, strict=True)]
+        writes = [
+            (_put(place, r), structs.asdict(r) | {"alias": aliases[r.id]} if r.id in aliases else r)
+            for place, r in zip(places, results, strict=True)
+        ]
         outcomes, duplicates = self._server.attempt(writes), []
         for result, place, outcome in zip(results, places, outcomes, strict=True):
             if outcome.state == "done":
@@ -121,6 +142,10 @@ class SearchStore:
         return []
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
+        if derived := [tweet.id for tweet in tweets if tweet.id.startswith(PREFIX)]:
+            query = all_of(with_ids(derived), present("alias"))
+            hits = self._server.search(self._documents.tweets, query, refresh=False)
+            self.remember([DeletePost(hit["_source"]["alias"]) for hit in hits], matched=True)
         self._remove_examples({tweet.id: None for tweet in tweets})
         self._remove([tweet.id for tweet in tweets])
 

@@ -34,7 +34,7 @@ _RESULT = _fields(
     **_TWEET["properties"],
 )
 MAPPINGS = {
-    # The alias is today's derived id, for a tweet whose id was derived under format 1.
+    # The alias is a second derived id, for a row that had none of its own.
     "tweets": _fields(
         "alias", mentions={"type": "object", "enabled": False}, **_RESULT["properties"]
     ),

@@ -30,7 +30,7 @@ _NAMES = {
     "edits": "edits",
     "edit_id": "editid",
     "edited_at": "editedat",
-    "former_id": "formerid",
+    "alias": "moodwirealias",
     "source": "source",
     "edit_history": "edithistorytweetids",
     "action": "action",

@@ -85,7 +85,7 @@ def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
         with suppress(BadRecordError):
             tweet.edited_at = Dates().read(edited_at)
     if isinstance(tweet, Post):
-        tweet.former_id = optional(fields, "former_id")
+        tweet.alias = optional(fields, "alias")
     return tweet
 
 

@@ -1,24 +1,23 @@
-"""Ids for rows that have none. They are stored, so each must come out the same in every release."""
+"""Ids for rows that have none. They are stored, so each must come out the same in every release.
+
+A dated row's id rests on its author, time and text, so it survives sorting and overlapping files.
+An undated row's rests on the rows above it, so that two files may each have their own "Thanks".
+Each has the other kind as its alias, under which a store also knows it.
+"""
 
 import functools
 import hashlib
 import sqlite3
+from collections import Counter
 
-from moodwire.records import Deletion, Post, Tweet
+from moodwire.records import Deletion, Event, Post, Tweet
 
 PREFIX = "mw-"
 _COUNTED_IN_MEMORY = 200_000
 
 
 class DerivedIds:
-    """For the rows of one file, in order.
-
-    An id rests on the author, the time and the text, so a file that is sorted again or overlaps
-    another keeps its ids. Rows that agree in all three, and lack an author or a time, may be
-    different people's, and are numbered.
-
-    A stream cannot be read again, and its undated rows are told apart by what came before them.
-    """
+    """For the rows of one file, in order. A stream's undated rows have no alias."""
 
     def __init__(self, is_stream: bool = False, start: bytes = b"") -> None:
         self._is_stream, self._rows_so_far = is_stream, start
@@ -27,23 +26,27 @@ class DerivedIds:
     def give(self, tweet: Tweet, author: str | None) -> None:
         """Call it for every row. One that has an id keeps it.
 
-        `author` is as release 0.1 read it, since the former id must be the one that it stored.
+        `author` is as release 0.1 read it, so that the ids which it stored are found.
         """
         self._rows_so_far = by_place = _digest(self._rows_so_far, author, tweet)
         if tweet.id:
             return
         former = _digest(b"", author, tweet) if author and tweet.created_at else by_place
-        former_id = PREFIX + former.hex()
-        tweet.id = former_id if self._is_stream and not tweet.created_at else self.of(tweet)
-        if isinstance(tweet, Post) and former_id != tweet.id:
-            tweet.former_id = former_id
+        tweet.id = alias = PREFIX + former.hex()
+        if tweet.created_at:
+            tweet.id = self.by_content(tweet)
+        elif not self._is_stream:
+            alias = self.by_content(tweet)
+        if isinstance(tweet, Post) and alias != tweet.id:
+            tweet.alias = alias
 
     def pass_over(self, deletion: Deletion) -> None:
-        """A deletion is among what came before a row, too."""
+        """A deletion is among the rows above, too."""
         blank = Tweet("", "", created_at=deletion.created_at)
         self._rows_so_far = _digest(self._rows_so_far, None, blank)
 
-    def of(self, tweet: Tweet) -> str:
+    def by_content(self, tweet: Tweet) -> str:
+        """Equal rows that lack an author or a time may be different people's, and are numbered."""
         content = _digest(b"", tweet.author, tweet)
         if not (tweet.author and tweet.created_at):
             content = _digest(b"copy %d\n" % self._count(content), tweet.author, tweet)
@@ -63,6 +66,22 @@ class DerivedIds:
         db = sqlite3.connect("", check_same_thread=False)
         db.execute("CREATE TABLE copies (content BLOB PRIMARY KEY, n INTEGER) WITHOUT ROWID")
         return db
+
+
+class UndatedRows:
+    """Ties an undated row's alias to all the undated rows of its file, in whatever order."""
+
+    def __init__(self) -> None:
+        self._sums: Counter[str] = Counter()
+
+    def add(self, file: str, event: Event) -> None:
+        if isinstance(event, Post) and event.alias and not event.created_at:
+            self._sums[file] += int.from_bytes(_digest(b"", event.alias, event))
+
+    def tie(self, file: str, tweet: Tweet) -> None:
+        """Once the whole file has been added."""
+        if isinstance(tweet, Post) and tweet.alias and not tweet.created_at:
+            tweet.alias = PREFIX + _digest(b"%x" % self._sums[file], tweet.alias, tweet).hex()
 
 
 def _digest(before: bytes, author: str | None, tweet: Tweet) -> bytes:

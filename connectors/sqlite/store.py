@@ -13,7 +13,7 @@ from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, inse
 from moodwire.connectors.sqlite.deletions import remembered
 from moodwire.connectors.sqlite.upgrade import upgrade
 from moodwire.ports import Stored
-from moodwire.records import Deletion, InContext, Parent, Result, Shift, Tweet
+from moodwire.records import Deletion, InContext, Parent, Post, Result, Shift, Tweet
 from moodwire.streams.lifecycle import Deletions
 
 _parent = msgspec.json.Decoder(Parent).decode
@@ -87,10 +87,11 @@ class SqliteStore:
             for arrival, (id, item) in enumerate(latest.items(), int(last) + 1):
                 result = labelled.get(id)
                 tweet = result or item.tweet
+                alias = item.tweet.alias if isinstance(item.tweet, Post) else None
                 time_s, is_result = tweet.time_s, int(result is not None)
                 tweets.append((
                     arrival, id, time_s, item.received_s, tweet.edit_id, tweet.repost_of,
-                    tweet.author_id, is_result, symbols(tweet.text), as_json(tweet), None,
+                    tweet.author_id, is_result, symbols(tweet.text), as_json(tweet), alias,
                 ))  # fmt: skip
                 if result:
                     mentioned.append((arrival, time_s, result))
@@ -138,6 +139,11 @@ class SqliteStore:
             }
             if gone:
                 self._note_matched(remembered(self._db, list(gone.values())))
+                self._db.execute(
+                    "INSERT OR IGNORE INTO deletions SELECT 'post', alias, ?, NULL FROM tweets "
+                    f"WHERE alias NOT NULL AND id IN {LISTED}",
+                    [now_s, as_json(list(gone))],
+                )
                 self._remove(set(gone))
         return list(gone.values())
 

@@ -11,7 +11,7 @@ CREATE TABLE tweets (
     is_result INTEGER NOT NULL, -- 0 for a parent that is only context
     symbols TEXT NOT NULL, -- its emoji, spelt as words for the text index
     record TEXT NOT NULL, -- the result or the parent, as JSON
-    alias TEXT -- today's derived id, for a tweet whose id was derived under format 2
+    alias TEXT -- a second derived id, for a row that had none of its own
 );
 CREATE INDEX tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
 CREATE INDEX tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;

@@ -137,11 +137,9 @@ def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
         for arrival, received_s, record in rows:
             result, alias = msgspec.json.decode(record, type=Result), None
             add_mentions(result, named_in)
-            record = as_json(result)
-            if result.id.startswith(PREFIX):
-                if abs(result.time_s - received_s) < 1e-3:  # it came without a time
-                    result.created_at = None
-                alias = ids.of(result)
+            is_dated = abs(result.time_s - received_s) > 1e-3  # or it was given its arrival
+            if result.id.startswith(PREFIX) and is_dated:
+                alias = ids.by_content(result)
             if result.mentions or alias:
-                changes.append((record, alias, arrival))
+                changes.append((as_json(result), alias, arrival))
         db.executemany("UPDATE tweets SET record = ?, alias = ? WHERE arrival = ?", changes)

@@ -58,8 +58,7 @@ class LabelAgent:
         )
 
         # A repeat is written and announced again, since its first worker may have died midway.
-        parents, receipt = [i.tweet for i in fresh if isinstance(i.tweet, Parent)], Receipt()
-        await self._ask(self._store.write, [*results, *repeats], parents, receipt)
+        await self._ask(self._store.write, fresh, [*results, *repeats], receipt := Receipt())
         if time.monotonic() - asked_s > erasing.LEASE_S:
             deletions = await self._eraser.erase_deleted(tweets)
             for result in filter(deletions.reach, [*results, *repeats]):

@@ -36,7 +36,7 @@ def client(request):
 
 
 def write(index, results):
-    index.write(results, [], receipt := Receipt())
+    index.write([], results, receipt := Receipt())
     return receipt
 
 
@@ -118,11 +118,11 @@ def test_only_the_documents_that_got_429_are_sent_again(index, stand_in):
     results = [msgspec.structs.replace(RESULTS[0], id=str(n)) for n in range(30)]
     stand_in.busy_items, receipt = random.Random(0), Receipt()
     with pytest.raises(UnavailableError, match="429") as busy:
-        index.write(results, [], receipt)
+        index.write([], results, receipt)
     assert "love" not in str(busy.value)
     assert 0 < len(receipt.new) < 30
     stand_in.busy_items = None
-    index.write(results, [], receipt)
+    index.write([], results, receipt)
     assert receipt == Receipt(new={result.id for result in results})
 
 

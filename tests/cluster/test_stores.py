@@ -72,7 +72,7 @@ def search_server(request):
     store = SearchStore(documents := open_indices(settings))
 
     def write(items, results):
-        store.write(results, [i.tweet for i in items if isinstance(i.tweet, Parent)], Receipt())
+        store.write(items, results, Receipt())
 
     def delete(deletions):
         store.remember(deletions, matched=True)

@@ -44,7 +44,7 @@ def field_type(view, path):
 
 def test_each_object_has_an_id_of_its_own_and_the_versions_of_its_shape():
     versions = {"dashboard": "10.2.0", "search": "10.3.0", "index-pattern": "8.0.0"}
-    assert len({found["id"] for found in OBJECTS}) == len(OBJECTS) == 7
+    assert len({found["id"] for found in OBJECTS}) == len(OBJECTS) == 8
     for found in OBJECTS:
         assert found["coreMigrationVersion"] == "8.8.0"
         assert found["typeMigrationVersion"] == versions[found["type"]]

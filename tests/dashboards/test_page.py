@@ -61,7 +61,7 @@ def test_an_incident_leads_to_its_tweets_in_a_view_that_can_be_linked(page, watc
     expect(page.locator(".incident h3")).to_contain_text(
         re.compile(r"Acme: ▼ \d+% → \d+% negative")
     )
-    expect(page.locator(".brand", has_text="Acme")).to_contain_text("1,641 tweets · 100% of vote")
+    expect(page.locator(".brand", has_text="Acme")).to_contain_text("1,641 tweets · 100% of voice")
     expect(page.locator("#mood .shapelayer path")).to_have_count(1)
     expect(page.locator("#mood .legendtext").last).to_have_text(ODD_BRAND)
     newest = page.locator("#feed .tweet").first

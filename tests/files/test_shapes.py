@@ -98,7 +98,7 @@ def test_a_parent_in_includes_is_context_and_no_match(command):
 
 def test_an_edit_replaces_its_tweet_in_either_order(ledger):
     history = {"edit_history_tweet_ids": [ID, NEXT]}
-    first = x_reply(x_post(ID, "typo", **history))
+    first = x_reply(x_post(ID, "typo", created_at=at(-10).isoformat(), **history))
     second = x_reply(x_post(NEXT, "mended", created_at="2024-03-01T00:20:00Z", **history))
     for records in ([first, second], [second, first]):
         (tweet,) = read(ledger, jsonl(records))

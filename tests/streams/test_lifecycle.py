@@ -61,20 +61,24 @@ def test_a_file_gives_the_last_version_at_the_first_ones_time_in_any_order(versi
 
 
 def derived(rows):
-    giver, posts = ids.DerivedIds(), [Post("", *row) for row in rows]
-    for post in posts:
-        giver.give(post, post.author)
-    return [post.id for post in posts]
+    """Each row's id and alias, as a file gives them."""
+    giver, sorter = ids.DerivedIds(), Sorter(Ledger(print))
+    for row in rows:
+        giver.give(post := Post("", *row), None)
+        sorter.add(Row(post, "file", 0))
+    return [row.event for row in sorter.tweets()]
 
 
 ROWS = st.tuples(st.sampled_from("abc"), st.none(), st.sampled_from([None, at(0), at(1)]))
 
 
 @given(st.lists(ROWS, max_size=12), st.randoms())
-def test_rows_without_ids_keep_theirs_in_any_order_and_share_none(rows, rng):
-    before = derived(rows)
+def test_rows_without_ids_are_known_again_in_any_order_and_none_is_merged(rows, rng):
+    stored = {id: post for post in derived(rows) for id in post.ids}
     rng.shuffle(rows)
-    assert sorted(derived(rows)) == sorted(set(before))
+    again = reconcile(derived(rows), stored, Deletions())
+    assert [outcome.verdict for outcome in again] == ["repeated"] * len(rows)
+    assert len({post.id for post in stored.values()}) == len(rows)
 
 
 def test_derived_ids_are_the_same_once_their_count_has_moved_to_disk(monkeypatch):
