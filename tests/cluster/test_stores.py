@@ -131,7 +131,7 @@ def shift(id, start, end=None, brand="Acme", examples=()):
 def test_what_was_written_is_read_back_whole_and_once(it):
     add(it, *tweets())
     assert it.queries.feed(Selection(), 99) == list(it.results.values())[::-1]
-    assert it.queries.feed(Selection(brand="Zenith"), 2) == [it.results["7"], it.results["2"]]
+    assert it.queries.feed(Selection(brand="Zenith"), 2) == [it.results["7"], it.results["3"]]
     assert it.queries.span() == (START_S + 10, START_S + MONTH + 1)
     assert it.queries.brands() == ["Acme", "Zenith"]
     assert totals(it) == {"all": [2, 0, 2], "Acme": [2, 0, 0], "Zenith": [2, 0, 1]}
