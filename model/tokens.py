@@ -18,7 +18,6 @@ SPECIAL = ("[PAD]", "[UNK]", "[EMPTY]", MENTION)
 _EMPTY = array("i", [SPECIAL.index("[EMPTY]")]).tobytes()
 _HEAD, _TAIL = 96 * len(_EMPTY), 32 * len(_EMPTY)
 _CACHED_WORDS = 200_000
-_LONGEST_WORD = 100  # a longer one is [UNK]
 _ASCII_PART = re.compile(r"[a-z0-9]+|\S")
 
 
@@ -43,6 +42,8 @@ class Tokens:
         self.tokenizer_json, tokenizer = tokenizer_json, Tokenizer.from_str(tokenizer_json)
         # From tokenizers 1.0 on, only a compiled tokenizer can encode.
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        # Only 0.x has this. For a plain word it takes a third of the time of that version's encode.
+        self._word_pieces = getattr(tokenizer.model, "tokenize", None)
         self.vocabulary: dict[str, int] = self._tokenizer.get_vocab()
         self._of_word = _WordCache(self._cut).__getitem__
         # Many different words, such as all handles, are the same once prepared.
@@ -84,9 +85,11 @@ class Tokens:
         return b"".join(map(self._of_prepared, prepared.split()))
 
     def _look_up(self, prepared: str) -> bytes:
-        plain = prepared.isascii() and prepared.isalnum() and len(prepared) <= _LONGEST_WORD
-        whole = self.vocabulary.get(prepared.lower()) if plain else None
-        return array("i", [whole] if whole else self._tokenizer.encode(prepared).ids).tobytes()
+        if self._word_pieces and prepared.isascii() and prepared.isalnum():
+            ids = [piece.id for piece in self._word_pieces(prepared.lower())]
+        else:
+            ids = self._tokenizer.encode(prepared).ids
+        return array("i", ids).tobytes()
 
 
 def _tokenizer_json(vocabulary: dict[str, int]) -> str:
@@ -119,7 +122,7 @@ def _tokenizer_json(vocabulary: dict[str, int]) -> str:
             "type": "WordPiece",
             "unk_token": "[UNK]",
             "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": _LONGEST_WORD,
+            "max_input_chars_per_word": 100,
             "vocab": vocabulary,
         },
     }

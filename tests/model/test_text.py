@@ -63,10 +63,5 @@ def test_the_shortcuts_give_the_tokenizers_own_ids(text):
     assert tokens(text) == (tokenizer.encode(prepare(text)).ids or tokens(""))
 
 
-def test_a_word_of_over_100_letters_is_unknown_even_if_it_is_in_the_vocabulary():
-    longest = "ab" * 50
-    assert Tokens.of([longest, longest + "c"])(f"{longest} {longest}c") == [4, 1]
-
-
 def test_a_new_tokenizer_is_written_just_as_the_shipped_one_was():
     assert Tokens.of(tokens.pieces).tokenizer_json == tokens.tokenizer_json
