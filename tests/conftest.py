@@ -4,7 +4,8 @@ import hypothesis
 import pytest
 
 from moodwire.ledger import Ledger
-from tests.support import Background
+from tests import servers
+from tests.support import Background, needed
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -20,6 +21,29 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "cluster":
             item.add_marker(pytest.mark.xdist_group("servers"))
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A broker of the tests' own, which they may restart."""
+    with needed(servers.start_kafka, tmp_path_factory.mktemp("k")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def search(tmp_path_factory):
+    with needed(servers.start_search, tmp_path_factory.mktemp("s")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def brokers(request):
+    return GIVEN.get("MOODWIRE_KAFKA_BROKERS") or request.getfixturevalue("kafka").address
+
+
+@pytest.fixture(scope="session")
+def search_url(request):
+    return GIVEN.get("MOODWIRE_ELASTICSEARCH_URL") or request.getfixturevalue("search").address
 
 
 @pytest.fixture(autouse=True)
