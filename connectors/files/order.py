@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from moodwire.connectors.shapes.ids import UndatedRows
+from moodwire.connectors.shapes.ids import StockRows
 from moodwire.connectors.sqlite.database import LISTED, ROWS_AT_ONCE, as_json, insert
 from moodwire.connectors.sqlite.deletions import remembered
 from moodwire.ledger import Ledger
@@ -80,7 +80,7 @@ class Sorter:
         self._file, self._time_s, self._number = "", 0.0, ""
         self._unsaved: list[Row] = []
         self._arrivals = self._tweets = self._deletions = 0
-        self._has_edits, self._undated = False, UndatedRows()
+        self._has_edits, self._stock = False, StockRows()
 
     @property
     def count(self) -> int:
@@ -112,12 +112,12 @@ class Sorter:
                 (saved,) = self._db.execute(_SOME, [start, _DRAINED_AT_ONCE]).fetchone()
                 rows = _decode_all(saved)
                 for row in rows:
-                    self._undated.tie(row.file, row.event)
+                    self._stock.tie(row.file, row.event)
                 if self._has_edits:
                     self._edit_reposts(rows)
                 yield from self._reconciled(rows) if self._deletions else rows
             self._db.executescript(_EMPTY)
-        self._tweets, self._deletions, self._undated = 0, 0, UndatedRows()
+        self._tweets, self._deletions, self._stock = 0, 0, StockRows()
 
     def passed_over(self, row: TweetRow, outcome: Outcome) -> None:
         account_for(row.event, outcome, self._ledger, row.place)
@@ -137,7 +137,7 @@ class Sorter:
             elif row.file != self._file:
                 self._time_s, self._number = float("-inf"), ""
             self._file = row.file
-            self._undated.add(row.file, event)
+            self._stock.add(row.file, event)
             self._has_edits |= bool(event.edits or event.edited_at)
             tweets.append((arrival, event.id, self._time_s, self._number, as_json(row)))
         self._arrivals += len(rows)

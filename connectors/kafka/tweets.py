@@ -71,7 +71,7 @@ class TweetRecords:
             try:
                 if isinstance(fields, BadRecordError):
                     raise fields
-                ids = DerivedIds(is_stream=True, start=f"{place} {n} {time_s:.3f}".encode())
+                ids = DerivedIds(is_stream=True, place=f"{place} {n} {time_s:.3f}".encode())
                 event = to_event(fields, Dates(), ids)
                 stamp(event, datetime.fromtimestamp(time_s, UTC))
                 yield event

@@ -1,12 +1,13 @@
 """Ids for rows that have none. They are stored, so each must come out the same in every release.
 
-A dated row's id rests on its author, time and text, so it survives sorting and overlapping files.
-An undated row's rests on the rows above it, so that two files may each have their own "Thanks".
-Each has the other kind as its alias, under which a store also knows it.
+An id rests on the row's author, time and text, so it survives sorting and overlapping files. Where
+those say too little, as for an undated "Thanks", it rests on the rows above it too. A row has the
+other kind as its alias, under which a store also knows it.
 """
 
 import functools
 import hashlib
+import re
 import sqlite3
 from collections import Counter
 
@@ -14,13 +15,14 @@ from moodwire.records import Deletion, Event, Post, Tweet
 
 PREFIX = "mw-"
 _COUNTED_IN_MEMORY = 200_000
+_STOCK_PHRASE = re.compile(r"[^\s\d]+(?:\s+[^\s\d]+){0,2}")
 
 
 class DerivedIds:
-    """For the rows of one file, in order. A stream's undated rows have no alias."""
+    """For the rows of one file or pipe, in order, or for one Kafka record, which has a `place`."""
 
-    def __init__(self, is_stream: bool = False, start: bytes = b"") -> None:
-        self._is_stream, self._rows_so_far = is_stream, start
+    def __init__(self, is_stream: bool = False, place: bytes = b"") -> None:
+        self._is_stream, self._is_record, self._rows_so_far = is_stream, bool(place), place
         self._copies: dict[bytes, int] = {}
 
     def give(self, tweet: Tweet, author: str | None) -> None:
@@ -33,7 +35,7 @@ class DerivedIds:
             return
         former = _digest(b"", author, tweet) if author and tweet.created_at else by_place
         tweet.id = alias = PREFIX + former.hex()
-        if tweet.created_at:
+        if self._is_told_by_content(tweet):
             tweet.id = self.by_content(tweet)
         elif not self._is_stream:
             alias = self.by_content(tweet)
@@ -52,6 +54,12 @@ class DerivedIds:
             content = _digest(b"copy %d\n" % self._count(content), tweet.author, tweet)
         return PREFIX + content.hex()
 
+    def _is_told_by_content(self, tweet: Tweet) -> bool:
+        """A stream goes on for ever, so what comes again in it may well be new."""
+        if tweet.created_at:
+            return bool(tweet.author) or not self._is_record
+        return not (self._is_stream or _is_stock(tweet))
+
     def _count(self, content: bytes) -> int:
         """How often it came before."""
         if content in self._copies or len(self._copies) < _COUNTED_IN_MEMORY:
@@ -68,20 +76,25 @@ class DerivedIds:
         return db
 
 
-class UndatedRows:
-    """Ties an undated row's alias to all the undated rows of its file, in whatever order."""
+class StockRows:
+    """Ties the alias of a row like "Thanks" to all such rows of its file, in whatever order."""
 
     def __init__(self) -> None:
         self._sums: Counter[str] = Counter()
 
     def add(self, file: str, event: Event) -> None:
-        if isinstance(event, Post) and event.alias and not event.created_at:
+        if isinstance(event, Post) and event.alias and _is_stock(event):
             self._sums[file] += int.from_bytes(_digest(b"", event.alias, event))
 
     def tie(self, file: str, tweet: Tweet) -> None:
         """Once the whole file has been added."""
-        if isinstance(tweet, Post) and tweet.alias and not tweet.created_at:
+        if isinstance(tweet, Post) and tweet.alias and _is_stock(tweet):
             tweet.alias = PREFIX + _digest(b"%x" % self._sums[file], tweet.alias, tweet).hex()
+
+
+def _is_stock(tweet: Tweet) -> bool:
+    """Whether another file could well have another person's row with the same content."""
+    return not tweet.created_at and bool(_STOCK_PHRASE.fullmatch(tweet.text))
 
 
 def _digest(before: bytes, author: str | None, tweet: Tweet) -> bytes:

@@ -65,8 +65,8 @@ def aggregation_of(state, layer):
     aggregations = measures
     for bucket in reversed(buckets):
         aggregations = {"by": bucket | {"aggs": aggregations}}
-    filters = [{"term": {f: v}} for f, v in re.findall(r"(\S+): (\S+)", state["query"]["query"])]
-    return {"size": 0, "query": {"bool": {"filter": filters}}, "aggs": aggregations}
+    query = re.sub(r"\b(and|not)\b", lambda word: word[0].upper(), state["query"]["query"])
+    return {"size": 0, "query": {"query_string": {"query": query or "*"}}, "aggs": aggregations}
 
 
 def test_one_incident_reaches_everyone_once_though_its_worker_is_replaced(cluster, tmp_path):

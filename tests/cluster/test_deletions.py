@@ -99,6 +99,7 @@ def test_repeats_and_old_versions_change_neither_the_windows_nor_the_index(clust
     assert stored["u"]["created_at"] == "2024-03-01T00:00:00Z"
     assert remembered(cluster) - {"undated", "ann 4, it claims", "not undated"} == {
         "new",
+        "ann 0",  # it opened the conversation
         *(f"ann {n}" for n in range(3, 8)),
     }
     assert {r.key.decode(): json.loads(r.value) for r in cluster.records("labeled")} == stored

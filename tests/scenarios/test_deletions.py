@@ -120,6 +120,7 @@ def test_a_post_and_an_account_with_one_number_can_both_be_deleted(kept):
 @scenario(
     [*SEVENS, post("9", "Fine")],
     [delete("7") | {"created_at": when(-1000), "reason": "deactivated"}],  # when it was created
+    runners=COMMANDS,
 )
 def test_xs_batch_compliance_row_deletes_both_the_post_and_the_account(kept):
     assert kept.keys() == {"9"}

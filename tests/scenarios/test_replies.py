@@ -48,8 +48,8 @@ def test_a_long_chain_of_replies_counts_for_the_brand_at_its_start(kept):
 
 
 @scenario([post("1", "Any news?", 1), reply(2, 1, "Acme broke"), *replies(range(3, 14), 1)])
-def test_the_first_tweet_that_names_a_brand_counts_though_it_is_not_the_root(kept):
-    assert counting_for("Acme", kept) == list(range(2, 14))
+def test_one_remark_does_not_claim_the_rest_of_a_busy_thread(kept):
+    assert counting_for("Acme", kept) == list(range(2, 8))
 
 
 THREAD = [
