@@ -14,7 +14,9 @@ from moodwire.records import (
     Deletion,
     Event,
     InContext,
+    Kind,
     Label,
+    Notice,
     Parent,
     Result,
     Scores,
@@ -28,8 +30,6 @@ Stored = Result | Parent
 Emit = Callable[[Event | Bookmark], None]
 # Hands each event to `emit`, and returns when there will be no more.
 Source = Callable[[Emit], None]
-# Returns when the receiver has the notice. After `UnavailableError`, send it again.
-Notify = Callable[[Literal["detected", "ended"], Shift], None]
 # Where the model looked in a tweet and its threads, for the page. None if it did not label it.
 Attend = Callable[[Result, InContext], object]
 
@@ -51,6 +51,23 @@ class LabelBatch(Protocol):
 
     def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Result]]:
         """The same in two steps, as with a `Scorer`."""
+
+
+class Route(Protocol):
+    """A place that notices go to."""
+
+    @property
+    def name(self) -> str:
+        """Saved with the notices that wait for it. The webhook's is empty."""
+
+    def wants(self, kind: Kind | Literal["rule", "source"], brand: str | None) -> bool:
+        """Only a shift has a brand."""
+
+    def send(self, notice: Notice) -> None:
+        """Returns when the receiver has it. After `UnavailableError`, send it again.
+
+        After another `MoodwireError`, it will never be accepted.
+        """
 
 
 class Catalogue(Protocol):

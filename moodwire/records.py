@@ -15,7 +15,7 @@ Thread = Literal["author", "hashtag", "conversation"]
 THREADS: tuple[Thread, ...] = get_args(Thread)
 WINDOW_SIZE = 5
 
-Kind = Literal["negative", "positive", "volume"]
+Kind = Literal["negative", "spreading", "positive", "volume"]  # the gravest first
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Sensitivity = Literal["low", "normal", "high"]
 ALL = "all"  # stands for the whole stream, wherever a brand's name can
@@ -292,28 +292,65 @@ class Example(Struct):
     copies: int  # how often the text was posted, reposts included
 
 
-Ending = Literal["recovered", "silence", "new baseline", "removed"]
+Ending = Literal["recovered", "silence", "new baseline", "revised", "removed"]
 
 
 class Shift(Struct, kw_only=True):
-    """One record for a whole incident. `baseline` and `current` are shares, or tweets a minute."""
+    """One record for a whole incident, kept current while it lasts.
+
+    `baseline`, `current` and `peak` are shares of votes for a mood, and else tweets a minute.
+    """
 
     id: str
     brand: str
     kind: Kind
     sensitivity: Sensitivity
     started_at: datetime
-    detected_at: datetime
+    detected_at: datetime  # in tweet time, like the start and the end
+    updated_at: datetime | None = None  # its latest tweet; release 0.1 did not keep it
     ended_at: datetime | None = None
     ending: Ending | None = None
-    live: bool = False  # seen in tweets that were fresh on arrival; only then is anyone told
-    demo: bool = False  # seen in invented tweets, so the webhook is not told
+    live: bool = False  # it was announced
+    announced_at: datetime | None = None  # by the wall clock
+    demo: bool = False  # seen in invented tweets, so no notice is sent
     baseline: float
     current: float
+    peak: float | None = None
+    grade: int = 0  # how often it has grown much graver
+    posts: int = 0  # of every mood, at most one an hour for each author
     authors: int = 0
-    reach: int = 0  # posts, with reposts and pasted copies
+    reach: int = 0  # posts of its mood, with reposts and pasted copies
     drivers: Drivers = field(default_factory=Drivers)
     examples: list[Example] = field(default_factory=list)
+    earliest_id: str | None = None
+    most_copied_id: str | None = None  # among the examples, unless it was deleted
+
+
+class Matches(Struct):
+    """The tweets that a watch rule has matched since its last notice."""
+
+    rule: str
+    count: int
+    examples: list[Example]
+
+
+class SourceState(Struct):
+    source: str | None  # None for the stream as a whole
+    seconds: float  # how long it was silent, or how old its tweets are
+
+
+ShiftEvent = Literal["detected", "worsened", "ended"]
+NoticeEvent = ShiftEvent | Literal["matched", "silent", "resumed", "delayed", "test"]
+
+
+class Notice(Struct, omit_defaults=True):
+    """It may be sent twice, and then has the same `notice_id`."""
+
+    notice_id: str
+    event: NoticeEvent
+    shift: Shift | None = None  # for a ShiftEvent
+    matches: Matches | None = None  # for "matched"
+    source: SourceState | None = None  # for "silent", "resumed" and "delayed"
 
 
 def hashtags(text: str) -> list[str]:
