@@ -12,10 +12,16 @@ x-moodwire: &moodwire
     MOODWIRE_BRANDS: ${MOODWIRE_BRANDS:-}
     MOODWIRE_MUTED: ${MOODWIRE_MUTED:-}
     MOODWIRE_SENSITIVITY: ${MOODWIRE_SENSITIVITY:-}
+    MOODWIRE_SPREADING: ${MOODWIRE_SPREADING:-}
+    MOODWIRE_RULES: ${MOODWIRE_RULES:-}
+    MOODWIRE_ROUTES: ${MOODWIRE_ROUTES:-}
+    MOODWIRE_PUBLIC_URL: ${MOODWIRE_PUBLIC_URL:-}
     MOODWIRE_WEBHOOK_URL: ${MOODWIRE_WEBHOOK_URL:-}
     MOODWIRE_WEBHOOK_FORMAT: ${MOODWIRE_WEBHOOK_FORMAT:-}
     MOODWIRE_RETENTION_DAYS: ${MOODWIRE_RETENTION_DAYS:-}
     MOODWIRE_HOST: 0.0.0.0 # for Prometheus, inside the compose network
+    HTTPS_PROXY: # passed on only if set
+    NO_PROXY:
   depends_on:
     setup: { condition: service_completed_successfully }
   restart: unless-stopped

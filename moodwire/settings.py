@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BaseModel,
+    ConfigDict,
     Field,
     FilePath,
     HttpUrl,
@@ -15,6 +17,7 @@ from pydantic import (
     SecretStr,
     ValidationError,
     WebsocketUrl,
+    field_validator,
     model_validator,
 )
 from pydantic_settings import (
@@ -26,9 +29,23 @@ from pydantic_settings import (
 )
 
 from moodwire.errors import MoodwireError
-from moodwire.records import Sensitivity
+from moodwire.records import Kind, Sensitivity
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"
+
+RouteKind = Literal[Kind, "rule", "source"]
+WebhookFormat = Literal["json", "slack", "slack-workflow"]
+
+
+class RouteSettings(BaseModel):
+    """docs/notices.md describes each field. Without `brands` or `kinds`, it takes all."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    url: SecretStr
+    brands: Annotated[list[str], Field(min_length=1)] | None = None
+    kinds: Annotated[list[RouteKind], Field(min_length=1)] | None = None
+    format: WebhookFormat | None = None
 
 
 class Settings(BaseSettings):
@@ -46,8 +63,12 @@ class Settings(BaseSettings):
     brands: dict[str, str] = {}
     muted: list[str] = []
     sensitivity: Sensitivity = "normal"
+    spreading: Literal["negative", "all"] = "negative"
+    rules: dict[str, str] = {}
+    routes: dict[str, RouteSettings] = {}
+    public_url: HttpUrl | None = None
     webhook_url: Secret[HttpUrl] | None = None
-    webhook_format: Literal["json", "slack"] | None = None
+    webhook_format: WebhookFormat | None = None
     retention_days: Annotated[float, Field(ge=1)] | None = None
 
     x_bearer_token: SecretStr | None = None
@@ -95,7 +116,7 @@ class Settings(BaseSettings):
             raise MoodwireError(f"{error}; write a list or a table there as JSON") from None
         except ValidationError as error:
             for fault in error.errors():
-                if fault["type"] == "extra_forbidden":
+                if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
                     name = str(fault["loc"][0])
                     raise MoodwireError(
                         f"moodwire.toml: {name} is no setting; {_nearest(name)}"
@@ -117,6 +138,20 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+    @field_validator("routes")
+    @classmethod
+    def _check_route_names(cls, routes: dict[str, RouteSettings]) -> dict[str, RouteSettings]:
+        if any(name.strip() in ("", "webhook_url") for name in routes):
+            raise ValueError("a route needs a name, and one other than webhook_url")
+        return routes
+
+    @field_validator("public_url")
+    @classmethod
+    def _check_public_url(cls, url: HttpUrl | None) -> HttpUrl | None:
+        if url and any(mark in str(url) for mark in "@?#"):
+            raise ValueError("it goes into every notice, so leave out any login, ?token= or #")
+        return url
 
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:

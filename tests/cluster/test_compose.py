@@ -48,7 +48,8 @@ def test_the_image_does_not_run_as_root(services):
 
 def test_its_moodwire_commands_label_the_demo_feed(services, cluster, background):
     for name in ("setup", "worker", "gpu-labeler", "demo-feed"):
-        given = {key: value for key, value in services[name]["environment"].items() if value}
+        passed = services[name]["environment"].items()
+        given = {key: value for key, value in passed if value and key.startswith("MOODWIRE_")}
         Settings(**{key.removeprefix("MOODWIRE_").lower(): value for key, value in given.items()})
     cluster.run(*services["setup"]["command"])
     started = {

@@ -1,0 +1,78 @@
+"""The places that the settings name, and which notices each wants."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from pydantic import HttpUrl
+
+from moodwire.connectors.notices.links import Links, links_of
+from moodwire.errors import MoodwireError
+from moodwire.ports import Route
+from moodwire.records import KINDS, Notice
+from moodwire.settings import RouteKind, Settings, WebhookFormat
+
+_Deliver = Callable[[Notice, Links], None]
+_SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
+
+
+@dataclass(frozen=True, repr=False)
+class _Route:
+    name: str
+    deliver: _Deliver
+    public_url: str | None
+    kinds: Collection[str] | None
+    brands: Collection[str] | None = None  # case-folded
+
+    def wants(self, kind: RouteKind, brand: str | None) -> bool:
+        its_brand = brand is None or self.brands is None or brand.casefold() in self.brands
+        return its_brand and (self.kinds is None or kind in self.kinds)
+
+    def send(self, notice: Notice) -> None:
+        self.deliver(notice, links_of(notice, self.public_url))
+
+
+def open_routes(settings: Settings) -> list[Route]:
+    """Checks each address, and connects to none."""
+    public_url = str(settings.public_url) if settings.public_url else None
+    routes: list[Route] = []
+    if settings.webhook_url:
+        deliver = _webhook(settings.webhook_url.get_secret_value(), settings.webhook_format)
+        routes.append(_Route("", deliver, public_url, KINDS))
+    for name, route in settings.routes.items():
+        try:
+            deliver = _open(route.url.get_secret_value().strip(), route.format)
+        except MoodwireError as error:
+            raise MoodwireError(f"route {name}: {error} (see docs/notices.md)") from None
+        brands = {brand.casefold() for brand in route.brands} if route.brands else None
+        routes.append(_Route(name, deliver, public_url, route.kinds, brands))
+    return routes
+
+
+def _open(written: str, format: WebhookFormat | None) -> _Deliver:
+    if written.lower().startswith(("http:", "https:")):
+        try:
+            url = HttpUrl(written)
+        except ValueError:
+            raise MoodwireError("its url is not a valid http or https address") from None
+        if format or url.scheme == "http" or url.host in _SLACK_HOSTS or not _is_native(written):
+            return _webhook(url, format)
+    elif format:
+        raise MoodwireError("format goes only with an http or https url")
+    from moodwire.connectors.notices.services import Service  # Apprise is slow to load
+
+    return Service(written)
+
+
+def _is_native(url: str) -> bool:
+    from moodwire.connectors.notices.services import knows
+
+    return knows(url)
+
+
+def _webhook(url: HttpUrl, format: WebhookFormat | None) -> _Deliver:
+    from moodwire.connectors.notices.webhook import Webhook
+
+    if url.host in _SLACK_HOSTS and format != "json":
+        is_workflow = (url.path or "").startswith(("/triggers/", "/workflows/"))
+        format = "slack-workflow" if is_workflow else format or "slack"
+    return Webhook(url, format or "json")

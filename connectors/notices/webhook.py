@@ -1,0 +1,82 @@
+"""Posts notices to an HTTP address, as our JSON or in one of Slack's forms."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+import urllib3
+from pydantic import HttpUrl
+from requests.utils import get_environ_proxies
+
+from moodwire.connectors.notices import slack
+from moodwire.connectors.notices.answers import refusal
+from moodwire.connectors.notices.links import Links
+from moodwire.connectors.notices.wording import headline
+from moodwire.errors import MoodwireError, UnavailableError
+from moodwire.records import Notice
+from moodwire.settings import WebhookFormat
+
+_TIMEOUT_S = 10
+# Such as channel_is_archived. Workflow Builder gives it in JSON.
+_SLACK_ERROR = re.compile(rb'([a-z_]{1,60})|\{"ok": ?false, ?"error": ?"([a-z_]{1,60})".*')
+
+
+class Webhook:
+    """Messages name the host alone, since the rest of such an address is its password."""
+
+    def __init__(self, url: HttpUrl, format: WebhookFormat) -> None:
+        self._url, self._format = url, format
+        self._headers = urllib3.make_headers(
+            basic_auth=_login(url.username, url.password), basic_auth_encoding="utf-8"
+        )
+        self._headers["content-type"] = "application/json"
+        # Without the login, which a proxy would see in the request's first line.
+        self._address = urllib3.util.parse_url(str(url))._replace(auth=None, fragment=None).url
+        self._pool = _pool(self._address, url.scheme)
+
+    def __call__(self, notice: Notice, links: Links) -> None:
+        form = {"json": _json, "slack": slack.blocks, "slack-workflow": slack.variables}
+        body = msgspec.json.encode(form[self._format](notice, links))
+        receiver = f"the webhook at {self._url.host}"
+        try:
+            reply = self._pool.request(
+                "POST", self._address, body=body, headers=self._headers,
+                timeout=_TIMEOUT_S, retries=False, redirect=False,
+            )  # fmt: skip
+        except urllib3.exceptions.HTTPError as error:
+            raise UnavailableError(f"cannot reach {receiver} ({type(error).__name__})") from None
+        finally:
+            self._pool.clear()  # notices are too rare for a connection to last between them
+        if reply.status >= 300:
+            answer = f"{receiver} answered {reply.status}"
+            if self._format != "json" and (word := _SLACK_ERROR.fullmatch(reply.data)):
+                answer += f" ({(word[1] or word[2]).decode()})"
+            raise refusal(answer, reply.status, reply.headers.get("retry-after", ""))
+
+
+def _json(notice: Notice, links: Links) -> dict[str, Any]:
+    record = {key: value for key, value in msgspec.structs.asdict(notice).items() if value}
+    return record | {"text": headline(notice), "links": links}
+
+
+def _pool(address: str, scheme: str) -> urllib3.PoolManager:
+    """Requests picks the proxy, as it does for Apprise. It would not trust the system's CAs."""
+    if not (written := get_environ_proxies(address).get(scheme)):
+        return urllib3.PoolManager()
+    try:
+        proxy = HttpUrl(written if "://" in written else f"http://{written}")
+    except ValueError:
+        raise MoodwireError(
+            f"{scheme.upper()}_PROXY must be an address like http://proxy:3128"
+        ) from None
+    headers = urllib3.make_headers(
+        proxy_basic_auth=_login(proxy.username, proxy.password), proxy_basic_auth_encoding="utf-8"
+    )
+    return urllib3.ProxyManager(
+        f"{proxy.scheme}://{proxy.host}:{proxy.port}", proxy_headers=headers
+    )
+
+
+def _login(user: str | None, password: str | None) -> str | None:
+    return unquote(f"{user}:{password or ''}") if user else None

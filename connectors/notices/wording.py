@@ -1,0 +1,219 @@
+"""What a notice says, in plain text. Each receiver's module escapes it."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from moodwire.connectors.notices.links import Links, PostLinks
+from moodwire.records import Example, Notice, Shift, SourceState
+
+_SUBJECTS = {
+    "negative": "the negative share",
+    "positive": "the positive share",
+    "volume": "the volume",
+    "spreading": "the spread of one post",
+}
+_COUNTED = {"negative": "the number of complaints", "positive": "the number of positive posts"}
+_ENDINGS = {
+    "recovered": "is back to normal",
+    "silence": "can no longer be measured: the stream fell silent for a day",
+    "new baseline": "has stayed up for a day, and is the new baseline",
+    "revised": "shows no shift after all, given later tweets or a change of brands",
+    "removed": "is no longer watched",
+    None: "is no longer reported",
+}
+_LEAST_RISE = 0.05  # a share that rose less than this is not what raised the alert
+_LATE_S = 15 * 60
+_MOST_EXAMPLES = 5
+_QUOTE_CHARS, _NAME_CHARS = 280, 80
+# Line breaks, a terminal's commands, and the marks that make text run backwards.
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+
+
+class Line(Struct, frozen=True):
+    """`text` may quote a stranger. The links, each a title and an address, are ours."""
+
+    text: str
+    links: tuple[tuple[str, str], ...] = ()
+
+
+def headline(notice: Notice) -> str:
+    """One line. It quotes no tweet, so it may go in a log or a mail's subject."""
+    if notice.shift and notice.event == "ended":
+        said = f"{notice.shift.brand}: {_ending(notice.shift)}"
+    elif notice.shift:
+        said = f"{notice.shift.brand}: {_rise(notice.shift)}{_state(notice, notice.shift)}"
+    elif notice.matches:
+        said = f'The watch rule "{notice.matches.rule}" matched {_n(notice.matches.count, "post")}'
+    elif notice.source:
+        said = _source(notice, notice.source)
+    else:
+        said = "This is a test notice from moodwire"
+    return _BREAKS.sub(" ", said)
+
+
+def details(notice: Notice, links: Links) -> list[Line]:
+    """What follows the headline. The least needed lines come last, so they can be cut."""
+    shift, about = notice.shift, notice.shift or notice.matches
+    quoted = zip(about.examples if about else [], links.examples, strict=True)
+    quotes = {example.id: Line(_quote(example), _titled(post)) for example, post in quoted}
+    lines = []
+    if shift and (spreading := _spreading_post(shift)):
+        lines.append(quotes.pop(spreading.id))
+    lines += map(Line, _facts(notice))
+    if links.page:
+        lines.append(Line("", (("See the incident" if shift else "Open the page", links.page),)))
+    if notice.event == "ended":
+        return lines
+    if shift and (risen := _risen(shift)):
+        lines.append(Line(f"What rose: {', '.join(risen)}"))
+    most_copied = None if shift and _spreading_post(shift) else links.most_copied
+    for title, post in (("The earliest post:", links.earliest), ("The most copied:", most_copied)):
+        if post and _titled(post):
+            lines.append(Line(title, _titled(post)))
+    return lines + list(quotes.values())[:_MOST_EXAMPLES]
+
+
+def _rise(shift: Shift) -> str:
+    authors = f", with {_n(shift.authors, 'author')}" if shift.authors else ""
+    if post := _spreading_post(shift):
+        mood = f"{post.label} " if post.label else ""
+        return f"one {mood}post is spreading, with {_n(post.copies, 'copy', 'copies')}"
+    if shift.kind == "spreading":
+        return f"one post is spreading{authors}"
+    if _only_in_number(shift, shift.current):
+        share = f"{_SUBJECTS[shift.kind]} is {shift.current:.0%} (usually {shift.baseline:.0%})"
+        return f"{_COUNTED[shift.kind]} rose{authors}; {share}"
+    before, now, unit = _levels(shift, shift.current)
+    return f"{_SUBJECTS[shift.kind]} rose from {before} to {now}{unit}{authors}"
+
+
+def _state(notice: Notice, shift: Shift) -> str:
+    states = []
+    if notice.event == "worsened":
+        stronger = "stronger" if shift.kind in ("positive", "volume") else "worse"
+        states.append(f"{stronger} than last reported")
+    if shift.ended_at:
+        states.append("now the new baseline" if shift.ending == "new baseline" else "already over")
+    return f" ({', '.join(states)})" if states else ""
+
+
+def _ending(shift: Shift) -> str:
+    in_number = _only_in_number(shift, max(shift.peak or 0, shift.current))
+    return f"{(_COUNTED if in_number else _SUBJECTS)[shift.kind]} {_ENDINGS[shift.ending]}"
+
+
+def _source(notice: Notice, state: SourceState) -> str:
+    name = f"The source {state.source}" if state.source else "The stream"
+    span = _duration(state.seconds)
+    if notice.event == "delayed":
+        return f"{name} is always about {span} behind; if its time zone is wrong, give --timezone"
+    if notice.event == "resumed":
+        return f"{name} has resumed, after a silence of {span}"
+    return f"{name} has been silent for {span}"
+
+
+def _facts(notice: Notice) -> Iterator[str]:
+    if notice.shift:
+        yield from _incident_facts(notice, notice.shift)
+    elif notice.event == "silent":
+        yield "No shift can be found in it until tweets come again. Check the feed and the log."
+    elif notice.event == "resumed":
+        yield "Its tweets are being watched again."
+    elif notice.event == "delayed":
+        yield (
+            "Its tweets are hours old when they arrive. Times without a zone are read as UTC, "
+            "unless --timezone names another, such as America/New_York."
+        )
+    elif notice.event == "test":
+        yield "This route works. Nothing has happened to any brand."
+
+
+def _incident_facts(notice: Notice, shift: Shift) -> Iterator[str]:
+    ended, start = notice.event == "ended", shift.started_at
+    if shift.ended_at:
+        span = _duration((shift.ended_at - start).total_seconds())
+        yield f"From {_time(start)} to {_time(shift.ended_at)} ({span})."
+        if not ended:
+            yield f"By now {_ending(shift)}."
+    else:
+        yield f"Since {_time(start)}."
+    late_s = (shift.announced_at - shift.detected_at).total_seconds() if shift.announced_at else 0
+    if notice.event == "detected" and late_s >= _LATE_S:
+        shown = _time(shift.detected_at)
+        yield f"We learnt of it {_duration(late_s)} late: the tweets showed it by {shown}."
+
+    mood = f"{shift.kind} " if shift.kind in _COUNTED else ""
+    peak = shift.peak or 0
+    if ended or shift.kind == "spreading" or peak > 1.1 * shift.current:
+        usual, level, unit = _levels(shift, max(peak, shift.current))
+        what = "Peak" if peak else "Level"
+        yield f"{what}: {level}{unit or ' ' + shift.kind}, against {usual} before."
+    if ended and shift.posts:
+        yield f"Total: {_n(shift.posts, 'post')}."
+    elif shift.reach:
+        yield f"{_n(shift.reach, f'{mood}post')}, with reposts and copies."
+
+
+def _only_in_number(shift: Shift, share: float) -> bool:
+    return shift.kind in _COUNTED and share - shift.baseline < _LEAST_RISE
+
+
+def _levels(shift: Shift, level: float) -> tuple[str, str, str]:
+    """The baseline, the level, and their unit. A thin brand's rates would round to nothing."""
+    if shift.kind in _COUNTED:
+        return f"{shift.baseline:.0%}", f"{level:.0%}", ""
+    minutes, unit = (1, " tweets a minute") if level >= 1 else (60, " tweets an hour")
+    return f"{shift.baseline * minutes:,.1f}", f"{level * minutes:,.1f}", unit
+
+
+def _spreading_post(shift: Shift) -> Example | None:
+    if shift.kind != "spreading":
+        return None
+    return next((post for post in shift.examples if post.id == shift.most_copied_id), None)
+
+
+def _risen(shift: Shift) -> list[str]:
+    drivers = shift.drivers
+    risen = [d.term for d in drivers.words] + [f"#{d.term}" for d in drivers.hashtags]
+    risen += [f"the thread of {d.term}" for d in drivers.conversations]
+    return [_clipped(term, _NAME_CHARS + 20) for term in risen]
+
+
+def _quote(example: Example) -> str:
+    """It starts with a quotation mark, so the tweet cannot pass for a line of ours."""
+    author = _clipped(example.author or "someone", _NAME_CHARS)
+    copies = f", {example.copies:,} copies" if example.copies > 1 else ""
+    return f"“{_clipped(example.text, _QUOTE_CHARS)}” – {author}{copies}"
+
+
+def _titled(post: PostLinks) -> tuple[tuple[str, str], ...]:
+    both = (("On the page", post.page), ("Original", post.original))
+    return tuple((title, address) for title, address in both if address)
+
+
+def _clipped(text: str, most: int) -> str:
+    text = _BREAKS.sub(" ", text).strip()
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _time(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _duration(seconds: float) -> str:
+    """The two largest units.
+
+    >>> _duration(20), _duration(3 * 3600 + 600), _duration(26 * 3600 + 60)
+    ('1 minute', '3 hours 10 minutes', '1 day 2 hours')
+    """
+    hours, minutes = divmod(max(1, round(seconds / 60)), 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "day"), (hours, "hour"), (0 if days else minutes, "minute")]
+    return " ".join(_n(count, unit) for count, unit in parts if count)
+
+
+def _n(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
