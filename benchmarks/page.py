@@ -20,6 +20,7 @@ from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.records import LABELS, InContext, Post, Result
 from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.alerts import Alerts
+from moodwire.streams.shifts.policy import Policy
 from moodwire.streams.shifts.stored import StoredAlerts
 from tests.support import Background, eventually, fetch
 
@@ -43,8 +44,7 @@ def fill(folder, texts, count):
     brands, start_s = Brands(dict.fromkeys(NAMES, "")), time.time() - SPAN_S
     with closing(SqliteStore(folder)) as store, closing(SqliteCatalogue(folder)) as catalogue:
         catalogue.change(catalogue.read().due(brands.written, ()))
-        alerts = StoredAlerts(store, Alerts(store, SqliteQueries(folder), None, "normal"), brands)
-        alerts.follow(brands)
+        alerts = StoredAlerts(store, Alerts(store, SqliteQueries(folder), Policy()), brands)
         for first in range(0, count, 10_000):
             items, results = [], []
             for n in range(first, first + 10_000):

@@ -78,6 +78,14 @@ class Labeler:
 
         return finish
 
+    def rescore(self, scorer: str, batch: Sequence[InContext]) -> list[Scores] | None:
+        for fallback in self._fallbacks:
+            if self._clock() >= fallback.retry_at:
+                with _failure_logged(fallback):
+                    if scorer == f"{fallback.scorer.name} {fallback.scorer.version}":
+                        return _in_halves(fallback.scorer, batch) if batch else []
+        return None
+
     def _complete(self, results: list[Result], readable: list[InContext]) -> list[Result]:
         return _filled(results, *self._score(readable)) if readable else results
 

@@ -41,12 +41,18 @@ class Snapshot(Struct, frozen=True):
             latest[change.key] = change
         return Snapshot(version, tuple(latest.values()))
 
-    def due(self, brands: Mapping[str, str], muted: Iterable[str]) -> list[Change]:
+    def due(
+        self,
+        brands: Mapping[str, str],
+        muted: Iterable[str],
+        rules: Mapping[str, str] | None = None,
+    ) -> list[Change]:
         """The settings that differ from those last applied, so a restart undoes no later edit."""
         applied = {change.key: change for change in self.changes}
         known = self.latest("brand").keys() - brands.keys()
         wanted = [Change("brand", spelt_like(n, known), q, True) for n, q in brands.items()]
         wanted += [Change("muted", account_name(author), "", True) for author in muted]
+        wanted += [Change("rule", name, query, True) for name, query in (rules or {}).items()]
         return [change for change in wanted if applied.get(change.key) != change]
 
 

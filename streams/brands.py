@@ -18,7 +18,12 @@ _MAX_NAME_CHARS = 64
 class Brands:
     """One state of the catalogue, ready for use. A brand whose query is None was removed."""
 
-    def __init__(self, written: Mapping[str, str | None], muted: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        written: Mapping[str, str | None],
+        muted: Iterable[str] = (),
+        rules: Mapping[str, str] | None = None,
+    ) -> None:
         for name in written:
             if name == ALL or not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
                 raise MoodwireError(
@@ -27,12 +32,13 @@ class Brands:
                 )
         self.written, self.muted = written, frozenset(map(account_name, muted))
         self.queries = {n: parse_brand(n, q) for n, q in written.items() if q is not None}
+        self._rules = rules and Matcher({n: parse_brand(n, q) for n, q in rules.items()})
         self.named_in = Matcher(self.queries)
         self.named_in_context = functools.lru_cache(20_000)(self.named_in)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Brands":
-        return cls(snapshot.latest("brand"), snapshot.present("muted"))
+        return cls(snapshot.latest("brand"), snapshot.present("muted"), snapshot.present("rule"))
 
     @property
     def watched(self) -> Collection[str]:
@@ -68,6 +74,9 @@ class Brands:
         before = _tags(result)
         self.tag(result, item, only)
         return _tags(result) != before
+
+    def rules_matching(self, result: Result) -> Collection[str]:
+        return self._rules(result.text) if self._rules and not result.muted else ()
 
     def votes_in(self, result: Result) -> Sequence[Mention]:
         """The mentions that count towards alerts."""

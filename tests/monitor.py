@@ -13,4 +13,4 @@ def process_with(store, brands=()):
     """A function from events to their stored results, by the embedded runner's core and VADER."""
     labelling, watched = Labelling(Labeler.load("vader")), Brands(dict.fromkeys(brands, ""))
     monitor = Monitor(store, labelling, watched, Ledger(print), max_keys=1000)
-    return lambda events: next(monitor.process([(e, time.time()) for e in events])).results
+    return lambda events: next(monitor.process([(e, time.time()) for e in events]))[1]

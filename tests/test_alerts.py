@@ -8,13 +8,8 @@ from pathlib import Path
 import pytest
 
 from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.connectors.webhook import open_webhook
 from moodwire.ports import Selection
-from moodwire.records import Example, Shift
-from moodwire.settings import Settings
-from moodwire.streams.shifts.alerts import Alerts
-from moodwire.streams.shifts.state import BrandState
+from moodwire.streams.shifts.state import decode_state
 from tests.outside import Receiver
 from tests.support import at, eventually, incident, jsonl, moodwire, parsed, write_jsonl
 
@@ -87,7 +82,7 @@ def test_one_incident_is_told_once_across_a_kill_and_a_restart(tmp_path, backgro
         assert first.metric("moodwire_brand_tweets_total", brand="Acme") == len(records)
         with closing(sqlite3.connect(".moodwire/moodwire.db")) as db:
             saved = "SELECT value FROM state WHERE key = 'detector Acme'"
-            eventually(lambda: not BrandState.decode(db.execute(saved).fetchone()[0]).unsent)
+            eventually(lambda: not decode_state(db.execute(saved).fetchone()[0]).unsent)
         first.kill()
         assert "answered 503" in first.said
         assert "s3cret" not in first.said
@@ -121,9 +116,8 @@ def test_posts_from_2018_and_2099_page_nobody_and_do_not_move_the_clock():
         watch(records[:1440] + angry[:200], webhook_url=hook.url)
         watch([{**post, "id": post["id"] + "b"} for post in angry], webhook_url=hook.url)
         assert (hook.bodies, stored_shifts()) == ([], [])
-        with closing(SqliteStore(Path(".moodwire"))) as store:
-            clock_s = BrandState.decode(store.state("detector ")["all"]).detector.clock_s
-        assert time.time() - 600 < clock_s <= time.time()
+        watch(records[1440:], webhook_url=hook.url)
+    assert [body["event"] for body in hook.bodies] == ["detected"]
 
 
 def test_a_brand_named_later_gets_its_history_and_pages_nobody():
@@ -140,37 +134,3 @@ def test_a_muted_account_has_no_vote():
     records = incident(time.time())
     watch(records, muted=jsonl([[record["author"] for record in records[1440:]]]))
     assert stored_shifts() == []
-
-
-def a_shift(id, **more):
-    times = {"started_at": at(0), "detected_at": at(60), "live": True}
-    fields = {"brand": "Acme", "kind": "negative", "sensitivity": "normal", "baseline": 0.2}
-    return Shift(id=id, current=0.5, **fields | times | more)
-
-
-def test_the_webhook_is_retried_as_it_asks_and_a_refused_notice_blocks_no_other():
-    now = [0.0]
-    with Receiver(429, 400) as hook, closing(SqliteStore(Path("data"))) as store:
-        notify = open_webhook(Settings(webhook_url=hook.url))
-        alerts = Alerts(store, None, notify, "normal", lambda: now[0])
-        alerts.states.touch("Acme").unstored = [a_shift("1"), a_shift("2")]
-        for now[0], left in ((0, [400]), (29, [400]), (30, [])):
-            alerts.deliver(patience_s=60)
-            assert hook.statuses == left
-    assert [body["shift"]["id"] for body in hook.bodies] == ["2"]
-
-
-def test_slack_gets_a_tweet_as_text():
-    example = Example("1", "<!channel> <http://evil|click> & *go*", "ann", at(0), "negative", 1)
-    with Receiver() as hook:
-        notify = open_webhook(Settings(webhook_url=hook.url, webhook_format="slack"))
-        notify("detected", a_shift("1", brand="<A&B>", authors=1200, examples=[example]))
-    (body,) = hook.bodies
-    assert (
-        body["text"]
-        == "&lt;A&amp;B&gt;: the negative share rose from 20% to 50%, with 1,200 authors"
-    )
-    assert body["blocks"][-1]["text"] == {
-        "type": "plain_text",
-        "text": "ann: &lt;!channel&gt; &lt;http://evil|click&gt; &amp; *go*",
-    }

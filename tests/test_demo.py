@@ -1,24 +1,27 @@
 import itertools
+from datetime import timedelta
 
 from moodwire.cli.options import load_labelling, load_settings
 from moodwire.connectors import demo
+from moodwire.connectors.sqlite.queries import SqliteQueries
+from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.detector import Detector
-from moodwire.streams.shifts.votes import votes_of
+from moodwire.streams.shifts.policy import Policy
+from moodwire.streams.shifts.replay import replay
 from moodwire.streams.windows import ContextBuilder, batches_of
 
 
-def test_the_demos_incident_is_found_in_its_first_minute_at_any_time_of_day():
-    launch_s = 1_709_251_200
-    labelling, builder = load_labelling(load_settings()), ContextBuilder(10**5)
+def test_the_demos_incident_is_found_in_its_first_minute_at_any_time_of_day(tmp_path):
+    launch_s, brands = 1_709_251_200, Brands({"Kettleworks": ""})
     tweets = itertools.takewhile(lambda t: t.time_s < launch_s + 40, demo.generate(launch_s))
-    heard, brands = [], Brands({"Kettleworks": ""})
-    for batch in batches_of(tweets, 1024, builder):
-        results = labelling(batch, brands)[1]
-        heard += votes_of(results, [launch_s] * len(results), brands)
-    for _ in range(12):
-        detector = Detector.of("Kettleworks")
-        for vote in heard:
-            vote.time_s += 7013
-            detector.hear(vote, 0)
-        assert [(s.kind, s.live) for s in detector.advance(0, "normal")] == [("negative", True)]
+    labelled = load_labelling(load_settings()).each(
+        batches_of(tweets, 1024, ContextBuilder(10**5)), brands
+    )
+    pairs = [pair for batch in labelled for pair in zip(*batch, strict=True) if pair[1].brands]
+    for turn in range(12):
+        for _, result in pairs:
+            result.created_at += timedelta(seconds=7013)
+        with SqliteStore(folder := tmp_path / str(turn)) as store:
+            batch = tuple(zip(*pairs, strict=True))
+            shifts, _ = replay([batch], brands, [Policy()], store, SqliteQueries(folder))
+        assert [(s.kind, s.demo, s.ended_at) for s in shifts] == [("negative", True, None)]

@@ -10,15 +10,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
 
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import Parent, Post
-from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.alerts import Alerts
-from moodwire.streams.shifts.state import BrandState
-from moodwire.streams.shifts.stored import StoredAlerts
 from tests.monitor import process_with
 from tests.outside import Handler, Loopback, Receiver
 from tests.support import at, eventually, generated, incident, jsonl, moodwire, write_jsonl
@@ -37,8 +34,9 @@ def _ctrl_c_is_not_ignored():
 def stored(folder):
     views = SqliteQueries(Path(folder))
     results = [result for batch in views.in_time_order(Selection()) for result in batch]
+    shifts = [structs.replace(shift, announced_at=None) for shift in views.shifts(Selection())]
     found = views.feed(Selection(words="kettle"), 10_000)
-    return results, found, views.shifts(Selection()), views.tallies(0, 3600 * 10**6, 3600 * 10**6)
+    return results, found, shifts, views.tallies(0, 3600 * 10**6, 3600 * 10**6)
 
 
 def count_stored():
@@ -131,30 +129,3 @@ def test_a_parent_returns_to_its_window_with_a_new_reply_but_not_when_a_file_is_
         assert process(thread(7))[0].context.conversation == ["2", "3", "4", "5", "6"]
         process(thread(0))
         assert process(thread(8)[-1:])[0].context.conversation == ["4", "5", "6", "7", "0"]
-
-
-def test_a_moment_that_a_restart_split_is_judged_whole(monkeypatch):
-    now_s, brands = [0.0], Brands({})
-    clock = SimpleNamespace(monotonic=lambda: now_s[0])
-    monkeypatch.setattr("moodwire.streams.shifts.stored.time", clock)
-
-    def start():
-        queries = SqliteQueries(Path("data"))
-        return StoredAlerts(store, Alerts(store, queries, None, "normal", clock.monotonic), brands)
-
-    def waiting_after(seconds, results=(), repeats=False):
-        for _ in range(seconds):
-            now_s[0] += 1
-            alerts.hear(results, [0.0] * len(results), repeats)
-        alerts.stop()
-        waiting = BrandState.decode(store.state("detector ")["all"]).detector.waiting
-        return [tally.posts for tally in waiting.values()]
-
-    with SqliteStore(Path("data")) as store:
-        process, alerts = process_with(store), start()
-        assert waiting_after(1, process(thread(1))) == [1]
-        alerts = start()
-        assert waiting_after(30) == [1]
-        assert waiting_after(100, repeats=True) == [1]
-        assert waiting_after(1, process(thread(2))) == [2]
-        assert waiting_after(6) == []

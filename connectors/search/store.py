@@ -18,6 +18,7 @@ from moodwire.connectors.search.clauses import (
 from moodwire.connectors.search.deletions import RememberedDeletions
 from moodwire.connectors.search.documents import Documents, stored
 from moodwire.connectors.search.server import MOST_HITS, versioned
+from moodwire.connectors.search.tallies import SearchTallies
 from moodwire.connectors.shapes.ids import PREFIX
 from moodwire.ports import Receipt, Stored
 from moodwire.records import (
@@ -41,6 +42,7 @@ class SearchStore:
     def __init__(self, documents: Documents) -> None:
         self._documents, self._server = documents, documents.server
         self._deletions = RememberedDeletions(documents.server, documents.prefix)
+        self.tallies = SearchTallies(documents.server, documents.prefix)
 
     def ping(self) -> None:
         self._server.call("GET", f"/{self._documents.shifts}/_count")

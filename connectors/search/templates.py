@@ -41,8 +41,13 @@ MAPPINGS = {
     # Kibana's Lens charts no nested fields, so each mention is also a document of its own.
     "mentions": _fields("brand via excluded", **_RESULT["properties"]),
     "shifts": _fields(
-        "id brand kind sensitivity ending",
+        "id brand kind sensitivity ending routes earliest_id most_copied_id",
         **dict.fromkeys(("started_at", "detected_at", "ended_at"), "date"),
+        **dict.fromkeys(("updated_at", "announced_at"), "date"),
+        pages="boolean",
+        peak="float",
+        grade="integer",
+        posts="integer",
         live="boolean",
         demo="boolean",
         baseline="float",
@@ -52,6 +57,7 @@ MAPPINGS = {
         drivers=_fields(words=_DRIVER, hashtags=_DRIVER, conversations=_DRIVER),
         examples=_fields("id author label", text="text", created_at="date", copies="integer"),
     ),
+    "hours": _fields("key", hour="long", value="binary"),  # the detectors' tallies
     "parents": _TWEET,  # tweets that were only context
     "deletions": _fields("id kind", created_at="date"),
     # Bluesky sends everyone's deletions. These have reached no tweet of ours so far.

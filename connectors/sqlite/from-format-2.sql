@@ -28,3 +28,6 @@ CREATE TABLE catalogue (
     key TEXT NOT NULL UNIQUE,
     record TEXT NOT NULL
 );
+
+-- The detectors' tallies, by brand and by hours since 1970.
+CREATE TABLE hours (key TEXT, hour INTEGER, value BLOB NOT NULL, PRIMARY KEY (key, hour));

@@ -11,6 +11,7 @@ import msgspec
 from moodwire.connectors.sqlite import database, mentions
 from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, insert, symbols
 from moodwire.connectors.sqlite.deletions import remembered
+from moodwire.connectors.sqlite.tallies import SqliteTallies
 from moodwire.connectors.sqlite.upgrade import upgrade
 from moodwire.ports import Stored
 from moodwire.records import Deletion, InContext, Parent, Post, Result, Shift, Tweet
@@ -41,6 +42,7 @@ class SqliteStore:
         try:
             self._db = database.connect(folder)
             upgrade(self._db)
+            self.tallies = SqliteTallies(self._db)
         except sqlite3.Error as error:
             raise database.failure(folder, error) from error
 

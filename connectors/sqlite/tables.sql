@@ -72,3 +72,6 @@ FROM tweets;
 CREATE VIRTUAL TABLE search USING fts5 (
     text, author, conversation, symbols, content = wordings, content_rowid = arrival, columnsize = 0
 );
+
+-- The detectors' tallies, by brand and by hours since 1970.
+CREATE TABLE hours (key TEXT, hour INTEGER, value BLOB NOT NULL, PRIMARY KEY (key, hour));

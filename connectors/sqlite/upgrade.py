@@ -123,7 +123,9 @@ def _note_basis(db: sqlite3.Connection, name: str, basis: dict[str, object]) -> 
     key = f"detector {name}"
     for (saved,) in db.execute("SELECT value FROM state WHERE key = ?", [key]).fetchall():
         state = msgspec.msgpack.decode(saved[1:]) | {"basis": basis}
-        db.execute("REPLACE INTO state VALUES (?, ?)", [key, b"\2" + msgspec.msgpack.encode(state)])
+        db.execute(
+            "REPLACE INTO state VALUES (?, ?)", [key, saved[:1] + msgspec.msgpack.encode(state)]
+        )
 
 
 def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -12,7 +12,7 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from moodwire.ports import Attend, Corrections, Queries, Selection
-from moodwire.records import ALL, THREADS, Drivers, Label, Result
+from moodwire.records import ALL, THREADS, Coverage, Drivers, Label, Result
 
 T = TypeVar("T")
 _Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
@@ -45,6 +45,7 @@ class Api:
     queries: Queries
     corrections: Corrections
     brands: Callable[[], Sequence[str]]
+    coverage: Callable[[], Mapping[str, Coverage]]
     attend: Attend
     status: Callable[[], str]
     stood_out: Callable[[Sequence[Result], Sequence[Result]], Drivers]  # in some, from others
@@ -78,6 +79,7 @@ class Api:
         return {
             "status": self.status(),
             "brands": self.brands(),
+            "coverage": self.coverage(),
             "start": start,
             "end": end,
             "step": step,

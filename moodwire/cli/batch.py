@@ -1,5 +1,6 @@
 """The commands that run once over files or a store: label, shifts and export."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -26,7 +27,6 @@ from moodwire.ports import Selection
 from moodwire.records import ALL, Sensitivity
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelled
-from moodwire.streams.shifts.replay import replay
 from moodwire.streams.windows import ContextBuilder, batches_of
 
 if TYPE_CHECKING:
@@ -88,23 +88,35 @@ def shifts(
     ] = None,
     model: options.ModelName = None,
 ) -> None:
-    """Replay files, and print the shifts that would have fired, one JSON line each.
+    """Replay files, and print the shifts that would have fired: a table, or JSON Lines to a pipe.
 
     Example: moodwire shifts march.csv --brand Acme --sensitivity all
     """
+    from moodwire.cli.alerting import print_shifts
+    from moodwire.streams.shifts.policy import Policy
+    from moodwire.streams.shifts.replay import replay
+
     each = sensitivity == "all"
     settings = options.load_settings(brand, model=model, sensitivity=None if each else sensitivity)
     levels: tuple[Sensitivity, ...] = get_args(Sensitivity) if each else (settings.sensitivity,)
     brands = Brands(settings.brands, settings.muted)
+    policies = [Policy(level, settings.spreading == "all") for level in levels]
     batches = _labelled(read_in_order(reader, files), brands, settings, reader.ledger)
     with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
-        found, uncovered = replay(batches, brands, levels, store, SqliteQueries(Path(folder)))
-    with open_destination(None) as stream:
-        stream.write(msgspec.json.Encoder().encode_lines(found))
+        found, uncovered = replay(batches, brands, policies, store, SqliteQueries(Path(folder)))
+    if found and sys.stdout and sys.stdout.isatty():
+        print_shifts(found)
+    else:
+        with open_destination(None) as stream:
+            stream.write(msgspec.json.Encoder().encode_lines(found))
     if uncovered:
         tell(f"Too few hours of dated tweets for a baseline: {', '.join(sorted(uncovered))}")
     counts = (f"{sum(s.sensitivity == level for s in found)} at {level}" for level in levels)
     tell(f"Shifts: {', '.join(counts)} sensitivity")
+    if quiet := sum(not shift.pages for shift in found):
+        tell(
+            f"{quiet} of them would page nobody: one wording, which is harmless or was told before"
+        )
     finish(reader.ledger)
 
 

@@ -74,7 +74,7 @@ def _removal(now: Snapshot, kind: Kind, name: str) -> Change:
 
 def apply_settings(catalogue: Catalogue, settings: "Settings") -> CurrentBrands:
     """Store the brands and muted authors that are new in the settings, and say what is watched."""
-    catalogue.change(catalogue.read().due(settings.brands, settings.muted))
+    catalogue.change(catalogue.read().due(settings.brands, settings.muted, settings.rules))
     current = CurrentBrands(catalogue)
     written = current.brands.written
     if current.brands.queries:

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from moodwire.ports import ClusterStore
+from moodwire.streams import retention
 from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Runtime
@@ -35,5 +36,5 @@ def add_upkeep(runtime: Runtime, index: ClusterStore) -> None:
         while True:
             await ask(index.forget_unmatched, time.time())
             if days := runtime.settings.retention_days:
-                await ask(index.prune, time.time() - days * 86_400)
+                await ask(retention.prune, index, days, time.time())
             await asyncio.sleep(_PRUNE_EVERY_S)

@@ -9,7 +9,7 @@ import msgspec
 from moodwire.errors import BadRecordError, check_format
 from moodwire.records import Deletion, InContext, Window
 from moodwire.streams.cluster import former
-from moodwire.streams.shifts.votes import Vote
+from moodwire.streams.shifts.signals import Signal
 from moodwire.topics import partition_of
 
 # Each value is one byte, the format, and then MessagePack.
@@ -72,8 +72,9 @@ def decode_deletions(value: bytes) -> Sequence[Deletion | BadRecordError]:
     return _batch(value, list[Deletion])
 
 
-def decode_votes(value: bytes) -> Sequence[Vote | BadRecordError]:
-    return _batch(value, list[Vote])
+def decode_signals(value: bytes) -> Sequence[Signal | BadRecordError]:
+    """Format 2's votes are not needed: an upgraded brand is counted again from the index."""
+    return [] if _is_former(value) else _batch(value, list[Signal])
 
 
 def _is_former(value: bytes) -> bool:

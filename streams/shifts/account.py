@@ -1,14 +1,16 @@
 """An incident's account: who and why, from its stored tweets and those of the time before it."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import structs
 
 from moodwire.ports import Store
 from moodwire.queries import terms
-from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt, fingerprint
+from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt
+from moodwire.streams.shifts.tallies import STEP_S
+from moodwire.streams.shifts.votes import wording
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _CANDIDATES = 200
@@ -25,27 +27,52 @@ _FILLER_WORDS = frozenset(_FILLER.split())
 
 
 def account_of(shift: Shift, store: Store) -> Shift:
-    start_s, end_s = shift.started_at.timestamp(), (shift.ended_at or shift.detected_at).timestamp()
+    last_s = (shift.updated_at or shift.detected_at).timestamp() + STEP_S
+    start_s, end_s = (
+        shift.started_at.timestamp(),
+        shift.ended_at.timestamp() if shift.ended_at else last_s,
+    )
     during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
     before = store.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
-    if shift.kind != "volume":  # like with like: these complaints against the usual complaints
+    if shift.kind in ("negative", "positive"):  # these complaints against the usual complaints
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
-    drivers, first = stood_out(during, before), store.load_shift(shift.id)
-    invented = 2 * sum(result.source == DEMO for result in during) > len(during)
+    drivers, copies = stood_out(during, before), defaultdict(list)
+    for result in during:
+        copies[wording(result.text)].append(result)
+    widest = max(copies.values(), key=_authors, default=[])
+    copied = [_example(widest)] if len(widest) > 1 else []
     return structs.replace(
         shift,
-        demo=first.demo if first else invented,
-        authors=len({result.author or result.id for result in during}),
+        demo=2 * sum(result.source == DEMO for result in during) > len(during),
+        authors=_authors(during),
         reach=len(during),
         drivers=drivers,
-        examples=_examples(_distinct(during), during, drivers),
+        examples=_examples(_distinct(during), copies, drivers, copied),
+        earliest_id=during[0].id if during else None,
+        most_copied_id=copied[0].id if copied else None,
+    )
+
+
+def most_copied(shift: Shift) -> Example | None:
+    return next((e for e in shift.examples if e.id == shift.most_copied_id), None)
+
+
+def _authors(results: Sequence[Result]) -> int:
+    return len({result.author or result.id for result in results})
+
+
+def _example(copies: Sequence[Result]) -> Example:
+    """The first, with the label that most of them have."""
+    first, ((label, _),) = copies[0], Counter(r.label for r in copies).most_common(1)
+    return Example(
+        first.id, excerpt(first.text), first.author, first.created_at, label, len(copies)
     )
 
 
 def stood_out(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
     distinct, usual = _distinct(during), _distinct(before)
     return Drivers(
-        _risen(distinct, usual, _words)[:8],
+        _risen(distinct, usual, lambda result: _words(result.text))[:8],
         _risen(distinct, usual, lambda result: result.hashtags)[:5],
         _risen(distinct, usual, lambda result: filter(None, [result.conversation_id]))[:3],
     )
@@ -56,15 +83,15 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
     seen: set[str] = set()
     kept = []
     for result in results:
-        marks = {f"@{result.author or result.id}", fingerprint(result.text)}
+        marks = {f"@{result.author or result.id}", wording(result.text)}
         if seen.isdisjoint(marks):
             kept.append(result)
         seen |= marks
     return kept
 
 
-def _words(result: Result) -> set[str]:
-    words = set(terms(excerpt(result.text))) - _FILLER_WORDS
+def _words(text: str) -> set[str]:
+    words = set(terms(excerpt(text))) - _FILLER_WORDS
     return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
 
 
@@ -84,25 +111,27 @@ def _risen(
 
 
 def _examples(
-    distinct: Sequence[Result], during: Sequence[Result], drivers: Drivers
+    distinct: Sequence[Result],
+    copies: Mapping[str, Sequence[Result]],
+    drivers: Drivers,
+    first: Sequence[Example],
 ) -> list[Example]:
-    """The five that best show the drivers or spread furthest, and are least like each other."""
+    """Five that best show the drivers or spread furthest, and are least like each other."""
     words, tags = ({driver.term for driver in kind} for kind in (drivers.words, drivers.hashtags))
-    copies = Counter(fingerprint(result.text) for result in during)
 
     def merit(result: Result) -> float:
-        shown = len(words & _words(result)) + len(tags.intersection(result.hashtags))
+        shown = len(words & _words(result.text)) + len(tags.intersection(result.hashtags))
         sure = max(structs.astuple(result.scores)) if result.scores else 0
-        return float(min(shown, 2) + math.log(copies[fingerprint(result.text)]) + sure)
+        return float(min(shown, 2) + math.log(len(copies[wording(result.text)])) + sure)
 
-    best = sorted(distinct, key=merit, reverse=True)[:_CANDIDATES]
-    left = [(merit(result), _words(result), result) for result in best]
-    examples: list[Example] = []
-    said: set[str] = set()
+    examples, taken = list(first), {wording(example.text) for example in first}
+    ranked = sorted(((merit(r), n) for n, r in enumerate(distinct)), key=lambda pair: -pair[0])
+    best = ((worth, distinct[n]) for worth, n in ranked[:_CANDIDATES])
+    left = [(worth, _words(r.text), r) for worth, r in best if wording(r.text) not in taken]
+    said = {word for example in first for word in _words(example.text)}
     while left and len(examples) < 5:
         left.sort(key=lambda c: c[0] - 3 * len(c[1] & said) / (len(c[1]) + 1), reverse=True)
-        _, its_words, r = left.pop(0)
+        _, its_words, result = left.pop(0)
         said |= its_words
-        count = copies[fingerprint(r.text)]
-        examples.append(Example(r.id, excerpt(r.text), r.author, r.created_at, r.label, count))
+        examples.append(_example(copies[wording(result.text)]))
     return examples

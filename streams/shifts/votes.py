@@ -1,119 +1,83 @@
-"""Turns tweets into votes, so that neither one account nor one text can move the mood."""
+"""Turns mentions into votes, so that neither one account nor one text can move the mood."""
 
+import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from msgspec import Struct, field, structs
+from msgspec import Struct
 
-from moodwire.records import Label, Result, fingerprint
+from moodwire.records import EMOJI, Label, Result, fingerprint
 from moodwire.streams.brands import Brands
 
-MOODS: tuple[Label, Label] = ("negative", "positive")
 HOUR_S = 3600
-_FRESH_S = HOUR_S  # a tweet that was older than this on arrival pages nobody
-_AUTHOR_REST_S, _WORDING_REST_S = HOUR_S, 6 * HOUR_S
-_REMEMBERED = 8_000  # ids, authors and wordings, for each brand
+_MOST_VOTES = 50_000  # in an hour; past it, a sample stands for all
+_EMOTICON = re.compile(r"[:;]-?([()])")
 
 
 class Vote(Struct, array_like=True, gc=False):
-    """All that the detector learns of a tweet. Id, author and wording are checksums."""
+    """All that the detector learns of a mention. Id, author and wording are checksums."""
 
-    brand: str
     time_s: float
-    fresh: bool
-    scorer: str
-    label: Label | None
-    scores: tuple[float, float]  # for the MOODS
     id: int
     author: int | None
     wording: int
-    again: bool = False  # the tweet was stored before, so it has most likely been heard
+    repost: bool
+    scorer: str
+    label: Label | None  # the scorer's, so that a correction changes no alert
+    negative: float
+    positive: float
+
+    @property
+    def hour(self) -> int:
+        return int(self.time_s // HOUR_S)
 
 
-class MoodSum(Struct, array_like=True, gc=False):
-    """For one mood. Labels are what we report; the scores, which say more, are what we test."""
+def wording(text: str) -> str:
+    """What copies of a text share. Faces count, since they may be all of its mood.
 
-    count: int = 0
-    labelled: int = 0
-    scores: float = 0.0
-    squares: float = 0.0
-
-    def add(self, count: int, labelled: int, scores: float, squares: float) -> None:
-        self.count += count
-        self.labelled += labelled
-        self.scores += scores
-        self.squares += squares
+    >>> wording("RT @ann: Acme 😡😡 https://t.co/x"), wording("acme ❤️"), wording("ACME :(")
+    ('acme😡', 'acme❤', 'acme(')
+    """
+    text = text[:400]
+    faces = _EMOTICON.findall(text) + ([] if text.isascii() else EMOJI.findall(text))
+    words = fingerprint(text)[:100]
+    return words if len(words) == 100 else words + "".join(sorted(set(faces)))
 
 
-class Tally(Struct, array_like=True):
-    posts: int = 0  # at most one for each author
-    fresh: int = 0  # those of them that were fresh
-    # For each scorer, since each has its own habits.
-    votes: dict[str, tuple[MoodSum, MoodSum]] = field(default_factory=dict)
-
-    def by(self, scorer: str) -> tuple[MoodSum, MoodSum]:
-        return self.votes.get(scorer) or self.votes.setdefault(scorer, (MoodSum(), MoodSum()))
-
-    def add(self, other: "Tally") -> None:
-        self.posts += other.posts
-        self.fresh += other.fresh
-        for scorer, moods in other.votes.items():
-            for ours, theirs in zip(self.by(scorer), moods, strict=True):
-                ours.add(*structs.astuple(theirs))
+def scorer_of(result: Result) -> str:
+    return f"{result.model} {result.model_version}" if result.model else ""
 
 
-def votes_of(
-    results: Sequence[Result], received_s: Sequence[float], brands: Brands, again: bool = False
-) -> Iterator[Vote]:
-    for result, arrival_s in zip(results, received_s, strict=True):
-        for mention in brands.votes_in(result):
-            scores = mention.scores
-            yield Vote(
-                mention.brand,
-                result.time_s,
-                arrival_s - result.time_s < _FRESH_S,
-                f"{result.model} {result.model_version}",
-                mention.label,
-                (scores.negative, scores.positive) if scores else (0, 0),
-                _checksum("id", result.id),
-                _checksum("author", result.author) if result.author else None,
-                _checksum("wording", fingerprint(result.text[:400])[:100]),
-                again,
-            )
+def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[Vote]]:
+    votes = defaultdict(list)
+    for result in results:
+        if mentions := brands.votes_in(result):
+            author = _checksum(result.author) if result.author else None
+            marks = _checksum(result.id), author, _checksum(wording(result.text)), result.repost
+            for mention in mentions:
+                scores = mention.scores
+                mood = (scores.label, scores.negative, scores.positive) if scores else (None, 0, 0)
+                votes[mention.brand].append(Vote(result.time_s, *marks, scorer_of(result), *mood))
+    return votes
 
 
-class VoteFilter(Struct):
-    """When each recent id, author and wording last counted, the most recently seen last."""
+class HourOfVotes:
+    """The same votes give the same content, in whatever order and however often they come."""
 
-    counted: dict[int, int] = field(default_factory=dict)
-    forgotten_s: int | None = None  # the latest time among those that it has had to drop
+    def __init__(self) -> None:
+        self._by_id: dict[int, Vote] = {}
+        self.weight = 1  # how many each stands for
 
-    def cast(self, vote: Vote, tally: Tally) -> None:
-        """A tweet counts once, an author once an hour, and a wording votes once in six hours."""
-        time_s = int(vote.time_s)
-        if vote.again and self.forgotten_s is not None and time_s <= self.forgotten_s:
-            return
-        if not self._is_new(vote.id, time_s, 2**62):
-            return
-        if vote.author is not None and not self._is_new(vote.author, time_s, _AUTHOR_REST_S):
-            return
-        tally.posts += 1
-        tally.fresh += vote.fresh
-        if vote.label is not None and self._is_new(vote.wording, time_s, _WORDING_REST_S):
-            for n, votes in enumerate(tally.by(vote.scorer)):
-                votes.add(1, vote.label == MOODS[n], vote.scores[n], vote.scores[n] ** 2)
+    def add(self, votes: Sequence[Vote]) -> None:
+        self._by_id.update((vote.id, vote) for vote in votes if not vote.id % self.weight)
+        while len(self._by_id) > _MOST_VOTES:
+            self.weight *= 2
+            self._by_id = {id: vote for id, vote in self._by_id.items() if not id % self.weight}
 
-    def _is_new(self, key: int, time_s: int, rest_s: int) -> bool:
-        last_s = self.counted.pop(key, None)
-        new = last_s is None or abs(time_s - last_s) >= rest_s
-        self.counted[key] = time_s if new or last_s is None else last_s
-        if len(self.counted) > _REMEMBERED:
-            entries = list(self.counted.items())
-            dropped = [at_s for _, at_s in entries[: _REMEMBERED // 4]]
-            self.forgotten_s = max(*dropped, self.forgotten_s or dropped[0])
-            self.counted = dict(entries[_REMEMBERED // 4 :])
-        return new
+    def in_order(self) -> list[Vote]:
+        return sorted(self._by_id.values(), key=lambda vote: (vote.time_s, vote.id))
 
 
-def _checksum(kind: str, value: str) -> int:
-    return zlib.crc32(f"{kind} {value}".encode())
+def _checksum(value: str) -> int:
+    return zlib.crc32(value.encode())

@@ -2,7 +2,13 @@
 
 import { SHAPES, element, number, percent, seconds, sum, tweetRow, when } from "./elements.js";
 
-const ENDINGS = { recovered: "recovered", silence: "fell silent", "new baseline": "became the new normal", removed: "no longer watched" };
+const ENDINGS = { recovered: "recovered", silence: "fell silent", "new baseline": "became the new normal", revised: "not borne out", removed: "no longer watched" };
+
+function coverage({ state, until } = {}) {
+  const learning = until ? `Alerts: learning, until about ${when(until)}` : "Alerts: learning";
+  const text = { learning, covered: "Alerts: covered", silent: "Alerts: silent, no tweets are coming" }[state];
+  return text && element(state === "silent" ? "span.toned.negative" : "span.quiet", {}, text);
+}
 
 export function brandCards(overview, chosen, go) {
   const totals = (name) => [0, 1, 2].map((n) => sum((overview.series[name] ?? []).map((counts) => counts[n])));
@@ -27,6 +33,7 @@ export function brandCards(overview, chosen, go) {
       element("span.row", {}, share("negative", negative), share("positive", positive)),
       element("span.bar", {}, part("negative", negative), part("neutral", neutral), part("positive", positive)),
       element("span.quiet", {}, `${number(total)} tweets${ofVoice}`),
+      coverage(overview.coverage[name]),
     );
   });
 }
@@ -41,12 +48,12 @@ export function driverChips({ words, hashtags, conversations }, key, search) {
 
 export function incidentCards(shifts, go) {
   if (!shifts.length) {
-    return [element("p.quiet", {}, "None in this period. A brand is covered once it has two hours of history and 150 tweets.")];
+    return [element("p.quiet", {}, "None in this period.")];
   }
   return shifts.slice(0, 20).map((shift, place) => {
-    const byVolume = shift.kind === "volume";
+    const byVolume = shift.kind === "volume" || shift.kind === "spreading";
     const change = byVolume
-      ? `${shift.baseline.toFixed(1)} → ${shift.current.toFixed(1)} a minute`
+      ? `${shift.baseline.toFixed(1)} → ${shift.current.toFixed(1)} a minute${shift.kind === "spreading" ? ", copies of one post" : ""}`
       : `${percent(shift.baseline)} → ${percent(shift.current)} ${shift.kind}`;
     const during = {
       brand: shift.brand,
@@ -60,7 +67,7 @@ export function incidentCards(shifts, go) {
       `article.incident.${shift.kind}`,
       {},
       element("h3", {}, `${shift.brand === "all" ? "All tweets" : shift.brand}: `, element("span.toned", {}, `${SHAPES[shift.kind]} ${change}`)),
-      element("p.quiet", {}, `Since ${when(shift.started_at)}, ${state} · ${number(shift.authors)} authors · reach ${number(shift.reach)}`),
+      element("p.quiet", {}, `Since ${when(shift.started_at)}, ${state} · ${number(shift.authors)} authors · ${number(shift.reach)} posts${shift.pages ? "" : " · no page sent"}`),
       element("div.row", {}, driverChips(shift.drivers, shift.id, search), chip(shift.id, "all its tweets", () => search(""))),
       element(
         "details",

@@ -70,9 +70,9 @@ class Fleet:
         yield
         (self._faults / fault).unlink()
 
-    def start(self):
+    def start(self, **settings):
         folder = self._folder / f"worker-{len(self.everyone)}"
-        worker = Worker(folder, self._faults, "--brand", "Acme", **self.settings)
+        worker = Worker(folder, self._faults, "--brand", "Acme", **self.settings | settings)
         self.everyone.append(worker)
         self.running.append(worker)
         return worker

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from moodwire.cli.main import main
 from moodwire.model import labeler
-from moodwire.streams.cluster import health, retrying, shift_agent
+from moodwire.streams.cluster import health, retrying
 from moodwire.streams.cluster.runtime.inlet import Inlet
 
 FAULTS = Path(os.environ["FAULTS"])
@@ -39,7 +39,7 @@ async def acknowledge_first(self):
 
 labeler._in_halves, health.Health._stalled = faulty_score, impatient
 if on("short waits"):
-    shift_agent.HOLD_S, retrying._LONGEST_RETRY_S, labeler.RETRY_AFTER_S = 4.0, 0.5, 0.5
+    retrying._LONGEST_RETRY_S, labeler.RETRY_AFTER_S = 0.5, 0.5
 if on("acknowledge first"):
     Inlet.__anext__ = acknowledge_first
 main()

@@ -1,0 +1,63 @@
+"""A change of brands. tests/scenarios has both runners from outside."""
+
+from moodwire.ports import Selection
+from moodwire.streams.brands import Brands
+from moodwire.streams.shifts.state import BrandState
+from tests.alerts.desk import DAY, HOUR, T0, Stream
+
+ACME, OTHER = Brands({"Acme": ""}), Brands({"Other": ""})
+
+
+def mentions(desk, brand="Acme"):
+    return len(desk.queries.feed(Selection(brand=brand), 100_000))
+
+
+def test_the_job_does_the_baselines_weeks_first_and_resumes_after_any_step(new_desk):
+    desk, stream = new_desk(OTHER), Stream()
+    old = stream.run(3) + stream.run(1, 0.6) + stream.run(1)
+    recent = Stream(1, T0 + 60 * DAY).run(3)
+    desk.take(old + recent)
+    desk.follow(ACME)
+    seen = []
+    while not seen or seen[-1][0]:
+        desk.restart()
+        for _ in range(len(seen) + 1):
+            busy = desk.stored.rematch(1e-4)
+        desk.stored.finish()
+        seen.append((busy, desk.alerts.states["Acme"].is_paused, mentions(desk)))
+    assert next(count for _, paused, count in seen if not paused) == len(recent)
+    assert seen[-1] == (False, False, len(old + recent))
+    assert desk.alerts.coverages.now["Acme"].state == "covered"
+    assert [(s.kind, s.live, s.ending) for s in desk.shifts()] == [("negative", False, "recovered")]
+
+
+def test_only_the_baselines_that_a_change_affects_are_learnt_again(new_desk):
+    desk, stream = new_desk(Brands({"Acme": "", "Zenith": ""})), Stream()
+    desk.take([stream.post("neutral"), stream.post("neutral", "Zenith", author="bob")])
+    for written, muted, affected in (
+        ({"Acme": "( ACME )", "Zenith": ""}, ["nobody"], set()),
+        ({"Acme": "acme OR kettle", "Zenith": ""}, [], {"Acme"}),
+        ({"Acme": "acme OR kettle", "Zenith": ""}, ["bob"], {"Zenith"}),
+    ):
+        desk.follow(Brands(written, muted))
+        assert {n for n, s in desk.alerts.states.of(BrandState).items() if s.is_paused} == affected
+        desk.settle()
+
+
+def test_an_incident_that_a_new_brand_turns_up_pages_only_if_it_goes_on(new_desk):
+    desk, stream = new_desk(OTHER), Stream()
+    desk.feed(stream.run(3), stream.run(1, 0.6), stream.run(2), stream.run(1, 0.6), every=HOUR)
+    desk.follow(ACME)
+    assert (len(desk.settle().shifts()), desk.told) == (2, [])
+    (page,) = desk.feed(stream.run(0.1, 0.6)).pages
+    assert page.id == desk.shifts()[1].id
+
+
+def test_a_crisis_that_comes_during_the_job_pages_and_a_removed_brands_incident_ends(new_desk):
+    desk, stream = new_desk(OTHER), Stream()
+    desk.feed(stream.run(4), every=HOUR).follow(ACME)
+    desk.take(stream.run(1, 0.6))
+    assert desk.told == []
+    desk.settle().follow(Brands({"Acme": None, "Other": ""}))
+    endings = [(n.event, n.shift.ending) for n in desk.settle().inbox if n.shift]
+    assert (endings, mentions(desk)) == ([("detected", None), ("ended", "removed")], 0)
