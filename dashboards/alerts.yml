@@ -57,7 +57,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $value | humanizePercentage }} of tweets fall back to {{ $labels.to }}"
-          description: The log says why the model fails. Under VADER, mood alerts pause for hours.
+          description: The log says why the model fails. Alerts go on, but VADER is less accurate.
 
       - alert: MoodwireRejecting
         expr: |

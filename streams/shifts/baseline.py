@@ -127,7 +127,8 @@ def _rate(
     span, calm = len(is_calm), is_calm[places]
     posts, seen = np.zeros(span), is_calm.copy()
     posts[places] = counts[0]
-    seen[0] &= not calm[1:].any()  # the first hour may be only part of one
+    has_whole_hour = calm[1:].any()  # the first may be only part of one
+    seen[0] &= not has_whole_hour
     gaps = np.diff(places, append=span)
     per_hour = counts[0, calm].sum() / np.minimum(gaps[calm], 24).sum()
     for n in np.flatnonzero((gaps - 1) * per_hour > _OUTAGE_POSTS).tolist():
@@ -157,7 +158,7 @@ def _rate(
     if span < 48 or exposure[now] == 0:  # a morning can bring a steep rise
         busiest = posts[seen].max() * (2 if span < 24 else 1)
         upper, wander = max(upper, max(_LEAST_ON_FIRST_DAY, busiest) / profile[now]), 0.0
-    if span < 2:  # no whole hour is known, so no rate is a surge
+    if not has_whole_hour:  # so no rate is a surge
         upper = _UNKNOWN
     voting = (counts[1, calm].sum() + 1) / (counts[0, calm].sum() + 1)
     dispersion = 1 + max(wander * width * profile[now], 0.1 + profile[now] / 1500)
