@@ -31,7 +31,7 @@ class Hypothesis(NamedTuple):
 
 _LEAST_SURGE = 1.5  # posts an hour; a surge of less is no news unless it is of complaints
 HYPOTHESES = (
-    Hypothesis(negative=1.25, caution=-3.0),
+    Hypothesis(negative=1.25, caution=-2.75),
     Hypothesis(negative=3.0, caution=-1.0),
     Hypothesis(negative=2.6, factor=0.85, caution=-0.8),  # a crisis brings more complaints too
     Hypothesis(positive=1.6, caution=1.5),

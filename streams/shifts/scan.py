@@ -88,7 +88,7 @@ class Scanner:
         evidence, since_s = scan.evidence, scan.since_s
         for place, step in enumerate(steps):
             expected = self._expected(step, baseline)
-            worth = 1 / (1 + max(0, step.votes - 1) / (_STEP_WORTH + expected))
+            worth = 1 / (1 + max(0, step.votes - 1) / (_STEP_WORTH + 4 * expected))
             if scan.incident:
                 scan.incident.step(step, expected, worth, baseline, scorers[step.scorer])
                 if scan.incident.ending:
@@ -96,14 +96,14 @@ class Scanner:
             negative, positive = worth * step.negative_score, worth * step.positive_score
             others = worth * step.votes - negative
             neither, posts, voting = others - positive, step.posts, step.voting
+            # The wait for the step's first post counts first, and takes no sum below nothing.
+            waited = expected / posts
             for n, (a, b, c, d, e, f, g) in enumerate(weights[step.scorer]):
-                before = max(0.0, evidence[n] + g * expected) if expected < 4 else None
-                found = a * negative + b * others + c * positive + d * neither
-                found += e * posts + f * voting
-                # A thin stream's wait for this step counts first, and cannot take a sum below zero.
-                found += evidence[n] + g * expected if before is None else before
-                if not evidence[n] or before == 0:
-                    since_s[n] = step.time_s
+                found = evidence[n] + g * waited
+                if found <= 0:
+                    found, since_s[n] = 0.0, step.time_s
+                found += a * negative + b * others + c * positive + d * neither
+                found += e * posts + f * voting + g * (expected - waited)
                 evidence[n] = max(0.0, min(found, 2 * limits[n]))
                 if found >= limits[n] and self._raise(HYPOTHESES[n], since_s[n], step, baseline):
                     evidence[n] = 0.0
