@@ -116,7 +116,7 @@ def _screened(batch: Sequence[InContext]) -> tuple[list[Result], list[InContext]
     results, readable = [Result.unscored(item) for item in batch], []
     for item, result in zip(batch, results, strict=True):
         if language := foreign_language(result.text, result.lang):
-            result.reason = f"the model reads English, not {language}"
+            result.language, result.reason = language, f"the model reads English, not {language}"
         else:
             readable.append(item)
     return results, readable

@@ -1,11 +1,16 @@
 """The catalogue: what a store watches, kept as a list of explicit changes."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["brand", "muted", "topic", "rule"]
+from moodwire.errors import MoodwireError
+
+# An account is named BRAND=HANDLE, and is "own" or "other". What is counted is an exclusion that
+# is turned off. A rematch is named for its brand, and each request has a new value.
+Kind = Literal["brand", "muted", "account", "counted", "rematch", "topic", "rule"]
 
 
 class Change(Struct, frozen=True):
@@ -34,6 +39,14 @@ class Snapshot(Struct, frozen=True):
     def present(self, kind: Kind) -> dict[str, str]:
         return {name: value for name, value in self.latest(kind).items() if value is not None}
 
+    def accounts(self) -> dict[str, dict[str, bool]]:
+        """For each brand, the accounts that were said to be its own, or not to be."""
+        accounts: dict[str, dict[str, bool]] = {}
+        for name, value in self.present("account").items():
+            brand, _, account = name.rpartition("=")
+            accounts.setdefault(brand, {})[account] = value == "own"
+        return accounts
+
     def after(self, changes: Iterable[Change], version: int) -> "Snapshot":
         latest: dict[str, Change] = {}
         for change in (*self.changes, *changes):
@@ -41,13 +54,32 @@ class Snapshot(Struct, frozen=True):
             latest[change.key] = change
         return Snapshot(version, tuple(latest.values()))
 
-    def due(self, brands: Mapping[str, str], muted: Iterable[str]) -> list[Change]:
+    def due(
+        self,
+        brands: Mapping[str, str],
+        muted: Iterable[str],
+        own_accounts: Mapping[str, Iterable[str]] | None = None,
+        counted: Iterable[str] = (),
+    ) -> list[Change]:
         """The settings that differ from those last applied, so a restart undoes no later edit."""
         applied = {change.key: change for change in self.changes}
         known = self.latest("brand").keys() - brands.keys()
         wanted = [Change("brand", spelt_like(n, known), q, True) for n, q in brands.items()]
         wanted += [Change("muted", account_name(author), "", True) for author in muted]
+        wanted += [Change("counted", exclusion, "", True) for exclusion in counted]
+        wanted += [
+            account_change(spelt_like(brand, {*known, *brands}), account, True, from_settings=True)
+            for brand, accounts in (own_accounts or {}).items()
+            for account in accounts
+        ]
         return [change for change in wanted if applied.get(change.key) != change]
+
+
+def account_change(brand: str, account: str, own: bool, from_settings: bool = False) -> Change:
+    name = account_name(account)
+    if not re.fullmatch(r"\w[\w.:-]*", name):
+        raise MoodwireError(f"{account!r} is no account of {brand!r}; give a handle, or an id")
+    return Change("account", f"{brand}={name}", "own" if own else "other", from_settings)
 
 
 def spelt_like(name: str, known: Collection[str]) -> str:

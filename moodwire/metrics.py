@@ -16,6 +16,7 @@ rejects = Counter("moodwire_rejects", "Records set aside or dead-lettered", ["st
 skipped = Counter("moodwire_skipped", "Tweets that came again, or were deleted", ["cause"])
 index_retries = Counter("moodwire_index_retries", "Bulk writes that had to be tried again")
 brand_tweets = Counter("moodwire_brand_tweets", "Mentions of each brand", ["brand", "label"])
+left_out = Counter("moodwire_mentions_left_out", "Mentions that move no mood", ["brand", "reason"])
 shift_open = Gauge("moodwire_shift_open", "1 while a live shift lasts", ["brand", "kind"])
 rematching = Gauge("moodwire_rematching", "1 while past tweets are matched again", ["brand"])
 catalogue_version = Gauge("moodwire_catalogue_version", "The last change of brands that is in use")
@@ -48,6 +49,9 @@ def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
     counted = (m for result in results for m in result.mentions if m.label and not m.excluded)
     for (brand, label), count in Tally((m.brand, m.label) for m in counted).items():
         brand_tweets.labels(brand, label).inc(count)
+    excluded = ((m.brand, m.excluded) for result in results for m in result.mentions if m.excluded)
+    for (brand, reason), count in Tally(excluded).items():
+        left_out.labels(brand, reason).inc(count)
 
 
 def serve(host: str, port: int, probes: Mapping[str, Callable[[], str | None]]) -> str:

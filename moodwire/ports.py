@@ -1,6 +1,5 @@
 """What the runners need from the model and the connectors."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol, TypeVar
 
@@ -9,10 +8,10 @@ from msgspec import Struct, field
 from moodwire.catalogue import Change, Snapshot
 from moodwire.records import (
     ALL,
-    EMOJI,
     Bookmark,
     Deletion,
     Event,
+    Exclusion,
     InContext,
     Label,
     Parent,
@@ -183,21 +182,11 @@ class Selection(Struct, kw_only=True):
 
     brand: str = ALL
     label: Label | None = None
-    words: str = ""
+    words: str = ""  # a search, as `parse_search` reads it
     authors: tuple[str, ...] = ()  # by name or by id
     corrected: bool = False
     start: float = -(2.0**40)
     end: float = 2.0**40
-
-    @property
-    def phrases(self) -> list[str]:
-        """Each word, or words in quotation marks, without punctuation. A tweet must have all."""
-        pieces = re.findall(r'"[^"]*"|\S+', self.words)
-        return list(filter(None, (" ".join(re.findall(r"[^\W_]+", piece)) for piece in pieces)))
-
-    @property
-    def emoji(self) -> set[str]:
-        return set(EMOJI.findall(self.words))
 
 
 class Queries(Protocol):
@@ -211,6 +200,9 @@ class Queries(Protocol):
 
     def tallies(self, start_s: int, end_s: int, step_s: int) -> Mapping[str, list[list[int]]]:
         """For each brand and step, the negative, neutral and positive mentions. Whole minutes."""
+
+    def left_out(self, start_s: int, end_s: int) -> Mapping[str, Mapping[Exclusion, int]]:
+        """For each brand, the mentions that its tallies lack, by their reason."""
 
     def worst_hour(self, selection: Selection) -> int | None:
         """The start of the hour with the brand's most negative mentions, within the period."""

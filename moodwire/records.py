@@ -19,6 +19,9 @@ Kind = Literal["negative", "positive", "volume"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Sensitivity = Literal["low", "normal", "high"]
 ALL = "all"  # stands for the whole stream, wherever a brand's name can
+# Why a mention is no part of its brand's mood and share of voice.
+Exclusion = Literal["muted", "own account", "tickers", "advertisement"]
+EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
 DEMO = "moodwire-demo"  # the source of the invented tweets
 
 EMOJI = regex.compile(r"\p{Extended_Pictographic}")
@@ -148,8 +151,10 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     version: int = 0
     # In a conversation only:
     opens: bool = False  # it began the conversation
-    about: str | None = None  # the nearest tweet that names a brand, among those it replies to
+    about: str | None = None  # the tweet that says what it is about, among those it replies to
     anchor: bool = False  # it has left the last five, and is kept for the brands that it names
+    author: str | None = None
+    author_id: str | None = None
 
 
 Window = tuple[Entry, ...]
@@ -164,6 +169,7 @@ class InContext(Struct, array_like=True, gc=False):
     conversation: Window = ()
     received_s: float = 0.0  # Unix time at which it reached us, for the latency metric
     anchors: Window = ()  # older tweets of its conversation, whose brands it inherits
+    copies: int = 0  # of an offer: how many of the last five with its wording came before it
 
     @property
     def threads(self) -> tuple[Window, Window, Window]:
@@ -199,7 +205,7 @@ class Mention(Struct, gc=False):
     label: Label | None
     scores: Scores | None
     via: Literal["text", "conversation"]  # where the brand is named
-    excluded: str | None = None  # why it is no part of the brand's mood and share of voice
+    excluded: Exclusion | None = None  # why it is no part of the brand's mood and share of voice
     corrected: bool = False
 
 
@@ -219,6 +225,7 @@ class Result(Tweet, kw_only=True, gc=False):
     context: ContextIds
     language: str | None = None
     topics: list[str] = field(default_factory=list)
+    promotional: bool = False  # a repeat, as advertisements are; kept for brands that come later
 
     @classmethod
     def unscored(cls, item: InContext) -> "Result":
@@ -231,7 +238,7 @@ class Result(Tweet, kw_only=True, gc=False):
     @property
     def whole(self) -> Mention:
         """The tweet's own label, which serves the stream as a whole."""
-        excluded = "muted" if self.muted else None
+        excluded: Exclusion | None = "muted" if self.muted else None
         return Mention(ALL, self.label, self.scores, "text", excluded, self.corrected)
 
     def mention_of(self, brand: str) -> Mention | None:
@@ -265,6 +272,8 @@ class Result(Tweet, kw_only=True, gc=False):
             follows = brand == ALL and (not mention.corrected or mention.label == self.label)
             if follows or mention.brand == brand:
                 mention.label, mention.corrected, self.corrected = label, True, True
+                if label == "negative" and mention.excluded == "advertisement":
+                    mention.excluded = None
         if brand == ALL:
             self.label, self.corrected = label, True
 

@@ -25,6 +25,7 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
+from moodwire.catalogue import Change, Snapshot
 from moodwire.errors import MoodwireError
 from moodwire.records import Sensitivity
 
@@ -45,6 +46,8 @@ class Settings(BaseSettings):
 
     brands: dict[str, str] = {}
     muted: list[str] = []
+    own_accounts: dict[str, list[str]] = {}
+    counted: list[Literal["tickers", "advertisement"]] = []
     sensitivity: Sensitivity = "normal"
     webhook_url: Secret[HttpUrl] | None = None
     webhook_format: Literal["json", "slack"] | None = None
@@ -53,6 +56,7 @@ class Settings(BaseSettings):
     x_bearer_token: SecretStr | None = None
     x_url: HttpUrl = HttpUrl("https://api.x.com")
     bluesky_url: WebsocketUrl = WebsocketUrl("wss://jetstream2.us-east.bsky.network/subscribe")
+    bluesky_api_url: HttpUrl = HttpUrl("https://public.api.bsky.app")
 
     token: Annotated[SecretStr, Field(min_length=16)] | None = None
     data_dir: Path = Path(".moodwire")
@@ -140,6 +144,10 @@ class Settings(BaseSettings):
         if self.elasticsearch_ca_file and self.elasticsearch_url.scheme != "https":
             raise ValueError("elasticsearch_ca_file needs an https elasticsearch_url")
         return self
+
+    def changes_to(self, catalogue: Snapshot) -> list[Change]:
+        """What these settings have that was not yet applied from them."""
+        return catalogue.due(self.brands, self.muted, self.own_accounts, self.counted)
 
     @property
     def brokers(self) -> list[str]:

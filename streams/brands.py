@@ -8,17 +8,32 @@ from moodwire import metrics
 from moodwire.catalogue import Snapshot, account_name
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
-from moodwire.queries import parse_brand
-from moodwire.records import ALL, InContext, Mention, Result
-from moodwire.streams.matching import Matcher
+from moodwire.queries import Combined, Field, Query, leaves, limits_of, parse_brand, phrase_of
+from moodwire.records import ALL, Entry, Exclusion, InContext, Mention, Result, Tweet, excerpt
+from moodwire.streams.accounts import ANOTHER_COMPANY, Accounts, addressees_of
+from moodwire.streams.adverts import is_ticker_list
+from moodwire.streams.conversations import NOTHING, Named, inherited
+from moodwire.streams.matching import Facts, Matcher
 
 _MAX_NAME_CHARS = 64
+_NONE: frozenset[str] = frozenset()
 
 
 class Brands:
-    """One state of the catalogue, ready for use. A brand whose query is None was removed."""
+    """One state of the catalogue, ready for use. A brand whose query is None was removed.
 
-    def __init__(self, written: Mapping[str, str | None], muted: Iterable[str] = ()) -> None:
+    `accounts` says, for a brand, which accounts are its own or are not. `counted` names the
+    exclusions that the user has turned off, and `rematches` each brand's last request for one.
+    """
+
+    def __init__(
+        self,
+        written: Mapping[str, str | None],
+        muted: Iterable[str] = (),
+        accounts: Mapping[str, Mapping[str, bool]] | None = None,
+        counted: Iterable[str] = (),
+        rematches: Mapping[str, str] | None = None,
+    ) -> None:
         for name in written:
             if name == ALL or not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
                 raise MoodwireError(
@@ -26,28 +41,83 @@ class Brands:
                     f"other than {ALL!r}"
                 )
         self.written, self.muted = written, frozenset(map(account_name, muted))
-        self.queries = {n: parse_brand(n, q) for n, q in written.items() if q is not None}
-        self.named_in = Matcher(self.queries)
-        self.named_in_context = functools.lru_cache(20_000)(self.named_in)
+        self._rematches = rematches or {}
+        self._given = {
+            name: {account_name(account): is_own for account, is_own in given.items()}
+            for name, given in (accounts or {}).items()
+        }
+        self._counted = frozenset(counted)
+        self.queries = {
+            name: _with_accounts(parse_brand(name, query), self._given.get(name, {}))
+            for name, query in written.items()
+            if query is not None
+        }
+        self.accounts, self.named_in = Accounts(self.queries, self._given), Matcher(self.queries)
+        limits = {name: limits_of(query) for name, query in self.queries.items()}
+        self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
+        self._named_by = functools.lru_cache(20_000)(self._name)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Brands":
-        return cls(snapshot.latest("brand"), snapshot.present("muted"))
+        written, muted = snapshot.latest("brand"), snapshot.present("muted")
+        counted, rematches = snapshot.present("counted"), snapshot.present("rematch")
+        return cls(written, muted, snapshot.accounts(), counted, rematches)
 
     @property
     def watched(self) -> Collection[str]:
         """The names that alerts are raised for."""
         return self.queries.keys() or [ALL]
 
-    def tag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> None:
-        """Set the result's mentions: all, or `only` those of some brands.
+    @functools.cached_property
+    def named_accounts(self) -> set[str]:
+        """Those that are muted, given to a brand, or asked for with from:."""
+        asked = (leaf for query in self.queries.values() for leaf, _ in leaves(query))
+        authors = (f.value for f in asked if isinstance(f, Field) and f.name == "from")
+        given = (account for accounts in self._given.values() for account in accounts)
+        return {*self.muted, *authors, *given}
 
-        A reply also counts for the brands named in its conversation's window and anchors.
-        """
+    def is_settled(self, name: str, account: str) -> bool:
+        """Whether the account is the brand's, or the user has said that it is not."""
+        given = self._given.get(name, {})
+        return account_name(account) in given or name in self.accounts.brands_of(account)
+
+    def rules_of(self, name: str) -> frozenset[str]:
+        """All that decides a brand's mentions, beside its query and the muted authors."""
+        if name not in self.queries:
+            return frozenset()
+        rules = [f"account {account} {own}" for account, own in self._given.get(name, {}).items()]
+        rules += [f"counted {exclusion}" for exclusion in self._counted]
+        rules += [f"rematch {self._rematches[name]}"] if name in self._rematches else []
+        return frozenset(rules)
+
+    def wants(self, tweet: Tweet) -> bool:
+        """Whether a source that has every post should keep this one, and its conversation."""
+        return not self.queries or bool(self.named_in.match(tweet) or self._owners(tweet))
+
+    def named_in_context(self, entry: Entry) -> Named:
+        if not self.queries:
+            return NOTHING
+        return self._named_by(entry.text, entry.author, entry.author_id)
+
+    def _name(self, text: str, author: str | None, author_id: str | None) -> Named:
+        facts, companies_of = Facts((author, author_id)), self.accounts.companies_of
+        parties = [*filter(None, (author, author_id)), *addressees_of(text)]
+        companies = frozenset().union(*map(companies_of, parties))
+        if companies - {ANOTHER_COMPANY}:
+            # A brand whose query asks for more than its name is no party to every talk of its own.
+            matched = self.named_in(f"{text} @{author} @{author_id}", facts)
+            companies = frozenset(c if c in matched else ANOTHER_COMPANY for c in companies)
+        return Named(self.named_in(text, facts), companies)
+
+    def tag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> None:
+        """Set the result's mentions: all, or `only` those of some brands."""
         result.muted = result.author in self.muted or result.author_id in self.muted
-        named = names = self.named_in(result.text) if self.queries else frozenset()
-        for entry in (*item.anchors, *item.conversation):
-            names |= self.named_in_context(entry.text)
+        named = names = owners = _NONE
+        if self.queries:
+            named, owners = self.named_in.match(result), self._owners(result)
+            names = named
+            if owners or item.conversation or item.anchors:
+                names |= self._by_conversation(result, item)
         if not (names or result.mentions):
             return
         earlier = {mention.brand: mention for mention in result.mentions}
@@ -60,8 +130,34 @@ class Brands:
             )
             if only is None or name in only:
                 mention.via = "text" if name in named else "conversation"
-            mention.excluded = "muted" if result.muted else None
+                mention.excluded = self._exclusion(result, mention, name in owners)
+            elif result.muted or mention.excluded == "muted":
+                mention.excluded = self._exclusion(result, mention, name in owners)
             result.mentions.append(mention)
+
+    def _owners(self, tweet: Tweet) -> frozenset[str]:
+        owners = self.accounts.brands_of(tweet.author)
+        return owners | self.accounts.brands_of(tweet.author_id) if self._given else owners
+
+    def _by_conversation(self, result: Result, item: InContext) -> frozenset[str]:
+        """A company that writes it, or that it is addressed to, comes before the conversation."""
+        named = self._named_by(excerpt(result.text), result.author, result.author_id)
+        if not named.companies:
+            named = inherited(item, self.named_in_context)
+        names = (named.companies or named.brands) - {ANOTHER_COMPANY}
+        if limited := names & self._limits.queries.keys():
+            names -= limited - self._limits.match(result)
+        return names
+
+    def _exclusion(self, result: Result, mention: Mention, is_own: bool) -> Exclusion | None:
+        if result.muted:
+            return "muted"
+        if is_own:
+            return "own account"
+        if "tickers" not in self._counted and is_ticker_list(result.text):
+            return "tickers"
+        sells = result.promotional and mention.label in ("neutral", "positive")
+        return "advertisement" if sells and "advertisement" not in self._counted else None
 
     def retag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> bool:
         """`tag`, and whether that changed anything."""
@@ -73,6 +169,16 @@ class Brands:
         """The mentions that count towards alerts."""
         mentions = result.mentions if self.queries else [result.whole]
         return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
+
+
+def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:
+    """A handle that the user gave to the brand names it too, within its query's limits."""
+    own = [account for account, is_own in sorted(given.items()) if is_own]
+    if not own:
+        return query
+    handles: Query = Combined("or", tuple(phrase_of(f"@{account}") for account in own))
+    limits = limits_of(query)
+    return Combined("or", (query, Combined("and", (handles, limits)) if limits else handles))
 
 
 def _tags(result: Result) -> object:
@@ -98,5 +204,5 @@ class CurrentBrands:
                 metrics.catalogue_version.set(snapshot.version)
             return self.brands
 
-    def named_in_context(self, text: str) -> frozenset[str]:
-        return self.brands.named_in_context(text)
+    def named_in_context(self, entry: Entry) -> Named:
+        return self.brands.named_in_context(entry)

@@ -2,13 +2,24 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec import structs
 
-from moodwire.records import Entry, Tweet, Window
+from moodwire.records import Entry, InContext, Tweet, Window, excerpt
 
 _MOST_ANCHORS = 8
-BrandsIn = Callable[[str], frozenset[str]]
+
+
+class Named(NamedTuple):
+    """What one tweet says about the subject of its conversation."""
+
+    brands: frozenset[str] = frozenset()  # that its text matches
+    companies: frozenset[str] = frozenset()  # that wrote it, or that it is addressed to
+
+
+NOTHING = Named()
+BrandsIn = Callable[[Entry], Named]
 
 
 class Conversations:
@@ -29,23 +40,24 @@ class Conversations:
 
 
 class Anchors:
-    """Keeps a conversation's opening, and tweets that name a brand, after they leave its window.
-
-    A reply inherits from the opening, and from the nearest tweet that names a brand in its own
-    line of replies. So one remark in a busy thread does not claim all that follows it.
-    """
+    """Keeps a conversation's opening, and tweets that name a brand, after they leave its window."""
 
     def __init__(self, brands_in: BrandsIn) -> None:
         self._brands_in = brands_in
 
-    def place(self, tweet: Tweet, key: str, earlier: Window) -> tuple[bool, str | None]:
-        """The `opens` and `about` of a tweet's entry."""
-        if not tweet.reply_to_id:
-            return tweet.id == key or not earlier, None
-        for parent in earlier:
-            if parent.id == tweet.reply_to_id:
-                return False, parent.id if self._brands_in(parent.text) else parent.about
-        return False, None
+    def entry(self, tweet: Tweet, key: str, earlier: Window) -> Entry:
+        opens = not tweet.reply_to_id and (tweet.id == key or not earlier)
+        about = None if opens else _about(tweet, earlier, self._brands_in)
+        return Entry(
+            tweet.id,
+            excerpt(tweet.text),
+            tweet.created_at,
+            tweet.version,
+            opens,
+            about.id if about else None,
+            author=tweet.author,
+            author_id=tweet.author_id,
+        )
 
     def kept(self, anchors: Window, leaving: Window, staying: Window) -> Window:
         """Those that replies are about come first, and then the first to name each brand."""
@@ -53,7 +65,7 @@ class Anchors:
         named: set[str] = set()
         needed, spare = [], []
         for entry in {entry.id: entry for entry in (*anchors, *leaving)}.values():
-            brands = self._brands_in(entry.text)
+            brands = frozenset.union(*self._brands_in(entry))
             if entry.opens or entry.id in answered:
                 needed.append(entry)
             elif not brands <= named or (entry.anchor and brands):
@@ -63,5 +75,40 @@ class Anchors:
         return tuple(e if e.anchor else structs.replace(e, anchor=True) for e in chosen)
 
     @staticmethod
-    def of(entry: Entry, anchors: Window) -> Window:
-        return tuple(a for a in anchors if a.id != entry.id and (a.opens or a.id == entry.about))
+    def of(tweet: Tweet, entry: Entry, anchors: Window) -> Window:
+        """Those that `inherited` needs."""
+        line = entry.about, tweet.reply_to_id
+        return tuple(a for a in anchors if a.id != entry.id and (a.opens or a.id in line))
+
+
+def inherited(item: InContext, brands_in: BrandsIn) -> Named:
+    """What a reply's conversation is about.
+
+    A talk with a company is about that company, whatever else comes up in it. Any other is about
+    the brands of its opening, or failing that, of the nearest tweet in the reply's own line. So one
+    remark in a busy thread does not claim all that follows it.
+    """
+    tweet, earlier = item.tweet, (*item.anchors, *item.conversation)
+    opening = next((e for e in earlier if e.opens or e.id == tweet.conversation_id), None)
+    first, nearest = (
+        brands_in(entry) if entry else NOTHING
+        for entry in (opening, _about(tweet, earlier, brands_in))
+    )
+    if nearest.companies:
+        return nearest
+    return first if any(first) else nearest
+
+
+def _about(tweet: Tweet, earlier: Window, brands_in: BrandsIn) -> Entry | None:
+    """In its line of replies, the nearest tweet by or to a company, or else that names a brand."""
+    if not earlier:
+        return None
+    by_id = {entry.id: entry for entry in earlier}
+    # Some exports give the conversation, and no parents.
+    parent = by_id.get(tweet.reply_to_id) if tweet.reply_to_id else earlier[-1]
+    if not parent:
+        return None
+    named, above = brands_in(parent), by_id.get(parent.about or "")
+    if named.companies or (named.brands and not (above and brands_in(above).companies)):
+        return parent
+    return above

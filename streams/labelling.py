@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from moodwire.ports import LabelBatch
 from moodwire.records import InContext, Post, Result
+from moodwire.streams.adverts import is_promotional
 from moodwire.streams.brands import Brands
 
 Labelled = tuple[list[InContext], list[Result]]
@@ -41,7 +42,8 @@ def _posts(batch: Sequence[InContext]) -> list[InContext]:
 
 
 def _tagged(items: list[InContext], results: list[Result], brands: Brands) -> Labelled:
-    if brands.queries or brands.muted:
-        for item, result in zip(items, results, strict=True):
+    for item, result in zip(items, results, strict=True):
+        result.promotional = is_promotional(item)
+        if brands.queries or brands.muted:
             brands.tag(result, item)
     return items, results

@@ -97,12 +97,14 @@ def _verdict(
     if isinstance(earlier, Parent):
         return "new"
     # Two exports of one tweet may differ in how they cut its text or spell its links.
-    same_post = tweet.author and tweet.created_at and _byline(tweet) == _byline(earlier)
+    same_time = tweet.created_at and tweet.created_at == earlier.created_at
+    same_post = same_time and _same_author(tweet, earlier)
     return "repeated" if same_words or same_post or tweet.version < earlier.version else "conflict"
 
 
-def _byline(tweet: Tweet) -> object:
-    return tweet.author, tweet.created_at
+def _same_author(one: Tweet, other: Tweet) -> bool:
+    """One may know the author's handle, and the other only the id."""
+    return bool({one.author, one.author_id} & {other.author, other.author_id} - {None})
 
 
 def edited_reposts(reposts: Iterable[Tweet], edits: Iterable[Tweet]) -> Iterator[Post]:

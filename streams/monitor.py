@@ -59,7 +59,7 @@ class Monitor:
         max_keys: int,
     ) -> None:
         self._store, self._labelling, self._ledger, self.brands = store, labelling, ledger, brands
-        self._contexts = ContextBuilder(max_keys, lambda text: self.brands.named_in_context(text))
+        self._contexts = ContextBuilder(max_keys, lambda entry: self.brands.named_in_context(entry))
         self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
         self._begun: deque[_Begun] = deque()
         stored = map(as_event, store.latest(max_keys * WINDOW_SIZE))

@@ -21,7 +21,8 @@ from moodwire.records import (
     excerpt,
     hashtags,
 )
-from moodwire.streams.conversations import Anchors, BrandsIn, Conversations
+from moodwire.streams.adverts import offer_in
+from moodwire.streams.conversations import NOTHING, Anchors, BrandsIn, Conversations, Named
 
 IDLE = timedelta(days=7)
 # An idle key is empty to any tweet that comes after IDLE. It is dropped from memory a day later,
@@ -35,8 +36,16 @@ KEYS: dict[Thread, Callable[[Tweet], str | None]] = {
 }
 
 
-def no_brands(_: str) -> frozenset[str]:
-    return frozenset()
+def _by_hashtag(tweet: Tweet) -> str | None:
+    return KEYS["hashtag"](tweet) or offer_in(tweet)
+
+
+# What must meet in one process. The hashtag's windows also count the copies of each offer.
+ROUTES: dict[Thread, Callable[[Tweet], str | None]] = KEYS | {"hashtag": _by_hashtag}
+
+
+def no_brands(_: Entry) -> Named:
+    return NOTHING
 
 
 class EvictedIds:
@@ -95,9 +104,12 @@ class Windows:
         """
         windows, key_of, evicted = self._windows, KEYS[self._thread], self._evicted
         changed: dict[str, Window] = {}
+        counts_offers = self._thread == "hashtag"
         for item in batch:
             tweet = item.tweet
             key = key_of(tweet)
+            if counts_offers and isinstance(tweet, Post) and (offer := offer_in(tweet)):
+                self._count_copies(item, f"{key or ''} {offer}", changed)
             if key is None or (isinstance(tweet, Parent) and not self._anchors):
                 continue
             before = windows.get(key, ())
@@ -108,22 +120,35 @@ class Windows:
             elif evicted and evicted.has(tweet):
                 continue  # all that its window holds came after it
             else:
-                place = self._anchors.place(tweet, key, before) if self._anchors else ()
-                entry = Entry(
-                    tweet.id, excerpt(tweet.text), tweet.created_at, tweet.version, *place
-                )
+                if self._anchors:
+                    entry = self._anchors.entry(tweet, key, before)
+                else:
+                    entry = Entry(tweet.id, excerpt(tweet.text), tweet.created_at, tweet.version)
                 after = self._enter(item, entry, before) if before else (entry,)
             if after is not before:
-                self.restore(key, after)
-                changed[key] = after
-                while len(windows) > self._max_keys:
-                    changed[windows.popitem(last=False)[0]] = ()
+                self._put(key, after, changed)
 
         # The batch's earliest time, so that one wrongly dated tweet cannot empty the table.
         now = min(filter(None, (item.tweet.created_at for item in batch)), default=None)
         while windows and _idle(next(iter(windows.values())), now, _DROP_AFTER):
             changed[windows.popitem(last=False)[0]] = ()
         return changed
+
+    def _put(self, key: str, window: Window, changed: dict[str, Window]) -> None:
+        self.restore(key, window)
+        changed[key] = window
+        while len(self._windows) > self._max_keys:
+            changed[self._windows.popitem(last=False)[0]] = ()
+
+    def _count_copies(self, item: InContext, key: str, changed: dict[str, Window]) -> None:
+        """An offer's window holds no text, so a deletion has nothing to remove from it."""
+        tweet, before = item.tweet, self._windows.get(key, ())
+        before = () if _idle(before, tweet.created_at, IDLE) else before
+        earlier = tuple(itertools.takewhile(lambda entry: entry.id != tweet.id, before))
+        item.copies = len(not_after(earlier, tweet.created_at))
+        if len(earlier) == len(before):
+            entry = Entry(tweet.id, "", tweet.created_at)
+            self._put(key, (*before[1 - WINDOW_SIZE :], entry), changed)
 
     def _enter(self, item: InContext, entry: Entry, before: Window) -> Window:
         """Set the tweet's context, and return the window with the tweet in it."""
@@ -149,7 +174,7 @@ class Windows:
                     self._evicted.add(gone.id, gone.version)
         setattr(item, self._thread, not_after(context, time))
         if anchors:
-            item.anchors = not_after(Anchors.of(entry, anchors), time)
+            item.anchors = not_after(Anchors.of(item.tweet, entry, anchors), time)
         return after
 
 

@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
+from moodwire.connectors.live.bluesky_handles import Handles
 from moodwire.connectors.live.connection import Clock, DroppedError, refusal
 from moodwire.connectors.shapes.bluesky import POSTS, REPOSTS
 from moodwire.connectors.shapes.dates import Dates
@@ -37,14 +38,15 @@ class Bluesky:
     def __init__(
         self,
         url: str,
-        wanted: Callable[[str], object],
+        wanted: Callable[[Tweet], object],
         bookmarks: Mapping[str, bytes],
         emit: Emit,
         ledger: Ledger,
         clock: Clock,
+        handles: Handles | None = None,
     ) -> None:
         self._url, self._wanted, self._emit = url, wanted, emit
-        self._ledger, self._clock = ledger, clock
+        self._ledger, self._clock, self._handles = ledger, clock, handles
         self._cursor_us = self._marked_us = int(bookmarks.get(self.name, 0))
         self._shapes, self._events = Shapes(), Events(ledger, Dates())
         self._threads = OrderedDict.fromkeys(bookmarks.get(_THREADS, b"").decode().split())
@@ -76,7 +78,11 @@ class Bluesky:
             too_old = 0 < self._cursor_us / 1e6 < self._clock.now() - _KEPT_S
             gap = "; it keeps only 36 hours, so some posts since the last run are missed"
             self._ledger.report(f"{self.name}: connected{gap * too_old}")
+            look_up_at_s = 0.0
             async for message in socket:
+                if self._handles and (now_s := self._clock.now()) >= look_up_at_s:
+                    self._shapes.jetstream.looked_up |= await self._handles.look_up(session, now_s)
+                    look_up_at_s = now_s + 1
                 if message.type is aiohttp.WSMsgType.TEXT:
                     self._take(message.data)
 
@@ -104,10 +110,10 @@ class Bluesky:
             self._emit(Bookmark(self.name, str(self._cursor_us)))
 
     def _keeps(self, tweet: Tweet) -> bool:
-        """A post that names a brand, and the rest of its conversation."""
+        """A post that names a brand or is its own, and the rest of its conversation."""
         root = tweet.conversation_id or tweet.id
         thread = hashlib.blake2b(root.encode(), digest_size=7).hexdigest()
-        if thread not in self._threads and not self._wanted(tweet.text):
+        if thread not in self._threads and not self._wanted(tweet):
             return False
         self._new_threads |= thread not in self._threads
         self._threads[thread] = None

@@ -11,14 +11,15 @@ from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.live.connection import Clock, DroppedError, refusal
 from moodwire.connectors.live.x_api import FIELDS, Api
 from moodwire.connectors.live.x_gaps import search_gap
-from moodwire.connectors.live.x_rules import Rule, rule_for, set_rules
+from moodwire.connectors.live.x_rules import Rule, set_rules
+from moodwire.connectors.live.x_syntax import rule_for, shortfall
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.connectors.shapes.events import Events
 from moodwire.connectors.shapes.recognise import Shapes
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
-from moodwire.queries import parse_brand
+from moodwire.queries import Query
 from moodwire.records import Bookmark, Tweet
 from moodwire.settings import Settings
 
@@ -38,7 +39,7 @@ class FilteredStream:
     def __init__(
         self,
         settings: Settings,
-        brands: Callable[[], Mapping[str, str | None]],
+        brands: Callable[[], Mapping[str, Query]],
         emit: Emit,
         ledger: Ledger,
         bookmark: str | None,
@@ -49,6 +50,7 @@ class FilteredStream:
         self._brands, self._asked_for = brands, brands()
         self._wanted = _rules_for(self._asked_for)
         self._rules: dict[str, str] = {}
+        self._told: set[tuple[str, str]] = set()
         self._emit, self._ledger, self._now = emit, ledger, clock.now
         self._heard_s = int(bookmark or 0)  # up to here, every post has been emitted
         self._shapes, self._events = Shapes(), Events(ledger, Dates())
@@ -81,6 +83,7 @@ class FilteredStream:
             losses = await self._catch_up(session, connected_s) if self._heard_s else []
             self._mark(connected_s)
             self._ledger.report("; ".join([f"{self.name}: connected", *losses]))
+            self._tell_shortfalls()
             partial = b""
             async for chunk in reply.content.iter_any():
                 # A stream that has ended may have done so while the gap was filled.
@@ -103,6 +106,16 @@ class FilteredStream:
             except MoodwireError as error:
                 self._ledger.report(f"{self.name}: the brands changed, but {error}")
             self._asked_for = brands
+            self._tell_shortfalls()
+
+    def _tell_shortfalls(self) -> None:
+        for name, query in self._asked_for.items():
+            if (missing := shortfall(name, query)) and (name, missing) not in self._told:
+                self._told.add((name, missing))
+                self._ledger.tell(
+                    f"{self.name}: for {name}, X cannot be asked for {missing}; "
+                    "add those that matter to its query"
+                )
 
     async def _catch_up(self, session: aiohttp.ClientSession, connected_s: float) -> list[str]:
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
@@ -139,9 +152,5 @@ class FilteredStream:
             self._emit(event)
 
 
-def _rules_for(brands: Mapping[str, str | None]) -> dict[str, str]:
-    return {
-        rule_for(name, parse_brand(name, query), query): name
-        for name, query in brands.items()
-        if query is not None
-    }
+def _rules_for(brands: Mapping[str, Query]) -> dict[str, str]:
+    return {rule_for(name, query): name for name, query in brands.items()}

@@ -1,6 +1,5 @@
-"""Brand queries as rules for X's filtered stream."""
+"""Keeps our rules on X's filtered stream up to date."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,9 +9,7 @@ import msgspec
 from moodwire.connectors.live.connection import DroppedError
 from moodwire.connectors.live.x_api import Api
 from moodwire.errors import MoodwireError
-from moodwire.queries import Combined, Phrase, Query
 
-MAX_RULE_CHARS = 1024
 _PATH = "/stream/rules"
 
 
@@ -56,62 +53,3 @@ def _rules_in(answer: dict[str, Any]) -> list[Rule]:
         return msgspec.convert(answer.get("data", []), list[Rule])
     except msgspec.ValidationError:
         raise DroppedError("sent rules that cannot be read", 200) from None
-
-
-def rule_for(brand: str, query: Query, written: str = "") -> str:
-    """A rule that lets through what the query matches, and more. We apply the query itself later.
-
-    X also looks for a barred word in the post that a post quotes, and then drops the quoting one.
-    """
-    # Our terms are case-folded, which makes "ss" of "ß". X would take that for another word.
-    spellings = {word.casefold(): word.lower() for word in re.findall(r"\w+", written or brand)}
-    rule = _rule(_respelt(query, spellings), negated=False)
-    if not rule:
-        raise MoodwireError(
-            f"brand {brand!r}: X needs a word that each tweet must have, not just NOT"
-        )
-    if len(rule) > MAX_RULE_CHARS:
-        raise MoodwireError(
-            f"brand {brand!r} makes a rule of {len(rule):,} characters, and X takes "
-            f"{MAX_RULE_CHARS:,}; split it into two brands"
-        )
-    return rule
-
-
-def _respelt(query: Query, spellings: Mapping[str, str]) -> Query:
-    if isinstance(query, Phrase):
-        return Phrase(
-            tuple(re.sub(r"\w+", lambda w: spellings.get(w[0], w[0]), term) for term in query.terms)
-        )
-    return Combined(query.operator, tuple(_respelt(part, spellings) for part in query.parts))
-
-
-def _rule(query: Query, negated: bool) -> str:
-    """Empty if it could match anything. X takes a dash only on one term, beside one without."""
-    if isinstance(query, Phrase):
-        if negated:
-            return ""
-        word = _written(query)
-        return f"({word} OR @{word} OR #{word})" if word.isidentifier() and word.isascii() else word
-    if query.operator == "not":
-        return _rule(query.parts[0], not negated)
-    rules = [_rule(part, negated) for part in query.parts]
-    if (query.operator == "or") != negated:
-        return f"({' OR '.join(rules)})" if all(rules) else ""
-    if not any(rules):
-        return ""
-    barred = [] if negated else [phrase for part in query.parts for phrase in _barred(part)]
-    return f"({' '.join([*filter(None, rules), *(f'-{_written(p)}' for p in barred)])})"
-
-
-def _barred(query: Query) -> list[Phrase]:
-    if isinstance(query, Phrase) or query.operator != "not":
-        return []
-    (inner,) = query.parts
-    either = inner.parts if not isinstance(inner, Phrase) and inner.operator == "or" else [inner]
-    return [part for part in either if isinstance(part, Phrase)]
-
-
-def _written(phrase: Phrase) -> str:
-    quoted = len(phrase.terms) > 1 or phrase.terms[0] in ("and", "or")
-    return f'"{" ".join(phrase.terms)}"' if quoted else phrase.terms[0]

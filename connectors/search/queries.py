@@ -1,6 +1,7 @@
 """What is read from the search server. `Queries` in ports.py has the promises."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 import msgspec
 
@@ -8,18 +9,19 @@ from moodwire.connectors.search.clauses import (
     Json,
     all_of,
     among,
-    any_of,
     equal,
     none_of,
     present,
     within,
 )
 from moodwire.connectors.search.documents import Documents
+from moodwire.connectors.search.searching import ServerSearch
 from moodwire.connectors.search.server import MOST_HITS
 from moodwire.ports import Selection
-from moodwire.records import ALL, LABELS, InContext, Result, Shift
+from moodwire.records import ALL, LABELS, Exclusion, InContext, Result, Shift
 
 _HOUR_S = 3600
+_BATCH, _SEARCHED_AT_ONCE = 1000, 200
 _COUNTED = all_of(present("label"), none_of(present("excluded"), equal("muted", True)))
 
 
@@ -54,6 +56,14 @@ class SearchQueries:
                 series[brand][step][LABELS.index(key["label"])] = count
         return series
 
+    def left_out(self, start_s: int, end_s: int) -> Mapping[str, Mapping[Exclusion, int]]:
+        query = all_of(present("excluded"), within("created_at", gte=start_s, lt=end_s))
+        keys = {"brand": _by("brand"), "excluded": _by("excluded")}
+        counts: dict[str, dict[Exclusion, int]] = {}
+        for key, count in self._server.groups(self._documents.mentions, query, keys):
+            counts.setdefault(key["brand"], {})[key["excluded"]] = count
+        return counts
+
     def worst_hour(self, selection: Selection) -> int | None:
         start, end = selection.start // _HOUR_S * _HOUR_S, -(-selection.end // _HOUR_S) * _HOUR_S
         hours = Selection(brand=selection.brand, label="negative", start=start, end=end)
@@ -73,13 +83,13 @@ class SearchQueries:
         return [msgspec.convert(hit["_source"], Shift) for hit in hits]
 
     def feed(self, selection: Selection, count: int) -> list[Result]:
-        order: Json = {"size": count, "sort": [{"created_at": "desc"}, {"id": "desc"}]}
-        hits = self._server.search(*self._chosen(selection), refresh=True, **order)
-        return self._documents.results_of(hits)
+        size = max(count, _SEARCHED_AT_ONCE) if selection.words else count
+        return list(islice(self._select(selection, "desc", size), count))
 
     def in_time_order(self, selection: Selection) -> Iterator[list[Result]]:
-        pages = self._server.pages(*self._chosen(selection), ["created_at", "id"])
-        return map(self._documents.results_of, pages)
+        results = self._select(selection, "asc", _BATCH)
+        while batch := list(islice(results, _BATCH)):
+            yield batch
 
     def thread(self, id: str) -> tuple[Result, InContext] | None:
         for result in self._documents.named([id]):
@@ -99,15 +109,14 @@ class SearchQueries:
             clauses.append(equal("corrected", True))
         if selection.authors:
             clauses.append(among(selection.authors, "author", "author_id"))
-        clauses += [
-            any_of(
-                {"match_phrase": {"text": phrase}},
-                equal("author", phrase.lower()),
-                equal("conversation_id", phrase),
-            )
-            for phrase in (*selection.phrases, *selection.emoji)
-        ]
         return indices, all_of(*clauses)
+
+    def _select(self, selection: Selection, order: str, size: int) -> Iterator[Result]:
+        (indices, query), search = self._chosen(selection), ServerSearch(selection.words)
+        if narrowed := search.clause():
+            query = all_of(query, narrowed)
+        pages = self._server.pages(indices, query, [{"created_at": order}, {"id": order}], size)
+        return search.among(r for hits in pages for r in self._documents.results_of(hits))
 
 
 def _by(field: str) -> Json:

@@ -100,7 +100,7 @@ class Server:
         return list(self._search(indices, body, refresh)["hits"]["hits"])
 
     def pages(
-        self, indices: str, query: Json, order: list[str], size: int = _PAGE
+        self, indices: str, query: Json, order: Sequence[str | Json], size: int = _PAGE
     ) -> Iterator[list[Any]]:
         """All hits, however many. `order` must tell apart the documents of an index."""
         page: Json = {"size": size, "sort": [*order, "_index"]}

@@ -28,6 +28,7 @@ _TWEET = _fields(
 _RESULT = _fields(
     "hashtags label model model_version reason brands language topics",
     muted="boolean",
+    promotional="boolean",
     corrected="boolean",
     scores=_fields(**dict.fromkeys(LABELS, "float")),
     context=_fields(" ".join(THREADS)),

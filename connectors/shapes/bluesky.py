@@ -6,9 +6,10 @@ from typing import Any
 from cachetools import FIFOCache
 
 from moodwire.connectors.shapes.fields import Fields
+from moodwire.words import without_links
 
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
-_REMEMBERED_POSTS = 50_000
+_REMEMBERED_POSTS = _REMEMBERED_HANDLES = 50_000
 # Other states, such as throttled and desynchronized, are a host's passing trouble.
 _WITHDRAWN = (None, "deactivated", "deleted", "suspended", "takendown")
 
@@ -18,6 +19,9 @@ class Jetstream:
 
     def __init__(self) -> None:
         self._texts: FIFOCache[str, str] = FIFOCache(_REMEMBERED_POSTS)
+        # By DID. A post has no handle, but an account announces a new one.
+        self._announced: FIFOCache[str, str] = FIFOCache(_REMEMBERED_HANDLES)
+        self.looked_up: dict[str, str] = {}
 
     def forget(self, id: str) -> None:
         self._texts.pop(id, None)
@@ -28,6 +32,9 @@ class Jetstream:
         account = event.get("account", event)
         if account.get("active") is False and account.get("status") in _WITHDRAWN:
             return [{"action": "delete_account", "id": event["did"], "created_at": seen_at}]
+        handle = event.get("identity", event).get("handle")
+        if isinstance(handle, str) and handle != "handle.invalid":
+            self._announced[event["did"]] = handle
         commit = event.get("commit", event)
         if commit.get("collection") not in (POSTS, REPOSTS):
             return []
@@ -38,7 +45,7 @@ class Jetstream:
 
         record = commit["record"]
         original = record["subject"]["uri"] if commit["collection"] == REPOSTS else None
-        text = self._texts.get(original, "") if original else record.get("text", "")
+        text = self._texts.get(original, "") if original else text_with_links(record)
         if not text.strip():
             return []
         if not original:
@@ -49,6 +56,7 @@ class Jetstream:
             {
                 "id": id,
                 "text": text,
+                "author": self.looked_up.get(event["did"]) or self._announced.get(event["did"]),
                 "author_id": event["did"],
                 "created_at": record.get("createdAt") or seen_at,
                 "reply_to_id": reply.get("parent", {}).get("uri"),
@@ -58,3 +66,31 @@ class Jetstream:
                 "edited_at": seen_at if edited else None,
             }
         ]
+
+
+def text_with_links(record: Mapping[str, Any]) -> str:
+    """The post's text, with each link whole. Apps drop its scheme and cut it short.
+
+    Words that link somewhere stay as they are, and so does a name such as Acme.com.
+    """
+    text: str = record.get("text", "")
+    try:
+        links = sorted(
+            (facet["index"]["byteStart"], facet["index"]["byteEnd"], feature["uri"])
+            for facet in record.get("facets") or ()
+            for feature in facet["features"]
+            if feature.get("$type") == "app.bsky.richtext.facet#link"
+        )
+        if not links:
+            return text
+        written, parts, done = text.encode(), [], 0
+        for start, end, uri in links:
+            shown = written[start:end].decode().rstrip(".…")
+            is_address = "/" in shown or without_links(shown) != shown or shown.count(".") > 1
+            if start >= done and is_address and shown.lower() in uri.lower() and "://" in uri:
+                gap = " " * bool(written[end : end + 1].strip())
+                parts += [written[done:start].decode(), *uri.split()[:1], gap]
+                done = end
+        return "".join([*parts, written[done:].decode()])
+    except (LookupError, TypeError, AttributeError, UnicodeError):
+        return text  # any app may write facets, and bad ones must not cost the post

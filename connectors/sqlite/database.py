@@ -10,7 +10,7 @@ import filelock
 import msgspec
 
 from moodwire.errors import MoodwireError, check_format
-from moodwire.records import EMOJI
+from moodwire.words import stem_of
 
 FORMAT = 3
 ROWS_AT_ONCE = 128
@@ -81,9 +81,12 @@ def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[objec
     return changed
 
 
-def symbols(text: str) -> str:
-    """A word for each different emoji, since the text index sees only letters and digits."""
-    return "" if text.isascii() else " ".join({f"emoji{ord(e):x}" for e in EMOJI.findall(text)})
+def spellings(text: str) -> str:
+    """What a search must find and the text index cannot: tags' insides, and most of Unicode."""
+    if text.isascii() and "#" not in text:
+        return ""
+    hidden = " ".join([piece for piece in text.split() if "#" in piece or not piece.isascii()])
+    return stem_of(hidden).replace("_", "").replace("\0", " ")
 
 
 def as_json(value: object) -> str:

@@ -6,8 +6,24 @@ DROP TRIGGER tweet_changed;
 DROP TRIGGER mention_removed;
 DROP VIEW mentions_due;
 ALTER TABLE mentions RENAME COLUMN muted TO excluded;
+CREATE INDEX exclusions ON mentions (time_s, excluded) WHERE excluded;
 ALTER TABLE tweets ADD COLUMN alias TEXT;
 CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
+
+-- Emoji move out of the text index, into the spellings.
+DROP TABLE search;
+DROP VIEW wordings;
+ALTER TABLE tweets RENAME COLUMN symbols TO spellings;
+UPDATE tweets SET spellings = spellings_of(json_extract(record, '$.text'));
+CREATE INDEX tweets_by_spellings ON tweets (spellings) WHERE spellings != '';
+CREATE VIEW wordings AS
+SELECT arrival, json_extract(record, '$.text') AS text, json_extract(record, '$.author') AS author,
+    json_extract(record, '$.conversation_id') AS conversation
+FROM tweets;
+CREATE VIRTUAL TABLE search USING fts5 (
+    text, author, conversation, content = wordings, content_rowid = arrival, columnsize = 0
+);
+INSERT INTO search (search) VALUES ('rebuild');
 
 ALTER TABLE deletions RENAME TO former_deletions;
 CREATE TABLE deletions (

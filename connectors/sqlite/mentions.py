@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 
 from moodwire.connectors.sqlite.database import LISTED, as_json, insert
-from moodwire.records import Result
+from moodwire.records import EXCLUSIONS, Result
 
+_CODES = {exclusion: code for code, exclusion in enumerate((None, *EXCLUSIONS))}
 _TALLY = """
 WITH counts (minute_s, brand, label, count) AS (VALUES {})
 INSERT INTO tallies
@@ -23,7 +24,7 @@ ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
 def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Result]]) -> None:
     """Each result comes with its row's `arrival` and `time_s`."""
     rows = [
-        (m.brand, time_s, arrival, m.label, 1 if m.excluded else 0, 1 if m.corrected else 0)
+        (m.brand, time_s, arrival, m.label, _CODES[m.excluded], 1 if m.corrected else 0)
         for arrival, time_s, result in results
         for m in (result.whole, *result.mentions)
     ]

@@ -3,14 +3,16 @@
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
-from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, opened, symbols
+from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, opened
+from moodwire.connectors.sqlite.searching import SqliteSearch
 from moodwire.connectors.sqlite.upgrade import open_existing
 from moodwire.ports import Selection
-from moodwire.records import ALL, InContext, Result, Shift, Tweet
+from moodwire.records import ALL, EXCLUSIONS, Exclusion, InContext, Result, Shift, Tweet
 
 _result = msgspec.json.Decoder(Result).decode
 
@@ -46,6 +48,17 @@ class SqliteQueries:
                 series[brand][step] = counts
         return series
 
+    def left_out(self, start_s: int, end_s: int) -> Mapping[str, Mapping[Exclusion, int]]:
+        counts: dict[str, dict[Exclusion, int]] = {}
+        with self._open() as db:
+            for brand, code, count in db.execute(
+                "SELECT brand, excluded, count(*) FROM mentions INDEXED BY exclusions "
+                "WHERE excluded AND time_s >= ? AND time_s < ? AND brand != 'all' GROUP BY 1, 2",
+                [start_s, end_s],
+            ):
+                counts.setdefault(brand, {})[EXCLUSIONS[code - 1]] = count
+        return counts
+
     def worst_hour(self, selection: Selection) -> int | None:
         with self._open() as db:
             row = db.execute(
@@ -71,13 +84,13 @@ class SqliteQueries:
 
     def feed(self, selection: Selection, count: int) -> list[Result]:
         with self._open() as db:
-            return [_result(record) for (record,) in _select(db, selection, "DESC", count)]
+            return list(islice(_select(db, selection, "DESC"), count))
 
     def in_time_order(self, selection: Selection) -> Iterator[list[Result]]:
         with self._open() as db:
-            rows = _select(db, selection, "ASC", -1)
-            while batch := rows.fetchmany(1024):
-                yield [_result(record) for (record,) in batch]
+            results = _select(db, selection, "ASC")
+            while batch := list(islice(results, 1024)):
+                yield batch
 
     def thread(self, id: str) -> tuple[Result, InContext] | None:
         with self._open() as db:
@@ -92,20 +105,19 @@ class SqliteQueries:
             return result, result.in_context(msgspec.json.decode(r, type=Tweet) for (r,) in rows)
 
 
-def _select(db: sqlite3.Connection, chosen: Selection, order: str, most: int) -> sqlite3.Cursor:
+def _select(db: sqlite3.Connection, chosen: Selection, order: str) -> Iterator[Result]:
     where = "brand = :brand AND m.time_s >= :start AND m.time_s < :end"
     where += " AND label = :label" if chosen.label else ""
     where += " AND corrected" if chosen.corrected else ""
     if chosen.authors:
         listed = "IN (SELECT value FROM json_each(:authors))"
         where += f" AND (author_id {listed} OR json_extract(record, '$.author') {listed})"
-    # Each is quoted, so nothing that is typed is the index's own syntax.
-    match = " ".join(f'"{phrase}"' for phrase in chosen.phrases + symbols(chosen.words).split())
-    if match:  # the plus keeps the walk in time order, and makes the matches a set to look in
-        where += " AND +m.arrival IN (SELECT rowid FROM search WHERE search MATCH :match)"
-    more = {"authors": as_json(chosen.authors), "match": match, "most": most}
-    return db.execute(
+    search = SqliteSearch(chosen.words)
+    if found := search.clause():  # the plus keeps the walk in time order, and makes this a set
+        where += f" AND +m.arrival IN ({found})"
+    rows = db.execute(
         f"SELECT record FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where} "
-        f"ORDER BY m.time_s {order}, m.arrival {order} LIMIT :most",
-        msgspec.structs.asdict(chosen) | more,
+        f"ORDER BY m.time_s {order}, m.arrival {order}",
+        msgspec.structs.asdict(chosen) | {"authors": as_json(chosen.authors)} | search.values,
     )
+    return search.among(_result(record) for (record,) in rows)

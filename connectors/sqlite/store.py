@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 
 from moodwire.connectors.sqlite import database, mentions
-from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, insert, symbols
+from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, insert, spellings
 from moodwire.connectors.sqlite.deletions import remembered
 from moodwire.connectors.sqlite.upgrade import upgrade
 from moodwire.ports import Stored
@@ -91,7 +91,7 @@ class SqliteStore:
                 time_s, is_result = tweet.time_s, int(result is not None)
                 tweets.append((
                     arrival, id, time_s, item.received_s, tweet.edit_id, tweet.repost_of,
-                    tweet.author_id, is_result, symbols(tweet.text), as_json(tweet), alias,
+                    tweet.author_id, is_result, spellings(tweet.text), as_json(tweet), alias,
                 ))  # fmt: skip
                 if result:
                     mentioned.append((arrival, time_s, result))
@@ -99,7 +99,7 @@ class SqliteStore:
             mentions.add_mentions(self._db, mentioned)
             # Not by trigger: the text index would then write itself out after every row.
             self._db.execute(
-                "INSERT INTO search (rowid, text, author, conversation, symbols) "
+                "INSERT INTO search (rowid, text, author, conversation) "
                 "SELECT * FROM wordings WHERE arrival > ?",
                 [last],
             )
@@ -203,10 +203,7 @@ class SqliteStore:
         return (_stored(*row) for row in self._db.execute(query, [self.position() - count]))
 
     def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
-        place = start_s, -1
-        while rows := self._db.execute(_SCAN, place).fetchall():
-            place = rows[-1][:2]
-            yield [_stored(*row[2:]) for row in rows]
+        return scan(self._db, start_s)
 
     def since(self, position: int) -> Iterator[tuple[list[Result], list[float]]]:
         query = (
@@ -255,6 +252,14 @@ class SqliteStore:
     def save_state(self, values: Mapping[str, bytes]) -> None:
         with self._db:
             self._db.executemany("REPLACE INTO state VALUES (?, ?)", values.items())
+
+
+def scan(db: sqlite3.Connection, start_s: float) -> Iterator[Sequence[Stored]]:
+    """It needs no lock on the folder."""
+    place = start_s, -1
+    while rows := db.execute(_SCAN, place).fetchall():
+        place = rows[-1][:2]
+        yield [_stored(*row[2:]) for row in rows]
 
 
 def _stored(is_result: int, record: str) -> Stored:

@@ -9,7 +9,7 @@ CREATE TABLE tweets (
     repost_of TEXT,
     author_id TEXT,
     is_result INTEGER NOT NULL, -- 0 for a parent that is only context
-    symbols TEXT NOT NULL, -- its emoji, spelt as words for the text index
+    spellings TEXT NOT NULL, -- its tags, emoji and accented words, for searches
     record TEXT NOT NULL, -- the result or the parent, as JSON
     alias TEXT -- a second derived id, for a row that had none of its own
 );
@@ -17,6 +17,7 @@ CREATE INDEX tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
 CREATE INDEX tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;
 CREATE INDEX tweets_by_account ON tweets (author_id) WHERE author_id IS NOT NULL;
 CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
+CREATE INDEX tweets_by_spellings ON tweets (spellings) WHERE spellings != '';
 CREATE INDEX parents_by_time ON tweets (time_s) WHERE NOT is_result;
 
 CREATE TABLE deletions (
@@ -48,11 +49,12 @@ CREATE TABLE mentions (
     time_s REAL,
     arrival INTEGER,
     label TEXT,
-    excluded INTEGER,
+    excluded INTEGER, -- 0, or which of the exclusions, counted from 1
     corrected INTEGER,
     PRIMARY KEY (brand, time_s, arrival)
 ) WITHOUT ROWID;
 CREATE INDEX corrections ON mentions (brand, time_s) WHERE corrected;
+CREATE INDEX exclusions ON mentions (time_s, excluded) WHERE excluded;
 
 -- Labels counted by the minute and by the hour.
 CREATE TABLE tallies (
@@ -67,8 +69,8 @@ CREATE TABLE tallies (
 
 CREATE VIEW wordings AS
 SELECT arrival, json_extract(record, '$.text') AS text, json_extract(record, '$.author') AS author,
-    json_extract(record, '$.conversation_id') AS conversation, symbols
+    json_extract(record, '$.conversation_id') AS conversation
 FROM tweets;
 CREATE VIRTUAL TABLE search USING fts5 (
-    text, author, conversation, symbols, content = wordings, content_rowid = arrival, columnsize = 0
+    text, author, conversation, content = wordings, content_rowid = arrival, columnsize = 0
 );

@@ -4,7 +4,7 @@
 CREATE TRIGGER tweet_removed BEFORE DELETE ON tweets BEGIN
     DELETE FROM mentions WHERE time_s = old.time_s AND arrival = old.arrival
         AND brand IN (SELECT 'all' UNION ALL SELECT value FROM json_each(old.record, '$.brands'));
-    INSERT INTO search (search, rowid, text, author, conversation, symbols)
+    INSERT INTO search (search, rowid, text, author, conversation)
         SELECT 'delete', * FROM wordings WHERE arrival = old.arrival;
 END;
 

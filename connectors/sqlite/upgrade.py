@@ -20,11 +20,13 @@ from moodwire.connectors.sqlite.database import (
     format_of,
     lock,
     opened,
+    spellings,
 )
 from moodwire.errors import MoodwireError
-from moodwire.queries import Combined, Phrase, Query, parse_brand
+from moodwire.queries import outline, parse_brand
 from moodwire.records import ALL, Result
 from moodwire.streams.matching import Matcher
+from moodwire.streams.shifts.state import States
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +59,7 @@ def upgrade(db: sqlite3.Connection) -> None:
         db.execute("BEGIN IMMEDIATE")
         if version:
             log.info("upgrading the store to format %d", FORMAT)
+            db.create_function("spellings_of", 1, spellings)
             _run(db, "from-format-2.sql")
             _upgrade_results(db, _fill_catalogue(db))
         else:
@@ -82,48 +85,45 @@ def _fill_catalogue(db: sqlite3.Connection) -> Matcher:
             continue  # no longer watched
         name, muted, written = key.removeprefix("query "), ast.literal_eval(found[2]), ""
         if name != ALL:
-            queries[name] = query = _parsed(ast.parse(found[1], mode="eval").body)
-            written = "" if _is_name(name, query) else _written(query, outermost=True)
+            written = _written(ast.parse(found[1], mode="eval").body, outermost=True)
+            written = "" if _is_name(name, written) else written
+            queries[name] = parse_brand(name, written)
             append(db, [Change("brand", name, written)])
-        _note_basis(db, name, {"query": written, "muted": muted})
+        _note_basis(db, name, {"query": written, "muted": muted, "is_former": True})
     append(db, [Change("muted", author, "") for author in muted])
     db.execute("DELETE FROM state WHERE key GLOB 'query *'")
     return Matcher(queries)
 
 
-def _parsed(node: ast.expr) -> Query:
-    assert isinstance(node, ast.Call)
-    first, *rest = (keyword.value for keyword in node.keywords)
-    if not rest:
-        return Phrase(ast.literal_eval(first))
-    assert isinstance(rest[0], ast.Tuple)
-    return Combined(ast.literal_eval(first), tuple(map(_parsed, rest[0].elts)))
-
-
-def _is_name(name: str, query: Query) -> bool:
+def _is_name(name: str, written: str) -> bool:
     try:
-        return parse_brand(name, "") == query
+        return outline(parse_brand(name, "")) == outline(parse_brand(name, written))
     except MoodwireError:
         return False
 
 
-def _written(query: Query, outermost: bool = False) -> str:
-    if isinstance(query, Phrase):
-        words = " ".join(query.terms)
-        return f'"{words}"' if len(query.terms) > 1 or words in ("and", "or", "not") else words
-    parts = [_written(part) for part in query.parts]
-    if query.operator == "not":
+def _written(node: ast.expr, outermost: bool = False) -> str:
+    """From `Phrase(terms=...)` or `Combined(operator=..., parts=...)`."""
+    assert isinstance(node, ast.Call)
+    first, *rest = (keyword.value for keyword in node.keywords)
+    if not rest:
+        words = re.sub(r"(?<=\w{3}) s\b", "'s", " ".join(ast.literal_eval(first)))
+        return f'"{words}"' if " " in words or words in ("and", "or", "not") else words
+    assert isinstance(rest[0], ast.Tuple)
+    operator, parts = ast.literal_eval(first), [_written(part) for part in rest[0].elts]
+    if operator == "not":
         return f"NOT {parts[0]}"
-    joined = f" {query.operator.upper()} ".join(parts)
+    joined = f" {operator.upper()} ".join(parts)
     return joined if outermost else f"({joined})"
 
 
 def _note_basis(db: sqlite3.Connection, name: str, basis: dict[str, object]) -> None:
-    """Tell the saved detector which query its baseline is for."""
+    """Tell the saved detector which query its baseline is for. A brand without tweets had none."""
     key = f"detector {name}"
-    for (saved,) in db.execute("SELECT value FROM state WHERE key = ?", [key]).fetchall():
-        state = msgspec.msgpack.decode(saved[1:]) | {"basis": basis}
-        db.execute("REPLACE INTO state VALUES (?, ?)", [key, b"\2" + msgspec.msgpack.encode(state)])
+    row = db.execute("SELECT value FROM state WHERE key = ?", [key]).fetchone()
+    saved = row[0] if row else States().touch(name).encode()
+    state = msgspec.msgpack.decode(saved[1:]) | {"basis": basis}
+    db.execute("REPLACE INTO state VALUES (?, ?)", [key, b"\2" + msgspec.msgpack.encode(state)])
 
 
 def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:

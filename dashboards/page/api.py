@@ -11,7 +11,9 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from moodwire.errors import MoodwireError
 from moodwire.ports import Attend, Corrections, Queries, Selection
+from moodwire.queries import parse_search
 from moodwire.records import ALL, THREADS, Drivers, Label, Result
 
 T = TypeVar("T")
@@ -82,6 +84,7 @@ class Api:
             "end": end,
             "step": step,
             "series": self.queries.tallies(start, end, step),
+            "left_out": self.queries.left_out(start, end),
             "shifts": self.queries.shifts(Selection(start=start, end=end)),
         }
 
@@ -141,8 +144,9 @@ class Api:
 
 def _query(request: web.Request, kind: type[T]) -> T:
     try:
+        parse_search(request.query.get("words", ""))
         return msgspec.convert({k: v for k, v in request.query.items() if v}, kind, strict=False)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, MoodwireError) as error:
         raise web.HTTPBadRequest(text=str(error)) from None
 
 

@@ -26,6 +26,7 @@ from moodwire.ports import Selection
 from moodwire.records import ALL, Sensitivity
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelled
+from moodwire.streams.near_misses import Hints
 from moodwire.streams.shifts.replay import replay
 from moodwire.streams.windows import ContextBuilder, batches_of
 
@@ -49,7 +50,7 @@ def label(
     Example: moodwire label tweets.csv --output labelled.csv
     """
     settings = options.load_settings(brand, model=model)
-    brands = Brands(settings.brands, settings.muted)
+    brands = options.brands_of(settings)
     layout = _layout(list(brands.queries), by_mention)
     with open_output(output, form, [Path(name) for name in files], layout) as write:
         sorter = read_in_order(reader, files)
@@ -70,12 +71,15 @@ def _labelled(
 ) -> Iterator[Labelled]:
     labelling = options.load_labelling(settings)
     builder = ContextBuilder(settings.window_keys, brands.named_in_context) if context else None
+    hints = Hints(lambda: brands, tell)
     with counting("Labelling", sorter.count) as advance:
         batches = batches_of((row.event for row in sorter.tweets()), settings.batch_size, builder)
         for items, results in labelling.each(batches, brands):
             yield items, results
             ledger.count(results)
+            hints.count(results)
             advance(len(results))
+    hints.tell()
 
 
 @reads_files
@@ -95,7 +99,7 @@ def shifts(
     each = sensitivity == "all"
     settings = options.load_settings(brand, model=model, sensitivity=None if each else sensitivity)
     levels: tuple[Sensitivity, ...] = get_args(Sensitivity) if each else (settings.sensitivity,)
-    brands = Brands(settings.brands, settings.muted)
+    brands = options.brands_of(settings)
     batches = _labelled(read_in_order(reader, files), brands, settings, reader.ledger)
     with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
         found, uncovered = replay(batches, brands, levels, store, SqliteQueries(Path(folder)))

@@ -1,58 +1,150 @@
 """The brands command, and how settings reach the stored catalogue."""
 
-from collections.abc import Collection
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from moodwire.catalogue import Change, Kind, Snapshot, account_name, spelt_like
+from moodwire.catalogue import Change, Kind, Snapshot, account_change, account_name, spelt_like
 from moodwire.cli import options
-from moodwire.cli.console import plain, tell
+from moodwire.cli.console import finish, plain, tell
+from moodwire.cli.preview import preview_of, show
+from moodwire.cli.sources import read_in_order, reads_files
+from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.sqlite.database import FILE_NAME, opened
+from moodwire.connectors.sqlite.store import SqliteStore, scan
 from moodwire.connectors.sqlite.upgrade import open_existing
 from moodwire.errors import MoodwireError
-from moodwire.ports import Catalogue
+from moodwire.ports import Catalogue, Selection
+from moodwire.records import Tweet
 from moodwire.streams.brands import Brands, CurrentBrands
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
 
 _Names = list[str] | None
+_EVER_S = Selection().start
 
 
+class _Noise(StrEnum):
+    TICKERS = "tickers"
+    ADVERTISEMENT = "advertisement"
+
+
+@reads_files
 def brands(
+    reader: Reader,
+    files: Annotated[
+        _Names, Argument(metavar="[FILE]...", help="For --preview, in place of the store.")
+    ] = None,
+    preview: Annotated[
+        str | None, Option(metavar="NAME[=QUERY]", help="Show what it matches. Changes nothing.")
+    ] = None,
     add: Annotated[
         _Names, Option(metavar="NAME[=QUERY]", help="Add a brand, or change its query.")
     ] = None,
     remove: Annotated[_Names, Option(metavar="NAME", help="Remove a brand.")] = None,
+    rematch: Annotated[
+        _Names, Option(metavar="NAME", help="Match the stored tweets again.")
+    ] = None,
+    own: Annotated[
+        _Names, Option(metavar="NAME=HANDLE", help="An account that is the brand's own.")
+    ] = None,
+    disown: Annotated[_Names, Option(metavar="NAME=HANDLE", help="One that is not.")] = None,
     mute: Annotated[_Names, Option(metavar="AUTHOR", help="Give an author no vote.")] = None,
     unmute: Annotated[_Names, Option(metavar="AUTHOR", help="Give the vote back.")] = None,
+    count: Annotated[list[_Noise] | None, Option(help="Count these in the brands' mood.")] = None,
+    leave_out: Annotated[list[_Noise] | None, Option(help="Leave them out again.")] = None,
     data_dir: options.DataDir = None,
     cluster: Annotated[bool, Option("--cluster", help="The cluster's, not a folder's.")] = False,
+    model: options.ModelName = None,
 ) -> None:
-    """List or change the stored brands and muted authors, also while watch or workers run.
+    """List, preview or change the brands, also while watch or workers run.
 
-    Example: moodwire brands --add 'Zenith=zenith AND NOT watches' --mute AcmeSupport
+    Example: moodwire brands --add 'Zenith=zenith AND NOT watches' --own Zenith=ZenHelp
     """
-    settings = options.load_settings(data_dir=data_dir)
+    settings = options.load_settings(data_dir=data_dir, model=model)
     added = options.parse_brands(add or [])
     Brands(added)  # a bad query must not reach the catalogue
-    with closing(_open(settings, cluster)) as catalogue:
-        now = catalogue.read()
+    if files and not preview:
+        raise MoodwireError(f"{files[0]!r} is read as a file, which only --preview takes")
+
+    def changes(now: Snapshot) -> list[Change]:
         names = now.latest("brand")
-        changes = [Change("brand", spelt_like(name, names), q) for name, q in added.items()]
-        changes += [Change("muted", account_name(author), "") for author in mute or ()]
-        changes += [_removal(now, "brand", name) for name in remove or ()]
-        changes += [_removal(now, "muted", account_name(author)) for author in unmute or ()]
-        catalogue.change(changes)
-        now = catalogue.read()
+        due = [Change("brand", spelt_like(name, names), query) for name, query in added.items()]
+        now = now.after(due, now.version)
+        due += [Change("muted", account_name(author), "") for author in mute or ()]
+        due += [Change("counted", noise.value, "") for noise in count or ()]
+        due += [Change("counted", noise.value, None) for noise in leave_out or ()]
+        due += [*_accounts(now, own or (), True), *_accounts(now, disown or (), False)]
+        due += [Change("rematch", _known(now, "brand", n), uuid.uuid4().hex) for n in rematch or ()]
+        due += [Change("brand", _known(now, "brand", name), None) for name in remove or ()]
+        due += [Change("muted", _known(now, "muted", account_name(a)), None) for a in unmute or ()]
+        return due
+
+    if preview:
+        now = _snapshot(settings, cluster, needed=not files)
+        name, has_query, query = preview.partition("=")
+        name = spelt_like(name.strip(), now.present("brand"))
+        if has_query or name not in now.present("brand"):
+            now = now.after([Change("brand", name, query)], now.version)
+        now = now.after(changes(now), now.version)
+        watched = Brands.of(now)
+        if name not in watched.queries:
+            raise MoodwireError(f"{name!r} cannot be both previewed and removed")
+        batches = _read(reader, files) if files else _stored(settings, cluster)
+        show(preview_of(name, watched, batches, settings), now.present("brand")[name])
+        if files:
+            finish(reader.ledger)
+        return
+    if added and not (cluster or _has_store(settings.data_dir)):
+        SqliteStore(settings.data_dir).close()
+        tell(f"Made a store in {settings.data_dir}")
+    with closing(_open(settings, cluster)) as catalogue:
+        catalogue.change(changes(catalogue.read()))
+        _list(catalogue.read())
+    if rematch:
+        tell("The stored tweets are matched again as soon as watch or a worker runs.")
+
+
+def _list(now: Snapshot) -> None:
+    accounts = now.accounts()
     for name, query in sorted(now.present("brand").items()):
         print(plain(f"{name}={query}" if query else name))
-    if muted := now.present("muted"):
-        print(plain(f"muted: {', '.join(sorted(muted))}"))
+        for title, is_own in (("own accounts", True), ("not its accounts", False)):
+            if given := [a for a, own in accounts.get(name, {}).items() if own == is_own]:
+                print(plain(f"  {title}: {_listed(given)}"))
+    for kind in ("muted", "counted"):
+        if present := now.present(kind):
+            print(plain(f"{kind}: {_listed(present)}"))
     if not now.present("brand"):
         tell("There is no brand, so the whole stream is watched. Add one with --add.")
+
+
+def _accounts(now: Snapshot, written: Iterable[str], own: bool) -> Iterator[Change]:
+    for pair in written:
+        name, equals, account = pair.rpartition("=")
+        if not equals:
+            raise MoodwireError(f"{pair!r} names no brand; write NAME=HANDLE, as in Acme=AcmeUK")
+        yield account_change(_known(now, "brand", name.strip()), account, own)
+
+
+def _known(now: Snapshot, kind: Kind, name: str) -> str:
+    present = now.present(kind)
+    if (name := spelt_like(name, present)) not in present:
+        what = "a brand" if kind == "brand" else "muted"
+        raise MoodwireError(f"{name!r} is not {what}; these are: {_listed(present)}")
+    return name
+
+
+def _has_store(folder: Path) -> bool:
+    return (folder / FILE_NAME).is_file()
 
 
 def _open(settings: "Settings", cluster: bool) -> Catalogue:
@@ -64,17 +156,36 @@ def _open(settings: "Settings", cluster: bool) -> Catalogue:
     return SqliteCatalogue(settings.data_dir)
 
 
-def _removal(now: Snapshot, kind: Kind, name: str) -> Change:
-    present = now.present(kind)
-    if (name := spelt_like(name, present)) not in present:
-        what = "a brand" if kind == "brand" else "muted"
-        raise MoodwireError(f"{name!r} is not {what}; these are: {_listed(present)}")
-    return Change(kind, name, None)
+def _snapshot(settings: "Settings", cluster: bool, needed: bool) -> Snapshot:
+    """The catalogue as `watch` would have it with these settings."""
+    now = Snapshot()
+    if needed or cluster or _has_store(settings.data_dir):
+        with closing(_open(settings, cluster)) as catalogue:
+            now = catalogue.read()
+    return now.after(settings.changes_to(now), now.version)
+
+
+def _read(reader: Reader, files: list[str]) -> Iterator[Sequence[Tweet]]:
+    tweets = (row.event for row in read_in_order(reader, files).tweets())
+    while batch := list(islice(tweets, 1024)):
+        reader.ledger.counts["read"] += len(batch)
+        yield batch
+
+
+def _stored(settings: "Settings", cluster: bool) -> Iterator[Sequence[Tweet]]:
+    if cluster:
+        from moodwire.connectors.search.setup import open_indices
+        from moodwire.connectors.search.store import SearchStore
+
+        yield from SearchStore(open_indices(settings)).scan(_EVER_S)
+    else:
+        with opened(settings.data_dir) as db:
+            yield from scan(db, _EVER_S)
 
 
 def apply_settings(catalogue: Catalogue, settings: "Settings") -> CurrentBrands:
     """Store the brands and muted authors that are new in the settings, and say what is watched."""
-    catalogue.change(catalogue.read().due(settings.brands, settings.muted))
+    catalogue.change(settings.changes_to(catalogue.read()))
     current = CurrentBrands(catalogue)
     written = current.brands.written
     if current.brands.queries:

@@ -95,7 +95,7 @@ def _chosen_brands(settings: "Settings") -> Callable[[], Brands]:
     from moodwire.connectors.kafka.catalogue import KafkaCatalogue
 
     def with_settings(now: Snapshot) -> Snapshot:
-        return now.after(now.due(settings.brands, ()), now.version)
+        return now.after(settings.changes_to(now), now.version)
 
     current = CurrentBrands(KafkaCatalogue(settings), with_settings)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from moodwire.catalogue import Snapshot
 from moodwire.errors import MoodwireError
 from moodwire.records import Sensitivity
 from moodwire.streams.brands import Brands
@@ -50,6 +51,12 @@ def load_settings(brand: BrandList = None, **flags: Any) -> "Settings":
     settings.brands = parse_brands(brand) if brand else settings.brands
     Brands(settings.brands)  # so that a bad query is told before any work
     return settings
+
+
+def brands_of(settings: "Settings") -> Brands:
+    """For a command that has no stored catalogue."""
+    empty = Snapshot()
+    return Brands.of(empty.after(settings.changes_to(empty), version=0))
 
 
 def parse_brands(written: list[str]) -> dict[str, str]:

@@ -18,6 +18,7 @@ from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
+from moodwire.records import Tweet
 from moodwire.streams.brands import Brands
 
 if TYPE_CHECKING:
@@ -109,18 +110,20 @@ def _listen(
     import asyncio
 
     from moodwire.connectors.live.bluesky import Bluesky
+    from moodwire.connectors.live.bluesky_handles import Handles
     from moodwire.connectors.live.connection import Clock, Service, stay_connected
     from moodwire.connectors.live.x import FilteredStream
 
-    def wanted(text: str) -> bool:
-        now = brands()
-        return bool(now.named_in(text) or not now.queries)
+    def wanted(tweet: Tweet) -> bool:
+        return brands().wants(tweet)
 
     clock = Clock()
     service: Service
     if name == "x":
         position = bookmarks.get(name, b"").decode() or None
-        service = FilteredStream(settings, lambda: brands().written, emit, ledger, position, clock)
+        service = FilteredStream(settings, lambda: brands().queries, emit, ledger, position, clock)
     else:
-        service = Bluesky(str(settings.bluesky_url), wanted, bookmarks, emit, ledger, clock)
+        handles = Handles(str(settings.bluesky_api_url), lambda: brands().named_accounts, ledger)
+        url = str(settings.bluesky_url)
+        service = Bluesky(url, wanted, bookmarks, emit, ledger, clock, handles)
     asyncio.run(stay_connected(service, ledger, clock))

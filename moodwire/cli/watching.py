@@ -30,6 +30,7 @@ from moodwire.ports import Attend, Source
 from moodwire.records import InContext, Result
 from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.monitor import BOOKMARKS
+from moodwire.streams.near_misses import Hints
 from moodwire.streams.shifts.account import stood_out
 from moodwire.streams.shifts.alerts import Alerts
 
@@ -66,8 +67,15 @@ def watch(
         )
         reader.ledger.source_state = f"Reading {'standard input' if source == '-' else source}"
         _serve_page(settings, current, reader.ledger)
+        hints = Hints(lambda: current.brands, tell)
         with counting("Stored") as advance:
-            ended = _run(tweets, store, current, settings, reader.ledger, lambda r: advance(len(r)))
+
+            def show(results: Sequence[Result]) -> None:
+                advance(len(results))
+                hints.count(results)
+                hints.tell()
+
+            ended = _run(tweets, store, current, settings, reader.ledger, show)
     if once and not ended:
         tell(f"Stopped after {reader.ledger.summary()}; the same command goes on from there.")
         raise Exit(128 + signal.SIGINT)

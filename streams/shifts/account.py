@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import structs
 
 from moodwire.ports import Store
-from moodwire.queries import terms
 from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt, fingerprint
+from moodwire.words import terms
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _CANDIDATES = 200

@@ -10,9 +10,11 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from msgspec import structs
+
 from moodwire import metrics
 from moodwire.ports import Queries, Selection, Store, Stored
-from moodwire.queries import parse_brand
+from moodwire.queries import outline, parse_brand
 from moodwire.records import ALL, InContext, Result, Sensitivity
 from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.detector import HISTORY_S, MOMENT_S, Detector
@@ -61,9 +63,12 @@ class Rematching:
         self._steps, self._changed_s = None, self._clock()
         wanted = {**brands.written, ALL: None if brands.queries else ""}
         for name in filter(is_ours, wanted):
-            basis, state = Basis(wanted[name], brands.muted), self._states.touch(name)
+            basis = Basis(wanted[name], brands.muted, brands.rules_of(name))
+            state = self._states.touch(name)
             if state.basis and self._differs(name, state.basis, basis):
                 self._start(name, state, is_watched=basis.query is not None)
+            elif state.basis and state.basis.is_former and state.basis.query == basis.query:
+                basis = structs.replace(basis, is_former=True)
             state.basis = basis
         self._brands = brands
         return True
@@ -91,11 +96,15 @@ class Rematching:
         return self._clock() >= min(last_s, self._changed_s + _MOST_HOLDS * hold_s) + hold_s
 
     def _differs(self, name: str, old: Basis, new: Basis) -> bool:
+        if old.rules != new.rules:
+            return True
         if old.query is None or new.query is None:
             if old.query != new.query:
                 return True
-        elif parse_brand(name, old.query) != parse_brand(name, new.query):
-            return True
+        else:
+            before, now = parse_brand(name, old.query), parse_brand(name, new.query)
+            if outline(before) != outline(now) if old.is_former else before != now:
+                return True
         authors = tuple(old.muted ^ new.muted)
         return bool(authors and self._queries.feed(Selection(brand=name, authors=authors), 1))
 

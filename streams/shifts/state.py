@@ -18,6 +18,8 @@ class Basis(Struct, frozen=True):
 
     query: str | None = None  # None while it is not watched
     muted: frozenset[str] = frozenset()
+    rules: frozenset[str] = frozenset()  # see `Brands.rules_of`
+    is_former: bool = False  # the query is spelt as the upgrade from release 0.1 guessed it
 
 
 class Rematch(Struct):

@@ -53,7 +53,7 @@ export function byline(tweet) {
     tweet.copies > 1 && `posted ${number(tweet.copies)} times`,
     tweet.repost && "repost",
     tweet.edits && "edited",
-    tweet.muted && "muted",
+    tweet.excluded && !tweet.muted ? `left out: ${tweet.excluded}` : tweet.muted && "muted",
     tweet.corrected && "corrected",
     tweet.model === "vader" && "by VADER",
   ];

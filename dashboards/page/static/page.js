@@ -67,7 +67,7 @@ async function refresh(asked) {
     const selection = new URLSearchParams({ brand, label, words, start: start || overview.start, end: end || overview.end });
     // The feed holds still while it is being read.
     const reading = !asked && $("feed").matches(":hover, :focus-within");
-    const feed = reading ? null : await ask(`feed?${selection}&count=${count}`);
+    const feed = reading ? null : await ask(`feed?${selection}&count=${count}`).catch((error) => error);
     if (turn !== latest) return;
 
     const shifts = overview.shifts.filter((shift) => brand === "all" || shift.brand === brand);
@@ -77,7 +77,10 @@ async function refresh(asked) {
     show($("brands"), brandCards(overview, brand, go));
     show($("incidents"), incidentCards(shifts, go));
     drawCharts(overview, brand, shifts, (from, to) => go({ start: Math.floor(from), end: Math.ceil(to) }));
-    if (feed) {
+    if (feed instanceof Error) {
+      show($("feed"), [element("li.quiet", {}, feed.message)]); // such as an operator that we lack
+      $("more").hidden = true;
+    } else if (feed) {
       const seenByBrand = (tweet) => ({ ...tweet, ...tweet.mentions.find((mention) => mention.brand === brand) });
       const rows = feed.map((tweet) => tweetRow(seenByBrand(tweet), (id) => go({ tweet: id })));
       show($("feed"), rows.length ? rows : [element("li.quiet", {}, "No tweet matches.")]);

@@ -15,6 +15,7 @@ export function brandCards(overview, chosen, go) {
     const part = (label, count) => element(`i.${label}`, { style: `flex: ${count}` });
     const open = overview.shifts.find((shift) => shift.brand === name && !shift.ended_at);
     const ofVoice = name !== "all" && voice && overview.brands.length > 1 ? ` · ${percent(total / voice)} of voice` : "";
+    const leftOut = Object.entries(overview.left_out[name] ?? {}).map(([reason, count]) => `${number(count)} ${reason}`);
     return element(
       "button.brand",
       { "data-key": name, "aria-pressed": name === chosen, onclick: () => go({ brand: name }) },
@@ -27,6 +28,7 @@ export function brandCards(overview, chosen, go) {
       element("span.row", {}, share("negative", negative), share("positive", positive)),
       element("span.bar", {}, part("negative", negative), part("neutral", neutral), part("positive", positive)),
       element("span.quiet", {}, `${number(total)} tweets${ofVoice}`),
+      leftOut.length > 0 && element("span.quiet", {}, `Left out: ${leftOut.join(", ")}`),
     );
   });
 }

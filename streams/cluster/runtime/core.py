@@ -20,7 +20,7 @@ from moodwire.streams.cluster.runtime import worker
 from moodwire.streams.cluster.runtime.assignment import Fetched
 from moodwire.streams.cluster.runtime.fetching import FETCH_WAIT_MS
 from moodwire.streams.cluster.runtime.inlet import Inlet
-from moodwire.streams.windows import KEYS
+from moodwire.streams.windows import ROUTES
 from moodwire.topics import Topics, partition_of
 
 T = TypeVar("T")
@@ -113,7 +113,7 @@ class Runtime:
         return sorted(batch, key=_time) if self.partitions > 1 else batch
 
     async def forward(self, batch: Iterable[Placed], topic: str, key: Thread) -> None:
-        key_of = KEYS[key]
+        key_of = ROUTES[key]
         keyed = [(partition, key_of(item.tweet), item) for partition, item in batch]
         await self.send(wire.route(keyed, topic, self.partitions))
 

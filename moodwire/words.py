@@ -1,0 +1,105 @@
+"""Cuts a text into words, handles, tags, tickers and emoji, and leaves out its links."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+import regex
+
+APOSTROPHES = "'’‘ʼ´`"
+# Endings of a host's name that are no everyday word, since people forget the blank after a stop.
+_ENDINGS = (
+    "com|org|net|edu|gov|info|biz|io|ai|app|dev|social|xyz|tv|fm|ly|gg|gl|co|eu|uk|de|fr|nl|ca|au"
+    "|nz|jp|br|ch|cz|pl|ru|gy"
+)
+_ENDINGS_BEFORE_A_PATH = (
+    "news|blog|blue|link|live|page|shop|site|store|tech|online|club|art|[a-z]{2}"
+)
+_LABEL = r"[a-z0-9][a-z0-9-]{0,62}\."
+_LINK = re.compile(
+    r"https?://\S*|(?<![\w@#$.-])(?:"
+    rf"www\.\w\S*|(?:{_LABEL}){{1,8}}(?:{_ENDINGS}|{_ENDINGS_BEFORE_A_PATH})/\S*"
+    rf"|{_LABEL}(?!com?\.)(?:{_LABEL}){{1,7}}(?:{_ENDINGS})\b(?:\?\S+)?)",
+    re.IGNORECASE,
+)
+_HOST_ENDING = re.compile(rf"(?<=\w)(?:\.(?:{_ENDINGS}))+\b")
+_DOTTED_HANDLE = rf"@(?i:(?:{_LABEL}){{1,8}}(?:{_ENDINGS})|(?:{_LABEL}){{2,8}}[a-z]{{2,}})\b"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # each letter stands as a word
+_SPACED = rf"[^\W\ufe0f\u200dʼ{_UNSPACED}]+"
+_RUN = r"[^\W\ufe0f\u200d]+"
+_WORD = regex.compile(
+    rf"(?<![^\W\ufe0f])(?:{_DOTTED_HANDLE}|[@$＠]{_SPACED}|[#＃]{_RUN})"
+    rf"|{_SPACED}(?:[{APOSTROPHES}]{_SPACED})*|[{_UNSPACED}]\p{{M}}*|\p{{Extended_Pictographic}}"
+)
+_ASCII_WORD = re.compile(rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@$#]\w+)|\w+(?:['`]\w+)*", re.ASCII)
+_HANDLE = re.compile(rf"(?<![\w/])(?:{_DOTTED_HANDLE}|@\w+)", re.ASCII)
+_TERM = regex.compile(
+    rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@#$]{_RUN})|{_RUN}|\p{{Extended_Pictographic}}"
+)
+_STRAIGHT = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
+_BARE = str.maketrans(
+    dict.fromkeys([*map(chr, range(0x300, 0x370)), *APOSTROPHES], "")
+    | {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
+)
+_TRADE_MARKS = re.compile("[™®℠]")
+
+
+def without_links(text: str) -> str:
+    """Blanks in place of each link, with or without its scheme. A name such as Acme.com stays.
+
+    >>> without_links("Acme.com: open.acme.com/x www.acme.de https://t.co/x").split()
+    ['Acme.com:']
+    """
+    return _LINK.sub(lambda link: " " * len(link[0]), text)
+
+
+def words_in(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each word as queries see it, in its own letter case, with its start and end.
+
+    >>> [word for word, *_ in words_in("@acme.bsky.social’s #Kettle™ won’t 😡 acme.com/x")]
+    ['@acme.bsky.social', 's', '#Kettle', "won't", '😡']
+    """
+    if "." in text or "/" in text:
+        text = without_links(text)
+    if text.isascii():
+        return ((w[0].replace("`", "'"), *w.span()) for w in _ASCII_WORD.finditer(text))
+    found = _WORD.finditer(_TRADE_MARKS.sub(" ", text), concurrent=False)
+    return ((unicodedata.normalize("NFKC", w[0].translate(_STRAIGHT)), *w.span()) for w in found)
+
+
+def handles_in(text: str) -> list[str]:
+    """Without their @."""
+    return [handle[1:] for handle in _HANDLE.findall(text)] if "@" in text else []
+
+
+def terms(text: str) -> list[str]:
+    """What is counted to find a period's subjects: words in one letter case, and emoji.
+
+    >>> terms("@Acme's #Kettle™ is $5 😡 at Acme.com https://acme.com")
+    ['@acme', 's', '#kettle', 'is', '$5', '😡', 'at', 'acme']
+    """
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _TRADE_MARKS.sub(" ", text))
+    text = text.casefold()
+    if "." in text or "/" in text:
+        pieces = without_links(text).split()
+        text = " ".join(p if "@" in p or "." not in p else _HOST_ENDING.sub(" ", p) for p in pieces)
+    return _TERM.findall(text)
+
+
+def unaccented(word: str) -> str:
+    """Without accents and apostrophes, in its own letter case."""
+    if word.isascii():
+        return word.replace("'", "")
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", word).translate(_BARE))
+
+
+def stem_of(word: str) -> str:
+    """What the spellings of a word have in common.
+
+    >>> stem_of("L'Oréal"), stem_of("Straße")
+    ('loreal', 'strasse')
+    """
+    if not word.isascii():
+        word = unicodedata.normalize("NFKC", word.translate(_STRAIGHT))
+    return unaccented(word.casefold())

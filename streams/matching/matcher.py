@@ -1,0 +1,245 @@
+"""Finds which of many queries a tweet matches, and where.
+
+The places of a term in a text are the bits of one integer. So a phrase or a NEAR costs a few
+shifts, however often its words occur.
+"""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
+
+from moodwire.queries import Field, Near, Phrase, Query, leaves, phrase_of
+from moodwire.records import Result, Tweet
+from moodwire.streams.matching.spellings import Spellings
+from moodwire.words import words_in
+
+_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 100_000, 80
+_JOINING_MARKS = ("-", "&", "‑", "–")
+_PIECE = re.compile(r"\S+")
+
+V = TypeVar("V")
+Places = dict[int, int]  # by a term's number, a bit for each word that stands for it
+Row = tuple[int, ...]  # the numbers of terms that must follow each other
+
+
+class Facts(NamedTuple):
+    """What a query may ask of a tweet, beside its words."""
+
+    authors: tuple[str | None, ...] = ()
+    language: str | None = None  # while it is not known, `lang:` rules nothing out
+    conversation: str | None = None
+
+    @classmethod
+    def of(cls, tweet: Tweet) -> "Facts":
+        language = None
+        if isinstance(tweet, Result):
+            language = tweet.language or ("en" if tweet.label else tweet.lang)
+        code = language and language.lower().replace("_", "-").partition("-")[0]
+        return cls((tweet.author, tweet.author_id), code, tweet.conversation_id)
+
+
+_NO_FACTS = Facts()
+_Test = Callable[["_Text"], bool]
+
+
+class Matcher:
+    """A text is tried only against the queries that share a term with it, so many cost little.
+
+    >>> from moodwire.queries import parse
+    >>> matcher = Matcher({"late": parse("flight NEAR/2 delay*"), "ann": parse("from:ann")})
+    >>> sorted(matcher("Flights all delayed")), sorted(matcher.match(Tweet("1", "Hi", "ann")))
+    (['late'], ['ann'])
+    """
+
+    def __init__(self, queries: Mapping[str, Query]) -> None:
+        self.queries, self._spellings = queries, Spellings()
+        self._rows: dict[Phrase, list[Row]] = {}
+        self._by_term: dict[int, set[str]] = defaultdict(set)
+        self._with_fields: set[str] = set()
+        self._tests = {name: self._compile(query, True) for name, query in queries.items()}
+        for name, query in queries.items():
+            for leaf, _ in leaves(query):
+                if isinstance(leaf, Field):
+                    self._with_fields.add(name)
+                else:
+                    for row in self._rows[leaf]:
+                        self._by_term[row[0]].add(name)
+        self._terms = _Memo(self._terms_in)
+        self._words = _Memo(self._words_in)
+        empty = _Text([], set(), _NO_FACTS, self._words)
+        self._always = frozenset(name for name, test in self._tests.items() if test(empty))
+
+    def __call__(self, text: str, facts: Facts = _NO_FACTS) -> frozenset[str]:
+        pieces = text.split()
+        found = list(filter(None, map(self._terms.__getitem__, pieces)))
+        if not (found or self._with_fields):
+            return self._always
+        seen = _Text(pieces, set().union(*found), facts, self._words)
+        names = self._with_fields.union(self._always, *[self._by_term[n] for n in seen.terms])
+        return frozenset([name for name in names if self._tests[name](seen)])
+
+    def match(self, tweet: Tweet) -> frozenset[str]:
+        """The names of the queries that it matches, by its text, author and language."""
+        return self(tweet.text, Facts.of(tweet) if self._with_fields else _NO_FACTS)
+
+    def knows(self, word: str, name: str) -> bool:
+        """Whether this query has a term for the word, be it wanted or under a NOT."""
+        return any(name in self._by_term[number] for number in self._terms[word])
+
+    def spans(self, text: str, name: str) -> list[tuple[int, int]]:
+        """The start and end, in characters, of each place where this query's wanted words are.
+
+        >>> Matcher({"Acme": phrase_of("Acme")}).spans("Acme's fine, @AcmeHelp", "Acme")
+        [(0, 6), (13, 22)]
+        """
+        pieces = list(_PIECE.finditer(text))
+        edges = [(p.start() + a, p.start() + b) for p in pieces for _, a, b in words_in(p[0])]
+        seen = _Text([piece[0] for piece in pieces], set(), _NO_FACTS, self._words)
+        found = sorted(
+            (edges[place][0], edges[place + len(row) - 1][1])
+            for leaf, wanted in leaves(self.queries[name])
+            if wanted and isinstance(leaf, Phrase)
+            for row in self._rows[leaf]
+            for place in _bits(seen.starts(row))
+        )
+        merged: list[tuple[int, int]] = []
+        for start, end in found:
+            if merged and start < merged[-1][1]:
+                start, end = merged[-1][0], max(end, merged.pop()[1])
+            merged.append((start, end))
+        return merged
+
+    def _compile(self, query: Query, wanted: bool) -> _Test:
+        if isinstance(query, Phrase):
+            rows = self._rows_of(query)
+            single = {row[0] for row in rows if len(row) == 1}
+            longer = [row for row in rows if len(row) > 1]
+            if not longer:
+                return lambda text: not single.isdisjoint(text.terms)
+            return lambda text: not single.isdisjoint(text.terms) or any(map(text.has, longer))
+        if isinstance(query, Near):
+            left, right = (
+                [row for phrase in side for row in self._rows_of(phrase)]
+                for side in (query.left, query.right)
+            )
+            gap = query.gap
+            return lambda text: text.leads(left, right, gap) or text.leads(right, left, gap)
+        if isinstance(query, Field):
+            return _field_test(query, if_unknown=wanted)
+        tests = [self._compile(part, wanted != (query.operator == "not")) for part in query.parts]
+        if query.operator == "not":
+            return lambda text: not tests[0](text)
+        decides = query.operator == "or"
+
+        def combined(text: _Text) -> bool:
+            for test in tests:
+                if test(text) == decides:
+                    return decides
+            return not decides
+
+        return combined
+
+    def _rows_of(self, phrase: Phrase) -> list[Row]:
+        """As written, with "and" for an ampersand, and each of those run together."""
+        forms = [phrase]
+        if "&" in phrase.written and not phrase.terms[0].exact:
+            forms.append(
+                phrase_of(phrase.written.replace("&", " and "), cased=phrase.terms[0].cased)
+            )
+        rows = self._rows.setdefault(phrase, [])
+        for form in forms:
+            joined = self._spellings.add_joined(form)
+            found = [tuple(map(self._spellings.add, form.terms))]
+            found += [] if joined is None else [(joined,)]
+            rows += [row for row in found if row not in rows]
+        return rows
+
+    def _words_in(self, piece: str) -> list[set[int]]:
+        """The terms that each word of a piece stands for."""
+        words = list(words_in(piece))
+        found = [self._spellings.in_word(word) for word, _, _ in words]
+        for n, ((first, _, end), (second, start, _)) in enumerate(itertools.pairwise(words)):
+            if piece[end:start] in _JOINING_MARKS:
+                found[n] |= self._spellings.in_marked(first + second.removesuffix("'s"))
+        return found
+
+    def _terms_in(self, piece: str) -> tuple[int, ...]:
+        if piece.startswith(("http://", "https://")):
+            return ()
+        if piece.isascii() and piece.isalpha():
+            return tuple(self._spellings.in_word(piece))
+        return tuple(set().union(*self._words_in(piece)))
+
+
+class _Memo(dict[str, V]):
+    """By the pieces between blanks, most of which have been seen before."""
+
+    def __init__(self, work_out: Callable[[str], V]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, piece: str) -> V:
+        value = self._work_out(piece)
+        if len(self) >= _REMEMBERED_PIECES:
+            self.clear()
+        if len(piece) <= _LONGEST_REMEMBERED and "/" not in piece:
+            self[piece] = value
+        return value
+
+
+class _Text:
+    """One text under test. Places are worked out only if a query needs them."""
+
+    __slots__ = ("_pieces", "_places", "_words", "facts", "terms")
+
+    def __init__(
+        self, pieces: list[str], terms: set[int], facts: Facts, words: _Memo[list[set[int]]]
+    ) -> None:
+        self._pieces, self.terms, self.facts, self._words = pieces, terms, facts, words
+        self._places: Places | None = None
+
+    def has(self, row: Row) -> bool:
+        return self.terms.issuperset(row) and bool(self.starts(row))
+
+    def starts(self, row: Row) -> int:
+        if self._places is None:
+            self._places = self._find_places()
+        starts = -1
+        for offset, number in enumerate(row):
+            starts &= self._places.get(number, 0) >> offset
+        return starts
+
+    def leads(self, first: list[Row], second: list[Row], gap: int) -> bool:
+        """Whether one of the `second` starts at most `gap` words after one of the `first`."""
+        first, second = ([r for r in rows if self.terms.issuperset(r)] for rows in (first, second))
+        if not (first and second):
+            return False
+        reach, covered = 0, 1
+        for row in first:
+            reach |= self.starts(row) << len(row)
+        while covered <= gap:
+            step = min(covered, gap + 1 - covered)
+            reach |= reach << step
+            covered += step
+        return any(reach & self.starts(row) for row in second)
+
+    def _find_places(self) -> Places:
+        words = [terms for piece in self._pieces for terms in self._words[piece]]
+        bits: dict[int, bytearray] = defaultdict(lambda: bytearray(len(words) // 8 + 1))
+        for place, terms in enumerate(words):
+            for number in terms:
+                bits[number][place >> 3] |= 1 << (place & 7)
+        return {number: int.from_bytes(places, "little") for number, places in bits.items()}
+
+
+def _field_test(field: Field, if_unknown: bool) -> _Test:
+    if field.name == "from":
+        return lambda text: field.value in text.facts.authors
+    if field.name == "conversation":
+        return lambda text: field.value == text.facts.conversation
+    return lambda text: text.facts.language == field.value if text.facts.language else if_unknown
+
+
+def _bits(number: int) -> Iterator[int]:
+    return (place for place, bit in enumerate(reversed(f"{number:b}")) if bit == "1")
