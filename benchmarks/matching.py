@@ -24,7 +24,7 @@ from moodwire.words import terms
 
 HERE = Path(__file__).parent
 HANDLES = {"Southwest": "SouthwestAir", "American": "AmericanAir", "Spotify": "SpotifyCares"}
-NAMES = "Apple Google Microsoft Amazon Nike Starbucks Netflix Disney Sony iPhone"
+NAMES = "Apple Google Disney Netflix iPhone iPad Twitter Xbox Walmart MTV"
 EVERYDAY_NAMES = "United American Delta Target Ford Uber Shell Subway Gap Visa"
 APPLE_QUERY = "apple OR @AppleSupport OR iphone OR ipad OR ios OR itunes OR macbook"
 

@@ -96,6 +96,16 @@ def parse_brand(name: str, query: str) -> Query:
     return phrase
 
 
+def written_out(name: str, query: str) -> str:
+    """A brand's query, to be added to. In quotation marks, a name would lose its handles.
+
+    >>> written_out("Ben & Jo's Ices!", ""), written_out("Acme", "acme -pie")
+    ("Ben&Jo's-Ices", 'acme -pie')
+    """
+    parts = ("-".join(word for word, _, _ in words_in(part)) for part in name.split("&"))
+    return query.strip() or "&".join(filter(None, parts))
+
+
 def parse_search(typed: str) -> Query | None:
     """A query that is still being typed, or None while it has no word."""
     return _SearchParser("the search", typed).search()

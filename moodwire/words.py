@@ -36,11 +36,9 @@ _HANDLE = re.compile(rf"(?<![\w/])(?:{_DOTTED_HANDLE}|@\w+)", re.ASCII)
 _TERM = regex.compile(
     rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@#$]{_RUN})|{_RUN}|\p{{Extended_Pictographic}}"
 )
-_STRAIGHT = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
-_BARE = str.maketrans(
-    dict.fromkeys([*map(chr, range(0x300, 0x370)), *APOSTROPHES], "")
-    | {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
-)
+_APOSTROPHE = re.compile(f"[{APOSTROPHES}]")
+_BARE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}  # no accent comes off these
+_ACCENT = re.compile(f"[\u0300-\u036f{APOSTROPHES}{''.join(_BARE)}]")
 _TRADE_MARKS = re.compile("[™®℠]")
 
 
@@ -64,7 +62,7 @@ def words_in(text: str) -> Iterator[tuple[str, int, int]]:
     if text.isascii():
         return ((w[0].replace("`", "'"), *w.span()) for w in _ASCII_WORD.finditer(text))
     found = _WORD.finditer(_TRADE_MARKS.sub(" ", text), concurrent=False)
-    return ((unicodedata.normalize("NFKC", w[0].translate(_STRAIGHT)), *w.span()) for w in found)
+    return ((unicodedata.normalize("NFKC", _APOSTROPHE.sub("'", w[0])), *w.span()) for w in found)
 
 
 def handles_in(text: str) -> list[str]:
@@ -91,7 +89,8 @@ def unaccented(word: str) -> str:
     """Without accents and apostrophes, in its own letter case."""
     if word.isascii():
         return word.replace("'", "")
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", word).translate(_BARE))
+    bare = _ACCENT.sub(lambda found: _BARE.get(found[0], ""), unicodedata.normalize("NFKD", word))
+    return unicodedata.normalize("NFC", bare)
 
 
 def stem_of(word: str) -> str:
@@ -101,5 +100,5 @@ def stem_of(word: str) -> str:
     ('loreal', 'strasse')
     """
     if not word.isascii():
-        word = unicodedata.normalize("NFKC", word.translate(_STRAIGHT))
+        word = unicodedata.normalize("NFKC", _APOSTROPHE.sub("", word))
     return unaccented(word.casefold())

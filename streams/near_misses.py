@@ -1,11 +1,12 @@
 """Handles and tags that hold a brand's name, and that its query did not match."""
 
 import functools
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from moodwire.handles import handle_stems, label_of, owners_of
-from moodwire.queries import Phrase, leaves
+from moodwire.queries import Phrase, leaves, written_out
 from moodwire.records import Result
 from moodwire.streams.brands import Brands
 from moodwire.streams.matching.english import is_opinion, parts_of, words_beside
@@ -88,7 +89,9 @@ class Hints:
             ((handle, count),) = self._missed[name].most_common(1)
             if count >= max(_FEWEST_TWEETS, _LEAST_SHARE * self._matched[name]):
                 self._told.add(name)
+                query = written_out(name, self._misses.brands.written[name] or "")
                 self._tell(
                     f"Hint: {name} misses {count:,} tweets to @{handle}. If that is its account, "
-                    f"add OR @{handle} to its query; `moodwire brands --preview` shows more."
+                    f"use --brand {shlex.quote(f'{name}={query} OR @{handle}')}; "
+                    "`moodwire brands --preview` shows more."
                 )

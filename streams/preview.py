@@ -1,11 +1,12 @@
 """What a brand's query finds among some tweets, what it nearly finds, and what it may mistake."""
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from moodwire.handles import label_of
+from moodwire.handles import is_service_word, label_of
 from moodwire.records import Result, excerpt, fingerprint
 from moodwire.streams.brands import Brands
 from moodwire.streams.matching.english import is_grammar, is_opinion, parts_of, words_beside
@@ -14,6 +15,7 @@ from moodwire.words import words_in
 
 _SAMPLE, _MOST_LISTED = 10, 8
 _FEWEST_TWEETS, _LEAST_SHARE = 2, 0.01
+_POSSESSIVE = re.compile("['’]s$")
 _SIGNS = ("@", "#", "$")
 
 
@@ -125,12 +127,13 @@ class Preview:
             self._as_written["lower" if ours.islower() else "other"] += 1
             for word, first, last in words:
                 if last == start - 1 and text[last] in " -" and _is_name(word):
-                    found.append(f"{word} {ours}")
+                    found.append(f"{word} {_POSSESSIVE.sub('', ours)}")
                 elif first == end + 1 and text[end] in " -" and _is_name(word):
-                    found.append(f"{ours} {word}")
+                    found.append(f"{ours} {_POSSESSIVE.sub('', word)}")
         self._neighbours.add(found, text)
 
 
 def _is_name(word: str) -> bool:
     lower = word.casefold()
-    return word[0].isupper() and len(word) > 2 and not (is_grammar(lower) or is_opinion(lower))
+    says_nothing = is_grammar(lower) or is_opinion(lower) or is_service_word(lower)
+    return word[0].isupper() and len(word) > 2 and not says_nothing

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from moodwire.cli import options
 from moodwire.cli.console import counting, plain
 from moodwire.ledger import listed
+from moodwire.queries import written_out
 from moodwire.records import InContext, Parent, Post, Result, Tweet
 from moodwire.streams.adverts import is_promotional
 from moodwire.streams.brands import Brands
@@ -51,7 +52,7 @@ def preview_of(
 
 def show(preview: Preview, query: str) -> None:
     name = preview.name
-    written = query.strip() or _as_query(name)
+    written = written_out(name, query)
     grouped = f"({written})" if " or " in written.lower() else written
 
     def edit(new: str) -> str:
@@ -103,12 +104,6 @@ def show(preview: Preview, query: str) -> None:
     if not query and name.istitle() and (share := preview.lower_case_share()) > _EVERYDAY_SHARE:
         _say("", f"As a word it is {share:.0%} lower case. If that is another meaning:")
         _say(f"{'':9}{edit(f'case:{written}')}")
-
-
-def _as_query(name: str) -> str:
-    """A name of one piece is a query already. Quoted, one of several would lose its handles."""
-    pieces = [piece for piece in name.split() if piece != "&"]
-    return "-".join("".join(c for c in piece if c.isalnum() or c in "'’&.") for piece in pieces)
 
 
 def _short(text: str) -> str:

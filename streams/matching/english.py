@@ -12,8 +12,10 @@ from moodwire.words import stem_of
 
 # Ranks in wordninja's list, which is ordered by frequency.
 _EVERYDAY, _VERY_COMMON = 10_000, 500
+_EVERYDAY_PLURAL = 30_000  # takes in "visas", and not "iphones"
 _UNKNOWN_NAME = 20_000  # a name that is being looked for is taken to be at least this common
 _SHORT_WORD = 3_000  # rarer words of one or two letters are crumbs of something else
+_SURE_LETTERS = 4  # a shorter name is in many rare words by chance
 _LONGEST_RUN = 60
 _PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+|[^\W_\d]+")
 _REMARKS = """
@@ -36,7 +38,7 @@ def plural_of(stem: str, is_name: bool) -> str | None:
         plural = f"{stem}es"
     else:
         plural = f"{stem[:-1]}ies" if stem[-1] == "y" and stem[-2] not in "aeiou" else f"{stem}s"
-    return None if is_name and _is_among(plural, _EVERYDAY) else plural
+    return None if is_name and _is_among(plural, _EVERYDAY_PLURAL) else plural
 
 
 def parts_of(tag: str) -> list[str]:
@@ -56,6 +58,8 @@ def words_beside(stem: str, parts: list[str]) -> list[str] | None:
     """
     whole, edges = "".join(parts), [0, *itertools.accumulate(map(len, parts))]
     start = -1
+    if len(stem) < 3:  # too short to be told from the letters around it
+        return [part for part in parts if part != stem] if stem in (*parts, whole) else None
     while (start := whole.find(stem, start + 1)) >= 0:
         end = start + len(stem)
         first, last = max(e for e in edges if e <= start), min(e for e in edges if e >= end)
@@ -85,21 +89,37 @@ def _cut_off(before: str, stem: str, after: str) -> list[str] | None:
     """The words before and after, if cutting there is likelier than any other reading."""
     if not (before or after):
         return []
-    if len(stem) < 3 or len(run := before + stem + after) > _LONGEST_RUN or not run.isascii():
+    if len(run := before + stem + after) > _LONGEST_RUN or not run.isascii():
+        return None
+    its_cost = min(_cost([stem]), _cost_at(_UNKNOWN_NAME))
+    if len(after) == 1 or _cost([run]) < its_cost + _cost_at(1):  # as "reunited" is
         return None
     words = [*_split(before), *_split(after)]
+    if len(stem) < _SURE_LETTERS and not all(
+        _is_among(w, _EVERYDAY) or is_opinion(w) for w in words
+    ):
+        return None
     if any(len(w) < 3 and not _is_among(w, _SHORT_WORD) for w in words):
         return None
-    if any(len(w) == 1 and w not in "iau" for w in words) or len(after) == 1:
+    if any(len(w) == 1 and w not in "iau" for w in words):
         return None
-    cut = _cost(words) + min(_cost([stem]), _cost_at(_UNKNOWN_NAME))
-    return words if cut <= _cost(_split(run)) + 1e-6 else None
+    if (
+        len(words) == 1
+        and len(words[0]) > 3
+        and _is_among(words[0], _EVERYDAY)
+        and run not in _costs()
+    ):
+        return words  # the usual tag, which is spared the search for other readings
+    return words if _cost(words) + its_cost <= _cost(_split(run)) + 1e-6 else None
 
 
+@functools.lru_cache(20_000)
 def _split(run: str) -> list[str]:
     import wordninja  # its list is slow to load, and --help needs none
 
-    return list(wordninja.split(run)) if run else []
+    if not run or _is_among(run, _EVERYDAY):
+        return [run] if run else []
+    return list(wordninja.split(run))
 
 
 @functools.cache
@@ -114,6 +134,7 @@ def _cost(words: list[str]) -> float:
     return sum(_costs().get(word, math.inf) for word in words)
 
 
+@functools.cache
 def _cost_at(rank: int) -> float:
     return math.log(rank * math.log(len(_costs())))
 

@@ -12,10 +12,13 @@ from typing import NamedTuple, TypeVar
 
 from moodwire.queries import Field, Near, Phrase, Query, leaves, phrase_of
 from moodwire.records import Result, Tweet
+from moodwire.streams.matching.screen import Screen
 from moodwire.streams.matching.spellings import Spellings
 from moodwire.words import words_in
 
-_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 100_000, 80
+_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 200_000, 80
+_FEW_STEMS = 30  # with more, screening a whole text costs more than it saves
+_PUNCTUATION = ".,!?:;\"'()…“”"
 _JOINING_MARKS = ("-", "&", "‑", "–")
 _PIECE = re.compile(r"\S+")
 
@@ -57,27 +60,36 @@ class Matcher:
         self.queries, self._spellings = queries, Spellings()
         self._rows: dict[Phrase, list[Row]] = {}
         self._by_term: dict[int, set[str]] = defaultdict(set)
+        self._knowing: dict[int, set[str]] = defaultdict(set)  # barred terms too
         self._with_fields: set[str] = set()
         self._tests = {name: self._compile(query, True) for name, query in queries.items()}
         for name, query in queries.items():
-            for leaf, _ in leaves(query):
+            for leaf, wanted in leaves(query):
                 if isinstance(leaf, Field):
                     self._with_fields.add(name)
                 else:
                     for row in self._rows[leaf]:
-                        self._by_term[row[0]].add(name)
+                        self._knowing[row[0]].add(name)
+                        if wanted:
+                            self._by_term[row[0]].add(name)
+        self._screen = Screen(self._spellings.stems)
+        self._screens_texts = self._screen.size <= _FEW_STEMS
         self._terms = _Memo(self._terms_in)
         self._words = _Memo(self._words_in)
         empty = _Text([], set(), _NO_FACTS, self._words)
         self._always = frozenset(name for name, test in self._tests.items() if test(empty))
 
     def __call__(self, text: str, facts: Facts = _NO_FACTS) -> frozenset[str]:
-        pieces = text.split()
+        passes = not self._screens_texts or self._screen.passes(text)
+        pieces = text.split() if passes else []
         found = list(filter(None, map(self._terms.__getitem__, pieces)))
         if not (found or self._with_fields):
             return self._always
-        seen = _Text(pieces, set().union(*found), facts, self._words)
-        names = self._with_fields.union(self._always, *[self._by_term[n] for n in seen.terms])
+        terms = set().union(*found)
+        names = self._with_fields.union(self._always, *map(self._by_term.__getitem__, terms))
+        if not names:
+            return self._always
+        seen = _Text(pieces, terms, facts, self._words)
         return frozenset([name for name in names if self._tests[name](seen)])
 
     def match(self, tweet: Tweet) -> frozenset[str]:
@@ -86,7 +98,7 @@ class Matcher:
 
     def knows(self, word: str, name: str) -> bool:
         """Whether this query has a term for the word, be it wanted or under a NOT."""
-        return any(name in self._by_term[number] for number in self._terms[word])
+        return any(name in self._knowing[number] for number in self._terms[word])
 
     def spans(self, text: str, name: str) -> list[tuple[int, int]]:
         """The start and end, in characters, of each place where this query's wanted words are.
@@ -106,7 +118,7 @@ class Matcher:
         )
         merged: list[tuple[int, int]] = []
         for start, end in found:
-            if merged and start < merged[-1][1]:
+            if merged and text[merged[-1][1] : start] in ("", *_JOINING_MARKS):
                 start, end = merged[-1][0], max(end, merged.pop()[1])
             merged.append((start, end))
         return merged
@@ -158,18 +170,23 @@ class Matcher:
 
     def _words_in(self, piece: str) -> list[set[int]]:
         """The terms that each word of a piece stands for."""
+        if piece.isascii() and piece[1:].isalnum() and (piece[0] in "@#" or piece[0].isalnum()):
+            return [self._spellings.in_word(piece)]
         words = list(words_in(piece))
         found = [self._spellings.in_word(word) for word, _, _ in words]
         for n, ((first, _, end), (second, start, _)) in enumerate(itertools.pairwise(words)):
             if piece[end:start] in _JOINING_MARKS:
-                found[n] |= self._spellings.in_marked(first + second.removesuffix("'s"))
+                joined = self._spellings.in_marked(first + second.removesuffix("'s"))
+                found[n] |= joined
+                found[n + 1] |= joined
         return found
 
     def _terms_in(self, piece: str) -> tuple[int, ...]:
-        if piece.startswith(("http://", "https://")):
+        word = piece.strip(_PUNCTUATION)
+        if word.isalpha() and word.isascii():
+            return tuple(self._spellings.in_word(word)) if self._spellings.may_have(word) else ()
+        if piece.startswith(("http://", "https://")) or not self._screen.passes(piece):
             return ()
-        if piece.isascii() and piece.isalpha():
-            return tuple(self._spellings.in_word(piece))
         return tuple(set().union(*self._words_in(piece)))
 
 

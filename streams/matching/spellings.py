@@ -1,5 +1,6 @@
 """Finds which of many terms a word of a text stands for."""
 
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from moodwire.words import stem_of, unaccented
 
 # As in iPhone6, iPhone6S, iPhoneX and iPadPro.
 _MODEL = re.compile(
-    r"(.+?[^\W\d_])(?:\d{1,4}[A-Za-z]{0,5}|(?<=[a-z])(?:[A-Z]{1,3}s?|Pro|Max|Plus))"
+    r"(.+?[^\W\d_])(?:\d{1,4}[A-Za-z]{0,5}|(?<=[a-z])(?:[A-Z]{2,3}s?|[XS]|Pro|Max|Plus))"
 )
 _CONTRACTION = re.compile(r".+'(?:ll|re|ve|d|m|t)|(?:it|he|she|let|that|who|what|there|here)'s")
 _KEY_LETTERS = 3
@@ -83,6 +84,22 @@ class Spellings:
         for text in handle_stems(name):
             self._handles[text].append(stem)
 
+    @property
+    def stems(self) -> Iterator[str]:
+        """A word that stands for any term holds one of these."""
+        yield from map(stem_of, self._exact)
+        for index in (self._words, self._handles, self._signed, self._marked):
+            yield from index
+        for index in self._prefixes.values():
+            yield from index
+
+    def may_have(self, letters: str) -> bool:
+        """A quick look at a word of ASCII letters alone."""
+        lower = letters.lower()
+        if lower in self._words or lower in self._exact or self._prefixes:
+            return True
+        return not (letters[1:].islower() or letters.isupper())
+
     def in_word(self, word: str) -> set[int]:
         sign, body = (word[0], word[1:]) if word[0] in "@#$" else ("", word)
         found = self._starting(word) if self._prefixes else []
@@ -126,14 +143,14 @@ class Spellings:
 
     def _in_tag(self, tag: str) -> Iterator[_Stem]:
         whole, index = stem_of(tag).replace("_", "")[:140], self._in_tags
-        keys = {whole[n : n + _KEY_LETTERS] for n in range(len(whole))}
-        keys.update(whole[n : n + 2] for n in range(len(whole)))
-        for key in index.keys() & keys:
-            for stem in index[key]:
-                if stem.text in whole:
-                    beside = words_beside(stem.text, parts_of(tag[:140]))
-                    if beside is not None and (not stem.is_name or speaks_of(stem.text, beside)):
-                        yield stem
+        pairs = list(map(operator.add, whole, whole[1:]))
+        keys = index.keys() & [*pairs, *map(operator.add, pairs, whole[2:])]
+        held = [stem for key in keys for stem in index[key] if stem.text in whole]
+        parts = parts_of(tag[:140]) if held else []
+        for stem in held:
+            beside = words_beside(stem.text, parts)
+            if beside is not None and (not stem.is_name or speaks_of(stem.text, beside)):
+                yield stem
         yield from self._words.get(stem_of(tag), ())
 
     def _starting(self, word: str) -> list[_Stem]:
