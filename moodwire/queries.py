@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn
 
 from moodwire.errors import MoodwireError
-from moodwire.words import stem_of, words_in
+from moodwire.words import stem_of, without_links, words_in
 
 MAX_CHARS, _MAX_DEPTH, _MAX_GAP = 10_000, 20, 100
 _QUOTES = '"“”'
@@ -233,8 +233,8 @@ class _Parser:
 
     def _leaf(self, piece: str) -> Query:
         cased = False
-        if "://" in piece and not piece.endswith(tuple(_QUOTES)):
-            self._fail("links are not searched; give a word")
+        if _is_link(piece):
+            self._fail("links are not searched; give a word, or a handle with its @")
         if found := _FIELD.match(piece):
             name, piece = (found[1] or found[3]).lower(), piece.partition(":")[2]
             if name != "case":
@@ -273,6 +273,10 @@ class _Parser:
         raise MoodwireError(f"{self._subject}, at character {place + 1}: {cause}: {shown}")
 
 
+def _is_link(piece: str) -> bool:
+    return piece.startswith("at://") or without_links(piece).isspace()
+
+
 def _has_star(written: str, end: int) -> bool:
     return written[end : end + 2].rstrip() == "*"
 
@@ -290,7 +294,7 @@ class _SearchParser(_Parser):
             if sum(map(piece.count, _QUOTES)) == 1:
                 piece += '"'
             closes = piece == ")" and depth > 0
-            if closes or piece in ("(", "-") or "://" in piece or any(words_in(piece)):
+            if closes or piece in ("(", "-") or _is_link(piece) or any(words_in(piece)):
                 self._pieces.append((piece.rstrip(","), place))
                 depth += (piece == "(") - closes
         while self._pieces and re.fullmatch(
@@ -309,7 +313,7 @@ class _SearchParser(_Parser):
 
     def _leaf(self, piece: str) -> Query:
         keys = Field("from", piece.lower()), Field("conversation", piece)
-        if piece.startswith(("at://", "did:")):
+        if piece.startswith("did:") or (_is_link(piece) and not piece.startswith("http")):
             return Combined("or", keys)
         leaf = super()._leaf(piece)
         is_bare = isinstance(leaf, Phrase) and leaf.written == piece and piece[0] not in "@#$"

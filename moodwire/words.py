@@ -25,7 +25,7 @@ _LINK = re.compile(
 _HOST_ENDING = re.compile(rf"(?<=\w)(?:\.(?:{_ENDINGS}))+\b")
 _DOTTED_HANDLE = rf"@(?i:(?:{_LABEL}){{1,8}}(?:{_ENDINGS})|(?:{_LABEL}){{2,8}}[a-z]{{2,}})\b"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # each letter stands as a word
-_SPACED = rf"[^\W\ufe0f\u200dʼ{_UNSPACED}]+"
+_SPACED = rf"(?!\p{{M}})[^\W\ufe0f\u200dʼ{_UNSPACED}]+"
 _RUN = r"[^\W\ufe0f\u200d]+"
 _WORD = regex.compile(
     rf"(?<![^\W\ufe0f])(?:{_DOTTED_HANDLE}|[@$＠]{_SPACED}|[#＃]{_RUN})"

@@ -13,7 +13,7 @@ from aiohttp import web
 from moodwire.connectors.live import bluesky, x, x_gaps
 from moodwire.connectors.live.bookmarks import BookmarkFolder
 from moodwire.connectors.live.connection import Clock, DroppedError, stay_connected
-from moodwire.connectors.live.x_rules import rule_for
+from moodwire.connectors.live.x_syntax import rule_for, shortfall
 from moodwire.errors import MoodwireError
 from moodwire.queries import parse_brand
 from moodwire.records import Bookmark, Post
@@ -25,6 +25,10 @@ NOW_S = 1_709_251_200
 DISCONNECT = {"errors": [{"title": "operational-disconnect"}]}
 TOO_MANY = {"title": "ConnectionException", "connection_issue": "TooManyConnections"}
 HANG = object()
+ACME_RULE = (
+    "(acme OR @acme OR #acme OR acmes OR @acmesupport OR @acme_support OR @acmecares OR @acmecare "
+    "OR @acmehelp OR @acmeair OR @askacme)"
+)
 
 
 class Service:
@@ -42,6 +46,7 @@ class Service:
         app.router.add_route("*", "/2/tweets/search/stream/rules", self.x_rules)
         app.router.add_get("/2/tweets/search/recent", self.x_search)
         app.router.add_get("/subscribe", self.connected(self.jetstream))
+        app.router.add_get("/xrpc/com.atproto.identity.resolveHandle", self.resolve_handle)
         self.loop = asyncio.new_event_loop()
         self.runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         self.loop.run_until_complete(self.runner.setup())
@@ -106,6 +111,12 @@ class Service:
         meta = {"next_token": str(at + 1)} if at + 1 < len(found) else {}
         return web.json_response({"meta": meta} | (x_reply([found[at]]) if found else {}))
 
+    async def resolve_handle(self, request):
+        known = request.query["handle"] == "ann.bsky.social"
+        return web.json_response(
+            {"did": "did:plc:ann"} if known else {}, status=200 if known else 400
+        )
+
     async def jetstream(self, request, messages):
         await (socket := web.WebSocketResponse()).prepare(request)
         for message in messages:
@@ -142,7 +153,7 @@ def waits_of(source, service, ledger):
 
 def x_source(service, ledger, emitted, bookmark=None, **brands):
     settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
-    queries = (brands or {"Acme": ""}).copy
+    queries = {name: parse_brand(name, q) for name, q in (brands or {"Acme": ""}).items()}.copy
     return x.FilteredStream(settings, queries, emitted.append, ledger, bookmark, Clock(service.now))
 
 
@@ -184,7 +195,7 @@ def test_posts_made_while_x_was_away_come_in_order_before_the_streams(service, l
     waits_of(x_source(service, ledger, emitted), service, ledger)
     assert ids(emitted) == ["1", "2", "3", "4", "5"]
     assert emitted.index(Bookmark("x", str(NOW_S + 60))) == len(emitted) - 2
-    assert service.searches[0]["query"] == "(acme OR @acme OR #acme)"
+    assert service.searches[0]["query"] == ACME_RULE
     assert service.searches[0]["tweet.fields"] == service.queries[0]["tweet.fields"]
     assert "missed" not in "".join(told)
 
@@ -253,7 +264,7 @@ def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, 
     service.rules = [*hers, {"id": "3", "value": "old", "tag": "moodwire:moodwire:Old"}]
     service.script, emitted = [[matched(1, "1"), matched(2, 2), matched(3)]], []
     waits_of(x_source(service, ledger, emitted, Acme="", Zen="#zen"), service, ledger)
-    ours = {"id": "100", "value": "(acme OR @acme OR #acme)", "tag": "moodwire:moodwire:Acme"}
+    ours = {"id": "100", "value": ACME_RULE, "tag": "moodwire:moodwire:Acme"}
     assert service.rules == [*hers, ours]
     assert ids(emitted) == ["2", "3"]
     assert "note_tweet" in service.queries[0]["tweet.fields"]
@@ -266,6 +277,9 @@ def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, 
         ("#a AND NOT (pie OR #tart)", "(#a -pie -#tart)"),
         ("#a AND NOT (pie AND tart)", "(#a)"),
         ("NOT (NOT #a OR NOT #b)", "(#a #b)"),
+        ("#a NEAR/2 (#b OR #c) lang:en -from:bot -case:Pie", "((#a (#b OR #c)) -from:bot)"),
+        ("from:ann OR #Nestlé", "(from:ann OR (#nestlé OR #nestle))"),
+        ("#a NOT (#b NEAR/2 #c)", "(#a)"),
     ],
 )
 def test_a_query_becomes_a_rule_that_x_takes(query, rule):
@@ -334,5 +348,32 @@ def test_produce_keeps_a_bookmark_for_each_prefix():
 
 
 def test_a_rule_keeps_the_spelling_that_case_folding_would_change():
-    written = "Weißbier OR #Weißwurst"
-    assert rule_for("Ale", parse_brand("Ale", written), written) == "(weißbier OR #weißwurst)"
+    rule = rule_for("Ale", parse_brand("Ale", '"Weißbier" OR #Weißwurst'))
+    assert rule == "((weißbier OR #weißbier) OR #weißwurst)"
+
+
+def test_what_x_cannot_be_asked_for_is_told_once(service, ledger, told):
+    service.script = [[matched(1)], [matched(2)]]
+    waits_of(x_source(service, ledger, [], Acme="acme OR kettl*", Zen="#zen"), service, ledger)
+    (message,) = [line for line in told if "cannot be asked" in line]
+    assert "for Acme" in message
+    assert "all that kettl* starts, longer tags (#acmefail)" in message
+    many = parse_brand("Acme", " OR ".join(f"word{letter}" for letter in "abcdefghijklmnopqrst"))
+    assert "wordas" not in rule_for("Acme", many)
+    assert "plurals" in shortfall("Acme", many)
+
+
+def test_a_bluesky_author_is_muted_by_handle(service, background):
+    service.script = [[post_at("a", 0), post_at("b", 1) | {"did": "did:plc:bob"}, HANG]]
+    urls = {"bluesky_url": f"ws://{service.address}/subscribe"}
+    urls["bluesky_api_url"] = f"http://{service.address}"
+    muted = '["@Ann.bsky.social", "gone.bsky.social"]'
+    watch = background(
+        "watch", "bluesky", "--brand", "Acme", port=0, model="vader", muted=muted, **urls
+    )
+    eventually(lambda: watch.metric("moodwire_tweets_total") == 2)
+    assert watch.metric("moodwire_mentions_left_out_total", brand="Acme", reason="muted") == 1
+    assert watch.stop() == 0
+    found = [(result["author"], result["muted"]) for result in parsed(moodwire("export").stdout)]
+    assert found == [("ann.bsky.social", True), ("did:plc:bob", False)]
+    assert watch.said.count("cannot find the account gone.bsky.social") == 1

@@ -16,6 +16,7 @@ _EVERYDAY_PLURAL = 30_000  # takes in "visas", and not "iphones"
 _UNKNOWN_NAME = 20_000  # a name that is being looked for is taken to be at least this common
 _SHORT_WORD = 3_000  # rarer words of one or two letters are crumbs of something else
 _SURE_LETTERS = 4  # a shorter name is in many rare words by chance
+_COINED_LETTERS = 6  # a name so long that is no word is in no tag by chance
 _LONGEST_RUN = 60
 _PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+|[^\W_\d]+")
 _REMARKS = """
@@ -103,13 +104,10 @@ def _cut_off(before: str, stem: str, after: str) -> list[str] | None:
         return None
     if any(len(w) == 1 and w not in "iau" for w in words):
         return None
-    if (
-        len(words) == 1
-        and len(words[0]) > 3
-        and _is_among(words[0], _EVERYDAY)
-        and run not in _costs()
-    ):
-        return words  # the usual tag, which is spared the search for other readings
+    is_coined = len(stem) >= _COINED_LETTERS and stem not in _costs()
+    is_plain = len(words) == 1 and len(words[0]) > 3 and _is_among(words[0], _EVERYDAY)
+    if (is_coined or is_plain) and run not in _costs():
+        return words  # other readings are not worth the search
     return words if _cost(words) + its_cost <= _cost(_split(run)) + 1e-6 else None
 
 

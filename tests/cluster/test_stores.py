@@ -131,7 +131,7 @@ def shift(id, start, end=None, brand="Acme", examples=()):
 def test_what_was_written_is_read_back_whole_and_once(it):
     add(it, *tweets())
     assert it.queries.feed(Selection(), 99) == list(it.results.values())[::-1]
-    assert it.queries.feed(Selection(brand="Zenith"), 2) == [it.results["7"], it.results["3"]]
+    assert it.queries.feed(Selection(brand="Zenith"), 2) == [it.results["7"], it.results["2"]]
     assert it.queries.span() == (START_S + 10, START_S + MONTH + 1)
     assert it.queries.brands() == ["Acme", "Zenith"]
     assert totals(it) == {"all": [2, 0, 2], "Acme": [2, 0, 0], "Zenith": [2, 0, 1]}
@@ -143,6 +143,29 @@ def test_what_was_written_is_read_back_whole_and_once(it):
     assert it.store.known(later) == {"1": it.results["1"]}
 
 
+def test_a_search_finds_every_spelling_that_a_brand_would(it):
+    texts = [
+        "#BoycottLoreal",
+        "L'Oréal’s",
+        "@AskLoreal",
+        "lor-eal",
+        "LOREAL6",
+        "#ilovelorealsomuch",
+    ]
+    others = ["floreal", "@LorealSucks", "open.loreal.com/x"]
+    add(it, *(Post(f"n{n}", text, None, at(200 + n)) for n, text in enumerate(texts + others)))
+    assert ids(it, words="loréal") == [f"n{n}" for n in range(len(texts))]
+    assert [r.id for r in it.queries.feed(Selection(words="loreal"), 2)] == ["n5", "n4"]
+
+
+def test_what_is_left_out_is_counted_by_its_reason(it):
+    add(it, Post("a", "Zenith $A $B $C $D", None, at(9)), Post("b", "Hi", "zenithcares", at(9)))
+    left_out = {"Acme": {"muted": 1}, "Zenith": {"tickers": 1, "own account": 1}}
+    assert it.queries.left_out(START_S, START_S + HOUR) == left_out
+    assert it.queries.left_out(START_S + HOUR, START_S + MONTH) == {}
+    assert totals(it)["Zenith"] == [2, 0, 1]
+
+
 def test_selections_tallies_and_samples_count_mentions(it):
     for chosen, expected in (
         ({"brand": "Acme"}, "1238"),
@@ -152,6 +175,10 @@ def test_selections_tallies_and_samples_count_mentions(it):
         ({"words": '"lid new"'}, ""),
         ({"words": "😡", "brand": "Acme"}, "12"),
         ({"words": "cat"}, "4"),
+        ({"words": "lids OR (lov* -lid)"}, "7"),
+        ({"words": "hate NEAR/2 zenith from:bob"}, "2"),
+        ({"words": "que lang:es"}, "8"),
+        ({"words": 'case:LOVE OR "que"'}, ""),
         ({"authors": ("7", "dan")}, "178"),
     ):
         assert "".join(ids(it, **chosen)) == expected, chosen
@@ -228,7 +255,7 @@ def test_a_deletion_reaches_its_own_kind_and_is_remembered(it, deletion, left):
     it.store.save_shift(shift("s", 0, examples=it.results.values()))
     it.delete([deletion])
     assert "".join(ids(it)) == "".join(e.id for e in it.store.load_shift("s").examples) == left
-    assert set(ids(it, brand="Zenith")) == set(left) & set("1237")
+    assert set(ids(it, brand="Zenith")) == set(left) & set("127")
     assert it.store.deletions(tweets()) == [deletion]
     assert it.store.deletions(tweets()[3:5]) == []
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moodwire.errors import MoodwireError
-from moodwire.queries import terms
 from moodwire.records import Result
 from moodwire.streams.brands import Brands
+from moodwire.words import words_in
 from tests.support import alone, entries
 
 
@@ -20,8 +20,8 @@ def matches(query, text, name="Acme"):
     [
         (
             "",
-            ["ACME!", "@acme's", "#Acme", "Acme™", "acme❤️"],
-            ["acmes", "$ACME", "http://acme.com"],
+            ["ACME!", "@acme's", "#Acme", "Acme™", "acme❤️", "acmes"],
+            ["acmeish", "$ACME", "http://acme.com"],
         ),
         ("@acme", ["hi @Acme"], ["acme", "#acme", "@acmehelp", "me@acme.com"]),
         ("#acme OR $ACM", ["#ACME", "$acm up"], ["acme", "acm"]),
@@ -54,7 +54,7 @@ def test_a_name_of_two_words_matches_its_handle_and_tag():
         ("acme) x", r"character 5: this bracket closes nothing: acme▶\) x"),
         ('a "acme air', "character 3: this quotation mark is never closed"),
         ("acme, zenith", "character 1: commas"),
-        ("acme*", "wildcards"),
+        ("ac*me", "the only wildcard"),
         ("(" * 500 + "a", "nests more than"),
     ],
 )
@@ -78,9 +78,10 @@ def test_any_query_is_read_or_refused(query, times):
 
 @given(st.lists(st.sampled_from([*"aZ_9é中ß™ﬁＡ@#$ .😡\u0301\ufe0f", "http://"])).map("".join))
 def test_any_term_of_a_text_finds_it(text):
-    for term in terms(text):
-        if terms(term) == [term]:
-            assert matches(f'"{term}"', text)
+    for word, _, _ in words_in(text):
+        if [found for found, _, _ in words_in(word)] == [word]:
+            assert matches(f'"{word}"', text)
+            assert matches(word, text)
 
 
 WORDS = st.sampled_from("abcd")

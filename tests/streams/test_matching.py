@@ -1,0 +1,182 @@
+"""What a query's words and operators match."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.errors import MoodwireError
+from moodwire.queries import parse, parse_brand, parse_search
+from moodwire.records import Tweet
+from moodwire.streams.matching import Facts, Matcher
+from moodwire.words import terms
+from tests.files.posts import DID, jetstream
+
+# With so many queries, the matcher screens each word in place of the whole text.
+CROWD = {f"other{n}": parse(f"zq{n}x") for n in range(40)}
+
+
+def found(query, texts):
+    matchers = Matcher({"": query}), Matcher({"": query} | CROWD)
+    alone, among_many = ([text for text in texts if "" in matcher(text)] for matcher in matchers)
+    assert alone == among_many
+    return alone
+
+
+@pytest.mark.parametrize(
+    ("name", "hits", "misses"),
+    [
+        (
+            "Southwest",
+            "@SouthwestAir; @southwestair; .@SOUTHWEST_Cares; @AskSouthwest; #southwestfail",
+            "@SouthwestSucks; @SouthwestJim; @visitsouthwest; southwestern; #southwestern",
+        ),
+        (
+            "United",
+            "#BoycottUnited; #unitedsucks; #UnitedAirlines; #united_fail; #UnitedLostMyBag",
+            "reunited; #reunited; #UnitedNations; @dcunited",
+        ),
+        (
+            "iPhone",
+            "iPhones; iPhone6; iphone6s; iPhoneX; #iPhone5; #ilovemyiphone; l'iPhone; i-phone",
+            "@Epiphone; #epiphone; @iPhoneBlog; iphoneography",
+        ),
+        ("Apple", "Apple's; #AppleEvent; AppleTV", "apples; pineapple; #pineapple; Appleton"),
+        ("Nestlé", "Nestle; NESTLÉ; #nestle; Nestle\u0301; ＮＥＳＴＬＥ", "nestled"),
+        ("Cremeo", "Crémeo; #crémeo", "creme"),
+        ("McDonald's", "McDonalds; McDonald’s; @McDonalds; #mcdonaldsfail", "Ian McDonald"),
+        ("Loreal", "L'Oréal; L’Oreal’s", "floreal"),
+        ("Shell", "Shell's; #ShellNo", "she'll; shelling"),
+        ("Ben & Jerry's", "Ben and Jerrys; ben&jerry's; @benandjerrys", "Ben met Jerry"),
+        ("H&M", "H&M; h & m; #HM; @hm", "hm; hmm"),
+        ("Delta Airlines", "@Delta; @DeltaAssist; #deltaairlines", "delta; #delta"),
+        ("BP", "#BoycottBP; BP's", "#subplot; bps"),
+        ("任天堂", "今日は任天堂の日; #任天堂", "天堂"),
+        ("Booking.com", "Booking.com lost it; @bookingcom", "booking.com/hotel/1"),
+        (
+            "Spotify",
+            "Spotify.com is down; ugh.Spotify; @spotify.com; @spotify.bsky.social; Spotify/Apple",
+            "open.spotify.com/track/1...; spotify.link/x; www.spotify.com; (spotify.com/us); "
+            "@spotify-fan.bsky.social; @spotify.fans.com; https://x.com/@spotify",
+        ),
+    ],
+)
+def test_a_name_finds_what_a_person_would_count(name, hits, misses):
+    assert found(parse_brand(name, ""), f"{hits}; {misses}".split("; ")) == hits.split("; ")
+
+
+@pytest.mark.parametrize(
+    ("query", "hits", "misses"),
+    [
+        ("delay", "delays; #FlightDelay", "delayed"),
+        ('"nestlé"', "NESTLÉ's; @nestlé; #nestlé", "nestle; nestlés; #NestléFail"),
+        ("delay*", "delay; Delayed; #FlightDelayed", "dela; undelayed"),
+        ('"customer serv*"', "customer service", "customer is served"),
+        ("@acme*", "@AcmeFan", "acmefan"),
+        ("case:Target", "Target's; #BoycottTarget; @target", "target; TARGET; #target"),
+        ('case:"Old Navy"', "at Old Navy", "old navy; Old navy"),
+        (
+            'united -"manchester united"',
+            "united to Manchester",
+            "#ManchesterUnited; manchester united",
+        ),
+        ("a NEAR/3 b", "a b; b x y z a; a, it's my x! b", "a w x y z b; a"),
+        ("a NEAR/0 a", "a a", "a; a x a"),
+        ('(a OR "c d") near/1 b', "c d x b; b a", "c x d b"),
+        ("near me", "me, near you", "me"),
+    ],
+)
+def test_operators(query, hits, misses):
+    assert found(parse(query), f"{hits}; {misses}".split("; ")) == hits.split("; ")
+
+
+@given(st.lists(st.sampled_from("abx"), max_size=30), st.integers(0, 9))
+def test_near_counts_the_words_between(words, gap):
+    between = rf"(?: \w){{0,{gap}}}"
+    expected = re.search(rf"a b{between} x|x{between} a b", text := " ".join(words))
+    assert bool(Matcher({"": parse(f'"a b" NEAR/{gap} x')})(text)) == bool(expected)
+
+
+def test_from_and_lang_ask_of_the_tweet():
+    queries = {
+        "ann": "from:@Ann",
+        "others": "acme -from:7",
+        "de": "acme lang:de",
+        "not": "-lang:de",
+    }
+    matcher = Matcher({name: parse(query) for name, query in queries.items()})
+    assert matcher("acme", Facts(("ann", "7"), "de")) == {"ann", "de"}
+    assert matcher("acme", Facts(("bob",), "en")) == {"others", "not"}
+    assert matcher.match(Tweet("1", "acme")) == {"others", "de", "not"}  # not yet labelled
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *('"a b"~3', "acme~", "a NEAR b", "a NEAR/x b", "a ONEAR/2 b", "a W/3 b", "a AROUND(3) b"),
+        *("a NEAR/2 b NEAR/2 c", "a NEAR/2 (b c)", "NEAR/2 b", "a NEAR/999 b", "a XOR b"),
+        *("to:acme", "is:retweet", "from:", "lang:english", "a && b", "a | b", "+a", "!a", "a^2"),
+        *("*acme", "ac?e", "[a TO b]", "open.acme.com/x", "https://acme.com"),
+    ],
+)
+def test_an_operator_that_we_lack_is_an_error(query):
+    with pytest.raises(MoodwireError, match=r"topic 'T', at character \d+: .*▶"):
+        parse(query, "topic 'T'")
+
+
+@pytest.mark.parametrize(
+    ("typed", "hits", "misses"),
+    [
+        ("not working", "It is not working", "working; broken"),
+        ('(late OR "lost ba', "late; lost ba", "lost bag"),
+        ("late, again? AND", "Late again", "late"),
+        ("late) -", "late", "early"),
+    ],
+)
+def test_a_search_may_be_unfinished(typed, hits, misses):
+    assert found(parse_search(typed), f"{hits}; {misses}".split("; ")) == hits.split("; ")
+
+
+@given(
+    st.lists(st.sampled_from([*'()"-*:, a😡', " OR ", " NEAR/2 ", "case:", "at://"])).map("".join)
+)
+def test_any_search_is_read_or_refused(typed):
+    try:
+        query = parse_search(typed)
+    except MoodwireError as error:
+        assert "▶" in str(error)  # noqa: PT017
+    else:
+        assert query is None or Matcher({"": query})("a 😡") <= {""}
+
+
+def test_spans_are_those_of_the_wanted_words():
+    text = "😡 Wal-Mart™, not pie: #BoycottWalmart or wal mart stores walmart.com/x"
+    matcher = Matcher({"W": parse('(walmart OR "mart stores") -pie')})
+    spans = [text[start:end] for start, end in matcher.spans(text, "W")]
+    assert spans == ["Wal-Mart", "#BoycottWalmart", "mart stores"]
+
+
+def test_no_part_of_a_link_is_a_term():
+    text = "Ugh bsky.app/profile/x www.acme.com ann.bsky.social acme.com @bob.bsky.social"
+    assert terms(text) == ["ugh", "acme", "@bob.bsky.social"]
+
+
+def test_bluesky_gives_whole_links_and_the_handles_that_it_announces():
+    def read(text, shown, uri, shift=0):
+        start = len(text[: text.index(shown)].encode()) + shift
+        index = {"byteStart": start, "byteEnd": start + len(shown)}
+        facet = {
+            "index": index,
+            "features": [{"$type": "app.bsky.richtext.facet#link", "uri": uri}],
+        }
+        return shapes.read_value(jetstream("a", 1, text=text, facets=[facet]))[0]
+
+    shapes, link = Shapes(), "https://acme.pizza/menu/12"
+    assert read("😡 acme.pizza/me... ugh", "acme.pizza/me...", link)["text"] == f"😡 {link} ugh"
+    for unchanged in (("Acme's menu", "menu", link), ("😡a/b", "a/b", link, -1)):
+        assert read(*unchanged)["text"] == unchanged[0]
+    assert read("Acme.com is down", "Acme.com", "https://Acme.com")["text"] == "Acme.com is down"
+    assert shapes.read_value({"did": DID, "time_us": 2, "identity": {"handle": "ann.com"}}) == []
+    assert read("a menu", "menu", link)["author"] == "ann.com"

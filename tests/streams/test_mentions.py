@@ -1,0 +1,145 @@
+"""Which brands a reply counts for, and which mentions are left out of mood."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moodwire.model.labeler import Labeler
+from moodwire.records import Post
+from moodwire.streams.brands import Brands
+from moodwire.streams.labelling import Labelling
+from moodwire.streams.windows import ROUTES, ContextBuilder, batches_of
+from tests.support import at
+
+LABELLING = Labelling(Labeler.load("vader"))
+BOTH = {"Acme": "", "Zenith": ""}
+
+
+def results_of(posts, brands, size=100):
+    batches = batches_of(posts, size, ContextBuilder(1000, brands.named_in_context))
+    return [result for _, results in LABELLING.each(batches, brands) for result in results]
+
+
+def dialogue(*turns, written=BOTH, **more):
+    """Each turn, "author: text", replies to the one before. Returns the last one's mentions."""
+    posts = [
+        Post(
+            str(n),
+            turn.partition(": ")[2],
+            turn.partition(": ")[0],
+            at(n),
+            str(n - 1) if n else None,
+        )
+        for n, turn in enumerate(turns)
+    ]
+    return {m.brand: m.excluded for m in results_of(posts, Brands(written, **more))[-1].mentions}
+
+
+@pytest.mark.parametrize(
+    ("turns", "brands"),
+    [
+        (["ann: @AcmeCares it fails on my Zenith", "bob: same"], ["Acme"]),
+        (["ann: @OtherCares it fails on my Zenith", "bob: same"], []),
+        (["ann: my Zenith fails", "other_support: Sorry! Which app?", "ann: yours"], []),
+        (["ann: Acme fails", "bob: Zenith is fine", "ann: still failing"], ["Acme"]),
+        (["ann: Acme is worse than @Zenith", "bob: true"], ["Acme", "Zenith"]),
+        (["ann: Acme fails", "bob: @ZenithHelp can you do better?"], ["Zenith"]),
+        (["acme.com: Our new lid is here", "bob: it leaks"], ["Acme"]),
+        (["ann: help", "acmehelp: Yes?", "ann: not on Zenith", *["ann: hello?"] * 9], ["Acme"]),
+    ],
+)
+def test_a_reply_counts_for_what_its_conversation_is_about_or_addressed_to(turns, brands):
+    assert list(dialogue(*turns)) == brands
+
+
+def test_a_remark_claims_no_sibling():
+    posts = [Post("q", "Good morning"), Post("a", "I use Acme", reply_to_id="q")]
+    assert not results_of([*posts, Post("b", "Hi", reply_to_id="q")], Brands(BOTH))[-1].brands
+
+
+def test_a_reply_keeps_to_the_querys_limits():
+    written = {"Acme": "acme -pie -from:bot", "Crashes": "acme crash"}
+    for last, brands in (("bob: same", ["Acme"]), ("bob: pie", []), ("bot: same", [])):
+        assert list(dialogue("ann: Acme fails", last, written=written)) == brands
+    assert dialogue("acme: News", "bob: nice", written={"Acme": "acme crash"}) == {}
+
+
+@pytest.mark.parametrize(
+    ("author", "excluded"),
+    [
+        *((a, "own account") for a in ("acme", "acme_support", "askacme", "acme.bsky.social")),
+        ("acmeuk", "own account"),
+        *((a, None) for a in ("acmesucks", "acmefan", "notacme", "acmeair", "zenithcares")),
+    ],
+)
+def test_own_accounts_are_the_name_with_a_service_word_and_what_the_user_says(author, excluded):
+    accounts = {"Acme": {"@AcmeUK": True, "acmeair": False}}
+    assert dialogue(f"{author}: Acme is great", accounts=accounts)["Acme"] == excluded
+
+
+def test_an_account_that_the_user_adds_names_the_brand():
+    given = {"written": {"Acme": "acme -pie"}, "accounts": {"Acme": {"KettleDesk": True}}}
+    assert dialogue("ann: @kettledesk it leaks", **given) == {"Acme": None}
+    assert dialogue("ann: @kettledesk pie", **given) == {}
+    assert dialogue("kettledesk: Hello", **given) == {"Acme": "own account"}
+
+
+def test_a_list_of_tickers_is_left_out_unless_it_is_to_be_counted():
+    assert dialogue("ann: Acme $A $B $C") == {"Acme": None}
+    assert dialogue("ann: Acme $A $B $C $D") == {"Acme": "tickers"}
+    assert dialogue("ann: Acme $A $B $C $D", counted=["tickers"]) == {"Acme": None}
+
+
+def copies(text, authors=6, **more):
+    posts = [Post(str(n), text.format(n), f"u{n % authors}", at(n)) for n in range(6)]
+    return results_of(posts, Brands(BOTH, **more))
+
+
+@pytest.mark.parametrize(
+    ("text", "authors", "is_advert"),
+    [
+        ("@u{0} Get 20% off any Acme kettle with code K{0}", 6, True),
+        ("Best deals on Acme kettles today shop.example.com/{0} #kettles", 6, True),
+        ("Acme has a new alert. Find out why at https://t.co/{0}", 1, True),
+        ("Acme to buy its rival in a surprise deal https://t.co/{0}", 6, False),
+        ("Thank you so much for the help, Acme", 1, False),
+        ("The Acme giveaway is a horrible scam, I hate it https://t.co/{0}", 1, False),
+    ],
+)
+def test_an_advertisement_is_left_out_from_its_third_copy(text, authors, is_advert):
+    excluded = [result.mentions[0].excluded for result in copies(text, authors)]
+    assert excluded == [None] * 2 + ["advertisement" if is_advert else None] * 4
+
+
+def test_an_advertisement_counts_if_asked_or_corrected_to_negative():
+    text = "Get 20% off any Acme kettle"
+    assert copies(text, counted=["advertisement"])[-1].mentions[0].excluded is None
+    (last := copies(text)[-1]).correct("negative")
+    assert last.mentions[0].excluded is None
+
+
+def test_the_copies_of_an_offer_meet_in_one_partition():
+    keys = {ROUTES["hashtag"](Post("1", f"Enter to win an Acme kettle t.co/{n}")) for n in range(3)}
+    assert len(keys - {None}) == 1
+
+
+TEXTS = [
+    "Enter to win an Acme kettle",
+    "@AcmeHelp hi",
+    "Zenith",
+    "same",
+    "Acme is at a.co/x now ok",
+]
+TURNS = st.tuples(st.sampled_from(TEXTS), st.sampled_from(["ann", "acme"]), st.integers(0, 9))
+
+
+@given(st.lists(TURNS, max_size=20), st.integers(1, 5))
+def test_mentions_do_not_depend_on_batching(turns, size):
+    def mentions(size):
+        posts = [
+            Post(str(n), text, author, at(n), str(n - back) if 0 < back <= n else None)
+            for n, (text, author, back) in enumerate(turns)
+        ]
+        return [result.mentions for result in results_of(posts, Brands(BOTH), size)]
+
+    assert mentions(size) == mentions(100)
