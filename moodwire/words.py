@@ -32,7 +32,7 @@ _WORD = regex.compile(
     rf"|{_SPACED}(?:[{APOSTROPHES}]{_SPACED})*|[{_UNSPACED}]\p{{M}}*|\p{{Extended_Pictographic}}"
 )
 _ASCII_WORD = re.compile(rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@$#]\w+)|\w+(?:['`]\w+)*", re.ASCII)
-_HANDLE = re.compile(rf"(?<![\w/])(?:{_DOTTED_HANDLE}|@\w+)", re.ASCII)
+_HANDLE = re.compile(rf"@(?<![\w/]@)(\w+(?![\w.-])|{_DOTTED_HANDLE[1:]}|\w+)", re.ASCII)
 _TERM = regex.compile(
     rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@#$]{_RUN})|{_RUN}|\p{{Extended_Pictographic}}"
 )
@@ -67,7 +67,7 @@ def words_in(text: str) -> Iterator[tuple[str, int, int]]:
 
 def handles_in(text: str) -> list[str]:
     """Without their @."""
-    return [handle[1:] for handle in _HANDLE.findall(text)] if "@" in text else []
+    return _HANDLE.findall(text) if "@" in text else []
 
 
 def terms(text: str) -> list[str]:

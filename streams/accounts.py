@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from moodwire.handles import handle_stems, is_help_desk, owners_of
+from moodwire.streams.matching.screen import Screen
 from moodwire.words import handles_in
 
 ANOTHER_COMPANY = ""  # stands beside the brands' names
@@ -34,14 +35,13 @@ class Accounts:
                 self._by_stem[stem].add(name)
             for account, is_own in given.get(name, {}).items():
                 self._given[account][name] = is_own
+        self._screen = Screen(self._by_stem)
 
     def brands_of(self, account: str | None) -> frozenset[str]:
         """By a handle in any letter case, or by an account's id."""
-        if not account:
+        if not (account and (account.lower() in self._given or self._screen.passes(account))):
             return _NOBODY
         stems, given = self._by_stem.keys() & owners_of(account), self._given.get(account.lower())
-        if not (stems or given):
-            return _NOBODY
         own = {name: True for stem in stems for name in self._by_stem[stem]} | (given or {})
         return frozenset(name for name, is_own in own.items() if is_own)
 

@@ -23,20 +23,20 @@ _OFFER = re.compile(
     rb"|(?:promo|discount|coupon|referral|use|using|with)(?: my| our)? code|\d+%? off"
     rb"|(?:buy|shop|order|book|apply|download|join|subscribe|register) (?:now|today|here|yours)"
     rb"|click (?:here|the link)|free (?:shipping|delivery|trial|gift)|(?:get|win) (?:a |your )?free"
-    rb"|limited time|link in (?:my )?bio)\b"
+    rb"|get yours|limited time|link in (?:my )?bio)\b"
 )
 _OFFER_WORDS = """
 giveaway sweepstakes win enter code off buy shop order book apply download join subscribe register
-click free limited bio
+click free yours limited bio
 """
 _CALLS = """
-buy check claim discover download earn enter follow get grab join order save shop sign subscribe
+buy check claim discover download earn enter follow grab join order save shop sign subscribe
 try visit win
 """
 _SELLING = """
-bargain cheap coupon coupons deal deals discount discounts free offer offers promo sale voucher win
+bargain cheap coupon coupons deal deals discount discounts free promo sale voucher win
 """
-_PITCH = "best now our today you your"
+_PITCH = "best get now our today you your"
 _OFFERS, _CALL, _SELLS, _PITCHES = (
     frozenset(words.encode().split()) for words in (_OFFER_WORDS, _CALLS, _SELLING, _PITCH)
 )
@@ -56,14 +56,16 @@ def is_ticker_list(text: str) -> bool:
 def offer_in(tweet: Tweet) -> str | None:
     """A key for the wording of a text that sells something. A headline that many share has none."""
     words = _words(tweet.text)
-    if _SIGNS.isdisjoint(words) or not (wording := _wording(tweet.text)):
+    if not (signs := _SIGNS.intersection(words)):
         return None
-    selling = len(_SELLS.intersection(words))
+    selling = len(signs & _SELLS)
     pitches = selling > 1 or (selling and not _PITCHES.isdisjoint(words))
-    calls = wording.removeprefix(b"rt ").partition(b" ")[0] in _CALL
-    if ((pitches or calls) and _has_link(tweet.text)) or _OFFER.search(b" ".join(words)):
-        return hashlib.blake2b(wording.removeprefix(b"rt "), digest_size=8).hexdigest()
-    return None
+    calls = next((word for word in words if word.isalpha() and word != b"rt"), b"") in _CALL
+    sells = (pitches or calls) and _has_link(tweet.text)
+    if not (sells or (signs & _OFFERS and _OFFER.search(b" ".join(words)))):
+        return None
+    wording = _wording(tweet.text).removeprefix(b"rt ")
+    return hashlib.blake2b(wording, digest_size=8).hexdigest() if wording else None
 
 
 def is_promotional(item: InContext) -> bool:

@@ -56,6 +56,8 @@ class Brands:
         limits = {name: limits_of(query) for name, query in self.queries.items()}
         self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
         self._named_by = functools.lru_cache(20_000)(self._name)
+        self._companies_of = functools.lru_cache(20_000)(self.accounts.companies_of)
+        self._ask_more = {name for name in self.queries if self.written[name]}
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Brands":
@@ -100,14 +102,17 @@ class Brands:
         return self._named_by(entry.text, entry.author, entry.author_id)
 
     def _name(self, text: str, author: str | None, author_id: str | None) -> Named:
-        facts, companies_of = Facts((author, author_id)), self.accounts.companies_of
-        parties = [*filter(None, (author, author_id)), *addressees_of(text)]
-        companies = frozenset().union(*map(companies_of, parties))
-        if companies - {ANOTHER_COMPANY}:
-            # A brand whose query asks for more than its name is no party to every talk of its own.
-            matched = self.named_in(f"{text} @{author} @{author_id}", facts)
-            companies = frozenset(c if c in matched else ANOTHER_COMPANY for c in companies)
-        return Named(self.named_in(text, facts), companies)
+        brands = self.named_in(text, Facts((author, author_id)))
+        return Named(brands, self._companies(text, author, author_id))
+
+    def _companies(self, text: str, author: str | None, author_id: str | None) -> frozenset[str]:
+        """A brand whose query asks for more than its name is no party to every talk of its own."""
+        parties = (author, author_id, *addressees_of(text))
+        companies = _NONE.union(*map(self._companies_of, filter(None, parties)))
+        if doubtful := companies & self._ask_more:
+            matched = self.named_in(f"{text} @{author} @{author_id}", Facts((author, author_id)))
+            return companies - doubtful | {c if c in matched else ANOTHER_COMPANY for c in doubtful}
+        return companies
 
     def tag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> None:
         """Set the result's mentions: all, or `only` those of some brands."""
@@ -141,10 +146,10 @@ class Brands:
 
     def _by_conversation(self, result: Result, item: InContext) -> frozenset[str]:
         """A company that writes it, or that it is addressed to, comes before the conversation."""
-        named = self._named_by(excerpt(result.text), result.author, result.author_id)
-        if not named.companies:
+        if not (names := self._companies(excerpt(result.text), result.author, result.author_id)):
             named = inherited(item, self.named_in_context)
-        names = (named.companies or named.brands) - {ANOTHER_COMPANY}
+            names = named.companies or named.brands
+        names -= {ANOTHER_COMPANY}
         if limited := names & self._limits.queries.keys():
             names -= limited - self._limits.match(result)
         return names

@@ -10,6 +10,7 @@ from moodwire.queries import Phrase, leaves, written_out
 from moodwire.records import Result
 from moodwire.streams.brands import Brands
 from moodwire.streams.matching.english import is_opinion, parts_of, words_beside
+from moodwire.streams.matching.screen import Screen
 from moodwire.words import handles_in, stem_of, words_in
 
 _FEWEST_LETTERS = 3
@@ -27,6 +28,8 @@ class NearMisses:
                     self._by_start[stem[:_FEWEST_LETTERS]].add((stem, name))
             for first, _, _ in list(words_in(name))[:1]:
                 self._by_first_word[stem_of(first)].add(name)
+        stems = {stem for pairs in self._by_start.values() for stem, _ in pairs}
+        self.screen = Screen(stems | self._by_first_word.keys())
         self.of = functools.lru_cache(50_000)(self._of)
 
     def _stems(self, name: str) -> Iterator[str]:
@@ -75,12 +78,10 @@ class Hints:
             self._missed.clear()
         if self._told.issuperset(brands.queries):
             return
-        self._matched.update(name for result in results for name in result.brands)
+        self._matched.update([name for result in results for name in result.brands])
         handles = set(handles_in(" ".join([r.text for r in results if "@" in r.text])))
-        if not (near := set(filter(self._misses.of, handles))):
-            return
-        for result in results:
-            for handle in near.intersection(handles_in(result.text)):
+        for handle in filter(self._misses.of, filter(self._misses.screen.passes, handles)):
+            for result in [r for r in results if handle in r.text and handle in handles_in(r.text)]:
                 for name in set(self._misses.of(handle)).difference(result.brands):
                     self._missed[name][handle.lower()] += 1
 

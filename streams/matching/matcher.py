@@ -81,6 +81,8 @@ class Matcher:
 
     def __call__(self, text: str, facts: Facts = _NO_FACTS) -> frozenset[str]:
         passes = not self._screens_texts or self._screen.passes(text)
+        if not (passes or self._with_fields):
+            return self._always
         pieces = text.split() if passes else []
         found = list(filter(None, map(self._terms.__getitem__, pieces)))
         if not (found or self._with_fields):
