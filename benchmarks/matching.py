@@ -42,6 +42,12 @@ class Release:
         request = json.dumps([brands, texts]).encode()
         return json.loads(self._run([sys.executable, released.__file__], request))
 
+    def cpu_seconds(self, *arguments):
+        before = os.times()
+        self._run([sys.executable, "-m", "moodwire", *arguments])
+        after = os.times()
+        return sum(after[2:4]) - sum(before[2:4])  # the children's
+
     def _run(self, command, request=b""):
         with tempfile.TemporaryDirectory() as folder:
             options = {"cwd": folder, "env": self.environment, "capture_output": True}
@@ -165,9 +171,29 @@ def speed(data, releases):
     print(f"TweetEval test tweets taken for another language: {lost} of {len(test):,}")
 
 
+def commands(data, releases, model):
+    """Start included, on a stream where about half of the tweets have a brand."""
+    sets = ["labelled/airline", "unlabelled/customer_support", "unlabelled/stocknet"]
+    sets.append("unlabelled/nltk_election")
+    rows = [row for name in sets for row in rows_of(data / f"{name}.jsonl.gz")[:10_000]]
+    rows = {row["id"]: row for row in rows}.values()
+    flags = [f"--brand={name}" for name in ("United", "JetBlue", "Spotify", "Apple")]
+    measured = []
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder) / "tweets.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        for command in (["label"], ["watch", "--once", "--port=0"]):
+            line = [*command, file, f"--model={model}", *flags]
+            runs = [[r.cpu_seconds(*line) for r in releases.values()] for _ in range(5)]
+            before, now = map(min, zip(*runs, strict=True))
+            measured.append(
+                [f"{command[0]}, {len(rows):,} tweets", before, now, f"{now / before:.2f}"]
+            )
+    table(["CPU seconds, least of five runs", *releases, "Ratio"], measured)
+
+
 def main():
-    parts = "handles,new,replies,speed"
-    given = arguments(__doc__, released=Path(), parts=parts, model="default", read=0)
+    parts = "handles,new,replies,speed,commands"
+    given = arguments(__doc__, released=HERE.parent, parts=parts, model="default", read=0)
     data = given.data.resolve()
     releases = {"released": Release(given.released.resolve()), "now": Release(HERE.parent)}
     measures = {
@@ -175,6 +201,7 @@ def main():
         "new": lambda: new_matches(data, releases, given.read),
         "replies": lambda: replies(data, releases),
         "speed": lambda: speed(data, releases),
+        "commands": lambda: commands(data, releases, given.model),
     }
     for part in given.parts.split(","):
         measures[part]()

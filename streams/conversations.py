@@ -85,18 +85,17 @@ def inherited(item: InContext, brands_in: BrandsIn) -> Named:
     """What a reply's conversation is about.
 
     A talk with a company is about that company, whatever else comes up in it. Any other is about
-    the brands of its opening, or failing that, of the nearest tweet in the reply's own line. So one
-    remark in a busy thread does not claim all that follows it.
+    the brands of its opening, and of the nearest tweet in the reply's own line. So one remark in a
+    busy thread does not claim all that follows it. Whoever opened it keeps to their subject.
     """
     tweet, earlier = item.tweet, (*item.anchors, *item.conversation)
     opening = next((e for e in earlier if e.opens or e.id == tweet.conversation_id), None)
-    first, nearest = (
-        brands_in(entry) if entry else NOTHING
-        for entry in (opening, _about(tweet, earlier, brands_in))
-    )
-    if nearest.companies:
+    about = _about(tweet, earlier, brands_in)
+    first, nearest = (brands_in(entry) if entry else NOTHING for entry in (opening, about))
+    if nearest.companies or not (opening and any(first)):
         return nearest
-    return first if any(first) else nearest
+    by_opener = opening.author and opening.author in (tweet.author, about and about.author)
+    return first if first.companies or by_opener else Named(first.brands | nearest.brands)
 
 
 def _about(tweet: Tweet, earlier: Window, brands_in: BrandsIn) -> Entry | None:

@@ -41,6 +41,17 @@ def test_a_muted_authors_mentions_are_excluded(kept):
     assert mentions(kept["1"], "excluded") == {"Acme": ("muted",)}
 
 
+OFFERS = [
+    post(str(n), f"Enter to win an Acme kettle t.co/{n}", n, author=f"u{n}") for n in range(4)
+]
+
+
+@scenario(OFFERS[:2], OFFERS[2:])
+def test_an_offer_is_an_advertisement_from_its_third_copy(kept):
+    excluded = [kept[offer["id"]]["mentions"][0]["excluded"] for offer in OFFERS]
+    assert excluded == [None, None, "advertisement", "advertisement"]
+
+
 @scenario([post("1", "Rain")])
 def test_every_result_has_every_key(kept):
     released = """id text author created_at reply_to_id conversation_id lang author_id repost

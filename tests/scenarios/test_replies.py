@@ -1,5 +1,5 @@
-"""A reply counts for the brands named in the five tweets before it, in its conversation's first
-tweet that names any, and in its parent."""
+"""A reply counts for the brands of its conversation's opening and of its own line of replies, or
+for the company that the talk is with."""
 
 from tests.files.posts import x_post, x_reply
 from tests.scenarios.battery import COMMANDS, post, scenario, when
@@ -49,7 +49,7 @@ def test_a_long_chain_of_replies_counts_for_the_brand_at_its_start(kept):
 
 @scenario([post("1", "Any news?", 1), reply(2, 1, "Acme broke"), *replies(range(3, 14), 1)])
 def test_one_remark_does_not_claim_the_rest_of_a_busy_thread(kept):
-    assert counting_for("Acme", kept) == list(range(2, 8))
+    assert counting_for("Acme", kept) == [2]
 
 
 THREAD = [
@@ -62,14 +62,14 @@ ANSWERS = [*replies(range(18, 26), 9, conversation_id="1"), reply(26, 1)]
 
 
 @scenario([*THREAD, *ANSWERS])
-def test_a_complaint_in_mid_thread_reaches_the_next_five_tweets_and_its_own_replies(kept):
-    assert counting_for("Acme", kept) == [*range(9, 15), *range(18, 26)]
+def test_a_complaint_in_mid_thread_reaches_only_its_own_replies(kept):
+    assert counting_for("Acme", kept) == [9, *range(18, 26)]
     assert counting_for("Zenith", kept) == list(range(1, 27))
 
 
 @scenario(THREAD, ANSWERS)
 def test_a_complaint_in_mid_thread_reaches_its_replies_after_a_restart(kept):
-    assert counting_for("Acme", kept) == [*range(9, 15), *range(18, 26)]
+    assert counting_for("Acme", kept) == [9, *range(18, 26)]
     assert counting_for("Zenith", kept) == list(range(1, 27))
 
 
@@ -94,3 +94,12 @@ def test_a_brand_does_not_pass_to_the_authors_other_conversations(kept):
         "2": [],
         "3": [],
     }
+
+
+@scenario(
+    [post("1", "@AcmeCares it will not start", 1), reply(2, 1, "It did on my Zenith")],
+    [reply(n, n - 1) for n in range(3, 10)],
+)
+def test_a_talk_with_a_company_is_not_about_what_comes_up_in_it(kept):
+    assert counting_for("Acme", kept) == list(range(1, 10))
+    assert counting_for("Zenith", kept) == [2]

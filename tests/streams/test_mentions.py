@@ -42,6 +42,8 @@ def dialogue(*turns, written=BOTH, **more):
         (["ann: @OtherCares it fails on my Zenith", "bob: same"], []),
         (["ann: my Zenith fails", "other_support: Sorry! Which app?", "ann: yours"], []),
         (["ann: Acme fails", "bob: Zenith is fine", "ann: still failing"], ["Acme"]),
+        (["ann: Acme fails", "ann: Zenith is fine", "bob: try again"], ["Acme"]),
+        (["ann: Acme fails", "bob: So does Zenith", "cat: mine too"], ["Acme", "Zenith"]),
         (["ann: Acme is worse than @Zenith", "bob: true"], ["Acme", "Zenith"]),
         (["ann: Acme fails", "bob: @ZenithHelp can you do better?"], ["Zenith"]),
         (["acme.com: Our new lid is here", "bob: it leaks"], ["Acme"]),
