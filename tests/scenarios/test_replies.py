@@ -98,7 +98,7 @@ def test_a_brand_does_not_pass_to_the_authors_other_conversations(kept):
 
 @scenario(
     [post("1", "@AcmeCares it will not start", 1), reply(2, 1, "It did on my Zenith")],
-    [reply(n, n - 1) for n in range(3, 10)],
+    [reply(n, n - 1, conversation_id="1") for n in range(3, 10)],
 )
 def test_a_talk_with_a_company_is_not_about_what_comes_up_in_it(kept):
     assert counting_for("Acme", kept) == list(range(1, 10))
