@@ -74,8 +74,13 @@ def is_promotional(item: InContext) -> bool:
         return True
     if len(item.author) < _FREE_COPIES or not _has_link(item.tweet.text):
         return False
-    wording = _wording(excerpt(item.tweet.text))
-    return bool(wording) and [_wording(e.text) for e in item.author].count(wording) >= _FREE_COPIES
+    # Copies share each word, and one word is far quicker to look for than a wording.
+    text = excerpt(item.tweet.text)
+    word = max(filter(str.isalpha, text[:1000].split()), key=len, default="")
+    alike = [entry.text for entry in item.author if word in entry.text]
+    if len(alike) < _FREE_COPIES or not (wording := _wording(text)):
+        return False
+    return list(map(_wording, alike)).count(wording) >= _FREE_COPIES
 
 
 def _has_link(text: str) -> bool:

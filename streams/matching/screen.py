@@ -9,6 +9,11 @@ from moodwire.words import stem_of
 _KEY_BYTES = 8
 _LOWER = bytes(range(256)).lower()
 _MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_WIDE_MARKS = re.compile("[\u2010-\u201f]")  # dashes and curly quotation marks
+# All but punctuation and emoji, which are the only characters beyond ASCII in most texts.
+_LETTER = re.compile(
+    "[\xaa-\u1fff\u2070-\u24ff\u2c00-\ufdff\ufe20-\U0001f2ff\U00020000-\U0003ffff]"
+)
 
 
 class Screen:
@@ -28,8 +33,9 @@ class Screen:
 
 
 def _letters(text: str) -> bytes:
-    folded = text if text.isascii() else stem_of(text)
-    return folded.encode(errors="ignore").translate(_LOWER, _MARKS)
+    if not text.isascii():
+        text = _WIDE_MARKS.sub("", stem_of(text) if _LETTER.search(text) else text)
+    return text.encode(errors="ignore").translate(_LOWER, _MARKS)
 
 
 def _any_of(keys: set[bytes]) -> bytes:

@@ -25,7 +25,7 @@ class _Stem(NamedTuple):
     number: int
     text: str
     cased: str = ""  # the letters as a text must have them
-    is_name: bool = False
+    name: str = ""  # the brand's, if this spells it
 
 
 class Spellings:
@@ -46,7 +46,8 @@ class Spellings:
             return self._numbers[term]
         number = self._numbers[term] = len(self._numbers)
         text = stem_of(term.text)
-        stem = _Stem(number, text, unaccented(term.text) if term.cased else "", term.is_name)
+        cased = unaccented(term.text) if term.cased else ""
+        stem = _Stem(number, text, cased, text if term.is_name else "")
         if term.prefix:
             self._prefixes[len(text)][text].append(stem)
         elif term.sign:
@@ -76,12 +77,12 @@ class Spellings:
             self._widen(stem, phrase.written)
         return number
 
-    def _widen(self, stem: _Stem, name: str) -> None:
-        for text in filter(None, (stem.text, plural_of(stem.text, stem.is_name))):
+    def _widen(self, stem: _Stem, written: str) -> None:
+        for text in filter(None, (stem.text, plural_of(stem.text, bool(stem.name)))):
             self._words[text].append(stem)
             self._in_tags[text[:_KEY_LETTERS]].append(stem._replace(text=text))
         self._marked[stem.text].append(stem)
-        for text in handle_stems(name):
+        for text in handle_stems(written):
             self._handles[text].append(stem)
 
     @property
@@ -149,7 +150,7 @@ class Spellings:
         parts = parts_of(tag[:140]) if held else []
         for stem in held:
             beside = words_beside(stem.text, parts)
-            if beside is not None and (not stem.is_name or speaks_of(stem.text, beside)):
+            if beside is not None and speaks_of(stem.name, beside):
                 yield stem
         yield from self._words.get(stem_of(tag), ())
 

@@ -36,11 +36,11 @@ def found(query, texts):
         (
             "United",
             "#BoycottUnited; #unitedsucks; #UnitedAirlines; #united_fail; #UnitedLostMyBag",
-            "reunited; #reunited; #UnitedNations; @dcunited",
+            "reunited; #reunited; #UnitedNations; #unitedstates; @dcunited",
         ),
         (
             "iPhone",
-            "iPhones; iPhone6; iphone6s; iPhoneX; #iPhone5; #ilovemyiphone; l'iPhone; i-phone",
+            "iPhones; iPhone6; iphone6s; iPhoneX; #iPhone5; #ilovemyiphone; l'iPhone; i–phone",
             "@Epiphone; #epiphone; @iPhoneBlog; iphoneography",
         ),
         ("Apple", "Apple's; #AppleEvent; AppleTV", "apples; pineapple; #pineapple; Appleton"),
