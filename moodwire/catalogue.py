@@ -58,6 +58,7 @@ class Snapshot(Struct, frozen=True):
         self,
         brands: Mapping[str, str],
         muted: Iterable[str],
+        rules: Mapping[str, str] | None = None,
         own_accounts: Mapping[str, Iterable[str]] | None = None,
         counted: Iterable[str] = (),
     ) -> list[Change]:
@@ -66,6 +67,7 @@ class Snapshot(Struct, frozen=True):
         known = self.latest("brand").keys() - brands.keys()
         wanted = [Change("brand", spelt_like(n, known), q, True) for n, q in brands.items()]
         wanted += [Change("muted", account_name(author), "", True) for author in muted]
+        wanted += [Change("rule", name, query, True) for name, query in (rules or {}).items()]
         wanted += [Change("counted", exclusion, "", True) for exclusion in counted]
         wanted += [
             account_change(spelt_like(brand, {*known, *brands}), account, True, from_settings=True)

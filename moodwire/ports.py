@@ -13,7 +13,9 @@ from moodwire.records import (
     Event,
     Exclusion,
     InContext,
+    Kind,
     Label,
+    Notice,
     Parent,
     Result,
     Scores,
@@ -27,8 +29,6 @@ Stored = Result | Parent
 Emit = Callable[[Event | Bookmark], None]
 # Hands each event to `emit`, and returns when there will be no more.
 Source = Callable[[Emit], None]
-# Returns when the receiver has the notice. After `UnavailableError`, send it again.
-Notify = Callable[[Literal["detected", "ended"], Shift], None]
 # Where the model looked in a tweet and its threads, for the page. None if it did not label it.
 Attend = Callable[[Result, InContext], object]
 
@@ -51,6 +51,26 @@ class LabelBatch(Protocol):
     def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Result]]:
         """The same in two steps, as with a `Scorer`."""
 
+    def rescore(self, scorer: str, batch: Sequence[InContext]) -> list[Scores] | None:
+        """With the scorer of this name and version, or None if that does not work now."""
+
+
+class Route(Protocol):
+    """A place that notices go to."""
+
+    @property
+    def name(self) -> str:
+        """Saved with the notices that wait for it. The webhook's is empty."""
+
+    def wants(self, kind: Kind | Literal["rule", "source"], brand: str | None) -> bool:
+        """Only a shift has a brand."""
+
+    def send(self, notice: Notice) -> None:
+        """Returns when the receiver has it. After `UnavailableError`, send it again.
+
+        After another `MoodwireError`, it will never be accepted.
+        """
+
 
 class Catalogue(Protocol):
     """The brands and the muted authors. Any thread or process may call it."""
@@ -64,8 +84,26 @@ class Catalogue(Protocol):
     def close(self) -> None: ...
 
 
+class Tallies(Protocol):
+    """What the detectors keep in the store. Hours are counted from 1970."""
+
+    def load(self, brand: str, first: int, end: int) -> Mapping[int, bytes]:
+        """From one hour to before another."""
+
+    def save(self, brand: str, hours: Mapping[int, bytes | None]) -> None:
+        """None removes."""
+
+    def claim(self, key: str, hour: int, owner: str) -> bool:
+        """Whether `owner` was the first to ask for this key and hour, on any worker."""
+
+    def prune(self, before: int) -> None: ...
+
+
 class Store(Protocol):
     """What both runners need from their stores. After `UnavailableError`, call again."""
+
+    @property
+    def tallies(self) -> Tallies: ...
 
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
         """The remembered deletions that name these tweets, their originals or their accounts."""

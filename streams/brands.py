@@ -8,7 +8,16 @@ from moodwire import metrics
 from moodwire.catalogue import Snapshot, account_name
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
-from moodwire.queries import Combined, Field, Query, leaves, limits_of, parse_brand, phrase_of
+from moodwire.queries import (
+    Combined,
+    Field,
+    Query,
+    leaves,
+    limits_of,
+    parse,
+    parse_brand,
+    phrase_of,
+)
 from moodwire.records import ALL, Entry, Exclusion, InContext, Mention, Result, Tweet, excerpt
 from moodwire.streams.accounts import ANOTHER_COMPANY, Accounts, addressees_of
 from moodwire.streams.adverts import is_ticker_list
@@ -30,6 +39,7 @@ class Brands:
         self,
         written: Mapping[str, str | None],
         muted: Iterable[str] = (),
+        rules: Mapping[str, str] | None = None,
         accounts: Mapping[str, Mapping[str, bool]] | None = None,
         counted: Iterable[str] = (),
         rematches: Mapping[str, str] | None = None,
@@ -57,13 +67,16 @@ class Brands:
         self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
         self._named_by = functools.lru_cache(20_000)(self._name)
         self._companies_of = functools.lru_cache(20_000)(self.accounts.companies_of)
+        self._rules = rules and Matcher({n: _parse_rule(n, q) for n, q in rules.items()})
         self._ask_more = {name for name in self.queries if self.written[name]}
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Brands":
         written, muted = snapshot.latest("brand"), snapshot.present("muted")
         counted, rematches = snapshot.present("counted"), snapshot.present("rematch")
-        return cls(written, muted, snapshot.accounts(), counted, rematches)
+        return cls(
+            written, muted, snapshot.present("rule"), snapshot.accounts(), counted, rematches
+        )
 
     @property
     def watched(self) -> Collection[str]:
@@ -83,14 +96,14 @@ class Brands:
         given = self._given.get(name, {})
         return account_name(account) in given or name in self.accounts.brands_of(account)
 
-    def rules_of(self, name: str) -> frozenset[str]:
+    def choices_for(self, name: str) -> frozenset[str]:
         """All that decides a brand's mentions, beside its query and the muted authors."""
         if name not in self.queries:
             return frozenset()
-        rules = [f"account {account} {own}" for account, own in self._given.get(name, {}).items()]
-        rules += [f"counted {exclusion}" for exclusion in self._counted]
-        rules += [f"rematch {self._rematches[name]}"] if name in self._rematches else []
-        return frozenset(rules)
+        choices = [f"account {account} {own}" for account, own in self._given.get(name, {}).items()]
+        choices += [f"counted {exclusion}" for exclusion in self._counted]
+        choices += [f"rematch {self._rematches[name]}"] if name in self._rematches else []
+        return frozenset(choices)
 
     def wants(self, tweet: Tweet) -> bool:
         """Whether a source that has every post should keep this one, and its conversation."""
@@ -170,10 +183,17 @@ class Brands:
         self.tag(result, item, only)
         return _tags(result) != before
 
+    def rules_matching(self, result: Result) -> Collection[str]:
+        return self._rules.match(result) if self._rules and not result.muted else ()
+
     def votes_in(self, result: Result) -> Sequence[Mention]:
         """The mentions that count towards alerts."""
         mentions = result.mentions if self.queries else [result.whole]
         return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
+
+
+def _parse_rule(name: str, query: str) -> Query:
+    return parse(query, f"rule {name!r}") if query.strip() else parse_brand(name, "")
 
 
 def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:

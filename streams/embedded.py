@@ -7,10 +7,11 @@ from moodwire.ledger import Ledger
 from moodwire.ports import EmbeddedStore, Source
 from moodwire.records import Result
 from moodwire.settings import Settings
+from moodwire.streams import retention
 from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.inbox import Inbox
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.monitor import Monitor, StoredBatch
+from moodwire.streams.labelling import Labelled, Labelling
+from moodwire.streams.monitor import Monitor
 from moodwire.streams.shifts.alerts import Alerts
 from moodwire.streams.shifts.stored import StoredAlerts
 
@@ -42,7 +43,6 @@ class Runner:
         A batch is stored whole or not at all.
         """
         try:
-            self._follow_catalogue()
             for batch, more in self._inbox.batches(source):
                 self._follow_catalogue()
                 self._pass_on(self._monitor.process(batch, more))
@@ -52,7 +52,7 @@ class Runner:
             while not self._inbox.stopped and self._alerts.rematch(_REMATCH_S):
                 self._alerts.hear([], [])
             ended = not self._inbox.stopped
-            (self._alerts.finish if ended else self._alerts.stop)()
+            self._alerts.finish()
         except KeyboardInterrupt:
             ended = False
         self._tidy()
@@ -71,13 +71,13 @@ class Runner:
             self._monitor.brands = brands
         self._alerts.follow(brands)
 
-    def _pass_on(self, batches: Iterable[StoredBatch]) -> None:
-        for items, results, only_repeats in batches:
-            self._alerts.hear(results, [item.received_s for item in items], only_repeats)
+    def _pass_on(self, batches: Iterable[Labelled]) -> None:
+        for items, results in batches:
+            self._alerts.hear(results, [item.received_s for item in items])
             self._show(results)
 
     def _tidy(self) -> None:
         if self._retention_days:
-            self._store.prune(time.time() - self._retention_days * 86_400)
+            retention.prune(self._store, self._retention_days, time.time())
         self._store.tidy(time.time())
         self._tidy_at_s = time.time() + _TIDY_EVERY_S

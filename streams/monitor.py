@@ -16,7 +16,6 @@ from moodwire.records import (
     InContext,
     Parent,
     Post,
-    Result,
     Tweet,
     stamp,
 )
@@ -31,12 +30,6 @@ _MOST_PARENTS = 1024
 _Tweets = list[tuple[Post | Parent, float]]  # each with its time of arrival
 
 
-class StoredBatch(NamedTuple):
-    items: list[InContext]  # its new tweets
-    results: list[Result]
-    only_repeats: bool
-
-
 class _Begun(NamedTuple):
     """A batch that is with the model."""
 
@@ -44,7 +37,6 @@ class _Begun(NamedTuple):
     finish: Callable[[], Labelled]
     known: dict[str, Tweet]  # its ids, as the store will have them
     bookmarks: list[Bookmark]
-    had_repeats: bool
 
 
 class Monitor:
@@ -66,8 +58,8 @@ class Monitor:
         for _ in batches_of(stored, 1024, self._contexts):
             pass
 
-    def process(self, batch: Sequence[Arrival], more: bool = False) -> Iterator[StoredBatch]:
-        """Yields each batch once it is stored.
+    def process(self, batch: Sequence[Arrival], more: bool = False) -> Iterator[Labelled]:
+        """Yields each batch's new tweets once it is stored.
 
         With `more`, another call follows at once, and this batch is left with the model until then.
         """
@@ -82,16 +74,14 @@ class Monitor:
             changed = edited_reposts([*reposts, *reposts_here], latest)
             tweets += [(post, batch[-1][1]) for post in changed]
 
-        repeated = self._ledger.counts["repeated"]
         known = self._known([tweet for tweet, _ in tweets])
         fresh, erasures = self._unseen(tweets, known)
         self._contexts.attach(fresh + erasures)
-        repeats = self._ledger.counts["repeated"] > repeated
         finish = self._labelling.begin(fresh, self.brands)
-        self._begun.append(_Begun(fresh, finish, known, bookmarks, repeats))
+        self._begun.append(_Begun(fresh, finish, known, bookmarks))
         yield from self.flush(leave=more)
 
-    def flush(self, leave: int = 0) -> Iterator[StoredBatch]:
+    def flush(self, leave: int = 0) -> Iterator[Labelled]:
         """Store the batches that are with the model."""
         while len(self._begun) > leave:
             begun = self._begun.popleft()
@@ -102,7 +92,7 @@ class Monitor:
             if results:
                 metrics.count_stored(items, results)
                 self._ledger.count(results)
-            yield StoredBatch(items, results, begun.had_repeats and not results)
+            yield items, results
 
     def _known(self, tweets: Sequence[Tweet]) -> dict[str, Tweet]:
         known: dict[str, Tweet] = {**self._store.known(tweets)}

@@ -26,7 +26,7 @@ from moodwire.errors import MoodwireError
 from moodwire.queries import outline, parse_brand
 from moodwire.records import ALL, Result
 from moodwire.streams.matching import Matcher
-from moodwire.streams.shifts.state import States
+from moodwire.streams.shifts.state import BrandState
 
 log = logging.getLogger(__name__)
 
@@ -121,9 +121,9 @@ def _note_basis(db: sqlite3.Connection, name: str, basis: dict[str, object]) -> 
     """Tell the saved detector which query its baseline is for. A brand without tweets had none."""
     key = f"detector {name}"
     row = db.execute("SELECT value FROM state WHERE key = ?", [key]).fetchone()
-    saved = row[0] if row else States().touch(name).encode()
+    saved = row[0] if row else BrandState().encode()
     state = msgspec.msgpack.decode(saved[1:]) | {"basis": basis}
-    db.execute("REPLACE INTO state VALUES (?, ?)", [key, b"\2" + msgspec.msgpack.encode(state)])
+    db.execute("REPLACE INTO state VALUES (?, ?)", [key, saved[:1] + msgspec.msgpack.encode(state)])
 
 
 def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from moodwire.errors import MoodwireError
 from moodwire.ports import Attend, Corrections, Queries, Selection
 from moodwire.queries import parse_search
-from moodwire.records import ALL, THREADS, Drivers, Label, Result
+from moodwire.records import ALL, THREADS, Coverage, Drivers, Label, Result
 
 T = TypeVar("T")
 _Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
@@ -47,6 +47,7 @@ class Api:
     queries: Queries
     corrections: Corrections
     brands: Callable[[], Sequence[str]]
+    coverage: Callable[[], Mapping[str, Coverage]]
     attend: Attend
     status: Callable[[], str]
     stood_out: Callable[[Sequence[Result], Sequence[Result]], Drivers]  # in some, from others
@@ -80,6 +81,7 @@ class Api:
         return {
             "status": self.status(),
             "brands": self.brands(),
+            "coverage": self.coverage(),
             "start": start,
             "end": end,
             "step": step,

@@ -20,7 +20,6 @@ from moodwire.errors import UnavailableError
 from moodwire.records import Bookmark, Event, Post, Tweet
 from moodwire.streams.brands import Brands, CurrentBrands
 from moodwire.streams.conversations import Conversations
-from moodwire.streams.shifts.alerts import Alerts
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -123,19 +122,20 @@ def worker(
 
     Example: moodwire worker --role labeler --port 8643
     """
+    from moodwire.cli.alerting import policy_of
     from moodwire.connectors.kafka.catalogue import KafkaCatalogue
     from moodwire.connectors.kafka.topics import check_topics
     from moodwire.connectors.kafka.tweets import TweetRecords
     from moodwire.connectors.search.queries import SearchQueries
     from moodwire.connectors.search.setup import open_indices
     from moodwire.connectors.search.store import SearchStore
-    from moodwire.connectors.webhook import open_webhook
     from moodwire.streams.cluster.erasing import add_deletion_agent
     from moodwire.streams.cluster.label_agent import LabelAgent
     from moodwire.streams.cluster.runtime import Runtime
     from moodwire.streams.cluster.shift_agent import ShiftAgent
     from moodwire.streams.cluster.upkeep import add_upkeep, follow_catalogue
     from moodwire.streams.cluster.window_agents import add_window_agents
+    from moodwire.streams.shifts.alerts import Alerts
 
     settings = options.load_settings(brand, sensitivity=sensitivity, port=port, model=model)
     partitions = check_topics(settings)
@@ -146,10 +146,10 @@ def worker(
         add_window_agents(runtime, TweetRecords(), current.named_in_context)
     if role != "windows":
         store = SearchStore(indices := open_indices(settings))
-        LabelAgent(runtime, options.load_labelling(settings), current, store)
+        labeler = LabelAgent(runtime, options.load_labelling(settings), current, store)
         add_deletion_agent(runtime, store)
         add_upkeep(runtime, store)
-        alerts = Alerts(store, SearchQueries(indices), open_webhook(settings), settings.sensitivity)
+        alerts = Alerts(store, SearchQueries(indices), policy_of(settings, labeler.rescore))
         ShiftAgent(runtime, alerts, current)
     probes = {"/healthz": runtime.health.unhealthy, "/readyz": runtime.health.unready}
     tell(f"Metrics are at {metrics.serve(settings.host, settings.port, probes)}")

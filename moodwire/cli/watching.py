@@ -31,11 +31,10 @@ from moodwire.records import InContext, Result
 from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.monitor import BOOKMARKS
 from moodwire.streams.near_misses import Hints
-from moodwire.streams.shifts.account import stood_out
-from moodwire.streams.shifts.alerts import Alerts
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
+    from moodwire.streams.shifts.coverage import Coverages
 
 _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger_blue1"}
 
@@ -66,7 +65,6 @@ def watch(
             source, reader, settings, bookmarks, lambda: current.brands, follow=not once
         )
         reader.ledger.source_state = f"Reading {'standard input' if source == '-' else source}"
-        _serve_page(settings, current, reader.ledger)
         hints = Hints(lambda: current.brands, tell)
         with counting("Stored") as advance:
 
@@ -105,25 +103,24 @@ def demo(
         )
         with SqliteStore(settings.data_dir) as store:
             current = apply_settings(SqliteCatalogue(settings.data_dir), settings)
-            address = _serve_page(settings, current, ledger)
-            if sys.stdout.isatty() and seconds is None:
-                with suppress(webbrowser.Error):
-                    browser = webbrowser.get()
-                    if type(browser) is not webbrowser.GenericBrowser:  # those take the terminal
-                        browser.open(address)
             source = functools.partial(generated.play, seconds=seconds)
-            _run(source, store, current, settings, ledger, show)
+            in_browser = sys.stdout.isatty() and seconds is None
+            _run(source, store, current, settings, ledger, show, in_browser)
     finish(ledger)
 
 
-def _serve_page(settings: "Settings", current: CurrentBrands, ledger: Ledger) -> str:
+def _serve_page(
+    settings: "Settings", current: CurrentBrands, ledger: Ledger, coverages: "Coverages"
+) -> str:
     from moodwire.dashboards.page.api import Api
     from moodwire.dashboards.page.server import serve
+    from moodwire.streams.shifts.account import stood_out
 
     api = Api(
         SqliteQueries(settings.data_dir),
         SqliteCorrections(settings.data_dir),
         brands=lambda: list(current.brands.queries),
+        coverage=lambda: coverages.now,
         attend=_attention_of(settings.model),
         status=lambda: ledger.source_state,
         stood_out=stood_out,
@@ -153,21 +150,33 @@ def _run(
     settings: "Settings",
     ledger: Ledger,
     show: Callable[[Sequence[Result]], None],
+    in_browser: bool = False,
 ) -> bool:
     """True if the source ended, and False after Ctrl-C or SIGTERM."""
-    from moodwire.connectors.webhook import open_webhook
+    from moodwire.cli.alerting import policy_of
     from moodwire.streams.embedded import Runner
+    from moodwire.streams.shifts.alerts import Alerts
 
     try:
-        queries = SqliteQueries(settings.data_dir)
-        alerts = Alerts(store, queries, open_webhook(settings), settings.sensitivity)
-        labelling = options.load_labelling(settings)
+        policy = policy_of(settings, lambda *asked: labelling.labeler.rescore(*asked))
+        alerts = Alerts(store, SqliteQueries(settings.data_dir), policy)
+        address = _serve_page(settings, current, ledger, alerts.coverages)
+        if in_browser:
+            _open_in_browser(address)
+        labelling = options.load_labelling(settings)  # it takes seconds, so the page comes first
         runner = Runner(store, current, labelling, alerts, settings, ledger, show)
     except KeyboardInterrupt:
         return False
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: runner.stop())
     return runner.run(source)
+
+
+def _open_in_browser(address: str) -> None:
+    with suppress(webbrowser.Error):
+        browser = webbrowser.get()
+        if type(browser) is not webbrowser.GenericBrowser:  # those take the terminal
+            browser.open(address)
 
 
 def _feed_line(result: Result) -> Text:

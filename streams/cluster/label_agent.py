@@ -10,14 +10,14 @@ import msgspec
 
 from moodwire import metrics
 from moodwire.ports import ClusterStore, Receipt
-from moodwire.records import THREADS, Erasure, InContext, Parent, Post, Result, Tweet
+from moodwire.records import THREADS, Erasure, InContext, Parent, Post, Result, Scores, Tweet
 from moodwire.streams.brands import Brands, CurrentBrands
 from moodwire.streams.cluster import erasing, wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
 from moodwire.streams.labelling import Labelling
 from moodwire.streams.lifecycle import CONFLICT, Deletions, edited_reposts, reconcile
-from moodwire.streams.shifts.votes import votes_of
+from moodwire.streams.shifts.signals import signals_of
 from moodwire.streams.windows import not_after
 
 _json = msgspec.json.Encoder().encode
@@ -37,6 +37,10 @@ class LabelAgent:
         # Twice the usual wait: the model and the search server each cost milliseconds a call.
         wait_s = 2 * runtime.settings.batch_wait_ms / 1000
         runtime.agent(topic, tweets_in, wait_s, stateless=True)(self._loop)
+
+    def rescore(self, scorer: str, items: Sequence[InContext]) -> Sequence[Scores] | None:
+        """For another thread, since the model belongs to ours."""
+        return self._model_thread.submit(self._labelling.labeler.rescore, scorer, items).result()
 
     async def _loop(self, batches: Batches[InContext]) -> None:
         runtime, size = self._runtime, self._runtime.settings.batch_size
@@ -138,16 +142,16 @@ class LabelAgent:
             for result in results
             if result.id in receipt.refused
         ]
-        votes = [
-            (0, vote.brand, vote)
+        signals = [
+            (0, signal.key, signal)
             for part in (new, repeats)
-            for vote in votes_of(
-                part, [arrival_s.get(r.id, math.inf) for r in part], brands, again=part is repeats
+            for signal in signals_of(
+                part, [arrival_s.get(r.id, math.inf) for r in part], brands, is_new=part is new
             )
         ]
         labeled = [(result.id.encode(), _json(result)) for result in new + repeats]
         await asyncio.gather(
-            runtime.send(wire.route(votes, runtime.topics.by("brand"), runtime.partitions)),
+            runtime.send(wire.route(signals, runtime.topics.by("brand"), runtime.partitions)),
             runtime.publish(runtime.topics.labeled, labeled),
             runtime.refuse("index", refusals),
         )

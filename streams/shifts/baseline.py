@@ -1,94 +1,225 @@
-"""What is normal for a brand at this time of day, from its calm hours of the last week."""
+"""What is normal for a brand at an hour, from its calm hours of the four weeks before."""
 
+import bisect
 import math
-import statistics
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from msgspec import Struct
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
 
-from moodwire.streams.shifts.votes import MOODS, MoodSum, Tally
+from moodwire.streams.shifts.tallies import Moods, Tally
+from moodwire.streams.shifts.votes import HOUR_S
 
-_FEWEST_HOURS, _FEWEST_VOTES = 2, 150
+HISTORY_HOURS = 28 * 24
+Floats = NDArray[np.float64]
+
+_HALF_LIFE_HOURS, _HALF_LIFE_VOTES = 10 * 24, 1000  # a thin brand's past fades more slowly
 _HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more than so many votes
 _DAY_WORTH = 400  # the votes that the all-day share counts for, beside those of the time of day
-_LEAST_WANDER, _LEAST_DISPERSION = 0.005, 0.5
-_DOUBT_FACTOR = 2
-_LEAST_PER_HOUR, _LEAST_ON_FIRST_DAY = 6, 20
+_FEWEST_VOTES = 3
+_LEAST_WANDER, _LEAST_DISPERSION = 0.005, 0.4
+_OUTAGE_POSTS = 12  # a pause that would have had so many teaches nothing of the rate
+_LEAST_ON_FIRST_DAY = 25  # posts an hour
+_UNKNOWN = 1e6
+_BURST_POSTS = 6  # bursts are measured over the hours that have so many, up to a day
 
 
-class Normal(Struct, array_like=True):
-    usual: float  # what to report as the baseline
-    upper: float  # what it can reach with nothing amiss
+def _kernel(width: float) -> Floats:
+    apart = abs(np.arange(24)[:, None] - np.arange(24))
+    weights: Floats = np.exp(-0.5 * (np.minimum(apart, 24 - apart) / width) ** 2)
+    return weights
 
 
-class NormalMood(Struct, array_like=True):
-    share: float  # of labels
-    score: Normal
+_NARROW, _NEAR, _WIDE = _kernel(0.8), _kernel(1.3), _kernel(2.5)
+
+
+class Mood(NamedTuple):
+    share: float  # of labels, which is what we report
+    usual: float  # the mean score
+    wander: float  # how far an hour's true mean strays from it
+    doubt: float  # how far we may have it wrong
     dispersion: float  # the scores' variance, as a part of that of labels with their mean
 
 
-def normal_moods(hours: Mapping[int, Tally], now: int) -> dict[str, dict[str, NormalMood]]:
-    """By mood, for each scorer with enough history. Hours are counted from 1970."""
-    by_scorer: dict[str, dict[int, tuple[MoodSum, MoodSum]]] = defaultdict(dict)
-    for hour, tally in hours.items():
-        for scorer, votes in tally.votes.items():
-            by_scorer[scorer][hour] = votes
-    moods: dict[str, dict[str, NormalMood]] = {mood: {} for mood in MOODS}
-    for scorer, history in by_scorer.items():
-        count = sum([votes[0].count for votes in history.values()])
-        if len(history) >= _FEWEST_HOURS and count >= _FEWEST_VOTES:
-            slots = [hour % 24 for hour in history]
-            for mood, rows in zip(MOODS, zip(*history.values(), strict=True), strict=True):
-                moods[mood][scorer] = _normal_mood(slots, rows, count, now)
-    return moods
+class NormalMoods(NamedTuple):
+    negative: Mood
+    # Of what is not negative, so that the end of a crisis is no rise in it.
+    positive: Mood
 
 
-def _normal_mood(slots: list[int], rows: Sequence[MoodSum], count: float, now: int) -> NormalMood:
-    weights = [row.count / (1 + row.count / _HOUR_WORTH) for row in rows]
-    means = [row.scores / row.count for row in rows]
-    usual = _by_time_of_day(slots, means, weights)
-    shares = _by_time_of_day(slots, [row.labelled / row.count for row in rows], weights)
-    mean = (sum(row.scores for row in rows) + 1) / (count + 2)
-    variance = (sum(row.squares for row in rows) + 1) / (count + 2) - mean**2
+class Rate(NamedTuple):
+    by_hour: list[float]  # posts, for each hour of the day
+    per_hour: float  # their mean
+    upper: float  # the multiple of it that this hour can reach with nothing amiss
+    dispersion: float  # an hour's variance, as a multiple of chance alone
+    voting: float  # the part of the posts that have a vote
+    copies: int  # the most that a negative wording had in an hour
 
-    # Real streams are burstier than coin flips: hours stray further than chance takes them.
-    excess = [
-        (means[n] - usual[slots[n]]) ** 2 - variance / row.count for n, row in enumerate(rows)
-    ]
-    wander = max(statistics.fmean(excess, weights), _LEAST_WANDER**2)
-    doubt = variance / sum(weights) + wander / len(rows)
-    score = Normal(usual[now % 24], usual[now % 24] + math.sqrt(wander + _DOUBT_FACTOR * doubt))
-    dispersion = max(variance / (mean * (1 - mean)), _LEAST_DISPERSION)
-    return NormalMood(shares[now % 24], score, dispersion)
+    def expected(self, start_s: float, end_s: float) -> float:
+        """Posts between two times."""
+        total = 0.0
+        for hour in range(int(start_s // HOUR_S), math.ceil(end_s / HOUR_S)):
+            within_s = min(end_s, (hour + 1) * HOUR_S) - max(start_s, hour * HOUR_S)
+            total += self.by_hour[hour % 24] * within_s / HOUR_S
+        return total
 
 
-def _by_time_of_day(slots: list[int], values: list[float], weights: list[float]) -> list[float]:
-    """For each hour of the day, the mean of it and its neighbours, drawn toward the whole day's."""
-    weight_at, sum_at = [0.0] * 24, [0.0] * 24
-    for slot, value, weight in zip(slots, values, weights, strict=True):
-        weight_at[slot] += weight
-        sum_at[slot] += weight * value
-    overall = (sum(sum_at) + 1) / (sum(weight_at) + 2)
-    return [
-        (sum_at[n - 1] + sum_at[n] + sum_at[n - 23] + _DAY_WORTH * overall)
-        / (weight_at[n - 1] + weight_at[n] + weight_at[n - 23] + _DAY_WORTH)
-        for n in range(24)
-    ]
+class Baseline(NamedTuple):
+    rate: Rate
+    moods: dict[str, NormalMoods]  # by scorer
+    hours: int  # since its first tweet
+    votes: int
 
 
-def normal_rate(hours: Mapping[int, Tally], now: int) -> Normal | None:
-    """In posts a minute. An hour without any is not among `hours`, so an outage teaches nothing."""
-    if len(hours) < _FEWEST_HOURS:
+class History:
+    """Hours' tallies as arrays. Hours are counted from 1970.
+
+    `carried` has, for a scorer that is new, its moods for a sample of earlier tweets.
+    """
+
+    def __init__(self, tallies: Mapping[int, Tally], carried: Mapping[str, Moods]) -> None:
+        self.hours, self._carried = sorted(tallies), carried
+        self._hours = np.array(self.hours, np.int64)
+        ordered = [tallies[hour] for hour in self.hours]
+        self._counts = np.array([(t.posts, t.voting, t.copies) for t in ordered], float).T
+        scorers, none = {scorer for t in ordered for scorer in t.moods} | carried.keys(), Moods()
+        self._moods = {
+            scorer: np.array([structs.astuple(t.moods.get(scorer, none)) for t in ordered], float).T
+            for scorer in sorted(scorers - {""})
+        }
+
+    def baseline(
+        self, now: int, since: int, stirred: Iterable[tuple[float, float]]
+    ) -> Baseline | None:
+        """From the hours from `since` to before `now`, less those that `stirred` spans touch."""
+        first = bisect.bisect_left(self.hours, max(since, now - HISTORY_HOURS))
+        part = slice(first, bisect.bisect_left(self.hours, now))
+        if part.start >= part.stop:
+            return None
+        start = self.hours[first]
+        is_calm = np.ones(now - start, bool)
+        for start_s, end_s in stirred:
+            ends = int(start_s // HOUR_S) - start, int(end_s // HOUR_S) + 1 - start
+            is_calm[max(0, ends[0]) : max(0, ends[1])] = False
+        hours = self._hours[part]
+        if not (calm := is_calm[hours - start]).any():
+            return None
+        counts = self._counts[:, part]
+        rate = _rate(hours - start, counts, is_calm, start)
+        half_life = max(_HALF_LIFE_HOURS, _HALF_LIFE_VOTES / rate.per_hour)
+        moods, age = {}, 0.5 ** ((now - hours) / half_life)
+        for scorer, rows in self._moods.items():
+            its = calm & (rows[0, part] > 0)
+            found = _moods(
+                hours[its], rows[:, part][:, its], age[its], now, self._carried.get(scorer)
+            )
+            if found:
+                moods[scorer] = found
+        return Baseline(rate, _with_widest_wander(moods), now - start, int(counts[1, calm].sum()))
+
+
+def _rate(
+    places: NDArray[np.int64], counts: Floats, is_calm: NDArray[np.bool_], start: int
+) -> Rate:
+    """`places` are the hours that have posts, counted from `start`."""
+    span, calm = len(is_calm), is_calm[places]
+    posts, seen = np.zeros(span), is_calm.copy()
+    posts[places] = counts[0]
+    seen[0] &= not calm[1:].any()  # the first hour may be only part of one
+    gaps = np.diff(places, append=span)
+    per_hour = counts[0, calm].sum() / np.minimum(gaps[calm], 24).sum()
+    for n in np.flatnonzero((gaps - 1) * per_hour > _OUTAGE_POSTS).tolist():
+        seen[places[n] + 1 : places[n] + gaps[n]] = False
+    weights = seen * 0.5 ** (np.arange(span, 0, -1) / _HALF_LIFE_HOURS)
+    slots, now = np.arange(start, start + span) % 24, (start + span) % 24
+    sums, exposure = np.bincount(slots, weights * posts, 24), np.bincount(slots, weights, 24)
+
+    # The day's rhythm: in detail where posts are many, and smooth where they are few.
+    profile = np.full(24, sums.sum() / exposure.sum())
+    for kernel, worth in ((_WIDE, 5), (_NARROW, 30)):
+        expected = kernel @ (exposure * profile)
+        profile = profile * (kernel @ sums + worth) / (expected + worth)
+    support = float(_WIDE[now] @ sums)
+
+    # Real streams are burstier than chance. Only rises count, since a feed may fail in part.
+    width = int(min(max(1, _BURST_POSTS / profile.mean()), 24, span))
+    found, usual = (
+        np.convolve(seen * hourly, np.ones(width), "same") for hourly in (posts, profile[slots])
+    )
+    rises = 2 * weights @ np.maximum(found - usual, 0) ** 2 - weights @ (
+        usual + 0.3 * np.sqrt(usual)
+    )
+    days = exposure.sum() / 24
+    wander = (days * max(0.0, rises / (weights @ usual**2)) + 0.1) / (days + 1)
+    upper = 1 + math.sqrt(wander + 1 / (1 + support))
+    if span < 48 or exposure[now] == 0:  # a morning can bring a steep rise
+        busiest = posts[seen].max() * (2 if span < 24 else 1)
+        upper, wander = max(upper, max(_LEAST_ON_FIRST_DAY, busiest) / profile[now]), 0.0
+    if span < 2:  # no whole hour is known, so no rate is a surge
+        upper = _UNKNOWN
+    voting = (counts[1, calm].sum() + 1) / (counts[0, calm].sum() + 1)
+    dispersion = 1 + max(wander * width * profile[now], 0.1 + profile[now] / 1500)
+    return Rate(
+        profile.tolist(),
+        float(profile.mean()),
+        float(upper),
+        float(dispersion),
+        float(voting),
+        int(counts[2, calm].max()),
+    )
+
+
+def _moods(
+    hours: NDArray[np.int64], rows: Floats, age: Floats, now: int, carried: Moods | None
+) -> NormalMoods | None:
+    if len(hours) > 2:
+        usual = _without_crises(rows[0], rows[3])
+        hours, rows, age = hours[usual], rows[:, usual], age[usual]
+    weights = age / (1 + rows[0] / _HOUR_WORTH)
+    near = _NEAR[now % 24, hours % 24]
+    earlier = np.array(structs.astuple(carried or Moods()), float)
+    total = (rows @ weights + earlier).tolist()
+    if total[0] < _FEWEST_VOTES * 0.5:
         return None
-    latest = hours[max(hours)].posts
+    local = (rows @ (weights * near)).tolist()
 
-    def typical(at: int) -> int:
-        days = [tally.posts for hour, tally in hours.items() if (at - hour) % 24 == 0]
-        return statistics.median_high(days) if days else 0
+    def mood(label: int, score: int, squares: int, among: tuple[Floats, float, float]) -> Mood:
+        counts, all_day, at_this_time = among
+        mean = (total[score] + 1) / (all_day + 3)
+        usual = (local[score] + _DAY_WORTH * mean) / (at_this_time + _DAY_WORTH)
+        share = (local[label] + _DAY_WORTH * total[label] / total[0]) / (local[0] + _DAY_WORTH)
+        plain = (total[score] + 1) / (total[0] + 3)
+        spread = (total[squares] + 1) / (total[0] + 3) - plain**2
+        dispersion = max(spread / (plain * (1 - plain)), _LEAST_DISPERSION)
+        variance = dispersion * mean * (1 - mean)
+        # Hours stray further than chance takes them. The busy ones show how far.
+        worth = weights**2
+        excess = worth @ (rows[score] - mean * counts) ** 2 - variance * (worth @ counts)
+        wander = max(excess / (worth @ counts**2 + 500), _LEAST_WANDER**2)
+        # A few votes come from a few occasions, and say less than their number.
+        doubt = variance / (all_day + 1) * (1 + 40 / (all_day + 1)) + wander / (len(hours) + 1)
+        return Mood(share, usual, math.sqrt(wander), math.sqrt(doubt), dispersion)
 
-    if now - min(hours) > 24 and typical(now):
-        upper = max(latest, typical(now - 1), typical(now), typical(now + 1))
-    else:  # the rhythm of the day is not known yet, and a morning can bring a steep rise
-        upper = max(_LEAST_ON_FIRST_DAY, *(2 * tally.posts for tally in hours.values()))
-    return Normal((typical(now) or latest) / 60, max(upper, _LEAST_PER_HOUR) / 60)
+    others = rows[0] - rows[3], total[0] - total[3], local[0] - local[3]
+    return NormalMoods(mood(1, 3, 5, (rows[0], total[0], local[0])), mood(2, 4, 6, others))
+
+
+def _without_crises(votes: Floats, negative: Floats) -> NDArray[np.bool_]:
+    """A crisis that nothing could be held against, as at start-up, must not become the baseline."""
+    means = (negative + 3 * negative.sum() / votes.sum()) / (votes + 3)
+    low = np.partition(means, place := int(0.35 * (len(means) - 1)))[place]
+    usual: NDArray[np.bool_] = negative / votes - low < 0.12 + 1.2 / np.sqrt(votes)
+    return usual
+
+
+def _with_widest_wander(moods: dict[str, NormalMoods]) -> dict[str, NormalMoods]:
+    """A new scorer has not yet seen how far the brand wanders."""
+    if len(moods) < 2:
+        return moods
+    widest = [max(normal[n].wander for normal in moods.values()) for n in range(2)]
+    return {
+        scorer: NormalMoods(*(m._replace(wander=w) for m, w in zip(normal, widest, strict=True)))
+        for scorer, normal in moods.items()
+    }

@@ -1,161 +1,161 @@
-"""One brand's detector. It works in tweet time, and all of it can be saved and loaded."""
+"""One brand's detector. A tweet changes its own hour's tally, and the test runs again from there.
 
-import math
-from collections.abc import Iterator
+So what it finds depends on the tweets, and not on when or in what order they came.
+"""
 
-from msgspec import Struct, field
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from moodwire.records import KINDS, Ending, Sensitivity, Shift
-from moodwire.streams.shifts.baseline import Normal, NormalMood, normal_moods, normal_rate
-from moodwire.streams.shifts.evidence import TUNINGS, mood_step, volume_step
-from moodwire.streams.shifts.incident import Incident
-from moodwire.streams.shifts.votes import HOUR_S, MOODS, Tally, Vote, VoteFilter
+from cachetools import LRUCache
 
-MOMENT_S = 10
-_LATEST_VOTE_S, _LATEST_POST_S = 900, 60  # how far behind the clock a tweet may be, and count
-_MOST_WAITING = 5000
-_HISTORY_HOURS = 7 * 24
-HISTORY_S = _HISTORY_HOURS * HOUR_S
-_SILENCE_TWEETS, _SILENCE_RANGE_S = 30, (HOUR_S / 2, 6 * HOUR_S)
+from moodwire.streams.shifts.baseline import HISTORY_HOURS, Baseline, History
+from moodwire.streams.shifts.evidence import Tuning
+from moodwire.streams.shifts.incident import LONGEST_S, Incident
+from moodwire.streams.shifts.scan import Scan, Scanner
+from moodwire.streams.shifts.tallies import Moods, count
+from moodwire.streams.shifts.timeline import Timeline
+from moodwire.streams.shifts.votes import HOUR_S, HourOfVotes, Vote
+
+# The brand's stored votes from one hour to before another, in time order.
+ReadVotes = Callable[[int, int], Iterable[Vote]]
+_HOURS_OF_VOTES = 4  # kept in memory; a tweet for another hour has that one read from the store
+_SETTLED_VOTES = 500
+_REACH_HOURS = HISTORY_HOURS + 2 * LONGEST_S // HOUR_S  # how far on a tweet can make a difference
 
 
-class _Waiting(Tally):
-    touched_s: float = 0.0  # on the wall clock
+class Findings(NamedTuple):
+    """All the incidents of a period that was tested again."""
 
-
-class Detector(Struct):
+    start_s: int
+    end_s: int
     incidents: list[Incident]
-    filter: VoteFilter = field(default_factory=VoteFilter, name="ballot")
-    waiting: dict[int, _Waiting] = field(default_factory=dict)  # by the moment's start
-    clock_s: int | None = None  # the start of the last moment that was judged
-    hours: dict[int, Tally] = field(default_factory=dict)
-    past: list[tuple[str, float, float]] = field(default_factory=list)  # kind, start and end
-    moods: dict[str, dict[str, NormalMood]] = field(default_factory=dict)  # by kind and scorer
-    rate: Normal | None = None
+    had_incidents: bool  # when it was last tested
 
-    @classmethod
-    def of(cls, brand: str) -> "Detector":
-        return cls([Incident(brand, kind) for kind in KINDS])
 
-    def hear(self, vote: Vote, wall_s: float) -> None:
-        moment = int(vote.time_s // MOMENT_S) * MOMENT_S
-        behind_s = 0 if self.clock_s is None else max(0, self.clock_s - moment)
-        if behind_s > _LATEST_VOTE_S:
-            return
-        tally = self.waiting.get(moment + behind_s)
-        if tally is None:
-            tally = self.waiting[moment + behind_s] = _Waiting()
-        tally.touched_s, posts = wall_s, (tally.posts, tally.fresh)
-        self.filter.cast(vote, tally)
-        if behind_s > _LATEST_POST_S:  # a backlog is not a surge
-            tally.posts, tally.fresh = posts
-
-    def advance(self, settled_s: float, sensitivity: Sensitivity) -> Iterator[Shift]:
-        """Judge the moments in order, up to the first that got a tweet after `settled_s`.
-
-        So a partition that lags holds the clock back for as long as it is catching up.
-        """
-        for moment in sorted(self.waiting):
-            if self.waiting[moment].touched_s > settled_s and len(self.waiting) <= _MOST_WAITING:
-                return
-            yield from self._judge(moment, self.waiting.pop(moment), sensitivity)
-
-    def fall_silent(self, quiet_s: float) -> Iterator[Shift]:
-        """End the shifts, if a pause of `quiet_s` is too long for this brand to be chance."""
-        if quiet_s > self._silence_s():
-            yield from self.end_all("silence")
-
-    def end_all(self, ending: Ending) -> Iterator[Shift]:
-        for incident in self.incidents:
-            yield from self._noted(incident.end(ending))
-
-    def catch_up(self, sensitivity: Sensitivity, keep_last: bool) -> Iterator[Shift]:
-        """Judge stored tweets, which come in order. The last moment may have more to come."""
-        for moment in sorted(self.waiting)[: -1 if keep_last else None]:
-            yield from self._judge(moment, self.waiting.pop(moment), sensitivity)
+class Detector:
+    def __init__(self, timeline: Timeline, read_votes: ReadVotes, tuning: Tuning) -> None:
+        self.timeline, self._read_votes, self._tuning = timeline, read_votes, tuning
+        self._heard: dict[int, list[Vote]] = defaultdict(list)
+        self._votes: LRUCache[int, HourOfVotes] = LRUCache(_HOURS_OF_VOTES)
+        self._stale: set[int] = set()
+        self._untested: set[int] = set()
+        self._settled_scorers: set[str] = set()
+        self.latest_s = 0  # the last step that was tested
+        self.baseline: Baseline | None = None  # as it was then
 
     @property
-    def first_fresh_s(self) -> float:
-        return min((s for s, tally in self.waiting.items() if tally.fresh), default=math.inf)
+    def unfinished(self) -> set[int]:
+        """The hours that a restart would have to count again."""
+        return self._heard.keys() | self._stale | self._untested | self.timeline.unsaved
 
-    def carry_on_from(self, old: "Detector", until_s: float) -> None:
-        """Take its open incidents, and the votes that our history, up to `until_s`, lacks."""
-        start_s = max(min(until_s, old.first_fresh_s), self.clock_s or -math.inf)
-        self.waiting = {moment: t for moment, t in old.waiting.items() if moment >= start_s}
-        self.filter.counted |= old.filter.counted
-        for n, theirs in enumerate(old.incidents):
-            if theirs.shift and theirs.shift.live:
-                self.incidents[n] = theirs
-            self.incidents[n].fresh_evidence = theirs.fresh_evidence
-        if self.clock_s is not None:
-            self._learn(self.clock_s // HOUR_S)
+    @property
+    def has_work(self) -> bool:
+        return bool(self._heard or self._stale or self._untested)
 
-    def _silence_s(self) -> float:
-        shortest, longest = _SILENCE_RANGE_S
-        per_minute = self.rate.usual if self.rate else 0
-        return min(max(60 * _SILENCE_TWEETS / (per_minute + 1e-9), shortest), longest)
+    def hear(self, votes: Iterable[Vote]) -> None:
+        """Their tweets must be in the store by now."""
+        for vote in votes:
+            self._heard[vote.hour].append(vote)
 
-    def _judge(self, start_s: int, tally: Tally, sensitivity: Sensitivity) -> Iterator[Shift]:
-        end_s, hour, tuning = start_s + MOMENT_S, start_s // HOUR_S, TUNINGS[sensitivity]
-        passed_s = 0 if self.clock_s is None else start_s - self.clock_s
-        silence_s = self._silence_s()
-        for incident in self.incidents:
-            if incident.rise and start_s - incident.heard_s > silence_s:
-                yield from self._noted(incident.end("silence"))
-        if self.clock_s is None or hour != self.clock_s // HOUR_S:
-            self._learn(hour)
-        self.clock_s = start_s
-        if tally.posts or tally.votes:
-            self.hours.setdefault(hour, Tally()).add(tally)
+    def recount(self, hours: Iterable[int]) -> None:
+        """Take these hours from the store again."""
+        self._stale.update(hours)
 
-        fresh = 2 * tally.fresh > tally.posts
-        *moods, volume = self.incidents
-        for incident, kind in zip(moods, MOODS, strict=True):
-            step = mood_step(tally, MOODS.index(kind), self.moods[kind], tuning)
-            if step.size:
-                yield from self._noted(incident.step(start_s, end_s, step, fresh, sensitivity))
-        if self.rate:
-            # Times may be given to the minute, so only a pause beyond that is a step of its own.
-            for posts, seconds, until_s in (
-                (0, passed_s - 60, end_s - 60),
-                (tally.posts, min(passed_s, 60), end_s),
-            ):
-                if posts or seconds > 0:
-                    step = volume_step(posts, seconds / 60, self.rate, tuning)
-                    shift = volume.step(until_s - seconds, until_s, step, fresh, sensitivity)
-                    yield from self._noted(shift)
-
-    def _noted(self, shift: Shift | None) -> Iterator[Shift]:
-        if shift and shift.ended_at:
-            start_s = shift.started_at.timestamp()
-            if shift.ending == "new baseline":
-                self.hours = {h: t for h, t in self.hours.items() if h * HOUR_S >= start_s}
-                self.past = []
-                for incident in self.incidents:
-                    if other := incident.end("new baseline"):
-                        yield other
-                self._learn(max(self.hours, default=0))
+    def count(self) -> None:
+        """Bring the tallies up to date. After an error, it may be called again."""
+        for hours in _runs(self._heard.keys() | self._stale, apart=HISTORY_HOURS):
+            known = self.timeline.between(hours[0], hours[-1])
+            self._stale.update(h for h in hours if h in known and h not in self._votes)
+            # One reading for each run of them that no sound tally parts.
+            among = sorted({*known, *hours})
+            for is_stale, run in [
+                (k, list(g)) for k, g in itertools.groupby(among, self._stale.__contains__)
+            ]:
+                if is_stale:
+                    self._count_stored(run)
+        for hour in sorted(self._heard, key=lambda hour: (hour not in self._votes, hour)):
+            if hour not in self._votes and self.timeline.get(hour):  # it has just been let go
+                self._count(hour, HourOfVotes(), self._read_votes(hour, hour + 1))
             else:
-                self.past.append((shift.kind, start_s, shift.ended_at.timestamp()))
-        if shift:
-            yield shift
+                self._count(hour, self._votes.get(hour) or HourOfVotes(), ())
 
-    def _learn(self, now: int) -> None:
-        """Work out this hour's baselines, leaving out incidents and any rise that is under test."""
-        oldest = now - _HISTORY_HOURS
-        self.hours = {hour: tally for hour, tally in self.hours.items() if hour >= oldest}
-        self.past = [span for span in self.past if span[2] >= oldest * HOUR_S]
-        rising = [(i.kind, i.rise.since_s, now * HOUR_S) for i in self.incidents if i.rise]
+    def _count_stored(self, hours: Sequence[int]) -> None:
+        stored = self._read_votes(hours[0], hours[-1] + 1)
+        for hour, votes in itertools.groupby(stored, lambda vote: vote.hour):
+            self._count(hour, HourOfVotes(), votes)
+        for hour in self._stale.intersection(hours):
+            self._count(hour, HourOfVotes(), ())
 
-        def calm_hours(*kinds: str) -> dict[int, Tally]:
-            stirred = {
-                hour
-                for kind, start_s, end_s in self.past + rising
-                if kind in kinds
-                for hour in range(max(oldest, int(start_s // HOUR_S)), math.ceil(end_s / HOUR_S))
-            }
-            return {h: tally for h, tally in self.hours.items() if h < now and h not in stirred}
+    def _count(self, hour: int, votes: HourOfVotes, stored: Iterable[Vote]) -> None:
+        rest = iter(stored)
+        while some := list(itertools.islice(rest, 10_000)):
+            votes.add(some)
+        votes.add(self._heard.get(hour, ()))
+        tally, earlier = count(votes), self.timeline.get(hour)
+        if tally and earlier:
+            tally.scan = earlier.scan
+        if tally or earlier:
+            self.timeline.put(hour, tally)
+            self._votes[hour] = votes
+            self._untested.add(hour)
+        self._heard.pop(hour, None)
+        self._stale.discard(hour)
 
-        calm = calm_hours(*MOODS)
-        self.moods = normal_moods(calm, now)
-        self.rate = normal_rate(calm_hours("volume"), now)
+    def new_scorers(self, carried: Collection[str]) -> Iterator[tuple[str, int]]:
+        """Those that have little history where others have more, each with its first new hour."""
+        tallies = ((hour, self.timeline.get(hour)) for hour in sorted(self._untested, reverse=True))
+        firsts = {scorer: hour for hour, tally in tallies if tally for scorer in tally.moods}
+        for scorer in firsts.keys() - {"", *carried, *self._settled_scorers}:
+            hour, votes = firsts[scorer], Counter[str]()
+            for tally in self.timeline.between(hour - HISTORY_HOURS, hour - 1).values():
+                votes.update({name: moods.votes for name, moods in tally.moods.items()})
+            if votes[scorer] < min(_SETTLED_VOTES, votes.total() / 3):
+                yield scorer, hour
+            else:
+                self._settled_scorers.add(scorer)
+
+    def test(self, now_s: float, carried: Mapping[str, Moods]) -> Iterator[Findings]:
+        """A tweet that is dated after `now_s` waits for its time, so it can move no clock."""
+        due = {hour for hour in self._untested if hour * HOUR_S <= now_s}
+        for hours in _runs(due, apart=_REACH_HOURS):
+            yield self._test(hours[0], hours[-1], now_s, carried)
+            last = self.timeline.get(hours[-1])
+            self._untested.difference_update(hours[: -1 if last and last.last_s > now_s else None])
+
+    def _test(self, first: int, last: int, now_s: float, carried: Mapping[str, Moods]) -> Findings:
+        end = int(min(last + _REACH_HOURS, now_s / HOUR_S))
+        tallies = self.timeline.between(first - HISTORY_HOURS, end)
+        history = History(tallies, carried)
+        earlier = [hour for hour in history.hours if hour < first]
+        scan = Scan.decode(tallies[earlier[-1]].scan if earlier else b"")
+        scanner = Scanner(scan, tallies, history, self._tuning)
+        found: list[Incident] = []
+        start_s = min(first * HOUR_S, scan.incident.start_s if scan.incident else 2**62)
+        had_incidents = len(history.hours) == len(earlier) or first not in tallies
+        for hour in history.hours[len(earlier) :]:
+            found += scanner.hour(hour, now_s)
+            tally, state = tallies[hour], scan.encode()
+            if state != tally.scan:
+                before = Scan.decode(tally.scan)
+                had_incidents |= bool(before.incident) or before.ended_s > start_s
+                tally.scan = state
+                self.timeline.put(hour, tally)
+            if hour > last + HISTORY_HOURS and not scan.incident:
+                end = hour
+                break
+        if scan.last_s is not None and scan.last_s >= self.latest_s:
+            self.latest_s, self.baseline = scan.last_s, scanner.baseline or self.baseline
+        found += [scan.incident] if scan.incident else []
+        return Findings(start_s, (end + 1) * HOUR_S, found, had_incidents)
+
+
+def _runs(hours: Iterable[int], apart: int) -> list[Sequence[int]]:
+    """In order, cut wherever two are more than `apart`."""
+    runs: list[list[int]] = []
+    for hour in sorted(hours):
+        if not runs or hour - runs[-1][-1] > apart:
+            runs.append([])
+        runs[-1].append(hour)
+    return list(runs)

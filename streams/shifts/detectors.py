@@ -1,68 +1,106 @@
-"""Every brand's detector: they hear votes, and find shifts."""
+"""Every brand's detector, joined to the store, the saved states and the register of shifts."""
 
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Iterable, Iterator
 
-from moodwire import metrics
-from moodwire.records import Kind, Sensitivity
-from moodwire.streams.shifts.state import States
-from moodwire.streams.shifts.votes import Vote
+from moodwire.ports import Queries, Selection, Store
+from moodwire.streams.brands import Brands
+from moodwire.streams.shifts.carrying import carried_moods
+from moodwire.streams.shifts.coverage import covered_at_s
+from moodwire.streams.shifts.detector import Detector
+from moodwire.streams.shifts.evidence import TUNINGS
+from moodwire.streams.shifts.outbox import Outbox
+from moodwire.streams.shifts.policy import Policy
+from moodwire.streams.shifts.register import Register
+from moodwire.streams.shifts.signals import NEWS_S, Votes
+from moodwire.streams.shifts.state import BrandState, States
+from moodwire.streams.shifts.timeline import Timeline
+from moodwire.streams.shifts.votes import HOUR_S, Vote, votes_by_brand
+
+_CLOCK_ERROR_S = 60
+_CARRIED_SCORERS = 3
 
 
 class Detectors:
     def __init__(
-        self, states: States, sensitivity: Sensitivity, clock: Callable[[], float]
+        self, states: States, store: Store, queries: Queries, outbox: Outbox, policy: Policy
     ) -> None:
-        self._states, self._clock = states, clock
-        self._sensitivity: Sensitivity = sensitivity
-        self._heard_s: dict[str, float] = {}
-        self._shown: dict[tuple[str, Kind], bool] = {}
+        self.states, self.store, self.queries, self._policy = states, store, queries, policy
+        self.register = Register(store, queries, outbox, policy)
+        self.brands, self.started_s = Brands({}), 0.0
+        self._detectors: dict[str, Detector] = {}
 
-    def resume(self) -> None:
-        """After the states were restored. Time spent stopped is not silence."""
-        now = self._clock()
-        self._heard_s = {brand: self._heard_s.get(brand, now) for brand in self._states}
-        for state in self._states.values():
-            for moment in state.detector.waiting.values():
-                moment.touched_s = now
-        self._show()
+    def resume(self, now_s: float) -> None:
+        """After the states were restored."""
+        self._detectors, self.started_s = {}, now_s
+        for brand, state in self.states.of(BrandState).items():
+            self._of(brand).recount(state.unfinished)
 
-    def hear(self, votes: Iterable[Vote]) -> None:
-        now = self._clock()
-        for vote in votes:
-            self._states.touch(vote.brand).detector.hear(vote, now)
-            self._heard_s[vote.brand] = now
+    def hear(self, heard: Votes, now_s: float) -> None:
+        state = self.states.touch(BrandState, heard.brand)
+        self._of(heard.brand).hear(heard.votes)
+        for vote in heard.votes:
+            state.unfinished.add(hour := vote.hour)
+            if heard.is_new and now_s - NEWS_S < vote.time_s <= state.history_until_s:
+                first_s, last_s = state.news.get(hour, (vote.time_s, vote.time_s))
+                state.news[hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
+        state.pulse.beat(now_s, self.started_s)
 
-    def hear_once(self, numbered: Sequence[tuple[int, Vote]]) -> None:
-        """Each vote has its record's number. A restart repeats records that the state has had."""
-        heard_to = {brand: state.heard_to for brand, state in self._states.items()}
-        new = [(n, vote) for n, vote in numbered if n > heard_to.get(vote.brand, -1)]
-        self.hear(sorted((vote for _, vote in new), key=lambda vote: vote.time_s))
-        for number, vote in new:
-            self._states[vote.brand].heard_to = number
+    def recount(self, brand: str, hours: Iterable[int]) -> None:
+        self._of(brand).recount(hours := set(hours))
+        self.states.touch(BrandState, brand).unfinished |= hours
 
-    def advance(self, hold_s: float) -> bool:
-        """Judge what late tweets have had `hold_s` to join. True if shifts wait to be stored."""
-        now = self._clock()
-        for brand, state in self._states.items():
+    def advance(self, now_s: float) -> None:
+        """It reads the store, and writes only the states. After an error, call it again."""
+        for brand, state in self.states.of(BrandState).items():
+            detector = self._of(brand)
             if state.is_paused:
                 continue
-            waiting = len(state.detector.waiting)
-            shifts = list(state.detector.advance(now - hold_s, self._sensitivity))
-            shifts += state.detector.fall_silent(now - self._heard_s.setdefault(brand, now))
-            if shifts or waiting != len(state.detector.waiting):
-                self._states.touch(brand).unstored += shifts
-        self._show()
-        return any(state.unstored for state in self._states.values())
+            if detector.has_work:
+                self._test(brand, self.states.touch(BrandState, brand), detector, now_s)
+            if opened := len(state.open):
+                quiet_s = state.pulse.quiet_s(now_s, self.started_s)
+                self.register.end_lost(state, detector.latest_s, quiet_s, now_s)
+                if len(state.open) < opened:
+                    self.states.touch(BrandState, brand)
 
-    def _show(self) -> None:
-        now_open = {
-            (brand, incident.kind): bool(incident.shift and incident.shift.live)
-            for brand, state in self._states.items()
-            for incident in state.detector.incidents
-            if state.detector.clock_s is not None or state.detector.waiting
-        }
-        for labels in self._shown.keys() - now_open.keys():
-            metrics.shift_open.remove(*labels)
-        for labels, is_open in now_open.items() - self._shown.items():
-            metrics.shift_open.labels(*labels).set(is_open)
-        self._shown = now_open
+    def store_changes(self, with_tallies: bool) -> None:
+        """The shifts first, since the tallies' scans say that they were found."""
+        for brand, state in self.states.of(BrandState).items():
+            if state.unstored:
+                self.register.store_changes(self.states.touch(BrandState, brand))
+            if with_tallies and (detector := self._of(brand)).timeline.unsaved:
+                detector.timeline.save()
+                self.states.touch(BrandState, brand).unfinished = detector.unfinished
+
+    def _test(self, brand: str, state: BrandState, detector: Detector, now_s: float) -> None:
+        detector.count()
+        for scorer, hour in detector.new_scorers(state.carried):
+            before_s = hour * HOUR_S
+            moods = carried_moods(
+                brand, scorer, before_s, self.store, self.queries, self._policy.rescore
+            )
+            if moods:
+                state.carried = dict([*state.carried.items(), (scorer, moods)][-_CARRIED_SCORERS:])
+        for found in detector.test(now_s + _CLOCK_ERROR_S, state.carried):
+            self.register.enter(brand, state, found, now_s)
+        state.news, state.unfinished = {}, detector.unfinished
+        if detector.latest_s:
+            state.covered_at_s = covered_at_s(detector.baseline, detector.latest_s)
+        if detector.baseline:
+            state.pulse.per_hour = min(detector.baseline.rate.by_hour)
+
+    def _of(self, brand: str) -> Detector:
+        if brand not in self._detectors:
+            self._detectors[brand] = Detector(
+                Timeline(brand, self.store.tallies),
+                functools.partial(self._stored_votes, brand),
+                TUNINGS[self._policy.sensitivity],
+            )
+        return self._detectors[brand]
+
+    def _stored_votes(self, brand: str, first: int, end: int) -> Iterator[Vote]:
+        if brand in self.brands.watched:
+            period = Selection(brand=brand, start=first * HOUR_S, end=end * HOUR_S)
+            for results in self.queries.in_time_order(period):
+                yield from votes_by_brand(results, self.brands).get(brand, ())

@@ -1,66 +1,92 @@
-"""How strongly a moment's tweets speak for a shift, or for its end, as log-likelihood ratios."""
+"""How strongly tweets speak for a shift, or for its end, as log-likelihood ratios."""
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from moodwire.records import Sensitivity
-from moodwire.streams.shifts.baseline import Normal, NormalMood
-from moodwire.streams.shifts.votes import MoodSum, Tally
+from moodwire.streams.shifts.baseline import Baseline, Mood
 
 
 class Tuning(NamedTuple):
     effect: float  # the smallest rise in the mean score that is worth reporting
     factor: float  # the same for volume, as a multiple
-    threshold: float  # the evidence that an alert takes
+    caution: float  # added to the evidence that an alert takes
 
 
 TUNINGS: dict[Sensitivity, Tuning] = {
-    "low": Tuning(0.12, 5.0, 17.0),
-    "normal": Tuning(0.07, 3.0, 9.5),
-    "high": Tuning(0.05, 2.0, 6.0),
+    "low": Tuning(0.14, 5.0, 4.0),
+    "normal": Tuning(0.09, 3.0, 0.0),
+    "high": Tuning(0.06, 2.0, -2.0),
 }
-# Tweets of one moment answer the same event, so a moment is worth no more than so many.
-_MOMENT_WORTH = 25
 
 
-class Step(NamedTuple):
-    size: float  # votes, or minutes
-    observed: float  # votes with the label, or posts
-    usual: float  # what `observed` would normally be
-    rise: float  # the evidence for a shift
-    calm: float  # the evidence that it is over
+class Hypothesis(NamedTuple):
+    """One way that a shift may look. Each has a CUSUM of its own."""
+
+    negative: float = 0.0  # rises in the mean score, as multiples of the tuning's effect
+    positive: float = 0.0
+    factor: float = 0.0  # the rise in volume, as a multiple of the tuning's factor
+    caution: float = 0.0  # more for what matters less, so that false alerts are spent on crises
 
 
-def mood_step(tally: Tally, mood: int, normals: Mapping[str, NormalMood], tuning: Tuning) -> Step:
-    """Each scorer's votes are held against its own baseline. One that has none yet is not heard."""
-    size = observed = usual = rise = calm = 0.0
-    for scorer, moods in tally.votes.items():
-        if normal := normals.get(scorer):
-            votes = moods[mood]
-            size += votes.count
-            observed += votes.labelled
-            usual += votes.count * normal.share
-            rise += _binomial(votes, normal.score.upper, tuning.effect) / normal.dispersion
-            calm -= _binomial(votes, normal.score.usual, tuning.effect) / normal.dispersion
-    worth = 1 / (1 + max(0, size - 1) / _MOMENT_WORTH)
-    return Step(size, observed, usual, rise * worth, calm * worth)
+_LEAST_SURGE = 1.5  # posts an hour; a surge of less is no news unless it is of complaints
+HYPOTHESES = (
+    Hypothesis(negative=1.25, caution=-3.0),
+    Hypothesis(negative=3.0, caution=-1.0),
+    Hypothesis(negative=2.6, factor=0.85, caution=-0.8),  # a crisis brings more complaints too
+    Hypothesis(positive=1.6, caution=1.5),
+    Hypothesis(positive=3.5, caution=2.0),
+    Hypothesis(factor=1.0, caution=1.5),
+)
 
 
-def volume_step(posts: int, minutes: float, normal: Normal, tuning: Tuning) -> Step:
-    expected = normal.upper * minutes
-    worth = 1 / (2 + normal.upper / _MOMENT_WORTH)
-    # Half as much again as the upper rate is still normal, so that the sum turns near `factor`.
-    rise = _poisson(posts, 1.5 * expected, tuning.factor)
-    calm = -_poisson(posts, expected, tuning.factor)
-    return Step(minutes, posts, normal.usual * minutes, rise * worth, calm * worth)
+class Weights(NamedTuple):
+    """The evidence in a step is each of its sums times its weight."""
+
+    negative: float = 0.0
+    not_negative: float = 0.0
+    positive: float = 0.0
+    neither: float = 0.0
+    posts: float = 0.0
+    voting: float = 0.0
+    expected: float = 0.0
 
 
-def _binomial(votes: MoodSum, mean: float, effect: float) -> float:
-    mean = min(mean, 0.98)
-    risen, others = min(mean + effect, 0.995), votes.count - votes.scores
-    return votes.scores * math.log(risen / mean) + others * math.log((1 - risen) / (1 - mean))
+def threshold(baseline: Baseline) -> float:
+    """Chance gets one try with each vote, so a busier brand needs more evidence."""
+    in_a_month = 30 * 24 * baseline.rate.per_hour * baseline.rate.voting
+    return math.log(max(in_a_month, 300))
 
 
-def _poisson(posts: int, expected: float, factor: float) -> float:
-    return posts * math.log(factor) - (factor - 1) * expected
+def weights_for(test: Hypothesis, scorer: str, baseline: Baseline, tuning: Tuning) -> Weights:
+    """For a rise. A scorer without a baseline says nothing of the mood."""
+    weights, rate = Weights(), baseline.rate
+    if test.factor:
+        factor, worth = max(1.5, test.factor * tuning.factor), 1 / rate.dispersion
+        upper = rate.upper if test.negative else max(rate.upper, _LEAST_SURGE / rate.per_hour)
+        each, expected = worth * math.log(factor), -worth * (factor - 1) * upper
+        weights = Weights(posts=each, expected=expected)
+        if test.negative:  # copies never move the mood
+            weights = Weights(voting=each, expected=expected * rate.voting)
+    if not (moods := baseline.moods.get(scorer)):
+        return weights
+    if test.negative:
+        hit, miss = _rise(moods.negative, test.negative * tuning.effect)
+        return weights._replace(negative=hit, not_negative=miss)
+    if test.positive:
+        hit, miss = _rise(moods.positive, test.positive * tuning.effect)
+        return weights._replace(positive=hit, neither=miss)
+    return weights
+
+
+def _rise(mood: Mood, effect: float) -> tuple[float, float]:
+    """From the upper end of what is normal, so that a brand that wanders takes a larger rise."""
+    upper = mood.usual + math.hypot(mood.wander, mood.doubt)
+    return ratios(upper, max(effect, 2 * mood.wander), mood.dispersion)
+
+
+def ratios(mean: float, effect: float, dispersion: float) -> tuple[float, float]:
+    """The evidence for a rise by `effect`, in a score of one and in a score of nothing."""
+    mean = min(mean, 0.97)
+    risen = min(mean + effect, 0.25 * mean + 0.75)
+    return math.log(risen / mean) / dispersion, math.log((1 - risen) / (1 - mean)) / dispersion

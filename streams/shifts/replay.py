@@ -1,39 +1,44 @@
-"""Finds the shifts that sorted tweets would have raised, at several sensitivities at once."""
+"""Finds the shifts that a whole file would have raised, at several sensitivities."""
 
-import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from moodwire.ports import EmbeddedStore, Queries, Selection
-from moodwire.records import Sensitivity, Shift
+from moodwire.records import Shift
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelled
-from moodwire.streams.shifts.alerts import Alerts
-from moodwire.streams.shifts.votes import votes_of
+from moodwire.streams.shifts.detectors import Detectors
+from moodwire.streams.shifts.outbox import Outbox
+from moodwire.streams.shifts.policy import Policy
+from moodwire.streams.shifts.state import BrandState, States
+from moodwire.streams.shifts.votes import HOUR_S
+
+_LONG_AFTER_S = 1e11  # so that every shift is history
 
 
 def replay(
     batches: Iterable[Labelled],
     brands: Brands,
-    levels: Sequence[Sensitivity],
+    policies: Sequence[Policy],
     store: EmbeddedStore,
     queries: Queries,
 ) -> tuple[list[Shift], set[str]]:
-    """The shifts in order, and the brands that never had a baseline. The store must be empty."""
-    each = [Alerts(store, queries, None, level) for level in levels]
-    uncovered = set(brands.watched)
-
-    def advance(alerts: Alerts, hold_s: float) -> None:
-        alerts.detectors.advance(hold_s)
-        changed = alerts.states.take_changes().items()
-        uncovered.difference_update(name for name, state in changed if state.detector.rate)
-
+    """The shifts in order, and the brands that have no baseline. The store must be empty."""
+    hours = defaultdict(set)
     for items, results in batches:
         store.write(items, results)
-        votes = list(votes_of(results, [math.inf] * len(results), brands))
-        for alerts in each:
-            alerts.detectors.hear(votes)
-            advance(alerts, math.inf)  # only what no longer fits the wait
-    for alerts in each:
-        advance(alerts, 0)
-        alerts.deliver()
+        for result in results:
+            for mention in brands.votes_in(result):
+                hours[mention.brand].add(int(result.time_s // HOUR_S))
+    uncovered = set(brands.watched)
+    for policy in policies:
+        states = States()
+        outbox = Outbox(states, store, queries, policy, lambda: _LONG_AFTER_S)
+        detectors = Detectors(states, store, queries, outbox, policy)
+        detectors.brands, detectors.started_s = brands, _LONG_AFTER_S
+        for brand, its_hours in hours.items():
+            detectors.recount(brand, its_hours)
+        detectors.advance(_LONG_AFTER_S)
+        detectors.store_changes(with_tallies=False)
+        uncovered -= {b for b, state in states.of(BrandState).items() if state.covered_at_s == 0}
     return queries.shifts(Selection(), most=2**31)[::-1], uncovered

@@ -10,16 +10,16 @@ import pytest
 
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.streams.cluster import wire
-from moodwire.streams.shifts.state import BrandState
+from moodwire.streams.shifts.state import decode_state
 from moodwire.topics import partition_of
 
 OPENERS = [
     wire.decode_tweets,
     wire.decode_deletions,
-    wire.decode_votes,
+    wire.decode_signals,
     wire.decode_window,
     wire.decode_evicted,
-    BrandState.decode,
+    decode_state,
 ]
 
 
@@ -28,9 +28,12 @@ def fixture(name):
 
 
 def test_the_table_values_open():
-    brand = BrandState.decode(fixture("format-1/brand.bin"))
-    assert brand.unsent == [("detected", brand.detector.incidents[0].shift.id)]
-    assert [shift.ending for shift in brand.detector.fall_silent(86_400)] == ["silence"]
+    brand = decode_state(fixture("format-1/brand.bin"))
+    ((id, shift),) = brand.open.items()
+    assert [(notice.event, notice.subject, notice.route) for notice in brand.unsent] == [
+        ("detected", id, "")
+    ]
+    assert (shift.kind, shift.live, brand.needs_tallies) == ("negative", True, True)
     assert wire.decode_evicted(fixture("format-2/evicted.bin")) == {"16": 0, "17": 1}
     assert partition_of("ann", 6) == 3
 

@@ -16,7 +16,7 @@ from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.model.labeler import Labeler
 from moodwire.records import InContext, Post
-from moodwire.streams.shifts.state import BrandState
+from moodwire.streams.shifts.state import decode_state
 from tests.support import entries
 
 FIRST = Path(__file__).with_name("format-1")
@@ -31,7 +31,7 @@ def sql(statement):
 
 def test_a_newer_database_or_detector_is_refused_by_name():
     with pytest.raises(MoodwireError, match="a saved detector has format 99"):
-        BrandState.decode(bytes([99]))
+        decode_state(bytes([99]))
     SqliteStore(DATA).close()
     sql("PRAGMA user_version = 99")
     for opener in (SqliteStore, SqliteQueries):

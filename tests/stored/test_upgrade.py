@@ -88,7 +88,9 @@ def test_every_result_and_shift_opens_as_it_was(upgraded):
     released = upgraded.expected["results"]
     found, due = as_released(upgraded.first_results, released), by_id(released)
     assert found | {LEAVING: None} == due | {LEAVING: None}
-    shifts = upgraded.expected["shifts"]
+    # The figures of an open incident are brought up to date.
+    lasting = ("id", "brand", "kind", "sensitivity", "live", "ended_at", "ending")
+    shifts = [{key: shift[key] for key in lasting} for shift in upgraded.expected["shifts"]]
     assert as_released(upgraded.first_shifts, shifts) == by_id(shifts)
 
 
@@ -254,16 +256,16 @@ def test_a_first_watch_without_flags_keeps_the_brands_their_queries_and_the_mute
     )
 
 
-# Copies of the unbranded tweet 5, stored as format 2 would store them. Their long texts overflow
+# Copies of tweet 5 with derived ids, stored as format 2 would store them. Their long texts overflow
 # SQLite's cache, so that a migration shows on disk well before it ends.
 INFLATE = """
 WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 20000)
 INSERT INTO tweets (id, time_s, received_s, is_result, symbols, record)
-SELECT 'copy' || n, time_s, received_s, 1, '',
-    json_set(record, '$.id', 'copy' || n, '$.text', n || printf('%.2000c', '.'))
+SELECT 'mw-copy' || n, time_s, received_s, 1, '',
+    json_set(record, '$.id', 'mw-copy' || n, '$.text', n || printf('%.2000c', '.'))
 FROM copies, tweets WHERE id = '5';
 INSERT INTO mentions SELECT mentions_due.* FROM mentions_due JOIN tweets USING (arrival)
-WHERE id GLOB 'copy*';
+WHERE id GLOB 'mw-copy*';
 UPDATE tallies SET positive = positive + 20000 WHERE brand = 'all'
     AND start_s = (SELECT CAST(time_s / span_s AS INTEGER) * span_s FROM tweets WHERE id = '5');
 INSERT INTO search (search) VALUES ('rebuild');

@@ -1,7 +1,7 @@
 // Builds elements. Whatever is given as a child becomes text, never markup.
 
 export const LABELS = ["negative", "neutral", "positive"];
-export const SHAPES = { negative: "▼", neutral: "●", positive: "▲", volume: "◆", unscored: "○" };
+export const SHAPES = { negative: "▼", neutral: "●", positive: "▲", volume: "◆", spreading: "◈", unscored: "○" };
 export const $ = (id) => document.getElementById(id);
 export const number = (value) => value.toLocaleString();
 export const percent = (share) => `${Math.round(100 * share)}%`;

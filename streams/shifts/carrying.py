@@ -1,0 +1,35 @@
+"""Carries a baseline over to a new model, or to VADER, by scoring recent stored tweets again."""
+
+from moodwire.ports import Queries, Selection, Store
+from moodwire.records import InContext, Post
+from moodwire.streams.shifts.policy import Rescore
+from moodwire.streams.shifts.tallies import Moods
+from moodwire.streams.shifts.votes import HOUR_S, wording
+
+_SLICES, _SLICE_TWEETS, _SLICES_APART_S = 6, 250, 4 * HOUR_S
+
+
+def carried_moods(
+    brand: str, scorer: str, before_s: float, store: Store, queries: Queries, rescore: Rescore
+) -> Moods | None:
+    """From calm tweets of all times of day, since one busy minute need not be typical."""
+    shifts = [s for s in queries.shifts(Selection(brand=brand, end=before_s)) if s.brand == brand]
+    spans = [
+        (s.started_at.timestamp(), s.ended_at.timestamp() if s.ended_at else before_s)
+        for s in shifts
+    ]
+    sample = {
+        wording(result.text): result
+        for n in range(_SLICES)
+        for result in store.sample(brand, 0, before_s - n * _SLICES_APART_S, _SLICE_TWEETS, True)
+        if result.label
+        and not result.repost
+        and not any(start_s <= result.time_s <= end_s for start_s, end_s in spans)
+    }
+    all_scores = rescore(scorer, [InContext(Post.of(result)) for result in sample.values()])
+    if all_scores is None:
+        return None
+    moods = Moods()
+    for scores in all_scores:
+        moods.add(scores.label, scores.negative, scores.positive)
+    return moods

@@ -1,0 +1,173 @@
+"""What is found depends on the tweets, and not on how they arrive."""
+
+import random
+from itertools import chain
+
+import pytest
+from msgspec import structs
+
+from moodwire.records import KINDS
+from moodwire.streams.shifts import votes
+from tests.alerts.desk import DAY, HOUR, T0, Stream
+
+ONCE = [("detected", "negative"), ("ended", "negative")]
+
+
+def crisis(stream, per_minute=10, before=6, after=3):
+    rate = {"per_minute": per_minute}
+    return stream.run(before, **rate), stream.run(3, 0.6, **rate), stream.run(after, **rate)
+
+
+def undated(posts):
+    return [structs.replace(post, created_at=None) for post in posts]
+
+
+@pytest.mark.parametrize("minutes", [3, 25, 300])
+def test_a_crisis_in_a_source_that_runs_behind_pages_once(desk, minutes):
+    punctual = Stream(1).run(12 + minutes / 60, per_minute=3)
+    late = list(chain(*crisis(Stream(2))))
+    assert desk.feed(punctual, (late, 60 * minutes), every=600).told == ONCE
+
+
+@pytest.mark.parametrize("ahead_s", [0, 55 * 60, 30 * HOUR])
+def test_a_guessed_or_future_time_moves_no_clock(desk, ahead_s):
+    calm, bad, after = crisis(stream := Stream())
+    desk.feed((calm + bad[:20], 25 * 60))
+    desk.take(undated([stream.post("neutral"), stream.post("neutral")]), desk.now, ahead_s)
+    assert desk.feed((bad[20:] + after, 25 * 60)).told == ONCE
+
+
+def test_history_that_is_imported_after_going_live_builds_the_baseline(desk):
+    calm, bad, after = crisis(Stream(), before=48, per_minute=3)
+    assert desk.feed(bad[:300]).told == []
+    desk.take(calm, at=desk.now + 60)
+    assert desk.settle().told == ONCE[:1]
+    assert desk.feed(bad[300:], after).told == ONCE
+
+
+def test_an_older_file_after_a_newer_one_has_its_crisis_found(desk):
+    older, newer = list(chain(*crisis(stream := Stream()))), stream.run(12)
+    for file in (newer, older):
+        desk.take(file, at=stream.now + 60)
+        desk.settle()
+    assert desk.told == ONCE
+    assert (desk.pages[0].announced_at - desk.pages[0].detected_at).total_seconds() > 17 * HOUR
+
+
+@pytest.mark.parametrize("every", [HOUR, DAY])
+def test_a_crisis_in_an_export_pages_once(desk, every):
+    stream = Stream(start_s=T0 + 600)
+    assert desk.feed(*crisis(stream, 5, before=30, after=14), every=every).told == ONCE
+
+
+def test_rows_that_come_hourly_without_times_page_once(desk):
+    stream = Stream()
+    for negative in [0.2] * 6 + [0.6] * 3 + [0.2] * 3:
+        rows = undated(stream.run(1, negative))
+        for half, delay_s in ((rows[::2], 8), (rows[1::2], 13)):
+            desk.take(half, at=stream.now + delay_s)
+    assert desk.settle().told == ONCE
+
+
+def test_a_pause_in_the_feed_neither_ends_an_incident_nor_is_a_surge(desk):
+    stream = Stream()
+    desk.feed(stream.run(30, per_minute=5), stream.run(1, 0.6, per_minute=30), every=1200)
+    stream.now += 40 * 60
+    desk.settle(40 * 60)
+    desk.feed(stream.run(1, 0.6, per_minute=30), stream.run(2, per_minute=5), every=1200)
+    assert desk.told == ONCE
+
+
+def test_an_incident_that_ended_over_36_hours_ago_is_history(new_desk):
+    posts = list(chain(*crisis(stream := Stream())))
+    for hours_ago, pages in ((30, 1), (34, 0)):
+        desk = new_desk()
+        desk.take(posts, at=stream.now + hours_ago * HOUR)
+        assert (len(desk.settle().pages), len(desk.shifts())) == (pages, 1)
+        assert [line.event for line in desk.lines if line.shift] == ["detected", "ended"]
+
+
+def test_a_baseline_is_carried_over_to_another_scorer(desk):
+    stream = Stream()
+    desk.feed(stream.run(6), every=HOUR)
+    desk.scorer = "harsh"
+    assert desk.feed(stream.run(0.5)).told == []
+    desk.restart()
+    assert desk.feed(stream.run(0.5, 0.6)).told == ONCE[:1]
+    assert desk.feed(stream.run(2.5, 0.6), stream.run(3), every=HOUR).told == ONCE
+
+
+def test_what_was_announced_on_partial_data_stays_on_record_and_is_ended(desk):
+    calm, rest = (stream := Stream()).run(6), stream.run(3)
+    complaints = [p for p in rest[:400] if p.text.startswith("negative")]
+    (page,) = desk.feed(calm, complaints).pages
+    desk.feed([post for post in rest if post not in complaints], every=DAY)
+    assert [(s.id, s.ending) for s in desk.shifts()] == [(page.id, "revised")]
+    assert desk.told == ONCE
+
+
+def test_an_incident_that_was_called_over_and_goes_on_is_told_again_under_its_id(desk):
+    first, second = Stream(1), Stream(2, start_s=T0 + 7 * HOUR)
+    desk.feed(first.run(6), first.run(1, 0.6), first.run(3, per_minute=3))
+    desk.take(second.run(3, 0.8), at=desk.now + 60)
+    assert desk.settle().told == [*ONCE, ("worsened", "negative")]
+    assert [shift.ended_at for shift in desk.shifts()] == [None]
+
+
+def test_an_hour_of_too_many_votes_is_sampled_alike_in_any_order(monkeypatch, new_desk):
+    monkeypatch.setattr(votes, "_MOST_VOTES", 100)
+    posts, tallies = Stream().run(1), []
+    for order in (posts, posts[::-1]):
+        desk = new_desk(now=T0 + HOUR)
+        for start in range(0, len(order), 150):
+            desk.take(order[start : start + 150], at=desk.now + 30)
+        tallies.append(desk.settle().store.tallies.load("Acme", 0, 10**7))
+    assert tallies[0] == tallies[1]
+
+
+def eventful(rng):
+    """A day and a bit of calm, crises, praise and surges, with authors who come again."""
+    stream = Stream(rng.randrange(100))
+    posts = stream.run(5, per_minute=3)
+    for _ in range(4):
+        kind = rng.choice([{"negative": 0.6}, {"negative": 0.4}, {"positive": 0.7}, {}])
+        posts += stream.run(rng.uniform(0.5, 3), per_minute=rng.choice([3, 3, 15]), **kind)
+        posts += stream.run(rng.uniform(1, 4), per_minute=3)
+    for post in rng.sample(posts, len(posts) // 5):
+        post.author = f"regular{rng.randrange(200)}"
+    return posts
+
+
+def summary(shift):
+    return shift.kind, shift.detected_at, shift.ended_at, shift.ending, shift.posts
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_delivery_ends_with_every_incident_of_the_sorted_replay(new_desk, seed):
+    rng = random.Random(seed)
+    posts, in_order, desk = eventful(rng), new_desk(), new_desk()
+    in_order.take(posts)
+    expected = in_order.settle().shifts()
+    assert expected
+
+    history_s, last_s = T0 + rng.choice([0, 5, 12]) * HOUR, posts[-1].time_s
+    sources = [(rng.choice([0, 180, 1500, 4 * HOUR]), rng.choice([900, HOUR])) for _ in range(2)]
+    arrivals = {}
+    for post in posts + rng.sample(posts, 100):
+        late_s, every = rng.choice(sources)
+        time_s = last_s + 5 * HOUR if post.time_s < history_s else post.time_s + late_s
+        arrivals.setdefault((time_s // every + 1) * every, []).append(post)
+    for time_s in sorted(arrivals):
+        desk.take(rng.sample(arrivals[time_s], len(arrivals[time_s])), at=time_s)
+        if rng.random() < 0.15:
+            desk.restart()
+    found = desk.settle().shifts()
+
+    for shift in expected:
+        same = [s for s in found if summary(s)[1:] == summary(shift)[1:]]
+        assert same, (summary(shift), list(map(summary, found)))
+        assert KINDS.index(same[0].kind) <= KINDS.index(shift.kind)
+    ids = [page.id for page in desk.pages]
+    assert len(ids) == len(set(ids))
+    assert set(ids) == {shift.id for shift in found if shift.live}
+    assert {summary(s) for s in found if not s.live} <= set(map(summary, expected))
