@@ -30,6 +30,7 @@ from moodwire.ports import Attend, Source
 from moodwire.records import InContext, Result
 from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.monitor import BOOKMARKS
+from moodwire.streams.near_misses import Hints
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -64,8 +65,15 @@ def watch(
             source, reader, settings, bookmarks, lambda: current.brands, follow=not once
         )
         reader.ledger.source_state = f"Reading {'standard input' if source == '-' else source}"
+        hints = Hints(lambda: current.brands, tell)
         with counting("Stored") as advance:
-            ended = _run(tweets, store, current, settings, reader.ledger, lambda r: advance(len(r)))
+
+            def show(results: Sequence[Result]) -> None:
+                advance(len(results))
+                hints.count(results)
+                hints.tell()
+
+            ended = _run(tweets, store, current, settings, reader.ledger, show)
     if once and not ended:
         tell(f"Stopped after {reader.ledger.summary()}; the same command goes on from there.")
         raise Exit(128 + signal.SIGINT)

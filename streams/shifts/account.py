@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from msgspec import structs
 
 from moodwire.ports import Store
-from moodwire.queries import terms
 from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt
 from moodwire.streams.shifts.tallies import STEP_S
 from moodwire.streams.shifts.votes import wording
+from moodwire.words import terms
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _CANDIDATES = 200

@@ -9,9 +9,11 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from msgspec import structs
+
 from moodwire import metrics
 from moodwire.ports import Selection, Stored
-from moodwire.queries import parse_brand
+from moodwire.queries import outline, parse_brand
 from moodwire.records import ALL, InContext, Result
 from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.baseline import HISTORY_HOURS
@@ -53,12 +55,15 @@ class Rematching:
         self._steps, self._detectors.brands = None, brands
         wanted = {**brands.written, ALL: None if brands.queries else ""}
         for name in filter(is_ours, wanted):
-            basis, state = Basis(wanted[name], brands.muted), self._states.touch(BrandState, name)
+            basis = Basis(wanted[name], brands.muted, brands.choices_for(name))
+            state = self._states.touch(BrandState, name)
             if state.needs_tallies and (span := self._queries.span()):
                 last = int(span[1] // HOUR_S)
                 self._detectors.recount(name, range(last - _RECENT_HOURS, last + 1))
             if state.basis and self._differs(name, state.basis, basis):
                 self._start(name, state, is_watched=basis.query is not None)
+            elif state.basis and state.basis.is_former and state.basis.query == basis.query:
+                basis = structs.replace(basis, is_former=True)
             state.basis, state.needs_tallies = basis, False
         self._brands = brands
         return True
@@ -75,11 +80,15 @@ class Rematching:
         return {name: s.rematch for name, s in self._states.of(BrandState).items() if s.rematch}
 
     def _differs(self, name: str, old: Basis, new: Basis) -> bool:
+        if old.choices != new.choices:
+            return True
         if old.query is None or new.query is None:
             if old.query != new.query:
                 return True
-        elif parse_brand(name, old.query) != parse_brand(name, new.query):
-            return True
+        else:
+            before, now = parse_brand(name, old.query), parse_brand(name, new.query)
+            if outline(before) != outline(now) if old.is_former else before != now:
+                return True
         authors = tuple(old.muted ^ new.muted)
         return bool(authors and self._queries.feed(Selection(brand=name, authors=authors), 1))
 

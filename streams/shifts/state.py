@@ -29,6 +29,8 @@ class Basis(Struct, frozen=True):
 
     query: str | None = None  # None while it is not watched
     muted: frozenset[str] = frozenset()
+    choices: frozenset[str] = frozenset()  # see `Brands.choices_for`
+    is_former: bool = False  # the query is spelt as the upgrade from release 0.1 guessed it
 
 
 class Rematch(Struct):
