@@ -56,6 +56,16 @@ def test_a_frequent_handle_that_is_missed_gets_one_hint():
     assert "Hint" not in moodwire("label", "tweets.jsonl", "--brand", brand, model="vader").stderr
 
 
+def test_watch_rules_are_added_listed_and_removed(run):
+    assert run("brands", "--rule", "Legal=lawsuit OR sued") == "rule: Legal=lawsuit OR sued\n"
+    assert run("brands", "--rule", "legal=sued") == "rule: Legal=sued\n"
+    with pytest.raises(MoodwireError, match="rule 'hurt'"):
+        run("brands", "--rule", "hurt=(injured")
+    with pytest.raises(MoodwireError, match="'hurt' is not a rule; these are: Legal"):
+        run("brands", "--remove-rule", "hurt")
+    assert run("brands", "--remove-rule", "LEGAL") == ""
+
+
 def test_changes_reach_the_stored_tweets(run):
     def watched():
         said = moodwire("watch", "tweets.jsonl", "--once", port=0, model="vader").stderr

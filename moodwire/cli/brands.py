@@ -1,7 +1,7 @@
 """The brands command, and how settings reach the stored catalogue."""
 
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from enum import StrEnum
 from itertools import islice
@@ -61,23 +61,26 @@ def brands(
     unmute: Annotated[_Names, Option(metavar="AUTHOR", help="Give the vote back.")] = None,
     count: Annotated[list[_Noise] | None, Option(help="Count these in the brands' mood.")] = None,
     leave_out: Annotated[list[_Noise] | None, Option(help="Leave them out again.")] = None,
+    rule: Annotated[
+        _Names, Option(metavar="NAME[=QUERY]", help="Add a watch rule, or change its query.")
+    ] = None,
+    remove_rule: Annotated[_Names, Option(metavar="NAME", help="Remove a watch rule.")] = None,
     data_dir: options.DataDir = None,
     cluster: Annotated[bool, Option("--cluster", help="The cluster's, not a folder's.")] = False,
     model: options.ModelName = None,
 ) -> None:
-    """List, preview or change the brands, also while watch or workers run.
+    """List, preview or change the brands and watch rules, also while watch or workers run.
 
     Example: moodwire brands --add 'Zenith=zenith AND NOT watches' --own Zenith=ZenHelp
     """
     settings = options.load_settings(data_dir=data_dir, model=model)
-    added = options.parse_brands(add or [])
-    Brands(added)  # a bad query must not reach the catalogue
+    added, rules = options.parse_brands(add or []), options.parse_brands(rule or [])
+    Brands(added, rules=rules)  # a bad query must not reach the catalogue
     if files and not preview:
         raise MoodwireError(f"{files[0]!r} is read as a file, which only --preview takes")
 
     def changes(now: Snapshot) -> list[Change]:
-        names = now.latest("brand")
-        due = [Change("brand", spelt_like(name, names), query) for name, query in added.items()]
+        due = [*_queries(now, "brand", added), *_queries(now, "rule", rules)]
         now = now.after(due, now.version)
         due += [Change("muted", account_name(author), "") for author in mute or ()]
         due += [Change("counted", noise.value, "") for noise in count or ()]
@@ -86,6 +89,7 @@ def brands(
         due += [Change("rematch", _known(now, "brand", n), uuid.uuid4().hex) for n in rematch or ()]
         due += [Change("brand", _known(now, "brand", name), None) for name in remove or ()]
         due += [Change("muted", _known(now, "muted", account_name(a)), None) for a in unmute or ()]
+        due += [Change("rule", _known(now, "rule", name), None) for name in remove_rule or ()]
         return due
 
     if preview:
@@ -103,7 +107,7 @@ def brands(
         if files:
             finish(reader.ledger)
         return
-    if added and not (cluster or _has_store(settings.data_dir)):
+    if (added or rules) and not (cluster or _has_store(settings.data_dir)):
         SqliteStore(settings.data_dir).close()
         tell(f"Made a store in {settings.data_dir}")
     with closing(_open(settings, cluster)) as catalogue:
@@ -120,11 +124,17 @@ def _list(now: Snapshot) -> None:
         for title, is_own in (("own accounts", True), ("not its accounts", False)):
             if given := [a for a, own in accounts.get(name, {}).items() if own == is_own]:
                 print(plain(f"  {title}: {_listed(given)}"))
+    for name, query in sorted(now.present("rule").items()):
+        print(plain(f"rule: {name}={query}" if query else f"rule: {name}"))
     for kind in ("muted", "counted"):
         if present := now.present(kind):
             print(plain(f"{kind}: {_listed(present)}"))
     if not now.present("brand"):
         tell("There is no brand, so the whole stream is watched. Add one with --add.")
+
+
+def _queries(now: Snapshot, kind: Kind, queries: Mapping[str, str]) -> list[Change]:
+    return [Change(kind, spelt_like(n, now.latest(kind)), query) for n, query in queries.items()]
 
 
 def _accounts(now: Snapshot, written: Iterable[str], own: bool) -> Iterator[Change]:
@@ -138,7 +148,7 @@ def _accounts(now: Snapshot, written: Iterable[str], own: bool) -> Iterator[Chan
 def _known(now: Snapshot, kind: Kind, name: str) -> str:
     present = now.present(kind)
     if (name := spelt_like(name, present)) not in present:
-        what = "a brand" if kind == "brand" else "muted"
+        what = kind if kind == "muted" else f"a {kind}"
         raise MoodwireError(f"{name!r} is not {what}; these are: {_listed(present)}")
     return name
 

@@ -62,7 +62,7 @@ def brands_of(settings: "Settings") -> Brands:
 def parse_brands(written: list[str]) -> dict[str, str]:
     brands = {name.strip(): query for name, _, query in (w.partition("=") for w in written)}
     if len(brands) < len(written):
-        raise MoodwireError("two brands have one name; join their queries with OR")
+        raise MoodwireError("two queries have one name; join them with OR")
     return brands
 
 
