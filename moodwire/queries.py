@@ -1,6 +1,6 @@
 """The one query language, for brands, topics, watch rules and the page's search.
 
-docs/brands.md describes it, and streams/matching.py applies it.
+docs/brands.md describes it, and streams/matching/ applies it.
 """
 
 import re
