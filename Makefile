@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/moodwire demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup --durations 10
+	$(BIN)/pytest -n 3 --dist loadgroup --durations 10
 
 gpu: .venv/installed-dev
 	$(BIN)/pytest tests/model/test_scorer.py

@@ -17,10 +17,11 @@ GIVEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startsw
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The cluster's tests share servers and mostly wait, so the others run beside them."""
+    """The cluster's tests mostly wait, so they run beside the rest, on two sets of servers."""
     for item in items:
         if item.path.parent.name == "cluster":
-            item.add_marker(pytest.mark.xdist_group("servers"))
+            is_second = item.path.stem in ("test_faults", "test_installed", "test_late_feeds")
+            item.add_marker(pytest.mark.xdist_group("faults" if is_second else "servers"))
 
 
 @pytest.fixture(scope="session")

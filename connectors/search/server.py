@@ -62,8 +62,16 @@ class Server:
         return None if (method, status) == ("GET", 404) else self._checked(status, reply)
 
     def bulk(self, operations: Sequence[Operation], refresh: bool = False) -> None:
-        """Done on return. For our own bookkeeping, where a refusal means a broken index."""
-        self.check(self.attempt(operations, refresh), "later", "refused")
+        """Done on return. For our own bookkeeping, where a refusal means a broken index.
+
+        A busy server may never take them all at once, so the rest follow while it takes any.
+        """
+        while outcomes := self.attempt(operations, refresh):
+            self.check(outcomes, "refused")
+            if all(outcome.state == "later" for outcome in outcomes):
+                self.check(outcomes, "later")
+            pairs = zip(operations, outcomes, strict=True)
+            operations = [operation for operation, outcome in pairs if outcome.state == "later"]
 
     def attempt(self, operations: Sequence[Operation], refresh: bool = False) -> list[Outcome]:
         """Each one's outcome. Some may have to be tried again."""

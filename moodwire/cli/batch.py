@@ -114,7 +114,9 @@ def shifts(
         with open_destination(None) as stream:
             stream.write(msgspec.json.Encoder().encode_lines(found))
     if uncovered:
-        tell(f"Too few hours of dated tweets for a baseline: {', '.join(sorted(uncovered))}")
+        tell(
+            f"Too few dated tweets in the last weeks for a baseline: {', '.join(sorted(uncovered))}"
+        )
     counts = (f"{sum(s.sensitivity == level for s in found)} at {level}" for level in levels)
     tell(f"Shifts: {', '.join(counts)} sensitivity")
     if quiet := sum(not shift.pages for shift in found):

@@ -11,10 +11,11 @@ class Tuning(NamedTuple):
     effect: float  # the smallest rise in the mean score that is worth reporting
     factor: float  # the same for volume, as a multiple
     caution: float  # added to the evidence that an alert takes
+    complaints: int = 5  # the fewest negative votes that an alert rests on
 
 
 TUNINGS: dict[Sensitivity, Tuning] = {
-    "low": Tuning(0.14, 5.0, 4.0),
+    "low": Tuning(0.14, 5.0, 4.0, complaints=10),
     "normal": Tuning(0.09, 3.0, 0.0),
     "high": Tuning(0.06, 2.0, -2.0),
 }

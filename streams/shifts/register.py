@@ -40,26 +40,29 @@ class Register:
         if not (found.incidents or found.had_incidents):
             return
         known = self._known(brand, state, found)
-        unmatched = list(found.incidents)
+        unmatched, live = list(found.incidents), [shift for shift in known if shift.live]
+
+        def told_at_s(incident: Incident) -> float:
+            """What was announced as a part of another incident is no news."""
+            return -math.inf if any(_overlap(shift, incident) for shift in live) else now_s
+
         for shift in known:
             if overlapping := [i for i in found.incidents if _overlap(shift, i)]:
                 incident = overlapping[-1]
                 if incident in unmatched or _is_fixed(shift):
-                    self._update(state, shift, incident, now_s)
+                    self._update(state, shift, incident, told_at_s(incident))
                     unmatched = [other for other in unmatched if other is not incident]
                     continue
             if not _is_fixed(shift) and shift.started_at.timestamp() >= found.start_s:
                 state.open.pop(shift.id, None)
                 state.unstored[shift.id] = None
+        taken = {shift.id for shift in known if _is_fixed(shift)}
         for incident in unmatched:
-            name = f"{brand} {self.policy.sensitivity} {incident.start_s}"
-            id = hashlib.sha256(name.encode()).hexdigest()[:16]
-            was_told = any(shift.live and _overlap(shift, incident) for shift in known)
-            if not any(shift.id == id and _is_fixed(shift) for shift in known):
-                shift = self._account(
-                    _draft(id, brand, self.policy.sensitivity, incident), incident
-                )
-                self._note(state, None, shift, -math.inf if was_told else now_s)
+            id = _digest(f"{brand} {self.policy.sensitivity} {incident.start_s}")
+            while id in taken:  # one that has split in two keeps its id for the later part
+                id = _digest(id)
+            shift = self._account(_draft(id, brand, self.policy.sensitivity, incident), incident)
+            self._note(state, None, shift, told_at_s(incident))
 
     def end_lost(self, state: BrandState, latest_s: float, quiet_s: float, now_s: float) -> None:
         """End the open shifts that the detector no longer follows."""
@@ -130,11 +133,9 @@ class Register:
         if not copied or not (copied.label == "negative" or self.policy.all_spreading_pages):
             return False
         # No brand's name has a tab, so the key is no brand's.
-        key = hashlib.sha256(f"{shift.sensitivity} {wording(copied.text)}".encode()).hexdigest()
+        key = _digest(f"{shift.sensitivity} {wording(copied.text)}")
         day = int(shift.detected_at.timestamp() // (24 * HOUR_S))
-        return all(
-            self.store.tallies.claim(f"\t{key[:16]}", 24 * d, shift.id) for d in (day, day + 1)
-        )
+        return all(self.store.tallies.claim(f"\t{key}", 24 * d, shift.id) for d in (day, day + 1))
 
     def _is_news(self, state: BrandState, shift: Shift, now_s: float) -> bool:
         start_s, end_s = shift.started_at.timestamp(), _end_s(shift)
@@ -241,6 +242,10 @@ def _last_s(shift: Shift) -> float:
 
 def _end_s(shift: Shift) -> float:
     return shift.ended_at.timestamp() if shift.ended_at else _last_s(shift) + STEP_S
+
+
+def _digest(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def _time(time_s: float) -> datetime:

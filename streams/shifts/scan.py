@@ -19,7 +19,7 @@ from moodwire.streams.shifts.votes import HOUR_S
 SILENCE_S = 24 * HOUR_S
 _STEP_WORTH = 25  # tweets of one step answer the same event, so they are worth no more than so many
 _BACKLOG_S = 120  # after a pause, what it held back may come for this long
-_SHORTEST_SURGE_S, _FEWEST_POSTS, _FEWEST_VOTES = 180, 20, 5
+_SHORTEST_SURGE_S, _FEWEST_POSTS = 180, 20
 _FEWEST_FOR_PRAISE = 150  # votes in the baseline
 
 
@@ -132,15 +132,16 @@ class Scanner:
     def _raise(self, test: Hypothesis, since_s: int, step: Step, baseline: Baseline) -> bool:
         """A sum has reached its threshold. False if it must wait for a few more tweets."""
         sums = self._sums(since_s, step.time_s, baseline)
+        lasted_s, fewest = step.time_s - since_s, self._tuning.complaints
         if test.factor:
-            kind, signs = _surge(sums, baseline, step.time_s - since_s, test, self.scan.incident)
+            kind, signs = _surge(sums, baseline, lasted_s, fewest, test, self.scan.incident)
         elif test.positive:
             kind, signs = "positive", ["positive"] if _is_praise(sums, baseline) else []
         else:
-            kind, signs = "negative", ["negative"] if sums.negative >= _FEWEST_VOTES else []
+            kind, signs = "negative", ["negative"] if sums.negative >= fewest else []
         if signs:
             self._show(kind, signs, since_s, step, baseline)
-        is_brief = test.factor and step.time_s - since_s < _SHORTEST_SURGE_S
+        is_brief = test.factor and lasted_s < _SHORTEST_SURGE_S
         return bool(signs) or (sums.posts >= 2 * _FEWEST_POSTS and not is_brief)
 
     def _show(
@@ -182,7 +183,12 @@ def _is_praise(sums: Sums, baseline: Baseline) -> bool:
 
 
 def _surge(
-    sums: Sums, baseline: Baseline, lasted_s: int, test: Hypothesis, incident: Incident | None
+    sums: Sums,
+    baseline: Baseline,
+    lasted_s: int,
+    fewest: int,
+    test: Hypothesis,
+    incident: Incident | None,
 ) -> tuple[Kind, list[Kind]]:
     """What a rise in the rate is, and the signs that it shows, if any."""
     usual = sums.expected * baseline.rate.voting
@@ -190,7 +196,7 @@ def _surge(
     has_more_votes = sums.voting >= max(1.8 * usual, usual + 4 * math.sqrt(usual))
     # In an open incident this is asked again and again, so the share is left to its own tests.
     has_turned = not incident and sureness >= 2 and sums.excess > 0.17 * sums.votes
-    if has_turned and sums.negative >= _FEWEST_VOTES and (test.negative or has_more_votes):
+    if has_turned and sums.negative >= fewest and (test.negative or has_more_votes):
         return "negative", ["negative", "volume"] if has_more_votes else ["negative"]
     is_mostly_complaints = sums.negative >= max(0.6 * sums.votes, _FEWEST_POSTS) and sureness > -1
     was_so_before = sums.usual_negative >= 0.45 * sums.votes

@@ -106,7 +106,7 @@ class _Format1(Struct):
     def upgraded(self) -> BrandState:
         due = [Unsent("ended" if s.ended_at else "detected", s.id) for s in self.unstored if s.live]
         return BrandState(
-            unsent=self.unsent + due,
+            unsent=self.unsent + [notice for notice in due if notice not in self.unsent],
             open={i.shift.id: i.shift for i in self.detector.incidents if i.shift},
             unstored={shift.id: shift for shift in self.unstored},
             basis=self.basis,

@@ -42,20 +42,21 @@ class StandIn(Loopback):
         """A worker was killed in mid-request, or the server is away. The connection drops."""
 
     def sift(self, body):
-        """A bulk write of results without the documents that fail, and their outcomes by place."""
+        """A bulk write without the documents that fail, and their outcomes by place."""
         lines, passing, failed, busy = body.splitlines(True), [], {}, self.busy_items
         for n, (action, document) in enumerate(zip(lines[::2], lines[1::2], strict=True)):
-            if json.loads(action)["index"]["_id"] in self.refused_ids:
-                failed[n] = _failure(400, self.refusal, document.decode())
+            ((verb, place),) = json.loads(action).items()
+            if place["_id"] in self.refused_ids:
+                failed[n] = {verb: _failure(400, self.refusal, document)}
             elif busy and busy.random() < 1 / 3:
-                failed[n] = _failure(429, "es_rejected_execution_exception", document.decode())
+                failed[n] = {verb: _failure(429, "es_rejected_execution_exception", document)}
             else:
                 passing += action, document
         return b"".join(passing), failed
 
 
-def _failure(status, kind, reason):
-    return {"index": {"status": status, "error": {"type": kind, "reason": reason}}}
+def _failure(status, kind, document):
+    return {"status": status, "error": {"type": kind, "reason": document.decode()}}
 
 
 class _Handler(Handler):

@@ -12,10 +12,10 @@ from moodwire.streams.cluster import retrying
 from moodwire.streams.cluster.health import Health
 from moodwire.streams.cluster.runtime import Runtime, inlet
 from moodwire.streams.cluster.runtime.assignment import Assignment, Fetched
-from moodwire.streams.cluster.shift_agent import BrandTable
+from moodwire.streams.cluster.shift_agent import AlertTable
 from moodwire.streams.cluster.window_agents import WindowTable
-from moodwire.streams.shifts.alerts import BrandState
-from moodwire.streams.shifts.detector import Detector
+from moodwire.streams.conversations import NOTHING
+from moodwire.streams.shifts.state import BrandState
 
 TWEETS = TP("tweets", 0)
 
@@ -112,7 +112,7 @@ def runtime():
 
 
 def test_a_table_gives_a_keys_window_while_it_has_the_partition(runtime):
-    table = WindowTable(runtime, "author")
+    table = WindowTable(runtime, "author", lambda entry: NOTHING)
     partition = table.partition_of("ann")
     table.attach([(partition, InContext(Tweet(id, "hello", "ann"))) for id in "ab"])
     assert [entry.id for entry in table["ann"]] == ["a", "b"]
@@ -122,10 +122,10 @@ def test_a_table_gives_a_keys_window_while_it_has_the_partition(runtime):
 
 
 def test_the_brand_table_gives_a_brands_saved_state(runtime):
-    table, state = BrandTable(runtime), BrandState(Detector.of("Acme"), heard_to=7)
+    table, state = AlertTable(runtime), BrandState(history_until_s=7.0)
     record = table.put("Acme", state)
-    state.heard_to = 8
-    assert (list(table), table["Acme"].heard_to) == (["Acme"], 7)
+    state.history_until_s = 8
+    assert (list(table), table["Acme"].history_until_s) == (["Acme"], 7)
     assert (record.key, record.value) == (b"Acme", table["Acme"].encode())
 
 

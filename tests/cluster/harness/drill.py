@@ -64,7 +64,7 @@ class Drill(ExitStack):
             worker.look()
 
     def await_alert(self):
-        """The detector holds each moment back for late tweets. The audit tells if none comes."""
+        """The audit tells if none comes."""
         until_s = time.monotonic() + 90
         self.fleet.until(lambda: self.hook.bodies or time.monotonic() > until_s)
 
