@@ -1,12 +1,15 @@
 """Writes results as JSON Lines, CSV or xlsx."""
 
 import csv
+import functools
 import gzip
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,8 +27,9 @@ _COLUMNS = [
     *("hashtags", "brands", "reply_to_id", "conversation_id", "lang"),
     *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
     *(f"context_{thread}" for thread in THREADS),
-    *("edited_at", "source"),
+    *("edited_at", "source", "url", "followers", "likes", "reposts", "replies"),
 ]
+_NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,22 @@ class Layout:
 
     brands: Sequence[str] = ()
     by_mention: bool = False
+    # The input's other columns: their headings, and by id the cells that are not yet written.
+    other_headings: dict[str, None] = field(default_factory=dict)
+    others: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def heading(self) -> list[str]:
+        """An input's column that has the name of one of ours starts with input_."""
+        heading = self._own_heading
+        for name in self.other_headings:
+            while name in heading:
+                name = f"input_{name}"
+            heading.append(name)
+        return heading
+
+    @property
+    def _own_heading(self) -> list[str]:
         if self.by_mention:
             return [*_COLUMNS, "brand", "via", "excluded"]
         return [*_COLUMNS, *(f"label_{brand}" for brand in self.brands)]
@@ -47,38 +64,58 @@ class Layout:
         return [r.flat(m) for r in results for m in r.mentions if m.brand in self.brands]
 
     def rows(self, results: Sequence[Result]) -> Iterator[list[object]]:
-        heading = self.heading
+        heading = self._own_heading
+        others = {result.id: self.others.pop(result.id, {}) for result in results}
         for record in msgspec.to_builtins(self.records(results), builtin_types=[datetime]):
             record |= record["scores"] or {}
             record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
             record |= {f"label_{m['brand']}": m["label"] for m in record.get("mentions", ())}
             cells = map(record.get, heading)
-            yield [" ".join(cell) if isinstance(cell, list) else cell for cell in cells]
+            own = [" ".join(cell) if isinstance(cell, list) else cell for cell in cells]
+            yield own + [_kept(others[record["id"]].get(name)) for name in self.other_headings]
+
+
+def _kept(cell: str | None) -> object:
+    """A negative number is no formula, and needs no guard."""
+    return Decimal(cell) if cell and _NEGATIVE.fullmatch(cell) else cell
+
+
+def format_of(path: Path | None, form: Format | None) -> Format:
+    suffixes = {suffix.lower() for suffix in path.suffixes} if path else set()
+    if {".xls", ".tsv", ".parquet"} & suffixes and not form:
+        raise MoodwireError(f"cannot write {path}: name a .csv, .xlsx or .jsonl file")
+    return form or ("xlsx" if ".xlsx" in suffixes else "csv" if ".csv" in suffixes else "jsonl")
 
 
 @contextmanager
 def open_output(
     path: Path | None, form: Format | None, inputs: Sequence[Path], layout: Layout
 ) -> Iterator[Write]:
-    """Write to standard output, or to a file that appears only when it is whole."""
-    suffixes = [suffix.lower() for suffix in path.suffixes] if path else []
-    if {".xls", ".tsv", ".parquet"} & set(suffixes) and not form:
-        raise MoodwireError(f"cannot write {path}: name a .csv, .xlsx or .jsonl file")
+    """Write to standard output, or to a file that appears only when it is whole.
+
+    A table's heading waits for its first rows, by when the input's columns are known.
+    """
+    form = format_of(path, form)
     with ExitStack() as stack:
         stream: Any = stack.enter_context(open_destination(path, inputs))
-        if suffixes[-1:] == [".gz"]:
+        if path and path.suffix.lower() == ".gz":
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream))
-        if form == "xlsx" or (not form and ".xlsx" in suffixes):
-            from moodwire.connectors.spreadsheet import writing_workbook  # openpyxl is slow to load
 
-            add = stack.enter_context(writing_workbook(stream, layout.heading))
-            yield lambda results: add(layout.rows(results))
-        elif form == "csv" or (not form and ".csv" in suffixes):
-            stream.write(_csv_heading(layout, for_file=bool(path)))
-            yield lambda results: stream.write(_csv(layout.rows(results)))
-        else:
+        @functools.cache
+        def begun() -> Write:
+            if form == "xlsx":
+                from moodwire.connectors.spreadsheet import writing_workbook  # slow to load
+
+                add = stack.enter_context(writing_workbook(stream, layout.heading))
+                return lambda results: add(layout.rows(results))
+            if form == "csv":
+                stream.write(_csv_heading(layout, for_file=bool(path)))
+                return lambda results: stream.write(_csv(layout.rows(results)))
             encode = msgspec.json.Encoder().encode_lines
-            yield lambda results: stream.write(encode(layout.records(results)))
+            return lambda results: stream.write(encode(layout.records(results)))
+
+        yield lambda results: begun()(results)
+        begun()
 
 
 def csv_file(batches: Iterable[Sequence[Result]], brands: Sequence[str]) -> Iterator[bytes]:

@@ -23,7 +23,7 @@ def writing_workbook(stream: IO[bytes], heading: Sequence[str]) -> Iterator[Call
     def new_sheet() -> Any:
         sheet = book.create_sheet("tweets")
         sheet.freeze_panes = "A2"
-        sheet.append(heading)
+        sheet.append([_cell(sheet, name) for name in heading])
         return sheet
 
     sheet = new_sheet()

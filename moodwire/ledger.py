@@ -1,5 +1,6 @@
 """Accounts for every row that a command reads."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -13,7 +14,29 @@ class Ledger:
         self.tell = tell
         self.counts: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()  # mentions, by their reason
-        self.source_state = ""
+        self.remarks: list[str] = []  # for the end, beside the summary
+        self.failures: list[str] = []  # of whole files and sources
+        self._states: dict[str, str] = {}
+        self._source = ""
+
+    def of(self, source: str) -> "Ledger":
+        """The same accounts, for a source that has a state of its own."""
+        its = copy.copy(self)
+        its._source = source
+        return its
+
+    @property
+    def source_state(self) -> str:
+        """A line for each source."""
+        return "\n".join(list(self._states.values()))
+
+    @source_state.setter
+    def source_state(self, state: str) -> None:
+        self._states[self._source] = state
+
+    def fail(self, message: str) -> None:
+        self.failures.append(message)
+        self.report(message)
 
     def count(self, results: Sequence[Result]) -> None:
         self.counts.update("labelled" if result.label else "not scored" for result in results)

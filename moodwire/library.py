@@ -1,5 +1,6 @@
 """Labelling from Python: a list or a data frame in, and one result for each row out."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -8,10 +9,11 @@ from narwhals.dependencies import is_into_dataframe
 from narwhals.typing import IntoDataFrame
 
 from moodwire.connectors.files.order import Row, Sorter, TweetRow
-from moodwire.connectors.shapes.columns import Columns
+from moodwire.connectors.shapes.columns import SAMPLE_ROWS, Layouts, set_text
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.connectors.shapes.fields import DELETING, Fields, to_event, written_time
 from moodwire.connectors.shapes.ids import DerivedIds
+from moodwire.connectors.shapes.nested import flattened
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.model.labeler import Labeler
@@ -83,17 +85,27 @@ def _rows(tweets: Any) -> Iterator[Fields]:
         raise MoodwireError("give label a list of tweets, even for one, or a data frame")
     if is_into_dataframe(tweets):
         tweets = narwhals.from_native(tweets, eager_only=True).iter_rows(named=True)
-    for tweet in tweets:
-        row = tweet if isinstance(tweet, Mapping) else {"text": tweet}
-        values, places = list(row.values()), Columns().find(tuple(map(str, row)))
-        fields = {name: values[place] for name, place in places.items()}
+    rows = [
+        flattened(tweet if isinstance(tweet, Mapping) else {"text": tweet})[0] for tweet in tweets
+    ]
+    layouts, sample = Layouts(), rows[:SAMPLE_ROWS]
+    for row in rows:
+        alike = (
+            [*other.values()] for other in itertools.chain([row], sample) if [*other] == [*row]
+        )
+        layout = layouts.known.get(("", tuple(row))) or layouts.of(
+            tuple(row), list(alike), former=list(row)
+        )
+        fields = layout.fields(list(row.values()))
         action, text = fields.pop("action", None), fields.get("text")
         # A frame's empty cell is NaN, or another stand-in. Beside a text, an action is a note.
         fields["text"] = text if isinstance(text, str) else None
         if not fields["text"] and isinstance(action, str) and action in DELETING:
             fields["action"] = action
-        elif "text" not in places:
+        elif "text" not in layout.places:
             raise MoodwireError(f"no text among the columns {list(row)}; name one text")
+        if fields["text"]:
+            set_text(fields, fields["text"])
         yield fields
 
 

@@ -81,10 +81,15 @@ class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False)
 
     # A second derived id, for a row that has none of its own.
     alias: str | None = field(default=None, name="moodwire_alias")
+    # What release 0.1 made of the same row, where that differs. A store may still hold it so.
+    former_id: str | None = field(default=None, name="moodwire_former_id")
+    former_text: str | None = field(default=None, name="moodwire_former_text")
 
     @property
     def ids(self) -> list[str]:
-        return [self.id, self.alias] if self.alias else [self.id]
+        if not (self.alias or self.former_id):
+            return [self.id]
+        return list(filter(None, (self.id, self.alias, self.former_id)))
 
 
 class Parent(Tweet, tag_field="action", tag="context", omit_defaults=True, gc=False):

@@ -22,6 +22,7 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -33,6 +34,18 @@ from moodwire.errors import MoodwireError
 from moodwire.records import Kind, Sensitivity
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"
+_V2_PATH = "xrpc/network.bsky.jetstream.subscribeEvents"
+_JETSTREAMS = [
+    *(
+        WebsocketUrl(f"wss://jetstream.us-{side}.bsky.network/{_V2_PATH}")
+        for side in ("east", "west")
+    ),
+    *(
+        WebsocketUrl(f"wss://jetstream{n}.us-{side}.bsky.network/subscribe")
+        for n in (1, 2)
+        for side in ("east", "west")
+    ),
+]
 
 RouteKind = Literal[Kind, "rule", "source"]
 WebhookFormat = Literal["json", "slack", "slack-workflow"]
@@ -76,7 +89,8 @@ class Settings(BaseSettings):
 
     x_bearer_token: SecretStr | None = None
     x_url: HttpUrl = HttpUrl("https://api.x.com")
-    bluesky_url: WebsocketUrl = WebsocketUrl("wss://jetstream2.us-east.bsky.network/subscribe")
+    x_daily_posts: Annotated[int, Field(ge=1)] | None = None
+    bluesky_url: Annotated[list[WebsocketUrl], NoDecode, Field(min_length=1)] = _JETSTREAMS
     bluesky_api_url: HttpUrl = HttpUrl("https://public.api.bsky.app")
 
     token: Annotated[SecretStr, Field(min_length=16)] | None = None
@@ -142,6 +156,11 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+    @field_validator("bluesky_url", mode="before")
+    @classmethod
+    def _split_addresses(cls, urls: object) -> object:
+        return [url.strip() for url in urls.split(",")] if isinstance(urls, str) else urls
 
     @field_validator("routes")
     @classmethod

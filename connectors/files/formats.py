@@ -5,84 +5,96 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.files.tables import (
-    MOST_TITLE_ROWS,
-    SEPARATORS,
-    Line,
-    Record,
-    find_header,
-    separated_rows,
-    table_records,
-)
+from moodwire.connectors.files.header import MOST_TITLE_ROWS, SEPARATORS, Line, Search
+from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, whole_line
+from moodwire.connectors.files.tables import Record, separated_rows, table_records
 from moodwire.connectors.shapes.recognise import Shapes
-from moodwire.errors import BadRecordError, MoodwireError
+from moodwire.errors import BadRecordError
 
+MAX_JSON_VALUES = 2_000_000  # in one record; each takes some 70 bytes, however short it is
+_TOO_LARGE = f"longer than {MAX_LINE_CHARS:,} characters, or has over {MAX_JSON_VALUES:,} values"
 _JSON_LINE = re.compile(r'\s*\{\s*"')
 DOCUMENT = re.compile(
     r"""\s*(?:
         window\.YTD\.[\w.]+ \s* = \s* (?=\[)  # an account archive's script, which is never run
-        | (?=\[ \s* [{\]])  # a list
+        | (?=\[ [\s\[]* [{\]])  # a list, or a list of pages
         | (?=(?: \[ | \{ | \{".{0,80}[\[{] ) [ \t]* (?:[\r\n]|$))  # a value over several lines
     )""",
     re.VERBOSE,
 )
 _BETWEEN_VALUES = re.compile(r"[\s,;\[\]]*")
-_READ_AHEAD_CHARS = 2**20
 
 
-def read_records(lines: Iterable[str], shapes: Shapes) -> Iterator[Record]:
-    number = 0
+class _Lines:
+    """Numbers the lines, and joins the pieces of a long one as far as `most_chars`."""
 
-    def numbered() -> Iterator[Line]:
-        nonlocal number
-        for line in lines:
-            number += 1
-            yield number, line
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self.number, self.most_chars, self._pieces = 0, MAX_LINE_CHARS, pieces
 
+    def first_piece(self) -> str:
+        """Of the first line that is not empty."""
+        for piece in self._pieces:
+            if piece.strip(f"\ufeff \r\n{SEPARATORS}"):
+                return piece
+            self.number += piece.endswith(("\r", "\n"))
+        return ""
+
+    def starting(self, piece: str) -> Iterator[Line]:
+        for line in itertools.chain([piece], self._pieces):
+            self.number += 1
+            if len(line) == PIECE_CHARS:
+                line = whole_line(line, self._pieces, self.most_chars)
+            yield self.number, line.removeprefix("\ufeff")
+
+
+def read_records(pieces: Iterator[str], shapes: Shapes) -> Iterator[Record]:
+    lines = _Lines(pieces)
     try:
-        yield from _recognise(numbered(), shapes)
+        first = lines.first_piece()
+        if start := DOCUMENT.match(text := first.removeprefix("\ufeff")):
+            yield from _document(lines.number + 1, text[start.end() :], pieces, shapes)
+        elif first:
+            yield from _by_lines(lines, first, shapes)
     except BadRecordError as damage:
-        yield number + 1, [damage]
+        yield lines.number + 1, [damage]
 
 
-def _recognise(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
+def _by_lines(source: _Lines, first: str, shapes: Shapes) -> Iterator[Record]:
+    lines, search = source.starting(first), Search(shapes.layouts)
     above: list[Line] = []
+    header = None
     for number, line in lines:
-        if not line.strip(f" \r\n{SEPARATORS}"):
-            continue
-        above.append((number, line))
-        if len(above) == 1 and (start := DOCUMENT.match(line)):
-            return _document(itertools.chain([(number, line[start.end() :])], lines), shapes)
         if _JSON_LINE.match(line):
-            return _json_lines(itertools.chain(above, lines), shapes)
-        if header := find_header(line, shapes.columns):
-            return table_records(header[1], separated_rows(lines, header[0]), shapes.columns)
-        if len(above) > MOST_TITLE_ROWS:
-            break
-    if not above:
-        return iter(())
-    raise MoodwireError(
-        "found neither JSON nor a column named text; name the column with --column text=HEADING, "
-        "or put a line that says text above a plain list"
-    )
+            return _json_lines(itertools.chain(above, [(number, line)], lines), shapes)
+        if line.strip(f" \r\n{SEPARATORS}"):
+            above.append((number, line[:PIECE_CHARS]))
+            if (header := search.in_line(line, len(above) - 1)) or len(above) > MOST_TITLE_ROWS:
+                break
+    source.most_chars = PIECE_CHARS
+    separator, at = header or search.among_lines([line for _, line in above])
+    titles = separated_rows(iter(above[: max(at, 0)]), separator)
+    rows = separated_rows(itertools.chain(above[max(at, 0) :], lines), separator)
+    return table_records(list(titles), rows, shapes.layouts, has_header=at >= 0)
 
 
 def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
     for number, line in lines:
-        if len(line) > MAX_LINE_CHARS:
-            yield number, [BadRecordError(f"the line is longer than {MAX_LINE_CHARS:,} characters")]
+        if len(line) > MAX_JSON_VALUES and _is_too_large(line):
+            yield number, [BadRecordError(f"the line is {_TOO_LARGE}")]
         elif record := line.rstrip(" \t\r\n,"):
             yield number, shapes.read(record)
 
 
-def _document(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
+def _is_too_large(text: str) -> bool:
+    return len(text) > MAX_LINE_CHARS or sum(map(text.count, ",[{")) > MAX_JSON_VALUES
+
+
+def _document(number: int, text: str, pieces: Iterator[str], shapes: Shapes) -> Iterator[Record]:
     """The objects of a list, or objects one after another, holding only a few at a time.
 
     ijson does not serve: it knows no line numbers unless it is fed by line, which is slower than
     this, and one bad byte or half an emoji in a text would cost the rest of the document.
     """
-    number, text = next(lines)
     at, decode = 0, json.JSONDecoder().raw_decode
     while True:
         start = _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
@@ -90,24 +102,25 @@ def _document(lines: Iterator[Line], shapes: Shapes) -> Iterator[Record]:
         try:
             value, end = decode(text, start)
         except (ValueError, RecursionError) as error:
-            more = _read_ahead(lines) if len(text) - start <= MAX_LINE_CHARS else ""
-            if more:
-                text, at = text[start:] + more, 0
+            more = _read_ahead(pieces, (len(text) - start) // 4)
+            text, at = text[start:] + more, 0
+            is_too_large = _is_too_large(text)
+            if more and not is_too_large:
                 continue
-            if start < len(text):
+            if text:
                 why = f"broken ({getattr(error, 'msg', 'too deep, or a huge number')})"
-                if len(text) - start > MAX_LINE_CHARS:
-                    why += f", or longer than {MAX_LINE_CHARS:,} characters"
+                if is_too_large:
+                    why = f"it is broken, or one value is {_TOO_LARGE}; save it as JSON Lines"
                 yield number, [BadRecordError(f"the JSON from here to the end is unread: {why}")]
             return
         yield number, shapes.read_value(value)
         number, at = number + text.count("\n", start, end), end
 
 
-def _read_ahead(lines: Iterator[Line]) -> str:
+def _read_ahead(pieces: Iterator[str], chars: int) -> str:
     parts, size = [], 0
-    for _, line in lines:
-        parts.append(line)
-        if (size := size + len(line)) > _READ_AHEAD_CHARS:
+    for piece in pieces:
+        parts.append(piece)
+        if (size := size + len(piece)) >= max(chars, PIECE_CHARS):
             break
     return "".join(parts)

@@ -12,28 +12,37 @@ from typing import Any
 
 from moodwire.errors import BadRecordError
 
-MAX_LINE_CHARS = 64_000_000  # a list of 200,000 plain records fits on one line
+MAX_LINE_CHARS = 32_000_000  # a data frame of 100,000 plain records fits in one JSON value
+PIECE_CHARS = 2**20
 _POLL_S = 0.05
 _TAIL_BYTES = 4096
 # A last line without a line break is whole once the file has been left alone for this long.
 _SETTLED_S = 5.0
 
 
-def read_lines(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]:
-    """A line past the limit is cut just after it. Bytes that do not decode become surrogates."""
+def read_pieces(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]:
+    """The lines, a long one in several pieces. Bytes that do not decode become surrogates."""
     try:
         source: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
         utf16 = source.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         encoding = encoding or ("utf-16" if utf16 else "utf-8")
         text = io.TextIOWrapper(source, encoding, errors="surrogateescape", newline="")
-        while line := text.readline(MAX_LINE_CHARS + 1):
-            yield line.removeprefix("\ufeff")
-            while len(line) > MAX_LINE_CHARS and line[-1] not in "\r\n":
-                line = text.readline(MAX_LINE_CHARS + 1)
+        while piece := text.readline(PIECE_CHARS):
+            yield piece
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadRecordError(f"the rest of the compressed file is damaged ({error})") from None
     except UnicodeError:
         raise BadRecordError(f"the rest is not {encoding} text; check --encoding") from None
+
+
+def whole_line(start: str, pieces: Iterator[str], most_chars: int = MAX_LINE_CHARS) -> str:
+    """The line that starts with this piece. One past the limit is cut soon after it."""
+    parts, piece = [start], start
+    while len(piece) == PIECE_CHARS and piece[-1] not in "\r\n":
+        piece = next(pieces, "")
+        if (len(parts) - 1) * PIECE_CHARS <= most_chars:
+            parts.append(piece)
+    return "".join(parts)
 
 
 class ReplacedError(Exception):

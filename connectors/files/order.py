@@ -21,6 +21,7 @@ class Row(msgspec.Struct, array_like=True, gc=False):
     line: int
     label: str | None = None  # as it is written in a labelled file
     split: str | None = None
+    others: dict[str, str] | None = None  # the input's other columns, if they are wanted
 
     @property
     def place(self) -> str:

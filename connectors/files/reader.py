@@ -1,13 +1,15 @@
 """Reads tweets from whole files, from a growing file, or from a pipe."""
 
+import functools
 import io
 import itertools
+import json
 import os
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
@@ -16,11 +18,13 @@ from typing import Any
 
 from moodwire.connectors.files.archive import ArchiveFolder
 from moodwire.connectors.files.formats import DOCUMENT, read_records
-from moodwire.connectors.files.lines import Followed, ReplacedError, read_lines
+from moodwire.connectors.files.lines import Followed, ReplacedError, read_pieces
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
+from moodwire.connectors.files.parquet import parquet_records
+from moodwire.connectors.files.prefixes import Prefixes, add_prefix
 from moodwire.connectors.files.tables import Record
 from moodwire.connectors.files.workbook import workbook_records
-from moodwire.connectors.shapes.columns import Columns
+from moodwire.connectors.shapes.columns import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.shapes.dates import DateOrder, Dates
 from moodwire.connectors.shapes.events import Events
 from moodwire.connectors.shapes.fields import optional, written_time
@@ -31,9 +35,9 @@ from moodwire.ports import Emit
 from moodwire.records import Tweet
 
 STDIN = "-"
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-# Files that start so are saved whole, never added to: a workbook, gzip and UTF-16.
-_WHOLE = (_ZIP, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
+_ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+# Files that start so are saved whole, never added to: a workbook, Parquet, gzip and UTF-16.
+_WHOLE = (_ZIP, _PARQUET, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
 _LOOK_EVERY_S = 0.25
 
 
@@ -46,41 +50,84 @@ class Reader:
     date_order: DateOrder | None = None
     encoding: str | None = None
     columns: Columns = field(default_factory=Columns)
+    prefixes: Prefixes = field(default_factory=Prefixes)
+    # If it is given, rows keep their other columns, whose headings are gathered here.
+    other_headings: dict[str, None] | None = None
 
-    def in_order(self, names: Sequence[str], on_row: Callable[[], None] = lambda: None) -> Sorter:
-        """All rows of the files, ready to be drained in time order."""
-        for name in names:
+    def in_order(
+        self,
+        names: Sequence[str],
+        on_row: Callable[[], None] = lambda: None,
+        on_failure: Callable[[str, Exception], None] | None = None,
+    ) -> Sorter:
+        """All rows of the files, ready to be drained in time order.
+
+        With `on_failure`, a file that cannot be read does not stop the others.
+        """
+        for name in () if on_failure else names:
             check_readable(name)
         sorter = Sorter(self.ledger)
         for name in names:
-            with ExitStack() as stack:
-                path = Path(name)
-                if is_pipe(name):  # day and month order may take a second reading
-                    with _open(name) as pipe, scratch_space():
-                        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
-                        with path.open("wb") as copy:
-                            shutil.copyfileobj(pipe, copy)
-                for row in self._rows(stack.enter_context(path.open("rb")), name, path):
-                    sorter.add(row)
-                    on_row()
+            try:
+                self._add_whole(name, sorter, on_row)
+            except (MoodwireError, FileNotFoundError, PermissionError) as error:
+                if not on_failure:
+                    raise
+                on_failure(name, error)
         return sorter
+
+    def _add_whole(self, name: str, sorter: Sorter, on_row: Callable[[], None]) -> None:
+        check_readable(name)
+        has_events = has_posts = has_times = False
+        set_aside = self.ledger.counts["set aside"]
+        with ExitStack() as stack:
+            path = Path(name)
+            if is_pipe(name):  # day and month order may take a second reading
+                with _open(name) as pipe, scratch_space():
+                    path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
+                    with path.open("wb") as copy:
+                        shutil.copyfileobj(pipe, copy)
+            layouts = self._layouts(name)
+            for row in self._rows(stack.enter_context(path.open("rb")), name, path, layouts):
+                sorter.add(row)
+                on_row()
+                if not has_times:
+                    has_events, is_post = True, isinstance(row.event, Tweet)
+                    has_posts |= is_post
+                    has_times = is_post and bool(row.event.created_at)
+        if has_posts and not has_times:
+            self.ledger.remarks.append(f"{shown(name)}: {NO_TIMES}")
+        if not has_events and set_aside == self.ledger.counts["set aside"]:
+            self.ledger.fail(f"{shown(name)}: no post was found in it")
 
     def stream(self, name: str, emit: Emit) -> None:
         """A pipe's tweets as they come, until it is closed."""
         with _open(name) as pipe:
-            for row in self._rows(pipe, name, None):
+            layouts, has_events = self._layouts(name, sample_rows=1), False
+            for row in self._rows(pipe, name, None, layouts):
                 emit(row.event)
+                has_events = True
+        if not has_events:
+            self.ledger.fail(f"{shown(name)}: no post was found in it")
 
-    def follow(self, name: str, emit: Emit) -> None:
+    def follow(self, name: str, emit: Emit, is_patient: bool = False) -> None:
         """A file's tweets in time order, then those added to it, for ever.
 
         A file that is replaced is read from its start. The store knows which tweets it has.
+        A first version that cannot be read is an error, unless it `is_patient`.
         """
-        path, sorter = Path(name), Sorter(self.ledger)
+        path, sorter, is_first = Path(name), Sorter(self.ledger), True
 
         def caught_up() -> None:
+            nonlocal is_first
+            is_undated = False
             for row in sorter.drain():
+                if isinstance(row.event, Tweet):
+                    is_undated = (is_first or is_undated) and not row.event.created_at
+                    is_first = False
                 emit(row.event)
+            if is_undated:
+                self.columns.tell(f"{shown(name)}: {NO_TIMES}")
 
         version = None
         for turn in itertools.count():
@@ -90,48 +137,93 @@ class Reader:
             if turn:
                 self.ledger.report(f"Reading {name} from its start, as it was replaced or cut")
             try:
+                layouts = self._surveyed(name)
                 with _open_followed(path, caught_up) as stream, suppress(ReplacedError):
-                    for row in self._rows(stream, name, path):
+                    for row in self._rows(stream, name, path, layouts):
                         sorter.add(row)
             except (MoodwireError, FileNotFoundError) as error:
-                if not turn:
+                if not (turn or is_patient):
                     raise
                 self.ledger.set_aside("Waiting for another version", str(error))  # half saved?
             caught_up()
 
+    def _layouts(self, name: str, sample_rows: int = SAMPLE_ROWS) -> Layouts:
+        def tell(note: str) -> None:
+            self.columns.tell(f"{shown(name)}: {note}")
+
+        return Layouts(self.columns, tell, self.other_headings is not None, sample_rows)
+
+    def _surveyed(self, name: str) -> Layouts:
+        """A growing file's columns are judged on the rows that it has, without waiting for more."""
+        survey, layouts = Layouts(self.columns), self._layouts(name)
+        if not _is_saved_whole(Path(name)):
+            with Path(name).open("rb") as stream:
+                has_rows = next(self._records(stream, survey), None)
+            layouts.sample_rows, layouts.known = 1, survey.known if has_rows else layouts.known
+        return layouts
+
     def _rows(
-        self, stream: "io.BufferedReader[Any]", name: str, path: Path | None
+        self, stream: "io.BufferedReader[Any]", name: str, path: Path | None, layouts: Layouts
     ) -> Iterator[Row]:
-        name = "standard input" if name == STDIN else os.fsencode(name).decode(errors="replace")
-        dates = Dates(self.zone, self.date_order, (lambda: self._times(path)) if path else None)
-        events = Events(self.ledger, dates, is_stream=not path)
+        prefix, name = self.prefixes.of(name), shown(name)
+        now, before = (functools.partial(self._times, path or Path(), of) for of in (False, True))
+        dates = Dates(self.zone, self.date_order, now if path else None)
+        former_dates = Dates(self.zone, self.date_order, before if path else None)
+        events = Events(self.ledger, dates, not path, former_dates)
         try:
             archive = ArchiveFolder(path.parent) if path and path.suffix == ".js" else None
-            for line, contents in self._records(stream):
+            for line, contents in self._records(stream, layouts):
                 for event, fields in events.of(contents, f"{name}:{line}"):
                     if archive and isinstance(event, Tweet):
                         archive.complete(event)
-                    yield Row(
-                        event, name, line, optional(fields, "label"), optional(fields, "split")
-                    )
+                    if prefix:
+                        add_prefix(event, prefix)
+                    label, split = optional(fields, "label"), optional(fields, "split")
+                    others = self._others(fields["others"]) if "others" in fields else None
+                    yield Row(event, name, line, label, split, others)
         except MoodwireError as error:
             raise MoodwireError(f"{name}: {error}") from None
 
-    def _records(self, stream: "io.BufferedReader[Any]") -> Iterator[Record]:
+    def _others(self, cells: Mapping[str, object]) -> dict[str, str]:
+        others = {_as_text(heading): _as_text(cell) for heading, cell in cells.items()}
+        if self.other_headings is not None:
+            self.other_headings.update(dict.fromkeys(others))
+        return others
+
+    def _records(self, stream: "io.BufferedReader[Any]", layouts: Layouts) -> Iterator[Record]:
         start = stream.peek(4)[:4]
         if start == _OLD_EXCEL:
             raise MoodwireError("is an xls workbook, or has a password; save it as xlsx or CSV")
+        if start not in (_ZIP, _PARQUET):
+            return read_records(read_pieces(stream, self.encoding), Shapes(layouts))
+        seekable = stream if stream.seekable() else io.BytesIO(stream.read())
         if start == _ZIP:
-            seekable = stream if stream.seekable() else io.BytesIO(stream.read())
-            return workbook_records(seekable, self.columns)
-        return read_records(read_lines(stream, self.encoding), Shapes(self.columns))
+            return workbook_records(seekable, layouts)
+        return parquet_records(seekable, Shapes(layouts))
 
-    def _times(self, path: Path) -> Iterator[str]:
+    def _times(self, path: Path, as_before: bool) -> Iterator[str]:
         with path.open("rb") as stream:
-            for fields in (fields for _, contents in self._records(stream) for fields in contents):
+            records = self._records(stream, Layouts(self.columns))
+            for found in (f for _, contents in records for f in contents if isinstance(f, dict)):
+                fields = found.get("former", found) if as_before else found
                 with suppress(BadRecordError):
-                    if isinstance(fields, dict) and (written := written_time(fields)):
+                    if fields and (written := written_time(fields)):
                         yield written
+
+
+def shown(name: str) -> str:
+    return "standard input" if name == STDIN else os.fsencode(name).decode(errors="replace")
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, list):
+        with suppress(RecursionError):
+            return _as_text(json.dumps(cell, ensure_ascii=False))
+    return (
+        ""
+        if cell is None or isinstance(cell, list)
+        else str(cell).encode(errors="replace").decode()
+    )
 
 
 def is_pipe(name: str) -> bool:
@@ -154,12 +246,16 @@ def _open(name: str) -> io.BufferedReader:
     return open(sys.stdin.fileno() if name == STDIN else name, "rb", closefd=name != STDIN)
 
 
-def _open_followed(path: Path, caught_up: Callable[[], None]) -> "io.BufferedReader[Any]":
+def _is_saved_whole(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(200)
-    if start.startswith(_WHOLE) or DOCUMENT.match(start.decode("utf-8-sig", "ignore")):
-        return path.open("rb")
-    return io.BufferedReader(Followed(path, caught_up))
+    return start.startswith(_WHOLE) or bool(DOCUMENT.match(start.decode("utf-8-sig", "ignore")))
+
+
+def _open_followed(path: Path, caught_up: Callable[[], None]) -> "io.BufferedReader[Any]":
+    return (
+        path.open("rb") if _is_saved_whole(path) else io.BufferedReader(Followed(path, caught_up))
+    )
 
 
 def _version(path: Path) -> tuple[int, int, int] | None:

@@ -1,48 +1,66 @@
-"""Finds a table's header and separator, and gives its rows' fields."""
+"""Cuts a table into rows, and gives their fields."""
 
 import csv
+import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from xml.sax.saxutils import unescape
 
-from moodwire.connectors.shapes.columns import Columns
-from moodwire.connectors.shapes.fields import MAX_TEXT_CHARS
+from moodwire.connectors.files.header import Cells, Line
+from moodwire.connectors.files.lines import PIECE_CHARS
+from moodwire.connectors.shapes import values
+from moodwire.connectors.shapes.columns import Layout, Layouts, set_text
+from moodwire.connectors.shapes.fields import MAX_TEXT_CHARS, Fields
 from moodwire.connectors.shapes.recognise import Contents
 from moodwire.errors import BadRecordError
 
-SEPARATORS = ",;\t|"
-MOST_TITLE_ROWS = 50
-_NO_SEPARATOR = "\x1f"
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
 _ZEROED = re.compile(r"\d{15}0{2,4}")  # a spreadsheet keeps fifteen digits
+_SAMPLE_CELLS = 200_000
 
-Line = tuple[int, str]
+Row = tuple[int, Cells]
 Record = tuple[int, Contents]  # with the line or row where it starts
 
 
-def find_header(line: str, columns: Columns) -> tuple[str, list[str]] | None:
-    """The separator and cells that make this line a header, if any do."""
-    if len(line) > csv.field_size_limit():
-        return None
-    readings = [(mark, next(csv.reader([line], delimiter=mark))) for mark in SEPARATORS]
-    headers = [(mark, cells) for mark, cells in readings if "text" in columns.find(tuple(cells))]
-    if not headers:
-        return None
-    mark, cells = max(headers, key=lambda header: len(header[1]))
-    return (mark if len(cells) > 1 else _NO_SEPARATOR), cells
+class _Loose(list[str]):
+    """A line that is not sound CSV, cut at every separator."""
+
+    separator = ""
+
+    def mended(self, width: int) -> list[str]:
+        """Some programs put a text in quotes, and leave the quotes inside it as they are."""
+        cells: list[list[str]] = []
+        is_open, spare = False, len(self) - width
+        for n, part in enumerate(self):
+            if is_open and spare > 0:
+                cells[-1].append(part)
+                spare -= 1
+            else:
+                cells.append([part])
+                is_open = part.startswith('"')
+                part = part[1:]
+            # A quote before a separator closes the cell, unless a later one is left to do so.
+            if is_open and part.endswith('"'):
+                later = next((p for p in self[n + 1 : n + 1 + spare] if '"' in p), '"')
+                is_open = not later.startswith('"')
+        texts = map(self.separator.join, cells)
+        return [t[1:-1] if len(t) > 1 and t[0] == t[-1] == '"' and width > 1 else t for t in texts]
 
 
-def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[tuple[int, list[str]]]:
+def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[Row]:
     taken: list[Line] = []  # the lines of the row being read
     returned: deque[Line] = deque()  # those that a broken row had swallowed
+    size = 0
 
     def feed() -> Iterator[str]:
+        nonlocal size
         while line := returned.popleft() if returned else next(lines, None):
             taken.append(line)
+            size += len(line[1])
             yield line[1]
             # Of the swallowed lines only the last may run on, or each could swallow the rest again.
-            if taken and (returned or len(taken) > MAX_TEXT_CHARS):
+            if taken and (returned or len(taken) > MAX_TEXT_CHARS or size > PIECE_CHARS):
                 return
 
     def new_reader() -> Iterator[list[str]]:
@@ -51,6 +69,7 @@ def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[tuple[int,
     rows = new_reader()
     while True:
         taken.clear()
+        size = 0
         try:
             cells = next(rows)
         except StopIteration:
@@ -59,33 +78,96 @@ def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[tuple[int,
             # A quotation mark that is part of the text. It must not swallow the rows after it.
             returned.extendleft(reversed(taken[1:]))
             rows = new_reader()
-            cells = taken[0][1].rstrip("\r\n").split(separator)
+            cells = _Loose(taken[0][1].rstrip("\r\n").split(separator))
+            cells.separator = separator
         yield taken[0][0], cells
 
 
 def table_records(
-    header: Sequence[str], rows: Iterable[tuple[int, Sequence[str]]], columns: Columns
+    above: Sequence[Row], rows: Iterable[Row], layouts: Layouts, has_header: bool = True
 ) -> Iterator[Record]:
-    places = columns.find(tuple(header))
-    columns.check(header, places)
-    by_twarc = "author.username" in header
-    ids_rounded = True  # until a long id shows its last digits
-    for number, cells in rows:
-        if cells == header or not any(cell.strip() for cell in cells):
+    """`rows` start with the header, if there is one. Release 0.1 read none that are `above` it."""
+    rows = iter(rows)
+    if (first := next(rows, None)) is None:
+        return
+    header = _cleaned(first[1], len(first[1])) if has_header else [""] * len(first[1])
+    sample = [] if has_header else [first]
+    wanted = min(layouts.sample_rows, _SAMPLE_CELLS // len(header) + 1)
+    sample += itertools.islice(rows, wanted - len(sample))
+    cells_of = [
+        _cleaned(cells, len(header)) for _, cells in sample if cells != first[1] or not has_header
+    ]
+    layout = layouts.of(
+        tuple(header), cells_of, former=header if has_header else None, is_table=True
+    )
+    layouts.check(layout)
+    layouts.announce(layout)
+    table, former = _Table(layout), _Table(layout)
+    for number, cells in above:
+        if _is_row(cells, cells_of, layout):
+            yield (
+                number,
+                [table.tidied(layout.fields(cells, layouts.keep_others) | {"former": None})],
+            )
+        elif len(cells) == len(header) > 1 and all(cell.strip() for cell in cells):
+            layouts.tell(f"line {number} is above the header, and was skipped as a title")
+    for number, written in itertools.chain(sample, rows):
+        if (has_header and written == first[1]) or not any(cell.strip() for cell in written):
             continue
-        if any(cell.strip() for cell in cells[len(header) :]):
+        cells = _cleaned(written, len(header))
+        if len(cells) > len(header) and _spills(cells, header):
             advice = "put a text that holds the separator in double quotes"
             cause = f"has {len(cells)} cells under {len(header)} headings; {advice}"
             yield number, [BadRecordError(cause)]
             continue
-        fields = {field: cells[place] for field, place in places.items() if place < len(cells)}
+        fields = layout.fields(cells, layouts.keep_others)
+        if cells is not written:
+            fields["former"] = None if _spills(written, header) else layout.former_fields(written)
+        if before := fields.get("former"):
+            former.tidy(before)
+        yield number, [table.tidied(fields)]
+
+
+def _cleaned(cells: Cells, width: int) -> Cells:
+    return cells.mended(width) if isinstance(cells, _Loose) else cells
+
+
+def _spills(cells: Cells, header: Cells) -> bool:
+    return any(cell.strip() for cell in cells[len(header) :])
+
+
+def _is_row(cells: Cells, sample: Sequence[Cells], layout: Layout) -> bool:
+    """Whether it has numbers, times and links just where the first row under the header has."""
+    if not sample or len(cells) != len(layout.headings) or not cells[layout.places["text"]].strip():
+        return False
+    pairs = (map(str.strip, pair) for pair in zip(cells, sample[0], strict=False))
+    kinds = [(values.kind_of(a), values.kind_of(b)) for a, b in pairs if a and b]
+    return all(a == b for a, b in kinds) and any(a != "words" for a, _ in kinds)
+
+
+class _Table:
+    """Undoes what a table's writer did to its cells."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._by_twarc = "author.username" in layout.headings
+        self._is_ours = "model_version" in layout.headings
+        self._ids_rounded = True  # until a long id shows its last digits
+
+    def tidied(self, fields: Fields) -> Fields:
+        """And repaired, unless moodwire wrote it, and so has done that."""
+        self.tidy(fields)
+        if not self._is_ours:
+            set_text(fields, fields["text"])
+        return fields
+
+    def tidy(self, fields: Fields) -> None:
         fields.pop("action", None)  # in a sheet, "delete" there is somebody's note
         if fields.get("author") == "nan":  # a table has no null, and this is how pandas spells it
             del fields["author"]
         text = unescape(fields.get("text", ""))
         text = text[1:] if _GUARDED.match(text) else text
-        fields["text"] = text.replace("\\n", "\n") if by_twarc else text
-        if ids_rounded and len(id := fields.get("id", "").strip()) > 16:
-            ids_rounded = bool(_ZEROED.fullmatch(id))
-            fields["id"] = "" if ids_rounded else id
-        yield number, [fields]
+        is_escaped = self._by_twarc and not text.startswith(("b'", 'b"'))
+        fields["text"] = text.replace("\\n", "\n") if is_escaped else text
+        if self._ids_rounded and len(id := fields.get("id", "").strip()) > 16:
+            self._ids_rounded = bool(_ZEROED.fullmatch(id))
+            fields["id"] = "" if self._ids_rounded else id

@@ -1,32 +1,77 @@
 """The rows of an xlsx workbook: of every sheet that has a text column."""
 
 import itertools
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-from moodwire.connectors.files.tables import MOST_TITLE_ROWS, Record, table_records
-from moodwire.connectors.shapes.columns import Columns
+from moodwire.connectors.files.header import MOST_TITLE_ROWS, Search
+from moodwire.connectors.files.tables import Record, Row, table_records
+from moodwire.connectors.shapes.columns import Layouts
 from moodwire.errors import MoodwireError
 
 MAX_UNPACKED_BYTES = 2**30
 _MOST_ROWS = 2**20  # the format's limit
+# openpyxl streams a sheet by rows, but holds all else: the shared texts, styles, and a row's cells.
+_MOST_HELD_BYTES, _MOST_TEXTS, _MOST_TAGS = 2**27, 1_500_000, 150_000
+_TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si ?/>")
+_ROW_END = re.compile(rb"</(?:\w+:)?row>|<(?:\w+:)?row\b[^<>]{0,200}/>")
+_UNREAD = re.compile(r"xl/(?:calcChain|pivotCache/|media/|comments|embeddings/|model/|drawings/)")
 
 
-def workbook_records(file: IO[bytes], columns: Columns) -> Iterator[Record]:
-    found = False
-    for rows in _sheets(file):
-        filled = ((number, cells) for number, cells in rows if any(cells))
-        for _, header in itertools.islice(filled, MOST_TITLE_ROWS + 1):
-            if "text" in columns.find(tuple(header)):
+def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
+    """Other sheets hold notes and totals, so a text is guessed at only if no sheet names one."""
+    search, found = Search(layouts), False
+    unnamed: list[tuple[list[Row], Iterator[Row]]] = []
+    for sheet in _sheets(file):
+        rows = ((number, cells) for number, cells in sheet if any(cells))
+        top: list[Row] = []
+        for row in itertools.islice(rows, MOST_TITLE_ROWS + 1):
+            top.append(row)
+            if search.is_header(row[1], len(top) - 1):
                 found = True
-                # A note beside the table is not text that spilt out of its cell.
-                within = ((number, cells[: len(header)]) for number, cells in filled)
-                yield from table_records(header, within, columns)
+                yield from _table(top, len(top) - 1, rows, layouts)
                 break
-    if not found:
-        raise MoodwireError("no sheet has a column named text; name it with --column text=HEADING")
+        else:
+            unnamed += [(top, rows)] if top else []
+    if found:
+        return
+    if not unnamed:
+        raise MoodwireError("no sheet has a column of text; name it with --column text=HEADING")
+    top, rest = max(unnamed, key=lambda sheet: len(sheet[0]))
+    if len(unnamed) > 1:
+        layouts.tell("no sheet names its text, so only the first long one is read")
+    yield from _table(top, search.among_rows([cells for _, cells in top]), rest, layouts)
+
+
+def _table(top: list[Row], at: int, rest: Iterator[Row], layouts: Layouts) -> Iterator[Record]:
+    """A note beside the table is not text that spilt out of its cell."""
+    width = len(top[at][1]) if at >= 0 else max(len(cells) for _, cells in top)
+    rows = itertools.chain(top[max(at, 0) :], rest)
+    within = ((number, [*cells[:width], *[""] * (width - len(cells))]) for number, cells in rows)
+    return table_records(top[: max(at, 0)], within, layouts, has_header=at >= 0)
+
+
+def _check_size(book: zipfile.ZipFile) -> None:
+    if sum(part.file_size for part in book.infolist()) > MAX_UNPACKED_BYTES:
+        raise MoodwireError("unpacks to more than 1 GiB; save it as CSV")
+    held = texts = 0
+    for part in (part for part in book.infolist() if not _UNREAD.match(part.filename)):
+        tags = size = 0  # since the end of a row or of a shared text
+        with book.open(part) as stream:
+            while chunk := stream.read(2**16):
+                ends = len(_TEXT_END.findall(chunk)) if b"si" in chunk else 0
+                has_rows = not ends and _ROW_END.search(chunk)
+                tags = 0 if ends or has_rows else tags + chunk.count(b"<")
+                size += 0 if has_rows else len(chunk)
+                texts += ends
+                if tags > _MOST_TAGS or texts > _MOST_TEXTS or held + size > _MOST_HELD_BYTES:
+                    raise MoodwireError(
+                        "has too many texts, styles or cells in a row; save it as CSV"
+                    )
+        held += size
 
 
 def _sheets(file: IO[bytes]) -> Iterator[Iterator[tuple[int, list[str]]]]:
@@ -47,10 +92,9 @@ def _sheets(file: IO[bytes]) -> Iterator[Iterator[tuple[int, list[str]]]]:
             raise MoodwireError(f"the sheet {sheet.title!r} is damaged ({kind})") from error
 
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
-            raise MoodwireError("unpacks to more than 1 GiB; save it as CSV")
+        _check_size(zipfile.ZipFile(file))
         with warnings.catch_warnings(action="ignore"):  # about styles that we do not read
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
     except MoodwireError:
         raise
     except Exception as error:  # a damaged workbook fails in many ways

@@ -3,14 +3,15 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 from kafka import KafkaProducer
+from kafka.errors import KafkaError
 
-from moodwire.connectors.kafka.connection import connected
+from moodwire.connectors.kafka.connection import connect, reaching
 from moodwire.connectors.kafka.topics import partitions_of
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.connectors.shapes.fields import to_event
@@ -22,10 +23,15 @@ from moodwire.settings import Settings
 from moodwire.topics import Topics, partition_of
 
 _MOST_UNSENT = 10_000  # kafka-python 3 sets no bound of its own
+_LAST_WAIT_S = 3
 # A deletion just as release 0.1's `produce` wrote it, for a post and for an account alike.
 _FORMER_DELETION = re.compile(
     rb'\{"id":"\d+","text":"",(?:"created_at":"[^"]*",)?"action":"delete"\}'
 )
+
+
+class UnsentError(KeyboardInterrupt):
+    """A stop came, and the broker did not confirm all that had been sent."""
 
 
 @contextmanager
@@ -34,21 +40,34 @@ def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Cal
     topic = Topics(settings.prefix).tweets
     partitions = partitions_of(topic, settings)
     unsent: deque[Any] = deque()
-    with connected(KafkaProducer, settings, linger_ms=10, batch_size=2**18) as producer:
+    with reaching(settings):
+        producer = connect(KafkaProducer, settings, linger_ms=10, batch_size=2**18)
 
         def send(event: Event) -> None:
             key = (isinstance(event, Tweet) and event.author) or event.id
             value, partition = msgspec.json.encode(event), partition_of(key, partitions)
             unsent.append(producer.send(topic, value, key.encode(), partition=partition))
             while unsent and (unsent[0].is_done or len(unsent) > _MOST_UNSENT):
-                unsent.popleft().get()
+                unsent[0].get()  # it stays until then, in case a stop comes first
+                unsent.popleft()
 
         def flush() -> None:
             while unsent:
-                unsent.popleft().get()
+                unsent[0].get()
+                unsent.popleft()
 
-        yield send, flush
-        flush()
+        try:
+            yield send, flush
+            flush()
+        except KeyboardInterrupt:
+            with suppress(KafkaError):
+                producer.flush(_LAST_WAIT_S)
+            if not all(future.succeeded() for future in unsent):
+                raise UnsentError from None
+            raise
+        finally:
+            with suppress(KafkaError):
+                producer.close(0)  # by default it waits for a broker that may be away
 
 
 class TweetRecords:

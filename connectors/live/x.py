@@ -10,6 +10,7 @@ import msgspec
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.live.connection import Clock, DroppedError, refusal
 from moodwire.connectors.live.x_api import FIELDS, Api
+from moodwire.connectors.live.x_cap import CapReachedError, DailyCap
 from moodwire.connectors.live.x_gaps import search_gap
 from moodwire.connectors.live.x_rules import Rule, set_rules
 from moodwire.connectors.live.x_syntax import rule_for, shortfall
@@ -44,11 +45,14 @@ class FilteredStream:
         ledger: Ledger,
         bookmark: str | None,
         clock: Clock,
+        cap: DailyCap | None = None,
     ) -> None:
         """`brands` gives each one's query as it is now."""
         self._api, self._tag = Api(settings), f"moodwire:{settings.prefix}:"
         self._brands, self._asked_for = brands, brands()
-        self._wanted = _rules_for(self._asked_for)
+        self._cap = cap or DailyCap(settings.x_daily_posts)
+        self._refused: list[str] = []
+        self._has_brands = False
         self._rules: dict[str, str] = {}
         self._told: set[tuple[str, str]] = set()
         self._emit, self._ledger, self._now = emit, ledger, clock.now
@@ -58,6 +62,11 @@ class FilteredStream:
         self._tries: deque[float] = deque(maxlen=_MOST_CONNECTS - 1)
 
     def wait_s(self, dropped: DroppedError, now_s: float) -> float:
+        if isinstance(dropped, CapReachedError):
+            self._heard_s = 0  # what the cap kept out is not bought afterwards
+            for bookmark in (*self._cap.bookmarks, Bookmark(self.name, "0")):
+                self._emit(bookmark)
+            return dropped.reset_at_s - now_s
         kind = "network" if dropped.status is None else "rate" if dropped.status == 429 else "http"
         before = min(self._failures[kind], 64)
         self._failures[kind] += 1
@@ -73,8 +82,9 @@ class FilteredStream:
         return max(wait_s, dropped.reset_at_s - now_s, allowed_at_s - now_s)
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
+        self._cap.check(self._now())
         if not self._rules:
-            self._rules = await set_rules(self._api, session, self._wanted, self._tag)
+            await self._set_rules(session, self._asked_for)
         timeout = aiohttp.ClientTimeout(connect=30, sock_read=SILENCE_S)
         async with self._api.open(
             session, "GET", "/stream", params=FIELDS, timeout=timeout, read_bufsize=_HELD_BYTES
@@ -82,7 +92,8 @@ class FilteredStream:
             connected_s = self._now()
             losses = await self._catch_up(session, connected_s) if self._heard_s else []
             self._mark(connected_s)
-            self._ledger.report("; ".join([f"{self.name}: connected", *losses]))
+            self._report_connected(losses)
+            self._cap.check(connected_s)
             self._tell_shortfalls()
             partial = b""
             async for chunk in reply.content.iter_any():
@@ -100,13 +111,33 @@ class FilteredStream:
         """X applies new rules to an open stream. A brand that it refuses stops no other."""
         if (brands := self._brands()) != self._asked_for:
             try:
-                wanted = _rules_for(brands)
-                self._rules = await set_rules(self._api, session, wanted, self._tag)
-                self._wanted = wanted
+                await self._set_rules(session, brands)
+                self._report_connected([])
             except MoodwireError as error:
                 self._ledger.report(f"{self.name}: the brands changed, but {error}")
             self._asked_for = brands
             self._tell_shortfalls()
+
+    async def _set_rules(self, session: aiohttp.ClientSession, brands: Mapping[str, Query]) -> None:
+        self._refused, wanted = [], {}
+        for name, query in brands.items():
+            try:
+                wanted[rule_for(name, query)] = name
+            except MoodwireError as error:
+                self._refused.append(str(error))
+        try:
+            if brands and not wanted:
+                raise MoodwireError("no brand makes a rule")
+            self._rules = await set_rules(
+                self._api, session, wanted, self._tag, self._refused.append
+            )
+        except MoodwireError as error:
+            raise MoodwireError("; ".join([str(error), *self._refused])) from None
+        self._has_brands = bool(brands)
+
+    def _report_connected(self, losses: list[str]) -> None:
+        left_out = (f"not listening for {why}" for why in self._refused)
+        self._ledger.report("; ".join([f"{self.name}: connected", *losses, *left_out]))
 
     def _tell_shortfalls(self) -> None:
         for name, query in self._asked_for.items():
@@ -120,7 +151,15 @@ class FilteredStream:
     async def _catch_up(self, session: aiohttp.ClientSession, connected_s: float) -> list[str]:
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
         self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
-        gap = await search_gap(self._api, session, self._rules.values(), self._heard_s, connected_s)
+        gap = await search_gap(
+            self._api,
+            session,
+            self._rules.values(),
+            self._heard_s,
+            connected_s,
+            self._cap.left(connected_s),
+        )
+        self._cap.add(gap.posts, connected_s)
         contents = map(self._shapes.read_value, gap.pages)
         events = (event for page in contents for event, _ in self._events.of(page, self.name))
         tweets = [event for event in events if isinstance(event, Tweet)]
@@ -131,7 +170,8 @@ class FilteredStream:
     def _mark(self, time_s: float) -> None:
         if int(time_s) != self._heard_s:
             self._heard_s = int(time_s)
-            self._emit(Bookmark(self.name, str(self._heard_s)))
+            for bookmark in (*self._cap.bookmarks, Bookmark(self.name, str(self._heard_s))):
+                self._emit(bookmark)
 
     def _take(self, line: bytes) -> None:
         if not line.strip():
@@ -145,12 +185,11 @@ class FilteredStream:
         if contents := self._shapes.read(line):  # a notice is what a failing connection sends
             self._failures.clear()
         matched = {str(rule.id) for rule in said.matching_rules}
-        if self._wanted and matched and matched.isdisjoint(self._rules):
+        if self._has_brands and matched and matched.isdisjoint(self._rules):
             self._ledger.counts["for your other rules"] += 1
-            return
-        for event, _ in self._events.of(contents, self.name):
-            self._emit(event)
-
-
-def _rules_for(brands: Mapping[str, Query]) -> dict[str, str]:
-    return {rule_for(name, query): name for name, query in brands.items()}
+        else:
+            for event, _ in self._events.of(contents, self.name):
+                self._emit(event)
+        if contents:
+            self._cap.add(1, now_s := self._now())
+            self._cap.check(now_s)

@@ -12,10 +12,23 @@ from moodwire.errors import MoodwireError
 from moodwire.settings import Settings
 
 _TIMEOUT = aiohttp.ClientTimeout(total=60)
+# Fields are free. Each post and user that an expansion brings is likely to be billed.
 FIELDS = {
-    "tweet.fields": "created_at,author_id,conversation_id,lang,referenced_tweets,note_tweet",
-    "expansions": "author_id,referenced_tweets.id,referenced_tweets.id.author_id",
+    "tweet.fields": "created_at,author_id,conversation_id,lang,referenced_tweets,note_tweet,"
+    "public_metrics",
+    "expansions": "author_id,referenced_tweets.id",  # the handle; a repost's text, and a parent
+    "user.fields": "public_metrics",
 }
+# X's OpenAPI file now spells them so for search, though not for the stream.
+RENAMED_FIELDS = {
+    "post.fields": "created_at,conversation_id,lang,note_post,public_metrics",
+    "expansions": "author_id,referenced_posts",
+    "user.fields": "public_metrics",
+}
+
+
+class BadRequestError(MoodwireError):
+    """X takes the token, but not what was asked."""
 
 
 class _Problem(msgspec.Struct):
@@ -67,7 +80,7 @@ class Api:
 async def _refused(reply: aiohttp.ClientResponse) -> Exception:
     said = await reply.content.read(2000)
     if reply.status in (400, 401, 402, 403):
-        return MoodwireError(
+        return (BadRequestError if reply.status == 400 else MoodwireError)(
             f"X answered {reply.status} ({said[:300].decode(errors='replace')}); check "
             "MOODWIRE_X_BEARER_TOKEN, and that the app's plan and credit allow the request"
         )

@@ -56,7 +56,8 @@ class SearchStore:
         places = [{"_index": documents.parents, "_id": tweet.id} for tweet in doubtful]
         hits = server.documents(places + list(map(documents.place_of, doubtful)))
         hits += server.search(elsewhere, with_ids(tweet.id for tweet in tweets), refresh=True)
-        if derived := [id for tweet in tweets if tweet.id.startswith(PREFIX) for id in tweet.ids]:
+        aliased = (t for t in tweets if t.id.startswith(PREFIX) or len(t.ids) > 1)
+        if derived := [id for tweet in aliased for id in tweet.ids]:
             query = any_of(with_ids(derived), among(derived, "alias"))
             hits += server.search(documents.tweets, query, refresh=True)
         known = {hit["_source"]["alias"]: stored(hit) for hit in hits if "alias" in hit["_source"]}

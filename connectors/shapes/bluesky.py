@@ -14,6 +14,52 @@ _REMEMBERED_POSTS = _REMEMBERED_HANDLES = 50_000
 _WITHDRAWN = (None, "deactivated", "deleted", "suspended", "takendown")
 
 
+def is_event(record: Mapping[str, Any]) -> bool:
+    kind = record.get("$type")
+    is_v2 = kind in ("message", "error") or str(kind).startswith("network.bsky.jetstream.")
+    return "time_us" in record or is_v2
+
+
+def is_view(post: Mapping[str, Any]) -> bool:
+    """A post as Bluesky's API gives it, or as its author's repository lists it."""
+    record = post.get("record") or post.get("value")
+    return f"/{POSTS}/" in str(post.get("uri")) and isinstance(record, dict) and "text" in record
+
+
+def view(post: Mapping[str, Any]) -> list[Fields]:
+    """Python's client spells the keys with underscores."""
+    record, author = post.get("record") or post["value"], post.get("author") or {}
+    if not (text := text_with_links(record)).strip():
+        return []
+    did, _, key = post["uri"].removeprefix("at://").split("/")
+    reply, handle = record.get("reply") or {}, author.get("handle")
+    return [
+        {
+            "id": post["uri"],
+            "text": text,
+            "author": None if handle == "handle.invalid" else handle,
+            "author_id": did,
+            "created_at": record.get("createdAt") or record.get("created_at"),
+            "reply_to_id": reply.get("parent", {}).get("uri"),
+            "conversation_id": reply.get("root", {}).get("uri"),
+            "url": f"https://bsky.app/profile/{did}/post/{key}",
+            "followers": author.get("followersCount", author.get("followers_count")),
+            "likes": post.get("likeCount", post.get("like_count")),
+            "reposts": post.get("repostCount", post.get("repost_count")),
+            "replies": post.get("replyCount", post.get("reply_count")),
+        }
+    ]
+
+
+def feed_item(item: Mapping[str, Any]) -> list[Fields]:
+    """A feed shows a reply's parent as its context. All of a thread was asked for."""
+    shown = (item.get("reply") or {}).get("parent") or {}
+    context = [fields | {"action": "context"} for fields in view(shown)] if is_view(shown) else []
+    thread = (part for part in [item.get("parent"), *(item.get("replies") or ())] if part)
+    around = [fields for part in thread if "post" in part for fields in feed_item(part)]
+    return [*context, *view(item["post"]), *around]
+
+
 class Jetstream:
     """A repost comes without text, so it can be scored only if its original came by before."""
 

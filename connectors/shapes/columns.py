@@ -1,91 +1,198 @@
-"""Which column, or which key of a flat JSON object, holds which field."""
+"""Which column, or which key of a JSON object, holds which field."""
 
-import functools
-import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
+from cachetools import FIFOCache
+
+from moodwire.connectors.shapes.fields import Fields
+from moodwire.connectors.shapes.headings import FIELDS, plain, rank, senses, usual_places
+from moodwire.connectors.shapes.judging import Judge
+from moodwire.connectors.shapes.repair import repaired
 from moodwire.errors import MoodwireError
 
-# Each field's usual names, best first, without case, blanks or punctuation.
-_NAMES = {
-    "text": "fulltext text tweettext rawcontent tweet posttext content hitsentence message body "
-    "comment snippet",
-    "id": "idstr tweetid postid statusid id",
-    "url": "url link tweeturl permalink",
-    "author": "authorusername screenname userscreenname author username handle influencer user",
-    "author_id": "authorid userid twitterid",
-    "created_at": "createdat tweetcreated timestamputc timestamp datetime created publishedat date "
-    "time",
-    "date": "date",
-    "time": "time",
-    "timezone": "timezone",
-    "reply_to_id": "replytoid inreplytoid inreplytostatusidstr inreplytostatusid inreplytotweetid "
-    "referencedtweetsrepliedtoid totweetid parentid",
-    "conversation_id": "conversationid threadid",
-    "lang": "lang language",
-    "repost": "repost isretweet retweet",
-    "repost_of": "repostof referencedtweetsretweetedid retweetedid retweetid retweetedtweet",
-    "edits": "edits",
-    "edit_id": "editid",
-    "edited_at": "editedat",
-    "alias": "moodwirealias",
-    "source": "source",
-    "edit_history": "edithistorytweetids",
-    "action": "action",
-    "label": "label sentiment polarity airlinesentiment",
-    "split": "split",
-}
-# These may as well hold a brand or a campaign, and one "author" would have a single vote an hour.
-_PERHAPS_AUTHOR = {"name", "displayname", "authorname", "account", "from", "sender", "postedby"}
-_NOT_A_NAME = re.compile(r"[\W_]+")
+SAMPLE_ROWS = 200
+_MOST_COLUMNS = 2000  # past it, only the usual names are looked for
+_TOLD: tuple[str, ...] = ("text", "id", "url", "author", "author_id", "created_at", "time", "timezone")
+_TOLD += ("reply_to_id", "conversation_id", "repost_of", "followers", "likes", "reposts", "replies")
+_IDENTIFYING = ("text", "id", "url", "author", "author_id", "created_at", "date", "time")
+_WHAT = {"created_at": "time", "id": "id", "author": "author", "reply_to_id": "parent's id"}
+NO_TIMES = "no times were found, so its tweets cannot alert unless they are watched as they come"
 
 
 @dataclass(frozen=True)
 class Columns:
-    chosen: tuple[tuple[str, str], ...] = ()  # field and heading, from --column
+    """The user's choices, from --column: each field's heading, path or position."""
+
+    chosen: tuple[tuple[str, str], ...] = ()
     tell: Callable[[str], None] = lambda _: None
 
     @classmethod
     def parse(cls, options: list[str], tell: Callable[[str], None]) -> "Columns":
         pairs = [option.partition("=") for option in options]
-        for field, _, heading in pairs:
-            if field.lower() not in _NAMES or not heading:
+        for name, _, heading in pairs:
+            if name.lower() not in FIELDS or not heading:
                 raise MoodwireError(
-                    f"cannot read --column {field}={heading}; write it like text=Body. The fields "
-                    "are text, id, author, created_at, reply_to_id, conversation_id, lang and label"
+                    f"cannot read --column {name}={heading}; write it like text=Body. The fields "
+                    f"are {', '.join(_TOLD)}, lang, source and label"
                 )
-        return cls(tuple((field.lower(), heading) for field, _, heading in pairs), tell)
+        return cls(tuple((name.lower(), heading) for name, _, heading in pairs), tell)
 
-    def find(self, headings: tuple[str, ...]) -> Mapping[str, int]:
-        return _find(headings, self.chosen)
+    @property
+    def text_position(self) -> int | None:
+        heading = dict(self.chosen).get("text", "")
+        return int(heading) if heading.isdecimal() and len(heading) < 6 else None
 
-    def check(self, headings: Sequence[str], places: Mapping[str, int]) -> None:
-        for field, heading in self.chosen:
-            if field not in places:
+    def places(self, headings: Sequence[str], within: str = "") -> dict[str, int | None]:
+        """A path may start anywhere above the record, which lies `within` its wrappers."""
+        names = [plain(heading) for heading in headings] if self.chosen else []
+        places: dict[str, int | None] = {}
+        for name, wanted in self.chosen:
+            steps = [step for step in wanted.replace("[]", "").split(".") if step]
+            paths = [
+                plain(".".join(steps[n:]))
+                for n in range(len(steps))
+                if f".{within}".endswith("".join(f".{step}" for step in steps[:n]))
+            ]
+            exact = [n for n, heading in enumerate(headings) if heading == wanted]
+            like = [n for path in paths or [wanted] for n, its in enumerate(names) if its == path]
+            by_number = [n for n in range(len(headings)) if wanted == str(n + 1)]
+            places[name] = next(iter(exact + like + by_number), None)
+        return places
+
+    def names_text(self, headings: Sequence[str], by_words: bool = False) -> bool:
+        if "text" in usual_places(headings, self.places(headings)):
+            return True
+        sure = (h for h in headings if "unknown" not in senses(h))
+        return by_words and not self.chosen_text and any(rank("text", h) is not None for h in sure)
+
+    @property
+    def chosen_text(self) -> bool:
+        return "text" in dict(self.chosen)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the fields are, in all rows under the same headings."""
+
+    headings: tuple[str, ...]
+    places: Mapping[str, int]
+    former: Mapping[str, int] | None  # where release 0.1 looked; None if it read no such rows
+    others: Mapping[str, int]  # the columns that a result does not repeat
+    notes: Sequence[str]
+    is_as_before: bool
+
+    def fields(self, cells: Sequence[Any], keep_others: bool = False) -> Fields:
+        """With the text repaired, and under "former" what release 0.1 read, where that differs."""
+        fields = _picked(self.places, cells)
+        if not self.is_as_before:
+            fields["former"] = self.former_fields(cells)
+        if keep_others:
+            fields["others"] = _picked(self.others, cells)
+        return fields
+
+    def former_fields(self, cells: Sequence[Any]) -> Fields | None:
+        return None if self.former is None else _picked(self.former, cells)
+
+
+def set_text(fields: Fields, text: str) -> None:
+    """Give them the text, repaired. Ids were once derived from it as it was."""
+    if (sound := repaired(text)) != text and "former" not in fields:
+        fields["former"] = fields.copy()
+    fields["text"] = sound
+
+
+def _picked(places: Mapping[str, int], cells: Sequence[Any]) -> Fields:
+    size = len(cells)
+    return {name: cells[place] for name, place in places.items() if place < size}
+
+
+@dataclass
+class Layouts:
+    """Those of one file or stream. Each is judged once, so that all its rows are read alike."""
+
+    columns: Columns = field(default_factory=Columns)
+    tell: Callable[[str], None] = lambda _: None
+    keep_others: bool = False
+    sample_rows: int = SAMPLE_ROWS  # how many may be waited for
+    known: FIFOCache[tuple[str, tuple[str, ...]], Layout] = field(
+        default_factory=lambda: FIFOCache(256)
+    )
+    has_told: bool = False  # JSON records may each have other keys, and only the first is told of
+
+    def of(
+        self,
+        headings: tuple[str, ...],
+        rows: Sequence[Sequence[object]],
+        within: str = "",
+        former: Sequence[str] | None = None,
+        is_table: bool = False,
+    ) -> Layout:
+        """`former` has the headings that release 0.1 saw, which come first."""
+        if (layout := self.known.get((within, headings))) is None:
+            layout = self._judged(headings, rows, within, former, is_table)
+            self.known[within, headings] = layout
+        return layout
+
+    def announce(self, layout: Layout) -> None:
+        self.has_told = True
+        for note in layout.notes:
+            self.tell(note)
+
+    def check(self, layout: Layout) -> None:
+        """A table has all that --column names, and a text."""
+        for name, heading in self.columns.chosen:
+            if name not in layout.places:
                 raise MoodwireError(f"there is no column {heading!r}, which --column names")
-        if not places.keys() & {"author", "author_id"}:
-            for heading in (h for h in headings if _plain(h) in _PERHAPS_AUTHOR):
-                option = shlex.quote(f"author={heading}")
-                self.tell(
-                    f"No column is read as the author. If {heading} is, give --column {option}"
-                )
+        if "text" not in layout.places:
+            headings = ", ".join(heading[:30] for heading in layout.headings[:30])
+            raise MoodwireError(
+                f"found no column of text among {headings}; name it with --column text=HEADING"
+            )
+
+    def _judged(
+        self,
+        headings: tuple[str, ...],
+        rows: Sequence[Sequence[object]],
+        within: str,
+        former: Sequence[str] | None,
+        is_table: bool,
+    ) -> Layout:
+        chosen = self.columns.places(headings, within)
+        judge = Judge(headings, rows if len(headings) <= _MOST_COLUMNS else [], chosen)
+        places = judge.places
+        if is_table and "text" not in {*places, *chosen} and len(prose := judge.prose()) == 1:
+            places["text"] = prose[0]
+        before = None if former is None else usual_places(former, self.columns.places(former))
+        before = before if before and "text" in before else None
+        is_as_before = before is not None and all(
+            before.get(name) == places.get(name) for name in (*_IDENTIFYING, "timezone")
+        )
+        repeated = {n for name, n in places.items() if name in ("text", headings[n])}
+        repeated.discard(places.get("label", -1))
+        others: dict[str, int] = {}
+        for n, heading in enumerate(headings):
+            if n not in repeated:
+                name = heading if heading.strip() and heading not in others else f"column_{n + 1}"
+                others[name] = n
+        return Layout(headings, places, before, others, _notes(headings, judge), is_as_before)
 
 
-@functools.lru_cache(256)
-def _find(headings: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> Mapping[str, int]:
-    plain = [_plain(heading) for heading in headings]
-    wanted = {field: [_plain(heading)] for field, heading in chosen}
-    places: dict[str, int] = {}
-    for field in dict.fromkeys([*wanted, *_NAMES]):
-        names = wanted.get(field) or _NAMES[field].split()
-        free = (n for name in names for n, heading in enumerate(plain) if heading == name)
-        place = next((n for n in free if n not in places.values()), None)
-        if place is not None:
-            places[field] = place
-    return places
+def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
+    def shown(place: int) -> str:
+        return headings[place][:80] or str(place + 1)
 
-
-def _plain(heading: str) -> str:
-    return _NOT_A_NAME.sub("", heading).lower() or heading
+    taken = {name: shown(judge.places[name]) for name in _TOLD if name in judge.places}
+    notes = []
+    if any(name != heading for name, heading in taken.items()):
+        parts = (name if name == its else f"{name} from {its}" for name, its in taken.items())
+        notes.append(f"reading {', '.join(parts)}")
+    for name, place in judge.passed_over().items():
+        option = shlex.quote(f"{name}={shown(place)}")
+        notes.append(f"if {shown(place)} holds the {_WHAT[name]}, give --column {option}")
+    zones = [n for n, h in enumerate(headings) if plain(h) == "timezone" and judge.cells(n)]
+    if zones and "timezone" not in judge.places:
+        notes.append(f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC")
+    return notes

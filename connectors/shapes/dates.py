@@ -2,16 +2,25 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from dateutil import parser
 
 from moodwire.errors import BadRecordError, MoodwireError
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _NUMERIC = re.compile(r"(?<![\d:/.-])(\d{1,2}) ?([/.-]) ?(\d{1,2}) ?\2 ?(?:\d{4}|\d\d)(?!\d)")
+_SHORT = re.compile(r"(?<![\d:/.-])(\d\d)([/.-])(\d\d)\2(\d\d)(?!\d)")  # the year may come first
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?:Z|[+-][\d:]+)?)?|[\d.]{9,}")
+_OFFSET = re.compile(r"(?:GMT|UTC)? ?([+-])(\d\d?)(?::?(\d\d))?")
+_ABBREVIATION = re.compile(r"(?<=[\d ])(?!SAT|OCT|SEPT)[A-Z]{1,4}[TK]\b")
+_ZONE_NAME = re.compile(r"[A-Z][A-Za-z]+(?:/[A-Z][\w+-]+){1,2}")
+_MARKS = re.compile(r"[^\w\s:/.,+()'-]|[_日]|(?<=\d )(?:um|à|às|a las|alle|om)(?= \d)")
+_FIRST_YEAR = 2006  # of any tweet
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _GMT_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)| \([A-Za-z ]+\)$")
 _TIME_MARK = re.compile(r"[TZ]|UTC|[A-Z]{2,3}T|(?i:[ap]m)")
@@ -35,6 +44,70 @@ class Dates:
         column: Callable[[], Iterable[str]] | None = None,
     ) -> None:
         self._zone, self._order, self._column = zone, order, column
+        self._year_is_last = order in ("dmy", "mdy")
+
+    def respelt(self, value: str, zone: str | None = None, near_s: float | None = None) -> str:
+        """The time as `read` takes it: without marks, with a whole year, and with its `zone`.
+
+        `near_s` is the time that the post's id holds, which may settle the order of a date.
+        """
+        if not _ISO.fullmatch(value) and len(value) <= 100:
+            value = _MARKS.sub(" ", re.sub("[年月]", "-", value)).strip()
+            if near_s and self._order is None and (date := _NUMERIC.search(value)):
+                self._order = _order_near(date, near_s)
+                self._year_is_last = self._order in ("dmy", "mdy")
+            if (date := _SHORT.search(value)) and self._is_year_first(date):
+                value = value.replace(date[0], f"20{date[1]}-{date[3]}-{date[4]}", 1)
+            if named := _ZONE_NAME.search(value) or _ABBREVIATION.search(value):
+                bare = f"{value[: named.start()]} {value[named.end() :]}".strip()
+                if named[0] not in _ZONE_HOURS or self._offset_under(named[0]) is not None:
+                    return self._in_zone(bare, named[0], value)
+        return self._in_zone(value, zone, value) if zone else value
+
+    def _in_zone(self, value: str, name: str, as_written: str) -> str:
+        """A time that has an offset of its own keeps it."""
+        try:
+            time = self._parse(value)
+        except (ValueError, ArithmeticError, OSError):
+            return as_written
+        if time.tzinfo:
+            return as_written if as_written == value or name in _ZONE_HOURS else value
+        offset = self._offset_under(name)
+        zone = _zone_named(name) if offset is None else timezone(offset)
+        if not zone and self._zone is not UTC and not (self._zone.tzname(time) or "").isalpha():
+            zone = self._zone  # which the zone database knows only by its offset
+        if not zone:
+            shown = name if _ABBREVIATION.fullmatch(f" {name}", 1) else "its zone"
+            raise BadRecordError(
+                f"cannot read the time, as {shown} may mean several zones; "
+                "give the one that is meant, as in --timezone Asia/Kolkata"
+            )
+        return time.replace(tzinfo=zone).isoformat()
+
+    def _offset_under(self, name: str) -> timedelta | None:
+        """What the abbreviation means in the user's zone, if that has it."""
+        seasons = (datetime(2024, month, 15, tzinfo=self._zone) for month in (1, 7))
+        return next((time.utcoffset() for time in seasons if time.tzname() == name), None)
+
+    def _is_year_first(self, date: re.Match[str]) -> bool:
+        """25/03/14 is a day of 2014 or of 2025. A column has more days than years."""
+        if self._order == "ymd" or self._year_is_last or date[1] == date[4]:
+            return self._order == "ymd"
+        found = map(_SHORT.search, self._column() if self._column else [date[0]])
+        dates = {(int(d[1]), int(d[3]), int(d[4])) for d in found if d}
+        firsts, middles, lasts = ({parts[n] for parts in dates} for n in range(3))
+        years = set(range(_FIRST_YEAR - 2000, datetime.now(UTC).year - 1999))
+        may_be = firsts <= years and middles <= set(range(1, 13)) and lasts <= set(range(1, 32))
+        if not may_be or date[2] == "." or (lasts <= years and len(firsts) > len(lasts)):
+            self._year_is_last = bool(self._column)
+        elif self._column and (not lasts <= years or len(lasts) > len(firsts)):
+            self._order = "ymd"
+        else:
+            doubt = (
+                f"{date[0]} could have its year first or last; give --date-order ymd, dmy or mdy"
+            )
+            raise (MoodwireError if self._column else BadRecordError)(doubt)
+        return self._order == "ymd"
 
     def read(self, value: str) -> datetime:
         try:
@@ -78,6 +151,49 @@ class Dates:
                 raise MoodwireError(f"{doubt}; give --date-order dmy or --date-order mdy")
             raise BadRecordError(f"{doubt}; write it year first, or give --date-order")
         return self._order == "dmy"
+
+
+def is_time(value: str) -> bool:
+    """Whether it could be read, given the right options."""
+    if not 6 <= len(value) <= 60 and not _NUMBER.fullmatch(value):
+        return False
+    for dates in (Dates(order=order) for order in ("dmy", "mdy", "ymd")):
+        with suppress(BadRecordError):
+            return 1999 < dates.read(dates.respelt(_ABBREVIATION.sub("", value))).year < 2100
+    return False
+
+
+def is_zone(value: str) -> bool:
+    return bool(_zone_named(value) or _ABBREVIATION.fullmatch(f" {value}", 1))
+
+
+def _zone_named(name: str) -> tzinfo | None:
+    if name in _ZONE_HOURS:
+        return timezone(timedelta(hours=_ZONE_HOURS[name]))
+    # A spreadsheet makes -500 of -0500, and 0 of +0000.
+    offset = _OFFSET.fullmatch(f"+{name}" if name.isdigit() else name)
+    with suppress(LookupError, ValueError, OSError):
+        if offset:
+            size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return timezone(-size if offset[1] == "-" else size)
+        if _ZONE_NAME.fullmatch(name):
+            return ZoneInfo(name)
+    return None
+
+
+def _order_near(date: re.Match[str], near_s: float) -> DateOrder | None:
+    """The one order that puts the date within a day of that time."""
+    first, second, third = (int(part) % 100 for part in re.findall(r"\d+", date[0]))
+    readings: dict[DateOrder, tuple[int, int, int]] = {
+        "dmy": (third, second, first),
+        "mdy": (third, first, second),
+    }
+    if _SHORT.fullmatch(date[0]):
+        readings["ymd"] = (first, second, third)
+    times = (datetime.fromtimestamp(near_s + hours * 3600, UTC) for hours in (-14, 0, 14))
+    days = {(time.year % 100, time.month, time.day) for time in times}
+    fitting = [order for order, day in readings.items() if day in days]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _only_time_words(value: str) -> bool:

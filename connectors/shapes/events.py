@@ -12,7 +12,14 @@ from moodwire.records import Event, Tweet
 
 
 class Events:
-    def __init__(self, ledger: Ledger, dates: Dates, is_stream: bool = True) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        dates: Dates,
+        is_stream: bool = True,
+        former_dates: Dates | None = None,
+    ) -> None:
+        self._former_dates = former_dates
         self._ledger, self._dates, self._ids = ledger, dates, DerivedIds(is_stream)
 
     def of(self, contents: Contents, place: str) -> Iterator[tuple[Event, Fields]]:
@@ -23,7 +30,7 @@ class Events:
             try:
                 if isinstance(fields, BadRecordError):
                     raise fields
-                event = to_event(fields, self._dates, self._ids)
+                event = to_event(fields, self._dates, self._ids, self._former_dates)
             except BadRecordError as error:
                 self._ledger.set_aside(place, str(error))
                 continue

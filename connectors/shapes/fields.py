@@ -5,15 +5,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec import structs
+
 from moodwire.connectors.shapes.dates import Dates
 from moodwire.connectors.shapes.ids import DerivedIds
-from moodwire.errors import BadRecordError
+from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Tweet
 
 MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
 
-_BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "<na>", "#n/a", "-", "\\n"}
+BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "<na>", "#n/a", "-", "\\n"}
 # Nat and Nan are also names, so an author is blank only as programs spell it.
 _BLANK_AUTHORS = {"null", "NULL", "None", "NaN", "NaT", "NA"}
 DELETING = ("delete", "delete_account")
@@ -24,6 +26,16 @@ _DRESSED_NUMBER = re.compile(r"""(?:'|="|")?(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0+
 _STATUS_LINK = re.compile(
     r"https?://(?:\w+\.)?(?:twitter|x)\.com/\S{1,64}?/status(?:es)?/(\d{1,20})\b"
 )
+_BLUESKY_LINK = re.compile(r"https://bsky\.app/profile/(did:[\w:.%-]{1,128})/post/(\w{1,64})")
+# What keeps a spreadsheet from rounding an id: x17, ID:17, id_17
+_LETTERED = re.compile(r"(?:x|(?i:id|tid)[:_ ]?)(\d+)")
+_COUNT = re.compile(
+    r"(\d{1,3}(?:[,. \xa0]\d{3}){1,3}|\d{1,12})(?:\.0)?|(\d{1,3}(?:[.,]\d\d?)?) ?([KkMm])"
+)
+_MOST_COUNTED = 2**31 - 1  # what the index holds
+_WEB_LINK = re.compile(r"https?://\S{1,2048}")
+_COUNTS = ("followers", "likes", "reposts", "replies")
+_EXTRAS = {"url", "source", "alias", "former_id", "former_text", *_COUNTS}
 _USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w{1,64})""")
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -38,19 +50,52 @@ def undecodable() -> BadRecordError:
     )
 
 
-def to_event(fields: Fields, dates: Dates, ids: DerivedIds) -> Event:
+def to_event(
+    fields: Fields, dates: Dates, ids: DerivedIds, former_dates: Dates | None = None
+) -> Event:
+    """`former_dates` reads the times that release 0.1 took, which may be another column's."""
     try:
-        time = written_time(fields)
+        written, zone = written_time(fields), optional(fields, "timezone")
+        time = written and dates.respelt(
+            written, zone, None if written[4:5] == "-" else _id_time_s(fields)
+        )
         created_at = dates.read(time) if time else None
         if fields.get("action") in DELETING:
             ids.pass_over(deletion := _deletion(fields, created_at))
             return deletion
         tweet = _tweet(fields, created_at)
-        was_blank = tweet.author in _BLANKS and not short(fields, "author")
-        ids.give(tweet, tweet.author_id if was_blank else tweet.author)
+        if "former" in fields or time != written or _is_id_new(fields, tweet):
+            ids.give(tweet, _as_before(fields.get("former", fields), former_dates or dates))
+        elif tweet.author in BLANKS and not short(fields, "author"):
+            ids.give(tweet, structs.replace(tweet, author=tweet.author_id))
+        else:
+            ids.give(tweet, tweet)
     except RecursionError:  # in spelling out a value that was only just shallow enough to decode
         raise BadRecordError("is nested too deeply") from None
     return tweet
+
+
+def _is_id_new(fields: Fields, tweet: Tweet) -> bool:
+    """Whether its id, or that of its author, may have come from a form that 0.1 did not know."""
+    by_id = tweet.author_id and tweet.author == tweet.author_id != fields.get("author_id")
+    id = fields.get("id")
+    return bool(by_id or (tweet.id and not tweet.edit_id and tweet.id not in (id, str(id))))
+
+
+def _as_before(fields: Fields | None, dates: Dates) -> Tweet | None:
+    """The id, text, author and time that release 0.1 read. None if it set the row aside."""
+    if fields is None:
+        return None
+    try:
+        time, link = written_time(fields), _STATUS_LINK.search(str(fields.get("url")))
+        id = _number(fields, "id") or (link[1] if link else "")
+        author = (
+            _author(fields) if str(fields.get("author")).strip().lower() not in BLANKS else None
+        )
+        author = author or _number(fields, "author_id")
+        return Tweet(id, _text(fields), author, dates.read(time) if time else None)
+    except MoodwireError:
+        return None
 
 
 def _deletion(fields: Fields, created_at: datetime | None) -> Deletion:
@@ -70,13 +115,14 @@ def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
         text,
         _author(fields) or author_id,
         created_at,
-        _id(fields, "reply_to_id"),
-        _id(fields, "conversation_id"),
+        _pointer(fields, "reply_to_id"),
+        _pointer(fields, "conversation_id"),
         lang and lang.lower(),
         author_id,
-        repost_of=_linked_id(fields.get("repost_of")) or _id(fields, "repost_of"),
-        source=optional(fields, "source"),
+        repost_of=_pointer(fields, "repost_of"),
     )
+    if not _EXTRAS.isdisjoint(fields):
+        _add_extras(tweet, fields)
     marked = str(fields.get("repost")).lower() == "true"
     tweet.repost = marked or bool(tweet.repost_of) or text.startswith("RT @")
     if fields.get("edits") or fields.get("edit_history"):
@@ -84,9 +130,36 @@ def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
     if edited_at := optional(fields, "edited_at"):
         with suppress(BadRecordError):
             tweet.edited_at = Dates().read(edited_at)
-    if isinstance(tweet, Post):
-        tweet.alias = optional(fields, "alias")
     return tweet
+
+
+def _add_extras(tweet: Tweet, fields: Fields) -> None:
+    """Whatever is in these must not cost the tweet."""
+    link = fields.get("url")
+    if isinstance(link, str) and _WEB_LINK.fullmatch(link := link.strip()) and link.isprintable():
+        tweet.url = link
+    tweet.source = optional(fields, "source")
+    tweet.followers, tweet.likes, tweet.reposts, tweet.replies = map(
+        count_in, map(fields.get, _COUNTS)
+    )
+    if isinstance(tweet, Post):
+        tweet.alias, tweet.former_id = optional(fields, "alias"), optional(fields, "former_id")
+        with suppress(BadRecordError):
+            if "former_text" in fields:
+                tweet.former_text = _text({"text": fields["former_text"]})
+
+
+def count_in(value: object) -> int | None:
+    """
+    >>> [count_in(value) for value in (7, "1,234", "1.2K", "12.0", "many")]
+    [7, 1234, 1200, 12, None]
+    """
+    found = isinstance(value, str | int | float) and _COUNT.fullmatch(str(value).strip())
+    if not found:
+        return None
+    if found[1]:
+        return min(int(re.sub(r"\D", "", found[1])), _MOST_COUNTED)
+    return round(float(found[2].replace(",", ".")) * (1e3 if found[3] in "Kk" else 1e6))
 
 
 def written_time(fields: Fields) -> str | None:
@@ -104,7 +177,7 @@ def written_time(fields: Fields) -> str | None:
 def short(fields: Fields, name: str) -> str | None:
     """A short value as a string, or None where it is blank."""
     written = _written(fields, name)
-    return None if written is None or written.lower() in _BLANKS else written
+    return None if written is None or written.lower() in BLANKS else written
 
 
 def optional(fields: Fields, name: str) -> str | None:
@@ -152,16 +225,41 @@ def _author(fields: Fields) -> str | None:
         return named[1].lower()
     name = _written(fields, "author") or ""
     is_name = isinstance(value, str) and name.isalpha() and name not in _BLANK_AUTHORS
-    if name.lower() in _BLANKS and not is_name:
+    if name.lower() in BLANKS and not is_name:
         return None
     return name.removeprefix("'").removeprefix("@").lower() or None
 
 
 def _own_id(fields: Fields) -> str | None:
-    return _id(fields, "id") or _linked_id(fields.get("url"))
+    return _id(fields, "id") or linked_id(fields.get("url"))
+
+
+def _id_time_s(fields: Fields) -> float | None:
+    id = _own_id(fields) or ""
+    return _snowflake_ms(id) / 1000 if id.isdecimal() and 17 < len(id) < 20 else None
+
+
+def _snowflake_ms(id: str) -> int:
+    return (int(id) >> 22) + _SNOWFLAKE_EPOCH_MS
+
+
+def _pointer(fields: Fields, name: str) -> str | None:
+    """Another post's id, which may be given as its link."""
+    value = fields.get(name)
+    return None if value is None else linked_id(value) or _id(fields, name)
 
 
 def _id(fields: Fields, name: str) -> str | None:
+    """A letter is a guard only before a number as long as X's, or beside such an id."""
+    id = _number(fields, name)
+    if id and not id.isdigit() and (lettered := _LETTERED.fullmatch(id)):
+        own = _LETTERED.fullmatch(str(fields.get("id")))
+        if len(lettered[1]) > 9 or (own and len(own[1]) > 9):
+            return lettered[1]
+    return id
+
+
+def _number(fields: Fields, name: str) -> str | None:
     """A rounded id has lost digits, and may be other tweets' too. It counts as missing."""
     value = fields.get(name)
     if value is None or (type(value) is str and _EXACT_ID.fullmatch(value)):
@@ -180,9 +278,13 @@ def _id(fields: Fields, name: str) -> str | None:
     return None if through_float else digits
 
 
-def _linked_id(value: object) -> str | None:
-    link = _STATUS_LINK.search(str(value)) if value else None
-    return link[1] if link else None
+def linked_id(value: object) -> str | None:
+    if not value:
+        return None
+    if link := _STATUS_LINK.search(str(value)):
+        return link[1]
+    link = _BLUESKY_LINK.match(str(value))
+    return f"at://{link[1]}/app.bsky.feed.post/{link[2]}" if link else None
 
 
 def _note_edit(tweet: Tweet, fields: Fields) -> None:
@@ -191,7 +293,6 @@ def _note_edit(tweet: Tweet, fields: Fields) -> None:
     if tweet.id in history[1:]:
         tweet.id, tweet.edit_id, tweet.edits = history[0], tweet.id, history.index(tweet.id)
         if len(tweet.id) > 15:
-            first_ms = (int(tweet.id) >> 22) + _SNOWFLAKE_EPOCH_MS
-            tweet.created_at = datetime.fromtimestamp(first_ms // 1000, UTC)
+            tweet.created_at = datetime.fromtimestamp(_snowflake_ms(tweet.id) // 1000, UTC)
     elif re.fullmatch("[0-9]{1,9}", edits := short(fields, "edits") or ""):
         tweet.edits, tweet.edit_id = int(edits), _id(fields, "edit_id")

@@ -23,24 +23,43 @@ class DerivedIds:
 
     def __init__(self, is_stream: bool = False, place: bytes = b"") -> None:
         self._is_stream, self._is_record, self._rows_so_far = is_stream, bool(place), place
+        self._unread = b""
         self._copies: dict[bytes, int] = {}
 
-    def give(self, tweet: Tweet, author: str | None) -> None:
+    def give(self, tweet: Tweet, before: Tweet | None) -> None:
         """Call it for every row. One that has an id keeps it.
 
-        `author` is as release 0.1 read it, so that the ids which it stored are found.
+        `before` is the row as release 0.1 read it, so that what that stored is found. It is None
+        for a row that 0.1 could not read, which is then no part of the rows above.
         """
-        self._rows_so_far = by_place = _digest(self._rows_so_far, author, tweet)
-        if tweet.id:
+        if before is None:
+            self._unread = former = _digest(self._unread or self._rows_so_far, tweet.author, tweet)
+        else:
+            self._rows_so_far = former = _digest(self._rows_so_far, before.author, before)
+            self._unread = b""
+        if before is tweet and tweet.id:
             return
-        former = _digest(b"", author, tweet) if author and tweet.created_at else by_place
-        tweet.id = alias = PREFIX + former.hex()
-        if self._is_told_by_content(tweet):
-            tweet.id = self.by_content(tweet)
-        elif not self._is_stream:
-            alias = self.by_content(tweet)
-        if isinstance(tweet, Post) and alias != tweet.id:
+        if before and before.author and before.created_at:
+            former = _digest(b"", before.author, before)
+        former_id = (before and before.id) or PREFIX + former.hex()
+        alias = None
+        if not tweet.id:
+            tweet.id = alias = former_id
+            if self._is_told_by_content(tweet):
+                tweet.id = self.by_content(tweet)
+            elif not self._is_stream:
+                alias = self.by_content(tweet)
+        if not isinstance(tweet, Post):
+            return
+        # Rows that differ may have been alike to 0.1, so such an id is looked up but never stored.
+        if alias == former_id and before is not tweet:
+            alias = None
+        if alias and alias != tweet.id:
             tweet.alias = alias
+        if before and former_id not in tweet.ids:
+            tweet.former_id = former_id
+        if before and before.id and before.text != tweet.text:
+            tweet.former_text = before.text
 
     def pass_over(self, deletion: Deletion) -> None:
         """A deletion is among the rows above, too."""

@@ -1,5 +1,6 @@
 """The commands that run once over files or a store: label, shifts and export."""
 
+import dataclasses
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,14 +18,14 @@ from moodwire.cli.sources import read_in_order, reads_files
 from moodwire.connectors.destination import open_destination
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.output import Layout, open_output
+from moodwire.connectors.output import Layout, format_of, open_output
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Selection
-from moodwire.records import ALL, Sensitivity
+from moodwire.records import ALL, Parent, Post, Sensitivity
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelled
 from moodwire.streams.near_misses import Hints
@@ -52,10 +53,15 @@ def label(
     settings = options.load_settings(brand, model=model)
     brands = options.brands_of(settings)
     layout = _layout(list(brands.queries), by_mention)
+    if format_of(output, form) != "jsonl":
+        reader = dataclasses.replace(reader, other_headings=layout.other_headings)
     with open_output(output, form, [Path(name) for name in files], layout) as write:
         sorter = read_in_order(reader, files)
         if sorter.count:
-            for _, results in _labelled(sorter, brands, settings, reader.ledger, not no_context):
+            batches = _labelled(
+                sorter, brands, settings, reader.ledger, not no_context, layout.others
+            )
+            for _, results in batches:
                 write(results)
     finish(reader.ledger)
 
@@ -67,13 +73,26 @@ def _layout(brands: list[str], by_mention: bool) -> Layout:
 
 
 def _labelled(
-    sorter: Sorter, brands: Brands, settings: "Settings", ledger: Ledger, context: bool = True
+    sorter: Sorter,
+    brands: Brands,
+    settings: "Settings",
+    ledger: Ledger,
+    context: bool = True,
+    others: dict[str, dict[str, str]] | None = None,
 ) -> Iterator[Labelled]:
+    """`others` gets the other columns of each row, by its id."""
+
+    def tweets() -> Iterator[Post | Parent]:
+        for row in sorter.tweets():
+            if row.others and others is not None and isinstance(row.event, Post):
+                others[row.event.id] = row.others
+            yield row.event
+
     labelling = options.load_labelling(settings)
     builder = ContextBuilder(settings.window_keys, brands.named_in_context) if context else None
     hints = Hints(lambda: brands, tell)
     with counting("Labelling", sorter.count) as advance:
-        batches = batches_of((row.event for row in sorter.tweets()), settings.batch_size, builder)
+        batches = batches_of(tweets(), settings.batch_size, builder)
         for items, results in labelling.each(batches, brands):
             yield items, results
             ledger.count(results)

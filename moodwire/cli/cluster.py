@@ -7,19 +7,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Exit, Option
 
 from moodwire import metrics
 from moodwire.catalogue import Snapshot
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, tell
-from moodwire.cli.sources import LIVE, open_source, reads_files
+from moodwire.cli.sources import LIVE, check_sources, open_sources, reads_files
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import UnavailableError
-from moodwire.records import Bookmark, Event, Post, Tweet
+from moodwire.records import Bookmark, Post, Tweet
 from moodwire.streams.brands import Brands, CurrentBrands
 from moodwire.streams.conversations import Conversations
+from moodwire.streams.inbox import Inbox
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -52,40 +53,45 @@ def setup(
 @reads_files
 def produce(
     reader: Reader,
-    source: options.SourceName,
+    sources: options.SourceNames,
     brand: options.BrandList = None,
-    follow: Annotated[bool, Option("--follow", help="Go on as the file grows.")] = False,
+    follow: Annotated[bool, Option("--follow", help="Go on as files and folders grow.")] = False,
     data_dir: options.DataDir = None,
 ) -> None:
-    """Send tweets to Kafka. A file is put in time order first. Brands choose from a live source.
+    """Send tweets to Kafka. Files are put in time order first. Brands choose from a live source.
 
     Example: moodwire produce bluesky --brand Acme
     """
-    from moodwire.connectors.kafka.tweets import producing
+    from moodwire.connectors.kafka.tweets import UnsentError, producing
     from moodwire.connectors.live.bookmarks import BookmarkFolder
 
     settings = options.load_settings(brand, data_dir=data_dir)
     bookmarks = BookmarkFolder(settings.data_dir, settings.prefix)
-    brands = _chosen_brands(settings) if source in LIVE else lambda: Brands({})
-    tweets = open_source(source, reader, settings, bookmarks.load, brands, follow=follow)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    check_sources(sources)
+    is_live = not set(LIVE).isdisjoint(sources)
+    brands = _chosen_brands(settings) if is_live else lambda: Brands({})
+    tweets = open_sources(sources, reader, settings, bookmarks.load, brands, follow=follow)
     # Here, before a thread's tweets part ways by author.
     conversations = Conversations(settings.window_keys)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with producing(settings) as (send, flush), counting("Sent") as advance:
-
-        def emit(event: Event | Bookmark) -> None:
-            if isinstance(event, Bookmark):
-                flush()
-                bookmarks.save(event)
-                return
-            if isinstance(event, Tweet):
-                conversations.join(event)
-            send(event)
-            reader.ledger.counts["sent"] += isinstance(event, Post)
-            advance(1)
-
-        with suppress(KeyboardInterrupt):
-            tweets(emit)
+    try:
+        with producing(settings) as (send, flush), counting("Sent") as advance:
+            for batch, _ in Inbox(settings.batch_size, 0).batches(tweets):
+                for event, _ in batch:
+                    if isinstance(event, Bookmark):
+                        flush()
+                        bookmarks.save(event)
+                        continue
+                    if isinstance(event, Tweet):
+                        conversations.join(event)
+                    send(event)
+                    reader.ledger.counts["sent"] += isinstance(event, Post)
+                advance(len(batch))
+    except KeyboardInterrupt as stop:
+        if isinstance(stop, UnsentError) or not (follow or is_live or "demo" in sources):
+            doubt = ", of which Kafka did not confirm the last" * isinstance(stop, UnsentError)
+            tell(f"Stopped after {reader.ledger.summary()}{doubt}; run the same command again.")
+            raise Exit(128 + signal.SIGINT) from None
     finish(reader.ledger)
 
 

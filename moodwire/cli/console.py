@@ -41,10 +41,13 @@ def tell(message: str) -> None:
 
 
 def finish(ledger: Ledger) -> None:
-    """Print the summary. Exit with 1 if rows were set aside, or 2 if all were."""
+    """Print the summary. Exit with 1 if rows or sources failed, or 2 if all did."""
+    for remark in ledger.remarks:
+        tell(remark)
     tell(ledger.summary())
-    if set_aside := ledger.counts["set aside"]:
-        raise typer.Exit(2 if set_aside == ledger.counts.total() else 1)
+    if (set_aside := ledger.counts["set aside"]) or ledger.failures:
+        unread = set_aside + ledger.counts["not posts"]
+        raise typer.Exit(2 if unread == ledger.counts.total() else 1)
 
 
 @contextmanager

@@ -16,10 +16,13 @@ if TYPE_CHECKING:
 
 Files = Annotated[
     list[str],
-    Argument(metavar="FILE...", help="CSV, xlsx, or JSON from X or Bluesky; - is standard input."),
+    Argument(metavar="FILE...", help="CSV, xlsx, Parquet or JSON; - is standard input."),
 ]
-SourceName = Annotated[
-    str, Argument(metavar="SOURCE", help="A file, - for standard input, bluesky, x, or demo.")
+SourceNames = Annotated[
+    list[str],
+    Argument(
+        metavar="SOURCE...", help="Files, folders, - for standard input, bluesky, x, or demo."
+    ),
 ]
 BrandList = Annotated[
     list[str] | None, Option("--brand", metavar="NAME[=QUERY]", help="A brand. It may repeat.")

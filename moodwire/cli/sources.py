@@ -3,8 +3,9 @@
 import functools
 import inspect
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -13,13 +14,16 @@ from typer import Option
 from moodwire.cli.console import counting, tell
 from moodwire.connectors import demo
 from moodwire.connectors.files.order import Sorter
-from moodwire.connectors.files.reader import Reader, check_readable, is_pipe
+from moodwire.connectors.files.prefixes import Prefixes
+from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe
+from moodwire.connectors.files.sources import following, replaying, source_name
 from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
 from moodwire.records import Tweet
 from moodwire.streams.brands import Brands
+from moodwire.streams.together import named, together
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -30,15 +34,21 @@ _option = functools.partial(Option, rich_help_panel="Reading files")
 
 def _reader(
     column: Annotated[
-        list[str] | None, _option(help="Names a column, as in text=Body. It may repeat.")
+        list[str] | None,
+        _option(help="Names a column: text=Body, text=post.body or text=6. It may repeat."),
     ] = None,
     timezone: Annotated[
         str | None, _option(help="For times that name no zone (default: UTC).")
     ] = None,
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None, _option(help="For dates such as 01/02/2024, if in doubt.")
+        Literal["dmy", "mdy", "ymd"] | None,
+        _option(help="For dates such as 01/02/2024, if in doubt."),
     ] = None,
     encoding: Annotated[str | None, _option(help="Such as cp1252 (default: UTF-8).")] = None,
+    id_prefix: Annotated[
+        list[str] | None,
+        _option(metavar="[FILE=]PREFIX", help="Goes before each id. {file} is the file's name."),
+    ] = None,
 ) -> Reader:
     try:
         zone = ZoneInfo(timezone) if timezone else UTC
@@ -48,8 +58,9 @@ def _reader(
         io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except LookupError:
         raise MoodwireError(f"no encoding {encoding!r}; give one like cp1252") from None
+    columns = Columns.parse(column or [], functools.cache(tell))
     return Reader(
-        Ledger(tell), zone, date_order, encoding, Columns.parse(column or [], functools.cache(tell))
+        Ledger(tell), zone, date_order, encoding, columns, Prefixes.parse(id_prefix or [])
     )
 
 
@@ -72,8 +83,8 @@ def read_in_order(reader: Reader, files: list[str]) -> Sorter:
         return reader.in_order(files, lambda: advance(1))
 
 
-def open_source(
-    name: str,
+def open_sources(
+    names: Sequence[str],
     reader: Reader,
     settings: "Settings",
     bookmarks: Callable[[], Mapping[str, bytes]],
@@ -81,22 +92,38 @@ def open_source(
     *,
     follow: bool,
 ) -> Source:
-    """A live source keeps to the `brands` as they are at each moment."""
-    if name == "demo":
-        return demo.play
-    if name in LIVE:
-        return functools.partial(_listen, name, settings, reader.ledger, bookmarks(), brands)
-    check_readable(name)
-    if is_pipe(name):
-        return functools.partial(reader.stream, name)
-    if follow:
-        return functools.partial(reader.follow, name)
-    return functools.partial(_replay, read_in_order(reader, [name]))
+    """All as one. A live source keeps to the `brands` as they are at each moment."""
+    names = list(dict.fromkeys(names))
+    sources: dict[str, Source] = {}
+    whole = []
+    for name in names:
+        if name == "demo":
+            sources[name] = demo.play
+            reader.ledger.of(name).source_state = "Reading demo"
+        elif name in LIVE:
+            ledger = reader.ledger.of(name)
+            ledger.source_state = f"{name}: connecting"
+            sources[name] = functools.partial(_listen, name, settings, ledger, bookmarks(), brands)
+        elif follow or name == STDIN or (Path(name).exists() and _is_fifo(name)):
+            sources[source_name(name)] = functools.partial(following, name, reader)
+        else:
+            whole.append(name)
+    if whole:
+        with counting("Reading") as advance:
+            sources["files"] = replaying(whole, reader, lambda: advance(1), len(names) == 1)
+    if len(sources) == 1:
+        return next(iter(sources.values()))
+    return functools.partial(together, sources, reader.ledger)
 
 
-def _replay(sorter: Sorter, emit: Emit) -> None:
-    for row in sorter.drain():
-        emit(row.event)
+def check_sources(names: Sequence[str]) -> None:
+    """Before any work. Among several, one that is missing does not stop the others."""
+    if len(names) == 1 and names[0] not in (*LIVE, "demo") and not Path(names[0]).is_dir():
+        check_readable(names[0])
+
+
+def _is_fifo(name: str) -> bool:
+    return is_pipe(name) and not Path(name).is_dir()
 
 
 def _listen(
@@ -109,21 +136,26 @@ def _listen(
 ) -> None:
     import asyncio
 
+    from moodwire.connectors.live import x_cap
     from moodwire.connectors.live.bluesky import Bluesky
     from moodwire.connectors.live.bluesky_handles import Handles
     from moodwire.connectors.live.connection import Clock, Service, stay_connected
     from moodwire.connectors.live.x import FilteredStream
+    from moodwire.connectors.live.x_cap import DailyCap
 
     def wanted(tweet: Tweet) -> bool:
         return brands().wants(tweet)
 
-    clock = Clock()
+    clock, emit = Clock(), named(name, emit)
     service: Service
     if name == "x":
         position = bookmarks.get(name, b"").decode() or None
-        service = FilteredStream(settings, lambda: brands().queries, emit, ledger, position, clock)
+        cap = DailyCap(settings.x_daily_posts, bookmarks.get(x_cap.BOOKMARK, b""))
+        service = FilteredStream(
+            settings, lambda: brands().queries, emit, ledger, position, clock, cap
+        )
     else:
         handles = Handles(str(settings.bluesky_api_url), lambda: brands().named_accounts, ledger)
-        url = str(settings.bluesky_url)
-        service = Bluesky(url, wanted, bookmarks, emit, ledger, clock, handles)
+        urls = ",".join(map(str, settings.bluesky_url))
+        service = Bluesky(urls, wanted, bookmarks, emit, ledger, clock, handles)
     asyncio.run(stay_connected(service, ledger, clock))

@@ -17,9 +17,9 @@ from typer import Exit, Option
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, plain, tell
-from moodwire.cli.sources import LIVE, open_source, reads_files
+from moodwire.cli.sources import check_sources, open_sources, reads_files
 from moodwire.connectors import demo as generated
-from moodwire.connectors.files.reader import Reader, check_readable
+from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.output import csv_file
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.corrections import SqliteCorrections
@@ -42,12 +42,12 @@ _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger
 @reads_files
 def watch(
     reader: Reader,
-    source: options.SourceName,
+    sources: options.SourceNames,
     brand: options.BrandList = None,
     sensitivity: options.SensitivityName = None,
     data_dir: options.DataDir = None,
     port: options.Port = None,
-    once: Annotated[bool, Option("--once", help="Exit at the file's end.")] = False,
+    once: Annotated[bool, Option("--once", help="Exit at the files' end.")] = False,
     model: options.ModelName = None,
 ) -> None:
     """Label and store tweets as they come, alert on shifts, and serve the page.
@@ -56,15 +56,13 @@ def watch(
     """
     flags = {"sensitivity": sensitivity, "data_dir": data_dir, "port": port, "model": model}
     settings = options.load_settings(brand, **flags)
-    if source not in (*LIVE, "demo"):
-        check_readable(source)  # before a folder is made for it
+    check_sources(sources)  # before a folder is made for it
     with SqliteStore(settings.data_dir) as store:
         current = apply_settings(SqliteCatalogue(settings.data_dir), settings)
         bookmarks = functools.partial(store.state, BOOKMARKS)
-        tweets = open_source(
-            source, reader, settings, bookmarks, lambda: current.brands, follow=not once
+        tweets = open_sources(
+            sources, reader, settings, bookmarks, lambda: current.brands, follow=not once
         )
-        reader.ledger.source_state = f"Reading {'standard input' if source == '-' else source}"
         hints = Hints(lambda: current.brands, tell)
         with counting("Stored") as advance:
 

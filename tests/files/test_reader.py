@@ -148,7 +148,9 @@ def test_a_bad_row_is_named_and_the_rest_is_read(ledger, told, line, cause):
 def test_a_line_past_the_limit_is_set_aside(ledger, told):
     tweets = read(ledger, f'{{"text": "{"a" * MAX_LINE_CHARS}"}}\n{{"text": "after"}}')
     assert [tweet.text for tweet in tweets] == ["after"]
-    assert told == ["0.txt:1: the line is longer than 64,000,000 characters"]
+    assert told == [
+        "0.txt:1: the line is longer than 32,000,000 characters, or has over 2,000,000 values"
+    ]
 
 
 def test_a_typed_list_keeps_its_commas_and_quotation_marks(ledger):

@@ -64,7 +64,7 @@ def derived(rows):
     """Each row's id and alias, as a file gives them."""
     giver, sorter = ids.DerivedIds(), Sorter(Ledger(print))
     for row in rows:
-        giver.give(post := Post("", *row), None)
+        giver.give(post := Post("", *row), post)
         sorter.add(Row(post, "file", 0))
     return [row.event for row in sorter.tweets()]
 

@@ -1,0 +1,84 @@
+"""Files, folders and pipes as sources, each under the name that the user gave."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from moodwire.connectors.files.folder import exports_in, watch_folder
+from moodwire.connectors.files.order import Sorter
+from moodwire.connectors.files.reader import Reader, check_readable, is_pipe, shown
+from moodwire.ports import Emit, Source
+from moodwire.streams.together import named, start, stopped
+
+_LONGEST_NAME = 60  # of characters, so that it stays a short field
+
+
+def source_name(name: str) -> str:
+    return shown(str(Path(name)))[-_LONGEST_NAME:]
+
+
+def following(name: str, reader: Reader, emit: Emit) -> None:
+    """A file or a folder for ever, or a pipe to its end."""
+    title = source_name(name)
+    ledger, emit = reader.ledger.of(title), named(title, emit)
+    reader = dataclasses.replace(reader, ledger=ledger)
+    ledger.source_state = f"Reading {title}"
+    if Path(name).is_dir():
+        _follow_folder(Path(name), reader, emit)
+        return
+    check_readable(name)
+    (reader.stream if is_pipe(name) else reader.follow)(name, emit)
+    ledger.source_state = f"Read {title} to its end"
+
+
+def replaying(
+    names: Sequence[str], reader: Reader, on_row: Callable[[], None], is_alone: bool
+) -> Source:
+    """The files and folders as they are now, in one time order, so that deletions reach all."""
+    titles: dict[str, str] = {}
+    for name in names:
+        title, is_folder = source_name(name), Path(name).is_dir()
+        reader.ledger.of(title).source_state = f"Reading {title}"
+        files = exports_in(Path(name), _passing_over(reader)) if is_folder else [name]
+        if not files:
+            reader.ledger.of(title).fail(f"{title}: no export was found in it")
+        titles |= dict.fromkeys(files, title)
+
+    def fail(file: str, error: Exception) -> None:
+        reader.ledger.of(titles[file]).fail(stopped(shown(file), error))
+
+    is_one_file = is_alone and list(titles) == list(names)
+    sorter = reader.in_order(list(titles), on_row, None if is_one_file else fail)
+    return functools.partial(_replay, sorter, {shown(file): titles[file] for file in titles})
+
+
+def _replay(sorter: Sorter, titles: Mapping[str, str], emit: Emit) -> None:
+    emits = {file: named(title, emit) for file, title in titles.items()}
+    for row in sorter.drain():
+        emits[row.file](row.event)
+
+
+def _follow_folder(folder: Path, reader: Reader, emit: Emit) -> None:
+    def fail(file: str, error: Exception) -> None:
+        reader.ledger.of(file).fail(stopped(shown(file), error))
+
+    def read(files: list[str]) -> None:
+        for row in reader.in_order(files, on_failure=fail).drain():
+            emit(row.event)
+
+    def follow(file: str) -> None:
+        follower = functools.partial(reader.follow, file, is_patient=True)
+        start(shown(file), follower, reader.ledger.of(file).fail, emit)
+
+    watch_folder(folder, read, follow, _passing_over(reader))
+
+
+def _passing_over(reader: Reader) -> Callable[[str], None]:
+    @functools.cache
+    def tell_once(kind: str) -> None:
+        reader.ledger.tell(
+            f"Passing over the folder's {shown(kind)} files; name one to have it read"
+        )
+
+    return lambda file: tell_once(Path(file).suffix or "other")

@@ -1,0 +1,169 @@
+"""What a heading says of its column: a usual name, or words that point to a field."""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+
+# Each field's usual names, best first, without case, blanks or punctuation. Release 0.1 read these
+# and no others, and the ids that it derived rest on them. So add words below, and no names here.
+USUAL = {
+    "text": "fulltext text tweettext rawcontent tweet posttext content hitsentence message body "
+    "comment snippet",
+    "id": "idstr tweetid postid statusid id",
+    "url": "url link tweeturl permalink",
+    "author": "authorusername screenname userscreenname author username handle influencer user",
+    "author_id": "authorid userid twitterid",
+    "created_at": "createdat tweetcreated timestamputc timestamp datetime created publishedat date "
+    "time",
+    "date": "date",
+    "time": "time",
+    "timezone": "timezone",
+    "reply_to_id": "replytoid inreplytoid inreplytostatusidstr inreplytostatusid inreplytotweetid "
+    "referencedtweetsrepliedtoid totweetid parentid",
+    "conversation_id": "conversationid threadid",
+    "lang": "lang language",
+    "repost": "repost isretweet retweet",
+    "repost_of": "repostof referencedtweetsretweetedid retweetedid retweetid retweetedtweet",
+    "edits": "edits",
+    "edit_id": "editid",
+    "edited_at": "editedat",
+    "alias": "moodwirealias",
+    "former_id": "moodwireformerid",
+    "former_text": "moodwireformertext",
+    "source": "source",
+    "edit_history": "edithistorytweetids",
+    "action": "action",
+    "label": "label sentiment polarity airlinesentiment",
+    "split": "split",
+}
+_SENSES = {
+    "post": "tweet post status message msg toot skeet item mention review note record doc document",
+    "text": "text txt content contents body caption selftext texto texte testo tekst inhalt "
+    "contenido contenu mensaje nachricht",
+    "id": "id uri urn did pk",
+    "link": "url link permalink href",
+    "person": "user author account owner poster creator sender influencer actor profile channel "
+    "from by member person reviewer autor auteur autore usuario utilisateur utente benutzer nutzer",
+    "handle": "username screenname handle acct login nick nickname screen short unique",
+    "name": "name displayname fullname nombre nom",
+    "time": "date time timestamp datetime ts dt at on when epoch unix day fecha datum zeit data",
+    "made": "created create creation published publish publication pub posted sent tweeted written "
+    "taken",
+    "kept": "collected collection indexed scraped crawled fetched updated update modified edited "
+    "edit exported export added retrieved inserted ingested joined join since deleted until "
+    "expires imported captured processed last downloaded saved received",
+    "utc": "utc gmt",
+    "local": "local",
+    "zone": "timezone tz zone offset",
+    "parent": "reply replied replying parent response to",
+    "thread": "conversation thread root",
+    "repost": "retweet retweeted repost reposted rt reblog share",
+    "other": "quote quoted mentioned mentions media place geo card embed pinned image photo video "
+    "avatar attachments entities urls links original query search rule project location "
+    "description bio list page",
+    "count": "count num number total n nb",
+    "followers": "followers follower subscribers",
+    "likes": "likes like favorites favorite favourites favourite favs faves digg",
+    "reposts": "retweets reposts reblogs shares rts",
+    "replies": "replies comments",
+    "comment": "comment",
+    "lang": "lang language",
+    "filler": "in is of str full raw rest twitter x bluesky bsky public metrics the code legacy",
+}
+_SENSE_OF = {word: sense for sense, words in _SENSES.items() for word in words.split()}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_NOT_A_NAME = re.compile(r"[\W_]+")
+_LONGEST = 200
+
+# Other people's and other posts' columns have the same words as the post's own, and one more.
+_ELSEWHERE = {"parent", "thread", "repost", "other"}
+_COUNTS = {"count", "followers", "likes", "reposts", "replies"}
+_WHO = {"person", "handle"}
+_NO_POST = _WHO | _COUNTS | {"name", "time", "made", "kept"}
+_Rule = tuple[set[str], ...]
+# A heading needs one sense of each set but the last, and has none of the last. Best first.
+_RULES: dict[str, list[_Rule]] = {
+    "text": [({"text"}, _ELSEWHERE | _NO_POST | {"id", "link", "lang"})],
+    "id": [({"id"}, _ELSEWHERE | _NO_POST | {"unknown"})],
+    "url": [({"link"}, _ELSEWHERE | _NO_POST)],
+    "author": [
+        ({"handle"}, _ELSEWHERE | _COUNTS | {"time", "kept"}),
+        ({"person"}, _ELSEWHERE | _COUNTS | {"time", "kept", "id", "link", "lang", "unknown"}),
+    ],
+    "author_id": [({"person"}, {"id"}, _ELSEWHERE | _COUNTS | {"time", "kept", "post"})],
+    "created_at": [
+        ({"made"}, {"utc"}, _ELSEWHERE | _WHO | {"kept", "id"}),
+        ({"made"}, _ELSEWHERE | _WHO | {"kept", "id", "local"}),
+        ({"time", "utc"}, _ELSEWHERE | _WHO | _COUNTS | {"kept", "id", "local", "unknown"}),
+        ({"time", "made"}, _ELSEWHERE | _WHO | _COUNTS | {"kept", "id"}),
+    ],
+    "time": [({"time"}, _ELSEWHERE | _WHO | {"kept"})],
+    "timezone": [({"zone"}, _ELSEWHERE | _WHO | {"kept"})],
+    "reply_to_id": [({"parent"}, _NO_POST | {"thread", "repost", "other", "text"})],
+    "conversation_id": [({"thread"}, {"id", "link"}, _NO_POST | {"repost", "other"})],
+    "repost_of": [({"repost"}, {"id"}, _NO_POST | {"parent", "thread", "other"})],
+    "lang": [({"lang"}, _ELSEWHERE | _WHO | {"unknown"})],
+    "followers": [({"followers"}, _ELSEWHERE)],
+    "likes": [({"likes"}, _ELSEWHERE | _WHO)],
+    "reposts": [
+        ({"reposts"}, _ELSEWHERE | _WHO),
+        ({"repost"}, {"count"}, _WHO | {"parent", "other", "followers", "likes", "replies", "id"}),
+    ],
+    "replies": [
+        ({"replies"}, _ELSEWHERE | _WHO),
+        ({"parent", "comment"}, {"count"}, _WHO | {"repost", "other", "followers", "likes", "id"}),
+    ],
+}
+FIELDS = tuple(dict.fromkeys([*USUAL, *_RULES]))
+
+
+def plain(heading: str) -> str:
+    return _NOT_A_NAME.sub("", heading).lower() or heading
+
+
+@functools.lru_cache(4096)
+def senses(heading: str) -> frozenset[str]:
+    """What its words mean, also where they are run together.
+
+    >>> sorted(senses("inreplytouserid")), sorted(senses("Posted (UTC)"))
+    (['filler', 'id', 'parent', 'person'], ['made', 'utc'])
+    """
+    words = _WORD.findall(heading[:_LONGEST].replace("_attributes", ""))
+    parts = (part for word in words for part in _parts(word.lower()) or [word])
+    return frozenset(_SENSE_OF.get(part, "unknown") for part in parts)
+
+
+@functools.lru_cache(4096)
+def _parts(word: str) -> tuple[str, ...]:
+    """The known words that make it up, if any do."""
+    if word in _SENSE_OF:
+        return (word,)
+    for end in range(min(len(word) - 2, 12), 1, -1):
+        if word[:end] in _SENSE_OF and (rest := _parts(word[end:])):
+            return (word[:end], *rest)
+    return ()
+
+
+def rank(field: str, heading: str) -> int | None:
+    """How well its words point to the field: 0 is best, and None not at all."""
+    found = senses(heading)
+    for n, (*needed, barred) in enumerate(_RULES.get(field, ())):
+        if all(some & found for some in needed) and not barred & found:
+            return n
+    return None
+
+
+def is_about_another(heading: str) -> bool:
+    """Whether it is about another post, the author, or the collecting."""
+    return bool(senses(heading) & (_ELSEWHERE | _WHO | {"kept"}))
+
+
+def usual_places(headings: Sequence[str], chosen: Mapping[str, int | None]) -> dict[str, int]:
+    """The place of each field that was chosen, or has a usual name."""
+    names = [plain(heading) for heading in headings]
+    places = {field: place for field, place in chosen.items() if place is not None}
+    for field in (field for field in USUAL if field not in chosen):
+        named = (n for name in USUAL[field].split() for n, its in enumerate(names) if its == name)
+        if (place := next((n for n in named if n not in places.values()), None)) is not None:
+            places[field] = place
+    return places

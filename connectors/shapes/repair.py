@@ -1,0 +1,59 @@
+"""Undoes what Python, R, web pages and a wrong encoding leave in a text. Sound text stays."""
+
+import codecs
+import html
+import re
+from contextlib import suppress
+
+_BYTES = re.compile(r"""b(['"])((?:\\[\\'"nrt]|\\x[0-9a-f]{2}|(?!\1)[ -\[\]-~])*)\1""")
+_ENTITY = re.compile(r"&(?:amp;)*(amp|lt|gt|quot|apos|nbsp|#\d{2,6}|#[xX][0-9a-fA-F]{2,5});")
+# A whole character's bytes, as Python and R write them: \xf0\x9f\x98\xa1 and <f0><9f><98><a1>.
+# R on Windows writes an emoji's halves apart, and some bytes as <U+00A0>.
+_BYTE_RUN = re.compile(
+    r"(?:\\x[89a-f][0-9a-f]){2,}|<[c-f][0-9a-f]>(?:<(?:[89a-f][0-9a-f]|U\+00[89AB][0-9A-F])>)+"
+)
+_BYTE = re.compile(r"([0-9a-fA-F]{2})(?:>|(?=\\)|$)")
+_R_POINT = re.compile(r"<U\+((?:000[0-9A-F]|0010)?[0-9A-F]{4}|[0-9A-F]{5})>")
+# Only emoji and punctuation, since a text may well speak of \u0041 or C:\users.
+_PYTHON_POINTS = re.compile(
+    r"(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\U0001[0-9a-fA-F]{4}"
+    r"|\\u(?:2[0-7][0-9a-f]{2}|fe0f)|(?<=[A-Za-z])\\u00[c-f][0-9a-f]|\\u00[c-f][0-9a-f](?=[a-z])"
+)
+_EXCEL_BREAK = re.compile(r"_x000D_\n?")
+# A byte that starts a character in UTF-8 and one that goes on, as Windows or a Mac shows them.
+# It spares sound text the time that ftfy takes.
+_GARBLED = re.compile(
+    "[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|Ã |‚[Äúùò]|\uf8ffü|√[°-ü†•™≠≤≥∂∫]|[вр][Ђџ]"
+)
+
+
+def repaired(text: str) -> str:
+    r"""
+    >>> repaired(r"b'Q&amp;Z \xf0\x9f\x98\xa1'"), repaired("donâ€™t <U+0001F621>")
+    ('Q&Z 😡', 'don’t 😡')
+    """
+    if text.startswith(("b'", 'b"')) and (literal := _BYTES.fullmatch(text.rstrip())):
+        with suppress(UnicodeError):
+            text = codecs.decode(literal[2], "unicode_escape").encode("latin-1").decode()
+    if "\\" in text or "<" in text:
+        text = _BYTE_RUN.sub(_from_bytes, text)
+        text = _R_POINT.sub(lambda found: chr(int(found[1], 16)), text) if "<U+" in text else text
+        text = _PYTHON_POINTS.sub(lambda found: codecs.decode(found[0], "unicode_escape"), text)
+        with suppress(UnicodeError):
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16")  # joins the halves
+    if "&" in text:
+        text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]};") or found[0], text)
+    if "_x000D_" in text:
+        text = _EXCEL_BREAK.sub("\n", text)
+    if not text.isascii() and _GARBLED.search(text):
+        import ftfy  # slow to load
+
+        text = ftfy.fix_encoding(text)
+    return text
+
+
+def _from_bytes(run: re.Match[str]) -> str:
+    try:
+        return bytes.fromhex("".join(_BYTE.findall(run[0]))).decode(errors="surrogatepass")
+    except UnicodeError:
+        return run[0]

@@ -1,0 +1,53 @@
+"""Runs several sources side by side, as one."""
+
+import threading
+from collections.abc import Callable, Mapping
+
+from moodwire.errors import MoodwireError
+from moodwire.ledger import Ledger
+from moodwire.ports import Emit, Source
+from moodwire.records import DEMO, Bookmark, Event, Tweet
+
+
+def named(name: str, emit: Emit) -> Emit:
+    """Gives each tweet its source's name, by which a silence is noticed. Invented ones stay so."""
+
+    def emit_named(event: Event | Bookmark) -> None:
+        if isinstance(event, Tweet) and event.source != DEMO:
+            event.source = name
+        emit(event)
+
+    return emit_named
+
+
+def together(sources: Mapping[str, Source], ledger: Ledger, emit: Emit) -> None:
+    """Until all have ended. One that fails does not stop the others."""
+    turn = threading.Lock()
+
+    def emit_in_turn(event: Event | Bookmark) -> None:
+        with turn:
+            emit(event)
+
+    threads = [
+        start(name, source, ledger.of(name).fail, emit_in_turn) for name, source in sources.items()
+    ]
+    for thread in threads:
+        thread.join()
+
+
+def start(name: str, source: Source, fail: Callable[[str], None], emit: Emit) -> threading.Thread:
+    def run() -> None:
+        try:
+            source(emit)
+        except Exception as error:
+            fail(stopped(name, error))
+
+    thread = threading.Thread(target=run, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def stopped(name: str, error: Exception) -> str:
+    """The words of an error that we did not foresee may quote a tweet."""
+    cause = str(error) if isinstance(error, MoodwireError | OSError) else type(error).__name__
+    return f"{name}: stopped: {cause.removeprefix(f'{name}: ')}"
