@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import threading
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,7 +25,8 @@ from tests.support import eventually, moodwire, parsed
 NOW_S = 1_709_251_200
 DISCONNECT = {"errors": [{"title": "operational-disconnect"}]}
 TOO_MANY = {"title": "ConnectionException", "connection_issue": "TooManyConnections"}
-HANG = object()
+HANG, PINGS = object(), object()
+V2 = "/xrpc/network.bsky.jetstream.subscribeEvents"
 ACME_RULE = (
     "(acme OR @acme OR #acme OR acmes OR @acmesupport OR @acme_support OR @acmecares OR @acmecare "
     "OR @acmehelp OR @acmeair OR @askacme)"
@@ -40,12 +42,14 @@ class Service:
     def __init__(self):
         self.script, self.queries, self.rules = [], [], []
         self.searches, self.searchable, self.waits = [], [], []
+        self.search_fields = "tweet.fields"
         self.open = self.most_open = 0
         app = web.Application()
         app.router.add_get("/2/tweets/search/stream", self.connected(self.x_stream))
         app.router.add_route("*", "/2/tweets/search/stream/rules", self.x_rules)
         app.router.add_get("/2/tweets/search/recent", self.x_search)
         app.router.add_get("/subscribe", self.connected(self.jetstream))
+        app.router.add_get(V2, self.connected(self.jetstream_v2))
         app.router.add_get("/xrpc/com.atproto.identity.resolveHandle", self.resolve_handle)
         self.loop = asyncio.new_event_loop()
         self.runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
@@ -53,6 +57,10 @@ class Service:
         self.loop.run_until_complete(web.TCPSite(self.runner, "127.0.0.1", 0).start())
         self.address = f"127.0.0.1:{self.runner.addresses[0][1]}"
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
+
+    def close(self):
+        asyncio.run_coroutine_threadsafe(self.runner.cleanup(), self.loop).result()
+        self.loop.call_soon_threadsafe(self.loop.stop)
 
     def now(self):
         return NOW_S + sum(self.waits)
@@ -96,6 +104,9 @@ class Service:
         added = [rule | {"id": str(100 + n)} for n, rule in enumerate(change.get("add", []))]
         if {rule["value"] for rule in added} & {rule["value"] for rule in self.rules}:
             return web.json_response({"errors": [{"title": "DuplicateRule"}], "meta": {}})
+        if refused := [rule for rule in added if rule["value"].startswith("(on OR")]:
+            error = {"value": refused[0]["value"], "title": "UnprocessableEntity"}
+            return web.json_response({"errors": [error], "meta": {}})
         gone = change.get("delete", {}).get("ids", [])
         self.rules = [rule for rule in self.rules if rule["id"] not in gone] + added
         return web.json_response({"data": added, "meta": {}}, status=201 if added else 200)
@@ -103,7 +114,7 @@ class Service:
     async def x_search(self, request):
         """Newest first, a page for each post."""
         self.searches.append(query := request.query)
-        if len(query["query"]) > 512:
+        if len(query["query"]) > 512 or self.search_fields not in query:
             return web.json_response({"title": "Invalid Request"}, status=400)
         start, end = query["start_time"], query["end_time"]
         found = [post for post in self.searchable[::-1] if start <= post["created_at"] < end]
@@ -118,20 +129,41 @@ class Service:
         )
 
     async def jetstream(self, request, messages):
-        await (socket := web.WebSocketResponse()).prepare(request)
+        await (socket := web.WebSocketResponse(protocols=["xrpc.v1.json"])).prepare(request)
         for message in messages:
+            while message is PINGS:
+                await socket.ping()
+                await asyncio.sleep(0.05)
             await (socket.receive() if message is HANG else socket.send_json(message))
         await socket.close()
         return socket
+
+    async def jetstream_v2(self, request, messages):
+        if "wantedCollections" in request.query:
+            return web.json_response({"error": "InvalidRequest"}, status=400)
+        return await self.jetstream(request, map(as_v2, messages))
+
+
+def as_v2(event):
+    if not (isinstance(event, dict) and "commit" in event):
+        return event
+    time = datetime.fromtimestamp(event["time_us"] / 1e6, UTC).isoformat()
+    payload = {"$type": "network.bsky.jetstream.subscribeEvents#commit", "seq": 1, "time": time}
+    return {"$type": "message", "payload": payload | {"did": event["did"], **event["commit"]}}
 
 
 @pytest.fixture
 def service(monkeypatch):
     monkeypatch.setattr(x_gaps, "SEARCH_LAG_S", 0)
-    service = Service()
-    yield service
-    asyncio.run_coroutine_threadsafe(service.runner.cleanup(), service.loop).result()
-    service.loop.call_soon_threadsafe(service.loop.stop)
+    with closing(Service()) as service:
+        yield service
+
+
+@pytest.fixture
+def bluesky_service():
+    """With a script of its own, for when both are connected."""
+    with closing(Service()) as service:
+        yield service
 
 
 class DoneError(Exception):
@@ -377,3 +409,55 @@ def test_a_bluesky_author_is_muted_by_handle(service, background):
     found = [(result["author"], result["muted"]) for result in parsed(moodwire("export").stdout)]
     assert found == [("ann.bsky.social", True), ("did:plc:bob", False)]
     assert watch.said.count("cannot find the account gone.bsky.social") == 1
+
+
+def test_a_host_that_only_pings_gives_way_to_the_next(service, ledger, told, monkeypatch):
+    monkeypatch.setattr(bluesky, "SILENCE_S", 0.5)
+    too_slow = {"$type": "error", "error": "ConsumerTooSlow"}
+    service.script, emitted = [[post_at("a", 0), PINGS], [post_at("b", 9), too_slow], []], []
+    urls = f"ws://{service.address}/subscribe,ws://{service.address}{V2}"
+    source = bluesky.Bluesky(urls, bool, {}, emitted.append, ledger, Clock(lambda: NOW_S))
+    waits_of(source, service, ledger)
+    assert ids(emitted) == [uri("a"), uri("b")]
+    assert "no events from" in told[1]
+    assert "ConsumerTooSlow" in told[3]
+    assert [("collections" in query, query.get("cursor")) for query in service.queries] == [
+        (False, None),
+        (True, str((NOW_S - 5) * 10**6)),
+        (True, str((NOW_S + 4) * 10**6)),
+    ]
+
+
+def test_a_rule_that_x_refuses_stops_no_other_brand(service, ledger):
+    service.script, emitted = [[matched(1)]], []
+    source = x_source(service, ledger, emitted, On="", Acme="", Rest="NOT pie")
+    ledger.report = (states := []).append
+    waits_of(source, service, ledger)
+    assert ([rule["value"] for rule in service.rules], ids(emitted)) == ([ACME_RULE], ["1"])
+    assert "not listening for brand 'On'" in states[0]
+    assert "not listening for brand 'Rest'" in states[0]
+
+
+def test_a_gap_is_searched_in_either_spelling_and_said_to_lack_reposts(service, ledger, told):
+    service.search_fields, service.searchable = "post.fields", [posted(1, -10)]
+    service.script, emitted = [[]], []
+    waits_of(x_source(service, ledger, emitted, str(NOW_S - 20)), service, ledger)
+    assert ids(emitted) == ["1"]
+    assert "reposts from 2024-02-29T23:59:40Z to 2024-03-01T00:00:00Z are lacking" in told[1]
+
+
+def test_the_daily_cap_holds_across_a_restart_until_the_next_day(service, ledger, told):
+    settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken", x_daily_posts=2)
+
+    def run(spent):
+        brands, clock = {"Acme": parse_brand("Acme", "")}.copy, Clock(service.now)
+        source = x.FilteredStream(settings, brands, emitted.append, ledger, None, clock, spent)
+        return waits_of(source, service, ledger)
+
+    service.script, emitted = [[matched(1), matched(2), matched(3)]], []
+    assert run(b"") == [86_400]
+    assert "daily cap of 2 posts" in told[-1]
+    spent = [mark.position for mark in emitted if getattr(mark, "source", "") == "x-posts"][-1]
+    service.script, service.waits = [[matched(4)]], []
+    assert run(spent.encode())[0] == 86_400
+    assert (ids(emitted), service.searches) == (["1", "2", "4"], [])

@@ -62,14 +62,15 @@ def read_records(pieces: Iterator[str], shapes: Shapes) -> Iterator[Record]:
 def _by_lines(source: _Lines, first: str, shapes: Shapes) -> Iterator[Record]:
     lines, search = source.starting(first), Search(shapes.layouts)
     above: list[Line] = []
-    header = None
+    header, most = None, shapes.layouts.top_lines or MOST_TITLE_ROWS + 1
     for number, line in lines:
         if _JSON_LINE.match(line):
             return _json_lines(itertools.chain(above, [(number, line)], lines), shapes)
         if line.strip(f" \r\n{SEPARATORS}"):
             above.append((number, line[:PIECE_CHARS]))
-            if (header := search.in_line(line, len(above) - 1)) or len(above) > MOST_TITLE_ROWS:
+            if (header := search.in_line(line, len(above) - 1)) or len(above) >= most:
                 break
+    shapes.layouts.top_lines = len(above) or None
     source.most_chars = PIECE_CHARS
     separator, at = header or search.among_lines([line for _, line in above])
     titles = separated_rows(iter(above[: max(at, 0)]), separator)

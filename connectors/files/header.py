@@ -23,12 +23,10 @@ class Search:
     """A usual name for the text marks the header at once. Else the first rows are weighed."""
 
     def __init__(self, layouts: Layouts) -> None:
-        self._layouts, self._columns = layouts, layouts.columns
+        self._columns = layouts.columns
 
     def is_header(self, cells: Cells, place: int) -> bool:
         """Further down, a cell that says "tweet" or "comment" may be a row's kind."""
-        if ("", tuple(cells)) in self._layouts.known:
-            return True
         if self._columns.text_position:
             return False
         return self._columns.names_text(cells) and not (place and _has_data(cells))

@@ -104,6 +104,7 @@ class Reader:
         """A pipe's tweets as they come, until it is closed."""
         with _open(name) as pipe:
             layouts, has_events = self._layouts(name, sample_rows=1), False
+            layouts.top_lines = 1 if self.columns.text_position else None
             for row in self._rows(pipe, name, None, layouts):
                 emit(row.event)
                 has_events = True
@@ -159,7 +160,8 @@ class Reader:
         if not _is_saved_whole(Path(name)):
             with Path(name).open("rb") as stream:
                 has_rows = next(self._records(stream, survey), None)
-            layouts.sample_rows, layouts.known = 1, survey.known if has_rows else layouts.known
+            layouts.sample_rows, layouts.top_lines = 1, survey.top_lines
+            layouts.known = survey.known if has_rows else layouts.known
         return layouts
 
     def _rows(

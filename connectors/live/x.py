@@ -45,12 +45,12 @@ class FilteredStream:
         ledger: Ledger,
         bookmark: str | None,
         clock: Clock,
-        cap: DailyCap | None = None,
+        posts_today: bytes = b"",
     ) -> None:
         """`brands` gives each one's query as it is now."""
         self._api, self._tag = Api(settings), f"moodwire:{settings.prefix}:"
         self._brands, self._asked_for = brands, brands()
-        self._cap = cap or DailyCap(settings.x_daily_posts)
+        self._cap = DailyCap(settings.x_daily_posts, posts_today, clock.now)
         self._refused: list[str] = []
         self._has_brands = False
         self._rules: dict[str, str] = {}
@@ -82,7 +82,7 @@ class FilteredStream:
         return max(wait_s, dropped.reset_at_s - now_s, allowed_at_s - now_s)
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
-        self._cap.check(self._now())
+        self._cap.check()
         if not self._rules:
             await self._set_rules(session, self._asked_for)
         timeout = aiohttp.ClientTimeout(connect=30, sock_read=SILENCE_S)
@@ -93,7 +93,7 @@ class FilteredStream:
             losses = await self._catch_up(session, connected_s) if self._heard_s else []
             self._mark(connected_s)
             self._report_connected(losses)
-            self._cap.check(connected_s)
+            self._cap.check()
             self._tell_shortfalls()
             partial = b""
             async for chunk in reply.content.iter_any():
@@ -157,9 +157,9 @@ class FilteredStream:
             self._rules.values(),
             self._heard_s,
             connected_s,
-            self._cap.left(connected_s),
+            self._cap.add(0),
         )
-        self._cap.add(gap.posts, connected_s)
+        self._cap.add(gap.posts)
         contents = map(self._shapes.read_value, gap.pages)
         events = (event for page in contents for event, _ in self._events.of(page, self.name))
         tweets = [event for event in events if isinstance(event, Tweet)]
@@ -190,6 +190,4 @@ class FilteredStream:
         else:
             for event, _ in self._events.of(contents, self.name):
                 self._emit(event)
-        if contents:
-            self._cap.add(1, now_s := self._now())
-            self._cap.check(now_s)
+        self._cap.check(bool(contents))

@@ -7,6 +7,7 @@ from typing import Any
 
 from cachetools import FIFOCache
 
+from moodwire.connectors.shapes.dates import zone_in
 from moodwire.connectors.shapes.fields import Fields
 from moodwire.connectors.shapes.headings import FIELDS, plain, rank, senses, usual_places
 from moodwire.connectors.shapes.judging import Judge
@@ -14,11 +15,25 @@ from moodwire.connectors.shapes.repair import repaired
 from moodwire.errors import MoodwireError
 
 SAMPLE_ROWS = 200
-_MOST_COLUMNS = 2000  # past it, only the usual names are looked for
-_TOLD: tuple[str, ...] = ("text", "id", "url", "author", "author_id", "created_at", "time", "timezone")
+_TOLD: tuple[str, ...] = (
+    "text",
+    "id",
+    "url",
+    "author",
+    "author_id",
+    "created_at",
+    "time",
+    "timezone",
+)
 _TOLD += ("reply_to_id", "conversation_id", "repost_of", "followers", "likes", "reposts", "replies")
 _IDENTIFYING = ("text", "id", "url", "author", "author_id", "created_at", "date", "time")
-_WHAT = {"created_at": "time", "id": "id", "author": "author", "reply_to_id": "parent's id"}
+_WHAT = {
+    "text": "text",
+    "created_at": "time",
+    "id": "id",
+    "author": "author",
+    "reply_to_id": "parent's id",
+}
 NO_TIMES = "no times were found, so its tweets cannot alert unless they are watched as they come"
 
 
@@ -83,10 +98,13 @@ class Layout:
     others: Mapping[str, int]  # the columns that a result does not repeat
     notes: Sequence[str]
     is_as_before: bool
+    zone: str | None  # which the heading of the times names
 
     def fields(self, cells: Sequence[Any], keep_others: bool = False) -> Fields:
         """With the text repaired, and under "former" what release 0.1 read, where that differs."""
         fields = _picked(self.places, cells)
+        if self.zone:
+            fields["timezone"] = self.zone
         if not self.is_as_before:
             fields["former"] = self.former_fields(cells)
         if keep_others:
@@ -117,6 +135,7 @@ class Layouts:
     tell: Callable[[str], None] = lambda _: None
     keep_others: bool = False
     sample_rows: int = SAMPLE_ROWS  # how many may be waited for
+    top_lines: int | None = None  # how many lines it took to find the header
     known: FIFOCache[tuple[str, tuple[str, ...]], Layout] = field(
         default_factory=lambda: FIFOCache(256)
     )
@@ -161,7 +180,7 @@ class Layouts:
         is_table: bool,
     ) -> Layout:
         chosen = self.columns.places(headings, within)
-        judge = Judge(headings, rows if len(headings) <= _MOST_COLUMNS else [], chosen)
+        judge = Judge(headings, rows, chosen)
         places = judge.places
         if is_table and "text" not in {*places, *chosen} and len(prose := judge.prose()) == 1:
             places["text"] = prose[0]
@@ -177,7 +196,12 @@ class Layouts:
             if n not in repeated:
                 name = heading if heading.strip() and heading not in others else f"column_{n + 1}"
                 others[name] = n
-        return Layout(headings, places, before, others, _notes(headings, judge), is_as_before)
+        timed = (headings[places[name]] for name in ("created_at", "time") if name in places)
+        zone = None if "timezone" in places else next(filter(None, map(zone_in, timed)), None)
+        notes = _notes(headings, judge)
+        missing = (heading for name, heading in self.columns.chosen if name not in places)
+        notes += [f"its first post has no {heading!r}, which --column names" for heading in missing]
+        return Layout(headings, places, before, others, notes, is_as_before and not zone, zone)
 
 
 def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
@@ -191,7 +215,11 @@ def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
         notes.append(f"reading {', '.join(parts)}")
     for name, place in judge.passed_over().items():
         option = shlex.quote(f"{name}={shown(place)}")
-        notes.append(f"if {shown(place)} holds the {_WHAT[name]}, give --column {option}")
+        if name in judge.places:
+            notes.append(f"if {shown(place)} is the {_WHAT[name]} instead, give --column {option}")
+        else:
+            lack = f"no column is read as the {_WHAT[name]}"
+            notes.append(f"{lack}. If {shown(place)} is, give --column {option}")
     zones = [n for n, h in enumerate(headings) if plain(h) == "timezone" and judge.cells(n)]
     if zones and "timezone" not in judge.places:
         notes.append(f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC")

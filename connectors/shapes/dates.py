@@ -163,6 +163,16 @@ def is_time(value: str) -> bool:
     return False
 
 
+def zone_in(heading: str) -> str | None:
+    """
+    >>> zone_in("Date (GMT+2)"), zone_in("time_utc"), zone_in("Date")
+    ('GMT+2', 'UTC', None)
+    """
+    words = re.findall(r"(?:GMT|UTC) ?[+-][\d:]+|[A-Za-z]+(?:/[A-Za-z_]+)*", heading[:200])
+    names = (word.upper() if word in ("utc", "gmt") else word for word in words)
+    return next((name for name in names if len(name) > 1 and _zone_named(name)), None)
+
+
 def is_zone(value: str) -> bool:
     return bool(_zone_named(value) or _ABBREVIATION.fullmatch(f" {value}", 1))
 

@@ -27,11 +27,12 @@ _STATUS_LINK = re.compile(
     r"https?://(?:\w+\.)?(?:twitter|x)\.com/\S{1,64}?/status(?:es)?/(\d{1,20})\b"
 )
 _BLUESKY_LINK = re.compile(r"https://bsky\.app/profile/(did:[\w:.%-]{1,128})/post/(\w{1,64})")
-# What keeps a spreadsheet from rounding an id: x17, ID:17, id_17
-_LETTERED = re.compile(r"(?:x|(?i:id|tid)[:_ ]?)(\d+)")
+# What keeps a spreadsheet from rounding an id: x17, ID:17, or a reseller's tag:twitter.com,2005:17
+_LETTERED = re.compile(r"(?:x|(?i:id|tid)[:_ ]?|\w+:[\w.]*twitter\.com[,\d]*:)(\d+)")
 _COUNT = re.compile(
     r"(\d{1,3}(?:[,. \xa0]\d{3}){1,3}|\d{1,12})(?:\.0)?|(\d{1,3}(?:[.,]\d\d?)?) ?([KkMm])"
 )
+_EXPONENT = re.compile(r"[0-9](?:\.[0-9]{1,20})?[Ee]\+?0?[0-9]")
 _MOST_COUNTED = 2**31 - 1  # what the index holds
 _WEB_LINK = re.compile(r"https?://\S{1,2048}")
 _COUNTS = ("followers", "likes", "reposts", "replies")
@@ -154,6 +155,8 @@ def count_in(value: object) -> int | None:
     >>> [count_in(value) for value in (7, "1,234", "1.2K", "12.0", "many")]
     [7, 1234, 1200, 12, None]
     """
+    if isinstance(value, str) and _EXPONENT.fullmatch(value):
+        value = round(float(value))
     found = isinstance(value, str | int | float) and _COUNT.fullmatch(str(value).strip())
     if not found:
         return None
@@ -279,7 +282,7 @@ def _number(fields: Fields, name: str) -> str | None:
 
 
 def linked_id(value: object) -> str | None:
-    if not value:
+    if value is None:
         return None
     if link := _STATUS_LINK.search(str(value)):
         return link[1]

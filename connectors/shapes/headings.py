@@ -44,9 +44,10 @@ _SENSES = {
     "link": "url link permalink href",
     "person": "user author account owner poster creator sender influencer actor profile channel "
     "from by member person reviewer autor auteur autore usuario utilisateur utente benutzer nutzer",
-    "handle": "username screenname handle acct login nick nickname screen short unique",
+    "handle": "username screenname handle acct login nick nickname shortname",
     "name": "name displayname fullname nombre nom",
-    "time": "date time timestamp datetime ts dt at on when epoch unix day fecha datum zeit data",
+    "time": "date time timestamp datetime ts dt at on when epoch unix day fecha datum zeit "
+    "hour hora heure uhrzeit",
     "made": "created create creation published publish publication pub posted sent tweeted written "
     "taken",
     "kept": "collected collection indexed scraped crawled fetched updated update modified edited "
@@ -55,7 +56,8 @@ _SENSES = {
     "utc": "utc gmt",
     "local": "local",
     "zone": "timezone tz zone offset",
-    "parent": "reply replied replying parent response to",
+    "parent": "replied replying parent to",
+    "reply": "reply response",
     "thread": "conversation thread root",
     "repost": "retweet retweeted repost reposted rt reblog share",
     "other": "quote quoted mentioned mentions media place geo card embed pinned image photo video "
@@ -68,15 +70,17 @@ _SENSES = {
     "replies": "replies comments",
     "comment": "comment",
     "lang": "lang language",
-    "filler": "in is of str full raw rest twitter x bluesky bsky public metrics the code legacy",
+    "filler": "in is of str full raw rest twitter x bluesky bsky public metrics the code "
+    "legacy data",
 }
 _SENSE_OF = {word: sense for sense, words in _SENSES.items() for word in words.split()}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_SPLIT_NAME = re.compile(r"(?i)(screen|short|nick)[ _-]?name")
 _NOT_A_NAME = re.compile(r"[\W_]+")
 _LONGEST = 200
 
 # Other people's and other posts' columns have the same words as the post's own, and one more.
-_ELSEWHERE = {"parent", "thread", "repost", "other"}
+_ELSEWHERE = {"parent", "reply", "thread", "repost", "other"}
 _COUNTS = {"count", "followers", "likes", "reposts", "replies"}
 _WHO = {"person", "handle"}
 _NO_POST = _WHO | _COUNTS | {"name", "time", "made", "kept"}
@@ -89,6 +93,7 @@ _RULES: dict[str, list[_Rule]] = {
     "author": [
         ({"handle"}, _ELSEWHERE | _COUNTS | {"time", "kept"}),
         ({"person"}, _ELSEWHERE | _COUNTS | {"time", "kept", "id", "link", "lang", "unknown"}),
+        ({"person"}, {"name"}, _ELSEWHERE | _COUNTS | {"time", "kept", "id"}),
     ],
     "author_id": [({"person"}, {"id"}, _ELSEWHERE | _COUNTS | {"time", "kept", "post"})],
     "created_at": [
@@ -107,11 +112,11 @@ _RULES: dict[str, list[_Rule]] = {
     "likes": [({"likes"}, _ELSEWHERE | _WHO)],
     "reposts": [
         ({"reposts"}, _ELSEWHERE | _WHO),
-        ({"repost"}, {"count"}, _WHO | {"parent", "other", "followers", "likes", "replies", "id"}),
+        ({"repost"}, {"count"}, _WHO | {"reply", "other", "followers", "likes", "replies", "id"}),
     ],
     "replies": [
         ({"replies"}, _ELSEWHERE | _WHO),
-        ({"parent", "comment"}, {"count"}, _WHO | {"repost", "other", "followers", "likes", "id"}),
+        ({"reply", "comment"}, {"count"}, _WHO | {"repost", "other", "followers", "likes", "id"}),
     ],
 }
 FIELDS = tuple(dict.fromkeys([*USUAL, *_RULES]))
@@ -128,7 +133,9 @@ def senses(heading: str) -> frozenset[str]:
     >>> sorted(senses("inreplytouserid")), sorted(senses("Posted (UTC)"))
     (['filler', 'id', 'parent', 'person'], ['made', 'utc'])
     """
-    words = _WORD.findall(heading[:_LONGEST].replace("_attributes", ""))
+    words = _WORD.findall(
+        _SPLIT_NAME.sub(lambda name: f" {name[1].lower()}name ", heading[:_LONGEST])
+    )
     parts = (part for word in words for part in _parts(word.lower()) or [word])
     return frozenset(_SENSE_OF.get(part, "unknown") for part in parts)
 

@@ -58,7 +58,7 @@ class DerivedIds:
             tweet.alias = alias
         if before and former_id not in tweet.ids:
             tweet.former_id = former_id
-        if before and before.id and before.text != tweet.text:
+        if before and tweet.id == former_id and before.text != tweet.text:
             tweet.former_text = before.text
 
     def pass_over(self, deletion: Deletion) -> None:

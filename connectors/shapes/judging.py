@@ -1,5 +1,6 @@
 """Chooses a column for each field, by its heading and by its values."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from moodwire.connectors.shapes import values
@@ -9,9 +10,10 @@ from moodwire.connectors.shapes.values import FITS, mostly
 
 _POINTERS = ("reply_to_id", "conversation_id", "repost_of")
 _COUNTS = ("followers", "likes", "reposts", "replies")
+_MOST_COLUMNS = 1000  # past it, only the usual names are looked for
 _TIMES_TRIED = 10  # reading a time is slow
 # These may as well hold a brand or a campaign, and one "author" would have a single vote an hour.
-_PERHAPS_AUTHOR = {"name", "displayname", "account", "from", "by", "channel", "profile"}
+_PERHAPS_AUTHOR = re.compile(r"from|by|(?:account|channel|profile)(?:name)?")
 
 
 class Judge:
@@ -47,6 +49,10 @@ class Judge:
         places, free = self.places, self._free()
         own = [n for n in free if not is_about_another(self._headings[n])]
         doubts: dict[str, list[int]] = {}
+        if "text" in places:
+            size = sum(map(len, self.cells(places["text"])))
+            texts = (n for n in self._named("text") if values.is_prose(self.cells(n)))
+            doubts["text"] = [n for n in texts if sum(map(len, self.cells(n))) > size]
         if not self.has("created_at"):
             dated = [n for n in free if self._all(values.is_date, n)]
             doubts["created_at"] = self._named("created_at") + dated
@@ -60,7 +66,8 @@ class Judge:
         if "reply_to_id" not in places:
             ids = set(self.cells(places["id"])) if "id" in places else set()
             pointing = (n for n in own if self._points_to(n, {i for i in ids if len(i) > 5}))
-            doubts["reply_to_id"] = list(pointing)
+            said = (n for n in free if _says_parent(self._headings[n]))
+            doubts["reply_to_id"] = [*(n for n in said if self._all(values.is_id, n)), *pointing]
         return {
             field: found[0]
             for field, found in doubts.items()
@@ -94,10 +101,18 @@ class Judge:
         if field == "url":
             return self._all(linked_id, place)
         # One JSON record's blank says nothing of the next record's.
-        is_empty = (
-            len(self._rows) > 1 and field in ("text", "created_at") and not self.cells(place)
+        is_empty = len(self._rows) > 1 and field in ("text", "created_at") and not self.cells(place)
+        is_byline = field == "text" and self._is_byline(place)
+        return not (is_empty or is_byline or self._misfits(field, place))
+
+    def _is_byline(self, place: int) -> bool:
+        """A scraper may take the lines above a post for its text. Other cells then hold them."""
+        rows = [row for row in self._rows if place < len(row)]
+        tops = (str(row[place]).splitlines()[:2] for row in rows)
+        return bool(rows) and all(
+            len(top) == 2 and all(line in row for line in top)
+            for top, row in zip(tops, rows, strict=True)
         )
-        return not is_empty and not self._misfits(field, place)
 
     def _by_values(self, field: str) -> list[int]:
         """Columns whose values leave no doubt, whatever their heading."""
@@ -115,7 +130,7 @@ class Judge:
     def _author(self, usual: int | None) -> int | None:
         """A handle is one person's, and a display name may be many people's."""
         named = [n for n in self._named("author") if self._fits("author", n)]
-        named = [n for n in named if plain(self._headings[n]) not in _PERHAPS_AUTHOR]
+        named = [n for n in named if not _PERHAPS_AUTHOR.fullmatch(plain(self._headings[n]))]
         stands = usual is not None and (self.cells(usual) or len(self._rows) <= 1)
 
         def doubts(place: int) -> tuple[bool, ...]:
@@ -133,7 +148,7 @@ class Judge:
     def _may_be_author(self, place: int) -> bool:
         heading = self._headings[place]
         said = senses(heading)
-        if said & {"parent", "repost", "other", "time", "kept", "lang"}:
+        if said & {"parent", "reply", "repost", "other", "time", "kept", "lang"}:
             return False
         if self._all(lambda value: value.startswith("@") and values.is_handle(value), place):
             return True
@@ -160,9 +175,11 @@ class Judge:
         """Most posts are no replies, so an empty column may still hold parents further down."""
         said, found = senses(self._headings[place]), self.cells(place)
         if field in _POINTERS and not said & {"id", "link"}:
+            if said >= {"reply", "parent"} and self._all(values.is_number, place):
+                return True
             return self._all(lambda value: values.is_global_id(value) or linked_id(value), place)
         if not found:
-            return field in (*_POINTERS, *_COUNTS)
+            return field in (*_POINTERS, *_COUNTS) or (field == "text" and not self._rows)
         if field == "created_at" and "unknown" in said and "made" not in said:
             return self._all(values.is_date, place)
         return self._all(FITS[field], place)
@@ -176,7 +193,13 @@ class Judge:
 
     def _free(self) -> list[int]:
         taken = set(self.places.values())
-        return [n for n in range(len(self._headings)) if n not in taken]
+        return [n for n in range(min(len(self._headings), _MOST_COLUMNS)) if n not in taken]
+
+
+def _says_parent(heading: str) -> bool:
+    said = senses(heading)
+    is_other = said & {"person", "handle", "name", "count", "time", "made", "thread"}
+    return not is_other and ("parent" in said or said >= {"reply", "id"})
 
 
 def _is_post_address(value: str) -> bool:

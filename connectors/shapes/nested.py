@@ -1,5 +1,6 @@
 """JSON that is not one flat record: objects within objects, and tables stored by columns."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -39,15 +40,22 @@ def as_table(record: Json) -> tuple[list[str], Iterator[list[Any]]] | None:
     if isinstance(headings, list) and isinstance(rows, list):
         is_split = all(isinstance(h, str) for h in headings) and {*map(type, rows)} == {list}
         return (headings, iter(rows)) if is_split else None
-    columns = list(record.values())
-    if not columns or not columns[0] or {*map(type, columns)} not in ({list}, {dict}):
+    lists = {name: column for name, column in record.items() if isinstance(column, list)}
+    if len(lists) == len(record) > 1 and len({*map(len, lists.values())}) == 1:
+        is_plain = any(column and not isinstance(column[0], dict) for column in lists.values())
+        return (list(lists), map(list, zip(*lists.values(), strict=True))) if is_plain else None
+    columns = {name: column for name, column in record.items() if _is_indexed(column)}
+    if 2 * len(columns) <= len(record):
         return None
-    if isinstance(first := columns[0], list):
-        is_even = all(len(column) == len(first) for column in columns)
-        if len(columns) == 1 or not is_even or all(isinstance(c[0], dict) for c in columns):
-            return None
-        return list(record), map(list, zip(*columns, strict=True))
-    is_index = all(any(map(str.isdigit, key)) for key in first)  # of numbers, ids or times
-    if not is_index or any(column.keys() != first.keys() for column in columns):
+    index = dict.fromkeys(key for column in columns.values() for key in column)
+    if len(index) * len(columns) > 10 * sum(map(len, columns.values())):  # they share too few keys
         return None
-    return list(record), ([column[key] for column in columns] for key in first)
+    return list(columns), ([column.get(key) for column in columns.values()] for key in index)
+
+
+def _is_indexed(column: object) -> bool:
+    """Whether it is an object whose keys are mostly numbers, ids or times."""
+    if not isinstance(column, dict):
+        return False
+    keys = list(itertools.islice(column, 20))
+    return 2 * sum(any(map(str.isdigit, key)) for key in keys) > len(keys)

@@ -1,7 +1,9 @@
 """Tells which service wrote a JSON record, and finds the posts inside one that only wraps them."""
 
 import itertools
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +14,8 @@ from moodwire.connectors.shapes.bluesky import Jetstream
 from moodwire.connectors.shapes.columns import SAMPLE_ROWS, Layout, Layouts, set_text
 from moodwire.connectors.shapes.fields import DELETING, Fields, undecodable
 from moodwire.connectors.shapes.nested import Json, as_table, flattened
-from moodwire.errors import BadRecordError
+from moodwire.connectors.shapes.repair import repaired
+from moodwire.errors import BadRecordError, MoodwireError
 
 _NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
 _PAGE_KEYS = {"errors", "meta", "includes", "__twarc"}
@@ -39,6 +42,9 @@ class Shapes:
         except UnicodeError:
             return [undecodable()]
         except (msgspec.MsgspecError, RecursionError) as error:
+            if isinstance(line, str) and "NaN" in line:  # as Python writes a frame's empty cell
+                with suppress(ValueError, RecursionError):
+                    return self.read_value(json.loads(line, parse_constant=lambda _: None))
             return [BadRecordError(f"not valid JSON ({error})")]
 
     def read_value(self, record: object) -> Contents:
@@ -82,16 +88,28 @@ class Shapes:
         flat, top = flattened(record)
         cells = list(flat.values())
         layout = self.layouts.of(tuple(flat), [cells], within, None if depth else top)
-        place = layout.places.get("text", len(cells))
-        # The "message" of a reply that lists results is no post, and nor is one result of many.
-        says_more = "text" in record or not {"created_at", "author"}.isdisjoint(layout.places)
-        if place < len(top) and says_more:
-            return self._post(layout, cells, record, depth)
+        own = self._post(layout, cells, record, depth)
+        is_on_top = layout.places.get("text", len(top)) < len(top)
+        if is_on_top and ("text" in record or "author" in layout.places):
+            return own
         inside = self._within(record, within, depth + 1)
-        is_one_part = inside and len(inside) == 1 and _is_plain(inside[0])
-        if inside is None or (is_one_part and len(top) <= place < len(cells)):
-            return self._post(layout, cells, record, depth)
-        return inside
+        posts = [fields for fields in inside or () if isinstance(fields, dict)]
+        if is_on_top:  # the "message" of a reply that lists results is no post
+            return inside if any(f.get("created_at") or f.get("author") for f in posts) else own
+        if inside and len(inside) == 1 and _is_plain(inside[0]) and _has_text_of(cells, posts[0]):
+            around = layout.fields(cells, self.layouts.keep_others) | {"layout": layout}
+            return [self._joined(posts[0], around)]
+        return own if inside is None else inside
+
+    def _joined(self, post: Fields, around: Fields) -> Fields:
+        """A post whose text is one level down. The wrapper gives what it lacks, or was chosen."""
+        layout, chosen = around["layout"], dict(self.layouts.columns.chosen)
+        taken = [n for n in layout.places if n != "text" and (n in chosen or n not in post)]
+        if "text" in layout.places and not {"id", "author", "created_at"}.isdisjoint(taken):
+            post["layout"] = layout
+        if "others" in around:
+            post["others"] = around["others"]
+        return post | {name: around[name] for name in taken if name != "action"}
 
     def _within(self, holder: Json | list[Any], within: str, depth: int) -> Contents | None:
         if depth > _DEEPEST:
@@ -136,7 +154,10 @@ class Shapes:
 
     def _table(self, headings: list[str], rows: Iterator[Sequence[Any]], within: str) -> Contents:
         records = [flattened(dict(zip(headings, row, strict=False)))[0] for row in rows]
-        return list(self.table(records, within))
+        try:
+            return list(self.table(records, within))
+        except MoodwireError as error:  # other records may follow
+            return [BadRecordError(str(error))]
 
     def table(self, records: Iterable[Json], within: str = "") -> Iterator[Fields]:
         """Flat records that are rows of one table, and so are judged together."""
@@ -197,6 +218,10 @@ class Shapes:
             found = self.layouts.of(tuple(flat), [cells]).fields(cells)
             fields |= {name: found[name] for name in (*lacking, *chosen) if name in found}
         return posts
+
+
+def _has_text_of(cells: list[Any], post: Fields) -> bool:
+    return any(isinstance(cell, str) and repaired(cell) == post.get("text") for cell in cells)
 
 
 def _is_plain(fields: Fields | BadRecordError) -> bool:

@@ -141,7 +141,6 @@ def _listen(
     from moodwire.connectors.live.bluesky_handles import Handles
     from moodwire.connectors.live.connection import Clock, Service, stay_connected
     from moodwire.connectors.live.x import FilteredStream
-    from moodwire.connectors.live.x_cap import DailyCap
 
     def wanted(tweet: Tweet) -> bool:
         return brands().wants(tweet)
@@ -150,9 +149,9 @@ def _listen(
     service: Service
     if name == "x":
         position = bookmarks.get(name, b"").decode() or None
-        cap = DailyCap(settings.x_daily_posts, bookmarks.get(x_cap.BOOKMARK, b""))
+        spent = bookmarks.get(x_cap.BOOKMARK, b"")
         service = FilteredStream(
-            settings, lambda: brands().queries, emit, ledger, position, clock, cap
+            settings, lambda: brands().queries, emit, ledger, position, clock, spent
         )
     else:
         handles = Handles(str(settings.bluesky_api_url), lambda: brands().named_accounts, ledger)

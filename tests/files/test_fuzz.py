@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import sys
+import tracemalloc
 import zipfile
 from contextlib import suppress
 from datetime import UTC, timedelta
@@ -22,8 +23,9 @@ from moodwire.connectors.shapes.dates import Dates
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.records import Deletion, Post
+from tests.files.test_exports import BROUGHT, FIRST, OTHER_SERVICES, ROWS, SECOND, STATUS, web
 from tests.files.test_reader import SAVED, read, workbook
-from tests.files.test_shapes import EXPORTS
+from tests.files.test_shapes import EXPORTS, changed
 from tests.support import jsonl
 
 
@@ -89,7 +91,7 @@ def test_every_row_of_a_table_is_accounted_for(headings, data):
 
 
 @given(
-    st.sampled_from([*SAVED.values(), *EXPORTS.values()]),
+    st.sampled_from([*SAVED.values(), *EXPORTS.values(), *BROUGHT.values(), *OTHER_SERVICES]),
     st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), st.binary(max_size=6)), max_size=3),
     st.booleans(),
 )
@@ -159,3 +161,46 @@ def test_a_damaged_file_beside_an_archive_is_named(ledger, notes):
     Path("tweets.js").write_text('[{"text": "a"}]')
     with pytest.raises(MoodwireError, match=r"note-tweet\.js is damaged"):
         Reader(ledger).in_order(["tweets.js"])
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        {"results": [web(ROWS[1])]},
+        {"post": SECOND, "reply": {"parent": FIRST}},
+        STATUS,
+        {"by": {"handle": "ann"}, "post": {"body": "a", "likes": 1, "sent": "2024-03-01"}},
+        {"columns": ["text", "when"], "data": [["a", "2024-03-01"]]},
+    ],
+)
+def test_a_nested_post_with_any_part_changed_is_accounted_for(sample):
+    lines = [json.dumps(record) for record in changed(sample) if "9" * 5000 not in str(record)]
+    assert accounted("\n".join(['{"text": "a"}', *lines])) >= len(lines)
+
+
+def packed_workbook(part, old, new):
+    book, saved = zipfile.ZipFile(io.BytesIO(workbook())), io.BytesIO()
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as copy:
+        for name in book.namelist():
+            content = book.read(name)
+            copy.writestr(name, content.replace(old, new + old, 1) if part in name else content)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("part", "old", "tag"), [("sheet2", b"</row>", b"<c/>"), ("styles", b"</cellXfs>", b"<xf/>")]
+)
+def test_a_small_workbook_that_would_fill_the_memory_is_refused(ledger, part, old, tag):
+    with pytest.raises(MoodwireError, match="too many texts, styles or cells"):
+        read(ledger, packed_workbook(part, old, tag * 10**6))
+
+
+@pytest.mark.parametrize("start", ['{"text": "a", "b": [', '[{"text": "a", "b": [', "text,id\n"])
+def test_a_small_gzip_of_countless_values_is_set_aside_unread(start):
+    packed = gzip.compress((start + "{}," * 3_000_000 + "{}]}").encode(), 1)
+    tracemalloc.start()
+    try:
+        assert accounted(packed) == 1
+        assert tracemalloc.get_traced_memory()[1] < 200e6
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,29 @@
+"""`produce` with several sources, and when it is stopped."""
+
+from tests.support import eventually
+from tests.test_live import bluesky_service, service  # noqa: F401
+from tests.test_sources import NAMED, SOURCES, through_a_kill
+
+
+def test_produce_sends_every_post_of_every_source_through_a_kill(
+    cluster, background, service, bluesky_service
+):
+    def start(**settings):
+        flags = "--follow", "--brand", "Acme"
+        return background("produce", *SOURCES, *flags, **cluster.settings | settings)
+
+    cluster.run("setup", "--partitions", 2)
+    cluster.worker("--brand", "Acme", model="vader")
+    producer = through_a_kill(start, lambda _: cluster.documents(), (service, bluesky_service))
+    assert sorted((d["id"], d["source"]) for d in cluster.documents()) == sorted(NAMED.items())
+    assert producer.stop() == 1  # for the source that is missing
+
+
+def test_a_stop_before_the_end_is_no_success(cluster, background):
+    cluster.run("setup", "--partitions", 1)
+    producer = background("produce", "-", **cluster.settings)
+    producer.process.stdin.write(b'{"id": "1", "text": "hi"}\n')
+    producer.process.stdin.flush()
+    eventually(lambda: cluster.values("tweets"))
+    assert producer.stop() == 130
+    assert "Stopped after 1 sent" in producer.said

@@ -1,0 +1,93 @@
+"""Several sources into one store."""
+
+import json
+import os
+from pathlib import Path
+
+from moodwire.connectors.files.folder import exports_in
+from tests.files.posts import uri
+from tests.support import eventually, fetch, jsonl, moodwire, parsed
+from tests.test_live import HANG, PINGS, V2, bluesky_service, matched, post_at, service  # noqa: F401
+
+SOURCES = ("grows.csv", "drops", "bluesky", "x", "missing.csv")
+NAMED = {
+    **dict.fromkeys(["g1", "g2", "g3"], "grows.csv"),
+    **dict.fromkeys(["d1", "d2"], "drops"),
+    **dict.fromkeys(["1", "2"], "x"),
+    uri("a"): "bluesky",
+}
+
+
+def drop(id):
+    path = Path("drops", f"{id}.jsonl")
+    path.write_text(jsonl([{"id": id, "text": "Acme is late"}]))
+    os.utime(path, (1, 1))
+
+
+def add_row(id):
+    with Path("grows.csv").open("a") as file:
+        file.write(f"{id},Acme broke once more,ann\n")
+
+
+def through_a_kill(start, stored, servers):
+    """`start` runs the command on SOURCES. After one post, Bluesky's server only pings."""
+    x, bluesky = servers
+    Path("grows.csv").write_text("id,Post Content,Posted By\n")
+    Path("drops").mkdir()
+    add_row("g1")
+    drop("d1")
+    x.script = [[matched(1), HANG], [matched(1), matched(2), HANG]]
+    bluesky.script = [[post_at("a", 0), PINGS], [post_at("a", 0), PINGS]]
+    settings = {"x_url": f"http://{x.address}", "x_bearer_token": "t0ken"}
+    settings["bluesky_url"] = f"ws://{bluesky.address}{V2}"
+    first = start(**settings)
+    eventually(lambda: len(stored(first)) == 4)
+    add_row("g2")
+    first.kill()
+    add_row("g3")
+    second = start(**settings)
+    drop("d2")
+    eventually(lambda: len(stored(second)) == len(NAMED))
+    return second
+
+
+def test_watch_stores_each_post_of_every_source_once_through_a_kill(
+    background, service, bluesky_service
+):
+    def start(**settings):
+        return background("watch", *SOURCES, "--brand", "Acme", port=0, model="vader", **settings)
+
+    def stored(watch):
+        return json.loads(fetch(f"{watch.address}/api/feed"))
+
+    watch = through_a_kill(start, stored, (service, bluesky_service))
+    states = json.loads(fetch(f"{watch.address}/api/overview"))["status"].splitlines()
+    assert sorted(state.split(" to ")[0].split(";")[0] for state in states) == [
+        "Reading drops",
+        "Reading grows.csv",
+        "bluesky: connected",
+        "missing.csv: stopped: no such file",
+        "x: connected",
+    ]
+    assert watch.stop() == 1
+    results = parsed(moodwire("export").stdout)
+    assert sorted((r["id"], r["source"]) for r in results) == sorted(NAMED.items())
+
+
+def test_files_read_once_share_their_deletions_and_a_bad_one_stops_no_other():
+    Path("drops").mkdir()
+    drop("d1")
+    drop("d2")
+    Path("drops/broken.xlsx").write_bytes(b"PK\x03\x04")
+    Path("gone.jsonl").write_text(jsonl([{"id": "d1", "action": "delete"}]))
+    done = moodwire("watch", "drops", "gone.jsonl", "--once", port=0, model="vader", status=1)
+    assert "drops/broken.xlsx: stopped" in done.stderr
+    assert [result["id"] for result in parsed(moodwire("export").stdout)] == ["d2"]
+
+
+def test_a_folders_exports_are_told_from_its_other_files():
+    for name in ("a.csv", "b/c.json.gz", "b/tweets.js", "b/like.js", "~$a.xlsx", ".git/d.json"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    assert exports_in(Path(), (others := []).append) == ["a.csv", "b/c.json.gz", "b/tweets.js"]
+    assert others == ["b/like.js"]
