@@ -249,7 +249,9 @@ def _snowflake_ms(id: str) -> int:
 def _pointer(fields: Fields, name: str) -> str | None:
     """Another post's id, which may be given as its link."""
     value = fields.get(name)
-    return None if value is None else linked_id(value) or _id(fields, name)
+    if value is None or (type(value) is str and (not value or _EXACT_ID.fullmatch(value))):
+        return value or None
+    return linked_id(value) or _id(fields, name)
 
 
 def _id(fields: Fields, name: str) -> str | None:
