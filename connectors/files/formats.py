@@ -13,6 +13,8 @@ from moodwire.errors import BadRecordError
 
 MAX_JSON_VALUES = 2_000_000  # in one record; each takes some 70 bytes, however short it is
 _TOO_LARGE = f"longer than {MAX_LINE_CHARS:,} characters, or has over {MAX_JSON_VALUES:,} values"
+_LONGEST_TITLE = 2**17
+_CUT = "?" * (_LONGEST_TITLE + 1)  # stands for a longer line, which no row could hold
 _JSON_LINE = re.compile(r'\s*\{\s*"')
 DOCUMENT = re.compile(
     r"""\s*(?:
@@ -67,7 +69,8 @@ def _by_lines(source: _Lines, first: str, shapes: Shapes) -> Iterator[Record]:
         if _JSON_LINE.match(line):
             return _json_lines(itertools.chain(above, [(number, line)], lines), shapes)
         if line.strip(f" \r\n{SEPARATORS}"):
-            above.append((number, line[:PIECE_CHARS]))
+            is_long = len(line) > _LONGEST_TITLE
+            above.append((number, _CUT if is_long else line))
             if (header := search.in_line(line, len(above) - 1)) or len(above) >= most:
                 break
     shapes.layouts.top_lines = len(above) or None
@@ -82,7 +85,7 @@ def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
     for number, line in lines:
         if len(line) > MAX_JSON_VALUES and _is_too_large(line):
             yield number, [BadRecordError(f"the line is {_TOO_LARGE}")]
-        elif record := line.rstrip(" \t\r\n,"):
+        elif record := line if line.endswith("}\n") else line.rstrip(" \t\r\n,"):
             yield number, shapes.read(record)
 
 

@@ -17,7 +17,7 @@ from moodwire.errors import BadRecordError
 
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
 _ZEROED = re.compile(r"\d{15}0{2,4}")  # a spreadsheet keeps fifteen digits
-_SAMPLE_CELLS = 200_000
+_SAMPLE_CHARS = 2_000_000
 
 Row = tuple[int, Cells]
 Record = tuple[int, Contents]  # with the line or row where it starts
@@ -91,9 +91,7 @@ def table_records(
     if (first := next(rows, None)) is None:
         return
     header = _cleaned(first[1], len(first[1])) if has_header else [""] * len(first[1])
-    sample = [] if has_header else [first]
-    wanted = min(layouts.sample_rows, _SAMPLE_CELLS // len(header) + 1)
-    sample += itertools.islice(rows, wanted - len(sample))
+    sample = _sample(rows if has_header else itertools.chain([first], rows), layouts.sample_rows)
     cells_of = [
         _cleaned(cells, len(header)) for _, cells in sample if cells != first[1] or not has_header
     ]
@@ -126,6 +124,15 @@ def table_records(
         if before := fields.get("former"):
             former.tidy(before)
         yield number, [table.tidied(fields)]
+
+
+def _sample(rows: Iterator[Row], most: int) -> list[Row]:
+    sample, size = [], 0
+    for row in itertools.islice(rows, most):
+        sample.append(row)
+        if (size := size + sum(len(cell) + 1 for cell in row[1])) > _SAMPLE_CHARS:
+            break
+    return sample
 
 
 def _cleaned(cells: Cells, width: int) -> Cells:

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 from kafka import KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaTimeoutError
 
 from moodwire.connectors.kafka.connection import connect, reaching
 from moodwire.connectors.kafka.topics import partitions_of
@@ -30,6 +30,13 @@ _FORMER_DELETION = re.compile(
 )
 
 
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """`close` calls it, and would be left half done by a timeout."""
+        with suppress(KafkaTimeoutError):
+            super().flush(timeout)
+
+
 class UnsentError(KeyboardInterrupt):
     """A stop came, and the broker did not confirm all that had been sent."""
 
@@ -41,7 +48,7 @@ def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Cal
     partitions = partitions_of(topic, settings)
     unsent: deque[Any] = deque()
     with reaching(settings):
-        producer = connect(KafkaProducer, settings, linger_ms=10, batch_size=2**18)
+        producer = connect(_Producer, settings, linger_ms=10, batch_size=2**18)
 
         def send(event: Event) -> None:
             key = (isinstance(event, Tweet) and event.author) or event.id
@@ -60,14 +67,12 @@ def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Cal
             yield send, flush
             flush()
         except KeyboardInterrupt:
-            with suppress(KafkaError):
-                producer.flush(_LAST_WAIT_S)
+            producer.flush(_LAST_WAIT_S)
             if not all(future.succeeded() for future in unsent):
                 raise UnsentError from None
             raise
         finally:
-            with suppress(KafkaError):
-                producer.close(0)  # by default it waits for a broker that may be away
+            producer.close(0)  # by default it waits for a broker that may be away
 
 
 class TweetRecords:
