@@ -23,6 +23,7 @@ ALL = "all"  # stands for the whole stream, wherever a brand's name can
 Exclusion = Literal["muted", "own account", "tickers", "advertisement"]
 EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
 DEMO = "moodwire-demo"  # the source of the invented tweets
+X_SEARCH = "x search"  # that of the tweets which fill a gap in X's stream, and lack its reposts
 
 EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _HASHTAG = regex.compile(r"[#＃](?<![\w&/].)(?=\d*+\w)(\w{1,140})")

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
-from moodwire.records import DEMO, Bookmark, Event, Tweet
+from moodwire.records import DEMO, X_SEARCH, Bookmark, Event, Tweet
 
 
 def named(name: str, emit: Emit) -> Emit:
-    """Gives each tweet its source's name, by which a silence is noticed. Invented ones stay so."""
+    """Gives each tweet its source's name, by which a silence is noticed. Our own marks stay."""
 
     def emit_named(event: Event | Bookmark) -> None:
-        if isinstance(event, Tweet) and event.source != DEMO:
+        if isinstance(event, Tweet) and event.source not in (DEMO, X_SEARCH):
             event.source = name
         emit(event)
 

@@ -443,6 +443,7 @@ def test_a_gap_is_searched_in_either_spelling_and_said_to_lack_reposts(service, 
     service.script, emitted = [[]], []
     waits_of(x_source(service, ledger, emitted, str(NOW_S - 20)), service, ledger)
     assert ids(emitted) == ["1"]
+    assert emitted[0].source == "x search"
     assert "reposts from 2024-02-29T23:59:40Z to 2024-03-01T00:00:00Z are lacking" in told[1]
 
 

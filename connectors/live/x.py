@@ -21,7 +21,7 @@ from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
 from moodwire.queries import Query
-from moodwire.records import Bookmark, Tweet
+from moodwire.records import X_SEARCH, Bookmark, Tweet
 from moodwire.settings import Settings
 
 SILENCE_S = 22.0  # a blank line comes every 20 s
@@ -164,6 +164,7 @@ class FilteredStream:
         events = (event for page in contents for event, _ in self._events.of(page, self.name))
         tweets = [event for event in events if isinstance(event, Tweet)]
         for tweet in sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id)):
+            tweet.source = X_SEARCH
             self._emit(tweet)
         return gap.losses
 

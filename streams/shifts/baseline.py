@@ -84,6 +84,8 @@ class History:
         self._hours = np.array(self.hours, np.int64)
         ordered = [tallies[hour] for hour in self.hours]
         self._counts = np.array([(t.posts, t.voting, t.copies) for t in ordered], float).T
+        # An hour that was largely filled from search had more posts than it shows.
+        self._is_short = np.array([t.searched > t.posts / 10 for t in ordered], bool)
         scorers, none = {scorer for t in ordered for scorer in t.moods} | carried.keys(), Moods()
         self._moods = {
             scorer: np.array([structs.astuple(t.moods.get(scorer, none)) for t in ordered], float).T
@@ -104,6 +106,7 @@ class History:
             ends = int(start_s // HOUR_S) - start, int(end_s // HOUR_S) + 1 - start
             is_calm[max(0, ends[0]) : max(0, ends[1])] = False
         hours = self._hours[part]
+        is_calm[hours[self._is_short[part]] - start] = False
         if not (calm := is_calm[hours - start]).any():
             return None
         counts = self._counts[:, part]

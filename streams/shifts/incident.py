@@ -168,6 +168,8 @@ class Incident(Struct):
     ) -> float:
         """The evidence that a sign is back at its baseline, and not just lower than it was."""
         rate = baseline.rate
+        if step.searched and sign in ("volume", "spreading"):
+            return 0.0
         if sign == "volume":
             return (1.5 * rate.upper * expected - step.posts * math.log(2.5)) / rate.dispersion
         if sign == "spreading":

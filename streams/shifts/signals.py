@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from moodwire.records import DEMO, Result
+from moodwire.records import DEMO, X_SEARCH, Result
 from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.state import BrandState, RuleState, SourceState, key_of
 from moodwire.streams.shifts.votes import HOUR_S, Vote, votes_by_brand
@@ -50,7 +50,7 @@ def signals_of(
     matched, ages = defaultdict(list), defaultdict(list)
     for result, arrival_s in zip(results, received_s, strict=True):
         if (age_s := arrival_s - result.time_s) < NEWS_S and result.source != DEMO:
-            ages[result.source or ""].append(age_s)
+            ages["x" if result.source == X_SEARCH else result.source or ""].append(age_s)
             for rule in brands.rules_matching(result):
                 matched[rule].append(result.id)
     return [

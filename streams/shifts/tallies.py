@@ -26,6 +26,7 @@ class Step(Struct, array_like=True, gc=False):
     positive_score: float = 0.0
     copies: int = 0  # of the most copied negative wording among these posts, so far this hour
     copied_since_s: int = 0
+    searched: int = 0  # the posts that filled a gap, whose reposts are lacking
 
 
 class Moods(Struct, array_like=True, gc=False):
@@ -57,6 +58,7 @@ class Tally(Struct, array_like=True):
     moods: dict[str, Moods] = field(default_factory=dict)
     packed_steps: bytes = b""  # a baseline needs none of them, so they stay packed
     scan: bytes = b""  # the state of the test after this hour
+    searched: int = 0
 
     @property
     def steps(self) -> list[Step]:
@@ -91,6 +93,7 @@ def count(hour: HourOfVotes) -> Tally | None:
             tally.moods.setdefault(vote.scorer, Moods())
             step = steps[time_s, vote.scorer] = Step(time_s, list(tally.moods).index(vote.scorer))
         step.posts += weight
+        step.searched += weight * vote.searched
         if vote.label == "negative":
             copies[vote.wording] += weight
             since_s = first_s.setdefault(vote.wording, time_s)
@@ -109,6 +112,7 @@ def count(hour: HourOfVotes) -> Tally | None:
         return None
     found = list(steps.values())
     tally.posts, tally.voting = sum(s.posts for s in found), sum(s.voting for s in found)
+    tally.searched = sum(step.searched for step in found)
     tally.copies, tally.last_s = max(copies.values(), default=0), found[-1].time_s
     tally.packed_steps = msgspec.msgpack.encode(found)
     return tally

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from moodwire.records import EMOJI, Label, Result, fingerprint
+from moodwire.records import EMOJI, X_SEARCH, Label, Result, fingerprint
 from moodwire.streams.brands import Brands
 
 HOUR_S = 3600
@@ -27,6 +27,7 @@ class Vote(Struct, array_like=True, gc=False):
     label: Label | None  # the scorer's, so that a correction changes no alert
     negative: float
     positive: float
+    searched: bool = False  # it filled a gap, whose reposts are lacking
 
     @property
     def hour(self) -> int:
@@ -58,7 +59,9 @@ def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[
             for mention in mentions:
                 scores = mention.scores
                 mood = (scores.label, scores.negative, scores.positive) if scores else (None, 0, 0)
-                votes[mention.brand].append(Vote(result.time_s, *marks, scorer_of(result), *mood))
+                votes[mention.brand].append(
+                    Vote(result.time_s, *marks, scorer_of(result), *mood, result.source == X_SEARCH)
+                )
     return votes
 
 
