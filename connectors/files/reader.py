@@ -87,7 +87,7 @@ class Reader:
                     path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
                     with path.open("wb") as copy:
                         shutil.copyfileobj(pipe, copy)
-            layouts = self._layouts(name)
+            layouts, is_idle = self._layouts(name), is_pipe(name) and not path.stat().st_size
             for row in self._rows(stack.enter_context(path.open("rb")), name, path, layouts):
                 sorter.add(row)
                 on_row()
@@ -97,18 +97,18 @@ class Reader:
                     has_times = is_post and bool(row.event.created_at)
         if has_posts and not has_times:
             self.ledger.remarks.append(f"{shown(name)}: {NO_TIMES}")
-        if not has_events and set_aside == self.ledger.counts["set aside"]:
+        if not (has_events or is_idle) and set_aside == self.ledger.counts["set aside"]:
             self.ledger.fail(f"{shown(name)}: no post was found in it")
 
     def stream(self, name: str, emit: Emit) -> None:
-        """A pipe's tweets as they come, until it is closed."""
+        """A pipe's tweets as they come, until it is closed. It may well bring nothing at all."""
         with _open(name) as pipe:
-            layouts, has_events = self._layouts(name, sample_rows=1), False
+            layouts, is_sound = self._layouts(name, sample_rows=1), not pipe.peek(1)
             layouts.top_lines = 1 if self.columns.text_position else None
             for row in self._rows(pipe, name, None, layouts):
                 emit(row.event)
-                has_events = True
-        if not has_events:
+                is_sound = True
+        if not is_sound:
             self.ledger.fail(f"{shown(name)}: no post was found in it")
 
     def follow(self, name: str, emit: Emit, is_patient: bool = False) -> None:

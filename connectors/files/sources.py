@@ -7,7 +7,7 @@ from pathlib import Path
 
 from moodwire.connectors.files.folder import exports_in, watch_folder
 from moodwire.connectors.files.order import Sorter
-from moodwire.connectors.files.reader import Reader, check_readable, is_pipe, shown
+from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
 from moodwire.ports import Emit, Source
 from moodwire.streams.together import named, start, stopped
 
@@ -18,10 +18,15 @@ def source_name(name: str) -> str:
     return shown(str(Path(name)))[-_LONGEST_NAME:]
 
 
+def given_source(file: str) -> str | None:
+    """For the tweets of a row's file. Standard input has no name to give."""
+    return None if file == shown(STDIN) else source_name(file)
+
+
 def following(name: str, reader: Reader, emit: Emit) -> None:
     """A file or a folder for ever, or a pipe to its end."""
     title = source_name(name)
-    ledger, emit = reader.ledger.of(title), named(title, emit)
+    ledger, emit = reader.ledger.of(title), emit if name == STDIN else named(title, emit)
     reader = dataclasses.replace(reader, ledger=ledger)
     ledger.source_state = f"Reading {title}"
     if Path(name).is_dir():

@@ -131,7 +131,7 @@ def senses(heading: str) -> frozenset[str]:
     """What its words mean, also where they are run together.
 
     >>> sorted(senses("inreplytouserid")), sorted(senses("Posted (UTC)"))
-    (['filler', 'id', 'parent', 'person'], ['made', 'utc'])
+    (['filler', 'id', 'parent', 'person', 'reply'], ['made', 'utc'])
     """
     words = _WORD.findall(
         _SPLIT_NAME.sub(lambda name: f" {name[1].lower()}name ", heading[:_LONGEST])

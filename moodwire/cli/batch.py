@@ -1,6 +1,7 @@
 """The commands that run once over files or a store: label, shifts and export."""
 
 import dataclasses
+import functools
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from moodwire.cli.sources import read_in_order, reads_files
 from moodwire.connectors.destination import open_destination
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader
+from moodwire.connectors.files.sources import given_source
 from moodwire.connectors.output import Layout, format_of, open_output
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.queries import SqliteQueries
@@ -82,10 +84,13 @@ def _labelled(
 ) -> Iterator[Labelled]:
     """`others` gets the other columns of each row, by its id."""
 
+    name_of = functools.cache(given_source)
+
     def tweets() -> Iterator[Post | Parent]:
         for row in sorter.tweets():
             if row.others and others is not None and isinstance(row.event, Post):
                 others[row.event.id] = row.others
+            row.event.source = row.event.source or name_of(row.file)
             yield row.event
 
     labelling = options.load_labelling(settings)

@@ -59,9 +59,9 @@ def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[
             for mention in mentions:
                 scores = mention.scores
                 mood = (scores.label, scores.negative, scores.positive) if scores else (None, 0, 0)
-                votes[mention.brand].append(
-                    Vote(result.time_s, *marks, scorer_of(result), *mood, result.source == X_SEARCH)
-                )
+                vote = Vote(result.time_s, *marks, scorer_of(result), *mood)
+                vote.searched = result.source == X_SEARCH
+                votes[mention.brand].append(vote)
     return votes
 
 
