@@ -1,6 +1,5 @@
 """Labelling from Python: a list or a data frame in, and one result for each row out."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -90,13 +89,10 @@ def _rows(tweets: Any) -> Iterator[Fields]:
     ]
     layouts, sample = Layouts(), rows[:SAMPLE_ROWS]
     for row in rows:
-        alike = (
-            [*other.values()] for other in itertools.chain([row], sample) if [*other] == [*row]
-        )
-        layout = layouts.known.get(("", tuple(row))) or layouts.of(
-            tuple(row), list(alike), former=list(row)
-        )
-        fields = layout.fields(list(row.values()))
+        keys, cells = tuple(row), list(row.values())
+        alike = [] if ("", keys) in layouts.known else [r for r in sample if tuple(r) == keys]
+        layout = layouts.of(keys, [cells, *(list(r.values()) for r in alike)], former=keys)
+        fields = layout.fields(cells)
         action, text = fields.pop("action", None), fields.get("text")
         # A frame's empty cell is NaN, or another stand-in. Beside a text, an action is a note.
         fields["text"] = text if isinstance(text, str) else None

@@ -98,6 +98,7 @@ class Layout:
     others: Mapping[str, int]  # the columns that a result does not repeat
     notes: Sequence[str]
     is_as_before: bool
+    undecided: Sequence[int]
     zone: str | None  # which the heading of the times names
 
     def fields(self, cells: Sequence[Any], keep_others: bool = False) -> Fields:
@@ -153,6 +154,16 @@ class Layouts:
         if (layout := self.known.get((within, headings))) is None:
             layout = self._judged(headings, rows, within, former, is_table)
             self.known[within, headings] = layout
+        # One JSON record is all that is seen, and a later one may fill a key that it left blank.
+        if (
+            layout.undecided
+            and not is_table
+            and (filled := [n for n in layout.undecided if rows[0][n] is not None])
+        ):
+            key = f"{within} {filled}", headings
+            if key not in self.known:
+                self.known[key] = self._judged(headings, rows, within, former, is_table)
+            return self.known[key]
         return layout
 
     def announce(self, layout: Layout) -> None:
@@ -201,7 +212,16 @@ class Layouts:
         notes = _notes(headings, judge)
         missing = (heading for name, heading in self.columns.chosen if name not in places)
         notes += [f"its first post has no {heading!r}, which --column names" for heading in missing]
-        return Layout(headings, places, before, others, notes, is_as_before and not zone, zone)
+        return Layout(
+            headings,
+            places,
+            before,
+            others,
+            notes,
+            is_as_before and not zone,
+            judge.undecided(),
+            zone,
+        )
 
 
 def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
@@ -220,6 +240,9 @@ def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
         else:
             lack = f"no column is read as the {_WHAT[name]}"
             notes.append(f"{lack}. If {shown(place)} is, give --column {option}")
+    for path in judge.lists_of_posts():
+        option = shlex.quote(f"text={path[:80]}")
+        notes.append(f"its posts hold replies, which are read only with --column {option}")
     zones = [n for n, h in enumerate(headings) if plain(h) == "timezone" and judge.cells(n)]
     if zones and "timezone" not in judge.places:
         notes.append(f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC")

@@ -28,7 +28,7 @@ _STATUS_LINK = re.compile(
 )
 _BLUESKY_LINK = re.compile(r"https://bsky\.app/profile/(did:[\w:.%-]{1,128})/post/(\w{1,64})")
 # What keeps a spreadsheet from rounding an id: x17, ID:17, or a reseller's tag:twitter.com,2005:17
-_LETTERED = re.compile(r"(?:x|(?i:id|tid)[:_ ]?|\w+:[\w.]*twitter\.com[,\d]*:)(\d+)")
+_LETTERED = re.compile(r"(?:x|(?i:id|tid)[:_]? ?|(?i:[\w:.]{0,20}twitter)[\w.,]{0,20}[:_])(\d+)")
 _COUNT = re.compile(
     r"(\d{1,3}(?:[,. \xa0]\d{3}){1,3}|\d{1,12})(?:\.0)?|(\d{1,3}(?:[.,]\d\d?)?) ?([KkMm])"
 )

@@ -56,13 +56,14 @@ _SENSES = {
     "utc": "utc gmt",
     "local": "local",
     "zone": "timezone tz zone offset",
-    "parent": "replied replying parent to",
+    "parent": "replied replying parent",
+    "to": "to",
     "reply": "reply response",
     "thread": "conversation thread root",
     "repost": "retweet retweeted repost reposted rt reblog share",
     "other": "quote quoted mentioned mentions media place geo card embed pinned image photo video "
     "avatar attachments entities urls links original query search rule project location "
-    "description bio list page",
+    "description bio list",
     "count": "count num number total n nb",
     "followers": "followers follower subscribers",
     "likes": "likes like favorites favorite favourites favourite favs faves digg",
@@ -84,6 +85,7 @@ _ELSEWHERE = {"parent", "reply", "thread", "repost", "other"}
 _COUNTS = {"count", "followers", "likes", "reposts", "replies"}
 _WHO = {"person", "handle"}
 _NO_POST = _WHO | _COUNTS | {"name", "time", "made", "kept"}
+_NO_NAME = _ELSEWHERE | _COUNTS | {"time", "kept", "zone", "utc", "local", "lang", "text"}
 _Rule = tuple[set[str], ...]
 # A heading needs one sense of each set but the last, and has none of the last. Best first.
 _RULES: dict[str, list[_Rule]] = {
@@ -91,9 +93,9 @@ _RULES: dict[str, list[_Rule]] = {
     "id": [({"id"}, _ELSEWHERE | _NO_POST | {"unknown"})],
     "url": [({"link"}, _ELSEWHERE | _NO_POST)],
     "author": [
-        ({"handle"}, _ELSEWHERE | _COUNTS | {"time", "kept"}),
-        ({"person"}, _ELSEWHERE | _COUNTS | {"time", "kept", "id", "link", "lang", "unknown"}),
-        ({"person"}, {"name"}, _ELSEWHERE | _COUNTS | {"time", "kept", "id"}),
+        ({"handle"}, _NO_NAME),
+        ({"person"}, _NO_NAME | {"id", "link", "unknown"}),
+        ({"person"}, {"name"}, _NO_NAME | {"id", "link"}),
     ],
     "author_id": [({"person"}, {"id"}, _ELSEWHERE | _COUNTS | {"time", "kept", "post"})],
     "created_at": [
@@ -106,7 +108,7 @@ _RULES: dict[str, list[_Rule]] = {
     "timezone": [({"zone"}, _ELSEWHERE | _WHO | {"kept"})],
     "reply_to_id": [({"parent"}, _NO_POST | {"thread", "repost", "other", "text"})],
     "conversation_id": [({"thread"}, {"id", "link"}, _NO_POST | {"repost", "other"})],
-    "repost_of": [({"repost"}, {"id"}, _NO_POST | {"parent", "thread", "other"})],
+    "repost_of": [({"repost"}, _NO_POST | {"parent", "thread", "other"})],
     "lang": [({"lang"}, _ELSEWHERE | _WHO | {"unknown"})],
     "followers": [({"followers"}, _ELSEWHERE)],
     "likes": [({"likes"}, _ELSEWHERE | _WHO)],
@@ -137,7 +139,10 @@ def senses(heading: str) -> frozenset[str]:
         _SPLIT_NAME.sub(lambda name: f" {name[1].lower()}name ", heading[:_LONGEST])
     )
     parts = (part for word in words for part in _parts(word.lower()) or [word])
-    return frozenset(_SENSE_OF.get(part, "unknown") for part in parts)
+    found = {_SENSE_OF.get(part, "unknown") for part in parts}
+    if "to" in found and ("reply" in found or "unknown" not in found):  # not in "click to view"
+        found.add("parent")
+    return frozenset(found - {"to"})
 
 
 @functools.lru_cache(4096)
@@ -163,6 +168,11 @@ def rank(field: str, heading: str) -> int | None:
 def is_about_another(heading: str) -> bool:
     """Whether it is about another post, the author, or the collecting."""
     return bool(senses(heading) & (_ELSEWHERE | _WHO | {"kept"}))
+
+
+def is_about_others(heading: str) -> bool:
+    """Whether it is about another post or a person, and so cannot hold this post's id."""
+    return bool(senses(heading) & (_ELSEWHERE | _WHO))
 
 
 def usual_places(headings: Sequence[str], chosen: Mapping[str, int | None]) -> dict[str, int]:

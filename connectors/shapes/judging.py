@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from moodwire.connectors.shapes import values
 from moodwire.connectors.shapes.fields import linked_id
-from moodwire.connectors.shapes.headings import is_about_another, plain, rank, senses, usual_places
+from moodwire.connectors.shapes.headings import (
+    is_about_another,
+    is_about_others,
+    plain,
+    rank,
+    senses,
+    usual_places,
+)
 from moodwire.connectors.shapes.values import FITS, mostly
 
 _POINTERS = ("reply_to_id", "conversation_id", "repost_of")
@@ -41,8 +48,25 @@ class Judge:
 
     def prose(self) -> list[int]:
         """The free columns that could be the text."""
-        own = (n for n in self._free() if not is_about_another(self._headings[n]))
-        return [n for n in own if values.is_prose(self.cells(n))]
+        found = [n for n in self._free() if values.is_prose(self.cells(n))]
+        own = [n for n in found if not is_about_another(self._headings[n])]
+        return own or [n for n in found if not senses(self._headings[n]) & {"person", "handle"}]
+
+    def undecided(self) -> list[int]:
+        """The free columns that were blank, and whose heading points to a field that is lacking."""
+        lacking = (f for f in ("id", "author", "created_at", *_POINTERS) if f not in self.places)
+        return sorted({n for field in lacking for n in self._named(field) if not self.cells(n)})
+
+    def lists_of_posts(self) -> list[str]:
+        """The path of the text in each list of replies inside a record."""
+        said = {"reply", "replies", "comment", "thread"}
+        cells = zip(self._headings, self._rows[0] if self._rows else (), strict=False)
+        lists = (
+            (h, cell) for h, cell in cells if isinstance(cell, list) and cell and senses(h) & said
+        )
+        items = ((heading, list(cell[0])) for heading, cell in lists if isinstance(cell[0], dict))
+        found = ((heading, keys, usual_places(keys, {}).get("text")) for heading, keys in items)
+        return [f"{heading}.{keys[place]}" for heading, keys, place in found if place is not None]
 
     def passed_over(self) -> dict[str, int]:
         """For a time, an id, an author or a parent that was not found, a column that may be it."""
@@ -116,16 +140,32 @@ class Judge:
 
     def _by_values(self, field: str) -> list[int]:
         """Columns whose values leave no doubt, whatever their heading."""
-        own = (n for n in self._free() if not is_about_another(self._headings[n]))
+        is_barred = is_about_another if field == "created_at" else is_about_others
+        own = (n for n in self._free() if not is_barred(self._headings[n]))
         if field == "url":
             return [n for n in own if self._all(linked_id, n) and self._is_key(n)]
         if field == "created_at":
             found = [n for n in own if self._all(values.is_date, n)]
         elif field == "id":
-            found = [n for n in own if self._all(_is_post_address, n) and self._is_key(n)]
+            found = [n for n in own if self._is_own_id(n) and self._is_key(n)]
         else:
             return []
         return found if len(found) == 1 else []
+
+    def _is_own_id(self, place: int) -> bool:
+        is_named = "id" in senses(self._headings[place])
+        return self._all(values.is_global_id if is_named else _is_post_address, place)
+
+    def _is_in_links(self, place: int) -> bool:
+        """Whether it holds the names that the posts' own links have."""
+        link = self.places.get("url")
+        if link is None or not self._all(values.is_handle, place):
+            return False
+        rows = (row for row in self._rows if len(row) > max(link, place))
+        return all(
+            f"/{row[place]}/status".lower().replace("@", "") in str(row[link]).lower()
+            for row in rows
+        )
 
     def _author(self, usual: int | None) -> int | None:
         """A handle is one person's, and a display name may be many people's."""
@@ -142,8 +182,10 @@ class Judge:
                 "name" in said and "handle" not in said,
             )
 
-        first = [usual] if usual is not None and stands else []
-        return min([*first, *named], key=doubts, default=usual)
+        if usual is not None and stands:  # only a handle is surer than a usual name
+            named = [usual, *(n for n in named if not (doubts(n)[0] and doubts(n)[2]))]
+        named = named or [n for n in self._free() if self._is_in_links(n)]
+        return min(named, key=doubts, default=usual)
 
     def _may_be_author(self, place: int) -> bool:
         heading = self._headings[place]

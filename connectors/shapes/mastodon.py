@@ -1,11 +1,11 @@
 """Mastodon's statuses."""
 
 from collections.abc import Mapping
-from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import urlsplit
 
 from moodwire.connectors.shapes.fields import Fields
+from moodwire.connectors.shapes.repair import without_markup
 
 Json = Mapping[str, Any]
 
@@ -21,7 +21,7 @@ def status(post: Json) -> list[Fields]:
         return []
     original, account = post.get("reblog"), post["account"]
     source = original or post
-    text = "\n".join(filter(None, [source.get("spoiler_text"), _Text.of(source["content"])]))
+    text = "\n".join(filter(None, [source.get("spoiler_text"), without_markup(source["content"])]))
     if not text:
         return []
     name, home = account.get("acct") or account["username"], urlsplit(account.get("url") or "")
@@ -48,23 +48,3 @@ def status(post: Json) -> list[Fields]:
 def _id(number: object) -> str | None:
     """Marked, since X's ids are numbers of the same length."""
     return f"mastodon:{number}" if number else None
-
-
-class _Text(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-
-    @classmethod
-    def of(cls, markup: str) -> str:
-        parser = cls()
-        parser.feed(markup.replace("<![", "&lt;!["))  # a marked section makes the parser raise
-        parser.close()
-        return "".join(parser.parts).strip()
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in ("p", "br", "li", "blockquote"):
-            self.parts.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        self.parts.append(data)

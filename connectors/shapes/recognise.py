@@ -216,7 +216,8 @@ class Shapes:
             flat = flattened(record)[0]
             cells = list(flat.values())
             found = self.layouts.of(tuple(flat), [cells]).fields(cells)
-            fields |= {name: found[name] for name in (*lacking, *chosen) if name in found}
+            unset = [name for name in ("reply_to_id", "conversation_id") if not fields.get(name)]
+            fields |= {name: found[name] for name in (*lacking, *unset, *chosen) if name in found}
         return posts
 
 

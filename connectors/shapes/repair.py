@@ -4,6 +4,7 @@ import codecs
 import html
 import re
 from contextlib import suppress
+from html.parser import HTMLParser
 
 _BYTES = re.compile(r"""b(['"])((?:\\[\\'"nrt]|\\x[0-9a-f]{2}|(?!\1)[ -\[\]-~])*)\1""")
 _ENTITY = re.compile(r"&(?:amp;)*(amp|lt|gt|quot|apos|nbsp|#\d{2,6}|#[xX][0-9a-fA-F]{2,5});")
@@ -35,6 +36,8 @@ def repaired(text: str) -> str:
     if text.startswith(("b'", 'b"')) and (literal := _BYTES.fullmatch(text.rstrip())):
         with suppress(UnicodeError):
             text = codecs.decode(literal[2], "unicode_escape").encode("latin-1").decode()
+    if text.startswith("<p>") and text.rstrip().endswith("</p>"):
+        text = without_markup(text)
     if "\\" in text or "<" in text:
         text = _BYTE_RUN.sub(_from_bytes, text)
         text = _R_POINT.sub(lambda found: chr(int(found[1], 16)), text) if "<U+" in text else text
@@ -57,3 +60,23 @@ def _from_bytes(run: re.Match[str]) -> str:
         return bytes.fromhex("".join(_BYTE.findall(run[0]))).decode(errors="surrogatepass")
     except UnicodeError:
         return run[0]
+
+
+def without_markup(markup: str) -> str:
+    parser = _Text()
+    parser.feed(markup.replace("<![", "&lt;!["))  # a marked section makes the parser raise
+    parser.close()
+    return "".join(parser.parts).strip()
+
+
+class _Text(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        if tag in ("p", "br", "li", "blockquote"):
+            self.parts.append("\n")
+
+    def handle_data(self, data: str) -> None:
+        self.parts.append(data)

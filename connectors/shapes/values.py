@@ -8,9 +8,10 @@ from moodwire.connectors.shapes.fields import BLANKS, count_in, linked_id
 
 _HANDLE = re.compile(r"'?@?(?!\d+$)[\w.-]{1,64}(?:@[\w.-]+)?")
 _ID = re.compile(r"""(?:'|=?")?(?:(?=\D*\d)[\w:/.,+-]+|(?:at://|did:)\S+)"?""")
-_GLOBAL_ID = re.compile(r"""(?:'|=?"|[A-Za-z]{1,5}[:_]?)?\d{17,19}"?|at://\S+/app\.bsky\.\S+""")
+_GLOBAL_ID = re.compile(r"""(?:'|=?"|[A-Za-z]{1,5}[:_]? ?)?\d{17,19}"?|at://\S+/app\.bsky\.\S+""")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AaPp][Mm])?")
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[Ee]\+\d+)?")
+_DATED = re.compile(r"\d+[/.-]\d+[/.-]\d|.*\d:\d\d")
 _FLAGS = {"true", "false", "yes", "no"}
 _MOST = 0.6  # a few bad cells do not change what a column is
 
@@ -40,11 +41,18 @@ def is_global_id(value: str) -> bool:
 
 
 def is_id(value: str) -> bool:
-    return bool(linked_id(value) or (_ID.fullmatch(value) and not is_link(value)))
+    return bool(
+        linked_id(value) or is_global_id(value) or (_ID.fullmatch(value) and not is_link(value))
+    )
 
 
 def is_name(value: str) -> bool:
-    return len(value) <= 64 and is_words(value) and value.lower() not in _FLAGS
+    return (
+        len(value) <= 64
+        and is_words(value)
+        and value.lower() not in _FLAGS
+        and not _DATED.match(value)
+    )
 
 
 def is_handle(value: str) -> bool:

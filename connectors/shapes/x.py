@@ -15,7 +15,7 @@ V2_KEYS = {"referenced_tweets", "referenced_posts", "note_tweet", "note_post", "
 V2_KEYS |= {"edit_history_tweet_ids", "edit_history_post_ids", "__twarc"}
 _V2_FIELDS = {"id", "text", "author_id", "created_at", "conversation_id", "lang", "entities", "geo"}
 _V2_FIELDS |= {"in_reply_to_user_id", "possibly_sensitive", "reply_settings", "source", "withheld"}
-_V2_FIELDS |= {"attachments", "context_annotations"}
+_V2_FIELDS |= {"attachments", "context_annotations", *V2_KEYS}
 _WITHDRAWALS = ("user_delete", "user_protect", "user_suspend")
 
 
@@ -25,7 +25,7 @@ def is_v2_reply(record: Json) -> bool:
     first = data[0] if isinstance(data, list) and data else data
     if not isinstance(first, dict):
         return False
-    if "includes" in record or "matching_rules" in record or not V2_KEYS.isdisjoint(first):
+    if "includes" in record or "matching_rules" in record:
         return True
     if len(first) == 1 and isinstance(details := next(iter(first.values())), dict):
         return "event_at" in details or not first.keys().isdisjoint(("delete", *_WITHDRAWALS))

@@ -83,6 +83,23 @@ BROUGHT = {
         f'"Ann S\n@ann\nMar 1",{ONE},Ann S,@ann,{T1},{LA},NA',
         f'"Bob S\n@bob\nMar 1",{TWO},Bob S,@bob,{T2},{LB},{A}',
     ),
+    "other facts about the author": table(
+        "id,text,user_created,from_user_timezone,from_user_name,date,parent_id",
+        f"{A},{ONE},2010-01-01,London,ann,{T1},",
+        f"{B},{TWO},2010-01-01,London,bob,{T2},{A}",
+    ),
+    "an author whom the links confirm": table(
+        "Vertex 1,Vertex 2,Original,Day,Imported ID,Page for Tweet,ParentMessageId",
+        f"ann,ann,{ONE},{T1},ID: {A},{LA},",
+        f"bob,ann,{TWO},{T2},ID: {B},{LB},TWITTER_2_{A}",
+    ),
+    "a parent that only a later record has": jsonl(
+        {key.replace("reply_to_id", "in_reply_to"): value for key, value in row.items()}
+        for row in ROWS
+    ),
+    "X's posts with a collector's keys": json.dumps(
+        {"data": [row | {"public_metrics": {}} for row in ROWS]}
+    ),
     "a rounded id": table(
         "Post id,Post permalink,Post text,handle,time,parent_id",
         f"1.76E+18,{LA},{ONE},ann,{T1},",
@@ -92,6 +109,11 @@ BROUGHT = {
         "status_id,text,screen_name,created_at,reply_to_status_id",
         f"x{A},{ONE},ann,{T1},",
         f"x{B},{TWO},bob,{T2},x{A}",
+    ),
+    "an id with advice in its heading": table(
+        "Tweet ID (click to open),text,user,date,to_tweetid",
+        f"ID: {A},{ONE},ann,01/03/24 00:00,",
+        f"ID: {B},{TWO},bob,01/03/24 01:00,{A}",
     ),
     "a column of zones": table(
         "id,text,user,date,time,tz,parent_id",
@@ -261,6 +283,7 @@ def test_quotes_left_inside_a_quoted_text_stay_there(ledger):
         r"It\u2019s A&B \ud83d\ude21",
         "It<U+2019>s A&amp;amp;B <U+0001F621>",
         "It&#8217;s A&B <ed><U+00A0><U+00BD><ed><U+00B8><U+00A1>",
+        "<p>It’s <span>A&amp;B</span> 😡</p>",
         "It<e2><80><99>s A&B <f0><9f><98><a1>",
         "It’s A&B 😡".encode().decode("cp1252"),
         "It’s A&B 😡".encode().decode("mac_roman"),
