@@ -293,3 +293,10 @@ def test_a_change_of_the_catalogue_is_read_at_once_by_another(request, kind):
     )
     assert now.due({"acme": "", "Zenith": "zen"}, ["ann"]) == []
     assert now.due({"Acme": "acm"}, []) == [Change("brand", "Acme", "acm", from_settings=True)]
+
+
+def test_a_tweet_is_known_by_the_id_that_the_last_release_gave_it(it):
+    add(it, Post("x17", "Cold tea", "ann", at(5)))
+    assert (
+        it.store.known([Post("17", "Cold tea", "ann", at(5), former_id="x17")])["x17"].id == "x17"
+    )
