@@ -23,7 +23,7 @@ def test_it_gives_what_the_command_gives(tmp_path):
     (tmp_path / "in.json").write_bytes(msgspec.json.encode(rows))
     printed = support.moodwire("label", tmp_path / "in.json", "--model", "vader").stdout
     results = msgspec.json.encode(moodwire.label(rows, model="vader"))
-    from_file = {"source": str(tmp_path / "in.json")[-60:]}
+    from_file = {"source": "in.json"}
     by_id = {result["id"]: result | from_file for result in msgspec.json.decode(results)}
     assert by_id == {result["id"]: result for result in support.parsed(printed)}
 

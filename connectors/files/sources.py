@@ -15,7 +15,8 @@ _LONGEST_NAME = 60  # of characters, so that it stays a short field
 
 
 def source_name(name: str) -> str:
-    return shown(str(Path(name)))[-_LONGEST_NAME:]
+    """Without its folders, so that it is the same from wherever the command is run."""
+    return shown(Path(name).name or Path(name).resolve().name)[-_LONGEST_NAME:]
 
 
 def given_source(file: str) -> str | None:
@@ -25,8 +26,11 @@ def given_source(file: str) -> str | None:
 
 def following(name: str, reader: Reader, emit: Emit) -> None:
     """A file or a folder for ever, or a pipe to its end."""
-    title = source_name(name)
-    ledger, emit = reader.ledger.of(title), emit if name == STDIN else named(title, emit)
+    title = shown(name)
+    ledger, emit = (
+        reader.ledger.of(title),
+        emit if name == STDIN else named(source_name(name), emit),
+    )
     reader = dataclasses.replace(reader, ledger=ledger)
     ledger.source_state = f"Reading {title}"
     if Path(name).is_dir():
@@ -43,7 +47,7 @@ def replaying(
     """The files and folders as they are now, in one time order, so that deletions reach all."""
     titles: dict[str, str] = {}
     for name in names:
-        title, is_folder = source_name(name), Path(name).is_dir()
+        title, is_folder = shown(name), Path(name).is_dir()
         reader.ledger.of(title).source_state = f"Reading {title}"
         files = exports_in(Path(name), _passing_over(reader)) if is_folder else [name]
         if not files:
@@ -59,7 +63,7 @@ def replaying(
 
 
 def _replay(sorter: Sorter, titles: Mapping[str, str], emit: Emit) -> None:
-    emits = {file: named(title, emit) for file, title in titles.items()}
+    emits = {file: named(source_name(title), emit) for file, title in titles.items()}
     for row in sorter.drain():
         emits[row.file](row.event)
 

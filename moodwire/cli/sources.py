@@ -15,8 +15,8 @@ from moodwire.cli.console import counting, tell
 from moodwire.connectors import demo
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.prefixes import Prefixes
-from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe
-from moodwire.connectors.files.sources import following, replaying, source_name
+from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
+from moodwire.connectors.files.sources import following, replaying
 from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
@@ -105,7 +105,7 @@ def open_sources(
             ledger.source_state = f"{name}: connecting"
             sources[name] = functools.partial(_listen, name, settings, ledger, bookmarks(), brands)
         elif follow or name == STDIN or (Path(name).exists() and _is_fifo(name)):
-            sources[source_name(name)] = functools.partial(following, name, reader)
+            sources[shown(name)] = functools.partial(following, name, reader)
         else:
             whole.append(name)
     if whole:
