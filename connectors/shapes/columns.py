@@ -243,6 +243,8 @@ def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
     for path in judge.lists_of_posts():
         option = shlex.quote(f"text={path[:80]}")
         notes.append(f"its posts hold replies, which are read only with --column {option}")
+    if (clock := judge.unread_clock()) is not None:
+        notes.append(f"no time of day can be read under {shown(clock)}; write it like 09:05")
     zones = [n for n, h in enumerate(headings) if plain(h) == "timezone" and judge.cells(n)]
     if zones and "timezone" not in judge.places:
         notes.append(f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC")

@@ -39,6 +39,7 @@ _COUNTS = ("followers", "likes", "reposts", "replies")
 _EXTRAS = {"url", "source", "alias", "former_id", "former_text", *_COUNTS}
 _USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w{1,64})""")
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
+_HOUR_MARK = re.compile(r"(?<=\d) ?[hH] ?(?=\d\d$)")  # as in 09h05
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
 
@@ -57,9 +58,8 @@ def to_event(
     """`former_dates` reads the times that release 0.1 took, which may be another column's."""
     try:
         written, zone = written_time(fields), optional(fields, "timezone")
-        time = written and dates.respelt(
-            written, zone, None if written[4:5] == "-" else _id_time_s(fields)
-        )
+        time = written_time(_with_colon(fields)) if "time" in fields else written
+        time = time and dates.respelt(time, zone, None if time[4:5] == "-" else _id_time_s(fields))
         created_at = dates.read(time) if time else None
         if fields.get("action") in DELETING:
             ids.pass_over(deletion := _deletion(fields, created_at))
@@ -163,6 +163,10 @@ def count_in(value: object) -> int | None:
     if found[1]:
         return min(int(re.sub(r"\D", "", found[1])), _MOST_COUNTED)
     return round(float(found[2].replace(",", ".")) * (1e3 if found[3] in "Kk" else 1e6))
+
+
+def _with_colon(fields: Fields) -> Fields:
+    return fields | {"time": _HOUR_MARK.sub(":", short(fields, "time") or "")}
 
 
 def written_time(fields: Fields) -> str | None:

@@ -98,6 +98,16 @@ class Judge:
             if found and field not in self._chosen
         }
 
+    def unread_clock(self) -> int | None:
+        """A column that is headed as the time of day, and holds none that can be read."""
+        named = [self.places["time"]] if "time" in self.places else self._named("time")
+        unread = (n for n in named if self._misfits("time", n))
+        return next(unread, None) if self._lacks_clock() else None
+
+    def _lacks_clock(self) -> bool:
+        date = self.cells(self.places["created_at"]) if "created_at" in self.places else []
+        return bool(date) and ":" not in date[0].removesuffix("00:00:00")
+
     def has(self, field: str) -> bool:
         return field in self.places and bool(self.cells(self.places[field]) or not self._rows)
 
@@ -113,8 +123,7 @@ class Judge:
             fitting = [n for n in fitting if self._is_key(n)]
             fitting.sort(key=lambda n: not self._all(values.is_global_id, n))
         if field == "time":  # only beside a date that lacks one
-            date = self.cells(self.places["created_at"]) if "created_at" in self.places else []
-            fitting = fitting if date and ":" not in date[0].removesuffix("00:00:00") else []
+            fitting = fitting if self._lacks_clock() else []
         if field == "text":
             fitting.sort(key=lambda n: not values.is_prose(self.cells(n)))
         if field == "url":

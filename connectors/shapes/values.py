@@ -9,7 +9,7 @@ from moodwire.connectors.shapes.fields import BLANKS, count_in, linked_id
 _HANDLE = re.compile(r"'?@?(?!\d+$)[\w.-]{1,64}(?:@[\w.-]+)?")
 _ID = re.compile(r"""(?:'|=?")?(?:(?=\D*\d)[\w:/.,+-]+|(?:at://|did:)\S+)"?""")
 _GLOBAL_ID = re.compile(r"""(?:'|=?"|[A-Za-z]{1,5}[:_]? ?)?\d{17,19}"?|at://\S+/app\.bsky\.\S+""")
-_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AaPp][Mm])?")
+_CLOCK = re.compile(r"\d\d?(?::| ?[hH] ?)\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AaPp][Mm])?")
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[Ee]\+\d+)?")
 _DATED = re.compile(r"\d+[/.-]\d+[/.-]\d|.*\d:\d\d")
 _FLAGS = {"true", "false", "yes", "no"}

@@ -68,6 +68,11 @@ BROUGHT = {
         f"{LA},24/03/02 09:00,24/03/01 00:00,{ONE},Sam,ann,",
         f"{LB},24/03/02 09:00,24/03/01 01:00,{TWO},Sam,bob,{LA}",
     ),
+    "hours with an h": table(
+        "id,text,user,date,time,reply_to_id",
+        f"{A},{ONE},ann,2024-03-01,0h00,",
+        f"{B},{TWO},bob,2024-03-01,01 h 00,{A}",
+    ),
     "values alone": table(
         "Adresse,Beitrag,Nutzer,Erstellt,in_reply_to",
         f"{LA},{ONE},ann,{T1},",
@@ -236,6 +241,12 @@ def test_what_was_taken_is_said_and_what_was_not_is_named(ledger):
         "0.txt: no column is read as the id. If Ref is, give --column id=Ref",
     ]
     assert "cannot alert" in ledger.remarks[0]
+
+
+def test_a_time_of_day_that_cannot_be_read_is_named(ledger):
+    said = []
+    read(ledger, f"text,date,time\n{ONE},2024-03-01,9.05\n", columns=Columns((), said.append))
+    assert "0.txt: no time of day can be read under time; write it like 09:05" in said
 
 
 def test_a_column_is_chosen_by_position_or_path(ledger):
