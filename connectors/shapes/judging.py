@@ -17,6 +17,7 @@ from moodwire.connectors.shapes.values import FITS, mostly
 
 _POINTERS = ("reply_to_id", "conversation_id", "repost_of")
 _COUNTS = ("followers", "likes", "reposts", "replies")
+_HAS_CLOCK = re.compile(r":|\d{9}|^\d{5}[.,]")  # also Unix time, and a spreadsheet's days
 _MOST_COLUMNS = 1000  # past it, only the usual names are looked for
 _TIMES_TRIED = 10  # reading a time is slow
 # These may as well hold a brand or a campaign, and one "author" would have a single vote an hour.
@@ -106,7 +107,7 @@ class Judge:
 
     def _lacks_clock(self) -> bool:
         date = self.cells(self.places["created_at"]) if "created_at" in self.places else []
-        return bool(date) and ":" not in date[0].removesuffix("00:00:00")
+        return bool(date) and not _HAS_CLOCK.search(date[0].removesuffix("00:00:00"))
 
     def has(self, field: str) -> bool:
         return field in self.places and bool(self.cells(self.places[field]) or not self._rows)

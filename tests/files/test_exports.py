@@ -247,6 +247,9 @@ def test_a_time_of_day_that_cannot_be_read_is_named(ledger):
     said = []
     read(ledger, f"text,date,time\n{ONE},2024-03-01,9.05\n", columns=Columns((), said.append))
     assert "0.txt: no time of day can be read under time; write it like 09:05" in said
+    said.clear()
+    read(ledger, f"text,date,time\n{ONE},1709283900,9.05\n", columns=Columns((), said.append))
+    assert not any("time of day" in note for note in said)
 
 
 def test_a_column_is_chosen_by_position_or_path(ledger):
