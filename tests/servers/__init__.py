@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import fcntl
 import shutil
 import socket
 import subprocess
@@ -59,8 +60,15 @@ def class_path(artifacts):
             f"{name} needs {' and '.join(missing)}: install a JDK 17 or later and Maven "
             "(apt-get install default-jdk-headless maven, or brew install maven)"
         )
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the test processes start their servers together
+        fetch_jars(artifacts, folder)
+    return str(folder / "libs" / "*")
+
+
+def fetch_jars(artifacts, folder):
     if not (folder / "libs").exists():
-        folder.mkdir(parents=True, exist_ok=True)
         dependency = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>".format
         listed = "".join(f"<dependency>{dependency(*a.split(':'))}</dependency>" for a in artifacts)
         (folder / "pom.xml").write_text(
@@ -73,10 +81,9 @@ def class_path(artifacts):
         fetch = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
         if fetch.returncode:
             raise CannotBeHadError(
-                f"Maven could not fetch {name}; check the network: {fetch.stdout[:300]}"
+                f"Maven could not fetch {folder.name}; check the network: {fetch.stdout[:300]}"
             )
         (folder / "new").rename(folder / "libs")
-    return str(folder / "libs" / "*")
 
 
 def start_kafka(folder, protocol="PLAINTEXT", properties=""):
