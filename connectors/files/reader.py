@@ -39,6 +39,7 @@ _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 # Files that start so are saved whole, never added to: a workbook, Parquet, gzip and UTF-16.
 _WHOLE = (_ZIP, _PARQUET, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
 _LOOK_EVERY_S = 0.25
+_ADVICE = "; if it is under another key, give its path, as in --column text=post.body"
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,7 @@ class Reader:
         if start == _OLD_EXCEL:
             raise MoodwireError("is an xls workbook, or has a password; save it as xlsx or CSV")
         if start not in (_ZIP, _PARQUET):
-            return read_records(read_pieces(stream, self.encoding), Shapes(layouts))
+            return read_records(read_pieces(stream, self.encoding), Shapes(layouts, advice=_ADVICE))
         seekable = stream if stream.seekable() else io.BytesIO(stream.read())
         if start == _ZIP:
             return workbook_records(seekable, layouts)

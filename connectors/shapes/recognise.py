@@ -25,7 +25,6 @@ _TELLING = {"data", "time_us", "$type", "tweet", "id_str", "legacy", "uri", "acc
 _TELLING |= {"commit", "post", *x.V2_KEYS}
 _OWN_KEYS = {"model_version", "moodwire_alias"}
 _DEEPEST = 30
-_NO_TEXT = "has no text; if it is under another key, give its path, as in --column text=post.body"
 
 # What a record holds, post by post. A notice, or an event that is no post, holds nothing.
 Contents = list[Fields | BadRecordError]
@@ -35,6 +34,7 @@ Contents = list[Fields | BadRecordError]
 class Shapes:
     layouts: Layouts = field(default_factory=Layouts)
     jetstream: Jetstream = field(default_factory=Jetstream)
+    advice: str = ""  # for a record without a text, where the user can do something about it
 
     def read(self, line: str | bytes) -> Contents:
         try:
@@ -70,7 +70,7 @@ class Shapes:
         is_empty_page = [] in record.values() or isinstance(record.get("data"), dict)
         if keys & _NOTICES or (keys and keys <= _PAGE_KEYS) or is_empty_page:
             return []
-        raise BadRecordError(_NO_TEXT)
+        raise BadRecordError(f"has no text{self.advice}")
 
     def _posts(self, record: Json, within: str, depth: int) -> Contents | None:
         """None if it is no post, and holds none. What is inside a post is not searched."""

@@ -69,12 +69,14 @@ class Rematching:
         return True
 
     def work(self, seconds: float) -> None:
-        """Go on with the jobs for about this long."""
+        """Go on with the jobs for about this long, and one step at the least."""
         until_s = time.monotonic() + seconds
-        while self.is_busy and time.monotonic() < until_s:
+        while self.is_busy:
             steps, self._steps = self._steps or self._scan(), None  # an error restarts the scan
             if next(steps, False):
                 self._steps = steps
+            if time.monotonic() >= until_s:
+                break
 
     def _jobs(self) -> dict[str, Rematch]:
         return {name: s.rematch for name, s in self._states.of(BrandState).items() if s.rematch}

@@ -22,7 +22,7 @@ def test_the_job_does_the_baselines_weeks_first_and_resumes_after_any_step(new_d
     while not seen or seen[-1][0]:
         desk.restart()
         for _ in range(len(seen) + 1):
-            busy = desk.stored.rematch(1e-4)
+            busy = desk.stored.rematch(0)
         desk.stored.finish()
         seen.append((busy, desk.alerts.states["Acme"].is_paused, mentions(desk)))
     assert next(count for _, paused, count in seen if not paused) == len(recent)
