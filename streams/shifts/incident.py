@@ -100,27 +100,15 @@ class Incident(Struct):
 
     def figures(self, kind: Kind) -> tuple[float, float, float]:
         """The baseline, the whole incident and its peak: shares of votes, or posts a minute."""
-        sums, votes = self.sums, max(self.sums.votes, 1)
+        sums, per = self.sums, max(self.sums.votes, 1)
         if kind == "negative":
-            usual, seen, peak = (
-                sums.usual_negative / votes,
-                sums.negative / votes,
-                self.levels[kind].peak,
-            )
+            usual, seen = sums.usual_negative, sums.negative
         elif kind == "positive":
-            usual, seen, peak = (
-                sums.usual_positive / votes,
-                sums.positive / votes,
-                self.levels[kind].peak,
-            )
+            usual, seen = sums.usual_positive, sums.positive
         else:
-            minutes = max((self.end_s or self.last_s + STEP_S) - self.start_s, 60) / 60
-            usual, seen, peak = (
-                sums.expected / minutes,
-                sums.posts / minutes,
-                self.levels["volume"].peak,
-            )
-        return usual, seen, max(seen, peak)
+            kind, usual, seen = "volume", sums.expected, sums.posts
+            per = max((self.end_s or self.last_s + STEP_S) - self.start_s, 60) / 60
+        return usual / per, seen / per, max(seen / per, self.levels[kind].peak)
 
     def show(self, kind: Kind, signs: list[Kind], now_s: int) -> None:
         """A share that turns after a while, or turns again, makes a crisis graver."""
