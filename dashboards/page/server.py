@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from moodwire.dashboards.page.api import Api
 from moodwire.dashboards.page.guard import HEADERS, guard, is_loopback
+from moodwire.dashboards.page.messages import plain_errors
 from moodwire.errors import MoodwireError, PortError
 
 _STATIC = Path(__file__).with_name("static")
@@ -36,7 +37,7 @@ def serve(api: Api, host: str, port: int, token: str | None) -> str:
     async def add_headers(_: web.Request, reply: web.StreamResponse) -> None:
         reply.headers.update(HEADERS)
 
-    app = web.Application(middlewares=[guard(token)])
+    app = web.Application(middlewares=[guard(token), plain_errors])
     app.add_routes(
         [*api.routes(), web.get("/metrics", metrics), *(web.get(f, file) for f in files)]
     )
