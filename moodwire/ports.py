@@ -1,6 +1,6 @@
 """What the runners need from the model and the connectors."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol, TypeVar
 
 from msgspec import Struct, field
@@ -9,6 +9,7 @@ from moodwire.catalogue import Change, Snapshot
 from moodwire.records import (
     ALL,
     Bookmark,
+    Check,
     Deletion,
     Event,
     Exclusion,
@@ -135,7 +136,7 @@ class Store(Protocol):
     def drop_shifts(self, ids: Sequence[str]) -> None: ...
 
     def prune(self, before_s: float) -> None:
-        """Remove tweets, shifts and remembered deletions from before a time. Corrections stay."""
+        """Remove older tweets, shifts and remembered deletions. Corrections and checks stay."""
 
 
 class EmbeddedStore(Store, Protocol):
@@ -257,8 +258,28 @@ class Queries(Protocol):
 
 
 class Corrections(Protocol):
-    def correct(self, id: str, label: Label, brand: str = ALL) -> Result | None:
-        """Set the label of a tweet, or of one of its mentions. None if that is not stored."""
+    """Changes to stored labels. Any thread or process may make them, also while a runner writes."""
+
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
+        """As in `Store`."""
+
+    def checked(self) -> list[Result]:
+        """All that have checks."""
+
+    def correct(
+        self, id: str, label: Label | None, brand: str = ALL, counted: Collection[str] = ()
+    ) -> Result | None:
+        """Set or undo the label of a tweet, or of one of its mentions. None if that is not stored.
+
+        `counted` names the exclusions that the user has turned off.
+        """
+        results = self.update([id], lambda result: result.correct(label, brand, counted))
+        return next((result for result in results if result.mention_of(brand)), None)
+
+    def answer(self, id: str, label: Label | None, brand: str = ALL) -> Result | None:
+        """Keep the answer to a check. None if that mention is not stored."""
+        results = self.update([id], lambda result: result.answer(Check(brand, label)))
+        return next((result for result in results if result.mention_of(brand)), None)
 
 
 class Progress(Protocol):

@@ -1,7 +1,7 @@
 """The records that pass between the steps: events, results, mentions and shifts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import ClassVar, Literal, Self, get_args
 
@@ -215,6 +215,13 @@ class Mention(Struct, gc=False):
     corrected: bool = False
 
 
+class Check(Struct, gc=False):
+    """A person's answer on a mention that was drawn at random. It measures, and moves nothing."""
+
+    brand: str
+    label: Label | None  # None if they could not tell
+
+
 class Result(Tweet, kw_only=True, gc=False):
     """A labelled tweet. An unscored one has no label, scores or model, and gives its `reason`."""
 
@@ -228,6 +235,8 @@ class Result(Tweet, kw_only=True, gc=False):
     mentions: list[Mention] = field(default_factory=list)
     muted: bool = False  # its author gives context, but no vote
     corrected: bool = False  # a person set its label or a mention's; scores stay the model's
+    only_mentions_corrected: bool = False  # so its own label is still the model's
+    checks: list[Check] = field(default_factory=list)
     context: ContextIds
     language: str | None = None
     topics: list[str] = field(default_factory=list)
@@ -260,7 +269,7 @@ class Result(Tweet, kw_only=True, gc=False):
     def flat(self, mention: Mention) -> dict[str, object]:
         """One of its mentions as a record of its own, for tables and for Kibana."""
         record = structs.asdict(self) | structs.asdict(mention) | {"brands": [mention.brand]}
-        del record["mentions"]
+        del record["mentions"], record["only_mentions_corrected"], record["checks"]
         return record
 
     def in_context(self, stored: Iterable[Tweet]) -> InContext:
@@ -272,16 +281,48 @@ class Result(Tweet, kw_only=True, gc=False):
         )
         return InContext(Post.of(self), author, hashtag, conversation)
 
-    def correct(self, label: Label, brand: str = ALL) -> None:
-        """For the whole tweet, the mentions follow, unless they were corrected another way."""
+    @property
+    def is_label_corrected(self) -> bool:
+        return self.corrected and not self.only_mentions_corrected
+
+    def sells(self, mention: Mention, counted: Collection[str]) -> bool:
+        """Whether it is left out as an advertisement. A complaint never is."""
+        is_offer = self.promotional and mention.label in ("neutral", "positive")
+        return is_offer and "advertisement" not in counted
+
+    def correct(self, label: Label | None, brand: str = ALL, counted: Collection[str] = ()) -> None:
+        """None undoes. The whole tweet takes its mentions along, but for those corrected apart."""
+        own = self.label if self.is_label_corrected else None
         for mention in self.mentions:
-            follows = brand == ALL and (not mention.corrected or mention.label == self.label)
+            follows = brand == ALL and (not mention.corrected or mention.label == own)
             if follows or mention.brand == brand:
-                mention.label, mention.corrected, self.corrected = label, True, True
-                if label == "negative" and mention.excluded == "advertisement":
-                    mention.excluded = None
-        if brand == ALL:
-            self.label, self.corrected = label, True
+                mention.label, mention.corrected = label, label is not None
+        self._settle(label if brand == ALL else own, counted)
+
+    def rescore(self, fresh: "Result", counted: Collection[str]) -> None:
+        """Take the scores of a new result for the same tweet. What people have said stays."""
+        own = self.label if self.is_label_corrected else None
+        self.scores, self.model, self.model_version = fresh.scores, fresh.model, fresh.model_version
+        self.language, self.reason = fresh.language, fresh.reason
+        for mention in self.mentions:
+            mention.scores = (fresh.mention_of(mention.brand) or fresh).scores
+        self._settle(own, counted)
+
+    def _settle(self, own: Label | None, counted: Collection[str]) -> None:
+        """Each label that no person has set is its scores'. `own` is the tweet's correction."""
+        self.label = own or (self.scores.label if self.scores else None)
+        for mention in self.mentions:
+            if not mention.corrected:
+                mention.label = mention.scores.label if mention.scores else None
+            if mention.excluded in (None, "advertisement"):
+                mention.excluded = "advertisement" if self.sells(mention, counted) else None
+        self.only_mentions_corrected = not own and any(m.corrected for m in self.mentions)
+        self.corrected = bool(own) or self.only_mentions_corrected
+
+    def answer(self, check: Check) -> None:
+        """In place of any earlier answer on that mention."""
+        if self.mention_of(check.brand):
+            self.checks = [*(c for c in self.checks if c.brand != check.brand), check]
 
 
 class Driver(Struct):

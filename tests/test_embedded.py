@@ -29,7 +29,7 @@ KEYS = {
     *("label", "scores", "model", "model_version", "reason", "brands", "context"),
     *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
     *("mentions", "edited_at", "url", "source", "followers", "likes", "reposts", "replies"),
-    *("language", "topics", "promotional"),
+    *("language", "topics", "promotional", "only_mentions_corrected", "checks"),
 }
 
 

@@ -1,16 +1,22 @@
-"""Labels that people set. `Corrections` in ports.py has the promises."""
+"""Changes to stored labels. `Corrections` in ports.py has the promises."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from moodwire.connectors.search.clauses import present
 from moodwire.connectors.search.documents import Documents
-from moodwire.records import ALL, Label, Result
+from moodwire.ports import Corrections
+from moodwire.records import Result
 
 
 @dataclass
-class SearchCorrections:
+class SearchCorrections(Corrections):
     documents: Documents
 
-    def correct(self, id: str, label: Label, brand: str = ALL) -> Result | None:
-        stored = [tweet for tweet in self.documents.named([id]) if isinstance(tweet, Result)]
-        results = self.documents.update(stored, lambda result: result.correct(label, brand))
-        return next((result for result in results if result.mention_of(brand)), None)
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
+        stored = [tweet for tweet in self.documents.named(ids) if isinstance(tweet, Result)]
+        return self.documents.update(stored, change)
+
+    def checked(self) -> list[Result]:
+        pages = self.documents.server.pages(self.documents.tweets, present("checks.brand"), ["id"])
+        return [result for hits in pages for result in self.documents.results_of(hits)]

@@ -167,7 +167,7 @@ class SearchStore:
 
     def prune(self, before_s: float) -> None:
         documents, old = self._documents, within("created_at", lt=before_s)
-        uncorrected = all_of(old, none_of(equal("corrected", True)))
+        uncorrected = all_of(old, none_of(equal("corrected", True), present("checks.brand")))
         while hits := self._server.search(
             documents.tweets, uncorrected, refresh=True, _source=False
         ):

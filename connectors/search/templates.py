@@ -37,7 +37,11 @@ _RESULT = _fields(
 MAPPINGS = {
     # The alias is a second derived id, for a row that had none of its own.
     "tweets": _fields(
-        "alias", mentions={"type": "object", "enabled": False}, **_RESULT["properties"]
+        "alias",
+        mentions={"type": "object", "enabled": False},
+        only_mentions_corrected="boolean",
+        checks=_fields("brand label"),
+        **_RESULT["properties"],
     ),
     # Kibana's Lens charts no nested fields, so each mention is also a document of its own.
     "mentions": _fields("brand via excluded", **_RESULT["properties"]),

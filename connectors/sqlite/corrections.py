@@ -1,18 +1,29 @@
-"""Labels that people set. `Corrections` in ports.py has the promises."""
+"""Changes to stored labels. `Corrections` in ports.py has the promises."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
+from moodwire.connectors.sqlite import mentions
 from moodwire.connectors.sqlite.database import opened
-from moodwire.connectors.sqlite.mentions import update
-from moodwire.records import ALL, Label, Result
+from moodwire.ports import Corrections
+from moodwire.records import Result
+
+# The index spares each new tweet the parsing of its JSON. Within a text, a quote is escaped.
+CHECKED = """SELECT arrival FROM tweets INDEXED BY checked WHERE instr(record, '"checks":[{')"""
 
 
 @dataclass
-class SqliteCorrections:
+class SqliteCorrections(Corrections):
     folder: Path
 
-    def correct(self, id: str, label: Label, brand: str = ALL) -> Result | None:
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
         with opened(self.folder) as db:
-            results = update(db, [id], lambda result: result.correct(label, brand))
-        return next((result for result in results if result.mention_of(brand)), None)
+            return mentions.update(db, ids, change)
+
+    def checked(self) -> list[Result]:
+        with opened(self.folder) as db:
+            rows = db.execute(f"SELECT record FROM tweets WHERE arrival IN ({CHECKED})")
+            return [msgspec.json.decode(record, type=Result) for (record,) in rows]

@@ -8,6 +8,7 @@ DROP VIEW mentions_due;
 ALTER TABLE mentions RENAME COLUMN muted TO excluded;
 CREATE INDEX exclusions ON mentions (time_s, excluded) WHERE excluded;
 ALTER TABLE tweets ADD COLUMN alias TEXT;
+CREATE INDEX checked ON tweets (arrival) WHERE instr(record, '"checks":[{');
 CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
 
 -- Emoji move out of the text index, into the spellings.

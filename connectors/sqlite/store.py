@@ -9,6 +9,7 @@ from typing import Self
 import msgspec
 
 from moodwire.connectors.sqlite import database, mentions
+from moodwire.connectors.sqlite.corrections import CHECKED
 from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, insert, spellings
 from moodwire.connectors.sqlite.deletions import remembered
 from moodwire.connectors.sqlite.tallies import SqliteTallies
@@ -170,6 +171,7 @@ class SqliteStore:
     def prune(self, before_s: float) -> None:
         old = (
             "SELECT arrival FROM mentions WHERE brand = 'all' AND time_s < ?1 AND NOT corrected "
+            f"EXCEPT {CHECKED} "
             "UNION ALL SELECT arrival FROM tweets WHERE NOT is_result AND time_s < ?1"
         )
         with self._db:

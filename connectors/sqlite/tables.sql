@@ -16,6 +16,7 @@ CREATE TABLE tweets (
 CREATE INDEX tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
 CREATE INDEX tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;
 CREATE INDEX tweets_by_account ON tweets (author_id) WHERE author_id IS NOT NULL;
+CREATE INDEX checked ON tweets (arrival) WHERE instr(record, '"checks":[{');
 CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
 CREATE INDEX tweets_by_spellings ON tweets (spellings) WHERE spellings != '';
 CREATE INDEX parents_by_time ON tweets (time_s) WHERE NOT is_result;

@@ -38,7 +38,7 @@ class _Feed(Selection, kw_only=True):
 
 class _Correction(Struct):
     id: str
-    label: Label
+    label: Label | None
     brand: str = ALL
 
 

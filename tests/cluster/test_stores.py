@@ -22,6 +22,7 @@ from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.model.labeler import Labeler
 from moodwire.ports import Receipt, Selection
 from moodwire.records import (
+    Check,
     DeleteAccount,
     DeletePost,
     Example,
@@ -215,6 +216,34 @@ def test_a_correction_is_for_a_tweet_or_one_mention_and_outlasts_retention(it):
     assert totals(it) == {"all": [0, 1, 1], "Acme": [0, 1, 0], "Zenith": [0, 0, 2]}
     it.delete([DeletePost("1", at(MONTH))])
     assert (ids(it), totals(it)) == (["7", "8"], {"all": [0, 0, 1], "Zenith": [0, 0, 1]})
+
+
+@pytest.mark.parametrize("brand", ["Zenith", "all"])
+def test_a_correction_that_was_undone_leaves_no_trace(it, brand):
+    before = totals(it)
+    it.corrections.correct("1", "positive", brand)
+    assert it.corrections.correct("1", None, brand) == it.results["1"]
+    assert ids(it, corrected=True) == ids(it, brand="Zenith", corrected=True) == []
+    assert totals(it) == before
+
+
+def test_an_answer_moves_no_label_and_outlasts_retention_but_not_a_deletion(it):
+    before = totals(it)
+    add(it, Post("9", '"checks":[{', None, at(5), lang="es"))
+    for label in ("neutral", "positive"):
+        it.corrections.answer("1", label, "Acme")
+    it.corrections.answer("4", None)
+    assert it.corrections.answer("7", "neutral", "Acme") is None
+    assert {r.id: r.checks for r in it.corrections.checked()} == {
+        "1": [Check("Acme", "positive")],
+        "4": [Check("all", None)],
+    }
+    assert (totals(it), ids(it, corrected=True)) == (before, [])
+
+    it.store.prune(START_S + MONTH)
+    assert ids(it) == ["1", "4", "7", "8"]
+    it.delete([DeletePost("1", at(MONTH))])
+    assert [result.id for result in it.corrections.checked()] == ["4"]
 
 
 def test_an_update_moves_mentions_and_loses_no_other_writers_change(it):

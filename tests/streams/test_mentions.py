@@ -118,6 +118,10 @@ def test_an_advertisement_counts_if_asked_or_corrected_to_negative():
     assert copies(text, counted=["advertisement"])[-1].mentions[0].excluded is None
     (last := copies(text)[-1]).correct("negative")
     assert last.mentions[0].excluded is None
+    last.correct(None, counted=["advertisement"])
+    assert last.mentions[0].excluded is None
+    last.correct(None)
+    assert last.mentions[0].excluded == "advertisement"
 
 
 def test_the_copies_of_an_offer_meet_in_one_partition():
