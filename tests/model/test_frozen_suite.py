@@ -1,0 +1,61 @@
+"""The frozen suite stays as it was written, and apart from all that the model is taught."""
+
+import hashlib
+import re
+
+import pytest
+
+from moodwire.model.distil import lessons
+from tests.model import frozen_suite
+
+CASES = frozen_suite.cases()
+# A lesson is close if it shares this many words in a row, or this share of the two texts' words.
+RUN, SHARE = 5, 0.6
+
+
+def words(text):
+    return re.findall(r"[a-z0-9']+", text.lower())
+
+
+def unbranded(case):
+    text = case.text
+    for [(start, end)] in reversed(case.targets):
+        text = text[:start] + text[end:]
+    return text
+
+
+def runs(text):
+    found = words(text)
+    return {tuple(found[at : at + RUN]) for at in range(len(found) - RUN + 1)}
+
+
+def close_pairs(taught):
+    sentences = [unbranded(case) for case in CASES]
+    by_run = {run: sentence for sentence in sentences for run in runs(sentence)}
+    bags = [(sentence, set(words(sentence))) for sentence in sentences]
+    pairs = []
+    for lesson in taught:
+        bag = set(words(lesson))
+        pairs += [(by_run[run], lesson) for run in runs(lesson) if run in by_run]
+        pairs += [
+            (sentence, lesson)
+            for sentence, other in bags
+            if (shared := len(bag & other)) >= SHARE * (len(bag) + len(other) - shared)
+        ]
+    return pairs
+
+
+def test_the_suite_is_as_it_was_frozen():
+    written = frozen_suite.PATH.read_text("utf-8").encode()
+    assert hashlib.sha256(written).hexdigest().startswith("2a6da2f68416e167")
+
+
+@pytest.mark.parametrize(
+    "lesson", ["far from happy with my toaster", "Well, I wish I could say the opposite"]
+)
+def test_a_reworded_sentence_counts_as_close(lesson):
+    assert close_pairs([lesson])
+
+
+def test_no_lesson_is_close_to_a_sentence_of_the_suite():
+    assert close_pairs(lessons.lessons(24_000, ["."], seed=1)) == []
