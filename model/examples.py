@@ -34,6 +34,7 @@ class Examples:
     beliefs: Tensor  # (N, 3): a label, a teacher's probabilities, or zeros for context alone
     threads: Tensor  # (N, 3, 5): the indices of real earlier tweets, oldest first, then -1
     hints: Tensor  # (N, K): what a teacher understood by each text, or zeros; K may be 0
+    verdicts: Tensor  # (N, 3): like beliefs, for the target that a text marks; or zeros
 
     @classmethod
     def of(cls, items: Sequence[InContext], labels: Sequence[Label | None]) -> "Examples":
@@ -49,12 +50,16 @@ class Examples:
             for item in items
         ]
         texts, no_hints = [item.tweet.text for item in items], torch.zeros(len(items), 0)
-        return cls(texts, torch.tensor(beliefs), torch.tensor(threads), no_hints)
+        no_verdicts = torch.zeros(len(items), len(LABELS))
+        return cls(texts, torch.tensor(beliefs), torch.tensor(threads), no_hints, no_verdicts)
 
     @classmethod
-    def alone(cls, texts: Sequence[str], beliefs: Tensor, hints: Tensor) -> "Examples":
+    def alone(
+        cls, texts: Sequence[str], beliefs: Tensor, hints: Tensor, verdicts: Tensor | None = None
+    ) -> "Examples":
         threads = torch.full((len(texts), len(THREADS), WINDOW_SIZE), -1)
-        return cls(list(texts), beliefs, threads, hints)
+        verdicts = torch.zeros_like(beliefs) if verdicts is None else verdicts
+        return cls(list(texts), beliefs, threads, hints, verdicts)
 
     def __add__(self, other: "Examples") -> "Examples":
         moved = torch.where(other.threads < 0, -1, other.threads + len(self.texts))
@@ -63,6 +68,7 @@ class Examples:
             torch.cat([self.beliefs, other.beliefs]),
             torch.cat([self.threads, moved]),
             torch.cat([self.hints, other.hints]),
+            torch.cat([self.verdicts, other.verdicts]),
         )
 
     def draw_threads(self, batch: Tensor) -> Tensor:
@@ -97,7 +103,14 @@ class Examples:
 
         A gold label stays as it is. A teacher's doubt is settled, and its certainty is not moved.
         """
+        return self._updated(self.beliefs[batch], threads)
+
+    def verdict(self, batch: Tensor, threads: Tensor) -> Tensor:
+        """Likewise the belief in the label of each tweet's marked target."""
+        return self._updated(self.verdicts[batch], threads)
+
+    def _updated(self, beliefs: Tensor, threads: Tensor) -> Tensor:
         counts = (self.beliefs[threads] * (threads >= 0).unsqueeze(3)).sum(2)  # (B, 3 threads, 3)
         prior = 1 / len(LABELS) + (counts * _PULL).sum(1)
-        posterior = self.beliefs[batch] * prior
-        return posterior / posterior.sum(1, keepdim=True)
+        posterior = beliefs * prior
+        return posterior / posterior.sum(1, keepdim=True).clamp(min=1e-9)

@@ -7,8 +7,8 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from moodwire.model.network import MHLSTM, Attention, Encoder
-from moodwire.model.packing import Packed
+from moodwire.model.network import MHLSTM, Attention, Encoder, TargetHead, depart
+from moodwire.model.packing import Marks, Packed
 
 
 class Stepwise(nn.Module):
@@ -67,6 +67,14 @@ class Fused(nn.Module):
 Recurrence = type[Stepwise] | type[Fused]
 
 
+def _softmax_within(scores: Tensor, owners: Tensor, bounds: Tensor) -> Tensor:
+    """A softmax within each sequence, in place."""
+    most = torch.segment_reduce(scores, "max", offsets=bounds, unsafe=True)
+    weights = scores.sub_(most.index_select(0, owners)).exp_()
+    total = torch.segment_reduce(weights, "sum", offsets=bounds, unsafe=True)
+    return weights.div_(total.index_select(0, owners))
+
+
 class _Pooling(nn.Module):
     """Attention over states that are 1 / `scale` of their true size. Its tanh is a sigmoid too."""
 
@@ -80,11 +88,7 @@ class _Pooling(nn.Module):
     def forward(self, states: Tensor, packed: Packed) -> Tensor:
         keys = torch.addmm(self.bias, states, self.project).sigmoid_().sub_(0.5)
         scores = keys.mul_(self.query).sum(1).index_select(0, packed.places).float()
-        # A softmax within each sequence.
-        most = torch.segment_reduce(scores, "max", offsets=packed.bounds, unsafe=True)
-        weights = scores.sub_(most.index_select(0, packed.owners)).exp_()
-        total = torch.segment_reduce(weights, "sum", offsets=packed.bounds, unsafe=True)
-        weights.div_(total.index_select(0, packed.owners)).mul_(self.scale)
+        weights = _softmax_within(scores, packed.owners, packed.bounds).mul_(self.scale)
         return nn.functional.embedding_bag(
             packed.places,
             states,
@@ -114,8 +118,45 @@ class _Words(nn.Module):
         self.level = _Level(encoder, recurrence)
         self.table = nn.Buffer(self.level.table(embeddings.clone()))
 
-    def forward(self, tokens: Packed) -> Tensor:
-        return self.level.forward(self.table, tokens)
+    def forward(self, tokens: Packed) -> tuple[Tensor, Tensor]:
+        """The texts' vectors, and the word states."""
+        states = self.level.lstm.forward(self.table, tokens)
+        return self.level.pool.forward(states, tokens), states
+
+
+class _Target(nn.Module):
+    """The target head, over states that are 1 / `scale` of their true size."""
+
+    def __init__(self, head: TargetHead, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+        self.word = nn.Buffer((head.word.weight.t() * scale).contiguous())
+        self.query = nn.Buffer(head.query.weight.t().contiguous())
+        self.offset = nn.Buffer(head.offset.weight + head.word.bias)
+        self.relevance = nn.Buffer(head.relevance.weight[0].clone())
+        self.verdict = nn.Buffer(head.verdict.weight.t().contiguous())
+        self.verdict_bias = nn.Buffer(head.verdict.bias.clone())
+
+    def forward(self, states: Tensor, packed: Packed, marks: Marks) -> Tensor:
+        """Departures (N, 4). What is done once for a text is done in float32, at any shape."""
+        states = states.index_select(0, packed.places.index_select(0, marks.words))  # (S, H)
+        target = nn.functional.embedding_bag(marks.markers, states, marks.marker_starts).float()
+        query = (target.mul_(self.scale) @ self.query.float()).to(states.dtype)  # (N, size)
+        clues = self.offset.index_select(0, marks.offsets).add_(query.index_select(0, marks.owners))
+        clues = clues.addmm_(states, self.word).relu_()[: marks.total]
+        scores = (clues * self.relevance).sum(1).float()
+        weights = _softmax_within(scores, marks.owners[: marks.total], marks.bounds)
+        digest = nn.functional.embedding_bag(
+            torch.arange(marks.total, device=clues.device),
+            clues,
+            marks.bounds[:-1],
+            mode="sum",
+            per_sample_weights=weights.to(clues.dtype),
+        )
+        joined = torch.cat([digest.float(), target], 1)
+        logits = torch.addmm(self.verdict_bias.float(), joined, self.verdict.float())
+        trust = logits[:, -1:].sigmoid()
+        return torch.cat([trust * logits[:, :-1].softmax(1), 1 - trust], 1)
 
 
 class Work(NamedTuple):
@@ -124,7 +165,9 @@ class Work(NamedTuple):
     new: Packed | None  # the tokens of the texts that have no vector yet
     first_slot: int  # where their vectors go
     slots: list[Tensor]  # for each thread, the vectors that it uses
-    threads: list[Packed]  # of places in those lists, each ending with its target
+    threads: list[Packed]  # of places in those lists, each ending with its tweet
+    marks: Marks | None  # the targets in the new texts
+    targets: Tensor | None  # (2, M): each target's place in the batch, and its reading's slot
 
 
 class FastMHLSTM(nn.Module):
@@ -135,20 +178,36 @@ class FastMHLSTM(nn.Module):
         self.threads = nn.ModuleList(_Level(encoder, recurrence) for encoder in threads)
         self.classes = nn.Buffer(network.classify.weight.t().contiguous())
         self.class_bias = nn.Buffer(network.classify.bias.clone())
+        scale = cast(_Words, self.words[0]).level.lstm.scale
+        self.target = _Target(network.target, scale) if network.target else None
 
-    def forward(self, vectors: Tensor, work: Work) -> Tensor:
-        """Class probabilities (B, 3). `vectors` (slots, word encoders, H) gains the new texts."""
-        new = work.new
+    def forward(self, vectors: Tensor, departures: Tensor, work: Work) -> Tensor:
+        """Class probabilities (B + M, 3): the tweets', then the targets'.
+
+        `vectors` (slots, word encoders, H) and `departures` (slots, 4) gain the new texts.
+        """
+        new, marks, targets = work.new, work.marks, work.targets
         if new is not None:
-            encoded = torch.stack([words(new) for words in self.words], 1)
+            read = [words(new) for words in self.words]
+            encoded = torch.stack([pair[0] for pair in read], 1)
             vectors[work.first_slot : work.first_slot + len(encoded)] = encoded
+            if self.target is not None:
+                fresh = departures[work.first_slot : work.first_slot + len(encoded)]
+                fresh.zero_()[:, -1] = (
+                    1  # the tweet's label, where a marker was cut from a long text
+                )
+                if marks is not None:
+                    fresh.index_copy_(0, marks.texts, self.target(read[0][1], new, marks))
         digests = []
         for n, thread in enumerate(self.threads):
             inputs = vectors[:, n % vectors.size(1)].index_select(0, work.slots[n])
             digests.append(thread(thread.table(inputs), work.threads[n]))  # type: ignore[operator]
         joined = torch.cat(digests, 1).float()
         logits = torch.addmm(self.class_bias.float(), joined, self.classes.float())
-        return torch.round(logits.softmax(1).double(), decimals=4)
+        scores = logits.softmax(1)
+        if targets is not None:
+            scores = torch.cat([scores, depart(scores[targets[0]], departures[targets[1]])])
+        return torch.round(scores.double(), decimals=4)
 
 
 def quickest_type(device: torch.device) -> torch.dtype:

@@ -8,10 +8,11 @@ import msgspec
 import safetensors.torch
 
 from moodwire.errors import MoodwireError, check_format
+from moodwire.model.marking import TARGET
 from moodwire.model.network import MHLSTM, Shape
 from moodwire.model.tokens import Tokens
 
-FORMAT = 1
+FORMAT = 2  # adds the target head; a model without one is still written as format 1
 DEFAULT = Path(__file__).with_name("default")
 _WEIGHTS, _TOKENIZER, _CARD = "weights.safetensors", "tokenizer.json", "card.json"
 
@@ -35,6 +36,11 @@ class Model:
     data: list[str] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def marker(self) -> int | None:
+        """The token that marks a target, if the model has a head to label it."""
+        return self.tokens(TARGET)[0] if self.network.target else None
+
 
 def check_free(folder: Path) -> None:
     """Refuse, before any training, a place where saving would fail or overwrite something."""
@@ -50,7 +56,8 @@ def save(model: Model, folder: Path) -> None:
     )
     tokenizer = model.tokens.tokenizer_json.encode()
     model.version = hashlib.sha256(weights + tokenizer).hexdigest()[:12]
-    card = _Card(FORMAT, model.version, model.network.shape, model.data, model.scores)
+    shape = model.network.shape
+    card = _Card(FORMAT if shape.target else 1, model.version, shape, model.data, model.scores)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _WEIGHTS).write_bytes(weights)
     (folder / _TOKENIZER).write_bytes(tokenizer)

@@ -1,10 +1,12 @@
 """The multi-thread hierarchical LSTM of Keramatfar et al., "Multi-thread hierarchical deep model
 for context-aware sentiment analysis". Equation numbers are the paper's.
 
+The target head is our addition: it labels one marked brand (marking.py) from the same word states.
+
 This is the reference, which training uses. fast.py serves the same weights.
 """
 
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from msgspec import Struct
@@ -13,6 +15,7 @@ from torch import Tensor, nn
 from moodwire.records import LABELS, THREADS
 
 PAD = 0
+REACH = 8  # words further than this from a target all count as this far
 
 
 class Shape(Struct, frozen=True):
@@ -21,6 +24,7 @@ class Shape(Struct, frozen=True):
     hidden: int = 200
     attention: int = 200
     word_encoders: Literal[1, 3] = 1  # one shared by the threads, or the paper's one for each
+    target: int = 0  # the size of the target head; 0 for a model that labels only whole tweets
 
 
 class Attention(nn.Module):
@@ -51,9 +55,57 @@ class Encoder(nn.Module):
 
     def forward(self, steps: Tensor, real: Tensor) -> Tensor:
         """`steps` (B, T, D) is padded at the end; `real` (B, T) is false there."""
-        states, _ = self.lstm(steps)  # (B, T, H)
-        digest: Tensor = self.dropout(self.attention(states, real))
+        return self.pool(self.lstm(steps)[0], real)
+
+    def pool(self, states: Tensor, real: Tensor) -> Tensor:
+        digest: Tensor = self.dropout(self.attention(states, real))  # (B, H)
         return digest
+
+
+class TargetHead(nn.Module):
+    """Attention over the word states, with the target as its query.
+
+    The state at a marker holds what came before it, and attention reaches what comes after. The
+    head gives a label of its own, and how far to trust that over the tweet's.
+    """
+
+    def __init__(self, hidden: int, size: int) -> None:
+        super().__init__()
+        self.word = nn.Linear(hidden, size)
+        self.query = nn.Linear(hidden, size, bias=False)
+        self.offset = nn.Embedding(2 * REACH + 1, size)
+        self.relevance = nn.Linear(size, 1, bias=False)
+        self.verdict = nn.Linear(size + hidden, len(LABELS) + 1)
+        nn.init.normal_(self.offset.weight, std=0.1)
+        self.verdict.bias.data[-1] = -2  # so that a new head mostly keeps the tweet's label
+
+    def forward(self, states: Tensor, real: Tensor, marked: Tensor) -> Tensor:
+        """Departures (B, 4), for `depart`. `marked` (B, T) is true at the target's markers."""
+        shares = marked / marked.sum(1, keepdim=True).clamp(min=1)
+        target = (shares.unsqueeze(2) * states).sum(1)  # (B, H)
+        clues = self.word(states) + self.query(target).unsqueeze(1) + self.offset(offsets(marked))
+        clues = clues.relu()  # (B, T, size)
+        weights = self.relevance(clues).masked_fill(~real.unsqueeze(2), -1e4).softmax(1)
+        logits = self.verdict(torch.cat([(weights * clues).sum(1), target], 1)).float()
+        trust = logits[:, -1:].sigmoid() * marked.any(1, keepdim=True)
+        return torch.cat([trust * logits[:, :-1].softmax(1), 1 - trust], 1)
+
+
+def offsets(marked: Tensor) -> Tensor:
+    """Each word's place beside its nearest marker, from 0 to 2 * REACH. The earlier wins a tie.
+
+    >>> (offsets(torch.tensor([[False, True, False, False, False, True]])) - REACH).tolist()
+    [[-1, 0, 1, 2, -1, 0]]
+    """
+    at, far = torch.arange(marked.size(1), device=marked.device), 2 * marked.size(1)
+    since = at - torch.where(marked, at, -far).cummax(1).values
+    until = torch.where(marked, at, far).flip(1).cummin(1).values.flip(1) - at
+    return torch.where(since <= until, since, -until).clamp(-REACH, REACH) + REACH
+
+
+def depart(tweets: Tensor, departures: Tensor) -> Tensor:
+    """The targets' probabilities (B, 3): the head's own share, and the share left to the tweet."""
+    return departures[:, :-1] + departures[:, -1:] * tweets
 
 
 class MHLSTM(nn.Module):
@@ -67,6 +119,7 @@ class MHLSTM(nn.Module):
         )
         self.threads = nn.ModuleList(Encoder(shape.hidden, shape, dropout) for _ in THREADS)
         self.classify = nn.Linear(len(THREADS) * shape.hidden, len(LABELS))
+        self.target = TargetHead(shape.hidden, shape.target) if shape.target else None
 
     def forward(self, tokens: Tensor) -> Tensor:
         """The paper's pass, read literally: every place of every thread is encoded.
@@ -85,8 +138,14 @@ class MHLSTM(nn.Module):
 
     def encode(self, tokens: Tensor) -> Tensor:
         """Tweets (N, T) to their vectors (word encoders, N, H)."""
-        embedded = self.dropout(self.embed(tokens))
-        return torch.stack([encoder(embedded, tokens != PAD) for encoder in self.words])
+        return self.read(tokens)[0]
+
+    def read(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Their vectors, and the first encoder's word states (N, T, H) for the target head."""
+        embedded, words = self.dropout(self.embed(tokens)), cast(list[Encoder], self.words)
+        states = [encoder.lstm(embedded)[0] for encoder in words]
+        vectors = [e.pool(found, tokens != PAD) for e, found in zip(words, states, strict=True)]
+        return torch.stack(vectors), states[0]
 
     def judge(self, vectors: Tensor, threads: Tensor) -> Tensor:
         """Logits (B, 3) from encoded tweets. `threads` (B, 3, S) indexes them, and pads with -1."""

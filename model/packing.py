@@ -7,6 +7,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from moodwire.model.network import REACH
+
 Indices = NDArray[np.int64]
 
 
@@ -36,6 +38,39 @@ def pack(rows: Indices, lengths: Indices, device: torch.device) -> Packed:
     packed[places] = rows
     first, *rest = (send(indices, device) for indices in (packed, places, owners, bounds))
     return Packed(first, counts.tolist(), *rest)
+
+
+class Marks(NamedTuple):
+    """The words of those texts that have a target, end to end. Filler follows the last."""
+
+    total: int  # of words, without the filler
+    texts: Tensor  # (N,): which of the packed texts they are
+    words: Tensor  # (S,): where each word is in `Packed.places`
+    offsets: Tensor  # (S,): as network.offsets gives them
+    owners: Tensor  # (S,): which of the N each belongs to
+    bounds: Tensor  # (N + 1,): where each text begins among the words, and where the last ends
+    markers: Tensor  # which of the words are the target
+    marker_starts: Tensor  # (N,): where each text begins among those
+
+
+def find_marks(rows: Indices, lengths: Indices, marker: int, device: torch.device) -> Marks | None:
+    """Takes what `pack` takes. None if no text holds the marker."""
+    owners = np.arange(len(lengths)).repeat(lengths)
+    texts = np.unique(owners[rows == marker])
+    if not len(texts):
+        return None
+    words = np.flatnonzero(np.isin(owners, texts))
+    owners, bounds = np.searchsorted(texts, owners[words]), np.append(0, lengths[texts].cumsum())
+    markers = np.flatnonzero(rows[words] == marker)
+    # With the texts set far apart, the nearest marker is always one of a word's own text.
+    at = np.arange(len(words)) + owners * lengths.max()
+    following = np.searchsorted(at[markers], at)
+    since = at - at[markers[np.maximum(following - 1, 0)]]
+    until = at - at[markers[np.minimum(following, len(markers) - 1)]]
+    offsets = np.where(abs(since) <= abs(until), since, until).clip(-REACH, REACH) + REACH
+    filled = (np.resize(part, int(rounded(len(words)))) for part in (words, offsets, owners))
+    parts = texts, *filled, bounds, markers, np.searchsorted(markers, bounds[:-1])
+    return Marks(len(words), *(send(part, device) for part in parts))
 
 
 def rounded(counts: ArrayLike) -> Indices:

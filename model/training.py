@@ -4,16 +4,19 @@ import copy
 import logging
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from msgspec import structs
 from torch import Tensor, nn
 
 from moodwire.model.batching import by_length
 from moodwire.model.examples import Examples
 from moodwire.model.folder import Model
-from moodwire.model.network import MHLSTM, PAD, Shape
+from moodwire.model.marking import MARKERS
+from moodwire.model.network import MHLSTM, PAD, Shape, depart
 from moodwire.model.tokens import Tokens
 from moodwire.ports import Progress
 
@@ -44,6 +47,18 @@ def new_model(tokens: Tokens, embeddings: Tensor, size: int, own_encoders: bool 
     return Model(network, tokens)
 
 
+def with_target_head(model: Model) -> Model:
+    """A copy that scores plain tweets alike, and has markers and an untrained head for targets."""
+    tokens, old = Tokens.of([*model.tokens.pieces, *MARKERS]), model.network
+    network = MHLSTM(
+        structs.replace(old.shape, vocabulary=len(tokens.pieces), target=old.shape.hidden)
+    )
+    table = old.embed.weight.detach()
+    markers = table.mean(0) + table.std(0) * torch.randn_like(network.embed.weight[len(table) :])
+    network.load_state_dict(old.state_dict() | {"embed.weight": torch.cat([table, markers])}, False)
+    return replace(model, network=network.eval(), tokens=tokens, version="unsaved")
+
+
 def forbid_unseen(model: Model, examples: Examples) -> None:
     """Keep a new model from answering with a class that it will never be shown."""
     model.network.classify.bias.data[examples.beliefs.sum(0) == 0] = -100
@@ -61,14 +76,16 @@ def fit(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     network = model.network
+    marker = model.marker if examples.verdicts.any() else None
     for layer in network.modules():
         if isinstance(layer, nn.Dropout):
             layer.p = plan.dropout
 
     tokens = [np.array(model.tokens(text), np.int32) for text in examples.texts]
-    labelled = examples.beliefs.sum(1).nonzero().flatten()
+    labelled = (examples.beliefs + examples.verdicts).sum(1).nonzero().flatten()
     lengths = [len(tokens[n]) for n in labelled.tolist()]
-    shares = examples.beliefs[labelled].mean(0)
+    shares = (examples.beliefs + examples.verdicts)[labelled].mean(0)
+    shares /= shares.sum()
     # A file without neutral tweets says nothing of when neutral is right, so its score is left out.
     unseen = torch.where(shares > 0, 0.0, -1e4).to(device)
     weights = torch.where(shares > 0, shares**-plan.balance, 0.0)
@@ -88,9 +105,14 @@ def fit(
             if rng.random() < plan.with_threads:
                 threads = examples.draw_threads(batch)
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
-                logits, vectors = logits_of(network, tokens, batch, threads)
+                logits, vectors, departures = logits_of(network, tokens, batch, threads, marker)
             target = examples.target(batch, threads).to(device)
             loss = nn.functional.cross_entropy(logits.float() + unseen, target, weights)
+            if departures is not None:
+                # Detached, so that a target's label never pulls its tweet's along.
+                found = depart((logits.detach().float() + unseen).softmax(1), departures)
+                verdicts = examples.verdict(batch, threads).to(device) * weights
+                loss -= (verdicts * found.clamp(min=1e-6).log()).sum(1).mean()
             if plan.hinting:
                 hints = examples.hints[batch].to(device)
                 misses = (guess(vectors.float()) - hints) * hints.any(1, keepdim=True)
@@ -121,17 +143,30 @@ def _optimizers(network: MHLSTM, guess: nn.Linear, plan: Plan) -> list[torch.opt
     return [adam, torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")]
 
 
+class Outputs(NamedTuple):
+    logits: Tensor
+    vectors: Tensor
+    departures: Tensor | None  # the target head's, if a marker was given
+
+
 def logits_of(
-    network: MHLSTM, tokens: Sequence[np.ndarray], batch: Tensor, threads: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The targets' logits and vectors. Each tweet that the batch needs is encoded once."""
+    network: MHLSTM,
+    tokens: Sequence[np.ndarray],
+    batch: Tensor,
+    threads: Tensor,
+    marker: int | None = None,
+) -> Outputs:
+    """The network's outputs for a batch. Each tweet that it needs is encoded once."""
     device = network.classify.weight.device
     padded = nn.functional.pad(threads, (0, 1), value=-1)
     ends = (threads >= 0).sum(2, keepdim=True)
     padded.scatter_(2, ends, batch.view(-1, 1, 1).expand_as(ends))
     needed = padded[padded >= 0].unique()
     rows = [torch.from_numpy(tokens[n]) for n in needed.tolist()]
-    words = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD)
+    words = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD).to(device)
     places = torch.where(padded < 0, -1, torch.searchsorted(needed, padded))
-    vectors = network.encode(words.to(device))
-    return network.judge(vectors, places.to(device)), vectors[0, torch.searchsorted(needed, batch)]
+    vectors, states = network.read(words)
+    own, departures = torch.searchsorted(needed, batch), None
+    if network.target and marker is not None:
+        departures = network.target(states[own], words[own] != PAD, words[own] == marker)
+    return Outputs(network.judge(vectors, places.to(device)), vectors[0, own], departures)

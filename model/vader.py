@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
+from moodwire.model.marking import Target
 from moodwire.model.text import EMOJI, straighten
 from moodwire.records import InContext, Scores, excerpt
 
@@ -26,6 +27,18 @@ class VaderScorer:
 
     def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Scores]]:
         return lambda: self.score(batch)
+
+    def score_targets(
+        self, batch: Sequence[InContext], targets: Sequence[Sequence[Target]]
+    ) -> list[tuple[Scores, list[Scores]]]:
+        """Every target takes its tweet's scores."""
+        pairs = zip(self.score(batch), targets, strict=True)
+        return [(scores, [scores] * len(some)) for scores, some in pairs]
+
+    def begin_targets(
+        self, batch: Sequence[InContext], targets: Sequence[Sequence[Target]]
+    ) -> Callable[[], list[tuple[Scores, list[Scores]]]]:
+        return lambda: self.score_targets(batch, targets)
 
 
 def capped(text: str) -> str:

@@ -25,8 +25,8 @@ def test_a_damaged_model_is_an_error(model, tmp_path, name):
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    (tmp_path / "card.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(MoodwireError, match="has format 2"):
+    (tmp_path / "card.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(MoodwireError, match="has format 3"):
         folder.load(tmp_path)
 
 

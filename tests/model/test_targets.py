@@ -1,0 +1,159 @@
+"""A label for each target: the network, its fast path, its folder and its training."""
+
+import json
+import random
+import re
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import astuple, replace
+
+from moodwire.model import folder, training
+from moodwire.model.examples import Examples
+from moodwire.model.fast import Fused, Stepwise
+from moodwire.model.marking import readings
+from moodwire.model.network import depart
+from moodwire.model.scorer import MOST_TARGETS, MHLSTMScorer
+from moodwire.model.tokens import Tokens
+from moodwire.model.vader import VaderScorer
+from moodwire.records import InContext, Tweet
+from tests.model.conftest import WORDS, plain_scores, random_model
+from tests.support import alone, entries
+
+BRANDS = ["Acme", "Zenith", "Orbit"]
+texts = st.lists(st.sampled_from(WORDS + BRANDS * 2), min_size=1, max_size=24).map(" ".join)
+windows = st.lists(texts, max_size=2).map(lambda found: entries(*found))
+items = st.builds(InContext, st.builds(Tweet, st.just("1"), texts), windows, windows, windows)
+
+
+def with_head(word_encoders=1):
+    model = training.with_target_head(random_model(word_encoders))
+    for weight in model.network.target.parameters():
+        torch.nn.init.normal_(weight, std=0.8)
+    return model
+
+
+def spans(text, brands=BRANDS):
+    return [[found.span() for found in re.finditer(brand, text)] for brand in brands]
+
+
+def score(scorer, text, brands=BRANDS):
+    return scorer.score_targets([alone(text)], [spans(text, brands)])[0]
+
+
+@torch.no_grad()
+def reference(model, item, targets):
+    """The tweet's scores, then each target's, from network.py."""
+    marked = readings(item.tweet.text, list(filter(None, targets)))
+    first = replace(item.tweet, text=marked[0] if marked else item.tweet.text)
+    tweet = torch.tensor([plain_scores(model, replace(item, tweet=first))])
+    rows = [tweet]
+    for target in targets:
+        if target:
+            tokens = torch.tensor([model.tokens(marked.pop(0))])
+            states = model.network.read(tokens)[1]
+            departure = model.network.target(states, tokens > 0, tokens == model.marker)
+        rows.append(depart(tweet, departure) if target else tweet)
+    return torch.cat(rows)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        (1, Stepwise, torch.float32, 1e-4),
+        (3, Fused, torch.float32, 1e-4),
+        (1, Stepwise, torch.bfloat16, 0.1),
+    ],
+    ids=["stepwise", "fused", "bfloat16"],
+)
+def served(request):
+    encoders, recurrence, dtype, slack = request.param
+    model = with_head(encoders)
+    return model, MHLSTMScorer(model, cached=80, dtype=dtype, recurrence=recurrence), slack
+
+
+@settings(max_examples=25)
+@given(batch=st.lists(items, min_size=1, max_size=7))
+def test_the_fast_path_gives_each_target_the_plain_scores_whatever_the_batch(served, batch):
+    model, scorer, slack = served
+    targets = [spans(item.tweet.text) for item in batch]
+    scored = scorer.score_targets(batch, targets)
+    for item, some, (tweet, found) in zip(batch, targets, scored, strict=True):
+        rows = torch.tensor([astuple(scores) for scores in (tweet, *found)])
+        assert torch.allclose(rows, reference(model, item, some), rtol=0, atol=slack)
+
+
+def test_a_tweet_with_one_brand_is_encoded_once_and_without_its_name():
+    model = with_head()
+    encoded, flat = [], model.tokens.flat
+    model.tokens.flat = lambda texts: encoded.extend(texts) or flat(texts)
+    scorer = MHLSTMScorer(model)
+    assert score(scorer, "w1 w2 w3", ["w2"]) == score(scorer, "w1 Acme w3", ["Acme"])
+    assert encoded == ["w1 xxtarget w3"]
+
+
+def test_a_brand_that_the_text_does_not_name_takes_the_tweets_scores():
+    tweet, (acme, zenith, orbit) = score(MHLSTMScorer(with_head()), "w1 Zenith w2")
+    assert acme == orbit == tweet != zenith
+
+
+def test_a_brand_in_the_unread_middle_of_a_long_text_takes_the_tweets_scores():
+    tweet, (acme, zenith, _) = score(
+        MHLSTMScorer(with_head()), " Acme ".join(["w1 " * 400] * 2) + "Zenith"
+    )
+    assert acme == tweet != zenith
+
+
+def test_a_long_list_of_brands_costs_a_bounded_number_of_passes():
+    names = [f"B{n:02}" for n in range(40)]
+    tweet, found = score(MHLSTMScorer(with_head(), cached=30), " ".join(names), names)
+    assert found[MOST_TARGETS:] == [tweet] * (40 - MOST_TARGETS)
+    assert found[0] != tweet
+
+
+def test_without_a_head_every_target_takes_the_plain_tweets_scores(model):
+    for scorer in MHLSTMScorer(model), VaderScorer():
+        (plain,) = scorer.score([alone("w1 Acme good Zenith")])
+        assert score(scorer, "w1 Acme good Zenith") == (plain, [plain] * 3)
+        assert scorer.begin_targets([], [])() == []
+
+
+def test_a_new_head_leaves_plain_tweets_as_they_were(model):
+    item = alone("w1 w2 unknown")
+    assert plain_scores(training.with_target_head(model), item) == plain_scores(model, item)
+
+
+def test_only_a_model_with_a_head_needs_format_2(model, tmp_path):
+    for number, saved in enumerate([model, with_head()], 1):
+        folder.save(saved, tmp_path)
+        assert json.loads((tmp_path / "card.json").read_text())["format"] == number
+        loaded = folder.load(tmp_path)
+        before, after = (score(MHLSTMScorer(m), "w1 Acme")[1][0] for m in (saved, loaded))
+        assert astuple(after) == pytest.approx(astuple(before), abs=0.02)
+
+
+def test_training_tells_two_targets_apart_by_words_that_follow_them():
+    rng, (negative, neutral, positive) = random.Random(0), torch.eye(3)
+    forms = {
+        "Acme {} beats Zenith": (positive, negative),
+        "Acme {} trails Zenith": (negative, positive),
+    }
+    marked, verdicts = [], []
+    for form in rng.choices(list(forms), k=300):
+        text = form.format(" ".join(rng.sample(WORDS, rng.randrange(4))))
+        marked += readings(text, spans(text, BRANDS[:2]))
+        verdicts += forms[form]
+    beliefs = neutral * (torch.arange(600) % 4 < 2).unsqueeze(1)  # half have no label of their own
+    examples = Examples.alone(marked, beliefs, torch.zeros(600, 0), torch.stack(verdicts))
+    torch.manual_seed(0)
+    tokens = Tokens.of([*WORDS, "beats", "trails"])
+    new = training.new_model(tokens, torch.randn(len(tokens.pieces), 8), 16)
+    model, plan = training.with_target_head(new), training.Plan(epochs=10, rate=0.02, dropout=0)
+    training.fit(model, examples, plan, lambda _: 0, lambda steps, _: steps)
+
+    scorer = MHLSTMScorer(model)
+    for verb, wanted in ("beats", ["positive", "negative"]), ("trails", ["negative", "positive"]):
+        tweet, found = score(scorer, f"Orbit w3 w4 {verb} Acme", ["Orbit", "Acme"])
+        assert [scores.label for scores in (tweet, *found)] == ["neutral", *wanted]
