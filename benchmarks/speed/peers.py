@@ -10,11 +10,13 @@ from collections import defaultdict
 
 import msgspec
 import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.common import spread, table
 from benchmarks.memory import resident_mb
 from moodwire.model import folder
-from moodwire.model.distil.teacher import Teacher
+from moodwire.model.batching import by_length
+from moodwire.model.distil.teacher import spell_out
 from moodwire.model.network import MHLSTM, Shape
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Post
 from moodwire.streams.windows import ContextBuilder
@@ -77,19 +79,36 @@ def seconds(work):
     return time.perf_counter() - start_s
 
 
+def roberta_base():
+    """Labels texts in bfloat16, in batches of like length."""
+    name = "FacebookAI/roberta-base"
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    network = AutoModelForSequenceClassification.from_pretrained(
+        name, num_labels=3, attn_implementation="eager"
+    ).bfloat16()
+
+    @torch.inference_mode()
+    def label(texts):
+        rows = tokenizer(list(map(spell_out, texts)), truncation=True, max_length=96)["input_ids"]
+        for batch in by_length(list(map(len, rows)), 48):
+            network(**tokenizer.pad({"input_ids": [rows[n] for n in batch]}, return_tensors="pt"))
+
+    return label
+
+
 def measure(file, rounds):
     """Returns the tweets a second that `watch` stores."""
     items = [InContext(t) for t in msgspec.json.Decoder(Post).decode_lines(file.read_bytes())]
     ContextBuilder(len(items)).attach(items)
     count, sample = len(items), random.Random(0).sample(items, SAMPLE)
     torch.set_num_threads(2)
-    model, roberta = folder.load("default"), Teacher()
+    model, roberta = folder.load("default"), roberta_base()
     paper = MHLSTM(Shape(model.network.shape.vocabulary, word_encoders=3)).eval()
     batches = literal_input(model, sample).split(PAPER_BATCH)
     # Only their passes over a sample are timed, warm, and not their start, reading or writing.
     networks = {
         "the literal MHLSTM": lambda: [paper(batch) for batch in batches],
-        "RoBERTa-base": lambda: roberta.judge([item.tweet.text for item in sample]),
+        "RoBERTa-base": lambda: roberta([item.tweet.text for item in sample]),
     }
     for work in networks.values():
         seconds(work)

@@ -1,43 +1,74 @@
-"""Expands the grammar in lessons.toml into labelled tweets."""
+"""Expands the grammars in lessons.toml and target_lessons.toml into labelled tweets."""
 
 import random
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
+from moodwire.model.distil.passages import Passage
+from moodwire.model.marking import MARKER, Span
 from moodwire.records import LABELS, Label
 
-_GRAMMAR = tomllib.loads(files(__package__).joinpath("lessons.toml").read_text("utf-8"))
+_FOLDER = files(__package__)
+_GRAMMAR = tomllib.loads((_FOLDER / "lessons.toml").read_text("utf-8"))
+_TARGET_GRAMMAR = _GRAMMAR | tomllib.loads((_FOLDER / "target_lessons.toml").read_text("utf-8"))
 _PEERS = {name.lower(): _GRAMMAR[kind] for kind in _GRAMMAR["swappable"] for name in _GRAMMAR[kind]}
 _NAME = re.compile(rf"(?<![\w@#])({'|'.join(_PEERS)})\b", re.IGNORECASE | re.ASCII)
 _SLOT = re.compile(r"\{(\w+)\}")
 # Complaints take the most forms, and the public sets have the fewest of them.
 _LABEL_WEIGHTS = (4, 3, 3)
+_TARGET_WEIGHTS = (7, 3, 4, 7)  # the last is for tweets whose brands are opposed
+_BRAND = re.compile(r"<([-0+=]2?)>")
+_SIGNS: dict[str, Label] = dict(zip("-0+", LABELS, strict=True))
 
 
 def lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> dict[str, Label]:
     """Up to `count` different texts with their labels."""
     rng = random.Random(seed)
+    brands = _GRAMMAR["brand"] + ["{invented_brand}"] * len(_GRAMMAR["brand"])
+    grammar = _GRAMMAR | {"brand": brands}
+    labels = rng.choices(LABELS, _LABEL_WEIGHTS, k=count)
+    return {_draw(grammar, label, neutral_tweets, rng): label for label in labels}
 
+
+def target_lessons(count: int, seed: int) -> list[Passage]:
+    """Up to `count` different texts, with a label for each brand in them."""
+    rng = random.Random(seed)
+    drawn = []
+    for label in rng.choices([*LABELS, None], _TARGET_WEIGHTS, k=count):
+        written = _draw(_TARGET_GRAMMAR, f"tweet_{label or 'mixed'}", [""], rng)
+        spans: dict[str, list[Span]] = {}
+        for brand in _BRAND.finditer(written):
+            spans.setdefault(brand[1], []).append(brand.span())
+        if spans:
+            verdicts = [_SIGNS.get(sign[0], label) for sign in spans]
+            drawn.append(Passage.of(written, list(spans.values()), label, verdicts))
+    return list(dict.fromkeys(drawn))
+
+
+def _draw(
+    grammar: Mapping[str, list[str]], name: str, real: Sequence[str], rng: random.Random
+) -> str:
     def expand(name: str) -> str:
         if name == "real":
-            return rng.choice(neutral_tweets)
-        if name == "brand" and rng.random() < 0.5:
-            name = "invented_brand"
-        return _SLOT.sub(lambda slot: expand(slot[1]), rng.choice(_GRAMMAR[name]))
+            return rng.choice(real)
+        return _SLOT.sub(lambda slot: expand(slot[1]), rng.choice(grammar[name]))
 
-    drawn = {}
-    for label in rng.choices(LABELS, _LABEL_WEIGHTS, k=count):
-        text = expand(label).strip()
-        drawn[text[0].upper() + text[1:] if rng.random() < 0.5 else text] = label
-    return drawn
+    text = expand(name).strip()
+    return text[:1].upper() + text[1:] if rng.random() < 0.5 else text
 
 
 def echoes() -> list[str]:
     """Replies such as "same here", which mean whatever their parent means."""
     forms = ("{}", "{}.", "{}!", "@user {}", "@user {}!", "@user @user {}")
     return [form.format(echo) for echo in _GRAMMAR["echo"] for form in forms]
+
+
+def fill_markers(text: str, rng: random.Random) -> str:
+    """A marked text as a plain one, with any name of a person or a brand for each marker."""
+    kinds = "person", "brand", "invented_brand"
+    return MARKER.sub(lambda _: _draw(_GRAMMAR, rng.choice(kinds), [], rng), text)
 
 
 def swap_names(text: str, rng: random.Random) -> str:

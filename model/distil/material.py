@@ -1,0 +1,119 @@
+"""What the student is shown: the teacher's judgements, variations on them, and the lessons."""
+
+import random
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from moodwire.model.distil import lessons
+from moodwire.model.distil.lexicon import evened
+from moodwire.model.distil.passages import Passage, join
+from moodwire.model.distil.teaching import Teaching
+from moodwire.model.examples import Examples
+from moodwire.model.marking import OTHER, TARGET
+from moodwire.records import LABELS, InContext, Label, Tweet, fingerprint
+
+# Odds for each class: away from its teacher's topics, the student says neutral a little too often.
+LEAN = [1.04, 1.0, 1.1]
+_HINTS = 64
+# How many of each are made for every judged text.
+_LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.06, 0.08, 0.015, 0.06, 0.1
+_LESSON_CERTAINTY = 0.95
+_CLEAR = 0.7  # a text is joined to another if the teacher is this sure of its target's label
+_LONGEST_JOINED = 16  # words
+
+Attach = Callable[[Sequence[InContext]], None]
+
+
+def judged(queue: Sequence[Passage], teaching: Teaching) -> Examples:
+    texts = [reading for passage in queue for reading in passage.readings]
+    beliefs, verdicts, meanings = teaching.judge(queue)
+    marked = torch.tensor([TARGET in text for text in texts]).unsqueeze(1)
+    return Examples.alone(texts, beliefs, evened(meanings, _HINTS), verdicts * marked)
+
+
+def extras(taught: Examples, neutral_tweets: Sequence[str]) -> Examples:
+    """All that needs no more of the teacher."""
+    rng, count = random.Random(0), len(taught.texts)
+    plain = lessons.lessons(int(count * _LESSONS), neutral_tweets, seed=1)
+    passages = [Passage((text,), label) for text, label in plain.items()]
+    passages += lessons.target_lessons(int(count * _TARGET_LESSONS), seed=1)
+    made = _lessons(passages) + _echoes(int(count * _ECHOES), rng)
+    return made + _swapped(taught, rng) + _filled(taught, rng) + _joined(taught, rng)
+
+
+def some(taught: Examples, rows: list[int]) -> Examples:
+    texts = [taught.texts[n] for n in rows]
+    return Examples.alone(texts, taught.beliefs[rows], taught.hints[rows], taught.verdicts[rows])
+
+
+def real_threads(stream: Sequence[Tweet], taught: Examples, attach: Attach) -> Examples:
+    """The stream's tweets that the teacher judged unmarked, each once, in their real threads."""
+    rows = {fingerprint(text): n for n, text in enumerate(taught.texts) if TARGET not in text}
+    known = [(t, n) for t in stream if (n := rows.pop(fingerprint(t.text), None)) is not None]
+    examples = some(taught, [n for _, n in known])
+    if items := [InContext(tweet) for tweet, _ in known]:
+        attach(items)
+        examples.threads = Examples.of(items, [None] * len(items)).threads
+    return examples
+
+
+def _without_hints(
+    texts: Sequence[str], beliefs: Tensor, verdicts: Tensor | None = None
+) -> Examples:
+    return Examples.alone(texts, beliefs, torch.zeros(len(texts), _HINTS), verdicts)
+
+
+def _lessons(passages: Sequence[Passage]) -> Examples:
+    def beliefs(labels: Sequence[Label | None]) -> Tensor:
+        doubt = (1 - _LESSON_CERTAINTY) / 2
+        rows = [[_LESSON_CERTAINTY if label == n else doubt for n in LABELS] for label in labels]
+        known = torch.tensor([label is not None for label in labels])
+        return torch.tensor(rows).view(-1, len(LABELS)) * known.unsqueeze(1)
+
+    return _without_hints(
+        [reading for passage in passages for reading in passage.readings],
+        beliefs([passage.label for passage in passages for _ in passage.readings]),
+        beliefs([verdict for passage in passages for verdict in passage.verdicts or [None]]),
+    )
+
+
+def _echoes(count: int, rng: random.Random) -> Examples:
+    """Alone an echo is neutral, but so narrowly that any thread decides."""
+    unleant = torch.tensor([0.30, 0.40, 0.30]) / torch.tensor(LEAN)
+    doubt = (unleant / unleant.sum()).expand(count, -1)
+    return _without_hints(rng.choices(lessons.echoes(), k=count), doubt)
+
+
+def _swapped(taught: Examples, rng: random.Random) -> Examples:
+    """Two copies of each text that names a brand, person or group, with others' names."""
+    texts = taught.texts
+    copies = [(n, lessons.swap_names(text, rng)) for n, text in enumerate(texts) for _ in range(2)]
+    changed = [(n, text) for n, text in copies if text != texts[n]]
+    rows = [n for n, _ in changed]
+    return _without_hints([t for _, t in changed], taught.beliefs[rows], taught.verdicts[rows])
+
+
+def _filled(taught: Examples, rng: random.Random) -> Examples:
+    """Marked texts with any names in them. The teacher saw none, so none gets a mood."""
+    marked = [n for n, text in enumerate(taught.texts) if TARGET in text]
+    rows = rng.sample(marked, min(len(marked), int(len(taught.texts) * _FILLED)))
+    texts = [lessons.fill_markers(taught.texts[n], rng) for n in rows]
+    return _without_hints(texts, taught.beliefs[rows])
+
+
+def _joined(taught: Examples, rng: random.Random) -> Examples:
+    """Pairs of short texts with one target each. Each target keeps its label; the pair has none."""
+    certainties, labels = taught.verdicts.max(1)
+    short: dict[int, list[int]] = {}
+    for n in (certainties > _CLEAR).nonzero().flatten().tolist():
+        if OTHER not in taught.texts[n] and taught.texts[n].count(" ") < _LONGEST_JOINED:
+            short.setdefault(int(labels[n]), []).append(n)
+    texts: list[str] = []
+    rows: list[int] = []
+    for _ in range(int(len(taught.texts) * _JOINED) if short else 0):
+        first, second = (rng.choice(alike) for alike in rng.choices(list(short.values()), k=2))
+        texts += join(taught.texts[first], taught.texts[second], rng)
+        rows += first, second
+    return _without_hints(texts, torch.zeros(len(texts), len(LABELS)), taught.verdicts[rows])
