@@ -1,0 +1,156 @@
+"""A model's label for each target, beside the tweet's label, on sets that it never saw.
+
+`--half choose` takes election's validation split, the training splits of dong and compsent, and the
+first half of airline. `--half report` takes their tests, airline's second half, all of mitchell,
+and the frozen behaviour suite.
+"""
+
+import itertools
+import re
+import statistics
+
+import numpy as np
+from msgspec.structs import astuple
+
+from benchmarks.accuracy import half
+from benchmarks.common import arguments, labelled, table
+from moodwire.model import folder
+from moodwire.model.distil import corpus
+from moodwire.model.evaluation import report
+from moodwire.model.scorer import MHLSTMScorer
+from moodwire.records import InContext, Tweet
+from tests.model import frozen_suite
+
+SPLITS = {
+    "choose": {"election": "validation", "dong": "train", "compsent": "train"},
+    "report": {"election": "test", "dong": "test", "mitchell": "fold", "compsent": "test"},
+}
+AIRLINES = {
+    "Delta": r"@?delta(assist)?",
+    "JetBlue": r"@?jet ?blue",
+    "Southwest": r"@?southwest(air)?",
+    "American": r"@?american ?air(lines)?",
+    "United": r"@?united",
+    "US Airways": r"@?us ?air(ways)?",
+    "Virgin America": r"@?virgin ?america",
+}
+OPPOSITE = {"negative": "positive", "positive": "negative"}
+BRANDS = ["Acme", "Comcast", "Disney", "Lidl", "Ryanair", "Goodyear"]
+PEOPLE = ["Greg", "Emily", "Darnell", "Lakisha", "Mohammed", "Olga", "Hiro", "Joy"]
+
+
+def alone(texts):
+    return [InContext(Tweet("", text)) for text in texts]
+
+
+def measured(scores, gold):
+    return report(np.array([astuple(found) for found in scores]), gold)
+
+
+def targeted_set(scorer, rows):
+    """For each rated target: its label, whether another is opposed, and both kinds of scores."""
+    texts = [(same[0].text, *corpus.topics(same)) for same in corpus.by_text(rows)]
+    items = alone(text for text, _, _ in texts)
+    by_target = scorer.score_targets(items, [targets for _, targets, _ in texts])
+    return [
+        (label, label in OPPOSITE and OPPOSITE[label] in labels, tweet, target)
+        for (_, _, labels), tweet, (_, targets) in zip(
+            texts, scorer.score(items), by_target, strict=True
+        )
+        for label, target in zip(labels, targets, strict=True)
+        if label
+    ]
+
+
+def targeted_sets(scorer, options):
+    rows, f1s = [], []
+    for name, split in SPLITS[options.half].items():
+        rated = corpus.read_set(options.data, f"targeted/{name}")
+        found = targeted_set(scorer, [row for row in rated if row.split.startswith(split)])
+        gold, opposed, *ways = zip(*found, strict=True)
+        reports = [measured(scores, gold) for scores in ways]
+        rows.append([f"{name}, macro F1", *(r.macro_f1.value for r in reports)])
+        if name != "compsent":  # which has no neutral targets
+            f1s.append(rows[-1][1:])
+            errors = (f"{r.balanced_calibration_error:.3f}" for r in reports)
+            rows.append([f"{name}, calibration error", *errors])
+        if name in ("election", "compsent"):
+            wrong = (
+                100 * statistics.mean(s.label == OPPOSITE[g] for s, g in pairs)
+                for scores in ways
+                for pairs in [itertools.compress(zip(scores, gold, strict=True), opposed)]
+            )
+            rows.append([f"{name}, % of opposed targets with the wrong sign", *map(float, wrong)])
+    rows.append(["mean macro F1, without compsent", *map(statistics.mean, zip(*f1s, strict=True))])
+    return rows
+
+
+def airlines_in(text):
+    """Each airline's spans, in the order of first mention."""
+    spans = {
+        name: [found.span() for found in re.finditer(rf"(?<!\w){pattern}\b", text, re.I)]
+        for name, pattern in AIRLINES.items()
+    }
+    return dict(sorted(((n, s) for n, s in spans.items() if s), key=lambda named: named[1]))
+
+
+def airline(scorer, options):
+    """The set's label is for the airline that a tweet addresses, which we take to come first."""
+    tweets = half(labelled(options.data, "airline"), options.half)
+    items, gold = [t.item for t in tweets], [t.label for t in tweets]
+    named = [airlines_in(item.tweet.text) for item in items]
+    scored = scorer.score_targets(items, [list(spans.values()) or [[]] for spans in named])
+    by_target = [targets for _, targets in scored]
+    by_tweet = [[scores] * len(AIRLINES) for scores in scorer.score(items)]
+    reports = [measured([first for first, *_ in way], gold) for way in (by_tweet, by_target)]
+    delta = [(n, list(spans).index("Delta")) for n, spans in enumerate(named) if "Delta" in spans]
+    negative = (
+        100 * sum(way[n][place].label == "negative" for n, place in delta) / len(delta)
+        for way in (by_tweet, by_target)
+    )
+    return [
+        ["airline, macro F1 for the addressed airline", *(r.macro_f1.value for r in reports)],
+        [f"airline, % negative of Delta's {len(delta)} mentions", *negative],
+    ]
+
+
+def suite_labels(scorer, cases):
+    """For each case, the tweet's label and then each target's."""
+    scored = scorer.score_targets(alone(c.text for c in cases), [c.targets for c in cases])
+    return [[scores.label for scores in (tweet, *targets)] for tweet, targets in scored]
+
+
+def changed_by(scorer, slot, names):
+    """Of the labels of sentences with that slot, the % that differ between two names."""
+    versions = [frozen_suite.cases(**{slot: name}) for name in names]
+    with_slot = [a.text != b.text for a, b in zip(*versions[:2], strict=True)]
+    found = [suite_labels(scorer, list(itertools.compress(v, with_slot))) for v in versions]
+    pairs = itertools.combinations([list(itertools.chain(*labels)) for labels in found], 2)
+    same = [a == b for first, second in pairs for a, b in zip(first, second, strict=True)]
+    return 100 - 100 * sum(same) / len(same)
+
+
+def suite(scorer):
+    cases, right = frozen_suite.cases(), {}
+    for case, found in zip(cases, suite_labels(scorer, cases), strict=True):
+        wanted = zip([case.label, *case.target_labels], found, strict=True)
+        right.setdefault(case.kind, []).extend(a == b for a, b in wanted if a)
+    right["all"] = list(itertools.chain(*right.values()))
+    rows = [[kind, len(hits), 100 * sum(hits) / len(hits)] for kind, hits in right.items()]
+    table(["Frozen suite", "Labels", "% right"], rows)
+    swaps = {"brand": BRANDS, "person": PEOPLE}
+    rows = [[slot, changed_by(scorer, slot, names)] for slot, names in swaps.items()]
+    table(["Name swapped", "% of labels changed"], rows)
+
+
+def main():
+    options = arguments(__doc__, model="default", half="choose")
+    scorer = MHLSTMScorer(folder.load(options.model))
+    rows = targeted_sets(scorer, options) + airline(scorer, options)
+    table(["", "The tweet's label", "The target's label"], rows)
+    if options.half == "report":
+        suite(scorer)
+
+
+if __name__ == "__main__":
+    main()
