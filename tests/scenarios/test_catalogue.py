@@ -13,7 +13,7 @@ from tests.scenarios.battery import post
 from tests.scenarios.runners import Watch, Workers, params
 from tests.support import eventually, incident
 
-NAMES = ["Acme", "Bolt", "Crux", "Dyno", "Ember", "Fjord", "Gale", "Kettleworks"]
+NAMES = ["Acme", "Bolt", "Crux", "Dyno", "Ember", "Fjord", "Gale", "Halo", "Kettleworks"]
 FLAGS = [f"--brand={name}" for name in NAMES]
 
 
@@ -111,7 +111,10 @@ def test_a_flag_is_applied_only_when_it_differs_from_what_was_last_applied(runne
 
 
 def open_incident(runner, hook, brand):
-    """Returns its id, and half an hour of calm tweets that would end it."""
+    """Returns its id, and half an hour of calm tweets that would end it.
+
+    The brand must have no earlier tweets, beside which these would be a surge.
+    """
     end_s = time.time() - 1900
     runner.feed(incident(end_s, brand)[::2])
     ((event, id),) = eventually(lambda: notices(hook, brand))
@@ -155,7 +158,7 @@ def test_a_wider_query_pages_no_false_shift(runner, hook):
     runner.feed(rows[-160:])
     assert brands_of(runner, rows[-1]["id"]) == [["Gale"]]
     # A real incident that comes later shows that those tweets have been judged.
-    open_incident(runner, hook, "Acme")
+    open_incident(runner, hook, "Halo")
     assert notices(hook, "Gale") == []
     eventually(lambda: brands_of(runner, rows[1]["id"]) == [["Gale"]])
     assert notices(hook, "Gale") == []
