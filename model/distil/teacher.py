@@ -1,4 +1,4 @@
-"""The teacher: ModernBERT, fine-tuned on gold labels for tweets and for their targets.
+"""The teacher: RoBERTa-base, fine-tuned on gold labels for tweets and for their targets.
 
 It sees each marked brand as its own mask token, so one pass gives the tweet's label and a label for
 every target. The student copies its judgements.
@@ -25,11 +25,10 @@ from moodwire.records import LABELS, Label
 
 log = logging.getLogger(__name__)
 
-BASE = "answerdotai/ModernBERT-base"
-# A linear probe reads sentiment best near the 15th of its 22 layers. The lowest hardly move.
-_LAYERS, _FROZEN_LAYERS = 16, 6
+BASE = "FacebookAI/roberta-base"
+_FROZEN_LAYERS = 3  # with the embeddings: the lowest layers hardly move
 _BATCH = 32
-_RATE, _HEAD_RATE = 8e-5, 5e-4
+_RATE, _HEAD_RATE = 5e-5, 5e-4
 _LONGEST = 96  # tokens
 _CHECKPOINT_STEPS = 100
 _UNKNOWN = -100  # the label that cross_entropy passes over
@@ -50,9 +49,14 @@ class _Reading(NamedTuple):
 class _Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.encoder: Any = AutoModel.from_pretrained(BASE)
-        self.encoder.layers = self.encoder.layers[:_LAYERS]
-        nn.init.ones_(self.encoder.final_norm.weight)  # it was fitted to a layer that is gone
+        self.encoder: Any = AutoModel.from_pretrained(
+            BASE,
+            add_pooling_layer=False,
+            # One epoch needs no dropout. It and fused attention are both slow on a CPU.
+            attention_probs_dropout_prob=0.0,
+            hidden_dropout_prob=0.0,
+            attn_implementation="eager",
+        )
         size = self.encoder.config.hidden_size
         self.tweet, self.departure = nn.Linear(size, len(LABELS)), nn.Linear(size, len(LABELS))
         nn.init.zeros_(self.departure.weight)
@@ -91,7 +95,7 @@ class Teacher:
         """Train for one epoch and save to `weights`. A stopped run goes on where it was."""
         network, encoder = self._network.train(), self._network.encoder
         encoder.embeddings.requires_grad_(False)
-        encoder.layers[:_FROZEN_LAYERS].requires_grad_(False)
+        encoder.encoder.layer[:_FROZEN_LAYERS].requires_grad_(False)
         readings = [self._read(passage.readings) for passage in gold]
         labels = [_labels(passage) for passage in gold]
         balance = [_balance(task).to(self._device) for task in torch.cat(labels).T]
@@ -137,9 +141,7 @@ class Teacher:
     def judge(self, texts: Sequence[str]) -> Tensor:
         """A row for each text: the tweet's three logits, its target's, then its mean state."""
         network = self._network.eval()
-        for layer in network.encoder.modules():
-            if isinstance(layer, nn.Linear):
-                layer.bfloat16()  # once, where autocast would convert it for each batch
+        network.encoder.bfloat16()
         readings = self._read(texts)
         alike: dict[tuple[int, ...], list[int]] = {}
         for n, reading in enumerate(readings):
@@ -149,8 +151,7 @@ class Teacher:
         rows = torch.empty(len(texts), width, dtype=torch.half)
         for batch in by_length(list(map(len, alike)), _BATCH):
             places = [n for group in batch for n in groups[group]]
-            with torch.autocast(self._device.type, torch.bfloat16):
-                found = network([readings[n] for n in places])
+            found = network([readings[n] for n in places])
             rows[places] = torch.cat([part.half() for part in found], 1).cpu()
         return rows
 
