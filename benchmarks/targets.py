@@ -6,7 +6,6 @@ and the frozen behaviour suite.
 """
 
 import itertools
-import re
 import statistics
 
 import numpy as np
@@ -18,29 +17,38 @@ from moodwire.model import folder
 from moodwire.model.distil import corpus
 from moodwire.model.evaluation import report
 from moodwire.model.scorer import MHLSTMScorer
-from moodwire.records import InContext, Tweet
+from moodwire.records import InContext, Post
+from moodwire.streams.brands import Brands
 from tests.model import frozen_suite
 
 SPLITS = {
     "choose": {"election": "validation", "dong": "train", "compsent": "train"},
     "report": {"election": "test", "dong": "test", "mitchell": "fold", "compsent": "test"},
 }
-AIRLINES = {
-    "Delta": r"@?delta(assist)?",
-    "JetBlue": r"@?jet ?blue",
-    "Southwest": r"@?southwest(air)?",
-    "American": r"@?american ?air(lines)?",
-    "United": r"@?united",
-    "US Airways": r"@?us ?air(ways)?",
-    "Virgin America": r"@?virgin ?america",
-}
+AIRLINES = Brands(
+    dict.fromkeys(
+        ["American", "Delta", "JetBlue", "Southwest", "United", "US Airways", "Virgin America"], ""
+    )
+)
 OPPOSITE = {"negative": "positive", "positive": "negative"}
 BRANDS = ["Acme", "Comcast", "Disney", "Lidl", "Ryanair", "Goodyear"]
 PEOPLE = ["Greg", "Emily", "Darnell", "Lakisha", "Mohammed", "Olga", "Hiro", "Joy"]
 
 
 def alone(texts):
-    return [InContext(Tweet("", text)) for text in texts]
+    return [InContext(Post("", text)) for text in texts]
+
+
+def by_target(scorer, items, targets):
+    """Each tweet's scores, and those of each of its targets, which are given as spans."""
+    known = {
+        item.tweet.text: dict(enumerate(some)) for item, some in zip(items, targets, strict=True)
+    }
+    verdicts = scorer.begin(items, known.get)()
+    return [
+        (verdict.scores, [verdict.on(n) for n in range(len(some))])
+        for verdict, some in zip(verdicts, targets, strict=True)
+    ]
 
 
 def measured(scores, gold):
@@ -51,11 +59,11 @@ def targeted_set(scorer, rows):
     """For each rated target: its label, whether another is opposed, and both kinds of scores."""
     texts = [(same[0].text, *corpus.topics(same)) for same in corpus.by_text(rows)]
     items = alone(text for text, _, _ in texts)
-    by_target = scorer.score_targets(items, [targets for _, targets, _ in texts])
+    scored = by_target(scorer, items, [targets for _, targets, _ in texts])
     return [
         (label, label in OPPOSITE and OPPOSITE[label] in labels, tweet, target)
         for (_, _, labels), tweet, (_, targets) in zip(
-            texts, scorer.score(items), by_target, strict=True
+            texts, scorer.score(items), scored, strict=True
         )
         for label, target in zip(labels, targets, strict=True)
         if label
@@ -85,38 +93,29 @@ def targeted_sets(scorer, options):
     return rows
 
 
-def airlines_in(text):
-    """Each airline's spans, in the order of first mention."""
-    spans = {
-        name: [found.span() for found in re.finditer(rf"(?<!\w){pattern}\b", text, re.I)]
-        for name, pattern in AIRLINES.items()
-    }
-    return dict(sorted(((n, s) for n, s in spans.items() if s), key=lambda named: named[1]))
-
-
 def airline(scorer, options):
     """The set's label is for the airline that a tweet addresses, which we take to come first."""
     tweets = half(labelled(options.data, "airline"), options.half)
     items, gold = [t.item for t in tweets], [t.label for t in tweets]
-    named = [airlines_in(item.tweet.text) for item in items]
-    scored = scorer.score_targets(items, [list(spans.values()) or [[]] for spans in named])
-    by_target = [targets for _, targets in scored]
-    by_tweet = [[scores] * len(AIRLINES) for scores in scorer.score(items)]
-    reports = [measured([first for first, *_ in way], gold) for way in (by_tweet, by_target)]
-    delta = [(n, list(spans).index("Delta")) for n, spans in enumerate(named) if "Delta" in spans]
-    negative = (
-        100 * sum(way[n][place].label == "negative" for n, place in delta) / len(delta)
-        for way in (by_tweet, by_target)
-    )
+    named = [list(AIRLINES.places(item.tweet.text)) for item in items]
+    ways = [
+        list(zip(scorer.begin(items, f)(), named, strict=True)) for f in (None, AIRLINES.places)
+    ]
+    reports = [measured([v.on(next(iter(names), "")) for v, names in way], gold) for way in ways]
+    delta = [[v.on("Delta").label for v, names in way if "Delta" in names] for way in ways]
     return [
         ["airline, macro F1 for the addressed airline", *(r.macro_f1.value for r in reports)],
-        [f"airline, % negative of Delta's {len(delta)} mentions", *negative],
+        ["airline, calibration error", *(f"{r.calibration_error:.3f}" for r in reports)],
+        [
+            f"airline, % negative of Delta's {len(delta[0])} mentions",
+            *(100 * labels.count("negative") / len(labels) for labels in delta),
+        ],
     ]
 
 
 def suite_labels(scorer, cases):
     """For each case, the tweet's label and then each target's."""
-    scored = scorer.score_targets(alone(c.text for c in cases), [c.targets for c in cases])
+    scored = by_target(scorer, alone(c.text for c in cases), [c.targets for c in cases])
     return [[scores.label for scores in (tweet, *targets)] for tweet, targets in scored]
 
 

@@ -47,7 +47,7 @@ def evaluate(
     progress: Progress = lambda steps, _: steps,
 ) -> Report:
     starts = progress(range(0, len(items), _BATCH), f"Scoring with {scorer.name}")
-    scores = [score for at in starts for score in scorer.score(items[at : at + _BATCH])]
+    scores = [v.scores for at in starts for v in scorer.begin(items[at : at + _BATCH])()]
     return report(np.array([(s.negative, s.neutral, s.positive) for s in scores]), gold)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from moodwire.model.network import MHLSTM, Attention, Encoder, TargetHead, depart
+from moodwire.model.network import MHLSTM, Attention, Encoder, TargetHead
 from moodwire.model.packing import Marks, Packed
 
 
@@ -167,7 +167,7 @@ class Work(NamedTuple):
     slots: list[Tensor]  # for each thread, the vectors that it uses
     threads: list[Packed]  # of places in those lists, each ending with its tweet
     marks: Marks | None  # the targets in the new texts
-    targets: Tensor | None  # (2, M): each target's place in the batch, and its reading's slot
+    targets: Tensor  # (M,): the slots of the readings that the batch's brands have
 
 
 class FastMHLSTM(nn.Module):
@@ -181,21 +181,20 @@ class FastMHLSTM(nn.Module):
         scale = cast(_Words, self.words[0]).level.lstm.scale
         self.target = _Target(network.target, scale) if network.target else None
 
-    def forward(self, vectors: Tensor, departures: Tensor, work: Work) -> Tensor:
-        """Class probabilities (B + M, 3): the tweets', then the targets'.
+    def forward(self, vectors: Tensor, departures: Tensor, work: Work) -> tuple[Tensor, Tensor]:
+        """The tweets' probabilities (B, 3), and the targets' departures (M, 4).
 
         `vectors` (slots, word encoders, H) and `departures` (slots, 4) gain the new texts.
         """
-        new, marks, targets = work.new, work.marks, work.targets
+        new, marks = work.new, work.marks
         if new is not None:
             read = [words(new) for words in self.words]
             encoded = torch.stack([pair[0] for pair in read], 1)
             vectors[work.first_slot : work.first_slot + len(encoded)] = encoded
             if self.target is not None:
                 fresh = departures[work.first_slot : work.first_slot + len(encoded)]
-                fresh.zero_()[:, -1] = (
-                    1  # the tweet's label, where a marker was cut from a long text
-                )
+                # Where a marker was cut from a long text, its target keeps the tweet's label.
+                fresh.zero_()[:, -1] = 1
                 if marks is not None:
                     fresh.index_copy_(0, marks.texts, self.target(read[0][1], new, marks))
         digests = []
@@ -204,10 +203,7 @@ class FastMHLSTM(nn.Module):
             digests.append(thread(thread.table(inputs), work.threads[n]))  # type: ignore[operator]
         joined = torch.cat(digests, 1).float()
         logits = torch.addmm(self.class_bias.float(), joined, self.classes.float())
-        scores = logits.softmax(1)
-        if targets is not None:
-            scores = torch.cat([scores, depart(scores[targets[0]], departures[targets[1]])])
-        return torch.round(scores.double(), decimals=4)
+        return torch.round(logits.softmax(1).double(), decimals=4), departures[work.targets]
 
 
 def quickest_type(device: torch.device) -> torch.dtype:

@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import starmap
 
 from moodwire import metrics
 from moodwire.model.language import foreign_language
 from moodwire.model.vader import VaderScorer
-from moodwire.ports import Scorer
-from moodwire.records import InContext, Result, Scores
+from moodwire.ports import FindBrands, Scorer
+from moodwire.records import InContext, Result, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -59,42 +60,50 @@ class Labeler:
             networks[0].scorer = networks[0].build()  # so that a failure to compile is an error too
         return cls([*networks, vader])
 
-    def __call__(self, batch: Sequence[InContext]) -> list[Result]:
-        return self._complete(*_screened(batch))
+    def __call__(self, batch: Sequence[InContext], find: FindBrands | None = None) -> list[Result]:
+        return self._complete(*_screened(batch), find)
 
-    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Result]]:
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Result]]:
         """Start on the best scorer. If that fails, the batch is scored afresh at the end."""
-        best, scores = self._fallbacks[0], None
+        best, verdicts = self._fallbacks[0], None
         results, readable = _screened(batch)
         if readable and self._clock() >= best.retry_at:
             with _failure_logged(best):
-                scores = best.scorer.begin(readable)
+                verdicts = best.scorer.begin(readable, find)
 
         def finish() -> list[Result]:
-            if scores:
+            if verdicts:
                 with _failure_logged(best):
-                    return _filled(results, best.scorer, scores())
-            return self._complete(results, readable)
+                    return _filled(results, best.scorer, verdicts())
+            return self._complete(results, readable, find)
 
         return finish
 
-    def rescore(self, scorer: str, batch: Sequence[InContext]) -> list[Scores] | None:
+    def rescore(
+        self, scorer: str, batch: Sequence[InContext], find: FindBrands | None
+    ) -> list[Verdict] | None:
         for fallback in self._fallbacks:
             if self._clock() >= fallback.retry_at:
                 with _failure_logged(fallback):
                     if scorer == f"{fallback.scorer.name} {fallback.scorer.version}":
-                        return _in_halves(fallback.scorer, batch) if batch else []
+                        return _in_halves(fallback.scorer, batch, find)
         return None
 
-    def _complete(self, results: list[Result], readable: list[InContext]) -> list[Result]:
-        return _filled(results, *self._score(readable)) if readable else results
+    def _complete(
+        self, results: list[Result], readable: list[InContext], find: FindBrands | None
+    ) -> list[Result]:
+        return _filled(results, *self._score(readable, find)) if readable else results
 
-    def _score(self, batch: Sequence[InContext]) -> tuple[Scorer, list[Scores]]:
+    def _score(
+        self, batch: Sequence[InContext], find: FindBrands | None
+    ) -> tuple[Scorer, list[Verdict]]:
         for fallback in self._fallbacks:
             if self._clock() < fallback.retry_at:
                 continue
             try:
-                scores = _in_halves(fallback.scorer, batch)
+                verdicts = _in_halves(fallback.scorer, batch, find)
                 break
             except Exception as error:
                 if fallback is self._fallbacks[-1]:
@@ -105,7 +114,7 @@ class Labeler:
                 )
         if fallback is not self._fallbacks[0]:
             metrics.fallbacks.labels(fallback.name).inc(len(batch))
-        return fallback.scorer, scores
+        return fallback.scorer, verdicts
 
 
 @contextmanager
@@ -130,22 +139,26 @@ def _screened(batch: Sequence[InContext]) -> tuple[list[Result], list[InContext]
     return results, readable
 
 
-def _filled(results: list[Result], scorer: Scorer, all_scores: list[Scores]) -> list[Result]:
-    for result, scores in zip((r for r in results if not r.reason), all_scores, strict=True):
-        result.label, result.scores = scores.label, scores
+def _filled(results: list[Result], scorer: Scorer, verdicts: list[Verdict]) -> list[Result]:
+    for result, verdict in zip((r for r in results if not r.reason), verdicts, strict=True):
+        result.label, result.scores = verdict.scores.label, verdict.scores
         result.model, result.model_version = scorer.name, scorer.version
+        if verdict.departures:
+            result.mentions = list(starmap(result.new_mention, verdict.departures.items()))
     return results
 
 
-def _in_halves(scorer: Scorer, batch: Sequence[InContext]) -> list[Scores]:
+def _in_halves(
+    scorer: Scorer, batch: Sequence[InContext], find: FindBrands | None
+) -> list[Verdict]:
     try:
-        return scorer.score(batch)
+        return scorer.begin(batch, find)()
     except Exception:
         if len(batch) <= _SMALLEST_BATCH:
             raise
     # Outside the handler, whose traceback would keep the failed batch's memory alive.
     half = len(batch) // 2
-    return _in_halves(scorer, batch[:half]) + _in_halves(scorer, batch[half:])
+    return _in_halves(scorer, batch[:half], find) + _in_halves(scorer, batch[half:], find)
 
 
 def _cause(error: Exception) -> str:

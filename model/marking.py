@@ -7,7 +7,8 @@ any other, since each marker is a plain word with a place of its own in the voca
 import re
 from collections.abc import Sequence
 
-Span = tuple[int, int]  # a start and an end, in characters, as in a slice
+from moodwire.ports import Span
+
 Target = Sequence[Span]  # each place where a text names one brand
 
 TARGET, OTHER = "xxtarget", "xxother"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice, starmap
 from typing import Self
@@ -13,9 +13,19 @@ from torch import Tensor
 
 from moodwire.model.fast import Fused, Recurrence, Stepwise, Work, compile_network, quickest_type
 from moodwire.model.folder import Model
-from moodwire.model.marking import Target, readings
+from moodwire.model.marking import readings
 from moodwire.model.packing import Indices, find_marks, pack, rounded, send
-from moodwire.records import LABELS, THREADS, WINDOW_SIZE, InContext, Scores, excerpt
+from moodwire.ports import FindBrands
+from moodwire.records import (
+    LABELS,
+    THREADS,
+    WINDOW_SIZE,
+    Departure,
+    InContext,
+    Scores,
+    Verdict,
+    excerpt,
+)
 
 # Each target costs a pass. A tweet with more is a list, and the rest take the tweet's label.
 MOST_TARGETS = 8
@@ -25,13 +35,32 @@ _AT_ONCE = {"cpu": 1024, "cuda": 8192}
 
 
 class _Slots(dict[str, int]):
-    """Where each text's vector is. Looking up a new text gives it the next place."""
+    """Where each text's vector is. Looking up a new text gives it the next place.
+
+    A text that names brands has a reading for each. The first stands for the text as a whole, as
+    a tweet and as context, so one brand costs one pass.
+    """
 
     spoilt = False  # by a failure, after which some vectors may never have been written
 
+    def __init__(self, find: FindBrands | None) -> None:
+        self.find = find
+        self.readings: dict[str, int] = {}
+
     def __missing__(self, text: str) -> int:
-        self[text] = slot = len(self)
-        return slot
+        self.read(text, 1)
+        return self[text]
+
+    def read(self, text: str, most: int) -> dict[str, int]:
+        """The places of the readings for the text's first brands."""
+        named, known = self.find(text) if self.find else None, self.readings
+        if not named:
+            self[text] = known.setdefault(text, len(known))
+            return {}
+        marked = readings(text, list(named.values()), most)
+        places = [known.setdefault(reading, len(known)) for reading in marked]
+        self[text] = places[0]
+        return dict(zip(named, places, strict=False))
 
     @contextmanager
     def spoiling(self) -> Iterator[Self]:
@@ -72,76 +101,33 @@ class MHLSTMScorer:
         size = cached, shape.word_encoders, shape.hidden
         self._vectors = torch.empty(size, device=self._device, dtype=dtype)
         self._departures = torch.empty(cached, len(LABELS) + 1, device=self._device)
-        self._slots = _Slots()
+        self._slots = _Slots(None)
         self._thread = ThreadPoolExecutor(1, "network")
 
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
-        return self.begin(batch)()
+        return [verdict.scores for verdict in self.begin(batch)()]
 
-    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Scores]]:
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Verdict]]:
         """The network runs in a thread of its own, which leaves Python to the caller."""
-        parts = self._start(batch, [])
-        return lambda: [s for _, part in parts for s in starmap(Scores, part.result().tolist())]
-
-    def score_targets(
-        self, batch: Sequence[InContext], targets: Sequence[Sequence[Target]]
-    ) -> list[tuple[Scores, list[Scores]]]:
-        """Each tweet's scores, and scores for each of its targets, in the order given.
-
-        A target is the spans of `tweet.text` that name one brand. One without spans takes the
-        tweet's scores, as all do if the model has no target head.
-        """
-        return self.begin_targets(batch, targets)()
-
-    def begin_targets(
-        self, batch: Sequence[InContext], targets: Sequence[Sequence[Target]]
-    ) -> Callable[[], list[tuple[Scores, list[Scores]]]]:
-        most = 0 if self._marker is None else MOST_TARGETS
-        marked = [
-            readings(item.tweet.text, list(filter(None, some)), most) if some and most else []
-            for item, some in zip(batch, targets, strict=True)
-        ]
-        parts = self._start(batch, marked)
-
-        def finish() -> list[tuple[Scores, list[Scores]]]:
-            tweets: list[Scores] = []
-            of_readings: list[Scores] = []
-            for size, part in parts:
-                scores = list(starmap(Scores, part.result().tolist()))
-                tweets += scores[:size]
-                of_readings += scores[size:]
-            waiting, results = iter(of_readings), []
-            for tweet, some, texts in zip(tweets, targets, marked, strict=True):
-                own = islice(waiting, len(texts))
-                results.append((tweet, [next(own, tweet) if spans else tweet for spans in some]))
-            return results
-
-        return finish
-
-    def _start(
-        self, batch: Sequence[InContext], marked: Sequence[list[str]]
-    ) -> list[tuple[int, Future[Tensor]]]:
-        """Each part's size, and its scores to come. `marked` has each tweet's readings, or none."""
-        parts = []
+        find, parts = None if self._marker is None else find, []
         for at in range(0, len(batch), self._at_once):
-            part = batch[at : at + self._at_once]
-            room = len(self._vectors) - len(self._slots)
-            if self._slots.spoilt or len(part) * _TEXTS_PER_TWEET > room:
-                self._slots = _Slots()
+            part, slots = batch[at : at + self._at_once], self._slots
+            room = len(self._vectors) - max(len(slots), len(slots.readings))
+            if slots.spoilt or slots.find is not find or len(part) * _TEXTS_PER_TWEET > room:
+                self._slots = _Slots(find)
             with self._slots.spoiling() as slots:
-                work = self._lay_out(part, marked[at : at + self._at_once])
-                parts.append((len(part), self._thread.submit(self._run, work, slots)))
-        return parts
+                work, brands = self._lay_out(part)
+                parts.append((self._thread.submit(self._run, work, slots), brands))
+        return lambda: [v for part, brands in parts for v in _verdicts(*part.result(), brands)]
 
-    def _lay_out(self, batch: Sequence[InContext], marked: Sequence[list[str]]) -> Work:
-        slots, known = self._slots, len(self._slots)
-        texts = [item.tweet.text for item in batch]
-        targets = None
-        if read := [(n, slots[excerpt(text)]) for n, some in enumerate(marked) for text in some]:
-            targets = send(np.array(read, np.int64).T.copy(), self._device)
-            # The first reading serves for the tweet's own label too, so one brand costs one pass.
-            texts = [some[0] if some else text for text, some in zip(texts, marked, strict=True)]
-        tweets = slots.of(list(map(excerpt, texts)))
+    def _lay_out(self, batch: Sequence[InContext]) -> tuple[Work, list[dict[str, int]]]:
+        slots, known = self._slots, len(self._slots.readings)
+        texts = [excerpt(item.tweet.text) for item in batch]
+        brands = [slots.read(text, MOST_TARGETS) for text in texts]
+        targets = np.array([slot for named in brands for slot in named.values()], np.int64)
+        tweets = slots.of(texts)
         used, threads = [], []
         for windows in zip(*[item.threads for item in batch], strict=True):
             earlier = slots.of([entry.text for window in windows for entry in window])
@@ -150,19 +136,28 @@ class MHLSTMScorer:
             different, rows = np.unique(whole, return_inverse=True)
             used.append(send(np.resize(different, int(rounded(len(different)))), self._device))
             threads.append(pack(rows, lengths + 1, self._device))
-        new = list(islice(reversed(slots), len(slots) - known))[::-1]
+        new = list(islice(reversed(slots.readings), len(slots.readings) - known))[::-1]
         tokens = marks = None
         if new:
             ids, lengths = self._tokens.flat(new)
             tokens = pack(ids, lengths, self._device)
             if self._marker is not None:
                 marks = find_marks(ids, lengths, self._marker, self._device)
-        return Work(tokens, known, used, threads, marks, targets)
+        return Work(tokens, known, used, threads, marks, send(targets, self._device)), brands
 
-    def _run(self, work: Work, slots: _Slots) -> Tensor:
+    def _run(self, work: Work, slots: _Slots) -> tuple[Tensor, Tensor]:
         # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
         with slots.spoiling(), torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-            probabilities: Tensor = self._network(self._vectors, self._departures, work).cpu()
-            if math.isnan(probabilities.numpy().sum()):
+            found = self._network(self._vectors, self._departures, work)
+            scores, departures = (part.cpu() for part in found)
+            if math.isnan(scores.numpy().sum() + departures.numpy().sum()):
                 raise FloatingPointError("the model gave scores that are not numbers")
-        return probabilities
+        return scores, departures
+
+
+def _verdicts(scores: Tensor, departures: Tensor, brands: list[dict[str, int]]) -> list[Verdict]:
+    waiting = starmap(Departure, departures.tolist())
+    return [
+        Verdict(tweet, dict(zip(named, waiting, strict=False)))
+        for tweet, named in zip(starmap(Scores, scores.tolist()), brands, strict=True)
+    ]

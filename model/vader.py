@@ -1,13 +1,13 @@
-"""VADER (Hutto and Gilbert 2014), the fallback. It reads no context."""
+"""VADER (Hutto and Gilbert 2014), the fallback. It reads no context, and no brand apart."""
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from moodwire.model.marking import Target
 from moodwire.model.text import EMOJI, straighten
-from moodwire.records import InContext, Scores, excerpt
+from moodwire.ports import FindBrands
+from moodwire.records import InContext, Scores, Verdict, excerpt
 
 _NEUTRAL_BAND = 0.05  # the authors' threshold on the compound value
 # VADER's time grows with the square of the words, and it spells each emoji out in several.
@@ -25,20 +25,10 @@ class VaderScorer:
         values = (self._analyzer.polarity_scores(capped(item.tweet.text)) for item in batch)
         return [_scores(value["compound"]) for value in values]
 
-    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Scores]]:
-        return lambda: self.score(batch)
-
-    def score_targets(
-        self, batch: Sequence[InContext], targets: Sequence[Sequence[Target]]
-    ) -> list[tuple[Scores, list[Scores]]]:
-        """Every target takes its tweet's scores."""
-        pairs = zip(self.score(batch), targets, strict=True)
-        return [(scores, [scores] * len(some)) for scores, some in pairs]
-
-    def begin_targets(
-        self, batch: Sequence[InContext], targets: Sequence[Sequence[Target]]
-    ) -> Callable[[], list[tuple[Scores, list[Scores]]]]:
-        return lambda: self.score_targets(batch, targets)
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Verdict]]:
+        return lambda: list(map(Verdict, self.score(batch)))
 
 
 def capped(text: str) -> str:

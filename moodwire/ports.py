@@ -19,9 +19,9 @@ from moodwire.records import (
     Notice,
     Parent,
     Result,
-    Scores,
     Shift,
     Tweet,
+    Verdict,
 )
 
 T = TypeVar("T")
@@ -34,26 +34,42 @@ Source = Callable[[Emit], None]
 Attend = Callable[[Result, InContext], object]
 
 
+Span = tuple[int, int]  # a start and an end, in characters, as in a slice
+# Where a text names each brand. The same text always gives the same answer.
+FindBrands = Callable[[str], Mapping[str, Sequence[Span]]]
+# Scores tweets with the scorer of that name and version. None if it cannot be had now.
+Rescore = Callable[[str, Sequence[InContext], FindBrands | None], Sequence[Verdict] | None]
+
+
 class Scorer(Protocol):
     name: str
     version: str
 
-    def score(self, batch: Sequence[InContext]) -> list[Scores]:
-        """One set of scores for each tweet, whatever else is in the batch."""
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Verdict]]:
+        """Start on a batch, and return what waits for its end. Another may begin meanwhile.
 
-    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Scores]]:
-        """Start `score`, and return what waits for its end. Another may begin meanwhile."""
+        A tweet's verdict is the same whatever else is in the batch.
+        """
 
 
 class LabelBatch(Protocol):
-    def __call__(self, batch: Sequence[InContext]) -> list[Result]:
-        """A result for each tweet, in order. A fallback scores what the model cannot."""
+    def __call__(self, batch: Sequence[InContext], find: FindBrands | None = None) -> list[Result]:
+        """A result for each tweet, in order. A fallback scores what the model cannot.
 
-    def begin(self, batch: Sequence[InContext]) -> Callable[[], list[Result]]:
+        Each has a mention of every brand that was judged apart, which matching then completes.
+        """
+
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Result]]:
         """The same in two steps, as with a `Scorer`."""
 
-    def rescore(self, scorer: str, batch: Sequence[InContext]) -> list[Scores] | None:
-        """With the scorer of this name and version, or None if that does not work now."""
+    def rescore(
+        self, scorer: str, batch: Sequence[InContext], find: FindBrands | None
+    ) -> list[Verdict] | None:
+        """See `Rescore`."""
 
 
 class Route(Protocol):

@@ -1,7 +1,7 @@
 """The records that pass between the steps: events, results, mentions and shifts."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import ClassVar, Literal, Self, get_args
 
@@ -194,6 +194,33 @@ class Scores(Struct, gc=False):
         return "negative" if self.negative > self.positive else "positive"
 
 
+class Departure(Struct, gc=False):
+    """What the words say of one brand: a share for each label, and one left to the tweet's."""
+
+    negative: float
+    neutral: float
+    positive: float
+    rest: float
+
+    def applied_to(self, tweet: Scores) -> Scores:
+        return Scores(
+            round(self.negative + self.rest * tweet.negative, 4),
+            round(self.neutral + self.rest * tweet.neutral, 4),
+            round(self.positive + self.rest * tweet.positive, 4),
+        )
+
+
+class Verdict(Struct, gc=False):
+    """A scorer's answer for a tweet, and for the brands that it judged apart."""
+
+    scores: Scores
+    departures: Mapping[str, Departure] = {}
+
+    def on(self, brand: str) -> Scores:
+        departure = self.departures.get(brand)
+        return departure.applied_to(self.scores) if departure else self.scores
+
+
 class ContextIds(Struct, gc=False):
     author: list[str]
     hashtag: list[str]
@@ -255,6 +282,17 @@ class Result(Tweet, kw_only=True, gc=False):
         """The tweet's own label, which serves the stream as a whole."""
         excluded: Exclusion | None = "muted" if self.muted else None
         return Mention(ALL, self.label, self.scores, "text", excluded, self.corrected)
+
+    @property
+    def scorer(self) -> str:
+        """Its name and version; empty for an unscored tweet."""
+        return f"{self.model} {self.model_version}" if self.model else ""
+
+    def new_mention(self, brand: str, departure: Departure | None = None) -> Mention:
+        """It takes the tweet's label, unless the words say otherwise of this brand."""
+        scores = departure.applied_to(self.scores) if departure and self.scores else self.scores
+        label = self.label if self.is_label_corrected or not scores else scores.label
+        return Mention(brand, label, scores, "text", corrected=self.is_label_corrected)
 
     def mention_of(self, brand: str) -> Mention | None:
         if brand == ALL:

@@ -18,11 +18,22 @@ from moodwire.queries import (
     parse_brand,
     phrase_of,
 )
-from moodwire.records import ALL, Entry, Exclusion, InContext, Mention, Result, Tweet, excerpt
+from moodwire.records import (
+    ALL,
+    Departure,
+    Entry,
+    Exclusion,
+    InContext,
+    Mention,
+    Result,
+    Tweet,
+    excerpt,
+)
 from moodwire.streams.accounts import ANOTHER_COMPANY, Accounts, addressees_of
 from moodwire.streams.adverts import is_ticker_list
 from moodwire.streams.conversations import NOTHING, Named, inherited
 from moodwire.streams.matching import Facts, Matcher
+from moodwire.streams.matching.places import Places
 
 _MAX_NAME_CHARS = 64
 _NONE: frozenset[str] = frozenset()
@@ -63,6 +74,7 @@ class Brands:
             if query is not None
         }
         self.accounts, self.named_in = Accounts(self.queries, self._given), Matcher(self.queries)
+        self.places = Places(self.named_in) if self.queries else None
         limits = {name: limits_of(query) for name, query in self.queries.items()}
         self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
         self._named_by = functools.lru_cache(20_000)(self._name)
@@ -127,8 +139,17 @@ class Brands:
             return companies - doubtful | {c if c in matched else ANOTHER_COMPANY for c in doubtful}
         return companies
 
-    def tag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> None:
-        """Set the result's mentions: all, or `only` those of some brands."""
+    def tag(
+        self,
+        result: Result,
+        item: InContext,
+        only: Collection[str] | None = None,
+        departures: Mapping[str, Departure] | None = None,
+    ) -> None:
+        """Set the result's mentions: all, or `only` those of some brands.
+
+        A mention that is there keeps its label, and a new one takes it from the `departures`.
+        """
         result.muted = result.author in self.muted or result.author_id in self.muted
         named = names = owners = _NONE
         if self.queries:
@@ -143,9 +164,7 @@ class Brands:
             names = names.intersection(only) | (earlier.keys() - only)
         result.brands, result.mentions = sorted(names), []
         for name in result.brands:
-            mention = earlier.get(name) or Mention(
-                name, result.label, result.scores, "text", corrected=result.corrected
-            )
+            mention = earlier.get(name) or result.new_mention(name, (departures or {}).get(name))
             if only is None or name in only:
                 mention.via = "text" if name in named else "conversation"
                 mention.excluded = self._exclusion(result, mention, name in owners)
@@ -177,10 +196,16 @@ class Brands:
         sells = result.promotional and mention.label in ("neutral", "positive")
         return "advertisement" if sells and "advertisement" not in self._counted else None
 
-    def retag(self, result: Result, item: InContext, only: Collection[str] | None = None) -> bool:
+    def retag(
+        self,
+        result: Result,
+        item: InContext,
+        only: Collection[str] | None = None,
+        departures: Mapping[str, Departure] | None = None,
+    ) -> bool:
         """`tag`, and whether that changed anything."""
         before = _tags(result)
-        self.tag(result, item, only)
+        self.tag(result, item, only, departures)
         return _tags(result) != before
 
     def rules_matching(self, result: Result) -> Collection[str]:

@@ -1,10 +1,10 @@
 """From tweets in context to results with labels and mentions, for both runners."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from moodwire.ports import LabelBatch
-from moodwire.records import InContext, Post, Result
+from moodwire.ports import LabelBatch, Rescore
+from moodwire.records import Departure, InContext, Post, Result
 from moodwire.streams.adverts import is_promotional
 from moodwire.streams.brands import Brands
 
@@ -18,12 +18,12 @@ class Labelling:
     def __call__(self, batch: Sequence[InContext], brands: Brands) -> Labelled:
         """The posts among the batch, and a result for each."""
         items = _posts(batch)
-        return _tagged(items, self.labeler(items), brands)
+        return _tagged(items, self.labeler(items, brands.places), brands)
 
     def begin(self, batch: Sequence[InContext], brands: Brands) -> Callable[[], Labelled]:
         """The same in two steps, between which the network has the other core."""
         items = _posts(batch)
-        results = self.labeler.begin(items)
+        results = self.labeler.begin(items, brands.places)
         return lambda: _tagged(items, results(), brands)
 
     def each(self, batches: Iterable[Sequence[InContext]], brands: Brands) -> Iterator[Labelled]:
@@ -35,6 +35,21 @@ class Labelling:
             before = finish
         if before:
             yield before()
+
+
+def departures_in(
+    results: Sequence[Result], brands: Brands, rescore: Rescore
+) -> dict[str, Mapping[str, Departure]]:
+    """By id, for tweets that gain a brand after they were labelled. It needs no context.
+
+    A tweet whose scorer cannot be had is left out, so that no result mixes two models.
+    """
+    departures = {}
+    for scorer in {result.scorer for result in results} - {""}:
+        its = [InContext(Post.of(result)) for result in results if result.scorer == scorer]
+        for item, verdict in zip(its, rescore(scorer, its, brands.places) or (), strict=False):
+            departures[item.tweet.id] = verdict.departures
+    return departures
 
 
 def _posts(batch: Sequence[InContext]) -> list[InContext]:

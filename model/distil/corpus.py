@@ -18,7 +18,7 @@ from moodwire.errors import MoodwireError
 from moodwire.model.distil import names
 from moodwire.model.distil.passages import Passage, join
 from moodwire.model.marking import Target
-from moodwire.records import Label, Tweet, fingerprint
+from moodwire.records import Label, Post, fingerprint
 
 # Sets whose licence allows shipped weights, with how many texts the teacher takes of each label.
 GOLD = {"tweeteval": 11_000, "dynasent": 1_700, "tweet_extraction": 1_000}
@@ -72,7 +72,7 @@ _HARD = re.compile(
 )
 
 
-class Row(Tweet, kw_only=True):
+class Row(Post, kw_only=True):
     label: Label | None = None
     split: str | None = None
     topic: str | None = None

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 from moodwire.model.distil.passages import Passage
-from moodwire.model.marking import MARKER, Span
+from moodwire.model.marking import MARKER
+from moodwire.ports import Span
 from moodwire.records import LABELS, Label
 
 _FOLDER = files(__package__)

@@ -12,7 +12,7 @@ from moodwire.model.distil.passages import Passage, join
 from moodwire.model.distil.teaching import Teaching
 from moodwire.model.examples import Examples
 from moodwire.model.marking import OTHER, TARGET
-from moodwire.records import LABELS, InContext, Label, Tweet, fingerprint
+from moodwire.records import LABELS, InContext, Label, Post, fingerprint
 
 # Odds for each class: away from its teacher's topics, the student says neutral a little too often.
 LEAN = [1.04, 1.0, 1.1]
@@ -48,7 +48,7 @@ def some(taught: Examples, rows: list[int]) -> Examples:
     return Examples.alone(texts, taught.beliefs[rows], taught.hints[rows], taught.verdicts[rows])
 
 
-def real_threads(stream: Sequence[Tweet], taught: Examples, attach: Attach) -> Examples:
+def real_threads(stream: Sequence[Post], taught: Examples, attach: Attach) -> Examples:
     """The stream's tweets that the teacher judged unmarked, each once, in their real threads."""
     rows = {fingerprint(text): n for n, text in enumerate(taught.texts) if TARGET not in text}
     known = [(t, n) for t in stream if (n := rows.pop(fingerprint(t.text), None)) is not None]

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from importlib.resources import files
 
-from moodwire.model.marking import Span, Target
+from moodwire.model.marking import Target
+from moodwire.ports import Span
 
 _LISTED = files(__package__).joinpath("names.toml")
 _MOST_TARGETS = 3

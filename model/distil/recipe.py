@@ -18,7 +18,7 @@ from moodwire.model.examples import Examples
 from moodwire.model.folder import Model
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.ports import Progress
-from moodwire.records import InContext, Tweet
+from moodwire.records import InContext, Post
 
 _EMBEDDING = 200
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
@@ -52,7 +52,7 @@ def student(
     torch.manual_seed(0)
     taught = material.judged(corpus.queue, teaching)
     extras = material.extras(taught, neutral_tweets(corpus))
-    held = [InContext(Tweet("", passage.readings[0])) for passage in corpus.validation]
+    held = [InContext(Post("", passage.readings[0])) for passage in corpus.validation]
     gold = [passage.label for passage in corpus.validation if passage.label]
 
     def validate(model: Model) -> float:

@@ -11,8 +11,9 @@ from rich.text import Text
 
 from moodwire.cli.console import plain
 from moodwire.connectors.notices.wording import headline
+from moodwire.ports import Rescore
 from moodwire.records import Notice, Shift
-from moodwire.streams.shifts.policy import Policy, Rescore
+from moodwire.streams.shifts.policy import Policy
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings

@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from moodwire import metrics
-from moodwire.ports import ClusterStore, Receipt
-from moodwire.records import THREADS, Erasure, InContext, Parent, Post, Result, Scores, Tweet
+from moodwire.ports import ClusterStore, FindBrands, Receipt
+from moodwire.records import THREADS, Erasure, InContext, Parent, Post, Result, Tweet, Verdict
 from moodwire.streams.brands import Brands, CurrentBrands
 from moodwire.streams.cluster import erasing, wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
-from moodwire.streams.labelling import Labelling
+from moodwire.streams.labelling import Labelling, departures_in
 from moodwire.streams.lifecycle import CONFLICT, Deletions, edited_reposts, reconcile
 from moodwire.streams.shifts.signals import signals_of
 from moodwire.streams.windows import not_after
@@ -38,9 +38,12 @@ class LabelAgent:
         wait_s = 2 * runtime.settings.batch_wait_ms / 1000
         runtime.agent(topic, tweets_in, wait_s, stateless=True)(self._loop)
 
-    def rescore(self, scorer: str, items: Sequence[InContext]) -> Sequence[Scores] | None:
+    def rescore(
+        self, scorer: str, items: Sequence[InContext], find: FindBrands | None
+    ) -> Sequence[Verdict] | None:
         """For another thread, since the model belongs to ours."""
-        return self._model_thread.submit(self._labelling.labeler.rescore, scorer, items).result()
+        rescore = self._labelling.labeler.rescore
+        return self._model_thread.submit(rescore, scorer, items, find).result()
 
     async def _loop(self, batches: Batches[InContext]) -> None:
         runtime, size = self._runtime, self._runtime.settings.batch_size
@@ -120,9 +123,10 @@ class LabelAgent:
     ) -> list[Result]:
         """The catalogue changed under this batch, and the job on past tweets may have missed it."""
         by_id = {item.tweet.id: item for item in items}
+        found = await asyncio.to_thread(departures_in, new, brands, self.rescore)
 
         def tag(result: Result) -> bool:
-            return brands.retag(result, by_id[result.id])
+            return brands.retag(result, by_id[result.id], departures=found.get(result.id))
 
         await self._ask(self._store.update, list(filter(tag, new)), tag)
         return new

@@ -4,12 +4,15 @@ The places of a term in a text are the bits of one integer. So a phrase or a NEA
 shifts, however often its words occur.
 """
 
+import bisect
+import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
+from moodwire.ports import Span
 from moodwire.queries import Field, Near, Phrase, Query, leaves, phrase_of
 from moodwire.records import Result, Tweet
 from moodwire.streams.matching.screen import Screen
@@ -30,8 +33,9 @@ Row = tuple[int, ...]  # the numbers of terms that must follow each other
 class Facts(NamedTuple):
     """What a query may ask of a tweet, beside its words."""
 
-    authors: tuple[str | None, ...] = ()
-    language: str | None = None  # while it is not known, `lang:` rules nothing out
+    # While either is None, its field rules nothing out.
+    authors: tuple[str | None, ...] | None = ()
+    language: str | None = None
     conversation: str | None = None
 
     @classmethod
@@ -102,23 +106,35 @@ class Matcher:
         """Whether this query has a term for the word, be it wanted or under a NOT."""
         return any(name in self._knowing[number] for number in self._terms[word])
 
-    def spans(self, text: str, name: str) -> list[tuple[int, int]]:
+    def spans(self, text: str, name: str) -> list[Span]:
         """The start and end, in characters, of each place where this query's wanted words are.
 
         >>> Matcher({"Acme": phrase_of("Acme")}).spans("Acme's fine, @AcmeHelp", "Acme")
         [(0, 6), (13, 22)]
         """
-        pieces = list(_PIECE.finditer(text))
-        edges = [(p.start() + a, p.start() + b) for p in pieces for _, a, b in words_in(p[0])]
-        seen = _Text([piece[0] for piece in pieces], set(), _NO_FACTS, self._words)
+        found = leaves(self.queries[name])
+        return self.spans_of(text, [p for p, wanted in found if wanted and isinstance(p, Phrase)])
+
+    def spans_of(self, text: str, phrases: Iterable[Phrase]) -> list[Span]:
+        """The same for some of the queries' phrases."""
+        pieces = text.split()
+        seen = _Text(pieces, set(), _NO_FACTS, self._words)
+        firsts = [0, *itertools.accumulate(len(self._words[piece]) for piece in pieces)]
+        starts = [piece.start() for piece in _PIECE.finditer(text)]
+        words_of = functools.cache(lambda n: list(words_in(pieces[n])))
+
+        def edges(place: int) -> Span:
+            n = bisect.bisect(firsts, place) - 1
+            _, start, end = words_of(n)[place - firsts[n]]
+            return starts[n] + start, starts[n] + end
+
         found = sorted(
-            (edges[place][0], edges[place + len(row) - 1][1])
-            for leaf, wanted in leaves(self.queries[name])
-            if wanted and isinstance(leaf, Phrase)
-            for row in self._rows[leaf]
+            (edges(place)[0], edges(place + len(row) - 1)[1])
+            for phrase in phrases
+            for row in self._rows[phrase]
             for place in _bits(seen.starts(row))
         )
-        merged: list[tuple[int, int]] = []
+        merged: list[Span] = []
         for start, end in found:
             if merged and text[merged[-1][1] : start] in ("", *_JOINING_MARKS):
                 start, end = merged[-1][0], max(end, merged.pop()[1])
@@ -254,7 +270,9 @@ class _Text:
 
 def _field_test(field: Field, if_unknown: bool) -> _Test:
     if field.name == "from":
-        return lambda text: field.value in text.facts.authors
+        return lambda text: (
+            if_unknown if text.facts.authors is None else field.value in text.facts.authors
+        )
     if field.name == "conversation":
         return lambda text: field.value == text.facts.conversation
     return lambda text: text.facts.language == field.value if text.facts.language else if_unknown

@@ -1,8 +1,7 @@
 """Carries a baseline over to a new model, or to VADER, by scoring recent stored tweets again."""
 
-from moodwire.ports import Queries, Selection, Store
+from moodwire.ports import FindBrands, Queries, Rescore, Selection, Store
 from moodwire.records import InContext, Post
-from moodwire.streams.shifts.policy import Rescore
 from moodwire.streams.shifts.tallies import Moods
 from moodwire.streams.shifts.votes import HOUR_S, wording
 
@@ -10,7 +9,13 @@ _SLICES, _SLICE_TWEETS, _SLICES_APART_S = 6, 250, 4 * HOUR_S
 
 
 def carried_moods(
-    brand: str, scorer: str, before_s: float, store: Store, queries: Queries, rescore: Rescore
+    brand: str,
+    scorer: str,
+    before_s: float,
+    store: Store,
+    queries: Queries,
+    rescore: Rescore,
+    find: FindBrands | None,
 ) -> Moods | None:
     """From calm tweets of all times of day, since one busy minute need not be typical."""
     shifts = [s for s in queries.shifts(Selection(brand=brand, end=before_s)) if s.brand == brand]
@@ -26,10 +31,10 @@ def carried_moods(
         and not result.repost
         and not any(start_s <= result.time_s <= end_s for start_s, end_s in spans)
     }
-    all_scores = rescore(scorer, [InContext(Post.of(result)) for result in sample.values()])
-    if all_scores is None:
+    verdicts = rescore(scorer, [InContext(Post.of(result)) for result in sample.values()], find)
+    if verdicts is None:
         return None
     moods = Moods()
-    for scores in all_scores:
+    for scores in (verdict.on(brand) for verdict in verdicts):
         moods.add(scores.label, scores.negative, scores.positive)
     return moods

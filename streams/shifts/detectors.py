@@ -25,7 +25,7 @@ class Detectors:
     def __init__(
         self, states: States, store: Store, queries: Queries, outbox: Outbox, policy: Policy
     ) -> None:
-        self.states, self.store, self.queries, self._policy = states, store, queries, policy
+        self.states, self.store, self.queries, self.policy = states, store, queries, policy
         self.register = Register(store, queries, outbox, policy)
         self.brands, self.started_s = Brands({}), 0.0
         self._detectors: dict[str, Detector] = {}
@@ -78,7 +78,13 @@ class Detectors:
         for scorer, hour in detector.new_scorers(state.carried):
             before_s = hour * HOUR_S
             moods = carried_moods(
-                brand, scorer, before_s, self.store, self.queries, self._policy.rescore
+                brand,
+                scorer,
+                before_s,
+                self.store,
+                self.queries,
+                self.policy.rescore,
+                self.brands.places,
             )
             if moods:
                 state.carried = dict([*state.carried.items(), (scorer, moods)][-_CARRIED_SCORERS:])
@@ -95,7 +101,7 @@ class Detectors:
             self._detectors[brand] = Detector(
                 Timeline(brand, self.store.tallies),
                 functools.partial(self._stored_votes, brand),
-                TUNINGS[self._policy.sensitivity],
+                TUNINGS[self.policy.sensitivity],
             )
         return self._detectors[brand]
 

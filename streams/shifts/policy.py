@@ -3,11 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from moodwire.ports import Route
-from moodwire.records import InContext, Notice, Scores, Sensitivity
-
-# Scores tweets with the scorer of that name and version. None if it cannot be had now.
-Rescore = Callable[[str, Sequence[InContext]], Sequence[Scores] | None]
+from moodwire.ports import Rescore, Route
+from moodwire.records import Notice, Sensitivity
 
 
 @dataclass(frozen=True)
@@ -16,4 +13,4 @@ class Policy:
     all_spreading_pages: bool = False
     routes: Sequence[Route] = ()
     report: Callable[[Notice], None] = lambda notice: None  # each, whether it is sent or not
-    rescore: Rescore = lambda scorer, items: None
+    rescore: Rescore = lambda scorer, items, find: None

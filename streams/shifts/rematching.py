@@ -7,15 +7,16 @@ the weeks of the baseline first, since the brand's alerts wait for those, and th
 import functools
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
 from moodwire import metrics
 from moodwire.ports import Selection, Stored
 from moodwire.queries import outline, parse_brand
-from moodwire.records import ALL, InContext, Result
+from moodwire.records import ALL, Departure, InContext, Result
 from moodwire.streams.brands import Brands
+from moodwire.streams.labelling import departures_in
 from moodwire.streams.shifts.baseline import HISTORY_HOURS
 from moodwire.streams.shifts.detectors import Detectors
 from moodwire.streams.shifts.state import Basis, BrandState, Rematch
@@ -139,8 +140,9 @@ class Rematching:
         start_s = min(job.cursor_s for job in jobs.values())
         results = [r for r in batch if isinstance(r, Result) and r.time_s >= start_s]
         tag = functools.partial(_tag, brands, jobs, {item.tweet.id: item for item in items})
-        if changed := [result for result in results if tag(result)]:
-            self._store.update(changed, tag)
+        if changed := [result for result in results if tag(None, result)]:
+            found = departures_in(changed, brands, self._detectors.policy.rescore)
+            self._store.update(changed, lambda result: tag(found.get(result.id), result))
         for name, job in jobs.items():
             due = (r.time_s for r in results if job.cursor_s <= r.time_s < job.until_s)
             self._detectors.recount(name, {int(time_s // HOUR_S) for time_s in due})
@@ -148,7 +150,11 @@ class Rematching:
 
 
 def _tag(
-    brands: Brands, names: Collection[str], items: dict[str, InContext], result: Result
+    brands: Brands,
+    names: Collection[str],
+    items: dict[str, InContext],
+    departures: Mapping[str, Departure] | None,
+    result: Result,
 ) -> bool:
     """Whether these brands' mentions changed."""
     item = items[result.id]
@@ -156,4 +162,4 @@ def _tag(
     if not all(entry.text for entry in (*item.anchors, *item.conversation)):
         inherited = {m.brand for m in result.mentions if m.via == "conversation"}
         names = {name for name in names if name not in inherited or name not in brands.queries}
-    return brands.retag(result, item, names)
+    return brands.retag(result, item, names, departures)

@@ -46,10 +46,6 @@ def wording(text: str) -> str:
     return words if len(words) == 100 else words + "".join(sorted(set(faces)))
 
 
-def scorer_of(result: Result) -> str:
-    return f"{result.model} {result.model_version}" if result.model else ""
-
-
 def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[Vote]]:
     votes = defaultdict(list)
     for result in results:
@@ -59,7 +55,7 @@ def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[
             for mention in mentions:
                 scores = mention.scores
                 mood = (scores.label, scores.negative, scores.positive) if scores else (None, 0, 0)
-                vote = Vote(result.time_s, *marks, scorer_of(result), *mood)
+                vote = Vote(result.time_s, *marks, result.scorer, *mood)
                 vote.searched = result.source == X_SEARCH
                 votes[mention.brand].append(vote)
     return votes

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.ports import Selection
-from moodwire.records import LABELS, InContext, Post, Result, Scores, stamp
+from moodwire.records import LABELS, InContext, Post, Result, Scores, Verdict, stamp
 from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.alerts import Alerts
 from moodwire.streams.shifts.policy import Policy
@@ -95,7 +95,7 @@ class Desk:
         for item in items:
             stamp(item.tweet, when(round(self.now + ahead_s, 3)))
             results.append(result := Result.unscored(item))
-            (result.scores,) = self._rescore(f"{self.scorer} 1", [item])
+            result.scores = self._rescore(f"{self.scorer} 1", [item], None)[0].scores
             result.label, result.model, result.model_version = result.scores.label, self.scorer, "1"
             self.brands.tag(result, item)
         self.store.write(items, results)
@@ -127,6 +127,6 @@ class Desk:
     def pages(self):
         return [n.shift for n in self.inbox if n.event == "detected"]
 
-    def _rescore(self, scorer, items):
+    def _rescore(self, scorer, items, find):
         scores = SCORERS[scorer.split()[0]]
-        return [scores[LABELS.index(item.tweet.text.split()[0])] for item in items]
+        return [Verdict(scores[LABELS.index(item.tweet.text.split()[0])]) for item in items]

@@ -1,6 +1,9 @@
 """A change of brands. tests/scenarios has both runners from outside."""
 
+import pytest
+
 from moodwire.ports import Selection
+from moodwire.records import Departure, Scores, Verdict
 from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.state import BrandState
 from tests.alerts.desk import DAY, HOUR, T0, Stream
@@ -61,3 +64,17 @@ def test_a_crisis_that_comes_during_the_job_pages_and_a_removed_brands_incident_
     desk.settle().follow(Brands({"Acme": None, "Other": ""}))
     endings = [(n.event, n.shift.ending) for n in desk.settle().inbox if n.shift]
     assert (endings, mentions(desk)) == ([("detected", None), ("ended", "removed")], 0)
+
+
+@pytest.mark.parametrize(("scorer", "label"), [("model", "positive"), ("gone", "negative")])
+def test_an_added_brand_is_judged_apart_in_past_tweets_by_their_own_scorer(new_desk, scorer, label):
+    def rescore(asked, items, find):
+        praise = Departure(0, 0, 0.9, 0.1)
+        found = (dict.fromkeys(find(item.tweet.text), praise) for item in items)
+        return [Verdict(Scores(0, 1, 0), some) for some in found] if scorer in asked else None
+
+    desk = new_desk(rescore=rescore)
+    desk.feed([Stream().post("negative", "Acme, unlike Zenith")])
+    desk.follow(Brands({"Acme": "", "Zenith": ""}))
+    (result,) = desk.settle().queries.feed(Selection(), 5)
+    assert [result.label, *(m.label for m in result.mentions)] == ["negative", "negative", label]

@@ -12,7 +12,7 @@ from moodwire.model.distil.passages import Passage, join
 from moodwire.model.distil.teaching import Judged
 from moodwire.model.marking import TARGET
 from moodwire.records import LABELS
-from moodwire.streams.windows import Threader
+from moodwire.streams.windows import ContextBuilder
 from tests.support import jsonl
 
 LONG = "a judged text that is long enough to be known by its opening, wherever it may be cut short"
@@ -73,7 +73,7 @@ def test_a_gold_target_is_never_shown_by_name(tiny):
 
 
 def test_a_student_that_starts_from_a_model_gains_a_head(tiny, model, tmp_path):
-    attach = Threader(1000).attach
+    attach = ContextBuilder(1000).attach
     student = recipe.student(tiny, Guessing(), tmp_path, model, attach, quietly)
     assert student.marker is not None
     assert all(weight.isfinite().all() for weight in student.network.parameters())

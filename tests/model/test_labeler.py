@@ -4,7 +4,7 @@ from prometheus_client import REGISTRY
 from moodwire.model.labeler import RETRY_AFTER_S, Fallback, Labeler
 from moodwire.model.text import EMOJI
 from moodwire.model.vader import VaderScorer, capped
-from moodwire.records import Scores
+from moodwire.records import Scores, Verdict
 from tests.support import alone
 
 BATCH = [alone("I love it")] * 100
@@ -24,8 +24,8 @@ class Limited:
             raise MemoryError
         return [Scores(1, 0, 0)] * len(batch)
 
-    def begin(self, batch):
-        return lambda: self.score(batch)
+    def begin(self, batch, find):
+        return lambda: list(map(Verdict, self.score(batch)))
 
 
 def labeler_of(gpu, cpu, clock=lambda: 0.0):
@@ -54,8 +54,12 @@ def test_a_begun_batch_that_fails_is_logged_without_its_text_and_scored_again(fa
     def fail(*_):
         raise ValueError("cannot read 'I love it'")
 
+    def begin_badly(*_):
+        del gpu.begin
+        return fail() if failing == "at the start" else fail
+
     gpu = Limited("gpu", 100)
-    gpu.begin = fail if failing == "at the start" else lambda batch: fail
+    gpu.begin = begin_badly
     results = labeler_of(gpu, Limited("cpu", 100)).begin(BATCH)()
     assert [result.model for result in results] == ["gpu"] * 100
     assert caplog.messages == ["the model failed on cuda, so the batch is tried again: ValueError"]

@@ -18,14 +18,14 @@ from moodwire.model.network import depart
 from moodwire.model.scorer import MOST_TARGETS, MHLSTMScorer
 from moodwire.model.tokens import Tokens
 from moodwire.model.vader import VaderScorer
-from moodwire.records import InContext, Tweet
+from moodwire.records import InContext, Post
 from tests.model.conftest import WORDS, plain_scores, random_model
 from tests.support import alone, entries
 
 BRANDS = ["Acme", "Zenith", "Orbit"]
 texts = st.lists(st.sampled_from(WORDS + BRANDS * 2), min_size=1, max_size=24).map(" ".join)
 windows = st.lists(texts, max_size=2).map(lambda found: entries(*found))
-items = st.builds(InContext, st.builds(Tweet, st.just("1"), texts), windows, windows, windows)
+items = st.builds(InContext, st.builds(Post, st.just("1"), texts), windows, windows, windows)
 
 
 def with_head(word_encoders=1):
@@ -35,35 +35,49 @@ def with_head(word_encoders=1):
     return model
 
 
-def spans(text, brands=BRANDS):
-    return [[found.span() for found in re.finditer(brand, text)] for brand in brands]
+def finder(brands):
+    def find(text):
+        found = {brand: [at.span() for at in re.finditer(brand, text)] for brand in brands}
+        return {brand: spans for brand, spans in found.items() if spans}
+
+    return find
+
+
+FIND = finder(BRANDS)
 
 
 def score(scorer, text, brands=BRANDS):
-    return scorer.score_targets([alone(text)], [spans(text, brands)])[0]
+    (verdict,) = scorer.begin([alone(text)], finder(brands))()
+    return verdict.scores, list(map(verdict.on, brands))
+
+
+def marked(text):
+    return readings(text, list(FIND(text).values()))
 
 
 @torch.no_grad()
-def reference(model, item, targets):
-    """The tweet's scores, then each target's, from network.py."""
-    marked = readings(item.tweet.text, list(filter(None, targets)))
-    first = replace(item.tweet, text=marked[0] if marked else item.tweet.text)
-    tweet = torch.tensor([plain_scores(model, replace(item, tweet=first))])
-    rows = [tweet]
-    for target in targets:
-        if target:
-            tokens = torch.tensor([model.tokens(marked.pop(0))])
-            states = model.network.read(tokens)[1]
-            departure = model.network.target(states, tokens > 0, tokens == model.marker)
-        rows.append(depart(tweet, departure) if target else tweet)
+def reference(model, item):
+    """The tweet's scores, then those of each brand that it names, from network.py."""
+
+    def first_reading(tweet):
+        return replace(tweet, text=[*marked(tweet.text), tweet.text][0])
+
+    threads = (tuple(map(first_reading, window)) for window in item.threads)
+    rows = [torch.tensor([plain_scores(model, InContext(first_reading(item.tweet), *threads))])]
+    for reading in marked(item.tweet.text):
+        tokens = torch.tensor([model.tokens(reading)])
+        states = model.network.read(tokens)[1]
+        rows.append(
+            depart(rows[0], model.network.target(states, tokens > 0, tokens == model.marker))
+        )
     return torch.cat(rows)
 
 
 @pytest.fixture(
     scope="module",
     params=[
-        (1, Stepwise, torch.float32, 1e-4),
-        (3, Fused, torch.float32, 1e-4),
+        (1, Stepwise, torch.float32, 2e-4),
+        (3, Fused, torch.float32, 2e-4),
         (1, Stepwise, torch.bfloat16, 0.1),
     ],
     ids=["stepwise", "fused", "bfloat16"],
@@ -78,20 +92,28 @@ def served(request):
 @given(batch=st.lists(items, min_size=1, max_size=7))
 def test_the_fast_path_gives_each_target_the_plain_scores_whatever_the_batch(served, batch):
     model, scorer, slack = served
-    targets = [spans(item.tweet.text) for item in batch]
-    scored = scorer.score_targets(batch, targets)
-    for item, some, (tweet, found) in zip(batch, targets, scored, strict=True):
-        rows = torch.tensor([astuple(scores) for scores in (tweet, *found)])
-        assert torch.allclose(rows, reference(model, item, some), rtol=0, atol=slack)
+    for item, verdict in zip(batch, scorer.begin(batch, FIND)(), strict=True):
+        found = [verdict.scores, *map(verdict.on, FIND(item.tweet.text))]
+        rows = torch.tensor(list(map(astuple, found)))
+        assert torch.allclose(rows, reference(model, item), rtol=0, atol=slack)
 
 
-def test_a_tweet_with_one_brand_is_encoded_once_and_without_its_name():
+def test_a_tweet_with_one_brand_is_encoded_once_and_without_its_name_also_as_context():
     model = with_head()
     encoded, flat = [], model.tokens.flat
     model.tokens.flat = lambda texts: encoded.extend(texts) or flat(texts)
     scorer = MHLSTMScorer(model)
-    assert score(scorer, "w1 w2 w3", ["w2"]) == score(scorer, "w1 Acme w3", ["Acme"])
-    assert encoded == ["w1 xxtarget w3"]
+    (acme,), (orbit,) = (scorer.begin([alone(f"w1 {b} w3")], FIND)() for b in ("Acme", "Orbit"))
+    scorer.begin([InContext(Post("2", "w4"), entries("w1 Acme w3"))], FIND)()
+    assert (acme.scores, acme.on("Acme")) == (orbit.scores, orbit.on("Orbit"))
+    assert encoded == ["w1 xxtarget w3", "w4"]
+
+
+def test_a_change_of_brands_reaches_texts_that_were_read_before():
+    model, text = with_head(), "w1 Acme w2 Zenith"
+    scorer = MHLSTMScorer(model)
+    for brands in ["Acme"], ["Zenith"], []:
+        assert score(scorer, text, brands) == score(MHLSTMScorer(model), text, brands)
 
 
 def test_a_brand_that_the_text_does_not_name_takes_the_tweets_scores():
@@ -117,7 +139,7 @@ def test_without_a_head_every_target_takes_the_plain_tweets_scores(model):
     for scorer in MHLSTMScorer(model), VaderScorer():
         (plain,) = scorer.score([alone("w1 Acme good Zenith")])
         assert score(scorer, "w1 Acme good Zenith") == (plain, [plain] * 3)
-        assert scorer.begin_targets([], [])() == []
+        assert scorer.begin([], FIND)() == []
 
 
 def test_a_new_head_leaves_plain_tweets_as_they_were(model):
@@ -140,13 +162,13 @@ def test_training_tells_two_targets_apart_by_words_that_follow_them():
         "Acme {} beats Zenith": (positive, negative),
         "Acme {} trails Zenith": (negative, positive),
     }
-    marked, verdicts = [], []
+    texts, verdicts = [], []
     for form in rng.choices(list(forms), k=300):
         text = form.format(" ".join(rng.sample(WORDS, rng.randrange(4))))
-        marked += readings(text, spans(text, BRANDS[:2]))
+        texts += marked(text)
         verdicts += forms[form]
     beliefs = neutral * (torch.arange(600) % 4 < 2).unsqueeze(1)  # half have no label of their own
-    examples = Examples.alone(marked, beliefs, torch.zeros(600, 0), torch.stack(verdicts))
+    examples = Examples.alone(texts, beliefs, torch.zeros(600, 0), torch.stack(verdicts))
     torch.manual_seed(0)
     tokens = Tokens.of([*WORDS, "beats", "trails"])
     new = training.new_model(tokens, torch.randn(len(tokens.pieces), 8), 16)

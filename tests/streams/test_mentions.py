@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.model.labeler import Labeler
-from moodwire.records import Post
+from moodwire.model.labeler import Fallback, Labeler
+from moodwire.records import Departure, Post, Scores, Verdict
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelling
 from moodwire.streams.windows import ROUTES, ContextBuilder, batches_of
@@ -52,6 +52,35 @@ def dialogue(*turns, written=BOTH, **more):
 )
 def test_a_reply_counts_for_what_its_conversation_is_about_or_addressed_to(turns, brands):
     assert list(dialogue(*turns)) == brands
+
+
+class Partial:
+    """Finds every tweet negative, but praises Zenith and excuses Acme."""
+
+    name, version = "partial", "1"
+
+    def begin(self, batch, find):
+        views = {"Acme": Departure(0, 0.8, 0, 0.2), "Zenith": Departure(0, 0, 0.9, 0.1)}
+        named = (find(item.tweet.text) for item in batch)
+        return lambda: [Verdict(Scores(1, 0, 0), {b: views[b] for b in some}) for some in named]
+
+
+def test_a_named_brand_has_its_own_label_and_an_inherited_one_the_tweets():
+    brands = Brands({"Acme": "", "Zenith": "zenith -from:cat"})
+    posts = [
+        Post("1", "Acme is here", "ann", at(0)),
+        Post("2", "Zenith too", "bob", at(1), reply_to_id="1"),
+        Post("3", "Zenith and Acme", "cat", at(2)),
+    ]
+    (batch,) = batches_of(posts, 10, ContextBuilder(10, brands.named_in_context))
+    _, results = Labelling(Labeler([Fallback("cpu", Partial)]))(batch, brands)
+    assert [result.label for result in results] == ["negative"] * 3
+    assert [[(m.brand, m.label, m.via) for m in result.mentions] for result in results] == [
+        [("Acme", "neutral", "text")],
+        [("Acme", "negative", "conversation"), ("Zenith", "positive", "text")],
+        [("Acme", "neutral", "text")],
+    ]
+    assert results[0].mentions[0].scores == Scores(0.2, 0.8, 0)
 
 
 def test_a_remark_claims_no_sibling():

@@ -17,14 +17,14 @@ def on(name):
     return (FAULTS / name).exists()
 
 
-def faulty_score(scorer, batch):
+def faulty_score(scorer, *given):
     if on("model hangs"):
         threading.Event().wait()
     if scorer.name != "vader" and on("model raises"):
         raise RuntimeError("the model is broken")
     if scorer.name != "vader" and on("model lacks memory"):
         bytearray(2**60)
-    return score(scorer, batch)
+    return score(scorer, *given)
 
 
 def impatient(self, limit_s):
