@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import msgspec
 
@@ -28,6 +28,7 @@ _COLUMNS = [
     *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
     *(f"context_{thread}" for thread in THREADS),
     *("edited_at", "source", "url", "followers", "likes", "reposts", "replies"),
+    *("language", "topics"),
 ]
 _NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
 
@@ -91,15 +92,19 @@ def format_of(path: Path | None, form: Format | None) -> Format:
 def open_output(
     path: Path | None, form: Format | None, inputs: Sequence[Path], layout: Layout
 ) -> Iterator[Write]:
-    """Write to standard output, or to a file that appears only when it is whole.
-
-    A table's heading waits for its first rows, by when the input's columns are known.
-    """
+    """Write to standard output, or to a file that appears only when it is whole."""
     form = format_of(path, form)
     with ExitStack() as stack:
         stream: Any = stack.enter_context(open_destination(path, inputs))
         if path and path.suffix.lower() == ".gz":
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream))
+        yield stack.enter_context(_writing(stream, form, layout, for_file=bool(path)))
+
+
+@contextmanager
+def _writing(stream: Any, form: Format, layout: Layout, for_file: bool) -> Iterator[Write]:
+    """A table's heading waits for its first rows, by when the input's columns are known."""
+    with ExitStack() as stack:
 
         @functools.cache
         def begun() -> Write:
@@ -109,13 +114,22 @@ def open_output(
                 add = stack.enter_context(writing_workbook(stream, layout.heading))
                 return lambda results: add(layout.rows(results))
             if form == "csv":
-                stream.write(_csv_heading(layout, for_file=bool(path)))
+                stream.write(_csv_heading(layout, for_file))
                 return lambda results: stream.write(_csv(layout.rows(results)))
             encode = msgspec.json.Encoder().encode_lines
             return lambda results: stream.write(encode(layout.records(results)))
 
         yield lambda results: begun()(results)
         begun()
+
+
+def write_file(
+    stream: IO[bytes], form: Format, batches: Iterable[Sequence[Result]], brands: Sequence[str]
+) -> None:
+    """What `export` writes to a file."""
+    with _writing(stream, form, Layout(brands), for_file=True) as write:
+        for results in batches:
+            write(results)
 
 
 def csv_file(batches: Iterable[Sequence[Result]], brands: Sequence[str]) -> Iterator[bytes]:

@@ -1,8 +1,10 @@
 """The records that pass between the steps: events, results, mentions and shifts."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
+from hashlib import blake2b
 from typing import ClassVar, Literal, Self, get_args
 
 import regex
@@ -24,10 +26,12 @@ Exclusion = Literal["muted", "own account", "tickers", "advertisement"]
 EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
 DEMO = "moodwire-demo"  # the source of the invented tweets
 X_SEARCH = "x search"  # that of the tweets which fill a gap in X's stream, and lack its reposts
+LOTS = 2**24
 
 EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _HASHTAG = regex.compile(r"[#＃](?<![\w&/].)(?=\d*+\w)(\w{1,140})")
 _NOISE = re.compile(r"https?://\S+|@\w+|\brt\b|[\W_]")
+_EMOTICON = re.compile(r"[:;]-?([()])")
 _EXCERPT_HEAD, _EXCERPT_TAIL = 700, 300
 
 
@@ -62,6 +66,16 @@ class Tweet(Struct, gc=False):
     def version(self) -> int:
         """Grows with each edit. X numbers its edits, and Bluesky only dates them."""
         return max(0, round(self.edited_at.timestamp() * 1e6)) if self.edited_at else self.edits
+
+    @property
+    def lot(self) -> int:
+        """Below `LOTS`, and as good as random. A sample has the tweets with the lowest."""
+        return hashed(self.id) % LOTS
+
+    @property
+    def engagement(self) -> int:
+        """Its likes, reposts and replies. Those that a repost shows are its original's."""
+        return 0 if self.repost else (self.likes or 0) + (self.reposts or 0) + (self.replies or 0)
 
     @property
     def ids(self) -> list[str]:
@@ -249,6 +263,47 @@ class Check(Struct, gc=False):
     label: Label | None  # None if they could not tell
 
 
+# All that counting a mention takes: its label, why it is left out, and its language.
+Standing = tuple[Label | None, Exclusion | None, str | None]
+
+
+class Counts(Struct, kw_only=True):
+    """Each mention is left out, or else unscored, or else counted under its label."""
+
+    negative: int = 0
+    neutral: int = 0
+    positive: int = 0
+    unscored: dict[str, int] = field(default_factory=dict)  # by language, the commonest first
+    left_out: dict[Exclusion, int] = field(default_factory=dict)
+    estimated: bool = False  # scaled up from a sample
+
+    @classmethod
+    def of(cls, standings: Mapping[Standing, int]) -> "Counts":
+        labels, unscored, left_out = Counter[Label](), Counter[str](), Counter[Exclusion]()
+        for (label, excluded, language), count in standings.items():
+            if excluded:
+                left_out[excluded] += count
+            elif label:
+                labels[label] += count
+            else:
+                unscored[language or "und"] += count
+        return cls(
+            negative=labels["negative"],
+            neutral=labels["neutral"],
+            positive=labels["positive"],
+            unscored=dict(sorted(unscored.items(), key=lambda item: (-item[1], item[0]))),
+            left_out={reason: left_out[reason] for reason in EXCLUSIONS if left_out[reason]},
+        )
+
+    @property
+    def counted(self) -> int:
+        return self.negative + self.neutral + self.positive
+
+    @property
+    def total(self) -> int:
+        return self.counted + sum(self.unscored.values()) + sum(self.left_out.values())
+
+
 class Result(Tweet, kw_only=True, gc=False):
     """A labelled tweet. An unscored one has no label, scores or model, and gives its `reason`."""
 
@@ -298,6 +353,10 @@ class Result(Tweet, kw_only=True, gc=False):
         if brand == ALL:
             return self.whole
         return next((mention for mention in self.mentions if mention.brand == brand), None)
+
+    def standing(self, brand: str) -> Standing:
+        its = self.mention_of(brand) or self.whole
+        return its.label, its.excluded, self.language
 
     def seen_by(self, brand: str) -> "Result":
         """A copy with that brand's label in place of the tweet's."""
@@ -476,6 +535,22 @@ def fingerprint(text: str) -> str:
     'lateagain'
     """
     return _NOISE.sub("", text.lower()) or text
+
+
+def wording(text: str) -> str:
+    """What copies of a text share. Faces count, since they may be all of its mood.
+
+    >>> wording("RT @ann: Acme 😡😡 https://t.co/x"), wording("acme ❤️"), wording("ACME :(")
+    ('acme😡', 'acme❤', 'acme(')
+    """
+    text = text[:400]
+    faces = _EMOTICON.findall(text) + ([] if text.isascii() else EMOJI.findall(text))
+    words = fingerprint(text)[:100]
+    return words if len(words) == 100 else words + "".join(sorted(set(faces)))
+
+
+def hashed(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=6).digest())
 
 
 def excerpt(text: str) -> str:

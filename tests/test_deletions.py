@@ -39,7 +39,7 @@ def test_a_deletion_removes_the_text_everywhere_and_a_replay_does_not_bring_it_b
     assert later["context"] == {"author": [], "hashtag": [], "conversation": []}
     views = SqliteQueries(Path(".moodwire"))
     assert views.feed(Selection(words="regrettable"), 9) == []
-    assert sum(views.tallies(0, 3600 * 10**6, 3600 * 10**6)["all"][0]) == 1
+    assert sum(views.tallies([0, 3600 * 10**6])["all"][0]) == 1
     assert b"regrettable" not in b"".join(path.read_bytes() for path in Path(".moodwire").iterdir())
 
 

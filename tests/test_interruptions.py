@@ -36,7 +36,7 @@ def stored(folder):
     results = [result for batch in views.in_time_order(Selection()) for result in batch]
     shifts = [structs.replace(shift, announced_at=None) for shift in views.shifts(Selection())]
     found = views.feed(Selection(words="kettle"), 10_000)
-    return results, found, shifts, views.tallies(0, 3600 * 10**6, 3600 * 10**6)
+    return results, found, shifts, views.tallies([0, 3600 * 10**6])
 
 
 def count_stored():

@@ -1,18 +1,12 @@
 """Where a notice leads: the page, and the posts on their own networks."""
 
 import math
-import re
-from datetime import datetime
 from urllib.parse import urlencode
 
 from msgspec import Struct
 
+from moodwire.links import original
 from moodwire.records import LABELS, Notice, Shift
-
-_SNOWFLAKE = re.compile(r"[1-9][0-9]{14,18}")
-_SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
-_MONTH_S = 30 * 86_400
-_BLUESKY_POST = re.compile(r"at://([\w.:%-]+)/app\.bsky\.feed\.post/([\w.:~-]+)", re.ASCII)
 
 
 class PostLinks(Struct):
@@ -45,23 +39,6 @@ def links_of(notice: Notice, public_url: str | None) -> Links:
         most_copied=post(shift.most_copied_id) if shift and shift.most_copied_id else None,
         examples=[post(example.id) for example in examples],
     )
-
-
-def original(id: str, posted_at: datetime | None) -> str | None:
-    """The post's address on its network, if the id tells it.
-
-    Other systems have long numbers too. X's hold the time of posting, so that must fit.
-
-    >>> original("at://did:plc:abc/app.bsky.feed.post/3k4", None)
-    'https://bsky.app/profile/did:plc:abc/post/3k4'
-    """
-    if found := _BLUESKY_POST.fullmatch(id):
-        return f"https://bsky.app/profile/{found[1]}/post/{found[2]}"
-    if posted_at and _SNOWFLAKE.fullmatch(id):
-        minted_s = ((int(id) >> 22) + _SNOWFLAKE_EPOCH_MS) / 1000
-        if abs(minted_s - posted_at.timestamp()) < _MONTH_S:
-            return f"https://x.com/i/status/{id}"
-    return None
 
 
 def _view(shift: Shift) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from moodwire.connectors.keys import Keys
 from moodwire.connectors.search.clauses import Json, all_of, among, none_of, with_ids
 from moodwire.connectors.search.server import Operation, Server
 from moodwire.connectors.search.templates import index_of, pattern
@@ -38,8 +39,9 @@ class Documents:
     def mention_writes(self, results: Iterable[Result], action: str) -> list[Operation]:
         """`create` leaves a copy that is there, and `index` replaces it."""
         return [
-            ({action: self._mention_place(result, mention.brand)}, result.flat(mention))
+            ({action: self._mention_place(result, mention.brand)}, result.flat(mention) | keys)
             for result in results
+            if result.mentions and (keys := {"keys": Keys.of(result)})
             for mention in result.mentions
         ]
 
@@ -61,7 +63,8 @@ class Documents:
             for result in results:
                 change(result)
             self.replace_mentions([tweet.id for tweet in tweets], results)
-            writes = [(_if_unchanged(d), {"doc": r}) for d, r in zip(found, results, strict=True)]
+            pairs = zip(found, results, strict=True)
+            writes = [(_if_unchanged(old), {"doc": as_document(new)}) for old, new in pairs]
             outcomes = self.server.attempt(writes)
             self.server.check(outcomes, "later", "refused")
             states = list(zip(results, outcomes, strict=True))
@@ -72,6 +75,10 @@ class Documents:
     def _mention_place(self, result: Result, brand: str) -> dict[str, str]:
         short = hashlib.blake2b(brand.encode(), digest_size=8).hexdigest()  # an id has 512 bytes
         return {"_index": index_of(self.prefix, "mentions", result), "_id": f"{result.id} {short}"}
+
+
+def as_document(result: Result) -> Json:
+    return msgspec.structs.asdict(result) | {"keys": Keys.of(result)}
 
 
 def stored(hit: Json) -> Stored:

@@ -124,11 +124,18 @@ class Server:
 
     def groups(self, indices: str, query: Json, keys: Json) -> Iterator[tuple[Json, int]]:
         """Each combination of the keys' values that there is, with its count."""
-        page: Json = {"size": MOST_HITS, "sources": [{name: key} for name, key in keys.items()]}
+        return ((b["key"], b["doc_count"]) for b in self.buckets(indices, query, keys, {}))
+
+    def buckets(
+        self, indices: str, query: Json, keys: Json, inner: Json, size: int = MOST_HITS
+    ) -> Iterator[Json]:
+        """The same, each with its `inner` aggregations. `size` of them are fetched at once."""
+        page: Json = {"size": size, "sources": [{name: key} for name, key in keys.items()]}
         while True:
-            found = self.aggregate(indices, query, {"all": {"composite": page}})["all"]
-            yield from ((bucket["key"], bucket["doc_count"]) for bucket in found["buckets"])
-            if len(found["buckets"]) < MOST_HITS:
+            asked = {"all": {"composite": page, "aggs": inner}}
+            found = self.aggregate(indices, query, asked)["all"]
+            yield from found["buckets"]
+            if len(found["buckets"]) < size:
                 return
             page["after"] = found["after_key"]
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import msgspec
 
 from moodwire.connectors.former import add_mentions
-from moodwire.connectors.search.clauses import any_of, none_of, present
+from moodwire.connectors.search.clauses import all_of, none_of, present
 from moodwire.connectors.search.deletions import RememberedDeletions
 from moodwire.connectors.search.documents import Documents
 from moodwire.connectors.search.server import Server
@@ -77,12 +77,11 @@ def _tell_accounts_from_posts(documents: Documents) -> None:
 
 
 def _complete_results(documents: Documents) -> None:
-    """Give each its mentions, and today's derived id as its alias."""
-    ids, derived = DerivedIds(), {"prefix": {"id": PREFIX}}
-    query = any_of(present("brands"), derived)
-    for hits in documents.server.pages(documents.tweets, query, ["created_at", "id"]):
+    """Give each its mentions and keys, and today's derived id as its alias."""
+    ids = DerivedIds()
+    for hits in documents.server.pages(documents.tweets, all_of(), ["created_at", "id"]):
         results = documents.results_of(hits)
-        documents.update([result for result in results if result.brands], _add_mentions)
+        documents.update(results, _add_mentions)
         documents.server.bulk(
             [
                 ({"update": documents.place_of(result)}, {"doc": {"alias": ids.by_content(result)}})

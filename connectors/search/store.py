@@ -16,7 +16,7 @@ from moodwire.connectors.search.clauses import (
     within,
 )
 from moodwire.connectors.search.deletions import RememberedDeletions
-from moodwire.connectors.search.documents import Documents, stored
+from moodwire.connectors.search.documents import Documents, as_document, stored
 from moodwire.connectors.search.server import MOST_HITS, versioned
 from moodwire.connectors.search.tallies import SearchTallies
 from moodwire.connectors.shapes.ids import PREFIX
@@ -89,7 +89,7 @@ class SearchStore:
     ) -> None:
         places = list(map(self._documents.place_of, results))
         writes = [
-            (_put(place, r), structs.asdict(r) | {"alias": aliases[r.id]} if r.id in aliases else r)
+            (_put(place, r), as_document(r) | ({"alias": aliases[r.id]} if r.id in aliases else {}))
             for place, r in zip(places, results, strict=True)
         ]
         outcomes, duplicates = self._server.attempt(writes), []

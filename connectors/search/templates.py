@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from moodwire.connectors.keys import Keys
 from moodwire.records import LABELS, THREADS, Tweet
 
 FORMAT = 2
@@ -32,6 +33,7 @@ _RESULT = _fields(
     corrected="boolean",
     scores=_fields(**dict.fromkeys(LABELS, "float")),
     context=_fields(" ".join(THREADS)),
+    keys=_fields(**dict.fromkeys(Keys.__struct_fields__, "long")),
     **_TWEET["properties"],
 )
 MAPPINGS = {

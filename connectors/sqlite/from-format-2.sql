@@ -1,21 +1,24 @@
--- The tables from format 2 to format 3. upgrade.py then rewrites the records.
+-- The tables from format 2 to format 3. upgrade.py then rewrites the records and the mentions.
 
 DROP TRIGGER tweet_removed;
 DROP TRIGGER tweet_changing;
 DROP TRIGGER tweet_changed;
 DROP TRIGGER mention_removed;
 DROP VIEW mentions_due;
-ALTER TABLE mentions RENAME COLUMN muted TO excluded;
-CREATE INDEX exclusions ON mentions (time_s, excluded) WHERE excluded;
+DROP TABLE mentions;
+DROP TABLE tallies;
 ALTER TABLE tweets ADD COLUMN alias TEXT;
 CREATE INDEX checked ON tweets (arrival) WHERE instr(record, '"checks":[{');
+ALTER TABLE tweets ADD COLUMN reply_to_id TEXT;
 CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
 
 -- Emoji move out of the text index, into the spellings.
 DROP TABLE search;
 DROP VIEW wordings;
 ALTER TABLE tweets RENAME COLUMN symbols TO spellings;
-UPDATE tweets SET spellings = spellings_of(json_extract(record, '$.text'));
+UPDATE tweets SET spellings = spellings_of(json_extract(record, '$.text')),
+    reply_to_id = json_extract(record, '$.reply_to_id');
+CREATE INDEX tweets_by_parent ON tweets (reply_to_id) WHERE reply_to_id IS NOT NULL;
 CREATE INDEX tweets_by_spellings ON tweets (spellings) WHERE spellings != '';
 CREATE VIEW wordings AS
 SELECT arrival, json_extract(record, '$.text') AS text, json_extract(record, '$.author') AS author,

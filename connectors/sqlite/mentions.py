@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
+from moodwire.connectors.keys import Keys
 from moodwire.connectors.sqlite.database import LISTED, as_json, insert
 from moodwire.records import EXCLUSIONS, Result
 
 _CODES = {exclusion: code for code, exclusion in enumerate((None, *EXCLUSIONS))}
 _TALLY = """
-WITH counts (minute_s, brand, label, count) AS (VALUES {})
+WITH counts (minute_s, brand, topic, label, count) AS (VALUES {})
 INSERT INTO tallies
-SELECT column1, minute_s / column1 * column1, brand, sum(count * (label = 'negative')),
+SELECT column1, minute_s / column1 * column1, brand, topic, sum(count * (label = 'negative')),
     sum(count * (label = 'neutral')), sum(count * (label = 'positive'))
-FROM counts, (VALUES (60), (3600)) GROUP BY 1, 2, 3
+FROM counts, (VALUES (60), (3600)) GROUP BY 1, 2, 3, 4
 ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
     neutral = neutral + excluded.neutral, positive = positive + excluded.positive
 """
@@ -23,18 +24,26 @@ ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
 
 def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Result]]) -> None:
     """Each result comes with its row's `arrival` and `time_s`."""
-    rows = [
-        (m.brand, time_s, arrival, m.label, _CODES[m.excluded], 1 if m.corrected else 0)
-        for arrival, time_s, result in results
-        for m in (result.whole, *result.mentions)
-    ]
+    rows: list[tuple[object, ...]] = []
+    counts: Counter[tuple[object, ...]] = Counter()
+    for arrival, time_s, result in results:
+        keys = msgspec.structs.astuple(Keys.of(result))
+        for m in (result.whole, *result.mentions):
+            language = None if m.label else result.language
+            rest = m.label, _CODES[m.excluded], int(m.corrected), language, result.followers, *keys
+            for topic in ("", *result.topics):
+                rows.append((m.brand, topic, time_s, arrival, *rest))
+                if m.label and not m.excluded:
+                    counts[int(time_s / 60) * 60, m.brand, topic, m.label] += 1
     insert(db, "INSERT INTO mentions VALUES {}", rows)
-    counts = Counter(
-        (int(time_s / 60) * 60, brand, label)
-        for brand, time_s, _, label, excluded, _ in rows
-        if label and not excluded
-    )
     insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
+
+
+def add_all_mentions(db: sqlite3.Connection) -> None:
+    """Into empty tables."""
+    found = db.execute("SELECT arrival, time_s, record FROM tweets WHERE is_result")
+    while rows := found.fetchmany(1024):
+        add_mentions(db, [(a, t, msgspec.json.decode(r, type=Result)) for a, t, r in rows])
 
 
 def update(

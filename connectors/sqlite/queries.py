@@ -1,23 +1,55 @@
-"""What the page and `export` read. `Queries` in ports.py has the promises."""
+"""What the page, the report and `export` read. `Queries` in ports.py has the promises."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import pairwise
 from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 
+from moodwire.connectors.queries import BaseQueries
 from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, opened
 from moodwire.connectors.sqlite.searching import SqliteSearch
 from moodwire.connectors.sqlite.upgrade import open_existing
-from moodwire.ports import Selection
-from moodwire.records import ALL, EXCLUSIONS, Exclusion, InContext, Result, Shift, Tweet
+from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
+from moodwire.records import (
+    ALL,
+    EXCLUSIONS,
+    LABELS,
+    LOTS,
+    Counts,
+    Parent,
+    Result,
+    Shift,
+    Standing,
+    hashed,
+)
 
 _result = msgspec.json.Decoder(Result).decode
+_UNCOUNTED = "(excluded OR label IS NULL)"  # as its index has it
+_SHOWN = {
+    "all": "true",
+    "counted": "label NOT NULL AND NOT excluded",
+    "unscored": "label IS NULL AND NOT excluded",
+    "left-out": "excluded",
+}
+_TALLIES = """
+WITH pieces AS MATERIALIZED (
+    SELECT json_extract(value, '$[0]') AS step, json_extract(value, '$[1]') AS span_s,
+        json_extract(value, '$[2]') AS first_s, json_extract(value, '$[3]') AS end_s
+    FROM json_each(?)
+)
+SELECT {}, step, sum(negative), sum(neutral), sum(positive)
+FROM pieces CROSS JOIN tallies USING (span_s) WHERE start_s >= first_s AND start_s < end_s AND {}
+GROUP BY 1, 2 HAVING sum(negative + neutral + positive)
+"""
+_EXCLUSIONS = (None, *EXCLUSIONS)
 
 
-class SqliteQueries:
+class SqliteQueries(BaseQueries):
     def __init__(self, folder: Path) -> None:
         self._folder, self.path = folder, folder / FILE_NAME
         open_existing(folder)
@@ -25,99 +57,201 @@ class SqliteQueries:
     def _open(self) -> closing[sqlite3.Connection]:
         return opened(self._folder)
 
-    def span(self) -> tuple[float, float] | None:
-        edge = "(SELECT {}(time_s) FROM mentions WHERE brand = 'all')"
+    def _rows(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
         with self._open() as db:
-            first, last = db.execute(
-                f"SELECT {edge.format('min')}, {edge.format('max')}"
-            ).fetchone()
+            return db.execute(query, values).fetchall()
+
+    def span(self) -> tuple[float, float] | None:
+        edge = "(SELECT {}(time_s) FROM mentions WHERE brand = 'all' AND topic = '')"
+        ((first, last),) = self._rows(f"SELECT {edge.format('min')}, {edge.format('max')}")
         return None if first is None else (first, last)
 
-    def tallies(self, start_s: int, end_s: int, step_s: int) -> Mapping[str, list[list[int]]]:
-        steps = -((start_s - end_s) // step_s)
-        span_s = 60 if step_s % 3600 or start_s % 3600 else 3600
-        series: dict[str, list[list[int]]] = {}
-        with self._open() as db:
-            for brand, step, *counts in db.execute(
-                "SELECT brand, (start_s - ?1) / ?3, sum(negative), sum(neutral), sum(positive) "
-                "FROM tallies WHERE span_s = ?4 AND start_s >= ?1 AND start_s < ?2 GROUP BY 1, 2",
-                [start_s, end_s, step_s, span_s],
-            ):
-                if brand not in series:
-                    series[brand] = [[0, 0, 0]] * steps
-                series[brand][step] = counts
-        return series
-
-    def left_out(self, start_s: int, end_s: int) -> Mapping[str, Mapping[Exclusion, int]]:
-        counts: dict[str, dict[Exclusion, int]] = {}
-        with self._open() as db:
-            for brand, code, count in db.execute(
-                "SELECT brand, excluded, count(*) FROM mentions INDEXED BY exclusions "
-                "WHERE excluded AND time_s >= ? AND time_s < ? AND brand != 'all' GROUP BY 1, 2",
-                [start_s, end_s],
-            ):
-                counts.setdefault(brand, {})[EXCLUSIONS[code - 1]] = count
-        return counts
-
-    def worst_hour(self, selection: Selection) -> int | None:
-        with self._open() as db:
-            row = db.execute(
-                "SELECT start_s FROM tallies WHERE span_s = 3600 AND start_s > ? AND start_s < ? "
-                "AND brand = ? AND negative ORDER BY negative DESC, start_s DESC LIMIT 1",
-                [selection.start - 3600, selection.end, selection.brand],
-            ).fetchone()
-        return int(row[0]) if row else None
-
     def brands(self) -> list[str]:
-        with self._open() as db:
-            rows = db.execute("SELECT DISTINCT brand FROM mentions ORDER BY brand")
-            return [brand for (brand,) in rows if brand != ALL]
+        rows = self._rows("SELECT DISTINCT brand FROM mentions ORDER BY brand")
+        return [brand for (brand,) in rows if brand != ALL]
+
+    def tallies(self, edges: Sequence[int]) -> Mapping[str, Series]:
+        return self._series(edges, "brand", "topic = ''")
+
+    def topic_tallies(self, brand: str, edges: Sequence[int]) -> Mapping[str, Series]:
+        return self._series(edges, "topic", "topic != '' AND brand = ?", brand)
+
+    def _series(self, edges: Sequence[int], by: str, where: str, *values: str) -> dict[str, Series]:
+        """Each step is read as whole hours, with the minutes before and after them."""
+        pieces = []
+        for step, (start, end) in enumerate(pairwise(edges)):
+            first_hour = min(-(-start // 3600) * 3600, end)
+            last_hour = max(end // 3600 * 3600, first_hour)
+            pieces += [(step, 60, start, first_hour), (step, 60, last_hour, end)]
+            pieces += [(step, 3600, first_hour, last_hour)]
+        series: dict[str, Series] = defaultdict(lambda: [[0, 0, 0] for _ in edges[1:]])
+        query = _TALLIES.format(by, where)
+        for name, step, *counts in self._rows(query, [as_json(pieces), *values]):
+            series[name][step] = counts
+        return dict(series)
+
+    def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
+        found: dict[str, Counter[Standing]] = defaultdict(Counter)
+        for brand, code, language, count in self._rows(
+            "SELECT brand, excluded, language, count(*) FROM mentions INDEXED BY uncounted "
+            f"WHERE {_UNCOUNTED} AND topic = '' AND time_s >= ? AND time_s < ? GROUP BY 1, 2, 3",
+            [start_s, end_s],
+        ):
+            found[brand][None, _EXCLUSIONS[code], language] += count
+        return {brand: Counts.of(standings) for brand, standings in found.items()}
+
+    def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
+        return self._rows(
+            "SELECT start_s, negative FROM tallies WHERE span_s = 60 AND start_s >= ? "
+            "AND start_s < ? AND brand = ? AND topic = '' AND negative ORDER BY start_s",
+            [start_s, end_s, brand],
+        )
 
     def shifts(self, selection: Selection, most: int = 500) -> list[Shift]:
+        rows = self._rows(
+            "SELECT record FROM shifts WHERE start_s < ?1 AND (end_s IS NULL OR end_s >= ?2) "
+            "AND ?3 IN (brand, 'all') ORDER BY start_s DESC LIMIT ?4",
+            [selection.end, selection.start, selection.brand, most],
+        )
+        return [msgspec.json.decode(record, type=Shift) for (record,) in rows]
+
+    def named(self, ids: Sequence[str]) -> list[Stored]:
+        query = f"SELECT is_result, record FROM tweets WHERE id IN {LISTED}"
+        return [
+            msgspec.json.decode(record, type=Result if is_result else Parent)
+            for is_result, record in self._rows(query, [as_json(ids)])
+        ]
+
+    def replies(self, ids: Sequence[str]) -> list[Result]:
+        query = f"SELECT record FROM tweets WHERE reply_to_id IN {LISTED} AND is_result"
+        return [_result(record) for (record,) in self._rows(query, [as_json(ids)])]
+
+    def highest(
+        self, selection: Selection, by: Literal["followers", "engagement"], most: int
+    ) -> list[Result]:
+        where, values = _chosen(selection)
+        rows = self._rows(
+            f"SELECT record FROM (SELECT arrival, {by} AS score, lot FROM mentions m "
+            f"WHERE {where} AND {by} > 0 ORDER BY 2 DESC, 3 LIMIT :most) "
+            "CROSS JOIN tweets USING (arrival) ORDER BY score DESC, lot",
+            values | {"most": most},
+        )
+        return [_result(record) for (record,) in rows]
+
+    def groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
+        where, values = _chosen(selection)
+        column = "wording" if ranking == "copied" else "author"
+        among = f"FROM mentions m WHERE {where}"
+        with self._open() as db:
+            db.execute("BEGIN")  # so that all of the steps see the same rows
+            if ranking == "followed":
+                keys = _most_followed(db, among, values, most)
+            else:
+                keys = _commonest(db, f"SELECT group_concat({column}) {among}", values, most)
+            rows = db.execute(
+                f"SELECT {column}, label, followers, m.time_s, lot, arrival {among} "
+                f"AND {column} IN (SELECT value FROM json_each(:keys))",
+                values | {"keys": as_json(keys)},
+            )
+            members = defaultdict(list)
+            for key, *member in rows:
+                members[key].append(member)
+            return [_group(db, members[key], ranking == "copied") for key in keys]
+
+    def _size(self, selection: Selection) -> int:
+        where, values = _chosen(selection)
+        return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
+
+    def _standings(self, selection: Selection) -> Counter[Standing]:
+        """Sorting into groups is slow, so that is kept for the few that are not counted."""
+        where, values = _chosen(selection)
+        each = ", ".join(f"count(*) FILTER (WHERE label = '{label}')" for label in LABELS)
+        among = f"FROM mentions m WHERE {where}"
+        with self._open() as db:
+            db.execute("BEGIN")
+            counts = db.execute(f"SELECT {each} {among} AND NOT excluded", values).fetchone()
+            rest = db.execute(
+                f"SELECT excluded, language, count(*) {among} AND {_UNCOUNTED} GROUP BY 1, 2",
+                values,
+            ).fetchall()
+        found: Counter[Standing] = Counter()
+        found.update({(label, None, None): n for label, n in zip(LABELS, counts, strict=True)})
+        found.update({(None, _EXCLUSIONS[code], language): n for code, language, n in rest})
+        return found
+
+    def _select(
+        self,
+        selection: Selection,
+        size: int,
+        newest_first: bool = False,
+        after: Place | None = None,
+    ) -> Iterator[Result]:
+        (where, values), search = _chosen(selection), SqliteSearch(selection.words)
+        if found := search.clause():  # the plus keeps the walk in time order, and makes this a set
+            where += f" AND +m.arrival IN ({found})"
+        if after:
+            where += " AND m.time_s <= :after_s AND (m.time_s < :after_s OR id < :after_id)"
+            values |= {"after_s": after.time_s, "after_id": after.id}
+        order = "m.time_s DESC, id DESC" if newest_first else "m.time_s, m.arrival"
         with self._open() as db:
             rows = db.execute(
-                "SELECT record FROM shifts WHERE start_s < ?1 AND (end_s IS NULL OR end_s >= ?2) "
-                "AND ?3 IN (brand, 'all') ORDER BY start_s DESC LIMIT ?4",
-                [selection.end, selection.start, selection.brand, most],
+                f"SELECT record FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where} "
+                f"ORDER BY {order}",
+                values | search.values,
             )
-            return [msgspec.json.decode(record, type=Shift) for (record,) in rows]
-
-    def feed(self, selection: Selection, count: int) -> list[Result]:
-        with self._open() as db:
-            return list(islice(_select(db, selection, "DESC"), count))
-
-    def in_time_order(self, selection: Selection) -> Iterator[list[Result]]:
-        with self._open() as db:
-            results = _select(db, selection, "ASC")
-            while batch := list(islice(results, 1024)):
-                yield batch
-
-    def thread(self, id: str) -> tuple[Result, InContext] | None:
-        with self._open() as db:
-            row = db.execute(
-                "SELECT record FROM tweets WHERE id = ? AND is_result", [id]
-            ).fetchone()
-            if not row:
-                return None
-            result = _result(row[0])
-            ids = as_json(result.context.ids)
-            rows = db.execute(f"SELECT record FROM tweets WHERE id IN {LISTED}", [ids])
-            return result, result.in_context(msgspec.json.decode(r, type=Tweet) for (r,) in rows)
+            yield from search.among(_result(record) for (record,) in rows)
 
 
-def _select(db: sqlite3.Connection, chosen: Selection, order: str) -> Iterator[Result]:
-    where = "brand = :brand AND m.time_s >= :start AND m.time_s < :end"
-    where += " AND label = :label" if chosen.label else ""
-    where += " AND corrected" if chosen.corrected else ""
-    if chosen.authors:
-        listed = "IN (SELECT value FROM json_each(:authors))"
-        where += f" AND (author_id {listed} OR json_extract(record, '$.author') {listed})"
-    search = SqliteSearch(chosen.words)
-    if found := search.clause():  # the plus keeps the walk in time order, and makes this a set
-        where += f" AND +m.arrival IN ({found})"
-    rows = db.execute(
-        f"SELECT record FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where} "
-        f"ORDER BY m.time_s {order}, m.arrival {order}",
-        msgspec.structs.asdict(chosen) | {"authors": as_json(chosen.authors)} | search.values,
-    )
-    return search.among(_result(record) for (record,) in rows)
+def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:
+    """A condition on `mentions m` for all but the `words`, and its values."""
+    where = "brand = :brand AND topic = :topic AND m.time_s >= :start AND m.time_s < :end"
+    where += f" AND {_SHOWN[selection.show]}"
+    where += " AND label = :label" if selection.label else ""
+    where += " AND corrected" if selection.corrected else ""
+    where += " AND lot < :lots" if selection.share < 1 else ""
+    if selection.authors:
+        where += (
+            " AND (author IN (SELECT value FROM json_each(:author_keys)) OR +m.arrival IN (SELECT "
+            "arrival FROM tweets WHERE author_id IN (SELECT value FROM json_each(:authors))))"
+        )
+    return where, msgspec.structs.asdict(selection) | {
+        "authors": as_json(selection.authors),
+        "author_keys": as_json(list(map(hashed, selection.authors))),
+        "lots": round(selection.share * LOTS),
+    }
+
+
+def _commonest(
+    db: sqlite3.Connection, query: str, values: dict[str, object], most: int
+) -> list[int]:
+    """Numpy counts a million keys in a quarter of the time that GROUP BY takes."""
+    import numpy as np  # it is slow to load, and most commands need none
+
+    (listed,) = db.execute(query, values).fetchone()
+    keys, counts = np.unique(np.fromstring(listed or "", np.int64, sep=","), return_counts=True)
+    return [int(key) for key in keys[np.argsort(-counts, kind="stable")[:most]]]
+
+
+def _most_followed(
+    db: sqlite3.Connection, among: str, values: dict[str, object], most: int
+) -> list[int]:
+    """A few authors may have written all of the first rows. Then it looks again, without them."""
+    keys: list[int] = []
+    while len(keys) < most and (
+        rows := db.execute(
+            f"SELECT author {among} AND followers > 0 AND author NOT NULL "
+            "AND author NOT IN (SELECT value FROM json_each(:keys)) "
+            "ORDER BY followers DESC, author LIMIT 2000",
+            values | {"keys": as_json(keys)},
+        ).fetchall()
+    ):
+        keys += dict.fromkeys(author for (author,) in rows)
+    return keys[:most]
+
+
+def _group(db: sqlite3.Connection, members: Sequence[list[Any]], by_its_first: bool) -> Group:
+    labels = Counter(label for label, *_ in members)
+    *_, arrival = (min if by_its_first else max)(member[2:] for member in members)
+    (record,) = db.execute("SELECT record FROM tweets WHERE arrival = ?", [arrival]).fetchone()
+    followers = max((member[1] for member in members if member[1] is not None), default=None)
+    return Group(len(members), [labels[label] for label in LABELS], followers, _result(record))

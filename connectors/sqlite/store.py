@@ -26,7 +26,7 @@ _COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author
 _SCAN = """
 SELECT time_s, arrival, is_result, (SELECT record FROM tweets WHERE arrival = found.arrival) FROM (
     SELECT time_s, arrival, 1 AS is_result FROM mentions
-    WHERE brand = 'all' AND (time_s, arrival) > (?1, ?2)
+    WHERE brand = 'all' AND topic = '' AND (time_s, arrival) > (?1, ?2)
     UNION ALL SELECT time_s, arrival, 0 FROM tweets
     WHERE NOT is_result AND (time_s, arrival) > (?1, ?2)
     ORDER BY 1, 2 LIMIT 1024
@@ -95,6 +95,7 @@ class SqliteStore:
                 tweets.append((
                     arrival, id, time_s, item.received_s, tweet.edit_id, tweet.repost_of,
                     tweet.author_id, is_result, spellings(tweet.text), as_json(tweet), alias,
+                    tweet.reply_to_id,
                 ))  # fmt: skip
                 if result:
                     mentioned.append((arrival, time_s, result))
@@ -170,7 +171,8 @@ class SqliteStore:
 
     def prune(self, before_s: float) -> None:
         old = (
-            "SELECT arrival FROM mentions WHERE brand = 'all' AND time_s < ?1 AND NOT corrected "
+            "SELECT arrival FROM mentions "
+            "WHERE brand = 'all' AND topic = '' AND time_s < ?1 AND NOT corrected "
             f"EXCEPT {CHECKED} "
             "UNION ALL SELECT arrival FROM tweets WHERE NOT is_result AND time_s < ?1"
         )
@@ -226,7 +228,7 @@ class SqliteStore:
     ) -> list[Result]:
         rows = self._db.execute(
             "SELECT record FROM mentions m JOIN tweets USING (arrival) "
-            "WHERE brand = ? AND m.time_s >= ? AND m.time_s < ? AND NOT excluded "
+            "WHERE brand = ? AND topic = '' AND m.time_s >= ? AND m.time_s < ? AND NOT excluded "
             f"ORDER BY m.time_s {'DESC' if latest else 'ASC'} LIMIT ?",
             [brand, start_s, end_s, most],
         )

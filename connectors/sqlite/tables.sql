@@ -1,4 +1,4 @@
--- The tables of a new database. triggers.sql keeps what the page reads in step with `tweets`.
+-- The tables of a new database. mentions.sql adds what the page reads.
 
 CREATE TABLE tweets (
     arrival INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -11,13 +11,15 @@ CREATE TABLE tweets (
     is_result INTEGER NOT NULL, -- 0 for a parent that is only context
     spellings TEXT NOT NULL, -- its tags, emoji and accented words, for searches
     record TEXT NOT NULL, -- the result or the parent, as JSON
-    alias TEXT -- a second derived id, for a row that had none of its own
+    alias TEXT, -- a second derived id, for a row that had none of its own
+    reply_to_id TEXT
 );
 CREATE INDEX tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
 CREATE INDEX tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;
 CREATE INDEX tweets_by_account ON tweets (author_id) WHERE author_id IS NOT NULL;
 CREATE INDEX checked ON tweets (arrival) WHERE instr(record, '"checks":[{');
 CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
+CREATE INDEX tweets_by_parent ON tweets (reply_to_id) WHERE reply_to_id IS NOT NULL;
 CREATE INDEX tweets_by_spellings ON tweets (spellings) WHERE spellings != '';
 CREATE INDEX parents_by_time ON tweets (time_s) WHERE NOT is_result;
 
@@ -43,30 +45,6 @@ CREATE TABLE shifts (
     end_s REAL,
     record TEXT NOT NULL
 );
-
--- A row for each mention, and one under 'all' for each result.
-CREATE TABLE mentions (
-    brand TEXT,
-    time_s REAL,
-    arrival INTEGER,
-    label TEXT,
-    excluded INTEGER, -- 0, or which of the exclusions, counted from 1
-    corrected INTEGER,
-    PRIMARY KEY (brand, time_s, arrival)
-) WITHOUT ROWID;
-CREATE INDEX corrections ON mentions (brand, time_s) WHERE corrected;
-CREATE INDEX exclusions ON mentions (time_s, excluded) WHERE excluded;
-
--- Labels counted by the minute and by the hour.
-CREATE TABLE tallies (
-    span_s INTEGER,
-    start_s INTEGER,
-    brand TEXT,
-    negative INTEGER,
-    neutral INTEGER,
-    positive INTEGER,
-    PRIMARY KEY (span_s, start_s, brand)
-) WITHOUT ROWID;
 
 CREATE VIEW wordings AS
 SELECT arrival, json_extract(record, '$.text') AS text, json_extract(record, '$.author') AS author,

@@ -22,6 +22,7 @@ from moodwire.connectors.sqlite.database import (
     opened,
     spellings,
 )
+from moodwire.connectors.sqlite.mentions import add_all_mentions
 from moodwire.errors import MoodwireError
 from moodwire.queries import outline, parse_brand
 from moodwire.records import ALL, Result
@@ -64,7 +65,8 @@ def upgrade(db: sqlite3.Connection) -> None:
             _upgrade_results(db, _fill_catalogue(db))
         else:
             _run(db, "tables.sql")
-        _run(db, "triggers.sql")
+        _run(db, "mentions.sql")
+        add_all_mentions(db)
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 

@@ -11,7 +11,9 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from moodwire.dashboards.figures import Figures
 from moodwire.errors import MoodwireError
+from moodwire.periods import Period
 from moodwire.ports import Attend, Corrections, Queries, Selection
 from moodwire.queries import parse_search
 from moodwire.records import ALL, THREADS, Coverage, Drivers, Label, Result
@@ -85,8 +87,8 @@ class Api:
             "start": start,
             "end": end,
             "step": step,
-            "series": self.queries.tallies(start, end, step),
-            "left_out": self.queries.left_out(start, end),
+            "series": self.queries.tallies(range(start, end + 1, step)),
+            "left_out": {b: c.left_out for b, c in self.queries.uncounted(start, end).items()},
             "shifts": self.queries.shifts(Selection(start=start, end=end)),
         }
 
@@ -95,7 +97,13 @@ class Api:
         return _reply(await asyncio.to_thread(self.queries.feed, chosen, chosen.count))
 
     async def _worst_hour(self, request: web.Request) -> web.Response:
-        return _reply(await asyncio.to_thread(self.queries.worst_hour, _query(request, Selection)))
+        chosen, worst_hour = (
+            _query(request, Selection),
+            Figures(self.queries, self.brands).worst_hour,
+        )
+        period = Period(int(chosen.start), int(chosen.end))
+        hour = await asyncio.to_thread(worst_hour, period, chosen.brand)
+        return _reply(hour and hour.start)
 
     async def _drivers(self, request: web.Request) -> web.Response:
         return _reply(await asyncio.to_thread(self._compare, _query(request, Selection)))

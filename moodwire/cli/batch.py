@@ -5,14 +5,12 @@ import functools
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 from typer import Option
 
-from moodwire.catalogue import spelt_like
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.sources import read_in_order, reads_files
@@ -21,13 +19,11 @@ from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.files.sources import given_source
 from moodwire.connectors.output import Layout, format_of, open_output
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
-from moodwire.ports import Selection
-from moodwire.records import ALL, Parent, Post, Sensitivity
+from moodwire.records import Parent, Post, Sensitivity
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelled
 from moodwire.streams.near_misses import Hints
@@ -54,7 +50,7 @@ def label(
     """
     settings = options.load_settings(brand, model=model)
     brands = options.brands_of(settings)
-    layout = _layout(list(brands.queries), by_mention)
+    layout = layout_of(list(brands.queries), by_mention)
     if format_of(output, form) != "jsonl":
         reader = dataclasses.replace(reader, other_headings=layout.other_headings)
     with open_output(output, form, [Path(name) for name in files], layout) as write:
@@ -68,7 +64,7 @@ def label(
     finish(reader.ledger)
 
 
-def _layout(brands: list[str], by_mention: bool) -> Layout:
+def layout_of(brands: list[str], by_mention: bool) -> Layout:
     if by_mention and not brands:
         raise MoodwireError("--mentions needs a brand, and there is none; give one with --brand")
     return Layout(brands, by_mention)
@@ -148,34 +144,3 @@ def shifts(
             f"{quiet} of them would page nobody: one wording, which is harmless or was told before"
         )
     finish(reader.ledger)
-
-
-def export(
-    data_dir: options.DataDir = None,
-    brand: Annotated[str, Option(help="Only this brand's tweets.")] = ALL,
-    corrected: Annotated[
-        bool, Option("--corrected", help="Only labels set on the page; train reads the result.")
-    ] = False,
-    output: options.Output = None,
-    form: options.OutputFormat = None,
-    by_mention: options.ByMention = False,
-) -> None:
-    """Write the results that watch stored, in time order.
-
-    Example: moodwire export --data-dir acme --output acme.csv
-    """
-    folder, count = options.load_settings(data_dir=data_dir).data_dir, 0
-    queries = SqliteQueries(folder)
-    with closing(SqliteCatalogue(folder)) as catalogue:
-        brands = sorted({*catalogue.read().present("brand"), *queries.brands()})
-    if (brand := spelt_like(brand, [ALL, *brands])) not in (ALL, *brands):
-        known = ", ".join(brands) or "none"
-        raise MoodwireError(f"no stored tweet has the brand {brand!r}; the store's brands: {known}")
-    layout = _layout([brand] if by_mention and brand != ALL else brands, by_mention)
-    stored = list(folder.glob(f"{queries.path.name}*"))  # with its log
-    with open_output(output, form, stored, layout) as write, counting("Exporting") as advance:
-        for results in queries.in_time_order(Selection(brand=brand, corrected=corrected)):
-            write(results)
-            advance(len(results))
-            count += len(results)
-    tell(f"{count:,} exported")

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -15,13 +14,12 @@ from moodwire.cli import options
 from moodwire.cli.console import finish, plain, tell
 from moodwire.cli.preview import preview_of, show
 from moodwire.cli.sources import read_in_order, reads_files
+from moodwire.cli.stores import open_stores
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.database import FILE_NAME, opened
-from moodwire.connectors.sqlite.store import SqliteStore, scan
-from moodwire.connectors.sqlite.upgrade import open_existing
+from moodwire.connectors.sqlite.database import FILE_NAME
+from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
-from moodwire.ports import Catalogue, Selection
+from moodwire.ports import Catalogue
 from moodwire.records import Tweet
 from moodwire.streams.brands import Brands, CurrentBrands
 
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
     from moodwire.settings import Settings
 
 _Names = list[str] | None
-_EVER_S = Selection().start
 
 
 class _Noise(StrEnum):
@@ -66,7 +63,7 @@ def brands(
     ] = None,
     remove_rule: Annotated[_Names, Option(metavar="NAME", help="Remove a watch rule.")] = None,
     data_dir: options.DataDir = None,
-    cluster: Annotated[bool, Option("--cluster", help="The cluster's, not a folder's.")] = False,
+    cluster: options.Cluster = False,
     model: options.ModelName = None,
 ) -> None:
     """List, preview or change the brands and watch rules, also while watch or workers run.
@@ -110,9 +107,9 @@ def brands(
     if (added or rules) and not (cluster or _has_store(settings.data_dir)):
         SqliteStore(settings.data_dir).close()
         tell(f"Made a store in {settings.data_dir}")
-    with closing(_open(settings, cluster)) as catalogue:
-        catalogue.change(changes(catalogue.read()))
-        _list(catalogue.read())
+    with open_stores(settings, cluster) as stores:
+        stores.catalogue.change(changes(stores.catalogue.read()))
+        _list(stores.catalogue.read())
     if rematch:
         tell("The stored tweets are matched again as soon as watch or a worker runs.")
 
@@ -157,21 +154,12 @@ def _has_store(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file()
 
 
-def _open(settings: "Settings", cluster: bool) -> Catalogue:
-    if cluster:
-        from moodwire.connectors.kafka.catalogue import KafkaCatalogue
-
-        return KafkaCatalogue(settings)
-    open_existing(settings.data_dir)
-    return SqliteCatalogue(settings.data_dir)
-
-
 def _snapshot(settings: "Settings", cluster: bool, needed: bool) -> Snapshot:
     """The catalogue as `watch` would have it with these settings."""
     now = Snapshot()
     if needed or cluster or _has_store(settings.data_dir):
-        with closing(_open(settings, cluster)) as catalogue:
-            now = catalogue.read()
+        with open_stores(settings, cluster) as stores:
+            now = stores.catalogue.read()
     return now.after(settings.changes_to(now), now.version)
 
 
@@ -183,14 +171,8 @@ def _read(reader: Reader, files: list[str]) -> Iterator[Sequence[Tweet]]:
 
 
 def _stored(settings: "Settings", cluster: bool) -> Iterator[Sequence[Tweet]]:
-    if cluster:
-        from moodwire.connectors.search.setup import open_indices
-        from moodwire.connectors.search.store import SearchStore
-
-        yield from SearchStore(open_indices(settings)).scan(_EVER_S)
-    else:
-        with opened(settings.data_dir) as db:
-            yield from scan(db, _EVER_S)
+    with open_stores(settings, cluster) as stores:
+        yield from stores.scan()
 
 
 def apply_settings(catalogue: Catalogue, settings: "Settings") -> CurrentBrands:

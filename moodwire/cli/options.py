@@ -34,6 +34,7 @@ ModelName = Annotated[
     str | None, Option("--model", help="default, vader, or a folder that train wrote.")
 ]
 DataDir = Annotated[Path | None, Option(help="Where results are stored (default: .moodwire).")]
+Cluster = Annotated[bool, Option("--cluster", help="The cluster's store, not a folder's.")]
 Port = Annotated[int | None, Option(help="Where to listen (default: 8642); 0 takes a free one.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file to write.")

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from msgspec import structs
 
 from moodwire.ports import Store
-from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt
+from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt, wording
 from moodwire.streams.shifts.tallies import STEP_S
-from moodwire.streams.shifts.votes import wording
 from moodwire.words import terms
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000

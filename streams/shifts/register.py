@@ -11,7 +11,17 @@ from datetime import UTC, datetime
 from msgspec import structs
 
 from moodwire.ports import Queries, Selection, Store
-from moodwire.records import KINDS, Drivers, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
+from moodwire.records import (
+    KINDS,
+    Drivers,
+    Ending,
+    Kind,
+    Notice,
+    Sensitivity,
+    Shift,
+    ShiftEvent,
+    wording,
+)
 from moodwire.streams.shifts.account import account_of, most_copied
 from moodwire.streams.shifts.detector import Findings
 from moodwire.streams.shifts.incident import Incident
@@ -21,7 +31,7 @@ from moodwire.streams.shifts.scan import SILENCE_S
 from moodwire.streams.shifts.signals import NEWS_S
 from moodwire.streams.shifts.state import BrandState, Unsent
 from moodwire.streams.shifts.tallies import STEP_S
-from moodwire.streams.shifts.votes import HOUR_S, wording
+from moodwire.streams.shifts.votes import HOUR_S
 
 _FEWEST_COPIES = 10
 _DOUBT_S = HOUR_S  # given to a shift that late tweets have put in doubt, to show again

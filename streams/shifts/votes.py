@@ -1,18 +1,16 @@
 """Turns mentions into votes, so that neither one account nor one text can move the mood."""
 
-import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from moodwire.records import EMOJI, X_SEARCH, Label, Result, fingerprint
+from moodwire.records import X_SEARCH, Label, Result, wording
 from moodwire.streams.brands import Brands
 
 HOUR_S = 3600
 _MOST_VOTES = 50_000  # in an hour; past it, a sample stands for all
-_EMOTICON = re.compile(r"[:;]-?([()])")
 
 
 class Vote(Struct, array_like=True, gc=False):
@@ -32,18 +30,6 @@ class Vote(Struct, array_like=True, gc=False):
     @property
     def hour(self) -> int:
         return int(self.time_s // HOUR_S)
-
-
-def wording(text: str) -> str:
-    """What copies of a text share. Faces count, since they may be all of its mood.
-
-    >>> wording("RT @ann: Acme 😡😡 https://t.co/x"), wording("acme ❤️"), wording("ACME :(")
-    ('acme😡', 'acme❤', 'acme(')
-    """
-    text = text[:400]
-    faces = _EMOTICON.findall(text) + ([] if text.isascii() else EMOJI.findall(text))
-    words = fingerprint(text)[:100]
-    return words if len(words) == 100 else words + "".join(sorted(set(faces)))
 
 
 def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[Vote]]:

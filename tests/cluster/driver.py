@@ -33,7 +33,7 @@ def drop_indices(search_url, prefix):
 
 def documents(search_url, pattern):
     fetch(f"{search_url}/{pattern}/_refresh", method="POST")
-    found, page = [], {"size": 10_000, "sort": ["id", "_index"]}
+    found, page = [], {"size": 10_000, "sort": ["id", "_index"], "_source": {"excludes": "keys"}}
     while hits := json.loads(fetch(f"{search_url}/{pattern}/_search", page))["hits"]["hits"]:
         found += [hit["_source"] for hit in hits]
         page["search_after"] = hits[-1]["sort"]

@@ -110,7 +110,7 @@ def ids(it, **chosen):
 
 
 def totals(it):
-    found = it.queries.tallies(START_S, START_S + 2 * MONTH, 2 * MONTH)
+    found = it.queries.tallies([START_S, START_S + 2 * MONTH])
     return {brand: counts for brand, (counts,) in found.items() if any(counts)}
 
 
@@ -162,8 +162,9 @@ def test_a_search_finds_every_spelling_that_a_brand_would(it):
 def test_what_is_left_out_is_counted_by_its_reason(it):
     add(it, Post("a", "Zenith $A $B $C $D", None, at(9)), Post("b", "Hi", "zenithcares", at(9)))
     left_out = {"Acme": {"muted": 1}, "Zenith": {"tickers": 1, "own account": 1}}
-    assert it.queries.left_out(START_S, START_S + HOUR) == left_out
-    assert it.queries.left_out(START_S + HOUR, START_S + MONTH) == {}
+    found = it.queries.uncounted(START_S, START_S + HOUR)
+    assert {brand: found[brand].left_out for brand in left_out} == left_out
+    assert it.queries.uncounted(START_S + HOUR, START_S + MONTH) == {}
     assert totals(it)["Zenith"] == [2, 0, 1]
 
 
@@ -183,11 +184,11 @@ def test_selections_tallies_and_samples_count_mentions(it):
         ({"authors": ("7", "dan")}, "178"),
     ):
         assert "".join(ids(it, **chosen)) == expected, chosen
-    by_minute = it.queries.tallies(START_S, START_S + 180, 60)
+    by_minute = it.queries.tallies(range(START_S, START_S + 240, 60))
     assert by_minute["Acme"] == by_minute["all"] == [[1, 0, 0], [1, 0, 0], [0, 0, 0]]
-    assert it.queries.tallies(START_S + 60, START_S + 300, 120)["Acme"] == [[1, 0, 0], [0, 0, 0]]
-    assert it.queries.worst_hour(Selection(brand="Zenith", start=START_S + 600)) == START_S
-    assert it.queries.worst_hour(Selection(start=START_S + HOUR)) is None
+    ragged = it.queries.tallies([START_S + 60, START_S + HOUR + 60, START_S + MONTH])
+    assert ragged["all"] == [[1, 0, 1], [0, 0, 0]]
+    assert it.queries.negatives("Zenith", START_S + 60, START_S + MONTH) == [(START_S + 60, 1)]
     assert [r.id for r in it.store.sample("Acme", 0, START_S + HOUR, 9, latest=False)] == ["1", "2"]
     assert [r.id for r in it.store.sample("all", 0, START_S + MONTH, 2, latest=True)] == ["4", "2"]
     result, item = it.queries.thread("3")

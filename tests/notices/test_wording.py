@@ -5,6 +5,7 @@ from typing import get_args
 import pytest
 
 from moodwire.connectors.notices import links, markup, wording
+from moodwire.links import original
 from moodwire.records import KINDS, Driver, Drivers, Ending, Matches, Notice, SourceState
 from tests.notices.samples import PAGE, X_ID, example, notice
 from tests.support import at
@@ -103,4 +104,4 @@ def test_each_headline_says_what_happened(notice, words):
     ],
 )
 def test_no_link_is_invented(id):
-    assert links.original(id, at(0)) is None
+    assert original(id, at(0)) is None

@@ -1,0 +1,107 @@
+"""Who is talking, which posts travel, and which complaints to answer first."""
+
+import math
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moodwire.links import link_of
+from moodwire.periods import DAY_S
+from moodwire.ports import Group, Queries, Selection
+from moodwire.records import ALL, Result
+
+_CANDIDATES = 200  # of the newest, of the most followed, and of the most engaged
+
+
+class Shown(Struct):
+    result: Result
+    link: str | None  # to its original
+
+    @classmethod
+    def of(cls, result: Result) -> "Shown":
+        return cls(result, link_of(result))
+
+
+class Author(Struct):
+    author: str | None
+    author_id: str | None
+    followers: int | None
+    negative: int
+    neutral: int
+    positive: int
+    latest: Shown
+
+
+class Copied(Struct):
+    copies: int  # with its reposts, and itself
+    post: Shown  # the first of them
+
+
+class People(Struct):
+    most_active: list[Author]
+    most_followed: list[Author]
+    most_copied: list[Copied]
+    most_engaged: list[Shown]
+
+
+class ToAnswer(Struct):
+    post: Shown
+    reasons: list[str]
+
+
+def people_in(queries: Queries, selection: Selection, most: int) -> People:
+    counted = replace(selection, show="counted")
+    copied = queries.groups(counted, "copied", most)
+    return People(
+        list(map(_author, queries.groups(counted, "active", most))),
+        list(map(_author, queries.groups(counted, "followed", most))),
+        [Copied(group.size, Shown.of(group.result)) for group in copied if group.size > 1],
+        list(map(Shown.of, queries.highest(counted, "engagement", most))),
+    )
+
+
+def _author(group: Group) -> Author:
+    latest, (negative, neutral, positive) = group.result, group.labels
+    who = latest.author, latest.author_id, group.followers
+    return Author(*who, negative, neutral, positive, Shown.of(latest))
+
+
+def to_answer_in(queries: Queries, selection: Selection, most: int) -> list[ToAnswer]:
+    """Complaints with no stored reply from the brand's own account, one for each author."""
+    brand = selection.brand
+    complaints = replace(selection, label="negative", show="counted", words="")
+    found = queries.feed(complaints, _CANDIDATES)
+    newest_s = found[0].time_s if found else 0
+    found += queries.highest(complaints, "followers", _CANDIDATES)
+    found += queries.highest(complaints, "engagement", _CANDIDATES)
+    candidates = {result.id: result for result in found if not result.repost}
+    answered = {
+        reply.reply_to_id
+        for reply in queries.replies(list(candidates))
+        if any(m.excluded == "own account" and brand in (ALL, m.brand) for m in reply.mentions)
+    }
+    waiting = [result for id, result in sorted(candidates.items()) if id not in answered]
+    first: dict[str, Result] = {}
+    for result in sorted(waiting, key=lambda r: -_urgency(r.seen_by(brand), newest_s)):
+        first.setdefault(result.author or result.author_id or result.id, result)
+    return [ToAnswer(Shown.of(result), _reasons(result)) for result in first.values()][:most]
+
+
+def _urgency(result: Result, newest_s: float) -> float:
+    """One point is ten times the followers, three times the engagement, or three days' age."""
+    reach = math.log10(1 + (result.followers or 0)) + 2 * math.log10(1 + result.engagement)
+    sure = result.scores.negative if result.scores and not result.corrected else 1
+    return reach + 2 * sure + 0.5 * _asks(result) - (newest_s - result.time_s) / (3 * DAY_S)
+
+
+def _asks(result: Result) -> bool:
+    return any(word.endswith("?") for word in result.text.split())
+
+
+def _reasons(result: Result) -> list[str]:
+    reasons = {
+        f"{result.followers or 0:,} followers": (result.followers or 0) > 1,
+        f"{result.engagement:,} likes, reposts and replies": result.engagement > 1,
+        "asks a question": _asks(result),
+    }
+    return [reason for reason, applies in reasons.items() if applies]

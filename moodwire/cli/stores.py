@@ -1,0 +1,76 @@
+"""The one way for a command to choose between a folder's store and the cluster's."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.sqlite.database import opened
+from moodwire.connectors.sqlite.queries import SqliteQueries
+from moodwire.connectors.sqlite.store import scan
+from moodwire.connectors.sqlite.upgrade import open_existing
+from moodwire.ports import Catalogue, Corrections, Queries, Selection, Stored
+
+if TYPE_CHECKING:
+    from moodwire.connectors.search.documents import Documents
+    from moodwire.settings import Settings
+
+_EVER_S = Selection().start
+
+
+class Stores:
+    """Each part is opened when it is first used. None takes the lock that `watch` holds."""
+
+    def __init__(self, settings: "Settings", cluster: bool, stack: ExitStack) -> None:
+        self._settings, self._cluster, self._stack = settings, cluster, stack
+        if not cluster:
+            open_existing(settings.data_dir)
+
+    @cached_property
+    def documents(self) -> "Documents | None":
+        if not self._cluster:
+            return None
+        from moodwire.connectors.search.setup import open_indices
+
+        return open_indices(self._settings)
+
+    @cached_property
+    def queries(self) -> Queries:
+        if not self.documents:
+            return SqliteQueries(self._settings.data_dir)
+        from moodwire.connectors.search.queries import SearchQueries
+
+        return SearchQueries(self.documents)
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        if not self.documents:
+            return SqliteCorrections(self._settings.data_dir)
+        from moodwire.connectors.search.corrections import SearchCorrections
+
+        return SearchCorrections(self.documents)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        if not self._cluster:
+            return self._stack.enter_context(closing(SqliteCatalogue(self._settings.data_dir)))
+        from moodwire.connectors.kafka.catalogue import KafkaCatalogue
+
+        return self._stack.enter_context(closing(KafkaCatalogue(self._settings)))
+
+    def scan(self, start_s: float = _EVER_S) -> Iterator[Sequence[Stored]]:
+        if self.documents:
+            from moodwire.connectors.search.store import SearchStore
+
+            yield from SearchStore(self.documents).scan(start_s)
+        else:
+            with opened(self._settings.data_dir) as db:
+                yield from scan(db, start_s)
+
+
+@contextmanager
+def open_stores(settings: "Settings", cluster: bool) -> Iterator[Stores]:
+    with ExitStack() as stack:
+        yield Stores(settings, cluster, stack)

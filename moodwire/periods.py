@@ -1,0 +1,165 @@
+"""The one notion of a period, for the page, the report and `export`."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from dateutil.relativedelta import MO, relativedelta
+from msgspec import Struct
+
+from moodwire.errors import MoodwireError
+
+MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
+_WEEK_S, _MONTH_S, _YEAR_S = 7 * DAY_S, 30 * DAY_S, 360 * DAY_S
+_STEPS_S = [n * MINUTE_S for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
+_STEPS_S += [DAY_S, _WEEK_S, _MONTH_S, *(n * _YEAR_S for n in (1, 10, 100))]
+_EARLIEST_S, _LATEST_S = -6e10, 1e11  # well inside the years that Python knows
+_UNITS_S = {"m": MINUTE_S, "h": HOUR_S, "d": DAY_S, "w": _WEEK_S}
+_LENGTH = re.compile(r"([1-9][0-9]{0,4})([mhdw])")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_SECONDS = re.compile(r"-?[0-9]{9,11}(\.[0-9]+)?")
+# From any day to the first of its day, week or month; and the length of that.
+_CALENDAR = {
+    "yesterday": (relativedelta(), relativedelta(days=1)),
+    "last-week": (relativedelta(weekday=MO(-1)), relativedelta(weeks=1)),
+    "last-month": (relativedelta(day=1), relativedelta(months=1)),
+}
+
+
+class Period(Struct, frozen=True):
+    """From `start` to before `end`, in Unix seconds. Both are whole minutes."""
+
+    start: int
+    end: int
+    zone: str = "UTC"
+
+    def local(self, time_s: float) -> datetime:
+        return datetime.fromtimestamp(time_s, ZoneInfo(self.zone))
+
+    def before(self) -> "Period":
+        """As long as this one: in months or days if it has whole ones, and else in minutes."""
+        first, end = self.local(self.start), self.local(self.end)
+        start = max(2 * self.start - self.end, int(_EARLIEST_S))
+        if self._has_whole_days and start > _EARLIEST_S:
+            has_whole_months = first.day == end.day == 1
+            length = relativedelta(end.date(), first.date()) if has_whole_months else end - first
+            start = _midnight(first.date() - length, ZoneInfo(self.zone))
+        return Period(start, self.start, self.zone)
+
+    def step_s(self, most: int = 100) -> int:
+        """The usual length of a chart's step, if there are to be about `most` at most."""
+        return next((s for s in _STEPS_S if s * most >= self.end - self.start), _STEPS_S[-1])
+
+    def edges(self, most: int = 100) -> list[int]:
+        """The steps follow the zone's own clock, so the first and the last may be short."""
+        inner = {_floor(edge) for edge in self._clock_edges(self.step_s(most))}
+        return [self.start, *sorted(e for e in inner if self.start < e < self.end), self.end]
+
+    def _clock_edges(self, step_s: int) -> Iterator[float]:
+        if step_s <= HOUR_S:  # by real time, so an hour that the clock repeats has two steps
+            for edge in range(self.start, self.end, MINUTE_S):
+                if not self.local(edge).minute * MINUTE_S % step_s:
+                    yield edge
+            return
+        clock = self.local(self.start).replace(hour=0, minute=0, second=0, fold=0)
+        step = relativedelta(seconds=step_s)
+        if step_s >= _MONTH_S:
+            step = relativedelta(months=step_s // _MONTH_S)
+            clock = clock.replace(month=1, day=1)
+        elif step_s == _WEEK_S:
+            clock -= timedelta(days=clock.weekday())
+        while (edge_s := clock.timestamp()) < self.end:
+            yield edge_s
+            clock += step
+
+    @property
+    def words(self) -> str:
+        """Without the zone.
+
+        >>> period_of("2026-10-26..2026-11-01", "America/New_York", None).words
+        'Mon 26 Oct 2026 to Sun 1 Nov 2026'
+        """
+        first, end = self.local(self.start), self.local(self.end)
+        if self._has_whole_days:
+            days = dict.fromkeys(map(_day, (first, self.local(self.end - 1))))
+            return " to ".join(days)
+        return f"{_day(first)}, {first:%H:%M} to {_day(end)}, {end:%H:%M}"
+
+    @property
+    def _has_whole_days(self) -> bool:
+        return all(self.local(e).day != self.local(e - 1).day for e in (self.start, self.end))
+
+
+def period_of(
+    written: str, zone: str, span: tuple[float, float] | None, now_s: float | None = None
+) -> Period:
+    """docs/report.md lists what may be written. `span` has the first stored time and the last."""
+    clock, written = zone_named(zone), written.strip()
+    now_s = time.time() if now_s is None else now_s
+    first_s, last_s = span or (now_s, now_s)
+    start, end = _floor(first_s), _floor(last_s) + MINUTE_S
+    if length := _LENGTH.fullmatch(written):
+        start = end - int(length[1]) * _UNITS_S[length[2]]
+    elif written in _CALENDAR:
+        to_its_first, unit = _CALENDAR[written]
+        day = datetime.fromtimestamp(now_s, clock).date() + to_its_first
+        start, end = _midnight(day - unit, clock), _midnight(day, clock)
+    elif written != "all":
+        since, is_range, until = written.partition("..")
+        if not (is_range or _DATE.fullmatch(written)):
+            raise _no_period(written)
+        until = until if is_range else since
+        start = _floor(_time_of(since, clock, days_later=0)) if since else start
+        if until:
+            end = -_floor(-_time_of(until, clock, days_later=1))
+        if since and until and start >= end:
+            raise MoodwireError(f"the period {written!r} ends before it starts")
+        start, end = (min(start, end - MINUTE_S), end) if until else (start, max(end, start + 60))
+    if start < _EARLIEST_S or end > _LATEST_S:
+        raise MoodwireError(f"the period {written!r} is too far from today")
+    return Period(start, end, zone)
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise MoodwireError(
+            f"{name[:60]!r} is no time zone; give one such as UTC or America/New_York"
+        ) from None
+
+
+def _time_of(written: str, clock: ZoneInfo, days_later: int) -> float:
+    """`days_later` moves a date, and no time of day."""
+    if _SECONDS.fullmatch(written):
+        return float(written)
+    with suppress(ValueError, OverflowError):
+        if _DATE.fullmatch(written):
+            return _midnight(date.fromisoformat(written) + timedelta(days=days_later), clock)
+        if _DATE.match(written):
+            moment = datetime.fromisoformat(written)
+            return moment.replace(tzinfo=moment.tzinfo or clock).timestamp()
+    raise _no_period(written)
+
+
+def _no_period(written: str) -> MoodwireError:
+    return MoodwireError(
+        f"{written[:60]!r} is no period; give one such as 24h, 7d, all, yesterday, last-week, "
+        "last-month, 2026-11-01 or 2026-11-01..2026-11-07"
+    )
+
+
+def _midnight(day: date, clock: ZoneInfo) -> int:
+    return _floor(datetime(day.year, day.month, day.day, tzinfo=clock).timestamp())
+
+
+def _floor(time_s: float) -> int:
+    return math.floor(time_s / MINUTE_S) * MINUTE_S
+
+
+def _day(moment: datetime) -> str:
+    return f"{moment:%a} {moment.day} {moment:%b %Y}"
