@@ -4,6 +4,7 @@ from moodwire.dashboards.figures.changes import Figure
 from moodwire.dashboards.figures.figures import Feed, Figures, Hour, View, search_for
 from moodwire.dashboards.figures.overview import BrandFigures, Overview
 from moodwire.dashboards.figures.people import Author, Copied, People, Shown, ToAnswer
+from moodwire.dashboards.figures.wording import Worded, verdict, worded
 
 __all__ = [
     "Author",
@@ -18,5 +19,8 @@ __all__ = [
     "Shown",
     "ToAnswer",
     "View",
+    "Worded",
     "search_for",
+    "verdict",
+    "worded",
 ]
