@@ -61,6 +61,7 @@ class Snapshot(Struct, frozen=True):
         rules: Mapping[str, str] | None = None,
         own_accounts: Mapping[str, Iterable[str]] | None = None,
         counted: Iterable[str] = (),
+        topics: Mapping[str, str] | None = None,
     ) -> list[Change]:
         """The settings that differ from those last applied, so a restart undoes no later edit."""
         applied = {change.key: change for change in self.changes}
@@ -68,6 +69,7 @@ class Snapshot(Struct, frozen=True):
         wanted = [Change("brand", spelt_like(n, known), q, True) for n, q in brands.items()]
         wanted += [Change("muted", account_name(author), "", True) for author in muted]
         wanted += [Change("rule", name, query, True) for name, query in (rules or {}).items()]
+        wanted += [Change("topic", name, query, True) for name, query in (topics or {}).items()]
         wanted += [Change("counted", exclusion, "", True) for exclusion in counted]
         wanted += [
             account_change(spelt_like(brand, {*known, *brands}), account, True, from_settings=True)

@@ -20,6 +20,7 @@ from moodwire.records import (
     Parent,
     Result,
     Shift,
+    TopicSummary,
     Tweet,
     Verdict,
 )
@@ -248,6 +249,10 @@ class Selection(Struct, kw_only=True):
     start: float = -(2.0**40)
     end: float = 2.0**40
     share: float = 1.0  # only about this share of them, chosen by their ids
+
+
+# The topics of a brand and period, against the period before, with trends between these edges.
+Summarise = Callable[[Selection, Selection | None, Sequence[int]], TopicSummary]
 
 
 class Place(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
 from typing import ClassVar, Literal, Self, get_args
@@ -444,6 +444,44 @@ class Example(Struct):
     label: Label | None
     copies: int  # how often the text was posted, reposts included
 
+    @classmethod
+    def of(cls, copies: Sequence[Result]) -> "Example":
+        """The first, with the label that most of them have."""
+        first, ((label, _),) = copies[0], Counter(r.label for r in copies).most_common(1)
+        return cls(
+            first.id, excerpt(first.text), first.author, first.created_at, label, len(copies)
+        )
+
+
+class Theme(Struct):
+    """What some of an incident's tweets are about."""
+
+    name: str
+    query: str
+    count: int
+
+
+class Topic(Struct, kw_only=True):
+    """One of the user's, or a theme that was found. It counts a brand's mentions in a period."""
+
+    name: str
+    query: str
+    found_in: Label | None  # complaints or praise, for a theme
+    count: int  # of a theme's mentions, only those with that label
+    negative: int
+    neutral: int
+    positive: int
+    before: int | None  # `count` in the period before
+    series: list[int]  # `count` in each step
+    estimated: bool  # scaled up from a sample
+    examples: list[Example]
+
+
+class TopicSummary(Struct):
+    topics: list[Topic]  # the user's; with none, themes of complaints and then of praise
+    suggested: list[Topic]  # themes of the tweets that the user's topics leave over
+    is_behind: bool = False  # some stored tweets still wait for a change of the topics
+
 
 Ending = Literal["recovered", "silence", "new baseline", "revised", "removed"]
 
@@ -476,6 +514,7 @@ class Shift(Struct, kw_only=True):
     authors: int = 0
     reach: int = 0  # posts of its mood, with reposts and pasted copies
     drivers: Drivers = field(default_factory=Drivers)
+    themes: list[Theme] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     earliest_id: str | None = None
     most_copied_id: str | None = None  # among the examples, unless it was deleted

@@ -75,6 +75,7 @@ class Settings(BaseSettings):
     window_keys: Annotated[int, Field(ge=1)] = 100_000
 
     brands: dict[str, str] = {}
+    topics: dict[str, str] = {}
     muted: list[str] = []
     own_accounts: dict[str, list[str]] = {}
     counted: list[Literal["tickers", "advertisement"]] = []
@@ -201,7 +202,9 @@ class Settings(BaseSettings):
 
     def changes_to(self, catalogue: Snapshot) -> list[Change]:
         """What these settings have that was not yet applied from them."""
-        return catalogue.due(self.brands, self.muted, self.rules, self.own_accounts, self.counted)
+        return catalogue.due(
+            self.brands, self.muted, self.rules, self.own_accounts, self.counted, self.topics
+        )
 
     @property
     def brokers(self) -> list[str]:

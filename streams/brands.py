@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from moodwire import metrics
-from moodwire.catalogue import Snapshot, account_name
+from moodwire.catalogue import Kind, Snapshot, account_name
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
 from moodwire.queries import (
@@ -54,13 +54,11 @@ class Brands:
         accounts: Mapping[str, Mapping[str, bool]] | None = None,
         counted: Iterable[str] = (),
         rematches: Mapping[str, str] | None = None,
+        topics: Mapping[str, str] | None = None,
     ) -> None:
-        for name in written:
-            if name == ALL or not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
-                raise MoodwireError(
-                    f"{name!r} cannot name a brand; use 1 to {_MAX_NAME_CHARS} characters, "
-                    f"other than {ALL!r}"
-                )
+        self.topics = dict(topics or {})
+        _check_names("brand", written)
+        _check_names("topic", self.topics)
         self.written, self.muted = written, frozenset(map(account_name, muted))
         self._rematches = rematches or {}
         self._given = {
@@ -79,16 +77,15 @@ class Brands:
         self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
         self._named_by = functools.lru_cache(20_000)(self._name)
         self._companies_of = functools.lru_cache(20_000)(self.accounts.companies_of)
-        self._rules = rules and Matcher({n: _parse_rule(n, q) for n, q in rules.items()})
+        self._rules, self._topics = _matcher("rule", rules or {}), _matcher("topic", self.topics)
         self._ask_more = {name for name in self.queries if self.written[name]}
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Brands":
         written, muted = snapshot.latest("brand"), snapshot.present("muted")
         counted, rematches = snapshot.present("counted"), snapshot.present("rematch")
-        return cls(
-            written, muted, snapshot.present("rule"), snapshot.accounts(), counted, rematches
-        )
+        rules, topics = snapshot.present("rule"), snapshot.present("topic")
+        return cls(written, muted, rules, snapshot.accounts(), counted, rematches, topics)
 
     @property
     def watched(self) -> Collection[str]:
@@ -146,10 +143,12 @@ class Brands:
         only: Collection[str] | None = None,
         departures: Mapping[str, Departure] | None = None,
     ) -> None:
-        """Set the result's mentions: all, or `only` those of some brands.
+        """Set the result's mentions and topics, or `only` its mentions of some brands.
 
         A mention that is there keeps its label, and a new one takes it from the `departures`.
         """
+        if only is None:
+            result.topics = self.topics_of(result)
         result.muted = result.author in self.muted or result.author_id in self.muted
         named = names = owners = _NONE
         if self.queries:
@@ -208,6 +207,9 @@ class Brands:
         self.tag(result, item, only, departures)
         return _tags(result) != before
 
+    def topics_of(self, result: Result) -> list[str]:
+        return sorted(self._topics.match(result)) if self._topics else []
+
     def rules_matching(self, result: Result) -> Collection[str]:
         return self._rules.match(result) if self._rules and not result.muted else ()
 
@@ -217,8 +219,22 @@ class Brands:
         return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
 
 
-def _parse_rule(name: str, query: str) -> Query:
-    return parse(query, f"rule {name!r}") if query.strip() else parse_brand(name, "")
+def _check_names(kind: Kind, names: Iterable[str]) -> None:
+    for name in names:
+        if name == ALL or not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
+            raise MoodwireError(
+                f"{name!r} cannot name a {kind}; use 1 to {_MAX_NAME_CHARS} characters, "
+                f"other than {ALL!r}"
+            )
+
+
+def _matcher(kind: Kind, written: Mapping[str, str]) -> Matcher | None:
+    """Without a query, a name stands for its words in a row."""
+    queries = {
+        name: parse(query, f"{kind} {name!r}") if query.strip() else parse_brand(name, "")
+        for name, query in written.items()
+    }
+    return Matcher(queries) if queries else None
 
 
 def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:
@@ -232,7 +248,7 @@ def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:
 
 
 def _tags(result: Result) -> object:
-    return result.muted, [(m.brand, m.via, m.excluded) for m in result.mentions]
+    return result.muted, result.topics, [(m.brand, m.via, m.excluded) for m in result.mentions]
 
 
 class CurrentBrands:

@@ -59,6 +59,6 @@ def _posts(batch: Sequence[InContext]) -> list[InContext]:
 def _tagged(items: list[InContext], results: list[Result], brands: Brands) -> Labelled:
     for item, result in zip(items, results, strict=True):
         result.promotional = is_promotional(item)
-        if brands.queries or brands.muted:
+        if brands.queries or brands.muted or brands.topics:
             brands.tag(result, item)
     return items, results

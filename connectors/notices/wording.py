@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from moodwire.connectors.notices.links import Links, PostLinks
-from moodwire.records import Example, Notice, Shift, SourceState
+from moodwire.records import Example, Notice, Shift, SourceState, Theme
 
 _SUBJECTS = {
     "negative": "the negative share",
@@ -62,6 +62,8 @@ def details(notice: Notice, links: Links) -> list[Line]:
     lines = []
     if shift and (spreading := _spreading_post(shift)):
         lines.append(quotes.pop(spreading.id))
+    if shift and shift.themes and not _spreading_post(shift):
+        lines.append(Line(f"It is about: {', '.join(map(_theme, shift.themes))}"))
     lines += map(Line, _facts(notice))
     if links.page:
         lines.append(Line("", (("See the incident" if shift else "Open the page", links.page),)))
@@ -173,6 +175,10 @@ def _spreading_post(shift: Shift) -> Example | None:
     if shift.kind != "spreading":
         return None
     return next((post for post in shift.examples if post.id == shift.most_copied_id), None)
+
+
+def _theme(theme: Theme) -> str:
+    return f"{_clipped(theme.name, _NAME_CHARS)} ({_n(theme.count, 'post')})"
 
 
 def _risen(shift: Shift) -> list[str]:

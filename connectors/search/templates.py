@@ -62,6 +62,8 @@ MAPPINGS = {
         authors="integer",
         reach="integer",
         drivers=_fields(words=_DRIVER, hashtags=_DRIVER, conversations=_DRIVER),
+        themes=_fields("name query", count="integer"),
+        brands={"type": "alias", "path": "brand"},  # so that one filter in Kibana suits every index
         examples=_fields("id author label", text="text", created_at="date", copies="integer"),
     ),
     "hours": _fields("key", hour="long", value="binary"),  # the detectors' tallies

@@ -4,6 +4,7 @@ from typing import Any
 
 Json = dict[str, Any]
 _LAYER = "layer"
+_COLOURS = {"negative": "#c2480a", "neutral": "#aab2c0", "positive": "#1769c2"}  # as on the page
 
 
 def measure(label: str, operation: str = "count", field: str = "___records___") -> Json:
@@ -11,17 +12,40 @@ def measure(label: str, operation: str = "count", field: str = "___records___") 
     return column | {"dataType": "number", "isBucketed": False, "scale": "ratio", "params": {}}
 
 
-def over_time(field: str) -> Json:
+def count_of(label: str) -> Json:
+    """Of the documents that have this label."""
+    return measure(label.capitalize()) | {"filter": _kql(f"label: {label}")}
+
+
+def net_sentiment() -> Json:
+    """A formula's column, and the hidden ones that Lens makes of its text and names after it."""
+    text = "(count(kql='label: positive') - count(kql='label: negative')) / count()"
+    parts = {"netX0": count_of("positive"), "netX1": count_of("negative"), "netX2": measure("All")}
+    difference = {"type": "function", "name": "subtract", "args": ["netX0", "netX1"]}
+    tree = {"type": "function", "name": "divide", "args": [difference, "netX2"]}
+    percent = {"id": "percent", "params": {"decimals": 0}}
+    formula = {"formula": text, "isFormulaBroken": False, "format": percent}
+
+    def derived(operation: str, params: Json, references: list[str]) -> Json:
+        column = measure("Net sentiment", operation) | {"params": params, "references": references}
+        return {key: value for key, value in column.items() if key != "sourceField"}
+
+    math = derived("math", {"tinymathAst": tree}, list(parts))
+    return {"net": derived("formula", formula, ["netX3"]), **parts, "netX3": math}
+
+
+def _time() -> Json:
     params = {"interval": "auto", "includeEmptyRows": True, "dropPartials": False}
     bucket = {"dataType": "date", "isBucketed": True, "scale": "interval", "params": params}
-    return measure("Time", "date_histogram", field) | bucket
+    return measure("Time", "date_histogram", "created_at") | bucket
 
 
-def top(label: str, field: str, size: int = 10) -> Json:
-    """Ranked by the panel's first measure."""
+def top(label: str, field: str, most: int = 10, by: Json | None = None) -> Json:
+    """Ranked by their count, or `by` a measure. Kibana cannot rank by a formula."""
     params = {
-        "size": size,
-        "orderBy": {"type": "column", "columnId": "measure0"},
+        "size": most,
+        "orderBy": {"type": "custom"},
+        "orderAgg": by or measure("Count"),
         "orderDirection": "desc",
         "otherBucket": False,
         "missingBucket": False,
@@ -31,21 +55,30 @@ def top(label: str, field: str, size: int = 10) -> Json:
     return measure(label, "terms", field) | bucket
 
 
-def chart(title: str, view: str, form: str, split: Json, time: Json, y: Json, query: str) -> Json:
-    """The split comes first, so that its top values are the same in every step of time."""
-    layer = {
-        "seriesType": form,
-        "xAccessor": "time",
-        "splitAccessor": "split",
-        "accessors": ["measure0"],
-    }
+def chart(title: str, view: str, form: str, split: Json, measures: Json, query: str) -> Json:
+    """Of the first measure. The split comes first, so that it is the same in every step of time."""
+    columns = {"split": split, "time": _time()} | measures
+    layer = {"splitAccessor": "split", "accessors": list(measures)[:1]}
+    return _over_time(title, view, form, columns, layer, query)
+
+
+def moods(title: str, view: str, form: str, query: str) -> Json:
+    """A measure for each label, since Lens ignores the colours of a chart that is split."""
+    columns = {"time": _time()} | {label: count_of(label) for label in _COLOURS}
+    colours = [{"forAccessor": label, "color": colour} for label, colour in _COLOURS.items()]
+    layer = {"accessors": list(_COLOURS), "yConfig": colours}
+    return _over_time(title, view, form, columns, layer, query)
+
+
+def _over_time(title: str, view: str, form: str, columns: Json, layer: Json, query: str) -> Json:
+    data = {"layerId": _LAYER, "layerType": "data", "seriesType": form, "xAccessor": "time"}
     look = {
         "legend": {"isVisible": True, "position": "right"},
         "valueLabels": "hide",
         "preferredSeriesType": form,
-        "layers": [{"layerId": _LAYER, "layerType": "data", **layer}],
+        "layers": [data | layer],
     }
-    return _panel(title, view, "lnsXY", {"split": split, "time": time, "measure0": y}, look, query)
+    return _panel(title, view, "lnsXY", columns, look, query)
 
 
 def donut(title: str, view: str, split: Json, query: str) -> Json:
@@ -53,19 +86,24 @@ def donut(title: str, view: str, split: Json, query: str) -> Json:
         "layerId": _LAYER,
         "layerType": "data",
         "primaryGroups": ["split"],
-        "metrics": ["measure0"],
+        "metrics": ["count"],
         "numberDisplay": "percent",
         "categoryDisplay": "default",
         "legendDisplay": "show",
     }
-    columns = {"split": split, "measure0": measure("Mentions")}
+    columns = {"split": split, "count": measure("Mentions")}
     return _panel(title, view, "lnsPie", columns, {"shape": "donut", "layers": [layer]}, query)
 
 
-def table(title: str, view: str, rows: Json, measures: list[Json], query: str = "") -> Json:
-    columns = {"split": rows} | {f"measure{n}": column for n, column in enumerate(measures)}
-    look = {"layerId": _LAYER, "layerType": "data", "columns": [{"columnId": c} for c in columns]}
+def table(title: str, view: str, rows: Json, measures: Json, query: str = "") -> Json:
+    columns = {"split": rows} | measures
+    shown = [{"columnId": id} for id in columns if not id.startswith("netX")]
+    look = {"layerId": _LAYER, "layerType": "data", "columns": shown}
     return _panel(title, view, "lnsDatatable", columns, look, query)
+
+
+def _kql(query: str) -> Json:
+    return {"query": query, "language": "kuery"}
 
 
 def _panel(title: str, view: str, kind: str, columns: Json, look: Json, query: str) -> Json:
@@ -77,7 +115,7 @@ def _panel(title: str, view: str, kind: str, columns: Json, look: Json, query: s
     }
     state = {
         "visualization": look,
-        "query": {"query": query, "language": "kuery"},
+        "query": _kql(query),
         "filters": [],
         "datasourceStates": {"formBased": {"layers": {_LAYER: layer}}},
         "internalReferences": [],

@@ -1,11 +1,25 @@
 """moodwire's three dashboards."""
 
-from moodwire.dashboards.kibana.lens import Json, chart, donut, measure, over_time, table, top
+from moodwire.dashboards.kibana.lens import (
+    Json,
+    chart,
+    count_of,
+    donut,
+    measure,
+    moods,
+    net_sentiment,
+    table,
+    top,
+)
 from moodwire.dashboards.kibana.saved import dashboard, data_view, search
 
-_VOTING = "muted: false"
-_COMPLAINING = f"{_VOTING} and label: negative"
-_COUNTED = "not excluded: *"
+# The tweets and the mentions that the page counts.
+_VOTING = "label: * and muted: false"
+_COUNTED = "label: * and not excluded: *"
+
+_TWEETS, _MENTIONS = {"count": measure("Tweets")}, {"count": measure("Mentions")}
+_MOOD = {"negative": count_of("negative"), "positive": count_of("positive")} | net_sentiment()
+_Rows = list[list[Json]]
 
 
 def saved_objects(prefix: str) -> list[Json]:
@@ -13,77 +27,88 @@ def saved_objects(prefix: str) -> list[Json]:
     tweet_view = data_view(tweets, f"{tweets}-2*", "created_at")
     mention_view = data_view(mentions, f"{mentions}-2*", "created_at")
     shift_view = data_view(shifts, shifts, "started_at")
-    feed = search(f"{prefix}-feed", "Tweets", tweet_view, ["label", "brands", "author", "text"])
-    columns = [
-        "brand",
-        "kind",
-        "baseline",
-        "current",
-        "authors",
-        "reach",
-        "ended_at",
-        "examples.text",
-    ]
-    incidents = search(f"{prefix}-incidents", "Shifts", shift_view, columns)
-
-    time, count, mentioned = over_time("created_at"), measure("Tweets"), measure("Mentions")
-    brand, label = top("Brand", "brand"), top("Label", "label", 3)
-    negativity = measure("Mean negative score", "average", "scores.negative")
-    mood = chart(
-        "Mood of all tweets", tweets, "bar_percentage_stacked", label, time, count, _VOTING
+    columns = ["label", "brands", "topics", "author", "text"]
+    feed = search(f"{prefix}-feed", "Tweets", tweet_view, columns)
+    columns = ["brand", "kind", "themes.name", "baseline", "current", "authors", "reach"]
+    listed = search(
+        f"{prefix}-incidents", "Shifts", shift_view, [*columns, "ended_at", "examples.text"]
     )
-    overview = [
+
+    # A control empties each panel whose index lacks its field. A shift has only the first.
+    controls = [(tweet_view, field) for field in ("brands", "label", "topics")]
+    overview = [*_overview(tweets, mentions), [feed]]
+    incidents = [[listed], *_incidents(tweets, mentions, shifts), [feed]]
+    voices = [*_voices(tweets), [feed]]
+    return [
+        *(tweet_view, mention_view, shift_view, feed, listed),
+        dashboard(f"{prefix}-overview", f"{prefix}: overview", controls, overview),
+        dashboard(f"{prefix}-incident", f"{prefix}: incidents", controls[:1], incidents),
+        dashboard(
+            f"{prefix}-voices", f"{prefix}: authors, hashtags and conversations", controls, voices
+        ),
+    ]
+
+
+def _overview(tweets: str, mentions: str) -> _Rows:
+    brand, topic = top("Brand", "brand", 30), top("Topic", "topics", 30)
+    few_brands, few_topics = top("Brand", "brand"), top("Topic", "topics")
+    return [
         [
-            chart("Negativity by brand", mentions, "line", brand, time, negativity, _COUNTED),
-            chart(
-                "Mood towards brands",
-                mentions,
-                "bar_percentage_stacked",
-                label,
-                time,
-                mentioned,
-                _COUNTED,
-            ),
+            table("Brands", mentions, brand, _MENTIONS | _MOOD, _COUNTED),
+            chart("Net sentiment", mentions, "line", few_brands, net_sentiment(), _COUNTED),
         ],
         [
-            chart("Volume by brand", mentions, "bar_stacked", brand, time, mentioned, _COUNTED),
+            moods("Mood towards brands", mentions, "bar_percentage_stacked", _COUNTED),
+            chart("Volume by brand", mentions, "bar_stacked", few_brands, _MENTIONS, _COUNTED),
             donut("Share of voice", mentions, brand, _COUNTED),
         ],
-        [mood, chart("Volume of all tweets", tweets, "bar_stacked", label, time, count, _VOTING)],
-        [feed],
+        [
+            table("Topics in mentions of brands", mentions, topic, _MENTIONS | _MOOD, _COUNTED),
+            chart("Topics in all tweets", tweets, "line", few_topics, _TWEETS, _VOTING),
+        ],
+        [
+            moods("Mood of all tweets", tweets, "bar_percentage_stacked", _VOTING),
+            moods("Volume of all tweets", tweets, "bar_stacked", _VOTING),
+        ],
     ]
 
-    def drivers(name: str) -> Json:
-        rows = top(name.capitalize(), f"drivers.{name}.term", 15)
-        return table(f"{name.capitalize()} that rose", shifts, rows, [measure("Shifts")])
 
+def _incidents(tweets: str, mentions: str, shifts: str) -> _Rows:
+    fields = {"Themes": "themes.name"}
+    fields |= {n.capitalize(): f"drivers.{n}.term" for n in ("words", "hashtags", "conversations")}
+    return [
+        [
+            table(f"{name} that rose", shifts, top(name, field, 15), {"count": measure("Shifts")})
+            for name, field in fields.items()
+        ],
+        [
+            moods("Mood towards brands", mentions, "bar_stacked", _COUNTED),
+            moods("Mood of all tweets", tweets, "bar_stacked", _VOTING),
+        ],
+    ]
+
+
+def _voices(tweets: str) -> _Rows:
     threads = {"Author": "author", "Hashtag": "hashtags", "Conversation": "conversation_id"}
 
-    def ranking(title: str, measures: list[Json], query: str) -> list[Json]:
+    def ranking(title: str, measures: Json, query: str) -> list[Json]:
         return [
             table(f"{name}s {title}", tweets, top(name, field, 20), measures, query)
             for name, field in threads.items()
         ]
 
-    incident = [
-        [incidents],
-        [drivers(n) for n in ("words", "hashtags", "conversations")],
-        [mood],
-        [feed],
-    ]
-    voices = [
-        ranking("with most tweets", [count, negativity], _VOTING),
-        ranking("with most complaints", [count], _COMPLAINING),
-        [feed],
-    ]
-    # A mention has these two fields as well, so they narrow every panel.
-    controls = [(tweet_view, "brands"), (tweet_view, "label")]
+    followers = measure("Followers", "max", "followers")
+    followed, measures = top("Author", "author", 20, followers), {"followers": followers} | _TWEETS
     return [
-        *(tweet_view, mention_view, shift_view, feed, incidents),
-        dashboard(f"{prefix}-overview", f"{prefix}: overview", controls, overview),
-        # No control: one on a field of either index would empty the other's panels.
-        dashboard(f"{prefix}-incident", f"{prefix}: incidents", [], incident),
-        dashboard(
-            f"{prefix}-voices", f"{prefix}: authors, hashtags and conversations", controls, voices
-        ),
+        ranking("with most tweets", _TWEETS | net_sentiment(), _VOTING),
+        ranking("with most complaints", _TWEETS, f"{_VOTING} and label: negative"),
+        [
+            table(
+                "Most followed authors",
+                tweets,
+                followed,
+                measures | _MOOD,
+                f"{_VOTING} and followers: *",
+            )
+        ],
     ]

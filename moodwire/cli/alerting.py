@@ -43,6 +43,7 @@ def print_shifts(shifts: Sequence[Shift]) -> None:
         what = headline(Notice("", "detected", _while_open(shift)))
         notes = [shift.sensitivity] * several + ["no page"] * (not shift.pages)
         words = [driver.term for driver in shift.drivers.words[:4]]
+        words = [theme.name for theme in shift.themes] or words
         words += [f"#{driver.term}" for driver in shift.drivers.hashtags[:2]]
         copied = [e.text[:80] for e in shift.examples if e.id == shift.most_copied_id]
         table.add_row(

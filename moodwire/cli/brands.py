@@ -62,22 +62,28 @@ def brands(
         _Names, Option(metavar="NAME[=QUERY]", help="Add a watch rule, or change its query.")
     ] = None,
     remove_rule: Annotated[_Names, Option(metavar="NAME", help="Remove a watch rule.")] = None,
+    topic: Annotated[
+        _Names, Option(metavar="NAME[=QUERY]", help="Add a topic, or change its query.")
+    ] = None,
+    remove_topic: Annotated[_Names, Option(metavar="NAME", help="Remove a topic.")] = None,
     data_dir: options.DataDir = None,
     cluster: options.Cluster = False,
     model: options.ModelName = None,
 ) -> None:
-    """List, preview or change the brands and watch rules, also while watch or workers run.
+    """List, preview or change brands, topics and watch rules, also while watch or workers run.
 
     Example: moodwire brands --add 'Zenith=zenith AND NOT watches' --own Zenith=ZenHelp
     """
     settings = options.load_settings(data_dir=data_dir, model=model)
     added, rules = options.parse_brands(add or []), options.parse_brands(rule or [])
-    Brands(added, rules=rules)  # a bad query must not reach the catalogue
+    topics = options.parse_brands(topic or [])
+    Brands(added, rules=rules, topics=topics)  # a bad query must not reach the catalogue
     if files and not preview:
         raise MoodwireError(f"{files[0]!r} is read as a file, which only --preview takes")
 
     def changes(now: Snapshot) -> list[Change]:
         due = [*_queries(now, "brand", added), *_queries(now, "rule", rules)]
+        due += _queries(now, "topic", topics)
         now = now.after(due, now.version)
         due += [Change("muted", account_name(author), "") for author in mute or ()]
         due += [Change("counted", noise.value, "") for noise in count or ()]
@@ -87,6 +93,7 @@ def brands(
         due += [Change("brand", _known(now, "brand", name), None) for name in remove or ()]
         due += [Change("muted", _known(now, "muted", account_name(a)), None) for a in unmute or ()]
         due += [Change("rule", _known(now, "rule", name), None) for name in remove_rule or ()]
+        due += [Change("topic", _known(now, "topic", name), None) for name in remove_topic or ()]
         return due
 
     if preview:
@@ -104,13 +111,13 @@ def brands(
         if files:
             finish(reader.ledger)
         return
-    if (added or rules) and not (cluster or _has_store(settings.data_dir)):
+    if (added or rules or topics) and not (cluster or _has_store(settings.data_dir)):
         SqliteStore(settings.data_dir).close()
         tell(f"Made a store in {settings.data_dir}")
     with open_stores(settings, cluster) as stores:
         stores.catalogue.change(changes(stores.catalogue.read()))
         _list(stores.catalogue.read())
-    if rematch:
+    if rematch or topics or remove_topic:
         tell("The stored tweets are matched again as soon as watch or a worker runs.")
 
 
@@ -121,8 +128,10 @@ def _list(now: Snapshot) -> None:
         for title, is_own in (("own accounts", True), ("not its accounts", False)):
             if given := [a for a, own in accounts.get(name, {}).items() if own == is_own]:
                 print(plain(f"  {title}: {_listed(given)}"))
-    for name, query in sorted(now.present("rule").items()):
-        print(plain(f"rule: {name}={query}" if query else f"rule: {name}"))
+    kind: Kind
+    for kind in ("topic", "rule"):
+        for name, query in sorted(now.present(kind).items()):
+            print(plain(f"{kind}: {name}={query}" if query else f"{kind}: {name}"))
     for kind in ("muted", "counted"):
         if present := now.present(kind):
             print(plain(f"{kind}: {_listed(present)}"))

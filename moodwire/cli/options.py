@@ -53,7 +53,7 @@ def load_settings(brand: BrandList = None, **flags: Any) -> "Settings":
 
     settings = Settings.load(**flags)
     settings.brands = parse_brands(brand) if brand else settings.brands
-    Brands(settings.brands, rules=settings.rules)  # so that a bad query is told before any work
+    brands_of(settings)  # so that a bad query is told before any work
     return settings
 
 

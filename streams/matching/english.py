@@ -13,6 +13,7 @@ from moodwire.words import stem_of
 # Ranks in wordninja's list, which is ordered by frequency.
 _EVERYDAY, _VERY_COMMON = 10_000, 500
 _EVERYDAY_PLURAL = 30_000  # takes in "visas", and not "iphones"
+_KNOWN = 30_000
 _UNKNOWN_NAME = 20_000  # a name that is being looked for is taken to be at least this common
 _SHORT_WORD = 3_000  # rarer words of one or two letters are crumbs of something else
 _SURE_LETTERS = 4  # a shorter name is in many rare words by chance
@@ -80,6 +81,10 @@ def speaks_of(name: str, beside: list[str]) -> bool:
 
 def is_grammar(word: str) -> bool:
     return word.partition("'")[0] in _GRAMMAR_WORDS
+
+
+def is_known(word: str) -> bool:
+    return _is_among(word, _KNOWN)
 
 
 def is_opinion(word: str) -> bool:

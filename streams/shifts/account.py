@@ -7,12 +7,27 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from msgspec import structs
 
 from moodwire.ports import Store
-from moodwire.records import DEMO, Driver, Drivers, Example, Result, Shift, excerpt, wording
+from moodwire.records import (
+    ALL,
+    DEMO,
+    Driver,
+    Drivers,
+    Example,
+    Result,
+    Shift,
+    Theme,
+    excerpt,
+    wording,
+)
+from moodwire.streams.brands import Brands
 from moodwire.streams.shifts.tallies import STEP_S
+from moodwire.streams.themes.finding import find_themes, members
 from moodwire.words import terms
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _CANDIDATES = 200
+_THEMES, _MOST_FOR_THEMES = 3, 500
+_LEAST_RISE = 0.05  # in a theme's share of the tweets
 _WEEK_S = 7 * 86_400
 _FEWEST, _LEAST_EVIDENCE = 3, 3.0
 _FILLER = """
@@ -39,13 +54,14 @@ def account_of(shift: Shift, store: Store) -> Shift:
     for result in during:
         copies[wording(result.text)].append(result)
     widest = max(copies.values(), key=_authors, default=[])
-    copied = [_example(widest)] if len(widest) > 1 else []
+    copied = [Example.of(widest)] if len(widest) > 1 else []
     return structs.replace(
         shift,
         demo=2 * sum(result.source == DEMO for result in during) > len(during),
         authors=_authors(during),
         reach=len(during),
         drivers=drivers,
+        themes=_themes(shift.brand, during, before),
         examples=_examples(_distinct(during), copies, drivers, copied),
         earliest_id=during[0].id if during else None,
         most_copied_id=copied[0].id if copied else None,
@@ -60,12 +76,15 @@ def _authors(results: Sequence[Result]) -> int:
     return len({result.author or result.id for result in results})
 
 
-def _example(copies: Sequence[Result]) -> Example:
-    """The first, with the label that most of them have."""
-    first, ((label, _),) = copies[0], Counter(r.label for r in copies).most_common(1)
-    return Example(
-        first.id, excerpt(first.text), first.author, first.created_at, label, len(copies)
-    )
+def _themes(brand: str, during: Sequence[Result], before: Sequence[Result]) -> list[Theme]:
+    """Those that hold most of the rise."""
+    some, usual = (part[:: len(part) // _MOST_FOR_THEMES + 1] for part in (during, before))
+    found = find_themes(some, usual, Brands({} if brand == ALL else {brand: ""}), 2 * _THEMES)
+    now, earlier = members(found.values(), during), members(found.values(), usual)
+    rises = {q: len(now[q]) / len(during) - len(earlier[q]) / max(len(usual), 1) for q in now}
+    names = sorted(found, key=lambda name: -rises[found[name]])[:_THEMES]
+    risen = (name for name in names if rises[found[name]] >= _LEAST_RISE)
+    return [Theme(name, found[name], len(now[found[name]])) for name in risen]
 
 
 def stood_out(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
@@ -132,5 +151,5 @@ def _examples(
         left.sort(key=lambda c: c[0] - 3 * len(c[1] & said) / (len(c[1]) + 1), reverse=True)
         _, its_words, result = left.pop(0)
         said |= its_words
-        examples.append(_example(copies[wording(result.text)]))
+        examples.append(Example.of(copies[wording(result.text)]))
     return examples

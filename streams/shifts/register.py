@@ -168,7 +168,8 @@ class Register:
         for event in events:
             self._tell(state, event, shift)
         self._accounts[shift.id] = shift
-        state.unstored[shift.id] = bare = structs.replace(shift, drivers=Drivers(), examples=[])
+        bare = structs.replace(shift, drivers=Drivers(), themes=[], examples=[])
+        state.unstored[shift.id] = bare
         state.open.pop(shift.id, None)
         if not shift.ended_at:
             state.open[shift.id] = bare

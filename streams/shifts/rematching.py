@@ -19,6 +19,7 @@ from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import departures_in
 from moodwire.streams.shifts.baseline import HISTORY_HOURS
 from moodwire.streams.shifts.detectors import Detectors
+from moodwire.streams.shifts.retagging import Retagging
 from moodwire.streams.shifts.state import Basis, BrandState, Rematch
 from moodwire.streams.shifts.tallies import STEP_S
 from moodwire.streams.shifts.votes import HOUR_S
@@ -34,12 +35,13 @@ class Rematching:
     def __init__(self, detectors: Detectors, clock: Callable[[], float]) -> None:
         self._detectors, self._states, self._clock = detectors, detectors.states, clock
         self._store, self._queries = detectors.store, detectors.queries
+        self._topics = Retagging(self._states, self._store, self._queries)
         self._brands: Brands | None = None
         self._steps: Iterator[bool] | None = None
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._jobs())
+        return bool(self._jobs()) or self._topics.is_busy
 
     def resume(self) -> None:
         """After the states were restored."""
@@ -66,6 +68,7 @@ class Rematching:
             elif state.basis and state.basis.is_former and state.basis.query == basis.query:
                 basis = structs.replace(basis, is_former=True)
             state.basis, state.needs_tallies = basis, False
+        self._topics.follow(brands, is_ours)
         self._brands = brands
         return True
 
@@ -73,6 +76,8 @@ class Rematching:
         """Go on with the jobs for about this long, and one step at the least."""
         until_s = time.monotonic() + seconds
         while self.is_busy:
+            if self._topics.is_busy:
+                self._topics.step()
             steps, self._steps = self._steps or self._scan(), None  # an error restarts the scan
             if next(steps, False):
                 self._steps = steps

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from moodwire.errors import check_format
+from moodwire.ports import Place
 from moodwire.records import NoticeEvent, Shift
 from moodwire.streams.shifts.pulse import Pulse
 from moodwire.streams.shifts.tallies import Moods
@@ -84,8 +85,14 @@ class SourceState(_State, tag="source", kw_only=True):
     behind: tuple[float, float, bool] | None = None
 
 
-State = BrandState | RuleState | SourceState
-S = TypeVar("S", BrandState, RuleState, SourceState)
+class TopicsState(_State, tag="topics", kw_only=True):
+    topics: dict[str, str] = field(default_factory=dict)  # those that stored tweets are to have
+    is_due: bool = False
+    done_to: Place | None = None  # all later tweets have them
+
+
+State = BrandState | RuleState | SourceState | TopicsState
+S = TypeVar("S", BrandState, RuleState, SourceState, TopicsState)
 
 
 class _FormerIncident(Struct):

@@ -78,3 +78,16 @@ def test_an_added_brand_is_judged_apart_in_past_tweets_by_their_own_scorer(new_d
     desk.follow(Brands({"Acme": "", "Zenith": ""}))
     (result,) = desk.settle().queries.feed(Selection(), 5)
     assert [result.label, *(m.label for m in result.mentions)] == ["negative", "negative", label]
+
+
+def test_a_topic_reaches_the_newest_tweets_first_after_any_restart_and_pauses_no_alert(new_desk):
+    desk, posts = new_desk(ACME), Stream().run(4)
+    desk.take(posts)
+    for query, count in (("item", len(posts)), (f"item {posts[0].id}", 1), (None, 0)):
+        desk.follow(Brands({"Acme": ""}, topics=query and {"Items": query}))
+        assert not desk.alerts.states["Acme"].is_paused
+        while desk.stored.rematch(0):
+            assert bool(desk.queries.feed(Selection(), 1)[0].topics) == (query == "item")
+            desk.stored.finish()
+            desk.restart()
+        assert desk.queries.count(Selection(brand="Acme", topic="Items")).total == count

@@ -4,6 +4,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from moodwire.errors import MoodwireError, UnavailableError
+from moodwire.ports import Selection
 from moodwire.streams.brands import Brands
 from tests.alerts.desk import DAY, HOUR, T0, Inbox, Stream, when
 
@@ -117,3 +118,18 @@ def test_a_route_hears_an_incident_from_its_kind_to_the_end(new_desk, kind, even
     stretches = stream.run(4), stream.run(0.5, per_minute=90), stream.run(0.5, 0.6, per_minute=90)
     new_desk(routes=[route]).feed(*stretches, stream.run(2), every=600)
     assert [notice.event for notice in route] == events
+
+
+def test_an_incident_names_the_themes_that_rose_and_saves_none_with_the_detector(new_desk):
+    desk, stream = new_desk(), Stream()
+    posts = stream.run(3) + (crisis := stream.run(1, 0.7))
+    for n, post in enumerate(posts):
+        is_crisis = post.time_s >= crisis[0].time_s and n % 4
+        post.text += ", the lid leaks" if is_crisis else ", still on hold"
+    (page,) = desk.feed(posts).pages
+    (theme,) = page.themes
+    assert theme.name == "lid leaks"
+    (shift,) = desk.shifts()
+    its = Selection(brand="Acme", label="negative", words=theme.query)
+    assert shift.themes[0].count == desk.queries.count(its).counted
+    assert b"leaks" not in desk.alerts.states["Acme"].encode()

@@ -51,13 +51,20 @@ def start_monitoring(stack, workers, receiver):
 
 
 def aggregation_of(state, layer):
-    """The request that a Lens panel stands for."""
+    """The request that a Lens panel stands for, with the dashboard narrowed to Acme."""
+
+    def query_of(kql):
+        query = re.sub(r"\b(and|not)\b", lambda word: word[0].upper(), kql["query"])
+        return {"query_string": {"query": query or "*"}}
+
     measures, buckets = {}, []
     for name in layer["columnOrder"]:
         column = layer["columns"][name]
-        field = {"field": column["sourceField"]}
-        if column["operationType"] == "average":
-            measures[name] = {"avg": field}
+        field = {"field": column.get("sourceField")}
+        if column["operationType"] == "max":
+            measures[name] = {"max": field}
+        elif "filter" in column:
+            measures[name] = {"filter": query_of(column["filter"])}
         elif column["operationType"] == "terms":
             buckets.append({"terms": field | {"size": column["params"]["size"]}})
         elif column["operationType"] == "date_histogram":
@@ -65,19 +72,20 @@ def aggregation_of(state, layer):
     aggregations = measures
     for bucket in reversed(buckets):
         aggregations = {"by": bucket | {"aggs": aggregations}}
-    query = re.sub(r"\b(and|not)\b", lambda word: word[0].upper(), state["query"]["query"])
-    return {"size": 0, "query": {"query_string": {"query": query or "*"}}, "aggs": aggregations}
+    filters = [query_of(state["query"]), {"match_phrase": {"brands": "Acme"}}]
+    return {"size": 0, "query": {"bool": {"filter": filters}}, "aggs": aggregations}
 
 
 def test_one_incident_reaches_everyone_once_though_its_worker_is_replaced(cluster, tmp_path):
     end_s = time.time() - 1900
     records = incident(end_s)
     for record in records[1440::2]:
-        record["reply_to_id"] = "the-thread"
+        record |= {"reply_to_id": "the-thread", "followers": 10}
     cluster.run("setup", "--partitions", 3)
     with ExitStack() as stack:
         hook, paged = stack.enter_context(Receiver()), stack.enter_context(Receiver())
         fleet = Fleet(tmp_path, model="vader", webhook_url=hook.url, **cluster.settings)
+        cluster.run("brands", "--cluster", "--add", "Acme", "--topic", "Lids=lid")
         stack.enter_context(fleet).switch_on("short waits")
         workers = [fleet.start() for _ in range(2)]
         cluster.settle(*workers)
@@ -96,6 +104,7 @@ def test_one_incident_reaches_everyone_once_though_its_worker_is_replaced(cluste
     (shift,) = documents(cluster.search_url, f"{cluster.prefix}-shifts")
     assert shift == hook.bodies[1]["shift"]
     assert [driver["term"] for driver in shift["drivers"]["conversations"]] == ["the-thread"]
+    assert "leaking lid" in shift["themes"][0]["name"]
 
     objects = saved_objects(cluster.prefix)
     patterns = {

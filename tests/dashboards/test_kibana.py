@@ -3,18 +3,21 @@
 import email
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from moodwire.connectors.search.templates import MAPPINGS, pattern
 from moodwire.dashboards.kibana.importing import import_dashboards
 from moodwire.dashboards.kibana.objects import saved_objects
+from moodwire.dashboards.page import server
 from moodwire.errors import MoodwireError
+from moodwire.records import LABELS
 from moodwire.settings import Settings
 from tests.outside import Receiver
 
 OBJECTS = json.loads(json.dumps(saved_objects("p")))
-TYPES = {"terms": {"keyword"}, "date_histogram": {"date"}, "average": {"float", "integer"}}
+TYPES = {"terms": {"keyword"}, "date_histogram": {"date"}, "max": {"long"}}
 
 
 def of_type(kind, objects=OBJECTS):
@@ -39,7 +42,7 @@ def field_type(view, path):
     mapping = MAPPINGS[view.removeprefix("p-")]
     for name in path.split("."):
         mapping = mapping["properties"][name]
-    return mapping["type"]
+    return field_type(view, mapping["path"]) if mapping["type"] == "alias" else mapping["type"]
 
 
 def test_each_object_has_an_id_of_its_own_and_the_versions_of_its_shape():
@@ -72,27 +75,64 @@ def test_every_panel_is_referred_to_under_the_name_that_kibana_looks_for():
         )  # another space would not rewrite it
 
 
-def test_every_accessor_is_a_column_and_terms_come_first_ranked_by_a_plain_measure():
+def test_every_column_is_shown_or_is_a_part_of_a_formula_and_buckets_come_first():
     for _, state, layer in lenses():
-        columns, look = layer["columns"], json.dumps(state["visualization"])
-        used = re.findall(
-            r'"(?:\w*[aA]ccessors?|columnId|metrics|primaryGroups)": \[?"(\w+)"', look
-        )
+        columns, look = layer["columns"], state["visualization"]
+        used = [column["columnId"] for column in look.get("columns", [])]
+        for part in look.get("layers", []):
+            used += [part[key] for key in ("xAccessor", "splitAccessor") if key in part]
+            used += [
+                id for key in ("accessors", "metrics", "primaryGroups") for id in part.get(key, [])
+            ]
+        used += [id for column in columns.values() for id in column.get("references", [])]
         assert sorted(used) == sorted(layer["columnOrder"]) == sorted(columns)
-        terms = columns[layer["columnOrder"][0]]
-        assert terms["operationType"] == "terms"
-        assert columns[terms["params"]["orderBy"]["columnId"]]["operationType"] in (
-            "count",
-            "average",
-        )
+        kinds = [columns[id]["operationType"] for id in layer["columnOrder"]]
+        assert kinds == sorted(kinds, key=lambda kind: (kind != "terms", kind != "date_histogram"))
+
+
+def test_a_formulas_hidden_columns_say_what_its_text_says():
+    def written(part, columns):
+        if isinstance(part, dict):
+            sign = {"subtract": " - ", "divide": " / "}[part["name"]]
+            return f"({sign.join(written(arg, columns) for arg in part['args'])})"
+        only = columns[part].get("filter")
+        return f"count(kql='{only['query']}')" if only else "count()"
+
+    layers = [layer["columns"] for _, _, layer in lenses() if "net" in layer["columns"]]
+    assert layers
+    for columns in layers:
+        (math,) = columns["net"]["references"]
+        tree = columns[math]["params"]["tinymathAst"]
+        assert written(tree, columns) == f"({columns['net']['params']['formula']})"
+
+
+def test_a_mood_has_the_pages_colour_in_every_chart():
+    page = "".join(path.read_text() for path in Path(server.__file__).parent.rglob("*.css"))
+    charts = [
+        (look, layer["columns"])
+        for _, state, layer in lenses()
+        for look in state["visualization"].get("layers", [])
+        if "negative" in layer["columns"]
+    ]
+    assert charts
+    for look, columns in charts:
+        assert "splitAccessor" not in look  # with one, Lens ignores the colours
+        assert [series["forAccessor"] for series in look["yConfig"]] == list(LABELS)
+        for series in look["yConfig"]:
+            assert (
+                columns[series["forAccessor"]]["filter"]["query"]
+                == f"label: {series['forAccessor']}"
+            )
+            assert re.search(rf"--{series['forAccessor']}: [^;]*{series['color']}", page)
 
 
 def test_every_field_is_in_the_index_template_with_a_type_that_suits():
     for view, state, layer in lenses():
-        for column in layer["columns"].values():
+        columns = list(layer["columns"].values())
+        for column in columns + [c["params"]["orderAgg"] for c in columns if "size" in c["params"]]:
             if column["operationType"] == "count":
                 assert column["sourceField"] == "___records___"
-            else:  # so there is no formula, whose hidden columns would have to be written too
+            elif "references" not in column:
                 assert field_type(view, column["sourceField"]) in TYPES[column["operationType"]]
         assert all(
             field_type(view, name) for name in re.findall(r"(\S+):", state["query"]["query"])
@@ -107,7 +147,7 @@ def test_every_field_is_in_the_index_template_with_a_type_that_suits():
         assert all(field_type(reference["id"], name) for name in search["attributes"]["columns"])
 
 
-def test_dashboards_keep_their_period_and_their_controls_have_data_views():
+def test_dashboards_keep_their_period_and_every_panel_has_the_fields_of_their_controls():
     for dashboard in of_type("dashboard"):
         attributes, views = (
             dashboard["attributes"],
@@ -115,8 +155,9 @@ def test_dashboards_keep_their_period_and_their_controls_have_data_views():
         )
         assert (attributes["timeRestore"], attributes["timeFrom"]) == (True, "now-24h")
         for id, control in json.loads(attributes["controlGroupInput"]["panelsJSON"]).items():
-            view = views[f"controlGroup_{id}:optionsListDataView"]
-            assert field_type(view, control["explicitInput"]["fieldName"]) == "keyword"
+            assert f"controlGroup_{id}:optionsListDataView" in views
+            for view in {view["id"] for view in of_type("index-pattern")} & set(views.values()):
+                assert field_type(view, control["explicitInput"]["fieldName"]) == "keyword"
 
 
 def test_the_import_is_the_request_that_kibana_documents():

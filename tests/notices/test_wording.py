@@ -6,7 +6,7 @@ import pytest
 
 from moodwire.connectors.notices import links, markup, wording
 from moodwire.links import original
-from moodwire.records import KINDS, Driver, Drivers, Ending, Matches, Notice, SourceState
+from moodwire.records import KINDS, Driver, Drivers, Ending, Matches, Notice, SourceState, Theme
 from tests.notices.samples import PAGE, X_ID, example, notice
 from tests.support import at
 
@@ -19,9 +19,11 @@ def said(notice, public_url=None):
 def test_a_detection_says_what_since_when_how_bad_and_why():
     drivers = Drivers([Driver("refund", 9, 1)], [Driver("fail", 9, 1)])
     found = notice(reach=592, drivers=drivers, examples=[example("a&b", copies=12)])
+    found.shift.themes = [Theme("no refund", "refund", 310), Theme("on hold", "hold", 95)]
     found.shift.earliest_id, found.shift.most_copied_id = X_ID, "a&b"
     assert said(found, PAGE) == [
         "Acme: the negative share rose from 20% to 50%, with 1,200 authors",
+        "It is about: no refund (310 posts), on hold (95 posts)",
         "Since 2024-03-01 00:00 UTC.",
         "592 negative posts, with reposts and copies.",
         f"See the incident: {PAGE}/?brand=Acme&label=negative&start=1709251200",

@@ -1,0 +1,1 @@
+"""Finds what tweets are about."""

@@ -1,0 +1,146 @@
+"""Groups the words of some tweets into themes, by the company that they keep.
+
+Two words belong together if the same other words share their tweets ("hold", "phone"), and above
+all if the same words stand right beside them ("my parcel was", "my package was").
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moodwire.streams.themes.vocabulary import Word
+
+Texts = Sequence[Sequence[Word]]
+_Floats = NDArray[np.float32]
+_Flags = NDArray[np.bool_]
+
+FEWEST = 3  # tweets with a word, and in a theme
+_MOST_WORDS, _MOST_NEIGHBOURS, _MOST_FELLOWS = 400, 600, 3
+_COMMON = 0.25  # a word in this share of the tweets may be their setting, and no theme
+# These were chosen on one half of the airline complaints; see benchmarks/themes.py.
+_AXES, _MAIN_AXES = 12, 2
+_BESIDE, _ALIKE, _SET_PHRASE = 3.0, 1.5, 3.0
+
+
+def groups_in(
+    texts: Texts, usual: Texts, is_name: Callable[[str], bool], most: int
+) -> list[list[str]]:
+    """The roots of each theme's words, its main one first."""
+    counts = _counts(texts)
+    spellings = Counter(word for text in texts for word in text if word.is_subject)
+    chief = (word for word, count in spellings.items() if 2 * count > counts[word.root] >= FEWEST)
+    names = [word.root for word in chief if is_name(word.spelling)]
+    roots = [root for root in _ranked(counts, names) if counts[root] >= FEWEST][:_MOST_WORDS]
+    if not roots:
+        return []
+    words = _Words(texts, roots)
+    usually = _counts(usual)
+    usual_share = np.array([(usually[root] + 2) / (len(usual) + 2) for root in roots])
+    stands_out = words.shares >= np.maximum(_COMMON, 2 * usual_share)
+    return [[roots[n] for n in group] for group in _choose(words, stands_out, most)]
+
+
+def _choose(words: "_Words", stands_out: _Flags, most: int) -> list[list[int]]:
+    """One by one, the word that best explains the tweets that are left, with those most like it."""
+    free, merit, likeness = stands_out | ~words.are_everywhere(), words.merit(), words.likeness()
+    merit = merit + stands_out * merit.max()
+
+    def group_of(main: int) -> tuple[list[int], _Flags]:
+        """With the tweets that it holds."""
+        fits = free & (likeness[main] >= _ALIKE) & (words.sizes >= words.sizes[main] / 20)
+        fellows = sorted(
+            {*np.flatnonzero(fits).tolist()} - {main}, key=lambda n: -likeness[main, n]
+        )
+        group = [main, *fellows[:_MOST_FELLOWS]]
+        return group, words.holds[:, group].sum(1) > 0
+
+    left = np.ones(len(words.holds), np.float32)
+    groups: list[list[int]] = []
+    while len(groups) < most:
+        new = left @ words.holds
+        alone = new / words.sizes  # a word that mostly comes with other themes adds little
+        gain = new * alone**2 * merit * (free & (new >= FEWEST) & (alone > 1 / 3))
+        if not gain.any():
+            break
+        group, held = group_of(int(gain.argmax()))
+        # "Flat" is a part of the theme "battery", if it seldom comes without that.
+        company = words.shared[group[0]] * free
+        company[group] = 0
+        wider, held_wider = group_of(int(company.argmax()))
+        if company.any() and held_wider[held].mean() >= 0.8 and held_wider.sum() > held.sum():
+            group, held = wider, held_wider
+        groups.append(group)
+        free[group], left[held] = False, 0
+    return groups
+
+
+class _Words:
+    """T texts, and their W commonest subject words, the commonest first."""
+
+    def __init__(self, texts: Texts, roots: Sequence[str]) -> None:
+        flat = [word.root for text in texts for word in text]
+        others = _ranked(Counter(flat), without=roots)
+        numbers = {root: n for n, root in enumerate([*roots, *others[:_MOST_NEIGHBOURS]])}
+        width = len(roots)
+        stream = np.array([*(numbers.get(root, len(numbers)) for root in flat), -1, -1])
+        places = np.flatnonzero(stream[:-2] < width)
+        owners = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
+
+        self.holds = np.zeros((len(texts), width), np.float32)  # (T, W)
+        self.holds[owners[places], stream[places]] = 1
+        self.sizes = self.holds.sum(0)
+        self.shares = self.sizes / len(texts)
+        self.shared = self.holds.T @ self.holds  # (W, W); whole numbers, so exact in any order
+
+        def beside(offset: int) -> _Floats:
+            counts = np.zeros((width, len(numbers) + 1), np.float32)
+            near = places[owners[np.clip(places + offset, 0, len(flat) - 1)] == owners[places]]
+            np.add.at(counts, (stream[near], stream[near + offset]), 1)
+            return counts[:, :-1]
+
+        after = beside(1)
+        self._pairs = after[:, :width] + after[:, :width].T  # (W, W), next to each other
+        self._sides = np.hstack([beside(-2) + beside(-1), after + beside(2)])
+        apart = np.maximum(self.shared - self._pairs, 0)
+        np.fill_diagonal(apart, 0)
+        surprise = _surprise(apart, 2)
+        np.fill_diagonal(surprise, 0)
+        strengths, axes = np.linalg.eigh(surprise)
+        self._places = (axes * np.maximum(strengths, 0))[:, -_AXES:]  # the main axes come last
+
+    def are_everywhere(self) -> _Flags:
+        """Common words that come with nearly every other, as "order" does for a shop."""
+        with_others = np.quantile(self.shared[:, :30] / self.sizes[:30], 0.25, axis=1)
+        return np.asarray((self.shares >= _COMMON) & (with_others >= self.shares / 3))
+
+    def merit(self) -> _Floats:
+        """A subject keeps company of its own, and often comes in a set phrase."""
+        distinct = np.square(self._places[:, -_MAIN_AXES:]).sum(1) / self.sizes + 0.005
+        in_phrase = self._pairs.max(1) / (self.sizes + 5)
+        return np.asarray(distinct**0.75 * (1 + _SET_PHRASE * in_phrase))
+
+    def likeness(self) -> _Floats:
+        sides = np.maximum(_surprise(self._sides, 1), 0)
+        return _cosines(self._places, 0.1) + _BESIDE * _cosines(sides, 0.4)
+
+
+def _surprise(counts: _Floats, doubt: float) -> _Floats:
+    """Pointwise mutual information, shrunk where the counts are small."""
+    expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
+    return np.asarray(np.log((counts + doubt) / (expected + doubt)))
+
+
+def _cosines(rows: _Floats, doubt: float) -> _Floats:
+    """Shrunk for short rows, which rest on little evidence."""
+    units = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + doubt)
+    return np.asarray(units @ units.T)
+
+
+def _counts(texts: Texts) -> Counter[str]:
+    return Counter(root for text in texts for root in {w.root for w in text if w.is_subject})
+
+
+def _ranked(counts: Counter[str], without: Sequence[str] = ()) -> list[str]:
+    return sorted(counts.keys() - without, key=lambda root: (-counts[root], root))

@@ -1,0 +1,86 @@
+"""Gives a group of words a name that its tweets use, and a query that finds them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from moodwire.streams.matching.english import is_known
+from moodwire.streams.themes.grouping import FEWEST, Texts
+from moodwire.streams.themes.vocabulary import Word
+
+# The small words that a name may have before a subject, after one, or between two.
+_BEFORE = {"on", "on the", "at the", "no", "not", "never", "can't", "won't", "out of"}
+_AFTER = {"up", "in", "out", "down", "off", "back", "is down"}
+_BETWEEN = {"", "a", "the", "my", "our", "of", "on the", "in the", "is", "was", "not", "won't"}
+_LONGEST = 4  # words
+_TYPICAL = 0.08  # the share of a theme's tweets that must have a phrase, at its worth
+_MOST_SPELLINGS = 12
+
+_Phrase = tuple[Word, ...]
+
+
+def name_of(group: Sequence[str], texts: Texts, taken: Collection[str]) -> str:
+    """A phrase that is typical of the texts, each of which has a word of the group, or a word."""
+    # By their other words, so that "lost my parcel" and "package lost" count as one.
+    phrases: dict[frozenset[str], Counter[_Phrase]] = defaultdict(Counter)
+    for text in texts:
+        for others, phrase in {_others(p, group): p for p in _phrases(text, group)}.items():
+            phrases[others][phrase] += 1
+    ranked = []
+    for counts in (counts for counts in phrases.values() if counts.total() >= FEWEST):
+        phrase = min(counts, key=lambda p: (-counts[p] * _worth(p, group) / len(p), p))
+        if (worth := counts.total() * _worth(phrase, group)) >= _TYPICAL * len(texts):
+            ranked.append((-worth, _spelt(phrase)))
+    names = (name for _, name in sorted(ranked) if name not in taken)
+    return next(names, None) or _spellings(group, texts)[0]
+
+
+def query_of(group: Sequence[str], texts: Texts) -> str:
+    """In quotation marks, words mean the same to the page's search as to a topic."""
+    words = (spelling.removeprefix("#").removesuffix("'s") for spelling in _spellings(group, texts))
+    return " OR ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:_MOST_SPELLINGS])
+
+
+def _spellings(group: Sequence[str], texts: Texts) -> list[str]:
+    counts = Counter(word.spelling for text in texts for word in text if word.root in group)
+    ranked = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
+    return [spelling for spelling in ranked if counts[spelling] >= counts[ranked[0]] / 50]
+
+
+def _phrases(text: Sequence[Word], group: Sequence[str]) -> Iterator[_Phrase]:
+    for place in (n for n, word in enumerate(text) if word.root in group):
+        for start in range(max(0, place - _LONGEST + 1), place + 1):
+            for end in range(max(place + 1, start + 2), min(len(text), start + _LONGEST) + 1):
+                if _reads_well(phrase := tuple(text[start:end])):
+                    yield phrase
+
+
+def _reads_well(phrase: _Phrase) -> bool:
+    if not phrase[0].is_subject:
+        return phrase[-1].is_subject and _spelt(phrase[:-1]) in _BEFORE
+    if not phrase[-1].is_subject:
+        return _spelt(phrase[1:]) in _AFTER
+    is_whole = len(phrase) == 3 and phrase[1].is_subject
+    return (is_whole or _spelt(phrase[1:-1]) in _BETWEEN) and "#" not in _spelt(phrase)
+
+
+def _worth(phrase: _Phrase, group: Sequence[str]) -> float:
+    """A small word is often there by chance, and a third subject must nearly always be there."""
+    subjects = [word for word in phrase if word.is_subject]
+    worth = (0.5, 1, 1.3)[len(subjects) - 1]
+    if not all(word.root == group[0] or is_known(word.spelling) for word in subjects):
+        worth /= 4  # perhaps a slip
+    says_what_happened = any(word.spelling.endswith(("ed", "ing")) for word in subjects)
+    if subjects[-1].root not in group and not says_what_happened:
+        worth /= 3  # a "shop assistant" is no kind of shop
+    return worth
+
+
+def _others(phrase: _Phrase, group: Sequence[str]) -> frozenset[str]:
+    """All that tells a phrase from others, but for the one word that put it in the group."""
+    roots = [w.root for w in phrase if w.is_subject or w in (phrase[0], phrase[-1])]
+    roots.remove(next(root for root in group if root in roots))
+    return frozenset(roots)
+
+
+def _spelt(words: Sequence[Word]) -> str:
+    return " ".join(word.spelling for word in words)
