@@ -21,7 +21,7 @@ _FEWEST_RANKED = 30  # mentions; with fewer, a brand's net sentiment is too unsu
 
 
 class Worded(Struct):
-    value: str  # such as "−54", "58%" or "2,499"
+    value: str  # such as "+12", "58%" or "2,499"
     change: str  # such as "down 6 points", or "" where there is nothing to compare with
     within_chance: bool
     news: Literal["good", "bad", ""]  # never for a change that is within chance
