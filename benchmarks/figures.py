@@ -1,18 +1,27 @@
 """The processor time of each view and of the report, with a million stored tweets."""
 
 import random
-import tempfile
 import time
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
-from benchmarks.common import arguments, quiet_reader, table
+from benchmarks.common import quiet_reader
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.records import InContext, Mention, Post, Result, Scores
 
-NAMES = ["Acme", "Zenith", "Nimbus", "Orbit", "Pylon", "Quarry", "Rivet", "Sable", "Tundra", "Umbra"]
+NAMES = [
+    "Acme",
+    "Zenith",
+    "Nimbus",
+    "Orbit",
+    "Pylon",
+    "Quarry",
+    "Rivet",
+    "Sable",
+    "Tundra",
+    "Umbra",
+]
 SPAN_S = 30 * 86_400
 _SCORES = [Scores(0.8, 0.1, 0.1), Scores(0.1, 0.8, 0.1), Scores(0.1, 0.1, 0.8)]
 

@@ -17,6 +17,7 @@ import msgspec
 
 from moodwire.connectors.destination import open_destination
 from moodwire.errors import MoodwireError
+from moodwire.links import original
 from moodwire.records import LABELS, THREADS, Result
 
 Format = Literal["jsonl", "csv", "xlsx"]
@@ -69,6 +70,7 @@ class Layout:
         others = {result.id: self.others.pop(result.id, {}) for result in results}
         for record in msgspec.to_builtins(self.records(results), builtin_types=[datetime]):
             record |= record["scores"] or {}
+            record["url"] = record["url"] or original(record["id"], record["created_at"])
             record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
             record |= {f"label_{m['brand']}": m["label"] for m in record.get("mentions", ())}
             cells = map(record.get, heading)

@@ -542,8 +542,17 @@ class SourceState(Struct):
     seconds: float  # how long it was silent, or how old its tweets are
 
 
+class Bulletin(Struct):
+    """A report, in each of the forms that a route may take."""
+
+    title: str
+    lines: list[str]
+    html: str
+    figures: dict[str, object]
+
+
 ShiftEvent = Literal["detected", "worsened", "ended"]
-NoticeEvent = ShiftEvent | Literal["matched", "silent", "resumed", "delayed", "test"]
+NoticeEvent = ShiftEvent | Literal["matched", "silent", "resumed", "delayed", "report", "test"]
 
 
 class Notice(Struct, omit_defaults=True):
@@ -554,6 +563,7 @@ class Notice(Struct, omit_defaults=True):
     shift: Shift | None = None  # for a ShiftEvent
     matches: Matches | None = None  # for "matched"
     source: SourceState | None = None  # for "silent", "resumed" and "delayed"
+    report: Bulletin | None = None
 
 
 def hashtags(text: str) -> list[str]:

@@ -4,6 +4,7 @@ import difflib
 import os
 import ssl
 import tomllib
+from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -31,6 +32,7 @@ from pydantic_settings import (
 
 from moodwire.catalogue import Change, Snapshot
 from moodwire.errors import MoodwireError
+from moodwire.periods import zone_named
 from moodwire.records import Kind, Sensitivity
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"
@@ -52,7 +54,10 @@ WebhookFormat = Literal["json", "slack", "slack-workflow"]
 
 
 class RouteSettings(BaseModel):
-    """docs/notices.md describes each field. Without `brands` or `kinds`, it takes all."""
+    """docs/notices.md describes each field. Without `brands` or `kinds`, it takes all.
+
+    With `report` and no `kinds`, it takes the report alone.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -60,6 +65,17 @@ class RouteSettings(BaseModel):
     brands: Annotated[list[str], Field(min_length=1)] | None = None
     kinds: Annotated[list[RouteKind], Field(min_length=1)] | None = None
     format: WebhookFormat | None = None
+    report: Literal["daily", "weekly", "monthly"] | None = None
+    at: time = time(8)
+    zone: str = "UTC"
+
+    @field_validator("zone")
+    @classmethod
+    def _check_zone(cls, zone: str) -> str:
+        try:
+            return zone_named(zone).key
+        except MoodwireError as error:
+            raise ValueError(str(error)) from None
 
 
 class Settings(BaseSettings):

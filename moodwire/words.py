@@ -40,6 +40,8 @@ _APOSTROPHE = re.compile(f"[{APOSTROPHES}]")
 _BARE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}  # no accent comes off these
 _ACCENT = re.compile(f"[\u0300-\u036f{APOSTROPHES}{''.join(_BARE)}]")
 _TRADE_MARKS = re.compile("[™®℠]")
+# Line breaks, a terminal's commands, and the marks that make text run backwards.
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 
 def without_links(text: str) -> str:
@@ -83,6 +85,12 @@ def terms(text: str) -> list[str]:
         pieces = without_links(text).split()
         text = " ".join(p if "@" in p or "." not in p else _HOST_ENDING.sub(" ", p) for p in pieces)
     return _TERM.findall(text)
+
+
+def clipped(text: str, most: int = 280) -> str:
+    """On one line, to be quoted."""
+    text = _BREAKS.sub(" ", text).strip()
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def unaccented(word: str) -> str:

@@ -44,7 +44,8 @@ def open_routes(settings: Settings) -> list[Route]:
         except MoodwireError as error:
             raise MoodwireError(f"route {name}: {error} (see docs/notices.md)") from None
         brands = {brand.casefold() for brand in route.brands} if route.brands else None
-        routes.append(_Route(name, deliver, public_url, route.kinds, brands))
+        kinds = route.kinds or (() if route.report else None)
+        routes.append(_Route(name, deliver, public_url, kinds, brands))
     return routes
 
 

@@ -5,7 +5,8 @@ import logging
 import re
 from typing import Any
 
-from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode
+from apprise.attachment.memory import AttachMemory
 from apprise.logger import NotifyLogEntry
 from apprise.plugins import url_to_dict
 
@@ -60,6 +61,8 @@ class Service:
         self._is_mail = plugin.service_name == "E-Mail"
         if self._is_mail and not plugin.targets:
             raise MoodwireError("its url has no valid recipient; add ?to=name@example.com")
+        if self._is_mail:
+            plugin.overflow_mode = OverflowMode.UPSTREAM  # or a report would be cut short
         self._plugin, self._apprise = plugin, Apprise(plugin, asset=asset)
         self._keeps_length = "overflow" in given
         self._is_pager = "map" in plugin.template_args.get("action", {}).get("values", ())
@@ -76,14 +79,21 @@ class Service:
         if not self._is_mail:
             title, lines = markup.defused(title), markup.defused_lines(lines)
         form = self._plugin.resolve_format(NotifyFormat.TEXT)
+        body, attached = self._body(lines, form, len(title)) or title, None
+        if notice.report and self._is_mail:
+            html = notice.report.html
+            attached = AttachMemory(html, "report.html", "text/html")  # type: ignore[no-untyped-call]
+            if self._plugin.resolve_format(NotifyFormat.HTML) == NotifyFormat.HTML:
+                body, form = html, NotifyFormat.HTML
         for name in self._key_names:
             setattr(self._plugin, name, _incident_key(notice))
         logged: list[NotifyLogEntry] = []
         if not self._apprise.notify(
-            self._body(lines, form, len(title)) or title,
+            body,
             title,
             self._type(notice),
             form,
+            attach=attached,
             log_callback=lambda entry, _: logged.append(entry),
             log_level=logging.DEBUG,
         ):
@@ -98,6 +108,8 @@ class Service:
 
     def _type(self, notice: Notice) -> NotifyType:
         shift = notice.shift
+        if notice.report:
+            return NotifyType.INFO
         if notice.event in ("ended", "resumed"):
             # Chat services show a success in green, which says that all is well.
             is_well = not shift or shift.ending == "recovered"

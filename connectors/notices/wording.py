@@ -1,6 +1,5 @@
 """What a notice says, in plain text. Each receiver's module escapes it."""
 
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from moodwire.connectors.notices.links import Links, PostLinks
 from moodwire.records import Example, Notice, Shift, SourceState, Theme
+from moodwire.words import clipped
 
 _SUBJECTS = {
     "negative": "the negative share",
@@ -27,9 +27,7 @@ _ENDINGS = {
 _LEAST_RISE = 0.05  # a share that rose less than this is not what raised the alert
 _LATE_S = 15 * 60
 _MOST_EXAMPLES = 5
-_QUOTE_CHARS, _NAME_CHARS = 280, 80
-# Line breaks, a terminal's commands, and the marks that make text run backwards.
-_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+_HEADLINE_CHARS, _QUOTE_CHARS, _NAME_CHARS = 1000, 280, 80
 
 
 class Line(Struct, frozen=True):
@@ -49,9 +47,11 @@ def headline(notice: Notice) -> str:
         said = f'The watch rule "{notice.matches.rule}" matched {_n(notice.matches.count, "post")}'
     elif notice.source:
         said = _source(notice, notice.source)
+    elif notice.report:
+        said = notice.report.title
     else:
         said = "This is a test notice from moodwire"
-    return _BREAKS.sub(" ", said)
+    return clipped(said, _HEADLINE_CHARS)
 
 
 def details(notice: Notice, links: Links) -> list[Line]:
@@ -120,6 +120,8 @@ def _source(notice: Notice, state: SourceState) -> str:
 def _facts(notice: Notice) -> Iterator[str]:
     if notice.shift:
         yield from _incident_facts(notice, notice.shift)
+    elif notice.report:
+        yield from (clipped(line, _HEADLINE_CHARS) for line in notice.report.lines)
     elif notice.event == "silent":
         yield "No shift can be found in it until tweets come again. Check the feed and the log."
     elif notice.event == "resumed":
@@ -178,31 +180,26 @@ def _spreading_post(shift: Shift) -> Example | None:
 
 
 def _theme(theme: Theme) -> str:
-    return f"{_clipped(theme.name, _NAME_CHARS)} ({_n(theme.count, 'post')})"
+    return f"{clipped(theme.name, _NAME_CHARS)} ({_n(theme.count, 'post')})"
 
 
 def _risen(shift: Shift) -> list[str]:
     drivers = shift.drivers
     risen = [d.term for d in drivers.words] + [f"#{d.term}" for d in drivers.hashtags]
     risen += [f"the thread of {d.term}" for d in drivers.conversations]
-    return [_clipped(term, _NAME_CHARS + 20) for term in risen]
+    return [clipped(term, _NAME_CHARS + 20) for term in risen]
 
 
 def _quote(example: Example) -> str:
     """It starts with a quotation mark, so the tweet cannot pass for a line of ours."""
-    author = _clipped(example.author or "someone", _NAME_CHARS)
+    author = clipped(example.author or "someone", _NAME_CHARS)
     copies = f", {example.copies:,} copies" if example.copies > 1 else ""
-    return f"“{_clipped(example.text, _QUOTE_CHARS)}” – {author}{copies}"
+    return f"“{clipped(example.text, _QUOTE_CHARS)}” – {author}{copies}"
 
 
 def _titled(post: PostLinks) -> tuple[tuple[str, str], ...]:
     both = (("On the page", post.page), ("Original", post.original))
     return tuple((title, address) for title, address in both if address)
-
-
-def _clipped(text: str, most: int) -> str:
-    text = _BREAKS.sub(" ", text).strip()
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _time(time: datetime) -> str:

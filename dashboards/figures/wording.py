@@ -29,10 +29,10 @@ class Worded(Struct):
 
 def worded(its: BrandFigures) -> dict[str, Worded]:
     """Each of its figures, by its name."""
-    return {name: _worded(name, getattr(its, name)) for name in _GOOD}
+    return {name: worded_figure(name, getattr(its, name)) for name in _GOOD}
 
 
-def _worded(name: str, figure: Figure) -> Worded:
+def worded_figure(name: str, figure: Figure) -> Worded:
     if figure.value is None:
         return Worded("–", "", False, "")
     value = {"volume": f"{figure.value:,}", "net_sentiment": signed(figure.value)}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from moodwire.cli import batch, brands, cluster, models, notify, reporting, watching
+from moodwire.cli import batch, brands, cluster, exporting, models, notify, reporting, watching
 from moodwire.cli.console import start_logging, tell
 from moodwire.errors import MoodwireError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 for _panel, _commands in {
     "Without servers": (watching.demo, watching.watch, batch.label, batch.shifts),
     "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
-    "Both": (reporting.export, brands.brands, notify.notify),
+    "Both": (reporting.report, exporting.export, brands.brands, notify.notify),
     "Models": (models.train, models.evaluate, models.distil),
 }.items():
     for _command in _commands:

@@ -35,6 +35,10 @@ ModelName = Annotated[
 ]
 DataDir = Annotated[Path | None, Option(help="Where results are stored (default: .moodwire).")]
 Cluster = Annotated[bool, Option("--cluster", help="The cluster's store, not a folder's.")]
+Period = Annotated[
+    str, Option(help="24h, 7d, all, yesterday, last-week, last-month, a date, or DATE..DATE.")
+]
+Zone = Annotated[str, Option(help="The time zone, such as America/New_York.")]
 Port = Annotated[int | None, Option(help="Where to listen (default: 8642); 0 takes a free one.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file to write.")

@@ -1,69 +1,119 @@
-"""The commands that read a store, be it a folder's or the cluster's: export and report."""
+"""The report command, and the reports that watch and the workers send on a schedule."""
 
-from collections import Counter
-from typing import Annotated
+import functools
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+from uuid import uuid4
 
+import msgspec
 from typer import Option
 
-from moodwire.catalogue import spelt_like
 from moodwire.cli import options
-from moodwire.cli.batch import layout_of
-from moodwire.cli.console import counting, tell
-from moodwire.cli.stores import open_stores
-from moodwire.connectors.output import open_output
-from moodwire.connectors.sqlite.database import FILE_NAME
-from moodwire.dashboards.figures import Figures, View
+from moodwire.cli.console import tell
+from moodwire.cli.stores import Stores, open_stores
+from moodwire.connectors.destination import open_destination
+from moodwire.dashboards.figures import Figures
 from moodwire.errors import MoodwireError
-from moodwire.ports import Show
-from moodwire.records import ALL, Counts, Label, Standing
+from moodwire.periods import Period, period_of
+from moodwire.records import Bulletin, Notice
+from moodwire.streams.brands import Brands
 
-_Period = Annotated[
-    str, Option(help="24h, 7d, all, yesterday, last-week, last-month, a date, or DATE..DATE.")
-]
-_Zone = Annotated[str, Option(help="Where days begin, such as America/New_York.")]
+if TYPE_CHECKING:
+    from moodwire.dashboards.report import Report
+    from moodwire.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 60
 
 
-def export(
+def report(
     data_dir: options.DataDir = None,
     cluster: options.Cluster = False,
-    brand: Annotated[str, Option(help="Only this brand's tweets.")] = ALL,
-    period: _Period = "all",
-    zone: _Zone = "UTC",
-    label: Annotated[Label | None, Option(help="Only those counted under this label.")] = None,
-    show: Annotated[Show | None, Option(help="Only the counted, the unscored or the rest.")] = None,
-    search: Annotated[str, Option(help="Only what this finds in the page's search box.")] = "",
-    topic: Annotated[str, Option(help="Only this topic's tweets.")] = "",
-    author: Annotated[str, Option(help="Only this author's, by handle or id.")] = "",
-    corrected: Annotated[bool, Option("--corrected", help="Only labels set on the page.")] = False,
-    output: options.Output = None,
-    form: options.OutputFormat = None,
-    by_mention: options.ByMention = False,
+    period: options.Period = "7d",
+    zone: options.Zone = "UTC",
+    brand: Annotated[list[str] | None, Option(help="Only this brand. It may repeat.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .html or .json file to write.")
+    ] = None,
+    form: Annotated[
+        Literal["html", "json"] | None, Option("--format", help="Overrides the output's name.")
+    ] = None,
+    send: Annotated[str | None, Option(metavar="ROUTE", help="Send it by this route.")] = None,
 ) -> None:
-    """Write stored results in time order: all, or those that the page's filters choose.
+    """Write how each brand did, what was said and by whom, as one HTML file or as JSON.
 
-    Example: moodwire export --data-dir acme --period 7d --label negative --output acme.xlsx
+    Example: moodwire report --period last-week --zone Europe/London --output week.html
     """
-    settings, written = options.load_settings(data_dir=data_dir), Counter[Standing]()
+    from moodwire.connectors.notices.routes import open_routes
+    from moodwire.dashboards.report import as_html, bulletin_of
+
+    settings = options.load_settings(data_dir=data_dir)
+    suffix = output.suffix.lower() if output else ".html"
+    if not form and suffix not in (".html", ".htm", ".json"):
+        raise MoodwireError(f"cannot write {output}: name a .html or .json file")
+    if send is not None and send not in settings.routes:
+        raise MoodwireError(
+            f"{send!r} is no route; these are: {', '.join(settings.routes) or 'none'}"
+        )
     with open_stores(settings, cluster) as stores:
-        catalogue = stores.catalogue.read()
-        brands = sorted({*catalogue.present("brand"), *stores.queries.brands()})
-        topics = catalogue.present("topic")
-        if topic and (topic := spelt_like(topic, topics)) not in topics:
-            known = ", ".join(sorted(topics)) or "none"
-            raise MoodwireError(f"there is no topic {topic!r}; the store's topics: {known}")
-        view = View(
-            period=period, zone=zone, brand=brand, label=label, show=show,
-            topic=topic, words=search, author=author, corrected=corrected,
-        )  # fmt: skip
-        _, chosen = Figures(stores.queries, lambda: brands).resolve(view)
-        layout = layout_of([chosen.brand] if by_mention and brand != ALL else brands, by_mention)
-        stored = list(settings.data_dir.glob(f"{FILE_NAME}*"))  # with its log
-        with open_output(output, form, stored, layout) as write, counting("Exporting") as advance:
-            for results in stores.queries.in_time_order(chosen):
-                write(results)
-                advance(len(results))
-                written.update(result.standing(chosen.brand) for result in results)
-    counts = Counts.of(written)
-    unscored, left_out = sum(counts.unscored.values()), sum(counts.left_out.values())
-    parts = f": {counts.counted:,} counted, {unscored:,} unscored, {left_out:,} left out"
-    tell(f"{counts.total:,} exported{parts if unscored or left_out else ''}")
+        content = _report(stores, period_of(period, zone, stores.queries.span()), brand or ())
+    if output or form or not send:
+        with open_destination(output, stores.files) as stream:
+            if (form or suffix[1:]) == "json":
+                stream.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+            else:
+                stream.write(as_html(content, _public_url(settings)).encode())
+    if send:
+        (route,) = (route for route in open_routes(settings) if route.name == send)
+        bulletin = bulletin_of(content, _public_url(settings))
+        route.send(Notice(f"report-{uuid4().hex}", "report", report=bulletin))
+    tell(f"{content.title} ({zone}){f', sent by {send}' if send else ''}")
+
+
+def _report(stores: Stores, period: Period, brands: Sequence[str]) -> "Report":
+    from moodwire.dashboards.report import report_of
+    from moodwire.streams.themes.summary import summarise
+
+    watched = Brands.of(stores.catalogue.read())
+    figures = Figures(stores.queries, lambda: list(watched.queries))
+    return report_of(figures, period, brands, functools.partial(summarise, stores.queries, watched))
+
+
+def _public_url(settings: "Settings") -> str | None:
+    return str(settings.public_url) if settings.public_url else None
+
+
+def start_reports(settings: "Settings", cluster: bool) -> None:
+    """Each route that asks for a report gets a thread, so that a slow one delays no other."""
+    for name, route in settings.routes.items():
+        if route.report:
+            arguments = settings, cluster, name
+            threading.Thread(target=_keep_sending, args=arguments, name=name, daemon=True).start()
+
+
+def _keep_sending(settings: "Settings", cluster: bool, name: str) -> None:
+    from moodwire.connectors.notices.routes import open_routes
+    from moodwire.dashboards.report import bulletin_of
+    from moodwire.dashboards.report.schedule import Schedule
+
+    asked = settings.routes[name]
+    (route,) = (route for route in open_routes(settings) if route.name == name)
+    assert asked.report
+    schedule = Schedule(route, asked.report, asked.at, asked.zone)
+
+    def write(period: Period) -> Bulletin:
+        return bulletin_of(_report(stores, period, asked.brands or ()), _public_url(settings))
+
+    with open_stores(settings, cluster) as stores:
+        while True:
+            try:
+                schedule.look(time.time(), stores.queries, stores.tallies, write)
+            except Exception as error:  # the words of one that we did not foresee may quote a tweet
+                cause = error if isinstance(error, MoodwireError) else type(error).__name__
+                log.warning("the report for route %s will be tried again: %s", name, cause)
+            time.sleep(_LOOK_EVERY_S)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.corrections import SqliteCorrections
-from moodwire.connectors.sqlite.database import opened
+from moodwire.connectors.sqlite.database import FILE_NAME, opened
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import scan
+from moodwire.connectors.sqlite.tallies import SqliteTallies
 from moodwire.connectors.sqlite.upgrade import open_existing
-from moodwire.ports import Catalogue, Corrections, Queries, Selection, Stored
+from moodwire.ports import Catalogue, Corrections, Queries, Selection, Stored, Tallies
 
 if TYPE_CHECKING:
     from moodwire.connectors.search.documents import Documents
@@ -27,6 +28,7 @@ class Stores:
         self._settings, self._cluster, self._stack = settings, cluster, stack
         if not cluster:
             open_existing(settings.data_dir)
+        self.files = list(settings.data_dir.glob(f"{FILE_NAME}*"))  # never to be written over
 
     @cached_property
     def documents(self) -> "Documents | None":
@@ -59,6 +61,14 @@ class Stores:
         from moodwire.connectors.kafka.catalogue import KafkaCatalogue
 
         return self._stack.enter_context(closing(KafkaCatalogue(self._settings)))
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        if not self.documents:
+            return SqliteTallies(self._stack.enter_context(opened(self._settings.data_dir)))
+        from moodwire.connectors.search.tallies import SearchTallies
+
+        return SearchTallies(self.documents.server, self.documents.prefix)
 
     def scan(self, start_s: float = _EVER_S) -> Iterator[Sequence[Stored]]:
         if self.documents:

@@ -1,0 +1,115 @@
+"""A report as HTML. It has tables and borders only, which mail programs show and printers print."""
+
+import functools
+import math
+from collections.abc import Iterator
+from datetime import datetime
+from urllib.parse import urlencode
+
+import jinja2
+import msgspec
+from msgspec import Struct
+
+from moodwire.dashboards.figures import changes, worded
+from moodwire.dashboards.figures.wording import Worded, many, percent, signed, worded_figure
+from moodwire.dashboards.report.content import BrandReport, Report
+from moodwire.links import original
+from moodwire.periods import DAY_S, Period
+from moodwire.records import KINDS, Bulletin, Shift, Topic
+from moodwire.words import clipped
+
+MOST_BYTES = 1_000_000
+_MOST_ROWS, _MOST_LINES = 256, 10  # brands in the table, and in a chat message
+_CHART_PX, _MOST_LABELS = 96, 8
+
+
+class _Column(Struct):
+    label: str  # empty for some, where there are many
+    total: int
+    net: str
+    heights: list[int]  # negative, neutral and positive, in pixels
+
+
+def as_html(report: Report, public_url: str | None = None) -> str:
+    """The smallest brands lose their sections, and then their rows, until it fits."""
+
+    def page(**view: str) -> str | None:
+        period = f"{report.period.start}..{report.period.end}"
+        query = urlencode(view | {"period": period})
+        return f"{public_url.rstrip('/')}/?{query}" if public_url else None
+
+    rows = sections = min(len(report.brands), _MOST_ROWS)
+    while True:
+        html = _template().render(report=report, rows=rows, sections=sections, page=page)
+        if len(html.encode()) < MOST_BYTES or not rows:
+            return html
+        rows, sections = (rows, sections * 2 // 3) if sections else (rows // 2, 0)
+
+
+def bulletin_of(report: Report, public_url: str | None) -> Bulletin:
+    """For a route."""
+    lines = [report.summary]
+    if len(report.brands) > 1:
+        lines += [f"{its.brand}: {its.summary}" for its in report.brands[:_MOST_LINES]]
+    if (more := len(report.brands) - _MOST_LINES) > 0:
+        lines.append(f"And {many(more, 'smaller brand')}.")
+    return Bulletin(report.title, lines, as_html(report, public_url), msgspec.to_builtins(report))
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "clipped": clipped,
+        "commas": "{:,}".format,
+        "gravest_first": _gravest_first,
+        "many": many,
+        "moment": _moment,
+        "percent": percent,
+        "worded": worded,
+    }
+    helpers = {"columns": _columns, "original": original, "trend": _trend}
+    return environment.get_template("report.html", globals=helpers)
+
+
+def _moment(time: datetime | int, period: Period) -> str:
+    local = period.local(time.timestamp() if isinstance(time, datetime) else time)
+    year = f" {local.year}" if period.end - period.start > 300 * DAY_S else ""
+    return f"{local:%a} {local.day} {local:%b}{year}, {local:%H:%M}"
+
+
+def _gravest_first(shifts: list[Shift]) -> list[Shift]:
+    return sorted(shifts, key=lambda shift: (KINDS.index(shift.kind), -shift.reach))
+
+
+def _trend(topic: Topic) -> Worded:
+    """Counts that were scaled up from a sample are too unsure to be compared."""
+    before = None if topic.estimated else topic.before
+    return worded_figure("volume", changes.volume(topic.count, before))
+
+
+def _columns(report: Report, its: BrandReport) -> Iterator[_Column]:
+    tallest, every = max(map(sum, its.series)), math.ceil(len(its.series) / _MOST_LABELS)
+    for n, (start, counts) in enumerate(zip(report.edges, its.series, strict=False)):
+        (negative, _, positive), total = counts, sum(counts)
+        yield _Column(
+            "" if n % every else _step_label(report, start),
+            total,
+            signed((positive - negative) / total) if total else "",
+            [math.ceil(_CHART_PX * count / max(tallest, 1)) for count in counts],
+        )
+
+
+def _step_label(report: Report, start_s: int) -> str:
+    local, days = report.period.local(start_s), (report.period.end - report.period.start) / DAY_S
+    if report.step_s < DAY_S:
+        return f"{local:%a %H:%M}" if days > 1.1 else f"{local:%H:%M}"
+    if report.step_s < 28 * DAY_S:
+        return f"{local:%a} {local.day}" if days < 8 else f"{local.day} {local:%b}"
+    return f"{local:%b %Y}"
