@@ -13,9 +13,11 @@ from moodwire.words import stem_of, without_links, words_in
 
 MAX_CHARS, _MAX_DEPTH, _MAX_GAP = 10_000, 20, 100
 _QUOTES = '"“”'
-_PIECE = re.compile(r'(?i:case:)?["“”][^"“”]*["“”]?|[()]|-(?=[^\s)])|[^\s()"“”]+')
+_SYNTAX = _QUOTES + "()-@#$*, "
+FACE = re.compile(r"[:;=]['’]?-?[()]+")
+_PIECE = re.compile(r'(?i:case:|word:)?["“”][^"“”]*["“”]?|[()]|-(?=[^\s)])|[^\s()"“”]+')
 _NEAR = re.compile(r"NEAR/([0-9]{1,9})")
-_FIELD = re.compile(r"([a-z_]+):(.+)|(from|lang|case):", re.IGNORECASE)
+_FIELD = re.compile(r"([a-z_]+):(.+)|(from|lang|case|word):", re.IGNORECASE)
 _VALUES = {
     "from": (r"[\w.:@-]+", "from: needs a handle or an account's id, as in from:acme"),
     "lang": (r"[a-z]{2,3}", "lang: needs a language's code, as in lang:en"),
@@ -44,6 +46,7 @@ class Term:
     cased: bool = False
     prefix: bool = False
     is_name: bool = False  # it is the name of the brand whose query this is
+    bare: bool = False  # it is exact, and not even a handle or a tag stands for it
 
     @property
     def sign(self) -> str:
@@ -69,7 +72,7 @@ class Near:
 
 @dataclass(frozen=True)
 class Field:
-    name: Literal["from", "lang", "conversation"]
+    name: Literal["from", "lang", "conversation", "signs"]  # the last two only in a search
     value: str
 
 
@@ -162,11 +165,13 @@ def _joined(operator: Literal["and", "or"], parts: list[Query]) -> Query:
 class _Parser:
     """From the loosest to the tightest: OR; AND, which may be left out; NOT, or a dash; NEAR."""
 
+    _piece = _PIECE
+
     def __init__(self, subject: str, text: str, name: str = "") -> None:
         if len(text) > MAX_CHARS:
             raise MoodwireError(f"{subject} has a query of over {MAX_CHARS:,} characters")
         self._subject, self._text, self._name = subject, text, name
-        self._pieces = [(piece[0], piece.start()) for piece in _PIECE.finditer(text)]
+        self._pieces = [(piece[0], piece.start()) for piece in self._piece.finditer(text)]
         self._pieces.append(("", len(text)))
         self._at = 0
 
@@ -232,36 +237,38 @@ class _Parser:
         return leaf
 
     def _leaf(self, piece: str) -> Query:
-        cased = False
+        name = ""
         if _is_link(piece):
             self._fail("links are not searched; give a word, or a handle with its @")
         if found := _FIELD.match(piece):
             name, piece = (found[1] or found[3]).lower(), piece.partition(":")[2]
-            if name != "case":
+            if name not in ("case", "word"):
                 return self._field(name, piece.removeprefix("@").lower())
-            cased = True
         if exact := piece.startswith(tuple(_QUOTES)):
             if len(piece) < 2 or piece[-1] not in _QUOTES:
                 self._fail("this quotation mark is never closed")
             piece = piece[1:-1]
         else:
             self._check(piece)
-        if not (phrase := phrase_of(piece, exact, cased, self._name)).terms:
+        if not (phrase := phrase_of(piece, exact, name == "case", self._name)).terms:
             self._fail('a word, "phrase", @handle, #tag or $ticker is missing')
+        if name == "word":
+            terms = (replace(term, exact=True, bare=True, is_name=False) for term in phrase.terms)
+            return Phrase(tuple(terms), piece)
         return phrase
 
     def _check(self, piece: str) -> None:
         if re.search(r",(?!\d)", piece):
             self._fail("commas mean nothing; join words with OR")
         if _FIELD.match(piece):
-            self._fail("case: takes a word or a phrase")
+            self._fail("case: and word: each take a word or a phrase")
         for pattern, cause in _UNKNOWN:
             if pattern.search(piece):
                 self._fail(cause)
 
     def _field(self, name: str, value: str) -> Field:
         if name not in _VALUES:
-            self._fail(f"there is no {name}: operator, only from:, lang: and case:")
+            self._fail(f"there is no {name}: operator, only from:, lang:, case: and word:")
         pattern, cause = _VALUES[name]
         if not re.fullmatch(pattern, value):
             self._fail(cause)
@@ -284,8 +291,11 @@ def _has_star(written: str, end: int) -> bool:
 class _SearchParser(_Parser):
     """It completes what is unfinished, and a word may also be an author or a conversation's id.
 
-    Operators need capitals here, so that `not working` finds those words.
+    Operators need capitals here, so that `not working` finds those words. A piece with no word
+    in it, such as a sad face, is looked for as it is.
     """
+
+    _piece = re.compile(rf"(?<![^\s(-]){FACE.pattern}|{_PIECE.pattern}")
 
     def search(self) -> Query | None:
         *typed, end = self._pieces
@@ -294,11 +304,11 @@ class _SearchParser(_Parser):
             if sum(map(piece.count, _QUOTES)) == 1:
                 piece += '"'
             closes = piece == ")" and depth > 0
-            if closes or piece in ("(", "-") or _is_link(piece) or any(words_in(piece)):
+            if closes or piece in ("(", "-") or piece.strip(_SYNTAX):
                 self._pieces.append((piece.rstrip(","), place))
                 depth += (piece == "(") - closes
         while self._pieces and re.fullmatch(
-            r"[(-]|AND|OR|NOT|NEAR(/\d*)?|from:|lang:|case:", self._pieces[-1][0]
+            r"[(-]|AND|OR|NOT|NEAR(/\d*)?|from:|lang:|case:|word:", self._pieces[-1][0]
         ):
             depth -= self._pieces.pop()[0] == "("
         if not self._pieces:
@@ -315,6 +325,8 @@ class _SearchParser(_Parser):
         keys = Field("from", piece.lower()), Field("conversation", piece)
         if piece.startswith("did:") or (_is_link(piece) and not piece.startswith("http")):
             return Combined("or", keys)
+        if not (_is_link(piece) or any(words_in(piece))):
+            return Field("signs", piece.strip(_QUOTES))
         leaf = super()._leaf(piece)
         is_bare = isinstance(leaf, Phrase) and leaf.written == piece and piece[0] not in "@#$"
         return Combined("or", (leaf, *keys)) if is_bare else leaf

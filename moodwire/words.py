@@ -27,15 +27,14 @@ _DOTTED_HANDLE = rf"@(?i:(?:{_LABEL}){{1,8}}(?:{_ENDINGS})|(?:{_LABEL}){{2,8}}[a
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # each letter stands as a word
 _SPACED = rf"(?!\p{{M}})[^\W\ufe0f\u200dʼ{_UNSPACED}]+"
 _RUN = r"[^\W\ufe0f\u200d]+"
+_EMOJI = r"\p{Extended_Pictographic}|\p{Regional_Indicator}{2}"  # the second is a flag
 _WORD = regex.compile(
     rf"(?<![^\W\ufe0f])(?:{_DOTTED_HANDLE}|[@$＠]{_SPACED}|[#＃]{_RUN})"
-    rf"|{_SPACED}(?:[{APOSTROPHES}]{_SPACED})*|[{_UNSPACED}]\p{{M}}*|\p{{Extended_Pictographic}}"
+    rf"|{_SPACED}(?:[{APOSTROPHES}]{_SPACED})*|[{_UNSPACED}]\p{{M}}*|{_EMOJI}"
 )
 _ASCII_WORD = re.compile(rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@$#]\w+)|\w+(?:['`]\w+)*", re.ASCII)
 _HANDLE = re.compile(rf"@(?<![\w/]@)(\w+(?![\w.-])|{_DOTTED_HANDLE[1:]}|\w+)", re.ASCII)
-_TERM = regex.compile(
-    rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@#$]{_RUN})|{_RUN}|\p{{Extended_Pictographic}}"
-)
+_TERM = regex.compile(rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@#$]{_RUN})|{_RUN}|{_EMOJI}")
 _APOSTROPHE = re.compile(f"[{APOSTROPHES}]")
 _BARE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}  # no accent comes off these
 _ACCENT = re.compile(f"[\u0300-\u036f{APOSTROPHES}{''.join(_BARE)}]")

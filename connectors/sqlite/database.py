@@ -10,6 +10,7 @@ import filelock
 import msgspec
 
 from moodwire.errors import MoodwireError, check_format
+from moodwire.queries import FACE
 from moodwire.words import stem_of
 
 FORMAT = 3
@@ -82,10 +83,10 @@ def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[objec
 
 
 def spellings(text: str) -> str:
-    """What a search must find and the text index cannot: tags' insides, and most of Unicode."""
-    if text.isascii() and "#" not in text:
+    """What a search must find and the text index cannot: tags' insides, faces, most of Unicode."""
+    if text.isascii() and "#" not in text and "(" not in text and ")" not in text:
         return ""
-    hidden = " ".join([piece for piece in text.split() if "#" in piece or not piece.isascii()])
+    hidden = " ".join([p for p in text.split() if "#" in p or not p.isascii() or FACE.search(p)])
     return stem_of(hidden).replace("_", "").replace("\0", " ")
 
 

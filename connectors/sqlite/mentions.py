@@ -27,10 +27,9 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
     rows: list[tuple[object, ...]] = []
     counts: Counter[tuple[object, ...]] = Counter()
     for arrival, time_s, result in results:
-        keys = msgspec.structs.astuple(Keys.of(result))
+        of_tweet = result.language, result.followers, *msgspec.structs.astuple(Keys.of(result))
         for m in (result.whole, *result.mentions):
-            language = None if m.label else result.language
-            rest = m.label, _CODES[m.excluded], int(m.corrected), language, result.followers, *keys
+            rest = m.label, _CODES[m.excluded], int(m.corrected), *of_tweet
             for topic in ("", *result.topics):
                 rows.append((m.brand, topic, time_s, arrival, *rest))
                 if m.label and not m.excluded:

@@ -11,7 +11,7 @@ CREATE TABLE mentions (
     label TEXT,
     excluded INTEGER, -- 0, or which of the exclusions, counted from 1
     corrected INTEGER,
-    language TEXT, -- only where there is no label
+    language TEXT,
     followers INTEGER,
     lot INTEGER, -- this and the rest are the `Keys` of keys.py
     author INTEGER,

@@ -3,11 +3,16 @@
 from typing import Literal
 
 from moodwire.connectors.searching import Search, cuts_of
+from moodwire.connectors.sqlite.database import spellings
 from moodwire.handles import PREFIXES
-from moodwire.queries import Field
+from moodwire.queries import FACE, Field
 
 _INDEXED = "SELECT rowid FROM search WHERE search MATCH {}"
 _SPELT = "SELECT arrival FROM tweets WHERE spellings != '' AND instr(spellings, {})"
+_IN_LANGUAGE = (
+    "SELECT arrival FROM mentions "
+    "WHERE brand = 'all' AND topic = '' AND coalesce(language = {}, true)"
+)
 
 
 class SqliteSearch(Search[str]):
@@ -25,7 +30,10 @@ class SqliteSearch(Search[str]):
 
     def with_field(self, field: Field) -> str | None:
         if field.name == "lang":
-            return None
+            return _IN_LANGUAGE.format(self._value(field.value))
+        if field.name == "signs":
+            is_spelt = FACE.fullmatch(field.value)
+            return _SPELT.format(self._value(spellings(field.value))) if is_spelt else None
         column = "author" if field.name == "from" else "conversation"
         clauses = [_INDEXED.format(self._value(f"{column} : {_quoted(field.value)}"))]
         if field.name == "from":

@@ -117,9 +117,9 @@ def _place(written: str) -> Place:
 
 
 def search_for(term: str, kind: Literal["words", "hashtags", "conversations"]) -> str:
-    """The search that finds a driver's tweets. In quotation marks, a word finds no handle.
+    """The search that finds a driver's tweets. A word finds no handle, tag or author.
 
     >>> search_for("delayed", "words"), search_for("fail", "hashtags")
-    ('"delayed"', '"#fail"')
+    ('word:delayed', '#fail')
     """
-    return {"words": f'"{term}"', "hashtags": f'"#{term}"', "conversations": term}[kind]
+    return {"words": f"word:{term}", "hashtags": f"#{term}", "conversations": term}[kind]

@@ -37,6 +37,7 @@ class Facts(NamedTuple):
     authors: tuple[str | None, ...] | None = ()
     language: str | None = None
     conversation: str | None = None
+    text: str = ""
 
     @classmethod
     def of(cls, tweet: Tweet) -> "Facts":
@@ -44,7 +45,7 @@ class Facts(NamedTuple):
         if isinstance(tweet, Result):
             language = tweet.language or ("en" if tweet.label else tweet.lang)
         code = language and language.lower().replace("_", "-").partition("-")[0]
-        return cls((tweet.author, tweet.author_id), code, tweet.conversation_id)
+        return cls((tweet.author, tweet.author_id), code, tweet.conversation_id, tweet.text)
 
 
 _NO_FACTS = Facts()
@@ -273,6 +274,8 @@ def _field_test(field: Field, if_unknown: bool) -> _Test:
         return lambda text: (
             if_unknown if text.facts.authors is None else field.value in text.facts.authors
         )
+    if field.name == "signs":
+        return lambda text: field.value in text.facts.text
     if field.name == "conversation":
         return lambda text: field.value == text.facts.conversation
     return lambda text: text.facts.language == field.value if text.facts.language else if_unknown

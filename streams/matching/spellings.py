@@ -34,6 +34,7 @@ class Spellings:
     def __init__(self) -> None:
         self._numbers: dict[Term | Phrase, int] = {}
         self._exact: dict[str, list[_Stem]] = defaultdict(list)  # with accents and apostrophes
+        self._bare: set[int] = set()  # the terms that only a plain word stands for
         self._words: dict[str, list[_Stem]] = defaultdict(list)
         self._handles: dict[str, list[_Stem]] = defaultdict(list)
         self._signed: dict[str, list[_Stem]] = defaultdict(list)
@@ -54,6 +55,7 @@ class Spellings:
             self._signed[text].append(stem)
         elif term.exact:
             self._exact[term.text.casefold()].append(stem)
+            self._bare.update([number] * term.bare)
         else:
             self._widen(stem, term.text)
         return number
@@ -61,7 +63,7 @@ class Spellings:
     def add_joined(self, phrase: Phrase) -> int | None:
         """The phrase as one word, such as #usairways, if it can be."""
         terms = phrase.terms
-        if len(terms) < 2 or any(term.sign or term.prefix for term in terms):
+        if len(terms) < 2 or any(term.sign or term.prefix or term.bare for term in terms):
             return None
         number = self._numbers.setdefault(phrase, len(self._numbers))
         joined = "".join(term.text for term in terms)
@@ -112,13 +114,14 @@ class Spellings:
             found += self._signed.get(f"@{stem_of(label)}", ())
             # Any letter case reaches an account.
             owned = (s for owner in owners_of(body) for s in self._handles.get(owner, ()))
-            return {stem.number for stem in (*_in_case(found, word), *owned)}
+            return {stem.number for stem in (*_in_case(found, word), *owned)} - self._bare
         if sign == "#":
             found += self._exact.get(body.casefold(), ())
             found += self._in_tag(body)
         elif not sign:
             found += self._in_plain(word)
-        return {stem.number for stem in _in_case(found, word)} if found else set()
+        numbers = {stem.number for stem in _in_case(found, word)} if found else set()
+        return numbers - self._bare if sign else numbers
 
     def in_marked(self, joined: str) -> set[int]:
         """For words that a hyphen or an ampersand joins, given without it."""
