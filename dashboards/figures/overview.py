@@ -55,7 +55,7 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
             before = (getattr(was, label), was.counted) if was else None
             return changes.share((getattr(its, label), its.counted), before)
 
-        of_voice = changes.share((its.counted, voice), (was.counted, voice_before) if was else None)
+        of_voice = (its.counted, voice), (was.counted, voice_before) if was else None
         return BrandFigures(
             brand=name,
             negative=its.negative,
@@ -68,7 +68,7 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
             negative_share=share("negative"),
             neutral_share=share("neutral"),
             positive_share=share("positive"),
-            share_of_voice=Figure(None) if name == ALL else of_voice,
+            share_of_voice=Figure(None) if name == ALL else changes.share(*of_voice),
             series=series.get(name, nothing),
         )
 
