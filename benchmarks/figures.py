@@ -1,14 +1,25 @@
 """The processor time of each view and of the report, with a million stored tweets."""
 
+import functools
 import random
+import tempfile
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
-from benchmarks.common import quiet_reader
+from msgspec.structs import replace
+
+from benchmarks.common import arguments, quiet_reader, table
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.sqlite.database import FILE_NAME
+from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.dashboards.figures import Figures, View
+from moodwire.dashboards.report import as_html, report_of
 from moodwire.records import InContext, Mention, Post, Result, Scores
+from moodwire.streams.brands import Brands
+from moodwire.streams.themes.summary import summarise
 
 NAMES = [
     "Acme",
@@ -58,3 +69,60 @@ def _drawn(n, rng, texts, time_s):
     result.brands = [brand]
     result.mentions = [Mention(brand, result.label, result.scores, "text", excluded)]
     return item, result
+
+
+def timed(call):
+    start = time.process_time()
+    call()
+    return f"{time.process_time() - start:.2f}"
+
+
+def measure(folder):
+    queries = SqliteQueries(folder)
+    figures, brands = Figures(queries, lambda: NAMES), Brands(dict.fromkeys(NAMES, ""))
+    topics = functools.partial(summarise, queries, brands)
+
+    def searching(words):
+        def search(_, chosen):
+            figures.feed(found := replace(chosen, words=words), 30)
+            queries.count(found)
+
+        return search
+
+    calls = {
+        "cards and chart": lambda period, _: figures.overview(period),
+        "worst hour": lambda period, chosen: figures.worst_hour(period, chosen.brand),
+        "feed, with its count": searching(""),
+        "the same for a common word": searching("the"),
+        "the same for a rare word": searching("luggage"),
+        "people and posts": lambda _, chosen: figures.people(chosen),
+        "what to answer": lambda _, chosen: figures.to_answer(chosen),
+        "themes": lambda period, chosen: topics(chosen, None, period.edges()),
+    }
+    views = {
+        "7 days, a brand": View(period="7d", zone="Asia/Kolkata", brand=NAMES[0]),
+        "All, a brand": View(period="all", zone="Asia/Kolkata", brand=NAMES[0]),
+        "All, every tweet": View(period="all", zone="Asia/Kolkata"),
+    }
+    chosen = list(map(figures.resolve, views.values()))
+    rows = [
+        [name, *(timed(functools.partial(call, *each)) for each in chosen)]
+        for name, call in calls.items()
+    ]
+    table(["Processor seconds", *views], rows)
+    for name, (period, _) in (("7 days", chosen[0]), ("everything", chosen[1])):
+        seconds = timed(lambda p=period: as_html(report_of(figures, p, (), topics)))
+        print(f"The report on {len(NAMES)} brands and {name}: {seconds}")
+
+
+def main():
+    options = arguments(__doc__, tweets=1_000_000, store="")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(options.store or scratch)  # one that is given is filled once, and kept
+        if not (folder / FILE_NAME).exists():
+            fill(folder, texts_in(options.data), options.tweets)
+        measure(folder)
+
+
+if __name__ == "__main__":
+    main()

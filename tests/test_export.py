@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 import openpyxl
+from python_calamine import CalamineWorkbook  # in Rust, and shares nothing with the writer
 
 from moodwire.connectors import spreadsheet
 from tests.support import moodwire, parsed
@@ -21,10 +22,28 @@ def test_a_sheet_is_stored_and_exported_as_a_workbook_that_reads_back():
     assert said.count("If name is, give --column author=name") == 1
 
     assert "the store's brands: Acme" in moodwire("export", "--brand", "Acne", status=2).stderr
-    moodwire("export", "--brand", "ACME", "--output", "out.xlsx")
-    id, time, _, text, *_ = openpyxl.load_workbook("out.xlsx").active[2]
-    assert (id.value, text.value, text.data_type) == ("567591480085463041", TEXTS[0], "s")
-    assert time.value == datetime.fromisoformat("2024-03-01 10:01")
+    moodwire(
+        "export",
+        "--brand",
+        "ACME",
+        "--period",
+        "2024-03-01",
+        "--search",
+        "acme",
+        "--output",
+        "out.xlsx",
+    )
+    heading, *cells = (
+        CalamineWorkbook.from_path("out.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
+    assert [
+        [row[heading.index(name)] for name in ("id", "created_at", "text")] for row in cells
+    ] == [
+        [f"56759148008546304{n}", datetime.fromisoformat(f"2024-03-01 10:0{n}"), text]
+        for n, text in enumerate(TEXTS, 1)
+    ]
     again = parsed(moodwire("label", "out.xlsx", model="vader").stdout)
     assert [result["text"] for result in again] == TEXTS
 

@@ -14,6 +14,7 @@ from moodwire.catalogue import Snapshot
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, tell
+from moodwire.cli.reporting import start_reports
 from moodwire.cli.sources import LIVE, check_sources, open_sources, reads_files
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import UnavailableError
@@ -157,6 +158,7 @@ def worker(
         add_upkeep(runtime, store)
         alerts = Alerts(store, SearchQueries(indices), policy_of(settings, labeler.rescore))
         ShiftAgent(runtime, alerts, current)
+        start_reports(settings, cluster=True)
     probes = {"/healthz": runtime.health.unhealthy, "/readyz": runtime.health.unready}
     tell(f"Metrics are at {metrics.serve(settings.host, settings.port, probes)}")
     runtime.run()

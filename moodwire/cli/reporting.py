@@ -19,6 +19,7 @@ from moodwire.connectors.destination import open_destination
 from moodwire.dashboards.figures import Figures
 from moodwire.errors import MoodwireError
 from moodwire.periods import Period, period_of
+from moodwire.ports import Route
 from moodwire.records import Bulletin, Notice
 from moodwire.streams.brands import Brands
 
@@ -90,19 +91,20 @@ def _public_url(settings: "Settings") -> str | None:
 
 def start_reports(settings: "Settings", cluster: bool) -> None:
     """Each route that asks for a report gets a thread, so that a slow one delays no other."""
-    for name, route in settings.routes.items():
-        if route.report:
-            arguments = settings, cluster, name
-            threading.Thread(target=_keep_sending, args=arguments, name=name, daemon=True).start()
-
-
-def _keep_sending(settings: "Settings", cluster: bool, name: str) -> None:
     from moodwire.connectors.notices.routes import open_routes
+
+    for route in open_routes(settings):
+        if route.name and settings.routes[route.name].report:
+            threading.Thread(
+                target=_keep_sending, args=(settings, cluster, route), name="report", daemon=True
+            ).start()
+
+
+def _keep_sending(settings: "Settings", cluster: bool, route: Route) -> None:
     from moodwire.dashboards.report import bulletin_of
     from moodwire.dashboards.report.schedule import Schedule
 
-    asked = settings.routes[name]
-    (route,) = (route for route in open_routes(settings) if route.name == name)
+    asked = settings.routes[route.name]
     assert asked.report
     schedule = Schedule(route, asked.report, asked.at, asked.zone)
 
@@ -115,5 +117,5 @@ def _keep_sending(settings: "Settings", cluster: bool, name: str) -> None:
                 schedule.look(time.time(), stores.queries, stores.tallies, write)
             except Exception as error:  # the words of one that we did not foresee may quote a tweet
                 cause = error if isinstance(error, MoodwireError) else type(error).__name__
-                log.warning("the report for route %s will be tried again: %s", name, cause)
+                log.warning("the report for route %s will be tried again: %s", route.name, cause)
             time.sleep(_LOOK_EVERY_S)

@@ -17,6 +17,7 @@ from typer import Exit, Option
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, plain, tell
+from moodwire.cli.reporting import start_reports
 from moodwire.cli.sources import check_sources, open_sources, reads_files
 from moodwire.connectors import demo as generated
 from moodwire.connectors.files.reader import Reader
@@ -63,6 +64,8 @@ def watch(
         tweets = open_sources(
             sources, reader, settings, bookmarks, lambda: current.brands, follow=not once
         )
+        if not once:
+            start_reports(settings, cluster=False)
         hints = Hints(lambda: current.brands, tell)
         with counting("Stored") as advance:
 

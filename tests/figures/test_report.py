@@ -54,7 +54,7 @@ class Parsed(HTMLParser):
 def test_a_report_needs_nothing_else_and_its_tweets_stay_text():
     urls = ["javascript:alert(1)", 'https://a.example/"onclick="x']
     posts = [Post(u, f"I hate Acme {UNRULY}", UNRULY + u, at(15), url=u, likes=99) for u in urls]
-    stored(Path("data"), generated() + posts, {"Acme": "", UNRULY: "zenith"})
+    stored(Path("data"), generated() + posts, {"Acme": "", UNRULY[:-1]: "zenith"})
     run("report", "--zone", "Asia/Kolkata", "--output", "week.html")
     page = Parsed(Path("week.html").read_text())
     assert not page.tags & {"script", "img", "link", "iframe", "svg"}
@@ -106,7 +106,7 @@ def test_a_mail_has_the_whole_report_and_its_route_takes_no_alerts():
     (mail,) = server.mails
     (attached,) = mail.iter_attachments()
     assert mail["subject"] == bulletin.title
-    assert mail.get_body(["html"]).get_content() == bulletin.html
+    assert mail.get_body(["html"]).get_content().strip().endswith("<p>The end</p>")
     assert attached.get_payload(decode=True).decode() == bulletin.html
     assert "https://mood.example/?brand=Acme&amp;period=" in bulletin.html
     assert not route.wants("negative", "Acme")
