@@ -4,14 +4,7 @@ Each set is cut by wording into a half to choose on and a half to report. `--hal
 takes TweetEval's validation split, and `--half report` its test split.
 """
 
-import json
-import random
 import statistics
-import tempfile
-import time
-from pathlib import Path
-
-import msgspec
 
 from benchmarks.common import arguments, labelled, table
 from moodwire.cli.labelled import unzip
@@ -21,8 +14,6 @@ from moodwire.model.evaluation import evaluate, without_context
 from moodwire.model.scorer import MHLSTMScorer
 from moodwire.model.splits import held_out
 from moodwire.model.vader import VaderScorer
-from moodwire.records import fingerprint
-from tests.support import moodwire
 
 
 def half(tweets, name):
@@ -35,31 +26,8 @@ def three_ways(scorer, tweets):
     return [evaluate(scorer, items, gold) for scorer, items in shown]
 
 
-def fine_tuning(options, airline):
-    """Fine-tune on 2,000 tweets of the half to choose on, as a user would, and score the rest."""
-    pool = {fingerprint(t.item.tweet.text): t for t in half(airline, "choose")}
-    taught = dict(random.Random(0).sample(list(pool.items()), 2000))
-    rest = airline if options.half == "report" else half(airline, "choose")
-    rest = unzip([t for t in rest if fingerprint(t.item.tweet.text) not in taught])
-    with tempfile.TemporaryDirectory() as scratch:
-        file, tuned = Path(scratch, "airline.jsonl"), Path(scratch, "model")
-        rows = (msgspec.to_builtins(t.item.tweet) | {"label": t.label} for t in taught.values())
-        file.write_text("\n".join(map(json.dumps, rows)))
-        start = time.perf_counter()
-        moodwire("train", file, "--from", options.model, "--output", tuned)
-        seconds = time.perf_counter() - start
-        reports = [evaluate(MHLSTMScorer(folder.load(m)), *rest) for m in (options.model, tuned)]
-    table(
-        [f"Fine-tuned in {seconds:.0f} s; {len(rest[0]):,} other tweets", "Before", "After"],
-        [
-            [measure, *(getattr(report, measure).value for report in reports)]
-            for measure in ("accuracy", "macro_recall", "macro_f1")
-        ],
-    )
-
-
 def main():
-    options = arguments(__doc__, model="default", half="choose", finetune=1)
+    options = arguments(__doc__, model="default", half="choose")
     scorer = MHLSTMScorer(folder.load(options.model))
     tweeteval = labelled(options.data, "tweeteval")
     rows = []
@@ -80,8 +48,6 @@ def main():
     ]
     means = [f"{statistics.mean(column):.2f}" for column in list(zip(*rows, strict=True))[1:]]
     table(["Macro F1", "In context", "Alone", "VADER"], [*rows, ["mean", *means]])
-    if options.finetune:
-        fine_tuning(options, sets["airline"])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """How well a scorer agrees with gold labels."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,28 @@ class Report:
     calibration_error: float  # the mean gap between confidence and accuracy, over ten bins
     balanced_calibration_error: float  # the same, as if the classes were equally common
 
+    def for_card(self) -> dict[str, float]:
+        return {
+            "held-out macro recall": round(self.macro_recall.value, 1),
+            "held-out macro F1": round(self.macro_f1.value, 1),
+        }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two models on the same tweets."""
+
+    before: Report
+    after: Report
+    gained: int  # right after, and wrong before
+    lost: int
+
+    @property
+    def p_value(self) -> float:
+        """McNemar's exact test: how often models that are equally good would differ as much."""
+        count, fewer = self.gained + self.lost, min(self.gained, self.lost)
+        return min(1.0, 2 * sum(math.comb(count, n) for n in range(fewer + 1)) / (1 << count))
+
 
 def without_context(items: Sequence[InContext]) -> list[InContext]:
     return [InContext(item.tweet) for item in items]
@@ -51,9 +74,18 @@ def evaluate(
     return report(np.array([(s.negative, s.neutral, s.positive) for s in scores]), gold)
 
 
-def report(scores: np.ndarray, gold: Sequence[Label]) -> Report:
+def compare(
+    before: np.ndarray, after: np.ndarray, gold: Sequence[Label], among: Collection[Label]
+) -> Comparison:
+    allowed, truth = [label in among for label in LABELS], list(map(LABELS.index, gold))
+    was, now = ((scores * allowed).argmax(1) == truth for scores in (before, after))
+    reports = report(before, gold, among), report(after, gold, among)
+    return Comparison(*reports, int((now & ~was).sum()), int((was & ~now).sum()))
+
+
+def report(scores: np.ndarray, gold: Sequence[Label], among: Collection[Label] = ()) -> Report:
     """Where the gold labels use two classes, the answer is the likelier of those two."""
-    labels = [label for label in LABELS if label in set(gold)]
+    labels = [label for label in LABELS if label in {*gold, *among}]
     if len(labels) == 1:
         labels = list(LABELS)
     scores = scores[:, [LABELS.index(label) for label in labels]] + 1e-9

@@ -37,9 +37,6 @@ class Plan:
     seed: int = 0
 
 
-FINE_TUNING = Plan(batch=32, rate=1e-3, balance=0.5, with_threads=0.5)
-
-
 def new_model(tokens: Tokens, embeddings: Tensor, size: int, own_encoders: bool = False) -> Model:
     vocabulary, width = embeddings.shape
     network = MHLSTM(Shape(vocabulary, width, size, size, 3 if own_encoders else 1))

@@ -382,6 +382,12 @@ class Result(Tweet, kw_only=True, gc=False):
     def is_label_corrected(self) -> bool:
         return self.corrected and not self.only_mentions_corrected
 
+    @property
+    def corrections(self) -> dict[str, Label]:
+        """The labels that a person set, by brand. The tweet's own is under `ALL`."""
+        mentions = (*([self.whole] if self.is_label_corrected else []), *self.mentions)
+        return {m.brand: m.label for m in mentions if m.corrected and m.label}
+
     def sells(self, mention: Mention, counted: Collection[str]) -> bool:
         """Whether it is left out as an advertisement. A complaint never is."""
         is_offer = self.promotional and mention.label in ("neutral", "positive")

@@ -65,7 +65,7 @@ class Brands:
             name: {account_name(account): is_own for account, is_own in given.items()}
             for name, given in (accounts or {}).items()
         }
-        self._counted = frozenset(counted)
+        self.counted = frozenset(counted)
         self.queries = {
             name: _with_accounts(parse_brand(name, query), self._given.get(name, {}))
             for name, query in written.items()
@@ -107,10 +107,10 @@ class Brands:
 
     def choices_for(self, name: str) -> frozenset[str]:
         """All that decides a brand's mentions, beside its query and the muted authors."""
-        if name not in self.queries:
+        if name not in self.watched:
             return frozenset()
         choices = [f"account {account} {own}" for account, own in self._given.get(name, {}).items()]
-        choices += [f"counted {exclusion}" for exclusion in self._counted]
+        choices += [f"counted {exclusion}" for exclusion in self.counted]
         choices += [f"rematch {self._rematches[name]}"] if name in self._rematches else []
         return frozenset(choices)
 
@@ -170,6 +170,8 @@ class Brands:
             elif result.muted or mention.excluded == "muted":
                 mention.excluded = self._exclusion(result, mention, name in owners)
             result.mentions.append(mention)
+        if result.only_mentions_corrected and not result.corrections:
+            result.corrected = result.only_mentions_corrected = False
 
     def _owners(self, tweet: Tweet) -> frozenset[str]:
         owners = self.accounts.brands_of(tweet.author)
@@ -190,10 +192,9 @@ class Brands:
             return "muted"
         if is_own:
             return "own account"
-        if "tickers" not in self._counted and is_ticker_list(result.text):
+        if "tickers" not in self.counted and is_ticker_list(result.text):
             return "tickers"
-        sells = result.promotional and mention.label in ("neutral", "positive")
-        return "advertisement" if sells and "advertisement" not in self._counted else None
+        return "advertisement" if result.sells(mention, self.counted) else None
 
     def retag(
         self,

@@ -12,11 +12,12 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from moodwire.dashboards.figures import Figures
+from moodwire.dashboards.page.checks import Checks
 from moodwire.errors import MoodwireError
 from moodwire.periods import Period
-from moodwire.ports import Attend, Corrections, Queries, Selection
+from moodwire.ports import Attend, Queries, Selection
 from moodwire.queries import parse_search
-from moodwire.records import ALL, THREADS, Coverage, Drivers, Label, Result
+from moodwire.records import THREADS, Coverage, Drivers, Result
 
 T = TypeVar("T")
 _Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
@@ -38,16 +39,10 @@ class _Feed(Selection, kw_only=True):
     count: Annotated[int, Meta(ge=1, le=1000)] = 30
 
 
-class _Correction(Struct):
-    id: str
-    label: Label | None
-    brand: str = ALL
-
-
 @dataclass
 class Api:
     queries: Queries
-    corrections: Corrections
+    checks: Checks
     brands: Callable[[], Sequence[str]]
     coverage: Callable[[], Mapping[str, Coverage]]
     attend: Attend
@@ -63,7 +58,7 @@ class Api:
             web.get("/api/drivers", self._drivers),
             web.get("/api/tweet", self._tweet),
             web.get("/api/export.csv", self._export),
-            web.post("/api/correction", self._correct),
+            *self.checks.routes(),
         ]
 
     async def _overview(self, request: web.Request) -> web.Response:
@@ -127,18 +122,6 @@ class Api:
         }
         attention = await asyncio.to_thread(self.attend, result, item)
         return _reply({"result": result, "threads": threads, "attention": attention})
-
-    async def _correct(self, request: web.Request) -> web.Response:
-        if request.content_type != "application/json":  # which no form on another site can send
-            raise web.HTTPUnsupportedMediaType(text="Send JSON.")
-        try:
-            change = msgspec.json.decode(await request.read(), type=_Correction)
-        except (msgspec.MsgspecError, UnicodeError) as error:
-            raise web.HTTPBadRequest(text=str(error)) from None
-        correct = self.corrections.correct
-        if result := await asyncio.to_thread(correct, change.id, change.label, change.brand):
-            return _reply(result)
-        raise web.HTTPNotFound(text=_NOT_STORED)
 
     async def _export(self, request: web.Request) -> web.StreamResponse:
         chunks = self.csv_file(

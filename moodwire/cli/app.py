@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from moodwire.cli import batch, brands, cluster, exporting, models, notify, reporting, watching
+from moodwire.cli import batch, brands, cluster, exporting, models, notify, relabel, reporting, watching
 from moodwire.cli.console import start_logging, tell
 from moodwire.errors import MoodwireError
 
@@ -23,7 +23,7 @@ for _panel, _commands in {
     "Without servers": (watching.demo, watching.watch, batch.label, batch.shifts),
     "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
     "Both": (reporting.report, exporting.export, brands.brands, notify.notify),
-    "Models": (models.train, models.evaluate, models.distil),
+    "Models": (models.train, models.evaluate, relabel.relabel, models.distil),
 }.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)

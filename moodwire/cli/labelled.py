@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from moodwire.cli.console import tell
 from moodwire.cli.sources import read_in_order
@@ -10,8 +10,11 @@ from moodwire.connectors.files.order import TweetRow
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
 from moodwire.model.gold import from_hashtags, spellings
-from moodwire.records import InContext, Label
+from moodwire.model.splits import held_out
+from moodwire.records import LABELS, InContext, Label, fingerprint
 from moodwire.streams.windows import ContextBuilder
+
+_HELD_OUT = 0.15
 
 
 @dataclass
@@ -21,12 +24,20 @@ class Labelled:
     item: InContext
     label: Label | None
     split: str
+    by_brand: dict[str, Label] = field(default_factory=dict)  # of a corrected row of an export
+
+    @property
+    def is_validation(self) -> bool:
+        return "val" in self.split or "dev" in self.split
 
 
 def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[Labelled]:
     rows = list(read_in_order(reader, files).tweets())
     label_of = _take_mood_tags if distant else _label_reader(rows, reader)
-    tweets = [Labelled(InContext(r.event), label_of(r), (r.split or "").lower()) for r in rows]
+    tweets = [
+        Labelled(InContext(row.event), label_of(row), (row.split or "").lower(), _by_brand(row))
+        for row in rows
+    ]
     counts = Counter("labelled" if tweet.label else "without a label" for tweet in tweets)
     if not counts["labelled"]:
         raise MoodwireError(
@@ -37,6 +48,17 @@ def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> li
     reader.ledger.counts.update(counts)
     ContextBuilder(len(rows)).attach([tweet.item for tweet in tweets])
     return tweets
+
+
+def _by_brand(row: TweetRow) -> dict[str, Label]:
+    """The reader must keep the other columns for this."""
+    cells = row.others or {}
+    if cells.get("corrected", "").lower() != "true":
+        return {}
+    named = (
+        (h.removeprefix("label_"), cell) for h, cell in cells.items() if h.startswith("label_")
+    )
+    return {brand: label for brand, cell in named for label in LABELS if cell == label}
 
 
 def _take_mood_tags(row: TweetRow) -> Label | None:
@@ -61,6 +83,20 @@ def _label_reader(rows: list[TweetRow], reader: Reader) -> Callable[[TweetRow], 
         return label
 
     return label_of
+
+
+def split_off(tweets: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+    """The tweets to learn from, and those to validate on. A test split's wording is in neither."""
+
+    def without(some: list[Labelled], barred: list[Labelled]) -> list[Labelled]:
+        wordings = {fingerprint(t.item.tweet.text) for t in barred}
+        return [t for t in some if fingerprint(t.item.tweet.text) not in wordings]
+
+    usable = without(tweets, [t for t in tweets if "test" in t.split])
+    validation = [t for t in usable if t.label and t.is_validation] or [
+        t for t in usable if t.label and held_out(t.item.tweet.text, _HELD_OUT)
+    ]
+    return without(usable, validation), validation
 
 
 def unzip(tweets: list[Labelled]) -> tuple[list[InContext], list[Label]]:

@@ -13,12 +13,10 @@ from typer import Argument, Option
 
 from moodwire.cli import options
 from moodwire.cli.console import finish, tell, track
-from moodwire.cli.labelled import Labelled, read_labelled, unzip
+from moodwire.cli.labelled import Labelled, read_labelled, split_off, unzip
 from moodwire.cli.sources import reads_files
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
-from moodwire.model.splits import held_out
-from moodwire.records import fingerprint
 from moodwire.streams.windows import ContextBuilder
 
 if TYPE_CHECKING:
@@ -26,18 +24,22 @@ if TYPE_CHECKING:
     from moodwire.model.folder import Model
 
 NewFolder = Annotated[Path, Option("--output", "-o", help="A new folder for the model.")]
-_HELD_OUT = 0.15
 _FEWEST_LABELLED = 30
 
 
 @reads_files
 def train(
     reader: Reader,
-    files: options.Files,
+    files: Annotated[
+        list[str] | None,
+        Argument(metavar="[FILE]...", help="With a label column. Without any, the store is read."),
+    ] = None,
     output: NewFolder = Path("my-model"),
     start: Annotated[
         str | None, Option("--from", help="Fine-tune this model: default, or a folder.")
     ] = None,
+    data_dir: options.DataDir = None,
+    cluster: options.Cluster = False,
     embeddings: Annotated[
         str | None, Option(help="A new model's start: minilm (default), random, or a GloVe file.")
     ] = None,
@@ -50,72 +52,74 @@ def train(
     distant: Annotated[
         bool, Option("--distant", help="Take labels from tags such as #happy, and remove those.")
     ] = False,
-    epochs: Annotated[int, Option(min=1, help="The best of them is kept.")] = 4,
+    epochs: Annotated[int, Option(min=1, help="Passes over the labelled tweets.")] = 4,
     seed: int = 0,
 ) -> None:
-    """Train or fine-tune a model on tweets with a label column.
+    """Fine-tune a model on the page's corrections or on labelled files, or train a new one.
 
-    Example: moodwire train corrected.csv --from default --output acme-model
+    Example: moodwire train --from default --output acme-model
     """
     if start and (embeddings or size or own_encoders):
         raise MoodwireError("--embeddings, --size and --own-encoders cannot change a --from model")
-    learning, validation = _split(read_labelled(reader, files, distant))
+    from_store = bool(data_dir or cluster or not files)
+    if from_store and not start:
+        raise MoodwireError(
+            "a new model needs labelled files alone; to learn a store's corrections, "
+            "add --from default"
+        )
+    reader = dataclasses.replace(reader, other_headings={})
+    tweets = read_labelled(reader, files, distant) if files else []
+    sources = [Path(name).name for name in files or ()] + ["corrections"] * from_store
 
+    from moodwire.model import folder
+
+    folder.check_free(output)
+    if start:
+        from moodwire.cli.tuning import fine_tune
+
+        settings, model = options.load_settings(data_dir=data_dir), folder.load(start)
+        advice = fine_tune(model, tweets, settings, from_store, cluster, epochs, seed)
+    else:
+        model = _train_new(tweets, embeddings or "minilm", size or 200, own_encoders, epochs, seed)
+        advice = "use it with --model {}"
+    model.data = [*model.data, *sources]
+    folder.save(model, output)
+    tell(f"Saved the model in {output}; {advice.format(output)}")
+    if files:
+        finish(reader.ledger)
+
+
+def _train_new(
+    tweets: list[Labelled], embeddings: str, size: int, own_encoders: bool, epochs: int, seed: int
+) -> "Model":
     import torch
 
-    from moodwire.model import evaluation, folder, training, vocabulary
+    from moodwire.model import evaluation, training, vocabulary
     from moodwire.model.examples import Examples
     from moodwire.model.scorer import MHLSTMScorer
 
     def judge(model: "Model") -> "Report":
         return evaluation.evaluate(MHLSTMScorer(model), *unzip(validation))
 
-    folder.check_free(output)
-    torch.manual_seed(seed)
-    examples = Examples.of([t.item for t in learning], [t.label for t in learning])
-    reports = {}
-    if start:
-        model, plan = folder.load(start), training.FINE_TUNING
-        reports["before"] = judge(model)
-    else:
-        tokens, vectors = vocabulary.starting_point(
-            embeddings or "minilm", examples.texts, size or 200
-        )
-        model = training.new_model(tokens, vectors, size or 200, own_encoders)
-        training.forbid_unseen(model, examples)
-        plan = training.Plan()
-    plan = dataclasses.replace(plan, epochs=epochs, seed=seed)
-    training.fit(model, examples, plan, lambda model: judge(model).macro_f1.value, track)
-
-    reports["after"] = after = judge(model)
-    model.data = [*model.data, *(Path(name).name for name in files)]
-    model.scores = {
-        "held-out macro recall": round(after.macro_recall.value, 1),
-        "held-out macro F1": round(after.macro_f1.value, 1),
-    }
-    folder.save(model, output)
-    _show(reports, f"On {len(validation):,} held-out tweets, which also chose the epoch")
-    tell(f"Saved the model; use it with --model {output}")
-    finish(reader.ledger)
-
-
-def _split(tweets: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
-    """The tweets to learn from, and those to validate on. A test split is in neither."""
-    usable = [t for t in tweets if "test" not in t.split]
-    validation = [t for t in usable if t.label and ("val" in t.split or "dev" in t.split)]
-    validation = validation or [
-        t for t in usable if t.label and held_out(t.item.tweet.text, _HELD_OUT)
-    ]
-    barred = {fingerprint(t.item.tweet.text) for t in tweets if "test" in t.split}
-    barred |= {fingerprint(t.item.tweet.text) for t in validation}
-    learning = [t for t in usable if fingerprint(t.item.tweet.text) not in barred]
+    learning, validation = split_off(tweets)
     labels = unzip(learning)[1]
     if len(labels) < _FEWEST_LABELLED or len(set(labels)) < 2 or not validation:
         raise MoodwireError(
             f"too few to train on: {len(labels)} labelled tweets of {len(set(labels))} classes, "
             f"and {len(validation)} held out; give at least 50, of two classes or three"
         )
-    return learning, validation
+    torch.manual_seed(seed)
+    examples = Examples.of([t.item for t in learning], [t.label for t in learning])
+    tokens, vectors = vocabulary.starting_point(embeddings, examples.texts, size)
+    model = training.new_model(tokens, vectors, size, own_encoders)
+    training.forbid_unseen(model, examples)
+    plan = training.Plan(epochs=epochs, seed=seed)
+    training.fit(model, examples, plan, lambda model: judge(model).macro_f1.value, track)
+
+    report = judge(model)
+    model.scores = report.for_card()
+    _show({"after": report}, f"On {len(validation):,} held-out tweets, which also chose the epoch")
+    return model
 
 
 @reads_files

@@ -114,12 +114,13 @@ def _serve_page(
     settings: "Settings", current: CurrentBrands, ledger: Ledger, coverages: "Coverages"
 ) -> str:
     from moodwire.dashboards.page.api import Api
+    from moodwire.dashboards.page.checks import Checks
     from moodwire.dashboards.page.server import serve
     from moodwire.streams.shifts.account import stood_out
 
     api = Api(
-        SqliteQueries(settings.data_dir),
-        SqliteCorrections(settings.data_dir),
+        queries := SqliteQueries(folder := settings.data_dir),
+        Checks(queries, SqliteCorrections(folder), SqliteCatalogue(folder).read),
         brands=lambda: list(current.brands.queries),
         coverage=lambda: coverages.now,
         attend=_attention_of(settings.model),

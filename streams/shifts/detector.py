@@ -62,6 +62,7 @@ class Detector:
     def recount(self, hours: Iterable[int]) -> None:
         """Take these hours from the store again."""
         self._stale.update(hours)
+        self._settled_scorers.clear()  # their tweets may have been relabelled
 
     def count(self) -> None:
         """Bring the tallies up to date. After an error, it may be called again."""

@@ -136,6 +136,22 @@ def test_a_correction_without_a_brand_moves_the_tweet_and_all_its_mentions(watch
     assert mentions(result, "label") == {"Acme": ("neutral",), "Zenith": ("neutral",)}
 
 
+def test_the_page_undoes_a_correction_and_takes_a_check_while_relabel_runs_beside_it(watch):
+    watch.feed(POSTS)
+    before = watch.result("1")
+    watch.api("correction", {"id": "1", "label": "negative", "brand": "Acme"})
+    assert watch.api("correction", {"id": "1", "label": None, "brand": "Acme"}) == before
+    queue = {(asked["id"], asked["brand"]) for asked in watch.api("checks")["queue"]}
+    assert queue == {("1", "Acme"), ("1", "Zenith"), ("2", "Acme")}
+    now = watch.api("check", {"id": "2", "brand": "Acme", "label": "neutral"})
+    assert (len(now["queue"]), now["right"], now["model_said"]) == (2, 0, "negative")
+
+    assert "3 relabelled" in moodwire("relabel", **watch.settings | {"model": "default"}).stderr
+    watch.feed([post("4", "I hate Acme too", 4)])
+    assert [share["model"] for share in watch.api("models")] == ["mhlstm", "vader"]
+    assert watch.api("checks")["answered"] == 1
+
+
 def test_retention_keeps_corrected_tweets_until_they_are_deleted(watch, tmp_path):
     old = [post(id, "I love Acme", -90 * 86_400) for id in ("plain", "tweet", "mention")]
     watch.feed([*old, post("new", "I love Acme", created_at=time.time())])

@@ -1,0 +1,191 @@
+"""The page's routes about labels: corrections, random checks, and which models gave them."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Self
+
+from aiohttp import web
+from msgspec import Meta, Struct, structs
+
+from moodwire.catalogue import Snapshot
+from moodwire.dashboards.page.messages import body, query, reply
+from moodwire.ports import Corrections, Queries, Selection
+from moodwire.records import ALL, Label, Result
+
+_QUEUE = 10
+_FEWEST_ANSWERS = 30  # with fewer, the interval spans half the scale
+_SAMPLED_FOR_MODELS = 1000
+_Z = 1.96
+_NOT_STORED = "That tweet is not stored; it may have been deleted."
+_Time = Annotated[float, Meta(ge=-(2.0**40), le=2.0**40)]
+
+
+class _Answer(Struct):
+    id: str
+    label: Label | None  # None undoes a correction, and says of a check that one cannot tell
+    brand: str = ALL
+
+
+class _Period(Struct):
+    brand: str = ALL
+    start: _Time = -(2.0**40)
+    end: _Time = 2.0**40
+
+
+class Question(Struct):
+    """It has no label, which would sway the answer."""
+
+    id: str
+    brand: str
+    text: str
+    author: str | None
+    created_at: datetime | None
+    url: str | None
+    earlier: list[str]  # its conversation
+
+
+class Accuracy(Struct):
+    """In percent, with Wilson's 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, right: int, count: int) -> Self:
+        """
+        >>> Accuracy.of(30, 30)
+        Accuracy(value=100.0, low=88.6, high=100.0)
+        """
+        middle = (right + _Z**2 / 2) / (count + _Z**2)
+        half = _Z * math.sqrt(right * (count - right) / count + _Z**2 / 4) / (count + _Z**2)
+        return cls(*(round(100 * x, 1) for x in (right / count, middle - half, middle + half)))
+
+
+class Standing(Struct):
+    queue: list[Question]
+    answered: int
+    unclear: int
+    right: int
+    accuracy: Accuracy | None
+    needed: int  # more answers, before there is an accuracy
+    model_said: Label | None = None  # of the mention that was just answered
+
+
+class ModelShare(Struct):
+    model: str | None
+    version: str | None
+    share: float
+    first: float
+    last: float
+
+
+@dataclass
+class Checks:
+    queries: Queries
+    corrections: Corrections
+    catalogue: Callable[[], Snapshot]
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/api/correction", self._correction),
+            web.get("/api/checks", self._checks),
+            web.post("/api/check", self._check),
+            web.get("/api/models", self._models),
+        ]
+
+    async def _correction(self, request: web.Request) -> web.Response:
+        return reply(await asyncio.to_thread(self._correct, await body(request, _Answer)))
+
+    async def _checks(self, _: web.Request) -> web.Response:
+        return reply(await asyncio.to_thread(self.standing))
+
+    async def _check(self, request: web.Request) -> web.Response:
+        return reply(await asyncio.to_thread(self._answer, await body(request, _Answer)))
+
+    async def _models(self, request: web.Request) -> web.Response:
+        selection = Selection(**structs.asdict(query(request, _Period)), show="counted")
+        return reply(await asyncio.to_thread(self.models, selection))
+
+    def _correct(self, said: _Answer) -> Result:
+        counted = self.catalogue().present("counted")
+        return _stored(self.corrections.correct(said.id, said.label, said.brand, counted))
+
+    def _answer(self, said: _Answer) -> Standing:
+        result = _stored(self.corrections.answer(said.id, said.label, said.brand))
+        return structs.replace(self.standing(), model_said=_models_label(result, said.brand))
+
+    def standing(self) -> Standing:
+        checks = [(r, check) for r in self.corrections.checked() for check in r.checks]
+        pairs = [(check.label, _models_label(result, check.brand)) for result, check in checks]
+        hits = [answer == said for answer, said in pairs if answer and said]
+        needed = max(0, _FEWEST_ANSWERS - len(hits))
+        return Standing(
+            queue=self._questions(self._draw({(r.id, check.brand) for r, check in checks})),
+            answered=len(hits),
+            unclear=sum(check.label is None for _, check in checks),
+            right=sum(hits),
+            accuracy=None if needed else Accuracy.of(sum(hits), len(hits)),
+            needed=needed,
+        )
+
+    def _draw(self, answered: set[tuple[str, str]]) -> list[tuple[Result, str]]:
+        """The counted mentions with the lowest lots, which depend on nothing but the tweets' ids.
+
+        Corrected ones are drawn like any other. Without them, the model would look better.
+        """
+        brands = self.catalogue().present("brand") or [ALL]
+        counted = [Selection(brand=brand, show="counted") for brand in brands]
+        total = sum(self.queries.count(selection).total for selection in counted)
+        share = min(1, (2 * len(answered) + 10 * _QUEUE) / max(1, total))
+        drawn = [
+            (result, selection.brand)
+            for selection in counted
+            for batch in self.queries.in_time_order(structs.replace(selection, share=share))
+            for result in batch
+            if result.scores and (result.id, selection.brand) not in answered
+        ]
+        return sorted(drawn, key=lambda pair: (pair[0].lot, pair[0].id, pair[1]))[:_QUEUE]
+
+    def _questions(self, drawn: Sequence[tuple[Result, str]]) -> list[Question]:
+        stored = self.queries.named([id for r, _ in drawn for id in r.context.conversation])
+        questions = []
+        for r, brand in drawn:
+            earlier = [entry.text for entry in r.in_context(stored).conversation]
+            questions.append(Question(r.id, brand, r.text, r.author, r.created_at, r.url, earlier))
+        return questions
+
+    def models(self, selection: Selection) -> list[ModelShare]:
+        """Those that share a language with another, from a sample and the newest tweet."""
+        sample = self.queries.sample(selection, _SAMPLED_FOR_MODELS)
+        sample = list({r.id: r for r in (*sample, *self.queries.feed(selection, 1))}.values())
+        times: dict[tuple[str | None, str | None], list[float]] = defaultdict(list)
+        by_language = defaultdict(set)
+        for result in sample:
+            if result.model:
+                times[scorer := (result.model, result.model_version)].append(result.time_s)
+                by_language[result.language].add(scorer)
+        mixed = {
+            s: times[s] for scorers in by_language.values() if len(scorers) > 1 for s in scorers
+        }
+        shares = [
+            ModelShare(*scorer, round(len(its) / len(sample), 3), min(its), max(its))
+            for scorer, its in mixed.items()
+        ]
+        return sorted(shares, key=lambda share: share.last)
+
+
+def _models_label(result: Result, brand: str) -> Label | None:
+    """Whatever a correction has made of it."""
+    mention = result.mention_of(brand)
+    return mention.scores.label if mention and mention.scores else None
+
+
+def _stored(result: Result | None) -> Result:
+    if result is None:
+        raise web.HTTPNotFound(text=_NOT_STORED)
+    return result

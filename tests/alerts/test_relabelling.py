@@ -1,0 +1,50 @@
+"""Alerts, while and after the stored tweets get another model's labels."""
+
+from contextlib import closing
+
+import pytest
+
+from moodwire.catalogue import Change
+from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.sqlite.corrections import SqliteCorrections
+from moodwire.records import LABELS, Result
+from moodwire.streams.brands import Brands
+from moodwire.streams.relabelling import Relabelling
+from tests.alerts.desk import HOUR, SCORERS, Stream
+
+
+def harshly(items, brands):
+    """This model also sees that "zorp" is a complaint."""
+    results = list(map(Result.unscored, items))
+    for item, result in zip(items, results, strict=True):
+        mood = "negative" if "zorp" in result.text else result.text.split()[0]
+        result.scores, result.model, result.model_version = (
+            SCORERS["harsh"][LABELS.index(mood)],
+            "harsh",
+            "1",
+        )
+        result.label = result.scores.label
+        brands.tag(result, item)
+    return items, results
+
+
+@pytest.mark.parametrize("names", [["Acme"], []])
+def test_what_relabelling_turns_up_pages_nobody_and_the_next_crisis_does(new_desk, names):
+    desk, stream = new_desk(Brands(dict.fromkeys(names, ""))), Stream()
+    calm, veiled = stream.run(4), stream.run(1)
+    for post in veiled[::2]:
+        post.text += " zorp"
+    desk.feed(calm, veiled, stream.run(6), every=HOUR)
+    assert desk.shifts() == []
+
+    with closing(SqliteCatalogue(desk.folder)) as catalogue:
+        catalogue.change([Change("brand", name, "") for name in names])
+        job = Relabelling(desk.queries, SqliteCorrections(desk.folder), catalogue, harshly, False)
+        desk.scorer = "harsh"
+        for _ in job.run(desk.store.scan(0)):
+            desk.follow(Brands.of(catalogue.read()))
+            desk.settle().take([stream.post("neutral", created_at=veiled[9].created_at)], desk.now)
+        desk.follow(Brands.of(catalogue.read()))
+    assert [(s.kind, s.live) for s in desk.settle().shifts()] == [("negative", False)]
+    assert desk.feed(stream.run(1)).told == []
+    assert desk.feed(stream.run(0.5, 0.7)).told[0] == ("detected", "negative")

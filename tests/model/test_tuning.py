@@ -1,0 +1,93 @@
+"""What `train --from` says of labelled files. tests/cluster/test_labels.py has the stores."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from msgspec import structs
+
+from moodwire.cli.app import app
+from moodwire.model import training
+from moodwire.model.evaluation import Comparison
+from moodwire.model.labeler import Labeler
+from moodwire.model.questions import Questions, Rated
+from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.tokens import Tokens
+from moodwire.model.tuning import Tuning
+from moodwire.records import ALL, Post
+from moodwire.streams.brands import Brands
+from moodwire.streams.labelling import Labelling
+from moodwire.streams.windows import ContextBuilder, batches_of
+from tests.support import write_jsonl
+
+FIND = Brands({"Acme": "", "Zenith": ""}).places
+
+
+@pytest.fixture
+def small():
+    torch.manual_seed(0)
+    tokens = Tokens.of(["left", "for", "rain", "today", "again"])
+    model = training.new_model(tokens, torch.randn(len(tokens.pieces), 8), 8)
+    return training.with_target_head(model)
+
+
+def in_threads(*texts):
+    posts = [Post(str(n), text, "ann") for n, text in enumerate(texts)]
+    return next(batches_of(posts, len(posts), ContextBuilder(9)))
+
+
+def test_questions_are_answered_as_the_scorer_answers_them(small):
+    items = in_threads("rain today", "left Acme for Zenith", "Zenith again", "rain")
+    verdicts = MHLSTMScorer(small, dtype=torch.float32).begin(items, FIND)()
+    served = [v.on(brand) for v in verdicts for brand in (*v.departures, ALL)]
+    answers = Questions(small, [Rated(item, {}) for item in items], FIND).answers()
+    assert answers.numpy() == pytest.approx(np.array(list(map(structs.astuple, served))), abs=1e-3)
+
+
+def test_two_brands_of_one_tweet_can_be_taught_opposite_labels(small):
+    (item,) = in_threads("left Acme for Zenith")
+    small.network.target.verdict.bias.data.zero_()
+    small.network.target.verdict.weight.data *= 20  # as decided as a trained head
+    rated = [Rated(item, {"Acme": "negative", "Zenith": "positive"})] * 1000
+    Tuning(rated, in_threads("rain today") * 2000, FIND, epochs=2).apply_to(small, lambda s, _: s)
+    (verdict,) = MHLSTMScorer(small).begin([item], FIND)()
+    assert [verdict.on(brand).label for brand in ("Acme", "Zenith")] == ["negative", "positive"]
+
+
+def train(capsys, file):
+    words = ["train", str(file), "--from", "default", "-o", "m", "--epochs", "1"]
+    assert not app(words, standalone_mode=False)
+    return "".join(capsys.readouterr())
+
+
+def test_a_file_of_corrections_gives_no_figures_and_no_advice(capsys):
+    rows = "".join(f"My Acme kettle {n} is zorp,neutral,negative,True\n" for n in range(20))
+    Path("corrected.csv").write_text("text,label,label_Acme,corrected\n" + rows)
+    said = train(capsys, "corrected.csv")
+    assert "these are mostly the model's errors" in said
+    assert "accuracy" not in said
+    assert "--model" not in said
+    labelling = Labelling(Labeler.load("m"))
+    (result,) = labelling(in_threads("My Acme toaster is zorp"), Brands({"Acme": ""}))[1]
+    assert result.mentions[0].label == "negative"
+
+
+def test_a_model_is_recommended_when_a_random_sample_shows_it_better(capsys):
+    moods = {"is wonderful": "positive", "is in the kitchen": "neutral", "is zorp": "negative"}
+    chosen = random.Random(0).choices(list(moods), k=300)
+    rows = [
+        {"text": f"My kettle {n} {mood}", "label": moods[mood]} for n, mood in enumerate(chosen)
+    ]
+    said = train(capsys, write_jsonl(Path("sample.jsonl"), rows))
+    assert "after   accuracy 100.0" in said
+    assert "use it with --model m" in said
+
+
+@pytest.mark.parametrize(("gained", "lost"), [(1, 0), (5, 0), (6, 0), (4, 4), (3, 12), (900, 820)])
+def test_the_paired_test_agrees_with_scipy(gained, lost):
+    from scipy.stats import binomtest
+
+    expected = binomtest(gained, gained + lost).pvalue
+    assert Comparison(None, None, gained, lost).p_value == pytest.approx(expected)
