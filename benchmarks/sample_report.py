@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,8 @@ def tweets():
             tweet.created_at = datetime.fromtimestamp(FIRST_S + int(day * 86_400), UTC)
             tweet.author, tweet.likes = f"invented_{author}", int(rng.paretovariate(1.2)) - 1
             tweet.followers = int(80 * random.Random(author).paretovariate(0.9))
+            if rng.random() < 0.7:  # or the demo's towns would pass for themes
+                tweet.text = re.sub(r" \(\w+\)", "", tweet.text)
             yield tweet
 
 

@@ -318,8 +318,8 @@ class Queries(Protocol):
     ) -> list[Result]:
         """Of those that have any, whatever the selection's `words`."""
 
-    def groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
-        """The first authors or wordings, whatever the selection's `words`."""
+    def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
+        """The first authors or wordings of each ranking, whatever the selection's `words`."""
 
     def named(self, ids: Sequence[str]) -> list[Stored]:
         """Those that are stored, in any order."""

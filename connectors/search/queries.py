@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -124,7 +124,10 @@ class SearchQueries(BaseQueries):
         hits = self._server.search(indices, query, refresh=True, size=most, sort=order)
         return self._documents.results_of(hits)
 
-    def groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
+    def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
+        return {ranking: self._groups(selection, ranking, most) for ranking in get_args(Ranking)}
+
+    def _groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
         """Each month's index names its first 10,000, and the best of those are counted again."""
         indices, query = self._chosen(selection)
         field, side = ("keys.wording", "asc") if ranking == "copied" else ("keys.author", "desc")

@@ -12,6 +12,7 @@ import msgspec
 
 from moodwire.connectors.queries import BaseQueries
 from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, opened
+from moodwire.connectors.sqlite.groups import ranked_groups
 from moodwire.connectors.sqlite.searching import SqliteSearch
 from moodwire.connectors.sqlite.upgrade import open_existing
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
@@ -138,25 +139,10 @@ class SqliteQueries(BaseQueries):
         )
         return [_result(record) for (record,) in rows]
 
-    def groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
+    def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
         where, values = _chosen(selection)
-        column = "wording" if ranking == "copied" else "author"
-        among = f"FROM mentions m WHERE {where}"
         with self._open() as db:
-            db.execute("BEGIN")  # so that all of the steps see the same rows
-            if ranking == "followed":
-                keys = _most_followed(db, among, values, most)
-            else:
-                keys = _commonest(db, f"SELECT group_concat({column}) {among}", values, most)
-            rows = db.execute(
-                f"SELECT {column}, label, followers, m.time_s, lot, arrival {among} "
-                f"AND {column} IN (SELECT value FROM json_each(:keys))",
-                values | {"keys": as_json(keys)},
-            )
-            members = defaultdict(list)
-            for key, *member in rows:
-                members[key].append(member)
-            return [_group(db, members[key], ranking == "copied") for key in keys]
+            return ranked_groups(db, f"FROM mentions m WHERE {where}", values, most)
 
     def _size(self, selection: Selection) -> int:
         where, values = _chosen(selection)
@@ -219,39 +205,3 @@ def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:
         "author_keys": as_json(list(map(hashed, selection.authors))),
         "lots": round(selection.share * LOTS),
     }
-
-
-def _commonest(
-    db: sqlite3.Connection, query: str, values: dict[str, object], most: int
-) -> list[int]:
-    """Numpy counts a million keys in a quarter of the time that GROUP BY takes."""
-    import numpy as np  # it is slow to load, and most commands need none
-
-    (listed,) = db.execute(query, values).fetchone()
-    keys, counts = np.unique(np.fromstring(listed or "", np.int64, sep=","), return_counts=True)
-    return [int(key) for key in keys[np.argsort(-counts, kind="stable")[:most]]]
-
-
-def _most_followed(
-    db: sqlite3.Connection, among: str, values: dict[str, object], most: int
-) -> list[int]:
-    """A few authors may have written all of the first rows. Then it looks again, without them."""
-    keys: list[int] = []
-    while len(keys) < most and (
-        rows := db.execute(
-            f"SELECT author {among} AND followers > 0 AND author NOT NULL "
-            "AND author NOT IN (SELECT value FROM json_each(:keys)) "
-            "ORDER BY followers DESC, author LIMIT 2000",
-            values | {"keys": as_json(keys)},
-        ).fetchall()
-    ):
-        keys += dict.fromkeys(author for (author,) in rows)
-    return keys[:most]
-
-
-def _group(db: sqlite3.Connection, members: Sequence[list[Any]], by_its_first: bool) -> Group:
-    labels = Counter(label for label, *_ in members)
-    *_, arrival = (min if by_its_first else max)(member[2:] for member in members)
-    (record,) = db.execute("SELECT record FROM tweets WHERE arrival = ?", [arrival]).fetchone()
-    followers = max((member[1] for member in members if member[1] is not None), default=None)
-    return Group(len(members), [labels[label] for label in LABELS], followers, _result(record))

@@ -51,11 +51,11 @@ class ToAnswer(Struct):
 
 def people_in(queries: Queries, selection: Selection, most: int) -> People:
     counted = replace(selection, show="counted")
-    copied = queries.groups(counted, "copied", most)
+    groups = queries.groups(counted, most)
     return People(
-        list(map(_author, queries.groups(counted, "active", most))),
-        list(map(_author, queries.groups(counted, "followed", most))),
-        [Copied(group.size, Shown.of(group.result)) for group in copied if group.size > 1],
+        list(map(_author, groups["active"])),
+        list(map(_author, groups["followed"])),
+        [Copied(g.size, Shown.of(g.result)) for g in groups["copied"] if g.size > 1],
         list(map(Shown.of, queries.highest(counted, "engagement", most))),
     )
 

@@ -29,10 +29,10 @@ class Worded(Struct):
 
 def worded(its: BrandFigures) -> dict[str, Worded]:
     """Each of its figures, by its name."""
-    return {name: worded_figure(name, getattr(its, name)) for name in _GOOD}
+    return {name: _worded(name, getattr(its, name)) for name in _GOOD}
 
 
-def worded_figure(name: str, figure: Figure) -> Worded:
+def _worded(name: str, figure: Figure) -> Worded:
     if figure.value is None:
         return Worded("–", "", False, "")
     value = {"volume": f"{figure.value:,}", "net_sentiment": signed(figure.value)}
@@ -111,17 +111,16 @@ def _ranked(overview: Overview) -> list[BrandFigures]:
 def _of_all(overview: Overview) -> str:
     loudest, ranked = overview.brands[0], _ranked(overview)
     voice = worded(loudest)["share_of_voice"].value
-    sentences = [f"{loudest.brand} has the largest share of voice, {voice}."]
+    moved, sentences = [its for its in overview.brands if worded(its)["net_sentiment"].news], []
+    if moved:
+        most = max(moved, key=lambda its: abs(its.net_sentiment.change or 0))
+        net = worded(most)["net_sentiment"]
+        sentences.append(f"{most.brand} moved most: its net sentiment is {net.change}.")
+    elif overview.before:
+        sentences.append("No brand's net sentiment moved by more than chance.")
     if len(ranked) > 1:
         best, worst = (
             f"{its.brand} ({worded(its)['net_sentiment'].value})" for its in (ranked[0], ranked[-1])
         )
         sentences.append(f"Net sentiment is highest for {best} and lowest for {worst}.")
-    moved = [its for its in overview.brands if worded(its)["net_sentiment"].news]
-    if moved:
-        most = max(moved, key=lambda its: abs(its.net_sentiment.change or 0))
-        change = worded(most)["net_sentiment"].change
-        sentences.append(f"{most.brand} moved most: its net sentiment is {change}.")
-    elif overview.before:
-        sentences.append("No brand's net sentiment moved by more than chance.")
-    return " ".join(sentences)
+    return " ".join([*sentences, f"{loudest.brand} has the largest share of voice, {voice}."])

@@ -10,12 +10,12 @@ import jinja2
 import msgspec
 from msgspec import Struct
 
-from moodwire.dashboards.figures import changes, worded
-from moodwire.dashboards.figures.wording import Worded, many, percent, signed, worded_figure
+from moodwire.dashboards.figures import worded
+from moodwire.dashboards.figures.wording import many, percent, signed
 from moodwire.dashboards.report.content import BrandReport, Report
 from moodwire.links import original
 from moodwire.periods import DAY_S, Period
-from moodwire.records import KINDS, Bulletin, Shift, Topic
+from moodwire.records import KINDS, Bulletin, Shift
 from moodwire.words import clipped
 
 MOST_BYTES = 1_000_000
@@ -74,7 +74,7 @@ def _template() -> jinja2.Template:
         "percent": percent,
         "worded": worded,
     }
-    helpers = {"columns": _columns, "original": original, "trend": _trend}
+    helpers = {"columns": _columns, "original": original}
     return environment.get_template("report.html", globals=helpers)
 
 
@@ -86,12 +86,6 @@ def _moment(time: datetime | int, period: Period) -> str:
 
 def _gravest_first(shifts: list[Shift]) -> list[Shift]:
     return sorted(shifts, key=lambda shift: (KINDS.index(shift.kind), -shift.reach))
-
-
-def _trend(topic: Topic) -> Worded:
-    """Counts that were scaled up from a sample are too unsure to be compared."""
-    before = None if topic.estimated else topic.before
-    return worded_figure("volume", changes.volume(topic.count, before))
 
 
 def _columns(report: Report, its: BrandReport) -> Iterator[_Column]:
