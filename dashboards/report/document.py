@@ -24,7 +24,8 @@ _CHART_PX, _MOST_LABELS = 96, 8
 
 
 class _Column(Struct):
-    label: str  # empty for some, where there are many
+    label: str
+    span: int  # how many columns its label has room under
     total: int
     net: str
     heights: list[int]  # negative, neutral and positive, in pixels
@@ -93,7 +94,8 @@ def _columns(report: Report, its: BrandReport) -> Iterator[_Column]:
     for n, (start, counts) in enumerate(zip(report.edges, its.series, strict=False)):
         (negative, _, positive), total = counts, sum(counts)
         yield _Column(
-            "" if n % every else _step_label(report, start),
+            _step_label(report, start),
+            min(every, len(its.series) - n),
             total,
             signed((positive - negative) / total) if total else "",
             [math.ceil(_CHART_PX * count / max(tallest, 1)) for count in counts],

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from moodwire.cli import batch, brands, cluster, exporting, models, notify, relabel, reporting, watching
+from moodwire.cli import (
+    batch,
+    brands,
+    cluster,
+    exporting,
+    models,
+    notify,
+    relabel,
+    reporting,
+    watching,
+)
 from moodwire.cli.console import start_logging, tell
 from moodwire.errors import MoodwireError
 
