@@ -134,12 +134,6 @@ def write_file(
             write(results)
 
 
-def csv_file(batches: Iterable[Sequence[Result]], brands: Sequence[str]) -> Iterator[bytes]:
-    layout = Layout(brands)
-    yield _csv_heading(layout, for_file=True)
-    yield from (_csv(layout.rows(results)) for results in batches)
-
-
 def _csv_heading(layout: Layout, for_file: bool) -> bytes:
     """A file starts with a byte-order mark. Without it, Excel garbles emoji."""
     return "\ufeff".encode() * for_file + _csv([layout.heading])

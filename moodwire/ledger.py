@@ -1,12 +1,22 @@
 """Accounts for every row that a command reads."""
 
 import copy
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from msgspec import Struct
+
 from moodwire import metrics
 from moodwire.records import Result
+
+
+class Activity(Struct):
+    """What a source is doing."""
+
+    state: str
+    stalled_s: float | None = None  # since when it has been unable to bring tweets
 
 
 class Ledger:
@@ -16,7 +26,7 @@ class Ledger:
         self.left_out: Counter[str] = Counter()  # mentions, by their reason
         self.remarks: list[str] = []  # for the end, beside the summary
         self.failures: list[str] = []  # of whole files and sources
-        self._states: dict[str, str] = {}
+        self._states: dict[str, Activity] = {}
         self._source = ""
 
     def of(self, source: str) -> "Ledger":
@@ -26,24 +36,34 @@ class Ledger:
         return its
 
     @property
+    def activities(self) -> list[Activity]:
+        return list(self._states.values())
+
+    @property
     def source_state(self) -> str:
         """A line for each source."""
-        return "\n".join(list(self._states.values()))
+        return "\n".join(activity.state for activity in self.activities)
 
     @source_state.setter
     def source_state(self, state: str) -> None:
-        self._states[self._source] = state
+        self._states[self._source] = Activity(state)
+
+    def stall(self, state: str) -> None:
+        """The source can bring no tweets, until it has another state."""
+        earlier = self._states.get(self._source)
+        self._states[self._source] = Activity(state, (earlier and earlier.stalled_s) or time.time())
+        self.tell(state)
 
     def fail(self, message: str) -> None:
         self.failures.append(message)
-        self.report(message)
+        self.stall(message)
 
     def count(self, results: Sequence[Result]) -> None:
         self.counts.update("labelled" if result.label else "not scored" for result in results)
         self.left_out.update(m.excluded for r in results for m in r.mentions if m.excluded)
 
     def report(self, source_state: str) -> None:
-        """What a live source is doing, such as waiting out a rate limit."""
+        """What a source is doing, such as fetching the posts that it missed."""
         self.source_state = source_state
         self.tell(source_state)
 

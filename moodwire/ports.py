@@ -31,8 +31,8 @@ Stored = Result | Parent
 Emit = Callable[[Event | Bookmark], None]
 # Hands each event to `emit`, and returns when there will be no more.
 Source = Callable[[Emit], None]
-# Where the model looked in a tweet and its threads, for the page. None if it did not label it.
-Attend = Callable[[Result, InContext], object]
+# For the page: where the model looked in a tweet, and what it would say without its context.
+Explain = Callable[[Result, InContext], object]
 
 
 Span = tuple[int, int]  # a start and an end, in characters, as in a slice

@@ -6,7 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct, field
+
+from moodwire.catalogue import Kind
 from moodwire.handles import is_service_word, label_of
+from moodwire.queries import written_out
 from moodwire.records import Result, excerpt, fingerprint
 from moodwire.streams.brands import Brands
 from moodwire.streams.matching.english import is_grammar, is_opinion, parts_of, words_beside
@@ -15,6 +19,7 @@ from moodwire.words import words_in
 
 _SAMPLE, _MOST_LISTED = 10, 8
 _FEWEST_TWEETS, _LEAST_SHARE = 2, 0.01
+_EVERYDAY_SHARE = 0.5
 _POSSESSIVE = re.compile("['’]s$")
 _SIGNS = ("@", "#", "$")
 
@@ -23,6 +28,48 @@ class Finding(NamedTuple):
     term: str
     tweets: int
     example: str
+
+
+class Suggestion(Struct):
+    """A finding, with the `query` or the own `account` that would act on it."""
+
+    term: str
+    tweets: int
+    example: str
+    query: str | None = None
+    account: str | None = None
+
+
+class Advice(Struct):
+    title: str
+    action: str  # what taking one of its suggestions does
+    suggestions: list[Suggestion]
+
+
+class Findings(Struct, kw_only=True):
+    """What a preview shows."""
+
+    tweets: int
+    matched: int
+    labels: Counter[str]
+    sample: list[Result]
+    by_conversation: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    own_accounts: list[str] = field(default_factory=list)
+    advice: list[Advice] = field(default_factory=list)
+    is_partial: bool = False  # only the latest tweets were tried
+
+
+def matches_of(kind: Kind, name: str, brands: Brands, results: Sequence[Result]) -> Findings:
+    """Of a topic or a watch rule."""
+    matching = brands.topics_of if kind == "topic" else brands.rules_matching
+    found = [result for result in results if name in matching(result)]
+    return Findings(
+        tweets=len(results),
+        matched=len(found),
+        labels=Counter(result.label or "not scored" for result in found),
+        sample=random.Random(0).sample(found, min(_SAMPLE, len(found))),
+    )
 
 
 class _Tally:
@@ -48,12 +95,12 @@ class _Tally:
 class Preview:
     def __init__(self, name: str, brands: Brands) -> None:
         self.name, self._brands, self._misses = name, brands, NearMisses(brands)
-        self.tweets = self.matched = self.by_conversation = 0
-        self.labels: Counter[str] = Counter()
-        self.left_out: Counter[str] = Counter()
-        self.sample: list[Result] = []
-        self.own_accounts: Counter[str] = Counter()
-        self.likely_accounts: Counter[str] = Counter()  # authors that may be its own too
+        self._tweets = self._matched = self._by_conversation = 0
+        self._labels: Counter[str] = Counter()
+        self._left_out: Counter[str] = Counter()
+        self._sample: list[Result] = []
+        self._own_accounts: Counter[str] = Counter()
+        self._likely_accounts: Counter[str] = Counter()  # authors that may be its own too
         self._missed: dict[str, _Tally] = defaultdict(_Tally)  # by sign
         self._neighbours, self._wordings = _Tally(), set[int]()
         self._as_written: Counter[str] = Counter()
@@ -61,39 +108,78 @@ class Preview:
 
     def add(self, results: Sequence[Result]) -> None:
         """They must have their mentions."""
-        self.tweets += len(results)
+        self._tweets += len(results)
         for result in results:
             if result.author and self.name in self._misses.of(result.author):
-                self.likely_accounts[result.author] += 1
+                self._likely_accounts[result.author] += 1
             if not (mention := result.mention_of(self.name)):
                 self._note_misses(result.text)
                 continue
-            self.matched += 1
-            self.by_conversation += mention.via == "conversation"
+            self._matched += 1
+            self._by_conversation += mention.via == "conversation"
             if mention.excluded:
-                self.left_out[mention.excluded] += 1
+                self._left_out[mention.excluded] += 1
                 if mention.excluded == "own account":
-                    self.own_accounts[result.author or ""] += 1
+                    self._own_accounts[result.author or ""] += 1
                 continue
-            self.labels[mention.label or "not scored"] += 1
-            if (place := self._random.randrange(self.labels.total())) < _SAMPLE:
-                replaced = len(self.sample) == _SAMPLE
-                self.sample[place : place + replaced] = [result.seen_by(self.name)]
+            self._labels[mention.label or "not scored"] += 1
+            if (place := self._random.randrange(self._labels.total())) < _SAMPLE:
+                replaced = len(self._sample) == _SAMPLE
+                self._sample[place : place + replaced] = [result.seen_by(self.name)]
             if (wording := hash(fingerprint(result.text))) not in self._wordings:
                 self._wordings.add(wording)
                 self._note_neighbours(excerpt(result.text))
 
-    def missed(self, sign: str) -> list[Finding]:
-        """The frequent handles (@) or tags (#) that hold its name, in tweets that it lacks."""
-        return self._missed[sign].frequent()
+    def findings(self) -> Findings:
+        return Findings(
+            tweets=self._tweets,
+            matched=self._matched,
+            labels=self._labels,
+            sample=self._sample,
+            by_conversation=self._by_conversation,
+            left_out=self._left_out,
+            own_accounts=[account for account, _ in self._own_accounts.most_common()],
+            advice=self._advice(),
+        )
 
-    def other_meanings(self) -> list[Finding]:
-        """Longer names that its words are often part of, such as Manchester United."""
-        return self._neighbours.frequent(_LEAST_SHARE * len(self._wordings))
-
-    def lower_case_share(self) -> float:
-        """Of the places where it stands as a plain word. It is high for an everyday word."""
-        return self._as_written["lower"] / max(1, self._as_written.total())
+    def _advice(self) -> list[Advice]:
+        query = self._brands.written[self.name] or ""
+        written = written_out(self.name, query)
+        grouped = f"({written})" if " or " in written.lower() else written
+        handles, tags = self._missed["@"].frequent(), self._missed["#"].frequent()
+        authors = self._likely_accounts.most_common(5)
+        names = self._neighbours.frequent(_LEAST_SHARE * len(self._wordings))
+        lower = self._as_written["lower"]
+        share = lower / max(1, self._as_written.total())
+        is_everyday = not query and self.name.istitle() and share > _EVERYDAY_SHARE
+        advice = [
+            Advice(
+                "Handles that it nearly matched",
+                "Make it the brand's",
+                [Suggestion(*found, account=found.term) for found in handles],
+            ),
+            Advice(
+                "Authors that may be its own accounts",
+                "Make it the brand's",
+                [Suggestion(f"@{author}", count, "", account=author) for author, count in authors],
+            ),
+            Advice(
+                "Tags that it nearly matched",
+                "Count it",
+                [Suggestion(*found, query=f"{written} OR {found.term}") for found in tags],
+            ),
+            Advice(
+                "Longer names that it is part of, which may mean something else",
+                "Leave it out",
+                [Suggestion(*found, query=f'{grouped} -"{found.term}"') for found in names],
+            ),
+            Advice(
+                f"As a word it is {share:.0%} lower case, which may mean something else",
+                "Leave it out",
+                [Suggestion(self.name.lower(), lower, "", f"case:{written}")] * is_everyday,
+            ),
+        ]
+        return [its for its in advice if its.suggestions]
 
     def _note_misses(self, text: str) -> None:
         if "@" not in text and "#" not in text:

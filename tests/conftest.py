@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(items):
         if item.path.parent.name == "cluster":
             is_second = item.path.stem in ("test_faults", "test_installed", "test_late_feeds")
             item.add_marker(pytest.mark.xdist_group("faults" if is_second else "servers"))
+        elif item.path.parent.name == "page":  # these share a server and the browsers
+            item.add_marker(pytest.mark.xdist_group("page"))
 
 
 @pytest.fixture(scope="session")

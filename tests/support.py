@@ -11,6 +11,7 @@ import sys
 import time
 import urllib.request
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -167,6 +168,12 @@ class Background:
         families = text_string_to_metric_families(fetch(f"{self.address}/metrics"))
         samples = [s for family in families for s in family.samples if s.name == name]
         return sum(s.value for s in samples if labels.items() <= s.labels.items())
+
+    def listed(self, **view):
+        """The results in the page's feed."""
+        query = urlencode({"period": "all", "count": 1000} | view)
+        posts = json.loads(fetch(f"{self.address}/api/feed?{query}"))["posts"]
+        return [post["result"] for post in posts]
 
     def stop(self):
         self.process.terminate()

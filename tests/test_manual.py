@@ -66,7 +66,7 @@ def correct_on_the_page(background, count):
     watch = background("watch", "tweets.csv", port=0, model="vader")
 
     def feed():
-        results = json.loads(fetch(f"{watch.address}/api/feed?count=1000"))
+        results = watch.listed()
         return len(results) == 80 and results
 
     corrections = {

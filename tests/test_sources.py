@@ -58,10 +58,12 @@ def test_watch_stores_each_post_of_every_source_once_through_a_kill(
         return background("watch", *SOURCES, "--brand", "Acme", port=0, model="vader", **settings)
 
     def stored(watch):
-        return json.loads(fetch(f"{watch.address}/api/feed"))
+        return watch.listed()
 
     watch = through_a_kill(start, stored, (service, bluesky_service))
-    states = json.loads(fetch(f"{watch.address}/api/overview"))["status"].splitlines()
+    sources = json.loads(fetch(f"{watch.address}/api/state"))["sources"]
+    states = [source["state"] for source in sources]
+    assert [s["state"] for s in sources if s["stalled_s"]] == ["missing.csv: stopped: no such file"]
     assert sorted(state.split(" to ")[0].split(";")[0] for state in states) == [
         "Reading drops",
         "Reading grows.csv",

@@ -2,16 +2,20 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from moodwire.connectors.files.folder import exports_in, watch_folder
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
+from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
 from moodwire.streams.together import named, start, stopped
 
 _LONGEST_NAME = 60  # of characters, so that it stays a short field
+_LOOK_EVERY_S = 1.0
 
 
 def source_name(name: str) -> str:
@@ -34,11 +38,38 @@ def following(name: str, reader: Reader, emit: Emit) -> None:
     reader = dataclasses.replace(reader, ledger=ledger)
     ledger.source_state = f"Reading {title}"
     if Path(name).is_dir():
-        _follow_folder(Path(name), reader, emit)
+        with _noting_absence(name, ledger):
+            _follow_folder(Path(name), reader, emit)
         return
     check_readable(name)
-    (reader.stream if is_pipe(name) else reader.follow)(name, emit)
+    if is_pipe(name):
+        reader.stream(name, emit)
+    else:
+        with _noting_absence(name, ledger):
+            reader.follow(name, emit)
     ledger.source_state = f"Read {title} to its end"
+
+
+@contextmanager
+def _noting_absence(name: str, ledger: Ledger) -> Iterator[None]:
+    """A reader waits patiently for what was removed. Meanwhile, its state says so."""
+    path, title, ended = Path(name).absolute(), shown(name), threading.Event()
+
+    def look() -> None:
+        was_there = True
+        while not ended.wait(_LOOK_EVERY_S):
+            is_there = path.exists()
+            if is_there and not was_there:
+                ledger.report(f"Reading {title}")
+            elif was_there and not is_there:
+                ledger.stall(f"{title} is gone; waiting for it to come back")
+            was_there = is_there
+
+    threading.Thread(target=look, name=f"looking for {title}", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def replaying(

@@ -55,7 +55,7 @@ async def stay_connected(service: Service, ledger: Ledger, clock: Clock) -> None
                 dropped = DroppedError(f"connection failed ({type(error).__name__})")
             wait_s = service.wait_s(dropped, clock.now())
             next_try = datetime.fromtimestamp(clock.now() + wait_s, UTC)
-            ledger.report(f"{service.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
+            ledger.stall(f"{service.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
             await clock.sleep(wait_s)
 
 

@@ -1,147 +1,171 @@
-"""What the page asks for. The store and the model are called off the event loop."""
+"""The figures and tweets that the page asks for. The report and `export` share their source."""
 
 import asyncio
-import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-import msgspec
 from aiohttp import web
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures import Figures
-from moodwire.dashboards.page.checks import Checks
-from moodwire.errors import MoodwireError
-from moodwire.periods import Period
-from moodwire.ports import Attend, Queries, Selection
-from moodwire.queries import parse_search
-from moodwire.records import THREADS, Coverage, Drivers, Result
+from moodwire.dashboards.figures import Figures, Shown, View, search_for
+from moodwire.dashboards.figures.wording import verdict, worded
+from moodwire.dashboards.page.messages import body, query, reply
+from moodwire.ledger import Activity
+from moodwire.links import link_of
+from moodwire.periods import DAY_S
+from moodwire.ports import Explain, Summarise
+from moodwire.records import THREADS, Coverage, Drivers, Result, Shift
 
 T = TypeVar("T")
-_Time = Annotated[float, Meta(ge=-6e10, le=1e11)]
-_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-_STEPS = [n * _MINUTE for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
-_STEPS += [n * _DAY for n in (1, 7, 30)]
-_MOST_STEPS, _MOST_COMPARED = 100, 3000
-_NOT_STORED = "That tweet is not stored; it may have been deleted."
+_MOST_COMPARED, _TREND_STEPS = 3000, 30
+_PREFIXES: dict[Literal["hashtags", "words", "conversations"], str] = {
+    "hashtags": "#",
+    "words": "",
+    "conversations": "thread ",
+}
+_NOT_STORED = "that tweet is not stored; it may have been deleted"
 
 
-class _Period(Struct):
-    last: Annotated[float, Meta(ge=0)] = _DAY  # seconds up to the newest tweet; 0 is everything
-    start: _Time | None = None
-    end: _Time | None = None
-    offset: Annotated[int, Meta(ge=-_DAY, le=_DAY)] = 0  # the time zone, so days start at midnight
-
-
-class _Feed(Selection, kw_only=True):
+class _Feed(View, kw_only=True):
     count: Annotated[int, Meta(ge=1, le=1000)] = 30
+    after: str = ""
+
+
+class _Id(Struct):
+    id: str
+
+
+class _Ids(Struct):
+    ids: Annotated[list[str], Meta(max_length=1000)]
+
+
+class _Lead(Struct):
+    """Something that stood out, and the search that finds its tweets."""
+
+    text: str
+    words: str
+    count: int
 
 
 @dataclass
 class Api:
-    queries: Queries
-    checks: Checks
-    brands: Callable[[], Sequence[str]]
+    figures: Figures
+    sources: Callable[[], Sequence[Activity]]
     coverage: Callable[[], Mapping[str, Coverage]]
-    attend: Attend
-    status: Callable[[], str]
+    summarise: Summarise
     stood_out: Callable[[Sequence[Result], Sequence[Result]], Drivers]  # in some, from others
-    csv_file: Callable[[Iterable[Sequence[Result]], Sequence[str]], Iterator[bytes]]
+    explain: Explain
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/api/overview", self._overview),
-            web.get("/api/feed", self._feed),
-            web.get("/api/worst-hour", self._worst_hour),
-            web.get("/api/drivers", self._drivers),
-            web.get("/api/tweet", self._tweet),
-            web.get("/api/export.csv", self._export),
-            *self.checks.routes(),
+            _get("state", Struct, self._state),
+            _get("overview", View, self._overview),
+            _get("worst-hour", View, self._worst_hour),
+            _get("drivers", View, self._drivers),
+            _get("topics", View, self._topics),
+            _get("people", View, self._people),
+            _get("to-answer", View, self._to_answer),
+            _get("count", View, self._count),
+            _get("feed", _Feed, self._feed),
+            _get("tweet", _Id, self._tweet),
+            _get("explanation", _Id, self._explanation),
+            web.post("/api/posts", self._posts),  # as the ids would not fit in an address
         ]
 
-    async def _overview(self, request: web.Request) -> web.Response:
-        return _reply(await asyncio.to_thread(self._summarise, _query(request, _Period)))
-
-    def _summarise(self, period: _Period) -> dict[str, Any]:
-        first, last = self.queries.span() or (time.time(), time.time())
-        if period.start is not None and period.end is not None and period.start < period.end:
-            first, last = period.start, period.end - 1e-3
-        elif period.last:
-            first = max(first, last - period.last)
-        length = (last - first) / _MOST_STEPS
-        step = next((s for s in _STEPS if s >= length), math.ceil(length / _DAY) * _DAY)
-        shift = round(period.offset / _HOUR) * _HOUR  # the store counts by UTC hours
-        start = int((first + shift) // step * step - shift)
-        end = int((last + shift) // step * step - shift) + step
+    def _state(self, _: Struct) -> object:
         return {
-            "status": self.status(),
-            "brands": self.brands(),
+            "span": self.figures.queries.span(),
+            "brands": self.figures.brands(),
+            "sources": self.sources(),
             "coverage": self.coverage(),
-            "start": start,
-            "end": end,
-            "step": step,
-            "series": self.queries.tallies(range(start, end + 1, step)),
-            "left_out": {b: c.left_out for b, c in self.queries.uncounted(start, end).items()},
-            "shifts": self.queries.shifts(Selection(start=start, end=end)),
         }
 
-    async def _feed(self, request: web.Request) -> web.Response:
-        chosen = _query(request, _Feed)
-        return _reply(await asyncio.to_thread(self.queries.feed, chosen, chosen.count))
+    def _overview(self, view: View) -> object:
+        period, selection = self.figures.resolve(view)
+        overview = self.figures.overview(period)
+        return {
+            "brand": selection.brand,
+            "overview": overview,
+            "leads": {shift.id: _leads_of(shift) for shift in overview.shifts},
+            "worded": {its.brand: worded(its) for its in (overview.whole, *overview.brands)},
+            "words": {
+                "period": period.words,
+                "before": overview.before and overview.before.words,
+                "verdict": verdict(overview, selection.brand),
+            },
+        }
 
-    async def _worst_hour(self, request: web.Request) -> web.Response:
-        chosen, worst_hour = (
-            _query(request, Selection),
-            Figures(self.queries, self.brands).worst_hour,
-        )
-        period = Period(int(chosen.start), int(chosen.end))
-        hour = await asyncio.to_thread(worst_hour, period, chosen.brand)
-        return _reply(hour and hour.start)
+    def _worst_hour(self, view: View) -> object:
+        period, selection = self.figures.resolve(view)
+        return self.figures.worst_hour(period, selection.brand)
 
-    async def _drivers(self, request: web.Request) -> web.Response:
-        return _reply(await asyncio.to_thread(self._compare, _query(request, Selection)))
+    def _drivers(self, view: View) -> object:
+        during = structs.replace(self.figures.resolve(view)[1], show="counted")
+        week = structs.replace(during, start=during.start - 7 * DAY_S, end=during.start)
+        sample = self.figures.queries.sample
+        return _leads(self.stood_out(sample(during, _MOST_COMPARED), sample(week, _MOST_COMPARED)))
 
-    def _compare(self, chosen: Selection) -> Drivers:
-        week = msgspec.structs.replace(chosen, start=chosen.start - 7 * _DAY, end=chosen.start)
-        return self.stood_out(self._counted(chosen), self._counted(week))
+    def _topics(self, view: View) -> object:
+        period, selection = self.figures.resolve(view)
+        overview = self.figures.overview(period, _TREND_STEPS)
+        was = overview.before
+        before = structs.replace(selection, start=was.start, end=was.end) if was else None
+        return self.summarise(selection, before, overview.edges)
 
-    def _counted(self, chosen: Selection) -> list[Result]:
-        found = ((r, r.mention_of(chosen.brand)) for r in self.queries.feed(chosen, _MOST_COMPARED))
-        return [result for result, mention in found if mention and not mention.excluded]
+    def _people(self, view: View) -> object:
+        return self.figures.people(self.figures.resolve(view)[1])
 
-    async def _tweet(self, request: web.Request) -> web.Response:
-        found = await asyncio.to_thread(self.queries.thread, request.query.get("id", ""))
-        if not found:
+    def _to_answer(self, view: View) -> object:
+        return self.figures.to_answer(self.figures.resolve(view)[1])
+
+    def _count(self, view: View) -> object:
+        period, selection = self.figures.resolve(view)
+        return structs.asdict(self.figures.queries.count(selection)) | {"words": period.words}
+
+    def _feed(self, view: _Feed) -> object:
+        return self.figures.feed(self.figures.resolve(view)[1], view.count, view.after)
+
+    async def _posts(self, request: web.Request) -> web.Response:
+        ids = (await body(request, _Ids)).ids
+        stored = await asyncio.to_thread(self.figures.queries.named, ids)
+        return reply([Shown.of(tweet) for tweet in stored if isinstance(tweet, Result)])
+
+    def _tweet(self, asked: _Id) -> object:
+        named = self.figures.queries.named
+        result = next(iter(named([asked.id])), None)
+        if not isinstance(result, Result):
             raise web.HTTPNotFound(text=_NOT_STORED)
-        result, item = found
+        earlier = {t.id: {"result": t, "link": link_of(t)} for t in named(result.context.ids)}
         threads = {
-            name: [msgspec.structs.asdict(entry) for entry in window]
-            for name, window in zip(THREADS, item.threads, strict=True)
+            name: [earlier[id] for id in getattr(result.context, name) if id in earlier]
+            for name in THREADS
         }
-        attention = await asyncio.to_thread(self.attend, result, item)
-        return _reply({"result": result, "threads": threads, "attention": attention})
+        return {"result": result, "link": link_of(result), "threads": threads}
 
-    async def _export(self, request: web.Request) -> web.StreamResponse:
-        chunks = self.csv_file(
-            self.queries.in_time_order(_query(request, Selection)), self.brands()
-        )
-        reply = web.StreamResponse(headers={"content-type": "text/csv; charset=utf-8"})
-        reply.headers["content-disposition"] = 'attachment; filename="moodwire.csv"'
-        await reply.prepare(request)
-        while chunk := await asyncio.to_thread(next, chunks, b""):
-            await reply.write(chunk)
-        return reply
+    def _explanation(self, asked: _Id) -> object:
+        if not (found := self.figures.queries.thread(asked.id)):
+            raise web.HTTPNotFound(text=_NOT_STORED)
+        return self.explain(*found)
 
 
-def _query(request: web.Request, kind: type[T]) -> T:
-    try:
-        parse_search(request.query.get("words", ""))
-        return msgspec.convert({k: v for k, v in request.query.items() if v}, kind, strict=False)
-    except (msgspec.ValidationError, MoodwireError) as error:
-        raise web.HTTPBadRequest(text=str(error)) from None
+def _get(name: str, kind: type[T], answer: Callable[[T], object]) -> web.RouteDef:
+    """The store and the model are called off the event loop."""
+
+    async def handle(request: web.Request) -> web.Response:
+        return reply(await asyncio.to_thread(answer, query(request, kind)))
+
+    return web.get(f"/api/{name}", handle)
 
 
-def _reply(content: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(content), content_type="application/json")
+def _leads(drivers: Drivers) -> list[_Lead]:
+    return [
+        _Lead(f"{prefix}{driver.term}", search_for(driver.term, kind), driver.count)
+        for kind, prefix in _PREFIXES.items()
+        for driver in getattr(drivers, kind)
+    ]
+
+
+def _leads_of(shift: Shift) -> list[_Lead]:
+    themes = [_Lead(theme.name, theme.query, theme.count) for theme in shift.themes]
+    return themes + _leads(shift.drivers)

@@ -13,7 +13,15 @@ T = TypeVar("T")
 
 def query(request: web.Request, kind: type[T]) -> T:
     """A parameter that is empty counts as not given."""
-    return msgspec.convert({k: v for k, v in request.query.items() if v}, kind, strict=False)
+    given = {name: value for name, value in request.query.items() if value}
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        name = str(error).rpartition("$.")[2].rstrip("`")
+        if name not in given:
+            raise
+        written = f"{name}={given[name][:60]}"
+        raise MoodwireError(f"the address has {written}, which is not understood") from None
 
 
 async def body(request: web.Request, kind: type[T]) -> T:

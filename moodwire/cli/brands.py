@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from moodwire.catalogue import Change, Kind, Snapshot, account_change, account_name, spelt_like
 from moodwire.cli import options
-from moodwire.cli.console import finish, plain, tell
+from moodwire.cli.console import counting, finish, plain, tell
 from moodwire.cli.preview import preview_of, show
 from moodwire.cli.sources import read_in_order, reads_files
 from moodwire.cli.stores import open_stores
@@ -107,7 +107,9 @@ def brands(
         if name not in watched.queries:
             raise MoodwireError(f"{name!r} cannot be both previewed and removed")
         batches = _read(reader, files) if files else _stored(settings, cluster)
-        show(preview_of(name, watched, batches, settings), now.present("brand")[name])
+        with counting("Matching") as advance:
+            findings = preview_of(name, watched, batches, settings, advance)
+        show(name, findings)
         if files:
             finish(reader.ledger)
         return

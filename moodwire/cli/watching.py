@@ -7,7 +7,7 @@ import tempfile
 import time
 import webbrowser
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Annotated
 
 from rich.console import Console
@@ -19,23 +19,21 @@ from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, plain, tell
 from moodwire.cli.reporting import start_reports
 from moodwire.cli.sources import check_sources, open_sources, reads_files
+from moodwire.cli.stores import Stores
 from moodwire.connectors import demo as generated
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.output import csv_file
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.corrections import SqliteCorrections
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.ledger import Ledger
-from moodwire.ports import Attend, Source
-from moodwire.records import InContext, Result
+from moodwire.ports import Source
+from moodwire.records import Result
 from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.monitor import BOOKMARKS
 from moodwire.streams.near_misses import Hints
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
-    from moodwire.streams.shifts.coverage import Coverages
 
 _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger_blue1"}
 
@@ -110,41 +108,6 @@ def demo(
     finish(ledger)
 
 
-def _serve_page(
-    settings: "Settings", current: CurrentBrands, ledger: Ledger, coverages: "Coverages"
-) -> str:
-    from moodwire.dashboards.page.api import Api
-    from moodwire.dashboards.page.checks import Checks
-    from moodwire.dashboards.page.server import serve
-    from moodwire.streams.shifts.account import stood_out
-
-    api = Api(
-        queries := SqliteQueries(folder := settings.data_dir),
-        Checks(queries, SqliteCorrections(folder), SqliteCatalogue(folder).read),
-        brands=lambda: list(current.brands.queries),
-        coverage=lambda: coverages.now,
-        attend=_attention_of(settings.model),
-        status=lambda: ledger.source_state,
-        stood_out=stood_out,
-        csv_file=csv_file,
-    )
-    token = settings.token and settings.token.get_secret_value()
-    address = serve(api, settings.host, settings.port, token or None)
-    tell(f"The page is at {address}, and metrics at {address}/metrics. Ctrl-C stops.")
-    return address
-
-
-def _attention_of(model_name: str) -> Attend:
-    def attend(result: Result, item: InContext) -> object:
-        if result.model != "mhlstm" or model_name == "vader":
-            return None
-        from moodwire.model.attention import attention_in
-
-        return attention_in(model_name, result.model_version, item)
-
-    return attend
-
-
 def _run(
     source: Source,
     store: SqliteStore,
@@ -156,13 +119,17 @@ def _run(
 ) -> bool:
     """True if the source ended, and False after Ctrl-C or SIGTERM."""
     from moodwire.cli.alerting import policy_of
+    from moodwire.cli.page import serve_page
     from moodwire.streams.embedded import Runner
     from moodwire.streams.shifts.alerts import Alerts
 
     try:
         policy = policy_of(settings, lambda *asked: labelling.labeler.rescore(*asked))
         alerts = Alerts(store, SqliteQueries(settings.data_dir), policy)
-        address = _serve_page(settings, current, ledger, alerts.coverages)
+        stores = Stores(settings, False, ExitStack())  # never closed, as the page is never stopped
+        address = serve_page(
+            settings, stores, lambda: ledger.activities, lambda: alerts.coverages.now
+        )
         if in_browser:
             _open_in_browser(address)
         labelling = options.load_labelling(settings)  # it takes seconds, so the page comes first

@@ -3,7 +3,6 @@
 These tests are among the cluster's so as to share its servers, and to make one environment.
 """
 
-import json
 import os
 import shutil
 import subprocess
@@ -116,7 +115,8 @@ def test_a_worker_labels_and_stores(installed, cluster):
 def test_watch_serves_the_page(installed, background, tmp_path):
     watch = background("watch", write_jsonl(tmp_path / "in", TWEETS[:1]), port=0)
     assert fetch(watch.address) == (ROOT / "dashboards/page/static/index.html").read_text()
-    assert labels(eventually(lambda: json.loads(fetch(f"{watch.address}/api/feed")))) == LABELS[:1]
+    assert "export" in fetch(f"{watch.address}/static/vendor/preact.mjs")
+    assert labels(eventually(watch.listed)) == LABELS[:1]
 
 
 @wheel_only

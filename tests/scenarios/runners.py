@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
+from moodwire.records import LABELS
 from tests.cluster.driver import Cluster
 from tests.cluster.harness.fleet import Worker
 from tests.support import Background, eventually, fetch, jsonl, moodwire, parsed
@@ -113,16 +114,22 @@ class Watch(_Runner):
                 raise
         return None
 
+    def listed(self, **view):
+        (watching,) = self.running
+        return watching.listed(**view)
+
     def mentioning(self, brand):
-        return {result["id"] for result in self.api("feed", brand=brand, count=1000)}
+        return {result["id"] for result in self.listed() if brand in result["brands"]}
 
     def shifts(self):
-        return self.api("overview", last=0)["shifts"]
+        return self.api("overview", period="all")["overview"]["shifts"]
 
     def totals(self):
         """What the charts count: each brand's negative, neutral and positive mentions."""
-        series = self.api("overview", last=0)["series"]
-        return {brand: list(map(sum, zip(*steps, strict=True))) for brand, steps in series.items()}
+        overview = self.api("overview", period="all")["overview"]
+        rows = (overview["whole"], *overview["brands"])
+        totals = {row["brand"]: [row[label] for label in LABELS] for row in rows}
+        return {brand: counts for brand, counts in totals.items() if any(counts)}
 
     @contextmanager
     def playing_demo(self, *flags, **settings):

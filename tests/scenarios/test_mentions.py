@@ -116,7 +116,7 @@ def test_a_correction_for_one_brand_moves_only_that_mention_and_lasts(watch, tmp
     corrected = {"Acme": ("negative", True), "Zenith": ("positive", False)}
     assert (result["label"], mentions(result, "label", "corrected")) == ("positive", corrected)
     assert watch.totals() == {"Acme": [2, 0, 0], "Zenith": [0, 0, 1], "all": [1, 1, 1]}
-    assert {r["id"] for r in watch.api("feed", brand="Acme", label="negative")} == {"1", "2"}
+    assert {r["id"] for r in watch.listed(brand="Acme", label="negative")} == {"1", "2"}
     with pytest.raises(urllib.error.HTTPError, match=r"40[04]"):
         watch.api("correction", {"id": "2", "label": "positive", "brand": "Zenith"})
     watch.stop()

@@ -284,7 +284,7 @@ def test_a_migration_that_is_killed_and_run_again_gives_the_same(tmp_path, backg
     def outcome(watch):
         with watch:
             watch.start()
-            shown = watch.totals(), watch.shifts(), watch.api("feed", words="kettle", count=1000)
+            shown = watch.totals(), watch.shifts(), watch.listed(words="kettle")
             watch.stop()
         with database(watch) as db:
             assert db.execute("PRAGMA quick_check").fetchall() == [("ok",)]

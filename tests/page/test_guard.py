@@ -1,6 +1,5 @@
 """Who may use the page."""
 
-import pytest
 import urllib3
 
 from tests.support import moodwire
@@ -27,27 +26,27 @@ def test_other_sites_can_neither_read_nor_post(background):
     followed_link = ask(watch, "/", sec_fetch_site="cross-site")
     assert "frame-ancestors 'none'" in followed_link.headers["content-security-policy"]
     assert followed_link.status == 200
-    for query in (
-        "feed?count=1e9",
-        "feed?label=x",
-        "overview?start=nan&end=inf",
-        "overview?last=-1",
-    ):
+    for query in ("feed?count=1e9", "feed?label=x", "feed?after=nan_1", "overview?period=..inf"):
         assert ask(watch, f"/api/{query}").status == 400
-    for query in ('feed?words="a*+NEAR(+OR+%00', "overview?start=-6e10&end=1e11"):
+    for query in ('feed?words="a*+NEAR(+OR+%00', "overview?period=0100-01-01..5000-01-01"):
         assert ask(watch, f"/api/{query}").status == 200
+    for entry in (b'{"kind": "brand", "name": "all", "query": ""}', b'{"kind": "x"}', b"\xff"):
+        assert ask(watch, "/api/catalogue", "POST", entry, **as_json).status == 400
+    assert ask(watch, "/api/catalogue").json() == []
 
 
 def test_beyond_loopback_needs_a_token():
     assert "set MOODWIRE_TOKEN" in moodwire("watch", "-", status=2, host="0.0.0.0").stderr
 
 
-@pytest.mark.parametrize("path", ["/api/feed", "/metrics"])
-def test_with_a_token_nothing_is_served_without_it(background, path):
+def test_with_a_token_no_data_is_served_without_it(background):
     watch = background("watch", "-", "--port", 0, model="vader", token=TOKEN)
-    assert ask(watch, path).status == ask(watch, "/?token=wrongé").status == 401
+    for path in ("/?token=wrongé", "/api/catalogue", "/metrics", "/api/feed"):
+        assert ask(watch, path).status == 401
     assert ask(watch, path, authorization=f"Bearer {TOKEN}", host="acme.example").status == 200
     login = ask(watch, f"/?brand=Acme&token={TOKEN}")
-    assert login.headers["location"] == "/?brand=Acme"
-    assert ask(watch, path, cookie=login.headers["set-cookie"].partition(";")[0]).status == 200
-    assert TOKEN not in watch.said
+    assert login.headers["location"] == "./?brand=Acme"
+    cookie = login.headers["set-cookie"].partition(";")[0]
+    assert ask(watch, path, cookie=cookie).status == 200
+    assert ask(watch, path, cookie=f"{cookie}0").status == 401
+    assert TOKEN not in watch.said + cookie

@@ -1,0 +1,90 @@
+// The form for one entry of the catalogue, with a preview of what it would match.
+
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { change, post, useAction, useAnswer, useSettled } from "../lib/api.js";
+import { html } from "../lib/html.js";
+import { counted, number } from "../lib/words.js";
+import { Fold, Problem, Tag } from "./common.js";
+import { Text } from "./post.js";
+
+const SYNTAX = [
+  ["lost bag", "both words, anywhere; each also as a plural, a tag or a handle"],
+  ['"lost bag"', "these exact words in a row"],
+  ["bag OR luggage", "either; use brackets to group"],
+  ["-watches", "tweets without it"],
+  ["delay*", "words that start so"],
+  ["bag NEAR/3 lost", "at most three words between"],
+  ["@acme #acme $ACME", "only that handle, tag or ticker"],
+  ["case:Target", "only in that letter case"],
+  ["from:ann lang:de", "by that author; in that language"],
+];
+
+export function Editor({ entry, about, finish }) {
+  const { kind, is_new } = entry;
+  const had = Object.keys(entry.accounts).filter((account) => entry.accounts[account]);
+  const [fields, setFields] = useState({ name: entry.name, query: entry.query, own: had.join(" ") });
+  const [run, error] = useAction();
+  const form = useRef();
+  useLayoutEffect(() => form.current.querySelector("input, textarea").focus(), []);
+
+  const own = fields.own.split(/[\s,]+/).filter(Boolean);
+  const accounts = Object.fromEntries([...had.map((account) => [account, null]), ...own.map((account) => [account, true])]);
+  const edit = { kind, is_new, name: fields.name.trim(), query: fields.query.trim(), accounts };
+  const bound = (name) => ({ value: fields[name], onInput: (event) => setFields({ ...fields, [name]: event.target.value }), autocapitalize: "off", spellcheck: false });
+  const onSubmit = (event) => {
+    event.preventDefault();
+    run(change("catalogue", edit).then(() => finish(`Saved ${edit.name}.${kind === "rule" ? "" : " The stored tweets follow in the background."}`)));
+  };
+  const take = ({ query, account }) => {
+    form.current.querySelector(".primary").focus({ preventScroll: true }); // as the advice is about to go
+    setFields(query ? { ...fields, query } : { ...fields, own: [...own, account].join(" ") });
+  };
+  return html`
+    <form class="editor" ref=${form} onSubmit=${onSubmit} aria-label="Edit a ${about.noun}">
+      <div class="stack">
+        ${is_new && html`<label class="field">${kind === "muted" ? "Handle or id" : "Name"} <input required ...${bound("name")} /></label>`}
+        ${about.example &&
+        html`<label class="field">Query <span class="quiet">Left empty, the name is the query.</span><textarea rows="3" placeholder="Such as: ${about.example}" ...${bound("query")} /></label>`}
+        ${kind === "brand" &&
+        html`<label class="field">Own accounts <span class="quiet">Their tweets are no part of its mood. Those like @NameSupport are known already.</span><input ...${bound("own")} /></label>`}
+        <${Problem} error=${error} />
+        <p class="row"><button class="primary">Save</button><button type="button" onClick=${() => finish()}>Cancel</button></p>
+        ${about.example && html`<${Fold} title="How to write a query"><dl class="syntax">${SYNTAX.map(([code, meaning]) => html`<dt><code>${code}</code></dt><dd>${meaning}</dd>`)}</dl><//>`}
+      </div>
+      ${about.example && html`<${Preview} edit=${edit} take=${take} />`}
+    </form>
+  `;
+}
+
+function Preview({ edit, take }) {
+  const settled = useSettled(edit, 500);
+  const { data, error, busy } = useAnswer(async () => settled.name && post("preview", settled), settled);
+  const isOld = Boolean(busy) || JSON.stringify(settled) !== JSON.stringify(edit);
+  return html`
+    <section class="preview stack" aria-label="Preview" aria-busy=${isOld}>
+      <${Problem} error=${error} />
+      ${data ? html`<${Findings} ...${data} take=${(advice) => isOld || take(advice)} />` : !error && html`<p class="quiet">${edit.name ? "Looking…" : "Give a name to see what it would match."}</p>`}
+    </section>
+  `;
+}
+
+function Findings({ tweets, is_partial, matched, by_conversation, labels, left_out, own_accounts, sample, advice, take }) {
+  if (!tweets) return html`<p class="quiet">The query is sound. No tweet is stored yet to try it on.</p>`;
+  const listed = (counts) => Object.entries(counts).map(([what, count]) => `${number(count)} ${what}`).join(", ");
+  const suggestion = (action) => (found) => html`
+    <li class="entry" key=${found.term}>
+      <span><strong>${found.term}</strong> <span class="quiet">${counted(found.tweets, "tweet")}</span><span class="quiet example" dir="auto">${found.example}</span></span>
+      <button type="button" aria-label="${action}: ${found.term}" onClick=${() => take(found)}>${action}</button>
+    </li>
+  `;
+  return html`
+    <h3 aria-live="polite">Matches ${number(matched)} of ${is_partial ? "the latest " : ""}${counted(tweets, "tweet")}</h3>
+    <p>
+      ${listed(labels) && `Counted: ${listed(labels)}. `}${listed(left_out) && `Left out: ${listed(left_out)}. `}
+      ${by_conversation > 0 && `${number(by_conversation)} match through their conversation. `}
+      ${own_accounts.length > 0 && `Its own accounts: ${own_accounts.map((account) => `@${account}`).join(", ")}.`}
+    </p>
+    ${advice.map(({ title, action, suggestions }) => html`<div key=${title}><h3>${title}</h3><ul>${suggestions.map(suggestion(action))}</ul></div>`)}
+    ${sample.length > 0 && html`<div><h3>A sample</h3><ul class="sample">${sample.map((result) => html`<li><${Tag} label=${result.label} /><${Text}>${result.text}<//></li>`)}</ul></div>`}
+  `;
+}

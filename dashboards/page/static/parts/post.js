@@ -1,0 +1,78 @@
+// A tweet in a list. A `post` is `{result, link}`.
+
+import { post as send, useAnswer } from "../lib/api.js";
+import { html } from "../lib/html.js";
+import { useView } from "../lib/page.js";
+import { ALL, Link, go } from "../lib/view.js";
+import { joined, short, when } from "../lib/words.js";
+import { Empty, Loaded, Tag } from "./common.js";
+
+const SHOWN_CHARS = 400;
+
+export const handleOf = ({ author, author_id }) => (author ? `@${author}` : (author_id ?? "Unknown author"));
+export const Text = ({ children }) => html`<p class="text" dir="auto">${children}</p>`;
+
+export function Original({ link }) {
+  return link && html`<a class="original" href=${link} target="_blank" rel="noopener noreferrer">Original</a>`;
+}
+
+export function factsOf(tweet) {
+  const count = (name) => tweet[name] > 0 && `${short(tweet[name])} ${tweet[name] === 1 ? name.replace("ies", "ys").slice(0, -1) : name}`;
+  return joined([...["followers", "likes", "reposts", "replies"].map(count), tweet.repost && "repost", (tweet.edits || tweet.edited_at) && "edited"]);
+}
+
+/** The tweet's own label, in the form of a mention. */
+export function wholeOf(result) {
+  const corrected = result.corrected && !result.only_mentions_corrected;
+  return { brand: ALL, label: result.label, scores: result.scores, corrected, excluded: result.muted && "muted" };
+}
+
+/** The label that the view counts comes first. A mention that agrees with the tweet says it for both. */
+function Labels({ result, brand }) {
+  const [whole, { mentions }] = [wholeOf(result), result];
+  const isSaid = mentions.length > 0 && (brand !== ALL || mentions.every((mention) => mention.label === whole.label));
+  const labels = [...(isSaid ? [] : [whole]), ...mentions.toSorted((a, b) => (b.brand === brand) - (a.brand === brand))];
+  return labels.map((mention) => {
+    const notes = joined([mention.corrected && "corrected", mention.excluded && `left out: ${mention.excluded}`]);
+    const name = mention.brand === ALL ? mentions.length > 0 && "As a whole" : mention.brand;
+    return html`<span><${Tag} label=${mention.label}>${name && `${name}: `}<//>${notes && html` <span class="quiet">${notes}</span>`}</span>`;
+  });
+}
+
+export function Post({ post: { result, link }, brand, note }) {
+  const view = useView();
+  const open = { tweet: result.id };
+  const letters = [...result.text];
+  const onClick = (event) => {
+    if (event.target.closest("a") || !getSelection().isCollapsed) return;
+    event.currentTarget.querySelector("a").focus({ preventScroll: true }); // where the dialog's closing returns to
+    go(open);
+  };
+  return html`
+    <li class="post" data-id=${result.id} onClick=${onClick}>
+      <p class="byline">
+        <strong>${handleOf(result)}</strong>
+        <${Link} to=${open} by=${go} title="Open this tweet">${when(result.created_at, view.zone)}<//>
+        <span>${note ?? factsOf(result)}</span>
+      </p>
+      <${Text}>${letters.length > SHOWN_CHARS ? `${letters.slice(0, SHOWN_CHARS).join("")}…` : result.text}<//>
+      <p class="row"><${Labels} result=${result} brand=${brand ?? view.brand} /><${Original} link=${link} /></p>
+    </li>
+  `;
+}
+
+/** Examples, as they are stored now. */
+export function Examples({ examples, brand }) {
+  const ids = examples.map((example) => example.id);
+  const answer = useAnswer(() => send("posts", { ids }), ids, 3000);
+  const shown = (posts) => (example) => {
+    const post = posts.find(({ result }) => result.id === example.id);
+    const note = example.copies > 1 ? `posted ${short(example.copies)} times` : undefined;
+    return post && html`<${Post} key=${example.id} post=${post} brand=${brand} note=${note} />`;
+  };
+  return html`
+    <${Loaded} answer=${answer}>
+      ${(posts) => (posts.length ? html`<ol class="posts">${examples.map(shown(posts))}</ol>` : html`<${Empty}>No example is stored.<//>`)}
+    <//>
+  `;
+}

@@ -1,0 +1,52 @@
+// A row for each brand, with a small chart of its own.
+
+import { useState } from "preact/hooks";
+import { html } from "../lib/html.js";
+import { useServer, useView } from "../lib/page.js";
+import { Link } from "../lib/view.js";
+import { Trend } from "./chart.js";
+import { MoodBar, Panel, useFolded } from "./common.js";
+import { Change, FIGURES } from "./figure.js";
+import { rankOf } from "./incidents.js";
+
+const COLUMNS = ["net_sentiment", "negative_share", "volume", "share_of_voice"];
+const CALM = 99;
+
+export function Rivals({ overview: { brands, edges, shifts }, worded }) {
+  const view = useView();
+  const { state } = useServer();
+  const [sortedBy, setSortedBy] = useState(null);
+  const shiftsOf = (brand) => shifts.filter((shift) => shift.brand === brand);
+  const urgency = ({ brand }) => Math.min(CALM, ...shiftsOf(brand).filter((shift) => !shift.ended_at).map(rankOf));
+  const size = (row) => row[sortedBy].value ?? -2;
+  const isChosen = (row) => row.brand === view.brand;
+  const sorted = brands.toSorted((a, b) => (sortedBy ? size(b) - size(a) : urgency(a) - urgency(b) || isChosen(b) - isChosen(a)));
+  const [shown, more] = useFolded(sorted, 10, "brand");
+
+  const heading = (name) => html`
+    <th class=${name} scope="col" aria-sort=${name === sortedBy ? "descending" : "none"}>
+      <button title="Sort by this" onClick=${() => setSortedBy(name === sortedBy ? null : name)}>${FIGURES[name].title}</button>
+    </th>
+  `;
+  const row = (figures) => html`
+    <tr key=${figures.brand} class=${isChosen(figures) ? "chosen" : ""}>
+      <th scope="row">
+        <${Link} to=${{ brand: figures.brand }}>${figures.brand}<//>
+        ${urgency(figures) < CALM && html` <span class="badge">incident</span>`}
+        ${state.coverage[figures.brand]?.state === "silent" && html` <span class="badge">silent</span>`}
+        <${MoodBar} counts=${figures} />
+      </th>
+      ${COLUMNS.map((name) => html`<td class=${name}><strong>${worded[figures.brand][name].value}</strong> <${Change} ...${worded[figures.brand][name]} /></td>`)}
+      <td class="over-time"><${Trend} edges=${edges} series=${figures.series} shifts=${shiftsOf(figures.brand)} /></td>
+    </tr>
+  `;
+  return html`
+    <${Panel} title="Against the rivals" name="rivals">
+      <table>
+        <thead><tr><th scope="col">Brand</th>${COLUMNS.map(heading)}<th scope="col" class="over-time">Negative, 0 to 100%</th></tr></thead>
+        <tbody>${shown.map(row)}</tbody>
+      </table>
+      ${more}
+    <//>
+  `;
+}

@@ -1,0 +1,132 @@
+// The tweets of the view, newest first, to the last one.
+
+import { useMemo, useRef, useState } from "preact/hooks";
+import { get, isRefusal, post, useAction, useData, useRepeated, useSettled } from "../lib/api.js";
+import { html } from "../lib/html.js";
+import { useView } from "../lib/page.js";
+import { NO_FILTERS, go, selectionOf } from "../lib/view.js";
+import { LABELS, about, counted, number, sum } from "../lib/words.js";
+import { Empty, Panel, Problem, Refusal } from "../parts/common.js";
+import { Post } from "../parts/post.js";
+import { Uncounted } from "../parts/uncounted.js";
+
+const FIRST = 30;
+const MORE = 200;
+const KINDS = [
+  ["Any label", {}],
+  ["Negative", { label: "negative" }],
+  ["Neutral", { label: "neutral" }],
+  ["Positive", { label: "positive" }],
+  ["Counted", { show: "counted" }],
+  ["Unscored", { show: "unscored" }],
+  ["Left out", { show: "left-out" }],
+  ["Corrected", { corrected: "true" }],
+];
+
+export function Tweets() {
+  const view = useView();
+  const words = useSettled(view.words);
+  const selection = selectionOf({ ...view, words });
+  const { data: counts, error, busy } = useData("count", selection);
+  const total = counts && sum([...LABELS.map((label) => counts[label]), ...Object.values({ ...counts.unscored, ...counts.left_out })]);
+  const { topic, author, corrected } = view;
+  // A search is mended where it was typed, and anything else came in a link.
+  if (isRefusal(error) && !words) return html`<${Refusal} message=${error.message} />`;
+  return html`
+    <${Panel} title=${counts && !busy ? `${about(counts.estimated)}${counted(total, "tweet")}` : "Tweets"} name="feed" action=${html`<${Narrowing} />`}>
+      ${counts &&
+      html`<p class="quiet note" aria-busy=${Boolean(busy)}>
+        ${counts.words}, ${view.zone}.${!view.label && ` ${LABELS.map((label) => `${number(counts[label])} ${label}`).join(", ")}.`}
+        <${Uncounted} counts=${counts} within=${{ words, topic, author, corrected }} />
+      </p>`}
+      <${Feed} key=${JSON.stringify(selection)} selection=${selection} />
+    <//>
+  `;
+}
+
+function Narrowing() {
+  const view = useView();
+  const { label, show, corrected } = NO_FILTERS;
+  const chosen = KINDS.findLastIndex(([, filters]) => Object.entries(filters).every(([name, value]) => view[name] === value));
+  const menu = useRef();
+  const drop = (name) => {
+    menu.current.focus();
+    go({ [name]: "" });
+  };
+  const chip = (name) => view[name] && html`<button class="chip" title="Remove this filter" onClick=${() => drop(name)}>${name}: ${view[name]} ×</button>`;
+  return html`
+    <span class="row">
+      ${chip("topic")} ${chip("author")}
+      <select ref=${menu} aria-label="Label" value=${chosen} onChange=${(event) => go({ label, show, corrected, ...KINDS[event.target.value][1] })}>
+        ${KINDS.map(([title], n) => html`<option value=${n}>${title}</option>`)}
+      </select>
+    </span>
+  `;
+}
+
+/** New tweets flow in at the top. While the list is being read they wait, behind a button that says so. */
+function Feed({ selection }) {
+  const [feed, setFeed] = useState(null); // {posts, next, waiting}
+  const [failure, setFailure] = useState(null);
+  const [run, error] = useAction();
+  const [list, isFetching] = [useRef(), useRef(false)];
+
+  async function renew(isWanted) {
+    const ids = idsOnScreen(list.current);
+    const [head, stored] = await Promise.all([get("feed", { ...selection, count: FIRST }), post("posts", { ids })]);
+    if (!isWanted()) return;
+    const isHeld = isFetching.current || isBeingRead(list.current);
+    setFeed((last) => (last?.posts.length && (isHeld || last.isLong) ? held(last, ids, stored, head) : head));
+    setFailure(null);
+    return true;
+  }
+  useRepeated((isWanted) => renew(isWanted).catch(setFailure), selection, 2000);
+
+  async function showMore() {
+    if (isFetching.current || !feed.next) return;
+    isFetching.current = true;
+    const more = await get("feed", { ...selection, count: MORE, after: feed.next }).finally(() => (isFetching.current = false));
+    setFeed((last) => (last.next === feed.next ? { ...last, posts: [...last.posts, ...more.posts], next: more.next, isLong: true } : last));
+  }
+  function showNewest() {
+    setFeed(feed.waiting.head);
+    list.current.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+
+  if (!feed || isRefusal(failure)) return failure ? html`<${Problem} error=${failure} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
+  const { posts, next, waiting } = feed;
+  if (!posts.length) return html`<${Empty}>No tweet matches. Try a longer period, or fewer filters.<//>`;
+  return html`
+    <div class="waiting">
+      ${waiting && html`<button class="primary" onClick=${showNewest}>Paused while you read. Show ${waiting.count}${waiting.count === FIRST ? " or more" : ""} new</button>`}
+    </div>
+    <ol class="posts" ref=${list} tabindex="-1">${posts.map((shown) => html`<${Row} key=${shown.result.id} post=${shown} />`)}</ol>
+    <${Problem} error=${error} />
+    <button class="more" aria-disabled=${!next} onClick=${() => run(showMore())}>${next ? `Show more (${number(posts.length)} so far)` : `That is all ${number(posts.length)}`}</button>
+  `;
+}
+
+/** Drawn again only when it changes, as there may be thousands. */
+const Row = ({ post }) => useMemo(() => html`<${Post} post=${post} />`, [post]);
+
+/** The same rows, with those that were asked about as they are stored now. */
+function held(feed, asked, stored, head) {
+  const now = new Map([...asked.map((id) => [id, null]), ...stored.map((shown) => [shown.result.id, shown])]);
+  const posts = feed.posts.map((shown) => (now.has(shown.result.id) ? now.get(shown.result.id) : shown)).filter(Boolean);
+  const [known, oldest] = [new Set(posts.map(({ result }) => result.id)), Date.parse(posts.at(-1)?.result.created_at)];
+  const count = head.posts.filter(({ result }) => !known.has(result.id) && !(Date.parse(result.created_at) <= oldest)).length;
+  return { ...feed, posts, waiting: count ? { count, head } : null };
+}
+
+/** Or within two screens of it, so that what is scrolled to is already current. */
+function idsOnScreen(list) {
+  const isNear = (row) => Math.abs(row.getBoundingClientRect().top - innerHeight / 2) < 2.5 * innerHeight;
+  return [...(list?.children ?? [])].filter(isNear).map((row) => row.dataset.id);
+}
+
+function isBeingRead(list) {
+  if (!list) return false;
+  const isPointedAt = matchMedia("(hover: hover)").matches && list.matches(":hover");
+  return isPointedAt || list.getBoundingClientRect().top < 0 || Boolean(list.querySelector(":focus-visible") ?? document.querySelector("dialog"));
+}

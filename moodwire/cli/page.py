@@ -1,0 +1,94 @@
+"""Wires the page to a store, the model and the catalogue, for watch, demo and serve."""
+
+import functools
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from moodwire.catalogue import Kind, Snapshot
+from moodwire.cli import options
+from moodwire.cli.console import tell
+from moodwire.cli.preview import preview_of
+from moodwire.cli.stores import Stores
+from moodwire.connectors.output import write_file
+from moodwire.dashboards.figures import Figures
+from moodwire.dashboards.page.api import Api
+from moodwire.dashboards.page.checks import Checks
+from moodwire.dashboards.page.downloads import Downloads
+from moodwire.dashboards.page.editor import Editor
+from moodwire.dashboards.page.server import serve
+from moodwire.ledger import Activity
+from moodwire.ports import Explain, Selection
+from moodwire.records import Coverage, InContext, Result, TopicSummary
+from moodwire.streams.brands import Brands, CurrentBrands
+from moodwire.streams.preview import Findings, matches_of
+from moodwire.streams.shifts.account import stood_out
+from moodwire.streams.themes.summary import summarise
+
+if TYPE_CHECKING:
+    from moodwire.settings import Settings
+
+_MOST_PREVIEWED = 20_000
+
+
+def serve_page(
+    settings: "Settings",
+    stores: Stores,
+    sources: Callable[[], Sequence[Activity]],
+    coverage: Callable[[], Mapping[str, Coverage]],
+) -> str:
+    """From a thread of its own. Returns the page's address."""
+    queries, catalogue = stores.queries, stores.catalogue
+    brands = CurrentBrands(catalogue).refresh
+    figures = Figures(queries, lambda: list(brands().queries))
+
+    def topics(period: Selection, before: Selection | None, edges: Sequence[int]) -> TopicSummary:
+        return summarise(queries, brands(), period, before, edges)
+
+    public_url = str(settings.public_url) if settings.public_url else None
+    parts = (
+        Api(figures, sources, coverage, topics, stood_out, _explainer(settings, brands)),
+        Checks(queries, stores.corrections, catalogue.read),
+        Downloads(figures, topics, write_file, public_url),
+        Editor(catalogue, Brands.of, functools.partial(_preview, settings, stores)),
+    )
+    token = settings.token and settings.token.get_secret_value()
+    routes = [route for part in parts for route in part.routes()]
+    address = serve(routes, settings.host, settings.port, token or None)
+    tell(f"The page is at {address}, and metrics at {address}/metrics. Ctrl-C stops.")
+    return address
+
+
+def _explainer(settings: "Settings", brands: Callable[[], Brands]) -> Explain:
+    """It loads a model of its own when first asked, so that it never disturbs the runner's."""
+    load, turn = functools.cache(lambda: options.load_labelling(settings)), threading.Lock()
+
+    def alone(result: Result, item: InContext) -> object:
+        _, (again,) = load()([InContext(item.tweet)], brands())
+        return again.scores if again.scorer == result.scorer else None
+
+    def explain(result: Result, item: InContext) -> object:
+        if result.model != "mhlstm" or settings.model == "vader":
+            return {}
+        from moodwire.model.attention import attention_in
+
+        with turn:
+            attention = attention_in(settings.model, result.model_version, item)
+            return {
+                "words": attention and attention.words,
+                "alone": alone(result, item) if result.context.ids else None,
+            }
+
+    return explain
+
+
+def _preview(
+    settings: "Settings", stores: Stores, trial: Snapshot, kind: Kind, name: str
+) -> Findings:
+    latest = stores.queries.feed(Selection(), _MOST_PREVIEWED)
+    if kind == "brand":
+        findings = preview_of(name, Brands.of(trial), [latest[::-1]], settings)
+    else:
+        findings = matches_of(kind, name, Brands.of(trial), latest)
+    findings.is_partial = len(latest) == _MOST_PREVIEWED
+    return findings

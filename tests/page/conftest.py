@@ -1,0 +1,80 @@
+"""One server, and one of each browser, for all the page's tests."""
+
+import shutil
+import zlib
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.page.stage import Stage
+from tests.servers import CannotBeHadError
+from tests.support import needed
+
+_PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+_OPTIONS = {
+    "chromium": {"args": ["--disable-quic"]},
+    "firefox": {"channel": "moz-firefox"},  # Mozilla's own build, over WebDriver BiDi
+}
+PHONE = {"width": 360, "height": 740}
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+def _program(kind):
+    if path := next(filter(None, map(shutil.which, _PROGRAMS[kind])), None):
+        return path
+    raise CannotBeHadError(f"no {kind} is on the PATH: apt-get install {_PROGRAMS[kind][0]}")
+
+
+@pytest.fixture(scope="package")
+def stage(tmp_path_factory):
+    started = Stage(tmp_path_factory.mktemp("stage"))
+    yield started
+    started.kill()
+    assert "Traceback" not in started.said
+
+
+@pytest.fixture(scope="package", params=list(_PROGRAMS))
+def browser(request):
+    kind, path = request.param, needed(_program, request.param)
+    with sync_playwright() as playwright:
+        yield getattr(playwright, kind).launch(executable_path=path, **_OPTIONS[kind])
+
+
+@pytest.fixture
+def open_page(browser):
+    """Any error in a page, and any request that leaves this machine, fails the test."""
+    contexts, faults = [], []
+
+    def start(zone="Asia/Tokyo", phone=False):
+        has_touch = phone and browser.browser_type.name == "chromium"
+        size = PHONE if phone else {"width": 1280, "height": 800}
+        context = browser.new_context(
+            timezone_id=zone, locale="en-GB", viewport=size, has_touch=has_touch
+        )
+        contexts.append(context)
+        page = context.new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
+        return page
+
+    yield start
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(open_page):
+    return open_page()
+
+
+@pytest.fixture
+def word(request):
+    """One that only this test's tweets have."""
+    return f"w{zlib.crc32(request.node.name.encode())}x"

@@ -1,0 +1,133 @@
+"""Signing in, the editor, the check queue and the demo."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.page.stage import SPARE, tweet
+from tests.support import Background, jsonl
+
+TOKENS = {"chromium": "one+token+of+sixteen", "firefox": "an&other #token, 100%"}
+
+
+@pytest.fixture(scope="package")
+def locked(tmp_path_factory):
+    """Two empty stores on one host, each with its token. Each browser may change one."""
+    folders = {name: tmp_path_factory.mktemp(name) for name in TOKENS}
+    watches = {
+        name: Background(
+            folder / "log", "watch", "-", port=0, model="vader", token=TOKENS[name], data_dir=folder
+        )
+        for name, folder in folders.items()
+    }
+    yield watches
+    for watch in watches.values():
+        watch.kill()
+
+
+def sign_in(page, address, token):
+    page.goto(address)
+    page.get_by_label("Token").fill(token)
+    page.keyboard.press("Enter")
+
+
+def test_two_tokens_on_one_host_both_outlast_a_restart_of_the_browser(open_page, locked):
+    page, linked, typed = open_page(), locked["chromium"], locked["firefox"]
+    page.goto(f"{linked.address}/?token={TOKENS['chromium']}")
+    expect(page.get_by_role("navigation")).to_be_visible()
+    sign_in(page, f"{typed.address}/?tab=check", TOKENS["firefox"])
+    expect(page.get_by_role("main", name="Check")).to_be_visible()
+
+    restarted = open_page()
+    restarted.context.add_cookies([c for c in page.context.cookies() if c["expires"] > 0])
+    for watch in (linked, typed):
+        restarted.goto(watch.address)
+        expect(restarted.get_by_role("list", name="Sources")).to_contain_text("standard input")
+
+
+def test_an_empty_store_leads_to_the_editor_whose_preview_mends_a_brand(page, locked, browser):
+    watch = locked[name := browser.browser_type.name]
+    sign_in(page, watch.address, TOKENS[name])
+    expect(page.get_by_role("heading", name="Welcome")).to_be_visible()
+    page.get_by_label("Name", exact=True).fill("Acme")
+    preview = page.get_by_role("region", name="Preview")
+    expect(preview).to_contain_text("No tweet is stored yet")
+    page.get_by_role("button", name="Save").click()
+
+    texts = ["I hate my Acme kettle", "Acme lost my parcel", *["@AcmeUK you lost it, awful"] * 3]
+    watch.process.stdin.write(jsonl(tweet(f"{t} {n}") for n, t in enumerate(texts)).encode())
+    watch.process.stdin.flush()
+    expect(page.get_by_role("heading", name="Welcome")).to_be_hidden()
+    page.get_by_role("button", name="Edit Acme").click()
+    expect(preview).to_contain_text("Matches 2 of 5 tweets")
+    page.get_by_role("button", name="Make it the brand's: @AcmeUK").click()
+    expect(preview).to_contain_text("Matches 5 of 5 tweets")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("region", name="Brands")).to_contain_text("@acmeuk")
+
+    for noun, title in (("topic", "Lost"), ("watch rule", "Losses")):
+        page.get_by_role("button", name=f"Add a {noun}").click()
+        page.get_by_label("Name", exact=True).fill(title)
+        page.get_by_label("Query").fill("lost~2")
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_role("alert").first).to_contain_text("NEAR/3")
+        page.get_by_label("Query").fill("lost")
+        expect(preview).to_contain_text("Matches 4 of 5 tweets")
+        page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Remove Losses").click()
+    expect(page.get_by_role("button", name="Edit Losses")).to_be_hidden()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("button", name="Edit Losses")).to_be_visible()
+
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_label("Brand").select_option("Acme")
+    expect(page.locator(".tile.volume .value")).to_have_text("5")
+    expect(page.locator(".topic", has_text="Lost").first.locator(".count")).to_have_text("4")
+
+
+def test_a_new_entry_cannot_replace_another(page, stage):
+    page.goto(stage.at(tab="setup"))
+    page.get_by_role("button", name="Add a brand").click()
+    page.keyboard.type(SPARE.lower())
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert").first).to_contain_text(f"'{SPARE}' is there already")
+
+
+def test_checks_are_asked_blind_and_give_an_accuracy_only_when_there_are_enough(page, stage):
+    before = stage.api("checks")
+    page.goto(stage.at(tab="check"))
+    asked, accuracy = page.locator(".asked .text"), page.locator(".accuracy")
+    first = before["queue"][0]
+    expect(asked).to_have_text(first["text"])
+    expect(page.locator(".check .tag, .check [aria-pressed=true]")).to_have_count(0)
+    assert ("%" in accuracy.inner_text()) == (before["needed"] == 0)
+    page.get_by_role("button", name="neutral").click()
+    expect(page.locator(".check")).to_contain_text("You said neutral, and the model")
+    expect(asked).not_to_have_text(first["text"])
+    page.get_by_role("button", name="Back").click()
+    expect(asked).to_have_text(first["text"])
+    page.get_by_role("button", name="Can't tell").click()
+    expect(accuracy).to_contain_text(f"leaving out {before['unclear'] + 1} where you could not")
+
+    while (checks := stage.api("checks"))["needed"]:
+        item = checks["queue"][0]
+        stage.api("check", {"id": item["id"], "brand": item["brand"], "label": "negative"})
+    page.reload()
+    expect(accuracy).to_contain_text(re.compile(r"\d+%Very likely between \d+% and \d+%"))
+
+
+@pytest.fixture(scope="package")
+def demo(tmp_path_factory):
+    started = Background(tmp_path_factory.mktemp("demo") / "log", "demo")
+    yield started
+    started.kill()
+
+
+def test_the_demo_opens_on_history_and_its_incident_fires_with_its_cause(page, demo):
+    page.goto(demo.address)
+    expect(page.get_by_role("list", name="Sources")).to_contain_text("generated")
+    expect(page.locator(".past .incident.positive")).to_contain_text("cardamom")
+    leak = page.locator(".open-now .incident.negative", has_text="Kettleworks")
+    expect(leak.get_by_role("link", name="leaking", exact=True)).to_be_visible()
+    expect(page.locator(".incident")).to_have_count(2)
