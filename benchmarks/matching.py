@@ -18,7 +18,6 @@ from pathlib import Path
 
 from benchmarks import released
 from benchmarks.common import arguments, table
-from moodwire.model.language import foreign_language
 from moodwire.streams.brands import Brands
 from moodwire.words import terms
 
@@ -166,9 +165,6 @@ def speed(data, releases):
         before, now = (scale * min(seconds) for seconds in zip(*runs, strict=True))
         measured.append([title, before, now, f"{now / before:.2f}"])
     table(["Least of three runs", *releases, "Ratio"], measured)
-    test = [row["text"] for row in rows if row["split"] == "test"]
-    lost = sum(bool(foreign_language(text, None)) for text in test)
-    print(f"TweetEval test tweets taken for another language: {lost} of {len(test):,}")
 
 
 def commands(data, releases, model):

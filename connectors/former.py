@@ -2,7 +2,15 @@
 
 from collections.abc import Callable, Collection
 
+from moodwire.languages import ENGLISH, code_of
 from moodwire.records import Mention, Result
+
+
+def language_in(result: Result) -> str:
+    """What it scored was English to it. Otherwise its reason ended with the tag, or its guess."""
+    if not result.reason:
+        return ENGLISH
+    return code_of(result.reason.partition(", not ")[2]) or "und"
 
 
 def add_mentions(result: Result, named_in: Callable[[str], Collection[str]]) -> None:

@@ -59,6 +59,13 @@ groups:
           summary: "{{ $value | humanizePercentage }} of tweets fall back to {{ $labels.to }}"
           description: The log says why the model fails. Alerts go on, but VADER is less accurate.
 
+      - alert: MoodwireLanguageFailing
+        expr: sum(increase(moodwire_language_failures_total[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The model for another language fails, and its tweets go unscored
+          description: The log says why. Mend it, then run moodwire relabel.
+
       - alert: MoodwireRejecting
         expr: |
           sum(rate(moodwire_rejects_total[10m]))

@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from itertools import starmap
 
 from moodwire import metrics
-from moodwire.model.language import foreign_language
+from moodwire.errors import cause_of
+from moodwire.languages import ENGLISH
+from moodwire.model.language import language_of
+from moodwire.model.other_languages import Languages, OtherLanguages
 from moodwire.model.vader import VaderScorer
 from moodwire.ports import FindBrands, Scorer
 from moodwire.records import InContext, Result, Verdict
@@ -37,16 +40,21 @@ class Labeler:
     """Tries each scorer in turn, with ever smaller batches. One that fails is tried again later."""
 
     def __init__(
-        self, fallbacks: Sequence[Fallback], clock: Callable[[], float] = time.monotonic
+        self,
+        fallbacks: Sequence[Fallback],
+        clock: Callable[[], float] = time.monotonic,
+        others: OtherLanguages | None = None,
     ) -> None:
         self._fallbacks, self._clock = fallbacks, clock
+        self._others = others or OtherLanguages({})
 
     @classmethod
-    def load(cls, name: str) -> "Labeler":
+    def load(cls, name: str, languages: Languages | None = None) -> "Labeler":
         """`name` is "default", "vader" or a model folder. One that cannot be loaded is an error."""
+        others = OtherLanguages.load(languages or {})
         vader = Fallback("vader", VaderScorer)
         if name == "vader":
-            return cls([vader])
+            return cls([vader], others=others)
 
         import torch
 
@@ -58,17 +66,17 @@ class Labeler:
         networks = [Fallback(d, functools.partial(MHLSTMScorer, model, d)) for d in devices]
         if devices == ["cpu"]:
             networks[0].scorer = networks[0].build()  # so that a failure to compile is an error too
-        return cls([*networks, vader])
+        return cls([*networks, vader], others=others)
 
     def __call__(self, batch: Sequence[InContext], find: FindBrands | None = None) -> list[Result]:
-        return self._complete(*_screened(batch), find)
+        return self._complete(*self._screened(batch), find)
 
     def begin(
         self, batch: Sequence[InContext], find: FindBrands | None = None
     ) -> Callable[[], list[Result]]:
         """Start on the best scorer. If that fails, the batch is scored afresh at the end."""
         best, verdicts = self._fallbacks[0], None
-        results, readable = _screened(batch)
+        results, readable = self._screened(batch)
         if readable and self._clock() >= best.retry_at:
             with _failure_logged(best):
                 verdicts = best.scorer.begin(readable, find)
@@ -83,13 +91,23 @@ class Labeler:
 
     def rescore(
         self, scorer: str, batch: Sequence[InContext], find: FindBrands | None
-    ) -> list[Verdict] | None:
+    ) -> dict[str, Verdict] | None:
         for fallback in self._fallbacks:
             if self._clock() >= fallback.retry_at:
                 with _failure_logged(fallback):
                     if scorer == f"{fallback.scorer.name} {fallback.scorer.version}":
-                        return _in_halves(fallback.scorer, batch, find)
-        return None
+                        its = [item for item in batch if language_of(item.tweet) == ENGLISH]
+                        verdicts = _in_halves(fallback.scorer, its, find)
+                        return {i.tweet.id: v for i, v in zip(its, verdicts, strict=True)}
+        return self._others.rescore(scorer, batch)
+
+    def _screened(self, batch: Sequence[InContext]) -> tuple[list[Result], list[InContext]]:
+        """A result for each tweet, and the English tweets, whose results are still to be filled."""
+        results = [Result.unscored(item) for item in batch]
+        for result in results:
+            result.language = language_of(result)
+        self._others.label(results)
+        return results, [i for i, r in zip(batch, results, strict=True) if r.language == ENGLISH]
 
     def _complete(
         self, results: list[Result], readable: list[InContext], find: FindBrands | None
@@ -110,7 +128,9 @@ class Labeler:
                     raise
                 fallback.retry_at = self._clock() + RETRY_AFTER_S
                 log.warning(
-                    "the model failed on %s, so a fallback scores: %s", fallback.name, _cause(error)
+                    "the model failed on %s, so a fallback scores: %s",
+                    fallback.name,
+                    cause_of(error),
                 )
         if fallback is not self._fallbacks[0]:
             metrics.fallbacks.labels(fallback.name).inc(len(batch))
@@ -124,23 +144,15 @@ def _failure_logged(fallback: Fallback) -> Iterator[None]:
         yield
     except Exception as error:
         log.warning(
-            "the model failed on %s, so the batch is tried again: %s", fallback.name, _cause(error)
+            "the model failed on %s, so the batch is tried again: %s",
+            fallback.name,
+            cause_of(error),
         )
 
 
-def _screened(batch: Sequence[InContext]) -> tuple[list[Result], list[InContext]]:
-    """A result for each tweet, and the tweets that are there to be scored."""
-    results, readable = [Result.unscored(item) for item in batch], []
-    for item, result in zip(batch, results, strict=True):
-        if language := foreign_language(result.text, result.lang):
-            result.language, result.reason = language, f"the model reads English, not {language}"
-        else:
-            readable.append(item)
-    return results, readable
-
-
 def _filled(results: list[Result], scorer: Scorer, verdicts: list[Verdict]) -> list[Result]:
-    for result, verdict in zip((r for r in results if not r.reason), verdicts, strict=True):
+    english = (result for result in results if result.language == ENGLISH)
+    for result, verdict in zip(english, verdicts, strict=True):
         result.label, result.scores = verdict.scores.label, verdict.scores
         result.model, result.model_version = scorer.name, scorer.version
         if verdict.departures:
@@ -159,9 +171,3 @@ def _in_halves(
     # Outside the handler, whose traceback would keep the failed batch's memory alive.
     half = len(batch) // 2
     return _in_halves(scorer, batch[:half], find) + _in_halves(scorer, batch[half:], find)
-
-
-def _cause(error: Exception) -> str:
-    """Only torch's errors are quoted. They hold sizes, where others might hold a tweet."""
-    lines = str(error).strip().splitlines() if isinstance(error, RuntimeError) else []
-    return " ".join([type(error).__name__, *lines[-1:]])

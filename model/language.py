@@ -1,44 +1,109 @@
-"""Decides which tweets the model cannot read."""
+"""Decides which language a tweet is in, from its words and its source's tag.
 
+A list of common English words settles most tweets. The detector, which is slower, has the rest.
+"""
+
+import functools
+import io
+import lzma
 import re
 import unicodedata
+from importlib.resources import files
 
-import pycld2
+import numpy as np
+import regex
+from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
-from moodwire.records import excerpt
+from moodwire.languages import ENGLISH, code_of
+from moodwire.model.text import straighten
+from moodwire.records import Tweet, excerpt
+from moodwire.words import without_links
 
-_ENGLISH = {"en", "eng", "english"}
-# What X and ISO 639 give to a post with no language, or an unknown one.
-_NO_LANGUAGE = {"", "und", "unknown", "zxx", "art", "qam", "qct", "qht", "qme", "qst"}
-# Names and tags say nothing of the language around them. The detector refuses control characters.
-_NOT_PROSE = re.compile(r"https?://\S+|[@#$]\w*|\d+|[^\w' @#$]+")
-# Frequent in English. Another language may share one or two.
-_TELLING_WORDS = (
-    "about and are at be been but by can for from get got has have his how i'm if is it it's just "
-    "like more my new not now of on our out please should that the their they this to up us was "
-    "what when who why will with would you your"
-)
-_TELLING = frozenset(_TELLING_WORDS.split())
-_SURE_PERCENT = 80
-_SHORTEST_LATIN, _SHORTEST_OTHER = 24, 4  # characters
+_COMMON = frozenset(files(__package__).joinpath("english.txt").read_bytes().split())
+_BLANK_FOR_STOPS = bytes.maketrans(b'.,!?:;"()', b" " * 9)
+# Handles and tags say nothing of the language around them.
+_WORD = regex.compile(r"@[\w.]*|[#$]\w*|(\p{L}[\p{L}\p{M}']*)")
+# Nor do laughter, "RT", the stump of a link, and the letter that a face such as ¯\_(ツ)_/¯ borrows.
+_NO_WORD = re.compile(r"rt|https?|.?(?:[hj]+[aei]+){2,}h*|[^A-ÿ]", re.IGNORECASE)
+_STRETCH = re.compile(r"(.)\1{2,}")
+_LAST_LATIN = "ɏ"
+_MOST_WORDS = 24  # for the detector, which takes 4 microseconds for each
+# The leads that a language needs over the other, in the detector's log-likelihood.
+_OVER_ENGLISH, _OVER_TAG = 8, 4
+# Noise tends to look like some rare language, so all but these start behind.
+_WIDESPREAD, _HANDICAP = "ar de en es fr hi id it ja ko nl pl pt ru th tl tr zh", 6
+# Close to a widespread language, and far rarer. So are those whose codes have three letters.
+_LEFT_OUT = "an eo la lb nn oc vo wa"
 
 
-def foreign_language(text: str, tag: str | None) -> str | None:
-    """The source's tag, or else the language that CLD2 is sure of, unless that is English."""
-    code = (tag or "").replace("_", "-").partition("-")[0]
-    if code not in _NO_LANGUAGE:
-        return None if code in _ENGLISH else tag
-    if (
-        len(text.encode()) < 1.1 * len(text)
-        and len(_TELLING.intersection(text.lower().split())) > 1
-    ):
-        return None  # most tweets, at a fifth of the detector's cost
-    prose = " ".join(_NOT_PROSE.sub(" ", unicodedata.normalize("NFKC", excerpt(text))).split())
-    # Another script is sign enough. In ours, a few words can look like any language.
-    other_script = len(prose.encode()) > 1.5 * len(prose)
-    if len(prose) < (_SHORTEST_OTHER if other_script else _SHORTEST_LATIN):
-        return None
-    found = pycld2.detect(prose, isPlainText=True, bestEffort=other_script)
-    reliable, _, ((_, code, percent, _), *_) = found
-    sure = reliable and percent >= _SURE_PERCENT
-    return code if sure and code not in ("en", "sco", "un") else None
+def language_of(tweet: Tweet) -> str:
+    """A code. Without a tag, a text is English unless another language clearly fits it better.
+
+    >>> language_of(Tweet("1", "Schon wieder kaputt")), language_of(Tweet("2", "😡"))
+    ('de', 'en')
+    """
+    tag = code_of(tweet.lang)
+    # On Bluesky the poster's app sets the tag, and many apps set English for everyone.
+    if tag == ENGLISH and not tweet.id.startswith("at://"):
+        return ENGLISH
+    text = excerpt(tweet.text)
+    if tag and tag != ENGLISH:
+        words = words_in(text)
+        is_english = words and _are_english(" ".join(words)) and _best_other(words)[1] < -_OVER_TAG
+        return ENGLISH if is_english else tag
+    if _are_english(text):  # most tweets, before the cost of finding their words
+        return ENGLISH
+    words = words_in(text)
+    if _are_english(" ".join(words)) or _are_english_but_for_names(words):
+        return ENGLISH
+    other, lead = _best_other(words)
+    return other if lead > _OVER_ENGLISH else ENGLISH
+
+
+def words_in(text: str) -> list[str]:
+    """Those that say something of the language.
+
+    >>> words_in("RT @ann: Hahaha it’s SOOOO late #fail https://t.co/x")
+    ["it's", 'SOO', 'late']
+    """
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", straighten(text))
+    words = _WORD.findall(_STRETCH.sub(r"\1\1", without_links(plain)), concurrent=False)
+    return [word for word in words if word and not _NO_WORD.fullmatch(word)]
+
+
+def _are_english(text: str) -> bool:
+    """Whether common English words make up half of it. Bytes give other scripts their weight."""
+    pieces = text.lower().encode(errors="replace").translate(_BLANK_FOR_STOPS).split()
+    return 2 * len(b"".join(filter(_COMMON.__contains__, pieces))) >= len(b"".join(pieces))
+
+
+def _are_english_but_for_names(words: list[str]) -> bool:
+    """As in "Deutsche Bank sucks", and in "Nutella 😍"."""
+    others = " ".join(word for word in words if not word.istitle() or word[0] > _LAST_LATIN)
+    return len(others) > 3 and _are_english(others) if others else len(words) == 1
+
+
+def _best_other(words: list[str]) -> tuple[str, float]:
+    """The language that fits best apart from English, and its lead over English."""
+    scores = dict(_detector().rank(f" {' '.join(words[:_MOST_WORDS]).lower()} "))
+    english = scores.pop(ENGLISH)
+    other, score = next(iter(scores.items()))
+    return other, score - english
+
+
+@functools.cache
+def _detector() -> LanguageIdentifier:
+    """Unpacked in memory, as py3langid's own loader would write 68 MB to a temporary file."""
+    model = np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes())))
+    codes = model["classes"]
+    kept = (np.char.str_len(codes) == 2) & ~np.isin(codes, _LEFT_OUT.split())
+    priors = model["pc"] - _HANDICAP * ~np.isin(codes, _WIDESPREAD.split())
+    moves = model["nextmove"]
+    return LanguageIdentifier(
+        np.ascontiguousarray(model["ptc"][:, kept]),
+        priors[kept],
+        codes[kept].tolist(),
+        moves.data,
+        model["out_feat"].data,
+        tk_row=model["nextmove_row"].tolist(),
+    )

@@ -31,6 +31,12 @@ class PortError(MoodwireError):
         )
 
 
+def cause_of(error: Exception) -> str:
+    """For a model's failure. Only torch's errors are quoted, as others might hold a tweet."""
+    lines = str(error).strip().splitlines() if isinstance(error, RuntimeError) else []
+    return " ".join([type(error).__name__, *lines[-1:]])
+
+
 def check_format(what: str, found: int, known: int) -> None:
     """Refuse stored data that a later release wrote."""
     if found > known:

@@ -24,6 +24,7 @@ class Ledger:
         self.tell = tell
         self.counts: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()  # mentions, by their reason
+        self.unscored: Counter[str] = Counter()  # tweets, by their language
         self.remarks: list[str] = []  # for the end, beside the summary
         self.failures: list[str] = []  # of whole files and sources
         self._states: dict[str, Activity] = {}
@@ -60,6 +61,7 @@ class Ledger:
 
     def count(self, results: Sequence[Result]) -> None:
         self.counts.update("labelled" if result.label else "not scored" for result in results)
+        self.unscored.update(r.language for r in results if r.language and not r.label)
         self.left_out.update(m.excluded for r in results for m in r.mentions if m.excluded)
 
     def report(self, source_state: str) -> None:
@@ -78,7 +80,8 @@ class Ledger:
 
     def summary(self) -> str:
         left_out = f"; mentions left out of mood: {listed(self.left_out)}" if self.left_out else ""
-        return (listed(self.counts) or "no tweets") + left_out
+        counts = listed(self.counts).replace("not scored", f"not scored ({listed(self.unscored)})")
+        return (counts or "no tweets") + left_out
 
 
 def listed(counts: Counter[str]) -> str:

@@ -16,6 +16,7 @@ from moodwire.connectors.shapes.nested import flattened
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.model.labeler import Labeler
+from moodwire.model.other_languages import Languages
 from moodwire.records import InContext, Post, Result, Tweet
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelling
@@ -31,6 +32,7 @@ def label(
     brands: Mapping[str, str] | None = None,
     model: str = "default",
     context: bool = True,
+    languages: Languages | None = None,
 ) -> list[Result]:
     """One result for each tweet, in the order given. Context follows their times.
 
@@ -40,7 +42,7 @@ def label(
     >>> [result.label for result in label(["Late again", "I love it", " "])]
     ['negative', 'positive', None]
     """
-    watched, labelling = Brands(brands or {}), Labelling(Labeler.load(model))
+    watched, labelling = Brands(brands or {}), Labelling(Labeler.load(model, languages))
     rows = list(_rows(tweets))
     dates = Dates(column=lambda: filter(None, map(written_time, rows)))
     sorter, derived = _RowSorter(), DerivedIds()

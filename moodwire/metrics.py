@@ -12,6 +12,8 @@ from moodwire.records import InContext, Result
 
 tweets = Counter("moodwire_tweets", "Tweets labelled and stored", ["label", "model"])
 fallbacks = Counter("moodwire_fallbacks", "Tweets scored by a fallback", ["to"])
+languages = Counter("moodwire_language_tweets", "Tweets in each language", ["language", "model"])
+language_failures = Counter("moodwire_language_failures", "Tweets that their model failed on")
 rejects = Counter("moodwire_rejects", "Records set aside or dead-lettered", ["stage"])
 skipped = Counter("moodwire_skipped", "Tweets that came again, or were deleted", ["cause"])
 index_retries = Counter("moodwire_index_retries", "Bulk writes that had to be tried again")
@@ -48,6 +50,8 @@ def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
     latency.observe(max(0.0, time.time() - min(item.received_s for item in batch)))
     for (label, model), count in Tally((r.label, r.model) for r in results).items():
         tweets.labels(label or "none", model or "none").inc(count)
+    for (language, model), count in Tally((r.language, r.model) for r in results).items():
+        languages.labels(language, model or "none").inc(count)
     counted = (m for result in results for m in result.mentions if m.label and not m.excluded)
     for (brand, label), count in Tally((m.brand, m.label) for m in counted).items():
         brand_tweets.labels(brand, label).inc(count)

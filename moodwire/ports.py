@@ -39,7 +39,9 @@ Span = tuple[int, int]  # a start and an end, in characters, as in a slice
 # Where a text names each brand. The same text always gives the same answer.
 FindBrands = Callable[[str], Mapping[str, Sequence[Span]]]
 # Scores tweets with the scorer of that name and version. None if it cannot be had now.
-Rescore = Callable[[str, Sequence[InContext], FindBrands | None], Sequence[Verdict] | None]
+# The verdicts are by id. Those of languages that it does not read are lacking, and a slow scorer
+# takes only a sample.
+Rescore = Callable[[str, Sequence[InContext], FindBrands | None], Mapping[str, Verdict] | None]
 
 
 class Scorer(Protocol):
@@ -69,7 +71,7 @@ class LabelBatch(Protocol):
 
     def rescore(
         self, scorer: str, batch: Sequence[InContext], find: FindBrands | None
-    ) -> list[Verdict] | None:
+    ) -> Mapping[str, Verdict] | None:
         """See `Rescore`."""
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn
 
 from moodwire.errors import MoodwireError
+from moodwire.languages import code_of
 from moodwire.words import stem_of, without_links, words_in
 
 MAX_CHARS, _MAX_DEPTH, _MAX_GAP = 10_000, 20, 100
@@ -272,7 +273,9 @@ class _Parser:
         pattern, cause = _VALUES[name]
         if not re.fullmatch(pattern, value):
             self._fail(cause)
-        return Field("from" if name == "from" else "lang", value)
+        if name == "from":
+            return Field("from", value)
+        return Field("lang", code_of(value) or self._fail(cause))
 
     def _fail(self, cause: str) -> NoReturn:
         place = self._pieces[self._at][1]

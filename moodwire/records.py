@@ -320,7 +320,7 @@ class Result(Tweet, kw_only=True, gc=False):
     only_mentions_corrected: bool = False  # so its own label is still the model's
     checks: list[Check] = field(default_factory=list)
     context: ContextIds
-    language: str | None = None
+    language: str | None = None  # its code, as we judge it; `lang` is the source's tag
     topics: list[str] = field(default_factory=list)
     promotional: bool = False  # a repeat, as advertisements are; kept for brands that come later
 

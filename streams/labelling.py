@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from moodwire.languages import ENGLISH
 from moodwire.ports import LabelBatch, Rescore
 from moodwire.records import Departure, InContext, Post, Result
 from moodwire.streams.adverts import is_promotional
@@ -45,10 +46,11 @@ def departures_in(
     A tweet whose scorer cannot be had is left out, so that no result mixes two models.
     """
     departures = {}
-    for scorer in {result.scorer for result in results} - {""}:
+    # Another language's model judges no brand apart, and is slow.
+    for scorer in {r.scorer for r in results if r.language in (ENGLISH, None)} - {""}:
         its = [InContext(Post.of(result)) for result in results if result.scorer == scorer]
-        for item, verdict in zip(its, rescore(scorer, its, brands.places) or (), strict=False):
-            departures[item.tweet.id] = verdict.departures
+        for id, verdict in (rescore(scorer, its, brands.places) or {}).items():
+            departures[id] = verdict.departures
     return departures
 
 

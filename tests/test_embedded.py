@@ -58,7 +58,7 @@ def test_label_gives_every_tweet_its_label_and_context():
     ]
     assert results[1]["created_at"] == "2024-03-01T10:01:00Z"
     assert results[2]["context"] == {"author": ["1"], "hashtag": ["1"], "conversation": ["2"]}
-    assert done.stderr == "2 labelled, 1 not scored\n"
+    assert done.stderr == "2 labelled, 1 not scored (1 es)\n"
     alone = parsed(moodwire("label", "t.csv", "--no-context", "--model", "vader").stdout)
     assert alone[2]["context"] == {"author": [], "hashtag": [], "conversation": []}
 

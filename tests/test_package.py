@@ -24,7 +24,7 @@ def test_the_docstrings_examples_hold():
 def test_every_dependency_has_an_upper_bound_unless_its_versions_are_dates():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    wanted = project["dependencies"] + extras["opensearch"] + extras["train"]
+    wanted = project["dependencies"] + extras["languages"] + extras["opensearch"] + extras["train"]
     assert [line for line in wanted if not re.search(r"==|>=.*,<|>=20\d\d", line)] == []
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from moodwire.connectors.former import add_mentions
+from moodwire.connectors.former import add_mentions, language_in
 from moodwire.connectors.search.clauses import all_of, none_of, present
 from moodwire.connectors.search.deletions import RememberedDeletions
 from moodwire.connectors.search.documents import Documents
@@ -81,7 +81,7 @@ def _complete_results(documents: Documents) -> None:
     ids = DerivedIds()
     for hits in documents.server.pages(documents.tweets, all_of(), ["created_at", "id"]):
         results = documents.results_of(hits)
-        documents.update(results, _add_mentions)
+        documents.update(results, _complete)
         documents.server.bulk(
             [
                 ({"update": documents.place_of(result)}, {"doc": {"alias": ids.by_content(result)}})
@@ -91,7 +91,8 @@ def _complete_results(documents: Documents) -> None:
         )
 
 
-def _add_mentions(result: Result) -> None:
+def _complete(result: Result) -> None:
+    result.language = language_in(result)
     add_mentions(result, functools.partial(_names_in, result.brands))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire.catalogue import Change
-from moodwire.connectors.former import add_mentions
+from moodwire.connectors.former import add_mentions, language_in
 from moodwire.connectors.shapes.ids import PREFIX, DerivedIds
 from moodwire.connectors.sqlite.catalogue import append
 from moodwire.connectors.sqlite.database import (
@@ -138,10 +138,10 @@ def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
         position, changes = rows[-1][0], []
         for arrival, received_s, record in rows:
             result, alias = msgspec.json.decode(record, type=Result), None
+            result.language = language_in(result)
             add_mentions(result, named_in)
             is_dated = abs(result.time_s - received_s) > 1e-3  # or it was given its arrival
             if result.id.startswith(PREFIX) and is_dated:
                 alias = ids.by_content(result)
-            if result.mentions or alias:
-                changes.append((as_json(result), alias, arrival))
+            changes.append((as_json(result), alias, arrival))
         db.executemany("UPDATE tweets SET record = ?, alias = ? WHERE arrival = ?", changes)

@@ -77,4 +77,4 @@ def parse_brands(written: list[str]) -> dict[str, str]:
 def load_labelling(settings: "Settings") -> Labelling:
     from moodwire.model.labeler import Labeler  # its word lists are slow to load
 
-    return Labelling(Labeler.load(settings.model))
+    return Labelling(Labeler.load(settings.model, settings.languages))

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -40,7 +40,7 @@ class LabelAgent:
 
     def rescore(
         self, scorer: str, items: Sequence[InContext], find: FindBrands | None
-    ) -> Sequence[Verdict] | None:
+    ) -> Mapping[str, Verdict] | None:
         """For another thread, since the model belongs to ours."""
         rescore = self._labelling.labeler.rescore
         return self._model_thread.submit(rescore, scorer, items, find).result()

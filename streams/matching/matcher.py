@@ -43,9 +43,8 @@ class Facts(NamedTuple):
     def of(cls, tweet: Tweet) -> "Facts":
         language = None
         if isinstance(tweet, Result):
-            language = tweet.language or ("en" if tweet.label else tweet.lang)
-        code = language and language.lower().replace("_", "-").partition("-")[0]
-        return cls((tweet.author, tweet.author_id), code, tweet.conversation_id, tweet.text)
+            language = tweet.language or ("en" if tweet.label else None)
+        return cls((tweet.author, tweet.author_id), language, tweet.conversation_id, tweet.text)
 
 
 _NO_FACTS = Facts()

@@ -112,15 +112,16 @@ class History:
         counts = self._counts[:, part]
         rate = _rate(hours - start, counts, is_calm, start)
         half_life = max(_HALF_LIFE_HOURS, _HALF_LIFE_VOTES / rate.per_hour)
-        moods, age = {}, 0.5 ** ((now - hours) / half_life)
+        moods, votes, age = {}, {}, 0.5 ** ((now - hours) / half_life)
         for scorer, rows in self._moods.items():
             its = calm & (rows[0, part] > 0)
             found = _moods(
                 hours[its], rows[:, part][:, its], age[its], now, self._carried.get(scorer)
             )
             if found:
-                moods[scorer] = found
-        return Baseline(rate, _with_widest_wander(moods), now - start, int(counts[1, calm].sum()))
+                moods[scorer], votes[scorer] = found, rows[0, part][its].sum()
+        moods = _with_wander_of_busier(moods, votes)
+        return Baseline(rate, moods, now - start, int(counts[1, calm].sum()))
 
 
 def _rate(
@@ -218,12 +219,17 @@ def _without_crises(votes: Floats, negative: Floats) -> NDArray[np.bool_]:
     return usual
 
 
-def _with_widest_wander(moods: dict[str, NormalMoods]) -> dict[str, NormalMoods]:
-    """A new scorer has not yet seen how far the brand wanders."""
+def _with_wander_of_busier(
+    moods: dict[str, NormalMoods], votes: Mapping[str, float]
+) -> dict[str, NormalMoods]:
+    """A new scorer, or that of a rare language, has not yet seen how far the brand wanders."""
     if len(moods) < 2:
         return moods
-    widest = [max(normal[n].wander for normal in moods.values()) for n in range(2)]
-    return {
-        scorer: NormalMoods(*(m._replace(wander=w) for m, w in zip(normal, widest, strict=True)))
-        for scorer, normal in moods.items()
-    }
+    widened = {}
+    for scorer, normal in moods.items():
+        busier = [moods[other] for other in moods if votes[other] >= votes[scorer]]
+        widest = [max(its[n].wander for its in busier) for n in range(2)]
+        widened[scorer] = NormalMoods(
+            *(mood._replace(wander=w) for mood, w in zip(normal, widest, strict=True))
+        )
+    return widened

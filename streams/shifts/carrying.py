@@ -17,7 +17,10 @@ def carried_moods(
     rescore: Rescore,
     find: FindBrands | None,
 ) -> Moods | None:
-    """From calm tweets of all times of day, since one busy minute need not be typical."""
+    """From calm tweets of all times of day, since one busy minute need not be typical.
+
+    Unscored tweets are offered too: the scorer takes those in its own languages.
+    """
     shifts = [s for s in queries.shifts(Selection(brand=brand, end=before_s)) if s.brand == brand]
     spans = [
         (s.started_at.timestamp(), s.ended_at.timestamp() if s.ended_at else before_s)
@@ -27,14 +30,13 @@ def carried_moods(
         wording(result.text): result
         for n in range(_SLICES)
         for result in store.sample(brand, 0, before_s - n * _SLICES_APART_S, _SLICE_TWEETS, True)
-        if result.label
-        and not result.repost
+        if not result.repost
         and not any(start_s <= result.time_s <= end_s for start_s, end_s in spans)
     }
     verdicts = rescore(scorer, [InContext(Post.of(result)) for result in sample.values()], find)
     if verdicts is None:
         return None
     moods = Moods()
-    for scores in (verdict.on(brand) for verdict in verdicts):
+    for scores in (verdict.on(brand) for verdict in verdicts.values()):
         moods.add(scores.label, scores.negative, scores.positive)
     return moods

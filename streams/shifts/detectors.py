@@ -18,7 +18,7 @@ from moodwire.streams.shifts.timeline import Timeline
 from moodwire.streams.shifts.votes import HOUR_S, Vote, votes_by_brand
 
 _CLOCK_ERROR_S = 60
-_CARRIED_SCORERS = 3
+_CARRIED_SCORERS = 32  # each language may have one, and all of them run at once
 
 
 class Detectors:

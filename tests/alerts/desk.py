@@ -95,7 +95,7 @@ class Desk:
         for item in items:
             stamp(item.tweet, when(round(self.now + ahead_s, 3)))
             results.append(result := Result.unscored(item))
-            result.scores = self._rescore(f"{self.scorer} 1", [item], None)[0].scores
+            result.scores = self._rescore(f"{self.scorer} 1", [item], None)[item.tweet.id].scores
             result.label, result.model, result.model_version = result.scores.label, self.scorer, "1"
             self.brands.tag(result, item)
         self.store.write(items, results)
@@ -129,4 +129,4 @@ class Desk:
 
     def _rescore(self, scorer, items, find):
         scores = SCORERS[scorer.split()[0]]
-        return [Verdict(scores[LABELS.index(item.tweet.text.split()[0])]) for item in items]
+        return {i.tweet.id: Verdict(scores[LABELS.index(i.tweet.text.split()[0])]) for i in items}

@@ -70,8 +70,9 @@ def test_a_crisis_that_comes_during_the_job_pages_and_a_removed_brands_incident_
 def test_an_added_brand_is_judged_apart_in_past_tweets_by_their_own_scorer(new_desk, scorer, label):
     def rescore(asked, items, find):
         praise = Departure(0, 0, 0.9, 0.1)
-        found = (dict.fromkeys(find(item.tweet.text), praise) for item in items)
-        return [Verdict(Scores(0, 1, 0), some) for some in found] if scorer in asked else None
+        found = {item.tweet.id: dict.fromkeys(find(item.tweet.text), praise) for item in items}
+        verdicts = {id: Verdict(Scores(0, 1, 0), some) for id, some in found.items()}
+        return verdicts if scorer in asked else None
 
     desk = new_desk(rescore=rescore)
     desk.feed([Stream().post("negative", "Acme, unlike Zenith")])

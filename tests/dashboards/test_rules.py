@@ -56,6 +56,7 @@ def promtool(*arguments):
         ({STORED: "0+600x48 28800x12", "moodwire_rejects_total": "0x60"}
          | {'moodwire_fallbacks_total{to="vader"}': "0x60"}, ["Lagging"]),
         ({'moodwire_fallbacks_total{to="vader"}': "0+100x60"}, ["FallingBack"]),
+        ({"moodwire_language_failures_total": "0x55 3x5"}, ["LanguageFailing"]),
         ({"moodwire_rejects_total": "0+30x60"}, ["Rejecting"]),
         ({"moodwire_webhook_failures_total": "0+1x60"}, ["WebhookFailing"]),
     ],

@@ -31,6 +31,8 @@ def generated(count=700, days=15.4):
         text = f"{rng.choice(_MOODS)} {brands}, number {int(rng.paretovariate(0.4))}"
         author = rng.choice(["acmehelp", "bot", *[f"user{int(rng.paretovariate(0.7))}"] * 12])
         post = Post(str(n), text, author, time, lang=rng.choice([*["en"] * 12, "es", "de"]))
+        if post.lang != "en":  # a tag alone does not make English foreign
+            post.text = "Otra vez llega tarde el tren de " + text.partition(" of ")[2]
         post.followers, post.likes = rng.choice([None, len(author) * 100]), rng.randrange(4)
         posts.append(post)
     return posts

@@ -84,25 +84,6 @@ def test_another_language_is_not_called_neutral():
     assert emoji.label is not None
 
 
-@pytest.mark.parametrize(
-    ("text", "scored"),
-    [
-        ("El servicio de esta empresa es horrible, no vuelvo a comprar aquí nunca", False),
-        ("Вечерок с Аватаром, такая крутышка", False),
-        (".@the_acme_company $ACME #customerservice #options خدمة سيئة جدا", False),
-        ("@acme thankyou :))❤️", True),
-        ("𝐓𝐡𝐢𝐬 𝐤𝐞𝐭𝐭𝐥𝐞 𝐢𝐬 𝐚𝐰𝐟𝐮𝐥", True),
-        ("このケトルは最悪です。二度と買いません。", False),
-        ("@jose_garcia @la_empresa #ServicioAlCliente so bad https://t.co/x", True),
-        ("😡😡\x00\x9f\ufffe", True),
-        ("Café au lait at Le Petit Jardin was lovely", True),
-    ],
-)
-def test_without_a_tag_only_text_that_is_surely_foreign_goes_unscored(text, scored):
-    (result,) = Labeler.load("vader")([alone(text)])
-    assert (result.label is not None, result.reason is None) == (scored, scored)
-
-
 @pytest.mark.parametrize("model", ["default", "vader"])
 def test_2000_emoji_are_scored_like_a_few_and_so_is_the_next_tweet(model):
     flood, following = Labeler.load(model)([alone("😭" * 2000), alone("I love it")])

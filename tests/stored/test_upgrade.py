@@ -99,6 +99,12 @@ def test_an_accounts_deletion_that_waited_in_the_tweets_topic_still_deletes_the_
     assert LEAVING not in by_id(upgraded.first_results)
 
 
+def test_stored_results_gain_their_language(upgraded):
+    languages = {result["id"]: result["language"] for result in upgraded.first_results}
+    assert (languages["1"], languages["12"]) == ("en", "fr")
+    assert all(record["language"] for record in upgraded.results() + upgraded.mention_rows())
+
+
 def test_stored_results_gain_their_mentions(upgraded):
     def mentions(result):
         return [(m["brand"], m["label"], m["via"], m["excluded"]) for m in result["mentions"]]

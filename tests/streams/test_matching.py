@@ -103,7 +103,7 @@ def test_from_and_lang_ask_of_the_tweet():
     queries = {
         "ann": "from:@Ann",
         "others": "acme -from:7",
-        "de": "acme lang:de",
+        "de": "acme lang:ger",
         "not": "-lang:de",
     }
     matcher = Matcher({name: parse(query) for name, query in queries.items()})
@@ -117,7 +117,18 @@ def test_from_and_lang_ask_of_the_tweet():
     [
         *('"a b"~3', "acme~", "a NEAR b", "a NEAR/x b", "a ONEAR/2 b", "a W/3 b", "a AROUND(3) b"),
         *("a NEAR/2 b NEAR/2 c", "a NEAR/2 (b c)", "NEAR/2 b", "a NEAR/999 b", "a XOR b"),
-        *("to:acme", "is:retweet", "from:", "lang:english", "a && b", "a | b", "+a", "!a", "a^2"),
+        *(
+            "to:acme",
+            "is:retweet",
+            "from:",
+            "lang:english",
+            "lang:xx",
+            "a && b",
+            "a | b",
+            "+a",
+            "!a",
+            "a^2",
+        ),
         *("*acme", "ac?e", "[a TO b]", "open.acme.com/x", "https://acme.com"),
     ],
 )

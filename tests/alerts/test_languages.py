@@ -1,0 +1,86 @@
+"""Two scorers at once: German goes to one that leans negative, and English to another."""
+
+import pytest
+
+from moodwire.model.labeler import Fallback, Labeler
+from moodwire.model.other_languages import OtherLanguages
+from moodwire.records import LABELS, InContext, Post, Verdict
+from moodwire.streams.labelling import Labelling
+from tests.alerts.desk import HOUR, SCORERS, Desk, Stream
+
+
+class German:
+    name, version = "harsh", "1"
+
+    def __init__(self):
+        self.seen = []
+
+    def score(self, texts):
+        self.seen += texts
+        return [SCORERS[self.name][LABELS.index(text.split()[0])] for text in texts]
+
+
+class English(German):
+    name = "model"
+
+    def begin(self, batch, find):
+        return lambda: list(map(Verdict, self.score([item.tweet.text for item in batch])))
+
+
+class TwoLanguages(Desk):
+    def __init__(self, folder):
+        self.english, self.german = English(), German()
+        self.read(de=self.german)
+        super().__init__(folder, rescore=lambda *asked: self.labeler.rescore(*asked))
+
+    def read(self, **scorers):
+        fallbacks = [Fallback("cpu", lambda: self.english)]
+        self.labeler = Labeler(fallbacks, others=OtherLanguages(scorers))
+
+    def take(self, posts, at):
+        self.now = max(self.now + 0.01, at)
+        batch = [InContext(Post.of(post), received_s=self.now) for post in posts]
+        items, results = Labelling(self.labeler)(batch, self.brands)
+        self.store.write(items, results)
+        self.stored.hear(results, [self.now] * len(results))
+
+    def hours(self, stream, hours, english=(0.2, 4), german=(0.45, 2)):
+        """Each language's negative share, and its tweets a minute."""
+        posts = stream.beside(hours, english[0], per_minute=english[1], lang="en")
+        foreign = stream.run(hours, german[0], per_minute=german[1], lang="de")
+        for post in foreign:
+            post.text += " schon wieder unterwegs"
+        return self.feed(sorted(posts + foreign, key=lambda post: post.time_s), every=HOUR / 2)
+
+
+@pytest.fixture
+def desk(tmp_path):
+    desk = TwoLanguages(tmp_path / "store")
+    yield desk
+    desk.store.close()
+
+
+def test_more_tweets_in_the_gloomier_language_are_no_shift(desk):
+    desk.hours(stream := Stream(), 6)
+    assert desk.hours(stream, 3, english=(0.2, 1), german=(0.45, 5)).told == []
+
+
+@pytest.mark.parametrize("crisis", [{"english": (0.6, 4)}, {"german": (0.95, 2)}])
+def test_a_crisis_in_either_language_pages_once_and_ends(desk, crisis):
+    desk.hours(stream := Stream(), 6).hours(stream, 2, **crisis).hours(stream, 3)
+    assert desk.told == [("detected", "negative"), ("ended", "negative")]
+
+
+def test_a_language_that_gets_a_model_takes_its_baseline_from_its_own_unscored_tweets(desk):
+    desk.read()
+    desk.hours(stream := Stream(), 6).read(de=desk.german)
+    assert desk.hours(stream, 0.5, english=(0.2, 1), german=(0.95, 5)).told == [
+        ("detected", "negative")
+    ]
+    assert all("unterwegs" in text for text in desk.german.seen)
+
+
+def test_a_new_english_model_takes_its_baseline_from_english_tweets_alone(desk):
+    desk.hours(stream := Stream(), 6).english.version = "2"
+    assert desk.hours(stream, 1, english=(0.6, 4)).told == [("detected", "negative")]
+    assert not any("unterwegs" in text for text in desk.english.seen)
