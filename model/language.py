@@ -27,12 +27,12 @@ _WORD = regex.compile(r"@[\w.]*|[#$]\w*|(\p{L}[\p{L}\p{M}']*)")
 _NO_WORD = re.compile(r"rt|https?|.?(?:[hj]+[aei]+){2,}h*|[^A-ÿ]", re.IGNORECASE)
 _STRETCH = re.compile(r"(.)\1{2,}")
 _LAST_LATIN = "ɏ"
-_MOST_WORDS = 24  # for the detector, which takes 4 microseconds for each
+_MOST_WORDS = 24  # for the detector, whose time grows with them
 # The leads that a language needs over the other, in the detector's log-likelihood.
 _OVER_ENGLISH, _OVER_TAG = 8, 4
 # Noise tends to look like some rare language, so all but these start behind.
 _WIDESPREAD, _HANDICAP = "ar de en es fr hi id it ja ko nl pl pt ru th tl tr zh", 6
-# Close to a widespread language, and far rarer. So are those whose codes have three letters.
+# Rare ones that attract a widespread neighbour's tweets. Codes of three letters are left out too.
 _LEFT_OUT = "an eo la lb nn oc vo wa"
 
 

@@ -4,7 +4,8 @@ import importlib.util
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from pathlib import Path
+from typing import Annotated, Protocol
 
 import msgspec
 
@@ -22,7 +23,7 @@ _MOST_RESCORED = 200  # such a model is slow, and tweets wait meanwhile
 
 
 class Choice(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    model: str
+    model: Annotated[str, msgspec.Meta(min_length=1)]
     labels: tuple[Label, ...] = ()
 
 
@@ -109,8 +110,11 @@ def _load(choice: Choice) -> TextScorer:
         raise MoodwireError("`languages` needs an extra: pip install 'moodwire[languages]'")
     from moodwire.model.pretrained import PretrainedScorer
 
+    folder = Path(choice.model).expanduser()
+    source = str(folder) if folder.is_dir() else choice.model
     try:
-        return PretrainedScorer(choice.model, choice.labels)
+        return PretrainedScorer(source, choice.labels)
     except Exception as error:  # the hub, the tokenizers and torch each have errors of their own
         cause = str(error).strip().partition("\n")[0]
-        raise MoodwireError(f"languages: cannot use {choice.model!r}: {cause}") from error
+        fault = "cannot be used" if folder.is_dir() else "is no folder, nor a usable model's name"
+        raise MoodwireError(f"languages: {choice.model!r} {fault}: {cause}") from error

@@ -92,7 +92,7 @@ def test_a_model_of_two_classes_works_with_a_warning(caplog):
         ({"de": {"modle": "m"}}, "unknown field `modle`"),
         ({"de": {"model": "m", "labels": ["bad", "good"]}}, "'bad'"),
         ({"de": {"model": "m", "labels": [NEGATIVE, POSITIVE]}}, "a mood for each"),
-        ({"de": "./not/a/folder"}, "cannot use './not/a/folder'"),
+        ({"de": "./not/a/folder"}, "'./not/a/folder' is no folder"),
     ],
 )
 def test_a_wrong_setting_is_refused_before_any_tweet(languages, message):
