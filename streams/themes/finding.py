@@ -13,6 +13,7 @@ from moodwire.streams.themes.naming import name_of, query_of
 from moodwire.streams.themes.vocabulary import Word, read
 from moodwire.words import terms
 
+_MOST_USUAL = 500  # they only say which words are common
 _OPENING = 6  # texts that begin with the same subject words, and so many, are copies
 
 
@@ -30,7 +31,7 @@ def find_themes(
 
     roots = {text: {word.root for word in words} for text, words in texts.items()}
     themes: dict[str, tuple[str, str]] = {}
-    for group in groups_in([*texts.values()], [*_texts(usual).values()], is_name, most):
+    for group in groups_in([*texts.values()], [*_texts(usual, _MOST_USUAL).values()], is_name, most):
         its = {text: words for text, words in texts.items() if not roots[text].isdisjoint(group)}
         name = name_of(group, [*its.values()], themes)
         themes[name] = _as_written(name, its), query_of(group, [*its.values()])
@@ -47,10 +48,11 @@ def members(queries: Collection[str], results: Sequence[Result]) -> dict[str, li
     return found
 
 
-def _texts(results: Sequence[Result]) -> dict[str, list[Word]]:
+def _texts(results: Sequence[Result], most: int | None = None) -> dict[str, list[Word]]:
     """Those in English, without copies, which make no theme."""
     distinct = {}
-    for text in sorted({r.text for r in results if Facts.of(r).language == "en"}):
+    english = sorted({result.text for result in results if Facts.of(result).language == "en"})
+    for text in english[:: len(english) // most + 1] if most else english:
         words = read(text)
         subjects = tuple([word.root for word in words if word.is_subject][:_OPENING])
         distinct[subjects if len(subjects) == _OPENING else fingerprint(text)] = text, words

@@ -4,6 +4,7 @@ Two words belong together if the same other words share their tweets ("hold", "p
 all if the same words stand right beside them ("my parcel was", "my package was").
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -84,7 +85,7 @@ class _Words:
         others = _ranked(Counter(flat), without=roots)
         numbers = {root: n for n, root in enumerate([*roots, *others[:_MOST_NEIGHBOURS]])}
         width = len(roots)
-        stream = np.array([*(numbers.get(root, len(numbers)) for root in flat), -1, -1])
+        stream = np.array([*map(numbers.get, flat, itertools.repeat(len(numbers))), -1, -1])
         places = np.flatnonzero(stream[:-2] < width)
         owners = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
 

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from moodwire.streams.matching.english import is_known
 from moodwire.streams.themes.grouping import FEWEST, Texts
-from moodwire.streams.themes.vocabulary import Word
+from moodwire.streams.themes.vocabulary import BREAK, Word
 
 # The small words that a name may have before a subject, after one, or between two.
 _BEFORE = {"on", "on the", "at the", "no", "not", "never", "can't", "won't", "out of"}
 _AFTER = {"up", "in", "out", "down", "off", "back", "is down"}
 _BETWEEN = {"", "a", "the", "my", "our", "of", "on the", "in the", "is", "was", "not", "won't"}
+_OPENERS = {words.split()[0] for words in _BEFORE}
 _LONGEST = 4  # words
 _TYPICAL = 0.08  # the share of a theme's tweets that must have a phrase, at its worth
 _MOST_SPELLINGS = 12
@@ -47,8 +48,10 @@ def _spellings(group: Sequence[str], texts: Texts) -> list[str]:
 
 
 def _phrases(text: Sequence[Word], group: Sequence[str]) -> Iterator[_Phrase]:
-    for place in (n for n, word in enumerate(text) if word.root in group):
+    for place in [n for n, word in enumerate(text) if word.root in group]:
         for start in range(max(0, place - _LONGEST + 1), place + 1):
+            if not (text[start].is_subject or text[start].spelling in _OPENERS):
+                continue
             for end in range(max(place + 1, start + 2), min(len(text), start + _LONGEST) + 1):
                 if _reads_well(phrase := tuple(text[start:end])):
                     yield phrase
@@ -59,8 +62,9 @@ def _reads_well(phrase: _Phrase) -> bool:
         return phrase[-1].is_subject and _spelt(phrase[:-1]) in _BEFORE
     if not phrase[-1].is_subject:
         return _spelt(phrase[1:]) in _AFTER
-    is_whole = len(phrase) == 3 and phrase[1].is_subject
-    return (is_whole or _spelt(phrase[1:-1]) in _BETWEEN) and "#" not in _spelt(phrase)
+    if BREAK in phrase or "#" in _spelt(phrase):
+        return False
+    return _spelt(phrase[1:-1]) in _BETWEEN or (len(phrase) == 3 and phrase[1].is_subject)
 
 
 def _worth(phrase: _Phrase, group: Sequence[str]) -> float:

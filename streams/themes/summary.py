@@ -23,7 +23,7 @@ def summarise(
     before: Selection | None = None,
     edges: Sequence[int] = (),
 ) -> TopicSummary:
-    """Only the selections' brand and times matter. `edges` are those of each trend's steps."""
+    """Of a selection, only the brand and times matter. All times are whole minutes."""
     now, earlier = _Sample(queries, period), _Sample(queries, before) if before else None
     samples = [now, earlier] if earlier else [now]
     is_behind = False
@@ -59,7 +59,7 @@ class _Sample:
     def __init__(self, queries: Queries, period: Selection) -> None:
         brand = period.brand
         self.selection = Selection(brand=brand, show="counted", start=period.start, end=period.end)
-        total = queries.count(self.selection).counted
+        total = sum(queries.tallies(_ends(period)).get(brand, [[0]])[0])
         self.results = [r.seen_by(brand) for r in queries.sample(self.selection, _MOST_READ)]
         self.scale = total / max(len(self.results), 1) if total > _MOST_READ else 1
         self._matches: dict[str, list[Result]] = {}
@@ -109,8 +109,8 @@ def _make_exact(
 ) -> None:
     """From the store's tallies, which have the user's topics."""
     brand, none = period.brand, [[0, 0, 0]]
-    moods = queries.topic_tallies(brand, [int(period.start), int(period.end)])
-    earlier = queries.topic_tallies(brand, [int(before.start), int(before.end)]) if before else {}
+    moods = queries.topic_tallies(brand, _ends(period))
+    earlier = queries.topic_tallies(brand, _ends(before)) if before else {}
     trends = queries.topic_tallies(brand, edges) if edges else {}
     for topic in topics:
         topic.negative, topic.neutral, topic.positive = counts = moods.get(topic.name, none)[0]
@@ -120,6 +120,10 @@ def _make_exact(
         if len(topic.examples) < min(_EXAMPLES, topic.count):
             latest = queries.feed(replace(period, topic=topic.name), _CANDIDATES)
             topic.examples = _examples(topic.name, [result.seen_by(brand) for result in latest])
+
+
+def _ends(period: Selection) -> list[int]:
+    return [int(period.start), int(period.end)]
 
 
 def _in_order(topics: list[Topic]) -> list[Topic]:

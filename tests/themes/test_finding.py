@@ -27,6 +27,11 @@ def test_each_subject_is_one_theme_under_a_phrase_that_its_tweets_use():
     assert [(len(its), len(subjects_of(its))) for its in held.values()] == [(200, 1)] * 3
 
 
+def test_a_name_does_not_run_over_a_comma():
+    results = [said(f"Kettle, toaster {n}", n) for n in range(20)]
+    assert list(themes_in(results, tweets(100))) in (["Kettle"], ["toaster"])
+
+
 def test_a_few_dozen_tweets_are_enough():
     found = themes_in(results := tweets(36, subjects=COMPLAINTS))
     assert {"on hold", "app crashed"} <= found.keys()
