@@ -31,7 +31,7 @@ smoke: .env
 	sh tests/compose_smoke.sh
 
 .env:
-	umask 077; for name in ELASTIC_PASSWORD KIBANA_PASSWORD KIBANA_KEY WORKER_PASSWORD; do \
+	umask 077; for name in ELASTIC_PASSWORD KIBANA_PASSWORD KIBANA_KEY WORKER_PASSWORD MOODWIRE_TOKEN; do \
 	  echo "$$name=$$($(PYTHON) -c 'import secrets; print("k" + secrets.token_hex(20))')"; done > $@
 
 $(BIN)/pip:

@@ -1,4 +1,4 @@
-# The whole cluster on one host; docs/cluster.md explains it. `make .env` writes the passwords.
+# The whole cluster on one host; docs/cluster.md explains it. `make .env` writes the secrets.
 # Nothing here speaks TLS, so every port is published on loopback alone.
 name: moodwire
 
@@ -10,6 +10,7 @@ x-moodwire: &moodwire
     MOODWIRE_ELASTICSEARCH_USERNAME: moodwire
     MOODWIRE_ELASTICSEARCH_PASSWORD: ${WORKER_PASSWORD:?run make .env}
     MOODWIRE_BRANDS: ${MOODWIRE_BRANDS:-}
+    MOODWIRE_TOPICS: ${MOODWIRE_TOPICS:-}
     MOODWIRE_MUTED: ${MOODWIRE_MUTED:-}
     MOODWIRE_SENSITIVITY: ${MOODWIRE_SENSITIVITY:-}
     MOODWIRE_SPREADING: ${MOODWIRE_SPREADING:-}
@@ -19,7 +20,7 @@ x-moodwire: &moodwire
     MOODWIRE_WEBHOOK_URL: ${MOODWIRE_WEBHOOK_URL:-}
     MOODWIRE_WEBHOOK_FORMAT: ${MOODWIRE_WEBHOOK_FORMAT:-}
     MOODWIRE_RETENTION_DAYS: ${MOODWIRE_RETENTION_DAYS:-}
-    MOODWIRE_HOST: 0.0.0.0 # for Prometheus, inside the compose network
+    MOODWIRE_HOST: 0.0.0.0 # for Prometheus and the published port; the page then needs its token
     HTTPS_PROXY: # passed on only if set
     NO_PROXY:
   depends_on:
@@ -158,6 +159,14 @@ services:
     command: ["worker", "--role", "${WORKER_ROLE:-all}"]
     healthcheck: *ready
     deploy: { replicas: 2 }
+
+  page:
+    <<: *moodwire
+    command: ["serve"]
+    ports: ["127.0.0.1:8642:8642"]
+    environment:
+      <<: *settings
+      MOODWIRE_TOKEN: ${MOODWIRE_TOKEN:-} # without one, it refuses to start
 
   gpu-labeler:
     <<: *moodwire

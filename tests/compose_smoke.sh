@@ -22,6 +22,8 @@ check() {
 login="elastic:$(sed -n 's/^ELASTIC_PASSWORD=//p' .env)"
 check "tweets labelled by the MHLSTM are in Elasticsearch" \
   "127.0.0.1:9200/moodwire-tweets-*/_count?q=model:mhlstm" '"count":[1-9]' "$login"
+check "the page takes its token" \
+  "127.0.0.1:8642/?token=$(sed -n 's/^MOODWIRE_TOKEN=//p' .env)" 'See Other'
 check "Prometheus scrapes two workers" \
   "127.0.0.1:9090/api/v1/query?query=sum(up)" ',"2"\]'
 check "no worker waits for anything" \

@@ -2,6 +2,7 @@
 
 import sqlite3
 import sys
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -15,6 +16,7 @@ from moodwire.cli import (
     notify,
     relabel,
     reporting,
+    serving,
     watching,
 )
 from moodwire.cli.console import start_logging, tell
@@ -29,12 +31,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _panel, _commands in {
+_PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Without servers": (watching.demo, watching.watch, batch.label, batch.shifts),
-    "On Kafka": (cluster.setup, cluster.produce, cluster.worker),
+    "On Kafka": (cluster.setup, cluster.produce, cluster.worker, serving.serve),
     "Both": (reporting.report, exporting.export, brands.brands, notify.notify),
     "Models": (models.train, models.evaluate, relabel.relabel, models.distil),
-}.items():
+}
+for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 

@@ -137,6 +137,7 @@ def worker(
     from moodwire.connectors.search.setup import open_indices
     from moodwire.connectors.search.store import SearchStore
     from moodwire.streams.cluster.erasing import add_deletion_agent
+    from moodwire.streams.cluster.heartbeats import Heartbeats
     from moodwire.streams.cluster.label_agent import LabelAgent
     from moodwire.streams.cluster.runtime import Runtime
     from moodwire.streams.cluster.shift_agent import ShiftAgent
@@ -157,7 +158,7 @@ def worker(
         add_deletion_agent(runtime, store)
         add_upkeep(runtime, store)
         alerts = Alerts(store, SearchQueries(indices), policy_of(settings, labeler.rescore))
-        ShiftAgent(runtime, alerts, current)
+        ShiftAgent(runtime, alerts, current, Heartbeats(store.tallies))
         start_reports(settings, cluster=True)
     probes = {"/healthz": runtime.health.unhealthy, "/readyz": runtime.health.unready}
     tell(f"Metrics are at {metrics.serve(settings.host, settings.port, probes)}")

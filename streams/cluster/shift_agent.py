@@ -3,11 +3,13 @@
 import asyncio
 import functools
 import logging
+import time
 from collections.abc import Iterable, Iterator
 
 from moodwire.errors import BadRecordError, UnavailableError
 from moodwire.streams.brands import CurrentBrands
 from moodwire.streams.cluster import wire
+from moodwire.streams.cluster.heartbeats import Heartbeats
 from moodwire.streams.cluster.runtime import Batches, Record, Runtime, Table
 from moodwire.streams.shifts.alerts import Alerts
 from moodwire.streams.shifts.signals import Signal
@@ -49,8 +51,11 @@ class AlertTable(Table[_SavedStates]):
 
 
 class ShiftAgent:
-    def __init__(self, runtime: Runtime, alerts: Alerts, current: CurrentBrands) -> None:
+    def __init__(
+        self, runtime: Runtime, alerts: Alerts, current: CurrentBrands, heartbeats: Heartbeats
+    ) -> None:
         self._runtime, self._alerts, self._current = runtime, alerts, current
+        self._heartbeats = heartbeats
         self._table, topic = AlertTable(runtime), runtime.topics.by("brand")
         self._is_ours = functools.partial(runtime.has_key, topic)
         self._lock = asyncio.Lock()  # between the agent, the timer and a rebalance
@@ -80,6 +85,7 @@ class ShiftAgent:
             await asyncio.to_thread(self._advance)
             await self._save()
             await asyncio.to_thread(self._alerts.deliver, _EVERY_S / 4)
+            await asyncio.to_thread(self._heartbeats.send, self._alerts.coverages.now, time.time())
         except UnavailableError as error:
             log.warning("%s; alerts wait for it", error)
         await self._save()

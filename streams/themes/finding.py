@@ -31,7 +31,8 @@ def find_themes(
 
     roots = {text: {word.root for word in words} for text, words in texts.items()}
     themes: dict[str, tuple[str, str]] = {}
-    for group in groups_in([*texts.values()], [*_texts(usual, _MOST_USUAL).values()], is_name, most):
+    usual_texts = _texts(usual, _MOST_USUAL)
+    for group in groups_in([*texts.values()], [*usual_texts.values()], is_name, most):
         its = {text: words for text, words in texts.items() if not roots[text].isdisjoint(group)}
         name = name_of(group, [*its.values()], themes)
         themes[name] = _as_written(name, its), query_of(group, [*its.values()])

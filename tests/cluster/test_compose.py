@@ -37,7 +37,13 @@ def test_it_has_no_default_passwords():
 
 def test_every_port_is_on_loopback(services):
     ports = [port for service in services.values() for port in service.get("ports", [])]
-    assert [port["host_ip"] for port in ports] == ["127.0.0.1"] * 5
+    assert [port["host_ip"] for port in ports] == ["127.0.0.1"] * 6
+
+
+def test_only_the_page_gets_the_token_which_is_made_for_it(services):
+    tokens = {name: s.get("environment", {}).get("MOODWIRE_TOKEN") for name, s in services.items()}
+    assert len(tokens.pop("page")) >= 16
+    assert not any(tokens.values())
 
 
 def test_the_image_does_not_run_as_root(services):
@@ -47,7 +53,7 @@ def test_the_image_does_not_run_as_root(services):
 
 
 def test_its_moodwire_commands_label_the_demo_feed(services, cluster, background):
-    for name in ("setup", "worker", "gpu-labeler", "demo-feed"):
+    for name in ("setup", "worker", "page", "gpu-labeler", "demo-feed"):
         passed = services[name]["environment"].items()
         given = {key: value for key, value in passed if value and key.startswith("MOODWIRE_")}
         Settings(**{key.removeprefix("MOODWIRE_").lower(): value for key, value in given.items()})
