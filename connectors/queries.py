@@ -45,7 +45,7 @@ class BaseQueries(ABC):
         return None
 
     def feed(self, selection: Selection, count: int, after: Place | None = None) -> list[Result]:
-        return list(islice(self._select(selection, count, True, after), count))
+        return list(islice(self._select(selection, min(count, _BATCH), True, after), count))
 
     def in_time_order(self, selection: Selection) -> Iterator[list[Result]]:
         results = self._select(selection, _BATCH)

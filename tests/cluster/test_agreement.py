@@ -1,4 +1,4 @@
-"""Both stores, the report and `export` count the same mentions as a plain loop over the results."""
+"""On both stores, the report, the page and `export` count what a loop over the results does."""
 
 import csv
 import json
@@ -8,10 +8,12 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlencode
 
 import pytest
 
 from moodwire.cli.app import app
+from moodwire.cli.page import serve_page
 from moodwire.cli.stores import open_stores
 from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.search.setup import set_up
@@ -23,6 +25,7 @@ from moodwire.records import LABELS, Post
 from moodwire.settings import Settings
 from tests.cluster.driver import Cluster
 from tests.figures.fortnight import NAMES, at, generated, labelled
+from tests.support import fetch
 
 SEARCHED = {
     "tag": "so #Delayed",
@@ -46,7 +49,7 @@ def both(tmp_path_factory, brokers, search_url):
         result.topics = ["Trains"] * ("train" in result.text)
     with closing(Cluster(brokers, search_url, f"test-{uuid.uuid4().hex[:8]}")) as cluster:
         given = cluster.settings | {"data_dir": tmp_path_factory.mktemp("data"), "partitions": 1}
-        set_up(settings := Settings(**given))
+        set_up(settings := Settings(**given, port=0))
         create_topics(settings)
         with SqliteStore(settings.data_dir) as store:
             store.write(items, results)
@@ -55,7 +58,12 @@ def both(tmp_path_factory, brokers, search_url):
             for stores in (folder, server):
                 stores.catalogue.change(stores.catalogue.read().due(NAMES, ()))
             figures = [Figures(s.queries, lambda: list(NAMES)) for s in (folder, server)]
-            yield SimpleNamespace(figures=figures, results=results, settings=given)
+            pages = [serve_page(settings, stores, list, dict) for stores in (folder, server)]
+            yield SimpleNamespace(figures=figures, pages=pages, results=results, settings=given)
+
+
+def ask(page, path, **view):
+    return json.loads(fetch(f"{page}/api/{path}?{urlencode(view)}"))
 
 
 def within(period, results, brand):
@@ -74,12 +82,12 @@ def standings(its):
 
 @pytest.mark.parametrize("written", ["7d", "2026-10-26..2026-11-01"])
 @pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata"])
-def test_the_report_the_chart_and_export_agree(both, monkeypatch, written, zone):
+def test_the_report_the_page_and_export_agree(both, monkeypatch, written, zone):
     for name, value in both.settings.items():
         monkeypatch.setenv(f"MOODWIRE_{name.upper()}", str(value))
     period, _ = both.figures[0].resolve(View(period=written, zone=zone))
     reports = []
-    for store in ([], ["--cluster"]):
+    for page, store in zip(both.pages, ([], ["--cluster"]), strict=True):
         flags = [*store, "--period", written, "--zone", zone, "--output"]
         app(["report", *flags, "report.json"], standalone_mode=False)
         app(["export", "--mentions", *flags, "rows.csv"], standalone_mode=False)
@@ -87,7 +95,11 @@ def test_the_report_the_chart_and_export_agree(both, monkeypatch, written, zone)
         with Path("rows.csv").open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
         assert [its["brand"] for its in report["brands"]] == list(NAMES)
-        for its in report["brands"]:
+        cards = ask(page, "overview", period=written, zone=zone)["overview"]["brands"]
+        for its, card in zip(report["brands"], cards, strict=True):
+            in_feed = ask(page, "count", period=written, zone=zone, brand=its["brand"])
+            assert standings(its) == standings(card) == standings(in_feed)
+            assert its["net_sentiment"] == card["net_sentiment"]
             due = within(period, both.results, its["brand"])
             exported = [row for row in rows if row["brand"] == its["brand"]]
             assert sorted(row["id"] for row in exported) == sorted(r.id for r, _ in due)
