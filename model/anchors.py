@@ -9,7 +9,7 @@ from typing import NamedTuple
 from moodwire.model.distil.lessons import lessons
 from moodwire.records import InContext, Post
 
-_FEWEST = 2000
+_ENOUGH, _FEWEST = 2000, 100
 _WORD = re.compile(r"\w+|\S")
 # A word is taught if it is in so many errors, nearly always with one label, and is rarer elsewhere.
 _FEWEST_ERRORS, _AGREEMENT, _ENRICHMENT = 4, 0.9, 2
@@ -27,12 +27,10 @@ def anchors(others: Sequence[InContext], ratings: Sequence[Rating], seed: int) -
     None has a word that the ratings teach. A few corrections of one slang word would otherwise
     lose against all the tweets with it that nobody corrected.
     """
-    rng, missing = random.Random(seed), max(0, _FEWEST - len(others))
+    rng, missing = random.Random(seed), max(0, _ENOUGH - len(others))
     real = [item.tweet.text for item in others]
-    users, made_up = (
-        real + [rating.text for rating in ratings],
-        list(lessons(missing // 4, [""], seed)),
-    )
+    users = real + [rating.text for rating in ratings]
+    made_up = list(lessons(missing // 4, [""], seed))
     taught = _taught(ratings, real + made_up)
 
     def scrap() -> list[str]:
@@ -41,7 +39,8 @@ def anchors(others: Sequence[InContext], ratings: Sequence[Rating], seed: int) -
 
     made_up += [" ".join(scrap() + scrap()) for _ in range(missing)]
     items = [*others, *(InContext(Post("", text)) for text in made_up)]
-    return [item for item in items if taught.isdisjoint(_words(item.tweet.text))] or items
+    kept = [item for item in items if taught.isdisjoint(_words(item.tweet.text))]
+    return kept if len(kept) >= _FEWEST else items
 
 
 def _taught(ratings: Sequence[Rating], background: Sequence[str]) -> set[str]:

@@ -22,6 +22,9 @@ _BELIEFS_WORTH = 1000  # as much as so many tweets that a person has read
 _RATED_AT_ONCE, _OTHERS_AT_ONCE = 32, 48
 _FEWEST_STEPS_AN_EPOCH = 50
 _WARM_UP_STEPS = 10
+_SPARE_EVERY = (
+    8  # of the other tweets, these are not trained on, and so show what new ones will get
+)
 _WORD_RATE, _RATE = 1e-2, 2e-4  # a word's vector is seldom reached, and changes few tweets
 
 
@@ -42,14 +45,17 @@ class Tuning:
 
     def apply_to(self, model: Model, progress: Progress) -> Outcome:
         torch.manual_seed(self.seed)
-        others = [Rated(item, {}) for item in anchors(self.others, self._ratings(model), self.seed)]
-        questions = Questions(model, [*self.rated, *others], self.find)
-        rated, unrated, before = questions.rated, questions.unrated, questions.answers()
-        wrong = rated[self._chosen(before[rated]) != questions.labels[rated]]
-        self._fit(model.network, questions, self._targets(questions, before), progress)
-        _restore_confidence(model.network, before[unrated], questions.answers()[unrated])
-        after = self._chosen(questions.answers())
-        return Outcome(len(wrong), int((after[wrong] == questions.labels[wrong]).sum()))
+        asked = Questions(model, self.rated, self.find)
+        before = self._ratings(asked)
+        others = [Rated(item, {}) for item in anchors(self.others, before, self.seed)]
+        spare = Questions(model, others[::_SPARE_EVERY], self.find)
+        del others[::_SPARE_EVERY]
+        questions, beliefs = Questions(model, [*self.rated, *others], self.find), spare.answers()
+        self._fit(model.network, questions, self._targets(questions), progress)
+        _calibrate(model.network, beliefs, spare.answers())
+        pairs = zip(before, self._ratings(asked), strict=True)
+        mended = [not now.is_error for was, now in pairs if was.is_error]
+        return Outcome(len(mended), sum(mended))
 
     @property
     def _allowed(self) -> Tensor:
@@ -58,16 +64,15 @@ class Tuning:
     def _chosen(self, beliefs: Tensor) -> Tensor:
         return (beliefs * self._allowed).argmax(1)
 
-    def _ratings(self, model: Model) -> list[Rating]:
-        asked = Questions(model, self.rated, self.find)
+    def _ratings(self, asked: Questions) -> list[Rating]:
         said, labels = self._chosen(asked.answers()).tolist(), asked.labels.tolist()
         return [
             Rating(asked.texts[n], labels[n], labels[n] != said[n]) for n in asked.rated.tolist()
         ]
 
-    def _targets(self, questions: Questions, beliefs: Tensor) -> Tensor:
+    def _targets(self, questions: Questions) -> Tensor:
         """What each row should answer, times its weight (N, 3)."""
-        rated, unrated = questions.rated, questions.unrated
+        rated, unrated, beliefs = questions.rated, questions.unrated, questions.answers()
         chosen = nn.functional.one_hot(beliefs.argmax(1), len(LABELS))
         agrees = (questions.labels == self._chosen(beliefs))[rated].long()
         # Each of these has a value for the model's errors, and one for where it is right.
@@ -113,11 +118,15 @@ def _batches(rows: Tensor, size: int) -> Iterator[Tensor]:
 
 
 @torch.no_grad()
-def _restore_confidence(network: MHLSTM, before: Tensor, after: Tensor) -> None:
-    """Scale the logits so that it is as sure as it was, on average. Alerts rest on the scores."""
+def _calibrate(network: MHLSTM, before: Tensor, after: Tensor) -> None:
+    """Scale the logits, so that it is only as much surer as it is likely to be better.
+
+    Alerts rest on the scores. The gain in accuracy is taken as half the share of changed labels.
+    """
+    changed = (before.argmax(1) != after.argmax(1)).float().mean()
     scales = torch.linspace(0.4, 1.6, 61)
     sure = (after.log() * scales.view(-1, 1, 1)).softmax(2).amax(2).mean(1)
-    scale = scales[(sure - before.amax(1).mean()).abs().argmin()]
+    scale = scales[(sure - before.amax(1).mean() - changed / 2).abs().argmin()]
     for layer in (network.classify, *([network.target.verdict] if network.target else [])):
         layer.weight[: len(LABELS)] *= scale
         layer.bias[: len(LABELS)] *= scale

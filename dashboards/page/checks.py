@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, structs
 
 from moodwire.catalogue import Snapshot
 from moodwire.dashboards.page.messages import body, query, reply
+from moodwire.links import link_of
 from moodwire.ports import Corrections, Queries, Selection
 from moodwire.records import ALL, Label, Result
 
@@ -156,7 +157,9 @@ class Checks:
         questions = []
         for r, brand in drawn:
             earlier = [entry.text for entry in r.in_context(stored).conversation]
-            questions.append(Question(r.id, brand, r.text, r.author, r.created_at, r.url, earlier))
+            questions.append(
+                Question(r.id, brand, r.text, r.author, r.created_at, link_of(r), earlier)
+            )
         return questions
 
     def models(self, selection: Selection) -> list[ModelShare]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from moodwire.cli.labelled import Labelled, split_off
+from moodwire.languages import ENGLISH
 from moodwire.model.folder import Model
 from moodwire.model.questions import Questions, Rated
 from moodwire.ports import Corrections, FindBrands, Queries, Selection
@@ -12,7 +13,6 @@ from moodwire.streams.relabelling import in_context
 
 FEWEST_MEASURED = 30
 _OTHERS = 4000
-_READ_IN_ENGLISH = ("mhlstm", "vader")
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Material:
     labels: Collection[Label] = LABELS  # those that the raters could choose from
     are_errors: bool = False  # so no part of the files can measure
     withheld: int = 0  # rated tweets that share a wording with the measured
+    foreign: int = 0  # corrected tweets that are not for this model to read
 
     def keep_apart(self) -> None:
         """Each wording plays one part, once. Measuring comes first."""
@@ -38,11 +39,12 @@ class Material:
 
     def add_store(self, queries: Queries, corrections: Corrections) -> None:
         def read(results: Sequence[Result]) -> list[tuple[Result, InContext]]:
-            english = [result for result in results if result.model in _READ_IN_ENGLISH]
+            english = [result for result in results if result.language == ENGLISH]
             return list(zip(english, in_context(english, queries), strict=True))
 
         for batch in queries.in_time_order(Selection(corrected=True)):
             self.rated += [Rated(item, r.corrections) for r, item in read(batch) if r.corrections]
+            self.foreign += sum(result.language != ENGLISH for result in batch)
         for result, item in read(corrections.checked()):
             self.measured += [Rated(item, {c.brand: c.label}) for c in result.checks if c.label]
         self.others += [

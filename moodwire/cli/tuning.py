@@ -52,6 +52,8 @@ def fine_tune(
     material.keep_apart()
     if material.withheld:
         tell(f"Not learning {material.withheld:,} tweets, since they also serve to measure.")
+    if material.foreign:
+        tell(f"Not learning {material.foreign:,} tweets, since they are not in English.")
     if not material.rated:
         raise MoodwireError("there is nothing to learn; correct some labels on the page first")
 

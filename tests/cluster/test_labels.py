@@ -114,6 +114,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
     stores.corrections.correct(slang[20].id, None, "Acme")
     for post in slang[19:]:
         stores.corrections.answer(post.id, "negative", "Acme")
+    stores.corrections.correct("es", "negative", "Acme")
     material = Material()
     material.add_store(stores.queries, stores.corrections)
     material.keep_apart()
@@ -121,6 +122,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
         post.id: {"Acme": "negative"} for post in slang[:19]
     }
     assert (len(material.measured), material.withheld, len(material.others)) == (11, 1, 270)
+    assert material.foreign == 1
 
     stores.run("train", "--from", "default", "--output", "tuned", "--epochs", "1")
     said = capsys.readouterr()
@@ -140,6 +142,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
         scores = to_builtins(after[result.id].mentions[0].scores)
         assert scores == pytest.approx(to_builtins(result.mentions[0].scores), abs=0.02)
     labels = Counter(r.mentions[0].label for r in after.values() if r.brands == ["Acme"])
+    labels["negative"] += 1  # the Spanish one
     charted = stores.queries.count(Selection(brand="Acme"))
     assert (charted.negative, charted.positive) == (labels["negative"], labels["positive"])
 
