@@ -17,11 +17,13 @@ MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
 _WEEK_S, _MONTH_S, _YEAR_S = 7 * DAY_S, 30 * DAY_S, 360 * DAY_S
 _STEPS_S = [n * MINUTE_S for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
 _STEPS_S += [DAY_S, _WEEK_S, _MONTH_S, *(n * _YEAR_S for n in (1, 10, 100))]
-_EARLIEST_S, _LATEST_S = -6e10, 1e11  # well inside the years that Python knows
+# From the year 1, which some programs write for a missing date, to well before Python's last.
+_EARLIEST_S, _LATEST_S = -62_135_596_800, 10**11
 _UNITS_S = {"m": MINUTE_S, "h": HOUR_S, "d": DAY_S, "w": _WEEK_S}
 _LENGTH = re.compile(r"([1-9][0-9]{0,4})([mhdw])")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_SECONDS = re.compile(r"-?[0-9]{9,11}(\.[0-9]+)?")
+_SECONDS = re.compile(r"-?[0-9]{1,11}(\.[0-9]+)?")
+_NO_SECONDS = re.compile(r"[0-9]{0,8}\.\.[0-9]{0,8}")  # years, or dates without dashes
 # From any day to the first of its day, week or month; and the length of that.
 _CALENDAR = {
     "yesterday": (relativedelta(), relativedelta(days=1)),
@@ -38,13 +40,13 @@ class Period(Struct, frozen=True):
     zone: str = "UTC"
 
     def local(self, time_s: float) -> datetime:
-        return datetime.fromtimestamp(time_s, ZoneInfo(self.zone))
+        return datetime.fromtimestamp(max(time_s, _EARLIEST_S + DAY_S), ZoneInfo(self.zone))
 
     def before(self) -> "Period":
         """As long as this one: in months or days if it has whole ones, and else in minutes."""
         first, end = self.local(self.start), self.local(self.end)
-        start = max(2 * self.start - self.end, int(_EARLIEST_S))
-        if self._has_whole_days and start > _EARLIEST_S:
+        start = max(2 * self.start - self.end, _EARLIEST_S)
+        if self._has_whole_days and start > _EARLIEST_S + _YEAR_S:
             has_whole_months = first.day == end.day == 1
             length = relativedelta(end.date(), first.date()) if has_whole_months else end - first
             start = _midnight(first.date() - length, ZoneInfo(self.zone))
@@ -110,7 +112,7 @@ def period_of(
         start, end = _midnight(day - unit, clock), _midnight(day, clock)
     elif written != "all":
         since, is_range, until = written.partition("..")
-        if not (is_range or _DATE.fullmatch(written)):
+        if _NO_SECONDS.fullmatch(written) or not (is_range or _DATE.fullmatch(written)):
             raise _no_period(written)
         until = until if is_range else since
         start = _floor(_time_of(since, clock, days_later=0)) if since else start
@@ -118,7 +120,9 @@ def period_of(
             end = -_floor(-_time_of(until, clock, days_later=1))
         if since and until and start >= end:
             raise MoodwireError(f"the period {written!r} ends before it starts")
-        start, end = (min(start, end - MINUTE_S), end) if until else (start, max(end, start + 60))
+        start, end = (
+            (min(start, end - MINUTE_S), end) if until else (start, max(end, start + MINUTE_S))
+        )
     if start < _EARLIEST_S or end > _LATEST_S:
         raise MoodwireError(f"the period {written!r} is too far from today")
     return Period(start, end, zone)

@@ -30,7 +30,8 @@ LOTS = 2**24
 
 EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _HASHTAG = regex.compile(r"[#＃](?<![\w&/].)(?=\d*+\w)(\w{1,140})")
-_NOISE = re.compile(r"https?://\S+|@\w+|\brt\b|[\W_]")
+_NOISE = re.compile(r"https?://\S+|@\w+|\brt\b")
+_SIGNS, _ASCII_SIGNS = re.compile(r"[\W_]+"), bytes(n for n in range(128) if not chr(n).isalnum())
 _EMOTICON = re.compile(r"[:;]-?([()])")
 _EXCERPT_HEAD, _EXCERPT_TAIL = 700, 300
 
@@ -589,7 +590,10 @@ def fingerprint(text: str) -> str:
     >>> fingerprint("RT @acme: Late AGAIN! https://t.co/x")
     'lateagain'
     """
-    return _NOISE.sub("", text.lower()) or text
+    words = _NOISE.sub("", text.lower())
+    if words.isascii():  # the same, in a fraction of the time
+        return words.encode().translate(None, _ASCII_SIGNS).decode() or text
+    return _SIGNS.sub("", words) or text
 
 
 def wording(text: str) -> str:

@@ -14,8 +14,9 @@ _CODES = {exclusion: code for code, exclusion in enumerate((None, *EXCLUSIONS))}
 _TALLY = """
 WITH counts (minute_s, brand, topic, label, count) AS (VALUES {})
 INSERT INTO tallies
-SELECT column1, minute_s / column1 * column1, brand, topic, sum(count * (label = 'negative')),
-    sum(count * (label = 'neutral')), sum(count * (label = 'positive'))
+SELECT column1, minute_s - (minute_s % column1 + column1) % column1, brand, topic,
+    sum(count * (label = 'negative')), sum(count * (label = 'neutral')),
+    sum(count * (label = 'positive'))
 FROM counts, (VALUES (60), (3600)) GROUP BY 1, 2, 3, 4
 ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
     neutral = neutral + excluded.neutral, positive = positive + excluded.positive
@@ -33,7 +34,7 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
             for topic in ("", *result.topics):
                 rows.append((m.brand, topic, time_s, arrival, *rest))
                 if m.label and not m.excluded:
-                    counts[int(time_s / 60) * 60, m.brand, topic, m.label] += 1
+                    counts[int(time_s) // 60 * 60, m.brand, topic, m.label] += 1
     insert(db, "INSERT INTO mentions VALUES {}", rows)
     insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
 

@@ -49,12 +49,14 @@ CREATE TRIGGER tweet_changing BEFORE UPDATE ON tweets BEGIN
         AND topic IN (SELECT '' UNION ALL SELECT value FROM json_each(old.record, '$.topics'));
 END;
 
+-- Times before 1970 are negative, and must round down too.
 CREATE TRIGGER mention_removed AFTER DELETE ON mentions
 WHEN old.label NOT NULL AND NOT old.excluded BEGIN
     UPDATE tallies SET negative = negative - (old.label = 'negative'),
         neutral = neutral - (old.label = 'neutral'), positive = positive - (old.label = 'positive')
     WHERE brand = old.brand AND topic = old.topic AND (
-        span_s = 60 AND start_s = CAST(old.time_s / 60 AS INTEGER) * 60
-        OR span_s = 3600 AND start_s = CAST(old.time_s / 3600 AS INTEGER) * 3600
+        span_s = 60 AND start_s = CAST(old.time_s AS INTEGER) - (old.time_s % 60 + 60) % 60
+        OR span_s = 3600
+        AND start_s = CAST(old.time_s AS INTEGER) - (old.time_s % 3600 + 3600) % 3600
     );
 END;

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,6 +20,7 @@ from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.corrections import SqliteCorrections
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.dashboards.figures import Figures, View
 from moodwire.model.labeler import Labeler
 from moodwire.ports import Receipt, Selection
 from moodwire.records import (
@@ -157,6 +159,18 @@ def test_a_search_finds_every_spelling_that_a_brand_would(it):
     add(it, *(Post(f"n{n}", text, None, at(200 + n)) for n, text in enumerate(texts + others)))
     assert ids(it, words="loréal") == [f"n{n}" for n in range(len(texts))]
     assert [r.id for r in it.queries.feed(Selection(words="loreal"), 2)] == ["n5", "n4"]
+
+
+def test_tweets_from_the_year_1_and_before_1970_are_counted_once_in_all(it):
+    times = ["0001-01-01T00:00:00Z", "1899-12-30T00:20:30Z", "1969-12-31T23:59:30Z"]
+    add(it, *(Post(time, "I hate Acme", None, datetime.fromisoformat(time)) for time in times))
+    figures = Figures(it.queries, lambda: ["Acme"])
+    for written, negative in (("all", 5), ("1899-12-30T00:10Z..1969-12-31T23:59Z", 1)):
+        period, selection = figures.resolve(View(period=written, zone="America/New_York"))
+        assert figures.overview(period).whole.negative == negative, period.words
+        assert it.queries.count(selection).negative == negative
+    it.delete([DeletePost(time, at(0)) for time in times])
+    assert figures.overview(period).whole.negative == 0
 
 
 def test_what_is_left_out_is_counted_by_its_reason(it):

@@ -69,8 +69,9 @@ def test_steps_cover_a_period_once_and_start_on_the_zones_clock(zone, length, un
         "7",
         "99999w..",
         "2026-02-30",
+        "2025..2026",
         "2026-11-02..2026-11-01",
-        "0001-01-01",
+        "9999-01-01",
         "nan..",
     ],
 )
