@@ -61,8 +61,8 @@ def test_a_report_needs_nothing_else_and_its_tweets_stay_text():
     assert not {name for name, _ in page.attributes} & {"src", "onclick"}
     assert {value for name, value in page.attributes if name == "href"} == {urls[1]}
     assert f"I hate Acme {UNRULY[:-1]}" in page.text
-    assert re.search(r"\d+ unscored, by language: (es|de) \d+", page.text)
-    assert re.search(r"\d+ left out: muted \d+, own account \d+", page.text)
+    assert re.search(r"\d+ unscored \((es|de) \d+", page.text)
+    assert re.search(r"\d+ left out \(muted \d+, own account \d+", page.text)
 
 
 def test_a_report_on_very_many_brands_stays_under_a_megabyte_and_says_what_it_lacks():
