@@ -110,7 +110,7 @@ def rows_for(options, name):
 
 
 def main():
-    cases = "20 store,100 store,500 store,100 file,500 file,2000 sample"
+    cases = "100 store,500 store,100 file,500 file"
     options = arguments(
         __doc__, model="default", half="choose", sets="airline,gop_debate", cases=cases, seed=0
     )

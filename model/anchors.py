@@ -9,7 +9,7 @@ from typing import NamedTuple
 from moodwire.model.distil.lessons import lessons
 from moodwire.records import InContext, Post
 
-_ENOUGH, _FEWEST = 2000, 100
+ENOUGH, _FEWEST = 2000, 100
 _WORD = re.compile(r"\w+|\S")
 # A word is taught if it is in so many errors, nearly always with one label, and is rarer elsewhere.
 _FEWEST_ERRORS, _AGREEMENT, _ENRICHMENT = 4, 0.9, 2
@@ -27,7 +27,7 @@ def anchors(others: Sequence[InContext], ratings: Sequence[Rating], seed: int) -
     None has a word that the ratings teach. A few corrections of one slang word would otherwise
     lose against all the tweets with it that nobody corrected.
     """
-    rng, missing = random.Random(seed), max(0, _ENOUGH - len(others))
+    rng, missing = random.Random(seed), max(0, ENOUGH - len(others))
     real = [item.tweet.text for item in others]
     users = real + [rating.text for rating in ratings]
     made_up = list(lessons(missing // 4, [""], seed))

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from moodwire.model.anchors import Rating, anchors
+from moodwire.model.anchors import ENOUGH, Rating, anchors
+from moodwire.model.confidence import calibrate, modesty
 from moodwire.model.folder import Model
 from moodwire.model.network import MHLSTM
 from moodwire.model.questions import Questions, Rated
@@ -50,9 +51,10 @@ class Tuning:
         others = [Rated(item, {}) for item in anchors(self.others, before, self.seed)]
         spare = Questions(model, others[::_SPARE_EVERY], self.find)
         del others[::_SPARE_EVERY]
-        questions, beliefs = Questions(model, [*self.rated, *others], self.find), spare.answers()
-        self._fit(model.network, questions, self._targets(questions), progress)
-        _calibrate(model.network, beliefs, spare.answers())
+        questions = Questions(model, [*self.rated, *others], self.find)
+        beliefs, spared = questions.answers(), spare.answers()
+        self._fit(model.network, questions, self._targets(questions, beliefs), progress)
+        calibrate(model.network, spared, spare.answers(), self._modesty(questions, beliefs))
         pairs = zip(before, self._ratings(asked), strict=True)
         mended = [not now.is_error for was, now in pairs if was.is_error]
         return Outcome(len(mended), sum(mended))
@@ -70,9 +72,16 @@ class Tuning:
             Rating(asked.texts[n], labels[n], labels[n] != said[n]) for n in asked.rated.tolist()
         ]
 
-    def _targets(self, questions: Questions) -> Tensor:
+    def _modesty(self, questions: Questions, beliefs: Tensor) -> Tensor | float:
+        """It cannot be told from made-up tweets, or where a label could not be given."""
+        if len(self.others) < ENOUGH or not self._allowed.all():
+            return 0.0
+        wrong = questions.rated[(questions.labels != beliefs.argmax(1))[questions.rated]]
+        return modesty(beliefs[questions.unrated], beliefs[wrong], questions.labels[wrong])
+
+    def _targets(self, questions: Questions, beliefs: Tensor) -> Tensor:
         """What each row should answer, times its weight (N, 3)."""
-        rated, unrated, beliefs = questions.rated, questions.unrated, questions.answers()
+        rated, unrated = questions.rated, questions.unrated
         chosen = nn.functional.one_hot(beliefs.argmax(1), len(LABELS))
         agrees = (questions.labels == self._chosen(beliefs))[rated].long()
         # Each of these has a value for the model's errors, and one for where it is right.
@@ -115,18 +124,3 @@ def _batches(rows: Tensor, size: int) -> Iterator[Tensor]:
     """Without end, in a new order each time round."""
     while True:
         yield from rows[torch.randperm(len(rows))].tensor_split(max(1, len(rows) // size))
-
-
-@torch.no_grad()
-def _calibrate(network: MHLSTM, before: Tensor, after: Tensor) -> None:
-    """Scale the logits, so that it is only as much surer as it is likely to be better.
-
-    Alerts rest on the scores. The gain in accuracy is taken as half the share of changed labels.
-    """
-    changed = (before.argmax(1) != after.argmax(1)).float().mean()
-    scales = torch.linspace(0.4, 1.6, 61)
-    sure = (after.log() * scales.view(-1, 1, 1)).softmax(2).amax(2).mean(1)
-    scale = scales[(sure - before.amax(1).mean() - changed / 2).abs().argmin()]
-    for layer in (network.classify, *([network.target.verdict] if network.target else [])):
-        layer.weight[: len(LABELS)] *= scale
-        layer.bias[: len(LABELS)] *= scale

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from moodwire.cli.app import app
 from moodwire.model import training
+from moodwire.model.confidence import modesty
 from moodwire.model.evaluation import Comparison
 from moodwire.model.labeler import Labeler
 from moodwire.model.questions import Questions, Rated
@@ -54,6 +55,17 @@ def test_two_brands_of_one_tweet_can_be_taught_opposite_labels(small):
     Tuning(rated, in_threads("rain today") * 2000, FIND, epochs=2).apply_to(small, lambda s, _: s)
     (verdict,) = MHLSTMScorer(small).begin([item], FIND)()
     assert [verdict.on(brand).label for brand in ("Acme", "Zenith")] == ["negative", "positive"]
+
+
+@pytest.mark.parametrize("scale", [0.8, 1.0, 1.25])
+def test_errors_alone_show_how_far_a_model_is_too_modest_or_too_sure(scale):
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(10_000, 3)
+    truths, beliefs = logits.softmax(1).multinomial(1)[:, 0], (scale * logits).softmax(1)
+    wrong = beliefs.argmax(1) != truths
+    gap = float((~wrong).float().mean() - beliefs.amax(1).mean())
+    assert float(modesty(beliefs, beliefs[wrong], truths[wrong])) == pytest.approx(gap, abs=0.02)
+    assert modesty(beliefs, beliefs[:0], truths[:0]) == 0
 
 
 def train(capsys, file):
