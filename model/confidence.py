@@ -28,15 +28,15 @@ def modesty(beliefs: Tensor, mistaken: Tensor, truths: Tensor) -> Tensor:
     )
 
 
-@torch.no_grad()
-def calibrate(network: MHLSTM, before: Tensor, after: Tensor, shift: Tensor | float) -> None:
-    """Scale the logits to the accuracy that is likely on these tweets, which it was not taught.
+def gain(before: Tensor, after: Tensor) -> Tensor:
+    """The likely gain in accuracy, which is at most about half the share of changed labels."""
+    return (before.argmax(1) != after.argmax(1)).float().mean() / 2
 
-    That is its earlier confidence, plus `shift`, plus half the share of labels that changed.
-    """
-    changed = (before.argmax(1) != after.argmax(1)).float().mean()
-    likely = before.amax(1).mean() + shift + changed / 2
-    scale = _SCALES[(_confidence(after) - likely).abs().argmin()]
+
+@torch.no_grad()
+def calibrate(network: MHLSTM, answers: Tensor, confidence: Tensor) -> None:
+    """Scale the logits so that these answers would have this confidence, on average."""
+    scale = _SCALES[(_confidence(answers) - confidence).abs().argmin()]
     for layer in (network.classify, *([network.target.verdict] if network.target else [])):
         layer.weight[: len(LABELS)] *= scale
         layer.bias[: len(LABELS)] *= scale

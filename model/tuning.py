@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from moodwire.model.anchors import ENOUGH, Rating, anchors
-from moodwire.model.confidence import calibrate, modesty
+from moodwire.model.confidence import calibrate, gain, modesty
 from moodwire.model.folder import Model
 from moodwire.model.network import MHLSTM
 from moodwire.model.questions import Questions, Rated
@@ -54,7 +54,10 @@ class Tuning:
         questions = Questions(model, [*self.rated, *others], self.find)
         beliefs, spared = questions.answers(), spare.answers()
         self._fit(model.network, questions, self._targets(questions, beliefs), progress)
-        calibrate(model.network, spared, spare.answers(), self._modesty(questions, beliefs))
+        confidence, answers = spared.amax(1).mean(), spare.answers()
+        if len(self.others) >= ENOUGH:  # made-up tweets show neither
+            confidence += gain(spared, answers) + self._modesty(questions, beliefs)
+        calibrate(model.network, answers, confidence)
         pairs = zip(before, self._ratings(asked), strict=True)
         mended = [not now.is_error for was, now in pairs if was.is_error]
         return Outcome(len(mended), sum(mended))
@@ -73,9 +76,8 @@ class Tuning:
         ]
 
     def _modesty(self, questions: Questions, beliefs: Tensor) -> Tensor | float:
-        """It cannot be told from made-up tweets, or where a label could not be given."""
-        if len(self.others) < ENOUGH or not self._allowed.all():
-            return 0.0
+        if not self._allowed.all():
+            return 0.0  # the errors that had the missing label are not known
         wrong = questions.rated[(questions.labels != beliefs.argmax(1))[questions.rated]]
         return modesty(beliefs[questions.unrated], beliefs[wrong], questions.labels[wrong])
 
