@@ -1,142 +1,65 @@
-"""How fast the page answers with a million stored tweets, while more keep arriving."""
+"""How long each of the page's views takes in Chromium, with a million stored tweets."""
 
-import itertools
-import json
 import shutil
 import statistics
 import tempfile
-import threading
 import time
-from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.common import arguments, quiet_reader, table
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.records import LABELS, InContext, Post, Result
-from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.alerts import Alerts
-from moodwire.streams.shifts.policy import Policy
-from moodwire.streams.shifts.stored import StoredAlerts
-from tests.support import Background, eventually, fetch
+from benchmarks.common import arguments, table
+from benchmarks.figures import NAMES, fill, texts_in
+from moodwire.cli.page import serve_page
+from moodwire.cli.stores import open_stores
+from moodwire.connectors.sqlite.database import FILE_NAME
+from moodwire.settings import Settings
 
-NAMES = [
-    "amazon",
-    "apple",
-    "google",
-    "facebook",
-    "uber",
-    "spotify",
-    "delta",
-    "tesco",
-    "xbox",
-    "sandy",
-]
-SPAN_S, ARRIVING_PER_S = 30 * 86_400, 500
+ROUNDS = 3
+# Each has its address, and what is on screen once it has begun to draw.
+VIEWS = {
+    "Overview, a brand, 7 days": (f"brand={NAMES[0]}&period=7d", ".tile"),
+    "Overview, all tweets and time": ("period=all", ".tile"),
+    "Topics, all": ("tab=topics&period=all", ".topic"),
+    "People, a brand, 7 days": (f"tab=people&brand={NAMES[0]}&period=7d", ".author"),
+    "People, all": ("tab=people&period=all", ".author"),
+    "Tweets, all": ("tab=tweets&period=all", ".feed .note"),
+    "Tweets, all, a common word": ("tab=tweets&period=all&words=the", ".feed .note"),
+    "Tweets, all, a rare word": ("tab=tweets&period=all&words=luggage", ".feed .note"),
+    "Check": ("tab=check", ".asked"),
+}
+IS_WHOLE = "() => !document.querySelector('[aria-busy=true]')"
 
 
-def fill(folder, texts, count):
-    """Real texts over 30 days, stored directly. Labels go in turn: they do not affect the time."""
-    brands, start_s = Brands(dict.fromkeys(NAMES, "")), time.time() - SPAN_S
-    with closing(SqliteStore(folder)) as store, closing(SqliteCatalogue(folder)) as catalogue:
-        catalogue.change(catalogue.read().due(brands.written, ()))
-        alerts = StoredAlerts(store, Alerts(store, SqliteQueries(folder), Policy()), brands)
-        for first in range(0, count, 10_000):
-            items, results = [], []
-            for n in range(first, first + 10_000):
-                at = datetime.fromtimestamp(start_s + n * SPAN_S / count, UTC)
-                items.append(
-                    InContext(Post(str(n), texts[n % len(texts)], f"user{n % 300_000}", at))
-                )
-                results.append(Result.unscored(items[-1]))
-                results[-1].label = LABELS[n % 3]
-                brands.tag(results[-1], items[-1])
-            store.write(items, results)
-        alerts.finish()
-
-
-def keep_sending(watch, texts, stop):
-    lines = (
-        json.dumps({"id": f"new{n}", "text": t}) + "\n"
-        for n, t in enumerate(itertools.cycle(texts))
-    )
-    while not stop.wait(0.1):
-        watch.process.stdin.write("".join(itertools.islice(lines, ARRIVING_PER_S // 10)).encode())
-        watch.process.stdin.flush()
-
-
-def timed(name, call):
-    times = []
-    for _ in range(7):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return [name, f"{statistics.median(times):.2f}", f"{max(times):.2f}"]
+def timed(page, address, sign):
+    """From a fresh load. This process is the server, so its processor time is the server's."""
+    page.goto("about:blank")
+    start_s, busy_s = time.perf_counter(), time.process_time()
+    page.goto(address)
+    page.locator(sign).first.wait_for()
+    first_s = time.perf_counter() - start_s
+    page.wait_for_function(IS_WHOLE)
+    return first_s, time.perf_counter() - start_s, time.process_time() - busy_s
 
 
 def measure(address):
-    requests = {
-        "charts and cards, 24 hours": "overview",
-        "charts and cards, everything": "overview?last=0",
-        "feed, one brand and label": "feed?brand=tesco&label=negative",
-        "search, a common word": "feed?words=the",
-        "search, a word in no tweet": "feed?words=xqzzy",
-        "search, an emoji in no tweet": "feed?words=%F0%9F%AA%A4",
-        "corrected tweets, of which there are none": "feed?corrected=true",
-        "a tweet with its threads": "tweet?id=new400",
-    }
-    rows = [
-        timed(name, lambda p=path: fetch(f"{address}/api/{p}")) for name, path in requests.items()
-    ]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(address)
-        periods = itertools.cycle(["All", "24 hours"])
-
-        def change_period():
-            name = next(periods)
-            page.get_by_role("button", name=name, exact=True).click()
-            page.get_by_role("button", name=name, exact=True, pressed=True).wait_for()
-
-        def load():
-            page.goto(address)
-            page.locator("#feed .tweet").first.wait_for()
-
-        return [
-            *rows,
-            timed("Chromium: a click redrawn", change_period),
-            timed("Chromium: the page loaded", load),
-        ]
+        for name, (view, sign) in VIEWS.items():
+            rounds = [timed(page, f"{address}/?{view}", sign) for _ in range(ROUNDS)]
+            yield [name, *(f"{statistics.median(s):.2f}" for s in zip(*rounds, strict=True))]
 
 
 def main():
-    options = arguments(__doc__, tweets=1_000_000)
-    files = [
-        str(options.data / "unlabelled" / f"{n}.jsonl.gz")
-        for n in ("customer_support", "crisislex")
-    ]
-    texts = [row.event.text for row in quiet_reader().in_order(files).tweets()]
+    options = arguments(__doc__, tweets=1_000_000, store="")
     with tempfile.TemporaryDirectory() as scratch:
-        folder, stop = Path(scratch, "data"), threading.Event()
-        fill(folder, texts, options.tweets)
-        brands = [part for name in NAMES for part in ("--brand", name)]
-        watch = Background(Path(scratch, "log"), "watch", "-", *brands, port=0, data_dir=folder)
-        sender = threading.Thread(target=keep_sending, args=(watch, texts, stop))
-        sender.start()
-        try:
-            eventually(lambda: watch.metric("moodwire_tweets_total") > 1000)
-            table(
-                [f"Seconds, with {options.tweets:,} tweets", "Median of 7", "Slowest"],
-                measure(watch.address),
-            )
-        finally:
-            stop.set()
-            sender.join()
-            watch.kill()
+        folder = Path(options.store or scratch)  # one that is given is filled once, and kept
+        if not (folder / FILE_NAME).exists():
+            fill(folder, texts_in(options.data), options.tweets)
+        settings = Settings.load(data_dir=folder, port=0)
+        with open_stores(settings, cluster=False) as stores:
+            rows = list(measure(serve_page(settings, stores, list, dict)))
+    table([f"Seconds, median of {ROUNDS}", "First drawn", "Whole", "Server's processor"], rows)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """One server, and one of each browser, for all the page's tests."""
 
+import functools
+import re
 import shutil
 import zlib
 
@@ -16,8 +18,12 @@ _PROGRAMS = {
 }
 _OPTIONS = {
     "chromium": {"args": ["--disable-quic"]},
-    "firefox": {"channel": "moz-firefox"},  # Mozilla's own build, over WebDriver BiDi
+    "firefox": {
+        "channel": "moz-firefox",  # Mozilla's own build, over WebDriver BiDi
+        "firefox_user_prefs": {"dom.ipc.processPrelaunch.enabled": False},
+    },
 }
+_LOCAL = re.compile(r"http://127\.0\.0\.1:|about:")
 PHONE = {"width": 360, "height": 740}
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -44,28 +50,42 @@ def browser(request):
         yield getattr(playwright, kind).launch(executable_path=path, **_OPTIONS[kind])
 
 
-@pytest.fixture
-def open_page(browser):
-    """Any error in a page, and any request that leaves this machine, fails the test."""
-    contexts, faults = [], []
+@pytest.fixture(scope="package")
+def windows(browser):
+    """Opens a page for each choice once, as Firefox takes seconds for it. Also gives its faults."""
+    faults = []
 
-    def start(zone="Asia/Tokyo", phone=False):
+    @functools.cache
+    def window(zone, phone):
         has_touch = phone and browser.browser_type.name == "chromium"
         size = PHONE if phone else {"width": 1280, "height": 800}
-        context = browser.new_context(
+        page = browser.new_context(
             timezone_id=zone, locale="en-GB", viewport=size, has_touch=has_touch
-        )
-        contexts.append(context)
-        page = context.new_page()
+        ).new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
-        page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
+        page.on("request", lambda r: _LOCAL.match(r.url) or faults.append(r.url))
         return page
 
+    return window, faults
+
+
+@pytest.fixture
+def open_page(windows):
+    """Any error in a page, and any request that leaves this machine, fails the test."""
+    (window, faults), pages = windows, []
+
+    def start(zone="Asia/Tokyo", phone=False):
+        pages.append(window(zone, phone))
+        pages[-1].bring_to_front()
+        return pages[-1]
+
+    faults.clear()
     yield start
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.mouse.move(0, 0)
+        page.goto("about:blank")
     assert faults == []
 
 

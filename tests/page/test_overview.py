@@ -40,7 +40,7 @@ def assert_agreement(page, stage):
 
 def test_a_week_is_compared_in_words_and_holds_the_same_tweets_in_two_zones(open_page, stage):
     counts = set()
-    for zone in ("Australia/Adelaide", "America/New_York"):
+    for zone in ("Asia/Tokyo", "America/New_York"):
         page = open_page(zone)
         page.goto(stage.at(brand="bigair"))
         summary = page.get_by_role("region", name="Bigair")
@@ -66,7 +66,7 @@ def test_the_report_of_the_view_has_the_pages_verdict(page, stage):
     assert verdict in html.unescape(started.value.path().read_text())
 
 
-def test_a_drag_zooms_in_and_a_double_click_zooms_out(page, stage):
+def test_a_drag_zooms_in_and_a_double_click_zooms_out(page, stage, browser):
     page.goto(stage.at(brand="Bigair"))
     chart = page.locator(".chart")
     chart.hover(position={"x": 300, "y": 60})
@@ -78,7 +78,10 @@ def test_a_drag_zooms_in_and_a_double_click_zooms_out(page, stage):
     start, end = period_of(page)
     assert END - 7 * DAY < start < end < END
     assert assert_agreement(page, stage) > 100
-    chart.dblclick()
+    if browser.browser_type.name == "firefox":  # which takes its driver's for two single clicks
+        chart.dispatch_event("dblclick")
+    else:
+        chart.dblclick()
     expect(page.get_by_label("Period")).to_have_value("7d")
 
 

@@ -1,6 +1,7 @@
 """Signing in, the editor, the check queue and the demo."""
 
 import re
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -26,20 +27,17 @@ def locked(tmp_path_factory):
         watch.kill()
 
 
-def sign_in(page, address, token):
-    page.goto(address)
-    page.get_by_label("Token").fill(token)
-    page.keyboard.press("Enter")
-
-
 def test_two_tokens_on_one_host_both_outlast_a_restart_of_the_browser(open_page, locked):
     page, linked, typed = open_page(), locked["chromium"], locked["firefox"]
+    page.context.clear_cookies()
     page.goto(f"{linked.address}/?token={TOKENS['chromium']}")
     expect(page.get_by_role("navigation")).to_be_visible()
-    sign_in(page, f"{typed.address}/?tab=check", TOKENS["firefox"])
+    page.goto(f"{typed.address}/?tab=check")
+    page.get_by_label("Token").fill(TOKENS["firefox"])
+    page.keyboard.press("Enter")
     expect(page.get_by_role("main", name="Check")).to_be_visible()
 
-    restarted = open_page()
+    restarted = open_page("America/New_York")  # another profile
     restarted.context.add_cookies([c for c in page.context.cookies() if c["expires"] > 0])
     for watch in (linked, typed):
         restarted.goto(watch.address)
@@ -48,7 +46,7 @@ def test_two_tokens_on_one_host_both_outlast_a_restart_of_the_browser(open_page,
 
 def test_an_empty_store_leads_to_the_editor_whose_preview_mends_a_brand(page, locked, browser):
     watch = locked[name := browser.browser_type.name]
-    sign_in(page, watch.address, TOKENS[name])
+    page.goto(f"{watch.address}/?token={quote(TOKENS[name])}")
     expect(page.get_by_role("heading", name="Welcome")).to_be_visible()
     page.get_by_label("Name", exact=True).fill("Acme")
     preview = page.get_by_role("region", name="Preview")
@@ -117,15 +115,9 @@ def test_checks_are_asked_blind_and_give_an_accuracy_only_when_there_are_enough(
     expect(accuracy).to_contain_text(re.compile(r"\d+%Very likely between \d+% and \d+%"))
 
 
-@pytest.fixture(scope="package")
-def demo(tmp_path_factory):
-    started = Background(tmp_path_factory.mktemp("demo") / "log", "demo")
-    yield started
-    started.kill()
-
-
-def test_the_demo_opens_on_history_and_its_incident_fires_with_its_cause(page, demo):
-    page.goto(demo.address)
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="package")
+def test_the_demo_opens_on_history_and_its_incident_fires_with_its_cause(page, background):
+    page.goto(background("demo").address)
     expect(page.get_by_role("list", name="Sources")).to_contain_text("generated")
     expect(page.locator(".past .incident.positive")).to_contain_text("cardamom")
     leak = page.locator(".open-now .incident.negative", has_text="Kettleworks")

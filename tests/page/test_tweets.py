@@ -126,8 +126,8 @@ def test_markup_stays_text_and_the_export_holds_the_view_just_typed(page, stage)
     expect(followed.get_by_role("link").first).to_have_text("@<b>eve</b>")
     page.get_by_label("Search").fill("🤬")
     workbook = download(page, "Export as xlsx")
-    book = CalamineWorkbook.from_filelike(io.BytesIO(workbook), load_merged_cells=False)
-    heading, *rows = book.get_sheet_by_index(0).to_python()
+    book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
+    heading, *rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [(row[heading.index("id")], row[heading.index("text")]) for row in rows] == [
         (LONG_ID, MARKUP)
     ]
