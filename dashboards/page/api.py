@@ -15,7 +15,7 @@ from moodwire.ledger import Activity
 from moodwire.links import link_of
 from moodwire.periods import DAY_S
 from moodwire.ports import Explain, Summarise
-from moodwire.records import THREADS, Coverage, Drivers, Result, Shift
+from moodwire.records import THREADS, Coverage, Drivers, Result, Theme
 
 T = TypeVar("T")
 _MOST_COMPARED, _TREND_STEPS = 3000, 30
@@ -38,14 +38,6 @@ class _Id(Struct):
 
 class _Ids(Struct):
     ids: Annotated[list[str], Meta(max_length=1000)]
-
-
-class _Lead(Struct):
-    """Something that stood out, and the search that finds its tweets."""
-
-    text: str
-    words: str
-    count: int
 
 
 @dataclass
@@ -87,7 +79,7 @@ class Api:
         return {
             "brand": selection.brand,
             "overview": overview,
-            "leads": {shift.id: _leads_of(shift) for shift in overview.shifts},
+            "leads": {shift.id: _leads(shift.drivers, shift.themes) for shift in overview.shifts},
             "worded": {its.brand: worded(its) for its in (overview.whole, *overview.brands)},
             "words": {
                 "period": period.words,
@@ -158,14 +150,10 @@ def _get(name: str, kind: type[T], answer: Callable[[T], object]) -> web.RouteDe
     return web.get(f"/api/{name}", handle)
 
 
-def _leads(drivers: Drivers) -> list[_Lead]:
-    return [
-        _Lead(f"{prefix}{driver.term}", search_for(driver.term, kind), driver.count)
-        for kind, prefix in _PREFIXES.items()
-        for driver in getattr(drivers, kind)
-    ]
-
-
-def _leads_of(shift: Shift) -> list[_Lead]:
-    themes = [_Lead(theme.name, theme.query, theme.count) for theme in shift.themes]
-    return themes + _leads(shift.drivers)
+def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, str]]:
+    """What stood out, each once: its name, and the search that finds its tweets."""
+    leads = {theme.name: theme.query for theme in themes}
+    for kind, prefix in _PREFIXES.items():
+        for driver in getattr(drivers, kind):
+            leads.setdefault(prefix + driver.term, search_for(driver.term, kind))
+    return list(leads.items())

@@ -52,7 +52,9 @@ function App() {
     if (!location.search && !state.span && !state.brands.length) go({ tab: "setup" }, { replace: true });
   }, [state]);
 
-  const wrong = !tab ? `there is no tab “${asked.tab}”` : asked.zone && asked.zone !== view.zone && `“${asked.zone}” is no time zone`;
+  const wrong = !tab
+    ? `there is no tab “${asked.tab}”`
+    : asked.zone && asked.zone !== view.zone && `“${asked.zone}” is no time zone`;
   return html`
     <${View} value=${view}><${Server} value=${{ state, outage: error && { error, since: at } }}>
       <${Skip} to="main">Skip to the content<//>

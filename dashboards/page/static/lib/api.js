@@ -33,7 +33,10 @@ document.addEventListener("visibilitychange", () => document.hidden || refresh()
 /** A post after which all that is on screen is asked for again. */
 export const change = (path, body) => post(path, body).finally(refresh);
 
-/** Calls `work` now and `everyMs` later, until `key` changes. It may ask whether it is still wanted, and says whether it was answered. */
+/**
+ * Calls `work` now and `everyMs` later, until `key` changes.
+ * It may ask whether it is still wanted, and says whether it was answered.
+ */
 export function useRepeated(work, key, everyMs) {
   useEffect(() => {
     let timer;

@@ -10,21 +10,34 @@ export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} $
 export const about = (isEstimate) => (isEstimate ? "about " : "");
 export const joined = (parts) => parts.filter(Boolean).join(" · ");
 export const brandName = (brand) => (brand === "all" ? "All tweets" : brand);
-export const sentence = (text) => text.replace(/^(?!moodwire)[a-z]/, (first) => first.toUpperCase()).replace(/([^.?^\n])$/, "$1.");
+export const sentence = (text) =>
+  text.replace(/^(?!moodwire)[a-z]/, (first) => first.toUpperCase()).replace(/([^.?^\n])$/, "$1.");
 export const seconds = (time) => (typeof time === "number" ? time : Date.parse(time) / 1000);
 
 const languages = new Intl.DisplayNames(["en"], { type: "language" });
 export const languageName = (code) => (/^(?!und)[a-z]{2,3}$/.test(code) ? languages.of(code) : "an unknown language");
 
 export function duration(length) {
-  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => length % size === 0) ?? [1, "second"];
+  const [size, unit] = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ].find(([size]) => length % size === 0) ?? [1, "second"];
   return length === size ? unit : counted(length / size, unit);
 }
 
 const STYLES = {
   moment: { day: "numeric", month: "short", year: "numeric", hour: "numeric", minute: "2-digit" },
   // With the zone's name, as the clocks may show one hour twice.
-  step: { weekday: "short", day: "numeric", month: "short", year: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" },
+  step: {
+    weekday: "short",
+    day: "numeric",
+    month: "short",
+    year: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+    timeZoneName: "short",
+  },
   second: { day: "numeric", month: "short", hour: "numeric", minute: "2-digit", second: "2-digit" },
   time: { hour: "numeric", minute: "2-digit" },
   day: { day: "numeric", month: "short" },

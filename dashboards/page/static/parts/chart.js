@@ -11,7 +11,8 @@ const FEWEST_FOR_A_SHARE = 10;
 const WIDEST_REACH = 8; // steps to each side
 
 /** Drawings are 100 by 100, and are stretched to their place. */
-const Drawing = ({ children, ...more }) => html`<svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" ...${more}>${children}</svg>`;
+const Drawing = ({ children, ...more }) =>
+  html`<svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" ...${more}>${children}</svg>`;
 const placeIn = (edges) => (time) => Math.min(100, Math.max(0, (100 * (time - edges[0])) / (edges.at(-1) - edges[0])));
 
 /** A step with few tweets also counts the steps beside it, and one with none has no share. */
@@ -29,7 +30,9 @@ function shares(series, label) {
 function Line({ edges, values, tone }) {
   const x = placeIn(edges);
   const point = (value, n) => `${x((edges[n] + edges[n + 1]) / 2).toFixed(2)} ${(100 - 100 * value).toFixed(2)}`;
-  const path = values.map((value, n) => (value === null ? "" : (values[n - 1] ?? null) === null ? `M${point(value, n)}h0` : `L${point(value, n)}`));
+  const path = values.map((value, n) =>
+    value === null ? "" : (values[n - 1] ?? null) === null ? `M${point(value, n)}h0` : `L${point(value, n)}`,
+  );
   return html`<path class="line ${tone}" d=${path.join("")} />`;
 }
 
@@ -55,7 +58,8 @@ export function Trend({ edges, series, shifts }) {
 
 export function Bars({ counts, tone }) {
   const [most, width] = [Math.max(1, ...counts), 100 / counts.length];
-  const bar = (count, n) => html`<rect x=${n * width} width=${0.8 * width} y=${100 - (100 * count) / most} height=${(100 * count) / most} />`;
+  const bar = (count, n) =>
+    html`<rect x=${n * width} width=${0.8 * width} y=${100 - (100 * count) / most} height=${(100 * count) / most} />`;
   return html`<${Drawing} class="bars ${tone}">${counts.map(bar)}<//>`;
 }
 
@@ -109,7 +113,12 @@ export function Chart({ edges, step, series, shifts }) {
     onDblClick: () => view.wider && go({ period: view.wider, wider: "" }),
     onKeyDown(event) {
       const last = series.length - 1;
-      const next = { ArrowLeft: at < 0 ? last : Math.max(0, at - 1), ArrowRight: Math.min(last, at + 1), Home: 0, End: last }[event.key];
+      const next = {
+        ArrowLeft: at < 0 ? last : Math.max(0, at - 1),
+        ArrowRight: Math.min(last, at + 1),
+        Home: 0,
+        End: last,
+      }[event.key];
       if (next !== undefined) setCursor(edges[next]);
       else if (event.key === "Enter" && at >= 0) zoom(cursor, cursor);
       else return;
@@ -120,11 +129,17 @@ export function Chart({ edges, step, series, shifts }) {
     const width = x(edges[n + 1]) - x(edges[n]);
     const part = (label, place) => {
       const [upTo, height] = [sum(counts.slice(0, place + 1)), counts[place]].map((count) => (100 * count) / top);
-      return height > 0 && html`<rect class=${label} x=${x(edges[n]) + 0.08 * width} width=${0.84 * width} y=${100 - upTo} height=${height} />`;
+      return (
+        height > 0 &&
+        html`<rect class=${label} x=${x(edges[n]) + 0.08 * width} width=${0.84 * width} y=${100 - upTo} height=${height} />`
+      );
     };
     return html`<g>${LABELS.map(part)}</g>`;
   };
-  const [from, to] = [Math.min(anchor ?? cursor, cursor), edges.find((edge) => edge > Math.max(anchor ?? cursor, cursor))];
+  const [from, to] = [
+    Math.min(anchor ?? cursor, cursor),
+    edges.find((edge) => edge > Math.max(anchor ?? cursor, cursor)),
+  ];
   return html`
     <div class="chart" tabindex="0" role="group" aria-label="Chart. The arrow keys choose a step, and Enter zooms in on it." ...${handlers}>
       ${at >= 0 && html`<div class="cursor" style=${{ left: `${x(from)}%`, right: `${100 - x(to)}%` }} />`}
@@ -137,13 +152,15 @@ export function Chart({ edges, step, series, shifts }) {
       <div class="ticks" aria-hidden="true">${ticksOf(edges, step, view.zone).map(({ time, text }) => html`<span style=${{ left: `${x(time)}%` }}>${text}</span>`)}</div>
     </div>
     <div class="readout row" aria-live="polite">
-      ${at < 0
-        ? html`<span class="quiet for-mouse">Drag across the chart to zoom in.</span><span class="quiet for-touch">Tap the chart to read it, or to zoom in.</span>`
-        : html`
+      ${
+        at < 0
+          ? html`<span class="quiet for-mouse">Drag across the chart to zoom in.</span><span class="quiet for-touch">Tap the chart to read it, or to zoom in.</span>`
+          : html`
             <strong>${when(cursor, view.zone, "step")}</strong>
             ${LABELS.map((label, n) => html`<span class="tag ${label}">${number(series[at][n])} ${label}</span>`)}
             <button class="for-touch" onClick=${() => zoom(cursor, cursor)}>Zoom in</button>
-          `}
+          `
+      }
     </div>
   `;
 }

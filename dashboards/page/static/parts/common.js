@@ -31,8 +31,11 @@ export function Refusal({ message }) {
 /** Draws `children(data)` from an answer of `useData`, or says why it cannot. */
 export function Loaded({ answer: { data, error, busy }, children }) {
   if (isRefusal(error)) return html`<${Refusal} message=${error.message} />`;
-  if (data === undefined) return error ? html`<${Problem} error=${error} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
-  const fault = error?.status === 500 && html`<${Problem} error=${{ message: "these figures could not be renewed; see moodwire's log" }} />`;
+  if (data === undefined)
+    return error ? html`<${Problem} error=${error} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
+  const fault =
+    error?.status === 500 &&
+    html`<${Problem} error=${{ message: "these figures could not be renewed; see moodwire's log" }} />`;
   return html`<div class="loaded" aria-busy=${Boolean(busy)}>${fault}${children(data)}</div>`;
 }
 
@@ -50,7 +53,8 @@ export function Fold({ title, children }) {
   return html`<details onToggle=${(event) => setOpen(event.target.open)}><summary>${title}</summary>${isOpen && children}</details>`;
 }
 
-export const Tag = ({ label, children }) => html`<span class="tag ${label ?? "unscored"}">${children}${label ?? "unscored"}</span>`;
+export const Tag = ({ label, children }) =>
+  html`<span class="tag ${label ?? "unscored"}">${children}${label ?? "unscored"}</span>`;
 
 export function MoodBar({ counts }) {
   const total = sum(LABELS.map((label) => counts[label]));
@@ -61,6 +65,7 @@ export function MoodBar({ counts }) {
 
 export function LabelButtons({ chosen, choose }) {
   return LABELS.map(
-    (label) => html`<button class="choice ${label}" aria-pressed=${label === chosen} onClick=${() => choose(label)}>${label}</button>`,
+    (label) =>
+      html`<button class="choice ${label}" aria-pressed=${label === chosen} onClick=${() => choose(label)}>${label}</button>`,
   );
 }

@@ -28,12 +28,24 @@ export function Editor({ entry, about, finish }) {
   useLayoutEffect(() => form.current.querySelector("input, textarea").focus(), []);
 
   const own = fields.own.split(/[\s,]+/).filter(Boolean);
-  const accounts = Object.fromEntries([...had.map((account) => [account, null]), ...own.map((account) => [account, true])]);
+  const accounts = Object.fromEntries([
+    ...had.map((account) => [account, null]),
+    ...own.map((account) => [account, true]),
+  ]);
   const edit = { kind, is_new, name: fields.name.trim(), query: fields.query.trim(), accounts };
-  const bound = (name) => ({ value: fields[name], onInput: (event) => setFields({ ...fields, [name]: event.target.value }), autocapitalize: "off", spellcheck: false });
+  const bound = (name) => ({
+    value: fields[name],
+    onInput: (event) => setFields({ ...fields, [name]: event.target.value }),
+    autocapitalize: "off",
+    spellcheck: false,
+  });
   const onSubmit = (event) => {
     event.preventDefault();
-    run(change("catalogue", edit).then(() => finish(`Saved ${edit.name}.${kind === "rule" ? "" : " The stored tweets follow in the background."}`)));
+    run(
+      change("catalogue", edit).then(() =>
+        finish(`Saved ${edit.name}.${kind === "rule" ? "" : " The stored tweets follow in the background."}`),
+      ),
+    );
   };
   const take = ({ query, account }) => {
     form.current.querySelector(".primary").focus({ preventScroll: true }); // as the advice is about to go
@@ -43,10 +55,14 @@ export function Editor({ entry, about, finish }) {
     <form class="editor" ref=${form} onSubmit=${onSubmit} aria-label="Edit a ${about.noun}">
       <div class="stack">
         ${is_new && html`<label class="field">${kind === "muted" ? "Handle or id" : "Name"} <input required ...${bound("name")} /></label>`}
-        ${about.example &&
-        html`<label class="field">Query <span class="quiet">Left empty, the name is the query.</span><textarea rows="3" placeholder="Such as: ${about.example}" ...${bound("query")} /></label>`}
-        ${kind === "brand" &&
-        html`<label class="field">Own accounts <span class="quiet">Their tweets are no part of its mood. Those like @NameSupport are known already.</span><input ...${bound("own")} /></label>`}
+        ${
+          about.example &&
+          html`<label class="field">Query <span class="quiet">Left empty, the name is the query.</span><textarea rows="3" placeholder="Such as: ${about.example}" ...${bound("query")} /></label>`
+        }
+        ${
+          kind === "brand" &&
+          html`<label class="field">Own accounts <span class="quiet">Their tweets are no part of its mood. Those like @NameSupport are known already.</span><input ...${bound("own")} /></label>`
+        }
         <${Problem} error=${error} />
         <p class="row"><button class="primary">Save</button><button type="button" onClick=${() => finish()}>Cancel</button></p>
         ${about.example && html`<${Fold} title="How to write a query"><dl class="syntax">${SYNTAX.map(([code, meaning]) => html`<dt><code>${code}</code></dt><dd>${meaning}</dd>`)}</dl><//>`}
@@ -68,9 +84,23 @@ function Preview({ edit, take }) {
   `;
 }
 
-function Findings({ tweets, is_partial, matched, by_conversation, labels, left_out, own_accounts, sample, advice, take }) {
+function Findings({
+  tweets,
+  is_partial,
+  matched,
+  by_conversation,
+  labels,
+  left_out,
+  own_accounts,
+  sample,
+  advice,
+  take,
+}) {
   if (!tweets) return html`<p class="quiet">The query is sound. No tweet is stored yet to try it on.</p>`;
-  const listed = (counts) => Object.entries(counts).map(([what, count]) => `${number(count)} ${what}`).join(", ");
+  const listed = (counts) =>
+    Object.entries(counts)
+      .map(([what, count]) => `${number(count)} ${what}`)
+      .join(", ");
   const suggestion = (action) => (found) => html`
     <li class="entry" key=${found.term}>
       <span><strong>${found.term}</strong> <span class="quiet">${counted(found.tweets, "tweet")}</span><span class="quiet example" dir="auto">${found.example}</span></span>

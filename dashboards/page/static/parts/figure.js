@@ -12,5 +12,8 @@ export const FIGURES = {
 
 export function Change({ change, within_chance, news }) {
   const tone = within_chance ? "" : ({ good: "positive", bad: "negative" }[news] ?? "plain");
-  return change && html`<span class="change ${tone}">${change}${within_chance && html` <abbr title="within chance">≈</abbr>`}</span>`;
+  return (
+    change &&
+    html`<span class="change ${tone}">${change}${within_chance && html` <abbr title="within chance">≈</abbr>`}</span>`
+  );
 }

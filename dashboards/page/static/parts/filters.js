@@ -35,7 +35,11 @@ export function Filters() {
     if (period !== DATES) go({ period, wider: "" });
   };
   const search = (words) => (view.tab === "tweets" ? go({ words }, { replace: true }) : go(toTweets({ words })));
-  const periods = new Map([...PERIODS, ...(PERIODS.has(view.period) ? [] : [[view.period, titleOf(view)]]), [DATES, "Choose dates…"]]);
+  const periods = new Map([
+    ...PERIODS,
+    ...(PERIODS.has(view.period) ? [] : [[view.period, titleOf(view)]]),
+    [DATES, "Choose dates…"],
+  ]);
   return html`
     <div class="filters" role="group" aria-label="Filters">
       <select aria-label="Brand" value=${view.brand} onChange=${(event) => go({ brand: event.target.value })}>

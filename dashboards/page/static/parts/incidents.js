@@ -7,16 +7,27 @@ import { LABELS, brandName, counted, joined, number, percent, seconds, when } fr
 import { Fold, useFolded } from "./common.js";
 import { Examples } from "./post.js";
 
-const KINDS = { negative: "More complaints", spreading: "One post is spreading", positive: "More praise", volume: "More talk" }; // the gravest first
-const ENDINGS = { recovered: "recovered", silence: "fell silent", "new baseline": "became the new normal", revised: "not borne out", removed: "no longer watched" };
+const KINDS = {
+  negative: "More complaints",
+  spreading: "One post is spreading",
+  positive: "More praise",
+  volume: "More talk",
+}; // the gravest first
+const ENDINGS = {
+  recovered: "recovered",
+  silence: "fell silent",
+  "new baseline": "became the new normal",
+  revised: "not borne out",
+  removed: "no longer watched",
+};
 
 /** Of an incident that is open. It is lower for a graver one. */
 export const rankOf = (shift) => Object.keys(KINDS).indexOf(shift.kind);
 
-/** A `lead` is `{text, words, count}`: something that stood out, and the search that finds it. */
+/** A `lead` is `[text, words]`: something that stood out, and the search that finds it. */
 export function Leads({ leads, within, children }) {
-  const chip = ({ text, words, count }) => html`
-    <${Link} key=${words} class="chip" to=${toTweets({ ...within, words })} title="In ${counted(count, "tweet")}, each wording and author once">${text}<//>
+  const chip = ([text, words]) => html`
+    <${Link} key=${words} class="chip" to=${toTweets({ ...within, words })}>${text}<//>
   `;
   return html`<p class="row">${leads.map(chip)}${children}</p>`;
 }
@@ -32,7 +43,9 @@ function Incident({ shift, leads }) {
   const end = shift.ended_at ? Math.ceil(seconds(shift.ended_at)) : "";
   const during = { brand: shift.brand, ...zoomedTo(view, Math.floor(seconds(shift.started_at)), end) };
   const within = { ...during, label: isMood ? shift.kind : "" };
-  const state = shift.ended_at ? `${ENDINGS[shift.ending] ?? "ended"} ${when(shift.ended_at, view.zone)}` : "still open";
+  const state = shift.ended_at
+    ? `${ENDINGS[shift.ending] ?? "ended"} ${when(shift.ended_at, view.zone)}`
+    : "still open";
   return html`
     <article class="incident ${shift.kind}">
       <h3><${Link} to=${during} title="Show its period">${brandName(shift.brand)}: ${KINDS[shift.kind].toLowerCase()}<//></h3>

@@ -17,8 +17,13 @@ export function Original({ link }) {
 }
 
 export function factsOf(tweet) {
-  const count = (name) => tweet[name] > 0 && `${short(tweet[name])} ${tweet[name] === 1 ? name.replace("ies", "ys").slice(0, -1) : name}`;
-  return joined([...["followers", "likes", "reposts", "replies"].map(count), tweet.repost && "repost", (tweet.edits || tweet.edited_at) && "edited"]);
+  const count = (name) =>
+    tweet[name] > 0 && `${short(tweet[name])} ${tweet[name] === 1 ? name.replace("ies", "ys").slice(0, -1) : name}`;
+  return joined([
+    ...["followers", "likes", "reposts", "replies"].map(count),
+    tweet.repost && "repost",
+    (tweet.edits || tweet.edited_at) && "edited",
+  ]);
 }
 
 /** The tweet's own label, in the form of a mention. */
@@ -31,7 +36,10 @@ export function wholeOf(result) {
 function Labels({ result, brand }) {
   const [whole, { mentions }] = [wholeOf(result), result];
   const isSaid = mentions.length > 0 && (brand !== ALL || mentions.every((mention) => mention.label === whole.label));
-  const labels = [...(isSaid ? [] : [whole]), ...mentions.toSorted((a, b) => (b.brand === brand) - (a.brand === brand))];
+  const labels = [
+    ...(isSaid ? [] : [whole]),
+    ...mentions.toSorted((a, b) => (b.brand === brand) - (a.brand === brand)),
+  ];
   return labels.map((mention) => {
     const notes = joined([mention.corrected && "corrected", mention.excluded && `left out: ${mention.excluded}`]);
     const name = mention.brand === ALL ? mentions.length > 0 && "As a whole" : mention.brand;

@@ -17,10 +17,18 @@ export function Rivals({ overview: { brands, edges, shifts }, worded }) {
   const { state } = useServer();
   const [sortedBy, setSortedBy] = useState(null);
   const shiftsOf = (brand) => shifts.filter((shift) => shift.brand === brand);
-  const urgency = ({ brand }) => Math.min(CALM, ...shiftsOf(brand).filter((shift) => !shift.ended_at).map(rankOf));
+  const urgency = ({ brand }) =>
+    Math.min(
+      CALM,
+      ...shiftsOf(brand)
+        .filter((shift) => !shift.ended_at)
+        .map(rankOf),
+    );
   const size = (row) => row[sortedBy].value ?? -2;
   const isChosen = (row) => row.brand === view.brand;
-  const sorted = brands.toSorted((a, b) => (sortedBy ? size(b) - size(a) : urgency(a) - urgency(b) || isChosen(b) - isChosen(a)));
+  const sorted = brands.toSorted((a, b) =>
+    sortedBy ? size(b) - size(a) : urgency(a) - urgency(b) || isChosen(b) - isChosen(a),
+  );
   const [shown, more] = useFolded(sorted, 10, "brand");
 
   const heading = (name) => html`

@@ -5,10 +5,13 @@ import { useServer, useView } from "../lib/page.js";
 import { sentence, when } from "../lib/words.js";
 
 export function Sources() {
+  const { zone } = useView();
   const { state, outage } = useServer();
+  const item = (source) => html`<li class="source ${source.stalled_s ? "negative" : "good"}">${source.state}</li>`;
   return html`
     <ul class="sources" aria-label="Sources">
-      ${!outage && state.sources.map((source) => html`<li class=${source.stalled_s ? "negative" : "good"}>${source.state}</li>`)}
+      ${!outage && state.sources.map(item)}
+      ${state.span && html`<li class="newest">Newest tweet: ${when(state.span[1], zone)}</li>`}
     </ul>
   `;
 }

@@ -8,7 +8,10 @@ const MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
 export function ticksOf(edges, step, zone) {
   const clock = new Intl.DateTimeFormat("en", { timeZone: zone, hourCycle: "h23", timeStyle: "short" });
   const inner = edges.slice(0, -1).map((time) => {
-    const [hour, minute] = clock.format(1000 * time).split(":").map(Number);
+    const [hour, minute] = clock
+      .format(1000 * time)
+      .split(":")
+      .map(Number);
     return { time, minutes: 60 * hour + minute };
   });
   const roundTo = (minutes) => inner.filter((edge) => edge.minutes % minutes === 0);

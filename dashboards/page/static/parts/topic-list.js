@@ -6,7 +6,8 @@ import { about, number } from "../lib/words.js";
 import { Bars } from "./chart.js";
 import { MoodBar } from "./common.js";
 
-const filtersOf = (topic) => (topic.found_in ? { words: topic.query, label: topic.found_in } : { topic: topic.name, show: "counted" });
+const filtersOf = (topic) =>
+  topic.found_in ? { words: topic.query, label: topic.found_in } : { topic: topic.name, show: "counted" };
 
 /** The topics in groups, each with its title. */
 export function groupsOf({ topics, suggested }) {

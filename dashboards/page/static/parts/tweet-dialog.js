@@ -10,7 +10,11 @@ import { LabelButtons, Problem, Tag } from "./common.js";
 import { Original, Text, factsOf, handleOf, wholeOf } from "./post.js";
 import { Staleness } from "./sources.js";
 
-const THREADS = { conversation: "Earlier in the conversation", author: "Earlier by this author", hashtag: "Earlier under its first hashtag" };
+const THREADS = {
+  conversation: "Earlier in the conversation",
+  author: "Earlier by this author",
+  hashtag: "Earlier under its first hashtag",
+};
 
 export function TweetDialog() {
   const view = useView();
@@ -63,7 +67,8 @@ function Details({ result, link, threads }) {
 function shaded(words) {
   const strongest = Math.max(1e-6, ...words.map(([, weight]) => weight));
   return words.map(
-    ([word, weight]) => html`<mark style=${{ "--weight": percent((0.35 * weight) / strongest) }} title="${percent(weight)} of the attention">${word}</mark>${" "}`,
+    ([word, weight]) =>
+      html`<mark style=${{ "--weight": percent((0.35 * weight) / strongest) }} title="${percent(weight)} of the attention">${word}</mark>${" "}`,
   );
 }
 
@@ -71,7 +76,10 @@ const likeliest = (scores) => ["neutral", "positive", "negative"].reduce((a, b) 
 
 function Alone({ alone, together }) {
   const label = likeliest(alone);
-  const verdict = label === likeliest(together) ? "Without its context, it would also be" : "Its context changed its label. Alone, it would be";
+  const verdict =
+    label === likeliest(together)
+      ? "Without its context, it would also be"
+      : "Its context changed its label. Alone, it would be";
   return html`<p class="alone">${verdict} <${Tag} label=${label} /> (${percent(alone[label])} sure).</p>`;
 }
 
@@ -85,7 +93,8 @@ function Correction({ result, mention: { brand, label, scores, corrected, exclud
   };
   const title = brand !== ALL ? `Towards ${brand}` : result.mentions.length ? "As a whole" : "Its label";
   const notes = [
-    scores && `${result.model === "vader" ? "VADER" : "The model"} said ${LABELS.map((name) => `${name} ${percent(scores[name])}`).join(", ")}`,
+    scores &&
+      `${result.model === "vader" ? "VADER" : "The model"} said ${LABELS.map((name) => `${name} ${percent(scores[name])}`).join(", ")}`,
     via === "conversation" && "named in its conversation",
     excluded && `left out: ${excluded}`,
   ];

@@ -9,7 +9,13 @@ export function Uncounted({ counts, within }) {
     const kinds = Object.entries(byKind).sort((a, b) => b[1] - a[1]);
     const total = sum(kinds.map(([, count]) => count));
     const listed = kinds.map(([kind, count]) => `${number(count)} ${name(kind)}`).join(", ");
-    return total > 0 && html` <span><${Link} to=${toTweets({ ...within, show })}>${number(total)} ${title}<//> (${listed}).</span>`;
+    return (
+      total > 0 &&
+      html` <span><${Link} to=${toTweets({ ...within, show })}>${number(total)} ${title}<//> (${listed}).</span>`
+    );
   };
-  return [part(counts.unscored, "unscored", "unscored", (code) => `in ${languageName(code)}`), part(counts.left_out, "left out", "left-out", String)];
+  return [
+    part(counts.unscored, "unscored", "unscored", (code) => `in ${languageName(code)}`),
+    part(counts.left_out, "left out", "left-out", String),
+  ];
 }

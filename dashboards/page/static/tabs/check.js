@@ -34,7 +34,9 @@ function Queue({ queue }) {
   async function answer(label) {
     if (isSending) return;
     setSending(true);
-    const { model_said } = await change("check", { id: item.id, brand: item.brand, label }).finally(() => setSending(false));
+    const { model_said } = await change("check", { id: item.id, brand: item.brand, label }).finally(() =>
+      setSending(false),
+    );
     setGiven([...given, { item, label, said: model_said }]);
     setPinned(null);
   }
@@ -47,8 +49,9 @@ function Queue({ queue }) {
   return html`
     <${Panel} title="Check these" name="check" note="Mentions drawn at random from the whole store. An answer only measures: it moves no chart, and is never trained on.">
       <div class="stack">
-        ${item
-          ? html`
+        ${
+          item
+            ? html`
               <div class="asked" aria-live="polite">
                 ${item.earlier.map((text) => html`<blockquote dir="auto">${text}</blockquote>`)}
                 <p class="byline"><strong>${handleOf(item)}</strong><span>${when(item.created_at, view.zone)}</span></p>
@@ -62,7 +65,8 @@ function Queue({ queue }) {
                 </p>
               </div>
             `
-          : html`<${Empty}>No mention is left to check.<//>`}
+            : html`<${Empty}>No mention is left to check.<//>`
+        }
         <${Problem} error=${error} />
         <p class="row quiet">
           <button aria-disabled=${!last} onClick=${back}>Back</button>
@@ -78,9 +82,11 @@ function Accuracy({ accuracy, answered, right, unclear, needed }) {
   return html`
     <${Panel} title="How often the model is right" name="accuracy">
       <div class="stack">
-        ${accuracy
-          ? html`<p class="value">${percent(accuracy.value)}</p><p>Very likely between ${percent(accuracy.low)} and ${percent(accuracy.high)} (a 95% interval). More answers narrow that.</p>`
-          : html`<p>Answer ${number(needed)} more to see. With fewer, the figure would be mostly chance.</p><progress value=${answered} max=${answered + needed} />`}
+        ${
+          accuracy
+            ? html`<p class="value">${percent(accuracy.value)}</p><p>Very likely between ${percent(accuracy.low)} and ${percent(accuracy.high)} (a 95% interval). More answers narrow that.</p>`
+            : html`<p>Answer ${number(needed)} more to see. With fewer, the figure would be mostly chance.</p><progress value=${answered} max=${answered + needed} />`
+        }
         <p class="quiet" hidden=${!answered && !unclear}>It agreed with ${number(right)} of ${counted(answered, "answer")}${unclear > 0 && `, leaving out ${number(unclear)} where you could not tell`}.</p>
         <p class="quiet">
           To teach the model, open a tweet and correct it.${" "}

@@ -60,8 +60,14 @@ function Panels({ brand, overview, leads, worded, words }) {
 function Summary({ figures, overview, worded, words }) {
   const view = useView();
   const { state } = useServer();
-  const names = Object.keys(FIGURES).filter((name) => name !== "share_of_voice" || (figures.brand !== ALL && overview.brands.length > 1));
-  const filters = { negative_share: { label: "negative" }, positive_share: { label: "positive" }, volume: { show: "counted" } };
+  const names = Object.keys(FIGURES).filter(
+    (name) => name !== "share_of_voice" || (figures.brand !== ALL && overview.brands.length > 1),
+  );
+  const filters = {
+    negative_share: { label: "negative" },
+    positive_share: { label: "positive" },
+    volume: { show: "counted" },
+  };
   const tile = (name) => {
     const { value } = worded[name];
     return html`
@@ -72,7 +78,8 @@ function Summary({ figures, overview, worded, words }) {
       </div>
     `;
   };
-  const silence = ({ start, end }) => ` No tweet at all is stored from ${when(start, view.zone)} to ${when(end, view.zone)}.`;
+  const silence = ({ start, end }) =>
+    ` No tweet at all is stored from ${when(start, view.zone)} to ${when(end, view.zone)}.`;
   return html`
     <${Panel} title=${brandName(figures.brand)} name="summary" note="${words.period}, ${view.zone}">
       <p class="verdict">${words.verdict}</p>

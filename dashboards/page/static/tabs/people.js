@@ -9,14 +9,25 @@ import { Empty, Loaded, MoodBar, Panel } from "../parts/common.js";
 import { Original, Post, handleOf } from "../parts/post.js";
 
 const author = (figures) => html`<${Author} key=${figures.author ?? figures.author_id} ...${figures} />`;
-const copied = ({ post, copies }) => html`<${Post} key=${post.result.id} post=${post} note="posted ${number(copies)} times" />`;
+const copied = ({ post, copies }) =>
+  html`<${Post} key=${post.result.id} post=${post} note="posted ${number(copies)} times" />`;
 const engaged = (post) => html`<${Post} key=${post.result.id} post=${post} />`;
 
 const LISTS = [
   { name: "most_active", title: "Most active", row: author, none: "No tweet of this period has an author." },
-  { name: "most_followed", title: "Most followed", row: author, none: "The source gave no follower counts for this period." },
+  {
+    name: "most_followed",
+    title: "Most followed",
+    row: author,
+    none: "The source gave no follower counts for this period.",
+  },
   { name: "most_copied", title: "Most copied", row: copied, none: "No wording was posted twice in this period." },
-  { name: "most_engaged", title: "Most engaged with", row: engaged, none: "The source gave no likes, reposts or replies for this period." },
+  {
+    name: "most_engaged",
+    title: "Most engaged with",
+    row: engaged,
+    none: "The source gave no likes, reposts or replies for this period.",
+  },
 ];
 
 export function People() {

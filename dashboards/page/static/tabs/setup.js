@@ -10,10 +10,29 @@ import { Empty, Loaded, Panel, Problem } from "../parts/common.js";
 import { Editor } from "../parts/editor.js";
 
 const KINDS = {
-  brand: { title: "Brands", noun: "brand", note: "Yours and your rivals'. A name also finds its handles and tags.", example: "zenith -watches" },
-  topic: { title: "Topics", noun: "topic", note: "What you want counted. With none, moodwire finds themes itself.", example: "(bag OR luggage) (lost OR missing)" },
-  rule: { title: "Watch rules", noun: "watch rule", note: "A tweet that matches one sends a notice to your routes at once.", example: "lawsuit OR recall" },
-  muted: { title: "Muted authors", noun: "muted author", note: "Their tweets are kept, but count in no figure or alert." },
+  brand: {
+    title: "Brands",
+    noun: "brand",
+    note: "Yours and your rivals'. A name also finds its handles and tags.",
+    example: "zenith -watches",
+  },
+  topic: {
+    title: "Topics",
+    noun: "topic",
+    note: "What you want counted. With none, moodwire finds themes itself.",
+    example: "(bag OR luggage) (lost OR missing)",
+  },
+  rule: {
+    title: "Watch rules",
+    noun: "watch rule",
+    note: "A tweet that matches one sends a notice to your routes at once.",
+    example: "lawsuit OR recall",
+  },
+  muted: {
+    title: "Muted authors",
+    noun: "muted author",
+    note: "Their tweets are kept, but count in no figure or alert.",
+  },
 };
 
 export function Setup() {
@@ -23,13 +42,15 @@ export function Setup() {
     <${Loaded} answer=${answer}>
       ${(entries) => html`
         <div class="setup">
-          ${!state.span &&
-          html`<${Panel} title="Welcome to moodwire">
+          ${
+            !state.span &&
+            html`<${Panel} title="Welcome to moodwire">
             <p>
               No tweet is stored yet. Add your brand and its rivals, and <${Link} to=${{ tab: "overview" }}>the overview<//> fills as tweets come.
               Whatever you change here later also reaches the stored tweets.
             </p>
-          <//>`}
+          <//>`
+          }
           ${Object.keys(KINDS).map((kind) => html`<${Entries} key=${kind} kind=${kind} entries=${entries.filter((entry) => entry.kind === kind)} />`)}
         </div>
       `}
@@ -50,7 +71,11 @@ function Entries({ kind, entries }) {
     add.current.focus();
   };
   const remove = (entry) => {
-    if (kind === "brand" && !confirm(`Remove ${entry.name}? Its alerts stop, and its mentions go, with their corrections.`)) return;
+    if (
+      kind === "brand" &&
+      !confirm(`Remove ${entry.name}? Its alerts stop, and its mentions go, with their corrections.`)
+    )
+      return;
     run(change("catalogue", { ...entry, query: null }).then(() => finish(`Removed ${entry.name}.`, entry)));
   };
   const restore = (entry) => run(change("catalogue", entry).then(() => finish(`Put ${entry.name} back.`)));

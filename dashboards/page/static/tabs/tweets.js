@@ -28,17 +28,21 @@ export function Tweets() {
   const words = useSettled(view.words);
   const selection = selectionOf({ ...view, words });
   const { data: counts, error, busy } = useData("count", selection);
-  const total = counts && sum([...LABELS.map((label) => counts[label]), ...Object.values({ ...counts.unscored, ...counts.left_out })]);
+  const total =
+    counts &&
+    sum([...LABELS.map((label) => counts[label]), ...Object.values({ ...counts.unscored, ...counts.left_out })]);
   const { topic, author, corrected } = view;
   // A search is mended where it was typed, and anything else came in a link.
   if (isRefusal(error) && !words) return html`<${Refusal} message=${error.message} />`;
   return html`
     <${Panel} title=${counts && !busy ? `${about(counts.estimated)}${counted(total, "tweet")}` : "Tweets"} name="feed" action=${html`<${Narrowing} />`}>
-      ${counts &&
-      html`<p class="quiet note" aria-busy=${Boolean(busy)}>
+      ${
+        counts &&
+        html`<p class="quiet note" aria-busy=${Boolean(busy)}>
         ${counts.words}, ${view.zone}.${!view.label && ` ${LABELS.map((label) => `${number(counts[label])} ${label}`).join(", ")}.`}
         <${Uncounted} counts=${counts} within=${{ words, topic, author, corrected }} />
-      </p>`}
+      </p>`
+      }
       <${Feed} key=${JSON.stringify(selection)} selection=${selection} />
     <//>
   `;
@@ -47,13 +51,17 @@ export function Tweets() {
 function Narrowing() {
   const view = useView();
   const { label, show, corrected } = NO_FILTERS;
-  const chosen = KINDS.findLastIndex(([, filters]) => Object.entries(filters).every(([name, value]) => view[name] === value));
+  const chosen = KINDS.findLastIndex(([, filters]) =>
+    Object.entries(filters).every(([name, value]) => view[name] === value),
+  );
   const menu = useRef();
   const drop = (name) => {
     menu.current.focus();
     go({ [name]: "" });
   };
-  const chip = (name) => view[name] && html`<button class="chip" title="Remove this filter" onClick=${() => drop(name)}>${name}: ${view[name]} ×</button>`;
+  const chip = (name) =>
+    view[name] &&
+    html`<button class="chip" title="Remove this filter" onClick=${() => drop(name)}>${name}: ${view[name]} ×</button>`;
   return html`
     <span class="row">
       ${chip("topic")} ${chip("author")}
@@ -85,8 +93,14 @@ function Feed({ selection }) {
   async function showMore() {
     if (isFetching.current || !feed.next) return;
     isFetching.current = true;
-    const more = await get("feed", { ...selection, count: MORE, after: feed.next }).finally(() => (isFetching.current = false));
-    setFeed((last) => (last.next === feed.next ? { ...last, posts: [...last.posts, ...more.posts], next: more.next, isLong: true } : last));
+    const more = await get("feed", { ...selection, count: MORE, after: feed.next }).finally(
+      () => (isFetching.current = false),
+    );
+    setFeed((last) =>
+      last.next === feed.next
+        ? { ...last, posts: [...last.posts, ...more.posts], next: more.next, isLong: true }
+        : last,
+    );
   }
   function showNewest() {
     setFeed(feed.waiting.head);
@@ -94,7 +108,8 @@ function Feed({ selection }) {
     scrollTo(0, 0);
   }
 
-  if (!feed || isRefusal(failure)) return failure ? html`<${Problem} error=${failure} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
+  if (!feed || isRefusal(failure))
+    return failure ? html`<${Problem} error=${failure} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
   const { posts, next, waiting } = feed;
   if (!posts.length) return html`<${Empty}>No tweet matches. Try a longer period, or fewer filters.<//>`;
   return html`
@@ -113,9 +128,13 @@ const Row = ({ post }) => useMemo(() => html`<${Post} post=${post} />`, [post]);
 /** The same rows, with those that were asked about as they are stored now. */
 function held(feed, asked, stored, head) {
   const now = new Map([...asked.map((id) => [id, null]), ...stored.map((shown) => [shown.result.id, shown])]);
-  const posts = feed.posts.map((shown) => (now.has(shown.result.id) ? now.get(shown.result.id) : shown)).filter(Boolean);
+  const posts = feed.posts
+    .map((shown) => (now.has(shown.result.id) ? now.get(shown.result.id) : shown))
+    .filter(Boolean);
   const [known, oldest] = [new Set(posts.map(({ result }) => result.id)), Date.parse(posts.at(-1)?.result.created_at)];
-  const count = head.posts.filter(({ result }) => !known.has(result.id) && !(Date.parse(result.created_at) <= oldest)).length;
+  const count = head.posts.filter(
+    ({ result }) => !known.has(result.id) && !(Date.parse(result.created_at) <= oldest),
+  ).length;
   return { ...feed, posts, waiting: count ? { count, head } : null };
 }
 
@@ -128,5 +147,9 @@ function idsOnScreen(list) {
 function isBeingRead(list) {
   if (!list) return false;
   const isPointedAt = matchMedia("(hover: hover)").matches && list.matches(":hover");
-  return isPointedAt || list.getBoundingClientRect().top < 0 || Boolean(list.querySelector(":focus-visible") ?? document.querySelector("dialog"));
+  return (
+    isPointedAt ||
+    list.getBoundingClientRect().top < 0 ||
+    Boolean(list.querySelector(":focus-visible") ?? document.querySelector("dialog"))
+  );
 }
