@@ -65,7 +65,10 @@ function App() {
         <nav aria-label="Tabs">
           ${[...TABS].map(
             ([name, { title }]) => html`
-              <${Link} to=${{ ...(name !== "tweets" && NO_FILTERS), tab: name }} aria-current=${name === view.tab && "page"}>${title}<//>
+              <${Link} to=${{ ...(name !== "tweets" && NO_FILTERS), tab: name }}
+                aria-current=${name === view.tab && "page"}>
+                ${title}
+              <//>
             `,
           )}
         </nav>
@@ -73,7 +76,9 @@ function App() {
       </header>
       ${state && tab?.isFiltered && html`<${Filters} />`}
       <main tabindex="-1" aria-label=${tab?.title}>
-        ${wrong ? html`<${Refusal} message=${wrong} />` : state && html`<${Guarded} key=${view.tab}><${tab.Content} /><//>`}
+        ${wrong ? html`
+          <${Refusal} message=${wrong} />` : state && html`<${Guarded} key=${view.tab}><${tab.Content} /><//>
+        `}
       </main>
       ${state && view.tweet && html`<${TweetDialog} />`}
     <//><//>

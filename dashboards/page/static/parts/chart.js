@@ -9,6 +9,8 @@ import { ticksOf } from "./ticks.js";
 
 const FEWEST_FOR_A_SHARE = 10;
 const WIDEST_REACH = 8; // steps to each side
+const keyTo = (label) => html`<span class="key ${label}">${label}</span>`;
+const SHARES_TITLE = html`Share that is ${keyTo("negative")} and ${keyTo("positive")}`;
 
 /** Drawings are 100 by 100, and are stretched to their place. */
 const Drawing = ({ children, ...more }) =>
@@ -41,7 +43,10 @@ function Marks({ edges, shifts }) {
   const x = placeIn(edges);
   const mark = (shift) => {
     const [from, to] = [x(seconds(shift.started_at)), shift.ended_at ? x(seconds(shift.ended_at)) : 100];
-    return html`<i class=${shift.kind} title="A ${shift.kind} incident" style=${{ right: `${100 - to}%`, width: `${to - from}%` }} />`;
+    return html`
+      <i class=${shift.kind} title="A ${shift.kind} incident"
+        style=${{ right: `${100 - to}%`, width: `${to - from}%` }} />
+    `;
   };
   return html`<div class="marks">${shifts.map(mark)}</div>`;
 }
@@ -131,7 +136,9 @@ export function Chart({ edges, step, series, shifts }) {
       const [upTo, height] = [sum(counts.slice(0, place + 1)), counts[place]].map((count) => (100 * count) / top);
       return (
         height > 0 &&
-        html`<rect class=${label} x=${x(edges[n]) + 0.08 * width} width=${0.84 * width} y=${100 - upTo} height=${height} />`
+        html`
+          <rect class=${label} x=${x(edges[n]) + 0.08 * width} width=${0.84 * width} y=${100 - upTo} height=${height} />
+        `
       );
     };
     return html`<g>${LABELS.map(part)}</g>`;
@@ -141,20 +148,30 @@ export function Chart({ edges, step, series, shifts }) {
     edges.find((edge) => edge > Math.max(anchor ?? cursor, cursor)),
   ];
   return html`
-    <div class="chart" tabindex="0" role="group" aria-label="Chart. The arrow keys choose a step, and Enter zooms in on it." ...${handlers}>
+    <div class="chart" tabindex="0" role="group"
+      aria-label="Chart. The arrow keys choose a step, and Enter zooms in on it." ...${handlers}>
       ${at >= 0 && html`<div class="cursor" style=${{ left: `${x(from)}%`, right: `${100 - x(to)}%` }} />`}
-      <${Plot} title=${html`Share that is <span class="key negative">negative</span> and <span class="key positive">positive</span>`} scale=${["100%", "50%", "0%"]}>
+      <${Plot} title=${SHARES_TITLE} scale=${["100%", "50%", "0%"]}>
         <${Line} edges=${edges} values=${shares(series, 2)} tone="positive" />
         <${Line} edges=${edges} values=${shares(series, 0)} tone="negative" />
       <//>
       <${Marks} edges=${edges} shifts=${shifts} />
-      <${Plot} title="Mentions per ${step > 7 * 86400 ? "step" : duration(step)}" scale=${[short(top), short(top / 2), "0"]}>${series.map(stack)}<//>
-      <div class="ticks" aria-hidden="true">${ticksOf(edges, step, view.zone).map(({ time, text }) => html`<span style=${{ left: `${x(time)}%` }}>${text}</span>`)}</div>
+      <${Plot} title="Mentions per ${step > 7 * 86400 ? "step" : duration(step)}"
+        scale=${[short(top), short(top / 2), "0"]}>
+        ${series.map(stack)}
+      <//>
+      <div class="ticks" aria-hidden="true">
+        ${ticksOf(edges, step, view.zone).map(({ time, text }) =>
+          html`<span style=${{ left: `${x(time)}%` }}>${text}</span>`)}
+      </div>
     </div>
     <div class="readout row" aria-live="polite">
       ${
         at < 0
-          ? html`<span class="quiet for-mouse">Drag across the chart to zoom in.</span><span class="quiet for-touch">Tap the chart to read it, or to zoom in.</span>`
+          ? html`
+            <span class="quiet for-mouse">Drag across the chart to zoom in.</span>
+            <span class="quiet for-touch">Tap the chart to read it, or to zoom in.</span>
+          `
           : html`
             <strong>${when(cursor, view.zone, "step")}</strong>
             ${LABELS.map((label, n) => html`<span class="tag ${label}">${number(series[at][n])} ${label}</span>`)}

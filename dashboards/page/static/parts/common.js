@@ -50,7 +50,9 @@ export function useFolded(items, few, noun) {
 /** Its content is drawn, and so fetched, only while it is open. */
 export function Fold({ title, children }) {
   const [isOpen, setOpen] = useState(false);
-  return html`<details onToggle=${(event) => setOpen(event.target.open)}><summary>${title}</summary>${isOpen && children}</details>`;
+  return html`
+    <details onToggle=${(event) => setOpen(event.target.open)}><summary>${title}</summary>${isOpen && children}</details>
+  `;
 }
 
 export const Tag = ({ label, children }) =>
@@ -66,6 +68,8 @@ export function MoodBar({ counts }) {
 export function LabelButtons({ chosen, choose }) {
   return LABELS.map(
     (label) =>
-      html`<button class="choice ${label}" aria-pressed=${label === chosen} onClick=${() => choose(label)}>${label}</button>`,
+      html`
+        <button class="choice ${label}" aria-pressed=${label === chosen} onClick=${() => choose(label)}>${label}</button>
+      `,
   );
 }

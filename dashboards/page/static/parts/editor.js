@@ -54,18 +54,41 @@ export function Editor({ entry, about, finish }) {
   return html`
     <form class="editor" ref=${form} onSubmit=${onSubmit} aria-label="Edit a ${about.noun}">
       <div class="stack">
-        ${is_new && html`<label class="field">${kind === "muted" ? "Handle or id" : "Name"} <input required ...${bound("name")} /></label>`}
+        ${is_new && html`
+          <label class="field">
+            ${kind === "muted" ? "Handle or id" : "Name"} <input required ...${bound("name")} />
+          </label>
+        `}
         ${
           about.example &&
-          html`<label class="field">Query <span class="quiet">Left empty, the name is the query.</span><textarea rows="3" placeholder="Such as: ${about.example}" ...${bound("query")} /></label>`
+          html`
+            <label class="field">
+              Query <span class="quiet">Left empty, the name is the query.</span>
+              <textarea rows="3" placeholder="Such as: ${about.example}" ...${bound("query")} />
+            </label>
+          `
         }
         ${
           kind === "brand" &&
-          html`<label class="field">Own accounts <span class="quiet">Their tweets are no part of its mood. Those like @NameSupport are known already.</span><input ...${bound("own")} /></label>`
+          html`
+            <label class="field">
+              Own accounts
+              <span class="quiet">Their tweets are no part of its mood. Those like @NameSupport are known already.</span>
+              <input ...${bound("own")} />
+            </label>
+          `
         }
         <${Problem} error=${error} />
-        <p class="row"><button class="primary">Save</button><button type="button" onClick=${() => finish()}>Cancel</button></p>
-        ${about.example && html`<${Fold} title="How to write a query"><dl class="syntax">${SYNTAX.map(([code, meaning]) => html`<dt><code>${code}</code></dt><dd>${meaning}</dd>`)}</dl><//>`}
+        <p class="row">
+          <button class="primary">Save</button><button type="button" onClick=${() => finish()}>Cancel</button>
+        </p>
+        ${about.example && html`
+          <${Fold} title="How to write a query">
+            <dl class="syntax">
+              ${SYNTAX.map(([code, meaning]) => html`<dt><code>${code}</code></dt><dd>${meaning}</dd>`)}
+            </dl>
+          <//>
+        `}
       </div>
       ${about.example && html`<${Preview} edit=${edit} take=${take} />`}
     </form>
@@ -79,7 +102,8 @@ function Preview({ edit, take }) {
   return html`
     <section class="preview stack" aria-label="Preview" aria-busy=${isOld}>
       <${Problem} error=${error} />
-      ${data ? html`<${Findings} ...${data} take=${(advice) => isOld || take(advice)} />` : !error && html`<p class="quiet">${edit.name ? "Looking…" : "Give a name to see what it would match."}</p>`}
+      ${data && html`<${Findings} ...${data} take=${(advice) => isOld || take(advice)} />`}
+      ${!data && !error && html`<p class="quiet">${edit.name ? "Looking…" : "Give a name to see what it would match."}</p>`}
     </section>
   `;
 }
@@ -103,18 +127,31 @@ function Findings({
       .join(", ");
   const suggestion = (action) => (found) => html`
     <li class="entry" key=${found.term}>
-      <span><strong>${found.term}</strong> <span class="quiet">${counted(found.tweets, "tweet")}</span><span class="quiet example" dir="auto">${found.example}</span></span>
+      <span>
+        <strong>${found.term}</strong> <span class="quiet">${counted(found.tweets, "tweet")}</span>
+        <span class="quiet example" dir="auto">${found.example}</span>
+      </span>
       <button type="button" aria-label="${action}: ${found.term}" onClick=${() => take(found)}>${action}</button>
     </li>
   `;
   return html`
-    <h3 aria-live="polite">Matches ${number(matched)} of ${is_partial ? "the latest " : ""}${counted(tweets, "tweet")}</h3>
+    <h3 aria-live="polite">
+      Matches ${number(matched)} of ${is_partial ? "the latest " : ""}${counted(tweets, "tweet")}
+    </h3>
     <p>
       ${listed(labels) && `Counted: ${listed(labels)}. `}${listed(left_out) && `Left out: ${listed(left_out)}. `}
       ${by_conversation > 0 && `${number(by_conversation)} match through their conversation. `}
       ${own_accounts.length > 0 && `Its own accounts: ${own_accounts.map((account) => `@${account}`).join(", ")}.`}
     </p>
-    ${advice.map(({ title, action, suggestions }) => html`<div key=${title}><h3>${title}</h3><ul>${suggestions.map(suggestion(action))}</ul></div>`)}
-    ${sample.length > 0 && html`<div><h3>A sample</h3><ul class="sample">${sample.map((result) => html`<li><${Tag} label=${result.label} /><${Text}>${result.text}<//></li>`)}</ul></div>`}
+    ${advice.map(({ title, action, suggestions }) =>
+      html`<div key=${title}><h3>${title}</h3><ul>${suggestions.map(suggestion(action))}</ul></div>`)}
+    ${sample.length > 0 && html`
+      <div>
+        <h3>A sample</h3>
+        <ul class="sample">
+          ${sample.map((result) => html`<li><${Tag} label=${result.label} /><${Text}>${result.text}<//></li>`)}
+        </ul>
+      </div>
+    `}
   `;
 }

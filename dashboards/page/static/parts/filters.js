@@ -47,16 +47,20 @@ export function Filters() {
           (brand) => html`<option key=${brand} value=${brand}>${brandName(brand)}</option>`,
         )}
       </select>
-      <select aria-label="Period" value=${isPicking ? DATES : view.period} onChange=${(event) => choosePeriod(event.target.value)}>
+      <select aria-label="Period" value=${isPicking ? DATES : view.period}
+        onChange=${(event) => choosePeriod(event.target.value)}>
         ${[...periods].map(([period, title]) => html`<option key=${period} value=${period}>${title}</option>`)}
       </select>
       ${isPicking && html`<${Dates} choose=${choosePeriod} />`}
-      <input id="search" type="search" aria-label="Search" placeholder="Search: luggage -lost, #delayed, from:ann" autocomplete="off"
+      <input id="search" type="search" aria-label="Search"
+        placeholder="Search: luggage -lost, #delayed, from:ann" autocomplete="off"
         value=${view.tab === "tweets" ? view.words : ""} onInput=${(event) => search(event.target.value)} />
       <span class="files">
         <a class="button" href=${addressOf("report.html", scopeOf(view))} download>Report</a>
         <a class="button" href=${addressOf("export.csv", selectionOf(view))} download aria-label="Export as CSV">CSV</a>
-        <a class="button" href=${addressOf("export.xlsx", selectionOf(view))} download aria-label="Export as xlsx">xlsx</a>
+        <a class="button" href=${addressOf("export.xlsx", selectionOf(view))} download aria-label="Export as xlsx">
+          xlsx
+        </a>
       </span>
     </div>
   `;
@@ -71,7 +75,8 @@ function Dates({ choose }) {
   };
   return html`
     <form class="row dates" onSubmit=${onSubmit}>
-      <input name="from" type="date" aria-label="First day" required /> to <input name="to" type="date" aria-label="Last day" required />
+      <input name="from" type="date" aria-label="First day" required /> to
+      <input name="to" type="date" aria-label="Last day" required />
       <button class="primary">Show</button>
     </form>
   `;

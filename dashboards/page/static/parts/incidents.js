@@ -46,12 +46,15 @@ function Incident({ shift, leads }) {
   const state = shift.ended_at
     ? `${ENDINGS[shift.ending] ?? "ended"} ${when(shift.ended_at, view.zone)}`
     : "still open";
+  const facts = [counted(shift.authors, "author"), counted(shift.reach, "post"), !shift.pages && "nobody was paged"];
   return html`
     <article class="incident ${shift.kind}">
-      <h3><${Link} to=${during} title="Show its period">${brandName(shift.brand)}: ${KINDS[shift.kind].toLowerCase()}<//></h3>
+      <h3>
+        <${Link} to=${during} title="Show its period">${brandName(shift.brand)}: ${KINDS[shift.kind].toLowerCase()}<//>
+      </h3>
       <p class="size">${size}</p>
       <p class="quiet">
-        ${joined([`Since ${when(shift.started_at, view.zone)}, ${state}`, counted(shift.authors, "author"), counted(shift.reach, "post"), !shift.pages && "nobody was paged"])}
+        Since ${when(shift.started_at, view.zone)}, ${joined([state, ...facts])}
       </p>
       <${Leads} leads=${leads} within=${within}><${Link} class="chip whole" to=${toTweets(within)}>All its tweets<//><//>
       <${Fold} title="Examples"><${Examples} examples=${shift.examples} brand=${shift.brand} /><//>
@@ -61,5 +64,6 @@ function Incident({ shift, leads }) {
 
 export function Incidents({ incidents, few }) {
   const [shown, more] = useFolded(incidents, few, "incident");
-  return html`<div class="incidents">${shown.map((incident) => html`<${Incident} key=${incident.shift.id} ...${incident} />`)}</div>${more}`;
+  const card = (incident) => html`<${Incident} key=${incident.shift.id} ...${incident} />`;
+  return html`<div class="incidents">${shown.map(card)}</div>${more}`;
 }

@@ -43,7 +43,11 @@ function Labels({ result, brand }) {
   return labels.map((mention) => {
     const notes = joined([mention.corrected && "corrected", mention.excluded && `left out: ${mention.excluded}`]);
     const name = mention.brand === ALL ? mentions.length > 0 && "As a whole" : mention.brand;
-    return html`<span><${Tag} label=${mention.label}>${name && `${name}: `}<//>${notes && html` <span class="quiet">${notes}</span>`}</span>`;
+    return html`
+      <span>
+        <${Tag} label=${mention.label}>${name && `${name}: `}<//>${notes && html` <span class="quiet">${notes}</span>`}
+      </span>
+    `;
   });
 }
 
@@ -80,7 +84,9 @@ export function Examples({ examples, brand }) {
   };
   return html`
     <${Loaded} answer=${answer}>
-      ${(posts) => (posts.length ? html`<ol class="posts">${examples.map(shown(posts))}</ol>` : html`<${Empty}>No example is stored.<//>`)}
+      ${(posts) => (posts.length
+        ? html`<ol class="posts">${examples.map(shown(posts))}</ol>`
+        : html`<${Empty}>No example is stored.<//>`)}
     <//>
   `;
 }

@@ -33,9 +33,12 @@ export function Rivals({ overview: { brands, edges, shifts }, worded }) {
 
   const heading = (name) => html`
     <th class=${name} scope="col" aria-sort=${name === sortedBy ? "descending" : "none"}>
-      <button title="Sort by this" onClick=${() => setSortedBy(name === sortedBy ? null : name)}>${FIGURES[name].title}</button>
+      <button title="Sort by this" onClick=${() => setSortedBy(name === sortedBy ? null : name)}>
+        ${FIGURES[name].title}
+      </button>
     </th>
   `;
+  const cell = (name, its) => html`<td class=${name}><strong>${its.value}</strong><${Change} ...${its} /></td>`;
   const row = (figures) => html`
     <tr key=${figures.brand} class=${isChosen(figures) ? "chosen" : ""}>
       <th scope="row">
@@ -44,14 +47,18 @@ export function Rivals({ overview: { brands, edges, shifts }, worded }) {
         ${state.coverage[figures.brand]?.state === "silent" && html` <span class="badge">silent</span>`}
         <${MoodBar} counts=${figures} />
       </th>
-      ${COLUMNS.map((name) => html`<td class=${name}><strong>${worded[figures.brand][name].value}</strong> <${Change} ...${worded[figures.brand][name]} /></td>`)}
+      ${COLUMNS.map((name) => cell(name, worded[figures.brand][name]))}
       <td class="over-time"><${Trend} edges=${edges} series=${figures.series} shifts=${shiftsOf(figures.brand)} /></td>
     </tr>
   `;
   return html`
     <${Panel} title="Against the rivals" name="rivals">
       <table>
-        <thead><tr><th scope="col">Brand</th>${COLUMNS.map(heading)}<th scope="col" class="over-time">Negative, 0 to 100%</th></tr></thead>
+        <thead>
+          <tr>
+            <th scope="col">Brand</th>${COLUMNS.map(heading)}<th scope="col" class="over-time">Negative, 0 to 100%</th>
+          </tr>
+        </thead>
         <tbody>${shown.map(row)}</tbody>
       </table>
       ${more}

@@ -23,8 +23,9 @@ export function Staleness() {
     ? [[outage.since, outage.error.message]]
     : (state?.sources ?? []).filter((source) => source.stalled_s).map((source) => [source.stalled_s, source.state]);
   const isPartial = !outage && causes.length < state?.sources.length;
+  const opening = isPartial ? "One source is not up to date" : "Not up to date";
   const line = ([since, cause]) => html`
-    <p><strong>${isPartial ? "One source is not" : "Not"} up to date${since ? ` since ${when(since, view.zone, "second")}` : ""}:</strong> ${cause}</p>
+    <p><strong>${opening}${since && ` since ${when(since, view.zone, "second")}`}:</strong> ${cause}</p>
   `;
   const rest = causes.length > 2 && html`<p>${sentence(`${causes.length - 2} more are listed with the sources`)}</p>`;
   return html`<div class="staleness" role="status">${causes.slice(0, 2).map(line)}${rest}</div>`;

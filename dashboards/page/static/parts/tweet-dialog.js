@@ -28,11 +28,13 @@ export function TweetDialog() {
   const close = () => dialog.current.close();
   const onClose = () => dialog.current && go({ tweet: "" }, { replace: true });
   return html`
-    <dialog ref=${dialog} aria-label="A tweet" onClose=${onClose} onClick=${(event) => event.target === dialog.current && close()}>
+    <dialog ref=${dialog} aria-label="A tweet" onClose=${onClose}
+      onClick=${(event) => event.target === dialog.current && close()}>
       <${Staleness} />
       <div class="stack">
         <button class="close" onClick=${close}>Close</button>
-        ${data && !busy ? html`<${Details} ...${data} />` : error ? html`<${Problem} error=${error} />` : html`<p class="empty">Loading…</p>`}
+        ${busy && html`<p class="empty">Loading…</p>`}
+        ${!busy && (data ? html`<${Details} ...${data} />` : html`<${Problem} error=${error} />`)}
       </div>
     </dialog>
   `;
@@ -47,29 +49,40 @@ function Details({ result, link, threads }) {
   const author = result.author ?? result.author_id;
   return html`
     <p class="byline">
-      <strong>${author ? html`<${Link} to=${toTweets({ author })} title="This author's tweets">${handleOf(result)}<//>` : handleOf(result)}</strong>
+      <strong>
+        ${author
+          ? html`<${Link} to=${toTweets({ author })} title="This author's tweets">${handleOf(result)}<//>`
+          : handleOf(result)}
+      </strong>
       <span>${joined([when(result.created_at, view.zone), factsOf(result), result.source])}</span>
       <${Original} link=${link} />
     </p>
-    <div class="words"><${Text}>${words?.map(([word]) => word).join("") === result.text.replace(/\s/g, "") ? shaded(words) : result.text}<//></div>
+    <div class="words">
+      <${Text}>
+        ${words?.map(([word]) => word).join("") === result.text.replace(/\s/g, "") ? shaded(words) : result.text}
+      <//>
+    </div>
     <div class="corrections">
-      ${[...result.mentions, whole].map((mention) => html`<${Correction} key=${mention.brand} result=${result} mention=${mention} />`)}
+      ${[...result.mentions, whole].map((mention) =>
+        html`<${Correction} key=${mention.brand} result=${result} mention=${mention} />`)}
     </div>
     ${result.reason && html`<p class="quiet">${sentence(`Not scored: ${result.reason}`)}</p>`}
     ${answer.busy && html`<p class="quiet">Asking the model why…</p>`}
     ${alone && html`<${Alone} alone=${alone} together=${result.scores} />`}
     ${words && html`<p class="quiet">The shading shows where the model's attention fell.</p>`}
-    ${Object.entries(THREADS).map(([name, title]) => threads[name].length > 0 && html`<${Thread} title=${title} posts=${threads[name]} />`)}
+    ${Object.entries(THREADS).map(([name, title]) =>
+      threads[name].length > 0 && html`<${Thread} title=${title} posts=${threads[name]} />`)}
     ${!context.length && html`<p class="quiet">No earlier tweet is stored as its context.</p>`}
   `;
 }
 
 function shaded(words) {
   const strongest = Math.max(1e-6, ...words.map(([, weight]) => weight));
-  return words.map(
-    ([word, weight]) =>
-      html`<mark style=${{ "--weight": percent((0.35 * weight) / strongest) }} title="${percent(weight)} of the attention">${word}</mark>${" "}`,
-  );
+  const shade = (weight) => ({ "--weight": percent((0.35 * weight) / strongest) });
+  return words.map(([word, weight]) => [
+    html`<mark style=${shade(weight)} title="${percent(weight)} of the attention">${word}</mark>`,
+    " ",
+  ]);
 }
 
 const likeliest = (scores) => ["neutral", "positive", "negative"].reduce((a, b) => (scores[b] > scores[a] ? b : a));
@@ -92,9 +105,9 @@ function Correction({ result, mention: { brand, label, scores, corrected, exclud
     correct(null);
   };
   const title = brand !== ALL ? `Towards ${brand}` : result.mentions.length ? "As a whole" : "Its label";
+  const scorer = result.model === "vader" ? "VADER" : "The model";
   const notes = [
-    scores &&
-      `${result.model === "vader" ? "VADER" : "The model"} said ${LABELS.map((name) => `${name} ${percent(scores[name])}`).join(", ")}`,
+    scores && `${scorer} said ${LABELS.map((name) => `${name} ${percent(scores[name])}`).join(", ")}`,
     via === "conversation" && "named in its conversation",
     excluded && `left out: ${excluded}`,
   ];
@@ -115,7 +128,11 @@ function Thread({ title, posts }) {
   const view = useView();
   const entry = ({ result, link }) => html`
     <li key=${result.id}>
-      <p class="byline"><strong>${handleOf(result)}</strong><span>${result.created_at && when(result.created_at, view.zone)}</span><${Original} link=${link} /></p>
+      <p class="byline">
+        <strong>${handleOf(result)}</strong>
+        <span>${result.created_at && when(result.created_at, view.zone)}</span>
+        <${Original} link=${link} />
+      </p>
       <${Text}>${result.text}<//>
     </li>
   `;

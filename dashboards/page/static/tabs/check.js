@@ -15,7 +15,9 @@ export function Check() {
   const answer = useData("checks", {}, 10_000);
   return html`
     <${Loaded} answer=${answer}>
-      ${(checks) => html`<div class="columns"><div><${Queue} queue=${checks.queue} /></div><div><${Accuracy} ...${checks} /></div></div>`}
+      ${(checks) => html`
+        <div class="columns"><div><${Queue} queue=${checks.queue} /></div><div><${Accuracy} ...${checks} /></div></div>
+      `}
     <//>
   `;
 }
@@ -47,7 +49,8 @@ function Queue({ queue }) {
   }
   const question = item && (item.brand === ALL ? "What is its mood?" : `How does it speak of ${item.brand}?`);
   return html`
-    <${Panel} title="Check these" name="check" note="Mentions drawn at random from the whole store. An answer only measures: it moves no chart, and is never trained on.">
+    <${Panel} title="Check these" name="check"
+      note="Random mentions from the whole store. An answer only measures: it moves no chart, and trains nothing.">
       <div class="stack">
         ${
           item
@@ -70,7 +73,9 @@ function Queue({ queue }) {
         <${Problem} error=${error} />
         <p class="row quiet">
           <button aria-disabled=${!last} onClick=${back}>Back</button>
-          ${last?.label && `You said ${last.label}, and the model ${last.said === last.label ? "agreed" : `said ${last.said}`}.`}
+          ${last?.label && `You said ${last.label}, and the model ${last.said === last.label
+            ? "agreed"
+            : `said ${last.said}`}.`}
         </p>
       </div>
     <//>
@@ -84,10 +89,22 @@ function Accuracy({ accuracy, answered, right, unclear, needed }) {
       <div class="stack">
         ${
           accuracy
-            ? html`<p class="value">${percent(accuracy.value)}</p><p>Very likely between ${percent(accuracy.low)} and ${percent(accuracy.high)} (a 95% interval). More answers narrow that.</p>`
-            : html`<p>Answer ${number(needed)} more to see. With fewer, the figure would be mostly chance.</p><progress value=${answered} max=${answered + needed} />`
+            ? html`
+              <p class="value">${percent(accuracy.value)}</p>
+              <p>
+                Very likely between ${percent(accuracy.low)} and ${percent(accuracy.high)} (a 95% interval).
+                More answers narrow that.
+              </p>
+            `
+            : html`
+              <p>Answer ${number(needed)} more to see. With fewer, the figure would be mostly chance.</p>
+              <progress value=${answered} max=${answered + needed} />
+            `
         }
-        <p class="quiet" hidden=${!answered && !unclear}>It agreed with ${number(right)} of ${counted(answered, "answer")}${unclear > 0 && `, leaving out ${number(unclear)} where you could not tell`}.</p>
+        <p class="quiet" hidden=${!answered && !unclear}>
+          It agreed with ${number(right)} of ${counted(answered, "answer")}
+          ${unclear > 0 && `, leaving out ${number(unclear)} where you could not tell`}.
+        </p>
         <p class="quiet">
           To teach the model, open a tweet and correct it.${" "}
           <${Link} to=${toTweets({ corrected: "true", brand: ALL, period: "all" })}>See the corrections so far<//>.

@@ -25,7 +25,10 @@ export function Overview() {
 function Waiting() {
   return html`
     <${Panel} title="No tweets yet">
-      <p>They will appear here as they come. Meanwhile you can <${Link} to=${{ tab: "setup" }}>set up brands, topics and watch rules<//>.</p>
+      <p>
+        They will appear here as they come.
+        Meanwhile you can <${Link} to=${{ tab: "setup" }}>set up brands, topics and watch rules<//>.
+      </p>
     <//>
   `;
 }
@@ -39,7 +42,9 @@ function Panels({ brand, overview, leads, worded, words }) {
   const hasRivals = overview.brands.length > 1;
   const marked = brand === ALL && hasRivals ? [] : its.map(({ shift }) => shift); // each rival's row has its own
   return html`
-    ${open.length > 0 && html`<${Panel} title="Open now" name="open-now"><${Incidents} incidents=${open} few=${3} /><//>`}
+    ${open.length > 0 && html`
+      <${Panel} title="Open now" name="open-now"><${Incidents} incidents=${open} few=${3} /><//>
+    `}
     <div class="columns">
       <div>
         <${Summary} figures=${figures} overview=${overview} worded=${worded[figures.brand]} words=${words} />
@@ -85,7 +90,9 @@ function Summary({ figures, overview, worded, words }) {
       <p class="verdict">${words.verdict}</p>
       <dl class="tiles">${names.map(tile)}</dl>
       <p class="quiet">
-        ${words.before ? `Changes are from ${words.before}; ≈ marks one that is within chance.` : "The store does not cover the period before, so no change is shown."}
+        ${words.before
+          ? `Changes are from ${words.before}; ≈ marks one that is within chance.`
+          : "The store does not cover the period before, so no change is shown."}
         <${Uncounted} counts=${figures} />
         ${overview.silences.map(silence)}
         ${coverageOf(state.coverage[figures.brand], view.zone)}
@@ -107,8 +114,8 @@ function Models({ period: { start, end } }) {
   return (
     models.length > 1 &&
     html`<p class="problem">
-      ${models.length} models labelled this period, the newest since about ${when(models.at(-1).first, view.zone)}. A change there may be the
-      model's. <code>moodwire relabel</code> gives all tweets the present one.
+      ${models.length} models labelled this period, the newest since about ${when(models.at(-1).first, view.zone)}.
+      A change there may be the model's. <code>moodwire relabel</code> gives all tweets the present one.
     </p>`
   );
 }
@@ -129,7 +136,9 @@ function ChartButtons() {
     <span class="row">
       <${Problem} error=${error} />
       ${view.wider && html`<button onClick=${() => toChart({ period: view.wider, wider: "" })}>Zoom out</button>`}
-      <button title="The 60 minutes with the most negative mentions" onClick=${() => run(findWorst())}>Worst hour</button>
+      <button title="The 60 minutes with the most negative mentions" onClick=${() => run(findWorst())}>
+        Worst hour
+      </button>
     </span>
   `;
 }
@@ -153,8 +162,13 @@ function AnswerFirst() {
   const [shown, more] = useFolded(answer.data ?? [], 4, "complaint");
   const row = ({ post, reasons }) => html`<${Post} key=${post.result.id} post=${post} note=${reasons.join(" · ")} />`;
   return html`
-    <${Panel} title="Answer first" name="answer-first" note="Complaints with no reply from the brand's own accounts, the furthest-reaching first.">
-      <${Loaded} answer=${answer}>${() => (shown.length ? html`<ol class="posts">${shown.map(row)}</ol>${more}` : html`<${Empty}>No complaint is waiting.<//>`)}<//>
+    <${Panel} title="Answer first" name="answer-first"
+      note="Complaints with no reply from the brand's own accounts, the furthest-reaching first.">
+      <${Loaded} answer=${answer}>
+        ${() => (shown.length
+          ? html`<ol class="posts">${shown.map(row)}</ol>${more}`
+          : html`<${Empty}>No complaint is waiting.<//>`)}
+      <//>
     <//>
   `;
 }
@@ -164,7 +178,10 @@ function Talk() {
   const group = ([title, topics]) => html`<h3>${title}</h3><${TopicList} topics=${topics.slice(0, 4)} />`;
   return html`
     <${Panel} title="What people are saying" name="talk" action=${html`<${Link} to=${{ tab: "topics" }}>All topics<//>`}>
-      <${Loaded} answer=${answer}>${(data) => (data.topics.length ? groupsOf(data).map(group) : html`<${Empty}>Too few tweets to find themes in.<//>`)}<//>
+      <${Loaded} answer=${answer}>
+        ${(data) =>
+          (data.topics.length ? groupsOf(data).map(group) : html`<${Empty}>Too few tweets to find themes in.<//>`)}
+      <//>
     <//>
   `;
 }

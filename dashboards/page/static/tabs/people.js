@@ -35,7 +35,9 @@ export function People() {
   function panels(people) {
     const isEmpty = ({ name }) => !people[name].length;
     const panel = ({ name, title, row, none }) => html`
-      <${Panel} key=${name} title=${title}>${isEmpty({ name }) ? html`<${Empty}>${none}<//>` : html`<ol>${people[name].map(row)}</ol>`}<//>
+      <${Panel} key=${name} title=${title}>
+        ${isEmpty({ name }) ? html`<${Empty}>${none}<//>` : html`<ol>${people[name].map(row)}</ol>`}
+      <//>
     `;
     return html`<div class="pairs">${LISTS.toSorted((a, b) => isEmpty(a) - isEmpty(b)).map(panel)}</div>`;
   }
@@ -47,7 +49,9 @@ function Author(figures) {
   return html`
     <li class="author">
       <${Link} to=${toTweets({ author: author ?? author_id, show: "counted" })}>${handleOf(figures)}<//>
-      <span class="quiet">${joined([counted(negative + neutral + positive, "mention"), followers > 0 && `${short(followers)} followers`])}</span>
+      <span class="quiet">
+        ${joined([counted(negative + neutral + positive, "mention"), followers > 0 && `${short(followers)} followers`])}
+      </span>
       <${MoodBar} counts=${figures} />
       <span class="latest"><span dir="auto">${latest.result.text}</span><${Original} link=${latest.link} /></span>
     </li>

@@ -46,12 +46,14 @@ export function Setup() {
             !state.span &&
             html`<${Panel} title="Welcome to moodwire">
             <p>
-              No tweet is stored yet. Add your brand and its rivals, and <${Link} to=${{ tab: "overview" }}>the overview<//> fills as tweets come.
+              No tweet is stored yet. Add your brand and its rivals,
+              and <${Link} to=${{ tab: "overview" }}>the overview<//> fills as tweets come.
               Whatever you change here later also reaches the stored tweets.
             </p>
           <//>`
           }
-          ${Object.keys(KINDS).map((kind) => html`<${Entries} key=${kind} kind=${kind} entries=${entries.filter((entry) => entry.kind === kind)} />`)}
+          ${Object.keys(KINDS).map((kind) =>
+            html`<${Entries} key=${kind} kind=${kind} entries=${entries.filter((entry) => entry.kind === kind)} />`)}
         </div>
       `}
     <//>
@@ -85,8 +87,15 @@ function Entries({ kind, entries }) {
     return html`
       <li key=${entry.name}>
         <div class="entry">
-          <span><strong>${entry.name}</strong> <code>${entry.query}</code> <span class="quiet">${joined(own.map((account) => `@${account}`))}</span></span>
-          ${kind !== "muted" && html`<button aria-label="Edit ${entry.name}" onClick=${() => setDraft(entry)}>Edit</button>`}
+          <span>
+            <strong>
+              ${entry.name}</strong> <code>${entry.query}</code> <span class="quiet">${joined(own.map((account) =>
+                `@${account}`))}
+            </span>
+          </span>
+          ${kind !== "muted" && html`
+            <button aria-label="Edit ${entry.name}" onClick=${() => setDraft(entry)}>Edit</button>
+          `}
           <button aria-label="Remove ${entry.name}" onClick=${() => remove(entry)}>Remove</button>
         </div>
         ${!draft?.is_new && draft?.name === entry.name && editor}
@@ -94,8 +103,11 @@ function Entries({ kind, entries }) {
     `;
   };
   return html`
-    <${Panel} title=${title} note=${note} action=${html`<button ref=${add} onClick=${() => setDraft(blank)}>Add a ${noun}</button>`}>
-      <p class="row done" role="status">${done?.text}${done?.undo && html`<button onClick=${() => restore(done.undo)}>Undo</button>`}</p>
+    <${Panel} title=${title} note=${note}
+      action=${html`<button ref=${add} onClick=${() => setDraft(blank)}>Add a ${noun}</button>`}>
+      <p class="row done" role="status">
+        ${done?.text}${done?.undo && html`<button onClick=${() => restore(done.undo)}>Undo</button>`}
+      </p>
       <${Problem} error=${error} />
       ${draft?.is_new && editor}
       ${entries.length ? html`<ul class="entries">${entries.map(row)}</ul>` : !draft && html`<${Empty}>None yet.<//>`}

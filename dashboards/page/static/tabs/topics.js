@@ -11,7 +11,9 @@ import { TopicList, groupsOf } from "../parts/topic-list.js";
 export function Topics() {
   const answer = useData("topics", scopeOf(useView()), 30_000);
   const panel = ([title, topics]) => html`
-    <${Panel} key=${title} title=${title}><${TopicList} topics=${topics} more=${(topic) => html`<${More} topic=${topic} />`} /><//>
+    <${Panel} key=${title} title=${title}>
+      <${TopicList} topics=${topics} more=${(topic) => html`<${More} topic=${topic} />`} />
+    <//>
   `;
   return html`
     <${Loaded} answer=${answer}>
@@ -20,8 +22,14 @@ export function Topics() {
           Each row has its mentions, their mood and their course over the period. A tweet can have several topics.${" "}
           <${Link} to=${{ tab: "setup" }}>Define your own<//>.
         </p>
-        ${data.is_behind && html`<p class="problem">The topics have changed, and older tweets are still being matched. Their lists may be short until then.</p>`}
-        ${data.topics.length ? html`<div class="pairs">${groupsOf(data).map(panel)}</div>` : html`<${Empty}>Too few tweets to find themes in. Try a longer period.<//>`}
+        ${data.is_behind && html`
+          <p class="problem">
+            The topics have changed, and older tweets are still being matched. Their lists may be short until then.
+          </p>
+        `}
+        ${data.topics.length
+          ? html`<div class="pairs">${groupsOf(data).map(panel)}</div>`
+          : html`<${Empty}>Too few tweets to find themes in. Try a longer period.<//>`}
       `}
     <//>
   `;

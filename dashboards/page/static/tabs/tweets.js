@@ -35,11 +35,13 @@ export function Tweets() {
   // A search is mended where it was typed, and anything else came in a link.
   if (isRefusal(error) && !words) return html`<${Refusal} message=${error.message} />`;
   return html`
-    <${Panel} title=${counts && !busy ? `${about(counts.estimated)}${counted(total, "tweet")}` : "Tweets"} name="feed" action=${html`<${Narrowing} />`}>
+    <${Panel} title=${counts && !busy ? `${about(counts.estimated)}${counted(total, "tweet")}` : "Tweets"}
+      name="feed" action=${html`<${Narrowing} />`}>
       ${
         counts &&
         html`<p class="quiet note" aria-busy=${Boolean(busy)}>
-        ${counts.words}, ${view.zone}.${!view.label && ` ${LABELS.map((label) => `${number(counts[label])} ${label}`).join(", ")}.`}
+        ${counts.words}, ${view.zone}.${!view.label &&
+          ` ${LABELS.map((label) => `${number(counts[label])} ${label}`).join(", ")}.`}
         <${Uncounted} counts=${counts} within=${{ words, topic, author, corrected }} />
       </p>`
       }
@@ -65,7 +67,8 @@ function Narrowing() {
   return html`
     <span class="row">
       ${chip("topic")} ${chip("author")}
-      <select ref=${menu} aria-label="Label" value=${chosen} onChange=${(event) => go({ label, show, corrected, ...KINDS[event.target.value][1] })}>
+      <select ref=${menu} aria-label="Label" value=${chosen}
+        onChange=${(event) => go({ label, show, corrected, ...KINDS[event.target.value][1] })}>
         ${KINDS.map(([title], n) => html`<option value=${n}>${title}</option>`)}
       </select>
     </span>
@@ -114,11 +117,19 @@ function Feed({ selection }) {
   if (!posts.length) return html`<${Empty}>No tweet matches. Try a longer period, or fewer filters.<//>`;
   return html`
     <div class="waiting">
-      ${waiting && html`<button class="primary" onClick=${showNewest}>Paused while you read. Show ${waiting.count}${waiting.count === FIRST ? " or more" : ""} new</button>`}
+      ${waiting && html`
+        <button class="primary" onClick=${showNewest}>
+          Paused while you read. Show ${waiting.count}${waiting.count === FIRST ? " or more" : ""} new
+        </button>
+      `}
     </div>
-    <ol class="posts" ref=${list} tabindex="-1">${posts.map((shown) => html`<${Row} key=${shown.result.id} post=${shown} />`)}</ol>
+    <ol class="posts" ref=${list} tabindex="-1">
+      ${posts.map((shown) => html`<${Row} key=${shown.result.id} post=${shown} />`)}
+    </ol>
     <${Problem} error=${error} />
-    <button class="more" aria-disabled=${!next} onClick=${() => run(showMore())}>${next ? `Show more (${number(posts.length)} so far)` : `That is all ${number(posts.length)}`}</button>
+    <button class="more" aria-disabled=${!next} onClick=${() => run(showMore())}>
+      ${next ? `Show more (${number(posts.length)} so far)` : `That is all ${number(posts.length)}`}
+    </button>
   `;
 }
 
