@@ -177,7 +177,8 @@ def test_a_link_that_is_wrong_or_cut_short_gets_a_message_and_a_way_on(page, sta
     for query, message in {
         "brand=Big": "There is no brand 'Big'",
         "last=abc": "'abc' is no period",
-        "start=1730000000&end=17": "'17' is no period",
+        "start=1730000000&end=17": "ends before it starts",
+        "start=17300": "'17300' is no period",
         "tab=tweets&label=nega": "label=nega, which is not understood",
         "zone=Europe/Par": "“Europe/Par” is no time zone",
         "tab=peo": "There is no tab “peo”",

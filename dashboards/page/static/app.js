@@ -76,9 +76,8 @@ function App() {
       </header>
       ${state && tab?.isFiltered && html`<${Filters} />`}
       <main tabindex="-1" aria-label=${tab?.title}>
-        ${wrong ? html`
-          <${Refusal} message=${wrong} />` : state && html`<${Guarded} key=${view.tab}><${tab.Content} /><//>
-        `}
+        ${wrong && html`<${Refusal} message=${wrong} />`}
+        ${!wrong && state && html`<${Guarded} key=${view.tab}><${tab.Content} /><//>`}
       </main>
       ${state && view.tweet && html`<${TweetDialog} />`}
     <//><//>

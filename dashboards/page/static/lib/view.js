@@ -11,6 +11,7 @@ const listeners = new Set();
 
 /** Notices link to a `start` and an `end`, and bookmarks may hold `last`, in seconds. */
 function periodIn({ start, end = "", last }) {
+  if (/^\d{1,8}$/.test(start)) return start; // cut short, so it is refused and not read as 1970
   if (start) return `${start}..${end}`;
   if (last === "0") return "all";
   return /^\d+$/.test(last) ? `${Math.ceil(last / 60)}m` : (last ?? "");
