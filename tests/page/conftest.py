@@ -1,6 +1,5 @@
 """One server, and one of each browser, for all the page's tests."""
 
-import functools
 import re
 import shutil
 import zlib
@@ -50,43 +49,43 @@ def browser(request):
         yield getattr(playwright, kind).launch(executable_path=path, **_OPTIONS[kind])
 
 
-@pytest.fixture(scope="package")
-def windows(browser):
-    """Opens a page for each choice once, as Firefox takes seconds for it. Also gives its faults."""
-    faults = []
+class _Window:
+    """It is kept while it suits, as Firefox takes seconds for a new one, and focuses only that."""
 
-    @functools.cache
-    def window(zone, phone):
-        has_touch = phone and browser.browser_type.name == "chromium"
+    def __init__(self, browser):
+        self._browser, self._choices, self.page, self.faults = browser, None, None, []
+
+    def open(self, zone="Asia/Tokyo", phone=False):
+        if (zone, phone) == self._choices:
+            return self.page
+        if self.page:
+            self.page.context.close()
+        has_touch = phone and self._browser.browser_type.name == "chromium"
         size = PHONE if phone else {"width": 1280, "height": 800}
-        page = browser.new_context(
+        page = self._browser.new_context(
             timezone_id=zone, locale="en-GB", viewport=size, has_touch=has_touch
         ).new_page()
         page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
-        page.on("request", lambda r: _LOCAL.match(r.url) or faults.append(r.url))
+        page.on("pageerror", lambda error: self.faults.append(error))
+        page.on("console", lambda m: "Content Security" in m.text and self.faults.append(m.text))
+        page.on("request", lambda r: _LOCAL.match(r.url) or self.faults.append(r.url))
+        self._choices, self.page = (zone, phone), page
         return page
 
-    return window, faults
+
+@pytest.fixture(scope="package")
+def window(browser):
+    return _Window(browser)
 
 
 @pytest.fixture
-def open_page(windows):
-    """Any error in a page, and any request that leaves this machine, fails the test."""
-    (window, faults), pages = windows, []
-
-    def start(zone="Asia/Tokyo", phone=False):
-        pages.append(window(zone, phone))
-        pages[-1].bring_to_front()
-        return pages[-1]
-
-    faults.clear()
-    yield start
-    for page in pages:
-        page.mouse.move(0, 0)
-        page.goto("about:blank")
-    assert faults == []
+def open_page(window):
+    """Any error in the page, and any request that leaves this machine, fails the test."""
+    window.faults.clear()
+    yield window.open
+    window.page.mouse.move(0, 0)
+    window.page.goto("about:blank")
+    assert window.faults == []
 
 
 @pytest.fixture

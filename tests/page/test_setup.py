@@ -37,8 +37,9 @@ def test_two_tokens_on_one_host_both_outlast_a_restart_of_the_browser(open_page,
     page.keyboard.press("Enter")
     expect(page.get_by_role("main", name="Check")).to_be_visible()
 
-    restarted = open_page("America/New_York")  # another profile
-    restarted.context.add_cookies([c for c in page.context.cookies() if c["expires"] > 0])
+    lasting = [cookie for cookie in page.context.cookies() if cookie["expires"] > 0]
+    restarted = open_page("America/New_York")  # a new profile
+    restarted.context.add_cookies(lasting)
     for watch in (linked, typed):
         restarted.goto(watch.address)
         expect(restarted.get_by_role("list", name="Sources")).to_contain_text("standard input")
