@@ -36,7 +36,7 @@ def timed(page, address, sign):
     page.goto("about:blank")
     start_s, busy_s = time.perf_counter(), time.process_time()
     page.goto(address)
-    page.locator(sign).first.wait_for()
+    page.wait_for_function("sign => document.querySelector(sign)", arg=sign)  # in each frame
     first_s = time.perf_counter() - start_s
     page.wait_for_function(IS_WHOLE)
     return first_s, time.perf_counter() - start_s, time.process_time() - busy_s

@@ -27,6 +27,10 @@ _PREFIXES: dict[Literal["hashtags", "words", "conversations"], str] = {
 _NOT_STORED = "that tweet is not stored; it may have been deleted"
 
 
+class _Charted(View, kw_only=True):
+    steps: Annotated[int, Meta(ge=10, le=100)] = 100
+
+
 class _Feed(View, kw_only=True):
     count: Annotated[int, Meta(ge=1, le=1000)] = 30
     after: str = ""
@@ -52,7 +56,7 @@ class Api:
     def routes(self) -> list[web.RouteDef]:
         return [
             _get("state", Struct, self._state),
-            _get("overview", View, self._overview),
+            _get("overview", _Charted, self._overview),
             _get("worst-hour", View, self._worst_hour),
             _get("drivers", View, self._drivers),
             _get("topics", View, self._topics),
@@ -73,9 +77,9 @@ class Api:
             "coverage": self.coverage(),
         }
 
-    def _overview(self, view: View) -> object:
+    def _overview(self, view: _Charted) -> object:
         period, selection = self.figures.resolve(view)
-        overview = self.figures.overview(period)
+        overview = self.figures.overview(period, view.steps)
         return {
             "brand": selection.brand,
             "overview": overview,

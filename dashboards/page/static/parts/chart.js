@@ -8,6 +8,7 @@ import { LABELS, duration, number, seconds, short, sum, when } from "../lib/word
 import { ticksOf } from "./ticks.js";
 
 const FEWEST_FOR_A_SHARE = 10;
+const TREND_STEPS = 24;
 const WIDEST_REACH = 8; // steps to each side
 const keyTo = (label) => html`<span class="key ${label}">${label}</span>`;
 const SHARES_TITLE = html`Share that is ${keyTo("negative")} and ${keyTo("positive")}`;
@@ -53,9 +54,13 @@ function Marks({ edges, shifts }) {
 
 /** One brand's negative share, on the same scale as every other's. */
 export function Trend({ edges, series, shifts }) {
+  const size = Math.ceil(series.length / TREND_STEPS);
+  const starts = [...series.keys()].filter((n) => n % size === 0);
+  const joined = starts.map((n) => LABELS.map((_, label) => sum(series.slice(n, n + size).map((step) => step[label]))));
+  const fewer = [...starts.map((n) => edges[n]), edges.at(-1)];
   return html`
     <div class="trend">
-      <${Drawing}><${Line} edges=${edges} values=${shares(series, 0)} tone="negative" /><//>
+      <${Drawing}><${Line} edges=${fewer} values=${shares(joined, 0)} tone="negative" /><//>
       <${Marks} edges=${edges} shifts=${shifts} />
     </div>
   `;

@@ -17,7 +17,7 @@ import { Uncounted } from "../parts/uncounted.js";
 export function Overview() {
   const view = useView();
   const { state } = useServer();
-  const answer = useData("overview", scopeOf(view), 2000);
+  const answer = useData("overview", { ...scopeOf(view), steps: innerWidth < 720 ? 40 : 100 }, 2000);
   if (!state.span && !answer.error) return html`<${Waiting} />`;
   return html`<${Loaded} answer=${answer}>${(data) => html`<${Panels} ...${data} />`}<//>`;
 }
@@ -37,7 +37,9 @@ function Panels({ brand, overview, leads, worded, words }) {
   const incidents = overview.shifts.map((shift) => ({ shift, leads: leads[shift.id] }));
   const figures = overview.brands.find((row) => row.brand === brand) ?? overview.whole;
   const its = incidents.filter(({ shift }) => brand === ALL || shift.brand === brand);
-  const open = its.filter(({ shift }) => !shift.ended_at).sort((a, b) => rankOf(a.shift) - rankOf(b.shift));
+  const open = its
+    .filter(({ shift }) => !shift.ended_at)
+    .sort((a, b) => rankOf(a.shift) - rankOf(b.shift) || b.shift.reach - a.shift.reach);
   const ended = its.filter(({ shift }) => shift.ended_at);
   const hasRivals = overview.brands.length > 1;
   const marked = brand === ALL && hasRivals ? [] : its.map(({ shift }) => shift); // each rival's row has its own
