@@ -40,13 +40,8 @@ class Ledger:
     def activities(self) -> list[Activity]:
         return list(self._states.values())
 
-    @property
-    def source_state(self) -> str:
-        """A line for each source."""
-        return "\n".join(activity.state for activity in self.activities)
-
-    @source_state.setter
-    def source_state(self, state: str) -> None:
+    def set_state(self, state: str) -> None:
+        """What a source is doing, for the page alone."""
         self._states[self._source] = Activity(state)
 
     def stall(self, state: str) -> None:
@@ -65,8 +60,8 @@ class Ledger:
         self.left_out.update(m.excluded for r in results for m in r.mentions if m.excluded)
 
     def report(self, source_state: str) -> None:
-        """What a source is doing, such as fetching the posts that it missed."""
-        self.source_state = source_state
+        """A state that the terminal is told too."""
+        self.set_state(source_state)
         self.tell(source_state)
 
     def set_aside(self, place: str, cause: str) -> None:

@@ -36,7 +36,7 @@ def following(name: str, reader: Reader, emit: Emit) -> None:
         emit if name == STDIN else named(source_name(name), emit),
     )
     reader = dataclasses.replace(reader, ledger=ledger)
-    ledger.source_state = f"Reading {title}"
+    ledger.set_state(f"Reading {title}")
     if Path(name).is_dir():
         with _noting_absence(name, ledger):
             _follow_folder(Path(name), reader, emit)
@@ -47,7 +47,7 @@ def following(name: str, reader: Reader, emit: Emit) -> None:
     else:
         with _noting_absence(name, ledger):
             reader.follow(name, emit)
-    ledger.source_state = f"Read {title} to its end"
+    ledger.set_state(f"Read {title} to its end")
 
 
 @contextmanager
@@ -79,7 +79,7 @@ def replaying(
     titles: dict[str, str] = {}
     for name in names:
         title, is_folder = shown(name), Path(name).is_dir()
-        reader.ledger.of(title).source_state = f"Reading {title}"
+        reader.ledger.of(title).set_state(f"Reading {title}")
         files = exports_in(Path(name), _passing_over(reader)) if is_folder else [name]
         if not files:
             reader.ledger.of(title).fail(f"{title}: no export was found in it")

@@ -99,10 +99,10 @@ def open_sources(
     for name in names:
         if name == "demo":
             sources[name] = demo.play
-            reader.ledger.of(name).source_state = "Reading demo"
+            reader.ledger.of(name).set_state("Reading demo")
         elif name in LIVE:
             ledger = reader.ledger.of(name)
-            ledger.source_state = f"{name}: connecting"
+            ledger.set_state(f"{name}: connecting")
             sources[name] = functools.partial(_listen, name, settings, ledger, bookmarks(), brands)
         elif follow or name == STDIN or (Path(name).exists() and _is_fifo(name)):
             sources[shown(name)] = functools.partial(following, name, reader)
