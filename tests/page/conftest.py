@@ -19,7 +19,10 @@ _OPTIONS = {
     "chromium": {"args": ["--disable-quic"]},
     "firefox": {
         "channel": "moz-firefox",  # Mozilla's own build, over WebDriver BiDi
-        "firefox_user_prefs": {"dom.ipc.processPrelaunch.enabled": False},
+        "firefox_user_prefs": {
+            "dom.ipc.processPrelaunch.enabled": False,
+            "browser.download.alwaysOpenPanel": False,  # which would take the focus
+        },
     },
 }
 _LOCAL = re.compile(r"http://127\.0\.0\.1:|about:")
