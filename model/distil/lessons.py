@@ -33,12 +33,12 @@ def lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> dict[str, L
     return {_draw(grammar, label, neutral_tweets, rng): label for label in labels}
 
 
-def target_lessons(count: int, seed: int) -> list[Passage]:
+def target_lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> list[Passage]:
     """Up to `count` different texts, with a label for each brand in them."""
     rng = random.Random(seed)
     drawn = []
     for label in rng.choices([*LABELS, None], _TARGET_WEIGHTS, k=count):
-        written = _draw(_TARGET_GRAMMAR, f"tweet_{label or 'mixed'}", [""], rng)
+        written = _draw(_TARGET_GRAMMAR, f"tweet_{label or 'mixed'}", neutral_tweets, rng)
         spans: dict[str, list[Span]] = {}
         for brand in _BRAND.finditer(written):
             spans.setdefault(brand[1], []).append(brand.span())

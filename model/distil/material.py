@@ -38,7 +38,7 @@ def extras(taught: Examples, neutral_tweets: Sequence[str]) -> Examples:
     rng, count = random.Random(0), len(taught.texts)
     plain = lessons.lessons(int(count * _LESSONS), neutral_tweets, seed=1)
     passages = [Passage((text,), label) for text, label in plain.items()]
-    passages += lessons.target_lessons(int(count * _TARGET_LESSONS), seed=1)
+    passages += lessons.target_lessons(int(count * _TARGET_LESSONS), neutral_tweets, seed=1)
     made = _lessons(passages) + _echoes(int(count * _ECHOES), rng)
     return made + _swapped(taught, rng) + _filled(taught, rng) + _joined(taught, rng)
 

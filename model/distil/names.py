@@ -1,16 +1,21 @@
 """Finds what an unlabelled text could have an opinion of: brands, other names, and handles."""
 
+import importlib
 import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable
 from importlib.resources import files
 
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
 from moodwire.model.marking import Target
 from moodwire.ports import Span
+from moodwire.words import unaccented
 
 _LISTED = files(__package__).joinpath("names.toml")
 _MOST_TARGETS = 3
+_LOCALES = "en", "en_IE", "en_IN", "en_KE", "en_NG", "en_PK", "es_MX", "ja_JP"
 _WORD = re.compile(r"\b[A-Za-z]{2,}\b")
 _CAPITALISED = re.compile(r"(?<![\w@#/.'’-])[A-Z][A-Za-z]+(?: [A-Z][a-z]+)?\b")
 _HANDLE = re.compile(r"(?<!\w)(?<!RT )@\w+")
@@ -22,6 +27,7 @@ def _listed(kind: str) -> list[str]:
 
 _BRAND = re.compile(rf"(?<![\w/.])[@#]?({'|'.join(_listed('brands'))})\b", re.IGNORECASE)
 _NO_NAMES = frozenset(_listed("no_names"))
+_MOODS = frozenset(SentimentIntensityAnalyzer().lexicon)
 
 
 def occurrences(text: str, name: str) -> Target:
@@ -62,6 +68,22 @@ class ProperNames:
                 start = run.start() + run[0].index(name)
                 found.append((name, (start, start + len(name))))
         return _grouped(found)
+
+    def first_names(self) -> list[str]:
+        """Those that Faker lists, in lower case, but for any that is also a word, as Joy is."""
+        modules = (importlib.import_module(f"faker.providers.person.{at}") for at in _LOCALES)
+        listed = {
+            unaccented(name)
+            for people in (module.Provider for module in modules)
+            for name in getattr(people, "first_romanized_names", people.first_names)
+        }
+        return sorted(name.lower() for name in listed if self._is_only_a_name(name))
+
+    def _is_only_a_name(self, name: str) -> bool:
+        lower, uses = name.lower(), self._uses
+        is_word = 2 * (uses[lower] + uses[name.upper()]) > uses[name] + 2
+        is_known = lower in _NO_NAMES or lower in _MOODS
+        return len(name) > 2 and bool(_WORD.fullmatch(name)) and not (is_word or is_known)
 
     def _is_name(self, word: str) -> bool:
         lower = word.lower()

@@ -45,9 +45,10 @@ class Teaching:
         """Does nothing if the teacher is trained already."""
         if self._weights.exists():
             return
-        plain = lessons(LESSONS, neutral_tweets(self._corpus), LESSON_SEED)
+        neutral = neutral_tweets(self._corpus)
+        plain = lessons(LESSONS, neutral, LESSON_SEED)
         gold = self._corpus.gold + [Passage((text,), label) for text, label in plain.items()]
-        gold += target_lessons(TARGET_LESSONS, LESSON_SEED)
+        gold += target_lessons(TARGET_LESSONS, neutral, LESSON_SEED)
         self._folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(0)
         Teacher().fit(gold, self._weights, self._progress)
