@@ -32,6 +32,7 @@ class Plan:
     balance: float = 1.0  # classes weigh as their rarity to this power
     with_threads: float = 0.3  # the share of batches that are shown context
     hinting: float = 0.0  # the weight of guessing the hints, beside that of the label
+    departing: float = 0.0  # the cost of a target's leaving its tweet's label altogether
     muon: bool = False  # for the word level's matrices: quicker from scratch, with large batches
     keep_best: bool = True  # the epoch that did best on validation, and not the last
     seed: int = 0
@@ -110,6 +111,7 @@ def fit(
                 found = depart((logits.detach().float() + unseen).softmax(1), departures)
                 verdicts = examples.verdict(batch, threads).to(device) * weights
                 loss -= (verdicts * found.clamp(min=1e-6).log()).sum(1).mean()
+                loss += plan.departing * (1 - departures[:, -1]).mean()
             if plan.hinting:
                 hints = examples.hints[batch].to(device)
                 misses = (guess(vectors.float()) - hints) * hints.any(1, keepdim=True)

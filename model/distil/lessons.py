@@ -28,17 +28,20 @@ def lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> dict[str, L
     """Up to `count` different texts with their labels."""
     rng = random.Random(seed)
     brands = _GRAMMAR["brand"] + ["{invented_brand}"] * len(_GRAMMAR["brand"])
-    grammar = _GRAMMAR | {"brand": brands}
+    grammar = _GRAMMAR | {"brand": brands, "real": _literal(neutral_tweets)}
     labels = rng.choices(LABELS, _LABEL_WEIGHTS, k=count)
-    return {_draw(grammar, label, neutral_tweets, rng): label for label in labels}
+    return {_draw(grammar, label, rng): label for label in labels}
 
 
-def target_lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> list[Passage]:
+def target_lessons(
+    count: int, neutral_tweets: Sequence[str], complaints: Sequence[str], seed: int
+) -> list[Passage]:
     """Up to `count` different texts, with a label for each brand in them."""
-    rng = random.Random(seed)
-    drawn = []
+    rng, drawn = random.Random(seed), []
+    real = {"real": _literal(neutral_tweets), "complaint": _literal(complaints)}
+    grammar = _TARGET_GRAMMAR | real
     for label in rng.choices([*LABELS, None], _TARGET_WEIGHTS, k=count):
-        written = _draw(_TARGET_GRAMMAR, f"tweet_{label or 'mixed'}", neutral_tweets, rng)
+        written = _draw(grammar, f"tweet_{label or 'mixed'}", rng)
         spans: dict[str, list[Span]] = {}
         for brand in _BRAND.finditer(written):
             spans.setdefault(brand[1], []).append(brand.span())
@@ -48,12 +51,13 @@ def target_lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> list
     return list(dict.fromkeys(drawn))
 
 
-def _draw(
-    grammar: Mapping[str, list[str]], name: str, real: Sequence[str], rng: random.Random
-) -> str:
+def _literal(texts: Sequence[str]) -> list[str]:
+    """Those that can fill a slot, having no slot or brand of their own."""
+    return [text for text in texts if not (_SLOT.search(text) or _BRAND.search(text))] or [""]
+
+
+def _draw(grammar: Mapping[str, list[str]], name: str, rng: random.Random) -> str:
     def expand(name: str) -> str:
-        if name == "real":
-            return rng.choice(real)
         return _SLOT.sub(lambda slot: expand(slot[1]), rng.choice(grammar[name]))
 
     text = expand(name).strip()
@@ -66,10 +70,10 @@ def echoes() -> list[str]:
     return [form.format(echo) for echo in _GRAMMAR["echo"] for form in forms]
 
 
-def fill_markers(text: str, rng: random.Random) -> str:
-    """A marked text as a plain one, with any name of a person or a brand for each marker."""
-    kinds = "person", "brand", "invented_brand"
-    return MARKER.sub(lambda _: _draw(_GRAMMAR, rng.choice(kinds), [], rng), text)
+def fill_markers(text: str, rng: random.Random, markers: re.Pattern[str] = MARKER) -> str:
+    """With a handle, or any name of a person or a brand, for each marker."""
+    kinds = "person", "brand", "invented_brand", "handle"
+    return markers.sub(lambda _: _draw(_GRAMMAR, rng.choice(kinds), rng), text)
 
 
 def swap_names(text: str, rng: random.Random) -> str:

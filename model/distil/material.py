@@ -1,24 +1,37 @@
 """What the student is shown: the teacher's judgements, variations on them, and the lessons."""
 
 import random
+import re
 from collections.abc import Callable, Sequence
 
 import torch
+from msgspec import structs
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from moodwire.model.distil import lessons
 from moodwire.model.distil.lexicon import evened
+from moodwire.model.distil.names import MOODS
 from moodwire.model.distil.passages import Passage, join
 from moodwire.model.distil.teaching import Teaching
 from moodwire.model.examples import Examples
-from moodwire.model.marking import OTHER, TARGET
+from moodwire.model.folder import Model
+from moodwire.model.marking import MARKER, OTHER, TARGET
+from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.text import prepare
 from moodwire.records import LABELS, InContext, Label, Post, fingerprint
 
 # Odds for each class: away from its teacher's topics, the student says neutral a little too often.
 LEAN = [1.04, 1.0, 1.1]
+# The raters of the targeted sets call a target positive more readily than others do.
+_TARGET_LEAN = [1.0, 1.1, 0.6]
+_EARLIER = 0.3
 _HINTS = 64
 # How many of each are made for every judged text.
 _LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.06, 0.08, 0.015, 0.06, 0.1
+_UNWATCHED = 0.3  # of the texts with several targets
+_STRETCHED = 0.15  # of the texts are tried; few change
+_VOWEL = re.compile("[aeiou]")
 _LESSON_CERTAINTY = 0.95
 _CLEAR = 0.7  # a text is joined to another if the teacher is this sure of its target's label
 _LONGEST_JOINED = 16  # words
@@ -26,9 +39,16 @@ _LONGEST_JOINED = 16  # words
 Attach = Callable[[Sequence[InContext]], None]
 
 
-def judged(queue: Sequence[Passage], teaching: Teaching) -> Examples:
+def judged(queue: Sequence[Passage], teaching: Teaching, earlier: Model | None = None) -> Examples:
+    """An `earlier` student has its say too, since two teachers err less than one."""
     texts = [reading for passage in queue for reading in passage.readings]
     beliefs, verdicts, meanings = teaching.judge(queue)
+    if earlier:
+        rng = random.Random(0)
+        items = [InContext(Post("", lessons.fill_markers(text, rng))) for text in texts]
+        scores = torch.tensor(list(map(structs.astuple, MHLSTMScorer(earlier).score(items))))
+        beliefs = beliefs.lerp(normalize(scores / torch.tensor(LEAN), p=1), _EARLIER)
+    verdicts = normalize(verdicts * torch.tensor(_TARGET_LEAN), p=1)
     marked = torch.tensor([TARGET in text for text in texts]).unsqueeze(1)
     return Examples.alone(texts, beliefs, evened(meanings, _HINTS), verdicts * marked)
 
@@ -38,9 +58,19 @@ def extras(taught: Examples, neutral_tweets: Sequence[str]) -> Examples:
     rng, count = random.Random(0), len(taught.texts)
     plain = lessons.lessons(int(count * _LESSONS), neutral_tweets, seed=1)
     passages = [Passage((text,), label) for text, label in plain.items()]
-    passages += lessons.target_lessons(int(count * _TARGET_LESSONS), neutral_tweets, seed=1)
-    made = _lessons(passages) + _echoes(int(count * _ECHOES), rng)
-    return made + _swapped(taught, rng) + _filled(taught, rng) + _joined(taught, rng)
+    passages += lessons.target_lessons(
+        int(count * _TARGET_LESSONS), neutral_tweets, _complaints(taught), seed=1
+    )
+    made = _lessons(passages) + _echoes(int(count * _ECHOES), rng) + _joined(taught, rng)
+    varied = _swapped(taught, rng) + _filled(taught, rng) + _stretched(taught, rng)
+    return made + varied + _unwatched(taught + made, rng)
+
+
+def _complaints(taught: Examples) -> list[str]:
+    """Short texts that blame whom they open with, without that name."""
+    rows = (taught.verdicts[:, LABELS.index("negative")] > _CLEAR).nonzero().flatten().tolist()
+    texts = (taught.texts[n].removeprefix(TARGET) for n in rows)
+    return [t.strip() for t in texts if not MARKER.search(t) and t.count(" ") < 2 * _LONGEST_JOINED]
 
 
 def some(taught: Examples, rows: list[int]) -> Examples:
@@ -90,9 +120,7 @@ def _swapped(taught: Examples, rng: random.Random) -> Examples:
     """Two copies of each text that names a brand, person or group, with others' names."""
     texts = taught.texts
     copies = [(n, lessons.swap_names(text, rng)) for n, text in enumerate(texts) for _ in range(2)]
-    changed = [(n, text) for n, text in copies if text != texts[n]]
-    rows = [n for n, _ in changed]
-    return _without_hints([t for _, t in changed], taught.beliefs[rows], taught.verdicts[rows])
+    return _changed(taught, [(n, text) for n, text in copies if text != texts[n]])
 
 
 def _filled(taught: Examples, rng: random.Random) -> Examples:
@@ -101,6 +129,30 @@ def _filled(taught: Examples, rng: random.Random) -> Examples:
     rows = rng.sample(marked, min(len(marked), int(len(taught.texts) * _FILLED)))
     texts = [lessons.fill_markers(taught.texts[n], rng) for n in rows]
     return _without_hints(texts, taught.beliefs[rows])
+
+
+def _stretched(taught: Examples, rng: random.Random) -> Examples:
+    """Texts again with a vowel drawn out in each word of mood, which may then be spelt oddly."""
+
+    def stretch(word: re.Match[str]) -> str:
+        return _VOWEL.sub(r"\g<0>" * 3, word[0], count=1) if word[0] in MOODS else word[0]
+
+    rows = rng.sample(range(len(taught.texts)), int(len(taught.texts) * _STRETCHED))
+    copies = [(n, re.sub("[a-z]+", stretch, taught.texts[n])) for n in rows]
+    return _changed(taught, [(n, t) for n, t in copies if prepare(t) != prepare(taught.texts[n])])
+
+
+def _changed(taught: Examples, copies: Sequence[tuple[int, str]]) -> Examples:
+    """Each text with the labels of the row that it was made from."""
+    rows = [n for n, _ in copies]
+    return _without_hints([t for _, t in copies], taught.beliefs[rows], taught.verdicts[rows])
+
+
+def _unwatched(shown: Examples, rng: random.Random) -> Examples:
+    """Texts again with a name for each other brand, since a user need not watch the rival."""
+    rows = [n for n, text in enumerate(shown.texts) if OTHER in text and rng.random() < _UNWATCHED]
+    other = re.compile(OTHER)
+    return _changed(shown, [(n, lessons.fill_markers(shown.texts[n], rng, other)) for n in rows])
 
 
 def _joined(taught: Examples, rng: random.Random) -> Examples:

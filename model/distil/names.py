@@ -27,7 +27,7 @@ def _listed(kind: str) -> list[str]:
 
 _BRAND = re.compile(rf"(?<![\w/.])[@#]?({'|'.join(_listed('brands'))})\b", re.IGNORECASE)
 _NO_NAMES = frozenset(_listed("no_names"))
-_MOODS = frozenset(SentimentIntensityAnalyzer().lexicon)
+MOODS = frozenset(SentimentIntensityAnalyzer().lexicon)
 
 
 def occurrences(text: str, name: str) -> Target:
@@ -82,7 +82,7 @@ class ProperNames:
     def _is_only_a_name(self, name: str) -> bool:
         lower, uses = name.lower(), self._uses
         is_word = 2 * (uses[lower] + uses[name.upper()]) > uses[name] + 2
-        is_known = lower in _NO_NAMES or lower in _MOODS
+        is_known = lower in _NO_NAMES or lower in MOODS
         return len(name) > 2 and bool(_WORD.fullmatch(name)) and not (is_word or is_known)
 
     def _is_name(self, word: str) -> bool:

@@ -11,9 +11,11 @@ from moodwire.model import evaluation, folder, training, vocabulary
 from moodwire.model.distil import corpus as sets
 from moodwire.model.distil import material
 from moodwire.model.distil.lexicon import Lexicon
+from moodwire.model.distil.names import ProperNames
+from moodwire.model.distil.namesakes import with_names_alike
 from moodwire.model.distil.passages import Passage
 from moodwire.model.distil.teacher import BASE
-from moodwire.model.distil.teaching import Teaching, neutral_tweets
+from moodwire.model.distil.teaching import Teaching, short_tweets
 from moodwire.model.examples import Examples
 from moodwire.model.folder import Model
 from moodwire.model.scorer import MHLSTMScorer
@@ -22,18 +24,21 @@ from moodwire.records import InContext, Post
 
 _EMBEDDING = 200
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
-_BOTH = training.Plan(batch=256, balance=0, keep_best=False, dropout=0)
-WORDS = replace(_BOTH, epochs=6, rate=4e-3, dropout=0.1, with_threads=0.08, hinting=2, muon=True)
-MORE_WORDS = replace(WORDS, epochs=3, rate=2e-3)  # for a student that starts from a trained model
-THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8, hinting=2)
+_BOTH = training.Plan(batch=256, balance=0, keep_best=False, dropout=0, hinting=2, departing=0.1)
+NEW_WORDS = replace(_BOTH, epochs=6, rate=4e-3, dropout=0.1, with_threads=0.08, muon=True)
+WORDS = replace(NEW_WORDS, epochs=4, rate=3e-3, dropout=0.05)
+THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8)
 
 
-def distil(data: Path, work: Path, size: int, attach: material.Attach, progress: Progress) -> Model:
-    """`attach` gives a stream's tweets their threads."""
+def distil(
+    data: Path, work: Path, start: int | Model, attach: material.Attach, progress: Progress
+) -> Model:
+    """`start` is a trained model, or a new one's size. `attach` gives tweets their threads."""
     corpus = sets.read_corpus(data)
     teaching = Teaching(corpus, work, progress)
     teaching.train()
-    return student(corpus, teaching, work / f"student-{size}", size, attach, progress)
+    name = start.version if isinstance(start, Model) else start
+    return student(corpus, teaching, work / f"student-{name}", start, attach, progress)
 
 
 def student(
@@ -44,14 +49,10 @@ def student(
     attach: material.Attach,
     progress: Progress,
 ) -> Model:
-    """Teach the corpus's queue to a new model of size `start`, or to a copy of a trained one.
-
-    A trained one keeps its embeddings, and needs less of the queue and fewer epochs. The folder
-    `first_stage` keeps the student as it is before it learns the threads.
-    """
+    """The folder `first_stage` keeps the student as it is before it learns the threads."""
     torch.manual_seed(0)
-    taught = material.judged(corpus.queue, teaching)
-    extras = material.extras(taught, neutral_tweets(corpus))
+    taught = material.judged(corpus.queue, teaching, start if isinstance(start, Model) else None)
+    extras = material.extras(taught, short_tweets(corpus, "neutral"))
     held = [InContext(Post("", passage.readings[0])) for passage in corpus.validation]
     gold = [passage.label for passage in corpus.validation if passage.label]
 
@@ -60,11 +61,11 @@ def student(
 
     if not (first_stage / "card.json").exists():
         if isinstance(start, Model):
-            model = training.with_target_head(start)
-            model.network.embed.requires_grad_(False)
-            training.fit(model, taught + extras, MORE_WORDS, validate, progress)
+            model = replace(start) if start.network.target else training.with_target_head(start)
         else:
             model = _new_student(corpus, teaching, taught + extras, start, validate, progress)
+        training.fit(model, taught + extras, WORDS, validate, progress)
+        model = with_names_alike(model, ProperNames(corpus.texts).first_names())
         folder.save(model, first_stage)
 
     model = folder.load(first_stage)
@@ -99,6 +100,6 @@ def _new_student(
     uses = torch.from_numpy(model.tokens.flat(examples.texts)[0]).bincount(minlength=len(pieces))
     plain, lexicon = model.network.embed, Lexicon(pieces, meanings, uses, _EMBEDDING)
     model.network.set_submodule("embed", lexicon)
-    training.fit(model, examples, WORDS, validate, progress)
+    training.fit(model, examples, NEW_WORDS, validate, progress)
     plain.weight.data, model.network.embed = lexicon.weight, plain
     return model

@@ -16,7 +16,7 @@ from moodwire.model.distil.passages import Passage
 from moodwire.model.distil.teacher import BASE, Teacher
 from moodwire.model.marking import MARKER
 from moodwire.ports import Progress
-from moodwire.records import LABELS
+from moodwire.records import LABELS, Label
 
 LESSONS, TARGET_LESSONS, LESSON_SEED = 1_800, 5_000, 0
 
@@ -27,9 +27,9 @@ class Judged(NamedTuple):
     meanings: Tensor  # (N, H)
 
 
-def neutral_tweets(corpus: Corpus) -> list[str]:
-    """Short ones, for lessons to add an emoji or a hashtag to."""
-    texts = (passage.readings[0] for passage in corpus.gold if passage.label == "neutral")
+def short_tweets(corpus: Corpus, label: Label) -> list[str]:
+    """For lessons to add an emoji, a hashtag or a remark to."""
+    texts = (passage.readings[0] for passage in corpus.gold if passage.label == label)
     return [text for text in texts if len(text) < 90 and not MARKER.search(text)]
 
 
@@ -45,10 +45,10 @@ class Teaching:
         """Does nothing if the teacher is trained already."""
         if self._weights.exists():
             return
-        neutral = neutral_tweets(self._corpus)
+        neutral, negative = (short_tweets(self._corpus, n) for n in ("neutral", "negative"))
         plain = lessons(LESSONS, neutral, LESSON_SEED)
         gold = self._corpus.gold + [Passage((text,), label) for text, label in plain.items()]
-        gold += target_lessons(TARGET_LESSONS, neutral, LESSON_SEED)
+        gold += target_lessons(TARGET_LESSONS, neutral, negative, LESSON_SEED)
         self._folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(0)
         Teacher().fit(gold, self._weights, self._progress)

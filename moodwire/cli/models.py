@@ -180,7 +180,10 @@ def distil(
     data: Annotated[Path, Argument(help="The public sets that docs/model.md lists.")],
     output: NewFolder = Path("my-model"),
     work: Annotated[Path, Option(help="Keeps the teacher and what it said.")] = Path("work"),
-    size: Annotated[int, Option(min=4, max=384, help="The student's LSTM size.")] = 128,
+    size: Annotated[int, Option(min=4, max=384, help="A new student's LSTM size.")] = 128,
+    start: Annotated[
+        str | None, Option("--from", help="Go on from this model: default, or a folder.")
+    ] = None,
 ) -> None:
     """Rebuild the default model. It takes hours on a CPU, and goes on where it was stopped.
 
@@ -190,8 +193,9 @@ def distil(
     from moodwire.model.distil import recipe
 
     folder.check_free(output)
+    student = folder.load(start) if start else size
     model = recipe.distil(
-        data, work, size, lambda items: ContextBuilder(len(items)).attach(items), track
+        data, work, student, lambda items: ContextBuilder(len(items)).attach(items), track
     )
     folder.save(model, output)
     tell(f"Saved the model; use it with --model {output}")

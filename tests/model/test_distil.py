@@ -99,7 +99,7 @@ def test_joined_texts_are_read_once_for_each_target():
 
 
 def test_every_brand_in_a_lesson_has_a_label():
-    for passage in lessons.target_lessons(2000, ["."], seed=0):
+    for passage in lessons.target_lessons(2000, ["."], ["."], seed=0):
         assert len(passage.verdicts) == len(passage.readings)
         assert all(passage.verdicts), passage
 

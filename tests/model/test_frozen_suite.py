@@ -60,6 +60,8 @@ def test_a_reworded_sentence_counts_as_close(lesson):
 
 def test_no_lesson_is_close_to_a_sentence_of_the_suite():
     """The grammars can say too much to list, so this draws more than a student is taught."""
-    marked = [passage.readings[0] for passage in lessons.target_lessons(50_000, ["."], seed=1)]
+    marked = [
+        passage.readings[0] for passage in lessons.target_lessons(50_000, ["."], ["."], seed=1)
+    ]
     taught = [*lessons.lessons(30_000, ["."], seed=1), *(MARKER.sub("", text) for text in marked)]
     assert close_pairs(taught) == []
