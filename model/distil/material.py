@@ -25,10 +25,12 @@ from moodwire.records import LABELS, InContext, Label, Post, fingerprint
 LEAN = [1.04, 1.0, 1.1]
 # The raters of the targeted sets call a target positive more readily than others do.
 _TARGET_LEAN = [1.0, 1.1, 0.6]
-_EARLIER = 0.3
+# What people tell a brand is about it, though the teacher has mostly seen them tell each other.
+_ADDRESSED = 0.6
+_EARLIER = 0.35
 _HINTS = 64
 # How many of each are made for every judged text.
-_LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.06, 0.08, 0.015, 0.06, 0.1
+_LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.045, 0.06, 0.012, 0.045, 0.06
 _UNWATCHED = 0.3  # of the texts with several targets
 _STRETCHED = 0.15  # of the texts are tried; few change
 _VOWEL = re.compile("[aeiou]")
@@ -49,6 +51,8 @@ def judged(queue: Sequence[Passage], teaching: Teaching, earlier: Model | None =
         scores = torch.tensor(list(map(structs.astuple, MHLSTMScorer(earlier).score(items))))
         beliefs = beliefs.lerp(normalize(scores / torch.tensor(LEAN), p=1), _EARLIER)
     verdicts = normalize(verdicts * torch.tensor(_TARGET_LEAN), p=1)
+    addressed = torch.tensor([text.startswith(TARGET) and OTHER not in text for text in texts])
+    verdicts = verdicts.lerp(beliefs, _ADDRESSED * addressed.unsqueeze(1))
     marked = torch.tensor([TARGET in text for text in texts]).unsqueeze(1)
     return Examples.alone(texts, beliefs, evened(meanings, _HINTS), verdicts * marked)
 
