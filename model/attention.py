@@ -1,53 +1,54 @@
 """Where the model looked, when it labelled a tweet."""
 
 import functools
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
 from typing import cast
 
 import torch
-from torch import Tensor
 
 from moodwire.model import folder
 from moodwire.model.folder import Model
+from moodwire.model.marking import Target, readings
 from moodwire.model.network import Encoder
-from moodwire.records import THREADS, InContext, excerpt
+from moodwire.ports import FindBrands
+from moodwire.records import Result, excerpt
 
-
-@dataclass
-class Attention:
-    words: list[tuple[str, float]]  # the tweet's words, each with its share
-    threads: dict[str, list[float]]  # each thread's tweets, the tweet itself last
-
+Attention = list[tuple[str, float]]  # the tweet's words, each with its share
 
 _load = functools.cache(folder.load)
 
 
-def attention_in(model_name: str, version: str | None, item: InContext) -> Attention | None:
+def attention_in(model_name: str, result: Result, find: FindBrands | None) -> Attention | None:
     """None if another version of the model labelled the tweet."""
     model = _load(model_name)
-    return attention(model, item) if model.version == version else None
+    return attention(model, result.text, find) if model.version == result.model_version else None
 
 
 @torch.inference_mode()
-def attention(model: Model, item: InContext) -> Attention:
-    network = model.network
-    words = excerpt(item.tweet.text).split()
-    pieces = [model.tokens.of_word(word) for word in words]
-    shares = [0.0] * len(words)
-    if ids := [piece for word in pieces for piece in word]:
-        embedded = network.embed(torch.tensor(ids))
-        weights = torch.stack([_weights(encoder, embedded) for encoder in network.words]).mean(0)
-        shares = [float(part.sum()) for part in weights.split([len(word) for word in pieces])]
+def attention(model: Model, text: str, find: FindBrands | None) -> Attention:
+    text, network = excerpt(text), model.network
+    targets = list(find(text).values()) if find and network.target else []
+    words = list(re.finditer(r"\S+", text))
+    pieces = [
+        [id for part in _as_read(word, targets).split() for id in model.tokens.of_word(part)]
+        for word in words
+    ]
+    if not any(pieces):
+        return [(word[0], 0.0) for word in words]
+    embedded = network.embed(torch.tensor([[id for word in pieces for id in word]]))
+    real = torch.ones(embedded.shape[:2], dtype=torch.bool)
+    encoders = cast(list[Encoder], network.words)
+    weights = torch.cat([e.attention.weights(e.lstm(embedded)[0], real) for e in encoders]).mean(0)
+    shares = weights.split([len(word) for word in pieces])
+    return [(word[0], float(share.sum())) for word, share in zip(words, shares, strict=True)]
 
-    threads: dict[str, list[float]] = {}
-    for n, (name, window) in enumerate(zip(THREADS, item.threads, strict=True)):
-        texts = [*(entry.text for entry in window), item.tweet.text]
-        vectors = torch.cat([network.encode(torch.tensor([model.tokens(t)])) for t in texts], 1)
-        threads[name] = _weights(network.threads[n], vectors[n % len(vectors)]).tolist()
-    return Attention(list(zip(words, shares, strict=True)), threads)
 
-
-def _weights(level: torch.nn.Module, steps: Tensor) -> Tensor:
-    encoder = cast(Encoder, level)
-    states, _ = encoder.lstm(steps.unsqueeze(0))
-    return encoder.attention.weights(states, torch.ones(1, len(steps), dtype=torch.bool))[0]
+def _as_read(word: re.Match[str], targets: Sequence[Target]) -> str:
+    """With the markers of the text's first reading."""
+    start, end = word.span()
+    inside = [
+        [(max(a, start) - start, min(b, end) - start) for a, b in spans if a < end and start < b]
+        for spans in targets
+    ]
+    return readings(word[0], inside, 1)[0] if targets else word[0]

@@ -26,7 +26,7 @@ _EMBEDDING = 200
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
 _BOTH = training.Plan(batch=256, balance=0, keep_best=False, dropout=0, hinting=2, departing=0.1)
 NEW_WORDS = replace(_BOTH, epochs=6, rate=4e-3, dropout=0.1, with_threads=0.08, muon=True)
-WORDS = replace(NEW_WORDS, epochs=4, rate=3e-3, dropout=0.05)
+WORDS = replace(NEW_WORDS, epochs=3, rate=2e-3)
 THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8)
 
 
@@ -64,14 +64,16 @@ def student(
             model = replace(start) if start.network.target else training.with_target_head(start)
         else:
             model = _new_student(corpus, teaching, taught + extras, start, validate, progress)
+        model.network.embed.requires_grad_(False)  # or rare words learn their few tweets by heart
         training.fit(model, taught + extras, WORDS, validate, progress)
         model = with_names_alike(model, ProperNames(corpus.texts).first_names())
         folder.save(model, first_stage)
 
     model = folder.load(first_stage)
     model.network.embed.requires_grad_(False)
-    half = random.Random(0).sample(range(len(taught.texts)), len(taught.texts) // 2)
-    examples = material.some(taught, half) + extras
+    shown = taught + extras
+    half = random.Random(0).sample(range(len(shown.texts)), len(shown.texts) // 2)
+    examples = material.some(shown, half)
     for stream in corpus.streams:
         examples += material.real_threads(stream, taught, attach)
     training.fit(model, examples, THREADS, validate, progress)

@@ -73,9 +73,8 @@ def _explainer(settings: "Settings", brands: Callable[[], Brands]) -> Explain:
         from moodwire.model.attention import attention_in
 
         with turn:
-            attention = attention_in(settings.model, result.model_version, item)
             return {
-                "words": attention and attention.words,
+                "words": attention_in(settings.model, result, brands().places),
                 "alone": alone(result, item) if result.context.ids else None,
             }
 

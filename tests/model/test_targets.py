@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple, replace
 
 from moodwire.model import folder, training
+from moodwire.model.attention import attention
 from moodwire.model.examples import Examples
 from moodwire.model.fast import Fused, Stepwise
 from moodwire.model.marking import readings
@@ -140,6 +141,14 @@ def test_without_a_head_every_target_takes_the_plain_tweets_scores(model):
         (plain,) = scorer.score([alone("w1 Acme good Zenith")])
         assert score(scorer, "w1 Acme good Zenith") == (plain, [plain] * 3)
         assert scorer.begin([], FIND)() == []
+
+
+def test_attention_is_shown_on_the_users_words_and_taken_from_the_marked_text():
+    model = with_head()
+    words, shares = zip(*attention(model, "w1 #AcmeFail w2 Zenith", FIND), strict=True)
+    marked_shares = [share for _, share in attention(model, "w1 xxtarget #Fail w2 xxother", None)]
+    assert words == ("w1", "#AcmeFail", "w2", "Zenith")
+    assert shares == pytest.approx([marked_shares[0], sum(marked_shares[1:3]), *marked_shares[3:]])
 
 
 def test_a_new_head_leaves_plain_tweets_as_they_were(model):
