@@ -27,7 +27,7 @@ LEAN = [1.04, 1.0, 1.1]
 _TARGET_LEAN = [1.0, 1.1, 0.6]
 # What people tell a brand is about it, though the teacher has mostly seen them tell each other.
 _ADDRESSED = 0.6
-_EARLIER = 0.35
+_EARLIER = 0.5
 _HINTS = 64
 # How many of each are made for every judged text.
 _LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.045, 0.06, 0.012, 0.045, 0.06
@@ -65,7 +65,7 @@ def extras(taught: Examples, neutral_tweets: Sequence[str]) -> Examples:
     passages += lessons.target_lessons(
         int(count * _TARGET_LESSONS), neutral_tweets, _complaints(taught), seed=1
     )
-    made = _lessons(passages) + _echoes(int(count * _ECHOES), rng) + _joined(taught, rng)
+    made = _lessons(passages) + echoes(int(count * _ECHOES), rng) + _joined(taught, rng)
     varied = _swapped(taught, rng) + _filled(taught, rng) + _stretched(taught, rng)
     return made + varied + _unwatched(taught + made, rng)
 
@@ -113,7 +113,7 @@ def _lessons(passages: Sequence[Passage]) -> Examples:
     )
 
 
-def _echoes(count: int, rng: random.Random) -> Examples:
+def echoes(count: int, rng: random.Random) -> Examples:
     """Alone an echo is neutral, but so narrowly that any thread decides."""
     unleant = torch.tensor([0.30, 0.40, 0.30]) / torch.tensor(LEAN)
     doubt = (unleant / unleant.sum()).expand(count, -1)

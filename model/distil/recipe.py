@@ -26,8 +26,11 @@ _EMBEDDING = 200
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
 _BOTH = training.Plan(batch=256, balance=0, keep_best=False, dropout=0, hinting=2, departing=0.1)
 NEW_WORDS = replace(_BOTH, epochs=6, rate=4e-3, dropout=0.1, with_threads=0.08, muon=True)
-WORDS = replace(NEW_WORDS, epochs=3, rate=2e-3)
-THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8)
+WORDS = replace(NEW_WORDS, epochs=3, rate=1e-3, dropout=0.05)
+THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8, hinting=0)
+# Odds for the target head's three labels, and for trusting it: neutral is the cheaper mistake.
+_HEAD_LEAN = [1.0, 1.4, 1.0, 1.5]
+_ECHOES = 2000  # more of them, where the threads are taught
 
 
 def distil(
@@ -70,14 +73,19 @@ def student(
         folder.save(model, first_stage)
 
     model = folder.load(first_stage)
-    model.network.embed.requires_grad_(False)
+    model.network.requires_grad_(False)  # or the targets' labels grow worse
+    for part in model.network.threads, model.network.classify:
+        part.requires_grad_(True)
     shown = taught + extras
     half = random.Random(0).sample(range(len(shown.texts)), len(shown.texts) // 2)
     examples = material.some(shown, half)
     for stream in corpus.streams:
         examples += material.real_threads(stream, taught, attach)
+    examples += material.echoes(_ECHOES, random.Random(0))
     training.fit(model, examples, THREADS, validate, progress)
     model.network.classify.bias.data += torch.tensor(material.LEAN).log()
+    assert model.network.target
+    model.network.target.verdict.bias.data += torch.tensor(_HEAD_LEAN).log()
     model.scores = {"TweetEval validation macro recall": round(validate(model), 1)}
     gold_sets = *sets.GOLD, Path(sets.TOPICS).name, *sets.GOLD_TARGETS
     model.data = [f"start: {start.version}"] if isinstance(start, Model) else []

@@ -47,5 +47,7 @@ def test_a_runner_judges_a_brand_in_new_tweets_and_an_added_one_in_past_tweets(
         it.feed(ROWS)
         assert labels() == [{"Acme": due["Acme"]} for due in DUE]
         it.brands("--add", "Zenith")
-        eventually(lambda: len(it.mentioning("Zenith")) == 2 == len(labels()[2]) == len(labels()[0]))
+        eventually(
+            lambda: len(it.mentioning("Zenith")) == 2 == len(labels()[2]) == len(labels()[0])
+        )
         assert labels() == DUE
