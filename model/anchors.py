@@ -31,7 +31,7 @@ def anchors(others: Sequence[InContext], ratings: Sequence[Rating], seed: int) -
     real = [item.tweet.text for item in others]
     users = real + [rating.text for rating in ratings]
     made_up = list(lessons(missing // 4, [""], seed))
-    taught = _taught(ratings, real + made_up)
+    taught = set.intersection(*(_taught(ratings, texts) for texts in (real, made_up) if texts))
 
     def scrap() -> list[str]:
         words, length = rng.choice(users).split(), rng.randint(3, 10)

@@ -33,7 +33,6 @@ class Questions:
         self._network, self._marker = model.network, model.marker
         self._find = None if self._marker is None else find
         self._places: dict[str, int] = {}
-        self.texts: list[str] = []
         rows, threads = [], []
         for item, rated in tweets:
             own, brands = self._read(excerpt(item.tweet.text))
@@ -43,8 +42,9 @@ class Questions:
             earlier = [[self._read(entry.text)[0] for entry in window] for window in item.threads]
             padded = [[*some, _ITSELF] + [_NONE] * (WINDOW_SIZE - len(some)) for some in earlier]
             threads += [padded] * len(labels)
-            self.texts += [item.tweet.text] * len(labels)
         self._own, self._targets, self.labels = torch.tensor(rows).T
+        read = list(self._places)
+        self.texts = [read[own] for own, _, _ in rows]  # with markers for the brands
         self._threads = torch.tensor(threads)  # (N, 3 threads, 6)
         self.rated, self.unrated = (
             (self.labels >= 0).nonzero()[:, 0],

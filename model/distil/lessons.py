@@ -19,7 +19,7 @@ _NAME = re.compile(rf"(?<![\w@#])({'|'.join(_PEERS)})\b", re.IGNORECASE | re.ASC
 _SLOT = re.compile(r"\{(\w+)\}")
 # Complaints take the most forms, and the public sets have the fewest of them.
 _LABEL_WEIGHTS = (4, 3, 3)
-_TARGET_WEIGHTS = (7, 3, 4, 7)  # the last is for tweets whose brands are opposed
+_TARGET_WEIGHTS = (7, 3, 5, 7)  # the last is for tweets whose brands are opposed
 _BRAND = re.compile(r"<([-0+=]2?)>")
 _SIGNS: dict[str, Label] = dict(zip("-0+", LABELS, strict=True))
 

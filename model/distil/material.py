@@ -30,7 +30,7 @@ _ADDRESSED = 0.6
 _EARLIER = 0.5
 _HINTS = 64
 # How many of each are made for every judged text.
-_LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.045, 0.06, 0.012, 0.045, 0.06
+_LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.07, 0.09, 0.012, 0.045, 0.06
 _UNWATCHED = 0.3  # of the texts with several targets
 _STRETCHED = 0.15  # of the texts are tried; few change
 _VOWEL = re.compile("[aeiou]")

@@ -13,6 +13,7 @@ from kafka import KafkaProducer
 
 from moodwire.connectors.kafka.tweets import TweetRecords
 from moodwire.errors import BadRecordError
+from moodwire.records import THREADS
 from tests import servers
 from tests.support import eventually, generated, jsonl, moodwire, needed, parsed, write_jsonl
 
@@ -26,7 +27,7 @@ def embedded(records):
 
 
 def contexts(results, *threads):
-    return {id: [r["context"][t] for t in threads or r["context"]] for id, r in results.items()}
+    return {id: [r["context"][t] for t in threads or THREADS] for id, r in results.items()}
 
 
 def context_tweets(results):

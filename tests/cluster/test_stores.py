@@ -243,8 +243,8 @@ def test_a_correction_that_was_undone_leaves_no_trace(it, brand):
 
 
 def test_an_answer_moves_no_label_and_outlasts_retention_but_not_a_deletion(it):
+    add(it, Post("9", '"checks":[{', None, at(5)))
     before = totals(it)
-    add(it, Post("9", '"checks":[{', None, at(5), lang="es"))
     for label in ("neutral", "positive"):
         it.corrections.answer("1", label, "Acme")
     it.corrections.answer("4", None)

@@ -9,7 +9,7 @@ import torch
 from msgspec import structs
 
 from moodwire.cli.app import app
-from moodwire.model import training
+from moodwire.model import folder, training
 from moodwire.model.confidence import modesty
 from moodwire.model.evaluation import Comparison
 from moodwire.model.labeler import Labeler
@@ -21,7 +21,7 @@ from moodwire.records import ALL, Post
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import Labelling
 from moodwire.streams.windows import ContextBuilder, batches_of
-from tests.support import write_jsonl
+from tests.support import alone, write_jsonl
 
 FIND = Brands({"Acme": "", "Zenith": ""}).places
 
@@ -103,3 +103,14 @@ def test_the_paired_test_agrees_with_scipy(gained, lost):
 
     expected = binomtest(gained, gained + lost).pvalue
     assert Comparison(None, None, gained, lost).p_value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("count", [0, 200])
+def test_corrections_of_one_word_leave_the_brands_praise_alone(count):
+    model = folder.load("default")
+    wrong = [Rated(alone(f"My Acme order {n} is zorp"), {"Acme": "negative"}) for n in range(20)]
+    others = [alone(f"My Acme lamp {n} is {('lovely', 'awful')[n % 2]}") for n in range(count)]
+    Tuning(wrong, others, FIND, epochs=1).apply_to(model, lambda steps, _: steps)
+    asked = [alone(f"My Acme kettle is {word}") for word in ("zorp", "great, I love it")]
+    verdicts = MHLSTMScorer(model).begin(asked, FIND)()
+    assert [verdict.on("Acme").label for verdict in verdicts] == ["negative", "positive"]

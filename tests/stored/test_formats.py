@@ -41,7 +41,8 @@ def test_a_newer_database_or_detector_is_refused_by_name():
 
 
 def test_the_model_gives_the_scores_that_it_gave():
-    batch = [InContext(Post("1", "w1 w2 w3")), InContext(Post("2", "w4 w5"), entries("w1 w2 w3"))]
+    first, second = Post("1", "w1 w2 w3", lang="en"), Post("2", "w4 w5", lang="en")
+    batch = [InContext(first), InContext(second, entries("w1 w2 w3"))]
     results = Labeler.load(str(FIRST / "model"))(batch)
     assert {result.model_version for result in results} == {"ed72a39f7c2c"}
     scores = [score for r in results for score in (r.scores.negative, r.scores.positive)]
