@@ -12,6 +12,7 @@ _BEFORE = {"on", "on the", "at the", "no", "not", "never", "can't", "won't", "ou
 _AFTER = {"up", "in", "out", "down", "off", "back", "is down"}
 _BETWEEN = {"", "a", "the", "my", "our", "of", "on the", "in the", "is", "was", "not", "won't"}
 _OPENERS = {words.split()[0] for words in _BEFORE}
+_OPENS_OBJECT = {"a", "an", "the", "my", "our", "your", "their", "this", "0"}
 _LONGEST = 4  # words
 _TYPICAL = 0.08  # the share of a theme's tweets that must have a phrase, at its worth
 _MOST_SPELLINGS = 12
@@ -53,8 +54,15 @@ def _phrases(text: Sequence[Word], group: Sequence[str]) -> Iterator[_Phrase]:
             if not (text[start].is_subject or text[start].spelling in _OPENERS):
                 continue
             for end in range(max(place + 1, start + 2), min(len(text), start + _LONGEST) + 1):
-                if _reads_well(phrase := tuple(text[start:end])):
+                phrase = tuple(text[start:end])
+                if _reads_well(phrase) and not _is_cut_short(phrase, text[end : end + 1]):
                     yield phrase
+
+
+def _is_cut_short(phrase: _Phrase, following: Sequence[Word]) -> bool:
+    """One can "log in", but in "kettle in the sink" that word belongs to what follows."""
+    has_object = any(word.is_subject or word.spelling in _OPENS_OBJECT for word in following)
+    return phrase[-1].spelling == "in" and has_object
 
 
 def _reads_well(phrase: _Phrase) -> bool:

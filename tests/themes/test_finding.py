@@ -32,6 +32,14 @@ def test_a_name_does_not_run_over_a_comma():
     assert list(themes_in(results, tweets(100))) in (["Kettle"], ["toaster"])
 
 
+@pytest.mark.parametrize(
+    ("text", "name"), [("kettle in the {}", "kettle"), ("check in, {}", "check in")]
+)
+def test_a_name_ends_with_in_only_where_the_phrase_does(text, name):
+    results = [said(text.format(n), n) for n in range(20)]
+    assert list(themes_in(results, tweets(100))) == [name]
+
+
 def test_a_few_dozen_tweets_are_enough():
     found = themes_in(results := tweets(36, subjects=COMPLAINTS))
     assert {"on hold", "app crashed"} <= found.keys()
