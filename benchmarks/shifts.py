@@ -20,6 +20,7 @@ import numpy as np
 
 from benchmarks.accuracy import half
 from benchmarks.common import arguments, labelled, table
+from benchmarks.targets import AIRLINES
 from moodwire.cli.labelled import unzip
 from moodwire.model import folder
 from moodwire.model.evaluation import without_context
@@ -38,16 +39,19 @@ RATES = {15: 1440, 50: 1440, 300: 720, 1440: 360, 14_400: 180, 144_000: 60}
 # The true negative share, and the volume as a multiple.
 CRISES = {"40%": (0.4, 1), "60%": (0.6, 1), "60%, 3 times the volume": (0.6, 3)}
 BRANDS = Brands({"Acme": "", "Zenith": ""})
+SUBJECTS = Brands(AIRLINES.written | dict.fromkeys(["Apple", "Google", "Microsoft", "Twitter"], ""))
 
 
 class Pool:
-    """The tweets of each true class, with the model's scores."""
+    """The tweets of each true class, with the model's scores for the brand that they name first."""
 
     def __init__(self, options):
         sets = (half(labelled(options.data, n), options.half) for n in options.sets.split(","))
         items, gold = unzip([tweet for tweets in sets for tweet in tweets])
         self.texts = [item.tweet.text.removeprefix("RT ") for item in items]
-        self.scores = MHLSTMScorer(folder.load(options.model)).score(without_context(items))
+        scorer = MHLSTMScorer(folder.load(options.model))
+        verdicts = scorer.begin(without_context(items), SUBJECTS.places)()
+        self.scores = [verdict.on(next(iter(verdict.departures), "")) for verdict in verdicts]
         self.is_negative = np.array([scores.label == "negative" for scores in self.scores])
         self.classes = [np.flatnonzero(np.array(gold) == label) for label in LABELS]
 
