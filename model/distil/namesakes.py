@@ -13,7 +13,7 @@ from moodwire.model.tokens import Tokens
 
 
 def with_names_alike(model: Model, names: Sequence[str]) -> Model:
-    """A copy where each name is one piece, with the mean embedding of the known ones and "@user"."""
+    """A copy where each name is one piece, with the mean embedding of known ones and "@user"."""
     tokens, old = Tokens.of([*model.tokens.pieces, *names]), model.network
     known = old.embed.weight.detach()
     rows = torch.tensor([tokens.vocabulary[name] for name in names])
