@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from moodwire.model.batching import by_length
 from moodwire.model.examples import Examples
+from moodwire.model.fast import quickest_type
 from moodwire.model.folder import Model
 from moodwire.model.marking import MARKERS
 from moodwire.model.network import MHLSTM, PAD, Shape, depart
@@ -72,7 +73,7 @@ def fit(
     torch.manual_seed(plan.seed)
     rng = random.Random(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    half = quickest_type(device) != torch.float32
     network = model.network
     marker = model.marker if examples.verdicts.any() else None
     for layer in network.modules():

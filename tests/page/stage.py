@@ -13,7 +13,7 @@ from tests.support import Background, eventually, fetch, incident, jsonl
 END = datetime(2024, 11, 4, 12, tzinfo=UTC).timestamp()  # the day after New York's clocks go back
 HOUR, DAY = 3600, 86_400
 COMPLAINTS = 2499
-MARKUP = '=<img src=x onerror="document.title=1"><b>Zen</b> is awful 🤬'
+MARKUP = '=<img src=x onerror="document.title=1"> <b>Look</b>, I hate Zen, it is awful 🤬'
 ODD_BRAND, SPARE = "<i>Zen</i>", "Spare"
 RIVALS = [f"Rival{letter}x" for letter in "abcdefghijklmnopqrstuvwxyz"]
 BRANDS = ["Acme", "Bigair", f"{ODD_BRAND}=zen", SPARE, *RIVALS]
