@@ -4,8 +4,6 @@ The places of a term in a text are the bits of one integer. So a phrase or a NEA
 shifts, however often its words occur.
 """
 
-import bisect
-import functools
 import itertools
 import re
 from collections import defaultdict
@@ -117,19 +115,13 @@ class Matcher:
 
     def spans_of(self, text: str, phrases: Iterable[Phrase]) -> list[Span]:
         """The same for some of the queries' phrases."""
-        pieces = text.split()
-        seen = _Text(pieces, set(), _NO_FACTS, self._words)
-        firsts = [0, *itertools.accumulate(len(self._words[piece]) for piece in pieces)]
-        starts = [piece.start() for piece in _PIECE.finditer(text)]
-        words_of = functools.cache(lambda n: list(words_in(pieces[n])))
-
-        def edges(place: int) -> Span:
-            n = bisect.bisect(firsts, place) - 1
-            _, start, end = words_of(n)[place - firsts[n]]
-            return starts[n] + start, starts[n] + end
-
+        pieces = list(_PIECE.finditer(text))
+        hits = [n for n, piece in enumerate(pieces) if self._terms[piece[0]]]
+        pieces = pieces[hits[0] : hits[-1] + 1] if hits else []
+        edges = [(p.start() + a, p.start() + b) for p in pieces for _, a, b in words_in(p[0])]
+        seen = _Text([piece[0] for piece in pieces], set(), _NO_FACTS, self._words)
         found = sorted(
-            (edges(place)[0], edges(place + len(row) - 1)[1])
+            (edges[place][0], edges[place + len(row) - 1][1])
             for phrase in phrases
             for row in self._rows[phrase]
             for place in _bits(seen.starts(row))
