@@ -4,7 +4,7 @@ import functools
 import random
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -115,12 +115,17 @@ def measure(folder):
         print(f"The report on {len(NAMES)} brands and {name}: {seconds}")
 
 
-def main():
-    options = arguments(__doc__, tweets=1_000_000, store="")
+@contextmanager
+def filled_store(options):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(options.store or scratch)  # one that is given is filled once, and kept
         if not (folder / FILE_NAME).exists():
             fill(folder, texts_in(options.data), options.tweets)
+        yield folder
+
+
+def main():
+    with filled_store(arguments(__doc__, tweets=1_000_000, store="")) as folder:
         measure(folder)
 
 

@@ -2,17 +2,14 @@
 
 import shutil
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import arguments, table
-from benchmarks.figures import NAMES, fill, texts_in
+from benchmarks.figures import NAMES, filled_store
 from moodwire.cli.page import serve_page
 from moodwire.cli.stores import open_stores
-from moodwire.connectors.sqlite.database import FILE_NAME
 from moodwire.settings import Settings
 
 ROUNDS = 3
@@ -51,11 +48,7 @@ def measure(address):
 
 
 def main():
-    options = arguments(__doc__, tweets=1_000_000, store="")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(options.store or scratch)  # one that is given is filled once, and kept
-        if not (folder / FILE_NAME).exists():
-            fill(folder, texts_in(options.data), options.tweets)
+    with filled_store(arguments(__doc__, tweets=1_000_000, store="")) as folder:
         settings = Settings.load(data_dir=folder, port=0)
         with open_stores(settings, cluster=False) as stores:
             rows = list(measure(serve_page(settings, stores, list, dict)))

@@ -7,7 +7,7 @@ any other, since each marker is a plain word with a place of its own in the voca
 import re
 from collections.abc import Sequence
 
-from moodwire.ports import Span
+from moodwire.ports import FindBrands, Span
 
 Target = Sequence[Span]  # each place where a text names one brand
 
@@ -35,6 +35,20 @@ def readings(text: str, targets: Sequence[Target], most: int | None = None) -> l
     text = MARKER.sub(lambda typed: "x " + typed[0][2:], text)
     places = [[_place(text, span) for span in target] for target in targets]
     return [_reading(text, places, n) for n in range(len(targets))[:most]]
+
+
+def number_readings(
+    text: str, find: FindBrands | None, numbers: dict[str, int], most: int
+) -> tuple[int, dict[str, int]]:
+    """The number of the reading that stands for the whole text, and those of its first brands.
+
+    That is its first brand's reading, or the text itself if it names none. `numbers` gains any new.
+    """
+    if not (named := find(text) if find else None):
+        return numbers.setdefault(text, len(numbers)), {}
+    marked = readings(text, list(named.values()), most)
+    found = [numbers.setdefault(reading, len(numbers)) for reading in marked]
+    return found[0], dict(zip(named, found, strict=False))
 
 
 def _place(text: str, span: Span) -> tuple[int, int, str]:

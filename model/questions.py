@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from moodwire.model.folder import Model
-from moodwire.model.marking import readings
+from moodwire.model.marking import number_readings
 from moodwire.model.network import PAD, depart
 from moodwire.model.scorer import MOST_TARGETS
 from moodwire.ports import FindBrands
@@ -55,11 +55,7 @@ class Questions:
         self._context = torch.empty(0)
 
     def _read(self, text: str) -> tuple[int, dict[str, int]]:
-        """As in the scorer, the first brand's reading stands for the text as a whole."""
-        named = self._find(text) if self._find else {}
-        texts = readings(text, list(named.values()), MOST_TARGETS) or [text]
-        places = [self._places.setdefault(reading, len(self._places)) for reading in texts]
-        return places[0], dict(zip(named, places, strict=False))
+        return number_readings(text, self._find, self._places, MOST_TARGETS)
 
     @torch.no_grad()
     def answers(self) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from moodwire.model.fast import Fused, Recurrence, Stepwise, Work, compile_network, quickest_type
 from moodwire.model.folder import Model
-from moodwire.model.marking import readings
+from moodwire.model.marking import number_readings
 from moodwire.model.packing import Indices, find_marks, pack, rounded, send
 from moodwire.ports import FindBrands
 from moodwire.records import (
@@ -53,14 +53,8 @@ class _Slots(dict[str, int]):
 
     def read(self, text: str, most: int) -> dict[str, int]:
         """The places of the readings for the text's first brands."""
-        named, known = self.find(text) if self.find else None, self.readings
-        if not named:
-            self[text] = known.setdefault(text, len(known))
-            return {}
-        marked = readings(text, list(named.values()), most)
-        places = [known.setdefault(reading, len(known)) for reading in marked]
-        self[text] = places[0]
-        return dict(zip(named, places, strict=False))
+        self[text], brands = number_readings(text, self.find, self.readings, most)
+        return brands
 
     @contextmanager
     def spoiling(self) -> Iterator[Self]:

@@ -10,7 +10,8 @@ from moodwire.connectors.keys import Keys
 from moodwire.connectors.sqlite.database import LISTED, as_json, insert
 from moodwire.records import EXCLUSIONS, Result
 
-_CODES = {exclusion: code for code, exclusion in enumerate((None, *EXCLUSIONS))}
+EXCLUSION_BY_CODE = (None, *EXCLUSIONS)
+_CODES = {exclusion: code for code, exclusion in enumerate(EXCLUSION_BY_CODE)}
 _TALLY = """
 WITH counts (minute_s, brand, topic, label, count) AS (VALUES {})
 INSERT INTO tallies

@@ -13,12 +13,12 @@ import msgspec
 from moodwire.connectors.queries import BaseQueries
 from moodwire.connectors.sqlite.database import FILE_NAME, LISTED, as_json, opened
 from moodwire.connectors.sqlite.groups import ranked_groups
+from moodwire.connectors.sqlite.mentions import EXCLUSION_BY_CODE
 from moodwire.connectors.sqlite.searching import SqliteSearch
 from moodwire.connectors.sqlite.upgrade import open_existing
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import (
     ALL,
-    EXCLUSIONS,
     LABELS,
     LOTS,
     Counts,
@@ -47,7 +47,6 @@ SELECT {}, step, sum(negative), sum(neutral), sum(positive)
 FROM pieces CROSS JOIN tallies USING (span_s) WHERE start_s >= first_s AND start_s < end_s AND {}
 GROUP BY 1, 2 HAVING sum(negative + neutral + positive)
 """
-_EXCLUSIONS = (None, *EXCLUSIONS)
 
 
 class SqliteQueries(BaseQueries):
@@ -98,7 +97,7 @@ class SqliteQueries(BaseQueries):
             f"WHERE {_UNCOUNTED} AND topic = '' AND time_s >= ? AND time_s < ? GROUP BY 1, 2, 3",
             [start_s, end_s],
         ):
-            found[brand][None, _EXCLUSIONS[code], language] += count
+            found[brand][None, EXCLUSION_BY_CODE[code], language] += count
         return {brand: Counts.of(standings) for brand, standings in found.items()}
 
     def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
@@ -162,7 +161,7 @@ class SqliteQueries(BaseQueries):
             ).fetchall()
         found: Counter[Standing] = Counter()
         found.update({(label, None, None): n for label, n in zip(LABELS, counts, strict=True)})
-        found.update({(None, _EXCLUSIONS[code], language): n for code, language, n in rest})
+        found.update({(None, EXCLUSION_BY_CODE[code], language): n for code, language, n in rest})
         return found
 
     def _select(

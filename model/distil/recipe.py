@@ -55,7 +55,7 @@ def student(
     """The folder `first_stage` keeps the student as it is before it learns the threads."""
     torch.manual_seed(0)
     taught = material.judged(corpus.queue, teaching, start if isinstance(start, Model) else None)
-    extras = material.extras(taught, short_tweets(corpus, "neutral"))
+    shown = taught + material.extras(taught, short_tweets(corpus, "neutral"))
     held = [InContext(Post("", passage.readings[0])) for passage in corpus.validation]
     gold = [passage.label for passage in corpus.validation if passage.label]
 
@@ -66,9 +66,9 @@ def student(
         if isinstance(start, Model):
             model = replace(start) if start.network.target else training.with_target_head(start)
         else:
-            model = _new_student(corpus, teaching, taught + extras, start, validate, progress)
+            model = _new_student(corpus, teaching, shown, start, validate, progress)
         model.network.embed.requires_grad_(False)  # or rare words learn their few tweets by heart
-        training.fit(model, taught + extras, WORDS, validate, progress)
+        training.fit(model, shown, WORDS, validate, progress)
         model = with_names_alike(model, ProperNames(corpus.texts).first_names())
         folder.save(model, first_stage)
 
@@ -76,7 +76,6 @@ def student(
     model.network.requires_grad_(False)  # or the targets' labels grow worse
     for part in model.network.threads, model.network.classify:
         part.requires_grad_(True)
-    shown = taught + extras
     half = random.Random(0).sample(range(len(shown.texts)), len(shown.texts) // 2)
     examples = material.some(shown, half)
     for stream in corpus.streams:
