@@ -189,6 +189,7 @@ def checks(service, feed, folder, options, days):
 
 def main():
     options = arguments(__doc__, model="default", days=30, daily=15_000, retention=3, folder="")
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, `watch` would ignore it too
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(options.folder or scratch)  # one that is given is kept
         service, feed = Service(folder, options), Feed(options.data, folder)
