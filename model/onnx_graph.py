@@ -82,8 +82,8 @@ class Graph:
         """The graph as a function. It works in its caller's thread, without the GIL."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, _FATAL
-        # A plan is kept for each shape, and ours seldom repeat. Rewriting only slows the start.
-        options.enable_mem_pattern = False
+        # These keep memory for shapes that seldom come again. Rewriting only slows the start.
+        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         operators = _field(8, _field(2, _OPERATORS_VERSION))
         model = _field(1, _FILE_VERSION) + _field(7, self._written(outputs)) + operators

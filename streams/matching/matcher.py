@@ -17,7 +17,7 @@ from moodwire.streams.matching.screen import Screen
 from moodwire.streams.matching.spellings import Spellings
 from moodwire.words import words_in
 
-_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 200_000, 80
+_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 85_000, 80  # a dict doubles its table soon after
 # Each step of a batch asks about the same texts, and reposts repeat them.
 REMEMBERED_TEXTS, _LONGEST_TEXT = 10_000, 1000
 _FEW_STEMS = 30  # with more, screening a whole text costs more than it saves
