@@ -1,13 +1,15 @@
 """What the queries of both stores have in common. `Queries` in ports.py has the promises."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
 
-from moodwire.ports import Place, Selection, Stored
+from moodwire.periods import HOUR_S
+from moodwire.ports import Place, Selection, Stored, widened_key
 from moodwire.records import Counts, InContext, Result, Standing
 
 _BATCH = 1000
@@ -37,6 +39,15 @@ class BaseQueries(ABC):
     @abstractmethod
     def _standings(self, selection: Selection) -> Counter[Standing]:
         """Whatever its `words`."""
+
+    @abstractmethod
+    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> Iterable[str]:
+        """Those that the detectors' tallies have, from one hour to before another."""
+
+    def widened(self, brands: Sequence[str], start_s: int, end_s: int) -> set[str]:
+        by_key = {widened_key(brand): brand for brand in brands}
+        found = self._keys_in_hours(list(by_key), start_s // HOUR_S, math.ceil(end_s / HOUR_S))
+        return {by_key[key] for key in found}
 
     def thread(self, id: str) -> tuple[Result, InContext] | None:
         for result in self.named([id]):

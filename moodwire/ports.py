@@ -119,6 +119,11 @@ class Tallies(Protocol):
     def prune(self, before: int) -> None: ...
 
 
+def widened_key(brand: str) -> str:
+    """Its hours in `Tallies` are those in which a live source was first asked for more of it."""
+    return f"widened\t{brand}"
+
+
 class Store(Protocol):
     """What both runners need from their stores. After `UnavailableError`, call again."""
 
@@ -181,6 +186,9 @@ class EmbeddedStore(Store, Protocol):
 
     def position(self) -> int: ...
 
+    def turn_away(self, items: Sequence[InContext]) -> None:
+        """These came after their deletion. Let `pruned` know them, when that is forgotten."""
+
     def pruned(self, ids: Sequence[str]) -> set[str]:
         """Those among them whose tweets came without a date, and have been pruned or deleted."""
 
@@ -234,6 +242,9 @@ class ClusterStore(Store, Protocol):
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
         """Remove them, from shifts too."""
+
+    def erase_leftovers(self) -> None:
+        """Remove what an `update` wrote of a tweet that was erased under it, before it failed."""
 
 
 Show = Literal["all", "counted", "unscored", "left-out"]
@@ -298,6 +309,9 @@ class Queries(Protocol):
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
         """For each brand, the mentions that its tallies lack."""
+
+    def widened(self, brands: Sequence[str], start_s: int, end_s: int) -> set[str]:
+        """Those whose `widened_key` has an hour that touches the period."""
 
     def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
         """In time order, each minute that has counted negative mentions, and how many."""

@@ -149,6 +149,22 @@ def limits_of(query: Query) -> Query | None:
     return _joined(query.operator, list(filter(None, limits)))
 
 
+def narrows(new: Query, old: Query) -> bool:
+    """Whether their forms show that `new` finds nothing that `old` does not.
+
+    >>> [narrows(parse(new), parse("a OR b")) for new in ("a", "(b OR a) -c", "a OR b OR c")]
+    [True, True, False]
+    """
+    choices = [_parts(part, "or") for part in _parts(new, "and")]
+    return all(any(map(_parts(part, "or").issuperset, choices)) for part in _parts(old, "and"))
+
+
+def _parts(query: Query, operator: str) -> set[Query]:
+    if isinstance(query, Combined) and query.operator == operator:
+        return {inner for part in query.parts for inner in _parts(part, operator)}
+    return {query}
+
+
 def outline(query: Query) -> object:
     """What release 0.1 kept of a query. It made no difference between `acme` and `"acme"`."""
     if isinstance(query, Phrase):

@@ -26,6 +26,7 @@ ALL = "all"  # stands for the whole stream, wherever a brand's name can
 # Why a mention is no part of its brand's mood and share of voice.
 Exclusion = Literal["muted", "own account", "tickers", "advertisement"]
 EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
+LIVE = ("bluesky", "x")  # the sources that bring only what the brands ask for
 DEMO = "moodwire-demo"  # the source of the invented tweets
 X_SEARCH = "x search"  # that of the tweets which fill a gap in X's stream, and lack its reposts
 LOTS = 2**24

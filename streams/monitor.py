@@ -147,9 +147,12 @@ class Monitor:
         """
         tweets = [tweet for tweet, _ in arrivals]
         outcomes = reconcile(tweets, known, Deletions(self._store.deletions(tweets)))
+        pairs = list(zip(arrivals, outcomes, strict=True))
+        if deleted := [arrival for arrival, outcome in pairs if outcome.verdict == "deleted"]:
+            self._store.turn_away([InContext(tweet, received_s=at_s) for tweet, at_s in deleted])
         fresh: list[InContext] = []
         erasures = []
-        for (tweet, received_s), outcome in zip(arrivals, outcomes, strict=True):
+        for (tweet, received_s), outcome in pairs:
             verdict, earlier = outcome
             if outcome.is_kept:
                 if earlier and verdict == "edit":

@@ -53,11 +53,12 @@ def test_a_restart_on_an_old_file_labels_nothing_that_was_pruned():
     assert said.count("older than retention_days") == 1
 
 
-def test_a_deleted_row_without_a_date_stays_away_after_its_deletion_is_pruned():
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_deleted_row_without_a_date_stays_away_after_its_deletion_is_pruned(order):
     with SqliteStore(DATA) as store:
         process = process_with(store)
-        process([Post("1", "regrettable")])
-        process([DeletePost("1")])
+        for event in [Post("1", "regrettable"), DeletePost("1")][::order]:
+            process([event])
         store.prune(time.time() + 1)
         assert retention.without_expired([(Post("1", "regrettable"), 0)], store, 1, 0) == []
 

@@ -1,18 +1,19 @@
 """The deletions that the cluster remembers, so that a replay brings nothing back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import msgspec
 
-from moodwire.connectors.search.clauses import Json, with_ids, within
+from moodwire.connectors.search.clauses import Json, all_of, with_ids, within
 from moodwire.connectors.search.server import MOST_HITS, Operation, Server, versioned
 from moodwire.connectors.search.templates import pattern
+from moodwire.periods import DAY_S
 from moodwire.records import DELETIONS, Deletion, Tweet
 from moodwire.streams.lifecycle import deletable_ids
 
 _BLUESKY_IDS = ("at://", "did:")
-_UNMATCHED_KEPT_S = 7 * 86_400  # as long as the tweets topic keeps what they may have overtaken
+_UNMATCHED_KEPT_S = 7 * DAY_S  # for a tweet that its deletion has overtaken, as in a backlog
 
 
 class RememberedDeletions:
@@ -27,6 +28,10 @@ class RememberedDeletions:
             query = with_ids(keys[start : start + most])
             hits += self._server.search(indices, query, refresh=False)
         return list(map(_deletion, hits))
+
+    def matched(self) -> Iterator[list[Deletion]]:
+        for hits in self._server.pages(self._matched, all_of(), ["id", "created_at"], MOST_HITS):
+            yield list(map(_deletion, hits))
 
     def add(self, deletions: Sequence[Deletion], matched: bool) -> None:
         """Versioned by time, so that an account's latest withdrawal stands."""

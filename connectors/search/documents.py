@@ -17,8 +17,8 @@ from moodwire.records import Parent, Result, Tweet
 class Documents:
     def __init__(self, server: Server, prefix: str) -> None:
         self.server, self.prefix = server, prefix
-        self.tweets, self.mentions, self.parents, self.shifts = (
-            pattern(prefix, kind) for kind in ("tweets", "mentions", "parents", "shifts")
+        self.tweets, self.mentions, self.parents, self.shifts, self.hours = (
+            pattern(prefix, kind) for kind in ("tweets", "mentions", "parents", "shifts", "hours")
         )
         self.posts = f"{self.tweets},{self.parents}"
 

@@ -155,6 +155,11 @@ class SearchQueries(BaseQueries):
             if (result := results.get(hit["_source"]["id"]))
         ]
 
+    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> list[str]:
+        query = all_of(among(keys, "key"), {"range": {"hour": {"gte": first, "lt": end}}})
+        groups = self._server.groups(self._documents.hours, query, {"key": _by("key")})
+        return [group["key"] for group, _ in groups]
+
     def _size(self, selection: Selection) -> int:
         return self._standings(selection).total()
 

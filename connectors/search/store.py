@@ -129,22 +129,31 @@ class SearchStore:
         self._deletions.forget_unmatched(now_s)
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
+        """A mention may have been written just as its tweet was erased."""
+        posts, mentions = self._documents.posts, self._documents.mentions
+        return self._reached(posts, deletions) or self._reached(mentions, deletions)
+
+    def _reached(self, indices: str, deletions: Sequence[Deletion]) -> list[Stored]:
         named = Deletions(deletions)
         query = any_of(
             among(named.posts, "id", "edit_id", "repost_of", "alias"),
             among(named.accounts, "author_id"),
         )
-        # A mention may have been written just as its tweet was erased.
-        for indices in (self._documents.posts, self._documents.mentions):
-            for hits in self._server.pages(indices, query, ["id"], MOST_HITS):
-                # Some hits are an account's later tweets, which stay.
-                if found := [
-                    tweet
-                    for hit, tweet in zip(hits, map(stored, hits), strict=True)
-                    if named.reach(tweet) or hit["_source"].get("alias") in named.posts
-                ]:
-                    return found
+        for hits in self._server.pages(indices, query, ["id"], MOST_HITS):
+            # Some hits are an account's later tweets, which stay.
+            if found := [
+                tweet
+                for hit, tweet in zip(hits, map(stored, hits), strict=True)
+                if named.reach(tweet) or hit["_source"].get("alias") in named.posts
+            ]:
+                return found
         return []
+
+    def erase_leftovers(self) -> None:
+        mentions = self._documents.mentions
+        for deletions in self._deletions.matched():
+            while found := self._reached(mentions, deletions):
+                self._server.delete(mentions, among([tweet.id for tweet in found], "id"))
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
         if derived := [tweet.id for tweet in tweets if tweet.id.startswith(PREFIX)]:

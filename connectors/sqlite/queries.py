@@ -17,6 +17,7 @@ from moodwire.connectors.sqlite.mentions import EXCLUSION_BY_CODE
 from moodwire.connectors.sqlite.records import SHIFT, TWEET, results_in, shift_in, tweets_in
 from moodwire.connectors.sqlite.searching import SqliteSearch
 from moodwire.connectors.sqlite.upgrade import open_existing
+from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import (
     ALL,
@@ -80,10 +81,10 @@ class SqliteQueries(BaseQueries):
         """Each step is read as whole hours, with the minutes before and after them."""
         pieces = []
         for step, (start, end) in enumerate(pairwise(edges)):
-            first_hour = min(-(-start // 3600) * 3600, end)
-            last_hour = max(end // 3600 * 3600, first_hour)
-            pieces += [(step, 60, start, first_hour), (step, 60, last_hour, end)]
-            pieces += [(step, 3600, first_hour, last_hour)]
+            first_hour = min(-(-start // HOUR_S) * HOUR_S, end)
+            last_hour = max(end // HOUR_S * HOUR_S, first_hour)
+            pieces += [(step, MINUTE_S, start, first_hour), (step, MINUTE_S, last_hour, end)]
+            pieces += [(step, HOUR_S, first_hour, last_hour)]
         series: dict[str, Series] = defaultdict(lambda: [[0, 0, 0] for _ in edges[1:]])
         query = _TALLIES.format(by, where)
         for name, step, *counts in self._rows(query, [as_json(pieces), *values]):
@@ -139,6 +140,10 @@ class SqliteQueries(BaseQueries):
         where, values = _chosen(selection)
         with self._open() as db:
             return ranked_groups(db, f"FROM mentions m WHERE {where}", values, most)
+
+    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> list[str]:
+        query = f"SELECT key FROM hours WHERE key IN {LISTED} AND hour >= ? AND hour < ?"
+        return [key for (key,) in self._rows(query, [as_json(keys), first, end])]
 
     def _size(self, selection: Selection) -> int:
         where, values = _chosen(selection)

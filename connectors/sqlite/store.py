@@ -181,6 +181,10 @@ class SqliteStore:
     def prune(self, before_s: float) -> None:
         upkeep.prune(self._db, before_s)
 
+    def turn_away(self, items: Sequence[InContext]) -> None:
+        with self._db:
+            upkeep.note_turned_away(self._db, items)
+
     def pruned(self, ids: Sequence[str]) -> set[str]:
         return upkeep.pruned(self._db, ids)
 

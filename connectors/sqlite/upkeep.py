@@ -8,6 +8,7 @@ from moodwire.connectors.sqlite.corrections import CHECKED
 from moodwire.connectors.sqlite.database import BUSY_MS, LISTED, as_json
 from moodwire.connectors.sqlite.records import TWEET, tweet_in
 from moodwire.periods import DAY_S
+from moodwire.records import InContext
 
 log = logging.getLogger(__name__)
 
@@ -15,6 +16,7 @@ SCRUB_DUE = "REPLACE INTO state VALUES ('scrub-due', x'')"
 MOST_UNMATCHED, UNMATCHED_KEPT_S = 1_000_000, 2 * DAY_S
 _AT_ONCE = 1000  # tweets or pages in a transaction, so that a nearly full disk can be freed
 _READERS_MS = 500  # how long new tweets wait for a reader to let go of the write-ahead log
+_STAMPED_S = 1e-3  # a tweet that is dated so near to its arrival came without a date
 _OLD = f"""
 SELECT {TWEET} FROM tweets WHERE arrival IN (
     SELECT arrival FROM mentions WHERE brand = 'all' AND topic = '' AND time_s < ?1
@@ -51,9 +53,16 @@ def note_undated(db: sqlite3.Connection, ids: Collection[str]) -> None:
     db.execute(
         "INSERT OR IGNORE INTO deletions SELECT 'pruned', value, time_s, NULL "
         f"FROM tweets, json_each(json_array(tweets.id, alias)) WHERE tweets.id IN {LISTED} "
-        "AND abs(time_s - received_s) < 1e-3 AND value NOT NULL",
+        f"AND abs(time_s - received_s) < {_STAMPED_S} AND value NOT NULL",
         [as_json(ids)],
     )
+
+
+def note_turned_away(db: sqlite3.Connection, items: Iterable[InContext]) -> None:
+    """The same for those that were never stored."""
+    undated = (i.tweet for i in items if abs(i.tweet.time_s - i.received_s) < _STAMPED_S)
+    rows = [(id, tweet.time_s) for tweet in undated for id in tweet.ids]
+    db.executemany("INSERT OR IGNORE INTO deletions VALUES ('pruned', ?, ?, NULL)", rows)
 
 
 def pruned(db: sqlite3.Connection, ids: Sequence[str]) -> set[str]:

@@ -1,6 +1,7 @@
 """A figure beside that of the period before, and whether chance alone could part them so far.
 
-Each test is two-sided at 95%, and takes the mentions to be independent.
+Each test is two-sided at 95%. Copies count as independent mentions: taken as one event, a post that
+multiplies a brand's complaints would be within chance.
 """
 
 import math

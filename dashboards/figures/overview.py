@@ -46,7 +46,7 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
     nothing = [[0, 0, 0] for _ in edges[1:]]
     now = {name: _summed(series.get(name, [])) for name in (ALL, *brands)}
     then = {name: _summed(earlier.get(name, [])) for name in now} if earlier else {}
-    unheard = {name for name in brands if earlier and _began_late(name, period, earlier, now[name])}
+    unheard = _unheard(queries, brands, period, earlier, now) if earlier else set()
     voice, voice_before = (sum(c.counted for n, c in of.items() if n != ALL) for of in (now, then))
 
     def figures(name: str) -> BrandFigures:
@@ -101,6 +101,19 @@ def _tallies_before(queries: Queries, period: Period) -> Mapping[str, Series]:
         return {}
     series = queries.tallies(edges := before.edges())
     return {} if _silences(before, edges, series.get(ALL, [])) else series
+
+
+def _unheard(
+    queries: Queries,
+    brands: Sequence[str],
+    period: Period,
+    earlier: Mapping[str, Series],
+    now: Mapping[str, Counts],
+) -> set[str]:
+    """Those that the sources were asked for only in part, and with them the whole stream."""
+    found = queries.widened(brands, period.before().start, period.end)
+    found |= {name for name in brands if _began_late(name, period, earlier, now[name])}
+    return found and found | {ALL}
 
 
 def _began_late(brand: str, period: Period, earlier: Mapping[str, Series], now: Counts) -> bool:

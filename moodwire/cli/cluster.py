@@ -15,11 +15,11 @@ from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.reporting import start_reports
-from moodwire.cli.sources import LIVE, check_sources, open_sources, reads_files
+from moodwire.cli.sources import check_sources, open_sources, reads_files
 from moodwire.connectors import demo
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import UnavailableError
-from moodwire.records import Bookmark, Post, Tweet
+from moodwire.records import LIVE, Bookmark, Post, Tweet
 from moodwire.streams.brands import Brands, CurrentBrands
 from moodwire.streams.inbox import Inbox
 from moodwire.topics import Topics

@@ -23,14 +23,13 @@ from moodwire.connectors.shapes.columns import Columns
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
-from moodwire.records import Tweet
+from moodwire.records import LIVE, Tweet
 from moodwire.streams.brands import Brands
 from moodwire.streams.together import named, together
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
 
-LIVE = ("bluesky", "x")
 _option = functools.partial(Option, rich_help_panel="Reading files")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from moodwire import metrics
 from moodwire.errors import UnavailableError
+from moodwire.periods import HOUR_S
 from moodwire.ports import ClusterStore
 from moodwire.records import Erasure, Tweet
 from moodwire.streams import retention
@@ -52,7 +53,7 @@ def add_upkeep(runtime: Runtime, index: ClusterStore) -> None:
 
 def add_sweeps(runtime: Runtime, index: ClusterStore, sweep: Callable[[], list[Tweet]]) -> None:
     """One worker at a time clears deleted text out of Kafka. `sweep` says what windows hold."""
-    every_s = runtime.settings.erase_within_hours * 3600 / _SWEEPS
+    every_s = runtime.settings.erase_within_hours * HOUR_S / _SWEEPS
     eraser = Eraser(runtime, index, Retrying(runtime.health, "sweep"))
 
     @runtime.task
@@ -62,9 +63,10 @@ def add_sweeps(runtime: Runtime, index: ClusterStore, sweep: Callable[[], list[T
             if runtime.has_key(runtime.topics.deletions, "sweep"):
                 try:
                     await eraser.forget(map(Erasure.of, await asyncio.to_thread(sweep)))
+                    await asyncio.to_thread(index.erase_leftovers)
                     wait_s = every_s
                 except UnavailableError as error:
-                    log.warning("deleted text stays in Kafka for now: %s", error)
+                    log.warning("deleted text stays for now: %s", error)
                     failed = True
             metrics.sweep_failing.set(failed)
             await asyncio.sleep(wait_s)

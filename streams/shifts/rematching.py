@@ -13,9 +13,9 @@ from msgspec import structs
 
 from moodwire import metrics
 from moodwire.periods import HOUR_S
-from moodwire.ports import Selection, Stored
-from moodwire.queries import outline, parse_brand
-from moodwire.records import ALL, Departure, InContext, Result
+from moodwire.ports import Selection, Stored, widened_key
+from moodwire.queries import narrows, outline, parse_brand
+from moodwire.records import ALL, LIVE, X_SEARCH, Departure, InContext, Result
 from moodwire.streams.brands import Brands
 from moodwire.streams.labelling import departures_in
 from moodwire.streams.shifts.baseline import HISTORY_HOURS
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _RECENT_HOURS = HISTORY_HOURS + 24
 _CONVERSATIONS = 100_000
+_NEWEST = 100  # tweets, which show whether a live source feeds the store
 
 
 class Rematching:
@@ -64,6 +65,7 @@ class Rematching:
                 last = int(span[1] // HOUR_S)
                 self._detectors.recount(name, range(last - _RECENT_HOURS, last + 1))
             if state.basis and self._differs(name, state.basis, basis):
+                self._note_widening(name, state.basis.query, basis.query)
                 self._start(name, state, is_watched=basis.query is not None)
             elif state.basis and state.basis.is_former and state.basis.query == basis.query:
                 basis = structs.replace(basis, is_former=True)
@@ -99,6 +101,16 @@ class Rematching:
                 return True
         authors = tuple(old.muted ^ new.muted)
         return bool(authors and self._queries.feed(Selection(brand=name, authors=authors), 1))
+
+    def _note_widening(self, name: str, old: str | None, new: str | None) -> None:
+        """Matching again cannot find what a live source was never asked for."""
+        if new is None:
+            return
+        if old is not None and narrows(parse_brand(name, new), parse_brand(name, old)):
+            return
+        newest = self._queries.feed(Selection(), _NEWEST)
+        if live := next((r for r in newest if r.source in (*LIVE, X_SEARCH)), None):
+            self._store.tallies.claim(widened_key(name), int(live.time_s // HOUR_S), name)
 
     def _start(self, name: str, state: BrandState, is_watched: bool) -> None:
         for shift in [] if is_watched else list(state.open.values()):

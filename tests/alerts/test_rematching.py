@@ -2,6 +2,8 @@
 
 import pytest
 
+from moodwire.dashboards.figures.overview import overview_of
+from moodwire.periods import Period
 from moodwire.ports import Selection
 from moodwire.records import Departure, Scores, Verdict
 from moodwire.streams.brands import Brands
@@ -45,6 +47,27 @@ def test_only_the_baselines_that_a_change_affects_are_learnt_again(new_desk):
         desk.follow(Brands(written, muted))
         assert {n for n, s in desk.alerts.states.of(BrandState).items() if s.is_paused} == affected
         desk.settle()
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "unheard"),
+    [
+        ("bluesky", {"Acme": "acme OR kettle"}, {"Acme", "all"}),
+        ("x", {"Acme": "", "Item": ""}, {"Item", "all"}),
+        ("x", {"Acme": "acme -pie"}, set()),
+        ("march.csv", {"Acme": "acme OR kettle"}, set()),
+    ],
+)
+def test_asking_a_live_source_for_more_is_no_growth(new_desk, source, written, unheard):
+    def without_a_change(start_s):
+        period = Period(int(start_s), int(start_s + 2 * HOUR), "UTC")
+        overview = overview_of(desk.queries, list(written), period, 4)
+        return {f.brand for f in (overview.whole, *overview.brands) if f.volume.change is None}
+
+    desk, stream = new_desk(ACME), Stream()
+    desk.feed(stream.run(2.5, source=source), every=HOUR).follow(Brands(written))
+    desk.feed(stream.run(5, source=source), every=HOUR)
+    assert [without_a_change(T0 + n * HOUR) for n in (2, 4, 5)] == [unheard, unheard, set()]
 
 
 def test_an_incident_that_a_new_brand_turns_up_pages_only_if_it_goes_on(new_desk):

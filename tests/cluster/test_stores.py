@@ -22,7 +22,7 @@ from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View
 from moodwire.model.labeler import Labeler
-from moodwire.ports import Receipt, Selection
+from moodwire.ports import Receipt, Selection, widened_key
 from moodwire.records import (
     Check,
     DeleteAccount,
@@ -302,6 +302,33 @@ def test_a_deletion_reaches_its_own_kind_and_is_remembered(it, deletion, left):
     assert set(ids(it, brand="Zenith")) == set(left) & set("127")
     assert it.store.deletions(tweets()) == [deletion]
     assert it.store.deletions(tweets()[3:5]) == []
+
+
+def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(request):
+    it = next(search_server(request))
+    results = add(it, *tweets())
+
+    def change(result):
+        it.delete([DeletePost("1"), DeleteAccount("7", at(HOUR))])
+        it.store._documents.replace_mentions([result.id], [result])
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        it.store.update(results[:1], change)
+    assert totals(it)["Zenith"] == [1, 0, 1]
+    it.store.erase_leftovers()
+    assert totals(it)["Zenith"] == [0, 0, 1]
+
+
+def test_the_hours_in_which_a_query_was_widened_are_found_by_period(it):
+    hour = START_S // HOUR
+    for brand, its_hour in (("Acme", hour), ("Zenith", hour + 2), ("Gone", hour)):
+        it.store.tallies.claim(widened_key(brand), its_hour, brand)
+    found = [
+        it.queries.widened(["Acme", "Zenith"], START_S + start, START_S + end)
+        for start, end in ((60, 2 * HOUR), (HOUR, 2 * HOUR + 60), (HOUR, 2 * HOUR))
+    ]
+    assert found == [{"Acme"}, {"Zenith"}, set()]
 
 
 def test_shifts_are_replaced_found_by_period_and_brand_and_dropped(it):
