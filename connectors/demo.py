@@ -13,12 +13,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.resources import files
 
+from moodwire.periods import HOUR_S
 from moodwire.ports import Emit
 from moodwire.records import DEMO, LABELS, Post
 
 WORDS = tomllib.loads(files(__package__).joinpath("demo.toml").read_text("utf-8"))
 BRANDS: dict[str, str] = dict.fromkeys(WORDS["products"], "")
-HISTORY_S = 6 * 3600
+HISTORY_S = 6 * HOUR_S
 _PER_S = 0.4  # for each brand
 USUAL_MOOD = (0.17, 0.45, 0.38)
 # Each is a brand, its lines, its start and end from the launch, and its tweets a second.
@@ -26,7 +27,7 @@ _EPISODES = [
     ("Brewbird", "launch", -9000, -6600, 0.35),
     ("Kettleworks", "leak", -110, 1200, 0.7),
 ]
-_CYCLE_S = 4 * 3600  # after which the episodes come again
+_CYCLE_S = 4 * HOUR_S  # after which the episodes come again
 
 
 def generate(launch_s: float) -> Iterator[Post]:

@@ -11,6 +11,8 @@ import unicodedata
 
 import regex
 
+from moodwire.records import EMOJI
+
 MENTION = "@user"
 
 # An emoticon becomes the emoji that means the same, so that the two share what is learnt.
@@ -38,7 +40,6 @@ _TAG_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+|[^\W_]+")
 _EMOJI_TRIM = regex.compile(
     r"\u200d[♀♂]|[\p{Emoji_Modifier}\p{Regional_Indicator}\p{Variation_Selector}\p{Cf}\u20e3]"
 )
-EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _LETTERS = regex.compile(r"[A-Za-z]+")
 _STRETCH = regex.compile(r"([a-z])\1{2,}", regex.IGNORECASE)
 _SYMBOL_RUN = regex.compile(r"([^\w\s])\1{3,}")

@@ -3,11 +3,12 @@
 import re
 from datetime import datetime
 
+from moodwire.periods import DAY_S
 from moodwire.records import Tweet
 
 _SNOWFLAKE = re.compile(r"[1-9][0-9]{14,18}")
 _SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
-_MONTH_S = 30 * 86_400
+_MONTH_S = 30 * DAY_S
 _BLUESKY_POST = re.compile(r"at://([\w.:%-]+)/app\.bsky\.feed\.post/([\w.:~-]+)", re.ASCII)
 _WEB_ADDRESS = re.compile(r"(?i:https?)://\w[^\x00-\x20\x7f]{0,2000}")
 

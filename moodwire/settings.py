@@ -234,6 +234,10 @@ class Settings(BaseSettings):
         )
 
     @property
+    def public_address(self) -> str | None:
+        return str(self.public_url) if self.public_url else None
+
+    @property
     def brokers(self) -> list[str]:
         return [broker.strip() for broker in self.kafka_brokers.split(",")]
 

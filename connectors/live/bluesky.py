@@ -19,6 +19,7 @@ from moodwire.connectors.shapes.events import Events
 from moodwire.connectors.shapes.recognise import Shapes
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
+from moodwire.periods import HOUR_S
 from moodwire.ports import Emit
 from moodwire.records import Bookmark, Tweet
 
@@ -26,7 +27,7 @@ SILENCE_S = 45.0  # the network has dozens of posts a second, and a ping is no e
 _MAX_EVENT_BYTES = 2**22  # a record has at most 1 MB
 _ENDS = {aiohttp.WSMsgType[name] for name in ("CLOSE", "CLOSING", "CLOSED", "ERROR")}
 _OVERLAP_US = 5_000_000  # hosts differ a little in their clocks
-_KEPT_S = 36 * 3600
+_KEPT_S = 36 * HOUR_S
 _REMEMBERED_THREADS = 20_000
 _THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000  # a bookmark too, but a large one
 

@@ -6,9 +6,10 @@ import aiohttp
 import msgspec
 
 from moodwire.ledger import Ledger
+from moodwire.periods import HOUR_S
 
 _PATH = "/xrpc/com.atproto.identity.resolveHandle"
-_ASK_AGAIN_S, _RETRY_S = 6 * 3600, 300
+_ASK_AGAIN_S, _RETRY_S = 6 * HOUR_S, 300
 _TIMEOUT = aiohttp.ClientTimeout(total=5)
 
 

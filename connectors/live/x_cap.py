@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 
 from moodwire.connectors.live.connection import DroppedError
+from moodwire.periods import DAY_S
 from moodwire.records import Bookmark
 
 BOOKMARK = "x-posts"
-_DAY_S = 86_400  # X's day is UTC's
 
 
 class CapReachedError(DroppedError):
@@ -27,7 +27,7 @@ class DailyCap:
         """Returns how many more may come today."""
         if not self._most:
             return math.inf
-        if (day := int(self._now() // _DAY_S)) != self._day:
+        if (day := int(self._now() // DAY_S)) != self._day:  # X's day is UTC's
             self._day, self._count = day, 0
         self._count += posts
         return self._most - self._count
@@ -35,4 +35,4 @@ class DailyCap:
     def check(self, posts: int = 0) -> None:
         if self.add(posts) <= 0:
             why = f"stopped at the daily cap of {self._most:,} posts (x_daily_posts)"
-            raise CapReachedError(why, reset_at_s=(self._day + 1) * _DAY_S)
+            raise CapReachedError(why, reset_at_s=(self._day + 1) * DAY_S)

@@ -33,11 +33,10 @@ class _Route:
 
 def open_routes(settings: Settings) -> list[Route]:
     """Checks each address, and connects to none."""
-    public_url = str(settings.public_url) if settings.public_url else None
     routes: list[Route] = []
     if settings.webhook_url:
         deliver = _webhook(settings.webhook_url.get_secret_value(), settings.webhook_format)
-        routes.append(_Route("", deliver, public_url, KINDS))
+        routes.append(_Route("", deliver, settings.public_address, KINDS))
     for name, route in settings.routes.items():
         try:
             deliver = _open(route.url.get_secret_value().strip(), route.format)
@@ -45,7 +44,7 @@ def open_routes(settings: Settings) -> list[Route]:
             raise MoodwireError(f"route {name}: {error} (see docs/notices.md)") from None
         brands = {brand.casefold() for brand in route.brands} if route.brands else None
         kinds = route.kinds or (() if route.report else None)
-        routes.append(_Route(name, deliver, public_url, kinds, brands))
+        routes.append(_Route(name, deliver, settings.public_address, kinds, brands))
     return routes
 
 

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from dateutil import parser
 
 from moodwire.errors import BadRecordError, MoodwireError
+from moodwire.periods import DAY_S, HOUR_S
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -200,7 +201,7 @@ def _order_near(date: re.Match[str], near_s: float) -> DateOrder | None:
     }
     if _SHORT.fullmatch(date[0]):
         readings["ymd"] = (first, second, third)
-    times = (datetime.fromtimestamp(near_s + hours * 3600, UTC) for hours in (-14, 0, 14))
+    times = (datetime.fromtimestamp(near_s + hours * HOUR_S, UTC) for hours in (-14, 0, 14))
     days = {(time.year % 100, time.month, time.day) for time in times}
     fitting = [order for order, day in readings.items() if day in days]
     return fitting[0] if len(fitting) == 1 else None
@@ -227,7 +228,7 @@ def _order_shown(dates: set[tuple[str, ...]]) -> DateOrder | None:
 def _from_number(number: float) -> datetime:
     """A spreadsheet's count of days, or Unix time in seconds or any finer unit."""
     if 20_000 < number < 80_000:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * DAY_S))
     for per_second in (1, 1e3, 1e6, 1e9):
         if 1e8 < number / per_second <= 1e11:
             return datetime.fromtimestamp(number / per_second, UTC)
@@ -239,4 +240,4 @@ def _zone_offset(name: str | None, seconds: int | None) -> int | None:
         return seconds
     if name not in _ZONE_HOURS:
         raise ValueError("unknown zone")
-    return _ZONE_HOURS[name] * 3600
+    return _ZONE_HOURS[name] * HOUR_S

@@ -65,7 +65,7 @@ def stored_format(folder: Path) -> int:
     )
 
 
-def files_in(folder: Path) -> list[Path]:
+def database_files(folder: Path) -> list[Path]:
     """The database, and its write-ahead log if it has one now."""
     return list(folder.glob(f"{FILE_NAME}*"))
 
@@ -80,7 +80,7 @@ def make_private(folder: Path) -> None:
     """The folder may be shared with other things. SQLite gives its log the database's mode."""
     if not (folder / FILE_NAME).exists():
         (folder / FILE_NAME).touch(mode=0o600)
-    for path in files_in(folder):
+    for path in database_files(folder):
         try:
             path.chmod(path.stat().st_mode & 0o700)
         except FileNotFoundError:

@@ -22,7 +22,7 @@ from moodwire.connectors.sqlite.database import (
     FILE_NAME,
     FORMAT,
     as_json,
-    files_in,
+    database_files,
     format_of,
     is_read_only,
     lock,
@@ -55,7 +55,7 @@ def open_existing(folder: Path) -> None:
 @contextmanager
 def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
     """The folder itself, or a passing copy of a read-only one that must change to be opened."""
-    files = files_in(folder)
+    files = database_files(folder)
     names = {path.name.removeprefix(FILE_NAME) for path in files}
     lacks_index = "-wal" in names and "-shm" not in names
     if not is_read_only(folder) or not (

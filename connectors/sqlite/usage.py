@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from moodwire.connectors.sqlite.database import files_in, opened
+from moodwire.connectors.sqlite.database import database_files, opened
 from moodwire.periods import DAY_S, HOUR_S
 
 _RECENT_DAYS = 7
@@ -15,7 +15,7 @@ _RESULTS = "FROM mentions WHERE brand = 'all' AND topic = ''"
 
 def store_bytes(folder: Path) -> int:
     total = 0
-    for path in files_in(folder):
+    for path in database_files(folder):
         with suppress(FileNotFoundError):  # the write-ahead log comes and goes
             total += path.stat().st_size
     return total

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from moodwire.periods import DAY_S
+
 _SIGN_IN = Path(__file__).with_name("static") / "sign-in.html"
-_REMEMBERED_S = 400 * 86_400  # the most that browsers allow
+_REMEMBERED_S = 400 * DAY_S  # the most that browsers allow
 _ONLY_LOOKS = {"/api/posts"}  # every other POST counts as a change
 MAY_CHANGE = web.RequestKey("may change", bool)
 

@@ -18,10 +18,10 @@ from transformers import AutoModel, AutoTokenizer
 from moodwire.model.batching import by_length
 from moodwire.model.distil.passages import Passage
 from moodwire.model.marking import MARKER, TARGET
-from moodwire.model.text import EMOJI, prepare
+from moodwire.model.text import prepare
 from moodwire.model.vocabulary import emoji_name
 from moodwire.ports import Progress
-from moodwire.records import LABELS, Label
+from moodwire.records import EMOJI, LABELS, Label
 
 log = logging.getLogger(__name__)
 

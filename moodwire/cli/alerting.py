@@ -11,6 +11,7 @@ from rich.text import Text
 
 from moodwire.cli.console import plain
 from moodwire.connectors.notices.wording import headline
+from moodwire.periods import HOUR_S
 from moodwire.ports import Rescore
 from moodwire.records import Notice, Shift
 from moodwire.streams.shifts.policy import Policy
@@ -63,4 +64,4 @@ def _while_open(shift: Shift) -> Shift:
 
 
 def _hours(seconds: float) -> str:
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / HOUR_S:.1f} h"

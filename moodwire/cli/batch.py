@@ -1,4 +1,4 @@
-"""The commands that run once over files or a store: label, shifts and export."""
+"""The commands that run once over files: label and shifts."""
 
 import dataclasses
 import functools

@@ -47,12 +47,11 @@ def serve_page(
     def topics(period: Selection, before: Selection | None, edges: Sequence[int]) -> TopicSummary:
         return summarise(queries, brands(), period, before, edges)
 
-    public_url = str(settings.public_url) if settings.public_url else None
     explain = _explainer(settings, brands)
     parts = (
         Api(figures, sources, coverage, topics, stood_out, explain, stores.usage),
         Checks(queries, stores.corrections, catalogue.read),
-        Downloads(figures, topics, write_file, public_url),
+        Downloads(figures, topics, write_file, settings.public_address),
         Editor(catalogue, Brands.of, functools.partial(_preview, settings, stores)),
     )
     tokens = Tokens(*(t.get_secret_value() for t in (settings.token, settings.read_token) if t))

@@ -68,10 +68,10 @@ def report(
             if (form or suffix[1:]) == "json":
                 stream.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
             else:
-                stream.write(as_html(content, _public_url(settings)).encode())
+                stream.write(as_html(content, settings.public_address).encode())
     if send:
         (route,) = (route for route in open_routes(settings) if route.name == send)
-        bulletin = bulletin_of(content, _public_url(settings))
+        bulletin = bulletin_of(content, settings.public_address)
         route.send(Notice(f"report-{uuid4().hex}", "report", report=bulletin))
     tell(f"{content.title} ({zone}){f', sent by {send}' if send else ''}")
     tell(content.summary)
@@ -85,10 +85,6 @@ def _report(stores: Stores, period: Period, brands: Sequence[str]) -> "Report":
     watched = Brands.of(stores.catalogue.read())
     figures = Figures(stores.queries, lambda: list(watched.queries))
     return report_of(figures, period, brands, functools.partial(summarise, stores.queries, watched))
-
-
-def _public_url(settings: "Settings") -> str | None:
-    return str(settings.public_url) if settings.public_url else None
 
 
 def start_reports(settings: "Settings", cluster: bool) -> None:
@@ -111,7 +107,7 @@ def _keep_sending(settings: "Settings", cluster: bool, route: Route) -> None:
     schedule = Schedule(route, asked.report, asked.at, asked.zone)
 
     def write(period: Period) -> Bulletin:
-        return bulletin_of(_report(stores, period, asked.brands or ()), _public_url(settings))
+        return bulletin_of(_report(stores, period, asked.brands or ()), settings.public_address)
 
     with open_stores(settings, cluster) as stores:
         while True:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.sqlite.corrections import SqliteCorrections
-from moodwire.connectors.sqlite.database import failure, files_in, opened
+from moodwire.connectors.sqlite.database import database_files, failure, opened
 from moodwire.connectors.sqlite.queries import SqliteQueries
 from moodwire.connectors.sqlite.store import scan
 from moodwire.connectors.sqlite.tallies import SqliteTallies
@@ -33,7 +33,7 @@ class Stores:
         if not cluster:
             self._folder = stack.enter_context(openable(settings.data_dir))
             open_existing(self._folder)
-        self.files = files_in(settings.data_dir)  # never to be written over
+        self.files = database_files(settings.data_dir)  # never to be written over
 
     @cached_property
     def documents(self) -> "Documents | None":

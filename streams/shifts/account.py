@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import structs
 
+from moodwire.periods import DAY_S
 from moodwire.ports import Store
 from moodwire.records import (
     ALL,
@@ -28,7 +29,7 @@ _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _CANDIDATES = 200
 _THEMES, _MOST_FOR_THEMES = 3, 500
 _LEAST_RISE = 0.05  # in a theme's share of the tweets
-_WEEK_S = 7 * 86_400
+_WEEK_S = 7 * DAY_S
 _FEWEST, _LEAST_EVIDENCE = 3, 3.0
 _FILLER = """
 about after again all also and any are back been before but can could did didn does don even for

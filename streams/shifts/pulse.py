@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field
 
+from moodwire.periods import HOUR_S
+
 _SHORTEST_SILENCE_S = 1800
 _SILENCE_POSTS = 12  # chance leaves out so many a few times in a million
 _PAUSE_S, _PAUSES_KEPT = 300, 12
@@ -26,5 +28,5 @@ class Pulse(Struct):
     def has_stopped(self, now_s: float, started_s: float) -> bool:
         """The longest pause is left out, since it may have been an outage."""
         usual_s = max(sorted(self.pauses_s)[:-1], default=0)
-        by_rate_s = 3600 * _SILENCE_POSTS / self.per_hour if self.per_hour else 0
+        by_rate_s = HOUR_S * _SILENCE_POSTS / self.per_hour if self.per_hour else 0
         return self.quiet_s(now_s, started_s) > max(_SHORTEST_SILENCE_S, 2 * usual_s, by_rate_s)

@@ -2,9 +2,8 @@ import pytest
 from prometheus_client import REGISTRY
 
 from moodwire.model.labeler import RETRY_AFTER_S, Fallback, Labeler
-from moodwire.model.text import EMOJI
 from moodwire.model.vader import VaderScorer, capped
-from moodwire.records import Scores, Verdict
+from moodwire.records import EMOJI, Scores, Verdict
 from tests.support import alone
 
 BATCH = [alone("I love it")] * 100

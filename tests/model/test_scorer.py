@@ -3,6 +3,7 @@
 import functools
 import os
 import random
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +20,7 @@ from moodwire.model.torch_engine import TorchEngine
 from moodwire.records import InContext, Post
 from moodwire.streams.brands import Brands
 from moodwire.streams.windows import ContextBuilder
+from tests import support
 from tests.model.conftest import ENGINES, WORDS, plain_scores, random_model
 from tests.support import alone, entries, generated
 
@@ -149,6 +151,25 @@ def test_the_labeler_uses_the_gpu_when_there_is_one():
     before, labeler = torch.cuda.memory_allocated(), Labeler.load("default")
     assert {result.model for result in labeler(real_stream(50))} == {"mhlstm"}
     assert torch.cuda.memory_allocated() > before
+
+
+@gpu
+def test_an_error_that_spoils_the_gpu_ends_the_command_and_names_its_cause(monkeypatch, tmp_path):
+    """A word past the end of the embeddings trips an assertion on the device."""
+    code = (
+        "from moodwire.model.tokens import Tokens; flat = Tokens.flat\n"
+        "def spoilt(self, texts):\n"
+        "    rows, lengths = flat(self, texts)\n"
+        "    return rows + 10**6 * ('the kettle broke' in texts), lengths\n"
+        "Tokens.flat = spoilt\n"
+        "from moodwire.cli.main import main; main()"
+    )
+    monkeypatch.setattr(support, "COMMAND", [sys.executable, "-c", code])
+    file = support.write_jsonl(tmp_path / "in", [{"id": "1", "text": "the kettle broke"}])
+    done = support.moodwire("label", file, engine="cuda", status=2)
+    assert not done.stdout
+    assert "the GPU cannot go on" in done.stderr
+    assert "device-side assert" in done.stderr
 
 
 def test_a_text_is_encoded_once_however_many_threads_hold_it(model):
