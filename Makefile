@@ -3,6 +3,9 @@ BIN := .venv/bin
 # torch is gigabytes, so it comes only where NVIDIA's driver sees a GPU.
 EXTRAS ?= opensearch$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,gpu)
 
+# The tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo programs test gpu lint servers servers-stop smoke
 
 install: .venv/installed
