@@ -4,6 +4,7 @@ import base64
 import contextlib
 import fcntl
 import os
+import secrets
 import socket
 import subprocess
 import time
@@ -45,8 +46,11 @@ class Server(contextlib.AbstractContextManager):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below those that the system hands out, or another process may get it while Java starts."""
+    while True:
+        port = 10_000 + secrets.randbelow(22_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def class_path(artifacts):
