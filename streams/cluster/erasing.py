@@ -1,6 +1,9 @@
-"""Takes deleted tweets out of the index, the windows and `labeled`."""
+"""Takes deleted tweets out of the index, the windows and `labeled`.
 
-import asyncio
+A deletion is remembered before the index is searched for its tweets, and a labeler looks at the
+deletions after it has written and published. So one of the two always sees the other.
+"""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,9 +15,6 @@ from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Record, Runtime
 from moodwire.streams.lifecycle import Deletions, deletable_ids
 
-# A labeler may trust its look at the deletions for this long. In return, a deletion waits as long
-# between being remembered and searching the index, so one of the two always sees the other.
-LEASE_S = 2.0
 _EVERY_S = 1.0  # each round makes the server refresh its indices
 
 
@@ -66,7 +66,6 @@ def add_deletion_agent(runtime: Runtime, store: ClusterStore) -> None:
         async for batch in batches:
             deletions = [deletion for _, deletion in batch]
             await eraser.ask(store.remember, deletions, False)
-            await asyncio.sleep(LEASE_S)
             await eraser.erase(deletions)
 
 

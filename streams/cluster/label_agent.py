@@ -1,6 +1,7 @@
 """The agent that reconciles tweets, labels and stores them, and passes on what was stored."""
 
 import asyncio
+import itertools
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -59,7 +60,7 @@ class LabelAgent:
     async def _process(self, batch: list[InContext]) -> None:
         tweets, brands = [item.tweet for item in batch], self._current.brands
         known: dict[str, Tweet] = {**await self._ask(self._store.known, tweets)}
-        asked_s, deletions = time.monotonic(), await self._eraser.erase_deleted(tweets)
+        deletions = await self._eraser.erase_deleted(tweets)
         fresh, repeats = await self._reconcile(batch, known, deletions)
         items, results = await asyncio.get_running_loop().run_in_executor(
             self._model_thread, self._labelling, fresh, brands
@@ -77,8 +78,8 @@ class LabelAgent:
         doubtful += _replayed(batch, receipt.earlier)
         await self._match_again(doubtful, {r.id: r for r in new} | receipt.earlier, latest)
         await self._pass_on(batch, new, receipt, results, latest)
-        if time.monotonic() - asked_s > erasing.LEASE_S:
-            await self._eraser.erase_deleted(tweets)
+        kept = list(itertools.filterfalse(deletions.reach, tweets)) if deletions else tweets
+        await self._eraser.erase_deleted([*kept, *receipt.earlier.values()])
         if items:
             metrics.count_stored(items, new)
 

@@ -3,6 +3,10 @@
 import json
 import time
 
+from moodwire.connectors.search.setup import open_indices
+from moodwire.connectors.search.store import SearchStore
+from moodwire.records import DeletePost
+from moodwire.settings import Settings
 from moodwire.streams.cluster.wire import decode_window
 from tests.cluster.driver import documents
 from tests.files.posts import jetstream, uri, x_deletion, x_post, x_reply
@@ -126,6 +130,21 @@ def test_a_deletion_that_passes_a_slow_write_still_erases_it(cluster, stand_in):
     eventually(lambda: cluster.committed("deletions") and cluster.caught_up())
     assert (cluster.documents(), remembered(cluster)) == ([], set())
     assert cluster.latest("labeled") == {"1": None}
+
+
+def test_a_tweet_that_another_worker_erases_before_it_is_published_is_retracted(cluster, stand_in):
+    def erase_it(path, body):
+        if path.startswith("/_bulk") and b"-mentions-" in body and b"regret" in body:
+            store.remember([DeletePost("1")], matched=True)
+            store.erase(store.reached_by([DeletePost("1")]))
+
+    cluster.run("setup", "--partitions", 1)
+    settings = Settings(elasticsearch_url=cluster.search_url, prefix=cluster.prefix)
+    store, stand_in.before = SearchStore(open_indices(settings)), erase_it
+    cluster.worker("--brand", "Acme", model="vader", elasticsearch_url=stand_in.url)
+    cluster.send(b'{"id": "1", "text": "Acme, my regret"}')
+    eventually(lambda: cluster.committed("contexts") and cluster.caught_up())
+    assert (cluster.documents("mentions-*"), cluster.latest("labeled")) == ([], {"1": None})
 
 
 def test_produce_follows_a_live_source_and_resumes_where_it_stopped(cluster, background, service):  # noqa: F811

@@ -1,6 +1,7 @@
 """Holds the index, the topics, the alerts and the logs against what was fed."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import pairwise
@@ -84,7 +85,8 @@ def _reads_as(record, document):
 
 def _has_its_brands(document, queries):
     """For the planted words, whose queries are `word` or `word -other`."""
-    words, is_reply = set(document["text"].split()), document["conversation_id"] is not None
+    words = set(re.findall(r"\w+", document["text"]))  # mending a text may leave a sign beside one
+    is_reply = document["conversation_id"] is not None
     found = {mention["brand"]: mention["via"] for mention in document["mentions"]}
     if sorted(document["brands"]) != sorted(m["brand"] for m in document["mentions"]):
         return False
