@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError
+from kafka.errors import CoordinatorNotAvailableError, KafkaError
 
 from moodwire.connectors.search.templates import MAPPINGS
 from moodwire.topics import FILLER_KEY
@@ -118,7 +118,8 @@ class Cluster:
         return {t for t in self.topics() if any(text in (v or b"") for v in self.values(t))}
 
     def committed(self, topic):
-        with self.admin() as admin:
+        offsets = {}  # a new broker has no coordinator yet
+        with self.admin() as admin, suppress(CoordinatorNotAvailableError):
             offsets = admin.list_group_offsets(self.prefix)[self.prefix]
         return sum(at.offset for tp, at in offsets.items() if tp.topic == f"{self.prefix}-{topic}")
 
