@@ -14,6 +14,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # These point the cluster tests at servers that already run. No other setting reaches a test.
 GIVEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("MOODWIRE_")}
+# About half of the cluster tests' time, so that neither set of servers ends long after the other.
+_ON_SECOND_SERVERS = {"deletions", "faults", "installed", "late_feeds", "pipeline"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -21,7 +23,7 @@ def pytest_collection_modifyitems(items):
     """The cluster's tests mostly wait, so they run beside the rest, on two sets of servers."""
     for item in items:
         if item.path.parent.name == "cluster":
-            is_second = item.path.stem in ("test_faults", "test_installed", "test_late_feeds")
+            is_second = item.path.stem.removeprefix("test_") in _ON_SECOND_SERVERS
             item.add_marker(pytest.mark.xdist_group("faults" if is_second else "servers"))
         elif item.path.parent.name == "page":  # these share a server and the browsers
             item.add_marker(pytest.mark.xdist_group("page"))
