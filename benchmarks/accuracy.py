@@ -9,11 +9,11 @@ import statistics
 from benchmarks.common import arguments, labelled, table
 from moodwire.cli.labelled import unzip
 from moodwire.model import folder
-from moodwire.model.distil.corpus import JUDGED
-from moodwire.model.evaluation import evaluate, without_context
-from moodwire.model.scorer import MHLSTMScorer
-from moodwire.model.splits import held_out
-from moodwire.model.vader import VaderScorer
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.serving.vader import VaderScorer
+from moodwire.model.training.distil.corpus import JUDGED
+from moodwire.model.training.evaluation import evaluate, without_context
+from moodwire.model.training.splits import held_out
 
 
 def half(tweets, name):

@@ -20,9 +20,9 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.common import arguments, spread, table
 from benchmarks.real_tweets import real_tweets
+from moodwire.kafka_topics import partition_of
 from moodwire.records import THREADS, InContext, Post
-from moodwire.streams.windows import ContextBuilder
-from moodwire.topics import partition_of
+from moodwire.streams.pipeline.windows import ContextBuilder
 from tests import servers
 from tests.cluster.driver import Cluster
 from tests.cluster.harness.feed import Feed, just_posted

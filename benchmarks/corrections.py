@@ -18,17 +18,17 @@ import numpy as np
 from benchmarks.accuracy import half
 from benchmarks.common import arguments, labelled, table
 from benchmarks.targets import AIRLINES
-from moodwire.catalogue import Change
 from moodwire.cli.app import app
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.corrections import SqliteCorrections
-from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.model.evaluation import report
-from moodwire.model.labeler import Labeler
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.stores.sqlite.store import SqliteStore
+from moodwire.model.serving.labeler import Labeler
+from moodwire.model.training.evaluation import report
 from moodwire.records import fingerprint
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.records.catalogue import Change
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 SCORED = 4000
 

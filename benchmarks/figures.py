@@ -11,14 +11,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.common import arguments, quiet_reader, table
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.database import FILE_NAME
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.database import FILE_NAME
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View
 from moodwire.dashboards.report import as_html, report_of
 from moodwire.records import InContext, Mention, Post, Result, Scores
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.summary import summarise
 
 NAMES = [

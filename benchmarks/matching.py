@@ -18,8 +18,8 @@ from pathlib import Path
 
 from benchmarks import released
 from benchmarks.common import arguments, table
-from moodwire.streams.brands import Brands
-from moodwire.words import terms
+from moodwire.streams.brands.mentions import Brands
+from moodwire.text.words import terms
 
 HERE = Path(__file__).parent
 HANDLES = {"Southwest": "SouthwestAir", "American": "AmericanAir", "Spotify": "SpotifyCares"}

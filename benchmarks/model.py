@@ -10,11 +10,12 @@ from sklearn.metrics import recall_score
 
 from benchmarks.common import arguments, labelled, spread, table
 from moodwire.cli.labelled import unzip
-from moodwire.model import engines, folder
-from moodwire.model.questions import Questions, Rated
-from moodwire.model.scorer import CACHED_IN_A_SERVICE, MHLSTMScorer
+from moodwire.model import folder
+from moodwire.model.serving import engines
+from moodwire.model.serving.scorer import CACHED_IN_A_SERVICE, MHLSTMScorer
+from moodwire.model.training.questions import Questions, Rated
 from moodwire.records import LABELS, InContext, Post
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.pipeline.windows import ContextBuilder
 
 
 def accuracy(model, chosen, data):

@@ -8,10 +8,10 @@ import statistics
 
 from benchmarks.common import arguments, quiet_reader, table
 from moodwire.model import folder
-from moodwire.model.evaluation import without_context
-from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.training.evaluation import without_context
 from moodwire.records import THREADS, InContext, fingerprint
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.pipeline.windows import ContextBuilder
 
 
 def correlations(scorer, file):

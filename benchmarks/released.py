@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 
 
 def answer(brands, texts):

@@ -23,14 +23,14 @@ from benchmarks.common import arguments, labelled, table
 from benchmarks.targets import AIRLINES
 from moodwire.cli.labelled import unzip
 from moodwire.model import folder
-from moodwire.model.evaluation import without_context
-from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.training.evaluation import without_context
 from moodwire.records import LABELS, ContextIds, InContext, Post, Result
-from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.detector import Detector
-from moodwire.streams.shifts.evidence import TUNINGS
-from moodwire.streams.shifts.timeline import Timeline
-from moodwire.streams.shifts.votes import votes_by_brand
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.detection.detector import Detector
+from moodwire.streams.detection.evidence import TUNINGS
+from moodwire.streams.detection.timeline import Timeline
+from moodwire.streams.detection.votes import votes_by_brand
 
 DAY = 1440  # minutes
 START = 19_000 * DAY

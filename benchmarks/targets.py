@@ -14,11 +14,11 @@ from msgspec.structs import astuple
 from benchmarks.accuracy import half
 from benchmarks.common import arguments, labelled, table
 from moodwire.model import folder
-from moodwire.model.distil import corpus
-from moodwire.model.evaluation import report
-from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.training.distil import corpus
+from moodwire.model.training.evaluation import report
 from moodwire.records import InContext, Post
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 from tests.model import frozen_suite
 
 SPLITS = {

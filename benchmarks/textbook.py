@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 
 import faust
 
-from moodwire.connectors.search.setup import open_indices
-from moodwire.connectors.search.store import SearchStore
-from moodwire.model.labeler import Labeler
+from moodwire.connectors.stores.search.migrations import open_indices
+from moodwire.connectors.stores.search.store import SearchStore
+from moodwire.model.serving.labeler import Labeler
 from moodwire.ports import Receipt
 from moodwire.records import THREADS, WINDOW_SIZE, Entry, InContext, Post, hashtags
 from moodwire.settings import Settings

@@ -12,7 +12,7 @@ from collections import Counter
 import moodwire
 from benchmarks.common import arguments, table
 from moodwire.records import ContextIds, Result
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import find_themes, members
 from moodwire.streams.themes.summary import MOST_THEMES
 

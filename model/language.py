@@ -16,10 +16,10 @@ import numpy as np
 import regex
 from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
-from moodwire.languages import ENGLISH, code_of
 from moodwire.model.text import straighten
 from moodwire.records import Tweet, excerpt
-from moodwire.words import without_links
+from moodwire.text.languages import ENGLISH, code_of
+from moodwire.text.words import without_links
 
 _COMMON = frozenset(files(__package__).joinpath("english.txt").read_bytes().split())
 _SIGNS = (string.punctuation.replace("'", "") + string.digits).encode()

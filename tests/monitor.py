@@ -3,10 +3,10 @@
 import time
 
 from moodwire.ledger import Ledger
-from moodwire.model.labeler import Labeler
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.monitor import Monitor
+from moodwire.model.serving.labeler import Labeler
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.embedded.monitor import Monitor
+from moodwire.streams.pipeline.labelling import Labelling
 
 
 def process_with(store, brands=()):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.ports import Selection
-from moodwire.streams.shifts.state import decode_state
+from moodwire.streams.alerting.state import decode_state
 from tests.outside import Receiver
 from tests.support import at, eventually, incident, jsonl, moodwire, parsed, write_jsonl
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.live.bookmarks import BookmarkFolder
-from moodwire.connectors.sqlite import backup
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.services.bookmarks import BookmarkFolder
+from moodwire.connectors.stores.sqlite import backup
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.records import Bookmark, DeletePost, Post
 from tests.monitor import process_with

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.ports import Selection
 from moodwire.records import DeletePost, Post

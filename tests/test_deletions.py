@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.connectors.sqlite.upkeep import UNMATCHED_KEPT_S
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.upkeep import UNMATCHED_KEPT_S
 from moodwire.ports import Selection
 from moodwire.records import DeletePost, Post
 from tests.files.posts import x_deletion, x_post, x_reply
@@ -72,7 +72,7 @@ def test_an_edit_replaces_the_tweet_and_its_own_id_can_delete_it():
 
 
 def test_only_deletions_that_reached_nothing_are_ever_forgotten(monkeypatch):
-    monkeypatch.setattr("moodwire.connectors.sqlite.upkeep.MOST_UNMATCHED", 2)
+    monkeypatch.setattr("moodwire.connectors.stores.sqlite.upkeep.MOST_UNMATCHED", 2)
     ids = ["stored", "overtaken", "stray", "later stray", "latest stray"]
     tweets = [Post(id, "text", created_at=at(0)) for id in ids]
     with SqliteStore(Path("data")) as store:

@@ -2,13 +2,13 @@ import itertools
 from datetime import timedelta
 
 from moodwire.cli.options import load_labelling, load_settings
-from moodwire.connectors import demo
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
-from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.policy import Policy
-from moodwire.streams.shifts.replay import replay
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.connectors.services import demo
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
+from moodwire.streams.alerting.policy import Policy
+from moodwire.streams.alerting.replay import replay
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 
 def test_the_demos_incident_is_found_in_its_first_minute_at_any_time_of_day(tmp_path):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.sqlite import usage
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite import usage
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import DeletePost, Post
 from moodwire.streams import retention

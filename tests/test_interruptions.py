@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 from msgspec import structs
 
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import Parent, Post
 from tests.monitor import process_with

@@ -11,16 +11,18 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from moodwire.connectors.live import bluesky, x, x_gaps
-from moodwire.connectors.live.bookmarks import BookmarkFolder
-from moodwire.connectors.live.connection import Clock, DroppedError, stay_connected
-from moodwire.connectors.live.x_syntax import rule_for, shortfall
 from moodwire.connectors.notices import direct
 from moodwire.connectors.notices.routes import open_routes
+from moodwire.connectors.services.bluesky import stream as bluesky
+from moodwire.connectors.services.bookmarks import BookmarkFolder
+from moodwire.connectors.services.connection import Clock, DroppedError, stay_connected
+from moodwire.connectors.services.x import gaps as x_gaps
+from moodwire.connectors.services.x import stream as x
+from moodwire.connectors.services.x.syntax import rule_for, shortfall
 from moodwire.errors import MoodwireError
-from moodwire.queries import parse_brand
 from moodwire.records import Bookmark, Notice, Post, SourceState
 from moodwire.settings import Settings
+from moodwire.text.queries import parse_brand
 from tests.files.posts import jetstream, uri, x_post, x_reply
 from tests.outside import Receiver
 from tests.support import eventually, moodwire, parsed

@@ -14,7 +14,7 @@ import typer
 import urllib3
 
 from moodwire.cli.app import app
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.settings import Settings
 from moodwire.streams.health import Health

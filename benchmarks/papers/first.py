@@ -15,7 +15,7 @@ from benchmarks.common import table
 from benchmarks.papers.networks import Flat, Hierarchical, predict, train
 from benchmarks.papers.splits import merged, split
 from moodwire.model.shape import Shape
-from moodwire.model.vocabulary import starting_point
+from moodwire.model.training.vocabulary import starting_point
 from moodwire.records import THREADS
 
 SETS = ("airline", "gop_debate", "omd", "hcr", "mastodon")

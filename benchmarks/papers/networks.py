@@ -6,8 +6,8 @@ import random
 import torch
 from torch import nn
 
-from moodwire.model.batching import by_length
 from moodwire.model.network import MHLSTM, PAD, Encoder
+from moodwire.model.training.batching import by_length
 from moodwire.records import LABELS, THREADS
 
 DROPOUT = 0.5

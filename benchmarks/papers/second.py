@@ -12,16 +12,16 @@ from benchmarks.common import silently, table
 from benchmarks.papers.first import ngram_features, tuned_svm
 from benchmarks.papers.networks import Flat, predict, train
 from benchmarks.papers.splits import merged, split
-from moodwire.model import training
-from moodwire.model.examples import Examples
-from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.shape import Shape
-from moodwire.model.vader import VaderScorer
-from moodwire.model.vocabulary import starting_point
+from moodwire.model.training import fitting
+from moodwire.model.training.examples import Examples
+from moodwire.model.training.vocabulary import starting_point
 from moodwire.records import LABELS
 
 SETS = ("sts_test", "hcr", "omd", "ss_twitter", "sanders", "semeval2013", "sts_gold")
-MHLSTM_PLAN = training.Plan(epochs=5, dropout=0.5, balance=0, with_threads=0.5)
+MHLSTM_PLAN = fitting.Plan(epochs=5, dropout=0.5, balance=0, with_threads=0.5)
 _REPLACEMENTS = {
     r"(https?://|www\.)\S+": " URL ",
     r"#(\w+)": r" HASH_\1 ",
@@ -78,13 +78,13 @@ def mhlstm(parts):
     examples = Examples.of(parts[0].items, [LABELS[n] for n in parts[0].classes])
     tokens, embeddings = starting_point("minilm", examples.texts, 200)
     # Larger embeddings move less, which suits so few tweets.
-    model = training.new_model(tokens, 2.5 * embeddings, size=128)
+    model = fitting.new_model(tokens, 2.5 * embeddings, size=128)
 
     def validate(model):
         answers = answering(MHLSTMScorer(model))(parts[1].items)
         return 100 * accuracy_score(parts[1].classes, answers)
 
-    training.fit(model, examples, MHLSTM_PLAN, validate, silently)
+    fitting.fit(model, examples, MHLSTM_PLAN, validate, silently)
     return answering(MHLSTMScorer(model))
 
 

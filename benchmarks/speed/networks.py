@@ -11,11 +11,11 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from benchmarks.common import spread, table
 from benchmarks.speed.running import CHECKOUT, python, ratios
 from moodwire.model import folder
-from moodwire.model.batching import by_length
-from moodwire.model.distil.teacher import spell_out
 from moodwire.model.network import MHLSTM, Shape
+from moodwire.model.training.batching import by_length
+from moodwire.model.training.distil.teacher import spell_out
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Post
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.pipeline.windows import ContextBuilder
 
 SAMPLE, PAPER_TOKENS, PAPER_BATCH = 640, 50, 32
 

@@ -11,13 +11,13 @@ import msgspec
 
 from benchmarks.common import quiet_reader, table
 from benchmarks.speed.running import QUERIES
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.model import folder
-from moodwire.model.labeler import Fallback, Labeler
-from moodwire.model.scorer import MHLSTMScorer
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.model.serving.labeler import Fallback, Labeler
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 
 class Stopwatch(Counter):

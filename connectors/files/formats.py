@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from moodwire.connectors.files.header import MOST_TITLE_ROWS, SEPARATORS, Line, Search
 from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, whole_line
 from moodwire.connectors.files.tables import Record, separated_rows, table_records
-from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError
 
 MAX_JSON_VALUES = 2_000_000  # in one record; each takes some 70 bytes, however short it is

@@ -4,9 +4,9 @@ import csv
 import statistics
 from collections.abc import Sequence
 
-from moodwire.connectors.shapes import values
-from moodwire.connectors.shapes.columns import Layouts
-from moodwire.connectors.shapes.headings import senses
+from moodwire.connectors.columns import values
+from moodwire.connectors.columns.headings import senses
+from moodwire.connectors.columns.layouts import Layouts
 from moodwire.errors import MoodwireError
 
 SEPARATORS = ",;\t|"

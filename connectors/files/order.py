@@ -7,12 +7,18 @@ from contextlib import contextmanager
 
 import msgspec
 
-from moodwire.connectors.shapes.ids import StockRows
-from moodwire.connectors.sqlite.database import LISTED, ROWS_AT_ONCE, as_json, insert
-from moodwire.connectors.sqlite.deletions import remembered
+from moodwire.connectors.columns.ids import StockRows
+from moodwire.connectors.stores.sqlite.database import LISTED, ROWS_AT_ONCE, as_json, insert
+from moodwire.connectors.stores.sqlite.deletions import remembered
 from moodwire.ledger import Ledger
 from moodwire.records import Event, Parent, Post, Tweet
-from moodwire.streams.lifecycle import Deletions, Outcome, account_for, edited_reposts, reconcile
+from moodwire.streams.pipeline.reconcile import (
+    Deletions,
+    Outcome,
+    account_for,
+    edited_reposts,
+    reconcile,
+)
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):

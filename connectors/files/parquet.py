@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import date
 from typing import IO, Any
 
+from moodwire.connectors.columns.nested import flattened
 from moodwire.connectors.files.tables import Record
-from moodwire.connectors.shapes.nested import flattened
-from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import MoodwireError
 
 _ROWS_AT_ONCE = 256

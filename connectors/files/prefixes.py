@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from moodwire.connectors.shapes.ids import PREFIX as DERIVED
+from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.errors import MoodwireError
 from moodwire.records import DeletePost, Event, Tweet
 

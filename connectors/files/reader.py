@@ -16,6 +16,10 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any
 
+from moodwire.connectors.columns.dates import DateOrder, Dates
+from moodwire.connectors.columns.events import Events
+from moodwire.connectors.columns.fields import optional, written_time
+from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.files.archive import ArchiveFolder
 from moodwire.connectors.files.formats import DOCUMENT, read_records
 from moodwire.connectors.files.lines import Followed, ReplacedError, read_pieces
@@ -24,11 +28,7 @@ from moodwire.connectors.files.parquet import parquet_records
 from moodwire.connectors.files.prefixes import Prefixes, add_prefix
 from moodwire.connectors.files.tables import Record
 from moodwire.connectors.files.workbook import workbook_records
-from moodwire.connectors.shapes.columns import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
-from moodwire.connectors.shapes.dates import DateOrder, Dates
-from moodwire.connectors.shapes.events import Events
-from moodwire.connectors.shapes.fields import optional, written_time
-from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit

@@ -10,10 +10,10 @@ from pathlib import Path
 from moodwire.connectors.files.folder import exports_in, watch_folder
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
+from moodwire.connectors.services.together import named, start, stopped
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
-from moodwire.streams.together import named, start, stopped
 
 _LONGEST_NAME = 60  # of characters, so that it stays a short field
 _LOOK_EVERY_S = 1.0

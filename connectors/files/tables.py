@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from xml.sax.saxutils import unescape
 
+from moodwire.connectors.columns import values
+from moodwire.connectors.columns.fields import MAX_TEXT_CHARS, Fields
+from moodwire.connectors.columns.layouts import Layout, Layouts, set_text
 from moodwire.connectors.files.header import Cells, Line
 from moodwire.connectors.files.lines import PIECE_CHARS
-from moodwire.connectors.shapes import values
-from moodwire.connectors.shapes.columns import Layout, Layouts, set_text
-from moodwire.connectors.shapes.fields import MAX_TEXT_CHARS, Fields
-from moodwire.connectors.shapes.recognise import Contents
+from moodwire.connectors.services.recognise import Contents
 from moodwire.errors import BadRecordError
 
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula

@@ -7,9 +7,9 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from moodwire.connectors.columns.layouts import Layouts
 from moodwire.connectors.files.header import MOST_TITLE_ROWS, Search
 from moodwire.connectors.files.tables import Record, Row, table_records
-from moodwire.connectors.shapes.columns import Layouts
 from moodwire.errors import MoodwireError
 
 MAX_UNPACKED_BYTES = 2**30

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import msgspec
 from kafka import KafkaProducer
 
-from moodwire.catalogue import Change, Snapshot
 from moodwire.connectors.kafka.connection import connected
 from moodwire.connectors.kafka.tail import Tail
 from moodwire.errors import check_format
+from moodwire.kafka_topics import Topics
+from moodwire.records.catalogue import Change, Snapshot
 from moodwire.settings import Settings
-from moodwire.topics import Topics
 
 FORMAT = 1  # the first byte of each value, before the change as JSON
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from moodwire.connectors.shapes.dates import Dates
-from moodwire.connectors.shapes.fields import Fields, to_event
-from moodwire.connectors.shapes.ids import DerivedIds
-from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.columns.dates import Dates
+from moodwire.connectors.columns.fields import Fields, to_event
+from moodwire.connectors.columns.ids import DerivedIds
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError
 from moodwire.records import Tweet
-from moodwire.streams.lifecycle import Deletions
+from moodwire.streams.pipeline.reconcile import Deletions
 
 _ID = re.compile(r'"(?:(?:tweet_|status_|author_)?id(?:_str)?|uri|did)"\s*:\s*"?([^\s",}]{1,256})')
 _NAMING = ("id", "url", "author_id", "repost_of", "edit_history")

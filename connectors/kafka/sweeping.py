@@ -19,10 +19,10 @@ from moodwire.connectors.kafka.connection import connected
 from moodwire.connectors.kafka.refused import RefusedRecords
 from moodwire.connectors.kafka.tail import Tail
 from moodwire.connectors.kafka.topics import configs_of, partition_counts, segment_ms
+from moodwire.kafka_topics import FILLER_KEY, Topics
 from moodwire.records import THREADS, Deletion, Tweet
 from moodwire.settings import Settings
-from moodwire.streams.lifecycle import Deletions
-from moodwire.topics import FILLER_KEY, Topics
+from moodwire.streams.pipeline.reconcile import Deletions
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from kafka.admin import ConfigResource
 
 from moodwire.connectors.kafka.connection import connected
 from moodwire.errors import MoodwireError
+from moodwire.kafka_topics import TABLES, Topics
 from moodwire.settings import Settings
-from moodwire.topics import TABLES, Topics
 
 Configs = dict[str, str]
 _DAY_MS, _MB = 86_400_000, 2**20

@@ -11,16 +11,16 @@ import msgspec
 from kafka import KafkaProducer
 from kafka.errors import KafkaTimeoutError
 
+from moodwire.connectors.columns.dates import Dates
+from moodwire.connectors.columns.fields import to_event
+from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.kafka.connection import connect, reaching
 from moodwire.connectors.kafka.topics import partitions_of
-from moodwire.connectors.shapes.dates import Dates
-from moodwire.connectors.shapes.fields import to_event
-from moodwire.connectors.shapes.ids import DerivedIds
-from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError
+from moodwire.kafka_topics import Topics, partition_of
 from moodwire.records import Event, Tweet, stamp
 from moodwire.settings import Settings
-from moodwire.topics import Topics, partition_of
 
 _MOST_UNSENT = 10_000  # kafka-python 3 sets no bound of its own
 _LAST_WAIT_S = 3

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from moodwire.connectors.notices.links import Links, PostLinks
 from moodwire.records import Example, Notice, Shift, SourceState, Theme
-from moodwire.words import clipped
+from moodwire.text.words import clipped
 
 _SUBJECTS = {
     "negative": "the negative share",

@@ -9,14 +9,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from moodwire.catalogue import account_name, spelt_like
 from moodwire.dashboards.figures.overview import Overview, overview_of
 from moodwire.dashboards.figures.people import People, Shown, ToAnswer, people_in, to_answer_in
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S, Period, period_of
 from moodwire.ports import Place, Queries, Selection, Show
-from moodwire.queries import parse_search
 from moodwire.records import ALL, Label
+from moodwire.records.catalogue import account_name, spelt_like
+from moodwire.text.queries import parse_search
 
 
 class View(Struct, kw_only=True):

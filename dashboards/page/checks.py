@@ -11,12 +11,12 @@ from typing import Annotated, Self
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.catalogue import Snapshot
 from moodwire.dashboards.figures.changes import Z
 from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
 from moodwire.links import link_of
 from moodwire.ports import Corrections, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, Label, Result
+from moodwire.records.catalogue import Snapshot
 
 _QUEUE = 10
 _SAMPLED_FOR_MODELS = 1000

@@ -8,10 +8,17 @@ from typing import Literal, get_args
 from aiohttp import web
 from msgspec import Struct, field, structs
 
-from moodwire.catalogue import Change, Kind, Snapshot, account_change, account_name, spelt_like
 from moodwire.dashboards.page.messages import body, reply
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
+from moodwire.records.catalogue import (
+    Change,
+    Kind,
+    Snapshot,
+    account_change,
+    account_name,
+    spelt_like,
+)
 
 _Kind = Literal["brand", "topic", "rule", "muted"]
 

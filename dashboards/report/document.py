@@ -16,7 +16,7 @@ from moodwire.dashboards.report.content import BrandReport, Report
 from moodwire.links import original
 from moodwire.periods import DAY_S, Period
 from moodwire.records import KINDS, Bulletin, Shift
-from moodwire.words import clipped
+from moodwire.text.words import clipped
 
 MOST_BYTES = 1_000_000
 _MOST_ROWS, _MOST_LINES = 256, 10  # brands in the table, and in a chat message

@@ -14,7 +14,7 @@ from moodwire.connectors.notices.wording import headline
 from moodwire.periods import HOUR_S
 from moodwire.ports import Rescore
 from moodwire.records import Notice, Shift
-from moodwire.streams.shifts.policy import Policy
+from moodwire.streams.alerting.policy import Policy
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings

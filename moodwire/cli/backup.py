@@ -9,9 +9,9 @@ from typer import Option
 
 from moodwire.cli import options
 from moodwire.cli.console import tell
-from moodwire.connectors.sqlite.backup import back_up
-from moodwire.connectors.sqlite.upgrade import openable
-from moodwire.connectors.sqlite.usage import store_bytes
+from moodwire.connectors.stores.sqlite.backup import back_up
+from moodwire.connectors.stores.sqlite.migrations import openable
+from moodwire.connectors.stores.sqlite.usage import store_bytes
 
 
 def backup(

@@ -14,20 +14,20 @@ from typer import Option
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.sources import read_in_order, reads_files
-from moodwire.connectors.destination import open_destination
+from moodwire.connectors.files.destination import open_destination
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.files.sources import files_in, given_source
-from moodwire.connectors.output import Layout, format_of, open_output
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.files.writers import Layout, format_of, open_output
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.records import Parent, Post, Sensitivity
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelled
-from moodwire.streams.near_misses import Hints
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.brands.near_misses import Hints
+from moodwire.streams.pipeline.labelling import Labelled
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -118,8 +118,8 @@ def shifts(
     Example: moodwire shifts march.csv --brand Acme --sensitivity all
     """
     from moodwire.cli.alerting import print_shifts
-    from moodwire.streams.shifts.policy import Policy
-    from moodwire.streams.shifts.replay import replay
+    from moodwire.streams.alerting.policy import Policy
+    from moodwire.streams.alerting.replay import replay
 
     each = sensitivity == "all"
     settings = options.load_settings(brand, model=model, sensitivity=None if each else sensitivity)

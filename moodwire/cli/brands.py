@@ -9,19 +9,26 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from moodwire.catalogue import Change, Kind, Snapshot, account_change, account_name, spelt_like
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, plain, tell
 from moodwire.cli.preview import preview_of, show
 from moodwire.cli.sources import read_in_order, reads_files
 from moodwire.cli.stores import open_stores
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.sqlite.database import FILE_NAME
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.database import FILE_NAME
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
 from moodwire.records import Tweet
-from moodwire.streams.brands import Brands, CurrentBrands
+from moodwire.records.catalogue import (
+    Change,
+    Kind,
+    Snapshot,
+    account_change,
+    account_name,
+    spelt_like,
+)
+from moodwire.streams.brands.mentions import Brands, CurrentBrands
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Exit, Option
 
 from moodwire import metrics
-from moodwire.catalogue import Snapshot
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.reporting import start_reports
 from moodwire.cli.sources import check_sources, open_sources, reads_files
-from moodwire.connectors import demo
 from moodwire.connectors.files.reader import Reader
+from moodwire.connectors.services import demo
 from moodwire.errors import UnavailableError
+from moodwire.kafka_topics import Topics
 from moodwire.records import LIVE, Bookmark, Post, Tweet
-from moodwire.streams.brands import Brands, CurrentBrands
-from moodwire.streams.inbox import Inbox
-from moodwire.topics import Topics
+from moodwire.records.catalogue import Snapshot
+from moodwire.streams.brands.mentions import Brands, CurrentBrands
+from moodwire.streams.embedded.inbox import Inbox
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -39,7 +39,7 @@ def setup(
     Example: moodwire setup --partitions 12
     """
     from moodwire.connectors.kafka.topics import create_topics
-    from moodwire.connectors.search.setup import set_up
+    from moodwire.connectors.stores.search.migrations import set_up
     from moodwire.dashboards.kibana.importing import import_dashboards
 
     settings = options.load_settings(partitions=partitions)
@@ -66,7 +66,7 @@ def produce(
     Example: moodwire produce bluesky --brand Acme
     """
     from moodwire.connectors.kafka.tweets import UnsentError, producing
-    from moodwire.connectors.live.bookmarks import BookmarkFolder
+    from moodwire.connectors.services.bookmarks import BookmarkFolder
 
     settings = options.load_settings(brand, data_dir=data_dir)
     bookmarks = BookmarkFolder(settings.data_dir, settings.prefix)
@@ -156,9 +156,10 @@ def worker(
     from moodwire.connectors.kafka.sweeping import sweep
     from moodwire.connectors.kafka.topics import check_topics
     from moodwire.connectors.kafka.tweets import TweetRecords
-    from moodwire.connectors.search.queries import SearchQueries
-    from moodwire.connectors.search.setup import open_indices
-    from moodwire.connectors.search.store import SearchStore
+    from moodwire.connectors.stores.search.migrations import open_indices
+    from moodwire.connectors.stores.search.queries import SearchQueries
+    from moodwire.connectors.stores.search.store import SearchStore
+    from moodwire.streams.alerting.alerts import Alerts
     from moodwire.streams.cluster.erasing import add_deletion_agent
     from moodwire.streams.cluster.heartbeats import Heartbeats
     from moodwire.streams.cluster.label_agent import LabelAgent
@@ -166,7 +167,6 @@ def worker(
     from moodwire.streams.cluster.shift_agent import ShiftAgent
     from moodwire.streams.cluster.upkeep import add_sweeps, add_upkeep, follow_catalogue
     from moodwire.streams.cluster.window_agents import add_window_agents
-    from moodwire.streams.shifts.alerts import Alerts
 
     settings = options.load_settings(brand, sensitivity=sensitivity, port=port, model=model)
     partitions = check_topics(settings)

@@ -6,17 +6,17 @@ from typing import Annotated
 
 from typer import Option
 
-from moodwire.catalogue import spelt_like
 from moodwire.cli import options
 from moodwire.cli.batch import layout_of
 from moodwire.cli.console import counting, finish_reading, tell
 from moodwire.cli.stores import open_stores
-from moodwire.connectors.output import open_output
+from moodwire.connectors.files.writers import open_output
 from moodwire.dashboards.figures import Figures, View
 from moodwire.errors import MoodwireError
 from moodwire.ports import Show
 from moodwire.records import ALL, Counts, Label, Result, Standing
-from moodwire.streams.brands import Brands
+from moodwire.records.catalogue import spelt_like
+from moodwire.streams.brands.mentions import Brands
 
 
 def export(

@@ -9,10 +9,10 @@ from moodwire.cli.sources import read_in_order
 from moodwire.connectors.files.order import TweetRow
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
-from moodwire.model.gold import from_hashtags, spellings
-from moodwire.model.splits import held_out
+from moodwire.model.training.gold import from_hashtags, spellings
+from moodwire.model.training.splits import held_out
 from moodwire.records import LABELS, InContext, Label, fingerprint
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.pipeline.windows import ContextBuilder
 
 _HELD_OUT = 0.15
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from moodwire.cli.labelled import Labelled, split_off
-from moodwire.languages import ENGLISH
 from moodwire.model.folder import Model
-from moodwire.model.questions import Questions, Rated
+from moodwire.model.training.questions import Questions, Rated
 from moodwire.ports import Corrections, FindBrands, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, LABELS, InContext, Label, Result, wording
-from moodwire.streams.relabelling import in_context
+from moodwire.streams.backfill.relabelling import in_context
+from moodwire.text.languages import ENGLISH
 
 _OTHERS = 4000
 

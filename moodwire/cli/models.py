@@ -17,11 +17,11 @@ from moodwire.cli.labelled import Labelled, read_labelled, split_off, unzip
 from moodwire.cli.sources import reads_files
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.pipeline.windows import ContextBuilder
 
 if TYPE_CHECKING:
-    from moodwire.model.evaluation import Report
     from moodwire.model.folder import Model
+    from moodwire.model.training.evaluation import Report
 
 NewFolder = Annotated[Path, Option("--output", "-o", help="A new folder for the model.")]
 _FEWEST_LABELLED = 30
@@ -96,9 +96,9 @@ def _train_new(
 ) -> "Model":
     import torch
 
-    from moodwire.model import evaluation, training, vocabulary
-    from moodwire.model.examples import Examples
-    from moodwire.model.scorer import MHLSTMScorer
+    from moodwire.model.serving.scorer import MHLSTMScorer
+    from moodwire.model.training import evaluation, fitting, vocabulary
+    from moodwire.model.training.examples import Examples
 
     def judge(model: "Model") -> "Report":
         return evaluation.evaluate(MHLSTMScorer(model), *unzip(validation))
@@ -113,10 +113,10 @@ def _train_new(
     torch.manual_seed(seed)
     examples = Examples.of([t.item for t in learning], [t.label for t in learning])
     tokens, vectors = vocabulary.starting_point(embeddings, examples.texts, size)
-    model = training.new_model(tokens, vectors, size, own_encoders)
-    training.forbid_unseen(model, examples)
-    plan = training.Plan(epochs=epochs, seed=seed)
-    training.fit(model, examples, plan, lambda model: judge(model).macro_f1.value, track)
+    model = fitting.new_model(tokens, vectors, size, own_encoders)
+    fitting.forbid_unseen(model, examples)
+    plan = fitting.Plan(epochs=epochs, seed=seed)
+    fitting.fit(model, examples, plan, lambda model: judge(model).macro_f1.value, track)
 
     report = judge(model)
     model.scores = report.for_card()
@@ -136,8 +136,8 @@ def evaluate(
 
     Example: moodwire evaluate checked.csv --model acme-model
     """
-    from moodwire.model import evaluation
-    from moodwire.model.vader import VaderScorer
+    from moodwire.model.serving.vader import VaderScorer
+    from moodwire.model.training import evaluation
 
     name = options.load_settings(model=model).model
     tweets = read_labelled(reader, files)
@@ -148,7 +148,7 @@ def evaluate(
     reports = {}
     if name != "vader":
         from moodwire.model import folder
-        from moodwire.model.scorer import MHLSTMScorer
+        from moodwire.model.serving.scorer import MHLSTMScorer
 
         scorer = MHLSTMScorer(folder.read(name))
         for title, shown in ("in context", items), ("alone", evaluation.without_context(items)):
@@ -192,7 +192,7 @@ def distil(
     Example: moodwire distil data --output rebuilt
     """
     from moodwire.model import folder
-    from moodwire.model.distil import recipe
+    from moodwire.model.training.distil import recipe
 
     folder.check_free(output)
     student = folder.load(start) if start else size

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from moodwire.catalogue import Snapshot
 from moodwire.errors import MoodwireError
 from moodwire.records import Sensitivity
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
+from moodwire.records.catalogue import Snapshot
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
 
 if TYPE_CHECKING:
     from moodwire.model.folder import Saved
@@ -90,7 +90,7 @@ def parse_brands(written: list[str]) -> dict[str, str]:
 
 def load_labelling(settings: "Settings", service: bool = False) -> Labelling:
     """A service, which keeps running, says its engine and has a larger cache."""
-    from moodwire.model import labeler, scorer  # numpy and the rest are slow to load
+    from moodwire.model.serving import labeler, scorer  # numpy and the rest are slow to load
 
     cached = scorer.CACHED_IN_A_SERVICE if service else scorer.CACHED
     loaded = labeler.Labeler.load(

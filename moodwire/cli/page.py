@@ -4,12 +4,11 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from moodwire.catalogue import Kind, Snapshot
 from moodwire.cli import options
 from moodwire.cli.console import tell
 from moodwire.cli.preview import preview_of
 from moodwire.cli.stores import Stores
-from moodwire.connectors.output import write_file
+from moodwire.connectors.files.writers import write_file
 from moodwire.dashboards.figures import Figures
 from moodwire.dashboards.page.api import Api
 from moodwire.dashboards.page.checks import Checks
@@ -20,10 +19,11 @@ from moodwire.dashboards.page.server import serve
 from moodwire.ledger import Activity
 from moodwire.ports import Explain, Selection
 from moodwire.records import Coverage, InContext, Result, TopicSummary
-from moodwire.streams.brands import Brands, CurrentBrands
+from moodwire.records.catalogue import Kind, Snapshot
+from moodwire.streams.alerting.explanation import stood_out
+from moodwire.streams.brands.mentions import Brands, CurrentBrands
+from moodwire.streams.brands.preview import Findings, matches_of
 from moodwire.streams.health import Health
-from moodwire.streams.preview import Findings, matches_of
-from moodwire.streams.shifts.account import stood_out
 from moodwire.streams.themes.summary import summarise
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def serve_page(
 
 
 def _explainer(settings: "Settings", brands: Callable[[], Brands]) -> Explain:
-    from moodwire.model.attention import Explainer
+    from moodwire.model.serving.attention import Explainer
 
     explainer = functools.cache(lambda: Explainer(options.read_model(settings.model)))
 

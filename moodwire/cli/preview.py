@@ -8,10 +8,10 @@ from moodwire.cli import options
 from moodwire.cli.console import plain
 from moodwire.ledger import listed
 from moodwire.records import InContext, Parent, Post, Result, Tweet
-from moodwire.streams.adverts import is_promotional
-from moodwire.streams.brands import Brands
-from moodwire.streams.preview import Findings, Preview
-from moodwire.streams.windows import ContextBuilder, as_event
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.brands.preview import Findings, Preview
+from moodwire.streams.pipeline.adverts import is_promotional
+from moodwire.streams.pipeline.windows import ContextBuilder, as_event
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings

@@ -5,7 +5,7 @@ from moodwire.cli.console import counting, tell
 from moodwire.cli.stores import open_stores
 from moodwire.ledger import listed
 from moodwire.ports import Selection
-from moodwire.streams.relabelling import Relabelling
+from moodwire.streams.backfill.relabelling import Relabelling
 
 
 def relabel(

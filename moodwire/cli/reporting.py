@@ -15,13 +15,13 @@ from typer import Option
 from moodwire.cli import options
 from moodwire.cli.console import finish_reading, tell
 from moodwire.cli.stores import Stores, open_stores
-from moodwire.connectors.destination import open_destination
+from moodwire.connectors.files.destination import open_destination
 from moodwire.dashboards.figures import Figures
 from moodwire.errors import MoodwireError
 from moodwire.periods import Period, period_of
 from moodwire.ports import Route
 from moodwire.records import Bulletin, Notice
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 
 if TYPE_CHECKING:
     from moodwire.dashboards.report import Report

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from moodwire.cli.console import tell
-from moodwire.connectors.destination import open_destination
+from moodwire.connectors.files.destination import open_destination
 
 
 def sample(
@@ -17,8 +17,8 @@ def sample(
 
     Example: moodwire sample --output sample.csv
     """
-    from moodwire.connectors.demo import BRANDS
-    from moodwire.connectors.sample import DAYS, as_csv, generate
+    from moodwire.connectors.services.demo import BRANDS
+    from moodwire.connectors.services.demo.sample import DAYS, as_csv, generate
 
     tweets = list(generate(time.time()))
     with open_destination(output) as stream:

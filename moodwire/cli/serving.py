@@ -8,7 +8,7 @@ from contextlib import suppress
 from moodwire.cli import options
 from moodwire.cli.stores import open_stores
 from moodwire.ledger import Activity
-from moodwire.streams.brands import CurrentBrands
+from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster.heartbeats import OVERDUE_S, Heartbeat, Heartbeats
 
 
@@ -18,8 +18,8 @@ def serve(port: options.Port = None, model: options.ModelName = None) -> None:
     Example: moodwire serve --port 8640
     """
     from moodwire.cli.page import serve_page
-    from moodwire.connectors.search.setup import open_indices
-    from moodwire.connectors.search.store import SearchStore
+    from moodwire.connectors.stores.search.migrations import open_indices
+    from moodwire.connectors.stores.search.store import SearchStore
 
     settings = options.load_settings(port=port, model=model)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -14,18 +14,18 @@ from typer import Option
 from moodwire import damage
 from moodwire.cli.console import counting, tell, warn
 from moodwire.cli.options import set_parameters
-from moodwire.connectors import demo
+from moodwire.connectors.columns.layouts import Columns
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.prefixes import Prefixes
 from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
 from moodwire.connectors.files.sources import files_in, following, replaying
-from moodwire.connectors.shapes.columns import Columns
+from moodwire.connectors.services import demo
+from moodwire.connectors.services.together import named, together
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
 from moodwire.records import LIVE, Tweet
-from moodwire.streams.brands import Brands
-from moodwire.streams.together import named, together
+from moodwire.streams.brands.mentions import Brands
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -136,13 +136,13 @@ def _listen(
 ) -> None:
     import asyncio
 
-    from moodwire.connectors.live import x_cap
-    from moodwire.connectors.live.bluesky import Bluesky
-    from moodwire.connectors.live.bluesky_handles import Handles
-    from moodwire.connectors.live.connection import Clock, Service, stay_connected
-    from moodwire.connectors.live.x import FilteredStream
     from moodwire.connectors.notices.direct import send_directly
     from moodwire.connectors.notices.routes import open_routes
+    from moodwire.connectors.services.bluesky.handles import Handles
+    from moodwire.connectors.services.bluesky.stream import Bluesky
+    from moodwire.connectors.services.connection import Clock, Service, stay_connected
+    from moodwire.connectors.services.x import cap
+    from moodwire.connectors.services.x.stream import FilteredStream
 
     def wanted(tweet: Tweet) -> bool:
         return brands().wants(tweet)
@@ -152,7 +152,7 @@ def _listen(
     def service_from(bookmarks: Mapping[str, bytes]) -> Service:
         if name == "x":
             position = bookmarks.get(name, b"").decode() or None
-            spent = bookmarks.get(x_cap.BOOKMARK, b"")
+            spent = bookmarks.get(cap.BOOKMARK, b"")
             notify = functools.partial(send_directly, open_routes(settings))
             return FilteredStream(
                 settings, lambda: brands().queries, emit, ledger, position, clock, spent, notify

@@ -7,18 +7,18 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.corrections import SqliteCorrections
-from moodwire.connectors.sqlite.database import database_files, failure, opened
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import scan
-from moodwire.connectors.sqlite.tallies import SqliteTallies
-from moodwire.connectors.sqlite.upgrade import open_existing, openable
-from moodwire.connectors.sqlite.usage import described
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.stores.sqlite.database import database_files, failure, opened
+from moodwire.connectors.stores.sqlite.migrations import open_existing, openable
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import scan
+from moodwire.connectors.stores.sqlite.tallies import SqliteTallies
+from moodwire.connectors.stores.sqlite.usage import described
 from moodwire.ports import Catalogue, Corrections, Queries, Selection, Stored, Tallies
 
 if TYPE_CHECKING:
-    from moodwire.connectors.search.documents import Documents
+    from moodwire.connectors.stores.search.documents import Documents
     from moodwire.settings import Settings
 
 _EVER_S = Selection().start
@@ -39,7 +39,7 @@ class Stores:
     def documents(self) -> "Documents | None":
         if not self._cluster:
             return None
-        from moodwire.connectors.search.setup import open_indices
+        from moodwire.connectors.stores.search.migrations import open_indices
 
         return open_indices(self._settings)
 
@@ -47,7 +47,7 @@ class Stores:
     def queries(self) -> Queries:
         if not self.documents:
             return SqliteQueries(self._folder)
-        from moodwire.connectors.search.queries import SearchQueries
+        from moodwire.connectors.stores.search.queries import SearchQueries
 
         return SearchQueries(self.documents)
 
@@ -55,7 +55,7 @@ class Stores:
     def corrections(self) -> Corrections:
         if not self.documents:
             return SqliteCorrections(self._folder)
-        from moodwire.connectors.search.corrections import SearchCorrections
+        from moodwire.connectors.stores.search.corrections import SearchCorrections
 
         return SearchCorrections(self.documents)
 
@@ -71,7 +71,7 @@ class Stores:
     def tallies(self) -> Tallies:
         if not self.documents:
             return SqliteTallies(self._stack.enter_context(opened(self._folder)))
-        from moodwire.connectors.search.tallies import SearchTallies
+        from moodwire.connectors.stores.search.tallies import SearchTallies
 
         return SearchTallies(self.documents.server, self.documents.prefix)
 
@@ -82,7 +82,7 @@ class Stores:
 
     def scan(self, start_s: float = _EVER_S) -> Iterator[Sequence[Stored]]:
         if self.documents:
-            from moodwire.connectors.search.store import SearchStore
+            from moodwire.connectors.stores.search.store import SearchStore
 
             yield from SearchStore(self.documents).scan(start_s)
         else:

@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from moodwire.catalogue import Change, Snapshot
 from moodwire.cli.console import tell, track
 from moodwire.cli.labelled import Labelled
 from moodwire.cli.material import Material
 from moodwire.cli.stores import open_stores
 from moodwire.errors import MoodwireError
-from moodwire.model.evaluation import Comparison, compare
 from moodwire.model.folder import Model
-from moodwire.model.questions import Questions
-from moodwire.model.tuning import Tuning
+from moodwire.model.training.evaluation import Comparison, compare
+from moodwire.model.training.questions import Questions
+from moodwire.model.training.tuning import Tuning
 from moodwire.ports import FindBrands
 from moodwire.records import FEWEST_MEASURED, LABELS
-from moodwire.streams.brands import Brands
+from moodwire.records.catalogue import Change, Snapshot
+from moodwire.streams.brands.mentions import Brands
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings

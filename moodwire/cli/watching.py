@@ -21,19 +21,19 @@ from moodwire.cli.console import counting, finish, plain, tell
 from moodwire.cli.reporting import start_reports
 from moodwire.cli.sources import check_sources, open_sources, reads_files
 from moodwire.cli.stores import Stores
-from moodwire.connectors import demo as generated
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.sqlite import usage
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.services import demo as generated
+from moodwire.connectors.stores.sqlite import usage
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ledger import Ledger
 from moodwire.ports import Source
 from moodwire.records import Result
-from moodwire.streams.brands import CurrentBrands
+from moodwire.streams.brands.mentions import CurrentBrands
+from moodwire.streams.brands.near_misses import Hints
+from moodwire.streams.embedded.monitor import BOOKMARKS
 from moodwire.streams.health import Health
-from moodwire.streams.monitor import BOOKMARKS
-from moodwire.streams.near_misses import Hints
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -136,8 +136,8 @@ def _run(
     """True if the source ended, and False after Ctrl-C, SIGTERM or SIGHUP."""
     from moodwire.cli.alerting import policy_of
     from moodwire.cli.page import serve_page
-    from moodwire.streams.embedded import Runner
-    from moodwire.streams.shifts.alerts import Alerts
+    from moodwire.streams.alerting.alerts import Alerts
+    from moodwire.streams.embedded.runner import Runner
 
     health.waits("start", True)
     try:

@@ -11,18 +11,18 @@ from typing import Any, TypedDict, Unpack, get_args, overload
 
 from narwhals.typing import IntoDataFrame, IntoDataFrameT
 
-from moodwire.connectors.shapes.dates import DateOrder
+from moodwire.connectors.columns.dates import DateOrder
 from moodwire.errors import MoodwireError
 from moodwire.library import frames
 from moodwire.library.ahead import ready_batches
 from moodwire.library.memory import DELETED, DELETION, Memory, unlabelled
 from moodwire.library.rows import Read, Reading, Record, in_time_order, records_of
-from moodwire.model import labeler as models
-from moodwire.model.other_languages import Languages
+from moodwire.model.serving import labeler as models
+from moodwire.model.serving.other_languages import Languages
 from moodwire.records import EngineName, Post, Result, Sensitivity, Shift, Tweet
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 log = logging.getLogger("moodwire")
 
@@ -129,10 +129,10 @@ class Labeler:
                 yield from (unlabelled(r) if isinstance(r, str) else next(results) for r in rows)
 
     def _shifts(self, rows: Sequence[Read], sensitivity: Sensitivity) -> list[Shift]:
-        from moodwire.connectors.sqlite.queries import SqliteQueries
-        from moodwire.connectors.sqlite.store import SqliteStore
-        from moodwire.streams.shifts.policy import Policy
-        from moodwire.streams.shifts.replay import replay
+        from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+        from moodwire.connectors.stores.sqlite.store import SqliteStore
+        from moodwire.streams.alerting.policy import Policy
+        from moodwire.streams.alerting.replay import replay
 
         events, reasons = in_time_order(rows)
         posts, brands = [event for event in events if isinstance(event, Post)], self._brands

@@ -5,10 +5,10 @@ from collections import ChainMap, OrderedDict, deque
 from collections.abc import Iterable, Sequence
 
 from moodwire.records import Deletion, Erasure, Event, InContext, Post, Result, Tweet
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.lifecycle import Deletions, Outcome, reconcile
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.reconcile import Deletions, Outcome, reconcile
+from moodwire.streams.pipeline.windows import ContextBuilder
 
 CONFLICT = "cannot be read: has the id of an earlier row with another text"
 DELETED, DELETION = "was deleted", "is a deletion"

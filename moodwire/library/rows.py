@@ -11,19 +11,19 @@ from typing import Any, get_args
 
 from narwhals.dependencies import is_into_dataframe
 
+from moodwire.connectors.columns.dates import DateOrder, Dates
+from moodwire.connectors.columns.fields import DELETING, Fields, to_event, written_time
+from moodwire.connectors.columns.ids import DerivedIds
+from moodwire.connectors.columns.layouts import SAMPLE_ROWS, Columns, Layouts, set_text
+from moodwire.connectors.columns.nested import flattened
 from moodwire.connectors.files.order import Row, Sorter, TweetRow
-from moodwire.connectors.shapes.columns import SAMPLE_ROWS, Columns, Layouts, set_text
-from moodwire.connectors.shapes.dates import DateOrder, Dates
-from moodwire.connectors.shapes.fields import DELETING, Fields, to_event, written_time
-from moodwire.connectors.shapes.ids import DerivedIds
-from moodwire.connectors.shapes.nested import flattened
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.library import frames
 from moodwire.library.memory import CONFLICT
 from moodwire.periods import zone_named
 from moodwire.records import Event, Tweet, stamp
-from moodwire.streams.lifecycle import Outcome
+from moodwire.streams.pipeline.reconcile import Outcome
 
 log = logging.getLogger("moodwire")
 

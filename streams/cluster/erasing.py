@@ -13,7 +13,7 @@ from moodwire.records import DeletePost, Deletion, Erasure, InContext, Tweet
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Record, Runtime
-from moodwire.streams.lifecycle import Deletions, deletable_ids
+from moodwire.streams.pipeline.reconcile import Deletions, deletable_ids
 
 _EVERY_S = 1.0  # each round makes the server refresh its indices
 

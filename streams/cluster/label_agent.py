@@ -13,14 +13,14 @@ import msgspec
 from moodwire import metrics
 from moodwire.ports import ClusterStore, FindBrands, Receipt
 from moodwire.records import THREADS, Erasure, InContext, Parent, Post, Result, Tweet, Verdict
-from moodwire.streams.brands import Brands, CurrentBrands
+from moodwire.streams.alerting.signals import signals_of
+from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.cluster import erasing, wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
-from moodwire.streams.labelling import Labelling, departures_in
-from moodwire.streams.lifecycle import CONFLICT, Deletions, edited_reposts, reconcile
-from moodwire.streams.shifts.signals import signals_of
-from moodwire.streams.windows import not_after
+from moodwire.streams.pipeline.labelling import Labelling, departures_in
+from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
+from moodwire.streams.pipeline.windows import not_after
 
 _json = msgspec.json.Encoder().encode
 

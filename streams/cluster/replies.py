@@ -5,7 +5,7 @@ from typing import Any
 
 from moodwire.records import Tweet
 from moodwire.streams.cluster import wire
-from moodwire.streams.conversations import Conversations
+from moodwire.streams.pipeline.conversations import Conversations
 
 
 class SharedConversations:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from moodwire.records import InContext, Thread, Window
 from moodwire.streams.cluster import wire
-from moodwire.streams.conversations import BrandsIn
-from moodwire.streams.windows import EvictedIds, Windows, no_brands
+from moodwire.streams.pipeline.conversations import BrandsIn
+from moodwire.streams.pipeline.windows import EvictedIds, Windows, no_brands
 
 _PAGE = b"\xff"  # starts no UTF-8 text, so no window's key
 _PAGE_IDS = 2000

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from itertools import starmap
 
 from moodwire.errors import BadRecordError, UnavailableError
-from moodwire.streams.brands import CurrentBrands
+from moodwire.streams.alerting.alerts import Alerts
+from moodwire.streams.alerting.signals import Signal
+from moodwire.streams.alerting.state import State, decode_state
+from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.heartbeats import Heartbeats
 from moodwire.streams.cluster.runtime import Batches, Record, Runtime, Table
-from moodwire.streams.shifts.alerts import Alerts
-from moodwire.streams.shifts.signals import Signal
-from moodwire.streams.shifts.state import State, decode_state
 
 log = logging.getLogger(__name__)
 

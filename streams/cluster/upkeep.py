@@ -11,7 +11,7 @@ from moodwire.periods import HOUR_S
 from moodwire.ports import ClusterStore
 from moodwire.records import Erasure, Tweet
 from moodwire.streams import retention
-from moodwire.streams.brands import CurrentBrands
+from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster.erasing import Eraser
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Runtime

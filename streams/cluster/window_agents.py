@@ -18,7 +18,7 @@ from moodwire.streams.cluster.runtime import (
     tweets_in,
 )
 from moodwire.streams.cluster.saved_windows import SavedWindows
-from moodwire.streams.conversations import BrandsIn
+from moodwire.streams.pipeline.conversations import BrandsIn
 
 # From a record's value, place and time.
 DecodeTweets = Callable[[bytes, str, float], Iterable[Event | BadRecordError]]

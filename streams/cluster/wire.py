@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from moodwire.errors import BadRecordError, check_format
+from moodwire.kafka_topics import partition_of
 from moodwire.records import Deletion, InContext, Window
-from moodwire.streams.cluster import former
-from moodwire.streams.shifts.signals import Signal
-from moodwire.topics import partition_of
+from moodwire.streams.alerting.signals import Signal
+from moodwire.streams.cluster import migrations
 
 # Each value is one byte, the format, and then MessagePack.
 FORMAT = 3
@@ -62,13 +62,13 @@ def encode(content: object) -> bytes:
 
 def decode_tweets(value: bytes) -> Sequence[InContext | BadRecordError]:
     if _is_former(value):
-        return _batch(value, list[former.Item], lambda item: [item.in_context()])
+        return _batch(value, list[migrations.Item], lambda item: [item.in_context()])
     return _batch(value, list[InContext])
 
 
 def decode_deletions(value: bytes) -> Sequence[Deletion | BadRecordError]:
     if _is_former(value):
-        return _batch(value, list[former.Item], former.Item.deletions)
+        return _batch(value, list[migrations.Item], migrations.Item.deletions)
     return _batch(value, list[Deletion])
 
 

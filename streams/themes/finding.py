@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from moodwire.queries import parse
 from moodwire.records import Result, fingerprint
-from moodwire.streams.brands import Brands
-from moodwire.streams.matching import Facts, Matcher
+from moodwire.streams.brands.matcher import Facts, Matcher
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.grouping import groups_in
 from moodwire.streams.themes.naming import name_of, query_of
 from moodwire.streams.themes.vocabulary import Word, read
-from moodwire.words import terms
+from moodwire.text.queries import parse
+from moodwire.text.words import terms
 
 _MOST_USUAL = 500  # they only say which words are common
 _OPENING = 6  # texts that begin with the same subject words, and so many, are copies

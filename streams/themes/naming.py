@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from moodwire.streams.matching.english import is_known
+from moodwire.streams.brands.english import is_known
 from moodwire.streams.themes.grouping import FEWEST, Texts
 from moodwire.streams.themes.vocabulary import BREAK, Word
 

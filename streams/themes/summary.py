@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moodwire.ports import Queries, Selection
 from moodwire.records import LABELS, Example, Label, Result, Topic, TopicSummary, wording
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import find_themes, members
 
 MOST_THEMES: dict[Label, int] = {"negative": 12, "positive": 6}

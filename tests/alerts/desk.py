@@ -4,14 +4,14 @@ import itertools
 import random
 from datetime import UTC, datetime
 
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import LABELS, InContext, Post, Result, Scores, Verdict, stamp
-from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.alerts import Alerts
-from moodwire.streams.shifts.policy import Policy
-from moodwire.streams.shifts.stored import StoredAlerts
+from moodwire.streams.alerting.alerts import Alerts
+from moodwire.streams.alerting.policy import Policy
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.embedded.stored import StoredAlerts
 from tests.support import START
 
 HOUR, DAY = 3600, 86_400

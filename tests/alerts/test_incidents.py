@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.tallies import Tally
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.detection.tallies import Tally
 from tests.alerts.desk import DAY, HOUR, Stream
 
 ONCE = [("detected", "negative"), ("ended", "negative")]

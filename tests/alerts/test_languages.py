@@ -2,10 +2,10 @@
 
 import pytest
 
-from moodwire.model.labeler import Fallback, Labeler
-from moodwire.model.other_languages import OtherLanguages
+from moodwire.model.serving.labeler import Fallback, Labeler
+from moodwire.model.serving.other_languages import OtherLanguages
 from moodwire.records import LABELS, InContext, Post, Verdict
-from moodwire.streams.labelling import Labelling
+from moodwire.streams.pipeline.labelling import Labelling
 from tests.alerts.desk import HOUR, SCORERS, Desk, Stream
 
 

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from moodwire.catalogue import Change
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
 from moodwire.records import LABELS, Result
-from moodwire.streams.brands import Brands
-from moodwire.streams.relabelling import Relabelling
+from moodwire.records.catalogue import Change
+from moodwire.streams.backfill.relabelling import Relabelling
+from moodwire.streams.brands.mentions import Brands
 from tests.alerts.desk import HOUR, SCORERS, Stream
 
 

@@ -6,8 +6,8 @@ from moodwire.dashboards.figures.overview import overview_of
 from moodwire.periods import Period
 from moodwire.ports import Selection
 from moodwire.records import Departure, Scores, Verdict
-from moodwire.streams.brands import Brands
-from moodwire.streams.shifts.state import BrandState
+from moodwire.streams.alerting.state import BrandState
+from moodwire.streams.brands.mentions import Brands
 from tests.alerts.desk import DAY, HOUR, T0, Stream
 
 ACME, OTHER = Brands({"Acme": ""}), Brands({"Other": ""})

@@ -5,7 +5,7 @@ from prometheus_client import REGISTRY
 
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.ports import Selection
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 from tests.alerts.desk import DAY, HOUR, T0, Inbox, Stream, when
 
 

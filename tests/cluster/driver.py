@@ -9,8 +9,8 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import CoordinatorNotAvailableError, KafkaError
 
-from moodwire.connectors.search.templates import MAPPINGS
-from moodwire.topics import FILLER_KEY
+from moodwire.connectors.stores.search.templates import MAPPINGS
+from moodwire.kafka_topics import FILLER_KEY
 from tests.support import eventually, fetch, moodwire
 
 SOURCES = [

@@ -16,9 +16,9 @@ from moodwire.cli.app import app
 from moodwire.cli.page import serve_page
 from moodwire.cli.stores import open_stores
 from moodwire.connectors.kafka.topics import create_topics
-from moodwire.connectors.search.setup import set_up
-from moodwire.connectors.search.store import SearchStore
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.search.migrations import set_up
+from moodwire.connectors.stores.search.store import SearchStore
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View, search_for
 from moodwire.ports import Receipt, Selection
 from moodwire.records import LABELS, Post

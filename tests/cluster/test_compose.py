@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors import demo
+from moodwire.connectors.services import demo
 from moodwire.settings import Settings
 from tests import servers
 from tests.support import eventually

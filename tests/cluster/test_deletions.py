@@ -3,8 +3,8 @@
 import json
 import time
 
-from moodwire.connectors.search.setup import open_indices
-from moodwire.connectors.search.store import SearchStore
+from moodwire.connectors.stores.search.migrations import open_indices
+from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.records import DeletePost
 from moodwire.settings import Settings
 from moodwire.streams.cluster.wire import decode_window

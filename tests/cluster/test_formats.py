@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from moodwire.errors import BadRecordError, MoodwireError
+from moodwire.kafka_topics import partition_of
+from moodwire.streams.alerting.state import decode_state
 from moodwire.streams.cluster import wire
-from moodwire.streams.shifts.state import decode_state
-from moodwire.topics import partition_of
 
 OPENERS = [
     wire.decode_tweets,

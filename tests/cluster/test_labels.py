@@ -8,25 +8,25 @@ from pathlib import Path
 import pytest
 from msgspec import to_builtins
 
-from moodwire.catalogue import Change
 from moodwire.cli.app import app
 from moodwire.cli.material import Material
 from moodwire.cli.stores import open_stores
 from moodwire.connectors.kafka.topics import create_topics
-from moodwire.connectors.search.setup import set_up
-from moodwire.connectors.search.store import SearchStore
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.search.migrations import set_up
+from moodwire.connectors.stores.search.store import SearchStore
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.page.checks import Checks
 from moodwire.errors import MoodwireError
 from moodwire.model import folder
-from moodwire.model.labeler import Labeler
+from moodwire.model.serving.labeler import Labeler
 from moodwire.ports import Receipt, Selection
 from moodwire.records import ALL, Post
+from moodwire.records.catalogue import Change
 from moodwire.settings import Settings
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.relabelling import Relabelling
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.streams.backfill.relabelling import Relabelling
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from tests.support import at
 
 BRANDS = {"Acme": "", "Zenith": ""}

@@ -11,10 +11,10 @@ import msgspec
 import pytest
 import trustme
 
-from moodwire.connectors.search.setup import open_indices, set_up
-from moodwire.connectors.search.store import SearchStore
+from moodwire.connectors.stores.search.migrations import open_indices, set_up
+from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.errors import MoodwireError, UnavailableError
-from moodwire.model.labeler import Labeler
+from moodwire.model.serving.labeler import Labeler
 from moodwire.ports import Receipt
 from moodwire.records import DeletePost, InContext, Post
 from moodwire.settings import Settings

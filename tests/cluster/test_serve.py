@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 import msgspec
 import pytest
 
-from moodwire.connectors.search.setup import open_indices
-from moodwire.connectors.search.store import SearchStore
+from moodwire.connectors.stores.search.migrations import open_indices
+from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.records import Coverage, Post
 from moodwire.settings import Settings
 from moodwire.streams.cluster.heartbeats import Heartbeats

@@ -9,19 +9,18 @@ from types import SimpleNamespace
 import pytest
 from msgspec import structs
 
-from moodwire.catalogue import Change
 from moodwire.connectors.kafka.catalogue import KafkaCatalogue
 from moodwire.connectors.kafka.topics import create_topics
-from moodwire.connectors.search.corrections import SearchCorrections
-from moodwire.connectors.search.queries import SearchQueries
-from moodwire.connectors.search.setup import open_indices, set_up
-from moodwire.connectors.search.store import SearchStore
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.corrections import SqliteCorrections
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.search.corrections import SearchCorrections
+from moodwire.connectors.stores.search.migrations import open_indices, set_up
+from moodwire.connectors.stores.search.queries import SearchQueries
+from moodwire.connectors.stores.search.store import SearchStore
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View
-from moodwire.model.labeler import Labeler
+from moodwire.model.serving.labeler import Labeler
 from moodwire.ports import Receipt, Selection, widened_key
 from moodwire.records import (
     Check,
@@ -33,10 +32,11 @@ from moodwire.records import (
     Post,
     Shift,
 )
+from moodwire.records.catalogue import Change
 from moodwire.settings import Settings
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from tests.support import at
 
 BRANDS = Brands({"Acme": "", "Zenith": ""}, muted=["acmehelp"])

@@ -10,10 +10,10 @@ from kafka import KafkaConsumer, OffsetAndMetadata
 from moodwire.connectors.kafka.refused import RefusedRecords
 from moodwire.connectors.kafka.sweeping import sweep
 from moodwire.connectors.kafka.topics import configs_of, create_topics
+from moodwire.kafka_topics import Topics
 from moodwire.records import DeleteAccount, DeletePost
 from moodwire.settings import Settings
-from moodwire.streams.lifecycle import Deletions
-from moodwire.topics import Topics
+from moodwire.streams.pipeline.reconcile import Deletions
 from tests.cluster.test_deletions import remembered
 from tests.files.posts import jetstream, uri, x_post, x_reply
 from tests.stored.released import restore_cluster

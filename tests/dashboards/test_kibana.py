@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.search.templates import MAPPINGS, pattern
+from moodwire.connectors.stores.search.templates import MAPPINGS, pattern
 from moodwire.dashboards.kibana.importing import import_dashboards
 from moodwire.dashboards.kibana.objects import saved_objects
 from moodwire.dashboards.page import server

@@ -4,14 +4,14 @@ import random
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from moodwire.connectors.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures
-from moodwire.model.labeler import Labeler
+from moodwire.model.serving.labeler import Labeler
 from moodwire.records import InContext, Post
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
 
 NAMES = {"Acme": "", "Zenith": ""}
 FIRST = datetime(2026, 10, 19, tzinfo=UTC)

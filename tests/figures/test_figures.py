@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors import queries
+from moodwire.connectors.stores import queries
 from moodwire.dashboards.figures import View, changes, verdict, worded
 from moodwire.errors import MoodwireError
 from moodwire.links import link_of

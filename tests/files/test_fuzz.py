@@ -17,9 +17,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.files.tables import separated_rows
-from moodwire.connectors.shapes.dates import Dates
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.records import Deletion, Post

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 import openpyxl
 import pytest
 
+from moodwire.connectors.columns.dates import Dates
+from moodwire.connectors.columns.layouts import Columns
 from moodwire.connectors.files.lines import MAX_LINE_CHARS, Followed
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.shapes.columns import Columns
-from moodwire.connectors.shapes.dates import Dates
 from moodwire.errors import MoodwireError
 from moodwire.records import Post
 from tests.support import at, jsonl

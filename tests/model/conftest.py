@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from moodwire.model import engines
 from moodwire.model.folder import Model
 from moodwire.model.network import MHLSTM
+from moodwire.model.serving import engines
 from moodwire.model.shape import Shape
 from moodwire.model.tokens import Tokens
 

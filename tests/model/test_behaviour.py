@@ -1,6 +1,6 @@
 """What the shipped model must get right, by kind. All cases are model-written and model-labelled.
 
-The model's lessons (model/distil/lessons.toml) teach the same kinds, mostly in other words.
+The lessons in model/training/distil/lessons.toml teach the same kinds, mostly in other words.
 """
 
 import itertools
@@ -8,7 +8,7 @@ import itertools
 import pytest
 
 from moodwire.model import folder
-from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.records import InContext, Post
 from tests.support import entries
 

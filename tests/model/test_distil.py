@@ -6,13 +6,13 @@ import random
 import pytest
 import torch
 
-from moodwire.model.distil import corpus, lessons, material, names, recipe
-from moodwire.model.distil.judgements import remembered
-from moodwire.model.distil.passages import Passage, join
-from moodwire.model.distil.teaching import Judged
 from moodwire.model.marking import TARGET
+from moodwire.model.training.distil import corpus, lessons, material, names, recipe
+from moodwire.model.training.distil.judgements import remembered
+from moodwire.model.training.distil.passages import Passage, join
+from moodwire.model.training.distil.teaching import Judged
 from moodwire.records import LABELS
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.pipeline.windows import ContextBuilder
 from tests.support import jsonl
 
 LONG = "a judged text that is long enough to be known by its opening, wherever it may be cut short"

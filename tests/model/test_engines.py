@@ -11,9 +11,10 @@ import torch
 from prometheus_client import REGISTRY
 
 from moodwire.errors import DeviceLostError, MoodwireError, cause_of
-from moodwire.model import folder, torch_engine
-from moodwire.model.labeler import Labeler
-from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model import folder
+from moodwire.model.serving import torch_engine
+from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.scorer import MHLSTMScorer
 from tests import support
 from tests.model.conftest import ENGINES
 from tests.support import alone, eventually, fetch, moodwire, parsed, write_jsonl

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from moodwire.model.distil import lessons
 from moodwire.model.marking import MARKER
+from moodwire.model.training.distil import lessons
 from tests.model import frozen_suite
 
 CASES = frozen_suite.cases()

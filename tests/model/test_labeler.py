@@ -1,8 +1,8 @@
 import pytest
 from prometheus_client import REGISTRY
 
-from moodwire.model.labeler import RETRY_AFTER_S, Fallback, Labeler
-from moodwire.model.vader import VaderScorer, capped
+from moodwire.model.serving.labeler import RETRY_AFTER_S, Fallback, Labeler
+from moodwire.model.serving.vader import VaderScorer, capped
 from moodwire.records import EMOJI, Scores, Verdict
 from tests.support import alone
 

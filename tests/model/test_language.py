@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.languages import code_of
 from moodwire.model.language import language_of
 from moodwire.records import Tweet
+from moodwire.text.languages import code_of
 
 SPELLINGS = {
     "en": "EN|en-GB|en_US|eng|English (US)|UK English|english - united kingdom|Inglés|['en', 'de']",

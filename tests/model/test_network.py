@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from moodwire.model.training import logits_of
+from moodwire.model.training.fitting import logits_of
 from moodwire.records import InContext, Post
 from tests.model.conftest import plain_scores, random_model
 from tests.support import entries

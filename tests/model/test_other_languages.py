@@ -8,8 +8,8 @@ from transformers import BertModel
 
 import moodwire
 from moodwire.errors import DeviceLostError
-from moodwire.model.labeler import Labeler
-from moodwire.model.pretrained import PretrainedScorer, labels_of
+from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.pretrained import PretrainedScorer, labels_of
 from moodwire.records import LABELS
 from tests.model.sentiment_models import WORDS, save_model
 from tests.support import alone

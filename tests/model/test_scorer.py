@@ -13,13 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
-from moodwire.model import engines, folder
-from moodwire.model.labeler import Fallback, Labeler
-from moodwire.model.scorer import MHLSTMScorer
-from moodwire.model.torch_engine import TorchEngine
+from moodwire.model import folder
+from moodwire.model.serving import engines
+from moodwire.model.serving.labeler import Fallback, Labeler
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.serving.torch_engine import TorchEngine
 from moodwire.records import InContext, Post
-from moodwire.streams.brands import Brands
-from moodwire.streams.windows import ContextBuilder
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.windows import ContextBuilder
 from tests import support
 from tests.model.conftest import ENGINES, WORDS, plain_scores, random_model
 from tests.support import alone, entries, generated

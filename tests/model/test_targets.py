@@ -10,14 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import astuple, replace
 
-from moodwire.model import folder, training
-from moodwire.model.attention import Explainer
-from moodwire.model.examples import Examples
+from moodwire.model import folder
 from moodwire.model.marking import readings
 from moodwire.model.network import depart
-from moodwire.model.scorer import MOST_TARGETS, MHLSTMScorer
+from moodwire.model.serving.attention import Explainer
+from moodwire.model.serving.scorer import MOST_TARGETS, MHLSTMScorer
+from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.tokens import Tokens
-from moodwire.model.vader import VaderScorer
+from moodwire.model.training import fitting
+from moodwire.model.training.examples import Examples
 from moodwire.records import InContext, Post
 from tests.model.conftest import ENGINES, WORDS, plain_scores, random_model
 from tests.support import alone, entries
@@ -29,7 +30,7 @@ items = st.builds(InContext, st.builds(Post, st.just("1"), texts), windows, wind
 
 
 def with_head(word_encoders=1):
-    model = training.with_target_head(random_model(word_encoders))
+    model = fitting.with_target_head(random_model(word_encoders))
     for weight in model.network.target.parameters():
         torch.nn.init.normal_(weight, std=0.8)
     return model
@@ -152,7 +153,7 @@ def test_the_attention_shown_is_the_reference_networks(word_encoders):
 
 def test_a_new_head_leaves_plain_tweets_as_they_were(model):
     item = alone("w1 w2 unknown")
-    assert plain_scores(training.with_target_head(model), item) == plain_scores(model, item)
+    assert plain_scores(fitting.with_target_head(model), item) == plain_scores(model, item)
 
 
 @pytest.mark.parametrize("engine", ENGINES.values(), ids=ENGINES)
@@ -180,9 +181,9 @@ def test_training_tells_two_targets_apart_by_words_that_follow_them():
     examples = Examples.alone(texts, beliefs, torch.zeros(600, 0), torch.stack(verdicts))
     torch.manual_seed(0)
     tokens = Tokens.of([*WORDS, "beats", "trails"])
-    new = training.new_model(tokens, torch.randn(len(tokens.pieces), 8), 16)
-    model, plan = training.with_target_head(new), training.Plan(epochs=10, rate=0.02, dropout=0)
-    training.fit(model, examples, plan, lambda _: 0, lambda steps, _: steps)
+    new = fitting.new_model(tokens, torch.randn(len(tokens.pieces), 8), 16)
+    model, plan = fitting.with_target_head(new), fitting.Plan(epochs=10, rate=0.02, dropout=0)
+    fitting.fit(model, examples, plan, lambda _: 0, lambda steps, _: steps)
 
     scorer = MHLSTMScorer(model)
     for verb, wanted in ("beats", ["positive", "negative"]), ("trails", ["negative", "positive"]):

@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from moodwire.errors import MoodwireError
-from moodwire.model.evaluation import report
-from moodwire.model.examples import Examples
-from moodwire.model.gold import from_hashtags, spellings
-from moodwire.model.splits import held_out
-from moodwire.model.vocabulary import starting_point
+from moodwire.model.training.evaluation import report
+from moodwire.model.training.examples import Examples
+from moodwire.model.training.gold import from_hashtags, spellings
+from moodwire.model.training.splits import held_out
+from moodwire.model.training.vocabulary import starting_point
 from tests.support import jsonl, moodwire, parsed, write_jsonl
 
 SLANG = {"negative": "zorp", "neutral": "blick", "positive": "quan"}

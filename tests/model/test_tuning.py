@@ -9,18 +9,19 @@ import torch
 from msgspec import structs
 
 from moodwire.cli.app import app
-from moodwire.model import folder, training
-from moodwire.model.confidence import modesty
-from moodwire.model.evaluation import Comparison
-from moodwire.model.labeler import Labeler
-from moodwire.model.questions import Questions, Rated
-from moodwire.model.scorer import MHLSTMScorer
+from moodwire.model import folder
+from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.tokens import Tokens
-from moodwire.model.tuning import Tuning
+from moodwire.model.training import fitting
+from moodwire.model.training.confidence import modesty
+from moodwire.model.training.evaluation import Comparison
+from moodwire.model.training.questions import Questions, Rated
+from moodwire.model.training.tuning import Tuning
 from moodwire.records import ALL, Post
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.windows import ContextBuilder, batches_of
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from tests.support import alone, write_jsonl
 
 FIND = Brands({"Acme": "", "Zenith": ""}).places
@@ -30,8 +31,8 @@ FIND = Brands({"Acme": "", "Zenith": ""}).places
 def small():
     torch.manual_seed(0)
     tokens = Tokens.of(["left", "for", "rain", "today", "again"])
-    model = training.new_model(tokens, torch.randn(len(tokens.pieces), 8), 8)
-    return training.with_target_head(model)
+    model = fitting.new_model(tokens, torch.randn(len(tokens.pieces), 8), 8)
+    return fitting.with_target_head(model)
 
 
 def in_threads(*texts):

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.live.bookmarks import BookmarkFolder
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.services.bookmarks import BookmarkFolder
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
-from moodwire.model.labeler import Labeler
+from moodwire.model.serving.labeler import Labeler
 from moodwire.records import InContext, Post
-from moodwire.streams.shifts.state import decode_state
+from moodwire.streams.alerting.state import decode_state
 from tests.support import entries
 
 FIRST = Path(__file__).with_name("format-1")

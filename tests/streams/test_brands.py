@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from moodwire.errors import MoodwireError
 from moodwire.records import Result
-from moodwire.streams.brands import Brands
-from moodwire.words import words_in
+from moodwire.streams.brands.mentions import Brands
+from moodwire.text.words import words_in
 from tests.support import alone, entries
 
 

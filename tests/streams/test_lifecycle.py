@@ -1,11 +1,11 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moodwire.connectors.columns import ids
 from moodwire.connectors.files.order import Row, Sorter
-from moodwire.connectors.shapes import ids
 from moodwire.ledger import Ledger
 from moodwire.records import DeleteAccount, DeletePost, Parent, Post
-from moodwire.streams.lifecycle import Deletions, reconcile
+from moodwire.streams.pipeline.reconcile import Deletions, reconcile
 from tests.support import at
 
 

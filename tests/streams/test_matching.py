@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.connectors.shapes.recognise import Shapes
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import MoodwireError
-from moodwire.queries import parse, parse_brand, parse_search
 from moodwire.records import Tweet
-from moodwire.streams.matching import Facts, Matcher
-from moodwire.words import terms
+from moodwire.streams.brands.matcher import Facts, Matcher
+from moodwire.text.queries import parse, parse_brand, parse_search
+from moodwire.text.words import terms
 from tests.files.posts import DID, jetstream
 
 # With so many queries, the matcher screens each word in place of the whole text.

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.model.labeler import Fallback, Labeler
+from moodwire.model.serving.labeler import Fallback, Labeler
 from moodwire.records import Departure, InContext, Post, Scores, Verdict
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.windows import ROUTES, ContextBuilder, batches_of
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ROUTES, ContextBuilder, batches_of
 from tests.support import at
 
 LABELLING = Labelling(Labeler.load("vader"))

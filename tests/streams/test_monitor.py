@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ledger import Ledger
-from moodwire.model.labeler import Labeler
+from moodwire.model.serving.labeler import Labeler
 from moodwire.records import DeletePost, Parent, Post
-from moodwire.streams.brands import Brands
-from moodwire.streams.labelling import Labelling
-from moodwire.streams.monitor import Monitor
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.embedded.monitor import Monitor
+from moodwire.streams.pipeline.labelling import Labelling
 
 LABELLING = Labelling(Labeler.load("vader"))
 actions = st.sampled_from([Post, Post, Post, Parent, DeletePost])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moodwire.model.marking import readings
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 
 
 def shown(text, **written):

@@ -9,14 +9,14 @@ from faust.types import TP
 from moodwire.errors import UnavailableError
 from moodwire.records import InContext, Tweet
 from moodwire.settings import Settings
+from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.cluster import retrying
 from moodwire.streams.cluster.runtime import Runtime, inlet, watchdog
 from moodwire.streams.cluster.runtime.assignment import Assignment, Fetched
 from moodwire.streams.cluster.shift_agent import AlertTable
 from moodwire.streams.cluster.window_agents import WindowTable
-from moodwire.streams.conversations import NOTHING
 from moodwire.streams.health import Health
-from moodwire.streams.shifts.state import BrandState
+from moodwire.streams.pipeline.conversations import NOTHING
 
 TWEETS = TP("tweets", 0)
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moodwire.records import THREADS, Erasure, InContext, Post, Result
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.cluster.saved_windows import SavedWindows
-from moodwire.streams.windows import ContextBuilder, Windows
+from moodwire.streams.pipeline.windows import ContextBuilder, Windows
 from tests.support import at
 
 DAY = 86_400

@@ -1,7 +1,7 @@
 from moodwire.errors import BadRecordError
+from moodwire.kafka_topics import partition_of
 from moodwire.records import InContext, Post
 from moodwire.streams.cluster import wire
-from moodwire.topics import partition_of
 
 
 def routed(items, partitions):

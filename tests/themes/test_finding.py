@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moodwire.queries import parse_search
-from moodwire.streams.brands import Brands
-from moodwire.streams.matching import Matcher
+from moodwire.streams.brands.matcher import Matcher
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import find_themes, members
+from moodwire.text.queries import parse_search
 from tests.themes.shop import said, subjects_of, tweets
 
 BRANDS = Brands({"Acme": ""})

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.sqlite.queries import SqliteQueries
-from moodwire.connectors.sqlite.store import SqliteStore
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import InContext, Post
-from moodwire.streams.brands import Brands
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes import summary
 from tests.support import at
 from tests.themes.shop import said, subjects_of, tweets

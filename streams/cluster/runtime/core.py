@@ -13,6 +13,7 @@ from aiokafka.partitioner import murmur2
 
 from moodwire import metrics
 from moodwire.errors import BadRecordError
+from moodwire.kafka_topics import FILLER_KEY, Topics, partition_of
 from moodwire.records import InContext, Thread
 from moodwire.settings import Settings
 from moodwire.streams.cluster import wire
@@ -21,8 +22,7 @@ from moodwire.streams.cluster.runtime.assignment import Fetched
 from moodwire.streams.cluster.runtime.fetching import FETCH_WAIT_MS
 from moodwire.streams.cluster.runtime.inlet import Inlet
 from moodwire.streams.health import Health
-from moodwire.streams.windows import ROUTES
-from moodwire.topics import FILLER_KEY, Topics, partition_of
+from moodwire.streams.pipeline.windows import ROUTES
 
 T = TypeVar("T")
 Record = Any  # aiokafka's ConsumerRecord

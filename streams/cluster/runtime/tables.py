@@ -7,9 +7,9 @@ from typing import Any, Generic, Protocol, TypeVar
 import faust
 from faust.types import TP
 
+from moodwire.kafka_topics import partition_of
 from moodwire.streams.cluster.runtime.assignment import Fetched
 from moodwire.streams.cluster.runtime.core import Runtime
-from moodwire.topics import partition_of
 
 V_co = TypeVar("V_co", covariant=True)
 V = TypeVar("V")

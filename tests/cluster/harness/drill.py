@@ -7,7 +7,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
-from moodwire.streams.shifts.state import BrandState, decode_state, key_of
+from moodwire.streams.alerting.state import BrandState, decode_state, key_of
 from tests.cluster.harness.feed import BAD, Feed
 from tests.cluster.harness.fleet import Fleet
 from tests.cluster.stand_in import StandIn

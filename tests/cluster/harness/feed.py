@@ -5,7 +5,7 @@ import time
 
 from kafka import KafkaProducer
 
-from moodwire.topics import partition_of
+from moodwire.kafka_topics import partition_of
 
 CANARY = "words that belong in no log"
 BAD = {

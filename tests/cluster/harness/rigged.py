@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from moodwire.cli.main import main
-from moodwire.model import labeler
+from moodwire.model.serving import labeler
 from moodwire.streams import health
 from moodwire.streams.cluster import retrying
 from moodwire.streams.cluster.runtime.inlet import Inlet

@@ -1,0 +1,258 @@
+"""Chooses a column for each field, by its heading and by its values."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from moodwire.connectors.columns import values
+from moodwire.connectors.columns.fields import linked_id
+from moodwire.connectors.columns.headings import (
+    is_about_another,
+    is_about_others,
+    plain,
+    rank,
+    senses,
+    usual_places,
+)
+from moodwire.connectors.columns.values import FITS, mostly
+
+_POINTERS = ("reply_to_id", "conversation_id", "repost_of")
+_COUNTS = ("followers", "likes", "reposts", "replies")
+_HAS_CLOCK = re.compile(r":|\d{9}|^\d{5}[.,]")  # also Unix time, and a spreadsheet's days
+_MOST_COLUMNS = 1000  # past it, only the usual names are looked for
+_TIMES_TRIED = 10  # reading a time is slow
+# These may as well hold a brand or a campaign, and one "author" would have a single vote an hour.
+_PERHAPS_AUTHOR = re.compile(r"from|by|(?:account|channel|profile)(?:name)?")
+
+
+class Judge:
+    """`places` has the choice. What the user chose stands, whatever it holds."""
+
+    def __init__(
+        self,
+        headings: Sequence[str],
+        rows: Sequence[Sequence[object]],
+        chosen: Mapping[str, int | None],
+    ) -> None:
+        self._headings, self._rows, self._chosen = headings, rows, chosen
+        self._columns: dict[int, list[str]] = {}
+        self.places = usual_places(headings, chosen)
+        for field in (field for field in FITS if field not in chosen):
+            if (place := self._choice(field)) is not None:
+                self.places[field] = place
+        if "timezone" in self.places and self._misfits("timezone", self.places["timezone"]):
+            del self.places["timezone"]
+
+    def cells(self, place: int) -> list[str]:
+        if place not in self._columns:
+            self._columns[place] = values.filled([r[place] for r in self._rows if place < len(r)])
+        return self._columns[place]
+
+    def prose(self) -> list[int]:
+        """The free columns that could be the text."""
+        found = [n for n in self._free() if values.is_prose(self.cells(n))]
+        own = [n for n in found if not is_about_another(self._headings[n])]
+        return own or [n for n in found if not senses(self._headings[n]) & {"person", "handle"}]
+
+    def undecided(self) -> list[int]:
+        """The free columns that were blank, and whose heading points to a field that is lacking."""
+        lacking = (f for f in ("id", "author", "created_at", *_POINTERS) if f not in self.places)
+        return sorted({n for field in lacking for n in self._named(field) if not self.cells(n)})
+
+    def lists_of_posts(self) -> list[str]:
+        """The path of the text in each list of replies inside a record."""
+        said = {"reply", "replies", "comment", "thread"}
+        cells = zip(self._headings, self._rows[0] if self._rows else (), strict=False)
+        lists = (
+            (h, cell) for h, cell in cells if isinstance(cell, list) and cell and senses(h) & said
+        )
+        items = ((heading, list(cell[0])) for heading, cell in lists if isinstance(cell[0], dict))
+        found = ((heading, keys, usual_places(keys, {}).get("text")) for heading, keys in items)
+        return [f"{heading}.{keys[place]}" for heading, keys, place in found if place is not None]
+
+    def passed_over(self) -> dict[str, int]:
+        """For a time, an id, an author or a parent that was not found, a column that may be it."""
+        places, free = self.places, self._free()
+        own = [n for n in free if not is_about_another(self._headings[n])]
+        doubts: dict[str, list[int]] = {}
+        if "text" in places:
+            size = sum(map(len, self.cells(places["text"])))
+            texts = (n for n in self._named("text") if values.is_prose(self.cells(n)))
+            doubts["text"] = [n for n in texts if sum(map(len, self.cells(n))) > size]
+        if not self.has("created_at"):
+            dated = [n for n in free if self._all(values.is_date, n)]
+            doubts["created_at"] = self._named("created_at") + dated
+        if not self.has("author"):
+            doubts["author"] = [n for n in free if self._may_be_author(n)]
+        if not self._has_global_id():
+            doubts["id"] = [n for n in own if self._all(values.is_global_id, n)]
+            if "id" not in places:
+                with_id = (n for n in own if "id" in senses(self._headings[n]))
+                doubts["id"] += [n for n in with_id if self._is_key(n)]
+        if "reply_to_id" not in places:
+            ids = set(self.cells(places["id"])) if "id" in places else set()
+            pointing = (n for n in own if self._points_to(n, {i for i in ids if len(i) > 5}))
+            said = (n for n in free if _says_parent(self._headings[n]))
+            doubts["reply_to_id"] = [*(n for n in said if self._all(values.is_id, n)), *pointing]
+        return {
+            field: found[0]
+            for field, found in doubts.items()
+            if found and field not in self._chosen
+        }
+
+    def unread_clock(self) -> int | None:
+        """A column that is headed as the time of day, and holds none that can be read."""
+        named = [self.places["time"]] if "time" in self.places else self._named("time")
+        unread = (n for n in named if self._misfits("time", n))
+        return next(unread, None) if self._lacks_clock() else None
+
+    def _lacks_clock(self) -> bool:
+        date = self.cells(self.places["created_at"]) if "created_at" in self.places else []
+        return bool(date) and not _HAS_CLOCK.search(date[0].removesuffix("00:00:00"))
+
+    def has(self, field: str) -> bool:
+        return field in self.places and bool(self.cells(self.places[field]) or not self._rows)
+
+    def _choice(self, field: str) -> int | None:
+        """A usual name stands, unless its values are wrong and another column's are right."""
+        usual = self.places.get(field)
+        if field == "author":
+            return self._author(usual)
+        if usual is not None and (field == "id" or self._stands(field, usual)):
+            return usual
+        fitting = [n for n in self._named(field) if self._fits(field, n)]
+        if field == "id":
+            fitting = [n for n in fitting if self._is_key(n)]
+            fitting.sort(key=lambda n: not self._all(values.is_global_id, n))
+        if field == "time":  # only beside a date that lacks one
+            fitting = fitting if self._lacks_clock() else []
+        if field == "text":
+            fitting.sort(key=lambda n: not values.is_prose(self.cells(n)))
+        if field == "url":
+            fitting = self._by_values(field) + ([] if usual is not None else fitting)
+        return next(iter(fitting or self._by_values(field)), usual)
+
+    def _stands(self, field: str, place: int) -> bool:
+        if field == "url":
+            return self._all(linked_id, place)
+        # One JSON record's blank says nothing of the next record's.
+        is_empty = len(self._rows) > 1 and field in ("text", "created_at") and not self.cells(place)
+        is_byline = field == "text" and self._is_byline(place)
+        return not (is_empty or is_byline or self._misfits(field, place))
+
+    def _is_byline(self, place: int) -> bool:
+        """A scraper may take the lines above a post for its text. Other cells then hold them."""
+        rows = [row for row in self._rows if place < len(row)]
+        tops = (str(row[place]).splitlines()[:2] for row in rows)
+        return bool(rows) and all(
+            len(top) == 2 and all(line in row for line in top)
+            for top, row in zip(tops, rows, strict=True)
+        )
+
+    def _by_values(self, field: str) -> list[int]:
+        """Columns whose values leave no doubt, whatever their heading."""
+        is_barred = is_about_another if field == "created_at" else is_about_others
+        own = (n for n in self._free() if not is_barred(self._headings[n]))
+        if field == "url":
+            return [n for n in own if self._all(linked_id, n) and self._is_key(n)]
+        if field == "created_at":
+            found = [n for n in own if self._all(values.is_date, n)]
+        elif field == "id":
+            found = [n for n in own if self._is_own_id(n) and self._is_key(n)]
+        else:
+            return []
+        return found if len(found) == 1 else []
+
+    def _is_own_id(self, place: int) -> bool:
+        is_named = "id" in senses(self._headings[place])
+        return self._all(values.is_global_id if is_named else _is_post_address, place)
+
+    def _is_in_links(self, place: int) -> bool:
+        """Whether it holds the names that the posts' own links have."""
+        link = self.places.get("url")
+        if link is None or not self._all(values.is_handle, place):
+            return False
+        rows = (row for row in self._rows if len(row) > max(link, place))
+        return all(
+            f"/{row[place]}/status".lower().replace("@", "") in str(row[link]).lower()
+            for row in rows
+        )
+
+    def _author(self, usual: int | None) -> int | None:
+        """A handle is one person's, and a display name may be many people's."""
+        named = [n for n in self._named("author") if self._fits("author", n)]
+        named = [n for n in named if not _PERHAPS_AUTHOR.fullmatch(plain(self._headings[n]))]
+        stands = usual is not None and (self.cells(usual) or len(self._rows) <= 1)
+
+        def doubts(place: int) -> tuple[bool, ...]:
+            said = senses(self._headings[place])
+            return (
+                not self._all(lambda value: value.startswith("@"), place),
+                not self._all(values.is_handle, place) and bool(self.cells(place)),
+                "handle" not in said,
+                "name" in said and "handle" not in said,
+            )
+
+        if usual is not None and stands:  # only a handle is surer than a usual name
+            named = [usual, *(n for n in named if not (doubts(n)[0] and doubts(n)[2]))]
+        named = named or [n for n in self._free() if self._is_in_links(n)]
+        return min(named, key=doubts, default=usual)
+
+    def _may_be_author(self, place: int) -> bool:
+        heading = self._headings[place]
+        said = senses(heading)
+        if said & {"parent", "reply", "repost", "other", "time", "kept", "lang"}:
+            return False
+        if self._all(lambda value: value.startswith("@") and values.is_handle(value), place):
+            return True
+        return bool(said & {"person", "handle", "name"}) and self._all(values.is_name, place)
+
+    def _points_to(self, place: int, ids: set[str]) -> bool:
+        own, at = self.places.get("id", 0), place
+        pairs = ((row[own], row[at]) for row in self._rows if len(row) > max(own, at))
+        return any(isinstance(to, str | int) and to != id and str(to) in ids for id, to in pairs)
+
+    def _has_global_id(self) -> bool:
+        tests = {"id": values.is_global_id, "url": linked_id}
+        return any(f in self.places and self._all(t, self.places[f]) for f, t in tests.items())
+
+    def _is_key(self, place: int) -> bool:
+        found = self.cells(place)
+        return len(set(found)) > len(found) / 2 and len(found) > len(self._rows) / 2
+
+    def _named(self, field: str) -> list[int]:
+        ranks = ((rank(field, self._headings[n]), n) for n in self._free())
+        return [n for _, n in sorted((r, n) for r, n in ranks if r is not None)]
+
+    def _fits(self, field: str, place: int) -> bool:
+        """Most posts are no replies, so an empty column may still hold parents further down."""
+        said, found = senses(self._headings[place]), self.cells(place)
+        if field in _POINTERS and not said & {"id", "link"}:
+            if said >= {"reply", "parent"} and self._all(values.is_number, place):
+                return True
+            return self._all(lambda value: values.is_global_id(value) or linked_id(value), place)
+        if not found:
+            return field in (*_POINTERS, *_COUNTS) or (field == "text" and not self._rows)
+        if field == "created_at" and "unknown" in said and "made" not in said:
+            return self._all(values.is_date, place)
+        return self._all(FITS[field], place)
+
+    def _misfits(self, field: str, place: int) -> bool:
+        return bool(self.cells(place)) and not self._all(FITS[field], place)
+
+    def _all(self, test: values.Test, place: int) -> bool:
+        is_slow = test in (values.is_date, FITS["created_at"])
+        return mostly(test, self.cells(place)[: _TIMES_TRIED if is_slow else None])
+
+    def _free(self) -> list[int]:
+        taken = set(self.places.values())
+        return [n for n in range(min(len(self._headings), _MOST_COLUMNS)) if n not in taken]
+
+
+def _says_parent(heading: str) -> bool:
+    said = senses(heading)
+    is_other = said & {"person", "handle", "name", "count", "time", "made", "thread"}
+    return not is_other and ("parent" in said or said >= {"reply", "id"})
+
+
+def _is_post_address(value: str) -> bool:
+    return value.startswith("at://") and values.is_global_id(value)

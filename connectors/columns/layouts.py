@@ -1,0 +1,251 @@
+"""Which column, or which key of a JSON object, holds which field."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cachetools import FIFOCache
+
+from moodwire.connectors.columns.dates import zone_in
+from moodwire.connectors.columns.fields import Fields
+from moodwire.connectors.columns.headings import FIELDS, plain, rank, senses, usual_places
+from moodwire.connectors.columns.judging import Judge
+from moodwire.connectors.columns.repair import repaired
+from moodwire.errors import MoodwireError
+
+SAMPLE_ROWS = 200
+_TOLD: tuple[str, ...] = (
+    "text",
+    "id",
+    "url",
+    "author",
+    "author_id",
+    "created_at",
+    "time",
+    "timezone",
+)
+_TOLD += ("reply_to_id", "conversation_id", "repost_of", "followers", "likes", "reposts", "replies")
+_IDENTIFYING = ("text", "id", "url", "author", "author_id", "created_at", "date", "time")
+_WHAT = {
+    "text": "text",
+    "created_at": "time",
+    "id": "id",
+    "author": "author",
+    "reply_to_id": "parent's id",
+}
+NO_TIMES = "no times were found, so its tweets cannot alert unless they are watched as they come"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The user's choices, from --column: each field's heading, path or position."""
+
+    chosen: tuple[tuple[str, str], ...] = ()
+    tell: Callable[[str], None] = lambda _: None
+
+    @classmethod
+    def parse(cls, options: list[str], tell: Callable[[str], None]) -> "Columns":
+        pairs = [option.partition("=") for option in options]
+        for name, _, heading in pairs:
+            if name.lower() not in FIELDS or not heading:
+                raise MoodwireError(
+                    f"cannot read --column {name}={heading}; write it like text=Body. The fields "
+                    f"are {', '.join(_TOLD)}, lang, source and label"
+                )
+        return cls(tuple((name.lower(), heading) for name, _, heading in pairs), tell)
+
+    @property
+    def text_position(self) -> int | None:
+        heading = dict(self.chosen).get("text", "")
+        return int(heading) if heading.isdecimal() and len(heading) < 6 else None
+
+    def places(self, headings: Sequence[str], within: str = "") -> dict[str, int | None]:
+        """A path may start anywhere above the record, which lies `within` its wrappers."""
+        names = [plain(heading) for heading in headings] if self.chosen else []
+        places: dict[str, int | None] = {}
+        for name, wanted in self.chosen:
+            steps = [step for step in wanted.replace("[]", "").split(".") if step]
+            paths = [
+                plain(".".join(steps[n:]))
+                for n in range(len(steps))
+                if f".{within}".endswith("".join(f".{step}" for step in steps[:n]))
+            ]
+            exact = [n for n, heading in enumerate(headings) if heading == wanted]
+            like = [n for path in paths or [wanted] for n, its in enumerate(names) if its == path]
+            by_number = [n for n in range(len(headings)) if wanted == str(n + 1)]
+            places[name] = next(iter(exact + like + by_number), None)
+        return places
+
+    def names_text(self, headings: Sequence[str], by_words: bool = False) -> bool:
+        if "text" in usual_places(headings, self.places(headings)):
+            return True
+        sure = (h for h in headings if "unknown" not in senses(h))
+        return by_words and not self.chosen_text and any(rank("text", h) is not None for h in sure)
+
+    @property
+    def chosen_text(self) -> bool:
+        return "text" in dict(self.chosen)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the fields are, in all rows under the same headings."""
+
+    headings: tuple[str, ...]
+    places: Mapping[str, int]
+    former: Mapping[str, int] | None  # where release 0.1 looked; None if it read no such rows
+    others: Mapping[str, int]  # the columns that a result does not repeat
+    notes: Sequence[str]
+    is_as_before: bool
+    undecided: Sequence[int]
+    zone: str | None  # which the heading of the times names
+
+    def fields(self, cells: Sequence[Any], keep_others: bool = False) -> Fields:
+        """With the text repaired, and under "former" what release 0.1 read, where that differs."""
+        fields = _picked(self.places, cells)
+        if self.zone:
+            fields["timezone"] = self.zone
+        if not self.is_as_before:
+            fields["former"] = self.former_fields(cells)
+        if keep_others:
+            fields["others"] = _picked(self.others, cells)
+        return fields
+
+    def former_fields(self, cells: Sequence[Any]) -> Fields | None:
+        return None if self.former is None else _picked(self.former, cells)
+
+
+def set_text(fields: Fields, text: str) -> None:
+    """Give them the text, repaired. Ids were once derived from it as it was."""
+    if (sound := repaired(text)) != text and "former" not in fields:
+        fields["former"] = fields.copy()
+    fields["text"] = sound
+
+
+def _picked(places: Mapping[str, int], cells: Sequence[Any]) -> Fields:
+    size = len(cells)
+    return {name: cells[place] for name, place in places.items() if place < size}
+
+
+@dataclass
+class Layouts:
+    """Those of one file or stream. Each is judged once, so that all its rows are read alike."""
+
+    columns: Columns = field(default_factory=Columns)
+    tell: Callable[[str], None] = lambda _: None
+    keep_others: bool = False
+    sample_rows: int = SAMPLE_ROWS  # how many may be waited for
+    top_lines: int | None = None  # how many lines it took to find the header
+    known: FIFOCache[tuple[str, tuple[str, ...]], Layout] = field(
+        default_factory=lambda: FIFOCache(256)
+    )
+    has_told: bool = False  # JSON records may each have other keys, and only the first is told of
+
+    def of(
+        self,
+        headings: tuple[str, ...],
+        rows: Sequence[Sequence[object]],
+        within: str = "",
+        former: Sequence[str] | None = None,
+        is_table: bool = False,
+    ) -> Layout:
+        """`former` has the headings that release 0.1 saw, which come first."""
+        if (layout := self.known.get((within, headings))) is None:
+            layout = self._judged(headings, rows, within, former, is_table)
+            self.known[within, headings] = layout
+        # One JSON record is all that is seen, and a later one may fill a key that it left blank.
+        if (
+            layout.undecided
+            and not is_table
+            and (filled := [n for n in layout.undecided if rows[0][n] is not None])
+        ):
+            key = f"{within} {filled}", headings
+            if key not in self.known:
+                self.known[key] = self._judged(headings, rows, within, former, is_table)
+            return self.known[key]
+        return layout
+
+    def announce(self, layout: Layout) -> None:
+        self.has_told = True
+        for note in layout.notes:
+            self.tell(note)
+
+    def check(self, layout: Layout) -> None:
+        """A table has all that --column names, and a text."""
+        for name, heading in self.columns.chosen:
+            if name not in layout.places:
+                raise MoodwireError(f"there is no column {heading!r}, which --column names")
+        if "text" not in layout.places:
+            headings = ", ".join(heading[:30] for heading in layout.headings[:30])
+            raise MoodwireError(
+                f"found no column of text among {headings}; name it with --column text=HEADING"
+            )
+
+    def _judged(
+        self,
+        headings: tuple[str, ...],
+        rows: Sequence[Sequence[object]],
+        within: str,
+        former: Sequence[str] | None,
+        is_table: bool,
+    ) -> Layout:
+        chosen = self.columns.places(headings, within)
+        judge = Judge(headings, rows, chosen)
+        places = judge.places
+        if is_table and "text" not in {*places, *chosen} and len(prose := judge.prose()) == 1:
+            places["text"] = prose[0]
+        before = None if former is None else usual_places(former, self.columns.places(former))
+        before = before if before and "text" in before else None
+        is_as_before = before is not None and all(
+            before.get(name) == places.get(name) for name in (*_IDENTIFYING, "timezone")
+        )
+        repeated = {n for name, n in places.items() if name in ("text", headings[n])}
+        repeated.discard(places.get("label", -1))
+        others: dict[str, int] = {}
+        for n, heading in enumerate(headings):
+            if n not in repeated:
+                name = heading if heading.strip() and heading not in others else f"column_{n + 1}"
+                others[name] = n
+        timed = (headings[places[name]] for name in ("created_at", "time") if name in places)
+        zone = None if "timezone" in places else next(filter(None, map(zone_in, timed)), None)
+        notes = _notes(headings, judge)
+        missing = (heading for name, heading in self.columns.chosen if name not in places)
+        notes += [f"its first post has no {heading!r}, which --column names" for heading in missing]
+        return Layout(
+            headings,
+            places,
+            before,
+            others,
+            notes,
+            is_as_before and not zone,
+            judge.undecided(),
+            zone,
+        )
+
+
+def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
+    def shown(place: int) -> str:
+        return headings[place][:80] or str(place + 1)
+
+    taken = {name: shown(judge.places[name]) for name in _TOLD if name in judge.places}
+    notes = []
+    if any(name != heading for name, heading in taken.items()):
+        parts = (name if name == its else f"{name} from {its}" for name, its in taken.items())
+        notes.append(f"reading {', '.join(parts)}")
+    for name, place in judge.passed_over().items():
+        option = shlex.quote(f"{name}={shown(place)}")
+        if name in judge.places:
+            notes.append(f"if {shown(place)} is the {_WHAT[name]} instead, give --column {option}")
+        else:
+            lack = f"no column is read as the {_WHAT[name]}"
+            notes.append(f"{lack}. If {shown(place)} is, give --column {option}")
+    for path in judge.lists_of_posts():
+        option = shlex.quote(f"text={path[:80]}")
+        notes.append(f"its posts hold replies, which are read only with --column {option}")
+    if (clock := judge.unread_clock()) is not None:
+        notes.append(f"no time of day can be read under {shown(clock)}; write it like 09:05")
+    zones = [n for n, h in enumerate(headings) if plain(h) == "timezone" and judge.cells(n)]
+    if zones and "timezone" not in judge.places:
+        notes.append(f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC")
+    return notes

@@ -1,0 +1,155 @@
+"""Writes results as JSON Lines, CSV or xlsx."""
+
+import csv
+import functools
+import gzip
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import msgspec
+
+from moodwire.connectors.files.destination import open_destination
+from moodwire.errors import MoodwireError
+from moodwire.links import original
+from moodwire.records import LABELS, THREADS, Result
+
+Format = Literal["jsonl", "csv", "xlsx"]
+Write = Callable[[Sequence[Result]], None]
+
+_COLUMNS = [
+    *("id", "created_at", "author", "text", "label", *LABELS, "model", "model_version", "reason"),
+    *("hashtags", "brands", "reply_to_id", "conversation_id", "lang"),
+    *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
+    *(f"context_{thread}" for thread in THREADS),
+    *("edited_at", "source", "url", "followers", "likes", "reposts", "replies"),
+    *("language", "topics"),
+]
+_NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A row for each tweet, with a label for each of `brands`; or for each of their mentions."""
+
+    brands: Sequence[str] = ()
+    by_mention: bool = False
+    # The input's other columns: their headings, and by id the cells that are not yet written.
+    other_headings: dict[str, None] = field(default_factory=dict)
+    others: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def heading(self) -> list[str]:
+        """An input's column that has the name of one of ours starts with input_."""
+        heading = self._own_heading
+        for name in self.other_headings:
+            while name in heading:
+                name = f"input_{name}"
+            heading.append(name)
+        return heading
+
+    @property
+    def _own_heading(self) -> list[str]:
+        if self.by_mention:
+            return [*_COLUMNS, "brand", "via", "excluded"]
+        return [*_COLUMNS, *(f"label_{brand}" for brand in self.brands)]
+
+    def records(self, results: Sequence[Result]) -> Sequence[object]:
+        if not self.by_mention:
+            return results
+        return [r.flat(m) for r in results for m in r.mentions if m.brand in self.brands]
+
+    def rows(self, results: Sequence[Result]) -> Iterator[list[object]]:
+        heading = self._own_heading
+        others = {result.id: self.others.pop(result.id, {}) for result in results}
+        for record in msgspec.to_builtins(self.records(results), builtin_types=[datetime]):
+            record |= record["scores"] or {}
+            record["url"] = record["url"] or original(record["id"], record["created_at"])
+            record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
+            record |= {f"label_{m['brand']}": m["label"] for m in record.get("mentions", ())}
+            cells = map(record.get, heading)
+            own = [" ".join(cell) if isinstance(cell, list) else cell for cell in cells]
+            yield own + [_kept(others[record["id"]].get(name)) for name in self.other_headings]
+
+
+def _kept(cell: str | None) -> object:
+    """A negative number is no formula, and needs no guard."""
+    return Decimal(cell) if cell and _NEGATIVE.fullmatch(cell) else cell
+
+
+def format_of(path: Path | None, form: Format | None) -> Format:
+    suffixes = {suffix.lower() for suffix in path.suffixes} if path else set()
+    if {".xls", ".tsv", ".parquet"} & suffixes and not form:
+        raise MoodwireError(f"cannot write {path}: name a .csv, .xlsx or .jsonl file")
+    return form or ("xlsx" if ".xlsx" in suffixes else "csv" if ".csv" in suffixes else "jsonl")
+
+
+@contextmanager
+def open_output(
+    path: Path | None, form: Format | None, inputs: Sequence[Path], layout: Layout
+) -> Iterator[Write]:
+    """Write to standard output, or to a file that appears only when it is whole."""
+    form = format_of(path, form)
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(open_destination(path, inputs))
+        if path and path.suffix.lower() == ".gz":
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream))
+        yield stack.enter_context(_writing(stream, form, layout, for_file=bool(path)))
+
+
+@contextmanager
+def _writing(stream: Any, form: Format, layout: Layout, for_file: bool) -> Iterator[Write]:
+    """A table's heading waits for its first rows, by when the input's columns are known."""
+    with ExitStack() as stack:
+
+        @functools.cache
+        def begun() -> Write:
+            if form == "xlsx":
+                from moodwire.connectors.files.spreadsheet import writing_workbook  # slow to load
+
+                add = stack.enter_context(writing_workbook(stream, layout.heading))
+                return lambda results: add(layout.rows(results))
+            if form == "csv":
+                stream.write(_csv_heading(layout, for_file))
+                return lambda results: stream.write(_csv(layout.rows(results)))
+            encode = msgspec.json.Encoder().encode_lines
+            return lambda results: stream.write(encode(layout.records(results)))
+
+        yield lambda results: begun()(results)
+        begun()
+
+
+def write_file(
+    stream: IO[bytes], form: Format, batches: Iterable[Sequence[Result]], brands: Sequence[str]
+) -> None:
+    """What `export` writes to a file."""
+    with _writing(stream, form, Layout(brands), for_file=True) as write:
+        for results in batches:
+            write(results)
+
+
+def _csv_heading(layout: Layout, for_file: bool) -> bytes:
+    """A file starts with a byte-order mark. Without it, Excel garbles emoji."""
+    return "\ufeff".encode() * for_file + _csv([layout.heading])
+
+
+def _inert(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    if isinstance(cell, datetime):
+        return msgspec.to_builtins(cell)
+    if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")):
+        return f"'{cell}"
+    return cell
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    # All text is quoted, or a spreadsheet that splits at semicolons would find a formula after one.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode()

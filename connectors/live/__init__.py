@@ -1,1 +1,0 @@
-"""Live sources, each kept connected by its service's rules."""

@@ -1,0 +1,1 @@
+"""One package for each network: its format, its client and its links."""

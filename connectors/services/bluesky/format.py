@@ -1,0 +1,142 @@
+"""Bluesky's Jetstream events, in both versions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cachetools import FIFOCache
+
+from moodwire.connectors.columns.fields import Fields
+from moodwire.text.words import without_links
+
+POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
+_REMEMBERED_POSTS = _REMEMBERED_HANDLES = 50_000
+# Other states, such as throttled and desynchronized, are a host's passing trouble.
+_WITHDRAWN = (None, "deactivated", "deleted", "suspended", "takendown")
+
+
+def is_event(record: Mapping[str, Any]) -> bool:
+    kind = record.get("$type")
+    is_v2 = kind in ("message", "error") or str(kind).startswith("network.bsky.jetstream.")
+    return "time_us" in record or is_v2
+
+
+def is_view(post: Mapping[str, Any]) -> bool:
+    """A post as Bluesky's API gives it, or as its author's repository lists it."""
+    record = post.get("record") or post.get("value")
+    return f"/{POSTS}/" in str(post.get("uri")) and isinstance(record, dict) and "text" in record
+
+
+def view(post: Mapping[str, Any]) -> list[Fields]:
+    """Python's client spells the keys with underscores."""
+    record, author = post.get("record") or post["value"], post.get("author") or {}
+    if not (text := text_with_links(record)).strip():
+        return []
+    did, _, key = post["uri"].removeprefix("at://").split("/")
+    reply, handle = record.get("reply") or {}, author.get("handle")
+    return [
+        {
+            "id": post["uri"],
+            "text": text,
+            "author": None if handle == "handle.invalid" else handle,
+            "author_id": did,
+            "created_at": record.get("createdAt") or record.get("created_at"),
+            "reply_to_id": reply.get("parent", {}).get("uri"),
+            "conversation_id": reply.get("root", {}).get("uri"),
+            "url": f"https://bsky.app/profile/{did}/post/{key}",
+            "followers": author.get("followersCount", author.get("followers_count")),
+            "likes": post.get("likeCount", post.get("like_count")),
+            "reposts": post.get("repostCount", post.get("repost_count")),
+            "replies": post.get("replyCount", post.get("reply_count")),
+        }
+    ]
+
+
+def feed_item(item: Mapping[str, Any]) -> list[Fields]:
+    """A feed shows a reply's parent as its context. All of a thread was asked for."""
+    shown = (item.get("reply") or {}).get("parent") or {}
+    context = [fields | {"action": "context"} for fields in view(shown)] if is_view(shown) else []
+    thread = (part for part in [item.get("parent"), *(item.get("replies") or ())] if part)
+    around = [fields for part in thread if "post" in part for fields in feed_item(part)]
+    return [*context, *view(item["post"]), *around]
+
+
+class Jetstream:
+    """A repost comes without text, so it can be scored only if its original came by before."""
+
+    def __init__(self) -> None:
+        self._texts: FIFOCache[str, str] = FIFOCache(_REMEMBERED_POSTS)
+        # By DID. A post has no handle, but an account announces a new one.
+        self._announced: FIFOCache[str, str] = FIFOCache(_REMEMBERED_HANDLES)
+        self.looked_up: dict[str, str] = {}
+
+    def forget(self, id: str) -> None:
+        self._texts.pop(id, None)
+
+    def read(self, event: Mapping[str, Any]) -> list[Fields]:
+        event = event.get("payload", event)
+        seen_at = event.get("time_us") or event.get("time")
+        account = event.get("account", event)
+        if account.get("active") is False and account.get("status") in _WITHDRAWN:
+            return [{"action": "delete_account", "id": event["did"], "created_at": seen_at}]
+        handle = event.get("identity", event).get("handle")
+        if isinstance(handle, str) and handle != "handle.invalid":
+            self._announced[event["did"]] = handle
+        commit = event.get("commit", event)
+        if commit.get("collection") not in (POSTS, REPOSTS):
+            return []
+        id = f"at://{event['did']}/{commit['collection']}/{commit['rkey']}"
+        if commit["operation"] == "delete":
+            self.forget(id)
+            return [{"action": "delete", "id": id, "created_at": seen_at}]
+
+        record = commit["record"]
+        original = record["subject"]["uri"] if commit["collection"] == REPOSTS else None
+        text = self._texts.get(original, "") if original else text_with_links(record)
+        if not text.strip():
+            return []
+        if not original:
+            self._texts[id] = text
+        reply, edited = record.get("reply") or {}, commit["operation"] == "update"
+        # No `lang`: the poster's app sets it, often to the phone's language.
+        return [
+            {
+                "id": id,
+                "text": text,
+                "author": self.looked_up.get(event["did"]) or self._announced.get(event["did"]),
+                "author_id": event["did"],
+                "created_at": record.get("createdAt") or seen_at,
+                "reply_to_id": reply.get("parent", {}).get("uri"),
+                "conversation_id": reply.get("root", {}).get("uri"),
+                "repost_of": original,
+                "edits": int(edited),
+                "edited_at": seen_at if edited else None,
+            }
+        ]
+
+
+def text_with_links(record: Mapping[str, Any]) -> str:
+    """The post's text, with each link whole. Apps drop its scheme and cut it short.
+
+    Words that link somewhere stay as they are, and so does a name such as Acme.com.
+    """
+    text: str = record.get("text", "")
+    try:
+        links = sorted(
+            (facet["index"]["byteStart"], facet["index"]["byteEnd"], feature["uri"])
+            for facet in record.get("facets") or ()
+            for feature in facet["features"]
+            if feature.get("$type") == "app.bsky.richtext.facet#link"
+        )
+        if not links:
+            return text
+        written, parts, done = text.encode(), [], 0
+        for start, end, uri in links:
+            shown = written[start:end].decode().rstrip(".…")
+            is_address = "/" in shown or without_links(shown) != shown or shown.count(".") > 1
+            if start >= done and is_address and shown.lower() in uri.lower() and "://" in uri:
+                gap = " " * bool(written[end : end + 1].strip())
+                parts += [written[done:start].decode(), *uri.split()[:1], gap]
+                done = end
+        return "".join([*parts, written[done:].decode()])
+    except (LookupError, TypeError, AttributeError, UnicodeError):
+        return text  # any app may write facets, and bad ones must not cost the post

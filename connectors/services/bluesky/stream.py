@@ -1,0 +1,169 @@
+"""Bluesky's Jetstream. It has no keyword filter, so we choose the posts ourselves."""
+
+import asyncio
+import hashlib
+from collections import OrderedDict, deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+from moodwire.connectors.columns.dates import Dates
+from moodwire.connectors.columns.events import Events
+from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
+from moodwire.connectors.services.bluesky.handles import Handles
+from moodwire.connectors.services.connection import Clock, DroppedError, refusal
+from moodwire.connectors.services.recognise import Shapes
+from moodwire.errors import MoodwireError
+from moodwire.ledger import Ledger
+from moodwire.periods import HOUR_S
+from moodwire.ports import Emit
+from moodwire.records import Bookmark, Tweet
+
+SILENCE_S = 45.0  # the network has dozens of posts a second, and a ping is no event
+_MAX_EVENT_BYTES = 2**22  # a record has at most 1 MB
+_ENDS = {aiohttp.WSMsgType[name] for name in ("CLOSE", "CLOSING", "CLOSED", "ERROR")}
+_OVERLAP_US = 5_000_000  # hosts differ a little in their clocks
+_KEPT_S = 36 * HOUR_S
+_REMEMBERED_THREADS = 20_000
+_THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000  # a bookmark too, but a large one
+
+
+class _Payload(msgspec.Struct):
+    time: datetime | None = None
+
+
+class _Frame(msgspec.Struct):
+    time_us: int = 0  # in v1
+    payload: _Payload | None = None  # in v2
+    error: str = ""
+
+
+class Bluesky:
+    name = "bluesky"
+
+    def __init__(
+        self,
+        urls: str,
+        wanted: Callable[[Tweet], object],
+        bookmarks: Mapping[str, bytes],
+        emit: Emit,
+        ledger: Ledger,
+        clock: Clock,
+        handles: Handles | None = None,
+    ) -> None:
+        """`urls` are tried in turn, and have commas between them."""
+        self._urls, self._wanted, self._emit = deque(urls.split(",")), wanted, emit
+        self._refusing: set[str] = set()
+        self._fell_silent = False
+        self._ledger, self._clock, self._handles = ledger, clock, handles
+        self._cursor_us = self._marked_us = int(bookmarks.get(self.name, 0))
+        self._shapes, self._events = Shapes(), Events(ledger, Dates())
+        self._threads = OrderedDict.fromkeys(bookmarks.get(_THREADS, b"").decode().split())
+        self._threads_marked_us, self._new_threads = 0, False
+        self._failures = 0
+
+    def wait_s(self, dropped: DroppedError, now_s: float) -> float:
+        """A host that brought nothing new, or fell silent, gives way to the next."""
+        if self._failures or self._fell_silent:
+            self._urls.rotate(-1)
+        self._failures, self._fell_silent = self._failures + 1, False
+        return float(min(0.25 * 2 ** min(self._failures - 1, 10), 30))
+
+    async def listen(self, session: aiohttp.ClientSession) -> None:
+        async with await self._connect(session) as socket:
+            too_old = 0 < self._cursor_us / 1e6 < self._clock.now() - _KEPT_S
+            gap = "; it keeps only 36 hours, so some posts since the last run are missed"
+            self._ledger.report(f"{self.name}: connected to {self._host}{gap * too_old}")
+            look_up_at_s = 0.0
+            while (message := await self._receive(socket)).type not in _ENDS:
+                if self._handles and (now_s := self._clock.now()) >= look_up_at_s:
+                    self._shapes.jetstream.looked_up |= await self._handles.look_up(session, now_s)
+                    look_up_at_s = now_s + 1
+                if message.type is aiohttp.WSMsgType.TEXT:
+                    self._take(message.data)
+
+    @property
+    def _host(self) -> str:
+        return urlsplit(self._urls[0]).netloc.rpartition("@")[2]
+
+    async def _connect(self, session: aiohttp.ClientSession) -> aiohttp.ClientWebSocketResponse:
+        """Both versions take a time as their cursor, and that holds on every host."""
+        url = self._urls[0]
+        is_v2 = "/xrpc/" in url
+        query = [("collections" if is_v2 else "wantedCollections", c) for c in (POSTS, REPOSTS)]
+        if self._cursor_us:
+            query.append(("cursor", str(self._cursor_us - _OVERLAP_US)))
+        try:
+            async with asyncio.timeout(SILENCE_S):
+                socket = await session.ws_connect(
+                    url,
+                    params=query,
+                    protocols=["xrpc.v1.json"] * is_v2,
+                    timeout=aiohttp.ClientWSTimeout(ws_close=2),
+                    max_msg_size=_MAX_EVENT_BYTES,
+                )
+        except aiohttp.WSServerHandshakeError as error:
+            self._refusing |= {url} if error.status == 400 else set()
+            if self._refusing != set(self._urls):
+                raise refusal(error.status) from None
+            raise MoodwireError(
+                "Jetstream answered 400; set MOODWIRE_BLUESKY_URL to an address that ends in "
+                "/xrpc/network.bsky.jetstream.subscribeEvents, or in /subscribe"
+            ) from None
+        self._refusing.clear()
+        return socket
+
+    async def _receive(self, socket: aiohttp.ClientWebSocketResponse) -> aiohttp.WSMessage:
+        """aiohttp's own timeout starts again at each ping, and a stalled server still pings."""
+        try:
+            async with asyncio.timeout(SILENCE_S):
+                return await socket.receive()
+        except TimeoutError:
+            self._fell_silent = True
+            raise DroppedError(f"no events from {self._host} for {SILENCE_S:.0f} s") from None
+
+    def _take(self, event: str) -> None:
+        frame, record = _Frame(), None
+        with suppress(msgspec.MsgspecError, RecursionError):
+            frame = msgspec.convert(record := msgspec.json.decode(event), _Frame)
+        if frame.error:
+            raise DroppedError(f"closed by the server ({frame.error[:80]})")
+        contents = self._shapes.read_value(record) if record else self._shapes.read(event)
+        for found, _ in self._events.of(contents, self.name):
+            if not isinstance(found, Tweet) or self._keeps(found):
+                self._emit(found)
+            else:
+                self._shapes.jetstream.forget(found.id)
+                self._ledger.counts["about no brand"] += 1
+        seen_at = frame.payload and frame.payload.time
+        time_us = round(seen_at.timestamp() * 1e6) if seen_at else frame.time_us
+        if time_us > self._cursor_us:  # the overlap alone is no sign of a sound connection
+            self._cursor_us, self._failures = time_us, 0
+        if self._cursor_us - self._marked_us >= 1_000_000:
+            self._mark()
+
+    def _mark(self) -> None:
+        """The cursor never passes the start of a conversation that a restart would not know."""
+        self._marked_us = self._cursor_us
+        if self._new_threads and self._cursor_us - self._threads_marked_us >= _THREADS_EVERY_US:
+            self._emit(Bookmark(_THREADS, " ".join(self._threads)))
+            self._threads_marked_us, self._new_threads = self._cursor_us, False
+        if not self._new_threads:
+            self._emit(Bookmark(self.name, str(self._cursor_us)))
+
+    def _keeps(self, tweet: Tweet) -> bool:
+        """A post that names a brand or is its own, and the rest of its conversation."""
+        root = tweet.conversation_id or tweet.id
+        thread = hashlib.blake2b(root.encode(), digest_size=7).hexdigest()
+        if thread not in self._threads and not self._wanted(tweet):
+            return False
+        self._new_threads |= thread not in self._threads
+        self._threads[thread] = None
+        self._threads.move_to_end(thread)
+        if len(self._threads) > _REMEMBERED_THREADS:
+            self._threads.popitem(last=False)
+        return True

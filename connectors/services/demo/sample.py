@@ -1,0 +1,71 @@
+"""The tutorial's file: two weeks of generated tweets about the demo's invented brands.
+
+Brewbird has a few good hours in the second week. In the last hours, Kettleworks' kettles leak.
+"""
+
+import csv
+import io
+import itertools
+import math
+import random
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from moodwire.connectors.services.demo import BRANDS, USUAL_MOOD, WORDS, text_of
+from moodwire.periods import HOUR_S
+from moodwire.records import LABELS, Post
+
+DAYS = 14
+_HEADINGS = ("id", "created_at", "author", "text", "reply_to_id", "followers", "likes")
+_PER_HOUR = 4  # for each brand
+# Each is a brand, its lines, its start and end in hours before the end, and its tweets an hour.
+_EPISODES = [
+    ("Brewbird", "launch", 106, 101, 14),
+    ("Kettleworks", "leak", 5, 0, 24),
+    ("Kettleworks", "local handle", DAYS * 24, 0, 0.2),
+    ("Kettleworks", "spanish", DAYS * 24, 0, 0.1),
+    ("Zephyrail", "namesake", DAYS * 24, 0, 0.5),
+]
+_ANSWERED, _ECHOED = 0.3, 0.1  # of the complaints
+
+
+def generate(now_s: float) -> Iterator[Post]:
+    """The same tweets each time. They end with the last whole hour, so their incident is news."""
+    rng, ids = random.Random(0), map(str, itertools.count(1001))
+    end_s = int(now_s // HOUR_S * HOUR_S)
+
+    def post(text: str, time_s: float, author: str = "", parent: str | None = None) -> Post:
+        author = author or f"invented_{int(4000 * rng.random() ** 1.5)}"
+        time = datetime.fromtimestamp(min(int(time_s), end_s - 1), UTC)
+        followers = int(80 * random.Random(author).paretovariate(0.9))
+        likes = int(rng.paretovariate(1.2)) - 1
+        return Post(next(ids), text, author, time, parent, followers=followers, likes=likes)
+
+    for time_s in range(end_s - DAYS * 24 * HOUR_S, end_s, 60):
+        for brand, lines in _drawn(rng, hours_left=(end_s - time_s) / HOUR_S):
+            # Without most of the demo's towns, which would pass for themes.
+            text = text_of(rng, brand, lines, with_setting=rng.random() < 0.2)
+            yield (tweet := post(text, time_s + rng.randrange(60)))
+            if lines == "negative" and rng.random() < _ANSWERED:
+                yield post(rng.choice(WORDS["answer"]), time_s + 600, f"{brand}Help", tweet.id)
+            if lines in ("negative", "leak") and rng.random() < _ECHOED:
+                yield post(rng.choice(WORDS["echo"]), time_s + 300, parent=tweet.id)
+
+
+def as_csv(tweets: list[Post]) -> bytes:
+    table = csv.writer(text := io.StringIO(), lineterminator="\n")
+    table.writerow(_HEADINGS)
+    for tweet in sorted(tweets, key=lambda tweet: tweet.time_s):
+        table.writerow(getattr(tweet, name) for name in _HEADINGS)
+    return text.getvalue().encode()
+
+
+def _drawn(rng: random.Random, hours_left: float) -> Iterator[tuple[str, str]]:
+    """One minute's tweets, each as its brand and its lines."""
+    daylight = 1 - 0.5 * math.cos(2 * math.pi * (hours_left - 20) / 24)
+    for brand in BRANDS:
+        if rng.random() < daylight * _PER_HOUR / 60:
+            yield brand, rng.choices(LABELS, USUAL_MOOD)[0]
+    for brand, lines, start, end, per_hour in _EPISODES:
+        if start >= hours_left > end and rng.random() < per_hour / 60:
+            yield brand, lines

@@ -1,0 +1,50 @@
+"""Mastodon's statuses."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from moodwire.connectors.columns.fields import Fields
+from moodwire.connectors.columns.repair import without_markup
+
+Json = Mapping[str, Any]
+
+
+def is_status(record: Json) -> bool:
+    is_marked = "spoiler_text" in record or "reblog" in record or "visibility" in record
+    return is_marked and "content" in record and isinstance(record.get("account"), dict)
+
+
+def status(post: Json) -> list[Fields]:
+    """Replies name their parent by its id on the server that was asked, so that is our id too."""
+    if post.get("visibility") in ("direct", "private"):
+        return []
+    original, account = post.get("reblog"), post["account"]
+    source = original or post
+    text = "\n".join(filter(None, [source.get("spoiler_text"), without_markup(source["content"])]))
+    if not text:
+        return []
+    name, home = account.get("acct") or account["username"], urlsplit(account.get("url") or "")
+    return [
+        {
+            "id": _id(post["id"]),
+            "text": text,
+            "author": name if "@" in name or not home.hostname else f"{name}@{home.hostname}",
+            "author_id": _id(account.get("id")),
+            "created_at": post.get("created_at"),
+            "reply_to_id": _id(post.get("in_reply_to_id")),
+            "repost_of": _id(original and original["id"]),
+            "edits": int(bool(post.get("edited_at"))),
+            "edited_at": post.get("edited_at"),
+            "url": post.get("url") or post.get("uri"),
+            "followers": account.get("followers_count"),
+            "likes": post.get("favourites_count"),
+            "reposts": post.get("reblogs_count"),
+            "replies": post.get("replies_count"),
+        }
+    ]
+
+
+def _id(number: object) -> str | None:
+    """Marked, since X's ids are numbers of the same length."""
+    return f"mastodon:{number}" if number else None

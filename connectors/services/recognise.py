@@ -1,0 +1,259 @@
+"""Tells which service wrote a JSON record, and finds the posts inside one that only wraps them."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from moodwire.connectors.columns.fields import DELETING, Fields, undecodable
+from moodwire.connectors.columns.layouts import SAMPLE_ROWS, Layout, Layouts, set_text
+from moodwire.connectors.columns.nested import Json, as_table, flattened
+from moodwire.connectors.columns.repair import repaired
+from moodwire.connectors.services import mastodon
+from moodwire.connectors.services.bluesky import format as bluesky
+from moodwire.connectors.services.bluesky.format import Jetstream
+from moodwire.connectors.services.x import format as x
+from moodwire.errors import BadRecordError, MoodwireError
+
+_NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
+_PAGE_KEYS = {"errors", "meta", "includes", "__twarc"}
+_V1_KEYS = {"retweeted_status", "extended_tweet", "entities", "display_text_range"}
+# A record with none of these keys is no service's own.
+_TELLING = {"data", "time_us", "$type", "tweet", "id_str", "legacy", "uri", "account", "reason"}
+_TELLING |= {"commit", "post", *x.V2_KEYS}
+_OWN_KEYS = {"model_version", "moodwire_alias"}
+_NESTING, _DEEPEST = {dict, list}, 30
+
+# What a record holds, post by post. A notice, or an event that is no post, holds nothing.
+Contents = list[Fields | BadRecordError]
+
+
+@dataclass
+class Shapes:
+    layouts: Layouts = field(default_factory=Layouts)
+    jetstream: Jetstream = field(default_factory=Jetstream)
+    advice: str = ""  # for a record without a text, where the user can do something about it
+
+    def read(self, line: str | bytes) -> Contents:
+        try:
+            return self.read_value(msgspec.json.decode(line))
+        except UnicodeError:
+            return [undecodable()]
+        except (msgspec.MsgspecError, RecursionError) as error:
+            if isinstance(line, str) and "NaN" in line:  # as Python writes a frame's empty cell
+                with suppress(ValueError, RecursionError):
+                    return self.read_value(json.loads(line, parse_constant=lambda _: None))
+            return [BadRecordError(f"not valid JSON ({error})")]
+
+    def read_value(self, record: object) -> Contents:
+        try:
+            return self._recognise(record)
+        except _MALFORMED as error:
+            return [_complaint(error)]
+
+    def _recognise(self, record: object) -> Contents:
+        if isinstance(record, list) and (found := self._within(record, "", 1)) is not None:
+            return found
+        if not isinstance(record, dict):
+            raise BadRecordError('not a JSON object; write a tweet as {"text": "..."}')
+        if (found := self._posts(record, "", 0)) is not None:
+            if (
+                not self.layouts.has_told
+                and found
+                and isinstance(found[0], dict)
+                and "layout" in found[0]
+            ):
+                self.layouts.announce(found[0]["layout"])
+            return found
+        keys = record.keys()
+        if isinstance(record.get("delete"), dict):
+            return [{"action": "delete", "id": record["delete"]["status"]["id_str"]}]
+        is_empty_page = [] in record.values() or isinstance(record.get("data"), dict)
+        if keys & _NOTICES or (keys and keys <= _PAGE_KEYS) or is_empty_page:
+            return []
+        raise BadRecordError(f"has no text{self.advice}")
+
+    def _posts(self, record: Json, within: str, depth: int) -> Contents | None:
+        """None if it is no post, and holds none. What is inside a post is not searched."""
+        if not _TELLING.isdisjoint(record) and (found := self._of_service(record)) is not None:
+            return found
+        cells = list(record.values())
+        if _NESTING.isdisjoint(map(type, cells)):
+            keys = tuple(record)
+            layout = self.layouts.of(keys, [cells], within, None if depth else keys)
+            return self._post(layout, cells, record, depth)
+        table = as_table(record)
+        if table and self.layouts.columns.names_text(table[0], by_words=True):
+            return self._table(*table, within)
+        flat, top = flattened(record)
+        cells = list(flat.values())
+        layout = self.layouts.of(tuple(flat), [cells], within, None if depth else top)
+        own = self._post(layout, cells, record, depth)
+        is_on_top = layout.places.get("text", len(top)) < len(top)
+        if is_on_top and ("text" in record or "author" in layout.places):
+            return own
+        inside = self._within(record, within, depth + 1)
+        posts = [fields for fields in inside or () if isinstance(fields, dict)]
+        if is_on_top:  # the "message" of a reply that lists results is no post
+            return inside if any(f.get("created_at") or f.get("author") for f in posts) else own
+        if inside and len(inside) == 1 and _is_plain(inside[0]) and _has_text_of(cells, posts[0]):
+            around = layout.fields(cells, self.layouts.keep_others) | {"layout": layout}
+            return [self._joined(posts[0], around)]
+        return own if inside is None else inside
+
+    def _joined(self, post: Fields, around: Fields) -> Fields:
+        """A post whose text is one level down. The wrapper gives what it lacks, or was chosen."""
+        layout, chosen = around["layout"], dict(self.layouts.columns.chosen)
+        taken = [n for n in layout.places if n != "text" and (n in chosen or n not in post)]
+        if "text" in layout.places and not {"id", "author", "created_at"}.isdisjoint(taken):
+            post["layout"] = layout
+        if "others" in around:
+            post["others"] = around["others"]
+        return post | {name: around[name] for name in taken if name != "action"}
+
+    def _within(self, holder: Json | list[Any], within: str, depth: int) -> Contents | None:
+        if depth > _DEEPEST:
+            return None
+        parts = holder.items() if isinstance(holder, dict) else (("", part) for part in holder)
+        found: list[Contents] = []
+        without_text = 0
+        for key, part in parts:
+            path = ".".join(filter(None, [within, "*" if key.isdigit() else key]))
+            if isinstance(part, list):
+                posts = self._within(part, path, depth + 1)
+            elif isinstance(part, dict):
+                posts = self._guarded_posts(part, path, depth)
+                without_text += posts is None and not key and "id" in part
+            else:
+                continue
+            found += [] if posts is None else [posts]
+        if not found:
+            return None
+        contents = list(itertools.chain.from_iterable(found))
+        if isinstance(holder, list) and all(map(_is_plain, contents)):
+            return contents + [BadRecordError("has no text")] * without_text
+        # Beside real posts, a bare text is a label or a banner.
+        return [fields for fields in contents if not _is_bare(fields)] or contents
+
+    def _guarded_posts(self, record: Json, within: str, depth: int) -> Contents | None:
+        try:
+            return self._posts(record, within, depth)
+        except _MALFORMED as error:
+            return [_complaint(error)]
+
+    def _post(self, layout: Layout, cells: list[Any], record: Json, depth: int) -> Contents | None:
+        fields = layout.fields(cells, self.layouts.keep_others)
+        text = fields.get("text")
+        if not isinstance(text, str):
+            is_broken = not depth and "text" in fields
+            return [fields] if is_broken or fields.get("action") in DELETING else None
+        if fields.get("action") not in ("label", "context") and _OWN_KEYS.isdisjoint(record):
+            set_text(fields, text)  # what moodwire wrote was repaired when it was first read
+        fields["layout"] = layout
+        return [fields]
+
+    def _table(self, headings: list[str], rows: Iterator[Sequence[Any]], within: str) -> Contents:
+        records = [flattened(dict(zip(headings, row, strict=False)))[0] for row in rows]
+        try:
+            return list(self.table(records, within))
+        except MoodwireError as error:  # other records may follow
+            return [BadRecordError(str(error))]
+
+    def table(self, records: Iterable[Json], within: str = "") -> Iterator[Fields]:
+        """Flat records that are rows of one table, and so are judged together."""
+        records = iter(records)
+        first = list(itertools.islice(records, SAMPLE_ROWS))
+        headings = tuple(dict.fromkeys(key for record in first for key in record))
+        sample = [[record.get(key) for key in headings] for record in first]
+        layout = self.layouts.of(headings, sample, within, is_table=True)
+        if first:
+            self.layouts.check(layout)
+            self.layouts.announce(layout)
+        for record in itertools.chain(first, records):
+            fields = layout.fields([record.get(key) for key in headings], self.layouts.keep_others)
+            fields.pop("action", None)
+            if isinstance(text := fields.get("text"), str):
+                set_text(fields, text)
+            yield fields
+
+    def _of_service(self, record: Json) -> Contents | None:
+        keys = record.keys()
+        found: Iterable[Fields | BadRecordError]
+        if "text" not in keys and x.is_v2_reply(record):
+            found = [fields for post in x.v2_reply(record) for fields in _guarded(post)]
+        elif bluesky.is_view(record):
+            found = bluesky.view(record)
+        elif isinstance(record.get("post"), dict) and bluesky.is_view(record["post"]):
+            found = bluesky.feed_item(record)
+        elif bluesky.is_event(record):
+            found = self.jetstream.read(record)
+        elif isinstance(record.get("tweet"), dict) and x.is_archived(record["tweet"]):
+            found = x.v1_post(record["tweet"])
+        elif x.is_web_post(record):
+            found = x.web_post(record)
+        elif "id" in keys and "text" in keys and not keys.isdisjoint(x.V2_KEYS):
+            found = self._completed(x.v2_post(record, {}, {}), record)
+        elif (
+            "id_str" in keys
+            and x.has_text(record)
+            and (isinstance(record.get("user"), dict) or keys & _V1_KEYS)
+        ):
+            found = self._completed(x.v1_post(record), record)
+        elif mastodon.is_status(record):
+            found = mastodon.status(record)
+        elif record.get("action") == "delete" and "reason" in keys:  # X's batch compliance
+            # Rows for posts and for accounts look alike, and their time is not the deletion's.
+            found = [{"action": action, "id": record["id"]} for action in DELETING]
+        else:
+            return None
+        return list(found)
+
+    def _completed(self, posts: list[Fields], record: Json) -> list[Fields]:
+        """Collectors add keys of their own to X's posts, and --column may name any key."""
+        fields, chosen = posts[-1], dict(self.layouts.columns.chosen)
+        lacking = [name for name in ("author", "created_at") if not fields.get(name)]
+        if lacking or chosen:
+            flat = flattened(record)[0]
+            cells = list(flat.values())
+            found = self.layouts.of(tuple(flat), [cells]).fields(cells)
+            unset = [name for name in ("reply_to_id", "conversation_id") if not fields.get(name)]
+            fields |= {name: found[name] for name in (*lacking, *unset, *chosen) if name in found}
+        return posts
+
+
+def _has_text_of(cells: list[Any], post: Fields) -> bool:
+    return any(isinstance(cell, str) and repaired(cell) == post.get("text") for cell in cells)
+
+
+def _is_plain(fields: Fields | BadRecordError) -> bool:
+    """Whether it was read by its keys, and is in no service's own shape."""
+    return isinstance(fields, dict) and "layout" in fields
+
+
+def _is_bare(fields: Fields | BadRecordError) -> bool:
+    marks = ("created_at", "author", "id")
+    return isinstance(fields, dict) and _is_plain(fields) and not any(map(fields.get, marks))
+
+
+_MALFORMED = (BadRecordError, KeyError, TypeError, AttributeError, ValueError, RecursionError)
+
+
+def _guarded(read: Callable[[], Iterable[Fields | BadRecordError]]) -> Contents:
+    try:
+        return list(read())
+    except _MALFORMED as error:
+        return [_complaint(error)]
+
+
+def _complaint(error: Exception) -> BadRecordError:
+    if isinstance(error, BadRecordError):
+        return error
+    if isinstance(error, RecursionError):
+        return BadRecordError("is nested too deeply")
+    if isinstance(error, KeyError):
+        return BadRecordError(f"looks like X's or Bluesky's, but lacks {str(error)[:40]}")
+    return BadRecordError("looks like X's or Bluesky's, but a part has the wrong type")

@@ -1,0 +1,94 @@
+"""Requests to X's API, with its ways of refusing sorted out."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from moodwire.connectors.services.connection import DroppedError, refusal
+from moodwire.errors import MoodwireError
+from moodwire.settings import Settings
+
+_TIMEOUT = aiohttp.ClientTimeout(total=60)
+# Fields are free. Each post and user that an expansion brings is likely to be billed.
+FIELDS = {
+    "tweet.fields": "created_at,author_id,conversation_id,lang,referenced_tweets,note_tweet,"
+    "public_metrics",
+    "expansions": "author_id,referenced_tweets.id",  # the handle; a repost's text, and a parent
+    "user.fields": "public_metrics",
+}
+# X's OpenAPI file now spells them so for search, though not for the stream.
+RENAMED_FIELDS = {
+    "post.fields": "created_at,conversation_id,lang,note_post,public_metrics",
+    "expansions": "author_id,referenced_posts",
+    "user.fields": "public_metrics",
+}
+
+
+class BadRequestError(MoodwireError):
+    """X takes the token, but not what was asked."""
+
+
+class _Problem(msgspec.Struct):
+    title: str = ""
+    connection_issue: str = ""
+
+
+class Api:
+    """Paths are under /2/tweets/search. A refusal that no retry can mend is a MoodwireError."""
+
+    def __init__(self, settings: Settings) -> None:
+        if not settings.x_bearer_token:
+            raise MoodwireError("X needs your app's token in MOODWIRE_X_BEARER_TOKEN")
+        self._url = f"{str(settings.x_url).rstrip('/')}/2/tweets/search"
+        self._token = settings.x_bearer_token.get_secret_value().strip()
+
+    @asynccontextmanager
+    async def open(
+        self, session: aiohttp.ClientSession, method: str, path: str, **options: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        headers = {"authorization": f"Bearer {self._token}"}
+        async with session.request(method, self._url + path, headers=headers, **options) as reply:
+            if reply.status >= 300:
+                raise await _refused(reply)
+            yield reply
+
+    async def call(
+        self, session: aiohttp.ClientSession, method: str, path: str, **options: Any
+    ) -> dict[str, Any]:
+        async with self.open(session, method, path, timeout=_TIMEOUT, **options) as reply:
+            try:
+                return msgspec.json.decode(await reply.read(), type=dict[str, Any])
+            except (msgspec.MsgspecError, UnicodeError):
+                raise DroppedError("sent a reply that cannot be read", reply.status) from None
+
+    async def pages(
+        self, session: aiohttp.ClientSession, path: str, query: dict[str, str]
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Those that have data. An empty page need not be the last."""
+        while True:
+            page = await self.call(session, "GET", path, params=query)
+            if page.get("data"):
+                yield page
+            if not (token := page.get("meta", {}).get("next_token")):
+                return
+            query = query | {"pagination_token": token}
+
+
+async def _refused(reply: aiohttp.ClientResponse) -> Exception:
+    said = await reply.content.read(2000)
+    if reply.status in (400, 401, 402, 403):
+        return (BadRequestError if reply.status == 400 else MoodwireError)(
+            f"X answered {reply.status} ({said[:300].decode(errors='replace')}); check "
+            "MOODWIRE_X_BEARER_TOKEN, and that the app's plan and credit allow the request"
+        )
+    # A 429 also stands for a second connection, and for a used-up monthly cap.
+    problem = _Problem()
+    with suppress(msgspec.MsgspecError, UnicodeError):
+        problem = msgspec.json.decode(said, type=_Problem)
+    reset = reply.headers.get("x-rate-limit-reset", "")
+    used_up = reply.headers.get("x-rate-limit-remaining") == "0" and reset.isdecimal()
+    cause = problem.connection_issue or problem.title
+    return refusal(reply.status, cause, int(reset) if used_up else 0)

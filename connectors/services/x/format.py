@@ -1,0 +1,160 @@
+"""X's records: API v2 with twarc2's forms, API v1.1, and the account archive."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+from xml.sax.saxutils import unescape
+
+from moodwire.connectors.columns.fields import Fields
+
+Json = Mapping[str, Any]
+# The fields of one post, worked out on call, so that a broken post does not cost its page.
+Posts = Iterator[Callable[[], list[Fields]]]
+
+V2_KEYS = {"referenced_tweets", "referenced_posts", "note_tweet", "note_post", "public_metrics"}
+V2_KEYS |= {"edit_history_tweet_ids", "edit_history_post_ids", "__twarc"}
+_V2_FIELDS = {"id", "text", "author_id", "created_at", "conversation_id", "lang", "entities", "geo"}
+_V2_FIELDS |= {"in_reply_to_user_id", "possibly_sensitive", "reply_settings", "source", "withheld"}
+_V2_FIELDS |= {"attachments", "context_annotations", *V2_KEYS}
+_WITHDRAWALS = ("user_delete", "user_protect", "user_suspend")
+
+
+def is_v2_reply(record: Json) -> bool:
+    """Many programs put their results under "data"."""
+    data = record.get("data")
+    first = data[0] if isinstance(data, list) and data else data
+    if not isinstance(first, dict):
+        return False
+    if "includes" in record or "matching_rules" in record:
+        return True
+    if len(first) == 1 and isinstance(details := next(iter(first.values())), dict):
+        return "event_at" in details or not first.keys().isdisjoint(("delete", *_WITHDRAWALS))
+    return "id" in first and first.keys() <= _V2_FIELDS and "schema" not in record
+
+
+def has_text(post: Json) -> bool:
+    return "full_text" in post or "text" in post
+
+
+def is_archived(post: Json) -> bool:
+    is_v1 = "id_str" in post or ("id" in post and "full_text" in post)
+    return is_v1 and has_text(post)
+
+
+def v2_reply(reply: Json) -> Posts:
+    """A line of a stream, or a page. What comes only in `includes` did not match."""
+    includes = reply.get("includes", {})
+    users = {user["id"]: user for user in includes.get("users", ())}
+    others = {post["id"]: post for post in includes.get("tweets") or includes.get("posts", ())}
+    for post in reply["data"] if isinstance(reply["data"], list) else [reply["data"]]:
+        yield functools.partial(v2_post, post, users, others)
+
+
+def v2_post(post: Json, users: Json, others: Json) -> list[Fields]:
+    """In twarc2's flattened form, users and other posts are inside the post."""
+    if "id" not in post:
+        return _v2_compliance(post)
+    fields = _v2_fields(post, users, others)
+    parent = _referenced(post, "replied_to", others)
+    if "text" not in parent:
+        return [fields]
+    thread = {"action": "context", "conversation_id": post.get("conversation_id")}
+    return [_v2_fields(parent, users, others) | thread, fields]
+
+
+def _v2_fields(post: Json, users: Json, others: Json) -> Fields:
+    original = _referenced(post, "retweeted", others)
+    source = original if "text" in original else post  # a repost's own text is cut short
+    note = source.get("note_tweet") or source.get("note_post") or source
+    author = post.get("author") or users.get(post.get("author_id", ""), {})
+    counts = post.get("public_metrics") or {}
+    return {
+        "id": post["id"],
+        "text": unescape(note["text"]),
+        "author": author.get("username"),
+        "author_id": post.get("author_id") or author.get("id"),
+        "created_at": post.get("created_at"),
+        "reply_to_id": _referenced(post, "replied_to", {}).get("id"),
+        "conversation_id": post.get("conversation_id"),
+        "lang": post.get("lang"),
+        "repost_of": original.get("id"),
+        "edit_history": post.get("edit_history_tweet_ids") or post.get("edit_history_post_ids"),
+        "url": post.get("url"),
+        "followers": (author.get("public_metrics") or {}).get("followers_count"),
+        "likes": counts.get("like_count"),
+        "reposts": None if original else counts.get("retweet_count", counts.get("repost_count")),
+        "replies": counts.get("reply_count"),
+    }
+
+
+def _referenced(post: Json, kind: str, others: Json) -> Json:
+    for reference in post.get("referenced_tweets") or post.get("referenced_posts") or ():
+        if reference["type"] == kind:
+            return {**reference, **others.get(reference["id"], {})}
+    return {}
+
+
+def _v2_compliance(event: Json) -> list[Fields]:
+    """An edit notice has no text; the new version comes as a post."""
+    ((kind, details),) = event.items()
+    if kind != "delete" and kind not in _WITHDRAWALS:
+        return []
+    action, subject = ("delete", "tweet") if kind == "delete" else ("delete_account", "user")
+    return [{"action": action, "id": details[subject]["id"], "created_at": details.get("event_at")}]
+
+
+def v1_post(post: Json) -> list[Fields]:
+    """The archive's posts have this form too, but no user."""
+    original = post.get("retweeted_status")
+    source = original or post
+    text = source.get("extended_tweet", source).get("full_text") or source["text"]
+    user = post.get("user") or {}
+    edits = post.get("edit_history") or post.get("edit_info", {}).get("edit", {})
+    return [
+        {
+            "id": post.get("id_str") or post["id"],
+            "text": unescape(text),
+            "author": user.get("screen_name"),
+            "author_id": user.get("id_str") or post.get("user_id_str"),
+            "created_at": post.get("created_at"),
+            "reply_to_id": post.get("in_reply_to_status_id_str")
+            or post.get("in_reply_to_status_id"),
+            "lang": post.get("lang"),
+            "repost_of": original and (original.get("id_str") or original["id"]),
+            "edit_history": edits.get("edit_tweet_ids")
+            or edits.get("editControlInitial", {}).get("editTweetIds"),
+            "conversation_id": post.get("conversation_id_str"),
+            "url": post.get("url"),
+            "followers": user.get("followers_count"),
+            "likes": post.get("favorite_count"),
+            "reposts": None if original else post.get("retweet_count"),  # it has the original's
+            "replies": post.get("reply_count"),
+        }
+    ]
+
+
+def is_web_post(record: Json) -> bool:
+    return isinstance(record.get("legacy"), dict) and "full_text" in record["legacy"]
+
+
+def web_post(result: Json) -> list[Fields]:
+    """As X's own pages get it: a v1.1 post under "legacy", with its user and long text beside."""
+    post = _as_v1(result)
+    if original := result["legacy"].get("retweeted_status_result", {}).get("result"):
+        original = original.get("tweet", original)
+        post["retweeted_status"] = _as_v1(original) if is_web_post(original) else None
+    return v1_post(post)
+
+
+def _as_v1(result: Json) -> dict[str, Any]:
+    core = result.get("core", {})
+    user = (core.get("user_results") or core.get("user_result") or {}).get("result", {})
+    note = result.get("note_tweet", {}).get("note_tweet_results", {}).get("result", {})
+    edits = result.get("edit_control", {})
+    return {
+        "id_str": result.get("rest_id"),
+        **result["legacy"],
+        "full_text": note.get("text") or result["legacy"]["full_text"],
+        "user": {"id_str": user.get("rest_id"), **user.get("legacy", {}), **user.get("core", {})},
+        "edit_history": edits.get("edit_control_initial", edits),
+    }

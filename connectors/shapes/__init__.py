@@ -1,1 +1,0 @@
-"""Recognises one record by its shape, and makes tweets of it."""

@@ -1,0 +1,1 @@
+"""The two stores, SQLite and the search server, and what they have in common."""

@@ -1,0 +1,229 @@
+"""What is read from the search server. `Queries` in ports.py has the promises."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Literal, get_args
+
+import msgspec
+
+from moodwire.connectors.stores.queries import BaseQueries
+from moodwire.connectors.stores.search.clauses import (
+    Json,
+    all_of,
+    among,
+    any_of,
+    equal,
+    none_of,
+    present,
+    within,
+)
+from moodwire.connectors.stores.search.documents import Documents
+from moodwire.connectors.stores.search.searching import ServerSearch
+from moodwire.connectors.stores.search.server import MOST_HITS
+from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
+from moodwire.records import ALL, LABELS, LOTS, Counts, Result, Shift, Standing
+
+_SEARCHED_AT_ONCE = 200
+_MOST_BUCKETS = 30_000  # in one answer; the server's limit is 65,535
+_LEFT_OUT = any_of(present("excluded"), equal("muted", True))
+_COUNTED = all_of(present("label"), none_of(_LEFT_OUT))
+_SHOWN = {
+    "all": all_of(),
+    "counted": _COUNTED,
+    "unscored": none_of(present("label"), _LEFT_OUT),
+    "left-out": _LEFT_OUT,
+}
+_STANDING = {
+    field: {"terms": {"field": field, "missing_bucket": True}}
+    for field in ("label", "excluded", "muted", "language")
+}
+_LABELS = {"labels": {"terms": {"field": "label"}}}
+
+
+class SearchQueries(BaseQueries):
+    """The whole stream is read from the tweets, and a brand from its mentions."""
+
+    def __init__(self, documents: Documents) -> None:
+        self._documents, self._server = documents, documents.server
+
+    def span(self) -> tuple[float, float] | None:
+        edges = {edge: {edge: {"field": "created_at"}} for edge in ("min", "max")}
+        found = self._server.aggregate(self._documents.tweets, all_of(), edges)
+        first, last = (found.get(edge, {}).get("value") for edge in edges)
+        return None if first is None else (first / 1000, last / 1000)
+
+    def brands(self) -> list[str]:
+        groups = self._server.groups(self._documents.mentions, all_of(), {"brand": _by("brand")})
+        return [key["brand"] for key, _ in groups]
+
+    def tallies(self, edges: Sequence[int]) -> Mapping[str, Series]:
+        whole = self._series(self._documents.tweets, all_of(), edges, None)
+        return whole | self._series(self._documents.mentions, all_of(), edges, "brand")
+
+    def topic_tallies(self, brand: str, edges: Sequence[int]) -> Mapping[str, Series]:
+        return self._series(*self._chosen(Selection(brand=brand)), edges, "topics")
+
+    def _series(
+        self, indices: str, query: Json, edges: Sequence[int], by: str | None
+    ) -> dict[str, Series]:
+        query = all_of(query, _COUNTED, within("created_at", gte=edges[0], lt=edges[-1]))
+        ranges = [{"from": 1000 * start, "to": 1000 * end} for start, end in pairwise(edges)]
+        steps = {"date_range": {"field": "created_at", "format": "epoch_millis", "ranges": ranges}}
+        inner = {"steps": steps | {"aggs": _LABELS}}
+        if by:
+            size = max(1, _MOST_BUCKETS // (4 * len(ranges)))
+            buckets = self._server.buckets(indices, query, {by: _by(by)}, inner, size)
+            found = {bucket["key"][by]: bucket for bucket in buckets}
+        else:
+            found = {ALL: self._server.aggregate(indices, query, inner)}
+        series = {name: list(map(_labels, b["steps"]["buckets"])) for name, b in found.items()}
+        return {name: counts for name, counts in series.items() if any(map(any, counts))}
+
+    def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
+        query = all_of(none_of(_COUNTED), within("created_at", gte=start_s, lt=end_s))
+        found: dict[str, Counter[Standing]] = defaultdict(Counter)
+        for indices, more in (
+            (self._documents.tweets, {}),
+            (self._documents.mentions, {"brand": _by("brand")}),
+        ):
+            for key, count in self._server.groups(indices, query, _STANDING | more):
+                found[key.get("brand", ALL)][_standing(key)] += count
+        return {brand: Counts.of(standings) for brand, standings in found.items()}
+
+    def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
+        chosen = Selection(brand=brand, label="negative", show="counted", start=start_s, end=end_s)
+        minutes = {"time": {"date_histogram": {"field": "created_at", "fixed_interval": "1m"}}}
+        groups = self._server.groups(*self._chosen(chosen), minutes)
+        return [(key["time"] // 1000, count) for key, count in groups]
+
+    def shifts(self, selection: Selection, most: int = 500) -> list[Shift]:
+        query = all_of(
+            within("started_at", lt=selection.end),
+            none_of(within("ended_at", lt=selection.start)),
+            *([] if selection.brand == ALL else [equal("brand", selection.brand)]),
+        )
+        order: Json = {"size": min(most, MOST_HITS), "sort": [{"started_at": "desc"}]}
+        hits = self._server.search(self._documents.shifts, query, refresh=False, **order)
+        return [msgspec.convert(hit["_source"], Shift) for hit in hits]
+
+    def named(self, ids: Sequence[str]) -> list[Stored]:
+        return self._documents.named(ids)
+
+    def replies(self, ids: Sequence[str]) -> list[Result]:
+        pages = self._server.pages(self._documents.tweets, among(ids, "reply_to_id"), ["id"])
+        return [result for hits in pages for result in self._documents.results_of(hits)]
+
+    def highest(
+        self, selection: Selection, by: Literal["followers", "engagement"], most: int
+    ) -> list[Result]:
+        indices, query = self._chosen(selection)
+        field = by if by == "followers" else f"keys.{by}"
+        query, order = all_of(query, _above_zero(field)), [{field: "desc"}, "keys.lot"]
+        hits = self._server.search(indices, query, refresh=True, size=most, sort=order)
+        return self._documents.results_of(hits)
+
+    def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
+        return {ranking: self._groups(selection, ranking, most) for ranking in get_args(Ranking)}
+
+    def _groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
+        """Each month's index names its first 10,000, and the best of those are counted again."""
+        indices, query = self._chosen(selection)
+        field, side = ("keys.wording", "asc") if ranking == "copied" else ("keys.author", "desc")
+        followers = {"followers": {"max": {"field": "followers"}}}
+        order = [{"followers" if ranking == "followed" else "_count": "desc"}, {"_key": "asc"}]
+        terms = {"terms": {"field": field, "size": most, "shard_size": MOST_HITS, "order": order}}
+
+        def first(narrowed: Json, aggregations: Json) -> list[Json]:
+            asked = {"first": terms | {"aggs": aggregations}}
+            found = self._server.aggregate(indices, all_of(query, narrowed), asked)
+            return list(found["first"]["buckets"])
+
+        best = (
+            first(_above_zero("followers"), followers)
+            if ranking == "followed"
+            else first(all_of(), {})
+        )
+        one = {"one": {"top_hits": {"size": 1, "sort": [{"created_at": side}, {"keys.lot": side}]}}}
+        buckets = first(among([b["key"] for b in best], field), followers | _LABELS | one)
+        hits = [bucket["one"]["hits"]["hits"][0] for bucket in buckets]
+        results = {result.id: result for result in self._documents.results_of(hits)}
+        return [
+            Group(b["doc_count"], _labels(b), _whole(b["followers"]["value"]), result)
+            for b, hit in zip(buckets, hits, strict=True)
+            if (result := results.get(hit["_source"]["id"]))
+        ]
+
+    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> list[str]:
+        query = all_of(among(keys, "key"), {"range": {"hour": {"gte": first, "lt": end}}})
+        groups = self._server.groups(self._documents.hours, query, {"key": _by("key")})
+        return [group["key"] for group, _ in groups]
+
+    def _size(self, selection: Selection) -> int:
+        return self._standings(selection).total()
+
+    def _standings(self, selection: Selection) -> Counter[Standing]:
+        found: Counter[Standing] = Counter()
+        for key, count in self._server.groups(*self._chosen(selection), _STANDING):
+            found[_standing(key)] += count
+        return found
+
+    def _select(
+        self,
+        selection: Selection,
+        size: int,
+        newest_first: bool = False,
+        after: Place | None = None,
+    ) -> Iterator[Result]:
+        (indices, query), search = self._chosen(selection), ServerSearch(selection.words)
+        if narrowed := search.clause():
+            query = all_of(query, narrowed)
+        if after:
+            time_s = math.floor(round(1000 * after.time_s, 3)) / 1000  # as the index has it
+            beside = all_of(within("created_at", lte=time_s), {"range": {"id": {"lt": after.id}}})
+            query = all_of(query, any_of(within("created_at", lt=time_s), beside))
+        side = "desc" if newest_first else "asc"
+        size = max(size, _SEARCHED_AT_ONCE) if selection.words else size
+        pages = self._server.pages(indices, query, [{"created_at": side}, {"id": side}], size)
+        return search.among(r for hits in pages for r in self._documents.results_of(hits))
+
+    def _chosen(self, selection: Selection) -> tuple[str, Json]:
+        """The indices, and a query for all but the `words`."""
+        indices = self._documents.tweets
+        clauses = [within("created_at", gte=selection.start, lt=selection.end)]
+        if selection.brand != ALL:
+            indices = self._documents.mentions
+            clauses.append(equal("brand", selection.brand))
+        if selection.label:
+            clauses.append(equal("label", selection.label))
+        if selection.topic:
+            clauses.append(equal("topics", selection.topic))
+        if selection.corrected:
+            clauses.append(equal("corrected", True))
+        if selection.authors:
+            clauses.append(among(selection.authors, "author", "author_id"))
+        if selection.share < 1:
+            clauses.append({"range": {"keys.lot": {"lt": round(selection.share * LOTS)}}})
+        return indices, all_of(*clauses, _SHOWN[selection.show])
+
+
+def _by(field: str) -> Json:
+    return {"terms": {"field": field}}
+
+
+def _above_zero(field: str) -> Json:
+    return {"range": {field: {"gt": 0}}}
+
+
+def _whole(number: float | None) -> int | None:
+    return None if number is None else round(number)
+
+
+def _labels(bucket: Json) -> list[int]:
+    counts = {inner["key"]: inner["doc_count"] for inner in bucket["labels"]["buckets"]}
+    return [counts.get(label, 0) for label in LABELS]
+
+
+def _standing(key: Json) -> Standing:
+    return key["label"], key["excluded"] or ("muted" if key["muted"] else None), key["language"]

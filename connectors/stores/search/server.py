@@ -1,0 +1,181 @@
+"""Requests to the search server, with its ways of failing sorted out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from moodwire.connectors.stores.search.clauses import Json
+from moodwire.connectors.stores.search.clients import address, connect
+from moodwire.errors import UnavailableError
+from moodwire.settings import Settings
+
+MOST_HITS = 10_000
+_PAGE = 1000
+_DUPLICATE = 409
+# Only these blame the document. Other 400s, such as a closed index or too many shards, will pass.
+_DOCUMENT_FAULTS = {
+    "document_parsing_exception",
+    "mapper_parsing_exception",
+    "strict_dynamic_mapping_exception",
+}
+# The reason of any other error in a write may quote the document.
+_SERVER_FAULTS = {
+    "circuit_breaking_exception",
+    "cluster_block_exception",
+    "index_closed_exception",
+    "security_exception",
+    "unavailable_shards_exception",
+    "validation_exception",  # as for too many shards
+}
+_REASON_CHARS = 400
+_NO_INDEX = {"type": "index_not_found_exception"}
+
+_BULK = "/_bulk?filter_path=errors,items.*.status,items.*.error"
+_lines = msgspec.json.Encoder().encode_lines
+
+Operation = Sequence[object]  # an action, and its document if it has one
+
+
+class Outcome(NamedTuple):
+    state: Literal["done", "duplicate", "refused", "later"]
+    status: int
+    error: Mapping[str, str]
+
+
+_DONE = Outcome("done", 200, {})
+
+
+def _outcome(item: dict[str, Any]) -> Outcome:
+    status, error = item["status"], item.get("error")
+    if not error:
+        return _DONE
+    if status == _DUPLICATE or error["type"] == "document_missing_exception":
+        return Outcome("duplicate", status, error)
+    return Outcome("refused" if error["type"] in _DOCUMENT_FAULTS else "later", status, error)
+
+
+def versioned(place: Mapping[str, str], version: int) -> dict[str, object]:
+    """A write that is a duplicate unless its version is higher than any written before."""
+    number = min(max(0, version), 2**62)
+    return {"index": {**place, "version": number, "version_type": "external"}}
+
+
+class Server:
+    def __init__(self, settings: Settings) -> None:
+        self.address = address(settings)
+        self._request = connect(settings)
+
+    def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
+        """The reply, or None if a GET finds nothing."""
+        status, reply = self._request(method, path, body)
+        return None if (method, status) == ("GET", 404) else self._checked(status, reply)
+
+    def bulk(self, operations: Sequence[Operation], refresh: bool = False) -> None:
+        """Done on return. For our own bookkeeping, where a refusal means a broken index.
+
+        A busy server may never take them all at once, so the rest follow while it takes any.
+        """
+        while outcomes := self.attempt(operations, refresh):
+            self.check(outcomes, "refused")
+            if all(outcome.state == "later" for outcome in outcomes):
+                self.check(outcomes, "later")
+            pairs = zip(operations, outcomes, strict=True)
+            operations = [operation for operation, outcome in pairs if outcome.state == "later"]
+
+    def attempt(self, operations: Sequence[Operation], refresh: bool = False) -> list[Outcome]:
+        """Each one's outcome. Some may have to be tried again."""
+        if not operations:
+            return []
+        body = _lines([line for operation in operations for line in operation])
+        status, reply = self._request("POST", _BULK + "&refresh=true" * refresh, body)
+        if status == 413 and len(operations) > 1:
+            half = len(operations) // 2
+            return self.attempt(operations[:half], refresh) + self.attempt(
+                operations[half:], refresh
+            )
+        items = self._checked(status, reply, sent_tweets=True)["items"]
+        if not reply["errors"]:
+            return [_DONE] * len(items)
+        return [_outcome(*item.values()) for item in items]
+
+    def check(self, outcomes: Sequence[Outcome], *failures: str) -> None:
+        for outcome in outcomes:
+            if outcome.state in failures:
+                raise self._unavailable(outcome.status, {"error": outcome.error}, sent_tweets=True)
+
+    def documents(self, places: list[dict[str, str]]) -> list[Any]:
+        """Those that exist, as they are now, whether or not a refresh has shown them."""
+        found = self.call("POST", "/_mget", {"docs": places})["docs"] if places else []
+        for document in found:
+            if document.get("error", _NO_INDEX)["type"] != _NO_INDEX["type"]:
+                raise self._unavailable(200, document)
+        return [document for document in found if document.get("found")]
+
+    def search(self, indices: str, query: Json, *, refresh: bool, **more: Any) -> list[Any]:
+        """The hits. With `refresh`, they include all that has been written."""
+        body = {"query": query, "size": MOST_HITS} | more
+        return list(self._search(indices, body, refresh)["hits"]["hits"])
+
+    def pages(
+        self, indices: str, query: Json, order: Sequence[str | Json], size: int = _PAGE
+    ) -> Iterator[list[Any]]:
+        """All hits, however many. `order` must tell apart the documents of an index."""
+        page: Json = {"size": size, "sort": [*order, "_index"]}
+        while hits := self.search(indices, query, refresh="search_after" not in page, **page):
+            yield hits
+            if len(hits) < size:
+                return
+            page["search_after"] = hits[-1]["sort"]
+
+    def aggregate(self, indices: str, query: Json, aggregations: Json) -> Json:
+        body = {"query": query, "size": 0, "aggs": aggregations}
+        return dict(self._search(indices, body, refresh=True).get("aggregations", {}))
+
+    def groups(self, indices: str, query: Json, keys: Json) -> Iterator[tuple[Json, int]]:
+        """Each combination of the keys' values that there is, with its count."""
+        return ((b["key"], b["doc_count"]) for b in self.buckets(indices, query, keys, {}))
+
+    def buckets(
+        self, indices: str, query: Json, keys: Json, inner: Json, size: int = MOST_HITS
+    ) -> Iterator[Json]:
+        """The same, each with its `inner` aggregations. `size` of them are fetched at once."""
+        page: Json = {"size": size, "sources": [{name: key} for name, key in keys.items()]}
+        while True:
+            asked = {"all": {"composite": page, "aggs": inner}}
+            found = self.aggregate(indices, query, asked)["all"]
+            yield from found["buckets"]
+            if len(found["buckets"]) < size:
+                return
+            page["after"] = found["after_key"]
+
+    def delete(self, indices: str, query: Json) -> None:
+        while hits := self.search(indices, query, refresh=True, _source=False):
+            self.bulk([({"delete": {"_index": h["_index"], "_id": h["_id"]}},) for h in hits])
+
+    def _search(self, indices: str, body: Json, refresh: bool) -> Any:
+        if refresh:
+            self.call("POST", f"/{indices}/_refresh?ignore_unavailable=true")
+        path = f"/{indices}/_search?ignore_unavailable=true&allow_partial_search_results=false"
+        return self.call("POST", path, body | {"track_total_hits": False})
+
+    def _checked(self, status: int, reply: Any, sent_tweets: bool = False) -> Any:
+        if status >= 300 or not isinstance(reply, dict):
+            raise self._unavailable(status, reply, sent_tweets)
+        return reply
+
+    def _unavailable(self, status: int, reply: Any, sent_tweets: bool = False) -> UnavailableError:
+        """With the server's reason, unless that may quote a tweet."""
+        error = reply.get("error") if isinstance(reply, dict) else None
+        message = f"the search server at {self.address} answered {status}"
+        kind = error.get("type") if isinstance(error, dict) else None
+        if isinstance(error, dict):
+            message += f" {kind}"
+            reason = (error.get("root_cause") or [error])[0].get("reason")
+            if reason and (kind in _SERVER_FAULTS or not sent_tweets):
+                message += f" ({' '.join(reason.split())[:_REASON_CHARS]})"
+        if status in (401, 403) and kind != "cluster_block_exception":
+            message += "; check the elasticsearch password or API key"
+        elif kind == "media_type_header_exception":
+            message += "; moodwire needs Elasticsearch 9, or OpenSearch"
+        return UnavailableError(message)

@@ -1,0 +1,215 @@
+"""Results, shifts and deletions in the search server. ports.py has `ClusterStore`'s promises."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+from msgspec import structs
+
+from moodwire.connectors.columns.ids import PREFIX
+from moodwire.connectors.stores.search.clauses import (
+    all_of,
+    among,
+    any_of,
+    equal,
+    none_of,
+    present,
+    with_ids,
+    within,
+)
+from moodwire.connectors.stores.search.deletions import RememberedDeletions
+from moodwire.connectors.stores.search.documents import Documents, as_document, stored
+from moodwire.connectors.stores.search.server import MOST_HITS, versioned
+from moodwire.connectors.stores.search.tallies import SearchTallies
+from moodwire.ports import Receipt, Stored
+from moodwire.records import (
+    ALL,
+    DeletePost,
+    Deletion,
+    InContext,
+    Parent,
+    Post,
+    Result,
+    Shift,
+    Tweet,
+    excerpt,
+)
+from moodwire.streams.pipeline.reconcile import Deletions
+
+_UPDATES = 1024  # each correction or rematch raises a document's version, and an edit must pass it
+
+
+class SearchStore:
+    def __init__(self, documents: Documents) -> None:
+        self._documents, self._server = documents, documents.server
+        self._deletions = RememberedDeletions(documents.server, documents.prefix)
+        self.tallies = SearchTallies(documents.server, documents.prefix)
+
+    def ping(self) -> None:
+        self._server.call("GET", f"/{self._documents.shifts}/_count")
+
+    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
+        """Their own month's index is the busy one, and a write there meets its duplicate anyway."""
+        documents, server = self._documents, self._server
+        months = {documents.place_of(tweet)["_index"] for tweet in tweets}
+        elsewhere = documents.tweets + (f",-{months.pop()}*" if len(months) == 1 else "")
+        doubtful = [tweet for tweet in tweets if tweet.version or isinstance(tweet, Parent)]
+        places = [{"_index": documents.parents, "_id": tweet.id} for tweet in doubtful]
+        hits = server.documents(places + list(map(documents.place_of, doubtful)))
+        hits += server.search(elsewhere, with_ids(tweet.id for tweet in tweets), refresh=True)
+        aliased = (t for t in tweets if t.id.startswith(PREFIX) or len(t.ids) > 1)
+        if derived := [id for tweet in aliased for id in tweet.ids]:
+            query = any_of(with_ids(derived), among(derived, "alias"))
+            hits += server.search(documents.tweets, query, refresh=True)
+        known = {hit["_source"]["alias"]: stored(hit) for hit in hits if "alias" in hit["_source"]}
+        found = sorted(map(stored, hits), key=lambda t: (isinstance(t, Result), t.version))
+        return known | {tweet.id: tweet for tweet in found}
+
+    def reposts(self, ids: Sequence[str]) -> list[Result]:
+        pages = self._server.pages(self._documents.tweets, among(ids, "repost_of"), ["id"])
+        return [result for hits in pages for result in self._documents.results_of(hits)]
+
+    def write(
+        self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
+    ) -> None:
+        tweets = [item.tweet for item in items]
+        aliases = {t.id: t.alias for t in tweets if isinstance(t, Post) and t.alias}
+        parents = [tweet for tweet in tweets if isinstance(tweet, Parent)]
+        self._write_results([r for r in results if not receipt.has(r.id)], aliases, receipt)
+        now = [receipt.earlier.get(r.id, r) for r in results if r.id not in receipt.refused]
+        place = {"_index": self._documents.parents}
+        self._server.bulk(
+            self._documents.mention_writes(now, "create")
+            + [(_put(place | {"_id": p.id}, p), structs.asdict(p)) for p in parents]
+        )
+        if edits := [result for result in now if result.version]:
+            self._remove_older(edits)
+
+    def _write_results(
+        self, results: Sequence[Result], aliases: dict[str, str], receipt: Receipt
+    ) -> None:
+        places = list(map(self._documents.place_of, results))
+        writes = [
+            (_put(place, r), as_document(r) | ({"alias": aliases[r.id]} if r.id in aliases else {}))
+            for place, r in zip(places, results, strict=True)
+        ]
+        outcomes, duplicates = self._server.attempt(writes), []
+        for result, place, outcome in zip(results, places, outcomes, strict=True):
+            if outcome.state == "done":
+                receipt.new.add(result.id)
+            elif outcome.state == "duplicate":
+                duplicates.append(place)
+            elif outcome.state == "refused":
+                receipt.refused[result.id] = "{type}: {reason}".format_map(outcome.error)
+        for document in self._server.documents(duplicates):
+            receipt.earlier[document["_id"]] = msgspec.convert(document["_source"], Result)
+        self._server.check(outcomes, "later")
+
+    def _remove_older(self, edits: Sequence[Result]) -> None:
+        """What they edited out must stay nowhere."""
+        ids = [edit.id for edit in edits]
+        self._documents.replace_mentions(ids, edits)
+        self._server.delete(self._documents.parents, with_ids(ids))
+        self._remove_examples({edit.id: excerpt(edit.text) for edit in edits})
+
+    def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
+        return self._documents.update(results, change)
+
+    def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
+        since, order = within("created_at", gte=start_s), ["created_at", "id"]
+        for hits in self._server.pages(self._documents.posts, since, order):
+            yield list(map(stored, hits))
+
+    def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
+        return self._deletions.of(tweets)
+
+    def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
+        self._deletions.add(deletions, matched)
+
+    def forget_unmatched(self, now_s: float) -> None:
+        self._deletions.forget_unmatched(now_s)
+
+    def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
+        """A mention may have been written just as its tweet was erased."""
+        posts, mentions = self._documents.posts, self._documents.mentions
+        return self._reached(posts, deletions) or self._reached(mentions, deletions)
+
+    def _reached(self, indices: str, deletions: Sequence[Deletion]) -> list[Stored]:
+        named = Deletions(deletions)
+        query = any_of(
+            among(named.posts, "id", "edit_id", "repost_of", "alias"),
+            among(named.accounts, "author_id"),
+        )
+        for hits in self._server.pages(indices, query, ["id"], MOST_HITS):
+            # Some hits are an account's later tweets, which stay.
+            if found := [
+                tweet
+                for hit, tweet in zip(hits, map(stored, hits), strict=True)
+                if named.reach(tweet) or hit["_source"].get("alias") in named.posts
+            ]:
+                return found
+        return []
+
+    def erase_leftovers(self) -> None:
+        mentions = self._documents.mentions
+        for deletions in self._deletions.matched():
+            while found := self._reached(mentions, deletions):
+                self._server.delete(mentions, among([tweet.id for tweet in found], "id"))
+
+    def erase(self, tweets: Sequence[Tweet]) -> None:
+        if derived := [tweet.id for tweet in tweets if tweet.id.startswith(PREFIX)]:
+            query = all_of(with_ids(derived), present("alias"))
+            hits = self._server.search(self._documents.tweets, query, refresh=False)
+            self.remember([DeletePost(hit["_source"]["alias"]) for hit in hits], matched=True)
+        self._remove_examples({tweet.id: None for tweet in tweets})
+        self._remove([tweet.id for tweet in tweets])
+
+    def _remove(self, ids: Sequence[str]) -> None:
+        """The tweets go last, since they are how a second try finds their mentions."""
+        for indices in (self._documents.mentions, self._documents.posts):
+            self._server.delete(indices, among(ids, "id"))
+
+    def _remove_examples(self, texts: dict[str, str | None]) -> None:
+        """Of these ids, keep only examples that have the given text."""
+        query = among(texts, "examples.id")
+        for hit in self._server.search(self._documents.shifts, query, refresh=False):
+            shift = msgspec.convert(hit["_source"], Shift)
+            shift.examples = [e for e in shift.examples if texts.get(e.id, e.text) == e.text]
+            self.save_shift(shift)
+
+    def prune(self, before_s: float) -> None:
+        documents, old = self._documents, within("created_at", lt=before_s)
+        uncorrected = all_of(old, none_of(equal("corrected", True), present("checks.brand")))
+        while hits := self._server.search(
+            documents.tweets, uncorrected, refresh=True, _source=False
+        ):
+            self._remove([hit["_id"] for hit in hits])
+        self._server.delete(documents.parents, old)
+        self._server.delete(documents.shifts, within("started_at", lt=before_s))
+        self._deletions.prune(before_s)
+
+    def sample(
+        self, brand: str, start_s: float, end_s: float, most: int, latest: bool
+    ) -> list[Result]:
+        indices, counted = self._documents.tweets, equal("muted", False)
+        if brand != ALL:
+            indices = self._documents.mentions
+            counted = all_of(equal("brand", brand), none_of(present("excluded")))
+        query = all_of(within("created_at", gte=start_s, lt=end_s), counted)
+        sort = [{"created_at": "desc" if latest else "asc"}]
+        hits = self._server.search(indices, query, refresh=True, size=most, sort=sort)
+        return [msgspec.convert(hit["_source"], Result) for hit in hits]
+
+    def save_shift(self, shift: Shift) -> None:
+        action = {"index": {"_index": self._documents.shifts, "_id": shift.id}}
+        self._server.bulk([(action, shift)], refresh=True)
+
+    def load_shift(self, id: str) -> Shift | None:
+        reply = self._server.call("GET", f"/{self._documents.shifts}/_doc/{id}")
+        return msgspec.convert(reply["_source"], Shift) if reply else None
+
+    def drop_shifts(self, ids: Sequence[str]) -> None:
+        self._server.delete(self._documents.shifts, with_ids(ids))
+
+
+def _put(place: dict[str, str], tweet: Tweet) -> dict[str, object]:
+    return versioned(place, tweet.version * _UPDATES)

@@ -1,0 +1,102 @@
+"""The indices and their templates. Each is strict, so that no tweet can grow a mapping."""
+
+from typing import Any
+
+from moodwire.connectors.stores.keys import Keys
+from moodwire.records import LABELS, THREADS, Tweet
+
+FORMAT = 2
+
+_KEYWORD = {"type": "keyword", "ignore_above": 1024}
+
+
+def _fields(keywords: str = "", **others: str | dict[str, Any]) -> dict[str, Any]:
+    """Each other argument is a field's type, or an object's fields."""
+    typed = {name: {"type": of} if isinstance(of, str) else of for name, of in others.items()}
+    return {"properties": dict.fromkeys(keywords.split(), _KEYWORD) | typed}
+
+
+_DRIVER = _fields("term", count="integer", usual="float")
+_TWEET = _fields(
+    "id author reply_to_id conversation_id lang author_id repost_of edit_id url source",
+    text="text",
+    created_at="date",
+    edited_at="date",
+    edits="integer",
+    repost="boolean",
+    **dict.fromkeys(("followers", "likes", "reposts", "replies"), "long"),
+)
+_RESULT = _fields(
+    "hashtags label model model_version reason brands language topics",
+    muted="boolean",
+    promotional="boolean",
+    corrected="boolean",
+    scores=_fields(**dict.fromkeys(LABELS, "float")),
+    context=_fields(" ".join(THREADS)),
+    keys=_fields(**dict.fromkeys(Keys.__struct_fields__, "long")),
+    **_TWEET["properties"],
+)
+MAPPINGS = {
+    # The alias is a second derived id, for a row that had none of its own.
+    "tweets": _fields(
+        "alias",
+        mentions={"type": "object", "enabled": False},
+        only_mentions_corrected="boolean",
+        past_corrections={"type": "object", "enabled": False},
+        checks=_fields("brand label"),
+        **_RESULT["properties"],
+    ),
+    # Kibana's Lens charts no nested fields, so each mention is also a document of its own.
+    "mentions": _fields("brand via excluded", **_RESULT["properties"]),
+    "shifts": _fields(
+        "id brand kind sensitivity ending routes earliest_id most_copied_id",
+        **dict.fromkeys(("started_at", "detected_at", "ended_at"), "date"),
+        **dict.fromkeys(("updated_at", "announced_at"), "date"),
+        pages="boolean",
+        peak="float",
+        grade="integer",
+        posts="integer",
+        live="boolean",
+        demo="boolean",
+        baseline="float",
+        current="float",
+        authors="integer",
+        reach="integer",
+        drivers=_fields(words=_DRIVER, hashtags=_DRIVER, conversations=_DRIVER),
+        themes=_fields("name query", count="integer"),
+        brands={"type": "alias", "path": "brand"},  # so that one filter in Kibana suits every index
+        examples=_fields("id author label", text="text", created_at="date", copies="integer"),
+    ),
+    "hours": _fields("key", hour="long", value="binary"),  # the detectors' tallies
+    "parents": _TWEET,  # tweets that were only context
+    "deletions": _fields("id kind", created_at="date"),
+    # Bluesky sends everyone's deletions. These have reached no tweet of ours so far.
+    "strangers": _fields("id kind", created_at="date", seen_at="date"),
+}
+
+
+def pattern(prefix: str, kind: str) -> str:
+    return f"{prefix}-{kind}-2*" if kind in ("tweets", "mentions") else f"{prefix}-{kind}"
+
+
+def template(prefix: str, kind: str) -> dict[str, Any]:
+    return {
+        "index_patterns": [pattern(prefix, kind)],
+        "version": FORMAT,
+        # Two templates of one priority may not overlap, as those of nested prefixes might.
+        "priority": 200 + len(prefix),
+        "template": {
+            # No settings: Elastic Cloud Serverless refuses those for shards and replicas.
+            "mappings": {"dynamic": "strict", "_meta": {"format": FORMAT}, **MAPPINGS[kind]},
+        },
+    }
+
+
+def index_of(prefix: str, kind: str, tweet: Tweet) -> str:
+    """By the tweet's own month, so that a replay lands on the same document.
+
+    Dates from before there were tweets share one index, so that they cannot make thousands.
+    """
+    time = tweet.created_at
+    month = f"{time.year}.{time.month:02}" if time and time.year >= 2006 else "2005.12"
+    return f"{prefix}-{kind}-{month}"

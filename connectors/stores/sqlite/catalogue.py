@@ -1,0 +1,45 @@
+"""The catalogue as a table. `Catalogue` in ports.py has the promises."""
+
+import sqlite3
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from moodwire import damage
+from moodwire.connectors.stores.sqlite.database import as_json, connect
+from moodwire.records.catalogue import Change, Snapshot
+
+
+class SqliteCatalogue:
+    """It needs no lock on the folder, so brands can change while `watch` runs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._db, self._lock, self._snapshot = connect(folder), threading.Lock(), Snapshot()
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def read(self) -> Snapshot:
+        query = (
+            "SELECT version, key, CAST(record AS BLOB) FROM catalogue WHERE version > ? ORDER BY 1"
+        )
+        with self._lock:
+            if rows := self._db.execute(query, [self._snapshot.version]).fetchall():
+                changes = []
+                for _, key, record in rows:
+                    with damage.skipping(f"the {key.partition(' ')[2]}", "set it again"):
+                        changes.append(msgspec.json.decode(record, type=Change))
+                self._snapshot = self._snapshot.after(changes, version=rows[-1][0])
+            return self._snapshot
+
+    def change(self, changes: Sequence[Change]) -> None:
+        with self._lock, self._db:
+            append(self._db, changes)
+
+
+def append(db: sqlite3.Connection, changes: Sequence[Change]) -> None:
+    rows = [(change.key, as_json(change)) for change in changes]
+    db.executemany("REPLACE INTO catalogue (key, record) VALUES (?, ?)", rows)

@@ -1,0 +1,151 @@
+"""Opens and locks the database, and keeps it private."""
+
+import logging
+import os
+import sqlite3
+import stat
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+
+import filelock
+import msgspec
+
+from moodwire.errors import MoodwireError, check_format
+from moodwire.text.queries import FACE
+from moodwire.text.words import stem_of
+
+log = logging.getLogger(__name__)
+
+FORMAT = 3
+BUSY_MS = 30_000
+ROWS_AT_ONCE = 128
+FILE_NAME = "moodwire.db"
+# Stands for a list parameter, given as `as_json(values)`, so that it may be of any length.
+LISTED = "(SELECT value FROM json_each(?))"
+
+
+def connect(folder: Path) -> sqlite3.Connection:
+    """Nothing is written in a folder that is read-only."""
+    path = folder / FILE_NAME
+    address = path.absolute().as_uri()
+    if is_read_only(folder):  # without a write-ahead log, nobody else is writing either
+        has_log = (folder / f"{FILE_NAME}-wal").exists()
+        address += "?mode=ro&readonly_shm=1" if has_log else "?immutable=1"
+    try:
+        db = sqlite3.connect(
+            address, BUSY_MS / 1000, isolation_level="IMMEDIATE", check_same_thread=False, uri=True
+        )
+        check_format(str(path), format_of(db), FORMAT)
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA cache_size = -32000")
+    except sqlite3.DatabaseError as error:
+        raise failure(folder, error) from error
+    return db
+
+
+def opened(folder: Path) -> closing[sqlite3.Connection]:
+    return closing(connect(folder))
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    """0 until the tables are made."""
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def stored_format(folder: Path) -> int:
+    """The folder must hold a store."""
+    if (folder / FILE_NAME).is_file():
+        with opened(folder) as db:
+            if version := format_of(db):
+                return version
+    raise MoodwireError(
+        f"{folder} holds no results; give the --data-dir that `moodwire watch` used"
+    )
+
+
+def database_files(folder: Path) -> list[Path]:
+    """The database, and its write-ahead log if it has one now."""
+    return list(folder.glob(f"{FILE_NAME}*"))
+
+
+def is_read_only(folder: Path) -> bool:
+    """By its mode too, which root could ignore."""
+    paths = filter(Path.exists, (folder, folder / FILE_NAME))
+    return not all(os.access(p, os.W_OK) and p.stat().st_mode & stat.S_IWUSR for p in paths)
+
+
+def make_private(folder: Path) -> None:
+    """The folder may be shared with other things. SQLite gives its log the database's mode."""
+    if not (folder / FILE_NAME).exists():
+        (folder / FILE_NAME).touch(mode=0o600)
+    for path in database_files(folder):
+        try:
+            path.chmod(path.stat().st_mode & 0o700)
+        except FileNotFoundError:
+            continue  # a log whose last reader has just left
+        except OSError as error:
+            log.warning("other users may be able to read %s: %s", path, error.strerror)
+
+
+def lock(folder: Path) -> filelock.BaseFileLock:
+    """Held by the one process that stores tweets or upgrades the database."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if is_read_only(folder):
+        raise MoodwireError(f"{folder} is read-only; make it writable, or give another --data-dir")
+    held = filelock.FileLock(folder / "lock", mode=0o600, blocking=False, thread_local=False)
+    try:
+        held.acquire()
+    except filelock.Timeout:
+        raise _taken(folder) from None
+    make_private(folder)
+    return held
+
+
+def _taken(folder: Path) -> MoodwireError:
+    return MoodwireError(
+        f"another moodwire is writing to {folder}; stop it, or give another --data-dir"
+    )
+
+
+def failure(folder: Path, error: sqlite3.Error) -> MoodwireError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_BUSY:
+        return _taken(folder)
+    message = f"cannot use {folder / FILE_NAME}: {error}"
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        message += "; what is stored is whole, so make room on its disk and run this again"
+    elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        message += "; move the folder aside, and restore a backup (see docs/service.md)"
+    elif code == sqlite3.SQLITE_CANTOPEN:
+        message += "; only its owner may read it"
+    return MoodwireError(message)
+
+
+def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> int:
+    """Run `statement` with the rows in place of its {}, and return how many it changed.
+
+    Unlike `executemany`, this does not give up the interpreter's lock and wait for it at each row.
+    """
+    changed = 0
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        part = rows[start : start + ROWS_AT_ONCE]
+        marks = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
+        changed += db.execute(statement.format(marks), list(chain.from_iterable(part))).rowcount
+    return changed
+
+
+def spellings(text: str) -> str:
+    """What a search must find and the text index cannot: tags' insides, faces, most of Unicode."""
+    has_face = ("(" in text or ")" in text) and FACE.search(text)
+    if text.isascii() and "#" not in text and not has_face:
+        return ""
+    hidden = " ".join(
+        [p for p in text.split() if "#" in p or not p.isascii() or (has_face and FACE.search(p))]
+    )
+    return stem_of(hidden).replace("_", "").replace("\0", " ")
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,68 @@
+"""Keeps what the page reads in step with the results: the mentions, and their counts over time."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import msgspec
+
+from moodwire.connectors.stores.keys import Keys
+from moodwire.connectors.stores.sqlite.database import LISTED, as_json, insert
+from moodwire.connectors.stores.sqlite.records import TWEET, tweet_in
+from moodwire.records import EXCLUSIONS, Result
+
+EXCLUSION_BY_CODE = (None, *EXCLUSIONS)
+_CODES = {exclusion: code for code, exclusion in enumerate(EXCLUSION_BY_CODE)}
+_TALLY = """
+WITH counts (minute_s, brand, topic, label, count) AS (VALUES {})
+INSERT INTO tallies
+SELECT column1, minute_s - (minute_s % column1 + column1) % column1, brand, topic,
+    sum(count * (label = 'negative')), sum(count * (label = 'neutral')),
+    sum(count * (label = 'positive'))
+FROM counts, (VALUES (60), (3600)) GROUP BY 1, 2, 3, 4
+ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
+    neutral = neutral + excluded.neutral, positive = positive + excluded.positive
+"""
+
+
+def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Result]]) -> None:
+    """Each result comes with its row's `arrival` and `time_s`."""
+    rows: list[tuple[object, ...]] = []
+    counts: Counter[tuple[object, ...]] = Counter()
+    for arrival, time_s, result in results:
+        of_tweet = result.language, result.followers, *msgspec.structs.astuple(Keys.of(result))
+        for m in (result.whole, *result.mentions):
+            rest = m.label, _CODES[m.excluded], int(m.corrected), *of_tweet
+            for topic in ("", *result.topics):
+                rows.append((m.brand, topic, time_s, arrival, *rest))
+                if m.label and not m.excluded:
+                    counts[int(time_s) // 60 * 60, m.brand, topic, m.label] += 1
+    insert(db, "INSERT INTO mentions VALUES {}", rows)
+    insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
+
+
+def add_all_mentions(db: sqlite3.Connection) -> None:
+    """Into empty tables."""
+    found = db.execute("SELECT arrival, time_s, record FROM tweets WHERE is_result")
+    while rows := found.fetchmany(1024):
+        add_mentions(db, [(a, t, msgspec.json.decode(r, type=Result)) for a, t, r in rows])
+
+
+def update(
+    db: sqlite3.Connection, ids: Sequence[str], change: Callable[[Result], object]
+) -> list[Result]:
+    """Read, change and write in one transaction, since the page and `watch` both do it."""
+    query = f"SELECT arrival, time_s, {TWEET} FROM tweets WHERE id IN {LISTED} AND is_result"
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        rows = [
+            (arrival, time_s, result)
+            for arrival, time_s, *row in db.execute(query, [as_json(ids)])
+            if isinstance(result := tweet_in(*row), Result)
+        ]
+        for *_, result in rows:
+            change(result)
+        records = [(as_json(result), arrival) for arrival, _, result in rows]
+        db.executemany("UPDATE tweets SET record = ? WHERE arrival = ?", records)
+        add_mentions(db, rows)
+    return [result for *_, result in rows]

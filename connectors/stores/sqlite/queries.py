@@ -1,0 +1,231 @@
+"""What the page, the report and `export` read. `Queries` in ports.py has the promises."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from moodwire.connectors.stores.queries import BaseQueries
+from moodwire.connectors.stores.sqlite.database import FILE_NAME, LISTED, as_json, opened
+from moodwire.connectors.stores.sqlite.groups import ranked_groups
+from moodwire.connectors.stores.sqlite.mentions import EXCLUSION_BY_CODE
+from moodwire.connectors.stores.sqlite.migrations import open_existing
+from moodwire.connectors.stores.sqlite.records import SHIFT, TWEET, results_in, shift_in, tweets_in
+from moodwire.connectors.stores.sqlite.searching import SqliteSearch
+from moodwire.periods import HOUR_S, MINUTE_S
+from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
+from moodwire.records import (
+    ALL,
+    LABELS,
+    LOTS,
+    Counts,
+    Result,
+    Shift,
+    Standing,
+    hashed,
+)
+
+_PAGE = 1000
+_UNCOUNTED = "(excluded OR label IS NULL)"  # as its index has it
+_SHOWN = {
+    "all": "true",
+    "counted": "label NOT NULL AND NOT excluded",
+    "unscored": "label IS NULL AND NOT excluded",
+    "left-out": "excluded",
+}
+_TALLIES = """
+WITH pieces AS MATERIALIZED (
+    SELECT json_extract(value, '$[0]') AS step, json_extract(value, '$[1]') AS span_s,
+        json_extract(value, '$[2]') AS first_s, json_extract(value, '$[3]') AS end_s
+    FROM json_each(?)
+)
+SELECT {}, step, sum(negative), sum(neutral), sum(positive)
+FROM pieces CROSS JOIN tallies USING (span_s) WHERE start_s >= first_s AND start_s < end_s AND {}
+GROUP BY 1, 2 HAVING sum(negative + neutral + positive)
+"""
+
+
+class SqliteQueries(BaseQueries):
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.path = folder, folder / FILE_NAME
+        open_existing(folder)
+
+    def _open(self) -> closing[sqlite3.Connection]:
+        return opened(self._folder)
+
+    def _rows(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
+        with self._open() as db:
+            return db.execute(query, values).fetchall()
+
+    def span(self) -> tuple[float, float] | None:
+        edge = "(SELECT {}(time_s) FROM mentions WHERE brand = 'all' AND topic = '')"
+        ((first, last),) = self._rows(f"SELECT {edge.format('min')}, {edge.format('max')}")
+        return None if first is None else (first, last)
+
+    def brands(self) -> list[str]:
+        rows = self._rows("SELECT DISTINCT brand FROM mentions ORDER BY brand")
+        return [brand for (brand,) in rows if brand != ALL]
+
+    def tallies(self, edges: Sequence[int]) -> Mapping[str, Series]:
+        return self._series(edges, "brand", "topic = ''")
+
+    def topic_tallies(self, brand: str, edges: Sequence[int]) -> Mapping[str, Series]:
+        return self._series(edges, "topic", "topic != '' AND brand = ?", brand)
+
+    def _series(self, edges: Sequence[int], by: str, where: str, *values: str) -> dict[str, Series]:
+        """Each step is read as whole hours, with the minutes before and after them."""
+        pieces = []
+        for step, (start, end) in enumerate(pairwise(edges)):
+            first_hour = min(-(-start // HOUR_S) * HOUR_S, end)
+            last_hour = max(end // HOUR_S * HOUR_S, first_hour)
+            pieces += [(step, MINUTE_S, start, first_hour), (step, MINUTE_S, last_hour, end)]
+            pieces += [(step, HOUR_S, first_hour, last_hour)]
+        series: dict[str, Series] = defaultdict(lambda: [[0, 0, 0] for _ in edges[1:]])
+        query = _TALLIES.format(by, where)
+        for name, step, *counts in self._rows(query, [as_json(pieces), *values]):
+            series[name][step] = counts
+        return dict(series)
+
+    def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
+        found: dict[str, Counter[Standing]] = defaultdict(Counter)
+        for brand, code, language, count in self._rows(
+            "SELECT brand, excluded, language, count(*) FROM mentions INDEXED BY uncounted "
+            f"WHERE {_UNCOUNTED} AND topic = '' AND time_s >= ? AND time_s < ? GROUP BY 1, 2, 3",
+            [start_s, end_s],
+        ):
+            found[brand][None, EXCLUSION_BY_CODE[code], language] += count
+        return {brand: Counts.of(standings) for brand, standings in found.items()}
+
+    def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
+        return self._rows(
+            "SELECT start_s, negative FROM tallies WHERE span_s = 60 AND start_s >= ? "
+            "AND start_s < ? AND brand = ? AND topic = '' AND negative ORDER BY start_s",
+            [start_s, end_s, brand],
+        )
+
+    def shifts(self, selection: Selection, most: int = 500) -> list[Shift]:
+        rows = self._rows(
+            f"SELECT {SHIFT} FROM shifts WHERE start_s < ?1 AND (end_s IS NULL OR end_s >= ?2) "
+            "AND ?3 IN (brand, 'all') ORDER BY start_s DESC LIMIT ?4",
+            [selection.end, selection.start, selection.brand, most],
+        )
+        return [shift for row in rows if (shift := shift_in(*row))]
+
+    def named(self, ids: Sequence[str]) -> list[Stored]:
+        query = f"SELECT {TWEET} FROM tweets WHERE id IN {LISTED}"
+        return list(tweets_in(self._rows(query, [as_json(ids)])))
+
+    def replies(self, ids: Sequence[str]) -> list[Result]:
+        query = f"SELECT {TWEET} FROM tweets WHERE reply_to_id IN {LISTED} AND is_result"
+        return list(results_in(self._rows(query, [as_json(ids)])))
+
+    def highest(
+        self, selection: Selection, by: Literal["followers", "engagement"], most: int
+    ) -> list[Result]:
+        where, values = _chosen(selection)
+        rows = self._rows(
+            f"SELECT {TWEET} FROM (SELECT arrival, {by} AS score, lot FROM mentions m "
+            f"WHERE {where} AND {by} > 0 ORDER BY 2 DESC, 3 LIMIT :most) "
+            "CROSS JOIN tweets USING (arrival) ORDER BY score DESC, lot",
+            values | {"most": most},
+        )
+        return list(results_in(rows))
+
+    def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
+        where, values = _chosen(selection)
+        with self._open() as db:
+            return ranked_groups(db, f"FROM mentions m WHERE {where}", values, most)
+
+    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> list[str]:
+        query = f"SELECT key FROM hours WHERE key IN {LISTED} AND hour >= ? AND hour < ?"
+        return [key for (key,) in self._rows(query, [as_json(keys), first, end])]
+
+    def _size(self, selection: Selection) -> int:
+        where, values = _chosen(selection)
+        return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
+
+    def _standings(self, selection: Selection) -> Counter[Standing]:
+        """Sorting into groups is slow, so that is kept for the few that are not counted."""
+        where, values = _chosen(selection)
+        each = ", ".join(f"count(*) FILTER (WHERE label = '{label}')" for label in LABELS)
+        among = f"FROM mentions m WHERE {where}"
+        with self._open() as db:
+            db.execute("BEGIN")
+            counts = db.execute(f"SELECT {each} {among} AND NOT excluded", values).fetchone()
+            rest = db.execute(
+                f"SELECT excluded, language, count(*) {among} AND {_UNCOUNTED} GROUP BY 1, 2",
+                values,
+            ).fetchall()
+        found: Counter[Standing] = Counter()
+        found.update({(label, None, None): n for label, n in zip(LABELS, counts, strict=True)})
+        found.update({(None, EXCLUSION_BY_CODE[code], language): n for code, language, n in rest})
+        return found
+
+    def _select(
+        self,
+        selection: Selection,
+        size: int,
+        newest_first: bool = False,
+        after: Place | None = None,
+    ) -> Iterator[Result]:
+        (where, values), search = _chosen(selection), SqliteSearch(selection.words)
+        with self._open() as db:
+            if found := search.clause():
+                db.execute("CREATE TEMP TABLE found (arrival INTEGER PRIMARY KEY)")
+                db.isolation_level = None  # or this would wait for the writer's lock
+                db.execute(f"INSERT OR IGNORE INTO found {found}", search.values)
+                where += " AND +m.arrival IN found"  # the plus keeps the walk in time order
+            among = f"FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where}"
+            if newest_first:
+                rows = _newest_first(db, among, values, after)
+            else:
+                rows = _oldest_first(db, among, values)
+            yield from search.among(results_in(rows))
+
+
+def _newest_first(
+    db: sqlite3.Connection, among: str, values: dict[str, object], after: Place | None
+) -> Iterator[Any]:
+    if after:
+        among += " AND m.time_s <= :after_s AND (m.time_s < :after_s OR id < :after_id)"
+        values = values | {"after_s": after.time_s, "after_id": after.id}
+    return db.execute(f"SELECT {TWEET} {among} ORDER BY m.time_s DESC, id DESC", values)
+
+
+def _oldest_first(db: sqlite3.Connection, among: str, values: dict[str, object]) -> Iterator[Any]:
+    """Page by page. A reader that paused within a query would keep deleted words on the disk."""
+    query = (
+        f"SELECT m.time_s, m.arrival, {TWEET} {among} AND (m.time_s, m.arrival) > (:start, :after) "
+        f"ORDER BY m.time_s, m.arrival LIMIT {_PAGE}"
+    )
+    place: dict[str, object] = {"after": -1}
+    while True:
+        rows = db.execute(query, values | place).fetchall()
+        yield from (row[2:] for row in rows)
+        if len(rows) < _PAGE:
+            return
+        place = {"start": rows[-1][0], "after": rows[-1][1]}
+
+
+def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:
+    """A condition on `mentions m` for all but the `words`, and its values."""
+    where = "brand = :brand AND topic = :topic AND m.time_s >= :start AND m.time_s < :end"
+    where += f" AND {_SHOWN[selection.show]}"
+    where += " AND label = :label" if selection.label else ""
+    where += " AND corrected" if selection.corrected else ""
+    where += " AND lot < :lots" if selection.share < 1 else ""
+    if selection.authors:
+        where += (
+            " AND (author IN (SELECT value FROM json_each(:author_keys)) OR +m.arrival IN (SELECT "
+            "arrival FROM tweets WHERE author_id IN (SELECT value FROM json_each(:authors))))"
+        )
+    return where, msgspec.structs.asdict(selection) | {
+        "authors": as_json(selection.authors),
+        "author_keys": as_json(list(map(hashed, selection.authors))),
+        "lots": round(selection.share * LOTS),
+    }

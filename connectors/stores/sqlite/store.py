@@ -1,0 +1,258 @@
+"""What the embedded runner writes and reads back. `EmbeddedStore` in ports.py has the promises."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Self
+
+from moodwire.connectors.stores.sqlite import database, mentions, upkeep
+from moodwire.connectors.stores.sqlite.database import FILE_NAME, LISTED, as_json, insert, spellings
+from moodwire.connectors.stores.sqlite.deletions import remembered
+from moodwire.connectors.stores.sqlite.migrations import upgrade
+from moodwire.connectors.stores.sqlite.records import (
+    SHIFT,
+    TWEET,
+    results_in,
+    shift_in,
+    tweet_in,
+    tweets_in,
+)
+from moodwire.connectors.stores.sqlite.tallies import SqliteTallies
+from moodwire.ports import Stored
+from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet
+from moodwire.streams.pipeline.reconcile import Deletions
+
+_COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author_id",)}
+_SCAN = f"""
+SELECT found.time_s, arrival, {TWEET} FROM (
+    SELECT time_s, arrival FROM mentions
+    WHERE brand = 'all' AND topic = '' AND (time_s, arrival) > (?1, ?2)
+    UNION ALL SELECT time_s, arrival FROM tweets
+    WHERE NOT is_result AND (time_s, arrival) > (?1, ?2)
+    ORDER BY 1, 2 LIMIT 1024
+) AS found CROSS JOIN tweets USING (arrival) ORDER BY 1, 2
+"""
+
+
+class SqliteStore:
+    """One at a time for each folder. Queries, corrections and the catalogue may be open too."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path, self._lock = folder / FILE_NAME, database.lock(folder)
+        try:
+            self._db = database.connect(folder)
+            upgrade(self._db)
+            self.tallies = SqliteTallies(self._db)
+        except sqlite3.Error as error:
+            raise database.failure(folder, error) from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.close()
+        if isinstance(error, sqlite3.Error):
+            raise database.failure(self.path.parent, error) from error
+
+    def close(self) -> None:
+        self._db.close()
+        self._lock.release()
+
+    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
+        ids = [id for tweet in tweets for id in tweet.ids]
+        return self._by("alias", ids) | self._by("id", ids)
+
+    def reposts(self, ids: Sequence[str]) -> list[Result]:
+        return [tweet for _, tweet in self._with("repost_of", ids) if isinstance(tweet, Result)]
+
+    def _by(self, column: str, values: Collection[str]) -> dict[str, Stored]:
+        return dict(self._with(column, values))
+
+    def _with(self, column: str, values: Collection[str]) -> Iterator[tuple[str, Stored]]:
+        """A damaged one is removed, as it is about to be deleted or stored anew."""
+        query = f"SELECT {column}, {TWEET} FROM tweets WHERE {column} IN {LISTED}"
+        for value, id, is_result, record in self._db.execute(query, [as_json(values)]).fetchall():
+            if tweet := tweet_in(id, is_result, record):
+                yield value, tweet
+                continue
+            with nullcontext() if self._db.in_transaction else self._db:
+                upkeep.blank(self._db, [id])
+                self._remove({id})
+
+    def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
+        if not items:
+            return
+        labelled, latest = {r.id: r for r in results}, {item.tweet.id: item for item in items}
+        edited = {id for id, item in latest.items() if item.tweet.version}
+        with self._db:
+            if edited:
+                self._remove(self._outdated([latest[id].tweet for id in edited]))
+            self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(labelled))])
+            (last,) = self._db.execute(
+                "SELECT total(seq) FROM sqlite_sequence WHERE name = 'tweets'"
+            ).fetchone()
+            tweets, mentioned = [], []
+            for arrival, (id, item) in enumerate(latest.items(), int(last) + 1):
+                result = labelled.get(id)
+                tweet = result or item.tweet
+                alias = item.tweet.alias if isinstance(item.tweet, Post) else None
+                time_s, is_result = tweet.time_s, int(result is not None)
+                tweets.append((
+                    arrival, id, time_s, item.received_s, tweet.edit_id, tweet.repost_of,
+                    tweet.author_id, is_result, spellings(tweet.text), as_json(tweet), alias,
+                    tweet.reply_to_id,
+                ))  # fmt: skip
+                if result:
+                    mentioned.append((arrival, time_s, result))
+            insert(self._db, "INSERT INTO tweets VALUES {} ON CONFLICT DO NOTHING", tweets)
+            mentions.add_mentions(self._db, mentioned)
+            # Not by trigger: the text index would then write itself out after every row.
+            self._db.execute(
+                "INSERT INTO search (rowid, text, author, conversation) "
+                "SELECT * FROM wordings WHERE arrival > ?",
+                [last],
+            )
+
+    def _outdated(self, edits: Sequence[Tweet]) -> set[str]:
+        known = self.known(edits)
+        return {e.id for e in edits if e.id in known and known[e.id].version < e.version}
+
+    def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
+        return mentions.update(self._db, [result.id for result in results], change)
+
+    def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
+        if found := remembered(self._db, tweets):
+            with self._db:
+                self._note_matched(found)
+        return found
+
+    def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
+        now_s, reaching = time.time(), Deletions(deletions)
+        named = {"post": reaching.posts, "account": set(reaching.accounts)}
+        with self._db:
+            insert(
+                self._db,
+                "INSERT INTO deletions VALUES {} "
+                "ON CONFLICT DO UPDATE SET time_s = max(time_s, excluded.time_s)",
+                [
+                    (d.kind, d.id, d.created_at.timestamp() if d.created_at else now_s, now_s)
+                    for d in deletions
+                ],
+            )
+            gone = {
+                tweet.id: tweet
+                for kind, columns in _COLUMNS.items()
+                for column in columns
+                for _, tweet in self._with(column, named[kind])
+                if column == "alias" or reaching.reach(tweet)
+            }
+            if gone:
+                self._note_matched(remembered(self._db, list(gone.values())))
+                self._db.execute(
+                    "INSERT OR IGNORE INTO deletions SELECT 'post', alias, ?, NULL FROM tweets "
+                    f"WHERE alias NOT NULL AND id IN {LISTED}",
+                    [now_s, as_json(list(gone))],
+                )
+                upkeep.note_undated(self._db, list(gone))  # to outlast the deletion's pruning
+                self._remove(set(gone))
+        return list(gone.values())
+
+    def _note_matched(self, deletions: Sequence[Deletion]) -> None:
+        self._db.executemany(
+            "UPDATE deletions SET unmatched_since_s = NULL WHERE kind = ? AND id = ?",
+            [(deletion.kind, deletion.id) for deletion in deletions],
+        )
+
+    def _remove(self, ids: set[str]) -> None:
+        """The tweets' words go from everywhere: at once, or at the next `tidy`."""
+        if not ids:
+            return
+        self._db.execute(upkeep.SCRUB_DUE)
+        self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(ids)])
+        for id, record in self._db.execute(f"SELECT {SHIFT} FROM shifts").fetchall():
+            if not (shift := shift_in(id, record)):  # it may quote them
+                self._db.execute("DELETE FROM shifts WHERE id = ?", [id])
+            elif any(example.id in ids for example in shift.examples):
+                shift.examples = [e for e in shift.examples if e.id not in ids]
+                self._put_shift(shift)
+
+    def prune(self, before_s: float) -> None:
+        upkeep.prune(self._db, before_s)
+
+    def turn_away(self, items: Sequence[InContext]) -> None:
+        with self._db:
+            upkeep.note_turned_away(self._db, items)
+
+    def pruned(self, ids: Sequence[str]) -> set[str]:
+        return upkeep.pruned(self._db, ids)
+
+    def tidy(self, now_s: float) -> bool:
+        return upkeep.tidy(self._db, now_s)
+
+    def latest(self, count: int) -> Iterator[Stored]:
+        query = f"SELECT {TWEET} FROM tweets WHERE arrival > ? ORDER BY arrival"
+        return tweets_in(self._db.execute(query, [self.position() - count]))
+
+    def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
+        return scan(self._db, start_s)
+
+    def since(self, position: int) -> Iterator[tuple[list[Result], list[float]]]:
+        query = (
+            f"SELECT arrival, received_s, {TWEET} FROM tweets WHERE arrival > ? AND is_result "
+            "ORDER BY arrival LIMIT 1024"
+        )
+        while rows := self._db.execute(query, [position]).fetchall():
+            position = rows[-1][0]
+            received_s = {row[2]: row[1] for row in rows}
+            results = list(results_in(row[2:] for row in rows))
+            yield results, [received_s[result.id] for result in results]
+
+    def position(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(arrival), 0) FROM tweets").fetchone()[0])
+
+    def sample(
+        self, brand: str, start_s: float, end_s: float, most: int, latest: bool
+    ) -> list[Result]:
+        rows = self._db.execute(
+            f"SELECT {TWEET} FROM mentions m JOIN tweets USING (arrival) "
+            "WHERE brand = ? AND topic = '' AND m.time_s >= ? AND m.time_s < ? AND NOT excluded "
+            f"ORDER BY m.time_s {'DESC' if latest else 'ASC'} LIMIT ?",
+            [brand, start_s, end_s, most],
+        )
+        return [result.seen_by(brand) for result in results_in(rows)]
+
+    def save_shift(self, shift: Shift) -> None:
+        with self._db:
+            self._put_shift(shift)
+
+    def _put_shift(self, shift: Shift) -> None:
+        times = shift.started_at.timestamp(), shift.ended_at and shift.ended_at.timestamp()
+        row = shift.id, shift.brand, *times, as_json(shift)
+        self._db.execute("REPLACE INTO shifts VALUES (?, ?, ?, ?, ?)", row)
+
+    def load_shift(self, id: str) -> Shift | None:
+        row = self._db.execute(f"SELECT {SHIFT} FROM shifts WHERE id = ?", [id]).fetchone()
+        return shift_in(*row) if row else None
+
+    def drop_shifts(self, ids: Sequence[str]) -> None:
+        with self._db:
+            self._db.execute(f"DELETE FROM shifts WHERE id IN {LISTED}", [as_json(ids)])
+
+    def state(self, prefix: str) -> Mapping[str, bytes]:
+        query = "SELECT key, CAST(value AS BLOB) FROM state WHERE instr(key, ?) = 1"
+        return {key.removeprefix(prefix): value for key, value in self._db.execute(query, [prefix])}
+
+    def save_state(self, values: Mapping[str, bytes]) -> None:
+        with self._db:
+            self._db.executemany("REPLACE INTO state VALUES (?, ?)", values.items())
+
+
+def scan(db: sqlite3.Connection, start_s: float) -> Iterator[Sequence[Stored]]:
+    """It needs no lock on the folder."""
+    place = start_s, -1
+    while rows := db.execute(_SCAN, place).fetchall():
+        place = rows[-1][:2]
+        if tweets := list(tweets_in(row[2:] for row in rows)):
+            yield tweets

@@ -1,0 +1,145 @@
+"""Prunes the database, wipes removed words from its files, and gives their space back."""
+
+import logging
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+
+from moodwire.connectors.stores.sqlite.corrections import CHECKED
+from moodwire.connectors.stores.sqlite.database import BUSY_MS, LISTED, as_json
+from moodwire.connectors.stores.sqlite.records import TWEET, tweet_in
+from moodwire.periods import DAY_S
+from moodwire.records import InContext
+
+log = logging.getLogger(__name__)
+
+SCRUB_DUE = "REPLACE INTO state VALUES ('scrub-due', x'')"
+MOST_UNMATCHED, UNMATCHED_KEPT_S = 1_000_000, 2 * DAY_S
+_AT_ONCE = 1000  # tweets or pages in a transaction, so that a nearly full disk can be freed
+_READERS_MS = 500  # how long new tweets wait for a reader to let go of the write-ahead log
+_STAMPED_S = 1e-3  # a tweet that is dated so near to its arrival came without a date
+_OLD = f"""
+SELECT {TWEET} FROM tweets WHERE arrival IN (
+    SELECT arrival FROM mentions WHERE brand = 'all' AND topic = '' AND time_s < ?1
+        AND NOT corrected AND arrival NOT IN ({CHECKED})
+    UNION ALL SELECT arrival FROM tweets WHERE NOT is_result AND time_s < ?1
+    LIMIT {_AT_ONCE}
+)
+"""
+
+
+def prune(db: sqlite3.Connection, before_s: float) -> None:
+    removed = 1
+    while removed:
+        with db:
+            rows = db.execute(_OLD, [before_s]).fetchall()
+            note_undated(db, ids := [row[0] for row in rows])
+            blank(db, (row[0] for row in rows if not tweet_in(*row)))
+            removed = _remove(db, f"tweets WHERE id IN {LISTED}", as_json(ids))
+        _shrink(db)  # each time, as SQLite searches a long list of free pages slowly
+    with db:
+        _remove(db, "shifts WHERE start_s < ?", before_s)
+        _remove(db, "deletions WHERE time_s < ? AND kind != 'pruned'", before_s)
+        _remove(db, "tallies WHERE start_s < ? AND negative + neutral + positive = 0", before_s)
+
+
+def _remove(db: sqlite3.Connection, rows: str, value: object) -> int:
+    if removed := db.execute(f"DELETE FROM {rows}", [value]).rowcount:
+        db.execute(SCRUB_DUE)
+    return removed
+
+
+def note_undated(db: sqlite3.Connection, ids: Collection[str]) -> None:
+    """Before they go. Read again, such a row would get a new time of arrival, and seem young."""
+    db.execute(
+        "INSERT OR IGNORE INTO deletions SELECT 'pruned', value, time_s, NULL "
+        f"FROM tweets, json_each(json_array(tweets.id, alias)) WHERE tweets.id IN {LISTED} "
+        f"AND abs(time_s - received_s) < {_STAMPED_S} AND value NOT NULL",
+        [as_json(ids)],
+    )
+
+
+def note_turned_away(db: sqlite3.Connection, items: Iterable[InContext]) -> None:
+    """The same for those that were never stored."""
+    undated = (i.tweet for i in items if abs(i.tweet.time_s - i.received_s) < _STAMPED_S)
+    rows = [(id, tweet.time_s) for tweet in undated for id in tweet.ids]
+    db.executemany("INSERT OR IGNORE INTO deletions VALUES ('pruned', ?, ?, NULL)", rows)
+
+
+def pruned(db: sqlite3.Connection, ids: Sequence[str]) -> set[str]:
+    query = f"SELECT id FROM deletions WHERE kind = 'pruned' AND id IN {LISTED}"
+    return {id for (id,) in db.execute(query, [as_json(ids)])}
+
+
+def blank(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+    """Ready damaged tweets for removal: the triggers cannot read them, and REPLACE fires none."""
+    for id in ids:
+        db.execute(
+            "DELETE FROM mentions WHERE arrival = (SELECT arrival FROM tweets WHERE id = ?)", [id]
+        )
+        db.execute(
+            "REPLACE INTO tweets (arrival, id, time_s, received_s, is_result, spellings, record) "
+            "SELECT arrival, id, 0, 0, 0, '', '{}' FROM tweets WHERE id = ?",
+            [id],
+        )
+        db.execute("REPLACE INTO state VALUES ('reindex-due', x'')")
+
+
+def tidy(db: sqlite3.Connection, now_s: float) -> bool:
+    """Bluesky sends the whole network's deletions, nearly all for posts that we never kept.
+
+    Those go once they are neither recent nor among the latest.
+    """
+    with db:
+        db.execute(
+            "DELETE FROM deletions WHERE unmatched_since_s <= min(?, (SELECT unmatched_since_s "
+            "FROM deletions WHERE unmatched_since_s NOT NULL ORDER BY 1 DESC LIMIT 1 OFFSET ?))",
+            [now_s - UNMATCHED_KEPT_S, MOST_UNMATCHED],
+        )
+    scrub(db)
+    _let_shrink(db)
+    _shrink(db)
+    return _empty_the_log(db)
+
+
+def scrub(db: sqlite3.Connection) -> None:
+    """Removed words linger in the text index until it is written anew."""
+    with db:
+        if _take(db, "reindex-due"):  # nobody knows a damaged tweet's words
+            rows = db.execute(f"SELECT {TWEET} FROM tweets")
+            blank(db, damaged := [row[0] for row in rows if not tweet_in(*row)])
+            db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(damaged)])
+            db.execute("INSERT INTO search (search) VALUES ('rebuild')")
+            _take(db, "reindex-due")
+        if _take(db, "scrub-due"):
+            db.execute("INSERT INTO search (search) VALUES ('optimize')")
+
+
+def _take(db: sqlite3.Connection, flag: str) -> bool:
+    return bool(db.execute("DELETE FROM state WHERE key = ?", [flag]).rowcount)
+
+
+def _let_shrink(db: sqlite3.Connection) -> None:
+    """A database of release 0.1 must be written anew once, before it can shrink page by page."""
+    is_due = _pragma(db, "freelist_count") > _pragma(db, "page_count") / 10
+    if is_due and not _pragma(db, "auto_vacuum"):
+        try:
+            db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+        except sqlite3.OperationalError as error:
+            log.warning("the store cannot give its free space back yet: %s", error)
+
+
+def _shrink(db: sqlite3.Connection) -> None:
+    for _ in range(0, _pragma(db, "freelist_count"), _AT_ONCE):
+        db.executescript(f"PRAGMA incremental_vacuum({_AT_ONCE})")  # `execute` would free one page
+
+
+def _empty_the_log(db: sqlite3.Connection) -> bool:
+    _pragma(db, f"busy_timeout = {_READERS_MS}")
+    try:
+        return not _pragma(db, "wal_checkpoint(TRUNCATE)")
+    finally:
+        _pragma(db, f"busy_timeout = {BUSY_MS}")
+
+
+def _pragma(db: sqlite3.Connection, name: str) -> int:
+    return int(db.execute(f"PRAGMA {name}").fetchall()[0][0])

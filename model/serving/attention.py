@@ -1,0 +1,60 @@
+"""Where the model looked, when it labelled a tweet."""
+
+import re
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from moodwire.model.folder import Servable
+from moodwire.model.marking import Target, readings
+from moodwire.model.serving.onnx_engine import WordLevel
+from moodwire.model.serving.packing import pack
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.ports import FindBrands
+from moodwire.records import InContext, Result, excerpt
+
+Attention = list[tuple[str, float]]  # the tweet's words, each with its share
+
+
+class Explainer:
+    """It shares the model with its labeler, but no cache, so it never holds up the stream."""
+
+    def __init__(self, model: Servable) -> None:
+        self._model, self._turn = model, threading.Lock()
+        self._encoders = [WordLevel(model.weights, n) for n in range(model.shape.word_encoders)]
+        self._scorer = MHLSTMScorer(model, cached=1024)
+
+    def __call__(self, result: Result, item: InContext, find: FindBrands | None) -> object:
+        """Its attention, and its scores without context. Neither, if another model labelled it."""
+        ours = self._model.version == result.model_version
+        had_context = ours and result.context.ids
+        (alone,) = self._scorer.begin([InContext(item.tweet)], find)() if had_context else [None]
+        words = self.attention(result.text, find) if ours else None
+        return {"words": words, "alone": alone and alone.scores}
+
+    def attention(self, text: str, find: FindBrands | None) -> Attention:
+        text, tokens = excerpt(text), self._model.tokens
+        targets = list(find(text).values()) if find and self._model.shape.target else []
+        words = list(re.finditer(r"\S+", text))
+        pieces = [
+            [id for part in _as_read(word, targets).split() for id in tokens.of_word(part)]
+            for word in words
+        ]
+        if not (ids := [id for word in pieces for id in word]):
+            return [(word[0], 0.0) for word in words]
+        packed = pack(np.array(ids), np.array([len(ids)]))
+        with self._turn:
+            weights = np.mean([encoder(packed)[2] for encoder in self._encoders], 0)
+        shares = np.split(weights, np.cumsum([len(word) for word in pieces])[:-1])
+        return [(word[0], float(share.sum())) for word, share in zip(words, shares, strict=True)]
+
+
+def _as_read(word: re.Match[str], targets: Sequence[Target]) -> str:
+    """With the markers of the text's first reading."""
+    start, end = word.span()
+    inside = [
+        [(max(a, start) - start, min(b, end) - start) for a, b in spans if a < end and start < b]
+        for spans in targets
+    ]
+    return readings(word[0], inside, 1)[0] if targets else word[0]

@@ -1,0 +1,147 @@
+"""Scores tweets with the MHLSTM on any engine, encoding each different text once."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice, starmap
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moodwire.model.folder import Servable, marker_of
+from moodwire.model.marking import number_readings
+from moodwire.model.serving.engines import ONNX, Engine
+from moodwire.model.serving.packing import Indices, Work, in_groups, pack
+from moodwire.ports import FindBrands
+from moodwire.records import (
+    THREADS,
+    WINDOW_SIZE,
+    Departure,
+    InContext,
+    Scores,
+    Verdict,
+    excerpt,
+)
+
+# Each target costs a pass. A tweet with more is a list, and the rest take the tweet's label.
+MOST_TARGETS = 8
+# How many texts keep their vectors, at about 800 bytes each. A text that has gone is encoded again
+# when it is context, so a service, whose authors keep coming back, has more.
+CACHED, CACHED_IN_A_SERVICE = 50_000, 260_000
+_TEXTS_PER_TWEET = MOST_TARGETS + len(THREADS) * WINDOW_SIZE
+
+
+class _Slots(dict[str, int]):
+    """Where each text's vector is. Looking up a new text gives it the next place.
+
+    A text that names brands has a reading for each. The first stands for the text as a whole, as
+    a tweet and as context, so one brand costs one pass.
+    """
+
+    spoilt = False  # by a failure, after which some vectors may never have been written
+
+    def __init__(self, find: FindBrands | None) -> None:
+        self.find = find
+        self.readings: dict[str, int] = {}
+
+    def __missing__(self, text: str) -> int:
+        self.read(text, 1)
+        return self[text]
+
+    def read(self, text: str, most: int) -> dict[str, int]:
+        """The places of the readings for the text's first brands."""
+        self[text], brands = number_readings(text, self.find, self.readings, most)
+        return brands
+
+    @contextmanager
+    def spoiling(self) -> Iterator[Self]:
+        """Around work that hands out places or fills them."""
+        if self.spoilt:
+            raise RuntimeError("an earlier batch failed, and this one needs its vectors")
+        try:
+            yield self
+        except BaseException:
+            self.spoilt = True
+            raise
+
+    def of(self, texts: list[str]) -> Indices:
+        return np.fromiter(map(self.__getitem__, texts), np.int64, len(texts))
+
+
+class MHLSTMScorer:
+    """Keeps the vectors of up to `cached` texts, and starts afresh when full.
+
+    Several threads may use one. The network takes their batches in turn.
+    """
+
+    name = "mhlstm"
+
+    def __init__(self, model: Servable, engine: Engine = ONNX, cached: int = CACHED) -> None:
+        self.version, self._tokens, self._marker = model.version, model.tokens, marker_of(model)
+        self._network, self._cached = engine.build(model, cached), cached
+        self._at_once = min(self._network.tweets_at_once, cached // _TEXTS_PER_TWEET)
+        self._steps_at_once = self._network.steps_at_once
+        self._slots, self._turn = _Slots(None), threading.Lock()
+        # A web server may fork after loading, and a thread does not follow.
+        self._thread_of = functools.cache(lambda process: ThreadPoolExecutor(1, "network"))
+
+    def score(self, batch: Sequence[InContext]) -> list[Scores]:
+        return [verdict.scores for verdict in self.begin(batch)()]
+
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Verdict]]:
+        """The network runs in a thread of its own, which leaves Python to the caller."""
+        find, parts = None if self._marker is None else find, []
+        for at in range(0, len(batch), self._at_once):
+            part = batch[at : at + self._at_once]
+            with self._turn, self._slots_for(len(part), find).spoiling() as slots:
+                work, brands = self._lay_out(part)
+                parts.append((self._thread_of(os.getpid()).submit(self._run, work, slots), brands))
+        return lambda: [v for part, brands in parts for v in _verdicts(*part.result(), brands)]
+
+    def _slots_for(self, tweets: int, find: FindBrands | None) -> _Slots:
+        slots = self._slots
+        room = self._cached - max(len(slots), len(slots.readings))
+        if slots.spoilt or slots.find is not find or tweets * _TEXTS_PER_TWEET > room:
+            self._slots = _Slots(find)
+        return self._slots
+
+    def _lay_out(self, batch: Sequence[InContext]) -> tuple[Work, list[dict[str, int]]]:
+        slots, known = self._slots, len(self._slots.readings)
+        texts = [excerpt(item.tweet.text) for item in batch]
+        brands = [slots.read(text, MOST_TARGETS) for text in texts]
+        targets = np.array([slot for named in brands for slot in named.values()], np.int64)
+        tweets = slots.of(texts)
+        used, threads = [], []
+        for windows in zip(*[item.threads for item in batch], strict=True):
+            earlier = slots.of([entry.text for window in windows for entry in window])
+            lengths = np.fromiter(map(len, windows), np.int64, len(batch))
+            whole = np.insert(earlier, lengths.cumsum(), tweets)
+            different, rows = np.unique(whole, return_inverse=True)
+            used.append(different)
+            threads.append(pack(rows, lengths + 1))
+        new = list(islice(reversed(slots.readings), len(slots.readings) - known))[::-1]
+        groups = in_groups(*self._tokens.flat(new), known, self._marker, self._steps_at_once)
+        return Work(groups, used, threads, targets), brands
+
+    def _run(self, work: Work, slots: _Slots) -> tuple[NDArray[Any], NDArray[Any]]:
+        with slots.spoiling():
+            scores, departures = self._network(work)
+            if np.isnan(scores.sum() + departures.sum()):
+                raise FloatingPointError("the model gave scores that are not numbers")
+        return scores.astype(float).round(4), departures
+
+
+def _verdicts(
+    scores: NDArray[Any], departures: NDArray[Any], brands: list[dict[str, int]]
+) -> list[Verdict]:
+    waiting = starmap(Departure, departures.tolist())
+    return [
+        Verdict(tweet, dict(zip(named, waiting, strict=False)))
+        for tweet, named in zip(starmap(Scores, scores.tolist()), brands, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Keeps the shifts on record, explains them, and sends the notices."""

@@ -1,0 +1,73 @@
+"""Whether each brand's alerts can be relied on now."""
+
+import logging
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from moodwire import metrics
+from moodwire.periods import HOUR_S
+from moodwire.records import COVERAGE_STATES, KINDS, Coverage
+from moodwire.streams.alerting.state import BrandState
+from moodwire.streams.detection.baseline import Baseline
+
+log = logging.getLogger(__name__)
+
+# With less, only a gross shift is found.
+_FEWEST_HOURS, _FEWEST_VOTES = 2, 30
+
+
+def covered_at_s(baseline: Baseline | None, latest_s: float) -> float:
+    """In tweet time. Not after `latest_s`, if it is covered."""
+    hour_s = latest_s // HOUR_S * HOUR_S
+    if not baseline:
+        return hour_s + _FEWEST_HOURS * HOUR_S
+    per_hour = max(baseline.votes, 1) / baseline.hours
+    hours = max(_FEWEST_HOURS - baseline.hours, (_FEWEST_VOTES - baseline.votes) / per_hour)
+    return hour_s + max(hours, 1) * HOUR_S if hours > 0 else 0
+
+
+class Coverages:
+    """`now` is for any thread to read. Changes go to the log and the metrics."""
+
+    def __init__(self) -> None:
+        self.now: dict[str, Coverage] = {}
+        self._open: dict[tuple[str, str], bool] = {}
+
+    def show(self, states: Mapping[str, BrandState], now_s: float, started_s: float) -> None:
+        watched = {b: s for b, s in states.items() if not s.basis or s.basis.query is not None}
+        now = {brand: _coverage(state, now_s, started_s) for brand, state in watched.items()}
+        for brand in self.now.keys() - now.keys():
+            for name in COVERAGE_STATES:
+                metrics.coverage.remove(brand, name)
+        for brand, coverage in now.items():
+            if brand not in self.now or coverage.state != self.now[brand].state:
+                until = (
+                    f", until about {coverage.until:%Y-%m-%d %H:%M} UTC" if coverage.until else ""
+                )
+                log.info("%s: %s%s", brand, coverage.state, until)
+                for name in COVERAGE_STATES:
+                    metrics.coverage.labels(brand, name).set(name == coverage.state)
+        self.now = now
+        self._show_open(watched)
+
+    def _show_open(self, states: Mapping[str, BrandState]) -> None:
+        is_open: dict[tuple[str, str], bool] = {
+            (brand, kind): any(s.live and s.kind == kind for s in state.open.values())
+            for brand, state in states.items()
+            for kind in KINDS
+        }
+        for labels in self._open.keys() - is_open.keys():
+            metrics.shift_open.remove(*labels)
+        for labels, value in is_open.items() - self._open.items():
+            metrics.shift_open.labels(*labels).set(value)
+        self._open = is_open
+
+
+def _coverage(state: BrandState, now_s: float, started_s: float) -> Coverage:
+    if state.pulse.has_stopped(now_s, started_s):
+        return Coverage("silent")
+    if state.covered_at_s == 0 and not state.is_paused:
+        return Coverage("covered")
+    is_known = state.covered_at_s and not state.is_paused and state.covered_at_s > now_s
+    until = datetime.fromtimestamp(state.covered_at_s or 0, UTC) if is_known else None
+    return Coverage("learning", until)

@@ -1,0 +1,156 @@
+"""An incident's account: who and why, from its stored tweets and those of the time before it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec import structs
+
+from moodwire.periods import DAY_S
+from moodwire.ports import Store
+from moodwire.records import (
+    ALL,
+    DEMO,
+    Driver,
+    Drivers,
+    Example,
+    Result,
+    Shift,
+    Theme,
+    excerpt,
+    wording,
+)
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.detection.tallies import STEP_S
+from moodwire.streams.themes.finding import find_themes, members
+from moodwire.text.words import terms
+
+_MOST_DURING, _MOST_BEFORE = 10_000, 3_000
+_CANDIDATES = 200
+_THEMES, _MOST_FOR_THEMES = 3, 500
+_LEAST_RISE = 0.05  # in a theme's share of the tweets
+_WEEK_S = 7 * DAY_S
+_FEWEST, _LEAST_EVIDENCE = 3, 3.0
+_FILLER = """
+about after again all also and any are back been before but can could did didn does don even for
+from get got had has have her here him his how into its just kept knew like mine more
+most much nobody not now off one
+only our out over she should some still than that the their them then there these they this too
+very via was way were what when where which who why will with would you your
+"""
+_FILLER_WORDS = frozenset(_FILLER.split())
+
+
+def account_of(shift: Shift, store: Store) -> Shift:
+    last_s = (shift.updated_at or shift.detected_at).timestamp() + STEP_S
+    start_s, end_s = (
+        shift.started_at.timestamp(),
+        shift.ended_at.timestamp() if shift.ended_at else last_s,
+    )
+    during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
+    before = store.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
+    if shift.kind in ("negative", "positive"):  # these complaints against the usual complaints
+        during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
+    drivers, copies = stood_out(during, before), defaultdict(list)
+    for result in during:
+        copies[wording(result.text)].append(result)
+    widest = max(copies.values(), key=_authors, default=[])
+    copied = [Example.of(widest)] if len(widest) > 1 else []
+    return structs.replace(
+        shift,
+        demo=2 * sum(result.source == DEMO for result in during) > len(during),
+        authors=_authors(during),
+        reach=len(during),
+        drivers=drivers,
+        themes=_themes(shift.brand, during, before),
+        examples=_examples(_distinct(during), copies, drivers, copied),
+        earliest_id=during[0].id if during else None,
+        most_copied_id=copied[0].id if copied else None,
+    )
+
+
+def most_copied(shift: Shift) -> Example | None:
+    return next((e for e in shift.examples if e.id == shift.most_copied_id), None)
+
+
+def _authors(results: Sequence[Result]) -> int:
+    return len({result.author or result.id for result in results})
+
+
+def _themes(brand: str, during: Sequence[Result], before: Sequence[Result]) -> list[Theme]:
+    """Those that hold most of the rise."""
+    some, usual = (part[:: len(part) // _MOST_FOR_THEMES + 1] for part in (during, before))
+    found = find_themes(some, usual, Brands({} if brand == ALL else {brand: ""}), 2 * _THEMES)
+    now, earlier = members(found.values(), during), members(found.values(), usual)
+    rises = {q: len(now[q]) / len(during) - len(earlier[q]) / max(len(usual), 1) for q in now}
+    names = sorted(found, key=lambda name: -rises[found[name]])[:_THEMES]
+    risen = (name for name in names if rises[found[name]] >= _LEAST_RISE)
+    return [Theme(name, found[name], len(now[found[name]])) for name in risen]
+
+
+def stood_out(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
+    distinct, usual = _distinct(during), _distinct(before)
+    return Drivers(
+        _risen(distinct, usual, lambda result: _words(result.text))[:8],
+        _risen(distinct, usual, lambda result: result.hashtags)[:5],
+        _risen(distinct, usual, lambda result: filter(None, [result.conversation_id]))[:3],
+    )
+
+
+def _distinct(results: Sequence[Result]) -> list[Result]:
+    """The first tweet of each author and of each wording."""
+    seen: set[str] = set()
+    kept = []
+    for result in results:
+        marks = {f"@{result.author or result.id}", wording(result.text)}
+        if seen.isdisjoint(marks):
+            kept.append(result)
+        seen |= marks
+    return kept
+
+
+def _words(text: str) -> set[str]:
+    words = set(terms(excerpt(text))) - _FILLER_WORDS
+    return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
+
+
+def _risen(
+    during: Sequence[Result], before: Sequence[Result], of: Callable[[Result], Iterable[str]]
+) -> list[Driver]:
+    """The terms that are at least twice as common as before, by the strength of the evidence."""
+    counts, earlier = (Counter(term for r in part for term in of(r)) for part in (during, before))
+    ranked = []
+    for term, count in counts.items():
+        expected = (earlier[term] + 1) / (len(before) + 2) * len(during)
+        evidence = count * math.log(count / expected) - (count - expected)  # Poisson
+        if count >= max(_FEWEST, 2 * expected) and evidence >= _LEAST_EVIDENCE:
+            usual = earlier[term] / max(len(before), 1) * len(during)
+            ranked.append((-evidence, term, count, round(usual, 1)))
+    return [Driver(term, count, usual) for _, term, count, usual in sorted(ranked)]
+
+
+def _examples(
+    distinct: Sequence[Result],
+    copies: Mapping[str, Sequence[Result]],
+    drivers: Drivers,
+    first: Sequence[Example],
+) -> list[Example]:
+    """Five that best show the drivers or spread furthest, and are least like each other."""
+    words, tags = ({driver.term for driver in kind} for kind in (drivers.words, drivers.hashtags))
+
+    def merit(result: Result) -> float:
+        shown = len(words & _words(result.text)) + len(tags.intersection(result.hashtags))
+        sure = max(structs.astuple(result.scores)) if result.scores else 0
+        return float(min(shown, 2) + math.log(len(copies[wording(result.text)])) + sure)
+
+    examples, taken = list(first), {wording(example.text) for example in first}
+    ranked = sorted(((merit(r), n) for n, r in enumerate(distinct)), key=lambda pair: -pair[0])
+    best = ((worth, distinct[n]) for worth, n in ranked[:_CANDIDATES])
+    left = [(worth, _words(r.text), r) for worth, r in best if wording(r.text) not in taken]
+    said = {word for example in first for word in _words(example.text)}
+    while left and len(examples) < 5:
+        left.sort(key=lambda c: c[0] - 3 * len(c[1] & said) / (len(c[1]) + 1), reverse=True)
+        _, its_words, result = left.pop(0)
+        said |= its_words
+        examples.append(Example.of(copies[wording(result.text)]))
+    return examples

@@ -1,0 +1,1 @@
+"""Takes a change of the catalogue or of the model to the stored posts."""

@@ -1,0 +1,1 @@
+"""Finds the brands that a post mentions, and decides which mentions count."""

@@ -1,0 +1,308 @@
+"""Finds which of many queries a tweet matches, and where.
+
+The places of a term in a text are the bits of one integer. So a phrase or a NEAR costs a few
+shifts, however often its words occur.
+"""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
+
+from moodwire.ports import Span
+from moodwire.records import Result, Tweet
+from moodwire.streams.brands.screen import Screen
+from moodwire.streams.brands.spellings import Spellings
+from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves, phrase_of
+from moodwire.text.words import words_in
+
+_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 85_000, 80  # a dict doubles its table soon after
+# Each step of a batch asks about the same texts, and reposts repeat them.
+REMEMBERED_TEXTS, _LONGEST_TEXT = 10_000, 1000
+_FEW_STEMS = 30  # with more, screening a whole text costs more than it saves
+_PUNCTUATION = ".,!?:;\"'()…“”"
+_JOINING_MARKS = ("-", "&", "‑", "–")
+
+V = TypeVar("V")
+Places = dict[int, int]  # by a term's number, a bit for each word that stands for it
+Row = tuple[int, ...]  # the numbers of terms that must follow each other
+Word = tuple[set[int], int, int]  # the terms that it stands for, and its start and end in its piece
+
+
+class Facts(NamedTuple):
+    """What a query may ask of a tweet, beside its words."""
+
+    # While either is None, its field rules nothing out.
+    authors: tuple[str | None, ...] | None = ()
+    language: str | None = None
+    conversation: str | None = None
+    text: str = ""
+
+    @classmethod
+    def of(cls, tweet: Tweet) -> "Facts":
+        language = None
+        if isinstance(tweet, Result):
+            language = tweet.language or ("en" if tweet.label else None)
+        return cls((tweet.author, tweet.author_id), language, tweet.conversation_id, tweet.text)
+
+
+_NO_FACTS = Facts()
+_Test = Callable[["_Text"], bool]
+
+
+class Matcher:
+    """A text is tried only against the queries that share a term with it, so many cost little.
+
+    >>> from moodwire.text.queries import parse
+    >>> matcher = Matcher({"late": parse("flight NEAR/2 delay*"), "ann": parse("from:ann")})
+    >>> sorted(matcher("Flights all delayed")), sorted(matcher.match(Tweet("1", "Hi", "ann")))
+    (['late'], ['ann'])
+    """
+
+    def __init__(self, queries: Mapping[str, Query]) -> None:
+        self.queries, self._spellings = queries, Spellings()
+        self._rows: dict[Phrase, list[Row]] = {}
+        self._by_term: dict[int, set[str]] = defaultdict(set)
+        self._knowing: dict[int, set[str]] = defaultdict(set)  # barred terms too
+        self._with_fields: set[str] = set()
+        self._tests = {name: self._compile(query, True) for name, query in queries.items()}
+        for name, query in queries.items():
+            for leaf, wanted in leaves(query):
+                if isinstance(leaf, Field):
+                    self._with_fields.add(name)
+                else:
+                    for row in self._rows[leaf]:
+                        self._knowing[row[0]].add(name)
+                        if wanted:
+                            self._by_term[row[0]].add(name)
+        self._screen = Screen(self._spellings.stems)
+        self._screens_texts = self._screen.size <= _FEW_STEMS
+        self._terms = _Memo(self._terms_in)
+        self._words = _Memo(self._words_in)
+        self._recent = functools.lru_cache(REMEMBERED_TEXTS)(self._matching)
+        empty = _Text([], set(), _NO_FACTS, self._words)
+        self._always = frozenset(name for name, test in self._tests.items() if test(empty))
+
+    def __call__(self, text: str, facts: Facts = _NO_FACTS) -> frozenset[str]:
+        matching = self._recent if len(text) <= _LONGEST_TEXT else self._matching
+        return matching(text, facts if self._with_fields else None)
+
+    def _matching(self, text: str, facts: Facts | None) -> frozenset[str]:
+        passes = not self._screens_texts or self._screen.passes(text)
+        if not (passes or self._with_fields):
+            return self._always
+        pieces = text.split() if passes else []
+        found = list(filter(None, map(self._terms.__getitem__, pieces)))
+        if not (found or self._with_fields):
+            return self._always
+        terms = set().union(*found)
+        names = self._with_fields.union(self._always, *map(self._by_term.__getitem__, terms))
+        if not names:
+            return self._always
+        seen = _Text(pieces, terms, facts or _NO_FACTS, self._words)
+        return frozenset([name for name in names if self._tests[name](seen)])
+
+    def match(self, tweet: Tweet) -> frozenset[str]:
+        """The names of the queries that it matches, by its text, author and language."""
+        return self(tweet.text, Facts.of(tweet) if self._with_fields else _NO_FACTS)
+
+    def knows(self, word: str, name: str) -> bool:
+        """Whether this query has a term for the word, be it wanted or under a NOT."""
+        return any(name in self._knowing[number] for number in self._terms[word])
+
+    def spans(self, text: str, name: str) -> list[Span]:
+        """The start and end, in characters, of each place where this query's wanted words are.
+
+        >>> Matcher({"Acme": phrase_of("Acme")}).spans("Acme's fine, @AcmeHelp", "Acme")
+        [(0, 6), (13, 22)]
+        """
+        found = leaves(self.queries[name])
+        return self.finder(p for p, wanted in found if wanted and isinstance(p, Phrase))(text)
+
+    def finder(self, phrases: Iterable[Phrase]) -> Callable[[str], list[Span]]:
+        """What gives the same for some of the queries' phrases."""
+        rows = {row for phrase in phrases for row in self._rows[phrase]}
+        return functools.partial(self._spans, rows, set().union(*rows))
+
+    def _spans(self, rows: set[Row], wanted: set[int], text: str) -> list[Span]:
+        pieces = text.split()
+        terms = enumerate(map(self._terms.__getitem__, pieces))
+        if not (hits := [n for n, its in terms if its and not wanted.isdisjoint(its)]):
+            return []
+        at = len(text) - len(text.split(maxsplit=hits[0])[-1])
+        words: list[Word] = []
+        for piece in pieces[hits[0] : hits[-1] + 1]:
+            at = text.index(piece, at)
+            words += [(its, at + start, at + end) for its, start, end in self._words[piece]]
+            at += len(piece)
+        places = _places_among(words)
+        found = sorted(
+            (words[place][1], words[place + len(row) - 1][2])
+            for row in rows
+            if row[0] in places
+            for place in _bits(_starts(places, row))
+        )
+        merged: list[Span] = []
+        for start, end in found:
+            if merged and text[merged[-1][1] : start] in ("", *_JOINING_MARKS):
+                start, end = merged[-1][0], max(end, merged.pop()[1])
+            merged.append((start, end))
+        return merged
+
+    def _compile(self, query: Query, wanted: bool) -> _Test:
+        if phrases := _alternatives(query):
+            rows = [row for phrase in phrases for row in self._rows_of(phrase)]
+            single = {row[0] for row in rows if len(row) == 1}
+            longer = [row for row in rows if len(row) > 1]
+            if not longer:
+                return lambda text: not single.isdisjoint(text.terms)
+            return lambda text: not single.isdisjoint(text.terms) or any(map(text.has, longer))
+        if isinstance(query, Near):
+            left, right = (
+                [row for phrase in side for row in self._rows_of(phrase)]
+                for side in (query.left, query.right)
+            )
+            gap = query.gap
+            return lambda text: text.leads(left, right, gap) or text.leads(right, left, gap)
+        if isinstance(query, Field):
+            return _field_test(query, if_unknown=wanted)
+        assert isinstance(query, Combined)
+        tests = [self._compile(part, wanted != (query.operator == "not")) for part in query.parts]
+        if query.operator == "not":
+            return lambda text: not tests[0](text)
+        decides = query.operator == "or"
+
+        def combined(text: _Text) -> bool:
+            for test in tests:
+                if test(text) == decides:
+                    return decides
+            return not decides
+
+        return combined
+
+    def _rows_of(self, phrase: Phrase) -> list[Row]:
+        """As written, with "and" for an ampersand, and each of those run together."""
+        forms = [phrase]
+        if "&" in phrase.written and not phrase.terms[0].exact:
+            forms.append(
+                phrase_of(phrase.written.replace("&", " and "), cased=phrase.terms[0].cased)
+            )
+        rows = self._rows.setdefault(phrase, [])
+        for form in forms:
+            joined = self._spellings.add_joined(form)
+            found = [tuple(map(self._spellings.add, form.terms))]
+            found += [] if joined is None else [(joined,)]
+            rows += [row for row in found if row not in rows]
+        return rows
+
+    def _words_in(self, piece: str) -> list[Word]:
+        if piece.isascii() and piece[1:].isalnum() and (piece[0] in "@#" or piece[0].isalnum()):
+            return [(self._spellings.in_word(piece), 0, len(piece))]
+        words = list(words_in(piece))
+        found = [self._spellings.in_word(word) for word, _, _ in words]
+        for n, ((first, _, end), (second, start, _)) in enumerate(itertools.pairwise(words)):
+            if piece[end:start] in _JOINING_MARKS:
+                joined = self._spellings.in_marked(first + second.removesuffix("'s"))
+                found[n] |= joined
+                found[n + 1] |= joined
+        return [(terms, start, end) for terms, (_, start, end) in zip(found, words, strict=True)]
+
+    def _terms_in(self, piece: str) -> tuple[int, ...]:
+        word = piece.strip(_PUNCTUATION)
+        if word.isalpha() and word.isascii():
+            return tuple(self._spellings.in_word(word)) if self._spellings.may_have(word) else ()
+        if piece.startswith(("http://", "https://")) or not self._screen.passes(piece):
+            return ()
+        return tuple({number for terms, _, _ in self._words_in(piece) for number in terms})
+
+
+class _Memo(dict[str, V]):
+    """By the pieces between blanks, most of which have been seen before."""
+
+    def __init__(self, work_out: Callable[[str], V]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, piece: str) -> V:
+        value = self._work_out(piece)
+        if len(self) >= _REMEMBERED_PIECES:
+            self.clear()
+        if len(piece) <= _LONGEST_REMEMBERED and "/" not in piece:
+            self[piece] = value
+        return value
+
+
+class _Text:
+    """One text under test. Places are worked out only if a query needs them."""
+
+    __slots__ = ("_pieces", "_places", "_words", "facts", "terms")
+
+    def __init__(
+        self, pieces: list[str], terms: set[int], facts: Facts, words: _Memo[list[Word]]
+    ) -> None:
+        self._pieces, self.terms, self.facts, self._words = pieces, terms, facts, words
+        self._places: Places | None = None
+
+    def has(self, row: Row) -> bool:
+        return self.terms.issuperset(row) and bool(self.starts(row))
+
+    def starts(self, row: Row) -> int:
+        if self._places is None:
+            self._places = _places_among([w for piece in self._pieces for w in self._words[piece]])
+        return _starts(self._places, row)
+
+    def leads(self, first: list[Row], second: list[Row], gap: int) -> bool:
+        """Whether one of the `second` starts at most `gap` words after one of the `first`."""
+        first, second = ([r for r in rows if self.terms.issuperset(r)] for rows in (first, second))
+        if not (first and second):
+            return False
+        reach, covered = 0, 1
+        for row in first:
+            reach |= self.starts(row) << len(row)
+        while covered <= gap:
+            step = min(covered, gap + 1 - covered)
+            reach |= reach << step
+            covered += step
+        return any(reach & self.starts(row) for row in second)
+
+
+def _places_among(words: list[Word]) -> Places:
+    places: Places = {}
+    for place, (terms, _, _) in enumerate(words):
+        for number in terms:
+            places[number] = places.get(number, 0) | 1 << place
+    return places
+
+
+def _starts(places: Places, row: Row) -> int:
+    """A bit for each word at which the row starts."""
+    starts = -1
+    for offset, number in enumerate(row):
+        starts &= places.get(number, 0) >> offset
+    return starts
+
+
+def _alternatives(query: Query) -> list[Phrase]:
+    """Its phrases, if it is nothing but a choice among them."""
+    parts = query.parts if isinstance(query, Combined) and query.operator == "or" else [query]
+    phrases = [part for part in parts if isinstance(part, Phrase)]
+    return phrases if len(phrases) == len(parts) else []
+
+
+def _field_test(field: Field, if_unknown: bool) -> _Test:
+    if field.name == "from":
+        return lambda text: (
+            if_unknown if text.facts.authors is None else field.value in text.facts.authors
+        )
+    if field.name == "signs":
+        return lambda text: field.value in text.facts.text
+    if field.name == "conversation":
+        return lambda text: field.value == text.facts.conversation
+    return lambda text: text.facts.language == field.value if text.facts.language else if_unknown
+
+
+def _bits(number: int) -> Iterator[int]:
+    while number:
+        place = number.bit_length() - 1
+        yield place
+        number ^= 1 << place

@@ -1,0 +1,275 @@
+"""The brands that are watched, and a tweet's mentions of them."""
+
+import functools
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+from moodwire import metrics
+from moodwire.errors import MoodwireError
+from moodwire.ports import Catalogue
+from moodwire.records import (
+    ALL,
+    Departure,
+    Entry,
+    Exclusion,
+    InContext,
+    Mention,
+    Result,
+    Tweet,
+    excerpt,
+)
+from moodwire.records.catalogue import Kind, Snapshot, account_name
+from moodwire.streams.brands.accounts import ANOTHER_COMPANY, Accounts, addressees_of
+from moodwire.streams.brands.matcher import Facts, Matcher
+from moodwire.streams.brands.places import Places
+from moodwire.streams.pipeline.adverts import is_ticker_list
+from moodwire.streams.pipeline.conversations import NOTHING, Named, inherited
+from moodwire.text.queries import (
+    Combined,
+    Field,
+    Query,
+    leaves,
+    limits_of,
+    parse,
+    parse_brand,
+    phrase_of,
+)
+
+_MAX_NAME_CHARS = 64
+_NONE: frozenset[str] = frozenset()
+
+
+class Brands:
+    """One state of the catalogue, ready for use. A brand whose query is None was removed.
+
+    `accounts` says, for a brand, which accounts are its own or are not. `counted` names the
+    exclusions that the user has turned off, and `rematches` each brand's last request for one.
+    """
+
+    def __init__(
+        self,
+        written: Mapping[str, str | None],
+        muted: Iterable[str] = (),
+        rules: Mapping[str, str] | None = None,
+        accounts: Mapping[str, Mapping[str, bool]] | None = None,
+        counted: Iterable[str] = (),
+        rematches: Mapping[str, str] | None = None,
+        topics: Mapping[str, str] | None = None,
+    ) -> None:
+        self.topics = dict(topics or {})
+        _check_names("brand", written)
+        _check_names("topic", self.topics)
+        self.written, self.muted = written, frozenset(map(account_name, muted))
+        self._rematches = rematches or {}
+        self._given = {
+            name: {account_name(account): is_own for account, is_own in given.items()}
+            for name, given in (accounts or {}).items()
+        }
+        self.counted = frozenset(counted)
+        self.queries = {
+            name: _with_accounts(parse_brand(name, query), self._given.get(name, {}))
+            for name, query in written.items()
+            if query is not None
+        }
+        self.accounts, self.named_in = Accounts(self.queries, self._given), Matcher(self.queries)
+        self.places = Places(self.named_in) if self.queries else None
+        limits = {name: limits_of(query) for name, query in self.queries.items()}
+        self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
+        self._named_by = functools.lru_cache(20_000)(self._name)
+        self._companies_of = functools.lru_cache(20_000)(self.accounts.companies_of)
+        self._rules, self._topics = _matcher("rule", rules or {}), _matcher("topic", self.topics)
+        self._ask_more = {name for name in self.queries if self.written[name]}
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Brands":
+        written, muted = snapshot.latest("brand"), snapshot.present("muted")
+        counted, rematches = snapshot.present("counted"), snapshot.present("rematch")
+        rules, topics = snapshot.present("rule"), snapshot.present("topic")
+        return cls(written, muted, rules, snapshot.accounts(), counted, rematches, topics)
+
+    @property
+    def watched(self) -> Collection[str]:
+        """The names that alerts are raised for."""
+        return self.queries.keys() or [ALL]
+
+    @functools.cached_property
+    def named_accounts(self) -> set[str]:
+        """Those that are muted, given to a brand, or asked for with from:."""
+        asked = (leaf for query in self.queries.values() for leaf, _ in leaves(query))
+        authors = (f.value for f in asked if isinstance(f, Field) and f.name == "from")
+        given = (account for accounts in self._given.values() for account in accounts)
+        return {*self.muted, *authors, *given}
+
+    def is_settled(self, name: str, account: str) -> bool:
+        """Whether the account is the brand's, or the user has said that it is not."""
+        given = self._given.get(name, {})
+        return account_name(account) in given or name in self.accounts.brands_of(account)
+
+    def choices_for(self, name: str) -> frozenset[str]:
+        """All that decides a brand's mentions, beside its query and the muted authors."""
+        if name not in self.watched:
+            return frozenset()
+        choices = [f"account {account} {own}" for account, own in self._given.get(name, {}).items()]
+        choices += [f"counted {exclusion}" for exclusion in self.counted]
+        choices += [f"rematch {self._rematches[name]}"] if name in self._rematches else []
+        return frozenset(choices)
+
+    def wants(self, tweet: Tweet) -> bool:
+        """Whether a source that has every post should keep this one, and its conversation."""
+        return not self.queries or bool(self.named_in.match(tweet) or self._owners(tweet))
+
+    def named_in_context(self, entry: Entry) -> Named:
+        if not self.queries:
+            return NOTHING
+        return self._named_by(entry.text, entry.author, entry.author_id)
+
+    def _name(self, text: str, author: str | None, author_id: str | None) -> Named:
+        brands = self.named_in(text, Facts((author, author_id)))
+        return Named(brands, self._companies(text, author, author_id))
+
+    def _companies(self, text: str, author: str | None, author_id: str | None) -> frozenset[str]:
+        """A brand whose query asks for more than its name is no party to every talk of its own."""
+        parties = (author, author_id, *addressees_of(text))
+        companies = _NONE.union(*map(self._companies_of, filter(None, parties)))
+        if doubtful := companies & self._ask_more:
+            matched = self.named_in(f"{text} @{author} @{author_id}", Facts((author, author_id)))
+            return companies - doubtful | {c if c in matched else ANOTHER_COMPANY for c in doubtful}
+        return companies
+
+    def tag(
+        self,
+        result: Result,
+        item: InContext,
+        only: Collection[str] | None = None,
+        departures: Mapping[str, Departure] | None = None,
+    ) -> None:
+        """Set the result's mentions and topics, or `only` its mentions of some brands.
+
+        A mention that is there keeps its label, and a new one takes it from the `departures`.
+        """
+        if only is None:
+            result.topics = self.topics_of(result)
+        result.muted = result.author in self.muted or result.author_id in self.muted
+        named = names = owners = _NONE
+        if self.queries:
+            named, owners = self.named_in.match(result), self._owners(result)
+            names = named
+            if owners or item.conversation or item.anchors:
+                names |= self._by_conversation(result, item)
+        if not (names or result.mentions):
+            return
+        earlier = {mention.brand: mention for mention in result.mentions}
+        if only is not None:
+            names = names.intersection(only) | (earlier.keys() - only)
+        result.brands, result.mentions = sorted(names), []
+        for name in result.brands:
+            mention = earlier.get(name) or result.new_mention(name, (departures or {}).get(name))
+            if only is None or name in only:
+                mention.via = "text" if name in named else "conversation"
+                mention.excluded = self._exclusion(result, mention, name in owners)
+            elif result.muted or mention.excluded == "muted":
+                mention.excluded = self._exclusion(result, mention, name in owners)
+            result.mentions.append(mention)
+        if result.corrected or result.past_corrections:
+            result.keep_corrections(earlier.values())
+
+    def _owners(self, tweet: Tweet) -> frozenset[str]:
+        owners = self.accounts.brands_of(tweet.author)
+        return owners | self.accounts.brands_of(tweet.author_id) if self._given else owners
+
+    def _by_conversation(self, result: Result, item: InContext) -> frozenset[str]:
+        """A company that writes it, or that it is addressed to, comes before the conversation."""
+        if not (names := self._companies(excerpt(result.text), result.author, result.author_id)):
+            named = inherited(item, self.named_in_context)
+            names = named.companies or named.brands
+        names -= {ANOTHER_COMPANY}
+        if limited := names & self._limits.queries.keys():
+            names -= limited - self._limits.match(result)
+        return names
+
+    def _exclusion(self, result: Result, mention: Mention, is_own: bool) -> Exclusion | None:
+        if result.muted:
+            return "muted"
+        if is_own:
+            return "own account"
+        if "tickers" not in self.counted and is_ticker_list(result.text):
+            return "tickers"
+        return "advertisement" if result.sells(mention, self.counted) else None
+
+    def retag(
+        self,
+        result: Result,
+        item: InContext,
+        only: Collection[str] | None = None,
+        departures: Mapping[str, Departure] | None = None,
+    ) -> bool:
+        """`tag`, and whether that changed anything."""
+        before = _tags(result)
+        self.tag(result, item, only, departures)
+        return _tags(result) != before
+
+    def topics_of(self, result: Result) -> list[str]:
+        return sorted(self._topics.match(result)) if self._topics else []
+
+    def rules_matching(self, result: Result) -> Collection[str]:
+        return self._rules.match(result) if self._rules and not result.muted else ()
+
+    def votes_in(self, result: Result) -> Sequence[Mention]:
+        """The mentions that count towards alerts."""
+        mentions = result.mentions if self.queries else [result.whole]
+        return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
+
+
+def _check_names(kind: Kind, names: Iterable[str]) -> None:
+    for name in names:
+        if name == ALL or not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
+            raise MoodwireError(
+                f"{name!r} cannot name a {kind}; use 1 to {_MAX_NAME_CHARS} characters, "
+                f"other than {ALL!r}"
+            )
+
+
+def _matcher(kind: Kind, written: Mapping[str, str]) -> Matcher | None:
+    """Without a query, a name stands for its words in a row."""
+    queries = {
+        name: parse(query, f"{kind} {name!r}") if query.strip() else parse_brand(name, "")
+        for name, query in written.items()
+    }
+    return Matcher(queries) if queries else None
+
+
+def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:
+    """A handle that the user gave to the brand names it too, within its query's limits."""
+    own = [account for account, is_own in sorted(given.items()) if is_own]
+    if not own:
+        return query
+    handles: Query = Combined("or", tuple(phrase_of(f"@{account}") for account in own))
+    limits = limits_of(query)
+    return Combined("or", (query, Combined("and", (handles, limits)) if limits else handles))
+
+
+def _tags(result: Result) -> object:
+    return result.muted, result.topics, [(m.brand, m.via, m.excluded) for m in result.mentions]
+
+
+class CurrentBrands:
+    """Follows the stored catalogue. A batch takes `brands` once, and works on that."""
+
+    def __init__(
+        self, catalogue: Catalogue, amend: Callable[[Snapshot], Snapshot] = lambda same: same
+    ) -> None:
+        self._catalogue, self._amend, self._lock = catalogue, amend, threading.Lock()
+        self._version, self.brands = -1, Brands({})
+        self.refresh()
+
+    def refresh(self) -> Brands:
+        snapshot = self._catalogue.read()
+        with self._lock:
+            if snapshot.version > self._version:
+                brands = Brands.of(self._amend(snapshot))
+                self.brands, self._version = brands, snapshot.version
+                metrics.catalogue_version.set(snapshot.version)
+            return self.brands
+
+    def named_in_context(self, entry: Entry) -> Named:
+        return self.brands.named_in_context(entry)

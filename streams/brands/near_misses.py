@@ -1,0 +1,98 @@
+"""Handles and tags that hold a brand's name, and that its query did not match."""
+
+import functools
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from moodwire.records import Result
+from moodwire.streams.brands.english import is_opinion, parts_of, words_beside
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.brands.screen import Screen
+from moodwire.text.handles import handle_stems, label_of, owners_of
+from moodwire.text.queries import Phrase, leaves, written_out
+from moodwire.text.words import handles_in, stem_of, words_in
+
+_FEWEST_LETTERS = 3
+_FEWEST_TWEETS, _LEAST_SHARE = 5, 0.02  # for a hint
+
+
+class NearMisses:
+    def __init__(self, brands: Brands) -> None:
+        self.brands = brands
+        self._by_start: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        self._by_first_word: dict[str, set[str]] = defaultdict(set)
+        for name in brands.queries:
+            for stem in self._stems(name):
+                if len(stem) >= _FEWEST_LETTERS:
+                    self._by_start[stem[:_FEWEST_LETTERS]].add((stem, name))
+            for first, _, _ in list(words_in(name))[:1]:
+                self._by_first_word[stem_of(first)].add(name)
+        stems = {stem for pairs in self._by_start.values() for stem, _ in pairs}
+        self.screen = Screen(stems | self._by_first_word.keys())
+        self.of = functools.lru_cache(50_000)(self._of)
+
+    def _stems(self, name: str) -> Iterator[str]:
+        """The name's, and those of the query's words that are enough for a match."""
+        yield from handle_stems(name)
+        for leaf, wanted in leaves(self.brands.queries[name]):
+            if wanted and isinstance(leaf, Phrase) and name in self.brands.named_in(leaf.written):
+                yield from handle_stems(leaf.written)
+
+    def holding(self, word: str) -> set[tuple[str, str]]:
+        """Each stem that is anywhere in a handle or a tag, with its brand, if that missed it."""
+        whole = stem_of(word).replace("_", "")
+        starts = self._by_start.keys() & [whole[n : n + _FEWEST_LETTERS] for n in range(len(whole))]
+        return {
+            (stem, name)
+            for start in starts
+            for stem, name in self._by_start[start]
+            if stem in whole and not self.brands.named_in.knows(word, name)
+        }
+
+    def _of(self, handle: str) -> tuple[str, ...]:
+        """The brands that a handle might belong to. A critic's, as @AcmeSucks, belongs to none."""
+        names = set()
+        for stem, name in self.holding(f"@{handle}"):
+            beside = words_beside(stem, parts_of(label_of(handle)))
+            if beside is not None and not any(map(is_opinion, beside)):
+                names.add(name)
+        for stem in self._by_first_word.keys() & owners_of(handle):  # @AcmeCares, for Acme Kettles
+            unknown = self._by_first_word[stem]
+            names.update(n for n in unknown if not self.brands.named_in.knows(f"@{handle}", n))
+        return tuple(name for name in sorted(names) if not self.brands.is_settled(name, handle))
+
+
+class Hints:
+    """Tells, once for each brand, of a handle that it often misses."""
+
+    def __init__(self, brands: Callable[[], Brands], tell: Callable[[str], None]) -> None:
+        self._brands, self._tell, self._misses = brands, tell, NearMisses(brands())
+        self._matched: Counter[str] = Counter()
+        self._missed: dict[str, Counter[str]] = defaultdict(Counter)
+        self._told: set[str] = set()
+
+    def count(self, results: Sequence[Result]) -> None:
+        if (brands := self._brands()) is not self._misses.brands:
+            self._misses = NearMisses(brands)
+            self._missed.clear()
+        if self._told.issuperset(brands.queries):
+            return
+        self._matched.update([name for result in results for name in result.brands])
+        handles = set(handles_in(" ".join([r.text for r in results if "@" in r.text])))
+        for handle in filter(self._misses.of, filter(self._misses.screen.passes, handles)):
+            for result in [r for r in results if handle in r.text and handle in handles_in(r.text)]:
+                for name in set(self._misses.of(handle)).difference(result.brands):
+                    self._missed[name][handle.lower()] += 1
+
+    def tell(self) -> None:
+        for name in sorted(self._missed.keys() - self._told):
+            ((handle, count),) = self._missed[name].most_common(1)
+            if count >= max(_FEWEST_TWEETS, _LEAST_SHARE * self._matched[name]):
+                self._told.add(name)
+                query = written_out(name, self._misses.brands.written[name] or "")
+                self._tell(
+                    f"Hint: {name} misses {count:,} tweets to @{handle}. If that is its account, "
+                    f"use --brand {shlex.quote(f'{name}={query} OR @{handle}')}; "
+                    "`moodwire brands --preview` shows more."
+                )

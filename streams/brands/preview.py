@@ -1,0 +1,235 @@
+"""What a brand's query finds among some tweets, what it nearly finds, and what it may mistake."""
+
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from moodwire.records import Result, excerpt, fingerprint
+from moodwire.records.catalogue import Kind
+from moodwire.streams.brands.english import is_grammar, is_known, is_opinion, parts_of, words_beside
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.brands.near_misses import NearMisses
+from moodwire.text.handles import is_service_word, label_of
+from moodwire.text.queries import written_out
+from moodwire.text.words import words_in
+
+_SAMPLE, _MOST_LISTED = 10, 8
+_FEWEST_TWEETS, _LEAST_SHARE = 2, 0.01
+_EVERYDAY_SHARE = 0.5
+_POSSESSIVE = re.compile("['’]s$")
+_SIGNS = ("@", "#", "$")
+
+
+class Finding(NamedTuple):
+    term: str
+    tweets: int
+    example: str
+
+
+class Suggestion(Struct):
+    """A finding, with the `query` or the own `account` that would act on it."""
+
+    term: str
+    tweets: int
+    example: str
+    query: str | None = None
+    account: str | None = None
+
+
+class Advice(Struct):
+    title: str
+    action: str  # what taking one of its suggestions does
+    suggestions: list[Suggestion]
+
+
+class Findings(Struct, kw_only=True):
+    """What a preview shows."""
+
+    tweets: int
+    matched: int
+    labels: Counter[str]
+    sample: list[Result]
+    by_conversation: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    own_accounts: list[str] = field(default_factory=list)
+    advice: list[Advice] = field(default_factory=list)
+    is_partial: bool = False  # only the latest tweets were tried
+
+
+def matches_of(kind: Kind, name: str, brands: Brands, results: Sequence[Result]) -> Findings:
+    """Of a topic or a watch rule."""
+    matching = brands.topics_of if kind == "topic" else brands.rules_matching
+    found = [result for result in results if name in matching(result)]
+    return Findings(
+        tweets=len(results),
+        matched=len(found),
+        labels=Counter(result.label or "not scored" for result in found),
+        sample=random.Random(0).sample(found, min(_SAMPLE, len(found))),
+    )
+
+
+class _Tally:
+    """Tweets by term, in any letter case, with the first spelling and the first text of each."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._first: dict[str, tuple[str, str]] = {}
+
+    def add(self, terms: Iterable[str], text: str) -> None:
+        for key, term in {term.casefold(): term for term in terms}.items():
+            self.counts[key] += 1
+            self._first.setdefault(key, (term, text))
+
+    def frequent(self, fewest: float = 0) -> list[Finding]:
+        return [
+            Finding(self._first[key][0], count, self._first[key][1])
+            for key, count in self.counts.most_common(_MOST_LISTED)
+            if count >= max(fewest, _FEWEST_TWEETS)
+        ]
+
+
+class Preview:
+    def __init__(self, name: str, brands: Brands) -> None:
+        self.name, self._brands, self._misses = name, brands, NearMisses(brands)
+        self._tweets = self._matched = self._by_conversation = 0
+        self._labels: Counter[str] = Counter()
+        self._left_out: Counter[str] = Counter()
+        self._sample: list[Result] = []
+        self._own_accounts: Counter[str] = Counter()
+        self._likely_accounts: Counter[str] = Counter()  # authors that may be its own too
+        self._missed: dict[str, _Tally] = defaultdict(_Tally)  # by sign
+        self._neighbours, self._wordings = _Tally(), set[int]()
+        self._as_written: Counter[str] = Counter()
+        self._random = random.Random(0)
+
+    def add(self, results: Sequence[Result]) -> None:
+        """They must have their mentions."""
+        self._tweets += len(results)
+        for result in results:
+            if result.author and self.name in self._misses.of(result.author):
+                self._likely_accounts[result.author] += 1
+            if not (mention := result.mention_of(self.name)):
+                self._note_misses(result.text)
+                continue
+            self._matched += 1
+            self._by_conversation += mention.via == "conversation"
+            if mention.excluded:
+                self._left_out[mention.excluded] += 1
+                if mention.excluded == "own account":
+                    self._own_accounts[result.author or ""] += 1
+                continue
+            self._labels[mention.label or "not scored"] += 1
+            if (place := self._random.randrange(self._labels.total())) < _SAMPLE:
+                replaced = len(self._sample) == _SAMPLE
+                self._sample[place : place + replaced] = [result.seen_by(self.name)]
+            if (wording := hash(fingerprint(result.text))) not in self._wordings:
+                self._wordings.add(wording)
+                self._note_neighbours(excerpt(result.text))
+
+    def findings(self) -> Findings:
+        return Findings(
+            tweets=self._tweets,
+            matched=self._matched,
+            labels=self._labels,
+            sample=self._sample,
+            by_conversation=self._by_conversation,
+            left_out=self._left_out,
+            own_accounts=[account for account, _ in self._own_accounts.most_common()],
+            advice=self._advice(),
+        )
+
+    def _advice(self) -> list[Advice]:
+        query = self._brands.written[self.name] or ""
+        written = written_out(self.name, query)
+        grouped = f"({written})" if " or " in written.lower() else written
+        handles, tags = self._missed["@"].frequent(), self._missed["#"].frequent()
+        authors = self._likely_accounts.most_common(5)
+        names = self._neighbours.frequent(_LEAST_SHARE * len(self._wordings))
+        lower = self._as_written["lower"]
+        share = lower / max(1, self._as_written.total())
+        is_everyday = not query and self.name.istitle() and share > _EVERYDAY_SHARE
+        advice = [
+            Advice(
+                "Handles that it nearly matched",
+                "Make it the brand's",
+                [Suggestion(*found, account=found.term) for found in handles],
+            ),
+            Advice(
+                "Authors that may be its own accounts",
+                "Make it the brand's",
+                [Suggestion(f"@{author}", count, "", account=author) for author, count in authors],
+            ),
+            Advice(
+                "Tags that it nearly matched",
+                "Count it",
+                [Suggestion(*found, query=f"{written} OR {found.term}") for found in tags],
+            ),
+            Advice(
+                "Longer names that it is part of, which may mean something else",
+                "Leave it out",
+                [Suggestion(*found, query=f'{grouped} -"{found.term}"') for found in names],
+            ),
+            Advice(
+                f"As a word it is {share:.0%} lower case, which may mean something else",
+                "Leave it out",
+                [Suggestion(self.name.lower(), lower, "", f"case:{written}")] * is_everyday,
+            ),
+        ]
+        return [its for its in advice if its.suggestions]
+
+    def _note_misses(self, text: str) -> None:
+        if "@" not in text and "#" not in text:
+            return
+        signed = (piece for piece in text.split() if "@" in piece or "#" in piece)
+        for word in {word for piece in signed for word, _, _ in words_in(piece)}:
+            if word[0] in "@#" and self._is_near(word):
+                self._missed[word[0]].add([word], text)
+
+    def _is_near(self, word: str) -> bool:
+        if word[0] == "@" and self.name in self._misses.of(word[1:]):
+            return True
+        stems = [stem for stem, name in self._misses.holding(word) if name == self.name]
+        parts = parts_of(label_of(word[1:])) if stems else []
+        return any(
+            "".join(parts).startswith(stem) or words_beside(stem, parts) is not None
+            for stem in stems
+        )
+
+    def _note_neighbours(self, text: str) -> None:
+        words, found = list(words_in(text)), []
+        for start, end in self._brands.named_in.spans(text, self.name):
+            ours = text[start:end]
+            if ours.startswith("#"):
+                parts = [part.capitalize() for part in parts_of(ours)]
+                others = [p for p in parts if not self._brands.named_in.knows(p, self.name)]
+                if len(parts) == 2 and len(others) == 1 and _is_name(others[0]):
+                    found.append(" ".join(parts))
+            if ours.startswith(_SIGNS):
+                continue
+            self._as_written["lower" if ours.islower() else "other"] += 1
+            for word, first, last in words:
+                if last == start - 1 and text[last] in " -" and _is_name(word):
+                    if not _only_opens(word.casefold(), text[:first]):
+                        found.append(f"{word} {_POSSESSIVE.sub('', ours)}")
+                elif first == end + 1 and text[end] in " -" and _is_name(word):
+                    found.append(f"{ours} {_POSSESSIVE.sub('', word)}")
+        self._neighbours.add(found, text)
+
+
+def _only_opens(word: str, before: str) -> bool:
+    """Whether it is a verb that owes its capital to the start of a sentence.
+
+    >>> _only_opens("comparing", "Hi. "), _only_opens("sporting", "Go "), _only_opens("real", "")
+    (True, False, False)
+    """
+    return word.endswith("ing") and is_known(word) and before.rstrip()[-1:] in ".!?:"
+
+
+def _is_name(word: str) -> bool:
+    lower = word.casefold()
+    says_nothing = is_grammar(lower) or is_opinion(lower) or is_service_word(lower)
+    return word[0].isupper() and len(word) > 2 and not says_nothing

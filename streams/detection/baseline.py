@@ -1,0 +1,245 @@
+"""What is normal for a brand at an hour, from its calm hours of the four weeks before."""
+
+import bisect
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from moodwire.periods import HOUR_S
+from moodwire.streams.detection.tallies import Moods, Tally
+
+HISTORY_HOURS = 28 * 24
+Floats = NDArray[np.float64]
+
+_HALF_LIFE_HOURS, _HALF_LIFE_VOTES = 10 * 24, 1000  # a thin brand's past fades more slowly
+_HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more than so many votes
+_DAY_WORTH = 400  # the votes that the all-day share counts for, beside those of the time of day
+_FEWEST_VOTES = 3
+_LEAST_WANDER, _LEAST_DISPERSION = 0.005, 0.4
+_OUTAGE_POSTS = 12  # a pause that would have had so many teaches nothing of the rate
+_LEAST_ON_FIRST_DAY = 25  # posts an hour
+_UNKNOWN = 1e6
+_SCORERS_APART = (
+    0.25  # how far two scorers' mean scores for one brand may differ with nothing amiss
+)
+_BURST_POSTS = 6  # bursts are measured over the hours that have so many, up to a day
+
+
+def _kernel(width: float) -> Floats:
+    apart = abs(np.arange(24)[:, None] - np.arange(24))
+    weights: Floats = np.exp(-0.5 * (np.minimum(apart, 24 - apart) / width) ** 2)
+    return weights
+
+
+_NARROW, _NEAR, _WIDE = _kernel(0.8), _kernel(1.3), _kernel(2.5)
+# Each hour with tweets learns a baseline. Its arrays are small, so each call of numpy counts.
+_FADED = 0.5 ** (np.arange(HISTORY_HOURS, 0, -1) / _HALF_LIFE_HOURS)
+_TIMES_OF_DAY = np.arange(HISTORY_HOURS + 24) % 24
+
+
+class Mood(NamedTuple):
+    share: float  # of labels, which is what we report
+    usual: float  # the mean score
+    wander: float  # how far an hour's true mean strays from it
+    doubt: float  # how far we may have it wrong
+    dispersion: float  # the scores' variance, as a part of that of labels with their mean
+
+
+class NormalMoods(NamedTuple):
+    negative: Mood
+    # Of what is not negative, so that the end of a crisis is no rise in it.
+    positive: Mood
+
+
+class Rate(NamedTuple):
+    by_hour: list[float]  # posts, for each hour of the day
+    per_hour: float  # their mean
+    upper: float  # the multiple of it that this hour can reach with nothing amiss
+    dispersion: float  # an hour's variance, as a multiple of chance alone
+    voting: float  # the part of the posts that have a vote
+    copies: int  # the most that a negative wording had in an hour
+
+    def expected(self, start_s: float, end_s: float) -> float:
+        """Posts between two times."""
+        total = 0.0
+        for hour in range(int(start_s // HOUR_S), math.ceil(end_s / HOUR_S)):
+            within_s = min(end_s, (hour + 1) * HOUR_S) - max(start_s, hour * HOUR_S)
+            total += self.by_hour[hour % 24] * within_s / HOUR_S
+        return total
+
+
+class Baseline(NamedTuple):
+    rate: Rate
+    moods: dict[str, NormalMoods]  # by scorer
+    hours: int  # since its first tweet
+    votes: int
+
+
+class History:
+    """Hours' tallies as arrays. Hours are counted from 1970.
+
+    `carried` has, for a scorer that is new, its moods for a sample of earlier tweets.
+    """
+
+    def __init__(self, tallies: Mapping[int, Tally], carried: Mapping[str, Moods]) -> None:
+        self.hours, self._carried = sorted(tallies), carried
+        self._hours = np.array(self.hours, np.int64)
+        ordered = [tallies[hour] for hour in self.hours]
+        self._counts = np.array([(t.posts, t.voting, t.copies) for t in ordered], float).T
+        # An hour that was largely filled from search had more posts than it shows.
+        self._is_short = np.array([t.searched > t.posts / 10 for t in ordered], bool)
+        scorers, none = {scorer for t in ordered for scorer in t.moods} | carried.keys(), Moods()
+        self._moods = {
+            scorer: np.array([structs.astuple(t.moods.get(scorer, none)) for t in ordered], float).T
+            for scorer in sorted(scorers - {""})
+        }
+
+    def baseline(
+        self, now: int, since: int, stirred: Iterable[tuple[float, float]]
+    ) -> Baseline | None:
+        """From the hours from `since` to before `now`, less those that `stirred` spans touch."""
+        first = bisect.bisect_left(self.hours, max(since, now - HISTORY_HOURS))
+        part = slice(first, bisect.bisect_left(self.hours, now))
+        if part.start >= part.stop:
+            return None
+        start = self.hours[first]
+        is_calm = np.ones(now - start, bool)
+        for start_s, end_s in stirred:
+            ends = int(start_s // HOUR_S) - start, int(end_s // HOUR_S) + 1 - start
+            is_calm[max(0, ends[0]) : max(0, ends[1])] = False
+        hours = self._hours[part]
+        places = hours - start
+        is_calm[places[self._is_short[part]]] = False
+        if not np.count_nonzero(calm := is_calm[places]):
+            return None
+        counts = self._counts[:, part]
+        rate = _rate(places, counts, is_calm, start)
+        half_life = max(_HALF_LIFE_HOURS, _HALF_LIFE_VOTES / rate.per_hour)
+        moods, votes, age = {}, {}, 0.5 ** ((now - hours) / half_life)
+        for scorer, rows in self._moods.items():
+            its = calm & (rows[0, part] > 0)
+            voted = rows[:, part][:, its]
+            if found := _moods(hours[its], voted, age[its], now, self._carried.get(scorer)):
+                moods[scorer], votes[scorer] = found, voted[0].sum()
+        moods = _with_wander_of_busier(moods, votes)
+        if moods and (new := self._moods.keys() - moods.keys()):
+            moods |= dict.fromkeys(new, _borrowed(moods[max(votes, key=votes.__getitem__)]))
+        return Baseline(rate, moods, now - start, int(counts[1, calm].sum()))
+
+
+def _rate(
+    places: NDArray[np.int64], counts: Floats, is_calm: NDArray[np.bool_], start: int
+) -> Rate:
+    """`places` are the hours that have posts, counted from `start`."""
+    span, calm = len(is_calm), is_calm[places]
+    posts, seen = np.zeros(span), is_calm.copy()
+    posts[places] = counts[0]
+    has_whole_hour = np.count_nonzero(calm[1:]) > 0  # the first may be only part of one
+    seen[0] = seen[0] and not has_whole_hour
+    ends = np.concatenate((places[1:], [span]))
+    gaps, of_calm = ends - places, counts[:, calm]
+    calm_posts, calm_voting, _ = of_calm.sum(axis=1).tolist()
+    per_hour = calm_posts / int(np.minimum(gaps[calm], 24).sum())
+    is_outage = (gaps - 1) * per_hour > _OUTAGE_POSTS
+    for last, end in zip(places[is_outage].tolist(), ends[is_outage].tolist(), strict=True):
+        seen[last + 1 : end] = False
+    weights = seen * _FADED[-span:]
+    slots, now = _TIMES_OF_DAY[start % 24 :][:span], (start + span) % 24
+    sums, exposure = np.bincount(slots, weights * posts, 24), np.bincount(slots, weights, 24)
+
+    # The day's rhythm: in detail where posts are many, and smooth where they are few.
+    exposed = float(exposure.sum())
+    profile = sums.sum() / exposed
+    for kernel, worth in ((_WIDE, 5), (_NARROW, 30)):
+        expected = kernel @ (exposure * profile)
+        profile = profile * (kernel @ sums + worth) / (expected + worth)
+    support, mean = float(_WIDE[now] @ sums), float(profile.sum()) / 24
+
+    # Real streams are burstier than chance. Only rises count, since a feed may fail in part.
+    width = int(min(max(1, _BURST_POSTS / mean), 24, span))
+    window = np.ones(width)
+    found, usual = (
+        np.correlate(seen * hourly, window, "same") for hourly in (posts, profile[slots])
+    )
+    rises = 2 * weights @ np.maximum(found - usual, 0) ** 2 - weights @ (
+        usual + 0.3 * np.sqrt(usual)
+    )
+    days = exposed / 24
+    wander = (days * max(0.0, rises / (weights @ usual**2)) + 0.1) / (days + 1)
+    upper = 1 + math.sqrt(wander + 1 / (1 + support))
+    if span < 48 or exposure[now] == 0:  # a morning can bring a steep rise
+        busiest = posts[seen].max() * (2 if span < 24 else 1)
+        upper, wander = max(upper, max(_LEAST_ON_FIRST_DAY, busiest) / profile[now]), 0.0
+    if not has_whole_hour:  # so no rate is a surge
+        upper = _UNKNOWN
+    voting = (calm_voting + 1) / (calm_posts + 1)
+    dispersion = 1 + max(wander * width * profile[now], 0.1 + profile[now] / 1500)
+    copies = int(of_calm[2].max())
+    return Rate(profile.tolist(), mean, float(upper), float(dispersion), voting, copies)
+
+
+def _moods(
+    hours: NDArray[np.int64], rows: Floats, age: Floats, now: int, carried: Moods | None
+) -> NormalMoods | None:
+    if len(hours) > 2:
+        usual = _without_crises(rows[0], rows[3])
+        hours, rows, age = hours[usual], rows[:, usual], age[usual]
+    weights = age / (1 + rows[0] / _HOUR_WORTH)
+    near = _NEAR[now % 24, hours % 24]
+    earlier = np.array(structs.astuple(carried or Moods()), float)
+    total = (rows @ weights + earlier).tolist()
+    if total[0] < _FEWEST_VOTES * 0.5:
+        return None
+    local, worth = (rows @ (weights * near)).tolist(), weights**2
+
+    def mood(label: int, score: int, squares: int, among: tuple[Floats, float, float]) -> Mood:
+        counts, all_day, at_this_time = among
+        mean = (total[score] + 1) / (all_day + 3)
+        usual = (local[score] + _DAY_WORTH * mean) / (at_this_time + _DAY_WORTH)
+        share = (local[label] + _DAY_WORTH * total[label] / total[0]) / (local[0] + _DAY_WORTH)
+        plain = (total[score] + 1) / (total[0] + 3)
+        spread = (total[squares] + 1) / (total[0] + 3) - plain**2
+        dispersion = max(spread / (plain * (1 - plain)), _LEAST_DISPERSION)
+        variance = dispersion * mean * (1 - mean)
+        # Hours stray further than chance takes them. The busy ones show how far.
+        excess = worth @ (rows[score] - mean * counts) ** 2 - variance * (worth @ counts)
+        wander = max(excess / (worth @ counts**2 + 500), _LEAST_WANDER**2)
+        # A few votes come from a few occasions, and say less than their number.
+        doubt = variance / (all_day + 1) * (1 + 40 / (all_day + 1)) + wander / (len(hours) + 1)
+        return Mood(share, usual, math.sqrt(wander), math.sqrt(doubt), dispersion)
+
+    others = rows[0] - rows[3], total[0] - total[3], local[0] - local[3]
+    return NormalMoods(mood(1, 3, 5, (rows[0], total[0], local[0])), mood(2, 4, 6, others))
+
+
+def _without_crises(votes: Floats, negative: Floats) -> NDArray[np.bool_]:
+    """A crisis that nothing could be held against, as at start-up, must not become the baseline."""
+    means = (negative + 3 * negative.sum() / votes.sum()) / (votes + 3)
+    low = np.partition(means, place := int(0.35 * (len(means) - 1)))[place]
+    usual: NDArray[np.bool_] = negative / votes - low < 0.12 + 1.2 / np.sqrt(votes)
+    return usual
+
+
+def _borrowed(normal: NormalMoods) -> NormalMoods:
+    """For a scorer without any history here, such as that of a language which is new to a brand."""
+    return NormalMoods(*(mood._replace(doubt=mood.doubt + _SCORERS_APART) for mood in normal))
+
+
+def _with_wander_of_busier(
+    moods: dict[str, NormalMoods], votes: Mapping[str, float]
+) -> dict[str, NormalMoods]:
+    """A new scorer, or that of a rare language, has not yet seen how far the brand wanders."""
+    if len(moods) < 2:
+        return moods
+    widened = {}
+    for scorer, normal in moods.items():
+        busier = [moods[other] for other in moods if votes[other] >= votes[scorer]]
+        widest = [max(its[n].wander for its in busier) for n in range(2)]
+        widened[scorer] = NormalMoods(
+            *(mood._replace(wander=w) for mood, w in zip(normal, widest, strict=True))
+        )
+    return widened

@@ -1,0 +1,213 @@
+"""Page's CUSUM tests over a brand's tallies, in tweet time. The same tallies give the same result.
+
+Evidence adds up, and a sum starts again whenever it falls to nothing.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import msgspec
+from msgspec import Struct, field
+
+from moodwire.periods import HOUR_S
+from moodwire.records import Kind
+from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline, History
+from moodwire.streams.detection.course import Incident, Sums, copies_limit
+from moodwire.streams.detection.evidence import (
+    HYPOTHESES,
+    Hypothesis,
+    Tuning,
+    threshold,
+    weights_for,
+)
+from moodwire.streams.detection.tallies import STEP_S, Step, Tally
+
+SILENCE_S = 24 * HOUR_S
+_STEP_WORTH = 25  # tweets of one step answer the same event, so they are worth no more than so many
+_BACKLOG_S = 120  # after a pause, what it held back may come for this long
+_SHORTEST_SURGE_S, _FEWEST_POSTS = 180, 20
+_FEWEST_FOR_PRAISE = 150  # votes in the baseline
+
+
+class Scan(Struct, array_like=True):
+    """The state between two steps. It is saved after each hour, so a test can start from there."""
+
+    last_s: int | None = None
+    evidence: list[float] = field(default_factory=lambda: [0.0] * len(HYPOTHESES))
+    since_s: list[int] = field(default_factory=lambda: [0] * len(HYPOTHESES))
+    held_back: float = 0.0  # the posts that a pause would have had
+    paused_until_s: int = 0
+    incident: Incident | None = None
+    past: list[tuple[int, int]] = field(default_factory=list)  # incidents' starts and ends
+    ended_s: int = -(2**40)  # the last incident's end
+    first_hour: int = -(2**40)  # of the baseline, which a lasting shift starts afresh
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @classmethod
+    def decode(cls, value: bytes) -> "Scan":
+        return _scan.decode(value) if value else cls()
+
+
+_scan = msgspec.msgpack.Decoder(Scan)
+
+
+class Scanner:
+    def __init__(
+        self, scan: Scan, tallies: Mapping[int, Tally], history: History, tuning: Tuning
+    ) -> None:
+        self.scan, self._tallies, self._history, self._tuning = scan, tallies, history, tuning
+        self.baseline: Baseline | None = None
+
+    def hour(self, hour: int, until_s: float) -> Iterator[Incident]:
+        """Test an hour's steps, up to `until_s`. Yields the incidents that end in it."""
+        scan, tally = self.scan, self._tallies[hour]
+        steps = [step for step in tally.steps if step.time_s <= until_s]
+        if steps and scan.incident and steps[0].time_s - scan.incident.last_s > SILENCE_S:
+            scan.incident.end("silence")
+            yield self._close(scan.incident)
+        while steps:  # an ending changes the baseline
+            self.baseline = self._learn(hour)
+            if not self.baseline:
+                scan.last_s = steps[-1].time_s
+                return
+            steps = self._test(steps, list(tally.moods), self.baseline)
+            if scan.incident and scan.incident.ending:
+                yield self._close(scan.incident)
+
+    def _learn(self, hour: int) -> Baseline | None:
+        """Incidents, and any rise that is under test, are no part of what is normal."""
+        scan, now_s = self.scan, hour * HOUR_S
+        scan.past = [span for span in scan.past if span[1] > now_s - HISTORY_HOURS * HOUR_S]
+        starts = [s for s, found in zip(scan.since_s, scan.evidence, strict=True) if found > 3]
+        starts += [scan.incident.start_s] if scan.incident else []
+        stirred = [*scan.past, *((start_s, now_s) for start_s in starts)]
+        baseline = self._history.baseline(hour, scan.first_hour, stirred)
+        return baseline or self._history.baseline(hour, scan.first_hour, scan.past)
+
+    def _test(self, steps: list[Step], scorers: list[str], baseline: Baseline) -> list[Step]:
+        """Up to the end of an incident. Returns the steps that are left."""
+        scan, tuning, most_copies = self.scan, self._tuning, copies_limit(baseline)
+        weights = [[weights_for(t, s, baseline, tuning) for t in HYPOTHESES] for s in scorers]
+        limit = threshold(baseline) + tuning.caution
+        limits = [limit + test.caution for test in HYPOTHESES]
+        evidence, since_s = scan.evidence, scan.since_s
+        for place, step in enumerate(steps):
+            expected = self._expected(step, baseline)
+            worth = 1 / (1 + max(0, step.votes - 1) / (_STEP_WORTH + 4 * expected))
+            if scan.incident:
+                scan.incident.step(step, expected, worth, baseline, scorers[step.scorer])
+                if scan.incident.ending:
+                    return steps[place + 1 :]
+            negative, positive = worth * step.negative_score, worth * step.positive_score
+            others = worth * step.votes - negative
+            neither, posts, voting = others - positive, step.posts, step.voting
+            # The wait for the step's first post counts first, and takes no sum below nothing.
+            waited = expected / posts
+            for n, (a, b, c, d, e, f, g) in enumerate(weights[step.scorer]):
+                found = evidence[n] + g * waited
+                if found <= 0:
+                    found, since_s[n] = 0.0, step.time_s
+                found += a * negative + b * others + c * positive + d * neither
+                found += e * posts + f * voting + g * (expected - waited)
+                evidence[n] = max(0.0, min(found, 2 * limits[n]))
+                if found >= limits[n] and self._raise(HYPOTHESES[n], since_s[n], step, baseline):
+                    evidence[n] = 0.0
+            if step.copies >= most_copies:
+                self._show("spreading", ["spreading"], step.copied_since_s, step, baseline)
+        return []
+
+    def _expected(self, step: Step, baseline: Baseline) -> float:
+        """The posts that would be usual since the last step.
+
+        A pause in the feed is no sign of calm, and the batch that ends it is no surge.
+        """
+        scan, rate, time_s = self.scan, baseline.rate, step.time_s
+        last_s = time_s - STEP_S if scan.last_s is None else max(scan.last_s, time_s - SILENCE_S)
+        scan.last_s, per_s = time_s, rate.by_hour[time_s // HOUR_S % 24] / HOUR_S
+        due = per_s * (time_s - last_s) if time_s - last_s < 600 else rate.expected(last_s, time_s)
+        expected = min(due, 120 * per_s + 5)  # times may be given to the minute
+        if due > expected:
+            scan.held_back, scan.paused_until_s = due - expected, time_s
+        if scan.held_back and time_s - scan.paused_until_s <= _BACKLOG_S:
+            taken = min(scan.held_back, max(0, step.posts - expected))
+            scan.held_back -= taken
+            return expected + taken
+        return expected
+
+    def _raise(self, test: Hypothesis, since_s: int, step: Step, baseline: Baseline) -> bool:
+        """A sum has reached its threshold. False if it must wait for a few more tweets."""
+        sums = self._sums(since_s, step.time_s, baseline)
+        lasted_s, fewest = step.time_s - since_s, self._tuning.complaints
+        if test.factor:
+            kind, signs = _surge(sums, baseline, lasted_s, fewest, test, self.scan.incident)
+        elif test.positive:
+            kind, signs = "positive", ["positive"] if _is_praise(sums, baseline) else []
+        else:
+            kind, signs = "negative", ["negative"] if sums.negative >= fewest else []
+        if signs:
+            self._show(kind, signs, since_s, step, baseline)
+        is_brief = test.factor and lasted_s < _SHORTEST_SURGE_S
+        return bool(signs) or (sums.posts >= 2 * _FEWEST_POSTS and not is_brief)
+
+    def _show(
+        self, kind: Kind, signs: list[Kind], since_s: int, step: Step, baseline: Baseline
+    ) -> None:
+        scan = self.scan
+        if not scan.incident:
+            since_s = max(since_s, scan.ended_s)
+            sums = self._sums(since_s, step.time_s, baseline)
+            scan.incident = Incident.open(kind, since_s, step.time_s, sums)
+        scan.incident.show(kind, signs, step.time_s)
+
+    def _sums(self, start_s: int, last_s: int, baseline: Baseline) -> Sums:
+        sums = Sums(expected=baseline.rate.expected(start_s, last_s + STEP_S))
+        for hour in range(start_s // HOUR_S, last_s // HOUR_S + 1):
+            if tally := self._tallies.get(hour):
+                normals = [baseline.moods.get(scorer) for scorer in tally.moods]
+                for step in tally.steps:
+                    if start_s <= step.time_s <= last_s:
+                        sums.add(step, 0, normals[step.scorer])
+        return sums
+
+    def _close(self, incident: Incident) -> Incident:
+        scan = self.scan
+        scan.incident, scan.evidence[:] = None, [0.0] * len(HYPOTHESES)
+        scan.ended_s = incident.end_s or incident.last_s
+        if incident.ending == "new baseline":
+            scan.first_hour = incident.start_s // HOUR_S
+        else:
+            scan.past.append((incident.start_s, scan.ended_s))
+        return incident
+
+
+def _is_praise(sums: Sums, baseline: Baseline) -> bool:
+    """A young baseline may itself be a crisis, whose end is no news."""
+    after_crisis = baseline.hours < 48 and sums.excess < -0.15 * sums.votes
+    is_enough = sums.positive >= _FEWEST_POSTS / 2 and baseline.votes >= _FEWEST_FOR_PRAISE
+    return is_enough and not after_crisis
+
+
+def _surge(
+    sums: Sums,
+    baseline: Baseline,
+    lasted_s: int,
+    fewest: int,
+    test: Hypothesis,
+    incident: Incident | None,
+) -> tuple[Kind, list[Kind]]:
+    """What a rise in the rate is, and the signs that it shows, if any."""
+    usual = sums.expected * baseline.rate.voting
+    sureness = sums.excess / math.sqrt(sums.variance + 1e-9)
+    has_more_votes = sums.voting >= max(1.8 * usual, usual + 4 * math.sqrt(usual))
+    # In an open incident this is asked again and again, so the share is left to its own tests.
+    has_turned = not incident and sureness >= 2 and sums.excess > 0.17 * sums.votes
+    if has_turned and sums.negative >= fewest and (test.negative or has_more_votes):
+        return "negative", ["negative", "volume"] if has_more_votes else ["negative"]
+    is_mostly_complaints = sums.negative >= max(0.6 * sums.votes, _FEWEST_POSTS) and sureness > -1
+    was_so_before = sums.usual_negative >= 0.45 * sums.votes
+    if has_more_votes and is_mostly_complaints and (was_so_before or not incident):
+        return "negative", ["volume"]
+    is_surge = lasted_s >= _SHORTEST_SURGE_S and sums.posts >= _FEWEST_POSTS and not test.negative
+    return "volume", ["volume"] if is_surge else []

@@ -1,0 +1,90 @@
+"""How strongly tweets speak for a shift, or for its end, as log-likelihood ratios."""
+
+import math
+from typing import NamedTuple
+
+from moodwire.records import Sensitivity
+from moodwire.streams.detection.baseline import Baseline, Mood
+
+
+class Tuning(NamedTuple):
+    effect: float  # the smallest rise in the mean score that is worth reporting
+    factor: float  # the same for volume, as a multiple
+    caution: float  # added to the evidence that an alert takes
+    complaints: int = 5  # the fewest negative votes that an alert rests on
+
+
+TUNINGS: dict[Sensitivity, Tuning] = {
+    "low": Tuning(0.14, 5.0, 4.0, complaints=10),
+    "normal": Tuning(0.09, 3.0, 0.0),
+    "high": Tuning(0.06, 2.0, -2.0),
+}
+
+
+class Hypothesis(NamedTuple):
+    """One way that a shift may look. Each has a CUSUM of its own."""
+
+    negative: float = 0.0  # rises in the mean score, as multiples of the tuning's effect
+    positive: float = 0.0
+    factor: float = 0.0  # the rise in volume, as a multiple of the tuning's factor
+    caution: float = 0.0  # more for what matters less, so that false alerts are spent on crises
+
+
+_LEAST_SURGE = 1.5  # posts an hour; a surge of less is no news unless it is of complaints
+HYPOTHESES = (
+    Hypothesis(negative=1.25, caution=-2.75),
+    Hypothesis(negative=3.0, caution=-1.0),
+    Hypothesis(negative=2.6, factor=0.85, caution=-0.8),  # a crisis brings more complaints too
+    Hypothesis(positive=1.6, caution=1.5),
+    Hypothesis(positive=3.5, caution=2.0),
+    Hypothesis(factor=1.0, caution=1.5),
+)
+
+
+class Weights(NamedTuple):
+    """The evidence in a step is each of its sums times its weight."""
+
+    negative: float = 0.0
+    not_negative: float = 0.0
+    positive: float = 0.0
+    neither: float = 0.0
+    posts: float = 0.0
+    voting: float = 0.0
+    expected: float = 0.0
+
+
+def threshold(baseline: Baseline) -> float:
+    """Chance gets one try with each vote, so a busier brand needs more evidence."""
+    in_a_month = 30 * 24 * baseline.rate.per_hour * baseline.rate.voting
+    return math.log(max(in_a_month, 300))
+
+
+def weights_for(test: Hypothesis, scorer: str, baseline: Baseline, tuning: Tuning) -> Weights:
+    """For a rise. A scorer without a baseline says nothing of the mood."""
+    rate, moods = baseline.rate, baseline.moods.get(scorer)
+    negative = positive = (0.0, 0.0)
+    volume = 0.0, 0.0, 0.0
+    if test.factor:
+        factor, worth = max(1.5, test.factor * tuning.factor), 1 / rate.dispersion
+        upper = rate.upper if test.negative else max(rate.upper, _LEAST_SURGE / rate.per_hour)
+        each, expected = worth * math.log(factor), -worth * (factor - 1) * upper
+        # Copies never move the mood.
+        volume = (0.0, each, expected * rate.voting) if test.negative else (each, 0.0, expected)
+    if moods and test.negative:
+        negative = _rise(moods.negative, test.negative * tuning.effect)
+    elif moods and test.positive:
+        positive = _rise(moods.positive, test.positive * tuning.effect)
+    return Weights(*negative, *positive, *volume)
+
+
+def _rise(mood: Mood, effect: float) -> tuple[float, float]:
+    """From the upper end of what is normal, so that a brand that wanders takes a larger rise."""
+    upper = mood.usual + math.hypot(mood.wander, mood.doubt)
+    return ratios(upper, max(effect, 2 * mood.wander), mood.dispersion)
+
+
+def ratios(mean: float, effect: float, dispersion: float) -> tuple[float, float]:
+    """The evidence for a rise by `effect`, in a score of one and in a score of nothing."""
+    mean = min(mean, 0.97)
+    risen = min(mean + effect, 0.25 * mean + 0.75)
+    return math.log(risen / mean) / dispersion, math.log((1 - risen) / (1 - mean)) / dispersion

@@ -1,0 +1,191 @@
+"""One batch's way through the embedded runner: reconcile, windows, labels and the store."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from moodwire import metrics
+from moodwire.ledger import Ledger
+from moodwire.ports import EmbeddedStore
+from moodwire.records import (
+    WINDOW_SIZE,
+    Bookmark,
+    Deletion,
+    Erasure,
+    InContext,
+    Parent,
+    Post,
+    Result,
+    Tweet,
+    stamp,
+)
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.embedded.inbox import Arrival
+from moodwire.streams.pipeline.labelling import Labelled, Labelling
+from moodwire.streams.pipeline.reconcile import Deletions, account_for, edited_reposts, reconcile
+from moodwire.streams.pipeline.windows import ContextBuilder, as_event, batches_of
+
+BOOKMARKS = "bookmark "
+_MOST_PARENTS = 1024
+_AHEAD = 2  # of a backlog's batches: one for the network, and one for the store
+_Tweets = list[tuple[Post | Parent, float]]  # each with its time of arrival
+
+
+class _Begun(NamedTuple):
+    """A batch that is with the model."""
+
+    fresh: list[InContext]
+    finish: Callable[[], Labelled]
+    known: dict[str, Tweet]  # its ids, as the store will have them
+    bookmarks: list[Bookmark]
+
+
+class Monitor:
+    """Labels and stores each tweet once, however often it comes and across restarts."""
+
+    def __init__(
+        self,
+        store: EmbeddedStore,
+        labelling: Labelling,
+        brands: Brands,
+        ledger: Ledger,
+        max_keys: int,
+    ) -> None:
+        self._store, self._labelling, self._ledger, self.brands = store, labelling, ledger, brands
+        self._contexts = ContextBuilder(max_keys, lambda entry: self.brands.named_in_context(entry))
+        self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
+        self._begun: deque[_Begun] = deque()
+        self._writer = ThreadPoolExecutor(1, "store")
+        stored = map(as_event, store.latest(max_keys * WINDOW_SIZE))
+        for _ in batches_of(stored, 1024, self._contexts):
+            pass
+
+    def process(self, batch: Sequence[Arrival], more: bool = False) -> Iterator[Labelled]:
+        """Yields each batch's new tweets once it is stored.
+
+        With `more`, another call follows at once, and this batch is left for a later call to store.
+        """
+        tweets, deletions, bookmarks = _sorted_out(batch)
+        edits = [tweet for tweet, _ in tweets if tweet.edits or tweet.edited_at]
+        if deletions or edits:
+            yield from self.flush()  # so that they reach it
+            self._delete(deletions)
+            reposts = self._store.reposts([edit.id for edit in edits])
+            reposts_here = [tweet for tweet, _ in tweets if isinstance(tweet, Post)]
+            latest = sorted(edits, key=lambda edit: edit.version)
+            changed = edited_reposts([*reposts, *reposts_here], latest)
+            tweets += [(post, batch[-1][1]) for post in changed]
+
+        known = self._known([tweet for tweet, _ in tweets])
+        fresh, erasures = self._unseen(tweets, known)
+        posts = (item.tweet for item in fresh if isinstance(item.tweet, Post))
+        known = {post.alias: post for post in posts if post.alias} | known
+        with self._storing_oldest() as stored:
+            self._contexts.attach(fresh + erasures)
+            finish = self._labelling.begin(fresh, self.brands)
+        self._begun.append(_Begun(fresh, finish, known, bookmarks))
+        yield from stored
+        if not more:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Labelled]:
+        """Store the batches that are with the model."""
+        while self._begun:
+            begun = self._begun.popleft()
+            labelled = begun.finish()
+            self._write(begun, *labelled)
+            yield labelled
+
+    @contextmanager
+    def _storing_oldest(self) -> Iterator[list[Labelled]]:
+        """Around work that does not use the store, which meanwhile has the other core."""
+        if len(self._begun) < _AHEAD:
+            yield []
+            return
+        begun = self._begun.popleft()
+        labelled = begun.finish()
+        written = self._writer.submit(self._write, begun, *labelled)
+        try:
+            yield [labelled]
+            written.result()
+        finally:
+            while not written.done():  # or what follows a Ctrl-C could commit half of the batch
+                with suppress(KeyboardInterrupt):
+                    wait([written])
+
+    def _write(self, begun: _Begun, items: list[InContext], results: list[Result]) -> None:
+        self._store.write(begun.fresh, results)
+        if marks := {BOOKMARKS + m.source: m.position.encode() for m in begun.bookmarks}:
+            self._store.save_state(marks)
+        if results:
+            metrics.count_stored(items, results)
+            self._ledger.count(results)
+
+    def _known(self, tweets: Sequence[Tweet]) -> dict[str, Tweet]:
+        known: dict[str, Tweet] = {**self._store.known(tweets)}
+        ids = {id for tweet in tweets for id in tweet.ids}
+        for begun in self._begun:
+            known |= {id: begun.known[id] for id in ids.intersection(begun.known)}
+        return known
+
+    def _delete(self, deletions: list[Deletion]) -> None:
+        gone = {tweet.id: tweet for tweet in self._store.delete(deletions)}
+        self._contexts.attach([InContext(Erasure.of(tweet)) for tweet in gone.values()])
+        if any(parent.tweet.id in gone for parent in self._parents):
+            self._parents.clear()
+
+    def _unseen(
+        self, arrivals: _Tweets, known: dict[str, Tweet]
+    ) -> tuple[list[InContext], list[InContext]]:
+        """What is new, and erasures for what it edits, whose keys may have been others.
+
+        A known parent goes back into its window, which it may have left, but only if something new
+        follows it. Reading a file again must leave the windows as they were.
+        """
+        tweets = [tweet for tweet, _ in arrivals]
+        outcomes = reconcile(tweets, known, Deletions(self._store.deletions(tweets)))
+        pairs = list(zip(arrivals, outcomes, strict=True))
+        if deleted := [arrival for arrival, outcome in pairs if outcome.verdict == "deleted"]:
+            self._store.turn_away([InContext(tweet, received_s=at_s) for tweet, at_s in deleted])
+        fresh: list[InContext] = []
+        erasures = []
+        for (tweet, received_s), outcome in pairs:
+            verdict, earlier = outcome
+            if outcome.is_kept:
+                if earlier and verdict == "edit":
+                    erasures.append(InContext(Erasure.of_version(earlier)))
+                while self._parents:
+                    fresh.append(self._parents.popleft())
+                fresh.append(InContext(tweet, received_s=received_s))
+            elif earlier and isinstance(tweet, Parent):
+                self._parents.append(InContext(Parent.of(earlier), received_s=received_s))
+            else:
+                if earlier:
+                    self._parents.clear()
+                account_for(tweet, outcome, self._ledger, "input")
+        return fresh, erasures
+
+
+def _sorted_out(batch: Sequence[Arrival]) -> tuple[_Tweets, list[Deletion], list[Bookmark]]:
+    """By kind, each event with a time that is not in the future."""
+    tweets: _Tweets = []
+    deletions, bookmarks = [], []
+    first = _time(batch[0][1]) if batch else None
+    for event, received_s in batch:
+        if isinstance(event, Bookmark):
+            bookmarks.append(event)
+            continue
+        if not (first and event.created_at and event.created_at <= first):
+            stamp(event, _time(received_s))
+        if isinstance(event, Tweet):
+            tweets.append((event, received_s))
+        else:
+            deletions.append(event)
+    return tweets, deletions, bookmarks
+
+
+def _time(received_s: float) -> datetime:
+    return datetime.fromtimestamp(round(received_s, 3), UTC)

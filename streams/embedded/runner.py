@@ -1,0 +1,110 @@
+"""The embedded runner's loop: from a source to stored results and alerts, in one process."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from moodwire.ledger import Ledger
+from moodwire.ports import EmbeddedStore, Source
+from moodwire.records import Result
+from moodwire.settings import Settings
+from moodwire.streams import retention
+from moodwire.streams.alerting.alerts import Alerts
+from moodwire.streams.brands.mentions import CurrentBrands
+from moodwire.streams.embedded.inbox import Batch, Inbox
+from moodwire.streams.embedded.monitor import Monitor
+from moodwire.streams.embedded.stored import StoredAlerts
+from moodwire.streams.health import Health
+from moodwire.streams.pipeline.labelling import Labelled, Labelling
+
+log = logging.getLogger(__name__)
+
+_AGENT = "the stream"
+_TIDY_EVERY_S, _TIDY_AGAIN_S = 3600, 60
+_REMATCH_S = 0.1  # between two batches, so that new tweets do not wait for old ones
+
+
+class Runner:
+    def __init__(
+        self,
+        store: EmbeddedStore,
+        current: CurrentBrands,
+        labelling: Labelling,
+        alerts: Alerts,
+        settings: Settings,
+        ledger: Ledger,
+        health: Health,
+        show: Callable[[Sequence[Result]], None],
+    ) -> None:
+        self._store, self._current, self._show = store, current, show
+        self._ledger, self._health = ledger, health
+        self._retention_days, self._tidy_at_s = settings.retention_days, 0.0
+        self._inbox = Inbox(settings.batch_size, settings.batch_wait_ms / 1000)
+        brands = current.brands
+        self._monitor = Monitor(store, labelling, brands, ledger, settings.window_keys)
+        self._alerts = StoredAlerts(store, alerts, brands)
+
+    def run(self, source: Source) -> bool:
+        """Until the source ends, and then return True, or until `stop`.
+
+        A batch is stored whole or not at all.
+        """
+        try:
+            self._tidy()  # before any tweet is stored, as it may free a full disk
+            self._health.waits("start", False)
+            for batch, more in self._inbox.batches(source):
+                self._follow_catalogue()
+                self._pass_on(self._monitor.process(self._unexpired(batch), more))
+                self._inbox.has_other_work = self._alerts.rematch(_REMATCH_S)
+                self._health.moved(_AGENT)
+                self._health.waits("source", self._ledger.is_stalled)
+                if time.time() > self._tidy_at_s:
+                    self._tidy()
+                    gc.collect()  # under our high threshold, old cycles would wait for weeks
+            while not self._inbox.stopped and self._alerts.rematch(_REMATCH_S):
+                self._alerts.hear([], [])
+                self._health.moved(_AGENT)
+            ended = not self._inbox.stopped
+            self._alerts.finish()
+        except KeyboardInterrupt:
+            ended = False
+        self._tidy()
+        return ended
+
+    def stop(self) -> None:
+        """For a signal handler. The first call lets the tweets that wait be stored."""
+        if self._inbox.stopped:
+            raise KeyboardInterrupt
+        self._inbox.stop()
+
+    def _follow_catalogue(self) -> None:
+        brands = self._current.refresh()
+        if brands is not self._monitor.brands:
+            self._pass_on(self._monitor.flush())
+            self._monitor.brands = brands
+        self._alerts.follow(brands)
+
+    def _unexpired(self, batch: Batch) -> Batch:
+        if not (days := self._retention_days):
+            return batch
+        kept = retention.without_expired(batch, self._store, days, time.time())
+        if count := len(batch) - len(kept):
+            if not self._ledger.counts["too old"]:
+                log.info("skipping the tweets that are older than retention_days (%g)", days)
+            self._ledger.skip("too old", count)
+        return kept
+
+    def _pass_on(self, batches: Iterable[Labelled]) -> None:
+        for items, results in batches:
+            self._alerts.hear(results, [item.received_s for item in items])
+            self._show(results)
+
+    def _tidy(self) -> None:
+        self._health.watch([])  # a first pruning of a large store may take minutes
+        if self._retention_days:
+            retention.prune(self._store, self._retention_days, time.time())
+        if not (is_done := self._store.tidy(time.time())):
+            log.info("a program is reading the store, so removed words stay on the disk for now")
+        self._tidy_at_s = time.time() + (_TIDY_EVERY_S if is_done else _TIDY_AGAIN_S)
+        self._health.watch([_AGENT])

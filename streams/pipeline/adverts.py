@@ -1,0 +1,99 @@
+"""Tells lists of tickers and repeated advertisements from what people say of a brand.
+
+An advertisement is known by its copies, which the windows hold. So it does not matter how tweets
+are batched, or which worker has them.
+"""
+
+import functools
+import hashlib
+import re
+
+from moodwire.records import InContext, Tweet, excerpt
+from moodwire.text.words import without_links
+
+_FEWEST_TICKERS = 4
+_FREE_COPIES = 2  # those after them are repeats
+_FEWEST_WORDS = 4
+_TICKER = re.compile(r"(?<![\w$])\$[A-Za-z][A-Za-z0-9]{0,5}\b")
+# Letters in one case, and the signs that mark what copies vary: links, handles, tags and numbers.
+_KEPT = re.sub(rb"[^a-z0-9@#$/%\x80-\xff]", b" ", bytes(range(256)).lower())
+_LETTERS = _KEPT[:128] + bytes(ord("a") + n % 26 for n in range(128))
+_OFFER = re.compile(
+    rb"\b(?:giveaway|sweepstakes|(?:chance|enter|rt|retweet|repost|follow|like) to (?:win|enter)"
+    rb"|(?:promo|discount|coupon|referral|use|using|with)(?: my| our)? code|\d+%? off"
+    rb"|(?:buy|shop|order|book|apply|download|join|subscribe|register) (?:now|today|here|yours)"
+    rb"|click (?:here|the link)|free (?:shipping|delivery|trial|gift)|(?:get|win) (?:a |your )?free"
+    rb"|get yours|limited time|link in (?:my )?bio)\b"
+)
+_OFFER_WORDS = """
+giveaway sweepstakes win enter code off buy shop order book apply download join subscribe register
+click free yours limited bio
+"""
+_CALLS = """
+buy check claim discover download earn enter follow grab join order save shop sign subscribe
+try visit win
+"""
+_SELLING = """
+bargain cheap coupon coupons deal deals discount discounts free promo sale voucher win
+"""
+_PITCH = "best get now our today you your"
+_OFFERS, _CALL, _SELLS, _PITCHES = (
+    frozenset(words.encode().split()) for words in (_OFFER_WORDS, _CALLS, _SELLING, _PITCH)
+)
+_SIGNS = _OFFERS | _CALL | _SELLS
+
+
+def is_ticker_list(text: str) -> bool:
+    """
+    >>> is_ticker_list("Movers: $AAPL $F $T $ko"), is_ticker_list("$AAPL: $1, $2, $3, $AAPL")
+    (True, False)
+    """
+    if text.count("$") < _FEWEST_TICKERS:
+        return False
+    return len({ticker.upper() for ticker in _TICKER.findall(text)}) >= _FEWEST_TICKERS
+
+
+def offer_in(tweet: Tweet) -> str | None:
+    """A key for the wording of a text that sells something. A headline that many share has none."""
+    words = _words(tweet.text)
+    if not (signs := _SIGNS.intersection(words)):
+        return None
+    selling = len(signs & _SELLS)
+    pitches = selling > 1 or (selling and not _PITCHES.isdisjoint(words))
+    calls = next((word for word in words if word.isalpha() and word != b"rt"), b"") in _CALL
+    sells = (pitches or calls) and _has_link(tweet.text)
+    if not (sells or (signs & _OFFERS and _OFFER.search(b" ".join(words)))):
+        return None
+    wording = _wording(tweet.text).removeprefix(b"rt ")
+    return hashlib.blake2b(wording, digest_size=8).hexdigest() if wording else None
+
+
+def is_promotional(item: InContext) -> bool:
+    """An offer that anyone has posted twice before, or a text with a link that its author has."""
+    if item.copies >= _FREE_COPIES:
+        return True
+    if len(item.author) < _FREE_COPIES or not _has_link(item.tweet.text):
+        return False
+    # Copies share each word, and one word is far quicker to look for than a wording.
+    text = excerpt(item.tweet.text)
+    word = max(filter(str.isalpha, text[:1000].split()), key=len, default="")
+    alike = [entry.text for entry in item.author if word in entry.text]
+    if len(alike) < _FREE_COPIES or not (wording := _wording(text)):
+        return False
+    return list(map(_wording, alike)).count(wording) >= _FREE_COPIES
+
+
+def _has_link(text: str) -> bool:
+    return "://" in text or ("/" in text and without_links(text) != text)
+
+
+def _words(text: str) -> list[bytes]:
+    return text[:1000].encode().translate(_LETTERS).split()
+
+
+@functools.lru_cache(20_000)
+def _wording(text: str) -> bytes:
+    pieces = text[:1000].encode().split()
+    prose = b" ".join([piece for piece in pieces if b"/" not in piece])
+    words = list(filter(bytes.isalpha, prose.translate(_LETTERS).split()))
+    return b" ".join(words) if len(words) >= _FEWEST_WORDS else b""

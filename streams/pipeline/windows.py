@@ -1,0 +1,221 @@
+"""Windows of the last five tweets per author, first hashtag and conversation."""
+
+import itertools
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import structs
+
+from moodwire.records import (
+    THREADS,
+    WINDOW_SIZE,
+    Entry,
+    Erasure,
+    InContext,
+    Parent,
+    Post,
+    Thread,
+    Tweet,
+    Window,
+    excerpt,
+    hashtags,
+)
+from moodwire.streams.pipeline.adverts import offer_in
+from moodwire.streams.pipeline.conversations import NOTHING, Anchors, BrandsIn, Conversations, Named
+
+IDLE = timedelta(days=7)
+# An idle key is empty to any tweet that comes after IDLE. It is dropped from memory a day later,
+# so that a tweet which is a little late still finds it.
+_DROP_AFTER = IDLE + timedelta(days=1)
+
+KEYS: dict[Thread, Callable[[Tweet], str | None]] = {
+    "author": lambda tweet: tweet.author,
+    "hashtag": lambda tweet: next(iter(hashtags(tweet.text)), None),
+    "conversation": lambda tweet: tweet.conversation_id or tweet.reply_to_id or tweet.id,
+}
+
+
+def _by_hashtag(tweet: Tweet) -> str | None:
+    return KEYS["hashtag"](tweet) or offer_in(tweet)
+
+
+# What must meet in one process. The hashtag's windows also count the copies of each offer.
+ROUTES: dict[Thread, Callable[[Tweet], str | None]] = KEYS | {"hashtag": _by_hashtag}
+
+
+def no_brands(_: Entry) -> Named:
+    return NOTHING
+
+
+class EvictedIds:
+    """The tweets that have left their windows, each with the last of its versions that did."""
+
+    def __init__(self) -> None:
+        self.versions: dict[str, int] = {}
+        self._new: dict[str, int] = {}
+
+    def add(self, id: str, version: int) -> None:
+        if version > self.versions.get(id, -1):
+            self.versions[id] = self._new[id] = version
+
+    def has(self, tweet: Tweet) -> bool:
+        """A parent is sent to be context, so it may come back."""
+        return tweet.version <= self.versions.get(tweet.id, -1) and not isinstance(tweet, Parent)
+
+    def take_new(self) -> dict[str, int]:
+        new, self._new = self._new, {}
+        return new
+
+
+class Windows:
+    """One thread's windows by key, for at most `max_keys` keys: the most recently used.
+
+    With `evicted`, a tweet that has left its window is not added again.
+    A conversation's window starts with its anchors.
+    """
+
+    def __init__(
+        self,
+        thread: Thread,
+        max_keys: int,
+        brands_in: BrandsIn = no_brands,
+        evicted: EvictedIds | None = None,
+    ) -> None:
+        self._thread, self._max_keys, self._evicted = thread, max_keys, evicted
+        self._anchors = Anchors(brands_in) if thread == "conversation" else None
+        self._windows: OrderedDict[str, Window] = OrderedDict()
+
+    def __getitem__(self, key: str) -> Window:
+        return self._windows[key]
+
+    def restore(self, key: str, window: Window) -> None:
+        """Take a change that `attach` once reported."""
+        self._windows.pop(key, None)
+        if window:
+            self._windows[key] = window
+
+    def attach(self, batch: Sequence[InContext]) -> dict[str, Window]:
+        """Give each tweet this thread's context, and remember it for those that follow.
+
+        A tweet's context is the entries that arrived before it and are not dated after it.
+        An edit replaces its entry, and an erasure removes it.
+        Returns the windows that changed; an empty one was dropped.
+        """
+        windows, key_of, evicted = self._windows, KEYS[self._thread], self._evicted
+        changed: dict[str, Window] = {}
+        counts_offers = self._thread == "hashtag"
+        for item in batch:
+            tweet = item.tweet
+            key = key_of(tweet)
+            if counts_offers and isinstance(tweet, Post) and (offer := offer_in(tweet)):
+                self._count_copies(item, f"{key or ''} {offer}", changed)
+            if key is None or (isinstance(tweet, Parent) and not self._anchors):
+                continue
+            before = windows.get(key, ())
+            if isinstance(tweet, Erasure):
+                after = tuple(e for e in before if e.id != tweet.id or e.version > tweet.up_to)
+                if evicted:
+                    evicted.add(tweet.id, tweet.up_to)
+            elif evicted and evicted.has(tweet):
+                continue  # all that its window holds came after it
+            else:
+                if self._anchors:
+                    entry = self._anchors.entry(tweet, key, before)
+                else:
+                    entry = Entry(tweet.id, excerpt(tweet.text), tweet.created_at, tweet.version)
+                after = self._enter(item, entry, before) if before else (entry,)
+            if after is not before:
+                self._put(key, after, changed)
+
+        # The batch's earliest time, so that one wrongly dated tweet cannot empty the table.
+        now = min(filter(None, (item.tweet.created_at for item in batch)), default=None)
+        while windows and _idle(next(iter(windows.values())), now, _DROP_AFTER):
+            changed[windows.popitem(last=False)[0]] = ()
+        return changed
+
+    def _put(self, key: str, window: Window, changed: dict[str, Window]) -> None:
+        self.restore(key, window)
+        changed[key] = window
+        while len(self._windows) > self._max_keys:
+            changed[self._windows.popitem(last=False)[0]] = ()
+
+    def _count_copies(self, item: InContext, key: str, changed: dict[str, Window]) -> None:
+        """An offer's window holds no text, so a deletion has nothing to remove from it."""
+        tweet, before = item.tweet, self._windows.get(key, ())
+        before = () if _idle(before, tweet.created_at, IDLE) else before
+        earlier = tuple(itertools.takewhile(lambda entry: entry.id != tweet.id, before))
+        item.copies = len(not_after(earlier, tweet.created_at))
+        if len(earlier) == len(before):
+            entry = Entry(tweet.id, "", tweet.created_at)
+            self._put(key, (*before[1 - WINDOW_SIZE :], entry), changed)
+
+    def _enter(self, item: InContext, entry: Entry, before: Window) -> Window:
+        """Set the tweet's context, and return the window with the tweet in it."""
+        anchors = tuple(e for e in before if e.anchor) if before[0].anchor else ()
+        recent, after, time = before[len(anchors) :], before, entry.created_at
+        ids = [earlier.id for earlier in recent]
+        if entry.id in ids:
+            place = ids.index(entry.id)
+            context, first = recent[:place], recent[place]
+            time = first.created_at or time
+            if entry.version > first.version:
+                edited = structs.replace(first, text=entry.text, version=entry.version)
+                after = (*anchors, *context, edited, *recent[place + 1 :])
+        else:
+            idle = _idle(before, time, IDLE)
+            anchors, context = ((), ()) if idle else (anchors, recent)
+            after = (*context[1 - WINDOW_SIZE :], entry)
+            leaving = recent[: len(recent) + 1 - len(after)]
+            if self._anchors and not idle and (anchors or leaving):
+                after = (*self._anchors.kept(anchors, leaving, after), *after)
+            if self._evicted:
+                for gone in leaving:
+                    self._evicted.add(gone.id, gone.version)
+        setattr(item, self._thread, not_after(context, time))
+        if anchors:
+            item.anchors = not_after(Anchors.of(item.tweet, entry, anchors), time)
+        return after
+
+
+class ContextBuilder:
+    """All three threads in one process."""
+
+    def __init__(self, max_keys: int, brands_in: BrandsIn = no_brands) -> None:
+        self._conversations = Conversations(max_keys)
+        self._threads = [Windows(thread, max_keys, brands_in) for thread in THREADS]
+
+    def attach(self, batch: Sequence[InContext]) -> None:
+        for item in batch:
+            self._conversations.join(item.tweet)
+        for windows in self._threads:
+            windows.attach(batch)
+
+
+def batches_of(
+    tweets: Iterable[Post | Parent], size: int, builder: ContextBuilder | None
+) -> Iterator[list[InContext]]:
+    """With a builder, each tweet has its context."""
+    items = map(InContext, tweets)
+    while batch := list(itertools.islice(items, size)):
+        if builder:
+            builder.attach(batch)
+        yield batch
+
+
+def as_event(stored: Tweet) -> Post | Parent:
+    return stored if isinstance(stored, Parent) else Post.of(stored)
+
+
+def not_after(window: Window, time: datetime | None) -> Window:
+    return tuple([e for e in window if not (time and e.created_at and e.created_at > time)])
+
+
+def _idle(window: Window, now: datetime | None, limit: timedelta) -> bool:
+    """Whether every entry is more than `limit` old. Without times, nothing ages."""
+    if now is None:
+        return False
+    for entry in reversed(window):
+        if entry.created_at is None or now - entry.created_at <= limit:
+            return False
+    return True

@@ -1,1 +1,0 @@
-"""Finds shifts in a brand's mood and volume, explains them, and tells someone."""
