@@ -24,11 +24,11 @@ from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.model.serving.labeler import Labeler
 from moodwire.model.training.evaluation import report
-from moodwire.records import fingerprint
-from moodwire.records.catalogue import Change
+from moodwire.records import Change
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
+from moodwire.text.wording import fingerprint
 
 SCORED = 4000
 

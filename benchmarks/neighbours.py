@@ -10,8 +10,9 @@ from benchmarks.common import arguments, quiet_reader, table
 from moodwire.model import folder
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.training.evaluation import without_context
-from moodwire.records import THREADS, InContext, fingerprint
+from moodwire.records import THREADS, InContext
 from moodwire.streams.pipeline.windows import ContextBuilder
+from moodwire.text.wording import fingerprint
 
 
 def correlations(scorer, file):

@@ -16,8 +16,9 @@ from moodwire.connectors.stores.search.migrations import open_indices
 from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.model.serving.labeler import Labeler
 from moodwire.ports import Receipt
-from moodwire.records import THREADS, WINDOW_SIZE, Entry, InContext, Post, hashtags
+from moodwire.records import THREADS, WINDOW_SIZE, Entry, InContext, Post
 from moodwire.settings import Settings
+from moodwire.text.wording import hashtags
 
 KEYS = {
     "author": lambda tweet: tweet.get("author"),

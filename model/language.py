@@ -17,8 +17,9 @@ import regex
 from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
 from moodwire.model.text import straighten
-from moodwire.records import Tweet, excerpt
+from moodwire.records import Tweet
 from moodwire.text.languages import ENGLISH, code_of
+from moodwire.text.wording import excerpt
 from moodwire.text.words import without_links
 
 _COMMON = frozenset(files(__package__).joinpath("english.txt").read_bytes().split())

@@ -11,7 +11,7 @@ import unicodedata
 
 import regex
 
-from moodwire.records import EMOJI
+from moodwire.text.wording import EMOJI
 
 MENTION = "@user"
 

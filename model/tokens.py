@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from moodwire.model.text import MENTION, prepare_word, split
-from moodwire.records import excerpt
+from moodwire.text.wording import excerpt
 
 # The first is padding. A text of nothing but a link is one [EMPTY].
 SPECIAL = ("[PAD]", "[UNK]", "[EMPTY]", MENTION)

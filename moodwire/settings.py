@@ -32,8 +32,7 @@ from pydantic_settings import (
 
 from moodwire.errors import MoodwireError
 from moodwire.periods import zone_named
-from moodwire.records import EngineName, Kind, Sensitivity
-from moodwire.records.catalogue import Change, Snapshot
+from moodwire.records import Change, EngineName, Kind, Sensitivity, Snapshot
 
 _USUAL_FILE = Path("moodwire.toml")
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"

@@ -4,7 +4,8 @@ import hashlib
 from dataclasses import dataclass
 
 from benchmarks.common import labelled
-from moodwire.records import LABELS, fingerprint
+from moodwire.records import LABELS
+from moodwire.text.wording import fingerprint
 
 
 @dataclass

@@ -10,7 +10,7 @@ from moodwire.connectors.kafka.connection import connected
 from moodwire.connectors.kafka.tail import Tail
 from moodwire.errors import check_format
 from moodwire.kafka_topics import Topics
-from moodwire.records.catalogue import Change, Snapshot
+from moodwire.records import Change, Snapshot
 from moodwire.settings import Settings
 
 FORMAT = 1  # the first byte of each value, before the change as JSON

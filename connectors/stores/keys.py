@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from moodwire.records import Tweet, hashed, wording
+from moodwire.records import Tweet
+from moodwire.text.wording import hashed, wording
 
 _SHORTEST_COPY = 15  # letters; many write "thanks a lot" without copying anyone
 

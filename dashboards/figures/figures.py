@@ -14,8 +14,7 @@ from moodwire.dashboards.figures.people import People, Shown, ToAnswer, people_i
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S, Period, period_of
 from moodwire.ports import Place, Queries, Selection, Show
-from moodwire.records import ALL, Label
-from moodwire.records.catalogue import account_name, spelt_like
+from moodwire.records import ALL, Label, account_name, spelt_like
 from moodwire.text.queries import parse_search
 
 

@@ -15,8 +15,7 @@ from moodwire.dashboards.figures.changes import Z
 from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
 from moodwire.links import link_of
 from moodwire.ports import Corrections, Queries, Selection
-from moodwire.records import ALL, FEWEST_MEASURED, Label, Result
-from moodwire.records.catalogue import Snapshot
+from moodwire.records import ALL, FEWEST_MEASURED, Label, Result, Snapshot
 
 _QUEUE = 10
 _SAMPLED_FOR_MODELS = 1000

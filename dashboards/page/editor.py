@@ -11,14 +11,7 @@ from msgspec import Struct, field, structs
 from moodwire.dashboards.page.messages import body, reply
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
-from moodwire.records.catalogue import (
-    Change,
-    Kind,
-    Snapshot,
-    account_change,
-    account_name,
-    spelt_like,
-)
+from moodwire.records import Change, ChangeKind, Snapshot, account_change, account_name, spelt_like
 
 _Kind = Literal["brand", "topic", "rule", "muted"]
 
@@ -35,7 +28,7 @@ class _Entry(Struct):
 class Editor:
     catalogue: Catalogue
     check: Callable[[Snapshot], object]  # raises for one that the runners could not use
-    preview: Callable[[Snapshot, Kind, str], object]
+    preview: Callable[[Snapshot, ChangeKind, str], object]
 
     def routes(self) -> list[web.RouteDef]:
         return [

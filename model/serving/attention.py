@@ -12,7 +12,8 @@ from moodwire.model.serving.onnx_engine import WordLevel
 from moodwire.model.serving.packing import pack
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.ports import FindBrands
-from moodwire.records import InContext, Result, excerpt
+from moodwire.records import InContext, Result
+from moodwire.text.wording import excerpt
 
 Attention = list[tuple[str, float]]  # the tweet's words, each with its share
 

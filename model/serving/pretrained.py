@@ -13,7 +13,8 @@ import transformers
 
 from moodwire.errors import MoodwireError
 from moodwire.model.serving.torch_engine import watched
-from moodwire.records import LABELS, Label, Scores, excerpt
+from moodwire.records import LABELS, Label, Scores
+from moodwire.text.wording import excerpt
 from moodwire.text.words import stem_of
 
 log = logging.getLogger(__name__)

@@ -17,15 +17,8 @@ from moodwire.model.marking import number_readings
 from moodwire.model.serving.engines import ONNX, Engine
 from moodwire.model.serving.packing import Indices, Work, in_groups, pack
 from moodwire.ports import FindBrands
-from moodwire.records import (
-    THREADS,
-    WINDOW_SIZE,
-    Departure,
-    InContext,
-    Scores,
-    Verdict,
-    excerpt,
-)
+from moodwire.records import THREADS, WINDOW_SIZE, Departure, InContext, Scores, Verdict
+from moodwire.text.wording import excerpt
 
 # Each target costs a pass. A tweet with more is a list, and the rest take the tweet's label.
 MOST_TARGETS = 8

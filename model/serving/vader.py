@@ -7,7 +7,8 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from moodwire.model.text import straighten
 from moodwire.ports import FindBrands
-from moodwire.records import EMOJI, InContext, Scores, Verdict, excerpt
+from moodwire.records import InContext, Scores, Verdict
+from moodwire.text.wording import EMOJI, excerpt
 
 _NEUTRAL_BAND = 0.05  # the authors' threshold on the compound value
 # VADER's time grows with the square of the words, and it spells each emoji out in several.

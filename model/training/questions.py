@@ -11,7 +11,8 @@ from moodwire.model.marking import number_readings
 from moodwire.model.network import PAD, depart
 from moodwire.model.serving.scorer import MOST_TARGETS
 from moodwire.ports import FindBrands
-from moodwire.records import LABELS, WINDOW_SIZE, InContext, Label, excerpt
+from moodwire.records import LABELS, WINDOW_SIZE, InContext, Label
+from moodwire.text.wording import excerpt
 
 _AT_ONCE = 256
 _NONE, _ITSELF = -1, -2

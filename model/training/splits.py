@@ -2,7 +2,7 @@
 
 import zlib
 
-from moodwire.records import fingerprint
+from moodwire.text.wording import fingerprint
 
 
 def held_out(text: str, share: float) -> bool:

@@ -16,7 +16,7 @@ from moodwire.errors import MoodwireError
 from moodwire.model.network import PAD
 from moodwire.model.text import prepare
 from moodwire.model.tokens import Tokens
-from moodwire.records import EMOJI
+from moodwire.text.wording import EMOJI
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _SPREAD = 0.3  # the standard deviation of the starting embeddings

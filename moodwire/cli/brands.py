@@ -19,11 +19,11 @@ from moodwire.connectors.stores.sqlite.database import FILE_NAME
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
-from moodwire.records import Tweet
-from moodwire.records.catalogue import (
+from moodwire.records import (
     Change,
-    Kind,
+    ChangeKind,
     Snapshot,
+    Tweet,
     account_change,
     account_name,
     spelt_like,
@@ -137,7 +137,7 @@ def _list(now: Snapshot) -> None:
         for title, is_own in (("own accounts", True), ("not its accounts", False)):
             if given := [a for a, own in accounts.get(name, {}).items() if own == is_own]:
                 print(plain(f"  {title}: {_listed(given)}"))
-    kind: Kind
+    kind: ChangeKind
     for kind in ("topic", "rule"):
         for name, query in sorted(now.present(kind).items()):
             print(plain(f"{kind}: {name}={query}" if query else f"{kind}: {name}"))
@@ -148,7 +148,7 @@ def _list(now: Snapshot) -> None:
         tell("There is no brand, so the whole stream is watched. Add one with --add.")
 
 
-def _queries(now: Snapshot, kind: Kind, queries: Mapping[str, str]) -> list[Change]:
+def _queries(now: Snapshot, kind: ChangeKind, queries: Mapping[str, str]) -> list[Change]:
     return [Change(kind, spelt_like(n, now.latest(kind)), query) for n, query in queries.items()]
 
 
@@ -160,7 +160,7 @@ def _accounts(now: Snapshot, written: Iterable[str], own: bool) -> Iterator[Chan
         yield account_change(_known(now, "brand", name.strip()), account, own)
 
 
-def _known(now: Snapshot, kind: Kind, name: str) -> str:
+def _known(now: Snapshot, kind: ChangeKind, name: str) -> str:
     present = now.present(kind)
     if (name := spelt_like(name, present)) not in present:
         what = kind if kind == "muted" else f"a {kind}"

@@ -19,8 +19,7 @@ from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.services import demo
 from moodwire.errors import UnavailableError
 from moodwire.kafka_topics import Topics
-from moodwire.records import LIVE, Bookmark, Post, Tweet
-from moodwire.records.catalogue import Snapshot
+from moodwire.records import LIVE, Bookmark, Post, Snapshot, Tweet
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.embedded.inbox import Inbox
 

@@ -14,8 +14,7 @@ from moodwire.connectors.files.writers import open_output
 from moodwire.dashboards.figures import Figures, View
 from moodwire.errors import MoodwireError
 from moodwire.ports import Show
-from moodwire.records import ALL, Counts, Label, Result, Standing
-from moodwire.records.catalogue import spelt_like
+from moodwire.records import ALL, Counts, Label, Result, Standing, spelt_like
 from moodwire.streams.brands.mentions import Brands
 
 

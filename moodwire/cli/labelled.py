@@ -11,8 +11,9 @@ from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
 from moodwire.model.training.gold import from_hashtags, spellings
 from moodwire.model.training.splits import held_out
-from moodwire.records import LABELS, InContext, Label, fingerprint
+from moodwire.records import LABELS, InContext, Label
 from moodwire.streams.pipeline.windows import ContextBuilder
+from moodwire.text.wording import fingerprint
 
 _HELD_OUT = 0.15
 

@@ -7,9 +7,10 @@ from moodwire.cli.labelled import Labelled, split_off
 from moodwire.model.folder import Model
 from moodwire.model.training.questions import Questions, Rated
 from moodwire.ports import Corrections, FindBrands, Queries, Selection
-from moodwire.records import ALL, FEWEST_MEASURED, LABELS, InContext, Label, Result, wording
+from moodwire.records import ALL, FEWEST_MEASURED, LABELS, InContext, Label, Result
 from moodwire.streams.backfill.relabelling import in_context
 from moodwire.text.languages import ENGLISH
+from moodwire.text.wording import wording
 
 _OTHERS = 4000
 

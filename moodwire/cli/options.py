@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from moodwire.errors import MoodwireError
-from moodwire.records import Sensitivity
-from moodwire.records.catalogue import Snapshot
+from moodwire.records import Sensitivity, Snapshot
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 

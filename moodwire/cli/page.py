@@ -18,8 +18,7 @@ from moodwire.dashboards.page.guard import Tokens
 from moodwire.dashboards.page.server import serve
 from moodwire.ledger import Activity
 from moodwire.ports import Explain, Selection
-from moodwire.records import Coverage, InContext, Result, TopicSummary
-from moodwire.records.catalogue import Kind, Snapshot
+from moodwire.records import ChangeKind, Coverage, InContext, Result, Snapshot, TopicSummary
 from moodwire.streams.alerting.explanation import stood_out
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.brands.preview import Findings, matches_of
@@ -76,7 +75,7 @@ def _explainer(settings: "Settings", brands: Callable[[], Brands]) -> Explain:
 
 
 def _preview(
-    settings: "Settings", stores: Stores, trial: Snapshot, kind: Kind, name: str
+    settings: "Settings", stores: Stores, trial: Snapshot, kind: ChangeKind, name: str
 ) -> Findings:
     latest = stores.queries.feed(Selection(), _MOST_PREVIEWED)
     if kind == "brand":

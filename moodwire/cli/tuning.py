@@ -14,8 +14,7 @@ from moodwire.model.training.evaluation import Comparison, compare
 from moodwire.model.training.questions import Questions
 from moodwire.model.training.tuning import Tuning
 from moodwire.ports import FindBrands
-from moodwire.records import FEWEST_MEASURED, LABELS
-from moodwire.records.catalogue import Change, Snapshot
+from moodwire.records import FEWEST_MEASURED, LABELS, Change, Snapshot
 from moodwire.streams.brands.mentions import Brands
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ from moodwire.errors import MoodwireError
 
 # An account is named BRAND=HANDLE, and is "own" or "other". What is counted is an exclusion that
 # is turned off. A rematch is named for its brand, and each request has a new value.
-Kind = Literal["brand", "muted", "account", "counted", "rematch", "topic", "rule"]
+ChangeKind = Literal["brand", "muted", "account", "counted", "rematch", "topic", "rule"]
 
 
 class Change(Struct, frozen=True):
     """A store need keep only the latest change for each `key`, in their order."""
 
-    kind: Kind
+    kind: ChangeKind
     name: str
     value: str | None  # a query, or "" where none is needed; None removes
     from_settings: bool = False
@@ -32,11 +32,11 @@ class Snapshot(Struct, frozen=True):
     version: int = 0
     changes: tuple[Change, ...] = ()
 
-    def latest(self, kind: Kind) -> dict[str, str | None]:
+    def latest(self, kind: ChangeKind) -> dict[str, str | None]:
         """Each name's value, or None if it was removed."""
         return {change.name: change.value for change in self.changes if change.kind == kind}
 
-    def present(self, kind: Kind) -> dict[str, str]:
+    def present(self, kind: ChangeKind) -> dict[str, str]:
         return {name: value for name, value in self.latest(kind).items() if value is not None}
 
     def accounts(self) -> dict[str, dict[str, bool]]:

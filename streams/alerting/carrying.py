@@ -2,8 +2,9 @@
 
 from moodwire.periods import HOUR_S
 from moodwire.ports import FindBrands, Queries, Rescore, Selection, Store
-from moodwire.records import InContext, Post, wording
+from moodwire.records import InContext, Post
 from moodwire.streams.detection.tallies import Moods
+from moodwire.text.wording import wording
 
 _SLICES, _SLICE_TWEETS, _SLICES_APART_S = 6, 250, 4 * HOUR_S
 

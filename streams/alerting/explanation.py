@@ -8,21 +8,11 @@ from msgspec import structs
 
 from moodwire.periods import DAY_S
 from moodwire.ports import Store
-from moodwire.records import (
-    ALL,
-    DEMO,
-    Driver,
-    Drivers,
-    Example,
-    Result,
-    Shift,
-    Theme,
-    excerpt,
-    wording,
-)
+from moodwire.records import ALL, DEMO, Driver, Drivers, Example, Result, Shift, Theme
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import STEP_S
 from moodwire.streams.themes.finding import find_themes, members
+from moodwire.text.wording import excerpt, wording
 from moodwire.text.words import terms
 
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000

@@ -11,9 +11,10 @@ from msgspec import structs
 from moodwire import metrics
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.ports import Queries, Route, Store
-from moodwire.records import Example, Kind, Matches, Notice, SourceState, excerpt
+from moodwire.records import Example, Kind, Matches, Notice, SourceState
 from moodwire.streams.alerting.policy import Policy
 from moodwire.streams.alerting.state import State, States, Unsent
+from moodwire.text.wording import excerpt
 
 log = logging.getLogger(__name__)
 

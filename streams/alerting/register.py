@@ -12,17 +12,7 @@ from msgspec import structs
 
 from moodwire.periods import HOUR_S
 from moodwire.ports import Queries, Selection, Store
-from moodwire.records import (
-    KINDS,
-    Drivers,
-    Ending,
-    Kind,
-    Notice,
-    Sensitivity,
-    Shift,
-    ShiftEvent,
-    wording,
-)
+from moodwire.records import KINDS, Drivers, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
 from moodwire.streams.alerting.explanation import account_of, most_copied
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.policy import Policy
@@ -32,6 +22,7 @@ from moodwire.streams.detection.course import Incident
 from moodwire.streams.detection.cusum import SILENCE_S
 from moodwire.streams.detection.detector import Findings
 from moodwire.streams.detection.tallies import STEP_S
+from moodwire.text.wording import wording
 
 _FEWEST_COPIES = 10
 _DOUBT_S = HOUR_S  # given to a shift that late tweets have put in doubt, to show again

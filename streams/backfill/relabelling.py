@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue, Corrections, Queries, Stored
-from moodwire.records import InContext, Result
-from moodwire.records.catalogue import Change
+from moodwire.records import Change, InContext, Result
 from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.pipeline.labelling import Labelling
 

@@ -9,16 +9,17 @@ from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
 from moodwire.records import (
     ALL,
+    ChangeKind,
     Departure,
     Entry,
     Exclusion,
     InContext,
     Mention,
     Result,
+    Snapshot,
     Tweet,
-    excerpt,
+    account_name,
 )
-from moodwire.records.catalogue import Kind, Snapshot, account_name
 from moodwire.streams.brands.accounts import ANOTHER_COMPANY, Accounts, addressees_of
 from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.brands.places import Places
@@ -34,6 +35,7 @@ from moodwire.text.queries import (
     parse_brand,
     phrase_of,
 )
+from moodwire.text.wording import excerpt
 
 _MAX_NAME_CHARS = 64
 _NONE: frozenset[str] = frozenset()
@@ -220,7 +222,7 @@ class Brands:
         return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
 
 
-def _check_names(kind: Kind, names: Iterable[str]) -> None:
+def _check_names(kind: ChangeKind, names: Iterable[str]) -> None:
     for name in names:
         if name == ALL or not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
             raise MoodwireError(
@@ -229,7 +231,7 @@ def _check_names(kind: Kind, names: Iterable[str]) -> None:
             )
 
 
-def _matcher(kind: Kind, written: Mapping[str, str]) -> Matcher | None:
+def _matcher(kind: ChangeKind, written: Mapping[str, str]) -> Matcher | None:
     """Without a query, a name stands for its words in a row."""
     queries = {
         name: parse(query, f"{kind} {name!r}") if query.strip() else parse_brand(name, "")

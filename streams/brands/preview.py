@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from moodwire.records import Result, excerpt, fingerprint
-from moodwire.records.catalogue import Kind
+from moodwire.records import ChangeKind, Result
 from moodwire.streams.brands.english import is_grammar, is_known, is_opinion, parts_of, words_beside
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.near_misses import NearMisses
 from moodwire.text.handles import is_service_word, label_of
 from moodwire.text.queries import written_out
+from moodwire.text.wording import excerpt, fingerprint
 from moodwire.text.words import words_in
 
 _SAMPLE, _MOST_LISTED = 10, 8
@@ -60,7 +60,7 @@ class Findings(Struct, kw_only=True):
     is_partial: bool = False  # only the latest tweets were tried
 
 
-def matches_of(kind: Kind, name: str, brands: Brands, results: Sequence[Result]) -> Findings:
+def matches_of(kind: ChangeKind, name: str, brands: Brands, results: Sequence[Result]) -> Findings:
     """Of a topic or a watch rule."""
     matching = brands.topics_of if kind == "topic" else brands.rules_matching
     found = [result for result in results if name in matching(result)]

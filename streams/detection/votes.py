@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from moodwire.periods import HOUR_S
-from moodwire.records import X_SEARCH, Label, Result, wording
+from moodwire.records import X_SEARCH, Label, Result
 from moodwire.streams.brands.mentions import Brands
+from moodwire.text.wording import wording
 
 _MOST_VOTES = 50_000  # in an hour; past it, a sample stands for all
 

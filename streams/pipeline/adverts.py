@@ -8,7 +8,8 @@ import functools
 import hashlib
 import re
 
-from moodwire.records import InContext, Tweet, excerpt
+from moodwire.records import InContext, Tweet
+from moodwire.text.wording import excerpt
 from moodwire.text.words import without_links
 
 _FEWEST_TICKERS = 4

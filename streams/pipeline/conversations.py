@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from moodwire.records import Entry, InContext, Tweet, Window, excerpt
+from moodwire.records import Entry, InContext, Tweet, Window
+from moodwire.text.wording import excerpt
 
 _MOST_ANCHORS = 8
 

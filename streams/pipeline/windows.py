@@ -18,11 +18,10 @@ from moodwire.records import (
     Thread,
     Tweet,
     Window,
-    excerpt,
-    hashtags,
 )
 from moodwire.streams.pipeline.adverts import offer_in
 from moodwire.streams.pipeline.conversations import NOTHING, Anchors, BrandsIn, Conversations, Named
+from moodwire.text.wording import excerpt, hashtags
 
 IDLE = timedelta(days=7)
 # An idle key is empty to any tweet that comes after IDLE. It is dropped from memory a day later,

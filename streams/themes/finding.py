@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from moodwire.records import Result, fingerprint
+from moodwire.records import Result
 from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.grouping import groups_in
 from moodwire.streams.themes.naming import name_of, query_of
 from moodwire.streams.themes.vocabulary import Word, read
 from moodwire.text.queries import parse
+from moodwire.text.wording import fingerprint
 from moodwire.text.words import terms
 
 _MOST_USUAL = 500  # they only say which words are common

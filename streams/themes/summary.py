@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moodwire.ports import Queries, Selection
-from moodwire.records import LABELS, Example, Label, Result, Topic, TopicSummary, wording
+from moodwire.records import LABELS, Example, Label, Result, Topic, TopicSummary
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import find_themes, members
+from moodwire.text.wording import wording
 
 MOST_THEMES: dict[Label, int] = {"negative": 12, "positive": 6}
 _MOST_READ = 4_000  # mentions of a period; past it, a sample stands for them

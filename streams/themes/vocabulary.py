@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from Stemmer import Stemmer
 
-from moodwire.records import excerpt
+from moodwire.text.wording import excerpt
 from moodwire.text.words import words_in
 
 # Grammar, chatter and verdicts. They say that something was bad, and not what it was.

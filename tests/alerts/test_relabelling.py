@@ -6,8 +6,7 @@ import pytest
 
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
-from moodwire.records import LABELS, Result
-from moodwire.records.catalogue import Change
+from moodwire.records import LABELS, Change, Result
 from moodwire.streams.backfill.relabelling import Relabelling
 from moodwire.streams.brands.mentions import Brands
 from tests.alerts.desk import HOUR, SCORERS, Stream

@@ -20,8 +20,7 @@ from moodwire.errors import MoodwireError
 from moodwire.model import folder
 from moodwire.model.serving.labeler import Labeler
 from moodwire.ports import Receipt, Selection
-from moodwire.records import ALL, Post
-from moodwire.records.catalogue import Change
+from moodwire.records import ALL, Change, Post
 from moodwire.settings import Settings
 from moodwire.streams.backfill.relabelling import Relabelling
 from moodwire.streams.brands.mentions import Brands

@@ -23,6 +23,7 @@ from moodwire.dashboards.figures import Figures, View
 from moodwire.model.serving.labeler import Labeler
 from moodwire.ports import Receipt, Selection, widened_key
 from moodwire.records import (
+    Change,
     Check,
     DeleteAccount,
     DeletePost,
@@ -32,7 +33,6 @@ from moodwire.records import (
     Post,
     Shift,
 )
-from moodwire.records.catalogue import Change
 from moodwire.settings import Settings
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling

@@ -3,7 +3,8 @@ from prometheus_client import REGISTRY
 
 from moodwire.model.serving.labeler import RETRY_AFTER_S, Fallback, Labeler
 from moodwire.model.serving.vader import VaderScorer, capped
-from moodwire.records import EMOJI, Scores, Verdict
+from moodwire.records import Scores, Verdict
+from moodwire.text.wording import EMOJI
 from tests.support import alone
 
 BATCH = [alone("I love it")] * 100

@@ -31,9 +31,9 @@ from moodwire.records import (
     Result,
     Shift,
     Tweet,
-    excerpt,
 )
 from moodwire.streams.pipeline.reconcile import Deletions
+from moodwire.text.wording import excerpt
 
 _UPDATES = 1024  # each correction or rematch raises a document's version, and an edit must pass it
 

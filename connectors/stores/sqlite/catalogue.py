@@ -9,7 +9,7 @@ import msgspec
 
 from moodwire import damage
 from moodwire.connectors.stores.sqlite.database import as_json, connect
-from moodwire.records.catalogue import Change, Snapshot
+from moodwire.records import Change, Snapshot
 
 
 class SqliteCatalogue:

@@ -32,8 +32,7 @@ from moodwire.connectors.stores.sqlite.database import (
 from moodwire.connectors.stores.sqlite.mentions import add_all_mentions
 from moodwire.connectors.stores.sqlite.records import tweet_in
 from moodwire.errors import MoodwireError
-from moodwire.records import ALL, Result
-from moodwire.records.catalogue import Change
+from moodwire.records import ALL, Change, Result
 from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.text.queries import outline, parse_brand

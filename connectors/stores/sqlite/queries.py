@@ -19,16 +19,8 @@ from moodwire.connectors.stores.sqlite.records import SHIFT, TWEET, results_in, 
 from moodwire.connectors.stores.sqlite.searching import SqliteSearch
 from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
-from moodwire.records import (
-    ALL,
-    LABELS,
-    LOTS,
-    Counts,
-    Result,
-    Shift,
-    Standing,
-    hashed,
-)
+from moodwire.records import ALL, LABELS, LOTS, Counts, Result, Shift, Standing
+from moodwire.text.wording import hashed
 
 _PAGE = 1000
 _UNCOUNTED = "(excluded OR label IS NULL)"  # as its index has it

@@ -18,7 +18,8 @@ from moodwire.errors import MoodwireError
 from moodwire.model.marking import Target
 from moodwire.model.training.distil import names
 from moodwire.model.training.distil.passages import Passage, join
-from moodwire.records import Label, Post, fingerprint
+from moodwire.records import Label, Post
+from moodwire.text.wording import fingerprint
 
 # Sets whose licence allows shipped weights, with how many texts the teacher takes of each label.
 GOLD = {"tweeteval": 11_000, "dynasent": 1_700, "tweet_extraction": 1_000}

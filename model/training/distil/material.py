@@ -19,7 +19,8 @@ from moodwire.model.training.distil.names import MOODS
 from moodwire.model.training.distil.passages import Passage, join
 from moodwire.model.training.distil.teaching import Teaching
 from moodwire.model.training.examples import Examples
-from moodwire.records import LABELS, InContext, Label, Post, fingerprint
+from moodwire.records import LABELS, InContext, Label, Post
+from moodwire.text.wording import fingerprint
 
 # Odds for each class: away from its teacher's topics, the student says neutral a little too often.
 LEAN = [1.04, 1.0, 1.1]

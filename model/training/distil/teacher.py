@@ -21,7 +21,8 @@ from moodwire.model.training.batching import by_length
 from moodwire.model.training.distil.passages import Passage
 from moodwire.model.training.vocabulary import emoji_name
 from moodwire.ports import Progress
-from moodwire.records import EMOJI, LABELS, Label
+from moodwire.records import LABELS, Label
+from moodwire.text.wording import EMOJI
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,177 @@
+"""What sources give: posts, parents and deletions. The windows then put each post in context."""
+
+from datetime import datetime
+from typing import ClassVar, Literal, Self, get_args
+
+from msgspec import Struct, field, structs
+
+from moodwire.text.wording import hashed, hashtags
+
+Thread = Literal["author", "hashtag", "conversation"]
+THREADS: tuple[Thread, ...] = get_args(Thread)
+WINDOW_SIZE = 5
+LIVE = ("bluesky", "x")  # the sources that bring only what the brands ask for
+DEMO = "moodwire-demo"  # the source of the invented tweets
+X_SEARCH = "x search"  # that of the tweets which fill a gap in X's stream, and lack its reposts
+LOTS = 2**24
+
+
+class Tweet(Struct, gc=False):
+    """What a source says of a tweet. Events and results are made of it."""
+
+    id: str  # of the first version, if it was edited
+    text: str  # the original's, in a repost
+    author: str | None = None
+    created_at: datetime | None = None  # in UTC
+    reply_to_id: str | None = None
+    conversation_id: str | None = None
+    lang: str | None = None
+    author_id: str | None = None
+    repost: bool = False
+    repost_of: str | None = None
+    edits: int = 0
+    edit_id: str | None = None  # the id that X gave this version
+    edited_at: datetime | None = None
+    url: str | None = None
+    source: str | None = None
+    followers: int | None = None
+    likes: int | None = None
+    reposts: int | None = None
+    replies: int | None = None
+
+    @property
+    def time_s(self) -> float:
+        return self.created_at.timestamp() if self.created_at else 0.0
+
+    @property
+    def version(self) -> int:
+        """Grows with each edit. X numbers its edits, and Bluesky only dates them."""
+        return max(0, round(self.edited_at.timestamp() * 1e6)) if self.edited_at else self.edits
+
+    @property
+    def lot(self) -> int:
+        """Below `LOTS`, and as good as random. A sample has the tweets with the lowest."""
+        return hashed(self.id) % LOTS
+
+    @property
+    def engagement(self) -> int:
+        """Its likes, reposts and replies. Those that a repost shows are its original's."""
+        return 0 if self.repost else (self.likes or 0) + (self.reposts or 0) + (self.replies or 0)
+
+    @property
+    def ids(self) -> list[str]:
+        """Those under which it may be stored."""
+        return [self.id]
+
+    @classmethod
+    def of(cls, tweet: "Tweet") -> Self:
+        """The same tweet as another kind of event."""
+        return cls(*structs.astuple(tweet)[:_TWEET_FIELDS])
+
+
+_TWEET_FIELDS = len(Tweet.__struct_fields__)
+
+
+class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):
+    """A tweet to label, or a later version of one."""
+
+    # A second derived id, for a row that has none of its own.
+    alias: str | None = field(default=None, name="moodwire_alias")
+    # What release 0.1 made of the same row, where that differs. A store may still hold it so.
+    former_id: str | None = field(default=None, name="moodwire_former_id")
+    former_text: str | None = field(default=None, name="moodwire_former_text")
+
+    @property
+    def ids(self) -> list[str]:
+        if not (self.alias or self.former_id):
+            return [self.id]
+        return list(filter(None, (self.id, self.alias, self.former_id)))
+
+
+class Parent(Tweet, tag_field="action", tag="context", omit_defaults=True, gc=False):
+    """A tweet that is only there as the context of its replies."""
+
+
+class DeletePost(Struct, tag_field="action", tag="delete", gc=False):
+    """Removes a tweet and its reposts, for good."""
+
+    kind: ClassVar[str] = "post"
+    id: str
+    created_at: datetime | None = None  # of the deletion
+
+
+class DeleteAccount(Struct, tag_field="action", tag="delete_account", gc=False):
+    """Removes what the `author_id` has posted up to this time. The account may come back."""
+
+    kind: ClassVar[str] = "account"
+    id: str
+    created_at: datetime | None = None
+
+
+Deletion = DeletePost | DeleteAccount
+DELETIONS: dict[str, type[Deletion]] = {of.kind: of for of in (DeletePost, DeleteAccount)}
+Event = Post | Parent | Deletion
+
+
+def stamp(event: Tweet | Deletion, received_at: datetime) -> None:
+    """Replace a missing or future time with the time of arrival."""
+    if event.created_at is None or event.created_at > received_at:
+        event.created_at = received_at
+
+
+class Erasure(Tweet, tag_field="action", tag="erase", omit_defaults=True, gc=False):
+    """Takes a tweet out of the windows. It has the tweet's keys, and not its text."""
+
+    up_to: int = 2**63 - 1  # the last version that goes
+
+    @classmethod
+    def of(cls, tweet: Tweet) -> Self:
+        tag = "".join(f"#{tag}" for tag in hashtags(tweet.text)[:1])
+        keys = tweet.author, tweet.created_at, tweet.reply_to_id, tweet.conversation_id
+        return cls(tweet.id, tag, *keys)
+
+    @classmethod
+    def of_version(cls, tweet: Tweet) -> Self:
+        """Leaves the edits that follow this version."""
+        return structs.replace(cls.of(tweet), up_to=tweet.version)
+
+
+class Bookmark(Struct):
+    """Where a live source may resume, once all that came before this is safe."""
+
+    source: str
+    position: str
+
+
+class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """What a window remembers of a tweet. Text, not a vector, so it outlives a change of model."""
+
+    id: str
+    text: str
+    created_at: datetime | None
+    version: int = 0
+    # In a conversation only:
+    opens: bool = False  # it began the conversation
+    about: str | None = None  # the tweet that says what it is about, among those it replies to
+    anchor: bool = False  # it has left the last five, and is kept for the brands that it names
+    author: str | None = None
+    author_id: str | None = None
+
+
+Window = tuple[Entry, ...]
+
+
+class InContext(Struct, array_like=True, gc=False):
+    """A tweet with the earlier tweets of each thread, oldest first."""
+
+    tweet: Post | Parent | Erasure
+    author: Window = ()
+    hashtag: Window = ()
+    conversation: Window = ()
+    received_s: float = 0.0  # Unix time at which it reached us, for the latency metric
+    anchors: Window = ()  # older tweets of its conversation, whose brands it inherits
+    copies: int = 0  # of an offer: how many of the last five with its wording came before it
+
+    @property
+    def threads(self) -> tuple[Window, Window, Window]:
+        return self.author, self.hashtag, self.conversation

@@ -1,0 +1,160 @@
+"""What alerting gives: shifts, what explains them, and the notices that announce them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal, get_args
+
+from msgspec import Struct, field
+
+from moodwire.records.results import Label, Result
+from moodwire.text.wording import excerpt
+
+Kind = Literal["negative", "spreading", "positive", "volume"]  # the gravest first
+KINDS: tuple[Kind, ...] = get_args(Kind)
+Sensitivity = Literal["low", "normal", "high"]
+
+
+class Driver(Struct):
+    """Something that rose: how many of the incident's tweets had it, and how many usually would."""
+
+    term: str
+    count: int
+    usual: float
+
+
+class Drivers(Struct):
+    words: list[Driver] = field(default_factory=list)
+    hashtags: list[Driver] = field(default_factory=list)
+    conversations: list[Driver] = field(default_factory=list)
+
+
+class Example(Struct):
+    id: str
+    text: str
+    author: str | None
+    created_at: datetime | None
+    label: Label | None
+    copies: int  # how often the text was posted, reposts included
+
+    @classmethod
+    def of(cls, copies: Sequence[Result]) -> "Example":
+        """The first, with the label that most of them have."""
+        first, ((label, _),) = copies[0], Counter(r.label for r in copies).most_common(1)
+        return cls(
+            first.id, excerpt(first.text), first.author, first.created_at, label, len(copies)
+        )
+
+
+class Theme(Struct):
+    """What some of an incident's tweets are about."""
+
+    name: str
+    query: str
+    count: int
+
+
+class Topic(Struct, kw_only=True):
+    """One of the user's, or a theme that was found. It counts a brand's mentions in a period."""
+
+    name: str
+    query: str
+    found_in: Label | None  # complaints or praise, for a theme
+    count: int  # of a theme's mentions, only those with that label
+    negative: int
+    neutral: int
+    positive: int
+    before: int | None  # `count` in the period before
+    series: list[int]  # `count` in each step
+    estimated: bool  # scaled up from a sample
+    examples: list[Example]
+
+
+class TopicSummary(Struct):
+    topics: list[Topic]  # the user's; with none, themes of complaints and then of praise
+    suggested: list[Topic]  # themes of the tweets that the user's topics leave over
+    is_behind: bool = False  # some stored tweets still wait for a change of the topics
+
+
+Ending = Literal["recovered", "silence", "new baseline", "revised", "removed"]
+
+
+class Shift(Struct, kw_only=True):
+    """One record for a whole incident, kept current while it lasts.
+
+    `baseline`, `current` and `peak` are shares of votes for a mood, and else tweets a minute.
+    """
+
+    id: str
+    brand: str
+    kind: Kind
+    sensitivity: Sensitivity
+    started_at: datetime
+    detected_at: datetime  # in tweet time, like the start and the end
+    updated_at: datetime | None = None  # its latest tweet; release 0.1 did not keep it
+    ended_at: datetime | None = None
+    ending: Ending | None = None
+    live: bool = False  # it was announced
+    announced_at: datetime | None = None  # by the wall clock
+    pages: bool = True  # false for a wording that spreads, if it is harmless or was told today
+    routes: list[str] = field(default_factory=list)  # those that were told
+    demo: bool = False  # seen in invented tweets, so no notice is sent
+    baseline: float
+    current: float
+    peak: float | None = None
+    grade: int = 0  # how often it has grown much graver
+    posts: int = 0  # of every mood, at most one an hour for each author
+    authors: int = 0
+    reach: int = 0  # posts of its mood, with reposts and pasted copies
+    drivers: Drivers = field(default_factory=Drivers)
+    themes: list[Theme] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
+    earliest_id: str | None = None
+    most_copied_id: str | None = None  # among the examples, unless it was deleted
+
+
+CoverageState = Literal["learning", "covered", "silent"]
+COVERAGE_STATES: tuple[CoverageState, ...] = get_args(CoverageState)
+
+
+class Coverage(Struct, frozen=True):
+    state: CoverageState
+    until: datetime | None = None  # when a brand that is learning is likely to be covered
+
+
+class Matches(Struct):
+    """The tweets that a watch rule has matched since its last notice."""
+
+    rule: str
+    count: int
+    examples: list[Example]
+
+
+class SourceState(Struct):
+    source: str | None  # None for the stream as a whole
+    seconds: float  # how long it was silent, how old its tweets are, or how long it stays closed
+
+
+class Bulletin(Struct):
+    """A report, in each of the forms that a route may take."""
+
+    title: str
+    lines: list[str]
+    html: str
+    figures: dict[str, object]
+
+
+ShiftEvent = Literal["detected", "worsened", "ended"]
+SourceEvent = Literal["silent", "resumed", "delayed", "capped"]
+NoticeEvent = ShiftEvent | SourceEvent | Literal["matched", "report", "test"]
+
+
+class Notice(Struct, omit_defaults=True):
+    """It may be sent twice, and then has the same `notice_id`."""
+
+    notice_id: str
+    event: NoticeEvent
+    shift: Shift | None = None  # for a ShiftEvent
+    matches: Matches | None = None  # for "matched"
+    source: SourceState | None = None  # for a SourceEvent
+    report: Bulletin | None = None
