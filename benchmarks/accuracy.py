@@ -13,7 +13,7 @@ from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.training.distil.corpus import JUDGED
 from moodwire.model.training.evaluation import evaluate, without_context
-from moodwire.model.training.splits import held_out
+from moodwire.model.training.gold import held_out
 
 
 def half(tweets, name):

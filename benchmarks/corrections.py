@@ -20,7 +20,7 @@ from benchmarks.common import arguments, labelled, table
 from benchmarks.targets import AIRLINES
 from moodwire.cli.app import app
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.model.serving.labeler import Labeler
 from moodwire.model.training.evaluation import report

@@ -13,7 +13,7 @@ from moodwire.cli.labelled import unzip
 from moodwire.model import folder
 from moodwire.model.serving import engines
 from moodwire.model.serving.scorer import CACHED_IN_A_SERVICE, MHLSTMScorer
-from moodwire.model.training.questions import Questions, Rated
+from moodwire.model.training.tuning import Questions, Rated
 from moodwire.records import LABELS, InContext, Post
 from moodwire.streams.pipeline.windows import ContextBuilder
 

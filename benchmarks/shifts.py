@@ -29,8 +29,8 @@ from moodwire.records import LABELS, ContextIds, InContext, Post, Result
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.detector import Detector
 from moodwire.streams.detection.evidence import TUNINGS
+from moodwire.streams.detection.tallies import votes_by_brand
 from moodwire.streams.detection.timeline import Timeline
-from moodwire.streams.detection.votes import votes_by_brand
 
 DAY = 1440  # minutes
 START = 19_000 * DAY

@@ -23,7 +23,7 @@ import msgspec
 from benchmarks.common import arguments, table
 from benchmarks.memory import laps, resident_mb
 from moodwire.connectors.stores.sqlite.database import opened
-from moodwire.connectors.stores.sqlite.usage import store_bytes
+from moodwire.connectors.stores.sqlite.upkeep import store_bytes
 from moodwire.periods import DAY_S
 from tests.support import contents, environment, eventually, fetch, rows_in
 

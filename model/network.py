@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from moodwire.model.shape import REACH, Shape
+from moodwire.model.folder import REACH, Shape
 from moodwire.records import LABELS, THREADS
 
 PAD = 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.stores.sqlite import usage
+from moodwire.connectors.stores.sqlite import upkeep as usage
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection

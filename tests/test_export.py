@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 from python_calamine import CalamineWorkbook  # in Rust, and shares nothing with the writer
 
-from moodwire.connectors.files import spreadsheet
+from moodwire.connectors.files import writers as spreadsheet
 from tests.support import moodwire, parsed
 
 TEXTS = ["=1+1 is Acme maths", "#N/A Acme \x1b _x0041_ 😡"]

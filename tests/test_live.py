@@ -16,9 +16,9 @@ from moodwire.connectors.notices.routes import open_routes
 from moodwire.connectors.services.bluesky import stream as bluesky
 from moodwire.connectors.services.bookmarks import BookmarkFolder
 from moodwire.connectors.services.connection import Clock, DroppedError, stay_connected
-from moodwire.connectors.services.x import gaps as x_gaps
+from moodwire.connectors.services.x import api as x_gaps
 from moodwire.connectors.services.x import stream as x
-from moodwire.connectors.services.x.syntax import rule_for, shortfall
+from moodwire.connectors.services.x.rules import rule_for, shortfall
 from moodwire.errors import MoodwireError
 from moodwire.records import Bookmark, Notice, Post, SourceState
 from moodwire.settings import Settings

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from moodwire.connectors.files.folder import exports_in
+from moodwire.connectors.files.sources import exports_in
 from tests.files.posts import uri
 from tests.support import eventually, fetch, jsonl, moodwire, parsed
 from tests.test_live import HANG, PINGS, V2, bluesky_service, matched, post_at, service  # noqa: F401

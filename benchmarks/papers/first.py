@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.common import table
 from benchmarks.papers.networks import Flat, Hierarchical, predict, train
 from benchmarks.papers.splits import merged, split
-from moodwire.model.shape import Shape
+from moodwire.model.folder import Shape
 from moodwire.model.training.vocabulary import starting_point
 from moodwire.records import THREADS
 

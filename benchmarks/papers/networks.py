@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from moodwire.model.network import MHLSTM, PAD, Encoder
-from moodwire.model.training.batching import by_length
+from moodwire.model.training.fitting import by_length
 from moodwire.records import LABELS, THREADS
 
 DROPOUT = 0.5

@@ -12,9 +12,9 @@ from benchmarks.common import silently, table
 from benchmarks.papers.first import ngram_features, tuned_svm
 from benchmarks.papers.networks import Flat, predict, train
 from benchmarks.papers.splits import merged, split
+from moodwire.model.folder import Shape
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
-from moodwire.model.shape import Shape
 from moodwire.model.training import fitting
 from moodwire.model.training.examples import Examples
 from moodwire.model.training.vocabulary import starting_point

@@ -12,8 +12,8 @@ from benchmarks.common import spread, table
 from benchmarks.speed.running import CHECKOUT, python, ratios
 from moodwire.model import folder
 from moodwire.model.network import MHLSTM, Shape
-from moodwire.model.training.batching import by_length
 from moodwire.model.training.distil.teacher import spell_out
+from moodwire.model.training.fitting import by_length
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Post
 from moodwire.streams.pipeline.windows import ContextBuilder
 

@@ -1,10 +1,10 @@
 """Chooses a column for each field, by its heading and by its values."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from moodwire.connectors.columns import values
-from moodwire.connectors.columns.fields import linked_id
+from moodwire.connectors.columns.dates import is_time, is_zone
+from moodwire.connectors.columns.fields import BLANKS, count_in, linked_id
 from moodwire.connectors.columns.headings import (
     is_about_another,
     is_about_others,
@@ -13,7 +13,17 @@ from moodwire.connectors.columns.headings import (
     senses,
     usual_places,
 )
-from moodwire.connectors.columns.values import FITS, mostly
+
+_HANDLE = re.compile(r"'?@?(?!\d+$)[\w.-]{1,64}(?:@[\w.-]+)?")
+_ID = re.compile(r"""(?:'|=?")?(?:(?=\D*\d)[\w:/.,+-]+|(?:at://|did:)\S+)"?""")
+_GLOBAL_ID = re.compile(r"""(?:'|=?"|[A-Za-z]{1,5}[:_]? ?)?\d{17,19}"?|at://\S+/app\.bsky\.\S+""")
+_CLOCK = re.compile(r"\d\d?(?::| ?[hH] ?)\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AaPp][Mm])?")
+_NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[Ee]\+\d+)?")
+_DATED = re.compile(r"\d+[/.-]\d+[/.-]\d|.*\d:\d\d")
+_FLAGS = {"true", "false", "yes", "no"}
+_MOST = 0.6  # a few bad cells do not change what a column is
+
+Test = Callable[[str], object]
 
 _POINTERS = ("reply_to_id", "conversation_id", "repost_of")
 _COUNTS = ("followers", "likes", "reposts", "replies")
@@ -22,6 +32,83 @@ _MOST_COLUMNS = 1000  # past it, only the usual names are looked for
 _TIMES_TRIED = 10  # reading a time is slow
 # These may as well hold a brand or a campaign, and one "author" would have a single vote an hour.
 _PERHAPS_AUTHOR = re.compile(r"from|by|(?:account|channel|profile)(?:name)?")
+
+
+def filled(cells: Sequence[object]) -> list[str]:
+    """Those that are not blank, as text. A list or an object stands as a mark that fits nothing."""
+    written = ("[]" if isinstance(c, list | dict) else str(c).strip()[:300] for c in cells)
+    return [value for value in written if value.lower() not in BLANKS]
+
+
+def mostly(test: Test, values: Sequence[str]) -> bool:
+    return bool(values) and sum(bool(test(value)) for value in values) >= _MOST * len(values)
+
+
+def is_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value))
+
+
+def is_link(value: str) -> bool:
+    return value.startswith(("http://", "https://")) and " " not in value
+
+
+def is_global_id(value: str) -> bool:
+    return bool(_GLOBAL_ID.fullmatch(value))
+
+
+def is_id(value: str) -> bool:
+    return bool(
+        linked_id(value) or is_global_id(value) or (_ID.fullmatch(value) and not is_link(value))
+    )
+
+
+def is_name(value: str) -> bool:
+    return (
+        len(value) <= 64
+        and is_words(value)
+        and value.lower() not in _FLAGS
+        and not _DATED.match(value)
+    )
+
+
+def is_handle(value: str) -> bool:
+    return bool(_HANDLE.fullmatch(value)) and value.lower() not in _FLAGS
+
+
+def is_words(value: str) -> bool:
+    return not (is_number(value) or is_link(value) or value == "[]")
+
+
+def is_date(value: str) -> bool:
+    """A number is a time only under a heading that says so."""
+    return not is_number(value) and is_time(value)
+
+
+def is_prose(values: Sequence[str]) -> bool:
+    words = sum(len(value.split()) for value in values)
+    return bool(values) and words >= 3 * len(values) and not mostly(is_date, values[:5])
+
+
+def kind_of(value: str) -> str:
+    tests = {"number": is_number, "link": is_link, "id": is_global_id, "time": is_date}
+    return next((kind for kind, test in tests.items() if test(value)), "words")
+
+
+FITS: dict[str, Test] = {
+    "text": is_words,
+    "id": is_id,
+    "url": is_link,
+    "author": is_name,
+    "author_id": is_id,
+    "created_at": is_time,
+    "time": _CLOCK.fullmatch,
+    "timezone": is_zone,
+    "lang": is_name,
+    **dict.fromkeys(("reply_to_id", "conversation_id", "repost_of"), is_id),
+    **dict.fromkeys(
+        ("followers", "likes", "reposts", "replies"), lambda value: count_in(value) is not None
+    ),
+}
 
 
 class Judge:
@@ -44,12 +131,12 @@ class Judge:
 
     def cells(self, place: int) -> list[str]:
         if place not in self._columns:
-            self._columns[place] = values.filled([r[place] for r in self._rows if place < len(r)])
+            self._columns[place] = filled([r[place] for r in self._rows if place < len(r)])
         return self._columns[place]
 
     def prose(self) -> list[int]:
         """The free columns that could be the text."""
-        found = [n for n in self._free() if values.is_prose(self.cells(n))]
+        found = [n for n in self._free() if is_prose(self.cells(n))]
         own = [n for n in found if not is_about_another(self._headings[n])]
         return own or [n for n in found if not senses(self._headings[n]) & {"person", "handle"}]
 
@@ -76,15 +163,15 @@ class Judge:
         doubts: dict[str, list[int]] = {}
         if "text" in places:
             size = sum(map(len, self.cells(places["text"])))
-            texts = (n for n in self._named("text") if values.is_prose(self.cells(n)))
+            texts = (n for n in self._named("text") if is_prose(self.cells(n)))
             doubts["text"] = [n for n in texts if sum(map(len, self.cells(n))) > size]
         if not self.has("created_at"):
-            dated = [n for n in free if self._all(values.is_date, n)]
+            dated = [n for n in free if self._all(is_date, n)]
             doubts["created_at"] = self._named("created_at") + dated
         if not self.has("author"):
             doubts["author"] = [n for n in free if self._may_be_author(n)]
         if not self._has_global_id():
-            doubts["id"] = [n for n in own if self._all(values.is_global_id, n)]
+            doubts["id"] = [n for n in own if self._all(is_global_id, n)]
             if "id" not in places:
                 with_id = (n for n in own if "id" in senses(self._headings[n]))
                 doubts["id"] += [n for n in with_id if self._is_key(n)]
@@ -92,7 +179,7 @@ class Judge:
             ids = set(self.cells(places["id"])) if "id" in places else set()
             pointing = (n for n in own if self._points_to(n, {i for i in ids if len(i) > 5}))
             said = (n for n in free if _says_parent(self._headings[n]))
-            doubts["reply_to_id"] = [*(n for n in said if self._all(values.is_id, n)), *pointing]
+            doubts["reply_to_id"] = [*(n for n in said if self._all(is_id, n)), *pointing]
         return {
             field: found[0]
             for field, found in doubts.items()
@@ -122,11 +209,11 @@ class Judge:
         fitting = [n for n in self._named(field) if self._fits(field, n)]
         if field == "id":
             fitting = [n for n in fitting if self._is_key(n)]
-            fitting.sort(key=lambda n: not self._all(values.is_global_id, n))
+            fitting.sort(key=lambda n: not self._all(is_global_id, n))
         if field == "time":  # only beside a date that lacks one
             fitting = fitting if self._lacks_clock() else []
         if field == "text":
-            fitting.sort(key=lambda n: not values.is_prose(self.cells(n)))
+            fitting.sort(key=lambda n: not is_prose(self.cells(n)))
         if field == "url":
             fitting = self._by_values(field) + ([] if usual is not None else fitting)
         return next(iter(fitting or self._by_values(field)), usual)
@@ -155,7 +242,7 @@ class Judge:
         if field == "url":
             return [n for n in own if self._all(linked_id, n) and self._is_key(n)]
         if field == "created_at":
-            found = [n for n in own if self._all(values.is_date, n)]
+            found = [n for n in own if self._all(is_date, n)]
         elif field == "id":
             found = [n for n in own if self._is_own_id(n) and self._is_key(n)]
         else:
@@ -164,12 +251,12 @@ class Judge:
 
     def _is_own_id(self, place: int) -> bool:
         is_named = "id" in senses(self._headings[place])
-        return self._all(values.is_global_id if is_named else _is_post_address, place)
+        return self._all(is_global_id if is_named else _is_post_address, place)
 
     def _is_in_links(self, place: int) -> bool:
         """Whether it holds the names that the posts' own links have."""
         link = self.places.get("url")
-        if link is None or not self._all(values.is_handle, place):
+        if link is None or not self._all(is_handle, place):
             return False
         rows = (row for row in self._rows if len(row) > max(link, place))
         return all(
@@ -187,7 +274,7 @@ class Judge:
             said = senses(self._headings[place])
             return (
                 not self._all(lambda value: value.startswith("@"), place),
-                not self._all(values.is_handle, place) and bool(self.cells(place)),
+                not self._all(is_handle, place) and bool(self.cells(place)),
                 "handle" not in said,
                 "name" in said and "handle" not in said,
             )
@@ -202,9 +289,9 @@ class Judge:
         said = senses(heading)
         if said & {"parent", "reply", "repost", "other", "time", "kept", "lang"}:
             return False
-        if self._all(lambda value: value.startswith("@") and values.is_handle(value), place):
+        if self._all(lambda value: value.startswith("@") and is_handle(value), place):
             return True
-        return bool(said & {"person", "handle", "name"}) and self._all(values.is_name, place)
+        return bool(said & {"person", "handle", "name"}) and self._all(is_name, place)
 
     def _points_to(self, place: int, ids: set[str]) -> bool:
         own, at = self.places.get("id", 0), place
@@ -212,7 +299,7 @@ class Judge:
         return any(isinstance(to, str | int) and to != id and str(to) in ids for id, to in pairs)
 
     def _has_global_id(self) -> bool:
-        tests = {"id": values.is_global_id, "url": linked_id}
+        tests = {"id": is_global_id, "url": linked_id}
         return any(f in self.places and self._all(t, self.places[f]) for f, t in tests.items())
 
     def _is_key(self, place: int) -> bool:
@@ -227,20 +314,20 @@ class Judge:
         """Most posts are no replies, so an empty column may still hold parents further down."""
         said, found = senses(self._headings[place]), self.cells(place)
         if field in _POINTERS and not said & {"id", "link"}:
-            if said >= {"reply", "parent"} and self._all(values.is_number, place):
+            if said >= {"reply", "parent"} and self._all(is_number, place):
                 return True
-            return self._all(lambda value: values.is_global_id(value) or linked_id(value), place)
+            return self._all(lambda value: is_global_id(value) or linked_id(value), place)
         if not found:
             return field in (*_POINTERS, *_COUNTS) or (field == "text" and not self._rows)
         if field == "created_at" and "unknown" in said and "made" not in said:
-            return self._all(values.is_date, place)
+            return self._all(is_date, place)
         return self._all(FITS[field], place)
 
     def _misfits(self, field: str, place: int) -> bool:
         return bool(self.cells(place)) and not self._all(FITS[field], place)
 
-    def _all(self, test: values.Test, place: int) -> bool:
-        is_slow = test in (values.is_date, FITS["created_at"])
+    def _all(self, test: Test, place: int) -> bool:
+        is_slow = test in (is_date, FITS["created_at"])
         return mostly(test, self.cells(place)[: _TIMES_TRIED if is_slow else None])
 
     def _free(self) -> list[int]:
@@ -255,4 +342,4 @@ def _says_parent(heading: str) -> bool:
 
 
 def _is_post_address(value: str) -> bool:
-    return value.startswith("at://") and values.is_global_id(value)
+    return value.startswith("at://") and is_global_id(value)

@@ -4,7 +4,7 @@ import csv
 import statistics
 from collections.abc import Sequence
 
-from moodwire.connectors.columns import values
+from moodwire.connectors.columns import judging
 from moodwire.connectors.columns.headings import senses
 from moodwire.connectors.columns.layouts import Layouts
 from moodwire.errors import MoodwireError
@@ -67,7 +67,7 @@ class Search:
 
     def _advice(self, rows: Sequence[Cells]) -> str:
         if rows and len(rows[0]) > 1 and _has_data(rows[0]):
-            words = [len(cell.split()) * (not values.is_date(cell)) for cell in rows[0][:200]]
+            words = [len(cell.split()) * (not judging.is_date(cell)) for cell in rows[0][:200]]
             return (
                 "has no header; name its columns by position, counted from 1, as in --column "
                 f"text={words.index(max(words)) + 1}, and likewise id, author and created_at"
@@ -89,8 +89,8 @@ def _size(cells: Cells) -> int:
 
 
 def _has_data(cells: Cells) -> bool:
-    filled = values.filled(cells[:200])
-    return any(len(c.split()) > _LONGEST_HEADING or values.kind_of(c) != "words" for c in filled)
+    filled = judging.filled(cells[:200])
+    return any(len(c.split()) > _LONGEST_HEADING or judging.kind_of(c) != "words" for c in filled)
 
 
 def _heads(cells: Cells, below: Sequence[Cells]) -> bool:
@@ -102,4 +102,4 @@ def _heads(cells: Cells, below: Sequence[Cells]) -> bool:
 
 
 def _is_typed(cells: Cells) -> bool:
-    return any(values.kind_of(cell) != "words" for cell in values.filled(cells[:200]))
+    return any(judging.kind_of(cell) != "words" for cell in judging.filled(cells[:200]))

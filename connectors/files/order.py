@@ -8,8 +8,13 @@ from contextlib import contextmanager
 import msgspec
 
 from moodwire.connectors.columns.ids import StockRows
-from moodwire.connectors.stores.sqlite.database import LISTED, ROWS_AT_ONCE, as_json, insert
-from moodwire.connectors.stores.sqlite.deletions import remembered
+from moodwire.connectors.stores.sqlite.database import (
+    LISTED,
+    ROWS_AT_ONCE,
+    as_json,
+    insert,
+    remembered,
+)
 from moodwire.ledger import Ledger
 from moodwire.records import Event, Parent, Post, Tweet
 from moodwire.streams.pipeline.reconcile import (

@@ -17,22 +17,22 @@ from pathlib import Path
 from typing import Any
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
-from moodwire.connectors.columns.events import Events
-from moodwire.connectors.columns.fields import optional, written_time
+from moodwire.connectors.columns.fields import Events, optional, written_time
+from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.files.archive import ArchiveFolder
 from moodwire.connectors.files.formats import DOCUMENT, read_records
 from moodwire.connectors.files.lines import Followed, ReplacedError, read_pieces
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
-from moodwire.connectors.files.parquet import parquet_records
-from moodwire.connectors.files.prefixes import Prefixes, add_prefix
-from moodwire.connectors.files.tables import Record
+from moodwire.connectors.files.tables import Record, parquet_records
 from moodwire.connectors.files.workbook import workbook_records
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
-from moodwire.records import Tweet
+from moodwire.records import DeletePost, Event, Tweet
+
+_LONGEST = 64
 
 STDIN = "-"
 _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
@@ -40,6 +40,45 @@ _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 _WHOLE = (_ZIP, _PARQUET, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
 _LOOK_EVERY_S = 0.25
 _ADVICE = "; if it is under another key, give its path, as in --column text=post.body"
+
+
+@dataclass(frozen=True)
+class Prefixes:
+    """From --id-prefix: PREFIX for every file, or FILE=PREFIX for one file or folder."""
+
+    given: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def parse(cls, options: Sequence[str]) -> "Prefixes":
+        given = [option.rpartition("=")[::2] for option in options]
+        for file, prefix in given:
+            if not (0 < len(prefix) <= _LONGEST and prefix.isprintable()):
+                raise MoodwireError(f"an --id-prefix has 1 to {_LONGEST} characters, as in march-")
+            if file and not Path(file).exists():
+                raise MoodwireError(f"{file}: no such file, though --id-prefix names it")
+        return cls(tuple(sorted(given, key=lambda pair: -len(pair[0]))))
+
+    def of(self, name: str) -> str:
+        for file, prefix in self.given:
+            if not file or Path(name).resolve().is_relative_to(Path(file).resolve()):
+                stem = Path(name).stem[:_LONGEST].encode(errors="replace").decode()
+                return prefix.replace("{file}", stem)
+        return ""
+
+
+def add_prefix(event: Event, prefix: str) -> None:
+    """To the ids of posts. Those that moodwire derived are apart already."""
+
+    def marked(id: str | None) -> str | None:
+        return id if not id or id.startswith(DERIVED) else prefix + id
+
+    if isinstance(event, Tweet | DeletePost):
+        event.id = marked(event.id) or ""
+    if isinstance(event, Tweet):
+        event.reply_to_id, event.conversation_id = map(
+            marked, (event.reply_to_id, event.conversation_id)
+        )
+        event.repost_of, event.edit_id = map(marked, (event.repost_of, event.edit_id))
 
 
 @dataclass(frozen=True)

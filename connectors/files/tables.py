@@ -2,18 +2,21 @@
 
 import csv
 import itertools
+import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from typing import IO, Any
 from xml.sax.saxutils import unescape
 
-from moodwire.connectors.columns import values
+from moodwire.connectors.columns import judging
 from moodwire.connectors.columns.fields import MAX_TEXT_CHARS, Fields
-from moodwire.connectors.columns.layouts import Layout, Layouts, set_text
+from moodwire.connectors.columns.layouts import Layout, Layouts, flattened, set_text
 from moodwire.connectors.files.header import Cells, Line
 from moodwire.connectors.files.lines import PIECE_CHARS
-from moodwire.connectors.services.recognise import Contents
-from moodwire.errors import BadRecordError
+from moodwire.connectors.services.recognise import Contents, Shapes
+from moodwire.errors import BadRecordError, MoodwireError
 
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
 _ZEROED = re.compile(r"\d{15}0{2,4}")  # a spreadsheet keeps fifteen digits
@@ -21,6 +24,8 @@ _SAMPLE_CHARS = 2_000_000
 
 Row = tuple[int, Cells]
 Record = tuple[int, Contents]  # with the line or row where it starts
+
+_ROWS_AT_ONCE = 256
 
 
 class _Loose(list[str]):
@@ -148,7 +153,7 @@ def _is_row(cells: Cells, sample: Sequence[Cells], layout: Layout) -> bool:
     if not sample or len(cells) != len(layout.headings) or not cells[layout.places["text"]].strip():
         return False
     pairs = (map(str.strip, pair) for pair in zip(cells, sample[0], strict=False))
-    kinds = [(values.kind_of(a), values.kind_of(b)) for a, b in pairs if a and b]
+    kinds = [(judging.kind_of(a), judging.kind_of(b)) for a, b in pairs if a and b]
     return all(a == b for a, b in kinds) and any(a != "words" for a, _ in kinds)
 
 
@@ -178,3 +183,29 @@ class _Table:
         if self._ids_rounded and len(id := fields.get("id", "").strip()) > 16:
             self._ids_rounded = bool(_ZEROED.fullmatch(id))
             fields["id"] = "" if self._ids_rounded else id
+
+
+def parquet_records(file: IO[bytes], shapes: Shapes) -> Iterator[Record]:
+    rows = (flattened(row)[0] for row in _rows(file))
+    for number, fields in enumerate(shapes.table(rows), 1):
+        yield number, [fields]
+
+
+def _rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:
+    from arro3.io import read_parquet
+
+    try:
+        for batch in read_parquet(file, batch_size=_ROWS_AT_ONCE):
+            rows = batch.to_struct_array().to_pylist()
+            yield from json.loads(json.dumps(rows, default=_as_text))
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:  # a panic in the library is no Exception
+        kind = type(error).__name__  # its own words may quote a cell
+        raise MoodwireError(f"is Parquet, but cannot be read ({kind}); save it as CSV") from error
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return value.isoformat() if isinstance(value, date) else str(value)

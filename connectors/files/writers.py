@@ -1,24 +1,37 @@
 """Writes results as JSON Lines, CSV or xlsx."""
 
 import csv
+import errno
 import functools
+import glob
 import gzip
 import io
+import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, BinaryIO, Literal
 
 import msgspec
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
 
-from moodwire.connectors.files.destination import open_destination
-from moodwire.errors import MoodwireError
+from moodwire.errors import ClosedOutputError, MoodwireError
 from moodwire.links import original
 from moodwire.records import LABELS, THREADS, Result
+
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+MOST_ROWS = 2**20  # on a sheet; the rest go on the next
+# What XML cannot hold is written as _x001B_, and so is the start of text that looks like that.
+_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+Rows = Iterable[Sequence[object]]
 
 Format = Literal["jsonl", "csv", "xlsx"]
 Write = Callable[[Sequence[Result]], None]
@@ -32,6 +45,96 @@ _COLUMNS = [
     *("language", "topics"),
 ]
 _NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
+
+
+@contextmanager
+def open_destination(path: Path | None, inputs: Sequence[Path] = ()) -> Iterator[BinaryIO]:
+    """`inputs` are never written to. "-" among them is standard input."""
+    name = path or "standard output"
+    try:
+        with _whole_file(path, inputs) if path else _standard_output() as stream:
+            yield stream
+    except BrokenPipeError:
+        raise ClosedOutputError(f"{name} was closed before the end") from None
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise MoodwireError(
+            f"cannot write {name}: {error.strerror}; make room, or name another --output"
+        ) from error
+
+
+def _standard_output() -> BinaryIO:
+    if sys.stdout is None:
+        raise BrokenPipeError
+    # Not sys.stdout's own buffer, which Python would try to write again at its exit.
+    return open(sys.stdout.fileno(), "wb", closefd=False)
+
+
+@contextmanager
+def _whole_file(path: Path, inputs: Sequence[Path]) -> Iterator[BinaryIO]:
+    if not path.parent.is_dir():
+        raise MoodwireError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():  # a pipe or a device, which must stay one
+        with path.open("wb") as stream:
+            yield stream
+        return
+    if any(_is_same(path, source) for source in inputs):
+        raise MoodwireError(f"{path} is also the input; name another --output")
+    path = path.resolve()
+    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):  # by a killed run
+        left.unlink(missing_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as stream:
+            if path.exists():
+                partial.chmod(path.stat().st_mode)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())  # some disks say only now that they are full
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _is_same(path: Path, source: Path) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(path.stat(), os.fstat(0) if source == Path("-") else source.stat())
+    return False
+
+
+@contextmanager
+def writing_workbook(stream: IO[bytes], heading: Sequence[str]) -> Iterator[Callable[[Rows], None]]:
+    book, count = Workbook(write_only=True), 0
+
+    def new_sheet() -> Any:
+        sheet = book.create_sheet("tweets")
+        sheet.freeze_panes = "A2"
+        sheet.append([_cell(sheet, name) for name in heading])
+        return sheet
+
+    sheet = new_sheet()
+
+    def add(rows: Rows) -> None:
+        nonlocal sheet, count
+        for row in rows:
+            if count == MOST_ROWS - 1:
+                sheet, count = new_sheet(), 0
+            sheet.append([_cell(sheet, value) for value in row])
+            count += 1
+
+    yield add
+    book.save(stream)
+
+
+def _cell(sheet: Any, value: object) -> object:
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None)  # a spreadsheet knows no zones
+    if not (value and isinstance(value, str)):
+        return None if value == "" else value
+    cell = WriteOnlyCell(sheet, _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
+    cell.data_type = "s"
+    return cell
 
 
 @dataclass(frozen=True)
@@ -111,8 +214,6 @@ def _writing(stream: Any, form: Format, layout: Layout, for_file: bool) -> Itera
         @functools.cache
         def begun() -> Write:
             if form == "xlsx":
-                from moodwire.connectors.files.spreadsheet import writing_workbook  # slow to load
-
                 add = stack.enter_context(writing_workbook(stream, layout.heading))
                 return lambda results: add(layout.rows(results))
             if form == "csv":

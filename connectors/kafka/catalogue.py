@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from kafka import KafkaProducer
 
-from moodwire.connectors.kafka.connection import connected
-from moodwire.connectors.kafka.tail import Tail
+from moodwire.connectors.kafka.topics import Tail, connected
 from moodwire.errors import check_format
 from moodwire.kafka_topics import Topics
 from moodwire.records import Change, Snapshot

@@ -1,17 +1,55 @@
-"""Creates and checks the topics."""
+"""Opens kafka-python's clients. They create and check the topics, and read a whole one."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource
+from kafka.errors import KafkaError, KafkaTimeoutError
 
-from moodwire.connectors.kafka.connection import connected
-from moodwire.errors import MoodwireError
+from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.kafka_topics import TABLES, Topics
 from moodwire.settings import Settings
 
+_CONNECT_MS = 8_000
+
 Configs = dict[str, str]
 _DAY_MS, _MB = 86_400_000, 2**20
+
+_ANSWER_MS = 5_000
+
+
+@contextmanager
+def connected(client: type[Any], settings: Settings, **options: Any) -> Iterator[Any]:
+    with reaching(settings), closing(connect(client, settings, **options)) as opened:
+        yield opened
+
+
+def connect(client: type[Any], settings: Settings, **options: Any) -> Any:
+    password = settings.kafka_password
+    return client(
+        bootstrap_servers=settings.brokers,
+        bootstrap_timeout_ms=_CONNECT_MS,
+        security_protocol=settings.kafka_security_protocol,
+        ssl_context=settings.kafka_tls(),
+        sasl_mechanism=settings.kafka_sasl_mechanism,
+        sasl_plain_username=settings.kafka_username,
+        sasl_plain_password=password and password.get_secret_value(),
+        **options,
+    )
+
+
+@contextmanager
+def reaching(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        raise UnavailableError(
+            f"cannot use Kafka at {settings.kafka_brokers} ({error}); check that it runs, "
+            "and MOODWIRE_KAFKA_BROKERS and the other kafka settings"
+        ) from error
 
 
 def segment_ms(settings: Settings) -> int:
@@ -132,3 +170,32 @@ def partitions_of(topic: str, settings: Settings) -> int:
 
 def _missing(topic: str) -> MoodwireError:
     return MoodwireError(f"Kafka has no topic {topic}; run `moodwire setup` first")
+
+
+class Tail:
+    """For one thread at a time."""
+
+    def __init__(self, topic: str, settings: Settings) -> None:
+        self._settings, self._topic = settings, topic
+        self._partitions = [TopicPartition(topic, n) for n in range(partitions_of(topic, settings))]
+        with reaching(settings):
+            self._consumer = connect(
+                KafkaConsumer, settings, auto_offset_reset="earliest", fetch_max_wait_ms=1
+            )
+            self._consumer.assign(self._partitions)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def read(self) -> Iterator[list[Any]]:
+        """The records that it has not yet given, at least up to the topic's present end."""
+        consumer = self._consumer
+        with reaching(self._settings):
+            for partition, end in consumer.end_offsets(self._partitions, _ANSWER_MS).items():
+                deadline = time.monotonic() + _ANSWER_MS / 1000
+                while (consumer.position(partition, _ANSWER_MS) or 0) < end:
+                    if time.monotonic() > deadline:
+                        raise KafkaTimeoutError(f"{self._topic} was not read to its end")
+                    for records in consumer.poll(500).values():
+                        yield records
+                        deadline = time.monotonic() + _ANSWER_MS / 1000

@@ -14,8 +14,7 @@ from kafka.errors import KafkaTimeoutError
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.fields import to_event
 from moodwire.connectors.columns.ids import DerivedIds
-from moodwire.connectors.kafka.connection import connect, reaching
-from moodwire.connectors.kafka.topics import partitions_of
+from moodwire.connectors.kafka.topics import connect, partitions_of, reaching
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError
 from moodwire.kafka_topics import Topics, partition_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import HttpUrl
 
-from moodwire.connectors.notices.links import Links, links_of
+from moodwire.connectors.notices.wording import Links, links_of
 from moodwire.errors import MoodwireError
 from moodwire.ports import Route
 from moodwire.records import KINDS, Notice

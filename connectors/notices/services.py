@@ -11,9 +11,8 @@ from apprise.logger import NotifyLogEntry
 from apprise.plugins import url_to_dict
 
 from moodwire.connectors.notices import markup
-from moodwire.connectors.notices.answers import refusal
-from moodwire.connectors.notices.links import Links
-from moodwire.connectors.notices.wording import Line, details, headline
+from moodwire.connectors.notices.webhook import refusal
+from moodwire.connectors.notices.wording import Line, Links, details, headline
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice
 

@@ -3,23 +3,66 @@
 import re
 from typing import Any
 from urllib.parse import unquote
+from xml.sax.saxutils import escape
 
 import msgspec
 import urllib3
 from pydantic import HttpUrl
 from requests.utils import get_environ_proxies
 
-from moodwire.connectors.notices import slack
-from moodwire.connectors.notices.answers import refusal
-from moodwire.connectors.notices.links import Links
-from moodwire.connectors.notices.wording import headline
+from moodwire.connectors.notices import markup
+from moodwire.connectors.notices.wording import Line, Links, details, headline
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice
 from moodwire.settings import WebhookFormat
 
+_NEVER_ACCEPTED = {400, 413, 422}  # the fault is in this notice, so it must not hold up the next
+_LONGEST_WAIT_S = 3600
+
+_BLOCK_CHARS = 3000
+
 _TIMEOUT_S = 10
 # Such as channel_is_archived. Workflow Builder gives it in JSON.
 _SLACK_ERROR = re.compile(rb'([a-z_]{1,60})|\{"ok": ?false, ?"error": ?"([a-z_]{1,60})".*')
+
+
+def refusal(message: str, status: int, retry_after: str = "") -> MoodwireError:
+    """The error for an HTTP status that is not a success."""
+    if status in _NEVER_ACCEPTED:
+        return MoodwireError(message)
+    error = UnavailableError(message)
+    error.retry_after_s = min(int(retry_after), _LONGEST_WAIT_S) if retry_after.isdecimal() else 0
+    return error
+
+
+def blocks(notice: Notice, links: Links) -> dict[str, Any]:
+    """For an incoming webhook. Only our links are `mrkdwn`, so a tweet cannot ping or link."""
+    title = headline(notice)
+    shown: list[dict[str, Any]] = []
+    for line in [Line(title), *details(notice, links)]:
+        if line.text:
+            text = {"type": "plain_text", "text": escape(line.text)[:_BLOCK_CHARS]}
+            shown.append({"type": "section", "text": text})
+        linked = " · ".join(f"<{escape(url)}|{name}>" for name, url in line.links)
+        if 0 < len(linked) <= _BLOCK_CHARS:
+            element = {"type": "mrkdwn", "text": linked, "verbatim": True}
+            shown.append({"type": "context", "elements": [element]})
+    return {"text": escape(title), "blocks": shown, "unfurl_links": False, "unfurl_media": False}
+
+
+def variables(notice: Notice, links: Links) -> dict[str, str]:
+    """For Workflow Builder, which refuses a request that lacks a variable, or nests one."""
+    shift = notice.shift
+    values = {
+        "text": markup.defused(headline(notice)),
+        "details": markup.as_text(markup.defused_lines(details(notice, links))),
+        "link": links.page,
+        "event": notice.event,
+        "brand": markup.defused(shift.brand) if shift else None,
+        "kind": shift.kind if shift else None,
+        "notice_id": notice.notice_id,
+    }
+    return {name: value or "-" for name, value in values.items()}
 
 
 class Webhook:
@@ -36,7 +79,7 @@ class Webhook:
         self._pool = _pool(self._address, url.scheme)
 
     def __call__(self, notice: Notice, links: Links) -> None:
-        form = {"json": _json, "slack": slack.blocks, "slack-workflow": slack.variables}
+        form = {"json": _json, "slack": blocks, "slack-workflow": variables}
         body = msgspec.json.encode(form[self._format](notice, links))
         receiver = f"the webhook at {self._url.host}"
         try:

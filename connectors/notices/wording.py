@@ -1,12 +1,14 @@
-"""What a notice says, in plain text. Each receiver's module escapes it."""
+"""What a notice says, in plain text, and where it leads. Each receiver's module escapes it."""
 
+import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from urllib.parse import urlencode
 
 from msgspec import Struct
 
-from moodwire.connectors.notices.links import Links, PostLinks
-from moodwire.records import Example, Notice, Shift, SourceState, Theme
+from moodwire.links import original
+from moodwire.records import LABELS, Example, Notice, Shift, SourceState, Theme
 from moodwire.text.words import clipped
 
 _SUBJECTS = {
@@ -28,6 +30,48 @@ _LEAST_RISE = 0.05  # a share that rose less than this is not what raised the al
 _LATE_S = 15 * 60
 _MOST_EXAMPLES, _TELLING_CHARS = 5, 15
 _HEADLINE_CHARS, _QUOTE_CHARS, _NAME_CHARS = 1000, 280, 80
+
+
+class PostLinks(Struct):
+    id: str
+    page: str | None
+    original: str | None
+
+
+class Links(Struct):
+    page: str | None
+    earliest: PostLinks | None
+    most_copied: PostLinks | None
+    examples: list[PostLinks]
+
+
+def links_of(notice: Notice, public_url: str | None) -> Links:
+    """Without a `public_url`, only the originals are linked."""
+    shift, about = notice.shift, notice.shift or notice.matches
+    examples = about.examples if about else []
+    dates = {example.id: example.created_at for example in examples}
+    home = f"{public_url.rstrip('/')}/" if public_url else None
+
+    def post(id: str) -> PostLinks:
+        posted_at = dates.get(id) or (shift.started_at if shift else None)
+        return PostLinks(id, home and f"{home}?{urlencode({'tweet': id})}", original(id, posted_at))
+
+    return Links(
+        page=f"{home}?{_view(shift)}" if home and shift else home,
+        earliest=post(shift.earliest_id) if shift and shift.earliest_id else None,
+        most_copied=post(shift.most_copied_id) if shift and shift.most_copied_id else None,
+        examples=[post(example.id) for example in examples],
+    )
+
+
+def _view(shift: Shift) -> str:
+    view = {
+        "brand": shift.brand,
+        "label": shift.kind if shift.kind in LABELS else None,
+        "start": math.floor(shift.started_at.timestamp()),
+        "end": math.ceil(shift.ended_at.timestamp()) if shift.ended_at else None,
+    }
+    return urlencode({name: value for name, value in view.items() if value is not None})
 
 
 class Line(Struct, frozen=True):

@@ -10,8 +10,15 @@ from typing import Any
 import msgspec
 
 from moodwire.connectors.columns.fields import DELETING, Fields, undecodable
-from moodwire.connectors.columns.layouts import SAMPLE_ROWS, Layout, Layouts, set_text
-from moodwire.connectors.columns.nested import Json, as_table, flattened
+from moodwire.connectors.columns.layouts import (
+    SAMPLE_ROWS,
+    Json,
+    Layout,
+    Layouts,
+    as_table,
+    flattened,
+    set_text,
+)
 from moodwire.connectors.columns.repair import repaired
 from moodwire.connectors.services import mastodon
 from moodwire.connectors.services.bluesky import format as bluesky

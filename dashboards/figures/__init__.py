@@ -1,8 +1,7 @@
 """The figures that the page, the report and `export` share, from either store."""
 
-from moodwire.dashboards.figures.changes import Figure
 from moodwire.dashboards.figures.figures import Feed, Figures, Hour, View, search_for
-from moodwire.dashboards.figures.overview import BrandFigures, Overview
+from moodwire.dashboards.figures.overview import BrandFigures, Figure, Overview
 from moodwire.dashboards.figures.people import Author, Copied, People, Shown, ToAnswer
 from moodwire.dashboards.figures.wording import Worded, verdict, worded
 

@@ -4,8 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from moodwire.dashboards.figures.changes import Figure
-from moodwire.dashboards.figures.overview import BrandFigures, Overview
+from moodwire.dashboards.figures.overview import BrandFigures, Figure, Overview
 from moodwire.records import ALL
 
 # Whether a rise is good news, bad news, or neither.

@@ -1,9 +1,10 @@
 """The figures and tweets that the page asks for. The report and `export` share their source."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import IO, Annotated, Literal, TypeVar
 
 from aiohttp import web
 from msgspec import Meta, Struct, structs
@@ -12,6 +13,7 @@ from moodwire.dashboards.figures import Figures, Shown, View, search_for
 from moodwire.dashboards.figures.wording import verdict, worded
 from moodwire.dashboards.page.guard import MAY_CHANGE
 from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
+from moodwire.dashboards.report import as_html, report_of
 from moodwire.ledger import Activity
 from moodwire.links import link_of
 from moodwire.periods import DAY_S
@@ -24,6 +26,13 @@ _PREFIXES: dict[Literal["hashtags", "words", "conversations"], str] = {
     "hashtags": "#",
     "words": "",
     "conversations": "thread ",
+}
+
+_Form = Literal["csv", "xlsx"]
+_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "html": "text/html; charset=utf-8",
 }
 
 
@@ -166,3 +175,43 @@ def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, st
         for driver in getattr(drivers, kind):
             leads.setdefault(prefix + driver.term, search_for(driver.term, kind))
     return list(leads.items())
+
+
+@dataclass
+class Downloads:
+    figures: Figures
+    summarise: Summarise
+    write_file: Callable[[IO[bytes], _Form, Iterable[Sequence[Result]], Sequence[str]], None]
+    public_url: str | None
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/report.html", self._report),
+            web.get("/api/export.{form:csv|xlsx}", self._export),
+        ]
+
+    async def _report(self, request: web.Request) -> web.Response:
+        return _attached(await asyncio.to_thread(self._reported, query(request, View)), "html")
+
+    def _reported(self, view: View) -> bytes:
+        period, selection = self.figures.resolve(view)
+        report = report_of(self.figures, period, [selection.brand], self.summarise)
+        return as_html(report, self.public_url).encode()
+
+    async def _export(self, request: web.Request) -> web.Response:
+        form: _Form = "csv" if request.match_info["form"] == "csv" else "xlsx"
+        return _attached(await asyncio.to_thread(self._written, query(request, View), form), form)
+
+    def _written(self, view: View, form: _Form) -> IO[bytes]:
+        """Whole before it is sent, so that a failure cannot pass for a short file."""
+        batches = self.figures.queries.in_time_order(self.figures.resolve(view)[1])
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (the reply closes it)
+        self.write_file(file, form, batches, self.figures.brands())
+        file.seek(0)
+        return file
+
+
+def _attached(content: object, form: str) -> web.Response:
+    disposition = f'attachment; filename="moodwire.{form}"'
+    headers = {"content-type": _TYPES[form], "content-disposition": disposition}
+    return web.Response(body=content, headers=headers)

@@ -11,7 +11,7 @@ from typing import Annotated, Self
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures.changes import Z
+from moodwire.dashboards.figures.overview import Z
 from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
 from moodwire.links import link_of
 from moodwire.ports import Corrections, Queries, Selection

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from moodwire.model.folder import Servable
-from moodwire.model.marking import Target, readings
 from moodwire.model.serving.onnx_engine import WordLevel
 from moodwire.model.serving.packing import pack
 from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.text import Target, readings
 from moodwire.ports import FindBrands
 from moodwire.records import InContext, Result
 from moodwire.text.wording import excerpt

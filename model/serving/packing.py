@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moodwire.model.shape import REACH
+from moodwire.model.folder import REACH
 
 Indices = NDArray[np.int64]
 

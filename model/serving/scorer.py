@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwire.model.folder import Servable, marker_of
-from moodwire.model.marking import number_readings
 from moodwire.model.serving.engines import ONNX, Engine
 from moodwire.model.serving.packing import Indices, Work, in_groups, pack
+from moodwire.model.text import number_readings
 from moodwire.ports import FindBrands
 from moodwire.records import THREADS, WINDOW_SIZE, Departure, InContext, Scores, Verdict
 from moodwire.text.wording import excerpt

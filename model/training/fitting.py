@@ -12,16 +12,31 @@ import torch
 from msgspec import structs
 from torch import Tensor, nn
 
-from moodwire.model.folder import Model
-from moodwire.model.marking import MARKERS
+from moodwire.model.folder import Model, Shape
 from moodwire.model.network import MHLSTM, PAD, depart
-from moodwire.model.shape import Shape
+from moodwire.model.text import MARKERS
 from moodwire.model.tokens import Tokens
-from moodwire.model.training.batching import by_length
 from moodwire.model.training.examples import Examples
 from moodwire.ports import Progress
 
 log = logging.getLogger(__name__)
+
+
+def by_length(
+    lengths: Sequence[int], size: int, rng: random.Random | None = None
+) -> list[list[int]]:
+    """Batches of indices into `lengths`. With `rng`, their make-up and order are shuffled."""
+    order = list(range(len(lengths)))
+    if rng:
+        rng.shuffle(order)
+    pool = size * 50 if rng else len(order) + 1
+    batches = []
+    for start in range(0, len(order), pool):
+        alike = sorted(order[start : start + pool], key=lengths.__getitem__)
+        batches += [alike[i : i + size] for i in range(0, len(alike), size)]
+    if rng:
+        rng.shuffle(batches)
+    return batches
 
 
 @dataclass(frozen=True)

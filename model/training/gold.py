@@ -1,10 +1,12 @@
-"""Gold labels: read from a file's usual spellings, or from hashtags."""
+"""Gold labels: read from a file's usual spellings or from hashtags, and split by wording."""
 
 import re
+import zlib
 from collections.abc import Iterable, Mapping
 
 from moodwire.errors import MoodwireError
 from moodwire.records import Label
+from moodwire.text.wording import fingerprint
 
 _WORDS: dict[Label, str] = {
     "negative": "negative neg n bad unhappy",
@@ -60,3 +62,8 @@ def from_hashtags(text: str) -> tuple[str, Label | None]:
     """
     labels = {_MOOD_TAGS[tag.lower()] for tag in _MOOD_TAG.findall(text)}
     return " ".join(_MOOD_TAG.sub(" ", text).split()), labels.pop() if len(labels) == 1 else None
+
+
+def held_out(text: str, share: float) -> bool:
+    """Whether `text` falls in the held-out part, which is about `share` of all texts."""
+    return zlib.crc32(fingerprint(text).encode()) < share * 2**32

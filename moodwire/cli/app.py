@@ -9,20 +9,7 @@ from typing import Annotated
 import typer
 
 from moodwire import damage
-from moodwire.cli import (
-    backup,
-    batch,
-    brands,
-    cluster,
-    exporting,
-    models,
-    notify,
-    relabel,
-    reporting,
-    sample,
-    serving,
-    watching,
-)
+from moodwire.cli import batch, brands, cluster, models, relabel, reporting, watching
 from moodwire.cli.console import start_logging, tell
 from moodwire.cli.shared import with_shared_options
 from moodwire.errors import MissingExtraError, MoodwireError
@@ -39,17 +26,17 @@ app = typer.Typer(
 _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Without servers": (
         watching.demo,
-        sample.sample,
+        watching.sample,
         watching.watch,
         batch.label,
         batch.shifts,
-        backup.backup,
+        reporting.backup,
     ),
-    "On Kafka": (cluster.setup, cluster.produce, cluster.worker, serving.serve),
-    "Both": (reporting.report, exporting.export, brands.brands, notify.notify),
+    "On Kafka": (cluster.setup, cluster.produce, cluster.worker, cluster.serve),
+    "Both": (reporting.report, reporting.export, brands.brands, reporting.notify),
     "Models": (models.train, models.evaluate, relabel.relabel, models.distil),
 }
-_KEEP_RUNNING = (watching.watch, cluster.produce, cluster.worker, serving.serve)
+_KEEP_RUNNING = (watching.watch, cluster.produce, cluster.worker, cluster.serve)
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(

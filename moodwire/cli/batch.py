@@ -14,11 +14,10 @@ from typer import Option
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.sources import read_in_order, reads_files
-from moodwire.connectors.files.destination import open_destination
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.files.sources import files_in, given_source
-from moodwire.connectors.files.writers import Layout, format_of, open_output
+from moodwire.connectors.files.writers import Layout, format_of, open_destination, open_output
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError

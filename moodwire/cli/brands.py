@@ -1,7 +1,8 @@
-"""The brands command, and how settings reach the stored catalogue."""
+"""The brands command, which lists, previews and changes the catalogue."""
 
+import shlex
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -11,17 +12,21 @@ from typer import Argument, Option
 
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, plain, tell
-from moodwire.cli.preview import preview_of, show
 from moodwire.cli.sources import read_in_order, reads_files
 from moodwire.cli.stores import open_stores
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.stores.sqlite.database import FILE_NAME
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
+from moodwire.ledger import listed
 from moodwire.ports import Catalogue
 from moodwire.records import (
     Change,
     ChangeKind,
+    InContext,
+    Parent,
+    Post,
+    Result,
     Snapshot,
     Tweet,
     account_change,
@@ -29,11 +34,86 @@ from moodwire.records import (
     spelt_like,
 )
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
+from moodwire.streams.brands.preview import Findings, Preview
+from moodwire.streams.pipeline.adverts import is_promotional
+from moodwire.streams.pipeline.windows import ContextBuilder, as_event
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
 
+if TYPE_CHECKING:
+    from moodwire.settings import Settings
+
+
+_SHOWN_CHARS = 140
+
 _Names = list[str] | None
+
+
+def preview_of(
+    name: str,
+    brands: Brands,
+    batches: Iterable[Sequence[Tweet]],
+    settings: "Settings",
+    advance: Callable[[int], None] = lambda _: None,
+) -> Findings:
+    """A stored result keeps its label. Of other tweets, only those that match are labelled."""
+    preview, labelling = Preview(name, brands), None
+    builder = ContextBuilder(settings.window_keys, brands.named_in_context)
+    for batch in batches:
+        items = [InContext(as_event(tweet)) for tweet in batch]
+        builder.attach(items)
+        results, unlabelled = [], []
+        for tweet, item in zip(batch, items, strict=True):
+            if isinstance(tweet, Parent):
+                continue
+            result = tweet if isinstance(tweet, Result) else Result.unscored(item)
+            result.promotional |= is_promotional(item)
+            brands.tag(result, item, [name])
+            if isinstance(tweet, Post) and name in result.brands:
+                unlabelled.append(item)
+            else:
+                results.append(result)
+        if unlabelled:
+            labelling = labelling or options.load_labelling(settings)
+            results += labelling(unlabelled, brands)[1]
+        preview.add(results)
+        advance(len(results))
+    return preview.findings()
+
+
+def show(name: str, preview: Findings) -> None:
+    counted = preview.labels.total()
+    _say(f"{name} matches {preview.matched:,} of {preview.tweets:,} tweets.")
+    if preview.by_conversation:
+        _say(f"{preview.by_conversation:,} of them match through their conversation.")
+    if preview.left_out:
+        _say(f"Left out of its mood: {listed(preview.left_out)}.")
+    if preview.own_accounts:
+        accounts = (f"@{account}" for account in preview.own_accounts)
+        _say(f"Its own accounts: {', '.join(accounts)}.")
+    if counted:
+        _say(f"Counted: {listed(preview.labels)}.", "", "A sample:")
+    for result in preview.sample:
+        _say(f"  {result.label or 'unscored':<8} {_short(result.text)}")
+    for advice in preview.advice:
+        _say("", f"{advice.title}. To {advice.action.lower()}:")
+        for found in advice.suggestions:
+            option = "--own" if found.account else "--add"
+            value = shlex.quote(f"{name}={found.account or found.query}")
+            _say(f"{found.tweets:>7,}  {found.term}  {option} {value}")
+            if found.example:
+                _say(f"{'':9}{_short(found.example)}")
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        print(plain(line))
 
 
 class _Noise(StrEnum):

@@ -1,4 +1,4 @@
-"""The cluster's commands: setup, produce and worker."""
+"""The cluster's commands: setup, produce, worker and serve."""
 
 import signal
 import threading
@@ -15,17 +15,20 @@ from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, tell
 from moodwire.cli.reporting import start_reports
 from moodwire.cli.sources import check_sources, open_sources, reads_files
+from moodwire.cli.stores import open_stores
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.services import demo
 from moodwire.errors import UnavailableError
 from moodwire.kafka_topics import Topics
+from moodwire.ledger import Activity
 from moodwire.records import LIVE, Bookmark, Post, Snapshot, Tweet
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
+from moodwire.streams.cluster.heartbeats import OVERDUE_S, Heartbeat, Heartbeats
 from moodwire.streams.embedded.inbox import Inbox
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
-    from moodwire.streams.cluster.replies import SharedConversations
+    from moodwire.streams.cluster.window_agents import SharedConversations
 
 
 def setup(
@@ -39,7 +42,7 @@ def setup(
     """
     from moodwire.connectors.kafka.topics import create_topics
     from moodwire.connectors.stores.search.migrations import set_up
-    from moodwire.dashboards.kibana.importing import import_dashboards
+    from moodwire.dashboards.kibana.objects import import_dashboards
 
     settings = options.load_settings(partitions=partitions)
     set_up(settings)
@@ -109,8 +112,8 @@ def _add_demo_brands(settings: "Settings") -> None:
 
 def _conversations(settings: "Settings", keep_up: bool) -> "SharedConversations":
     """Without `keep_up` it asks Kafka only once, and so outlasts a broker's restart."""
-    from moodwire.connectors.kafka.tail import Tail
-    from moodwire.streams.cluster.replies import SharedConversations
+    from moodwire.connectors.kafka.topics import Tail
+    from moodwire.streams.cluster.window_agents import SharedConversations
 
     replies = Tail(Topics(settings.prefix).replies, settings)
     once = replies.read()
@@ -188,3 +191,39 @@ def worker(
         start_reports(settings, cluster=True)
     tell(f"Metrics are at {metrics.serve(settings.host, settings.port, runtime.health.probes)}")
     runtime.run()
+
+
+def serve(port: options.Port = None, model: options.ModelName = None) -> None:
+    """Serve the page on the cluster's tweets, with corrections and the editor. Workers fill it.
+
+    Example: moodwire serve --port 8640
+    """
+    from moodwire.cli.page import serve_page
+    from moodwire.connectors.stores.search.migrations import open_indices
+    from moodwire.connectors.stores.search.store import SearchStore
+
+    settings = options.load_settings(port=port, model=model)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), open_stores(settings, cluster=True) as stores:
+        heartbeats = Heartbeats(SearchStore(open_indices(settings)).tallies)
+        current = CurrentBrands(stores.catalogue)
+
+        def latest() -> list[Heartbeat]:
+            return heartbeats.latest(current.refresh().watched)
+
+        serve_page(
+            settings,
+            stores,
+            sources=lambda: [_workers(latest())],
+            coverage=lambda: {beat.brand: beat.coverage for beat in latest()},
+        )
+        threading.Event().wait()
+
+
+def _workers(heartbeats: list[Heartbeat]) -> Activity:
+    if not heartbeats:
+        return Activity("Waiting for a worker")
+    oldest_s = min(beat.time_s for beat in heartbeats)
+    if time.time() - oldest_s > OVERDUE_S:
+        return Activity("A worker has stopped", stalled_s=oldest_s)
+    return Activity("The workers are running")

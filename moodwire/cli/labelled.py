@@ -9,8 +9,7 @@ from moodwire.cli.sources import read_in_order
 from moodwire.connectors.files.order import TweetRow
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
-from moodwire.model.training.gold import from_hashtags, spellings
-from moodwire.model.training.splits import held_out
+from moodwire.model.training.gold import from_hashtags, held_out, spellings
 from moodwire.records import LABELS, InContext, Label
 from moodwire.streams.pipeline.windows import ContextBuilder
 from moodwire.text.wording import fingerprint

@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from moodwire.cli import options
+from moodwire.cli.brands import preview_of
 from moodwire.cli.console import tell
-from moodwire.cli.preview import preview_of
 from moodwire.cli.stores import Stores
 from moodwire.connectors.files.writers import write_file
 from moodwire.dashboards.figures import Figures
-from moodwire.dashboards.page.api import Api
+from moodwire.dashboards.page.api import Api, Downloads
 from moodwire.dashboards.page.checks import Checks
-from moodwire.dashboards.page.downloads import Downloads
 from moodwire.dashboards.page.editor import Editor
 from moodwire.dashboards.page.guard import Tokens
 from moodwire.dashboards.page.server import serve

@@ -1,35 +1,57 @@
-"""The report command, and the reports that watch and the workers send on a schedule."""
+"""The commands that take something out of a store: report, export and backup; and notify."""
 
 import functools
 import logging
+import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 from uuid import uuid4
 
 import msgspec
+import typer
+from msgspec import structs
+from rich.filesize import decimal
 from typer import Option
 
 from moodwire.cli import options
-from moodwire.cli.console import finish_reading, tell
+from moodwire.cli.batch import layout_of
+from moodwire.cli.console import counting, finish_reading, plain, tell
 from moodwire.cli.stores import Stores, open_stores
-from moodwire.connectors.files.destination import open_destination
-from moodwire.dashboards.figures import Figures
+from moodwire.connectors.files.writers import open_destination, open_output
+from moodwire.connectors.stores.sqlite.migrations import openable
+from moodwire.connectors.stores.sqlite.upkeep import back_up, store_bytes
+from moodwire.dashboards.figures import Figures, View
 from moodwire.errors import MoodwireError
 from moodwire.periods import Period, period_of
-from moodwire.ports import Route
-from moodwire.records import Bulletin, Notice
+from moodwire.ports import Route, Show
+from moodwire.records import (
+    ALL,
+    Bulletin,
+    Counts,
+    Label,
+    Notice,
+    Result,
+    Shift,
+    Standing,
+    spelt_like,
+)
 from moodwire.streams.brands.mentions import Brands
 
 if TYPE_CHECKING:
     from moodwire.dashboards.report import Report
     from moodwire.settings import Settings
 
+
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 60
+
+_WEBHOOK = "webhook_url"
 
 
 def report(
@@ -117,3 +139,125 @@ def _keep_sending(settings: "Settings", cluster: bool, route: Route) -> None:
                 cause = error if isinstance(error, MoodwireError) else type(error).__name__
                 log.warning("the report for route %s will be tried again: %s", route.name, cause)
             time.sleep(_LOOK_EVERY_S)
+
+
+def export(
+    data_dir: options.DataDir = None,
+    cluster: options.Cluster = False,
+    brand: Annotated[str, Option(help="Only this brand's tweets.")] = ALL,
+    period: options.Period = "all",
+    zone: options.Zone = "UTC",
+    label: Annotated[Label | None, Option(help="Only those counted under this label.")] = None,
+    show: Annotated[Show | None, Option(help="Only the counted, the unscored or the rest.")] = None,
+    search: Annotated[str, Option(help="Only what this finds in the page's search box.")] = "",
+    topic: Annotated[str, Option(help="Only this topic's tweets.")] = "",
+    author: Annotated[str, Option(help="Only this author's, by handle or id.")] = "",
+    corrected: Annotated[bool, Option("--corrected", help="Only labels set on the page.")] = False,
+    output: options.Output = None,
+    form: options.OutputFormat = None,
+    by_mention: options.ByMention = False,
+) -> None:
+    """Write stored results in time order: all, or those that the page's filters choose.
+
+    Example: moodwire export --data-dir acme --period 7d --label negative --output acme.xlsx
+    """
+    settings, written = options.load_settings(data_dir=data_dir), Counter[Standing]()
+    with open_stores(settings, cluster) as stores:
+        catalogue = stores.catalogue.read()
+        brands = sorted({*catalogue.present("brand"), *stores.queries.brands()})
+        topics = catalogue.present("topic")
+        if topic and (topic := spelt_like(topic, topics)) not in topics:
+            known = ", ".join(sorted(topics)) or "none"
+            raise MoodwireError(f"there is no topic {topic!r}; the store's topics: {known}")
+        view = View(
+            period=period, zone=zone, brand=brand, label=label, show=show,
+            words=search, author=author, corrected=corrected,
+        )  # fmt: skip
+        _, chosen = Figures(stores.queries, lambda: brands).resolve(view)
+        layout = layout_of([chosen.brand] if by_mention and brand != ALL else brands, by_mention)
+        with (
+            open_output(output, form, stores.files, layout) as write,
+            counting("Exporting") as advance,
+        ):
+            batches = stores.queries.in_time_order(chosen)
+            for results in _with_topic(topic, Brands.of(catalogue), batches) if topic else batches:
+                write(results)
+                advance(len(results))
+                written.update(result.standing(chosen.brand) for result in results)
+    counts = Counts.of(written)
+    unscored, left_out = sum(counts.unscored.values()), sum(counts.left_out.values())
+    parts = f": {counts.counted:,} counted, {unscored:,} unscored, {left_out:,} left out"
+    tell(f"{counts.total:,} exported{parts if unscored or left_out else ''}")
+    finish_reading()
+
+
+def _with_topic(
+    topic: str, brands: Brands, batches: Iterable[list[Result]]
+) -> Iterator[list[Result]]:
+    """By its present query, since the stored topics follow a change only while a runner runs."""
+    for results in batches:
+        for result in results:
+            result.topics = brands.topics_of(result)
+        if found := [result for result in results if topic in result.topics]:
+            yield found
+
+
+def backup(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="A new or an empty folder.")
+    ],
+    data_dir: options.DataDir = None,
+) -> None:
+    """Copy a store whole, also while watch runs. To restore it, give the copy as --data-dir.
+
+    Example: moodwire backup --data-dir acme --output backups/acme-monday
+    """
+    folder = options.load_settings(data_dir=data_dir).data_dir
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half copy is removed
+    with openable(folder, upgraded=False) as source:
+        count = back_up(source, output)
+    tell(f"Copied {count:,} tweets ({decimal(store_bytes(output))}) to {output}")
+
+
+def notify(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="ROUTE", help="A route's name, or webhook_url. Default: all."),
+    ] = None,
+) -> None:
+    """Send a test notice to every route, or to those named. Exits with 1 if any fails.
+
+    Example: moodwire notify on-call webhook_url
+    """
+    from moodwire.connectors.notices.routes import open_routes
+
+    routes = {route.name or _WEBHOOK: route for route in open_routes(options.load_settings())}
+    if not routes:
+        raise MoodwireError("there is no route; set webhook_url or routes (see docs/notices.md)")
+    for name in names or ():
+        if name not in routes:
+            raise MoodwireError(f"{name!r} is no route; these are: {', '.join(routes)}")
+    failed = False
+    for name in dict.fromkeys(names or routes):
+        route, id = routes[name], f"test-{uuid4().hex}"
+        try:
+            for notice in [Notice(id, "test")] if route.name else _invented_incident(id):
+                route.send(notice)
+            outcome = "sent"
+        except MoodwireError as error:
+            failed, outcome = True, f"failed: {error}"
+        print(plain(f"{name}: {outcome}"), flush=True)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _invented_incident(id: str) -> list[Notice]:
+    """The webhook's receiver knows only shifts. It gets the ending too, so nothing stays open."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    shift = Shift(
+        id=id, brand="moodwire test", kind="negative", sensitivity="normal", demo=True,
+        started_at=now - timedelta(minutes=10), detected_at=now, updated_at=now,
+        baseline=0.2, current=0.5, peak=0.5, posts=100, authors=50, reach=50,
+    )  # fmt: skip
+    ended = structs.replace(shift, ended_at=now, ending="recovered")
+    return [Notice(f"{id}-detected", "detected", shift), Notice(f"{id}-ended", "ended", ended)]

@@ -16,8 +16,7 @@ from moodwire.cli.console import counting, tell, warn
 from moodwire.cli.options import set_parameters
 from moodwire.connectors.columns.layouts import Columns
 from moodwire.connectors.files.order import Sorter
-from moodwire.connectors.files.prefixes import Prefixes
-from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
+from moodwire.connectors.files.reader import STDIN, Prefixes, Reader, check_readable, is_pipe, shown
 from moodwire.connectors.files.sources import files_in, following, replaying
 from moodwire.connectors.services import demo
 from moodwire.connectors.services.together import named, together
@@ -138,10 +137,9 @@ def _listen(
 
     from moodwire.connectors.notices.direct import send_directly
     from moodwire.connectors.notices.routes import open_routes
-    from moodwire.connectors.services.bluesky.handles import Handles
-    from moodwire.connectors.services.bluesky.stream import Bluesky
+    from moodwire.connectors.services.bluesky.stream import Bluesky, Handles
     from moodwire.connectors.services.connection import Clock, Service, stay_connected
-    from moodwire.connectors.services.x import cap
+    from moodwire.connectors.services.x import stream
     from moodwire.connectors.services.x.stream import FilteredStream
 
     def wanted(tweet: Tweet) -> bool:
@@ -152,7 +150,7 @@ def _listen(
     def service_from(bookmarks: Mapping[str, bytes]) -> Service:
         if name == "x":
             position = bookmarks.get(name, b"").decode() or None
-            spent = bookmarks.get(cap.BOOKMARK, b"")
+            spent = bookmarks.get(stream.BOOKMARK, b"")
             notify = functools.partial(send_directly, open_routes(settings))
             return FilteredStream(
                 settings, lambda: brands().queries, emit, ledger, position, clock, spent, notify

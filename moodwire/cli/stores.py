@@ -8,13 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
 from moodwire.connectors.stores.sqlite.database import database_files, failure, opened
+from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.connectors.stores.sqlite.migrations import open_existing, openable
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
-from moodwire.connectors.stores.sqlite.store import scan
-from moodwire.connectors.stores.sqlite.tallies import SqliteTallies
-from moodwire.connectors.stores.sqlite.usage import described
+from moodwire.connectors.stores.sqlite.store import SqliteTallies, scan
+from moodwire.connectors.stores.sqlite.upkeep import described
 from moodwire.ports import Catalogue, Corrections, Queries, Selection, Stored, Tallies
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ class Stores:
     def corrections(self) -> Corrections:
         if not self.documents:
             return SqliteCorrections(self._folder)
-        from moodwire.connectors.stores.search.corrections import SearchCorrections
+        from moodwire.connectors.stores.search.store import SearchCorrections
 
         return SearchCorrections(self.documents)
 
@@ -71,7 +70,7 @@ class Stores:
     def tallies(self) -> Tallies:
         if not self.documents:
             return SqliteTallies(self._stack.enter_context(opened(self._folder)))
-        from moodwire.connectors.stores.search.tallies import SearchTallies
+        from moodwire.connectors.stores.search.store import SearchTallies
 
         return SearchTallies(self.documents.server, self.documents.prefix)
 

@@ -1,4 +1,4 @@
-"""The embedded monitor and its page: watch and demo."""
+"""The commands watch and demo, and sample, which writes posts to try them on."""
 
 import functools
 import signal
@@ -8,6 +8,7 @@ import time
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rich.console import Console
@@ -22,8 +23,9 @@ from moodwire.cli.reporting import start_reports
 from moodwire.cli.sources import check_sources, open_sources, reads_files
 from moodwire.cli.stores import Stores
 from moodwire.connectors.files.reader import Reader
+from moodwire.connectors.files.writers import open_destination
 from moodwire.connectors.services import demo as generated
-from moodwire.connectors.stores.sqlite import usage
+from moodwire.connectors.stores.sqlite import upkeep
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
@@ -37,6 +39,7 @@ from moodwire.streams.health import Health
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
+
 
 _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger_blue1"}
 
@@ -118,9 +121,9 @@ def demo(
 
 def _show_usage(settings: "Settings") -> None:
     folder = settings.data_dir
-    metrics.disk.labels("store").set_function(lambda: usage.store_bytes(folder))
-    metrics.disk.labels("free").set_function(lambda: usage.free_bytes(folder))
-    tell(" ".join(usage.described(folder, settings.retention_days, time.time())))
+    metrics.disk.labels("store").set_function(lambda: upkeep.store_bytes(folder))
+    metrics.disk.labels("free").set_function(lambda: upkeep.free_bytes(folder))
+    tell(" ".join(upkeep.described(folder, settings.retention_days, time.time())))
 
 
 def _run(
@@ -173,3 +176,19 @@ def _feed_line(result: Result) -> Text:
         (f"  {result.model}, {context:2} in context  ", "dim"),
         plain(result.text),
     )
+
+
+def sample(
+    output: Annotated[Path | None, Option("--output", "-o", help="A .csv file to write.")] = None,
+) -> None:
+    """Write two weeks of generated tweets about invented brands, to try the other commands on.
+
+    Example: moodwire sample --output sample.csv
+    """
+    from moodwire.connectors.services.demo import BRANDS
+    from moodwire.connectors.services.demo.sample import DAYS, as_csv, generate
+
+    tweets = list(generate(time.time()))
+    with open_destination(output) as stream:
+        stream.write(as_csv(tweets))
+    tell(f"{len(tweets):,} invented tweets over {DAYS} days, about {', '.join(BRANDS)}")

@@ -14,8 +14,7 @@ from narwhals.dependencies import is_into_dataframe
 from moodwire.connectors.columns.dates import DateOrder, Dates
 from moodwire.connectors.columns.fields import DELETING, Fields, to_event, written_time
 from moodwire.connectors.columns.ids import DerivedIds
-from moodwire.connectors.columns.layouts import SAMPLE_ROWS, Columns, Layouts, set_text
-from moodwire.connectors.columns.nested import flattened
+from moodwire.connectors.columns.layouts import SAMPLE_ROWS, Columns, Layouts, flattened, set_text
 from moodwire.connectors.files.order import Row, Sorter, TweetRow
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger

@@ -4,13 +4,12 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 
 from moodwire.ports import Queries, Store
-from moodwire.streams.alerting.coverage import Coverages
 from moodwire.streams.alerting.detectors import Detectors
+from moodwire.streams.alerting.health import Coverages, Sources
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.policy import Policy
 from moodwire.streams.alerting.rules import Rules
 from moodwire.streams.alerting.signals import Matched, Signal, Votes
-from moodwire.streams.alerting.sources import Sources
 from moodwire.streams.alerting.state import BrandState, State, States
 from moodwire.streams.backfill.rematching import Rematching
 

@@ -9,7 +9,7 @@ from moodwire.periods import HOUR_S
 from moodwire.records import DEMO, X_SEARCH, Result
 from moodwire.streams.alerting.state import BrandState, RuleState, SourceState, key_of
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.detection.votes import Vote, votes_by_brand
+from moodwire.streams.detection.tallies import Vote, votes_by_brand
 
 NEWS_S = 36 * HOUR_S  # what is older is history, and nobody is told of it
 

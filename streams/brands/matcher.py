@@ -6,16 +6,25 @@ shifts, however often its words occur.
 
 import functools
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from moodwire.ports import Span
 from moodwire.records import Result, Tweet
-from moodwire.streams.brands.screen import Screen
 from moodwire.streams.brands.spellings import Spellings
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves, phrase_of
-from moodwire.text.words import words_in
+from moodwire.text.words import stem_of, words_in
+
+_KEY_BYTES = 8
+_LOWER = bytes(range(256)).lower()
+_MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_WIDE_MARKS = re.compile("[\u2010-\u201f]")  # dashes and curly quotation marks
+# All but punctuation and emoji, which are the only characters beyond ASCII in most texts.
+_LETTER = re.compile(
+    "[\xaa-\u1fff\u2070-\u24ff\u2c00-\ufdff\ufe20-\U0001f2ff\U00020000-\U0003ffff]"
+)
 
 _REMEMBERED_PIECES, _LONGEST_REMEMBERED = 85_000, 80  # a dict doubles its table soon after
 # Each step of a batch asks about the same texts, and reposts repeat them.
@@ -28,6 +37,38 @@ V = TypeVar("V")
 Places = dict[int, int]  # by a term's number, a bit for each word that stands for it
 Row = tuple[int, ...]  # the numbers of terms that must follow each other
 Word = tuple[set[int], int, int]  # the terms that it stands for, and its start and end in its piece
+
+
+class Screen:
+    """Passes a text that holds the letters of some stem in a row, whatever marks lie between.
+
+    >>> screen = Screen(["loreal", "acme"])
+    >>> screen.passes("#BoycottL'Oréal"), screen.passes("Zenith")
+    (True, False)
+    """
+
+    def __init__(self, stems: Iterable[str]) -> None:
+        keys = {_letters(stem)[:_KEY_BYTES] for stem in stems}
+        self.size, self._search = len(keys), re.compile(_any_of(keys) if keys else b"(?!)").search
+
+    def passes(self, text: str) -> bool:
+        return self._search(_letters(text)) is not None
+
+
+def _letters(text: str) -> bytes:
+    if not text.isascii():
+        text = _WIDE_MARKS.sub("", stem_of(text) if _LETTER.search(text) else text)
+    return text.encode(errors="ignore").translate(_LOWER, _MARKS)
+
+
+def _any_of(keys: set[bytes]) -> bytes:
+    """As a tree by first letters, so that a search does not try each key in turn."""
+    if b"" in keys:
+        return b""
+    rests: dict[bytes, set[bytes]] = defaultdict(set)
+    for key in keys:
+        rests[key[:1]].add(key[1:])
+    return b"(?:%s)" % b"|".join(first + _any_of(rest) for first, rest in sorted(rests.items()))
 
 
 class Facts(NamedTuple):

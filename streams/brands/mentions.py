@@ -1,7 +1,9 @@
 """The brands that are watched, and a tweet's mentions of them."""
 
 import functools
+import re
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from moodwire import metrics
@@ -20,11 +22,11 @@ from moodwire.records import (
     Tweet,
     account_name,
 )
-from moodwire.streams.brands.accounts import ANOTHER_COMPANY, Accounts, addressees_of
-from moodwire.streams.brands.matcher import Facts, Matcher
+from moodwire.streams.brands.matcher import Facts, Matcher, Screen
 from moodwire.streams.brands.places import Places
 from moodwire.streams.pipeline.adverts import is_ticker_list
 from moodwire.streams.pipeline.conversations import NOTHING, Named, inherited
+from moodwire.text.handles import handle_stems, is_help_desk, owners_of
 from moodwire.text.queries import (
     Combined,
     Field,
@@ -36,9 +38,52 @@ from moodwire.text.queries import (
     phrase_of,
 )
 from moodwire.text.wording import excerpt
+from moodwire.text.words import handles_in
+
+ANOTHER_COMPANY = ""  # stands beside the brands' names
+_NOBODY: frozenset[str] = frozenset()
+_OPENING_HANDLES = re.compile(r"[.\s]*(?:@[\w.-]+[\s,:]*)*")
 
 _MAX_NAME_CHARS = 64
 _NONE: frozenset[str] = frozenset()
+
+
+def addressees_of(text: str) -> list[str]:
+    """The handles that it opens with, and any company's support. Others are only spoken of.
+
+    >>> addressees_of("@ann @Acme is worse than @Zenith, isn't it, @AskZenith?")
+    ['ann', 'Acme', 'AskZenith']
+    """
+    if "@" not in text or not (opening := _OPENING_HANDLES.match(text)):
+        return []
+    return [*handles_in(opening[0]), *filter(is_help_desk, handles_in(text[opening.end() :]))]
+
+
+class Accounts:
+    """A brand owns its name alone or with a service word, unless the user has said otherwise."""
+
+    def __init__(self, names: Collection[str], given: Mapping[str, Mapping[str, bool]]) -> None:
+        self._by_stem: dict[str, set[str]] = defaultdict(set)
+        self._given: dict[str, dict[str, bool]] = defaultdict(dict)
+        for name in names:
+            for stem in handle_stems(name):
+                self._by_stem[stem].add(name)
+            for account, is_own in given.get(name, {}).items():
+                self._given[account][name] = is_own
+        self._screen = Screen(self._by_stem)
+
+    def brands_of(self, account: str | None) -> frozenset[str]:
+        """By a handle in any letter case, or by an account's id."""
+        if not (account and (account.lower() in self._given or self._screen.passes(account))):
+            return _NOBODY
+        stems, given = self._by_stem.keys() & owners_of(account), self._given.get(account.lower())
+        own = {name: True for stem in stems for name in self._by_stem[stem]} | (given or {})
+        return frozenset(name for name, is_own in own.items() if is_own)
+
+    def companies_of(self, account: str | None) -> frozenset[str]:
+        if brands := self.brands_of(account):
+            return brands
+        return frozenset([ANOTHER_COMPANY]) if account and is_help_desk(account) else _NOBODY
 
 
 class Brands:

@@ -15,9 +15,8 @@ from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline, History
 from moodwire.streams.detection.course import LONGEST_S, Incident
 from moodwire.streams.detection.cusum import Scan, Scanner
 from moodwire.streams.detection.evidence import Tuning
-from moodwire.streams.detection.tallies import Moods, count
+from moodwire.streams.detection.tallies import HourOfVotes, Moods, Vote, count
 from moodwire.streams.detection.timeline import Timeline
-from moodwire.streams.detection.votes import HourOfVotes, Vote
 
 # The brand's stored votes from one hour to before another, in time order.
 ReadVotes = Callable[[int, int], Iterable[Vote]]

@@ -1,21 +1,111 @@
 """Finds themes in tweets. Each is a query, so whatever counts or lists its tweets agrees."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 
 from moodwire.records import Result
+from moodwire.streams.brands.english import is_known
 from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.themes.grouping import groups_in
-from moodwire.streams.themes.naming import name_of, query_of
-from moodwire.streams.themes.vocabulary import Word, read
+from moodwire.streams.themes.grouping import FEWEST, Texts, groups_in
+from moodwire.streams.themes.vocabulary import BREAK, Word, read
 from moodwire.text.queries import parse
 from moodwire.text.wording import fingerprint
 from moodwire.text.words import terms
 
+# The small words that a name may have before a subject, after one, or between two.
+_BEFORE = {"on", "on the", "at the", "no", "not", "never", "can't", "won't", "out of"}
+_AFTER = {"up", "in", "out", "down", "off", "back", "is down"}
+_BETWEEN = {"", "a", "the", "my", "our", "of", "on the", "in the", "is", "was", "not", "won't"}
+_OPENERS = {words.split()[0] for words in _BEFORE}
+_OPENS_OBJECT = {"a", "an", "the", "my", "our", "your", "their", "this", "0"}
+_LONGEST = 4  # words
+_TYPICAL = 0.08  # the share of a theme's tweets that must have a phrase, at its worth
+_MOST_SPELLINGS = 12
+
+_Phrase = tuple[Word, ...]
+
 _MOST_USUAL = 500  # they only say which words are common
 _OPENING = 6  # texts that begin with the same subject words, and so many, are copies
+
+
+def name_of(group: Sequence[str], texts: Texts, taken: Collection[str]) -> str:
+    """A phrase that is typical of the texts, each of which has a word of the group, or a word."""
+    # By their other words, so that "lost my parcel" and "package lost" count as one.
+    phrases: dict[frozenset[str], Counter[_Phrase]] = defaultdict(Counter)
+    for text in texts:
+        for others, phrase in {_others(p, group): p for p in _phrases(text, group)}.items():
+            phrases[others][phrase] += 1
+    ranked = []
+    for counts in (counts for counts in phrases.values() if counts.total() >= FEWEST):
+        phrase = min(counts, key=lambda p: (-counts[p] * _worth(p, group) / len(p), p))
+        if (worth := counts.total() * _worth(phrase, group)) >= _TYPICAL * len(texts):
+            ranked.append((-worth, _spelt(phrase)))
+    names = (name for _, name in sorted(ranked) if name not in taken)
+    return next(names, None) or _spellings(group, texts)[0]
+
+
+def query_of(group: Sequence[str], texts: Texts) -> str:
+    """In quotation marks, words mean the same to the page's search as to a topic."""
+    words = (spelling.removeprefix("#").removesuffix("'s") for spelling in _spellings(group, texts))
+    return " OR ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:_MOST_SPELLINGS])
+
+
+def _spellings(group: Sequence[str], texts: Texts) -> list[str]:
+    counts = Counter(word.spelling for text in texts for word in text if word.root in group)
+    ranked = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
+    return [spelling for spelling in ranked if counts[spelling] >= counts[ranked[0]] / 50]
+
+
+def _phrases(text: Sequence[Word], group: Sequence[str]) -> Iterator[_Phrase]:
+    for place in [n for n, word in enumerate(text) if word.root in group]:
+        for start in range(max(0, place - _LONGEST + 1), place + 1):
+            if not (text[start].is_subject or text[start].spelling in _OPENERS):
+                continue
+            for end in range(max(place + 1, start + 2), min(len(text), start + _LONGEST) + 1):
+                phrase = tuple(text[start:end])
+                if _reads_well(phrase) and not _is_cut_short(phrase, text[end : end + 1]):
+                    yield phrase
+
+
+def _is_cut_short(phrase: _Phrase, following: Sequence[Word]) -> bool:
+    """One can "log in", but in "kettle in the sink" that word belongs to what follows."""
+    has_object = any(word.is_subject or word.spelling in _OPENS_OBJECT for word in following)
+    return phrase[-1].spelling == "in" and has_object
+
+
+def _reads_well(phrase: _Phrase) -> bool:
+    if not phrase[0].is_subject:
+        return phrase[-1].is_subject and _spelt(phrase[:-1]) in _BEFORE
+    if not phrase[-1].is_subject:
+        return _spelt(phrase[1:]) in _AFTER
+    if BREAK in phrase or "#" in _spelt(phrase):
+        return False
+    return _spelt(phrase[1:-1]) in _BETWEEN or (len(phrase) == 3 and phrase[1].is_subject)
+
+
+def _worth(phrase: _Phrase, group: Sequence[str]) -> float:
+    """A small word is often there by chance, and a third subject must nearly always be there."""
+    subjects = [word for word in phrase if word.is_subject]
+    worth = (0.5, 1, 1.3)[len(subjects) - 1]
+    if not all(word.root == group[0] or is_known(word.spelling) for word in subjects):
+        worth /= 4  # perhaps a slip
+    says_what_happened = any(word.spelling.endswith(("ed", "ing")) for word in subjects)
+    if subjects[-1].root not in group and not says_what_happened:
+        worth /= 3  # a "shop assistant" is no kind of shop
+    return worth
+
+
+def _others(phrase: _Phrase, group: Sequence[str]) -> frozenset[str]:
+    """All that tells a phrase from others, but for the one word that put it in the group."""
+    roots = [w.root for w in phrase if w.is_subject or w in (phrase[0], phrase[-1])]
+    roots.remove(next(root for root in group if root in roots))
+    return frozenset(roots)
+
+
+def _spelt(words: Sequence[Word]) -> str:
+    return " ".join(word.spelling for word in words)
 
 
 def find_themes(

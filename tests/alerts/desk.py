@@ -11,7 +11,7 @@ from moodwire.records import LABELS, InContext, Post, Result, Scores, Verdict, s
 from moodwire.streams.alerting.alerts import Alerts
 from moodwire.streams.alerting.policy import Policy
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.embedded.stored import StoredAlerts
+from moodwire.streams.embedded.runner import StoredAlerts
 from tests.support import START
 
 HOUR, DAY = 3600, 86_400

@@ -7,7 +7,7 @@ import pytest
 from msgspec import structs
 
 from moodwire.records import KINDS
-from moodwire.streams.detection import votes
+from moodwire.streams.detection import tallies as votes
 from tests.alerts.desk import DAY, HOUR, T0, Stream
 
 ONCE = [("detected", "negative"), ("ended", "negative")]

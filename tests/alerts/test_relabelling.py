@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.records import LABELS, Change, Result
 from moodwire.streams.backfill.relabelling import Relabelling
 from moodwire.streams.brands.mentions import Brands

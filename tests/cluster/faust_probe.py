@@ -7,7 +7,7 @@ import sys
 
 from moodwire.cli.console import start_logging
 from moodwire.settings import Settings
-from moodwire.streams.cluster.runtime import Runtime, faust_fixes
+from moodwire.streams.cluster.runtime import Runtime, worker
 from moodwire.streams.cluster.wire import Outgoing
 
 start_logging()
@@ -66,7 +66,7 @@ async def hang(batch):
     await app.deliver([Outgoing(runtime.topics.tweets, 0, None, b"x" * 500_000)] * 60)
     await asyncio.sleep(2)
     print(await app.consumer.position(*app.consumer.assignment()), flush=True)
-    faust_fixes._SHUTDOWN_S = 1
+    worker._SHUTDOWN_S = 1
     os.kill(os.getpid(), signal.SIGTERM)
     await asyncio.Event().wait()
 

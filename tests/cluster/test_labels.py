@@ -9,8 +9,8 @@ import pytest
 from msgspec import to_builtins
 
 from moodwire.cli.app import app
-from moodwire.cli.material import Material
 from moodwire.cli.stores import open_stores
+from moodwire.cli.tuning import Material
 from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.stores.search.migrations import set_up
 from moodwire.connectors.stores.search.store import SearchStore

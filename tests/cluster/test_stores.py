@@ -11,12 +11,11 @@ from msgspec import structs
 
 from moodwire.connectors.kafka.catalogue import KafkaCatalogue
 from moodwire.connectors.kafka.topics import create_topics
-from moodwire.connectors.stores.search.corrections import SearchCorrections
 from moodwire.connectors.stores.search.migrations import open_indices, set_up
 from moodwire.connectors.stores.search.queries import SearchQueries
-from moodwire.connectors.stores.search.store import SearchStore
+from moodwire.connectors.stores.search.store import SearchCorrections, SearchStore
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.corrections import SqliteCorrections
+from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View

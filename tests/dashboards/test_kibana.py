@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from moodwire.connectors.stores.search.templates import MAPPINGS, pattern
-from moodwire.dashboards.kibana.importing import import_dashboards
-from moodwire.dashboards.kibana.objects import saved_objects
+from moodwire.dashboards.kibana.objects import import_dashboards, saved_objects
 from moodwire.dashboards.page import server
 from moodwire.errors import MoodwireError
 from moodwire.records import LABELS

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from moodwire.connectors.stores import queries
-from moodwire.dashboards.figures import View, changes, verdict, worded
+from moodwire.dashboards.figures import View, verdict, worded
+from moodwire.dashboards.figures import overview as changes
 from moodwire.errors import MoodwireError
 from moodwire.links import link_of
 from moodwire.ports import Selection

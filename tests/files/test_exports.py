@@ -17,7 +17,7 @@ from moodwire import label
 from moodwire.cli.app import app
 from moodwire.connectors.columns.layouts import Columns
 from moodwire.connectors.columns.repair import repaired
-from moodwire.connectors.files.prefixes import Prefixes
+from moodwire.connectors.files.reader import Prefixes
 from moodwire.errors import MoodwireError
 from moodwire.records import Post
 from tests.files.test_reader import read

@@ -1,10 +1,9 @@
 import pytest
 import torch
 
-from moodwire.model.folder import Model
+from moodwire.model.folder import Model, Shape
 from moodwire.model.network import MHLSTM
 from moodwire.model.serving import engines
-from moodwire.model.shape import Shape
 from moodwire.model.tokens import Tokens
 
 WORDS = [f"w{n}" for n in range(20)]

@@ -6,11 +6,10 @@ import random
 import pytest
 import torch
 
-from moodwire.model.marking import TARGET
+from moodwire.model.text import TARGET
 from moodwire.model.training.distil import corpus, lessons, material, names, recipe
-from moodwire.model.training.distil.judgements import remembered
 from moodwire.model.training.distil.passages import Passage, join
-from moodwire.model.training.distil.teaching import Judged
+from moodwire.model.training.distil.teaching import Judged, remembered
 from moodwire.records import LABELS
 from moodwire.streams.pipeline.windows import ContextBuilder
 from tests.support import jsonl

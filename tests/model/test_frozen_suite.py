@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from moodwire.model.marking import MARKER
+from moodwire.model.text import MARKER
 from moodwire.model.training.distil import lessons
 from tests.model import frozen_suite
 

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.model.marking import MARKERS, TARGET, readings
-from moodwire.model.text import prepare
+from moodwire.model.text import MARKERS, TARGET, prepare, readings
 from moodwire.model.tokens import Tokens
 
 TOKENS = Tokens.of(MARKERS)

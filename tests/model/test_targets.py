@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple, replace
 
 from moodwire.model import folder
-from moodwire.model.marking import readings
 from moodwire.model.network import depart
 from moodwire.model.serving.attention import Explainer
 from moodwire.model.serving.scorer import MOST_TARGETS, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
+from moodwire.model.text import readings
 from moodwire.model.tokens import Tokens
 from moodwire.model.training import fitting
 from moodwire.model.training.examples import Examples

@@ -8,8 +8,7 @@ import torch
 from moodwire.errors import MoodwireError
 from moodwire.model.training.evaluation import report
 from moodwire.model.training.examples import Examples
-from moodwire.model.training.gold import from_hashtags, spellings
-from moodwire.model.training.splits import held_out
+from moodwire.model.training.gold import from_hashtags, held_out, spellings
 from moodwire.model.training.vocabulary import starting_point
 from tests.support import jsonl, moodwire, parsed, write_jsonl
 

@@ -14,10 +14,8 @@ from moodwire.model.serving.labeler import Labeler
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.tokens import Tokens
 from moodwire.model.training import fitting
-from moodwire.model.training.confidence import modesty
 from moodwire.model.training.evaluation import Comparison
-from moodwire.model.training.questions import Questions, Rated
-from moodwire.model.training.tuning import Tuning
+from moodwire.model.training.tuning import Questions, Rated, Tuning, modesty
 from moodwire.records import ALL, Post
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling

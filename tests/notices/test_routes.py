@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from moodwire.cli.notify import notify
+from moodwire.cli.reporting import notify
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.errors import MoodwireError
 from moodwire.records import KINDS

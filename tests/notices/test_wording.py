@@ -4,7 +4,8 @@ from typing import get_args
 
 import pytest
 
-from moodwire.connectors.notices import links, markup, wording
+from moodwire.connectors.notices import markup, wording
+from moodwire.connectors.notices import wording as links
 from moodwire.links import original
 from moodwire.records import KINDS, Driver, Drivers, Ending, Matches, Notice, SourceState, Theme
 from tests.notices.samples import PAGE, X_ID, example, notice

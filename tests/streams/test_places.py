@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.model.marking import readings
+from moodwire.model.text import readings
 from moodwire.streams.brands.mentions import Brands
 
 

@@ -21,7 +21,7 @@ from faust.transport.drivers import aiokafka as driver
 
 from moodwire.settings import Settings
 from moodwire.streams.cluster import runtime
-from moodwire.streams.cluster.runtime import fetching
+from moodwire.streams.cluster.runtime import consumer as fetching
 from moodwire.streams.cluster.runtime.worker import new_app
 
 PRIVATE = {

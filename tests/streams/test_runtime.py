@@ -11,8 +11,9 @@ from moodwire.records import InContext, Tweet
 from moodwire.settings import Settings
 from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.cluster import retrying
-from moodwire.streams.cluster.runtime import Runtime, inlet, watchdog
-from moodwire.streams.cluster.runtime.assignment import Assignment, Fetched
+from moodwire.streams.cluster.runtime import Runtime, inlet
+from moodwire.streams.cluster.runtime import worker as watchdog
+from moodwire.streams.cluster.runtime.inlet import Assignment, Fetched
 from moodwire.streams.cluster.shift_agent import AlertTable
 from moodwire.streams.cluster.window_agents import WindowTable
 from moodwire.streams.health import Health

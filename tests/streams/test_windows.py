@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from moodwire.records import THREADS, Erasure, InContext, Post, Result
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.cluster.saved_windows import SavedWindows
+from moodwire.streams.cluster.window_agents import SavedWindows
 from moodwire.streams.pipeline.windows import ContextBuilder, Windows
 from tests.support import at
 

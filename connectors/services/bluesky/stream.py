@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections import OrderedDict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -12,9 +12,8 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.events import Events
+from moodwire.connectors.columns.fields import Events
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
-from moodwire.connectors.services.bluesky.handles import Handles
 from moodwire.connectors.services.connection import Clock, DroppedError, refusal
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import MoodwireError
@@ -23,6 +22,10 @@ from moodwire.periods import HOUR_S
 from moodwire.ports import Emit
 from moodwire.records import Bookmark, Tweet
 
+_PATH = "/xrpc/com.atproto.identity.resolveHandle"
+_ASK_AGAIN_S, _RETRY_S = 6 * HOUR_S, 300
+_TIMEOUT = aiohttp.ClientTimeout(total=5)
+
 SILENCE_S = 45.0  # the network has dozens of posts a second, and a ping is no event
 _MAX_EVENT_BYTES = 2**22  # a record has at most 1 MB
 _ENDS = {aiohttp.WSMsgType[name] for name in ("CLOSE", "CLOSING", "CLOSED", "ERROR")}
@@ -30,6 +33,39 @@ _OVERLAP_US = 5_000_000  # hosts differ a little in their clocks
 _KEPT_S = 36 * HOUR_S
 _REMEMBERED_THREADS = 20_000
 _THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000  # a bookmark too, but a large one
+
+
+class _Answer(msgspec.Struct):
+    did: str
+
+
+class Handles:
+    def __init__(self, url: str, accounts: Callable[[], Collection[str]], ledger: Ledger) -> None:
+        self._url, self._accounts, self._ledger = url.rstrip("/") + _PATH, accounts, ledger
+        self._ask_at_s: dict[str, float] = {}
+        self._failed: set[str] = set()
+
+    async def look_up(self, session: aiohttp.ClientSession, now_s: float) -> dict[str, str]:
+        """The handle of each DID, for those that are new or due. A failure is told once."""
+        found = {}
+        for handle in self._accounts():
+            if "." not in handle or ":" in handle or now_s < self._ask_at_s.get(handle, 0):
+                continue
+            self._ask_at_s[handle] = now_s + _RETRY_S
+            try:
+                async with session.get(
+                    self._url, params={"handle": handle}, timeout=_TIMEOUT, raise_for_status=True
+                ) as reply:
+                    found[msgspec.json.decode(await reply.read(), type=_Answer).did] = handle
+                self._ask_at_s[handle] = now_s + _ASK_AGAIN_S
+            except (aiohttp.ClientError, TimeoutError, msgspec.MsgspecError, UnicodeError):
+                if handle not in self._failed:
+                    self._failed.add(handle)
+                    self._ledger.tell(
+                        f"bluesky: cannot find the account {handle}, and will try again; "
+                        "until then, give its DID"
+                    )
+        return found
 
 
 class _Payload(msgspec.Struct):

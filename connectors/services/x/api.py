@@ -1,7 +1,10 @@
 """Requests to X's API, with its ways of refusing sorted out."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import aiohttp
@@ -25,6 +28,10 @@ RENAMED_FIELDS = {
     "expansions": "author_id,referenced_posts",
     "user.fields": "public_metrics",
 }
+
+SEARCH_LAG_S = 15.0  # a search must end at least 10 s in the past
+_OVERLAP_S = 60  # for posts that were on their way; X bills a post once a day
+_LONGEST_S = 3600  # each post is billed, so a start after a week off must not buy the week
 
 
 class BadRequestError(MoodwireError):
@@ -92,3 +99,64 @@ async def _refused(reply: aiohttp.ClientResponse) -> Exception:
     used_up = reply.headers.get("x-rate-limit-remaining") == "0" and reset.isdecimal()
     cause = problem.connection_issue or problem.title
     return refusal(reply.status, cause, int(reset) if used_up else 0)
+
+
+@dataclass
+class Gap:
+    pages: list[dict[str, Any]] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+
+    @property
+    def posts(self) -> int:
+        return sum(len(page["data"]) for page in self.pages)
+
+
+async def search_gap(
+    api: Api,
+    session: aiohttp.ClientSession,
+    rules: Iterable[str],
+    start_s: float,
+    end_s: float,
+    most_posts: float,
+) -> Gap:
+    """What search refuses is named in `losses`. A fault of the network is raised."""
+    gap = Gap()
+    if start_s < end_s - _LONGEST_S:
+        gap.losses.append(f"posts from {_iso(start_s)} to {_iso(end_s - _LONGEST_S)} are missed")
+        start_s = end_s - _LONGEST_S
+    start, end = _iso(min(start_s, end_s) - _OVERLAP_S), _iso(end_s)
+    period = {"start_time": start, "end_time": end}
+    await asyncio.sleep(SEARCH_LAG_S)
+    refusals = []
+    for rule in rules:
+        try:
+            try:
+                await _search(api, session, FIELDS | period | {"query": rule}, gap, most_posts)
+            except BadRequestError:
+                await _search(
+                    api, session, RENAMED_FIELDS | period | {"query": rule}, gap, most_posts
+                )
+        except (DroppedError, MoodwireError) as error:
+            refusals.append(f"the search for {rule}: {error}")
+    if refusals:
+        gap.losses.append(f"some posts from {start} to {end} are missed ({refusals[0]})")
+    since = _iso(min(start_s, end_s))
+    gap.losses.append(f"reposts from {since} to {end} are lacking, as X's search gives none")
+    return gap
+
+
+async def _search(
+    api: Api, session: aiohttp.ClientSession, query: dict[str, str], gap: Gap, most_posts: float
+) -> None:
+    if (left := most_posts - gap.posts) > 0:
+        size = {"max_results": str(int(max(10, min(100, left))))}  # the bounds that X sets
+        async for page in api.pages(session, "/recent", query | size):
+            gap.pages.append(page)
+            if gap.posts >= most_posts:
+                break
+    if gap.posts >= most_posts:
+        raise DroppedError("the daily cap was reached")
+
+
+def _iso(time_s: float) -> str:
+    return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%dT%H:%M:%SZ}"

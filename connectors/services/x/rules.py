@@ -1,5 +1,6 @@
-"""Keeps our rules on X's filtered stream up to date."""
+"""Writes each brand's query as a rule in X's own syntax, and keeps those rules up to date."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,8 +10,131 @@ import msgspec
 from moodwire.connectors.services.connection import DroppedError
 from moodwire.connectors.services.x.api import Api, BadRequestError
 from moodwire.errors import MoodwireError
+from moodwire.streams.brands.english import plural_of
+from moodwire.text.handles import handle_stems
+from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves
+from moodwire.text.words import stem_of, unaccented, words_in
+
+MAX_RULE_CHARS = 1024
+_SEARCH_CHARS = 512  # recent search, which fills gaps, takes no longer rule
+_HANDLE = re.compile(r"[a-z0-9_]{1,15}")
+_USUAL_HANDLES = ("{}support", "{}_support", "{}cares", "{}care", "{}help", "{}air", "ask{}")
 
 _PATH = "/stream/rules"
+
+
+def rule_for(brand: str, query: Query) -> str:
+    """A rule that lets through what the query matches, as far as X can. We apply the query later.
+
+    X also looks for a barred word in the post that a post quotes, and then drops the quoting one.
+    """
+    rule = _Rule(brand, guesses=True).of(query)
+    if len(rule) > _SEARCH_CHARS:
+        rule = _Rule(brand, guesses=False).of(query)
+    if not rule:
+        raise MoodwireError(
+            f"brand {brand!r}: X needs a word that each tweet must have, not just NOT or lang:"
+        )
+    if len(rule) > MAX_RULE_CHARS:
+        raise MoodwireError(
+            f"brand {brand!r} makes a rule of {len(rule):,} characters, and X takes "
+            f"{MAX_RULE_CHARS:,}; split it into two brands"
+        )
+    return rule
+
+
+def shortfall(brand: str, query: Query) -> str:
+    """What the query matches and its rule does not bring. X knows only whole words."""
+    phrases = [leaf for leaf, wanted in leaves(query) if wanted and isinstance(leaf, Phrase)]
+    missing = [f"all that {t.text}* starts" for p in phrases for t in p.terms if t.prefix]
+    if wide := [phrase for phrase in phrases if _is_wide(phrase)]:
+        guessed = len(_Rule(brand, guesses=True).of(query)) <= _SEARCH_CHARS
+        word = stem_of("".join(term.text for term in wide[0].terms))
+        missing += [f"longer tags (#{word}fail)", f"model numbers ({word}6)", "other accents"]
+        missing.append("unusual handles of its own" if guessed else "plurals or its own handles")
+    elif any(len(phrase.terms) > 1 for phrase in phrases):
+        missing.append("a phrase inside a tag")
+    return ", ".join(dict.fromkeys(missing))
+
+
+class _Rule:
+    """With `guesses`, it also asks for plurals, and for the usual handles of the brand's name."""
+
+    def __init__(self, brand: str, guesses: bool) -> None:
+        self._stems, self._guesses = handle_stems(brand), guesses
+
+    def of(self, query: Query, negated: bool = False) -> str:
+        """Empty if it could match anything. X takes a dash only on one term, beside one without."""
+        if isinstance(query, Near):
+            sides = Combined("or", query.left), Combined("or", query.right)
+            return "" if negated else self.of(Combined("and", sides))
+        if not isinstance(query, Combined):
+            return "" if negated else self._leaf(query)
+        if query.operator == "not":
+            return self.of(query.parts[0], not negated)
+        rules = [self.of(part, negated) for part in query.parts]
+        if (query.operator == "or") != negated:
+            return _either(rules) if all(rules) else ""
+        if not any(rules):
+            return ""
+        barred = [] if negated else [leaf for part in query.parts for leaf in _barred(part)]
+        return f"({' '.join([*filter(None, rules), *(f'-{leaf}' for leaf in barred)])})"
+
+    def _leaf(self, leaf: Phrase | Field) -> str:
+        if isinstance(leaf, Field):
+            return _author(leaf)
+        words = _words(leaf)
+        forms = [_written(words)]
+        if not leaf.terms[0].exact:
+            forms.append(_written([unaccented(word) for word in words]))
+        if not leaf.terms[0].sign and (len(words) == 1 or _is_wide(leaf)):
+            joined = "".join(words).replace("'", "")
+            for word in (joined,) if leaf.terms[0].exact else (joined, unaccented(joined)):
+                forms += [_written([word]), *[f"@{word}"] * bool(_HANDLE.fullmatch(word))]
+                forms += [f"#{word}"] * word.isidentifier()
+        if self._guesses and _is_wide(leaf):
+            plural = plural_of(unaccented(words[-1]), leaf.terms[-1].is_name)
+            forms += [_written([*words[:-1], plural])] if plural else []
+            for stem in sorted(self._stems & handle_stems(leaf.written)):
+                handles = (form.format(stem) for form in ("{}", *_USUAL_HANDLES))
+                forms += [f"@{handle}" for handle in handles if _HANDLE.fullmatch(handle)]
+        return _either(list(dict.fromkeys(forms)))
+
+
+def _is_wide(phrase: Phrase) -> bool:
+    return not any(term.exact or term.sign for term in phrase.terms)
+
+
+def _either(rules: list[str]) -> str:
+    return rules[0] if len(rules) == 1 else f"({' OR '.join(rules)})"
+
+
+def _barred(query: Query) -> list[str]:
+    """What X may drop, since the query drops it too."""
+    if not isinstance(query, Combined) or query.operator != "not":
+        return []
+    (inner,) = query.parts
+    either = inner.parts if isinstance(inner, Combined) and inner.operator == "or" else [inner]
+    barred = [_author(part) for part in either if isinstance(part, Field)]
+    barred += [
+        _written(_words(p)) for p in either if isinstance(p, Phrase) and not p.terms[0].cased
+    ]
+    return list(filter(None, barred))
+
+
+def _author(field: Field) -> str:
+    """Bluesky's accounts have dots and colons, which X refuses, and must not void the rule."""
+    return f"from:{re.sub('[^a-z0-9_]', '_', field.value)}" if field.name == "from" else ""
+
+
+def _words(phrase: Phrase) -> list[str]:
+    """As typed. Case folding makes "ss" of "ß", which X would take for another word."""
+    return [word.lower() for word, _, _ in words_in(phrase.written)]
+
+
+def _written(words: list[str]) -> str:
+    is_plain = len(words) == 1 and words[0] not in ("and", "or") and not re.search("['.]", words[0])
+    return words[0] if is_plain else f'"{" ".join(words)}"'
 
 
 class Rule(msgspec.Struct):

@@ -1,5 +1,6 @@
 """X's filtered stream."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,25 +9,53 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.events import Events
+from moodwire.connectors.columns.fields import Events
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.services.connection import Clock, DroppedError, refusal
 from moodwire.connectors.services.recognise import Shapes
-from moodwire.connectors.services.x.api import FIELDS, Api
-from moodwire.connectors.services.x.cap import CapReachedError, DailyCap
-from moodwire.connectors.services.x.gaps import search_gap
-from moodwire.connectors.services.x.rules import Rule, set_rules
-from moodwire.connectors.services.x.syntax import rule_for, shortfall
+from moodwire.connectors.services.x.api import FIELDS, Api, search_gap
+from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
+from moodwire.periods import DAY_S
 from moodwire.ports import Emit
 from moodwire.records import X_SEARCH, Bookmark, Notice, SourceState, Tweet
 from moodwire.settings import Settings
 from moodwire.text.queries import Query
 
+BOOKMARK = "x-posts"
+
 SILENCE_S = 22.0  # a blank line comes every 20 s
 _MOST_CONNECTS, _CONNECT_WINDOW_S = 50, 900
 _HELD_BYTES = 2**25  # X drops a slow reader, so the stream is buffered while a gap is filled
+
+
+class CapReachedError(DroppedError):
+    """The stream stays closed until `reset_at_s`."""
+
+
+class DailyCap:
+    def __init__(self, most: int | None, saved: bytes, now: Callable[[], float]) -> None:
+        self._most, self._now = most, now
+        self._day, self._count = map(int, saved.split()) if saved else (0, 0)
+
+    @property
+    def bookmarks(self) -> list[Bookmark]:
+        return [Bookmark(BOOKMARK, f"{self._day} {self._count}")] if self._most else []
+
+    def add(self, posts: int) -> float:
+        """Returns how many more may come today."""
+        if not self._most:
+            return math.inf
+        if (day := int(self._now() // DAY_S)) != self._day:  # X's day is UTC's
+            self._day, self._count = day, 0
+        self._count += posts
+        return self._most - self._count
+
+    def check(self, posts: int = 0) -> None:
+        if self.add(posts) <= 0:
+            why = f"stopped at the daily cap of {self._most:,} posts (x_daily_posts)"
+            raise CapReachedError(why, reset_at_s=(self._day + 1) * DAY_S)
 
 
 class _Line(msgspec.Struct):

@@ -6,9 +6,16 @@ from typing import Any
 
 import msgspec
 
-from moodwire.connectors.stores.keys import Keys
-from moodwire.connectors.stores.search.clauses import Json, all_of, among, none_of, with_ids
-from moodwire.connectors.stores.search.server import Operation, Server
+from moodwire.connectors.stores.queries import Keys
+from moodwire.connectors.stores.search.server import (
+    Json,
+    Operation,
+    Server,
+    all_of,
+    among,
+    none_of,
+    with_ids,
+)
 from moodwire.connectors.stores.search.templates import index_of, pattern
 from moodwire.ports import Stored
 from moodwire.records import Parent, Result, Tweet

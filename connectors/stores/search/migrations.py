@@ -8,10 +8,9 @@ import msgspec
 
 from moodwire.connectors.columns.ids import PREFIX, DerivedIds
 from moodwire.connectors.stores.migrations import add_mentions, language_in
-from moodwire.connectors.stores.search.clauses import all_of, none_of, present
-from moodwire.connectors.stores.search.deletions import RememberedDeletions
 from moodwire.connectors.stores.search.documents import Documents
-from moodwire.connectors.stores.search.server import Server
+from moodwire.connectors.stores.search.server import Server, all_of, none_of, present
+from moodwire.connectors.stores.search.store import RememberedDeletions
 from moodwire.connectors.stores.search.templates import FORMAT, MAPPINGS, pattern, template
 from moodwire.errors import MoodwireError, check_format
 from moodwire.records import DeleteAccount, Result

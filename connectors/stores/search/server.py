@@ -1,14 +1,15 @@
 """Requests to the search server, with its ways of failing sorted out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from moodwire.connectors.stores.search.clauses import Json
 from moodwire.connectors.stores.search.clients import address, connect
 from moodwire.errors import UnavailableError
 from moodwire.settings import Settings
+
+Json = dict[str, Any]
 
 MOST_HITS = 10_000
 _PAGE = 1000
@@ -35,6 +36,40 @@ _BULK = "/_bulk?filter_path=errors,items.*.status,items.*.error"
 _lines = msgspec.json.Encoder().encode_lines
 
 Operation = Sequence[object]  # an action, and its document if it has one
+
+
+def with_ids(ids: Iterable[str]) -> Json:
+    return {"ids": {"values": list(ids)}}
+
+
+def among(values: Iterable[str], *fields: str) -> Json:
+    listed = list(values)
+    return any_of(*({"terms": {field: listed}} for field in fields))
+
+
+def equal(field: str, value: object) -> Json:
+    return {"term": {field: value}}
+
+
+def within(field: str, **seconds: float) -> Json:
+    bounds = {side: round(1000 * time_s) for side, time_s in seconds.items()}
+    return {"range": {field: {**bounds, "format": "epoch_millis"}}}
+
+
+def present(field: str) -> Json:
+    return {"exists": {"field": field}}
+
+
+def all_of(*clauses: Json) -> Json:
+    return {"bool": {"filter": clauses}}
+
+
+def any_of(*clauses: Json) -> Json:
+    return {"bool": {"should": clauses}}
+
+
+def none_of(*clauses: Json) -> Json:
+    return {"bool": {"must_not": clauses}}
 
 
 class Outcome(NamedTuple):

@@ -1,28 +1,36 @@
 """Results, shifts and deletions in the search server. ports.py has `ClusterStore`'s promises."""
 
-from collections.abc import Callable, Iterator, Sequence
+import base64
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import msgspec
 from msgspec import structs
 
 from moodwire.connectors.columns.ids import PREFIX
-from moodwire.connectors.stores.search.clauses import (
+from moodwire.connectors.stores.search.documents import Documents, as_document, stored
+from moodwire.connectors.stores.search.server import (
+    MOST_HITS,
+    Json,
+    Operation,
+    Server,
     all_of,
     among,
     any_of,
     equal,
     none_of,
     present,
+    versioned,
     with_ids,
     within,
 )
-from moodwire.connectors.stores.search.deletions import RememberedDeletions
-from moodwire.connectors.stores.search.documents import Documents, as_document, stored
-from moodwire.connectors.stores.search.server import MOST_HITS, versioned
-from moodwire.connectors.stores.search.tallies import SearchTallies
-from moodwire.ports import Receipt, Stored
+from moodwire.connectors.stores.search.templates import pattern
+from moodwire.periods import DAY_S
+from moodwire.ports import Corrections, Receipt, Stored
 from moodwire.records import (
     ALL,
+    DELETIONS,
     DeletePost,
     Deletion,
     InContext,
@@ -32,10 +40,107 @@ from moodwire.records import (
     Shift,
     Tweet,
 )
-from moodwire.streams.pipeline.reconcile import Deletions
+from moodwire.streams.pipeline.reconcile import Deletions, deletable_ids
 from moodwire.text.wording import excerpt
 
+_BLUESKY_IDS = ("at://", "did:")
+_UNMATCHED_KEPT_S = 7 * DAY_S  # for a tweet that its deletion has overtaken, as in a backlog
+
 _UPDATES = 1024  # each correction or rematch raises a document's version, and an edit must pass it
+
+
+class RememberedDeletions:
+    def __init__(self, server: Server, prefix: str) -> None:
+        self._server = server
+        self._matched, self._unmatched = pattern(prefix, "deletions"), pattern(prefix, "strangers")
+
+    def of(self, tweets: Sequence[Tweet]) -> list[Deletion]:
+        keys = [_key(kind, id) for kind, ids in deletable_ids(tweets).items() for id in ids]
+        indices, most, hits = f"{self._matched},{self._unmatched}", MOST_HITS // 2, []
+        for start in range(0, len(keys), most):
+            query = with_ids(keys[start : start + most])
+            hits += self._server.search(indices, query, refresh=False)
+        return list(map(_deletion, hits))
+
+    def matched(self) -> Iterator[list[Deletion]]:
+        for hits in self._server.pages(self._matched, all_of(), ["id", "created_at"], MOST_HITS):
+            yield list(map(_deletion, hits))
+
+    def add(self, deletions: Sequence[Deletion], matched: bool) -> None:
+        """Versioned by time, so that an account's latest withdrawal stands."""
+        operations: list[Operation] = []
+        for deletion in deletions:
+            time, index = deletion.created_at or datetime.now(UTC), self._matched
+            document = {"id": deletion.id, "kind": deletion.kind, "created_at": time}
+            if not matched and deletion.id.startswith(_BLUESKY_IDS):
+                index, document["seen_at"] = self._unmatched, datetime.now(UTC)
+            place = {"_index": index, "_id": _key(deletion.kind, deletion.id)}
+            operations.append((versioned(place, int(time.timestamp())), document))
+        self._server.bulk(operations, refresh=True)
+
+    def forget_unmatched(self, now_s: float) -> None:
+        self._server.delete(self._unmatched, within("seen_at", lt=now_s - _UNMATCHED_KEPT_S))
+
+    def prune(self, before_s: float) -> None:
+        self._server.delete(self._matched, within("created_at", lt=before_s))
+
+
+def _key(kind: str, id: str) -> str:
+    """No id starts with a blank, so an account's key is no post's."""
+    return id if kind == "post" else f" {kind} {id}"
+
+
+def _deletion(hit: Json) -> Deletion:
+    source = hit["_source"]
+    return msgspec.convert(source, DELETIONS[source.get("kind", "post")])
+
+
+class SearchTallies:
+    def __init__(self, server: Server, prefix: str) -> None:
+        self._server, self._index = server, pattern(prefix, "hours")
+
+    def load(self, brand: str, first: int, end: int) -> Mapping[int, bytes]:
+        query = all_of(equal("key", brand), {"range": {"hour": {"gte": first, "lt": end}}})
+        pages = self._server.pages(self._index, query, ["hour"])
+        sources = (hit["_source"] for hits in pages for hit in hits)
+        return {source["hour"]: base64.b64decode(source["value"]) for source in sources}
+
+    def save(self, brand: str, hours: Mapping[int, bytes | None]) -> None:
+        self._server.bulk(
+            [
+                self._write("index", brand, hour, value)
+                if value
+                else ({"delete": self._place(brand, hour)},)
+                for hour, value in hours.items()
+            ]
+        )
+
+    def claim(self, key: str, hour: int, owner: str) -> bool:
+        self._server.bulk([self._write("create", key, hour, owner.encode())])
+        (first,) = self._server.documents([self._place(key, hour)])
+        return base64.b64decode(first["_source"]["value"]) == owner.encode()
+
+    def prune(self, before: int) -> None:
+        self._server.delete(self._index, {"range": {"hour": {"lt": before}}})
+
+    def _write(self, action: str, key: str, hour: int, value: bytes) -> Operation:
+        return {action: self._place(key, hour)}, {"key": key, "hour": hour, "value": value}
+
+    def _place(self, key: str, hour: int) -> dict[str, str]:
+        return {"_index": self._index, "_id": f"{hour} {key}"}
+
+
+@dataclass
+class SearchCorrections(Corrections):
+    documents: Documents
+
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
+        stored = [tweet for tweet in self.documents.named(ids) if isinstance(tweet, Result)]
+        return self.documents.update(stored, change)
+
+    def checked(self) -> list[Result]:
+        pages = self.documents.server.pages(self.documents.tweets, present("checks.brand"), ["id"])
+        return [result for hits in pages for result in self.documents.results_of(hits)]
 
 
 class SearchStore:

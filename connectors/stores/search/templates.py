@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from moodwire.connectors.stores.keys import Keys
+from moodwire.connectors.stores.queries import Keys
 from moodwire.records import LABELS, THREADS, Tweet
 
 FORMAT = 2

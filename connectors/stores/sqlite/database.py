@@ -1,18 +1,24 @@
-"""Opens and locks the database, and keeps it private."""
+"""Opens and locks the database, keeps it private, and decodes its records."""
 
 import logging
 import os
 import sqlite3
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
+from typing import Any, cast
 
 import filelock
 import msgspec
 
+from moodwire import damage
 from moodwire.errors import MoodwireError, check_format
+from moodwire.ports import Stored
+from moodwire.records import DELETIONS, Deletion, Parent, Result, Shift, Tweet
+from moodwire.streams.pipeline.reconcile import deletable_ids
 from moodwire.text.queries import FACE
 from moodwire.text.words import stem_of
 
@@ -24,6 +30,14 @@ ROWS_AT_ONCE = 128
 FILE_NAME = "moodwire.db"
 # Stands for a list parameter, given as `as_json(values)`, so that it may be of any length.
 LISTED = "(SELECT value FROM json_each(?))"
+
+# The columns that the functions here take. As bytes, since damage need not be valid UTF-8.
+TWEET = "id, is_result, CAST(record AS BLOB)"
+SHIFT = "id, CAST(record AS BLOB)"
+
+_result = msgspec.json.Decoder(Result).decode
+_parent = msgspec.json.Decoder(Parent).decode
+_shift = msgspec.json.Decoder(Shift).decode
 
 
 def connect(folder: Path) -> sqlite3.Connection:
@@ -149,3 +163,47 @@ def spellings(text: str) -> str:
 
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def remembered(db: sqlite3.Connection, tweets: Sequence[Tweet]) -> list[Deletion]:
+    """Those that name these tweets, their originals or their accounts."""
+    if not db.execute("SELECT 1 FROM deletions LIMIT 1").fetchall():
+        return []
+    query = f"SELECT id, time_s FROM deletions WHERE kind = ? AND id IN {LISTED}"
+    return [
+        DELETIONS[kind](id, _time(id, time_s))
+        for kind, ids in deletable_ids(tweets).items()
+        for id, time_s in db.execute(query, [kind, as_json(ids)])
+    ]
+
+
+def _time(id: str, time_s: float | None) -> datetime | None:
+    with damage.skipping(f"the time of the deletion {id!r}", "it holds for all times"):
+        return None if time_s is None else datetime.fromtimestamp(time_s, UTC)
+    return None
+
+
+def tweet_in(id: str, is_result: int, record: bytes) -> Stored | None:
+    try:
+        tweet = _result(record) if is_result else _parent(record)
+        if tweet.id == id:
+            return tweet
+    except damage.FAULTS:
+        pass
+    damage.note(f"the tweet {id!r}")
+    return None
+
+
+def tweets_in(rows: Iterable[Any]) -> Iterator[Stored]:
+    return (tweet for row in rows if (tweet := tweet_in(*row)))
+
+
+def results_in(rows: Iterable[Any]) -> Iterator[Result]:
+    """For rows that hold no parent."""
+    return cast(Iterator[Result], tweets_in(rows))
+
+
+def shift_in(id: str, record: bytes) -> Shift | None:
+    with damage.skipping(f"the incident {id!r}"):
+        return _shift(record)
+    return None

@@ -3,12 +3,23 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
-from moodwire.connectors.stores.keys import Keys
-from moodwire.connectors.stores.sqlite.database import LISTED, as_json, insert
-from moodwire.connectors.stores.sqlite.records import TWEET, tweet_in
+from moodwire.connectors.stores.queries import Keys
+from moodwire.connectors.stores.sqlite import mentions
+from moodwire.connectors.stores.sqlite.database import (
+    LISTED,
+    TWEET,
+    as_json,
+    insert,
+    opened,
+    results_in,
+    tweet_in,
+)
+from moodwire.ports import Corrections
 from moodwire.records import EXCLUSIONS, Result
 
 EXCLUSION_BY_CODE = (None, *EXCLUSIONS)
@@ -23,6 +34,9 @@ FROM counts, (VALUES (60), (3600)) GROUP BY 1, 2, 3, 4
 ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
     neutral = neutral + excluded.neutral, positive = positive + excluded.positive
 """
+
+# The index spares each new tweet the parsing of its JSON. Within a text, a quote is escaped.
+CHECKED = """SELECT arrival FROM tweets INDEXED BY checked WHERE instr(record, '"checks":[{')"""
 
 
 def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Result]]) -> None:
@@ -66,3 +80,17 @@ def update(
         db.executemany("UPDATE tweets SET record = ? WHERE arrival = ?", records)
         add_mentions(db, rows)
     return [result for *_, result in rows]
+
+
+@dataclass
+class SqliteCorrections(Corrections):
+    folder: Path
+
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
+        with opened(self.folder) as db:
+            return mentions.update(db, ids, change)
+
+    def checked(self) -> list[Result]:
+        with opened(self.folder) as db:
+            rows = db.execute(f"SELECT {TWEET} FROM tweets WHERE arrival IN ({CHECKED})")
+            return list(results_in(rows))

@@ -28,9 +28,9 @@ from moodwire.connectors.stores.sqlite.database import (
     opened,
     spellings,
     stored_format,
+    tweet_in,
 )
 from moodwire.connectors.stores.sqlite.mentions import add_all_mentions
-from moodwire.connectors.stores.sqlite.records import tweet_in
 from moodwire.errors import MoodwireError
 from moodwire.records import ALL, Change, Result
 from moodwire.streams.alerting.state import BrandState

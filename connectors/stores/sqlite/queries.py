@@ -2,25 +2,45 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from moodwire.connectors.stores.queries import BaseQueries
-from moodwire.connectors.stores.sqlite.database import FILE_NAME, LISTED, as_json, opened
-from moodwire.connectors.stores.sqlite.groups import ranked_groups
+from moodwire.connectors.stores.queries import BaseQueries, Search, cuts_of
+from moodwire.connectors.stores.sqlite.database import (
+    FILE_NAME,
+    LISTED,
+    SHIFT,
+    TWEET,
+    as_json,
+    opened,
+    results_in,
+    shift_in,
+    spellings,
+    tweets_in,
+)
 from moodwire.connectors.stores.sqlite.mentions import EXCLUSION_BY_CODE
 from moodwire.connectors.stores.sqlite.migrations import open_existing
-from moodwire.connectors.stores.sqlite.records import SHIFT, TWEET, results_in, shift_in, tweets_in
-from moodwire.connectors.stores.sqlite.searching import SqliteSearch
 from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
-from moodwire.records import ALL, LABELS, LOTS, Counts, Result, Shift, Standing
+from moodwire.records import ALL, LABELS, LOTS, Counts, Label, Result, Shift, Standing
+from moodwire.text.handles import PREFIXES
+from moodwire.text.queries import FACE, Field
 from moodwire.text.wording import hashed
+
+_AMONG_AUTHORS = "author IN (SELECT value FROM json_each(:first_authors))"
+_AMONG_WORDINGS = "wording IN (SELECT value FROM json_each(:first_wordings))"
+
+_INDEXED = "SELECT rowid FROM search WHERE search MATCH {}"
+_SPELT = "SELECT arrival FROM tweets WHERE spellings != '' AND instr(spellings, {})"
+_IN_LANGUAGE = (
+    "SELECT arrival FROM mentions "
+    "WHERE brand = 'all' AND topic = '' AND coalesce(language = {}, true)"
+)
 
 _PAGE = 1000
 _UNCOUNTED = "(excluded OR label IS NULL)"  # as its index has it
@@ -40,6 +60,113 @@ SELECT {}, step, sum(negative), sum(neutral), sum(positive)
 FROM pieces CROSS JOIN tallies USING (span_s) WHERE start_s >= first_s AND start_s < end_s AND {}
 GROUP BY 1, 2 HAVING sum(negative + neutral + positive)
 """
+
+
+class _Member(NamedTuple):
+    time_s: float
+    lot: int
+    arrival: int
+    label: Label | None
+    followers: int | None
+
+
+def ranked_groups(
+    db: sqlite3.Connection, among: str, values: dict[str, object], most: int
+) -> dict[Ranking, list[Group]]:
+    """`among` is the FROM and WHERE that choose the mentions, and `values` are its parameters."""
+    db.execute("BEGIN")  # so that each pass sees the same rows
+    query = f"SELECT group_concat(author), group_concat(wording) {among}"
+    active, copied = (_commonest(keys or "", most) for keys in db.execute(query, values).fetchone())
+    followed = _most_followed(db, among, values, most)
+    by_author, by_wording = defaultdict(list), defaultdict(list)
+    for author, wording, *member in db.execute(
+        f"SELECT author, wording, {', '.join(_Member._fields)} {among} "
+        f"AND ({_AMONG_AUTHORS} OR {_AMONG_WORDINGS})",
+        values | {"first_authors": as_json(active + followed), "first_wordings": as_json(copied)},
+    ):
+        by_author[author].append(_Member(*member))
+        by_wording[wording].append(_Member(*member))
+    return {
+        "active": [*_groups(db, (sorted(by_author[key], reverse=True) for key in active))],
+        "followed": [*_groups(db, (sorted(by_author[key], reverse=True) for key in followed))],
+        "copied": [*_groups(db, (sorted(by_wording[key]) for key in copied))],
+    }
+
+
+def _commonest(listed: str, most: int) -> list[int]:
+    """Numpy counts a million keys much sooner than GROUP BY sorts them."""
+    import numpy as np  # it is slow to load, and most commands need none
+
+    keys, counts = np.unique(np.fromstring(listed, np.int64, sep=","), return_counts=True)
+    return [int(key) for key in keys[np.argsort(-counts, kind="stable")[:most]]]
+
+
+def _most_followed(
+    db: sqlite3.Connection, among: str, values: dict[str, object], most: int
+) -> list[int]:
+    """A few authors may have written all of the first rows. Then it looks again, without them."""
+    keys: list[int] = []
+    while len(keys) < most and (
+        rows := db.execute(
+            f"SELECT author {among} AND followers > 0 AND author NOT NULL "
+            f"AND NOT {_AMONG_AUTHORS} ORDER BY followers DESC, author LIMIT 2000",
+            values | {"first_authors": as_json(keys)},
+        ).fetchall()
+    ):
+        keys += dict.fromkeys(author for (author,) in rows)
+    return keys[:most]
+
+
+def _groups(db: sqlite3.Connection, each: Iterable[Sequence[_Member]]) -> Iterator[Group]:
+    """Each is shown by its first member that can be read."""
+    query = f"SELECT {TWEET} FROM tweets WHERE arrival = ?"
+    for members in each:
+        labels = Counter(member.label for member in members)
+        followers = max((m.followers for m in members if m.followers is not None), default=None)
+        rows = (row for member in members for row in db.execute(query, [member.arrival]))
+        if result := next(results_in(rows), None):
+            yield Group(len(members), [labels[label] for label in LABELS], followers, result)
+
+
+class SqliteSearch(Search[str]):
+    """A clause is a SELECT of arrivals. What was typed is only ever among its `values`."""
+
+    def __init__(self, typed: str) -> None:
+        super().__init__(typed)
+        self.values: dict[str, str] = {}
+
+    def with_letters(self, letters: str) -> str:
+        starts = [f"{_quoted(prefix + letters)}*" for prefix in ("", *PREFIXES)]
+        match = " OR ".join([*starts, *map(_quoted, cuts_of(letters))])
+        indexed = _INDEXED.format(self._value(f"text : ({match})"))
+        return self.joined("or", [indexed, _SPELT.format(self._value(letters))])
+
+    def with_field(self, field: Field) -> str | None:
+        if field.name == "lang":
+            return _IN_LANGUAGE.format(self._value(field.value))
+        if field.name == "signs":
+            is_spelt = FACE.fullmatch(field.value)
+            return _SPELT.format(self._value(spellings(field.value))) if is_spelt else None
+        column = "author" if field.name == "from" else "conversation"
+        clauses = [_INDEXED.format(self._value(f"{column} : {_quoted(field.value)}"))]
+        if field.name == "from":
+            clauses.append(
+                f"SELECT arrival FROM tweets WHERE author_id = {self._value(field.value)}"
+            )
+        return self.joined("or", clauses)
+
+    def joined(self, operator: Literal["and", "or"], clauses: list[str]) -> str:
+        between = " INTERSECT " if operator == "and" else " UNION ALL "
+        return f"SELECT * FROM ({between.join(clauses)})"
+
+    def _value(self, value: str) -> str:
+        self.values[name := f"typed{len(self.values)}"] = value
+        return f":{name}"
+
+
+def _quoted(words: str) -> str:
+    """So that nothing typed is the index's own syntax."""
+    return '"{}"'.format(words.replace('"', " ").replace("\0", " "))
 
 
 class SqliteQueries(BaseQueries):

@@ -4,22 +4,26 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from moodwire.connectors.stores.sqlite import database, mentions, upkeep
-from moodwire.connectors.stores.sqlite.database import FILE_NAME, LISTED, as_json, insert, spellings
-from moodwire.connectors.stores.sqlite.deletions import remembered
-from moodwire.connectors.stores.sqlite.migrations import upgrade
-from moodwire.connectors.stores.sqlite.records import (
+from moodwire.connectors.stores.sqlite.database import (
+    FILE_NAME,
+    LISTED,
     SHIFT,
     TWEET,
+    as_json,
+    insert,
+    remembered,
     results_in,
     shift_in,
+    spellings,
     tweet_in,
     tweets_in,
 )
-from moodwire.connectors.stores.sqlite.tallies import SqliteTallies
+from moodwire.connectors.stores.sqlite.migrations import upgrade
 from moodwire.ports import Stored
 from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet
 from moodwire.streams.pipeline.reconcile import Deletions
@@ -34,6 +38,38 @@ SELECT found.time_s, arrival, {TWEET} FROM (
     ORDER BY 1, 2 LIMIT 1024
 ) AS found CROSS JOIN tweets USING (arrival) ORDER BY 1, 2
 """
+
+
+@dataclass
+class SqliteTallies:
+    db: sqlite3.Connection
+
+    def load(self, brand: str, first: int, end: int) -> Mapping[int, bytes]:
+        query = (
+            "SELECT hour, CAST(value AS BLOB) FROM hours WHERE key = ? AND hour >= ? AND hour < ?"
+        )
+        return dict(self.db.execute(query, [brand, first, end]))
+
+    def save(self, brand: str, hours: Mapping[int, bytes | None]) -> None:
+        gone = [(brand, hour) for hour, value in hours.items() if not value]
+        with self.db:
+            insert(
+                self.db,
+                "REPLACE INTO hours VALUES {}",
+                [(brand, *h) for h in hours.items() if h[1]],
+            )
+            self.db.executemany("DELETE FROM hours WHERE key = ? AND hour = ?", gone)
+
+    def claim(self, key: str, hour: int, owner: str) -> bool:
+        with self.db:
+            self.db.execute(
+                "INSERT OR IGNORE INTO hours VALUES (?, ?, ?)", [key, hour, owner.encode()]
+            )
+        return self.load(key, hour, hour + 1)[hour] == owner.encode()
+
+    def prune(self, before: int) -> None:
+        with self.db:
+            self.db.execute("DELETE FROM hours WHERE hour < ?", [before])
 
 
 class SqliteStore:

@@ -1,13 +1,32 @@
-"""Prunes the database, wipes removed words from its files, and gives their space back."""
+"""Looks after the database on its disk: prunes, wipes, measures and copies it."""
 
+import glob
 import logging
+import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from moodwire.connectors.stores.sqlite.corrections import CHECKED
-from moodwire.connectors.stores.sqlite.database import BUSY_MS, LISTED, as_json
-from moodwire.connectors.stores.sqlite.records import TWEET, tweet_in
-from moodwire.periods import DAY_S
+from rich.filesize import decimal
+
+from moodwire.connectors.stores.sqlite import database, upkeep
+from moodwire.connectors.stores.sqlite.database import (
+    BUSY_MS,
+    FILE_NAME,
+    FORMAT,
+    LISTED,
+    TWEET,
+    as_json,
+    database_files,
+    opened,
+    tweet_in,
+)
+from moodwire.connectors.stores.sqlite.mentions import CHECKED
+from moodwire.errors import MoodwireError
+from moodwire.periods import DAY_S, HOUR_S
 from moodwire.records import InContext
 
 log = logging.getLogger(__name__)
@@ -25,6 +44,11 @@ SELECT {TWEET} FROM tweets WHERE arrival IN (
     LIMIT {_AT_ONCE}
 )
 """
+
+_RECENT_DAYS = 7
+_RESULTS = "FROM mentions WHERE brand = 'all' AND topic = ''"
+
+_UNFINISHED = ".partial"
 
 
 def prune(db: sqlite3.Connection, before_s: float) -> None:
@@ -143,3 +167,97 @@ def _empty_the_log(db: sqlite3.Connection) -> bool:
 
 def _pragma(db: sqlite3.Connection, name: str) -> int:
     return int(db.execute(f"PRAGMA {name}").fetchall()[0][0])
+
+
+def store_bytes(folder: Path) -> int:
+    total = 0
+    for path in database_files(folder):
+        with suppress(FileNotFoundError):  # the write-ahead log comes and goes
+            total += path.stat().st_size
+    return total
+
+
+def free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(folder).free
+
+
+def described(folder: Path, retention_days: float | None, now_s: float) -> list[str]:
+    """In sentences. Growth is judged by the tweets that are dated in the last week."""
+    days = min(_RECENT_DAYS, retention_days or _RECENT_DAYS)
+    with opened(folder) as db:
+        tweets, first_s, recent, used = db.execute(
+            f"SELECT (SELECT count(*) {_RESULTS}), (SELECT min(time_s) {_RESULTS}), "
+            f"(SELECT count(*) {_RESULTS} AND time_s >= ?), (page_count - freelist_count) * "
+            "page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+            [now_s - days * DAY_S],
+        ).fetchone()
+    size, free = store_bytes(folder), free_bytes(folder)
+    sentences = [
+        f"The store takes {decimal(size)} for {tweets:,} tweet{'s' * (tweets != 1)}, "
+        f"and its disk has {decimal(free)} free."
+    ]
+    if recent and now_s - first_s >= HOUR_S:
+        daily = used / tweets * recent / min(days, (now_s - first_s) / DAY_S)
+        sentences.append(f"New tweets take about {decimal(round(daily))} a day.")
+        if retention_days and daily * retention_days < size + free:
+            level = decimal(round(daily * retention_days))
+            return [*sentences, f"It keeps {retention_days:g} days, so it levels off near {level}."]
+        sentences.append(f"At that rate the disk is full in {_roughly(free / daily)}.")
+    kept = f"{retention_days:g} days" if retention_days else "all, as retention_days is not set"
+    return [*sentences, f"It keeps {kept}."]
+
+
+def _roughly(days: float) -> str:
+    if days < 2:
+        return "under two days"
+    return f"about {days:.0f} days" if days < 730 else "over two years"
+
+
+def back_up(folder: Path, output: Path) -> int:
+    """Returns how many tweets the copy has. The folder is not changed, nor upgraded.
+
+    The copy is made under a hidden name, so `output` has a store only once that is whole.
+    """
+    version, output = database.stored_format(folder), output.resolve()
+    is_new = not output.exists()
+    place, prefix = (output.parent, f".{output.name}.") if is_new else (output, ".backup.")
+    left = set(place.glob(f"{glob.escape(prefix)}*{_UNFINISHED}"))  # by a killed run
+    if not is_new and not (output.is_dir() and left.issuperset(output.iterdir())):
+        raise MoodwireError(f"{output} is there already; name a new or an empty folder")
+    for path in left:
+        shutil.rmtree(path)
+    place.mkdir(parents=True, exist_ok=True)
+    work = Path(tempfile.mkdtemp(_UNFINISHED, prefix, place))
+    try:
+        count = _copy_store(folder, work, scrub=version == FORMAT)
+        cursors = [shutil.copy(path, work) for path in folder.glob("*.bookmark-*")]  # of `produce`
+        files = [*map(Path, cursors), work / FILE_NAME]
+        for path in (*files, work):
+            _sync(path)
+        for path in [work] if is_new else files:
+            path.rename(output if is_new else output / path.name)
+        _sync(place)
+    except sqlite3.Error as error:
+        raise MoodwireError(f"cannot copy {folder} to {output}: {error}; no copy is kept") from None
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+    return count
+
+
+def _copy_store(folder: Path, work: Path, scrub: bool) -> int:
+    """One snapshot, with what is in the write-ahead log, and without deleted words."""
+    database.make_private(work)
+    with opened(folder) as db:
+        db.execute("VACUUM INTO ?", [str(work / FILE_NAME)])
+    with opened(work) as copy:
+        if scrub:
+            upkeep.scrub(copy)
+        return int(copy.execute("SELECT count(*) FROM tweets WHERE is_result").fetchone()[0])
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

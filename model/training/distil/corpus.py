@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire.errors import MoodwireError
-from moodwire.model.marking import Target
+from moodwire.model.text import Target
 from moodwire.model.training.distil import names
 from moodwire.model.training.distil.passages import Passage, join
 from moodwire.records import Label, Post

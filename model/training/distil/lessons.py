@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
-from moodwire.model.marking import MARKER
+from moodwire.model.text import MARKER
 from moodwire.model.training.distil.passages import Passage
 from moodwire.ports import Span
 from moodwire.records import LABELS, Label

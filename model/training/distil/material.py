@@ -10,9 +10,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from moodwire.model.folder import Model
-from moodwire.model.marking import MARKER, OTHER, TARGET
 from moodwire.model.serving.scorer import MHLSTMScorer
-from moodwire.model.text import prepare
+from moodwire.model.text import MARKER, OTHER, TARGET, prepare
 from moodwire.model.training.distil import lessons
 from moodwire.model.training.distil.lexicon import evened
 from moodwire.model.training.distil.names import MOODS

@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from moodwire.model.marking import Target
+from moodwire.model.text import Target
 from moodwire.ports import Span
 from moodwire.text.words import unaccented
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from moodwire.model.marking import OTHER, TARGET, Target, readings
+from moodwire.model.text import OTHER, TARGET, Target, readings
 from moodwire.records import Label
 
 _JOINTS = (" ", " ", ". ", ", but ", " but ", ", and ", " while ", ". Meanwhile ", "... ", " - ")

@@ -2,22 +2,25 @@
 
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import torch
+from msgspec import structs
 from torch import nn
 
 from moodwire.model import folder
 from moodwire.model.folder import Model
+from moodwire.model.network import MHLSTM
 from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.text import MENTION
+from moodwire.model.tokens import Tokens
 from moodwire.model.training import evaluation, fitting, vocabulary
 from moodwire.model.training.distil import corpus as sets
 from moodwire.model.training.distil import material
 from moodwire.model.training.distil.lexicon import Lexicon
 from moodwire.model.training.distil.names import ProperNames
-from moodwire.model.training.distil.namesakes import with_names_alike
 from moodwire.model.training.distil.passages import Passage
 from moodwire.model.training.distil.teacher import BASE
 from moodwire.model.training.distil.teaching import Teaching, short_tweets
@@ -35,6 +38,18 @@ WORDS = replace(NEW_WORDS, epochs=3, rate=1e-3, dropout=0.05)
 THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8, hinting=0)
 TARGETS = replace(_BOTH, epochs=1, rate=3e-3, with_threads=0, hinting=0, departing=0.05)
 _ECHOES = 2000  # more of them, where the threads are taught
+
+
+def with_names_alike(model: Model, names: Sequence[str]) -> Model:
+    """A copy where each name is one piece, with the mean embedding of known ones and "@user"."""
+    tokens, old = Tokens.of([*model.tokens.pieces, *names]), model.network
+    known = old.embed.weight.detach()
+    rows = torch.tensor([tokens.vocabulary[name] for name in names])
+    table = torch.cat([known, known.new_empty(len(tokens.vocabulary) - len(known), known.size(1))])
+    table[rows] = known[[tokens.vocabulary[MENTION], *rows[rows < len(known)].tolist()]].mean(0)
+    network = MHLSTM(structs.replace(old.shape, vocabulary=len(table)))
+    network.load_state_dict(old.state_dict() | {"embed.weight": table})
+    return replace(model, network=network.eval(), tokens=tokens, version="unsaved")
 
 
 def distil(

@@ -15,10 +15,9 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
-from moodwire.model.marking import MARKER, TARGET
-from moodwire.model.text import prepare
-from moodwire.model.training.batching import by_length
+from moodwire.model.text import MARKER, TARGET, prepare
 from moodwire.model.training.distil.passages import Passage
+from moodwire.model.training.fitting import by_length
 from moodwire.model.training.vocabulary import emoji_name
 from moodwire.ports import Progress
 from moodwire.records import LABELS, Label

@@ -1,24 +1,49 @@
 """The teacher's stages: it is trained, checked, and asked about texts. Each can be resumed."""
 
 import functools
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import safetensors.torch
 import torch
 from torch import Tensor
 
-from moodwire.model.marking import MARKER
+from moodwire.model.text import MARKER
 from moodwire.model.training import evaluation
 from moodwire.model.training.distil.corpus import Corpus
-from moodwire.model.training.distil.judgements import remembered
 from moodwire.model.training.distil.lessons import lessons, target_lessons
 from moodwire.model.training.distil.passages import Passage
 from moodwire.model.training.distil.teacher import BASE, Teacher
 from moodwire.ports import Progress
 from moodwire.records import LABELS, Label
 
+_SHARD = 4000
+
 LESSONS, TARGET_LESSONS, LESSON_SEED = 1_800, 5_000, 0
+
+
+def remembered(
+    folder: Path, texts: Sequence[str], judge: Callable[[Sequence[str]], Tensor], progress: Progress
+) -> Tensor:
+    """`judge`'s row for each text. It is asked only about texts that `folder` does not hold."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shards = [safetensors.torch.load_file(path) for path in sorted(folder.glob("*.safetensors"))]
+    known = {key for shard in shards for key in shard["keys"].tolist()}
+    missing = [text for text in dict.fromkeys(texts) if _key(text) not in known]
+    for start in progress(range(0, len(missing), _SHARD), "Asking the teacher"):
+        part = missing[start : start + _SHARD]
+        shards.append({"keys": torch.tensor([_key(text) for text in part]), "rows": judge(part)})
+        partial = folder / f"{_key(part[0]):x}.partial"
+        safetensors.torch.save_file(shards[-1], partial)
+        partial.replace(partial.with_suffix(".safetensors"))
+    places = {key: n for n, key in enumerate(torch.cat([s["keys"] for s in shards]).tolist())}
+    return torch.cat([shard["rows"] for shard in shards])[[places[_key(text)] for text in texts]]
+
+
+def _key(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
 
 
 class Judged(NamedTuple):

@@ -18,9 +18,8 @@ from moodwire.records import InContext, Thread
 from moodwire.settings import Settings
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.runtime import worker
-from moodwire.streams.cluster.runtime.assignment import Fetched
-from moodwire.streams.cluster.runtime.fetching import FETCH_WAIT_MS
-from moodwire.streams.cluster.runtime.inlet import Inlet
+from moodwire.streams.cluster.runtime.consumer import FETCH_WAIT_MS
+from moodwire.streams.cluster.runtime.inlet import Fetched, Inlet
 from moodwire.streams.health import Health
 from moodwire.streams.pipeline.windows import ROUTES
 

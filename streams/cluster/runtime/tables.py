@@ -8,8 +8,8 @@ import faust
 from faust.types import TP
 
 from moodwire.kafka_topics import partition_of
-from moodwire.streams.cluster.runtime.assignment import Fetched
 from moodwire.streams.cluster.runtime.core import Runtime
+from moodwire.streams.cluster.runtime.inlet import Fetched
 
 V_co = TypeVar("V_co", covariant=True)
 V = TypeVar("V")

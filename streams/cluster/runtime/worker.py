@@ -1,20 +1,147 @@
-"""Configures Faust, and runs it until it is told to stop or fails."""
+"""Configures Faust, watches a worker's progress, and runs it until it is told to stop or fails."""
 
 import asyncio
 import logging
+import os
 import tempfile
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
 import faust
 import mode
+from aiokafka.errors import KafkaError
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
 from faust.types.auth import CredentialsT
 
+from moodwire import metrics
 from moodwire.settings import Settings
-from moodwire.streams.cluster.runtime.faust_fixes import App, Worker
-from moodwire.streams.cluster.runtime.watchdog import Watchdog
-from moodwire.streams.cluster.wire import MAX_RECORD_BYTES
+from moodwire.streams.cluster.runtime.consumer import Consumer, Fetcher
+from moodwire.streams.cluster.runtime.inlet import Assignment
+from moodwire.streams.cluster.wire import MAX_RECORD_BYTES, Outgoing
 from moodwire.streams.health import Health
 
+_SHUTDOWN_S = 15.0
+
 log = logging.getLogger(__name__)
+
+_EVERY_S = 1.0
+_ANSWER_S = 5.0
+
+
+class _Transport(driver.Transport):
+    Consumer = Consumer
+    Fetcher = Fetcher
+
+
+class App(faust.App):
+    logger = logging.getLogger("faust")  # else it narrates its life as ours
+    consumer: Consumer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.transport = _Transport(self.conf.broker_consumer, self, loop=self.loop)
+
+    def on_rebalance_end(self) -> None:
+        super().on_rebalance_end()
+        self.consumer.open_assignment()
+
+    @property
+    def kafka_producer(self) -> Any:
+        """aiokafka's own, under Faust's."""
+        producer: Any = self.producer
+        return producer._ensure_producer()
+
+    async def deliver(self, records: Iterable[Outgoing]) -> None:
+        """Return once the broker has them all. Faust would log a refusal and commit regardless."""
+        producer, deliveries = self.kafka_producer, []
+        by_partition: dict[tuple[str, int], list[Outgoing]] = defaultdict(list)
+        for record in records:
+            by_partition[record[:2]].append(record)
+        for (topic, partition), together in by_partition.items():
+            batch = producer.create_batch()
+            for _, _, key, value in together:
+                while not batch.append(key=key, value=value, timestamp=None):
+                    deliveries.append(await producer.send_batch(batch, topic, partition=partition))
+                    batch = producer.create_batch()
+            deliveries.append(await producer.send_batch(batch, topic, partition=partition))
+        await asyncio.gather(*deliveries)
+
+
+class Worker(faust.Worker):
+    logger = logging.getLogger("faust")
+
+    async def on_stop(self) -> None:
+        """Faust would wait for ever on a broker that is away. What is unfinished is uncommitted."""
+        deadline = threading.Timer(_SHUTDOWN_S, os._exit, [1])
+        deadline.daemon = True
+        deadline.start()
+        await super().on_stop()
+
+
+class Watchdog:
+    def __init__(self, app: App, health: Health) -> None:
+        self._app, self._health, self._consumer = app, health, app.consumer
+        self._broker_away = False
+        app.task(self._watch_broker)
+        app.task(self._watch_progress)
+        app.task(self._watch_lag)
+
+    def start(self) -> None:
+        self._health.watch(self._consumer.inlets)
+        self._health.exit_when_stuck()
+
+    async def _watch_broker(self, _: object) -> None:
+        """Through the producer, so that a stuck consumer does not pass for an outage."""
+        while True:
+            answer = self._app.kafka_producer.client.force_metadata_update()
+            await asyncio.wait([answer], timeout=_ANSWER_S)
+            away = not (answer.done() and answer.result())
+            if away != self._broker_away:
+                log.warning("Kafka does not answer; waiting for it" if away else "Kafka is back")
+            self._broker_away = away
+            self._health.waits("kafka", away)
+            if away:
+                self._health.moved(*self._consumer.inlets)
+            await asyncio.sleep(_EVERY_S if away else 2 * _EVERY_S)
+
+    async def _watch_progress(self, _: object) -> None:
+        """It asks no server, so that a request that hangs does not make busy agents look stuck."""
+        consumer, last = self._consumer, dict[str, object]()
+        while True:
+            current = consumer.current
+            for topic in consumer.inlets:
+                done = sum(offset for tp, offset in current.done.items() if tp.topic == topic)
+                if (now := (current, current.open, consumer.recovered, done)) != last.get(topic):
+                    last[topic] = now
+                    self._health.moved(topic)
+            await asyncio.sleep(_EVERY_S)
+
+    async def _watch_lag(self, _: object) -> None:
+        """Asked of the broker: the mark that comes with a fetch goes stale while fetching waits."""
+        consumer, told = self._consumer, None
+        while True:
+            await asyncio.sleep(_EVERY_S)
+            current = consumer.current
+            with suppress(KafkaError):  # the gauge keeps its last value
+                if current.open:
+                    ends = await consumer.highwaters(*current.done)
+                    self._note_lag(current, ends)
+                    if (fault := self._health.unhealthy()) and fault != told:
+                        log.warning("%s: %s", fault, current.describe(ends))
+                    told = fault
+
+    def _note_lag(self, current: Assignment, ends: Mapping[TP, int]) -> None:
+        lag: Counter[str] = Counter()
+        for tp, end in ends.items():
+            lag[tp.topic] += max(0, end - current.done[tp])
+        for topic in self._consumer.inlets:
+            metrics.lag_records.labels(topic).set(lag[topic])
+            if not lag[topic]:
+                self._health.moved(topic)
 
 
 def new_app(settings: Settings) -> App:
