@@ -4,7 +4,7 @@ from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import EmbeddedStore, Store
 from moodwire.records import Post
 from moodwire.streams.detection.baseline import HISTORY_HOURS
-from moodwire.streams.embedded.inbox import Batch
+from moodwire.streams.pipeline.batching import Batch
 
 
 def prune(store: Store, days: float, now_s: float) -> None:

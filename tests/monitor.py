@@ -5,7 +5,7 @@ import time
 from moodwire.ledger import Ledger
 from moodwire.model.serving.labeler import Labeler
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.embedded.monitor import Monitor
+from moodwire.streams.embedded.ingest import Monitor
 from moodwire.streams.pipeline.labelling import Labelling
 
 

@@ -24,7 +24,7 @@ from moodwire.ledger import Activity
 from moodwire.records import LIVE, Bookmark, Post, Snapshot, Tweet
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.cluster.heartbeats import OVERDUE_S, Heartbeat, Heartbeats
-from moodwire.streams.embedded.inbox import Inbox
+from moodwire.streams.pipeline.batching import Inbox
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings

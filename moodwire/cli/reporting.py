@@ -122,7 +122,7 @@ def start_reports(settings: "Settings", cluster: bool) -> None:
 
 def _keep_sending(settings: "Settings", cluster: bool, route: Route) -> None:
     from moodwire.dashboards.report import bulletin_of
-    from moodwire.dashboards.report.schedule import Schedule
+    from moodwire.streams.alerting.reports import Schedule
 
     asked = settings.routes[route.name]
     assert asked.report

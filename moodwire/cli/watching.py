@@ -34,7 +34,7 @@ from moodwire.ports import Source
 from moodwire.records import Result
 from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.brands.near_misses import Hints
-from moodwire.streams.embedded.monitor import BOOKMARKS
+from moodwire.streams.embedded.ingest import BOOKMARKS
 from moodwire.streams.health import Health
 
 if TYPE_CHECKING:

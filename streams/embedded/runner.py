@@ -15,9 +15,9 @@ from moodwire.streams.alerting.alerts import Alerts
 from moodwire.streams.alerting.signals import signals_of
 from moodwire.streams.alerting.state import decode_state
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.embedded.inbox import Batch, Inbox
-from moodwire.streams.embedded.monitor import Monitor
+from moodwire.streams.embedded.ingest import Monitor
 from moodwire.streams.health import Health
+from moodwire.streams.pipeline.batching import Batch, Inbox
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
 
 _DETECTORS, _POSITION = "detector ", "detector-position"

@@ -14,11 +14,11 @@ from moodwire.cli.app import app
 from moodwire.cli.stores import open_stores
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.dashboards.report import as_html, bulletin_of, report_of
-from moodwire.dashboards.report.schedule import RETRY_AFTER_S, Schedule
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.periods import period_of
 from moodwire.records import Notice, Post, TopicSummary
 from moodwire.settings import Settings
+from moodwire.streams.alerting.reports import RETRY_AFTER_S, Schedule
 from tests.figures.fortnight import at, generated, stored
 from tests.notices.standins import MailServer
 from tests.outside import Receiver

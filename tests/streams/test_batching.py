@@ -5,7 +5,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from moodwire.records import Post
-from moodwire.streams.embedded.inbox import Inbox
+from moodwire.streams.pipeline.batching import Inbox
 from tests.support import eventually
 
 

@@ -11,7 +11,7 @@ from moodwire.ledger import Ledger
 from moodwire.model.serving.labeler import Labeler
 from moodwire.records import DeletePost, Parent, Post
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.embedded.monitor import Monitor
+from moodwire.streams.embedded.ingest import Monitor
 from moodwire.streams.pipeline.labelling import Labelling
 
 LABELLING = Labelling(Labeler.load("vader"))

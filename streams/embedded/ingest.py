@@ -23,7 +23,7 @@ from moodwire.records import (
     stamp,
 )
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.embedded.inbox import Arrival
+from moodwire.streams.pipeline.batching import Arrival
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
 from moodwire.streams.pipeline.reconcile import Deletions, account_for, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import ContextBuilder, as_event, batches_of
