@@ -22,7 +22,7 @@ from moodwire.cli.app import app
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.connectors.stores.sqlite.store import SqliteStore
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.training.evaluation import report
 from moodwire.records import Change
 from moodwire.streams.brands.mentions import Brands
@@ -51,7 +51,7 @@ def rated_mention(result, brands):
 
 
 def judge(model, brands, items, gold):
-    results = Labelling(Labeler.load(model))(items, brands)[1]
+    results = Labelling(BatchLabeler.load(model))(items, brands)[1]
     scores = [rated_mention(result, brands).scores for result in results]
     read = [
         (msgspec.structs.astuple(s), gold[r.id]) for s, r in zip(scores, results, strict=True) if s
@@ -83,7 +83,7 @@ def rows_for(options, name):
     gold, others = {t.item.tweet.id: t.label for t in users + scored}, [t.item for t in scored]
     in_time = sorted((t.item.tweet for t in users), key=lambda tweet: tweet.time_s)
     (items,) = batches_of(in_time, len(users), ContextBuilder(len(users)))
-    results = Labelling(Labeler.load(options.model))(items, brands)[1]
+    results = Labelling(BatchLabeler.load(options.model))(items, brands)[1]
     by_id = {result.id: result for result in results if result.label}
     read = [by_id[t.item.tweet.id] for t in users if t.item.tweet.id in by_id]
     errors = [result for result in read if rated_mention(result, brands).label != gold[result.id]]

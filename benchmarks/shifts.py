@@ -28,7 +28,7 @@ from moodwire.model.training.evaluation import without_context
 from moodwire.records import LABELS, ContextIds, InContext, Post, Result
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.detector import Detector
-from moodwire.streams.detection.evidence import TUNINGS
+from moodwire.streams.detection.evidence import THRESHOLDS
 from moodwire.streams.detection.tallies import votes_by_brand
 from moodwire.streams.detection.timeline import Timeline
 
@@ -51,7 +51,7 @@ class Pool:
         self.texts = [item.tweet.text.removeprefix("RT ") for item in items]
         scorer = MHLSTMScorer(folder.load(options.model))
         verdicts = scorer.begin(without_context(items), SUBJECTS.places)()
-        self.scores = [verdict.on(next(iter(verdict.departures), "")) for verdict in verdicts]
+        self.scores = [verdict.on(next(iter(verdict.adjustments), "")) for verdict in verdicts]
         self.is_negative = np.array([scores.label == "negative" for scores in self.scores])
         self.classes = [np.flatnonzero(np.array(gold) == label) for label in LABELS]
 
@@ -114,7 +114,7 @@ class Hours(dict):
 
 def alerts_in(pool, stream, hours, options):
     """Each incident's minute of detection. `hours` gets the tallies."""
-    detector = Detector(Timeline("Acme", hours), lambda *_: (), TUNINGS[options.sensitivity])
+    detector = Detector(Timeline("Acme", hours), lambda *_: (), THRESHOLDS[options.sensitivity])
     found, (first, last) = {}, stream.minutes[[0, -1]] // 60 * 60
     chunk = 60 * max(1, round(50_000 * (last + 60 - first) / 60 / len(stream.rows)))
     for start in np.arange(first, last + 60, chunk):

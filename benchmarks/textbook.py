@@ -14,7 +14,7 @@ import faust
 
 from moodwire.connectors.stores.search.migrations import open_indices
 from moodwire.connectors.stores.search.store import SearchStore
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Receipt
 from moodwire.records import THREADS, WINDOW_SIZE, Entry, InContext, Post
 from moodwire.settings import Settings
@@ -47,7 +47,11 @@ def build(settings):
     )
     topics = {t: app.topic(f"{settings.prefix}-by-{t}", key_serializer="raw") for t in THREADS}
     tables = {t: app.Table(f"{t}-windows", default=list) for t in THREADS}
-    labeler, index, batch = Labeler.load(settings.model), SearchStore(open_indices(settings)), []
+    labeler, index, batch = (
+        BatchLabeler.load(settings.model),
+        SearchStore(open_indices(settings)),
+        [],
+    )
 
     async def group_by(thread, tweet):
         await topics[thread].send(key=KEYS[thread](tweet) or tweet["id"], value=tweet)

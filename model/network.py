@@ -95,9 +95,9 @@ def offsets(marked: Tensor) -> Tensor:
     return torch.where(since <= until, since, -until).clamp(-REACH, REACH) + REACH
 
 
-def depart(tweets: Tensor, departures: Tensor) -> Tensor:
+def depart(tweets: Tensor, adjustments: Tensor) -> Tensor:
     """The targets' probabilities (B, 3): the head's own share, and the share left to the tweet."""
-    return departures[:, :-1] + departures[:, -1:] * tweets
+    return adjustments[:, :-1] + adjustments[:, -1:] * tweets
 
 
 class MHLSTM(nn.Module):

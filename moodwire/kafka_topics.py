@@ -15,7 +15,7 @@ FILLER_KEY = b" "
 
 
 @dataclass(frozen=True)
-class Topics:
+class KafkaTopics:
     prefix: str
 
     @property

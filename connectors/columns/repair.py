@@ -63,13 +63,13 @@ def _from_bytes(run: re.Match[str]) -> str:
 
 
 def without_markup(markup: str) -> str:
-    parser = _Text()
+    parser = _HtmlText()
     parser.feed(markup.replace("<![", "&lt;!["))  # a marked section makes the parser raise
     parser.close()
     return "".join(parser.parts).strip()
 
 
-class _Text(HTMLParser):
+class _HtmlText(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from moodwire.connectors.files.header import MOST_TITLE_ROWS, SEPARATORS, Line, Search
+from moodwire.connectors.files.header import MOST_TITLE_ROWS, SEPARATORS, HeaderSearch, Line
 from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, whole_line
 from moodwire.connectors.files.tables import Record, separated_rows, table_records
 from moodwire.connectors.services.recognise import Shapes
@@ -62,7 +62,7 @@ def read_records(pieces: Iterator[str], shapes: Shapes) -> Iterator[Record]:
 
 
 def _by_lines(source: _Lines, first: str, shapes: Shapes) -> Iterator[Record]:
-    lines, search = source.starting(first), Search(shapes.layouts)
+    lines, search = source.starting(first), HeaderSearch(shapes.layouts)
     above: list[Line] = []
     header, most = None, shapes.layouts.top_lines or MOST_TITLE_ROWS + 1
     for number, line in lines:

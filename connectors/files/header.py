@@ -19,7 +19,7 @@ Line = tuple[int, str]
 Cells = Sequence[str]
 
 
-class Search:
+class HeaderSearch:
     """A usual name for the text marks the header at once. Else the first rows are weighed."""
 
     def __init__(self, layouts: Layouts) -> None:

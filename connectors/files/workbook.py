@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from moodwire.connectors.columns.layouts import Layouts
-from moodwire.connectors.files.header import MOST_TITLE_ROWS, Search
+from moodwire.connectors.files.header import MOST_TITLE_ROWS, HeaderSearch
 from moodwire.connectors.files.tables import Record, Row, table_records
 from moodwire.errors import MoodwireError
 
@@ -23,7 +23,7 @@ _UNREAD = re.compile(r"xl/(?:calcChain|pivotCache/|media/|comments|embeddings/|m
 
 def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
     """Other sheets hold notes and totals, so a text is guessed at only if no sheet names one."""
-    search, found = Search(layouts), False
+    search, found = HeaderSearch(layouts), False
     unnamed: list[tuple[list[Row], Iterator[Row]]] = []
     for sheet in _sheets(file):
         rows = ((number, cells) for number, cells in sheet if any(cells))

@@ -138,7 +138,7 @@ def _cell(sheet: Any, value: object) -> object:
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputLayout:
     """A row for each tweet, with a label for each of `brands`; or for each of their mentions."""
 
     brands: Sequence[str] = ()
@@ -195,7 +195,7 @@ def format_of(path: Path | None, form: Format | None) -> Format:
 
 @contextmanager
 def open_output(
-    path: Path | None, form: Format | None, inputs: Sequence[Path], layout: Layout
+    path: Path | None, form: Format | None, inputs: Sequence[Path], layout: OutputLayout
 ) -> Iterator[Write]:
     """Write to standard output, or to a file that appears only when it is whole."""
     form = format_of(path, form)
@@ -207,7 +207,7 @@ def open_output(
 
 
 @contextmanager
-def _writing(stream: Any, form: Format, layout: Layout, for_file: bool) -> Iterator[Write]:
+def _writing(stream: Any, form: Format, layout: OutputLayout, for_file: bool) -> Iterator[Write]:
     """A table's heading waits for its first rows, by when the input's columns are known."""
     with ExitStack() as stack:
 
@@ -230,12 +230,12 @@ def write_file(
     stream: IO[bytes], form: Format, batches: Iterable[Sequence[Result]], brands: Sequence[str]
 ) -> None:
     """What `export` writes to a file."""
-    with _writing(stream, form, Layout(brands), for_file=True) as write:
+    with _writing(stream, form, OutputLayout(brands), for_file=True) as write:
         for results in batches:
             write(results)
 
 
-def _csv_heading(layout: Layout, for_file: bool) -> bytes:
+def _csv_heading(layout: OutputLayout, for_file: bool) -> bytes:
     """A file starts with a byte-order mark. Without it, Excel garbles emoji."""
     return "\ufeff".encode() * for_file + _csv([layout.heading])
 

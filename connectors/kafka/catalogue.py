@@ -8,7 +8,7 @@ from kafka import KafkaProducer
 
 from moodwire.connectors.kafka.topics import Tail, connected
 from moodwire.errors import check_format
-from moodwire.kafka_topics import Topics
+from moodwire.kafka_topics import KafkaTopics
 from moodwire.records import Change, Snapshot
 from moodwire.settings import Settings
 
@@ -20,7 +20,7 @@ class KafkaCatalogue:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._lock, self._snapshot = settings, threading.Lock(), Snapshot()
-        self._topic = Topics(settings.prefix).catalogue
+        self._topic = KafkaTopics(settings.prefix).catalogue
         self._tail = Tail(self._topic, settings)
 
     def close(self) -> None:

@@ -30,7 +30,7 @@ from moodwire.connectors.kafka.topics import (
 )
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError
-from moodwire.kafka_topics import FILLER_KEY, Topics
+from moodwire.kafka_topics import FILLER_KEY, KafkaTopics
 from moodwire.records import THREADS, Deletion, Tweet
 from moodwire.settings import Settings
 from moodwire.streams.pipeline.reconcile import Deletions
@@ -105,7 +105,7 @@ def _tweet(fields: Fields) -> Tweet | None:
 
 def sweep(settings: Settings, find: FindDeletions) -> list[Tweet]:
     """Returns the deleted tweets that the index had refused, since the windows still hold them."""
-    topics = Topics(settings.prefix)
+    topics = KafkaTopics(settings.prefix)
     with (
         connected(KafkaAdminClient, settings) as admin,
         connected(KafkaProducer, settings) as producer,
@@ -120,7 +120,7 @@ def sweep(settings: Settings, find: FindDeletions) -> list[Tweet]:
 
 
 class _Logs:
-    def __init__(self, admin: KafkaAdminClient, topics: Topics, segment_ms: int) -> None:
+    def __init__(self, admin: KafkaAdminClient, topics: KafkaTopics, segment_ms: int) -> None:
         self._admin, self._topics, self._segment_ms = admin, topics, segment_ms
         self._counts, self._now_ms = partition_counts(admin, topics), int(1000 * time.time())
 

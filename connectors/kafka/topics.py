@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from moodwire.errors import MoodwireError, UnavailableError
-from moodwire.kafka_topics import TABLES, Topics
+from moodwire.kafka_topics import TABLES, KafkaTopics
 from moodwire.settings import Settings
 
 _CONNECT_MS = 8_000
@@ -58,7 +58,7 @@ def segment_ms(settings: Settings) -> int:
 
 
 def _wanted(settings: Settings) -> dict[str, Configs]:
-    topics, span_ms = Topics(settings.prefix), segment_ms(settings)
+    topics, span_ms = KafkaTopics(settings.prefix), segment_ms(settings)
     # Nothing expires unread: sweeping.py removes what has been read.
     queue = {"cleanup.policy": "delete", "retention.ms": -1, "segment.ms": span_ms}
     compacted = {"segment.ms": span_ms, "max.compaction.lag.ms": span_ms}
@@ -80,7 +80,7 @@ def _wanted(settings: Settings) -> dict[str, Configs]:
 
 def create_topics(settings: Settings) -> int:
     """Create those that are missing, and bring the rest up to date. Returns their partitions."""
-    topics, wanted = Topics(settings.prefix), _wanted(settings)
+    topics, wanted = KafkaTopics(settings.prefix), _wanted(settings)
     with connected(KafkaAdminClient, settings) as admin:
         counts = partition_counts(admin, topics)
         partitions = counts.get(topics.tweets, settings.partitions)
@@ -129,7 +129,7 @@ def check_topics(settings: Settings) -> int:
 
 
 def _check(admin: KafkaAdminClient, settings: Settings) -> int:
-    topics, wanted = Topics(settings.prefix), _wanted(settings)
+    topics, wanted = KafkaTopics(settings.prefix), _wanted(settings)
     counts = partition_counts(admin, topics)
     if missing := [name for name in wanted if name not in counts]:
         raise _missing(missing[0])
@@ -155,14 +155,14 @@ def configs_of(admin: KafkaAdminClient, names: Iterable[str]) -> dict[str, Confi
     return {name: {key: c["value"] for key, c in its.items()} for name, its in found.items()}
 
 
-def partition_counts(admin: KafkaAdminClient, topics: Topics) -> dict[str, int]:
+def partition_counts(admin: KafkaAdminClient, topics: KafkaTopics) -> dict[str, int]:
     described = (t for t in admin.describe_topics() if t["name"].startswith(topics.prefix))
     return {topic["name"]: len(topic["partitions"]) for topic in described}
 
 
 def partitions_of(topic: str, settings: Settings) -> int:
     with connected(KafkaAdminClient, settings) as admin:
-        counts = partition_counts(admin, Topics(settings.prefix))
+        counts = partition_counts(admin, KafkaTopics(settings.prefix))
     if topic not in counts:
         raise _missing(topic)
     return counts[topic]

@@ -17,7 +17,7 @@ from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.kafka.topics import connect, partitions_of, reaching
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError
-from moodwire.kafka_topics import Topics, partition_of
+from moodwire.kafka_topics import KafkaTopics, partition_of
 from moodwire.records import Event, Tweet, stamp
 from moodwire.settings import Settings
 
@@ -43,7 +43,7 @@ class UnsentError(KeyboardInterrupt):
 @contextmanager
 def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Callable[[], None]]]:
     """`send`, which keys by author, and `flush`, after which the broker has all that was sent."""
-    topic = Topics(settings.prefix).tweets
+    topic = KafkaTopics(settings.prefix).tweets
     partitions = partitions_of(topic, settings)
     unsent: deque[Any] = deque()
     with reaching(settings):

@@ -58,9 +58,9 @@ def _open(written: str, format: WebhookFormat | None) -> _Deliver:
             return _webhook(url, format)
     elif format:
         raise MoodwireError("format goes only with an http or https url")
-    from moodwire.connectors.notices.services import Service  # Apprise is slow to load
+    from moodwire.connectors.notices.services import AppriseSender  # Apprise is slow to load
 
-    return Service(written)
+    return AppriseSender(written)
 
 
 def _is_native(url: str) -> bool:

@@ -40,7 +40,7 @@ def knows(url: str) -> bool:
     return _parsed(url) is not None
 
 
-class Service:
+class AppriseSender:
     """Messages name the service alone. One thread at a time may send."""
 
     def __init__(self, url: str) -> None:

@@ -29,7 +29,7 @@ class DroppedError(Exception):
         return self.why
 
 
-class Service(Protocol):
+class LiveClient(Protocol):
     name: str
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
@@ -38,7 +38,7 @@ class Service(Protocol):
     def wait_s(self, dropped: DroppedError, now_s: float) -> float: ...
 
 
-async def stay_connected(service: Service, ledger: Ledger, clock: Clock) -> None:
+async def stay_connected(service: LiveClient, ledger: Ledger, clock: Clock) -> None:
     """One connection at a time, for ever. Only a refusal that a retry cannot mend gets out."""
     timeout = aiohttp.ClientTimeout(total=None, connect=30)
     headers = {"user-agent": f"moodwire/{version('moodwire')}"}  # X asks for it

@@ -37,7 +37,7 @@ class Keys(Struct, gc=False):
     def of(cls, tweet: Tweet) -> "Keys":
         author, words = tweet.author or tweet.author_id, wording(tweet.text)
         return cls(
-            tweet.lot,
+            tweet.sample_hash,
             hashed(author) if author else None,
             hashed(words) if tweet.repost or len(words) >= _SHORTEST_COPY else None,
             min(tweet.engagement, 2**62) or None,

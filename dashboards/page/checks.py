@@ -147,7 +147,7 @@ class Checks:
             for result in batch
             if result.scores and (result.id, selection.brand) not in answered
         ]
-        return sorted(drawn, key=lambda pair: (pair[0].lot, pair[0].id, pair[1]))[:_QUEUE]
+        return sorted(drawn, key=lambda pair: (pair[0].sample_hash, pair[0].id, pair[1]))[:_QUEUE]
 
     def _questions(self, drawn: Sequence[tuple[Result, str]]) -> list[Question]:
         stored = self.queries.named([id for r, _ in drawn for id in r.context.conversation])

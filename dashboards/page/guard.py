@@ -17,7 +17,7 @@ _ONLY_LOOKS = {"/api/posts"}  # every other POST counts as a change
 MAY_CHANGE = web.RequestKey("may change", bool)
 
 
-class Tokens(NamedTuple):
+class AccessTokens(NamedTuple):
     full: str | None = None
     read_only: str | None = None
 
@@ -29,7 +29,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def guard(tokens: Tokens, public: Container[str]) -> Middleware:
+def guard(tokens: AccessTokens, public: Container[str]) -> Middleware:
     """`public` has the paths that need no token."""
     keys = [_Key(token, token == tokens.full) for token in tokens if token]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from moodwire.dashboards.page.guard import Tokens, guard, is_loopback
+from moodwire.dashboards.page.guard import AccessTokens, guard, is_loopback
 from moodwire.dashboards.page.messages import plain_errors
 from moodwire.errors import MoodwireError, PortError
 
@@ -22,7 +22,7 @@ def serve(
     routes: Iterable[web.RouteDef],
     host: str,
     port: int,
-    tokens: Tokens,
+    tokens: AccessTokens,
     probes: Mapping[str, Callable[[], str | None]],
 ) -> str:
     """The page's address. Port 0 takes a free one. A probe returns its fault, if it has one."""

@@ -21,7 +21,7 @@ class Network(Protocol):
     steps_at_once: int  # the same for the tokens of their new texts
 
     def __call__(self, work: Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The tweets' probabilities (B, 3), and the targets' departures (M, 4).
+        """The tweets' probabilities (B, 3), and the targets' adjustments (M, 4).
 
         It keeps the new texts' vectors for later calls. Only one call may run at a time.
         """

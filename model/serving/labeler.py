@@ -40,7 +40,7 @@ class Fallback:
         return self.build()
 
 
-class Labeler:
+class BatchLabeler:
     """Tries each scorer in turn, with ever smaller batches. One that fails is tried again later.
 
     Only a `DeviceLostError` gets no other try, so that the process ends and can be started again.
@@ -63,7 +63,7 @@ class Labeler:
         engine: EngineName = "auto",
         read: Callable[[str], folder.Saved] = folder.read,
         cached: int = CACHED,
-    ) -> "Labeler":
+    ) -> "BatchLabeler":
         """`name` is "default", "vader" or a model folder. One that cannot start is an error."""
         others, networks = OtherLanguages.load(languages or {}), []
         if name != "vader":
@@ -191,8 +191,8 @@ def _filled(results: list[Result], scorer: Scorer, verdicts: list[Verdict]) -> l
     for result, verdict in zip(english, verdicts, strict=True):
         result.label, result.scores = verdict.scores.label, verdict.scores
         result.model, result.model_version = scorer.name, scorer.version
-        if verdict.departures:
-            result.mentions = list(starmap(result.new_mention, verdict.departures.items()))
+        if verdict.adjustments:
+            result.mentions = list(starmap(result.new_mention, verdict.adjustments.items()))
     return results
 
 

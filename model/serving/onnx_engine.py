@@ -18,7 +18,9 @@ from moodwire.records import LABELS, THREADS
 Floats = NDArray[np.float32]
 _GATES = 4  # admit, keep, candidate, show. Apart, they spare a copy at each step.
 _STEPS_AT_ONCE = 4096  # more are no quicker, and take more memory
-_KEEPS_LABEL = np.eye(len(LABELS) + 1)[-1]  # the departure of a target that takes its tweet's label
+_KEEPS_LABEL = np.eye(len(LABELS) + 1)[
+    -1
+]  # the adjustment of a target that takes its tweet's label
 
 
 class OnnxEngine:

@@ -17,7 +17,7 @@ from moodwire.model.serving.engines import ONNX, Engine
 from moodwire.model.serving.packing import Indices, Work, in_groups, pack
 from moodwire.model.text import number_readings
 from moodwire.ports import FindBrands
-from moodwire.records import THREADS, WINDOW_SIZE, Departure, InContext, Scores, Verdict
+from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, TargetAdjustment, Verdict
 from moodwire.text.wording import excerpt
 
 # Each target costs a pass. A tweet with more is a list, and the rest take the tweet's label.
@@ -124,16 +124,16 @@ class MHLSTMScorer:
 
     def _run(self, work: Work, slots: _Slots) -> tuple[NDArray[Any], NDArray[Any]]:
         with slots.spoiling():
-            scores, departures = self._network(work)
-            if np.isnan(scores.sum() + departures.sum()):
+            scores, adjustments = self._network(work)
+            if np.isnan(scores.sum() + adjustments.sum()):
                 raise FloatingPointError("the model gave scores that are not numbers")
-        return scores.astype(float).round(4), departures
+        return scores.astype(float).round(4), adjustments
 
 
 def _verdicts(
-    scores: NDArray[Any], departures: NDArray[Any], brands: list[dict[str, int]]
+    scores: NDArray[Any], adjustments: NDArray[Any], brands: list[dict[str, int]]
 ) -> list[Verdict]:
-    waiting = starmap(Departure, departures.tolist())
+    waiting = starmap(TargetAdjustment, adjustments.tolist())
     return [
         Verdict(tweet, dict(zip(named, waiting, strict=False)))
         for tweet, named in zip(starmap(Scores, scores.tolist()), brands, strict=True)

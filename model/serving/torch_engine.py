@@ -102,21 +102,21 @@ class _Network(nn.Module):
         self.threads = nn.ModuleList(map(_Level, cast(list[Encoder], network.threads)))
         self.target = _Target(network.target) if network.target else None
 
-    def forward(self, vectors: Tensor, departures: Tensor, work: _Work) -> tuple[Tensor, Tensor]:
-        """`vectors` (word encoders, slots, H) and `departures` (slots, 4) gain the new texts."""
+    def forward(self, vectors: Tensor, adjustments: Tensor, work: _Work) -> tuple[Tensor, Tensor]:
+        """`vectors` (word encoders, slots, H) and `adjustments` (slots, 4) gain the new texts."""
         for start, tokens, marks in work.new:
             read = [words(self.embed.weight, tokens) for words in self.words]
             end = start + len(read[0][0])
             vectors[:, start:end] = torch.stack([pair[0] for pair in read])
             if self.target is not None:
                 # Where a marker was cut from a long text, its target keeps the tweet's label.
-                departures[start:end].zero_()[:, -1] = 1
+                adjustments[start:end].zero_()[:, -1] = 1
                 if marks is not None:
-                    departures[start + marks.texts] = self.target(read[0][1], marks)
+                    adjustments[start + marks.texts] = self.target(read[0][1], marks)
         digests = []
         for n, thread in enumerate(self.threads):
             digests.append(thread(vectors[n % len(vectors)][work.slots[n]], work.threads[n])[0])
-        return self.classify(torch.cat(digests, 1).float()).softmax(1), departures[work.targets]
+        return self.classify(torch.cat(digests, 1).float()).softmax(1), adjustments[work.targets]
 
 
 class TorchEngine:
@@ -145,8 +145,8 @@ class TorchEngine:
                 list(map(self._packed, work.threads)),
                 self._send(work.targets),
             )
-            scores, departures = self._network(self._vectors, self._departures, sent)
-            return scores.cpu().numpy(), departures.cpu().numpy()
+            scores, adjustments = self._network(self._vectors, self._departures, sent)
+            return scores.cpu().numpy(), adjustments.cpu().numpy()
 
     def _texts(self, texts: packing.Texts) -> _Texts:
         marks = texts.marks and _Marks(*map(self._send, texts.marks))

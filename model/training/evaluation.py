@@ -27,7 +27,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Report:
+class Evaluation:
     labels: list[Label]  # those that the gold labels use
     confusion: list[list[int]]  # gold label by row, answer by column
     accuracy: Estimate
@@ -47,8 +47,8 @@ class Report:
 class Comparison:
     """Two models on the same tweets."""
 
-    before: Report
-    after: Report
+    before: Evaluation
+    after: Evaluation
     gained: int  # right after, and wrong before
     lost: int
 
@@ -68,7 +68,7 @@ def evaluate(
     items: Sequence[InContext],
     gold: Sequence[Label],
     progress: Progress = lambda steps, _: steps,
-) -> Report:
+) -> Evaluation:
     starts = progress(range(0, len(items), _BATCH), f"Scoring with {scorer.name}")
     scores = [v.scores for at in starts for v in scorer.begin(items[at : at + _BATCH])()]
     return report(np.array([(s.negative, s.neutral, s.positive) for s in scores]), gold)
@@ -83,7 +83,7 @@ def compare(
     return Comparison(*reports, int((now & ~was).sum()), int((was & ~now).sum()))
 
 
-def report(scores: np.ndarray, gold: Sequence[Label], among: Collection[Label] = ()) -> Report:
+def report(scores: np.ndarray, gold: Sequence[Label], among: Collection[Label] = ()) -> Evaluation:
     """Where the gold labels use two classes, the answer is the likelier of those two."""
     labels = [label for label in LABELS if label in {*gold, *among}]
     if len(labels) == 1:
@@ -103,7 +103,7 @@ def report(scores: np.ndarray, gold: Sequence[Label], among: Collection[Label] =
         Estimate, _measures(confusion).tolist(), lows.tolist(), highs.tolist()
     )
     confidence, right = scores.max(1), answers == truth
-    return Report(
+    return Evaluation(
         labels,
         confusion.tolist(),
         accuracy,

@@ -118,15 +118,15 @@ def fit(
             if rng.random() < plan.with_threads:
                 threads = examples.draw_threads(batch)
             with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
-                logits, vectors, departures = logits_of(network, tokens, batch, threads, marker)
+                logits, vectors, adjustments = logits_of(network, tokens, batch, threads, marker)
             target = examples.target(batch, threads).to(device)
             loss = nn.functional.cross_entropy(logits.float() + unseen, target, weights)
-            if departures is not None:
+            if adjustments is not None:
                 # Detached, so that a target's label never pulls its tweet's along.
-                found = depart((logits.detach().float() + unseen).softmax(1), departures)
+                found = depart((logits.detach().float() + unseen).softmax(1), adjustments)
                 verdicts = examples.verdict(batch, threads).to(device) * weights
                 loss -= (verdicts * found.clamp(min=1e-6).log()).sum(1).mean()
-                loss += plan.departing * (1 - departures[:, -1]).mean()
+                loss += plan.departing * (1 - adjustments[:, -1]).mean()
             if plan.hinting:
                 hints = examples.hints[batch].to(device)
                 misses = (guess(vectors.float()) - hints) * hints.any(1, keepdim=True)
@@ -167,7 +167,7 @@ def _optimizers(network: MHLSTM, guess: nn.Linear, plan: Plan) -> list[torch.opt
 class Outputs(NamedTuple):
     logits: Tensor
     vectors: Tensor
-    departures: Tensor | None  # the target head's, if a marker was given
+    adjustments: Tensor | None  # the target head's, if a marker was given
 
 
 def logits_of(
@@ -187,7 +187,7 @@ def logits_of(
     words = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD).to(device)
     places = torch.where(padded < 0, -1, torch.searchsorted(needed, padded))
     vectors, states = network.read(words)
-    own, departures = torch.searchsorted(needed, batch), None
+    own, adjustments = torch.searchsorted(needed, batch), None
     if network.target and marker is not None:
-        departures = network.target(states[own], words[own] != PAD, words[own] == marker)
-    return Outputs(network.judge(vectors, places.to(device)), vectors[0, own], departures)
+        adjustments = network.target(states[own], words[own] != PAD, words[own] == marker)
+    return Outputs(network.judge(vectors, places.to(device)), vectors[0, own], adjustments)

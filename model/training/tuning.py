@@ -143,7 +143,7 @@ class Rated(NamedTuple):
     labels: Mapping[str, Label]  # what a person said, by brand; `ALL` is the tweet as a whole
 
 
-class Questions:
+class TuningBatch:
     """A tweet has a row for each brand that the model judges apart.
 
     It has one for its own label too, unless a person rated only such brands. Then that label is
@@ -211,13 +211,13 @@ class Questions:
 
 
 @dataclass
-class Outcome:
+class TuningOutcome:
     errors: int  # among the rated labels, before
     mended: int
 
 
 @dataclass
-class Tuning:
+class FineTuning:
     rated: Sequence[Rated]
     others: Sequence[InContext]
     find: FindBrands | None = None
@@ -225,14 +225,14 @@ class Tuning:
     epochs: int = 4
     seed: int = 0
 
-    def apply_to(self, model: Model, progress: Progress) -> Outcome:
+    def apply_to(self, model: Model, progress: Progress) -> TuningOutcome:
         torch.manual_seed(self.seed)
-        asked = Questions(model, self.rated, self.find)
+        asked = TuningBatch(model, self.rated, self.find)
         before = self._ratings(asked)
         others = [Rated(item, {}) for item in anchors(self.others, before, self.seed)]
-        spare = Questions(model, others[::_SPARE_EVERY], self.find)
+        spare = TuningBatch(model, others[::_SPARE_EVERY], self.find)
         del others[::_SPARE_EVERY]
-        questions = Questions(model, [*self.rated, *others], self.find)
+        questions = TuningBatch(model, [*self.rated, *others], self.find)
         beliefs, spared = questions.answers(), spare.answers()
         self._fit(model.network, questions, self._targets(questions, beliefs), progress)
         confidence, answers = spared.amax(1).mean(), spare.answers()
@@ -241,7 +241,7 @@ class Tuning:
         calibrate(model.network, answers, confidence)
         pairs = zip(before, self._ratings(asked), strict=True)
         mended = [not now.is_error for was, now in pairs if was.is_error]
-        return Outcome(len(mended), sum(mended))
+        return TuningOutcome(len(mended), sum(mended))
 
     @property
     def _allowed(self) -> Tensor:
@@ -250,19 +250,19 @@ class Tuning:
     def _chosen(self, beliefs: Tensor) -> Tensor:
         return (beliefs * self._allowed).argmax(1)
 
-    def _ratings(self, asked: Questions) -> list[Rating]:
+    def _ratings(self, asked: TuningBatch) -> list[Rating]:
         said, labels = self._chosen(asked.answers()).tolist(), asked.labels.tolist()
         return [
             Rating(asked.texts[n], labels[n], labels[n] != said[n]) for n in asked.rated.tolist()
         ]
 
-    def _modesty(self, questions: Questions, beliefs: Tensor) -> Tensor | float:
+    def _modesty(self, questions: TuningBatch, beliefs: Tensor) -> Tensor | float:
         if not self._allowed.all():
             return 0.0  # the errors that had the missing label are not known
         wrong = questions.rated[(questions.labels != beliefs.argmax(1))[questions.rated]]
         return modesty(beliefs[questions.unrated], beliefs[wrong], questions.labels[wrong])
 
-    def _targets(self, questions: Questions, beliefs: Tensor) -> Tensor:
+    def _targets(self, questions: TuningBatch, beliefs: Tensor) -> Tensor:
         """What each row should answer, times its weight (N, 3)."""
         rated, unrated = questions.rated, questions.unrated
         chosen = nn.functional.one_hot(beliefs.argmax(1), len(LABELS))
@@ -280,7 +280,7 @@ class Tuning:
         return targets
 
     def _fit(
-        self, network: MHLSTM, questions: Questions, targets: Tensor, progress: Progress
+        self, network: MHLSTM, questions: TuningBatch, targets: Tensor, progress: Progress
     ) -> None:
         steps = self.epochs * max(_FEWEST_STEPS_AN_EPOCH, len(questions.rated) // _RATED_AT_ONCE)
         rest = [weight for weight in network.parameters() if weight is not network.embed.weight]

@@ -17,7 +17,7 @@ from moodwire.cli.sources import read_in_order, reads_files
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.files.sources import files_in, given_source
-from moodwire.connectors.files.writers import Layout, format_of, open_destination, open_output
+from moodwire.connectors.files.writers import OutputLayout, format_of, open_destination, open_output
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
@@ -64,10 +64,10 @@ def label(
     finish(reader.ledger)
 
 
-def layout_of(brands: list[str], by_mention: bool) -> Layout:
+def layout_of(brands: list[str], by_mention: bool) -> OutputLayout:
     if by_mention and not brands:
         raise MoodwireError("--mentions needs a brand, and there is none; give one with --brand")
-    return Layout(brands, by_mention)
+    return OutputLayout(brands, by_mention)
 
 
 def _labelled(

@@ -19,12 +19,12 @@ from moodwire.cli.stores import open_stores
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.services import demo
 from moodwire.errors import UnavailableError
-from moodwire.kafka_topics import Topics
+from moodwire.kafka_topics import KafkaTopics
 from moodwire.ledger import Activity
 from moodwire.records import LIVE, Bookmark, Post, Snapshot, Tweet
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.cluster.heartbeats import OVERDUE_S, Heartbeat, Heartbeats
-from moodwire.streams.pipeline.batching import Inbox
+from moodwire.streams.pipeline.batching import Batcher
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -83,7 +83,7 @@ def produce(
     conversations = _conversations(settings, keep_up=False)
     try:
         with producing(settings) as (send, flush), counting("Sent") as advance:
-            for batch, _ in Inbox(settings.batch_size, 0).batches(tweets):
+            for batch, _ in Batcher(settings.batch_size, 0).batches(tweets):
                 conversations.join([event for event, _ in batch if isinstance(event, Tweet)])
                 for event, _ in batch:
                     if isinstance(event, Bookmark):
@@ -115,7 +115,7 @@ def _conversations(settings: "Settings", keep_up: bool) -> "SharedConversations"
     from moodwire.connectors.kafka.topics import Tail
     from moodwire.streams.cluster.window_agents import SharedConversations
 
-    replies = Tail(Topics(settings.prefix).replies, settings)
+    replies = Tail(KafkaTopics(settings.prefix).replies, settings)
     once = replies.read()
     return SharedConversations(settings.window_keys, replies.read if keep_up else lambda: once)
 

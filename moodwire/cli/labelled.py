@@ -18,7 +18,7 @@ _HELD_OUT = 0.15
 
 
 @dataclass
-class Labelled:
+class GoldPost:
     """A tweet in context. One without a label still serves as the context of others."""
 
     item: InContext
@@ -31,11 +31,11 @@ class Labelled:
         return "val" in self.split or "dev" in self.split
 
 
-def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[Labelled]:
+def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[GoldPost]:
     rows = list(read_in_order(reader, files).tweets())
     label_of = _take_mood_tags if distant else _label_reader(rows, reader)
     tweets = [
-        Labelled(InContext(row.event), label_of(row), (row.split or "").lower(), _by_brand(row))
+        GoldPost(InContext(row.event), label_of(row), (row.split or "").lower(), _by_brand(row))
         for row in rows
     ]
     counts = Counter("labelled" if tweet.label else "without a label" for tweet in tweets)
@@ -85,10 +85,10 @@ def _label_reader(rows: list[TweetRow], reader: Reader) -> Callable[[TweetRow], 
     return label_of
 
 
-def split_off(tweets: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+def split_off(tweets: list[GoldPost]) -> tuple[list[GoldPost], list[GoldPost]]:
     """The tweets to learn from, and those to validate on. A test split's wording is in neither."""
 
-    def without(some: list[Labelled], barred: list[Labelled]) -> list[Labelled]:
+    def without(some: list[GoldPost], barred: list[GoldPost]) -> list[GoldPost]:
         wordings = {fingerprint(t.item.tweet.text) for t in barred}
         return [t for t in some if fingerprint(t.item.tweet.text) not in wordings]
 
@@ -99,6 +99,6 @@ def split_off(tweets: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
     return without(usable, validation), validation
 
 
-def unzip(tweets: list[Labelled]) -> tuple[list[InContext], list[Label]]:
+def unzip(tweets: list[GoldPost]) -> tuple[list[InContext], list[Label]]:
     """The tweets that have a label, and those labels."""
     return [t.item for t in tweets if t.label], [t.label for t in tweets if t.label]

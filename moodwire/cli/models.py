@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from moodwire.cli import options
 from moodwire.cli.console import finish, tell, track
-from moodwire.cli.labelled import Labelled, read_labelled, split_off, unzip
+from moodwire.cli.labelled import GoldPost, read_labelled, split_off, unzip
 from moodwire.cli.sources import reads_files
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
@@ -21,7 +21,7 @@ from moodwire.streams.pipeline.windows import ContextBuilder
 
 if TYPE_CHECKING:
     from moodwire.model.folder import Model
-    from moodwire.model.training.evaluation import Report
+    from moodwire.model.training.evaluation import Evaluation
 
 NewFolder = Annotated[Path, Option("--output", "-o", help="A new folder for the model.")]
 _FEWEST_LABELLED = 30
@@ -92,7 +92,7 @@ def train(
 
 
 def _train_new(
-    tweets: list[Labelled], embeddings: str, size: int, own_encoders: bool, epochs: int, seed: int
+    tweets: list[GoldPost], embeddings: str, size: int, own_encoders: bool, epochs: int, seed: int
 ) -> "Model":
     import torch
 
@@ -100,7 +100,7 @@ def _train_new(
     from moodwire.model.training import evaluation, fitting, vocabulary
     from moodwire.model.training.examples import Examples
 
-    def judge(model: "Model") -> "Report":
+    def judge(model: "Model") -> "Evaluation":
         return evaluation.evaluate(MHLSTMScorer(model), *unzip(validation))
 
     learning, validation = split_off(tweets)
@@ -161,7 +161,7 @@ def evaluate(
     finish(reader.ledger)
 
 
-def _show(reports: Mapping[str, "Report"], title: str) -> None:
+def _show(reports: Mapping[str, "Evaluation"], title: str) -> None:
     table = Table("", *reports, title=title, title_justify="left", box=box.SIMPLE_HEAD)
     columns = list(reports.values())
     table.add_row("accuracy (95% interval)", *(str(r.accuracy) for r in columns))

@@ -92,7 +92,7 @@ def load_labelling(settings: "Settings", service: bool = False) -> Labelling:
     from moodwire.model.serving import labeler, scorer  # numpy and the rest are slow to load
 
     cached = scorer.CACHED_IN_A_SERVICE if service else scorer.CACHED
-    loaded = labeler.Labeler.load(
+    loaded = labeler.BatchLabeler.load(
         settings.model, settings.languages, settings.engine, read_model, cached
     )
     if service:

@@ -13,7 +13,7 @@ from moodwire.dashboards.figures import Figures
 from moodwire.dashboards.page.api import Api, Downloads
 from moodwire.dashboards.page.checks import Checks
 from moodwire.dashboards.page.editor import Editor
-from moodwire.dashboards.page.guard import Tokens
+from moodwire.dashboards.page.guard import AccessTokens
 from moodwire.dashboards.page.server import serve
 from moodwire.ledger import Activity
 from moodwire.ports import Explain, Selection
@@ -52,7 +52,9 @@ def serve_page(
         Downloads(figures, topics, write_file, settings.public_address),
         Editor(catalogue, Brands.of, functools.partial(_preview, settings, stores)),
     )
-    tokens = Tokens(*(t.get_secret_value() for t in (settings.token, settings.read_token) if t))
+    tokens = AccessTokens(
+        *(t.get_secret_value() for t in (settings.token, settings.read_token) if t)
+    )
     probes = (health or Health(settings.stuck_after_s)).probes
     routes = [route for part in parts for route in part.routes()]
     address = serve(routes, settings.host, settings.port, tokens, probes)

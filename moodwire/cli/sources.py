@@ -138,7 +138,7 @@ def _listen(
     from moodwire.connectors.notices.direct import send_directly
     from moodwire.connectors.notices.routes import open_routes
     from moodwire.connectors.services.bluesky.stream import Bluesky, Handles
-    from moodwire.connectors.services.connection import Clock, Service, stay_connected
+    from moodwire.connectors.services.connection import Clock, LiveClient, stay_connected
     from moodwire.connectors.services.x import stream
     from moodwire.connectors.services.x.stream import FilteredStream
 
@@ -147,7 +147,7 @@ def _listen(
 
     clock, emit = Clock(), named(name, emit)
 
-    def service_from(bookmarks: Mapping[str, bytes]) -> Service:
+    def service_from(bookmarks: Mapping[str, bytes]) -> LiveClient:
         if name == "x":
             position = bookmarks.get(name, b"").decode() or None
             spent = bookmarks.get(stream.BOOKMARK, b"")

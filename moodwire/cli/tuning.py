@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from moodwire.cli.console import tell, track
-from moodwire.cli.labelled import Labelled, split_off
+from moodwire.cli.labelled import GoldPost, split_off
 from moodwire.cli.stores import open_stores
 from moodwire.errors import MoodwireError
 from moodwire.model.folder import Model
 from moodwire.model.training.evaluation import Comparison, compare
-from moodwire.model.training.tuning import Questions, Rated, Tuning
+from moodwire.model.training.tuning import FineTuning, Rated, TuningBatch
 from moodwire.ports import Corrections, FindBrands, Queries, Selection
 from moodwire.records import (
     ALL,
@@ -79,7 +79,7 @@ class Material:
             item for _, item in read(queries.sample(Selection(show="counted"), _OTHERS))
         ]
 
-    def add_files(self, tweets: list[Labelled], model: Model, find: FindBrands | None) -> None:
+    def add_files(self, tweets: list[GoldPost], model: Model, find: FindBrands | None) -> None:
         """A part is held out to measure, if the files are large enough and may be a sample."""
         learning, held_out = split_off(tweets)
         if not any(tweet.is_validation for tweet in held_out):
@@ -94,18 +94,18 @@ class Material:
         self.measured += [_rated(tweet, None) for tweet in held_out]
 
 
-def _rated(tweet: Labelled, find: FindBrands | None) -> Rated:
+def _rated(tweet: GoldPost, find: FindBrands | None) -> Rated:
     """A tweet's label is also that of its brands, as in a correction of the whole tweet."""
     assert tweet.label
     brands = find(tweet.item.tweet.text) if find else {}
     return Rated(tweet.item, tweet.by_brand or dict.fromkeys([ALL, *brands], tweet.label))
 
 
-def _are_errors(model: Model, tweets: Sequence[Labelled], find: FindBrands | None) -> bool:
+def _are_errors(model: Model, tweets: Sequence[GoldPost], find: FindBrands | None) -> bool:
     """They were corrected on the page, or the model does worse on them than guessing."""
     if any(tweet.by_brand for tweet in tweets):
         return True
-    questions = Questions(model, [_rated(t, None) for t in tweets if t.label][:_OTHERS], find)
+    questions = TuningBatch(model, [_rated(t, None) for t in tweets if t.label][:_OTHERS], find)
     right = (questions.answers().argmax(1) == questions.labels)[questions.rated]
     return bool(right.float().mean() < 1 / len(LABELS))
 
@@ -116,7 +116,7 @@ def _wording(item: InContext) -> str:
 
 def fine_tune(
     model: Model,
-    tweets: list[Labelled],
+    tweets: list[GoldPost],
     settings: "Settings",
     from_store: bool,
     cluster: bool,
@@ -146,7 +146,7 @@ def fine_tune(
         tell(f"No tweet is labelled {missing}, so the model keeps its view of which are.")
     tell(f"Learning from {len(material.rated):,} tweets, beside {len(material.others):,} others.")
     before = _scores(model, material, find)
-    tuning = Tuning(material.rated, material.others, find, material.labels, epochs, seed)
+    tuning = FineTuning(material.rated, material.others, find, material.labels, epochs, seed)
     outcome, model.scores = tuning.apply_to(model, track), {}
     print(f"Of {outcome.errors:,} errors that it was shown, it now gets {outcome.mended:,} right.")
     if len(material.measured) < FEWEST_MEASURED:
@@ -169,7 +169,7 @@ def fine_tune(
 def _scores(model: Model, material: Material, find: FindBrands | None) -> np.ndarray:
     if not material.measured:
         return np.empty(0)
-    questions = Questions(model, material.measured, find)
+    questions = TuningBatch(model, material.measured, find)
     return questions.answers()[questions.rated].numpy()
 
 

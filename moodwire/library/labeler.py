@@ -17,7 +17,7 @@ from moodwire.library import frames
 from moodwire.library.ahead import ready_batches
 from moodwire.library.memory import DELETED, DELETION, Memory, unlabelled
 from moodwire.library.rows import Read, Reading, Record, in_time_order, records_of
-from moodwire.model.serving import labeler as models
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.other_languages import Languages
 from moodwire.records import EngineName, Post, Result, Sensitivity, Shift, Tweet
 from moodwire.streams.brands.mentions import Brands
@@ -75,7 +75,7 @@ class Labeler:
             raise MoodwireError(f"cannot remember {remember} tweets; give 1 or more")
         self._brands, self._has_context = Brands(_queries(brands), _names(muted, "muted")), context
         self._reading = Reading.of(columns or {}, timezone, date_order)
-        self._labelling = Labelling(models.Labeler.load(os.fspath(model), languages, engine))
+        self._labelling = Labelling(BatchLabeler.load(os.fspath(model), languages, engine))
         self._memory = Memory(self._labelling, self._brands, remember, context)
         self._calls = itertools.count()
 

@@ -13,7 +13,7 @@ WINDOW_SIZE = 5
 LIVE = ("bluesky", "x")  # the sources that bring only what the brands ask for
 DEMO = "moodwire-demo"  # the source of the invented tweets
 X_SEARCH = "x search"  # that of the tweets which fill a gap in X's stream, and lack its reposts
-LOTS = 2**24
+SAMPLE_HASHES = 2**24
 
 
 class Tweet(Struct, gc=False):
@@ -49,9 +49,9 @@ class Tweet(Struct, gc=False):
         return max(0, round(self.edited_at.timestamp() * 1e6)) if self.edited_at else self.edits
 
     @property
-    def lot(self) -> int:
-        """Below `LOTS`, and as good as random. A sample has the tweets with the lowest."""
-        return hashed(self.id) % LOTS
+    def sample_hash(self) -> int:
+        """Below `SAMPLE_HASHES`, and as good as random. A sample has the tweets with the lowest."""
+        return hashed(self.id) % SAMPLE_HASHES
 
     @property
     def engagement(self) -> int:

@@ -31,7 +31,7 @@ class Scores(Struct, gc=False):
         return "negative" if self.negative > self.positive else "positive"
 
 
-class Departure(Struct, gc=False):
+class TargetAdjustment(Struct, gc=False):
     """What the words say of one brand: a share for each label, and one left to the tweet's."""
 
     negative: float
@@ -51,11 +51,11 @@ class Verdict(Struct, gc=False):
     """A scorer's answer for a tweet, and for the brands that it judged apart."""
 
     scores: Scores
-    departures: Mapping[str, Departure] = {}
+    adjustments: Mapping[str, TargetAdjustment] = {}
 
     def on(self, brand: str) -> Scores:
-        departure = self.departures.get(brand)
-        return departure.applied_to(self.scores) if departure else self.scores
+        adjustment = self.adjustments.get(brand)
+        return adjustment.applied_to(self.scores) if adjustment else self.scores
 
 
 class ContextIds(Struct, gc=False):
@@ -168,9 +168,9 @@ class Result(Tweet, kw_only=True, gc=False):
         """Its name and version; empty for an unscored tweet."""
         return f"{self.model} {self.model_version}" if self.model else ""
 
-    def new_mention(self, brand: str, departure: Departure | None = None) -> Mention:
+    def new_mention(self, brand: str, adjustment: TargetAdjustment | None = None) -> Mention:
         """It takes the tweet's label, unless the words say otherwise of this brand."""
-        scores = departure.applied_to(self.scores) if departure and self.scores else self.scores
+        scores = adjustment.applied_to(self.scores) if adjustment and self.scores else self.scores
         if brand in self.past_corrections:
             return Mention(brand, self.past_corrections[brand], scores, "text", corrected=True)
         label = self.label if self.is_label_corrected or not scores else scores.label

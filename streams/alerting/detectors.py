@@ -14,7 +14,7 @@ from moodwire.streams.alerting.signals import NEWS_S, Votes
 from moodwire.streams.alerting.state import BrandState, States
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.detector import Detector
-from moodwire.streams.detection.evidence import TUNINGS
+from moodwire.streams.detection.evidence import THRESHOLDS
 from moodwire.streams.detection.tallies import Moods, Vote, votes_by_brand
 from moodwire.streams.detection.timeline import Timeline
 from moodwire.text.wording import wording
@@ -139,7 +139,7 @@ class Detectors:
             self._detectors[brand] = Detector(
                 Timeline(brand, self.store.tallies),
                 functools.partial(self._stored_votes, brand),
-                TUNINGS[self.policy.sensitivity],
+                THRESHOLDS[self.policy.sensitivity],
             )
         return self._detectors[brand]
 

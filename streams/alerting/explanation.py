@@ -31,7 +31,7 @@ very via was way were what when where which who why will with would you your
 _FILLER_WORDS = frozenset(_FILLER.split())
 
 
-def account_of(shift: Shift, store: Store) -> Shift:
+def explained(shift: Shift, store: Store) -> Shift:
     last_s = (shift.updated_at or shift.detected_at).timestamp() + STEP_S
     start_s, end_s = (
         shift.started_at.timestamp(),

@@ -9,7 +9,7 @@ from moodwire.periods import HOUR_S
 from moodwire.records import COVERAGE_STATES, KINDS, Coverage, NoticeEvent
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.signals import Arrived
-from moodwire.streams.alerting.state import BrandState, SourceState, States, Unsent
+from moodwire.streams.alerting.state import BrandState, SourceHealth, States, Unsent
 from moodwire.streams.detection.baseline import Baseline
 
 _OLD_S = 55 * 60  # a wrong time zone is an hour or more
@@ -31,7 +31,7 @@ class Sources:
 
     def hear(self, arrived: Arrived, now_s: float) -> None:
         name, age_s = arrived.source, arrived.age_s
-        state = self._states.touch(SourceState, name)
+        state = self._states.touch(SourceHealth, name)
         if state.is_silent:
             state.is_silent = False
             self._tell(name, "resumed", now_s - (state.pulse.last_s or now_s), now_s)
@@ -49,14 +49,14 @@ class Sources:
                 self._tell(name, "delayed", age_s, now_s)
 
     def advance(self, now_s: float) -> None:
-        for name, state in self._states.of(SourceState).items():
+        for name, state in self._states.of(SourceHealth).items():
             if not state.is_silent and state.pulse.has_stopped(now_s, self._started_s):
-                self._states.touch(SourceState, name).is_silent = True
+                self._states.touch(SourceHealth, name).is_silent = True
                 self._tell(name, "silent", now_s - (state.pulse.last_s or now_s), now_s)
-        metrics.source_silent.set(sum(s.is_silent for s in self._states.of(SourceState).values()))
+        metrics.source_silent.set(sum(s.is_silent for s in self._states.of(SourceHealth).values()))
 
     def _tell(self, name: str, event: NoticeEvent, seconds: float, now_s: float) -> None:
-        state = self._states.touch(SourceState, name)
+        state = self._states.touch(SourceHealth, name)
         notice_id = f"{name} {event} {state.pulse.last_s or now_s:.0f}".strip().replace(" ", "-")
         self._outbox.add(state, Unsent(event, name, notice_id, amount=seconds), "source")
 

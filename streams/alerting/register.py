@@ -13,14 +13,14 @@ from msgspec import structs
 from moodwire.periods import HOUR_S
 from moodwire.ports import Queries, Selection, Store
 from moodwire.records import KINDS, Drivers, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
-from moodwire.streams.alerting.explanation import account_of, most_copied
+from moodwire.streams.alerting.explanation import explained, most_copied
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.policy import Policy
 from moodwire.streams.alerting.signals import NEWS_S
 from moodwire.streams.alerting.state import BrandState, Unsent
-from moodwire.streams.detection.course import Incident
+from moodwire.streams.detection.course import Course
 from moodwire.streams.detection.cusum import SILENCE_S
-from moodwire.streams.detection.detector import Findings
+from moodwire.streams.detection.detector import Retest
 from moodwire.streams.detection.tallies import STEP_S
 from moodwire.text.wording import wording
 
@@ -37,13 +37,13 @@ class Register:
     # Shifts with their tweets' text, which the saved state must not have, until they are stored.
     _accounts: dict[str, Shift] = field(default_factory=dict)
 
-    def enter(self, brand: str, state: BrandState, found: Findings, now_s: float) -> None:
+    def enter(self, brand: str, state: BrandState, found: Retest, now_s: float) -> None:
         if not (found.incidents or found.had_incidents):
             return
         known = self._known(brand, state, found)
         unmatched, live = list(found.incidents), [shift for shift in known if shift.live]
 
-        def told_at_s(incident: Incident) -> float:
+        def told_at_s(incident: Course) -> float:
             """What was announced as a part of another incident is no news."""
             return -math.inf if any(_overlap(shift, incident) for shift in live) else now_s
 
@@ -82,13 +82,13 @@ class Register:
     def store_changes(self, state: BrandState) -> None:
         for id, shift in list(state.unstored.items()):
             if shift:
-                self.store.save_shift(self._accounts.get(id) or account_of(shift, self.store))
+                self.store.save_shift(self._accounts.get(id) or explained(shift, self.store))
             else:
                 self.store.drop_shifts([id])
             self._accounts.pop(id, None)
             del state.unstored[id]
 
-    def _known(self, brand: str, state: BrandState, found: Findings) -> list[Shift]:
+    def _known(self, brand: str, state: BrandState, found: Retest) -> list[Shift]:
         """Those that were announced come first, so that they are the ones to stay."""
         period = Selection(brand=brand, start=found.start_s, end=found.end_s)
         stored = {s.id: s for s in self.queries.shifts(period, 10_000) if s.brand == brand}
@@ -98,7 +98,7 @@ class Register:
         within = [s for s in within if not s.ended_at or s.ended_at.timestamp() > found.start_s]
         return sorted(within, key=lambda shift: (not _is_fixed(shift), shift.started_at))
 
-    def _update(self, state: BrandState, before: Shift, incident: Incident, now_s: float) -> None:
+    def _update(self, state: BrandState, before: Shift, incident: Course, now_s: float) -> None:
         shift = _draft(before.id, before.brand, before.sensitivity, incident)
         is_settled = before.ended_at and _is_fixed(before) and not _goes_on(before, incident)
         if is_settled and not (shift.ended_at and before.updated_at):
@@ -114,16 +114,16 @@ class Register:
             shift = self._account(_with_kind(shift, shift.kind, incident), incident, before)
             self._note(state, before, shift, now_s)
 
-    def _account(self, draft: Shift, incident: Incident, before: Shift | None = None) -> Shift:
+    def _account(self, draft: Shift, incident: Course, before: Shift | None = None) -> Shift:
         """Its tweets say whether one wording carries a surge, and whether that is to page."""
         shift = None
         if draft.kind in ("positive", "volume") and "volume" in (*incident.signs, *incident.calmed):
-            surge = account_of(_with_kind(draft, "spreading", incident), self.store)
+            surge = explained(_with_kind(draft, "spreading", incident), self.store)
             if _is_carried_by_copies(surge, incident):
                 shift = surge
             elif draft.kind == "volume":
                 shift = structs.replace(surge, kind="volume")
-        shift = shift or account_of(draft, self.store)
+        shift = shift or explained(draft, self.store)
         shift.demo = before.demo if before else shift.demo
         shift.pages = shift.live or shift.kind != "spreading" or self._wording_pages(shift)
         return shift
@@ -174,7 +174,7 @@ class Register:
             shift.routes = self.outbox.add(state, notice, shift.kind, shift.brand, shift.routes)
 
 
-def _draft(id: str, brand: str, sensitivity: Sensitivity, incident: Incident) -> Shift:
+def _draft(id: str, brand: str, sensitivity: Sensitivity, incident: Course) -> Shift:
     shift = Shift(
         id=id,
         brand=brand,
@@ -193,12 +193,12 @@ def _draft(id: str, brand: str, sensitivity: Sensitivity, incident: Incident) ->
     return _with_kind(shift, incident.kind, incident)
 
 
-def _with_kind(shift: Shift, kind: Kind, incident: Incident) -> Shift:
+def _with_kind(shift: Shift, kind: Kind, incident: Course) -> Shift:
     baseline, current, peak = (round(figure, 3) for figure in incident.figures(kind))
     return structs.replace(shift, kind=kind, baseline=baseline, current=current, peak=peak)
 
 
-def _is_carried_by_copies(surge: Shift, incident: Incident) -> bool:
+def _is_carried_by_copies(surge: Shift, incident: Course) -> bool:
     """A ring may take turns with a few texts."""
     copies = [example.copies for example in surge.examples if example.copies >= _FEWEST_COPIES / 2]
     excess = surge.reach - incident.sums.expected
@@ -227,12 +227,12 @@ def _is_graver(shift: Shift, before: Shift) -> bool:
     return shift.grade > before.grade and shift.kind != "positive"
 
 
-def _goes_on(ended: Shift, incident: Incident) -> bool:
+def _goes_on(ended: Shift, incident: Course) -> bool:
     """Whether an incident that we called over clearly is not."""
     return None in incident.signs.values() and incident.last_s > _last_s(ended) + _DOUBT_S / 2
 
 
-def _overlap(shift: Shift, incident: Incident) -> bool:
+def _overlap(shift: Shift, incident: Course) -> bool:
     end_s = _end_s(shift) + (0 if shift.ended_at else _DOUBT_S)
     its_end_s = incident.last_s + STEP_S if incident.end_s is None else incident.end_s
     return incident.start_s < end_s and shift.started_at.timestamp() < its_end_s

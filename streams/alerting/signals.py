@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from moodwire.periods import HOUR_S
 from moodwire.records import DEMO, X_SEARCH, Result
-from moodwire.streams.alerting.state import BrandState, RuleState, SourceState, key_of
+from moodwire.streams.alerting.state import BrandState, RuleState, SourceHealth, key_of
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import Vote, votes_by_brand
 
@@ -39,7 +39,7 @@ class Arrived(Struct, tag=True, array_like=True):
 
     @property
     def key(self) -> str:
-        return key_of(SourceState, self.source)
+        return key_of(SourceHealth, self.source)
 
 
 Signal = Votes | Matched | Arrived

@@ -113,7 +113,7 @@ class RuleState(_State, tag="rule", kw_only=True):
     seen: list[str] = field(default_factory=list)  # the latest ids, since a crash repeats them
 
 
-class SourceState(_State, tag="source", kw_only=True):
+class SourceHealth(_State, tag="source", kw_only=True):
     pulse: Pulse = field(default_factory=Pulse)
     is_silent: bool = False
     # While even its newest tweets are old: since when, how old they were then, and if it was told.
@@ -126,8 +126,8 @@ class TopicsState(_State, tag="topics", kw_only=True):
     done_to: Place | None = None  # all later tweets have them
 
 
-State = BrandState | RuleState | SourceState | TopicsState
-S = TypeVar("S", BrandState, RuleState, SourceState, TopicsState)
+State = BrandState | RuleState | SourceHealth | TopicsState
+S = TypeVar("S", BrandState, RuleState, SourceHealth, TopicsState)
 
 
 class _FormerIncident(Struct):

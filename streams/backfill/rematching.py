@@ -14,14 +14,14 @@ from msgspec import structs
 from moodwire import metrics
 from moodwire.periods import HOUR_S
 from moodwire.ports import Selection, Stored, widened_key
-from moodwire.records import ALL, LIVE, X_SEARCH, Departure, InContext, Result
+from moodwire.records import ALL, LIVE, X_SEARCH, InContext, Result, TargetAdjustment
 from moodwire.streams.alerting.detectors import Detectors
 from moodwire.streams.alerting.state import Basis, BrandState, Rematch
 from moodwire.streams.backfill.retagging import Retagging
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.baseline import HISTORY_HOURS
 from moodwire.streams.detection.tallies import STEP_S
-from moodwire.streams.pipeline.labelling import departures_in
+from moodwire.streams.pipeline.labelling import adjustments_in
 from moodwire.streams.pipeline.windows import IDLE, Windows, as_event
 from moodwire.text.queries import narrows, outline, parse_brand
 
@@ -158,7 +158,7 @@ class Rematching:
         results = [r for r in batch if isinstance(r, Result) and r.time_s >= start_s]
         tag = functools.partial(_tag, brands, jobs, {item.tweet.id: item for item in items})
         if changed := [result for result in results if tag(None, result)]:
-            found = departures_in(changed, brands, self._detectors.policy.rescore)
+            found = adjustments_in(changed, brands, self._detectors.policy.rescore)
             self._store.update(changed, lambda result: tag(found.get(result.id), result))
         for name, job in jobs.items():
             due = (r.time_s for r in results if job.cursor_s <= r.time_s < job.until_s)
@@ -170,7 +170,7 @@ def _tag(
     brands: Brands,
     names: Collection[str],
     items: dict[str, InContext],
-    departures: Mapping[str, Departure] | None,
+    adjustments: Mapping[str, TargetAdjustment] | None,
     result: Result,
 ) -> bool:
     """Whether these brands' mentions changed."""
@@ -179,4 +179,4 @@ def _tag(
     if not all(entry.text for entry in (*item.anchors, *item.conversation)):
         inherited = {m.brand for m in result.mentions if m.via == "conversation"}
         names = {name for name in names if name not in inherited or name not in brands.queries}
-    return brands.retag(result, item, names, departures)
+    return brands.retag(result, item, names, adjustments)

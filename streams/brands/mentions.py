@@ -12,13 +12,13 @@ from moodwire.ports import Catalogue
 from moodwire.records import (
     ALL,
     ChangeKind,
-    Departure,
     Entry,
     Exclusion,
     InContext,
     Mention,
     Result,
     Snapshot,
+    TargetAdjustment,
     Tweet,
     account_name,
 )
@@ -188,11 +188,11 @@ class Brands:
         result: Result,
         item: InContext,
         only: Collection[str] | None = None,
-        departures: Mapping[str, Departure] | None = None,
+        adjustments: Mapping[str, TargetAdjustment] | None = None,
     ) -> None:
         """Set the result's mentions and topics, or `only` its mentions of some brands.
 
-        A mention that is there keeps its label, and a new one takes it from the `departures`.
+        A mention that is there keeps its label, and a new one takes it from the `adjustments`.
         """
         if only is None:
             result.topics = self.topics_of(result)
@@ -210,7 +210,7 @@ class Brands:
             names = names.intersection(only) | (earlier.keys() - only)
         result.brands, result.mentions = sorted(names), []
         for name in result.brands:
-            mention = earlier.get(name) or result.new_mention(name, (departures or {}).get(name))
+            mention = earlier.get(name) or result.new_mention(name, (adjustments or {}).get(name))
             if only is None or name in only:
                 mention.via = "text" if name in named else "conversation"
                 mention.excluded = self._exclusion(result, mention, name in owners)
@@ -248,11 +248,11 @@ class Brands:
         result: Result,
         item: InContext,
         only: Collection[str] | None = None,
-        departures: Mapping[str, Departure] | None = None,
+        adjustments: Mapping[str, TargetAdjustment] | None = None,
     ) -> bool:
         """`tag`, and whether that changed anything."""
         before = _tags(result)
-        self.tag(result, item, only, departures)
+        self.tag(result, item, only, adjustments)
         return _tags(result) != before
 
     def topics_of(self, result: Result) -> list[str]:

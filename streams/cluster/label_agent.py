@@ -18,7 +18,7 @@ from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.cluster import erasing, wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
-from moodwire.streams.pipeline.labelling import Labelling, departures_in
+from moodwire.streams.pipeline.labelling import Labelling, adjustments_in
 from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import not_after
 
@@ -127,10 +127,10 @@ class LabelAgent:
         by_id = {item.tweet.id: item for item in items}
         changed = [stored[id] for id, i in by_id.items() if brands.retag(deepcopy(stored[id]), i)]
         if changed:
-            found = await asyncio.to_thread(departures_in, changed, brands, self.rescore)
+            found = await asyncio.to_thread(adjustments_in, changed, brands, self.rescore)
 
             def tag(result: Result) -> bool:
-                return brands.retag(result, by_id[result.id], departures=found.get(result.id))
+                return brands.retag(result, by_id[result.id], adjustments=found.get(result.id))
 
             await self._ask(self._store.update, list(filter(tag, changed)), tag)
 

@@ -19,7 +19,7 @@ _HALF_LIFE_HOURS, _HALF_LIFE_VOTES = 10 * 24, 1000  # a thin brand's past fades 
 _HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more than so many votes
 _DAY_WORTH = 400  # the votes that the all-day share counts for, beside those of the time of day
 _FEWEST_VOTES = 3
-_LEAST_WANDER, _LEAST_DISPERSION = 0.005, 0.4
+_LEAST_BETWEEN_HOUR_SD, _LEAST_DISPERSION = 0.005, 0.4
 _OUTAGE_POSTS = 12  # a pause that would have had so many teaches nothing of the rate
 _LEAST_ON_FIRST_DAY = 25  # posts an hour
 _UNKNOWN = 1e6
@@ -44,8 +44,8 @@ _TIMES_OF_DAY = np.arange(HISTORY_HOURS + 24) % 24
 class Mood(NamedTuple):
     share: float  # of labels, which is what we report
     usual: float  # the mean score
-    wander: float  # how far an hour's true mean strays from it
-    doubt: float  # how far we may have it wrong
+    between_hour_sd: float  # how far an hour's true mean strays from it
+    standard_error: float  # how far we may have it wrong
     dispersion: float  # the scores' variance, as a part of that of labels with their mean
 
 
@@ -99,16 +99,16 @@ class History:
         }
 
     def baseline(
-        self, now: int, since: int, stirred: Iterable[tuple[float, float]]
+        self, now: int, since: int, shift_spans: Iterable[tuple[float, float]]
     ) -> Baseline | None:
-        """From the hours from `since` to before `now`, less those that `stirred` spans touch."""
+        """Learn from the hours from `since` to before `now` that no shift touches."""
         first = bisect.bisect_left(self.hours, max(since, now - HISTORY_HOURS))
         part = slice(first, bisect.bisect_left(self.hours, now))
         if part.start >= part.stop:
             return None
         start = self.hours[first]
         is_calm = np.ones(now - start, bool)
-        for start_s, end_s in stirred:
+        for start_s, end_s in shift_spans:
             ends = int(start_s // HOUR_S) - start, int(end_s // HOUR_S) + 1 - start
             is_calm[max(0, ends[0]) : max(0, ends[1])] = False
         hours = self._hours[part]
@@ -125,7 +125,7 @@ class History:
             voted = rows[:, part][:, its]
             if found := _moods(hours[its], voted, age[its], now, self._carried.get(scorer)):
                 moods[scorer], votes[scorer] = found, voted[0].sum()
-        moods = _with_wander_of_busier(moods, votes)
+        moods = _with_variation_of_busier(moods, votes)
         if moods and (new := self._moods.keys() - moods.keys()):
             moods |= dict.fromkeys(new, _borrowed(moods[max(votes, key=votes.__getitem__)]))
         return Baseline(rate, moods, now - start, int(counts[1, calm].sum()))
@@ -169,15 +169,15 @@ def _rate(
         usual + 0.3 * np.sqrt(usual)
     )
     days = exposed / 24
-    wander = (days * max(0.0, rises / (weights @ usual**2)) + 0.1) / (days + 1)
-    upper = 1 + math.sqrt(wander + 1 / (1 + support))
+    between_hour_sd = (days * max(0.0, rises / (weights @ usual**2)) + 0.1) / (days + 1)
+    upper = 1 + math.sqrt(between_hour_sd + 1 / (1 + support))
     if span < 48 or exposure[now] == 0:  # a morning can bring a steep rise
         busiest = posts[seen].max() * (2 if span < 24 else 1)
-        upper, wander = max(upper, max(_LEAST_ON_FIRST_DAY, busiest) / profile[now]), 0.0
+        upper, between_hour_sd = max(upper, max(_LEAST_ON_FIRST_DAY, busiest) / profile[now]), 0.0
     if not has_whole_hour:  # so no rate is a surge
         upper = _UNKNOWN
     voting = (calm_voting + 1) / (calm_posts + 1)
-    dispersion = 1 + max(wander * width * profile[now], 0.1 + profile[now] / 1500)
+    dispersion = 1 + max(between_hour_sd * width * profile[now], 0.1 + profile[now] / 1500)
     copies = int(of_calm[2].max())
     return Rate(profile.tolist(), mean, float(upper), float(dispersion), voting, copies)
 
@@ -207,10 +207,12 @@ def _moods(
         variance = dispersion * mean * (1 - mean)
         # Hours stray further than chance takes them. The busy ones show how far.
         excess = worth @ (rows[score] - mean * counts) ** 2 - variance * (worth @ counts)
-        wander = max(excess / (worth @ counts**2 + 500), _LEAST_WANDER**2)
+        between_hour_sd = max(excess / (worth @ counts**2 + 500), _LEAST_BETWEEN_HOUR_SD**2)
         # A few votes come from a few occasions, and say less than their number.
-        doubt = variance / (all_day + 1) * (1 + 40 / (all_day + 1)) + wander / (len(hours) + 1)
-        return Mood(share, usual, math.sqrt(wander), math.sqrt(doubt), dispersion)
+        standard_error = variance / (all_day + 1) * (1 + 40 / (all_day + 1)) + between_hour_sd / (
+            len(hours) + 1
+        )
+        return Mood(share, usual, math.sqrt(between_hour_sd), math.sqrt(standard_error), dispersion)
 
     others = rows[0] - rows[3], total[0] - total[3], local[0] - local[3]
     return NormalMoods(mood(1, 3, 5, (rows[0], total[0], local[0])), mood(2, 4, 6, others))
@@ -226,10 +228,12 @@ def _without_crises(votes: Floats, negative: Floats) -> NDArray[np.bool_]:
 
 def _borrowed(normal: NormalMoods) -> NormalMoods:
     """For a scorer without any history here, such as that of a language which is new to a brand."""
-    return NormalMoods(*(mood._replace(doubt=mood.doubt + _SCORERS_APART) for mood in normal))
+    return NormalMoods(
+        *(mood._replace(standard_error=mood.standard_error + _SCORERS_APART) for mood in normal)
+    )
 
 
-def _with_wander_of_busier(
+def _with_variation_of_busier(
     moods: dict[str, NormalMoods], votes: Mapping[str, float]
 ) -> dict[str, NormalMoods]:
     """A new scorer, or that of a rare language, has not yet seen how far the brand wanders."""
@@ -238,8 +242,8 @@ def _with_wander_of_busier(
     widened = {}
     for scorer, normal in moods.items():
         busier = [moods[other] for other in moods if votes[other] >= votes[scorer]]
-        widest = [max(its[n].wander for its in busier) for n in range(2)]
+        widest = [max(its[n].between_hour_sd for its in busier) for n in range(2)]
         widened[scorer] = NormalMoods(
-            *(mood._replace(wander=w) for mood, w in zip(normal, widest, strict=True))
+            *(mood._replace(between_hour_sd=w) for mood, w in zip(normal, widest, strict=True))
         )
     return widened

@@ -75,7 +75,7 @@ class Level(Struct, array_like=True):
             self.reference = max(self.reference, value)
 
 
-class Incident(Struct):
+class Course(Struct):
     kind: Kind  # its gravest sign so far
     start_s: int
     detected_s: int
@@ -92,7 +92,7 @@ class Incident(Struct):
     ending: Ending | None = None
 
     @classmethod
-    def open(cls, kind: Kind, start_s: int, now_s: int, sums: Sums) -> "Incident":
+    def open(cls, kind: Kind, start_s: int, now_s: int, sums: Sums) -> "Course":
         votes, minutes = max(sums.votes, 1), max(now_s + STEP_S - start_s, _RECENT_S) / 60
         values = sums.negative / votes, sums.positive / votes, sums.posts / minutes, 0.0
         levels = {name: Level(v, v, v) for name, v in zip(_FIGURES, values, strict=True)}

@@ -12,11 +12,11 @@ from msgspec import Struct, field
 from moodwire.periods import HOUR_S
 from moodwire.records import Kind
 from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline, History
-from moodwire.streams.detection.course import Incident, Sums, copies_limit
+from moodwire.streams.detection.course import Course, Sums, copies_limit
 from moodwire.streams.detection.evidence import (
     HYPOTHESES,
     Hypothesis,
-    Tuning,
+    Thresholds,
     threshold,
     weights_for,
 )
@@ -37,7 +37,7 @@ class Scan(Struct, array_like=True):
     since_s: list[int] = field(default_factory=lambda: [0] * len(HYPOTHESES))
     held_back: float = 0.0  # the posts that a pause would have had
     paused_until_s: int = 0
-    incident: Incident | None = None
+    incident: Course | None = None
     past: list[tuple[int, int]] = field(default_factory=list)  # incidents' starts and ends
     ended_s: int = -(2**40)  # the last incident's end
     first_hour: int = -(2**40)  # of the baseline, which a lasting shift starts afresh
@@ -55,12 +55,17 @@ _scan = msgspec.msgpack.Decoder(Scan)
 
 class Scanner:
     def __init__(
-        self, scan: Scan, tallies: Mapping[int, Tally], history: History, tuning: Tuning
+        self, scan: Scan, tallies: Mapping[int, Tally], history: History, thresholds: Thresholds
     ) -> None:
-        self.scan, self._tallies, self._history, self._tuning = scan, tallies, history, tuning
+        self.scan, self._tallies, self._history, self._thresholds = (
+            scan,
+            tallies,
+            history,
+            thresholds,
+        )
         self.baseline: Baseline | None = None
 
-    def hour(self, hour: int, until_s: float) -> Iterator[Incident]:
+    def hour(self, hour: int, until_s: float) -> Iterator[Course]:
         """Test an hour's steps, up to `until_s`. Yields the incidents that end in it."""
         scan, tally = self.scan, self._tallies[hour]
         steps = [step for step in tally.steps if step.time_s <= until_s]
@@ -82,15 +87,15 @@ class Scanner:
         scan.past = [span for span in scan.past if span[1] > now_s - HISTORY_HOURS * HOUR_S]
         starts = [s for s, found in zip(scan.since_s, scan.evidence, strict=True) if found > 3]
         starts += [scan.incident.start_s] if scan.incident else []
-        stirred = [*scan.past, *((start_s, now_s) for start_s in starts)]
-        baseline = self._history.baseline(hour, scan.first_hour, stirred)
+        shift_spans = [*scan.past, *((start_s, now_s) for start_s in starts)]
+        baseline = self._history.baseline(hour, scan.first_hour, shift_spans)
         return baseline or self._history.baseline(hour, scan.first_hour, scan.past)
 
     def _test(self, steps: list[Step], scorers: list[str], baseline: Baseline) -> list[Step]:
         """Up to the end of an incident. Returns the steps that are left."""
-        scan, tuning, most_copies = self.scan, self._tuning, copies_limit(baseline)
-        weights = [[weights_for(t, s, baseline, tuning) for t in HYPOTHESES] for s in scorers]
-        limit = threshold(baseline) + tuning.caution
+        scan, thresholds, most_copies = self.scan, self._thresholds, copies_limit(baseline)
+        weights = [[weights_for(t, s, baseline, thresholds) for t in HYPOTHESES] for s in scorers]
+        limit = threshold(baseline) + thresholds.caution
         limits = [limit + test.caution for test in HYPOTHESES]
         evidence, since_s = scan.evidence, scan.since_s
         for place, step in enumerate(steps):
@@ -139,7 +144,7 @@ class Scanner:
     def _raise(self, test: Hypothesis, since_s: int, step: Step, baseline: Baseline) -> bool:
         """A sum has reached its threshold. False if it must wait for a few more tweets."""
         sums = self._sums(since_s, step.time_s, baseline)
-        lasted_s, fewest = step.time_s - since_s, self._tuning.complaints
+        lasted_s, fewest = step.time_s - since_s, self._thresholds.complaints
         if test.factor:
             kind, signs = _surge(sums, baseline, lasted_s, fewest, test, self.scan.incident)
         elif test.positive:
@@ -158,7 +163,7 @@ class Scanner:
         if not scan.incident:
             since_s = max(since_s, scan.ended_s)
             sums = self._sums(since_s, step.time_s, baseline)
-            scan.incident = Incident.open(kind, since_s, step.time_s, sums)
+            scan.incident = Course.open(kind, since_s, step.time_s, sums)
         scan.incident.show(kind, signs, step.time_s)
 
     def _sums(self, start_s: int, last_s: int, baseline: Baseline) -> Sums:
@@ -171,7 +176,7 @@ class Scanner:
                         sums.add(step, 0, normals[step.scorer])
         return sums
 
-    def _close(self, incident: Incident) -> Incident:
+    def _close(self, incident: Course) -> Course:
         scan = self.scan
         scan.incident, scan.evidence[:] = None, [0.0] * len(HYPOTHESES)
         scan.ended_s = incident.end_s or incident.last_s
@@ -195,7 +200,7 @@ def _surge(
     lasted_s: int,
     fewest: int,
     test: Hypothesis,
-    incident: Incident | None,
+    incident: Course | None,
 ) -> tuple[Kind, list[Kind]]:
     """What a rise in the rate is, and the signs that it shows, if any."""
     usual = sums.expected * baseline.rate.voting

@@ -12,9 +12,9 @@ from cachetools import LRUCache
 
 from moodwire.periods import HOUR_S
 from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline, History
-from moodwire.streams.detection.course import LONGEST_S, Incident
+from moodwire.streams.detection.course import LONGEST_S, Course
 from moodwire.streams.detection.cusum import Scan, Scanner
-from moodwire.streams.detection.evidence import Tuning
+from moodwire.streams.detection.evidence import Thresholds
 from moodwire.streams.detection.tallies import HourOfVotes, Moods, Vote, count
 from moodwire.streams.detection.timeline import Timeline
 
@@ -25,18 +25,18 @@ _SETTLED_VOTES = 500
 _REACH_HOURS = HISTORY_HOURS + 2 * LONGEST_S // HOUR_S  # how far on a tweet can make a difference
 
 
-class Findings(NamedTuple):
+class Retest(NamedTuple):
     """All the incidents of a period that was tested again."""
 
     start_s: int
     end_s: int
-    incidents: list[Incident]
+    incidents: list[Course]
     had_incidents: bool  # when it was last tested
 
 
 class Detector:
-    def __init__(self, timeline: Timeline, read_votes: ReadVotes, tuning: Tuning) -> None:
-        self.timeline, self._read_votes, self._tuning = timeline, read_votes, tuning
+    def __init__(self, timeline: Timeline, read_votes: ReadVotes, thresholds: Thresholds) -> None:
+        self.timeline, self._read_votes, self._thresholds = timeline, read_votes, thresholds
         self._heard: dict[int, list[Vote]] = defaultdict(list)
         self._votes: LRUCache[int, HourOfVotes] = LRUCache(_HOURS_OF_VOTES)
         self._stale: set[int] = set()
@@ -117,7 +117,7 @@ class Detector:
             else:
                 self._settled_scorers.add(scorer)
 
-    def test(self, now_s: float, carried: Mapping[str, Moods]) -> Iterator[Findings]:
+    def test(self, now_s: float, carried: Mapping[str, Moods]) -> Iterator[Retest]:
         """A tweet that is dated after `now_s` waits for its time, so it can move no clock."""
         due = {hour for hour in self._untested if hour * HOUR_S <= now_s}
         for hours in _runs(due, apart=_REACH_HOURS):
@@ -125,14 +125,14 @@ class Detector:
             last = self.timeline.get(hours[-1])
             self._untested.difference_update(hours[: -1 if last and last.last_s > now_s else None])
 
-    def _test(self, first: int, last: int, now_s: float, carried: Mapping[str, Moods]) -> Findings:
+    def _test(self, first: int, last: int, now_s: float, carried: Mapping[str, Moods]) -> Retest:
         end = int(min(last + _REACH_HOURS, now_s / HOUR_S))
         tallies = self.timeline.between(first - HISTORY_HOURS, end)
         history = History(tallies, carried)
         earlier = [hour for hour in history.hours if hour < first]
         scan = Scan.decode(tallies[earlier[-1]].scan if earlier else b"")
-        scanner = Scanner(scan, tallies, history, self._tuning)
-        found: list[Incident] = []
+        scanner = Scanner(scan, tallies, history, self._thresholds)
+        found: list[Course] = []
         start_s = min(first * HOUR_S, scan.incident.start_s if scan.incident else 2**62)
         had_incidents = len(history.hours) == len(earlier) or first not in tallies
         for hour in history.hours[len(earlier) :]:
@@ -149,7 +149,7 @@ class Detector:
         if scan.last_s is not None and scan.last_s >= self.latest_s:
             self.latest_s, self.baseline = scan.last_s, scanner.baseline or self.baseline
         found += [scan.incident] if scan.incident else []
-        return Findings(start_s, (end + 1) * HOUR_S, found, had_incidents)
+        return Retest(start_s, (end + 1) * HOUR_S, found, had_incidents)
 
 
 def _runs(hours: Iterable[int], apart: int) -> list[Sequence[int]]:

@@ -7,26 +7,26 @@ from moodwire.records import Sensitivity
 from moodwire.streams.detection.baseline import Baseline, Mood
 
 
-class Tuning(NamedTuple):
+class Thresholds(NamedTuple):
     effect: float  # the smallest rise in the mean score that is worth reporting
     factor: float  # the same for volume, as a multiple
     caution: float  # added to the evidence that an alert takes
     complaints: int = 5  # the fewest negative votes that an alert rests on
 
 
-TUNINGS: dict[Sensitivity, Tuning] = {
-    "low": Tuning(0.14, 5.0, 4.0, complaints=10),
-    "normal": Tuning(0.09, 3.0, 0.0),
-    "high": Tuning(0.06, 2.0, -2.0),
+THRESHOLDS: dict[Sensitivity, Thresholds] = {
+    "low": Thresholds(0.14, 5.0, 4.0, complaints=10),
+    "normal": Thresholds(0.09, 3.0, 0.0),
+    "high": Thresholds(0.06, 2.0, -2.0),
 }
 
 
 class Hypothesis(NamedTuple):
     """One way that a shift may look. Each has a CUSUM of its own."""
 
-    negative: float = 0.0  # rises in the mean score, as multiples of the tuning's effect
+    negative: float = 0.0  # rises in the mean score, as multiples of the thresholds's effect
     positive: float = 0.0
-    factor: float = 0.0  # the rise in volume, as a multiple of the tuning's factor
+    factor: float = 0.0  # the rise in volume, as a multiple of the thresholds's factor
     caution: float = 0.0  # more for what matters less, so that false alerts are spent on crises
 
 
@@ -59,28 +59,30 @@ def threshold(baseline: Baseline) -> float:
     return math.log(max(in_a_month, 300))
 
 
-def weights_for(test: Hypothesis, scorer: str, baseline: Baseline, tuning: Tuning) -> Weights:
+def weights_for(
+    test: Hypothesis, scorer: str, baseline: Baseline, thresholds: Thresholds
+) -> Weights:
     """For a rise. A scorer without a baseline says nothing of the mood."""
     rate, moods = baseline.rate, baseline.moods.get(scorer)
     negative = positive = (0.0, 0.0)
     volume = 0.0, 0.0, 0.0
     if test.factor:
-        factor, worth = max(1.5, test.factor * tuning.factor), 1 / rate.dispersion
+        factor, worth = max(1.5, test.factor * thresholds.factor), 1 / rate.dispersion
         upper = rate.upper if test.negative else max(rate.upper, _LEAST_SURGE / rate.per_hour)
         each, expected = worth * math.log(factor), -worth * (factor - 1) * upper
         # Copies never move the mood.
         volume = (0.0, each, expected * rate.voting) if test.negative else (each, 0.0, expected)
     if moods and test.negative:
-        negative = _rise(moods.negative, test.negative * tuning.effect)
+        negative = _rise(moods.negative, test.negative * thresholds.effect)
     elif moods and test.positive:
-        positive = _rise(moods.positive, test.positive * tuning.effect)
+        positive = _rise(moods.positive, test.positive * thresholds.effect)
     return Weights(*negative, *positive, *volume)
 
 
 def _rise(mood: Mood, effect: float) -> tuple[float, float]:
     """From the upper end of what is normal, so that a brand that wanders takes a larger rise."""
-    upper = mood.usual + math.hypot(mood.wander, mood.doubt)
-    return ratios(upper, max(effect, 2 * mood.wander), mood.dispersion)
+    upper = mood.usual + math.hypot(mood.between_hour_sd, mood.standard_error)
+    return ratios(upper, max(effect, 2 * mood.between_hour_sd), mood.dispersion)
 
 
 def ratios(mean: float, effect: float, dispersion: float) -> tuple[float, float]:

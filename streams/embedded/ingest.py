@@ -43,7 +43,7 @@ class _Begun(NamedTuple):
     bookmarks: list[Bookmark]
 
 
-class Monitor:
+class Ingest:
     """Labels and stores each tweet once, however often it comes and across restarts."""
 
     def __init__(

@@ -15,9 +15,9 @@ from moodwire.streams.alerting.alerts import Alerts
 from moodwire.streams.alerting.signals import signals_of
 from moodwire.streams.alerting.state import decode_state
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.embedded.ingest import Monitor
+from moodwire.streams.embedded.ingest import Ingest
 from moodwire.streams.health import Health
-from moodwire.streams.pipeline.batching import Batch, Inbox
+from moodwire.streams.pipeline.batching import Batch, Batcher
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
 
 _DETECTORS, _POSITION = "detector ", "detector-position"
@@ -97,9 +97,9 @@ class Runner:
         self._store, self._current, self._show = store, current, show
         self._ledger, self._health = ledger, health
         self._retention_days, self._tidy_at_s = settings.retention_days, 0.0
-        self._inbox = Inbox(settings.batch_size, settings.batch_wait_ms / 1000)
+        self._batcher = Batcher(settings.batch_size, settings.batch_wait_ms / 1000)
         brands = current.brands
-        self._monitor = Monitor(store, labelling, brands, ledger, settings.window_keys)
+        self._ingest = Ingest(store, labelling, brands, ledger, settings.window_keys)
         self._alerts = StoredAlerts(store, alerts, brands)
 
     def run(self, source: Source) -> bool:
@@ -110,19 +110,19 @@ class Runner:
         try:
             self._tidy()  # before any tweet is stored, as it may free a full disk
             self._health.waits("start", False)
-            for batch, more in self._inbox.batches(source):
+            for batch, more in self._batcher.batches(source):
                 self._follow_catalogue()
-                self._pass_on(self._monitor.process(self._unexpired(batch), more))
-                self._inbox.has_other_work = self._alerts.rematch(_REMATCH_S)
+                self._pass_on(self._ingest.process(self._unexpired(batch), more))
+                self._batcher.has_other_work = self._alerts.rematch(_REMATCH_S)
                 self._health.moved(_AGENT)
                 self._health.waits("source", self._ledger.is_stalled)
                 if time.time() > self._tidy_at_s:
                     self._tidy()
                     gc.collect()  # under our high threshold, old cycles would wait for weeks
-            while not self._inbox.stopped and self._alerts.rematch(_REMATCH_S):
+            while not self._batcher.stopped and self._alerts.rematch(_REMATCH_S):
                 self._alerts.hear([], [])
                 self._health.moved(_AGENT)
-            ended = not self._inbox.stopped
+            ended = not self._batcher.stopped
             self._alerts.finish()
         except KeyboardInterrupt:
             ended = False
@@ -131,15 +131,15 @@ class Runner:
 
     def stop(self) -> None:
         """For a signal handler. The first call lets the tweets that wait be stored."""
-        if self._inbox.stopped:
+        if self._batcher.stopped:
             raise KeyboardInterrupt
-        self._inbox.stop()
+        self._batcher.stop()
 
     def _follow_catalogue(self) -> None:
         brands = self._current.refresh()
-        if brands is not self._monitor.brands:
-            self._pass_on(self._monitor.flush())
-            self._monitor.brands = brands
+        if brands is not self._ingest.brands:
+            self._pass_on(self._ingest.flush())
+            self._ingest.brands = brands
         self._alerts.follow(brands)
 
     def _unexpired(self, batch: Batch) -> Batch:

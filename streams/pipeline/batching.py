@@ -13,7 +13,7 @@ Arrival = tuple[Event | Bookmark, float]  # with the Unix time at which it came
 Batch = list[Arrival]
 
 
-class Inbox:
+class Batcher:
     """A batch closes at `size` tweets, or `wait_s` after its first arrived."""
 
     def __init__(self, size: int, wait_s: float) -> None:

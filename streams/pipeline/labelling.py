@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from moodwire.ports import LabelBatch, Rescore
-from moodwire.records import Departure, InContext, Post, Result
+from moodwire.records import InContext, Post, Result, TargetAdjustment
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.adverts import is_promotional
 from moodwire.text.languages import ENGLISH
@@ -38,20 +38,20 @@ class Labelling:
             yield before()
 
 
-def departures_in(
+def adjustments_in(
     results: Sequence[Result], brands: Brands, rescore: Rescore
-) -> dict[str, Mapping[str, Departure]]:
+) -> dict[str, Mapping[str, TargetAdjustment]]:
     """By id, for tweets that gain a brand after they were labelled. It needs no context.
 
     A tweet whose scorer cannot be had is left out, so that no result mixes two models.
     """
-    departures = {}
+    adjustments = {}
     # Another language's model judges no brand apart, and is slow.
     for scorer in {r.scorer for r in results if r.language in (ENGLISH, None)} - {""}:
         its = [InContext(Post.of(result)) for result in results if result.scorer == scorer]
         for id, verdict in (rescore(scorer, its, brands.places) or {}).items():
-            departures[id] = verdict.departures
-    return departures
+            adjustments[id] = verdict.adjustments
+    return adjustments
 
 
 def _posts(batch: Sequence[InContext]) -> list[InContext]:

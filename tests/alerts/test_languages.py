@@ -2,7 +2,7 @@
 
 import pytest
 
-from moodwire.model.serving.labeler import Fallback, Labeler
+from moodwire.model.serving.labeler import BatchLabeler, Fallback
 from moodwire.model.serving.other_languages import OtherLanguages
 from moodwire.records import LABELS, InContext, Post, Verdict
 from moodwire.streams.pipeline.labelling import Labelling
@@ -35,7 +35,7 @@ class TwoLanguages(Desk):
 
     def read(self, **scorers):
         fallbacks = [Fallback("cpu", lambda: self.english)]
-        self.labeler = Labeler(fallbacks, others=OtherLanguages(scorers))
+        self.labeler = BatchLabeler(fallbacks, others=OtherLanguages(scorers))
 
     def take(self, posts, at):
         self.now = max(self.now + 0.01, at)

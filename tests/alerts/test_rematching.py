@@ -5,7 +5,7 @@ import pytest
 from moodwire.dashboards.figures.overview import overview_of
 from moodwire.periods import Period
 from moodwire.ports import Selection
-from moodwire.records import Departure, Scores, Verdict
+from moodwire.records import Scores, TargetAdjustment, Verdict
 from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.brands.mentions import Brands
 from tests.alerts.desk import DAY, HOUR, T0, Stream
@@ -92,7 +92,7 @@ def test_a_crisis_that_comes_during_the_job_pages_and_a_removed_brands_incident_
 @pytest.mark.parametrize(("scorer", "label"), [("model", "positive"), ("gone", "negative")])
 def test_an_added_brand_is_judged_apart_in_past_tweets_by_their_own_scorer(new_desk, scorer, label):
     def rescore(asked, items, find):
-        praise = Departure(0, 0, 0.9, 0.1)
+        praise = TargetAdjustment(0, 0, 0.9, 0.1)
         found = {item.tweet.id: dict.fromkeys(find(item.tweet.text), praise) for item in items}
         verdicts = {id: Verdict(Scores(0, 1, 0), some) for id, some in found.items()}
         return verdicts if scorer in asked else None

@@ -18,7 +18,7 @@ from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.page.checks import Checks
 from moodwire.errors import MoodwireError
 from moodwire.model import folder
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Receipt, Selection
 from moodwire.records import ALL, Change, Post
 from moodwire.settings import Settings
@@ -29,7 +29,7 @@ from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from tests.support import at
 
 BRANDS = {"Acme": "", "Zenith": ""}
-VADER = Labelling(Labeler.load("vader"))
+VADER = Labelling(BatchLabeler.load("vader"))
 THINGS = ["kettle", "toaster", "order", "parcel", "app", "shop", "fridge", "lamp"]
 
 
@@ -136,7 +136,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
     for id, result in after.items():
         assert (result.corrections, result.checks) == (before[id].corrections, before[id].checks)
     assert sum(r.mentions[0].label == truth(r.text) for r in after.values()) >= 295
-    fresh = Labelling(Labeler.load("tuned"))(stores.items, Brands(BRANDS))[1]
+    fresh = Labelling(BatchLabeler.load("tuned"))(stores.items, Brands(BRANDS))[1]
     for result in fresh[:-1]:  # in the context that it first had
         scores = to_builtins(after[result.id].mentions[0].scores)
         assert scores == pytest.approx(to_builtins(result.mentions[0].scores), abs=0.02)

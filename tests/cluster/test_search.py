@@ -14,7 +14,7 @@ import trustme
 from moodwire.connectors.stores.search.migrations import open_indices, set_up
 from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.errors import MoodwireError, UnavailableError
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Receipt
 from moodwire.records import DeletePost, InContext, Post
 from moodwire.settings import Settings
@@ -27,7 +27,7 @@ TWEETS = [
     Post("at://did:plc:x/post/2", "Qué horror", None, at(40 * 86_400), lang="es"),
     Post("3", "😡" * 30_000, "bob", at(-50 * 365 * 86_400)),
 ]
-RESULTS = Labeler.load("vader")([InContext(tweet) for tweet in TWEETS])
+RESULTS = BatchLabeler.load("vader")([InContext(tweet) for tweet in TWEETS])
 
 
 @pytest.fixture(params=["elasticsearch-py", "opensearch-py"])

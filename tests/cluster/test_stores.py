@@ -19,7 +19,7 @@ from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Receipt, Selection, widened_key
 from moodwire.records import (
     Change,
@@ -39,7 +39,7 @@ from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from tests.support import at
 
 BRANDS = Brands({"Acme": "", "Zenith": ""}, muted=["acmehelp"])
-LABELLING = Labelling(Labeler.load("vader"))
+LABELLING = Labelling(BatchLabeler.load("vader"))
 HOUR, MONTH = 3600, 40 * 86_400
 START_S = int(at(0).timestamp())
 REACH = {"url": "https://x.com/ann/1", "source": "x", "followers": 9, "likes": 3, "reposts": 1}

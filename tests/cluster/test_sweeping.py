@@ -9,7 +9,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata
 
 from moodwire.connectors.kafka.sweeping import RefusedRecords, sweep
 from moodwire.connectors.kafka.topics import configs_of, create_topics
-from moodwire.kafka_topics import Topics
+from moodwire.kafka_topics import KafkaTopics
 from moodwire.records import DeleteAccount, DeletePost
 from moodwire.settings import Settings
 from moodwire.streams.pipeline.reconcile import Deletions
@@ -100,7 +100,7 @@ def test_the_released_topics_keep_their_records_and_get_the_new_settings(cluster
             return configs_of(admin, [*topics.queues, topics.labeled, topics.dead_letter])
 
     restore_cluster(cluster)
-    topics, names = Topics(cluster.prefix), cluster.topics()
+    topics, names = KafkaTopics(cluster.prefix), cluster.topics()
     before = {name: cluster.values(name) for name in names}
     create_topics(Settings(**cluster.settings))
     assert {name: cluster.values(name) for name in names} == before

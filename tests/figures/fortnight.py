@@ -8,7 +8,7 @@ from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.records import InContext, Post
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
@@ -39,7 +39,9 @@ def generated(count=700, days=15.4):
 
 
 def labelled(posts):
-    return Labelling(Labeler.load("vader"))(list(map(InContext, posts)), Brands(NAMES, ["bot"]))
+    return Labelling(BatchLabeler.load("vader"))(
+        list(map(InContext, posts)), Brands(NAMES, ["bot"])
+    )
 
 
 def stored(folder, posts, names=NAMES):

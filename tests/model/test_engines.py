@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY
 from moodwire.errors import DeviceLostError, MoodwireError, cause_of
 from moodwire.model import folder
 from moodwire.model.serving import torch_engine
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.scorer import MHLSTMScorer
 from tests import support
 from tests.model.conftest import ENGINES
@@ -76,11 +76,11 @@ def test_evaluate_needs_no_torch_and_what_does_names_its_extra(without_torch, tm
 def test_without_nvidias_driver_torch_is_not_even_imported(monkeypatch, saved):
     monkeypatch.setattr(shutil, "which", lambda _: None)
     monkeypatch.setitem(sys.modules, torch_engine.__name__, None)
-    assert Labeler.load(saved).description == "ONNX Runtime on the CPU"
+    assert BatchLabeler.load(saved).description == "ONNX Runtime on the CPU"
 
 
 def test_torchscript_can_be_chosen_on_a_cpu(saved):
-    labeler = Labeler.load(saved, engine="torchscript")
+    labeler = BatchLabeler.load(saved, engine="torchscript")
     assert labeler.description == "TorchScript on the CPU"
     assert labeler([alone("w1")])[0].model == "mhlstm"
     labels = {"engine": "TorchScript", "device": "cpu"}
@@ -94,14 +94,16 @@ def test_a_gpu_that_cannot_work_stops_cuda_and_makes_auto_warn(monkeypatch, save
     monkeypatch.setattr(torch.cuda, "get_device_name", name)
     monkeypatch.setattr(torch_engine, "TorchEngine", raising(OLD_DRIVER))
     with pytest.raises(MoodwireError, match="driver on your system is too old"):
-        Labeler.load(saved, engine="cuda")
-    assert Labeler.load(saved).description == "ONNX Runtime on the CPU"
+        BatchLabeler.load(saved, engine="cuda")
+    assert BatchLabeler.load(saved).description == "ONNX Runtime on the CPU"
     assert OLD_DRIVER in caplog.text
 
 
-@pytest.mark.parametrize("label", [Labeler.__call__, lambda *given: Labeler.begin(*given)()])
+@pytest.mark.parametrize(
+    "label", [BatchLabeler.__call__, lambda *given: BatchLabeler.begin(*given)()]
+)
 def test_only_an_error_that_spoils_the_device_ends_the_labeler(monkeypatch, saved, label):
-    labeler, batch = Labeler.load(saved, engine="torchscript"), [alone("w1")] * 40
+    labeler, batch = BatchLabeler.load(saved, engine="torchscript"), [alone("w1")] * 40
     labeler._fallbacks[0].scorer._network._network = raising(ILLEGAL_ACCESS)
     with monkeypatch.context() as patch:
         patch.setattr(torch.cpu, "synchronize", raising(ILLEGAL_ACCESS))

@@ -1,7 +1,7 @@
 import pytest
 from prometheus_client import REGISTRY
 
-from moodwire.model.serving.labeler import RETRY_AFTER_S, Fallback, Labeler
+from moodwire.model.serving.labeler import RETRY_AFTER_S, BatchLabeler, Fallback
 from moodwire.model.serving.vader import VaderScorer, capped
 from moodwire.records import Scores, Verdict
 from moodwire.text.wording import EMOJI
@@ -30,7 +30,7 @@ class Limited:
 
 def labeler_of(gpu, cpu, clock=lambda: 0.0):
     networks = [Fallback("cuda", lambda: gpu), Fallback("cpu", lambda: cpu)]
-    return Labeler([*networks, Fallback("vader", VaderScorer)], clock)
+    return BatchLabeler([*networks, Fallback("vader", VaderScorer)], clock)
 
 
 def fallbacks(to):
@@ -41,7 +41,9 @@ def fallbacks(to):
     ("gpu_most", "cpu_most", "scorer", "counted"),
     [(30, 100, "gpu", (0, 0)), (0, 100, "cpu", (100, 0)), (0, 0, "vader", (0, 100))],
 )
-@pytest.mark.parametrize("label", [Labeler.__call__, lambda *given: Labeler.begin(*given)()])
+@pytest.mark.parametrize(
+    "label", [BatchLabeler.__call__, lambda *given: BatchLabeler.begin(*given)()]
+)
 def test_a_smaller_batch_then_the_cpu_then_vader(gpu_most, cpu_most, scorer, counted, label):
     before = fallbacks("cpu"), fallbacks("vader")
     results = label(labeler_of(Limited("gpu", gpu_most), Limited("cpu", cpu_most)), BATCH)
@@ -77,7 +79,7 @@ def test_a_failed_model_rests_and_is_tried_again():
 
 def test_another_language_is_not_called_neutral():
     batch = [alone("Qué horror", lang="es"), alone("good", lang="en-gb"), alone("😡", lang="und")]
-    spanish, english, emoji = Labeler.load("vader")(batch)
+    spanish, english, emoji = BatchLabeler.load("vader")(batch)
     assert (spanish.label, spanish.scores, spanish.model) == (None, None, None)
     assert spanish.reason == "the model reads English, not es"
     assert english.label == "positive"
@@ -86,7 +88,7 @@ def test_another_language_is_not_called_neutral():
 
 @pytest.mark.parametrize("model", ["default", "vader"])
 def test_2000_emoji_are_scored_like_a_few_and_so_is_the_next_tweet(model):
-    flood, following = Labeler.load(model)([alone("😭" * 2000), alone("I love it")])
+    flood, following = BatchLabeler.load(model)([alone("😭" * 2000), alone("I love it")])
     assert (flood.label, following.label) == ("negative", "positive")
 
 

@@ -8,7 +8,7 @@ from transformers import BertModel
 
 import moodwire
 from moodwire.errors import DeviceLostError
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.pretrained import PretrainedScorer, labels_of
 from moodwire.records import LABELS
 from tests.model.sentiment_models import WORDS, save_model
@@ -137,7 +137,7 @@ def test_a_failure_is_logged_counted_and_given_as_the_reason_and_vader_stays_out
     def failures():
         return REGISTRY.get_sample_value("moodwire_language_failures_total")
 
-    labeler, before = Labeler.load("vader", {"de": save_model("m")}), failures()
+    labeler, before = BatchLabeler.load("vader", {"de": save_model("m")}), failures()
     batch = [alone(GERMAN[0]), alone("I love it")]
     with monkeypatch.context() as broken:
         broken.setattr(PretrainedScorer, "score", fail)
@@ -152,7 +152,7 @@ def test_a_failure_that_spoils_the_device_ends_the_labeler(monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("CUDA error: unspecified launch failure")
 
-    labeler = Labeler.load("vader", {"de": save_model("m")})
+    labeler = BatchLabeler.load("vader", {"de": save_model("m")})
     labeler._others._scorers["de"]._network = fail
     for device in "torch.cpu", "torch.cuda":
         monkeypatch.setattr(f"{device}.synchronize", fail)

@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 
 from moodwire.model import folder
 from moodwire.model.serving import engines
-from moodwire.model.serving.labeler import Fallback, Labeler
+from moodwire.model.serving.labeler import BatchLabeler, Fallback
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.serving.torch_engine import TorchEngine
 from moodwire.records import InContext, Post
@@ -131,7 +131,7 @@ def test_the_gpus_labels_are_the_cpus(shipped):
 
 @gpu
 def test_a_gpu_that_runs_out_of_memory_loses_no_tweet():
-    labeler, model = Labeler.load("default"), folder.load("default")
+    labeler, model = BatchLabeler.load("default"), folder.load("default")
     labeler(real_stream(50))
     batch = [alone(f"{n} " + "the kettle broke " * 40) for n in range(8000)]
     torch.cuda.empty_cache()
@@ -149,7 +149,7 @@ def test_a_gpu_that_runs_out_of_memory_loses_no_tweet():
 
 @gpu
 def test_the_labeler_uses_the_gpu_when_there_is_one():
-    before, labeler = torch.cuda.memory_allocated(), Labeler.load("default")
+    before, labeler = torch.cuda.memory_allocated(), BatchLabeler.load("default")
     assert {result.model for result in labeler(real_stream(50))} == {"mhlstm"}
     assert torch.cuda.memory_allocated() > before
 
@@ -200,7 +200,7 @@ def test_a_batch_never_uses_the_vectors_of_one_that_failed_before_it(model):
 
     network._vectors[:] = 0
     scorer._network = fail_once
-    labeler = Labeler([Fallback("cpu", lambda: scorer)])
+    labeler = BatchLabeler([Fallback("cpu", lambda: scorer)])
     batches = [[alone("w1")], [InContext(Post("2", "w2"), entries("w1"))]]
     begun = [labeler.begin(batch) for batch in batches]
     released.set()

@@ -10,12 +10,12 @@ from msgspec import structs
 
 from moodwire.cli.app import app
 from moodwire.model import folder
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.tokens import Tokens
 from moodwire.model.training import fitting
 from moodwire.model.training.evaluation import Comparison
-from moodwire.model.training.tuning import Questions, Rated, Tuning, modesty
+from moodwire.model.training.tuning import FineTuning, Rated, TuningBatch, modesty
 from moodwire.records import ALL, Post
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
@@ -41,8 +41,8 @@ def in_threads(*texts):
 def test_questions_are_answered_as_the_scorer_answers_them(small):
     items = in_threads("rain today", "left Acme for Zenith", "Zenith again", "rain")
     verdicts = MHLSTMScorer(small).begin(items, FIND)()
-    served = [v.on(brand) for v in verdicts for brand in (*v.departures, ALL)]
-    answers = Questions(small, [Rated(item, {}) for item in items], FIND).answers()
+    served = [v.on(brand) for v in verdicts for brand in (*v.adjustments, ALL)]
+    answers = TuningBatch(small, [Rated(item, {}) for item in items], FIND).answers()
     assert answers.numpy() == pytest.approx(np.array(list(map(structs.astuple, served))), abs=1e-3)
 
 
@@ -51,7 +51,9 @@ def test_two_brands_of_one_tweet_can_be_taught_opposite_labels(small):
     small.network.target.verdict.bias.data.zero_()
     small.network.target.verdict.weight.data *= 20  # as decided as a trained head
     rated = [Rated(item, {"Acme": "negative", "Zenith": "positive"})] * 1000
-    Tuning(rated, in_threads("rain today") * 2000, FIND, epochs=2).apply_to(small, lambda s, _: s)
+    FineTuning(rated, in_threads("rain today") * 2000, FIND, epochs=2).apply_to(
+        small, lambda s, _: s
+    )
     (verdict,) = MHLSTMScorer(small).begin([item], FIND)()
     assert [verdict.on(brand).label for brand in ("Acme", "Zenith")] == ["negative", "positive"]
 
@@ -80,7 +82,7 @@ def test_a_file_of_corrections_gives_no_figures_and_no_advice(capsys):
     assert "these are mostly the model's errors" in said
     assert "accuracy" not in said
     assert "--model" not in said
-    labelling = Labelling(Labeler.load("m"))
+    labelling = Labelling(BatchLabeler.load("m"))
     (result,) = labelling(in_threads("My Acme toaster is zorp"), Brands({"Acme": ""}))[1]
     assert result.mentions[0].label == "negative"
 
@@ -109,7 +111,7 @@ def test_corrections_of_one_word_leave_the_brands_praise_alone(count):
     model = folder.load("default")
     wrong = [Rated(alone(f"My Acme order {n} is zorp"), {"Acme": "negative"}) for n in range(20)]
     others = [alone(f"My Acme lamp {n} is {('lovely', 'awful')[n % 2]}") for n in range(count)]
-    Tuning(wrong, others, FIND, epochs=1).apply_to(model, lambda steps, _: steps)
+    FineTuning(wrong, others, FIND, epochs=1).apply_to(model, lambda steps, _: steps)
     asked = [alone(f"My Acme kettle is {word}") for word in ("zorp", "great, I love it")]
     verdicts = MHLSTMScorer(model).begin(asked, FIND)()
     assert [verdict.on("Acme").label for verdict in verdicts] == ["negative", "positive"]

@@ -14,7 +14,7 @@ from moodwire.connectors.services.bookmarks import BookmarkFolder
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.records import InContext, Post
 from moodwire.streams.alerting.state import decode_state
 from tests.support import entries
@@ -44,7 +44,7 @@ def test_a_newer_database_or_detector_is_refused_by_name():
 def test_the_model_gives_the_scores_that_it_gave(engine):
     first, second = Post("1", "w1 w2 w3", lang="en"), Post("2", "w4 w5", lang="en")
     batch = [InContext(first), InContext(second, entries("w1 w2 w3"))]
-    results = Labeler.load(str(FIRST / "model"), engine=engine)(batch)
+    results = BatchLabeler.load(str(FIRST / "model"), engine=engine)(batch)
     assert {result.model_version for result in results} == {"ed72a39f7c2c"}
     scores = [score for r in results for score in (r.scores.negative, r.scores.positive)]
     assert scores == pytest.approx([0.770, 0.160, 0.773, 0.139], abs=0.015)
@@ -54,7 +54,7 @@ def test_a_newer_model_is_refused_by_name():
     card = shutil.copytree(FIRST / "model", Path("model")) / "card.json"
     card.write_text(card.read_text().replace('"format": 1', '"format": 99'))
     with pytest.raises(MoodwireError, match="the model model has format 99"):
-        Labeler.load("model")
+        BatchLabeler.load("model")
 
 
 def test_the_cursor_of_produce_opens():

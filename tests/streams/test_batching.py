@@ -5,12 +5,12 @@ import pytest
 from prometheus_client import REGISTRY
 
 from moodwire.records import Post
-from moodwire.streams.pipeline.batching import Inbox
+from moodwire.streams.pipeline.batching import Batcher
 from tests.support import eventually
 
 
 def filled(source, size, wait_s):
-    return (batch for batch, _ in Inbox(size, wait_s).batches(source) if batch)
+    return (batch for batch, _ in Batcher(size, wait_s).batches(source) if batch)
 
 
 def test_batches_close_by_size_and_the_rest_comes_at_the_end():
@@ -48,7 +48,7 @@ def test_a_sources_error_comes_after_its_tweets():
 
 
 def test_a_stop_hands_on_what_waits_and_an_endless_source_was_held_back():
-    inbox, emitted = Inbox(4, wait_s=3600), []
+    inbox, emitted = Batcher(4, wait_s=3600), []
 
     def source(emit):
         for n in itertools.count():

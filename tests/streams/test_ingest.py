@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ledger import Ledger
-from moodwire.model.serving.labeler import Labeler
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.records import DeletePost, Parent, Post
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.embedded.ingest import Monitor
+from moodwire.streams.embedded.ingest import Ingest
 from moodwire.streams.pipeline.labelling import Labelling
 
-LABELLING = Labelling(Labeler.load("vader"))
+LABELLING = Labelling(BatchLabeler.load("vader"))
 actions = st.sampled_from([Post, Post, Post, Parent, DeletePost])
 events = st.tuples(st.sampled_from("12345"), st.integers(0, 1), actions)
 
@@ -26,7 +26,7 @@ def event(id, edits, kind):
 def outcome(batches, overlap):
     with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
         ledger, seen = Ledger(print), []
-        monitor = Monitor(store, LABELLING, Brands({}), ledger, max_keys=10)
+        monitor = Ingest(store, LABELLING, Brands({}), ledger, max_keys=10)
         for n, batch in enumerate(batches, 1):
             items = [(event(*drawn), 1e9 + n) for drawn in batch]
             seen += monitor.process(items, more=overlap and n < len(batches))
@@ -42,7 +42,7 @@ def test_leaving_a_batch_with_the_model_changes_nothing_that_is_stored(batches):
 def test_a_row_under_its_alias_is_a_repeat_while_the_first_is_still_with_the_model(tmp_path):
     batches = [[Post("a", "Thanks", alias="b")], [Post("c", "Hello")], [Post("b", "Thanks")]]
     with SqliteStore(tmp_path) as store:
-        monitor = Monitor(store, LABELLING, Brands({}), Ledger(print), max_keys=10)
+        monitor = Ingest(store, LABELLING, Brands({}), Ledger(print), max_keys=10)
         for batch in batches:
             list(monitor.process([(post, 1e9) for post in batch], more=batch is not batches[-1]))
         assert [tweet.id for tweet in store.latest(10)] == ["a", "c"]
@@ -66,7 +66,7 @@ def test_ctrl_c_waits_for_the_batch_that_is_being_stored(tmp_path):
             return super().begin(batch, brands)
 
     with SlowStore(tmp_path) as store:
-        monitor = Monitor(store, Interrupted(LABELLING.labeler), Brands({}), Ledger(print), 10)
+        monitor = Ingest(store, Interrupted(LABELLING.labeler), Brands({}), Ledger(print), 10)
         with pytest.raises(KeyboardInterrupt):
             [list(monitor.process([(Post(id, "Hi"), 1e9)], more=True)) for id in "123"]
         assert [tweet.id for tweet in store.latest(10)] == ["1"]

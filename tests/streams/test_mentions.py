@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.model.serving.labeler import Fallback, Labeler
-from moodwire.records import Departure, InContext, Post, Scores, Verdict
+from moodwire.model.serving.labeler import BatchLabeler, Fallback
+from moodwire.records import InContext, Post, Scores, TargetAdjustment, Verdict
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ROUTES, ContextBuilder, batches_of
 from tests.support import at
 
-LABELLING = Labelling(Labeler.load("vader"))
+LABELLING = Labelling(BatchLabeler.load("vader"))
 BOTH = {"Acme": "", "Zenith": ""}
 
 
@@ -62,7 +62,10 @@ class Partial:
     name, version = "partial", "1"
 
     def begin(self, batch, find):
-        views = {"Acme": Departure(0, 0.8, 0, 0.2), "Zenith": Departure(0, 0, 0.9, 0.1)}
+        views = {
+            "Acme": TargetAdjustment(0, 0.8, 0, 0.2),
+            "Zenith": TargetAdjustment(0, 0, 0.9, 0.1),
+        }
         named = (find(item.tweet.text) for item in batch)
         return lambda: [Verdict(Scores(1, 0, 0), {b: views[b] for b in some}) for some in named]
 
@@ -75,7 +78,7 @@ def test_a_named_brand_has_its_own_label_and_an_inherited_one_the_tweets():
         Post("3", "Zenith and Acme", "cat", at(2)),
     ]
     (batch,) = batches_of(posts, 10, ContextBuilder(10, brands.named_in_context))
-    _, results = Labelling(Labeler([Fallback("cpu", Partial)]))(batch, brands)
+    _, results = Labelling(BatchLabeler([Fallback("cpu", Partial)]))(batch, brands)
     assert [result.label for result in results] == ["negative"] * 3
     assert [[(m.brand, m.label, m.via) for m in result.mentions] for result in results] == [
         [("Acme", "neutral", "text")],

@@ -35,7 +35,7 @@ _REMEMBERED_THREADS = 20_000
 _THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000  # a bookmark too, but a large one
 
 
-class _Answer(msgspec.Struct):
+class _Resolution(msgspec.Struct):
     did: str
 
 
@@ -56,7 +56,7 @@ class Handles:
                 async with session.get(
                     self._url, params={"handle": handle}, timeout=_TIMEOUT, raise_for_status=True
                 ) as reply:
-                    found[msgspec.json.decode(await reply.read(), type=_Answer).did] = handle
+                    found[msgspec.json.decode(await reply.read(), type=_Resolution).did] = handle
                 self._ask_at_s[handle] = now_s + _ASK_AGAIN_S
             except (aiohttp.ClientError, TimeoutError, msgspec.MsgspecError, UnicodeError):
                 if handle not in self._failed:

@@ -43,7 +43,7 @@ class _Problem(msgspec.Struct):
     connection_issue: str = ""
 
 
-class Api:
+class XApi:
     """Paths are under /2/tweets/search. A refusal that no retry can mend is a MoodwireError."""
 
     def __init__(self, settings: Settings) -> None:
@@ -112,7 +112,7 @@ class Gap:
 
 
 async def search_gap(
-    api: Api,
+    api: XApi,
     session: aiohttp.ClientSession,
     rules: Iterable[str],
     start_s: float,
@@ -146,7 +146,7 @@ async def search_gap(
 
 
 async def _search(
-    api: Api, session: aiohttp.ClientSession, query: dict[str, str], gap: Gap, most_posts: float
+    api: XApi, session: aiohttp.ClientSession, query: dict[str, str], gap: Gap, most_posts: float
 ) -> None:
     if (left := most_posts - gap.posts) > 0:
         size = {"max_results": str(int(max(10, min(100, left))))}  # the bounds that X sets

@@ -8,7 +8,7 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.services.connection import DroppedError
-from moodwire.connectors.services.x.api import Api, BadRequestError
+from moodwire.connectors.services.x.api import BadRequestError, XApi
 from moodwire.errors import MoodwireError
 from moodwire.streams.brands.english import plural_of
 from moodwire.text.handles import handle_stems
@@ -144,7 +144,7 @@ class Rule(msgspec.Struct):
 
 
 async def set_rules(
-    api: Api,
+    api: XApi,
     session: aiohttp.ClientSession,
     wanted: Mapping[str, str],
     tag: str,

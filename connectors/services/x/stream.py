@@ -13,7 +13,7 @@ from moodwire.connectors.columns.fields import Events
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.services.connection import Clock, DroppedError, refusal
 from moodwire.connectors.services.recognise import Shapes
-from moodwire.connectors.services.x.api import FIELDS, Api, search_gap
+from moodwire.connectors.services.x.api import FIELDS, XApi, search_gap
 from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
@@ -78,7 +78,7 @@ class FilteredStream:
         notify: Callable[[Notice], None] = lambda _: None,
     ) -> None:
         """`brands` gives each one's query as it is now."""
-        self._api, self._tag = Api(settings), f"moodwire:{settings.prefix}:"
+        self._api, self._tag = XApi(settings), f"moodwire:{settings.prefix}:"
         self._brands, self._asked_for = brands, brands()
         self._cap = DailyCap(settings.x_daily_posts, posts_today, clock.now)
         self._notify, self._told_capped_until_s = notify, 0.0

@@ -25,7 +25,7 @@ from moodwire.connectors.stores.search.server import (
     within,
 )
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
-from moodwire.records import ALL, LABELS, LOTS, Counts, Result, Shift, Standing
+from moodwire.records import ALL, LABELS, SAMPLE_HASHES, Counts, Result, Shift, Standing
 from moodwire.text.queries import Field
 from moodwire.text.words import APOSTROPHES, stem_of
 
@@ -260,7 +260,7 @@ class SearchQueries(BaseQueries):
         if selection.authors:
             clauses.append(among(selection.authors, "author", "author_id"))
         if selection.share < 1:
-            clauses.append({"range": {"keys.lot": {"lt": round(selection.share * LOTS)}}})
+            clauses.append({"range": {"keys.lot": {"lt": round(selection.share * SAMPLE_HASHES)}}})
         return indices, all_of(*clauses, _SHOWN[selection.show])
 
 

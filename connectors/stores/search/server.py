@@ -72,22 +72,22 @@ def none_of(*clauses: Json) -> Json:
     return {"bool": {"must_not": clauses}}
 
 
-class Outcome(NamedTuple):
+class BulkOutcome(NamedTuple):
     state: Literal["done", "duplicate", "refused", "later"]
     status: int
     error: Mapping[str, str]
 
 
-_DONE = Outcome("done", 200, {})
+_DONE = BulkOutcome("done", 200, {})
 
 
-def _outcome(item: dict[str, Any]) -> Outcome:
+def _outcome(item: dict[str, Any]) -> BulkOutcome:
     status, error = item["status"], item.get("error")
     if not error:
         return _DONE
     if status == _DUPLICATE or error["type"] == "document_missing_exception":
-        return Outcome("duplicate", status, error)
-    return Outcome("refused" if error["type"] in _DOCUMENT_FAULTS else "later", status, error)
+        return BulkOutcome("duplicate", status, error)
+    return BulkOutcome("refused" if error["type"] in _DOCUMENT_FAULTS else "later", status, error)
 
 
 def versioned(place: Mapping[str, str], version: int) -> dict[str, object]:
@@ -118,7 +118,7 @@ class Server:
             pairs = zip(operations, outcomes, strict=True)
             operations = [operation for operation, outcome in pairs if outcome.state == "later"]
 
-    def attempt(self, operations: Sequence[Operation], refresh: bool = False) -> list[Outcome]:
+    def attempt(self, operations: Sequence[Operation], refresh: bool = False) -> list[BulkOutcome]:
         """Each one's outcome. Some may have to be tried again."""
         if not operations:
             return []
@@ -134,7 +134,7 @@ class Server:
             return [_DONE] * len(items)
         return [_outcome(*item.values()) for item in items]
 
-    def check(self, outcomes: Sequence[Outcome], *failures: str) -> None:
+    def check(self, outcomes: Sequence[BulkOutcome], *failures: str) -> None:
         for outcome in outcomes:
             if outcome.state in failures:
                 raise self._unavailable(outcome.status, {"error": outcome.error}, sent_tweets=True)

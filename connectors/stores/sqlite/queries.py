@@ -27,7 +27,7 @@ from moodwire.connectors.stores.sqlite.mentions import EXCLUSION_BY_CODE
 from moodwire.connectors.stores.sqlite.migrations import open_existing
 from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
-from moodwire.records import ALL, LABELS, LOTS, Counts, Label, Result, Shift, Standing
+from moodwire.records import ALL, LABELS, SAMPLE_HASHES, Counts, Label, Result, Shift, Standing
 from moodwire.text.handles import PREFIXES
 from moodwire.text.queries import FACE, Field
 from moodwire.text.wording import hashed
@@ -346,5 +346,5 @@ def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:
     return where, msgspec.structs.asdict(selection) | {
         "authors": as_json(selection.authors),
         "author_keys": as_json(list(map(hashed, selection.authors))),
-        "lots": round(selection.share * LOTS),
+        "lots": round(selection.share * SAMPLE_HASHES),
     }

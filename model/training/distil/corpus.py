@@ -80,7 +80,7 @@ _HARD = re.compile(
 )
 
 
-class Row(Post, kw_only=True):
+class CorpusRow(Post, kw_only=True):
     label: Label | None = None
     split: str | None = None
     topic: str | None = None
@@ -93,7 +93,7 @@ class Corpus:
     target_validation: list[Passage]  # election's
     texts: list[str]  # as they were written
     queue: list[Passage]  # for the teacher to judge, the most useful first
-    streams: list[list[Row]]
+    streams: list[list[CorpusRow]]
 
 
 class _Sets:
@@ -111,7 +111,7 @@ class _Sets:
     def allows(self, text: str) -> bool:
         return _wording(text) not in self._wordings
 
-    def sample(self, name: str) -> list[list[Row]]:
+    def sample(self, name: str) -> list[list[CorpusRow]]:
         """The rows of each text, in a random order that is always the same."""
         rows = (row for row in read_set(self._folder, name) if row.id not in self._ids)
         texts = [same for same in by_text(rows) if self.allows(same[0].text)]
@@ -145,31 +145,31 @@ def read_corpus(folder: Path) -> Corpus:
     )
 
 
-def read_set(folder: Path, name: str) -> list[Row]:
+def read_set(folder: Path, name: str) -> list[CorpusRow]:
     path = folder / f"{name}.jsonl.gz"
     if not path.is_file():
         raise MoodwireError(
             f"{path} is missing; docs/model.md lists the sets that the folder needs"
         )
-    return msgspec.json.Decoder(Row).decode_lines(gzip.decompress(path.read_bytes()))
+    return msgspec.json.Decoder(CorpusRow).decode_lines(gzip.decompress(path.read_bytes()))
 
 
-def by_text(rows: Iterable[Row]) -> list[list[Row]]:
+def by_text(rows: Iterable[CorpusRow]) -> list[list[CorpusRow]]:
     """A targeted set has a row for each target. These are the rows of each text."""
-    texts: dict[str, list[Row]] = {}
+    texts: dict[str, list[CorpusRow]] = {}
     for row in rows:
         texts.setdefault(row.text, []).append(row)
     return list(texts.values())
 
 
-def topics(rows: Sequence[Row]) -> tuple[list[Target], list[Label | None]]:
+def topics(rows: Sequence[CorpusRow]) -> tuple[list[Target], list[Label | None]]:
     """Where one text names each of its rows' topics, and their labels. Others are left out."""
     labels = {row.topic.lower(): row.label for row in rows if row.topic}
     named = {topic: spans for topic in labels if (spans := names.occurrences(rows[0].text, topic))}
     return list(named.values()), [labels[topic] for topic in named]
 
 
-def with_topics(rows: Sequence[Row], label: Label | None = None) -> Passage:
+def with_topics(rows: Sequence[CorpusRow], label: Label | None = None) -> Passage:
     targets, verdicts = topics(rows)
     return Passage.of(rows[0].text, targets, label, verdicts)
 
@@ -178,7 +178,7 @@ def _wording(text: str) -> str:
     return fingerprint(text)[:_OPENING]
 
 
-def _gold(sets: _Sets, samples: dict[str, list[list[Row]]]) -> list[Passage]:
+def _gold(sets: _Sets, samples: dict[str, list[list[CorpusRow]]]) -> list[Passage]:
     with_topic = {rows[0].id: rows for rows in samples[TOPICS]}
     gold = []
     for name, most in GOLD.items():
@@ -222,7 +222,7 @@ def _clauses(texts: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def _with_several_targets(
-    samples: dict[str, list[list[Row]]], proper_names: names.ProperNames
+    samples: dict[str, list[list[CorpusRow]]], proper_names: names.ProperNames
 ) -> list[Passage]:
     """The teacher reads all of a text's targets in one pass, so these teach much for their cost."""
     rng, passages = random.Random(0), []
@@ -238,7 +238,9 @@ def _with_several_targets(
 
 
 def _queue(
-    chosen: Iterable[tuple[str, list[Row]]], proper_names: names.ProperNames, clauses: list[str]
+    chosen: Iterable[tuple[str, list[CorpusRow]]],
+    proper_names: names.ProperNames,
+    clauses: list[str],
 ) -> list[Passage]:
     """Marked and plain texts, mixed so that any first part of them can teach a student."""
     rng, queue = random.Random(0), []

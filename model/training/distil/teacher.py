@@ -46,7 +46,7 @@ class _Reading(NamedTuple):
     target: list[int]  # which of them are the target
 
 
-class _Network(nn.Module):
+class _TeacherNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder: Any = AutoModel.from_pretrained(
@@ -58,8 +58,8 @@ class _Network(nn.Module):
             attn_implementation="eager",
         )
         size = self.encoder.config.hidden_size
-        self.tweet, self.departure = nn.Linear(size, len(LABELS)), nn.Linear(size, len(LABELS))
-        nn.init.zeros_(self.departure.weight)
+        self.tweet, self.adjustment = nn.Linear(size, len(LABELS)), nn.Linear(size, len(LABELS))
+        nn.init.zeros_(self.adjustment.weight)
 
     def forward(self, readings: Sequence[_Reading]) -> tuple[Tensor, Tensor, Tensor]:
         """For each reading: the tweet's logits, the target's, and the mean of the last states."""
@@ -75,7 +75,7 @@ class _Network(nn.Module):
         meanings = _mean(states, (tokens != pad)[owners])
         tweets = self.tweet(meanings)
         # A target starts from its tweet's label, which sets that rate only targets must not move.
-        return tweets, tweets.detach() + self.departure(_mean(states, marked)), meanings
+        return tweets, tweets.detach() + self.adjustment(_mean(states, marked)), meanings
 
 
 def _mean(states: Tensor, chosen: Tensor) -> Tensor:
@@ -87,7 +87,7 @@ class Teacher:
         """Untrained, or with the weights that `fit` saved."""
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._tokenizer: Any = AutoTokenizer.from_pretrained(BASE)
-        self._network = _Network().to(self._device)
+        self._network = _TeacherNetwork().to(self._device)
         if weights:
             self._network.load_state_dict(safetensors.torch.load_file(weights))
 
@@ -101,7 +101,7 @@ class Teacher:
         balance = [_balance(task).to(self._device) for task in torch.cat(labels).T]
         batches = by_length([len(first.tokens) for first, *_ in readings], _BATCH, random.Random(0))
         learning = [weight for weight in encoder.parameters() if weight.requires_grad]
-        heads = [*network.tweet.parameters(), *network.departure.parameters()]
+        heads = [*network.tweet.parameters(), *network.adjustment.parameters()]
         groups = [{"params": learning}, {"params": heads}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 

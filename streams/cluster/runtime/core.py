@@ -13,7 +13,7 @@ from aiokafka.partitioner import murmur2
 
 from moodwire import metrics
 from moodwire.errors import BadRecordError
-from moodwire.kafka_topics import FILLER_KEY, Topics, partition_of
+from moodwire.kafka_topics import FILLER_KEY, KafkaTopics, partition_of
 from moodwire.records import InContext, Thread
 from moodwire.settings import Settings
 from moodwire.streams.cluster import wire
@@ -39,7 +39,7 @@ class Refusal(NamedTuple):
 class Runtime:
     def __init__(self, settings: Settings, partitions: int) -> None:
         self.app, self.settings, self.partitions = worker.new_app(settings), settings, partitions
-        self.topics, self.send = Topics(settings.prefix), self.app.deliver
+        self.topics, self.send = KafkaTopics(settings.prefix), self.app.deliver
         self.health = Health(settings.stuck_after_s)
         self.health.waits("partitions", True)
 
