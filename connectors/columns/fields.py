@@ -1,7 +1,6 @@
 """Makes an event of the fields that any format gives, and checks their values."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -10,9 +9,7 @@ from msgspec import structs
 
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.ids import DerivedIds
-from moodwire.connectors.services.recognise import Contents
 from moodwire.errors import BadRecordError, MoodwireError
-from moodwire.ledger import Ledger
 from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Tweet
 
 MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
@@ -317,32 +314,3 @@ def _note_edit(tweet: Tweet, fields: Fields) -> None:
             tweet.created_at = datetime.fromtimestamp(_snowflake_ms(tweet.id) // 1000, UTC)
     elif re.fullmatch("[0-9]{1,9}", edits := short(fields, "edits") or ""):
         tweet.edits, tweet.edit_id = int(edits), _id(fields, "edit_id")
-
-
-class Events:
-    def __init__(
-        self,
-        ledger: Ledger,
-        dates: Dates,
-        is_stream: bool = True,
-        former_dates: Dates | None = None,
-    ) -> None:
-        self._former_dates = former_dates
-        self._ledger, self._dates, self._ids = ledger, dates, DerivedIds(is_stream)
-
-    def of(self, contents: Contents, place: str) -> Iterator[tuple[Event, Fields]]:
-        if not contents:
-            self._ledger.counts["not posts"] += 1
-        deleted_id = None  # one record may name both a post and an account
-        for fields in contents:
-            try:
-                if isinstance(fields, BadRecordError):
-                    raise fields
-                event = to_event(fields, self._dates, self._ids, self._former_dates)
-            except BadRecordError as error:
-                self._ledger.set_aside(place, str(error))
-                continue
-            if not isinstance(event, Tweet) and event.id != deleted_id:
-                self._ledger.counts["deletions"] += 1
-                deleted_id = event.id
-            yield event, fields

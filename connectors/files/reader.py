@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
-from moodwire.connectors.columns.fields import Events, optional, written_time
+from moodwire.connectors.columns.fields import optional, written_time
 from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.files.archive import ArchiveFolder
@@ -26,7 +26,7 @@ from moodwire.connectors.files.lines import Followed, ReplacedError, read_pieces
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
 from moodwire.connectors.files.tables import Record, parquet_records
 from moodwire.connectors.files.workbook import workbook_records
-from moodwire.connectors.services.recognise import Shapes
+from moodwire.connectors.services.recognise import Events, Shapes
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit

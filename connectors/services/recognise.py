@@ -9,7 +9,9 @@ from typing import Any
 
 import msgspec
 
-from moodwire.connectors.columns.fields import DELETING, Fields, undecodable
+from moodwire.connectors.columns.dates import Dates
+from moodwire.connectors.columns.fields import DELETING, Fields, to_event, undecodable
+from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.columns.layouts import (
     SAMPLE_ROWS,
     Json,
@@ -25,6 +27,8 @@ from moodwire.connectors.services.bluesky import format as bluesky
 from moodwire.connectors.services.bluesky.format import Jetstream
 from moodwire.connectors.services.x import format as x
 from moodwire.errors import BadRecordError, MoodwireError
+from moodwire.ledger import Ledger
+from moodwire.records import Event, Tweet
 
 _NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
 _PAGE_KEYS = {"errors", "meta", "includes", "__twarc"}
@@ -264,3 +268,32 @@ def _complaint(error: Exception) -> BadRecordError:
     if isinstance(error, KeyError):
         return BadRecordError(f"looks like X's or Bluesky's, but lacks {str(error)[:40]}")
     return BadRecordError("looks like X's or Bluesky's, but a part has the wrong type")
+
+
+class Events:
+    def __init__(
+        self,
+        ledger: Ledger,
+        dates: Dates,
+        is_stream: bool = True,
+        former_dates: Dates | None = None,
+    ) -> None:
+        self._former_dates = former_dates
+        self._ledger, self._dates, self._ids = ledger, dates, DerivedIds(is_stream)
+
+    def of(self, contents: Contents, place: str) -> Iterator[tuple[Event, Fields]]:
+        if not contents:
+            self._ledger.counts["not posts"] += 1
+        deleted_id = None  # one record may name both a post and an account
+        for fields in contents:
+            try:
+                if isinstance(fields, BadRecordError):
+                    raise fields
+                event = to_event(fields, self._dates, self._ids, self._former_dates)
+            except BadRecordError as error:
+                self._ledger.set_aside(place, str(error))
+                continue
+            if not isinstance(event, Tweet) and event.id != deleted_id:
+                self._ledger.counts["deletions"] += 1
+                deleted_id = event.id
+            yield event, fields

@@ -12,10 +12,9 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.fields import Events
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
 from moodwire.connectors.services.connection import Clock, DroppedError, refusal
-from moodwire.connectors.services.recognise import Shapes
+from moodwire.connectors.services.recognise import Events, Shapes
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S

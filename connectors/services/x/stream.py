@@ -9,10 +9,9 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.fields import Events
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.services.connection import Clock, DroppedError, refusal
-from moodwire.connectors.services.recognise import Shapes
+from moodwire.connectors.services.recognise import Events, Shapes
 from moodwire.connectors.services.x.api import FIELDS, XApi, search_gap
 from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
 from moodwire.errors import MoodwireError
