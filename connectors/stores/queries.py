@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moodwire.periods import HOUR_S
-from moodwire.ports import Place, Selection, Stored, widened_key
+from moodwire.ports import KeyValues, Place, Selection, Stored, widened_hours
 from moodwire.records import Counts, InContext, Result, Standing, Tweet
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, Term, leaves, parse_search
@@ -110,6 +110,8 @@ def cuts_of(letters: str) -> list[str]:
 class BaseQueries(ABC):
     """A store's index answers all of a selection but its `words`, for which tweets are read."""
 
+    _shared: KeyValues
+
     @abstractmethod
     def named(self, ids: Sequence[str]) -> list[Stored]: ...
 
@@ -131,14 +133,10 @@ class BaseQueries(ABC):
     def _standings(self, selection: Selection) -> Counter[Standing]:
         """Whatever its `words`."""
 
-    @abstractmethod
-    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> Iterable[str]:
-        """Those that the detectors' tallies have, from one hour to before another."""
-
     def widened(self, brands: Sequence[str], start_s: int, end_s: int) -> set[str]:
-        by_key = {widened_key(brand): brand for brand in brands}
-        found = self._keys_in_hours(list(by_key), start_s // HOUR_S, math.ceil(end_s / HOUR_S))
-        return {by_key[key] for key in found}
+        first, end = start_s // HOUR_S, math.ceil(end_s / HOUR_S)
+        marks = widened_hours(self._shared, brands)
+        return {brand for brand in brands if any(first <= hour < end for hour in marks[brand])}
 
     def thread(self, id: str) -> tuple[Result, InContext] | None:
         for result in self.named([id]):

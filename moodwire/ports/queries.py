@@ -80,7 +80,7 @@ class Queries(Protocol):
         """For each brand, the mentions that its tallies lack."""
 
     def widened(self, brands: Sequence[str], start_s: int, end_s: int) -> set[str]:
-        """Those whose `widened_key` has an hour that touches the period."""
+        """The brands that have one of their `widened_hours` in the period."""
 
     def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
         """In time order, each minute that has counted negative mentions, and how many."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Protocol
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 
 from moodwire.records import (
     ALL,
@@ -54,11 +54,42 @@ def widened_key(brand: str) -> str:
     return f"widened\t{brand}"
 
 
+class KeyValues(Protocol):
+    """Small values that every worker and command shares. Any thread or process may call it.
+
+    `expires_s` is a Unix time. From then on, by the wall clock, the key counts as absent.
+    """
+
+    def get(self, keys: Sequence[str]) -> Mapping[str, bytes]:
+        """The values of those keys that are present."""
+
+    def put(self, key: str, value: bytes, expires_s: float | None = None) -> None:
+        """The value is stored on return, in place of any earlier one."""
+
+    def claim(self, key: str, owner: str, expires_s: float | None = None) -> bool:
+        """Whether `owner` was the first to ask for this key. It may ask again, and stays first."""
+
+
+def widened_hours(shared: KeyValues, brands: Sequence[str]) -> dict[str, list[int]]:
+    """For each brand, the hours in which a live source was first asked for more of its posts."""
+    found = shared.get([f"widened {brand}" for brand in brands])
+    return {brand: json.decode(found.get(f"widened {brand}", b"[]")) for brand in brands}
+
+
+def mark_widened(shared: KeyValues, brand: str, hour: int) -> None:
+    """Add one of `widened_hours`. Only the worker that follows the brand may call this."""
+    hours = {*widened_hours(shared, [brand])[brand], hour}
+    shared.put(f"widened {brand}", json.encode(sorted(hours)))
+
+
 class Store(Protocol):
     """What both runners need from their stores. After `UnavailableError`, call again."""
 
     @property
     def tallies(self) -> Tallies: ...
+
+    @property
+    def shared(self) -> KeyValues: ...
 
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
         """The remembered deletions that name these tweets, their originals or their accounts."""

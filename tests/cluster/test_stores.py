@@ -1,5 +1,6 @@
 """One battery for both stores: what ports.py promises of SQLite and of the search server."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from datetime import datetime
@@ -20,7 +21,7 @@ from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View
 from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.ports import Receipt, Selection, widened_key
+from moodwire.ports import Receipt, Selection, mark_widened
 from moodwire.records import (
     Change,
     Check,
@@ -65,6 +66,7 @@ def sqlite():
             corrections=SqliteCorrections(folder),
             write=store.write,
             delete=store.delete,
+            tidy=store.tidy,
         )
 
 
@@ -87,6 +89,7 @@ def search_server(request):
         corrections=SearchCorrections(documents),
         write=write,
         delete=delete,
+        tidy=store.forget_unmatched,
     )
 
 
@@ -319,10 +322,35 @@ def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(
     assert totals(it)["Zenith"] == [0, 0, 1]
 
 
+def test_a_shared_value_is_there_until_it_is_replaced_or_expires(it):
+    shared, now_s = it.store.shared, time.time()
+    shared.put("kept", b"first", now_s - 1)
+    shared.put("kept", b"\xff")
+    shared.put("empty a/b", b"", now_s + HOUR)
+    shared.put("expired", b"old", now_s - 1)
+    keys = ["kept", "empty a/b", "expired", "never"]
+    assert (shared.get(keys), shared.get([])) == ({"kept": b"\xff", "empty a/b": b""}, {})
+    it.tidy(now_s + 2 * HOUR)
+    assert shared.get(keys) == {"kept": b"\xff"}
+
+
+@pytest.mark.parametrize("was_claimed", [False, True])
+def test_a_key_goes_to_one_of_many_claimants_and_is_free_again_once_expired(it, was_claimed):
+    shared, owners = it.store.shared, list("abcdef")
+    if was_claimed:
+        assert shared.claim("job", "earlier", time.time() - 1)
+    with ThreadPoolExecutor(len(owners)) as threads:
+        won = list(threads.map(lambda owner: shared.claim("job", owner), owners))
+    assert won.count(True) == 1
+    assert [shared.claim("job", owner) for owner in owners] == won
+    assert shared.get(["job"]) == {"job": owners[won.index(True)].encode()}
+
+
 def test_the_hours_in_which_a_query_was_widened_are_found_by_period(it):
     hour = START_S // HOUR
     for brand, its_hour in (("Acme", hour), ("Zenith", hour + 2), ("Gone", hour)):
-        it.store.tallies.claim(widened_key(brand), its_hour, brand)
+        mark_widened(it.store.shared, brand, its_hour)
+    mark_widened(it.store.shared, "Acme", hour + 9)
     found = [
         it.queries.widened(["Acme", "Zenith"], START_S + start, START_S + end)
         for start, end in ((60, 2 * HOUR), (HOUR, 2 * HOUR + 60), (HOUR, 2 * HOUR))

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import msgspec
 
@@ -14,6 +13,7 @@ from moodwire.connectors.stores.search.server import (
     all_of,
     among,
     none_of,
+    unchanged,
     with_ids,
 )
 from moodwire.connectors.stores.search.templates import index_of, pattern
@@ -71,7 +71,7 @@ class Documents:
                 change(result)
             self.replace_mentions([tweet.id for tweet in tweets], results)
             pairs = zip(found, results, strict=True)
-            writes = [(_if_unchanged(old), {"doc": as_document(new)}) for old, new in pairs]
+            writes = [({"update": unchanged(old)}, {"doc": as_document(new)}) for old, new in pairs]
             outcomes = self.server.attempt(writes)
             self.server.check(outcomes, "later", "refused")
             states = list(zip(results, outcomes, strict=True))
@@ -94,8 +94,3 @@ def stored(hit: Json) -> Stored:
     if "context" in source:
         return msgspec.convert(source, Result)
     return msgspec.convert({"text": ""} | source, Parent)
-
-
-def _if_unchanged(document: Json) -> dict[str, Any]:
-    seen = {"if_seq_no": document["_seq_no"], "if_primary_term": document["_primary_term"]}
-    return {"update": {"_index": document["_index"], "_id": document["_id"], **seen}}

@@ -35,9 +35,10 @@ def set_up(settings: Settings) -> None:
     formats = {kind: _format(documents, kind) for kind in MAPPINGS}
     for kind in MAPPINGS.keys() - {"tweets"}:
         _put_template(documents, kind)
-    if formats["tweets"] == 1:
+    if 0 < formats["tweets"] < FORMAT:
         log.info("upgrading the indices to format %d", FORMAT)
         _put_mappings(documents)
+    if formats["tweets"] == 1:
         _tell_accounts_from_posts(documents)
         _complete_results(documents)
     _put_template(documents, "tweets")

@@ -24,6 +24,7 @@ from moodwire.connectors.stores.search.server import (
     present,
     within,
 )
+from moodwire.connectors.stores.search.store import SearchKeyValues
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import ALL, LABELS, SAMPLE_HASHES, Counts, Result, Shift, Standing
 from moodwire.text.queries import Field
@@ -103,6 +104,7 @@ class SearchQueries(BaseQueries):
 
     def __init__(self, documents: Documents) -> None:
         self._documents, self._server = documents, documents.server
+        self._shared = SearchKeyValues(documents)
 
     def span(self) -> tuple[float, float] | None:
         edges = {edge: {edge: {"field": "created_at"}} for edge in ("min", "max")}
@@ -210,11 +212,6 @@ class SearchQueries(BaseQueries):
             for b, hit in zip(buckets, hits, strict=True)
             if (result := results.get(hit["_source"]["id"]))
         ]
-
-    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> list[str]:
-        query = all_of(among(keys, "key"), {"range": {"hour": {"gte": first, "lt": end}}})
-        groups = self._server.groups(self._documents.hours, query, {"key": _by("key")})
-        return [group["key"] for group, _ in groups]
 
     def _size(self, selection: Selection) -> int:
         return self._standings(selection).total()

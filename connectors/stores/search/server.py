@@ -96,6 +96,12 @@ def versioned(place: Mapping[str, str], version: int) -> dict[str, object]:
     return {"index": {**place, "version": number, "version_type": "external"}}
 
 
+def unchanged(document: Json) -> Json:
+    """The place of a document that was read. A write there fails if another has come between."""
+    seen = {"if_seq_no": document["_seq_no"], "if_primary_term": document["_primary_term"]}
+    return {"_index": document["_index"], "_id": document["_id"], **seen}
+
+
 class Server:
     def __init__(self, settings: Settings) -> None:
         self.address = address(settings)

@@ -1,6 +1,7 @@
 """Results, shifts and deletions in the search server. ports.py has `ClusterStore`'s promises."""
 
 import base64
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ from moodwire.connectors.stores.search.server import (
     equal,
     none_of,
     present,
+    unchanged,
     versioned,
     with_ids,
     within,
@@ -70,12 +72,12 @@ class RememberedDeletions:
         """Versioned by time, so that an account's latest withdrawal stands."""
         operations: list[Operation] = []
         for deletion in deletions:
-            time, index = deletion.created_at or datetime.now(UTC), self._matched
-            document = {"id": deletion.id, "kind": deletion.kind, "created_at": time}
+            when, index = deletion.created_at or datetime.now(UTC), self._matched
+            document = {"id": deletion.id, "kind": deletion.kind, "created_at": when}
             if not matched and deletion.id.startswith(_BLUESKY_IDS):
                 index, document["seen_at"] = self._unmatched, datetime.now(UTC)
             place = {"_index": index, "_id": _key(deletion.kind, deletion.id)}
-            operations.append((versioned(place, int(time.timestamp())), document))
+            operations.append((versioned(place, int(when.timestamp())), document))
         self._server.bulk(operations, refresh=True)
 
     def forget_unmatched(self, now_s: float) -> None:
@@ -130,6 +132,50 @@ class SearchTallies:
         return {"_index": self._index, "_id": f"{hour} {key}"}
 
 
+class SearchKeyValues:
+    """Each key is a document. It is read by its id, so no refresh is needed to see a write."""
+
+    def __init__(self, documents: Documents) -> None:
+        self._server, self._index = documents.server, pattern(documents.prefix, "shared")
+
+    def get(self, keys: Sequence[str]) -> Mapping[str, bytes]:
+        found = self._server.documents(list(map(self._place, keys)))
+        return {document["_id"]: _value(document) for document in found if _is_present(document)}
+
+    def put(self, key: str, value: bytes, expires_s: float | None = None) -> None:
+        self._server.bulk([({"index": self._place(key)}, {"value": value, "expires_s": expires_s})])
+
+    def claim(self, key: str, owner: str, expires_s: float | None = None) -> bool:
+        place, claim = self._place(key), {"value": owner.encode(), "expires_s": expires_s}
+        while True:
+            found = self._server.documents([place])
+            if found and _is_present(found[0]):
+                return _value(found[0]) == owner.encode()
+            action = {"index": unchanged(found[0])} if found else {"create": place}
+            (outcome,) = self._server.attempt([(action, claim)])
+            self._server.check([outcome], "later", "refused")
+            if outcome.state == "done":
+                return True
+
+    def forget_expired(self, now_s: float) -> None:
+        """A key that is written again meanwhile stays."""
+        expired = {"range": {"expires_s": {"lte": now_s}}}
+        hits = self._server.search(self._index, expired, refresh=True, seq_no_primary_term=True)
+        self._server.bulk([({"delete": unchanged(hit)},) for hit in hits])
+
+    def _place(self, key: str) -> dict[str, str]:
+        return {"_index": self._index, "_id": key}
+
+
+def _value(document: Json) -> bytes:
+    return base64.b64decode(document["_source"]["value"])
+
+
+def _is_present(document: Json) -> bool:
+    expires_s = document["_source"]["expires_s"]
+    return expires_s is None or expires_s > time.time()
+
+
 @dataclass
 class SearchCorrections(Corrections):
     documents: Documents
@@ -148,6 +194,7 @@ class SearchStore:
         self._documents, self._server = documents, documents.server
         self._deletions = RememberedDeletions(documents.server, documents.prefix)
         self.tallies = SearchTallies(documents.server, documents.prefix)
+        self.shared = SearchKeyValues(documents)
 
     def ping(self) -> None:
         self._server.call("GET", f"/{self._documents.shifts}/_count")
@@ -232,6 +279,7 @@ class SearchStore:
 
     def forget_unmatched(self, now_s: float) -> None:
         self._deletions.forget_unmatched(now_s)
+        self.shared.forget_expired(now_s)
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
         """A mention may have been written just as its tweet was erased."""

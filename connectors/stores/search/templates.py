@@ -5,7 +5,7 @@ from typing import Any
 from moodwire.connectors.stores.queries import Keys
 from moodwire.records import LABELS, THREADS, Tweet
 
-FORMAT = 2
+FORMAT = 3
 
 _KEYWORD = {"type": "keyword", "ignore_above": 1024}
 
@@ -68,6 +68,7 @@ MAPPINGS = {
         examples=_fields("id author label", text="text", created_at="date", copies="integer"),
     ),
     "hours": _fields("key", hour="long", value="binary"),  # the detectors' tallies
+    "shared": _fields(value="binary", expires_s="double"),  # the key-value port's, by `_id`
     "parents": _TWEET,  # tweets that were only context
     "deletions": _fields("id kind", created_at="date"),
     # Bluesky sends everyone's deletions. These have reached no tweet of ours so far.

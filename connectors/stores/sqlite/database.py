@@ -24,7 +24,7 @@ from moodwire.text.words import stem_of
 
 log = logging.getLogger(__name__)
 
-FORMAT = 3
+FORMAT = 4
 BUSY_MS = 30_000
 ROWS_AT_ONCE = 128
 FILE_NAME = "moodwire.db"

@@ -74,7 +74,7 @@ def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
 
 def upgrade(db: sqlite3.Connection) -> None:
     """Only the holder of the lock may."""
-    if (version := format_of(db)) not in (0, 2, FORMAT):
+    if (version := format_of(db)) not in (0, 2, 3, FORMAT):
         raise MoodwireError(f"the store has format {version}, which no release wrote")
     if not version:
         db.execute("PRAGMA auto_vacuum = INCREMENTAL")
@@ -83,16 +83,16 @@ def upgrade(db: sqlite3.Connection) -> None:
         return
     with db:
         db.execute("BEGIN IMMEDIATE")
-        if version:
+        if version == 2:
             log.info("upgrading the store to format %d", FORMAT)
             db.create_function("spellings_of", 1, spellings)
             db.create_function("is_whole", 3, lambda *row: bool(tweet_in(*row)))
             _run(db, "from-format-2.sql")
             _upgrade_results(db, _fill_catalogue(db))
-        else:
-            _run(db, "tables.sql")
-        _run(db, "mentions.sql")
-        add_all_mentions(db)
+        _run(db, "from-format-3.sql" if version else "tables.sql")
+        if version < 3:
+            _run(db, "mentions.sql")
+            add_all_mentions(db)
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 

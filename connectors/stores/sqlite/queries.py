@@ -25,6 +25,7 @@ from moodwire.connectors.stores.sqlite.database import (
 )
 from moodwire.connectors.stores.sqlite.mentions import EXCLUSION_BY_CODE
 from moodwire.connectors.stores.sqlite.migrations import open_existing
+from moodwire.connectors.stores.sqlite.store import SqliteKeyValues
 from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import ALL, LABELS, SAMPLE_HASHES, Counts, Label, Result, Shift, Standing
@@ -172,6 +173,7 @@ def _quoted(words: str) -> str:
 class SqliteQueries(BaseQueries):
     def __init__(self, folder: Path) -> None:
         self._folder, self.path = folder, folder / FILE_NAME
+        self._shared = SqliteKeyValues(folder)
         open_existing(folder)
 
     def _open(self) -> closing[sqlite3.Connection]:
@@ -259,10 +261,6 @@ class SqliteQueries(BaseQueries):
         where, values = _chosen(selection)
         with self._open() as db:
             return ranked_groups(db, f"FROM mentions m WHERE {where}", values, most)
-
-    def _keys_in_hours(self, keys: Sequence[str], first: int, end: int) -> list[str]:
-        query = f"SELECT key FROM hours WHERE key IN {LISTED} AND hour >= ? AND hour < ?"
-        return [key for (key,) in self._rows(query, [as_json(keys), first, end])]
 
     def _size(self, selection: Selection) -> int:
         where, values = _chosen(selection)

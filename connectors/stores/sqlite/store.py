@@ -72,6 +72,33 @@ class SqliteTallies:
             self.db.execute("DELETE FROM hours WHERE hour < ?", [before])
 
 
+@dataclass
+class SqliteKeyValues:
+    """Each call has a connection of its own, so it needs neither the writer's lock nor thread."""
+
+    folder: Path
+
+    def get(self, keys: Sequence[str]) -> Mapping[str, bytes]:
+        query = (
+            f"SELECT key, CAST(value AS BLOB) FROM shared WHERE key IN {LISTED} "
+            "AND (expires_s IS NULL OR expires_s > ?)"
+        )
+        with database.opened(self.folder) as db:
+            return dict(db.execute(query, [as_json(keys), time.time()]))
+
+    def put(self, key: str, value: bytes, expires_s: float | None = None) -> None:
+        with database.opened(self.folder) as db, db:
+            db.execute("REPLACE INTO shared VALUES (?, ?, ?)", [key, value, expires_s])
+
+    def claim(self, key: str, owner: str, expires_s: float | None = None) -> bool:
+        name = owner.encode()
+        with database.opened(self.folder) as db, db:
+            db.execute("DELETE FROM shared WHERE key = ? AND expires_s <= ?", [key, time.time()])
+            db.execute("INSERT OR IGNORE INTO shared VALUES (?, ?, ?)", [key, name, expires_s])
+            query = "SELECT 1 FROM shared WHERE key = ? AND value = ?"
+            return bool(db.execute(query, [key, name]).fetchall())
+
+
 class SqliteStore:
     """One at a time for each folder. Queries, corrections and the catalogue may be open too."""
 
@@ -80,7 +107,7 @@ class SqliteStore:
         try:
             self._db = database.connect(folder)
             upgrade(self._db)
-            self.tallies = SqliteTallies(self._db)
+            self.tallies, self.shared = SqliteTallies(self._db), SqliteKeyValues(folder)
         except sqlite3.Error as error:
             raise database.failure(folder, error) from error
 

@@ -56,3 +56,6 @@ CREATE VIRTUAL TABLE search USING fts5 (
 
 -- The detectors' tallies, by brand and by hours since 1970.
 CREATE TABLE hours (key TEXT, hour INTEGER, value BLOB NOT NULL, PRIMARY KEY (key, hour));
+
+-- The key-value port's values.
+CREATE TABLE shared (key TEXT PRIMARY KEY, value BLOB NOT NULL, expires_s REAL);

@@ -119,6 +119,7 @@ def tidy(db: sqlite3.Connection, now_s: float) -> bool:
             "FROM deletions WHERE unmatched_since_s NOT NULL ORDER BY 1 DESC LIMIT 1 OFFSET ?))",
             [now_s - UNMATCHED_KEPT_S, MOST_UNMATCHED],
         )
+        db.execute("DELETE FROM shared WHERE expires_s <= ?", [now_s])
     scrub(db)
     _let_shrink(db)
     _shrink(db)
