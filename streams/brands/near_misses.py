@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from moodwire.records import Result
-from moodwire.streams.brands.english import is_opinion, parts_of, words_beside
 from moodwire.streams.brands.matcher import Screen
 from moodwire.streams.brands.mentions import Brands
+from moodwire.text.english import is_opinion, parts_of, words_beside
 from moodwire.text.handles import handle_stems, label_of, owners_of
 from moodwire.text.queries import Phrase, leaves, written_out
 from moodwire.text.words import handles_in, stem_of, words_in

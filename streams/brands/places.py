@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 
 from moodwire.ports import Span
-from moodwire.streams.brands.english import is_opinion
 from moodwire.streams.brands.matcher import REMEMBERED_TEXTS, Facts, Matcher
+from moodwire.text.english import is_opinion
 from moodwire.text.queries import Combined, Near, Phrase, Query
 from moodwire.text.words import APOSTROPHES, stem_of
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from moodwire.records import ChangeKind, Result
-from moodwire.streams.brands.english import is_grammar, is_known, is_opinion, parts_of, words_beside
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.near_misses import NearMisses
+from moodwire.text.english import is_grammar, is_known, is_opinion, parts_of, words_beside
 from moodwire.text.handles import is_service_word, label_of
 from moodwire.text.queries import written_out
 from moodwire.text.wording import excerpt, fingerprint

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from moodwire.streams.brands.english import parts_of, plural_of, speaks_of, words_beside
+from moodwire.text.english import parts_of, plural_of, speaks_of, words_beside
 from moodwire.text.handles import handle_stems, label_of, owners_of
 from moodwire.text.queries import Phrase, Term
 from moodwire.text.words import stem_of, unaccented

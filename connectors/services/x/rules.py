@@ -10,7 +10,7 @@ import msgspec
 from moodwire.connectors.services.connection import DroppedError
 from moodwire.connectors.services.x.api import BadRequestError, XApi
 from moodwire.errors import MoodwireError
-from moodwire.streams.brands.english import plural_of
+from moodwire.text.english import plural_of
 from moodwire.text.handles import handle_stems
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves
 from moodwire.text.words import stem_of, unaccented, words_in
