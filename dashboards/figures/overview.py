@@ -109,7 +109,7 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
     def figures(name: str) -> BrandFigures:
         its, was, rest = now[name], then.get(name), uncounted.get(name, Counts())
 
-        def share(label: str) -> Figure:
+        def share_of(label: str) -> Figure:
             before = (getattr(was, label), was.counted) if was else None
             return share((getattr(its, label), its.counted), before)
 
@@ -127,9 +127,9 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
             left_out=rest.left_out,
             volume=volume(its.counted, was.counted if was and is_comparable else None),
             net_sentiment=net_sentiment(its, was),
-            negative_share=share("negative"),
-            neutral_share=share("neutral"),
-            positive_share=share("positive"),
+            negative_share=share_of("negative"),
+            neutral_share=share_of("neutral"),
+            positive_share=share_of("positive"),
             share_of_voice=Figure(None) if name == ALL else share(*of_voice),
             series=series.get(name, nothing),
         )
