@@ -3,14 +3,16 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Protocol
 
 import aiohttp
 
+from moodwire import damage
 from moodwire.ledger import Ledger
+from moodwire.ports import Emit, SourceContext
 
 
 @dataclass
@@ -36,6 +38,17 @@ class LiveClient(Protocol):
         """One connection, to its end."""
 
     def wait_s(self, dropped: DroppedError, now_s: float) -> float: ...
+
+
+def run_client(
+    build: Callable[[SourceContext, Emit, Clock], LiveClient], context: SourceContext, emit: Emit
+) -> None:
+    """Build a client and keep it connected. If its bookmarks are damaged, it starts from now."""
+    clock, client = Clock(), None
+    with damage.skipping(f"the place in {context.name}'s stream", "it goes on from now"):
+        client = build(context, emit, clock)
+    client = client or build(replace(context, bookmarks={}), emit, clock)
+    asyncio.run(stay_connected(client, context.ledger, clock))
 
 
 async def stay_connected(service: LiveClient, ledger: Ledger, clock: Clock) -> None:

@@ -6,14 +6,17 @@ from collections.abc import Callable, Mapping
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
-from moodwire.records import DEMO, X_SEARCH, Bookmark, Event, Tweet
+from moodwire.records import Bookmark, Event, Tweet
+from moodwire.sources import is_invented, is_searched
 
 
 def named(name: str, emit: Emit) -> Emit:
     """Gives each tweet its source's name, by which a silence is noticed. Our own marks stay."""
 
     def emit_named(event: Event | Bookmark) -> None:
-        if isinstance(event, Tweet) and event.source not in (DEMO, X_SEARCH):
+        if isinstance(event, Tweet) and not (
+            is_invented(event.source) or is_searched(event.source)
+        ):
             event.source = name
         emit(event)
 

@@ -5,10 +5,10 @@ import math
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moodwire.links import link_of
 from moodwire.periods import DAY_S
 from moodwire.ports import Group, Queries, Selection
 from moodwire.records import ALL, Result
+from moodwire.sources import link_of
 
 _CANDIDATES = 200  # of the newest, of the most followed, and of the most engaged
 

@@ -15,10 +15,10 @@ from moodwire.dashboards.page.guard import MAY_CHANGE
 from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
 from moodwire.dashboards.report import as_html, report_of
 from moodwire.ledger import Activity
-from moodwire.links import link_of
 from moodwire.periods import DAY_S
 from moodwire.ports import Explain, Summarise
 from moodwire.records import THREADS, Coverage, Drivers, Result, Theme
+from moodwire.sources import link_of
 
 T = TypeVar("T")
 _MOST_COMPARED, _TREND_STEPS = 3000, 30

@@ -13,9 +13,9 @@ from msgspec import Meta, Struct, structs
 
 from moodwire.dashboards.figures.overview import Z
 from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
-from moodwire.links import link_of
 from moodwire.ports import Corrections, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, Label, Result, Snapshot
+from moodwire.sources import link_of
 
 _QUEUE = 10
 _SAMPLED_FOR_MODELS = 1000

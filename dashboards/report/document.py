@@ -13,9 +13,9 @@ from msgspec import Struct
 from moodwire.dashboards.figures import worded
 from moodwire.dashboards.figures.wording import many, percent, signed
 from moodwire.dashboards.report.content import BrandReport, Report
-from moodwire.links import original
 from moodwire.periods import DAY_S, Period
 from moodwire.records import KINDS, Bulletin, Shift
+from moodwire.sources import link_to
 from moodwire.text.words import clipped
 
 MOST_BYTES = 1_000_000
@@ -75,7 +75,7 @@ def _template() -> jinja2.Template:
         "percent": percent,
         "worded": worded,
     }
-    helpers = {"columns": _columns, "original": original}
+    helpers = {"columns": _columns, "link_to": link_to}
     return environment.get_template("report.html", globals=helpers)
 
 

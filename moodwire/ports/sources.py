@@ -1,18 +1,80 @@
 """Where events come from, and where notices go."""
 
-from collections.abc import Callable
-from typing import Literal, Protocol
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from moodwire.records import (
-    Bookmark,
-    Event,
-    Kind,
-    Notice,
-)
+from moodwire.records import Bookmark, Event, Kind, Notice, Tweet
+
+if TYPE_CHECKING:  # the settings and the metrics are slow to import
+    from moodwire.ledger import Ledger
+    from moodwire.settings import Settings
+    from moodwire.text.queries import Query
 
 Emit = Callable[[Event | Bookmark], None]
-# Hands each event to `emit`, and returns when there will be no more.
+# A source hands each event to `emit`, and returns when there will be no more.
 Source = Callable[[Emit], None]
+
+
+class BrandFilter(Protocol):
+    """What a source needs to know of the brands in order to choose its posts."""
+
+    @property
+    def queries(self) -> Mapping[str, "Query"]:
+        """Each brand's query, by the brand's name."""
+
+    @property
+    def named_accounts(self) -> Collection[str]:
+        """The accounts that are muted, given to a brand, or asked for with `from:`."""
+
+    def wants(self, tweet: Tweet) -> bool:
+        """Whether a source that sees every post should keep this one and its conversation."""
+
+
+@dataclass(frozen=True)
+class SourceContext:
+    """Everything that a service is given when it is opened."""
+
+    name: str  # as the user typed it; it may be a secret address, so it is never shown or stored
+    settings: "Settings"
+    ledger: "Ledger"
+    bookmarks: Mapping[str, bytes]  # the last saved position of each `Bookmark.source`
+    brands: Callable[[], BrandFilter]  # returns the brands as they are at the time of the call
+    notify: Callable[[Notice], None]
+
+
+@dataclass(frozen=True)
+class Service:
+    """A source that `watch` and `produce` know by name. moodwire/sources.py lists them."""
+
+    name: str
+    listen: Callable[[SourceContext, Emit], None]  # runs in a thread, until the source ends
+    # A post's address, from its id and its time; None if the id is not one of this network's.
+    link_to: Callable[[str, datetime | None], str | None] = lambda id, posted_at: None
+    # The reverse: the id of the post that an address leads to.
+    id_in: Callable[[str], str | None] = lambda address: None
+    schemes: tuple[str, ...] = ()  # an address that starts with one of these also names it
+    stored_as: str | None = None  # the `source` of its posts, where that is not its name
+    searched_as: str | None = None  # the `source` that it gives to posts fetched by a search
+    is_selective: bool = True  # it brings only the posts that the brands ask for
+    invented_brands: Mapping[str, str] = field(default_factory=dict)  # if its posts are generated
+
+    def open(self, context: SourceContext) -> Source:
+        """The source, not yet started. It marks each post with this service's name."""
+        state = f"Reading {self.name}" if self.invented_brands else f"{self.name}: connecting"
+        context.ledger.set_state(state)
+        marks = list(filter(None, (self.stored_as or self.name, self.searched_as)))
+
+        def source(emit: Emit) -> None:
+            def emit_marked(event: Event | Bookmark) -> None:
+                if isinstance(event, Tweet) and event.source not in marks:
+                    event.source = marks[0]
+                emit(event)
+
+            self.listen(context, emit_marked)
+
+        return source
 
 
 class Route(Protocol):

@@ -10,7 +10,8 @@ from typing import Literal, NoReturn
 
 from moodwire.errors import MoodwireError
 from moodwire.text.languages import code_of
-from moodwire.text.words import stem_of, without_links, words_in
+from moodwire.text.links import without_links
+from moodwire.text.words import stem_of, words_in
 
 MAX_CHARS, _MAX_DEPTH, _MAX_GAP = 10_000, 20, 100
 _QUOTES = '"“”'

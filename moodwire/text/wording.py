@@ -6,9 +6,11 @@ from hashlib import blake2b
 
 import regex
 
+from moodwire.text.links import LINK
+
 EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _HASHTAG = regex.compile(r"[#＃](?<![\w&/].)(?=\d*+\w)(\w{1,140})")
-_NOISE = re.compile(r"https?://\S+|@\w+|r(?<!\wr)t\b")  # a leading \b would be slower
+_NOISE = re.compile(rf"{LINK}|@\w+|r(?<!\wr)t\b")  # a leading \b would be slower
 _SIGNS, _ASCII_SIGNS = re.compile(r"[\W_]+"), bytes(n for n in range(128) if not chr(n).isalnum())
 _EMOTICON = re.compile(r"[:;]-?([()])")
 _EXCERPT_HEAD, _EXCERPT_TAIL = 700, 300

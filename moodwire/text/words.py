@@ -2,28 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import regex
 
+from moodwire.text.links import DOMAINS, HOST_LABEL, without_links
+
 APOSTROPHES = "'’‘ʼ´`"
-# Endings of a host's name that are no everyday word, since people forget the blank after a stop.
-_ENDINGS = (
-    "com|org|net|edu|gov|info|biz|io|ai|app|dev|social|xyz|tv|fm|ly|gg|gl|co|eu|uk|de|fr|nl|ca|au"
-    "|nz|jp|br|ch|cz|pl|ru|gy"
-)
-_ENDINGS_BEFORE_A_PATH = (
-    "news|blog|blue|link|live|page|shop|site|store|tech|online|club|art|[a-z]{2}"
-)
-_LABEL = r"[a-z0-9][a-z0-9-]{0,62}\."
-_LINK = re.compile(
-    r"https?://\S*|(?<![\w@#$.-])(?:"
-    rf"www\.\w\S*|(?:{_LABEL}){{1,8}}(?:{_ENDINGS}|{_ENDINGS_BEFORE_A_PATH})/\S*"
-    rf"|{_LABEL}(?!com?\.)(?:{_LABEL}){{1,7}}(?:{_ENDINGS})\b(?:\?\S+)?)",
-    re.IGNORECASE,
-)
-_HOST_ENDING = re.compile(rf"(?<=\w)(?:\.(?:{_ENDINGS}))+\b")
-_DOTTED_HANDLE = rf"@(?i:(?:{_LABEL}){{1,8}}(?:{_ENDINGS})|(?:{_LABEL}){{2,8}}[a-z]{{2,}})\b"
+_HOST_ENDING = re.compile(rf"(?<=\w)(?:\.(?:{DOMAINS}))+\b")
+_DOTTED_HANDLE = rf"@(?i:(?:{HOST_LABEL}){{1,8}}(?:{DOMAINS})|(?:{HOST_LABEL}){{2,8}}[a-z]{{2,}})\b"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # each letter stands as a word
 _SPACED = rf"(?!\p{{M}})[^\W\ufe0f\u200dʼ{_UNSPACED}]+"
 _RUN = r"[^\W\ufe0f\u200d]+"
@@ -41,15 +29,45 @@ _ACCENT = re.compile(f"[\u0300-\u036f{APOSTROPHES}{''.join(_BARE)}]")
 _TRADE_MARKS = re.compile("[™®℠]")
 # Line breaks, a terminal's commands, and the marks that make text run backwards.
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+# Capitals in a row, a word with at most one capital, or a number. Scripts without case follow.
+_CASED_PART = r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+"
+_CAMEL_PART = regex.compile(rf"{_CASED_PART}|[^\W_\d]+")
+_CAMEL_PART_WITH_DIGITS = regex.compile(rf"{_CASED_PART}|[^\W_]+")
+_CACHED_WORDS = 85_000  # a dict doubles its table soon after this
+
+V = TypeVar("V")
 
 
-def without_links(text: str) -> str:
-    """Blanks in place of each link, with or without its scheme. A name such as Acme.com stays.
+class WordCache(dict[str, V]):
+    """A function's result for each word. A hit costs half of what `lru_cache` would.
 
-    >>> without_links("Acme.com: open.acme.com/x www.acme.de https://t.co/x").split()
-    ['Acme.com:']
+    It is emptied when it is full. With `keeps`, only the words that pass that test are stored.
     """
-    return _LINK.sub(lambda link: " " * len(link[0]), text)
+
+    def __init__(
+        self, function: Callable[[str], V], keeps: Callable[[str], bool] | None = None
+    ) -> None:
+        self._function, self._keeps = function, keeps
+
+    def __missing__(self, word: str) -> V:
+        value = self._function(word)
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        if not self._keeps or self._keeps(word):
+            self[word] = value
+        return value
+
+
+def camel_case_parts(name: str, caseless_keeps_digits: bool = False) -> list[str]:
+    """The parts that capitals, digits and underscores set apart.
+
+    The model was trained with `caseless_keeps_digits`, which leaves digits attached to a script
+    that has no capitals.
+
+    >>> camel_case_parts("BoycottACME_2day"), camel_case_parts("東京2020", True)
+    (['Boycott', 'ACME', '2', 'day'], ['東京2020'])
+    """
+    return (_CAMEL_PART_WITH_DIGITS if caseless_keeps_digits else _CAMEL_PART).findall(name)
 
 
 def words_in(text: str) -> Iterator[tuple[str, int, int]]:

@@ -9,13 +9,14 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from moodwire.ports import Span
 from moodwire.records import Result, Tweet
 from moodwire.streams.brands.spellings import Spellings
+from moodwire.text.links import SCHEMES
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves, phrase_of
-from moodwire.text.words import stem_of, words_in
+from moodwire.text.words import WordCache, stem_of, words_in
 
 _KEY_BYTES = 8
 _LOWER = bytes(range(256)).lower()
@@ -26,14 +27,13 @@ _LETTER = re.compile(
     "[\xaa-\u1fff\u2070-\u24ff\u2c00-\ufdff\ufe20-\U0001f2ff\U00020000-\U0003ffff]"
 )
 
-_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 85_000, 80  # a dict doubles its table soon after
+_LONGEST_CACHED_PIECE = 80
 # Each step of a batch asks about the same texts, and reposts repeat them.
 REMEMBERED_TEXTS, _LONGEST_TEXT = 10_000, 1000
 _FEW_STEMS = 30  # with more, screening a whole text costs more than it saves
 _PUNCTUATION = ".,!?:;\"'()…“”"
 _JOINING_MARKS = ("-", "&", "‑", "–")
 
-V = TypeVar("V")
 Places = dict[int, int]  # by a term's number, a bit for each word that stands for it
 Row = tuple[int, ...]  # the numbers of terms that must follow each other
 Word = tuple[set[int], int, int]  # the terms that it stands for, and its start and end in its piece
@@ -119,8 +119,8 @@ class Matcher:
                             self._by_term[row[0]].add(name)
         self._screen = Screen(self._spellings.stems)
         self._screens_texts = self._screen.size <= _FEW_STEMS
-        self._terms = _Memo(self._terms_in)
-        self._words = _Memo(self._words_in)
+        self._terms = WordCache(self._terms_in, _may_recur)
+        self._words = WordCache(self._words_in, _may_recur)
         self._recent = functools.lru_cache(REMEMBERED_TEXTS)(self._matching)
         empty = _Text([], set(), _NO_FACTS, self._words)
         self._always = frozenset(name for name, test in self._tests.items() if test(empty))
@@ -253,24 +253,14 @@ class Matcher:
         word = piece.strip(_PUNCTUATION)
         if word.isalpha() and word.isascii():
             return tuple(self._spellings.in_word(word)) if self._spellings.may_have(word) else ()
-        if piece.startswith(("http://", "https://")) or not self._screen.passes(piece):
+        if piece.startswith(SCHEMES) or not self._screen.passes(piece):
             return ()
         return tuple({number for terms, _, _ in self._words_in(piece) for number in terms})
 
 
-class _Memo(dict[str, V]):
-    """By the pieces between blanks, most of which have been seen before."""
-
-    def __init__(self, work_out: Callable[[str], V]) -> None:
-        self._work_out = work_out
-
-    def __missing__(self, piece: str) -> V:
-        value = self._work_out(piece)
-        if len(self) >= _REMEMBERED_PIECES:
-            self.clear()
-        if len(piece) <= _LONGEST_REMEMBERED and "/" not in piece:
-            self[piece] = value
-        return value
+def _may_recur(piece: str) -> bool:
+    """Whether a piece is worth caching. Links and long runs of letters seldom come again."""
+    return len(piece) <= _LONGEST_CACHED_PIECE and "/" not in piece
 
 
 class _Text:
@@ -279,7 +269,7 @@ class _Text:
     __slots__ = ("_pieces", "_places", "_words", "facts", "terms")
 
     def __init__(
-        self, pieces: list[str], terms: set[int], facts: Facts, words: _Memo[list[Word]]
+        self, pieces: list[str], terms: set[int], facts: Facts, words: WordCache[list[Word]]
     ) -> None:
         self._pieces, self.terms, self.facts, self._words = pieces, terms, facts, words
         self._places: Places | None = None

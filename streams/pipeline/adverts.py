@@ -9,8 +9,8 @@ import hashlib
 import re
 
 from moodwire.records import InContext, Tweet
+from moodwire.text.links import without_links
 from moodwire.text.wording import excerpt
-from moodwire.text.words import without_links
 
 _FEWEST_TICKERS = 4
 _FREE_COPIES = 2  # those after them are repeats

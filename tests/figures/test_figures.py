@@ -9,9 +9,9 @@ from moodwire.connectors.stores import queries
 from moodwire.dashboards.figures import View, verdict, worded
 from moodwire.dashboards.figures import overview as changes
 from moodwire.errors import MoodwireError
-from moodwire.links import link_of
 from moodwire.ports import Selection
 from moodwire.records import Counts, Post
+from moodwire.sources import link_of
 from tests.figures.fortnight import at, generated, stored
 
 HATE, LOVE = "I hate Acme", "I love Acme"

@@ -6,7 +6,8 @@ from typing import Any
 from cachetools import FIFOCache
 
 from moodwire.connectors.columns.fields import Fields
-from moodwire.text.words import without_links
+from moodwire.connectors.services.bluesky import post_link
+from moodwire.text.links import without_links
 
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
 _REMEMBERED_POSTS = _REMEMBERED_HANDLES = 50_000
@@ -42,7 +43,7 @@ def view(post: Mapping[str, Any]) -> list[Fields]:
             "created_at": record.get("createdAt") or record.get("created_at"),
             "reply_to_id": reply.get("parent", {}).get("uri"),
             "conversation_id": reply.get("root", {}).get("uri"),
-            "url": f"https://bsky.app/profile/{did}/post/{key}",
+            "url": post_link(did, key),
             "followers": author.get("followersCount", author.get("followers_count")),
             "likes": post.get("likeCount", post.get("like_count")),
             "reposts": post.get("repostCount", post.get("repost_count")),

@@ -13,12 +13,12 @@ import msgspec
 
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
-from moodwire.connectors.services.connection import Clock, DroppedError, refusal
+from moodwire.connectors.services.connection import Clock, DroppedError, refusal, run_client
 from moodwire.connectors.services.recognise import Events, Shapes
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S
-from moodwire.ports import Emit
+from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, Tweet
 
 _PATH = "/xrpc/com.atproto.identity.resolveHandle"
@@ -202,3 +202,21 @@ class Bluesky:
         if len(self._threads) > _REMEMBERED_THREADS:
             self._threads.popitem(last=False)
         return True
+
+
+def run(context: SourceContext, emit: Emit) -> None:
+    def build(context: SourceContext, emit: Emit, clock: Clock) -> Bluesky:
+        settings, brands, ledger = context.settings, context.brands, context.ledger
+        handles = Handles(str(settings.bluesky_api_url), lambda: brands().named_accounts, ledger)
+        urls = ",".join(map(str, settings.bluesky_url))
+        return Bluesky(
+            urls,
+            lambda tweet: brands().wants(tweet),
+            context.bookmarks,
+            emit,
+            ledger,
+            clock,
+            handles,
+        )
+
+    run_client(build, context, emit)

@@ -14,11 +14,12 @@ from datetime import UTC, datetime
 from importlib.resources import files
 
 from moodwire.periods import HOUR_S
-from moodwire.ports import Emit
-from moodwire.records import DEMO, LABELS, Post
+from moodwire.ports import Emit, Service
+from moodwire.records import LABELS, Post
 
 WORDS = tomllib.loads(files(__package__).joinpath("demo.toml").read_text("utf-8"))
 BRANDS: dict[str, str] = dict.fromkeys(WORDS["products"], "")
+_STORED_AS = "moodwire-demo"  # no file or export would give its posts this `source`
 HISTORY_S = 6 * HOUR_S
 _PER_S = 0.4  # for each brand
 USUAL_MOOD = (0.17, 0.45, 0.38)
@@ -53,7 +54,7 @@ def generate(launch_s: float) -> Iterator[Post]:
                 f"demo_user_{rng.randrange(20_000)}",
                 datetime.fromtimestamp(time_s, UTC),
                 lang="en",
-                source=DEMO,
+                source=_STORED_AS,
             )
             if recent[lines + brand] and rng.random() < 0.08:
                 tweet.text, tweet.reply_to_id = (
@@ -79,3 +80,12 @@ def play(emit: Emit, seconds: float | None = None) -> None:
         if (early_s := tweet.time_s - time.time()) > 0:
             time.sleep(early_s)
         emit(tweet)
+
+
+SERVICE = Service(
+    "demo",
+    lambda context, emit: play(emit),
+    stored_as=_STORED_AS,
+    is_selective=False,
+    invented_brands=BRANDS,
+)

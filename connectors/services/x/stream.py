@@ -10,15 +10,16 @@ import msgspec
 
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.services.connection import Clock, DroppedError, refusal
+from moodwire.connectors.services.connection import Clock, DroppedError, refusal, run_client
 from moodwire.connectors.services.recognise import Events, Shapes
+from moodwire.connectors.services.x import SEARCHED
 from moodwire.connectors.services.x.api import FIELDS, XApi, search_gap
 from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.periods import DAY_S
-from moodwire.ports import Emit
-from moodwire.records import X_SEARCH, Bookmark, Notice, SourceState, Tweet
+from moodwire.ports import Emit, SourceContext
+from moodwire.records import Bookmark, Notice, SourceState, Tweet
 from moodwire.settings import Settings
 from moodwire.text.queries import Query
 
@@ -200,7 +201,7 @@ class FilteredStream:
         events = (event for page in contents for event, _ in self._events.of(page, self.name))
         tweets = [event for event in events if isinstance(event, Tweet)]
         for tweet in sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id)):
-            tweet.source = X_SEARCH
+            tweet.source = SEARCHED
             self._emit(tweet)
         return gap.losses
 
@@ -228,3 +229,20 @@ class FilteredStream:
             for event, _ in self._events.of(contents, self.name):
                 self._emit(event)
         self._cap.check(bool(contents))
+
+
+def run(context: SourceContext, emit: Emit) -> None:
+    def build(context: SourceContext, emit: Emit, clock: Clock) -> FilteredStream:
+        marks = context.bookmarks
+        return FilteredStream(
+            context.settings,
+            lambda: context.brands().queries,
+            emit,
+            context.ledger,
+            marks.get("x", b"").decode() or None,
+            clock,
+            marks.get(BOOKMARK, b""),
+            context.notify,
+        )
+
+    run_client(build, context, emit)

@@ -1,0 +1,89 @@
+"""The registry of sources. The rest of the code asks it, and knows no network by name.
+
+A service is a package in connectors/services, and one entry of `SOURCES`. Code outside moodwire
+adds its own with `register`, before a command starts. The packages load their clients only when
+they are opened, so this module is quick to import.
+"""
+
+from datetime import datetime
+
+from moodwire.connectors.services import bluesky, demo, x
+from moodwire.ports import Service
+from moodwire.records import Tweet
+from moodwire.text.links import is_safe_link
+
+SOURCES: dict[str, Service] = {}
+_BY_STORED_NAME: dict[str | None, Service] = {}
+
+
+def register(*services: Service) -> None:
+    for service in services:
+        SOURCES[service.name] = _BY_STORED_NAME[service.stored_as or service.name] = service
+        if service.searched_as:
+            _BY_STORED_NAME[service.searched_as] = service
+
+
+register(
+    bluesky.SERVICE,
+    x.SERVICE,
+    demo.SERVICE,
+)
+
+
+def service_named(name: str) -> Service | None:
+    """The service that a command's argument names, or None if the argument is a path."""
+    by_address = (service for service in SOURCES.values() if name.startswith(service.schemes))
+    return SOURCES.get(name) or next(by_address, None)
+
+
+def is_selective(source: str | None) -> bool:
+    """Whether a post with this `source` came from a feed of only what the brands asked for."""
+    return source in _BY_STORED_NAME and _BY_STORED_NAME[source].is_selective
+
+
+def is_invented(source: str | None) -> bool:
+    """Whether a post with this `source` was generated, so that nobody is to be alerted to it."""
+    return source in _BY_STORED_NAME and bool(_BY_STORED_NAME[source].invented_brands)
+
+
+def is_searched(source: str | None) -> bool:
+    """Whether a post with this `source` was fetched by a search, which brings no reposts."""
+    return source in _BY_STORED_NAME and _BY_STORED_NAME[source].searched_as == source
+
+
+def health_name(source: str | None) -> str:
+    """The source whose health a post counts for. A search counts for its service."""
+    return _BY_STORED_NAME[source].name if source in _BY_STORED_NAME else source or ""
+
+
+def link_of(tweet: Tweet) -> str | None:
+    """The link that the post came with if it is safe to show, or else one made from its id."""
+    if tweet.url and is_safe_link(tweet.url):
+        return tweet.url
+    reposted = tweet.repost_of and link_to(tweet.repost_of, tweet.created_at)
+    return link_to(tweet.id, tweet.created_at) or reposted or None
+
+
+def link_to(id: str, posted_at: datetime | None) -> str | None:
+    """A post's address on its own network, if some service recognises the id.
+
+    >>> link_to("at://did:plc:abc/app.bsky.feed.post/3k4", None)
+    'https://bsky.app/profile/did:plc:abc/post/3k4'
+    """
+    for service in SOURCES.values():
+        if link := service.link_to(id, posted_at):
+            return link
+    return None
+
+
+def linked_id(value: object) -> str | None:
+    """The id of the post that a cell links to, if some service recognises the address.
+
+    >>> linked_id("https://twitter.com/ann/status/17?s=20"), linked_id(17)
+    ('17', None)
+    """
+    if value is not None and "://" in (address := str(value)):
+        for service in SOURCES.values():
+            if id := service.id_in(address):
+                return id
+    return None
