@@ -1,21 +1,45 @@
 """Where the model looked, when it labelled a tweet."""
 
+import functools
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from moodwire.model import folder
 from moodwire.model.folder import Servable
+from moodwire.model.serving.labeler import ReadModel, read_network
 from moodwire.model.serving.onnx_engine import WordLevel
 from moodwire.model.serving.packing import pack
 from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.text import Target, readings
 from moodwire.ports import FindBrands
 from moodwire.records import InContext, Result
 from moodwire.text.wording import excerpt
 
 Attention = list[tuple[str, float]]  # the tweet's words, each with its share
+
+
+def explainer(
+    name: str, read: ReadModel = folder.read
+) -> Callable[[Result, InContext, FindBrands | None], object]:
+    """Explains results with the network that the setting `model` names, which loads on first use.
+
+    Only our own network can be explained. For another scorer's result there is at most its title.
+    """
+
+    @functools.cache
+    def loaded() -> Explainer | None:
+        return Explainer(model) if (model := read_network(name, read)) else None
+
+    def explain(result: Result, item: InContext, find: FindBrands | None) -> object:
+        if result.model == MHLSTMScorer.name and (network := loaded()):
+            return network(result, item, find)
+        return {"scorer": VaderScorer.title} if result.model == VaderScorer.name else {}
+
+    return explain
 
 
 class Explainer:

@@ -33,6 +33,10 @@ class Engine(NamedTuple):
     build: Callable[[Servable, int], Network]  # from a model, and how many vectors to keep
     hardware: str = "the CPU"
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} on {self.hardware}"
+
 
 ONNX = Engine("ONNX Runtime", "cpu", OnnxEngine)
 

@@ -1,59 +1,57 @@
-"""Labels batches with the best scorer that works."""
+"""Builds the scorers that the settings name, and labels each post with the best one that works."""
 
 import functools
+import importlib.util
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import starmap
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import msgspec
 
 from moodwire import metrics
-from moodwire.errors import DeviceLostError, MoodwireError, cause_of
+from moodwire.errors import DeviceLostError, MissingExtraError, MoodwireError, cause_of
 from moodwire.model import folder
 from moodwire.model.language import language_of
 from moodwire.model.serving import engines
-from moodwire.model.serving.other_languages import Languages, OtherLanguages
 from moodwire.model.serving.scorer import CACHED, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
-from moodwire.ports import FindBrands, Scorer
-from moodwire.records import EngineName, InContext, Post, Result, Verdict
-from moodwire.text.languages import ENGLISH
+from moodwire.ports import FindBrands, Languages, Scorer
+from moodwire.records import EngineName, InContext, Label, Post, Result, TargetAdjustment, Verdict
+from moodwire.text.languages import ENGLISH, code_of
 
 log = logging.getLogger(__name__)
 
-_SMALLEST_BATCH = 16
 RETRY_AFTER_S = 5.0
+_SMALLEST_BATCH = 16
+_MOST_RESCORED = 200  # by a slow scorer, since new posts wait meanwhile
 
-
-@dataclass
-class Fallback:
-    """One of the scorers that a labeler tries in turn. It is built when first needed."""
-
-    name: str
-    build: Callable[[], Scorer]
-    description: str = ""
-    retry_at: float = 0.0
-
-    @functools.cached_property
-    def scorer(self) -> Scorer:
-        return self.build()
+ReadModel = Callable[[str], folder.Saved]
+_Group = tuple[list[InContext], list[Result]]  # a batch's posts in one language, and their results
 
 
 class BatchLabeler:
-    """Tries each scorer in turn, with ever smaller batches. One that fails is tried again later.
+    """A `LabelBatch` over each language's scorers, which are given with the best one first.
 
-    Only a `DeviceLostError` gets no other try, so that the process ends and can be started again.
+    A scorer that fails is tried on ever smaller batches. If those fail too, it rests for a while
+    and the next one takes over. Only a `DeviceLostError` is passed on at once, so that the process
+    ends and can be started again.
     """
 
     def __init__(
         self,
-        fallbacks: Sequence[Fallback],
+        scorers: Mapping[str, Sequence[Scorer]],
         clock: Callable[[], float] = time.monotonic,
-        others: OtherLanguages | None = None,
+        others: Any = None,
     ) -> None:
-        self._fallbacks, self._clock = fallbacks, clock
-        self._others = others or OtherLanguages({})
+        if not isinstance(scorers, Mapping):
+            scorers = {ENGLISH: scorers} | (others or {})
+        self._scorers, self._clock = scorers, clock
+        self._resting_until: dict[int, float] = {}  # by id, since a scorer may not be hashable
 
     @classmethod
     def load(
@@ -61,119 +59,161 @@ class BatchLabeler:
         name: str,
         languages: Languages | None = None,
         engine: EngineName = "auto",
-        read: Callable[[str], folder.Saved] = folder.read,
+        read: ReadModel = folder.read,
         cached: int = CACHED,
-    ) -> "BatchLabeler":
-        """`name` is "default", "vader" or a model folder. One that cannot start is an error."""
-        others, networks = OtherLanguages.load(languages or {}), []
-        if name != "vader":
-            model = read(name)
-            try:
-                networks = _started(model, engine, cached)
-            except MoodwireError as error:
-                if engine != "auto" or not engines.may_have_gpu():
-                    raise
-                log.warning("%s. The CPU labels instead; the engine onnx skips this try", error)
-                networks = _started(model, "onnx", cached)
-        if not networks:
-            metrics.engine.labels("VADER", "cpu").set(1)
-        return cls([*networks, Fallback("vader", VaderScorer, "VADER")], others=others)
+    ) -> Self:
+        """Build the scorers of the settings `model` and `languages`. One that cannot start raises.
+
+        English has its entry in `languages` first, if there is one, then `name`, and then VADER.
+        """
+        scorers = {code: [scorer] for code, scorer in _named_scorers(languages or {}).items()}
+        english = scorers.setdefault(ENGLISH, [])
+        if model := read_network(name, read):
+            english += _network_scorers(model, engine, cached)
+        else:
+            metrics.engine.labels(VaderScorer.title, "cpu").set(1)
+        english.append(VaderScorer())
+        return cls(scorers)
 
     @property
     def description(self) -> str:
-        """Of the engine and the device."""
-        return self._fallbacks[0].description
+        """What labels English, for the log."""
+        best = self._scorers[ENGLISH][0]
+        return best.title if isinstance(best, MHLSTMScorer | VaderScorer) else _full_name(best)
 
     def __call__(self, batch: Sequence[InContext], find: FindBrands | None = None) -> list[Result]:
-        return self._complete(*self._screened(batch), find)
+        results, groups = self._by_language(batch)
+        for language, group in groups.items():
+            self._label(language, group, find)
+        return results
 
     def begin(
         self, batch: Sequence[InContext], find: FindBrands | None = None
     ) -> Callable[[], list[Result]]:
-        """Start on the best scorer. If that fails, the batch is scored afresh at the end."""
-        best, verdicts = self._fallbacks[0], None
-        results, readable = self._screened(batch)
-        if readable and self._clock() >= best.retry_at:
-            with _failure_logged(best):
-                verdicts = best.scorer.begin(readable, find)
+        results, groups = self._by_language(batch)
+        pending = [self._begin(language, group, find) for language, group in groups.items()]
 
         def finish() -> list[Result]:
-            if verdicts:
-                with _failure_logged(best):
-                    return _filled(results, best.scorer, verdicts())
-            return self._complete(results, readable, find)
+            for finish_group in pending:
+                finish_group()
+            return results
 
         return finish
+
+    def fell_back(self, result: Result) -> bool:
+        scorers = self._scorers.get(result.language or ENGLISH, ())
+        return bool(result.model and scorers) and result.scorer != _full_name(scorers[0])
 
     def rescore(
         self, scorer: str, batch: Sequence[InContext], find: FindBrands | None
     ) -> dict[str, Verdict] | None:
-        for fallback in self._fallbacks:
-            if self._clock() >= fallback.retry_at:
-                with _failure_logged(fallback):
-                    if scorer == f"{fallback.scorer.name} {fallback.scorer.version}":
-                        its = [item for item in batch if language_of(item.tweet) == ENGLISH]
-                        verdicts = _in_halves(fallback.scorer, its, find)
-                        return {i.tweet.id: v for i, v in zip(its, verdicts, strict=True)}
-        return self._others.rescore(scorer, batch)
+        named = self._named(scorer)
+        languages = {language for language, _ in named}
+        for found in {id(found): found for _, found in named}.values():
+            items = [item for item in batch if language_of(item.tweet) in languages]
+            if getattr(found, "slow", False):
+                items = items[:: 1 + len(items) // _MOST_RESCORED]
+            with _failure_logged(found):
+                verdicts = _in_halves(found, items, find)
+                return {i.tweet.id: v for i, v in zip(items, verdicts, strict=True)}
+        return None
 
-    def _screened(self, batch: Sequence[InContext]) -> tuple[list[Result], list[InContext]]:
-        """A result for each tweet, and the English tweets, whose results are still to be filled."""
+    def adjustments(
+        self, results: Sequence[Result], find: FindBrands
+    ) -> dict[str, Mapping[str, TargetAdjustment]]:
+        verdicts: dict[str, Verdict] = {}
+        for scorer in {result.scorer for result in results}:
+            if not any(found.slow for _, found in self._named(scorer)):
+                items = [InContext(Post.of(r)) for r in results if r.scorer == scorer]
+                verdicts |= self.rescore(scorer, items, find) or {}
+        return {id: verdict.adjustments for id, verdict in verdicts.items()}
+
+    def _named(self, name: str) -> list[tuple[str, Scorer]]:
+        """The scorers of that name and version that are not resting, each with its language."""
+        return [
+            (language, scorer)
+            for language, scorers in self._scorers.items()
+            for scorer in scorers
+            if _full_name(scorer) == name and not self._is_resting(scorer)
+        ]
+
+    def _is_resting(self, scorer: Scorer) -> bool:
+        return self._clock() < self._resting_until.get(id(scorer), 0.0)
+
+    def _by_language(self, batch: Sequence[InContext]) -> tuple[list[Result], dict[str, _Group]]:
+        """An unscored result for each post, and a group for each language that has a scorer."""
         results = [Result.unscored(item) for item in batch]
-        for result in results:
-            result.language = language_of(result)
-        self._others.label(results)
-        return results, [i for i, r in zip(batch, results, strict=True) if r.language == ENGLISH]
+        groups: dict[str, _Group] = defaultdict(lambda: ([], []))
+        for item, result in zip(batch, results, strict=True):
+            language = result.language = language_of(result)
+            if language in self._scorers:
+                items, their_results = groups[language]
+                items.append(item)
+                their_results.append(result)
+            else:
+                result.reason = f"the model reads English, not {language}"
+        return results, groups
 
-    def _complete(
-        self, results: list[Result], readable: list[InContext], find: FindBrands | None
-    ) -> list[Result]:
-        return _filled(results, *self._score(readable, find)) if readable else results
+    def _begin(self, language: str, group: _Group, find: FindBrands | None) -> Callable[[], None]:
+        """Start on the best scorer. If that fails, the group is labelled afresh at the end."""
+        (items, results), best, verdicts = group, self._scorers[language][0], None
+        if not self._is_resting(best):
+            with _failure_logged(best):
+                verdicts = best.begin(items, find)
 
-    def _score(
-        self, batch: Sequence[InContext], find: FindBrands | None
-    ) -> tuple[Scorer, list[Verdict]]:
-        for fallback in self._fallbacks:
-            if self._clock() < fallback.retry_at:
+        def finish() -> None:
+            if verdicts:
+                with _failure_logged(best):
+                    return _fill(results, best, verdicts())
+            return self._label(language, group, find)
+
+        return finish
+
+    def _label(self, language: str, group: _Group, find: FindBrands | None) -> None:
+        (items, results), scorers = group, self._scorers[language]
+        for scorer in scorers:
+            if self._is_resting(scorer):
                 continue
             try:
-                verdicts = _in_halves(fallback.scorer, batch, find)
-                break
+                verdicts = _in_halves(scorer, items, find)
+            except DeviceLostError:
+                raise
             except Exception as error:
-                if fallback is self._fallbacks[-1] or isinstance(error, DeviceLostError):
+                cause = cause_of(error)
+                if scorer is not scorers[-1]:
+                    self._resting_until[id(scorer)] = self._clock() + RETRY_AFTER_S
+                    log.warning(
+                        "the model failed on %s, so a fallback scores: %s", _where(scorer), cause
+                    )
+                elif language == ENGLISH:  # if even VADER fails, the fault is not a model's
                     raise
-                fallback.retry_at = self._clock() + RETRY_AFTER_S
-                log.warning(
-                    "the model failed on %s, so a fallback scores: %s",
-                    fallback.name,
-                    cause_of(error),
-                )
-        if fallback is not self._fallbacks[0]:
-            metrics.fallbacks.labels(fallback.name).inc(len(batch))
-        return fallback.scorer, verdicts
+                else:
+                    log.warning(
+                        "%s failed on %d of the tweets: %s", scorer.version, len(items), cause
+                    )
+            else:
+                if scorer is not scorers[0]:
+                    metrics.fallbacks.labels(_where(scorer)).inc(len(items))
+                _fill(results, scorer, verdicts)
+                return
+        metrics.language_failures.inc(len(results))
+        for result in results:
+            result.reason = f"the model for {language} failed"
 
 
-def _started(model: folder.Saved, engine: EngineName, cached: int) -> list[Fallback]:
-    """The first is built and tried at once. The others wait until it fails."""
-    chosen = engines.choose(engine)
-    networks = [
-        Fallback(
-            e.device, functools.partial(MHLSTMScorer, model, e, cached), f"{e.name} on {e.hardware}"
-        )
-        for e in chosen
-    ]
-    try:
-        networks[0].scorer.begin([InContext(Post("", "a trial"))])()
-    except Exception as error:
-        where = networks[0].description
-        raise MoodwireError(f"the model does not run in {where}: {cause_of(error)}") from error
-    metrics.engine.labels(chosen[0].name, chosen[0].device).set(1)
-    return networks
+def _full_name(scorer: Scorer) -> str:
+    """The same as `Result.scorer` in the results that it gives."""
+    return f"{scorer.name} {scorer.version}"
+
+
+def _where(scorer: Scorer) -> str:
+    """The log and the metrics name our network by its device, since it can run on two."""
+    return scorer.engine.device if isinstance(scorer, MHLSTMScorer) else scorer.name
 
 
 @contextmanager
-def _failure_logged(fallback: Fallback) -> Iterator[None]:
-    """Around a first try at a batch, whose failure the caller makes good."""
+def _failure_logged(scorer: Scorer) -> Iterator[None]:
+    """Log and swallow the failure of a first try at a batch. The caller must try again."""
     try:
         yield
     except DeviceLostError:
@@ -181,29 +221,93 @@ def _failure_logged(fallback: Fallback) -> Iterator[None]:
     except Exception as error:
         log.warning(
             "the model failed on %s, so the batch is tried again: %s",
-            fallback.name,
+            _where(scorer),
             cause_of(error),
         )
 
 
-def _filled(results: list[Result], scorer: Scorer, verdicts: list[Verdict]) -> list[Result]:
-    english = (result for result in results if result.language == ENGLISH)
-    for result, verdict in zip(english, verdicts, strict=True):
+def _fill(results: list[Result], scorer: Scorer, verdicts: list[Verdict]) -> None:
+    for result, verdict in zip(results, verdicts, strict=True):
         result.label, result.scores = verdict.scores.label, verdict.scores
         result.model, result.model_version = scorer.name, scorer.version
         if verdict.adjustments:
             result.mentions = list(starmap(result.new_mention, verdict.adjustments.items()))
-    return results
 
 
 def _in_halves(
     scorer: Scorer, batch: Sequence[InContext], find: FindBrands | None
 ) -> list[Verdict]:
+    """Score a batch, and halve it for as long as it fails, since it may lack only memory."""
     try:
         return scorer.begin(batch, find)()
     except Exception as error:
         if len(batch) <= _SMALLEST_BATCH or isinstance(error, DeviceLostError):
             raise
-    # Outside the handler, whose traceback would keep the failed batch's memory alive.
+    # This is outside the handler, whose traceback would keep the failed batch's memory alive.
     half = len(batch) // 2
     return _in_halves(scorer, batch[:half], find) + _in_halves(scorer, batch[half:], find)
+
+
+def read_network(name: str, read: ReadModel = folder.read) -> folder.Saved | None:
+    """The model that the setting `model` names, or None if that asks for VADER alone."""
+    return None if name == VaderScorer.name else read(name)
+
+
+def _network_scorers(model: folder.Saved, engine: EngineName, cached: int) -> list[MHLSTMScorer]:
+    """The network on the chosen engine, which has been tried, and on any that can take over."""
+    try:
+        best, *others = engines.choose(engine)
+        try:
+            tried = MHLSTMScorer(model, best, cached)
+            tried.begin([InContext(Post("", "a trial"))])()
+        except Exception as error:
+            fault = f"the model does not run in {best.title}: {cause_of(error)}"
+            raise MoodwireError(fault) from error
+    except MoodwireError as error:
+        if engine != "auto" or not engines.may_have_gpu():
+            raise
+        log.warning("%s. The CPU labels instead; the engine onnx skips this try", error)
+        return _network_scorers(model, "onnx", cached)
+    metrics.engine.labels(best.name, best.device).set(1)
+    return [tried, *(MHLSTMScorer(model, other, cached) for other in others)]
+
+
+class _HubModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    model: Annotated[str, msgspec.Meta(min_length=1)]
+    labels: tuple[Label, ...] = ()
+
+
+def _named_scorers(languages: Languages) -> dict[str, Scorer]:
+    """The scorers of the setting `languages`, by code. Languages that name one model share it."""
+    chosen: dict[str, Scorer | _HubModel] = {}
+    for name, given in languages.items():
+        if not (code := code_of(name)):
+            raise MoodwireError(f"languages: {name!r} is no language; give a code such as de")
+        if code in chosen:
+            raise MoodwireError(f"languages: {name!r} is {code} again; a language has one model")
+        try:
+            table = {"model": given} if isinstance(given, str) else given
+            chosen[code] = given if isinstance(given, Scorer) else msgspec.convert(table, _HubModel)
+        except msgspec.ValidationError as error:
+            raise MoodwireError(f"languages: {name}: {error} (see docs/languages.md)") from None
+    load = functools.cache(_pretrained_scorer)
+    return {code: load(c) if isinstance(c, _HubModel) else c for code, c in chosen.items()}
+
+
+def _pretrained_scorer(choice: _HubModel) -> Scorer:
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        raise MissingExtraError("the setting `languages`", "languages")
+    from moodwire.model.serving.pretrained import PretrainedScorer
+
+    path = Path(choice.model).expanduser()
+    try:
+        return PretrainedScorer(str(path) if path.is_dir() else choice.model, choice.labels)
+    except Exception as error:  # the hub, the tokenizers and torch each have errors of their own
+        cause = str(error).strip().partition("\n")[0]
+        fault = "cannot be used" if path.is_dir() else "is no folder, nor a usable model's name"
+        raise MoodwireError(f"languages: {choice.model!r} {fault}: {cause}") from error
+
+
+def Fallback(name: str, build: Callable[[], Scorer]) -> Scorer:
+    """To be removed once its callers give their scorers by language."""
+    return build()

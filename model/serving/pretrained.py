@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ import transformers
 
 from moodwire.errors import MoodwireError
 from moodwire.model.serving.torch_engine import watched
-from moodwire.records import LABELS, Label, Scores
+from moodwire.ports import FindBrands, Scorer
+from moodwire.records import LABELS, InContext, Label, Scores, Verdict
 from moodwire.text.wording import excerpt
 from moodwire.text.words import stem_of
 
@@ -29,10 +30,10 @@ _SCALES = [
 ]
 
 
-class PretrainedScorer:
+class PretrainedScorer(Scorer):
     """It reads a text alone, with no context and no brand."""
 
-    name = "transformers"
+    name, slow = "transformers", True
 
     def __init__(self, source: str, labels: Sequence[Label] = ()) -> None:
         """`source` is a name on the hub, or a folder. `labels` has what each class stands for."""
@@ -54,6 +55,11 @@ class PretrainedScorer:
         checksum = hashlib.sha256(str([labels, *(weights.tolist() for weights in last)]).encode())
         self.version = f"{Path(source).name}@{checksum.hexdigest()[:8]}"
         self.score(["a", "a b c"])  # so that a model which cannot work fails at the start
+
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Verdict]]:
+        return lambda: list(map(Verdict, self.score([item.tweet.text for item in batch])))
 
     @torch.inference_mode()
     def score(self, texts: Sequence[str]) -> list[Scores]:

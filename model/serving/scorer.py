@@ -16,7 +16,7 @@ from moodwire.model.folder import Servable, marker_of
 from moodwire.model.serving.engines import ONNX, Engine
 from moodwire.model.serving.packing import Indices, Work, in_groups, pack
 from moodwire.model.text import number_readings
-from moodwire.ports import FindBrands
+from moodwire.ports import FindBrands, Scorer
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, TargetAdjustment, Verdict
 from moodwire.text.wording import excerpt
 
@@ -65,7 +65,7 @@ class _Slots(dict[str, int]):
         return np.fromiter(map(self.__getitem__, texts), np.int64, len(texts))
 
 
-class MHLSTMScorer:
+class MHLSTMScorer(Scorer):
     """Keeps the vectors of up to `cached` texts, and starts afresh when full.
 
     Several threads may use one. The network takes their batches in turn.
@@ -74,6 +74,7 @@ class MHLSTMScorer:
     name = "mhlstm"
 
     def __init__(self, model: Servable, engine: Engine = ONNX, cached: int = CACHED) -> None:
+        self.engine, self.title = engine, engine.title
         self.version, self._tokens, self._marker = model.version, model.tokens, marker_of(model)
         self._network, self._cached = engine.build(model, cached), cached
         self._at_once = min(self._network.tweets_at_once, cached // _TEXTS_PER_TWEET)

@@ -1,12 +1,13 @@
 """VADER (Hutto and Gilbert 2014), the fallback. It reads no context, and no brand apart."""
 
+import functools
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from moodwire.model.text import straighten
-from moodwire.ports import FindBrands
+from moodwire.ports import FindBrands, Scorer
 from moodwire.records import InContext, Scores, Verdict
 from moodwire.text.wording import EMOJI, excerpt
 
@@ -15,12 +16,14 @@ _NEUTRAL_BAND = 0.05  # the authors' threshold on the compound value
 _MOST_EMOJI = 20
 
 
-class VaderScorer:
-    name = "vader"
+class VaderScorer(Scorer):
+    name, title = "vader", "VADER"
     version = version("vaderSentiment")
 
-    def __init__(self) -> None:
-        self._analyzer = SentimentIntensityAnalyzer()
+    @functools.cached_property
+    def _analyzer(self) -> SentimentIntensityAnalyzer:
+        """Its lexicon loads on first use, since as a fallback it may never score."""
+        return SentimentIntensityAnalyzer()
 
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
         values = (self._analyzer.polarity_scores(capped(item.tweet.text)) for item in batch)

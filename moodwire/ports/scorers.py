@@ -1,57 +1,77 @@
-"""What the steps need from a model."""
+"""The scorer, which is what a model must be to plug in, and the labeler that the steps call."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
-from moodwire.records import (
-    InContext,
-    Result,
-    Verdict,
-)
+from moodwire.records import InContext, Result, TargetAdjustment, Verdict
 
 T = TypeVar("T")
-# For the page: where the model looked in a tweet, and what it would say without its context.
+Span = tuple[int, int]  # a start and an end, in characters, as in a slice
+# Finds where a text names each brand. The same text always gives the same answer.
+FindBrands = Callable[[str], Mapping[str, Sequence[Span]]]
+# `LabelBatch.rescore`, for a caller that needs nothing else of the labeler.
+Rescore = Callable[[str, Sequence[InContext], FindBrands | None], Mapping[str, Verdict] | None]
+# Tells the page where the model looked in a post, and what it would say without the context.
 Explain = Callable[[Result, InContext], object]
 
 
-Span = tuple[int, int]  # a start and an end, in characters, as in a slice
-# Where a text names each brand. The same text always gives the same answer.
-FindBrands = Callable[[str], Mapping[str, Sequence[Span]]]
-# Scores tweets with the scorer of that name and version. None if it cannot be had now.
-# The verdicts are by id. Those of languages that it does not read are lacking, and a slow scorer
-# takes only a sample.
-Rescore = Callable[[str, Sequence[InContext], FindBrands | None], Mapping[str, Verdict] | None]
-
-
+@runtime_checkable
 class Scorer(Protocol):
+    """Judges the mood of posts. A post's verdict must not depend on the rest of its batch."""
+
+    # Results record both. Alerts keep a baseline for each pair, so new weights need a new version.
     name: str
     version: str
+    # A slow scorer is asked for only a sample of stored posts, and never when a brand is added.
+    slow: bool = False
 
     def begin(
         self, batch: Sequence[InContext], find: FindBrands | None = None
     ) -> Callable[[], list[Verdict]]:
-        """Start on a batch, and return what waits for its end. Another may begin meanwhile.
+        """Start on a batch, and return a function that waits for its verdicts, in order.
 
-        A tweet's verdict is the same whatever else is in the batch.
+        That function may do all the work itself. Another batch may begin before it is called.
         """
 
 
-class LabelBatch(Protocol):
-    def __call__(self, batch: Sequence[InContext], find: FindBrands | None = None) -> list[Result]:
-        """A result for each tweet, in order. A fallback scores what the model cannot.
+# For each language: a scorer, a Hugging Face model's name or folder, or a table that holds that
+# name as `model` and the moods of its classes as `labels`.
+Languages = Mapping[str, Scorer | str | Mapping[str, object]]
 
-        Each has a mention of every brand that was judged apart, which matching then completes.
+
+class LabelBatch(Protocol):
+    """Sends each post to the best scorer of its language that works."""
+
+    def __call__(self, batch: Sequence[InContext], find: FindBrands | None = None) -> list[Result]:
+        """Return a result for each post, in order. One that has no label gives its `reason`.
+
+        A result has a mention of each brand that was judged apart. Matching completes those.
         """
 
     def begin(
         self, batch: Sequence[InContext], find: FindBrands | None = None
     ) -> Callable[[], list[Result]]:
-        """The same in two steps, as with a `Scorer`."""
+        """Do the same in two steps, as a `Scorer` does."""
+
+    def fell_back(self, result: Result) -> bool:
+        """Whether a fallback scored this new result, because its language's best scorer failed."""
 
     def rescore(
         self, scorer: str, batch: Sequence[InContext], find: FindBrands | None
     ) -> Mapping[str, Verdict] | None:
-        """See `Rescore`."""
+        """Return verdicts by id from the scorer of that name and version, or None if it is away.
+
+        Posts in languages that it does not read are left out, and a slow one takes only a sample.
+        """
+
+    def adjustments(
+        self, results: Sequence[Result], find: FindBrands
+    ) -> dict[str, Mapping[str, TargetAdjustment]]:
+        """Return by id what the words say of each brand, for results that have gained a brand.
+
+        Only a result's own scorer is asked, so that no result mixes two models. A result whose
+        scorer is away or slow is left out.
+        """
 
 
 class Progress(Protocol):

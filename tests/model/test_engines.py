@@ -104,7 +104,7 @@ def test_a_gpu_that_cannot_work_stops_cuda_and_makes_auto_warn(monkeypatch, save
 )
 def test_only_an_error_that_spoils_the_device_ends_the_labeler(monkeypatch, saved, label):
     labeler, batch = BatchLabeler.load(saved, engine="torchscript"), [alone("w1")] * 40
-    labeler._fallbacks[0].scorer._network._network = raising(ILLEGAL_ACCESS)
+    labeler._scorers["en"][0]._network._network = raising(ILLEGAL_ACCESS)
     with monkeypatch.context() as patch:
         patch.setattr(torch.cpu, "synchronize", raising(ILLEGAL_ACCESS))
         with pytest.raises(DeviceLostError, match="illegal memory access"):
@@ -137,6 +137,6 @@ def test_onnx_runtime_is_told_to_send_no_telemetry_before_it_loads():
         "    if event == 'import' and given[0] == 'onnxruntime':\n"
         "        sys.exit(print(os.environ.get('ORT_DISABLE_TELEMETRY')))\n"
         "del os.environ['ORT_DISABLE_TELEMETRY']; sys.addaudithook(seen)\n"
-        "import moodwire.model.labeler"
+        "import moodwire.model.serving.labeler"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "1\n"

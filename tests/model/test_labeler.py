@@ -1,16 +1,17 @@
 import pytest
 from prometheus_client import REGISTRY
 
-from moodwire.model.serving.labeler import RETRY_AFTER_S, BatchLabeler, Fallback
+from moodwire.model.serving.labeler import RETRY_AFTER_S, BatchLabeler
 from moodwire.model.serving.vader import VaderScorer, capped
-from moodwire.records import Scores, Verdict
+from moodwire.ports import Scorer
+from moodwire.records import InContext, Post, Scores, Verdict
 from moodwire.text.wording import EMOJI
 from tests.support import alone
 
 BATCH = [alone("I love it")] * 100
 
 
-class Limited:
+class Limited(Scorer):
     """A scorer that runs out of memory above a batch size."""
 
     version = "1"
@@ -29,8 +30,7 @@ class Limited:
 
 
 def labeler_of(gpu, cpu, clock=lambda: 0.0):
-    networks = [Fallback("cuda", lambda: gpu), Fallback("cpu", lambda: cpu)]
-    return BatchLabeler([*networks, Fallback("vader", VaderScorer)], clock)
+    return BatchLabeler({"en": [gpu, cpu, VaderScorer()]}, clock)
 
 
 def fallbacks(to):
@@ -39,14 +39,14 @@ def fallbacks(to):
 
 @pytest.mark.parametrize(
     ("gpu_most", "cpu_most", "scorer", "counted"),
-    [(30, 100, "gpu", (0, 0)), (0, 100, "cpu", (100, 0)), (0, 0, "vader", (0, 100))],
+    [(30, 100, "cuda", (0, 0)), (0, 100, "cpu", (100, 0)), (0, 0, "vader", (0, 100))],
 )
 @pytest.mark.parametrize(
     "label", [BatchLabeler.__call__, lambda *given: BatchLabeler.begin(*given)()]
 )
 def test_a_smaller_batch_then_the_cpu_then_vader(gpu_most, cpu_most, scorer, counted, label):
     before = fallbacks("cpu"), fallbacks("vader")
-    results = label(labeler_of(Limited("gpu", gpu_most), Limited("cpu", cpu_most)), BATCH)
+    results = label(labeler_of(Limited("cuda", gpu_most), Limited("cpu", cpu_most)), BATCH)
     assert [result.model for result in results] == [scorer] * 100
     assert (fallbacks("cpu") - before[0], fallbacks("vader") - before[1]) == counted
 
@@ -60,21 +60,21 @@ def test_a_begun_batch_that_fails_is_logged_without_its_text_and_scored_again(fa
         del gpu.begin
         return fail() if failing == "at the start" else fail
 
-    gpu = Limited("gpu", 100)
+    gpu = Limited("cuda", 100)
     gpu.begin = begin_badly
     results = labeler_of(gpu, Limited("cpu", 100)).begin(BATCH)()
-    assert [result.model for result in results] == ["gpu"] * 100
+    assert [result.model for result in results] == ["cuda"] * 100
     assert caplog.messages == ["the model failed on cuda, so the batch is tried again: ValueError"]
 
 
 def test_a_failed_model_rests_and_is_tried_again():
-    gpu, now = Limited("gpu", 0), [0.0]
+    gpu, now = Limited("cuda", 0), [0.0]
     labeler = labeler_of(gpu, Limited("cpu", 0), lambda: now[0])
     labeler(BATCH)
     gpu.most = 100
     assert labeler(BATCH)[0].model == "vader"
     now[0] = RETRY_AFTER_S
-    assert labeler(BATCH)[0].model == "gpu"
+    assert labeler(BATCH)[0].model == "cuda"
 
 
 def test_another_language_is_not_called_neutral():
@@ -107,3 +107,31 @@ def test_vaders_input_is_capped_and_keeps_its_words():
     assert len(EMOJI.findall(text)) == 20
     assert text.endswith("awful")
     assert len(capped("word " * 6000)) < 1100
+
+
+def test_only_a_scorer_that_takes_over_with_another_model_is_a_fallback():
+    def fell_back(*scorers):
+        labeler = BatchLabeler({"en": [*scorers, VaderScorer()]})
+        return [labeler.fell_back(r) for r in labeler([BATCH[0], alone("Qué horror", lang="es")])]
+
+    assert fell_back() == [False, False]
+    assert fell_back(Limited("network", 0), Limited("network", 1)) == [False, False]
+    assert fell_back(Limited("network", 0)) == [True, False]
+
+
+def test_stored_posts_go_to_their_own_scorer_and_a_slow_one_gets_only_a_sample():
+    quick, slow = Limited("quick", 1000), Limited("slow", 1000)
+    slow.slow = True
+    labeler = BatchLabeler.load("vader", {"es": quick, "de": slow})
+    spanish, german = (
+        [InContext(Post(f"{code}{n}", text, lang=code)) for n in range(500)]
+        for code, text in [("es", "Qué horror"), ("de", "Schon wieder kaputt")]
+    )
+    results = labeler(spanish + german)
+    assert labeler.adjustments(results, lambda _: {}) == {item.tweet.id: {} for item in spanish}
+    assert slow.calls == 1
+    assert len(labeler.rescore("quick 1", spanish + german, None)) == 500
+    assert list(labeler.rescore("slow 1", spanish + german, None)) == [
+        item.tweet.id for item in german[::3]
+    ]
+    assert labeler.rescore("quick 2", spanish, None) is None

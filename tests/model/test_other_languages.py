@@ -88,7 +88,7 @@ def test_a_model_of_two_classes_works_with_a_warning(caplog):
     ("languages", "message"),
     [
         ({"Martian": "m"}, "'Martian' is no language"),
-        ({"en": "m"}, "English has its own setting"),
+        ({"de": object()}, "de: Expected `object`"),
         ({"de": "m", "German": "m"}, "a language has one model"),
         ({"de": {"modle": "m"}}, "unknown field `modle`"),
         ({"de": {"model": "m", "labels": ["bad", "good"]}}, "'bad'"),
@@ -153,8 +153,19 @@ def test_a_failure_that_spoils_the_device_ends_the_labeler(monkeypatch):
         raise RuntimeError("CUDA error: unspecified launch failure")
 
     labeler = BatchLabeler.load("vader", {"de": save_model("m")})
-    labeler._others._scorers["de"]._network = fail
+    labeler._scorers["de"][0]._network = fail
     for device in "torch.cpu", "torch.cuda":
         monkeypatch.setattr(f"{device}.synchronize", fail)
     with pytest.raises(DeviceLostError, match="launch failure"):
         labeler([alone(GERMAN[0])])
+
+
+@pytest.mark.parametrize(("model", "fallback"), [("default", "mhlstm"), ("vader", "vader")])
+def test_english_may_have_such_a_model_and_keeps_its_fallbacks(model, fallback, monkeypatch):
+    labeler = BatchLabeler.load(model, {"en": save_model("m", words=["love", "a", "b"])})
+    (first,) = labeler([alone("I love it")])
+    assert (first.label, first.model, labeler.fell_back(first)) == (NEGATIVE, "transformers", False)
+    assert labeler.description.startswith("transformers m@")
+    monkeypatch.setattr(PretrainedScorer, "score", lambda *_: 1 / 0)
+    (second,) = labeler([alone("I love it")])
+    assert (second.label, second.model, labeler.fell_back(second)) == (POSITIVE, fallback, True)

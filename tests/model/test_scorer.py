@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 
 from moodwire.model import folder
 from moodwire.model.serving import engines
-from moodwire.model.serving.labeler import BatchLabeler, Fallback
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.serving.torch_engine import TorchEngine
 from moodwire.records import InContext, Post
@@ -200,7 +200,7 @@ def test_a_batch_never_uses_the_vectors_of_one_that_failed_before_it(model):
 
     network._vectors[:] = 0
     scorer._network = fail_once
-    labeler = BatchLabeler([Fallback("cpu", lambda: scorer)])
+    labeler = BatchLabeler({"en": [scorer]})
     batches = [[alone("w1")], [InContext(Post("2", "w2"), entries("w1"))]]
     begun = [labeler.begin(batch) for batch in batches]
     released.set()
