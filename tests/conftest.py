@@ -1,16 +1,18 @@
 import os
 import signal
+import sys
 
 import hypothesis
 import pytest
 
 from moodwire.ledger import Ledger
-from tests import servers
+from tests import forks, servers
 from tests.support import Background
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+forks.enabled = sys.platform == "linux"  # Elsewhere, system libraries may not survive a fork.
 
 # These point the cluster tests at servers that already run. No other setting reaches a test.
 GIVEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("MOODWIRE_")}
@@ -58,7 +60,13 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def signals_heard():
+def new_interpreters(monkeypatch):
+    """Each command that the test starts is started from scratch, and not forked."""
+    monkeypatch.setattr(forks, "enabled", False)
+
+
+@pytest.fixture
+def signals_heard(new_interpreters):
     """A background job ignores Ctrl-C, and one under nohup SIGHUP. So would its children."""
     usual = {signal.SIGINT: signal.default_int_handler, signal.SIGHUP: signal.SIG_DFL}
     before = {number: signal.signal(number, handler) for number, handler in usual.items()}

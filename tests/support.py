@@ -10,15 +10,18 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
+from tempfile import TemporaryFile
 from urllib.parse import urlencode
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from moodwire.records import Entry, InContext, Post
+from tests import forks
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 COMMAND = [sys.executable, "-m", "moodwire"]
@@ -94,25 +97,50 @@ def environment(**settings):
     return inherited | {f"MOODWIRE_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+def run(command, env, stdin=""):
+    """Runs a command to its end, in a fork if it can, and returns it as `subprocess.run` does."""
+    with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        process = _start(command, stdout, stderr, env)
+        threading.Thread(target=_write_all, args=[process.stdin, stdin], daemon=True).start()
+        try:
+            status = process.wait(300)
+        finally:
+            process.kill()
+        for stream in (stdout, stderr):
+            stream.seek(0)
+        return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
+
+
+def _start(command, stdout, stderr, env, cwd=None):
+    """The process reads from a pipe, whose other end is its `stdin`."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as stdin:
+        process = forks.start(command, stdin, stdout, stderr, env, cwd)
+    process.stdin = os.fdopen(writing, "wb")
+    return process
+
+
+def _write_all(pipe, text):
+    with suppress(BrokenPipeError), pipe:
+        pipe.write(text.encode())
+
+
 def moodwire(*arguments, stdin="", status=0, room=None, **settings):
     """Run a command to its end, as a user would. With `room`, no file can pass so many bytes."""
-    limit = room and functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        input=stdin,
-        env=environment(**settings),
-        capture_output=True,
-        text=True,
-        timeout=300,
-        preexec_fn=limit,
-    )
+    command, env = [*COMMAND, *map(str, arguments)], environment(**settings)
+    if room:  # The output must go to pipes, since the limit would cut a file short.
+        limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+        options = {"capture_output": True, "text": True, "timeout": 300, "preexec_fn": limit}
+        done = subprocess.run(command, input=stdin, env=env, **options)
+    else:
+        done = run(command, env, stdin)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
 
 
 def in_process(*arguments):
-    """A command's exit status, without the second that a new process takes. Errors are raised."""
+    """A command's exit status, from a run in this process. Its errors are raised."""
     from moodwire.cli.app import app
 
     handler = signal.getsignal(signal.SIGTERM)
@@ -138,10 +166,10 @@ def rows_in(folder):
 
 def eventually(check, seconds=90):
     """The first truthy result of `check`. The limit only keeps a failure from hanging."""
-    deadline = time.monotonic() + seconds
+    deadline, pause_s = time.monotonic() + seconds, 0.01
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(pause_s := min(2 * pause_s, 0.1))
     return result
 
 
@@ -156,15 +184,12 @@ class Background:
     """A command that keeps running, with its messages in a file."""
 
     def __init__(self, log, *arguments, **settings):
+        self._launch(log, [*COMMAND, *map(str, arguments)], environment(**settings))
+
+    def _launch(self, log, command, env, cwd=None):
         self._log = log
         with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [*COMMAND, *map(str, arguments)],
-                env=environment(**settings),
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-            )
+            self.process = _start(command, output, output, env, cwd)
 
     @property
     def said(self):

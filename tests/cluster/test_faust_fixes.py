@@ -1,12 +1,11 @@
 """Each fails if its workaround is taken out."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import environment
+from tests.support import environment, run
 
 
 @pytest.fixture
@@ -18,9 +17,7 @@ def probe(cluster):
     cluster.send(b"0", b"1", b"2", b"3", b"4")
     script = Path(__file__).with_name("faust_probe.py")
     env = environment(**cluster.settings) | {"BROKER_URL": "redis://cache", "APP_VERSION": "1.4"}
-    return lambda name: subprocess.run(
-        [sys.executable, script, name], env=env, capture_output=True, text=True, timeout=90
-    )
+    return lambda name: run([sys.executable, script, name], env)
 
 
 def test_a_refused_send_ends_the_worker_with_only_the_batches_before_committed(cluster, probe):

@@ -1,7 +1,6 @@
 """Workers under a supervisor. Each starts in an empty folder, as on a new machine."""
 
 import re
-import subprocess
 import sys
 import urllib.error
 from contextlib import contextmanager, suppress
@@ -13,17 +12,11 @@ from tests.support import Background, environment, eventually, fetch
 class Worker(Background):
     def __init__(self, folder, faults, *arguments, **settings):
         folder.mkdir()
-        self._log, self.exposed, self.peak_mb = folder / "log", "", 0
+        self.exposed, self.peak_mb = "", 0
         script = Path(__file__).with_name("rigged.py")
-        with self._log.open("w") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, script, "worker", "--port", "0", *arguments],
-                env=environment(**settings) | {"FAULTS": str(faults), "TMPDIR": str(folder)},
-                cwd=folder,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-            )
+        command = [sys.executable, script, "worker", "--port", "0", *arguments]
+        env = environment(**settings) | {"FAULTS": str(faults), "TMPDIR": str(folder)}
+        self._launch(folder / "log", command, env, folder)
 
     def probe(self, path):
         """What the endpoint says, or nothing if the worker does not listen."""
