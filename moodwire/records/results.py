@@ -1,11 +1,13 @@
 """What labelling gives: a result for each post, its mentions, and people's corrections of them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, get_args
 
-from msgspec import Struct, field, structs
+from msgspec import UNSET, Struct, UnsetType, field, structs
 
+from moodwire.errors import MoodwireError
 from moodwire.records.events import _TWEET_FIELDS, Entry, InContext, Post, Tweet
 from moodwire.text.wording import hashtags
 
@@ -17,6 +19,16 @@ ALL = "all"  # stands for the whole stream, wherever a brand's name can
 Exclusion = Literal["muted", "own account", "tickers", "advertisement"]
 EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
 FEWEST_MEASURED = 30  # answers for an accuracy; with fewer, its interval spans half the scale
+
+# A facet is a named value that is said of a mention, such as its intent. These are the values by
+# brand and then by name. Those under `ALL` are the whole tweet's, and hold for each mention too.
+Facets = dict[str, dict[str, str]]
+# Who gave a facet its value. Where they differ, the later one in this list prevails.
+Origin = Literal["scorer", "code", "person"]
+_ORIGINS: tuple[Origin, ...] = get_args(Origin)
+FIELD_FACETS = ("source", "language")  # fields of a result that are filtered and counted as facets
+_FACET_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+_MOST_FACET_CHARS = 200
 
 
 class Scores(Struct, gc=False):
@@ -32,7 +44,10 @@ class Scores(Struct, gc=False):
 
 
 class TargetAdjustment(Struct, gc=False):
-    """What the words say of one brand: a share for each label, and one left to the tweet's."""
+    """How the scores for one brand differ from the tweet's.
+
+    Each label gets its own share of the probability. The `rest` is split as the tweet's scores are.
+    """
 
     negative: float
     neutral: float
@@ -48,10 +63,11 @@ class TargetAdjustment(Struct, gc=False):
 
 
 class Verdict(Struct, gc=False):
-    """A scorer's answer for a tweet, and for the brands that it judged apart."""
+    """A scorer's answer for a tweet, and for each brand that it scored separately."""
 
     scores: Scores
     adjustments: Mapping[str, TargetAdjustment] = {}
+    facets: Mapping[str, Mapping[str, str]] = {}  # as in `Facets`
 
     def on(self, brand: str) -> Scores:
         adjustment = self.adjustments.get(brand)
@@ -75,23 +91,23 @@ class Mention(Struct, gc=False):
     label: Label | None
     scores: Scores | None
     via: Literal["text", "conversation"]  # where the brand is named
-    excluded: Exclusion | None = None  # why it is no part of the brand's mood and share of voice
+    excluded: Exclusion | None = None
     corrected: bool = False
 
 
 class Check(Struct, gc=False):
-    """A person's answer on a mention that was drawn at random. It measures, and moves nothing."""
+    """A person's label for a randomly drawn mention. It measures accuracy, and changes no label."""
 
     brand: str
     label: Label | None  # None if they could not tell
 
 
-# All that counting a mention takes: its label, why it is left out, and its language.
+# What decides where a mention is counted: its label, why it is left out, and its language.
 Standing = tuple[Label | None, Exclusion | None, str | None]
 
 
 class Counts(Struct, kw_only=True):
-    """Each mention is left out, or else unscored, or else counted under its label."""
+    """Numbers of mentions. Each is left out, or else unscored, or else counted under its label."""
 
     negative: int = 0
     neutral: int = 0
@@ -139,15 +155,17 @@ class Result(Tweet, kw_only=True, gc=False):
     brands: list[str] = field(default_factory=list)  # those of its mentions
     mentions: list[Mention] = field(default_factory=list)
     muted: bool = False  # its author gives context, but no vote
-    corrected: bool = False  # a person set its label or a mention's; scores stay the model's
-    only_mentions_corrected: bool = False  # so its own label is still the model's
+    corrected: bool = False  # a person set a label or a facet; the scores stay the model's
+    only_mentions_corrected: bool = False  # the tweet's own label is still the model's
     checks: list[Check] = field(default_factory=list)
-    # Those of mentions that a change of the brands removed, in case another brings them back.
+    # The corrections of mentions that a change of the brands removed, in case they come back.
     past_corrections: dict[str, Label] = field(default_factory=dict)
     context: ContextIds
     language: str | None = None  # its code, as we judge it; `lang` is the source's tag
     topics: list[str] = field(default_factory=list)
-    promotional: bool = False  # a repeat, as advertisements are; kept for brands that come later
+    promotional: bool = False  # it repeats an offer, so a mention may be an advertisement
+    # While this is unset it is not encoded, so a result without facets has no trace of them.
+    facets: dict[Origin, Facets] | UnsetType = UNSET
 
     @classmethod
     def unscored(cls, item: InContext) -> "Result":
@@ -159,18 +177,38 @@ class Result(Tweet, kw_only=True, gc=False):
 
     @property
     def whole(self) -> Mention:
-        """The tweet's own label, which serves the stream as a whole."""
+        """The tweet as a mention of `ALL`, which is how the whole stream counts it."""
         excluded: Exclusion | None = "muted" if self.muted else None
         return Mention(ALL, self.label, self.scores, "text", excluded, self.corrected)
 
     @property
     def scorer(self) -> str:
-        """Its name and version; empty for an unscored tweet."""
+        """The name and version of its scorer, or "" if it is unscored."""
         return f"{self.model} {self.model_version}" if self.model else ""
 
+    def take_verdict(self, verdict: Verdict, model: str, version: str) -> None:
+        """Fill in an unscored result. Matching the brands then completes its mentions."""
+        self.label, self.scores = verdict.scores.label, verdict.scores
+        self.model, self.model_version = model, version
+        if verdict.facets:
+            self._replace_facets("scorer", {b: dict(its) for b, its in verdict.facets.items()})
+        if verdict.adjustments:
+            self.mentions = [self._mention(b, verdict.on(b)) for b in verdict.adjustments]
+
+    def gain_mention(self, brand: str, verdict: Verdict | None = None) -> Mention:
+        """A new mention, for the caller to add. It follows the tweet, except where a verdict from
+        the same scorer says more of this brand. That verdict needs no context.
+        """
+        if verdict and brand in verdict.facets:
+            scored = self.facets_from("scorer") | {brand: dict(verdict.facets[brand])}
+            self._replace_facets("scorer", scored)
+        return self.new_mention(brand, verdict.adjustments.get(brand) if verdict else None)
+
     def new_mention(self, brand: str, adjustment: TargetAdjustment | None = None) -> Mention:
-        """It takes the tweet's label, unless the words say otherwise of this brand."""
         scores = adjustment.applied_to(self.scores) if adjustment and self.scores else self.scores
+        return self._mention(brand, scores)
+
+    def _mention(self, brand: str, scores: Scores | None) -> Mention:
         if brand in self.past_corrections:
             return Mention(brand, self.past_corrections[brand], scores, "text", corrected=True)
         label = self.label if self.is_label_corrected or not scores else scores.label
@@ -190,15 +228,53 @@ class Result(Tweet, kw_only=True, gc=False):
         its = self.mention_of(brand) or self.whole
         return structs.replace(self, label=its.label, scores=its.scores, corrected=its.corrected)
 
+    def facets_from(self, origin: Origin) -> Facets:
+        return self.facets.get(origin, {}) if self.facets else {}
+
+    def facets_of(self, brand: str = ALL) -> dict[str, str]:
+        """The values that hold for the mention of this brand, by name."""
+        given = map(self.facets_from, _ORIGINS if self.facets else ())
+        layers = [facets.get(key, {}) for facets in given for key in (ALL, brand)]
+        return {name: value for layer in layers for name, value in layer.items()}
+
+    def set_facet(
+        self, name: str, value: str | None, brand: str = ALL, origin: Origin = "code"
+    ) -> None:
+        """Say something of one mention, or of the whole tweet. None takes it back.
+
+        The value outlasts rematching and relabelling. A person's also counts as a correction.
+        """
+        facets = self.facets_from(origin)
+        values = facets.get(brand, {}) | {name: value}
+        kept = {name: value for name, value in values.items() if value is not None}
+        self._replace_facets(origin, facets | {brand: kept})
+        self._mark_corrected(self.label if self.is_label_corrected else None)
+
+    def _replace_facets(self, origin: Origin, facets: Facets) -> None:
+        for values in facets.values():
+            _check_facets(values)
+        filled = {brand: values for brand, values in facets.items() if values}
+        every = (self.facets or {}) | {origin: filled}
+        self.facets = {origin: its for origin, its in every.items() if its} or UNSET
+
+    def for_output(self) -> "Result | dict[str, object]":
+        """What users get as JSON. Facets are plain keys, of the tweet and of each mention."""
+        if not self.facets:
+            return self
+        mentions = [structs.asdict(m) | self.facets_of(m.brand) for m in self.mentions]
+        record = structs.asdict(self) | {"mentions": mentions} | self.facets_of(ALL)
+        del record["facets"]
+        return record
+
     def flat(self, mention: Mention) -> dict[str, object]:
         """One of its mentions as a record of its own, for tables and for Kibana."""
         record = structs.asdict(self) | structs.asdict(mention) | {"brands": [mention.brand]}
         del record["mentions"], record["only_mentions_corrected"], record["checks"]
-        del record["past_corrections"]
-        return record
+        del record["past_corrections"], record["facets"]
+        return record | self.facets_of(mention.brand) if self.facets else record
 
     def in_context(self, stored: Iterable[Tweet]) -> InContext:
-        """With those tweets of its context that are among the `stored`."""
+        """The tweet with its context again, as far as that is among the `stored` tweets."""
         entries = {t.id: Entry(t.id, t.text, t.created_at) for t in stored if t.text}
         author, hashtag, conversation = (
             tuple(entries[id] for id in ids if id in entries)
@@ -222,7 +298,11 @@ class Result(Tweet, kw_only=True, gc=False):
         return is_offer and "advertisement" not in counted
 
     def correct(self, label: Label | None, brand: str = ALL, counted: Collection[str] = ()) -> None:
-        """None undoes. The whole tweet takes its mentions along, but for those corrected apart."""
+        """Set a person's label, or with None undo that.
+
+        The whole tweet's label also goes to each mention that was not corrected separately.
+        `counted` names the exclusions that the user has turned off.
+        """
         own = self.label if self.is_label_corrected else None
         for mention in self.mentions:
             follows = brand == ALL and (not mention.corrected or mention.label == own)
@@ -231,16 +311,17 @@ class Result(Tweet, kw_only=True, gc=False):
         self._settle(label if brand == ALL else own, counted)
 
     def rescore(self, fresh: "Result", counted: Collection[str]) -> None:
-        """Take the scores of a new result for the same tweet. What people have said stays."""
+        """Take what the scorer said in a new result for the same tweet. All else stays."""
         own = self.label if self.is_label_corrected else None
         self.scores, self.model, self.model_version = fresh.scores, fresh.model, fresh.model_version
         self.language, self.reason = fresh.language, fresh.reason
         for mention in self.mentions:
             mention.scores = (fresh.mention_of(mention.brand) or fresh).scores
+        self._replace_facets("scorer", fresh.facets_from("scorer"))
         self._settle(own, counted)
 
     def _settle(self, own: Label | None, counted: Collection[str]) -> None:
-        """Each label that no person has set is its scores'. `own` is the tweet's correction."""
+        """Derive each uncorrected label from its scores. `own` is the tweet's correction."""
         self.label = own or (self.scores.label if self.scores else None)
         for mention in self.mentions:
             if not mention.corrected:
@@ -250,7 +331,7 @@ class Result(Tweet, kw_only=True, gc=False):
         self._mark_corrected(own)
 
     def keep_corrections(self, earlier: Iterable[Mention]) -> None:
-        """After its mentions have changed from the `earlier` ones."""
+        """Remember the corrections of those `earlier` mentions that it no longer has."""
         own = self.label if self.is_label_corrected else None
         apart = {m.brand: m.label for m in earlier if m.corrected and m.label and m.label != own}
         every = self.past_corrections | apart
@@ -258,10 +339,34 @@ class Result(Tweet, kw_only=True, gc=False):
         self._mark_corrected(own)
 
     def _mark_corrected(self, own: Label | None) -> None:
-        self.only_mentions_corrected = not own and any(m.corrected for m in self.mentions)
+        has_others = any(m.corrected for m in self.mentions) or bool(self.facets_from("person"))
+        self.only_mentions_corrected = not own and has_others
         self.corrected = bool(own) or self.only_mentions_corrected
 
     def answer(self, check: Check) -> None:
-        """In place of any earlier answer on that mention."""
+        """Keep a check, in place of any earlier one of the same mention."""
         if self.mention_of(check.brand):
             self.checks = [*(c for c in self.checks if c.brand != check.brand), check]
+
+
+# A facet is shown as a plain key, so it cannot have the name of a field or of a table's column.
+_TAKEN = {*Result.__struct_fields__, *Mention.__struct_fields__, *LABELS, "keys", "facet_terms"}
+
+
+def _check_facets(values: Mapping[str, str]) -> None:
+    for name, value in values.items():
+        if name in _TAKEN or not _FACET_NAME.fullmatch(name):
+            raise MoodwireError(
+                f"{name!r} cannot name a facet; use up to 40 small letters, digits and "
+                "underscores, and no name that a result already has"
+            )
+        if not (isinstance(value, str) and 0 < len(value) <= _MOST_FACET_CHARS):
+            raise MoodwireError(
+                f"give the facet {name} 1 to {_MOST_FACET_CHARS} characters of text"
+            )
+
+
+def facet_names(results: Iterable[Result]) -> list[str]:
+    """The names of all the facets that these results show, sorted."""
+    mentions = ((r, brand) for r in results if r.facets for brand in (ALL, *r.brands))
+    return sorted({name for result, brand in mentions for name in result.facets_of(brand)})

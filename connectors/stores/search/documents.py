@@ -85,7 +85,10 @@ class Documents:
 
 
 def as_document(result: Result) -> Json:
-    return msgspec.structs.asdict(result) | {"keys": Keys.of(result)}
+    document = msgspec.structs.asdict(result) | {"keys": Keys.of(result)}
+    if not result.facets:
+        del document["facets"]
+    return document
 
 
 def stored(hit: Json) -> Stored:
