@@ -317,6 +317,7 @@ def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, 
         ("#a NEAR/2 (#b OR #c) lang:en -from:bot -case:Pie", "((#a (#b OR #c)) -from:bot)"),
         ("from:ann OR #Nestlé", "(from:ann OR (#nestlé OR #nestle))"),
         ("#a NOT (#b NEAR/2 #c)", "(#a)"),
+        ("#a -from:@AcmeBot", "(#a -from:acmebot)"),
     ],
 )
 def test_a_query_becomes_a_rule_that_x_takes(query, rule):

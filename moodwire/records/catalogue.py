@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from moodwire.errors import MoodwireError
 
-# An account is named BRAND=HANDLE, and is "own" or "other". What is counted is an exclusion that
-# is turned off. A rematch is named for its brand, and each request has a new value.
+# An "account" has the name BRAND=HANDLE, and the value "own" or "other". A "counted" change turns
+# off the exclusion that it names. A "rematch" names a brand, and has a new value for each request.
 ChangeKind = Literal["brand", "muted", "account", "counted", "rematch", "topic", "rule"]
 
 
 class Change(Struct, frozen=True):
-    """A store need keep only the latest change for each `key`, in their order."""
+    """One edit of the catalogue. A store need keep only the latest for each `key`, in order."""
 
     kind: ChangeKind
     name: str
@@ -63,7 +63,10 @@ class Snapshot(Struct, frozen=True):
         counted: Iterable[str] = (),
         topics: Mapping[str, str] | None = None,
     ) -> list[Change]:
-        """The settings that differ from those last applied, so a restart undoes no later edit."""
+        """The changes that apply these settings.
+
+        A setting that was applied before is left out, so that a restart undoes no later edit.
+        """
         applied = {change.key: change for change in self.changes}
         known = self.latest("brand").keys() - brands.keys()
         wanted = [Change("brand", spelt_like(n, known), q, True) for n, q in brands.items()]
@@ -93,5 +96,16 @@ def spelt_like(name: str, known: Collection[str]) -> str:
     return next((other for other in sorted(known) if other.casefold() == name.casefold()), name)
 
 
-def account_name(author: str) -> str:
-    return author.strip().removeprefix("@").lower()
+def account_name(account: str) -> str:
+    """The form in which a handle or an account's id is compared, wherever it was written.
+
+    A post keeps its author's id as its source wrote it, so both sides go through this.
+
+    >>> account_name(" @Ann"), account_name("UCxYz9")
+    ('ann', 'ucxyz9')
+    """
+    return account.strip().removeprefix("@").lower()
+
+
+def account_names(*accounts: str | None) -> tuple[str, ...]:
+    return tuple([account_name(account) for account in accounts if account])

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from moodwire.ports import Span
-from moodwire.records import Result, Tweet
+from moodwire.records import Result, Tweet, account_names
 from moodwire.streams.brands.spellings import Spellings
 from moodwire.text.links import SCHEMES
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves, phrase_of
@@ -74,8 +74,8 @@ def _any_of(keys: set[bytes]) -> bytes:
 class Facts(NamedTuple):
     """What a query may ask of a tweet, beside its words."""
 
-    # While either is None, its field rules nothing out.
-    authors: tuple[str | None, ...] | None = ()
+    # None means that it is unknown, and then its `from:` or `lang:` rules nothing out.
+    authors: tuple[str, ...] | None = ()  # the handle and the id, as `account_name` gives them
     language: str | None = None
     conversation: str | None = None
     text: str = ""
@@ -85,7 +85,8 @@ class Facts(NamedTuple):
         language = None
         if isinstance(tweet, Result):
             language = tweet.language or ("en" if tweet.label else None)
-        return cls((tweet.author, tweet.author_id), language, tweet.conversation_id, tweet.text)
+        authors = account_names(tweet.author, tweet.author_id)
+        return cls(authors, language, tweet.conversation_id, tweet.text)
 
 
 _NO_FACTS = Facts()

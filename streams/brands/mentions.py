@@ -21,6 +21,7 @@ from moodwire.records import (
     TargetAdjustment,
     Tweet,
     account_name,
+    account_names,
 )
 from moodwire.streams.brands.matcher import Facts, Matcher, Screen
 from moodwire.streams.brands.places import Places
@@ -40,16 +41,14 @@ from moodwire.text.queries import (
 from moodwire.text.wording import excerpt
 from moodwire.text.words import handles_in
 
-ANOTHER_COMPANY = ""  # stands beside the brands' names
-_NOBODY: frozenset[str] = frozenset()
-_OPENING_HANDLES = re.compile(r"[.\s]*(?:@[\w.-]+[\s,:]*)*")
-
-_MAX_NAME_CHARS = 64
+ANOTHER_COMPANY = ""  # stands among the brands' names for any company that is not watched
 _NONE: frozenset[str] = frozenset()
+_OPENING_HANDLES = re.compile(r"[.\s]*(?:@[\w.-]+[\s,:]*)*")
+_MAX_NAME_CHARS = 64
 
 
 def addressees_of(text: str) -> list[str]:
-    """The handles that it opens with, and any company's support. Others are only spoken of.
+    """The handles that a text is written to: those that open it, and any company's help desk.
 
     >>> addressees_of("@ann @Acme is worse than @Zenith, isn't it, @AskZenith?")
     ['ann', 'Acme', 'AskZenith']
@@ -60,7 +59,11 @@ def addressees_of(text: str) -> list[str]:
 
 
 class Accounts:
-    """A brand owns its name alone or with a service word, unless the user has said otherwise."""
+    """Tells which brands own an account.
+
+    A brand owns the handles that are its name, alone or with a service word. What the user has
+    `given` overrides that: for each brand, whether each of some accounts is its own.
+    """
 
     def __init__(self, names: Collection[str], given: Mapping[str, Mapping[str, bool]]) -> None:
         self._by_stem: dict[str, set[str]] = defaultdict(set)
@@ -73,22 +76,24 @@ class Accounts:
         self._screen = Screen(self._by_stem)
 
     def brands_of(self, account: str | None) -> frozenset[str]:
-        """By a handle in any letter case, or by an account's id."""
-        if not (account and (account.lower() in self._given or self._screen.passes(account))):
-            return _NOBODY
-        stems, given = self._by_stem.keys() & owners_of(account), self._given.get(account.lower())
+        """The brands that own a handle or an account's id."""
+        given = self._given.get(account_name(account)) if account and self._given else None
+        if not (account and (given or self._screen.passes(account))):
+            return _NONE
+        stems = self._by_stem.keys() & owners_of(account)
         own = {name: True for stem in stems for name in self._by_stem[stem]} | (given or {})
         return frozenset(name for name, is_own in own.items() if is_own)
 
-    def companies_of(self, account: str | None) -> frozenset[str]:
-        if brands := self.brands_of(account):
-            return brands
-        return frozenset([ANOTHER_COMPANY]) if account and is_help_desk(account) else _NOBODY
+    def companies_of(self, account: str) -> frozenset[str]:
+        """Its brands, or else `ANOTHER_COMPANY` if it looks like a help desk."""
+        other = frozenset([ANOTHER_COMPANY]) if is_help_desk(account) else _NONE
+        return self.brands_of(account) or other
 
 
 class Brands:
-    """One state of the catalogue, ready for use. A brand whose query is None was removed.
+    """One snapshot of the catalogue, compiled for matching. It never changes.
 
+    `written` has each brand's query as the user wrote it, or None if the brand was removed.
     `accounts` says, for a brand, which accounts are its own or are not. `counted` names the
     exclusions that the user has turned off, and `rematches` each brand's last request for one.
     """
@@ -97,22 +102,21 @@ class Brands:
         self,
         written: Mapping[str, str | None],
         muted: Iterable[str] = (),
+        *,
         rules: Mapping[str, str] | None = None,
+        topics: Mapping[str, str] | None = None,
         accounts: Mapping[str, Mapping[str, bool]] | None = None,
         counted: Iterable[str] = (),
         rematches: Mapping[str, str] | None = None,
-        topics: Mapping[str, str] | None = None,
     ) -> None:
-        self.topics = dict(topics or {})
+        self.written, self.topics, self._rematches = written, dict(topics or {}), rematches or {}
         _check_names("brand", written)
         _check_names("topic", self.topics)
-        self.written, self.muted = written, frozenset(map(account_name, muted))
-        self._rematches = rematches or {}
+        self.muted, self.counted = frozenset(map(account_name, muted)), frozenset(counted)
         self._given = {
             name: {account_name(account): is_own for account, is_own in given.items()}
             for name, given in (accounts or {}).items()
         }
-        self.counted = frozenset(counted)
         self.queries = {
             name: _with_accounts(parse_brand(name, query), self._given.get(name, {}))
             for name, query in written.items()
@@ -120,28 +124,33 @@ class Brands:
         }
         self.accounts, self.named_in = Accounts(self.queries, self._given), Matcher(self.queries)
         self.places = Places(self.named_in) if self.queries else None
+        self._rules, self._topics = _matcher("rule", rules or {}), _matcher("topic", self.topics)
         limits = {name: limits_of(query) for name, query in self.queries.items()}
         self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
-        self._named_by = functools.lru_cache(20_000)(self._name)
+        self._with_custom_query = {name for name in self.queries if written[name]}
+        self._named_by = functools.lru_cache(20_000)(self._named)
         self._companies_of = functools.lru_cache(20_000)(self.accounts.companies_of)
-        self._rules, self._topics = _matcher("rule", rules or {}), _matcher("topic", self.topics)
-        self._ask_more = {name for name in self.queries if self.written[name]}
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Brands":
-        written, muted = snapshot.latest("brand"), snapshot.present("muted")
-        counted, rematches = snapshot.present("counted"), snapshot.present("rematch")
-        rules, topics = snapshot.present("rule"), snapshot.present("topic")
-        return cls(written, muted, rules, snapshot.accounts(), counted, rematches, topics)
+        return cls(
+            snapshot.latest("brand"),
+            snapshot.present("muted"),
+            rules=snapshot.present("rule"),
+            topics=snapshot.present("topic"),
+            accounts=snapshot.accounts(),
+            counted=snapshot.present("counted"),
+            rematches=snapshot.present("rematch"),
+        )
 
     @property
     def watched(self) -> Collection[str]:
-        """The names that alerts are raised for."""
+        """The names for which shifts are detected. Without brands, that is the whole stream."""
         return self.queries.keys() or [ALL]
 
     @functools.cached_property
     def named_accounts(self) -> set[str]:
-        """Those that are muted, given to a brand, or asked for with from:."""
+        """The accounts that are muted, given to a brand, or asked for with `from:`."""
         asked = (leaf for query in self.queries.values() for leaf, _ in leaves(query))
         authors = (f.value for f in asked if isinstance(f, Field) and f.name == "from")
         given = (account for accounts in self._given.values() for account in accounts)
@@ -153,33 +162,38 @@ class Brands:
         return account_name(account) in given or name in self.accounts.brands_of(account)
 
     def choices_for(self, name: str) -> frozenset[str]:
-        """All that decides a brand's mentions, beside its query and the muted authors."""
+        """The user's choices that decide a brand's mentions, but for its query and muting."""
         if name not in self.watched:
-            return frozenset()
+            return _NONE
         choices = [f"account {account} {own}" for account, own in self._given.get(name, {}).items()]
         choices += [f"counted {exclusion}" for exclusion in self.counted]
         choices += [f"rematch {self._rematches[name]}"] if name in self._rematches else []
         return frozenset(choices)
 
     def wants(self, tweet: Tweet) -> bool:
-        """Whether a source that has every post should keep this one, and its conversation."""
+        """Whether a source that sees every post should keep this one and its conversation."""
         return not self.queries or bool(self.named_in.match(tweet) or self._owners(tweet))
 
     def named_in_context(self, entry: Entry) -> Named:
+        """The brands and companies that the replies to this tweet may inherit."""
         if not self.queries:
             return NOTHING
         return self._named_by(entry.text, entry.author, entry.author_id)
 
-    def _name(self, text: str, author: str | None, author_id: str | None) -> Named:
-        brands = self.named_in(text, Facts((author, author_id)))
+    def _named(self, text: str, author: str | None, author_id: str | None) -> Named:
+        brands = self.named_in(text, Facts(account_names(author, author_id)))
         return Named(brands, self._companies(text, author, author_id))
 
     def _companies(self, text: str, author: str | None, author_id: str | None) -> frozenset[str]:
-        """A brand whose query asks for more than its name is no party to every talk of its own."""
+        """The companies that wrote a text, or that it is written to.
+
+        If a brand has a custom query, posts to or from its handle must match that query too.
+        """
         parties = (author, author_id, *addressees_of(text))
         companies = _NONE.union(*map(self._companies_of, filter(None, parties)))
-        if doubtful := companies & self._ask_more:
-            matched = self.named_in(f"{text} @{author} @{author_id}", Facts((author, author_id)))
+        if doubtful := companies & self._with_custom_query:
+            facts = Facts(account_names(author, author_id))
+            matched = self.named_in(f"{text} @{author} @{author_id}", facts)
             return companies - doubtful | {c if c in matched else ANOTHER_COMPANY for c in doubtful}
         return companies
 
@@ -190,13 +204,14 @@ class Brands:
         only: Collection[str] | None = None,
         adjustments: Mapping[str, TargetAdjustment] | None = None,
     ) -> None:
-        """Set the result's mentions and topics, or `only` its mentions of some brands.
+        """Set the result's mentions and topics. With `only`, set just those brands' mentions.
 
-        A mention that is there keeps its label, and a new one takes it from the `adjustments`.
+        An existing mention keeps its label. A new one gets its label through `adjustments`.
         """
         if only is None:
             result.topics = self.topics_of(result)
-        result.muted = result.author in self.muted or result.author_id in self.muted
+        authors = account_names(result.author, result.author_id) if self.muted else ()
+        result.muted = not self.muted.isdisjoint(authors)
         named = names = owners = _NONE
         if self.queries:
             named, owners = self.named_in.match(result), self._owners(result)
@@ -225,7 +240,11 @@ class Brands:
         return owners | self.accounts.brands_of(tweet.author_id) if self._given else owners
 
     def _by_conversation(self, result: Result, item: InContext) -> frozenset[str]:
-        """A company that writes it, or that it is addressed to, comes before the conversation."""
+        """The brands that a tweet is about although it may not name them.
+
+        They are the companies that wrote it or that it is written to, or else those of its
+        conversation.
+        """
         if not (names := self._companies(excerpt(result.text), result.author, result.author_id)):
             named = inherited(item, self.named_in_context)
             names = named.companies or named.brands
@@ -250,7 +269,7 @@ class Brands:
         only: Collection[str] | None = None,
         adjustments: Mapping[str, TargetAdjustment] | None = None,
     ) -> bool:
-        """`tag`, and whether that changed anything."""
+        """Like `tag`, but returns whether anything changed."""
         before = _tags(result)
         self.tag(result, item, only, adjustments)
         return _tags(result) != before
@@ -262,7 +281,7 @@ class Brands:
         return self._rules.match(result) if self._rules and not result.muted else ()
 
     def votes_in(self, result: Result) -> Sequence[Mention]:
-        """The mentions that count towards alerts."""
+        """The mentions that count towards shifts."""
         mentions = result.mentions if self.queries else [result.whole]
         return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
 
@@ -277,7 +296,7 @@ def _check_names(kind: ChangeKind, names: Iterable[str]) -> None:
 
 
 def _matcher(kind: ChangeKind, written: Mapping[str, str]) -> Matcher | None:
-    """Without a query, a name stands for its words in a row."""
+    """A matcher for topics or watch rules. One without a query matches its own name."""
     queries = {
         name: parse(query, f"{kind} {name!r}") if query.strip() else parse_brand(name, "")
         for name, query in written.items()
@@ -286,7 +305,7 @@ def _matcher(kind: ChangeKind, written: Mapping[str, str]) -> Matcher | None:
 
 
 def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:
-    """A handle that the user gave to the brand names it too, within its query's limits."""
+    """The query, widened to the handles that the user gave to the brand. Its limits still hold."""
     own = [account for account, is_own in sorted(given.items()) if is_own]
     if not own:
         return query
@@ -300,7 +319,7 @@ def _tags(result: Result) -> object:
 
 
 class CurrentBrands:
-    """Follows the stored catalogue. A batch takes `brands` once, and works on that."""
+    """Follows the stored catalogue. A batch reads `brands` once, and works on that snapshot."""
 
     def __init__(
         self, catalogue: Catalogue, amend: Callable[[Snapshot], Snapshot] = lambda same: same

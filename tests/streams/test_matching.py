@@ -1,16 +1,17 @@
 """What a query's words and operators match."""
 
+import itertools
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import MoodwireError
 from moodwire.records import Tweet
 from moodwire.streams.brands.matcher import Facts, Matcher
-from moodwire.text.queries import parse, parse_brand, parse_search
+from moodwire.text.queries import Field, Near, Phrase, parse, parse_brand, parse_search
 from moodwire.text.words import terms
 from tests.files.posts import DID, jetstream
 
@@ -153,13 +154,36 @@ def test_a_search_may_be_unfinished(typed, hits, misses):
 @given(
     st.lists(st.sampled_from([*'()"-*:, a😡', " OR ", " NEAR/2 ", "case:", "at://"])).map("".join)
 )
+@example("a NEAR/2 😡")
+@example("a -😡")
+@example("(a*")
 def test_any_search_is_read_or_refused(typed):
     try:
         query = parse_search(typed)
     except MoodwireError as error:
         assert "▶" in str(error)  # noqa: PT017
     else:
-        assert query is None or Matcher({"": query})("a 😡") <= {""}
+        if query:
+            assert bool(Matcher({"": query})("a 😡")) == holds(query, ["a", "😡"])
+
+
+def holds(query, words):
+    """What a query means, worked out naively. The words have no other forms, and no author."""
+
+    def places(phrases):
+        rows = ([term.text for term in phrase.terms] for phrase in phrases)
+        spans = [(start, end) for end in range(len(words) + 1) for start in range(end)]
+        return [(start, end) for row in rows for start, end in spans if words[start:end] == row]
+
+    if isinstance(query, Phrase):
+        return bool(places([query]))
+    if isinstance(query, Near):
+        pairs = itertools.product(places(query.left), places(query.right))
+        return any(0 <= b[0] - a[1] <= query.gap for a, b in map(sorted, pairs))
+    if isinstance(query, Field):
+        return query.name == "signs" and query.value in " ".join(words)
+    parts = [holds(part, words) for part in query.parts]
+    return {"and": all(parts), "or": any(parts), "not": not parts[0]}[query.operator]
 
 
 def test_spans_are_those_of_the_wanted_words():

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwire.model.serving.labeler import BatchLabeler, Fallback
-from moodwire.records import InContext, Post, Scores, TargetAdjustment, Verdict
+from moodwire.model.serving.labeler import BatchLabeler
+from moodwire.records import Change, InContext, Post, Scores, Snapshot, TargetAdjustment, Verdict
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ROUTES, ContextBuilder, batches_of
@@ -78,7 +78,7 @@ def test_a_named_brand_has_its_own_label_and_an_inherited_one_the_tweets():
         Post("3", "Zenith and Acme", "cat", at(2)),
     ]
     (batch,) = batches_of(posts, 10, ContextBuilder(10, brands.named_in_context))
-    _, results = Labelling(BatchLabeler([Fallback("cpu", Partial)]))(batch, brands)
+    _, results = Labelling(BatchLabeler({"en": [Partial()]}))(batch, brands)
     assert [result.label for result in results] == ["negative"] * 3
     assert [[(m.brand, m.label, m.via) for m in result.mentions] for result in results] == [
         [("Acme", "neutral", "text")],
@@ -118,6 +118,31 @@ def test_an_account_that_the_user_adds_names_the_brand():
     assert dialogue("ann: @kettledesk it leaks", **given) == {"Acme": None}
     assert dialogue("ann: @kettledesk pie", **given) == {}
     assert dialogue("kettledesk: Hello", **given) == {"Acme": "own account"}
+
+
+@pytest.mark.parametrize("typed", ["UCxYz9", "ucxyz9", "@UCXYZ9"])
+@pytest.mark.parametrize("author", ["some channel", "UCxYz9"])
+def test_an_accounts_id_is_known_in_any_letter_case(typed, author):
+    def tagged(brands):
+        posts = [Post("1", "Acme is great", author, at(0), author_id="UCxYz9")]
+        posts.append(Post("2", "Is it?", "ann", at(1), "1", author_id="UCabc1"))
+        return results_of(posts, brands)
+
+    def exclusions(brands):
+        return [result.mention_of("Acme").excluded for result in tagged(brands)]
+
+    assert exclusions(Brands({"Acme": ""}, [typed])) == ["muted", None]
+    assert exclusions(Brands({"Acme": ""}, accounts={"Acme": {typed: True}}))[0] == "own account"
+    assert [r.brands for r in tagged(Brands({"Acme": f"acme -from:{typed}"}))] == [[], []]
+    asked = Brands({"Them": f"from:{typed}"}, topics={"Theirs": f"from:{typed}"})
+    assert [(r.brands, r.topics) for r in tagged(asked)] == [(["Them"], ["Theirs"]), ([], [])]
+
+
+def test_an_id_that_an_earlier_release_stored_in_lower_case_is_muted():
+    stored = Snapshot(2, (Change("brand", "Acme", ""), Change("muted", "ucxyz9", "")))
+    post = Post("1", "Acme is great", "some channel", at(0), author_id="UCxYz9")
+    (result,) = results_of([post], Brands.of(stored))
+    assert (result.muted, result.author_id) == (True, "UCxYz9")
 
 
 def test_a_list_of_tickers_is_left_out_unless_it_is_to_be_counted():
