@@ -121,10 +121,10 @@ def test_no_progress_is_unhealthy_at_half_the_limit_and_waiting_is_only_unready(
 def test_a_watch_that_hangs_exits_so_that_it_is_started_again():
     hanging = (
         "import threading; from moodwire.cli.main import main; from moodwire.streams import health;"
-        "from moodwire.streams.embedded.ingest import Monitor;"
+        "from moodwire.streams.embedded.ingest import Ingest;"
         "stalled = health.Health._stalled;"
         "health.Health._stalled = lambda self, limit_s: stalled(self, limit_s / 1000);"
-        "Monitor.process = lambda *_: threading.Event().wait(); main()"
+        "Ingest.process = lambda *_: threading.Event().wait(); main()"
     )
     command = [sys.executable, "-c", hanging, "watch", "-"]
     settings = environment(model="vader", port=0)
