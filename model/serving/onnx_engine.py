@@ -1,7 +1,7 @@
-"""The MHLSTM on a CPU, in ONNX Runtime. Its graphs are written from the weights when it starts.
+"""Runs the MHLSTM on a CPU, in ONNX Runtime. The graphs are built from the weights at the start.
 
-ONNX's own LSTM would work on padding, and project each word anew. This one is a loop whose batch
-shrinks as sequences end. No operation mixes two texts, so the batch changes no score.
+ONNX's own LSTM would work on padding, and project each word anew. Ours is a loop whose batch
+shrinks as sequences end. No operation mixes two texts, so a score does not depend on its batch.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,9 @@ from moodwire.model.serving.packing import Indices, Marks, Packed, Work
 from moodwire.records import LABELS, THREADS
 
 Floats = NDArray[np.float32]
-_GATES = 4  # admit, keep, candidate, show. Apart, they spare a copy at each step.
+_GATES = 4  # input, forget, cell and output. Keeping them apart spares a copy at each step.
 _STEPS_AT_ONCE = 4096  # more are no quicker, and take more memory
-_KEEPS_LABEL = np.eye(len(LABELS) + 1)[
-    -1
-]  # the adjustment of a target that takes its tweet's label
+_KEEPS_LABEL = np.eye(len(LABELS) + 1)[-1]  # the adjustment that leaves the tweet's label as it is
 
 
 class OnnxEngine:
@@ -32,27 +30,27 @@ class OnnxEngine:
         self._threads = _ThreadLevel(weights, shape.word_encoders)
         self._head = _TargetHead(weights) if shape.target else None
         self._vectors = np.empty((shape.word_encoders, cached, shape.hidden), np.float32)
-        self._departures = np.empty((cached, len(LABELS) + 1), np.float32)
+        self._adjustments = np.empty((cached, len(LABELS) + 1), np.float32)
 
     def __call__(self, work: Work) -> tuple[Floats, Floats]:
         for first_slot, tokens, marks in work.new:
             fresh = slice(first_slot, first_slot + tokens.counts[0])
-            self._departures[fresh] = _KEEPS_LABEL  # as where a marker was cut from a long text
+            self._adjustments[fresh] = _KEEPS_LABEL  # in case a long text has lost its marker
             for n, words in enumerate(self._words):
                 self._vectors[n, fresh], states, _ = words(tokens)
                 if n == 0 and self._head and marks:
-                    self._departures[fresh][marks.texts] = self._head(states, marks)
-        return self._threads(self._vectors, work), self._departures[work.targets]
+                    self._adjustments[fresh][marks.texts] = self._head(states, marks)
+        return self._threads(self._vectors, work), self._adjustments[work.targets]
 
 
 class WordLevel:
-    """One word encoder. A word's share of the gates needs no state, so it is kept in a table.
+    """One word encoder. What a word adds to the gates depends on no state, so a table keeps it.
 
-    The table is filled as words come, and starts afresh when it may not hold the next texts.
+    The table is filled as words come, and is emptied when the next texts might not fit.
     """
 
     def __init__(self, weights: Weights, number: int, kept: int = 0) -> None:
-        self._room = max(kept, 2 * _STEPS_AT_ONCE)  # for so many words
+        self._room = max(kept, 2 * _STEPS_AT_ONCE)  # in words
         self._embeddings, weights = weights["embed.weight"], _part(weights, f"words.{number}.")
         words, hidden = len(self._embeddings), weights["lstm.weight_hh_l0"].shape[1]
         self._tables = {
@@ -118,13 +116,13 @@ class _TargetHead:
         self._judge = g.open([g.Concat(own, left, axis=1)])
 
     def __call__(self, states: Floats, marks: Marks) -> Floats:
-        """Departures (N, 4), as network.py gives them."""
+        """The targets' adjustments (N, 4), as network.py gives them."""
         inputs = {name: getattr(marks, name) for name in self._INPUTS}
         return self._judge(inputs | {"states": states})[0]
 
 
 def _inputs(level: str, packed: Packed) -> dict[str, Indices]:
-    """What `_encode` takes."""
+    """A layout as the inputs that `_encode` declares for that level."""
     owners = np.empty_like(packed.owners)
     owners[packed.places] = packed.owners
     return {
@@ -142,29 +140,28 @@ def _project(g: Graph, weights: Weights, inputs: Value) -> list[Value]:
 
 
 def _encode(g: Graph, weights: Weights, tables: Sequence[Value], level: str) -> list[Value]:
-    """An LSTM over the tables' rows, then attention: the vectors, the states and their shares."""
+    """An LSTM over the tables' rows, then attention: the vectors, states and attention weights."""
     rows, counts, owners = (g.input(f"{level}.{n}", np.int64) for n in ("rows", "counts", "owners"))
-    steps, matrices = (
-        g.SplitToSequence(rows, counts),
-        np.split(weights["lstm.weight_hh_l0"], _GATES),
-    )
+    steps = g.SplitToSequence(rows, counts)
+    matrices = np.split(weights["lstm.weight_hh_l0"], _GATES)
 
     def step(g: Graph, before: Value, state: Value, cell: Value, states: Value) -> list[Value]:
         rows = g.SequenceAt(steps, g.Add(before, 1))
         state, cell = (g.Slice(part, [0], g.Shape(rows)) for part in (state, cell))  # (n, H)
-        admit, keep, candidate, show = (
+        input_gate, forget_gate, cell_gate, output_gate = (
             g.Gemm(state, matrix, g.Gather(table, rows), transB=1)
             for matrix, table in zip(matrices, tables, strict=True)
         )
-        cell = g.Add(g.Mul(g.Sigmoid(keep), cell), g.Mul(g.Sigmoid(admit), g.Tanh(candidate)))
-        state = g.Mul(g.Sigmoid(show), g.Tanh(cell))
+        kept = g.Mul(g.Sigmoid(forget_gate), cell)
+        cell = g.Add(kept, g.Mul(g.Sigmoid(input_gate), g.Tanh(cell_gate)))
+        state = g.Mul(g.Sigmoid(output_gate), g.Tanh(cell))
         return [state, cell, g.SequenceInsert(states, state)]
 
-    # The first step has no state to multiply, and no cell to keep.
+    # The first step has no state to multiply, and no cell to forget.
     first = g.SequenceAt(steps, 0)
-    admit, candidate, show = (g.Gather(tables[n], first) for n in (0, 2, 3))
-    cell = g.Mul(g.Sigmoid(admit), g.Tanh(candidate))
-    state = g.Mul(g.Sigmoid(show), g.Tanh(cell))
+    input_gate, cell_gate, output_gate = (g.Gather(tables[n], first) for n in (0, 2, 3))
+    cell = g.Mul(g.Sigmoid(input_gate), g.Tanh(cell_gate))
+    state = g.Mul(g.Sigmoid(output_gate), g.Tanh(cell))
     *_, states = g.loop(g.Sub(g.Size(counts), 1), [state, cell, g.SequenceConstruct(state)], step)
     states = g.ConcatFromSequence(states, axis=0)  # (S, H)
     keys = g.Tanh(_linear(g, _part(weights, "attention.project."), states))
@@ -174,17 +171,17 @@ def _encode(g: Graph, weights: Weights, tables: Sequence[Value], level: str) -> 
 
 
 def _pool(g: Graph, rows: Value, scores: Value, owners: Value, count: Value) -> tuple[Value, Value]:
-    """A softmax of the scores (S, 1) within each owner, and by it the mean of its rows (S, H)."""
+    """Each owner's mean of its rows (S, H), weighted by a softmax of their scores (S, 1)."""
 
-    def by_owner(parts: Value, reduction: str, start: float) -> Value:
+    def by_owner(parts: Value, reduction: bytes, start: float) -> Value:
         blank = g.Expand(
             np.full((1, 1), start, np.float32), g.Concat(count, g.Shape(parts, start=1), axis=0)
         )
         return g.ScatterND(blank, g.Unsqueeze(owners, [1]), parts, reduction=reduction)
 
-    powers = g.Exp(g.Sub(scores, g.Gather(by_owner(scores, "max", -np.inf), owners)))
-    shares = g.Div(powers, g.Gather(by_owner(powers, "add", 0), owners))
-    return by_owner(g.Mul(rows, shares), "add", 0), shares
+    powers = g.Exp(g.Sub(scores, g.Gather(by_owner(scores, b"max", -np.inf), owners)))
+    shares = g.Div(powers, g.Gather(by_owner(powers, b"add", 0), owners))
+    return by_owner(g.Mul(rows, shares), b"add", 0), shares
 
 
 def _linear(g: Graph, layer: Weights, inputs: Value) -> Value:
@@ -192,7 +189,7 @@ def _linear(g: Graph, layer: Weights, inputs: Value) -> Value:
 
 
 def _part(weights: Weights, prefix: str) -> Weights:
-    """Those of one layer, in full precision."""
+    """The weights of one layer, in full precision and named without its prefix."""
     return {
         name.removeprefix(prefix): weight.astype(np.float32, copy=False)
         for name, weight in weights.items()

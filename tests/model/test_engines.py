@@ -140,3 +140,10 @@ def test_onnx_runtime_is_told_to_send_no_telemetry_before_it_loads():
         "import moodwire.model.serving.labeler"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "1\n"
+
+
+def test_the_schema_that_we_ship_is_onnxs_own():
+    """To renew it, write the right-hand side to that file."""
+    from onnx import onnx_ml_pb2
+
+    assert (ROOT / "model/serving/onnx.desc").read_bytes() == onnx_ml_pb2.DESCRIPTOR.serialized_pb
