@@ -1,11 +1,10 @@
-"""The one text preparation, for training and for serving.
+"""Prepares texts, for training and for serving. Stored models rely on its exact output.
 
 Each blank-separated word is prepared on its own, so the tokenizer can cache by word. Brands are
 replaced by markers, so that the model knows none of them by name. A marked text is an ordinary
 string, since each marker is a plain word with a place of its own in the vocabulary.
 """
 
-import functools
 import html
 import itertools
 import re
@@ -15,7 +14,10 @@ from collections.abc import Sequence
 import regex
 
 from moodwire.ports import FindBrands, Span
+from moodwire.text.english import split_run
+from moodwire.text.links import ASCII_REST, SCHEME, SCHEMES
 from moodwire.text.wording import EMOJI
+from moodwire.text.words import camel_case_parts
 
 MENTION = "@user"
 
@@ -36,10 +38,9 @@ _EMOTICONS = {
 _FACES = list(_EMOTICONS)
 _EMOTICON = regex.compile("|".join(f"({pattern})" for pattern in _EMOTICONS.values()))
 _QUOTES = str.maketrans("’‘ʼ´`′“”„", "''''''\"\"\"")
-_LINK = regex.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*", regex.IGNORECASE)
+_LINK = regex.compile(rf"(?:{SCHEME}|\bwww\.|\bpic\.twitter\.com/){ASCII_REST}", regex.IGNORECASE)
 _MENTION = regex.compile(r"(?<!\w)@\w+(?:\.\w+){2,}|(?<!\w)@\w+")
 _HASHTAG = regex.compile(r"(?<![\w&])#(\w+)")
-_TAG_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+|[^\W_]+")
 # Skin tone, gender, flags and presentation marks carry no mood; joined emoji fall into their parts.
 _EMOJI_TRIM = regex.compile(
     r"\u200d[♀♂]|[\p{Emoji_Modifier}\p{Regional_Indicator}\p{Variation_Selector}\p{Cf}\u20e3]"
@@ -47,12 +48,12 @@ _EMOJI_TRIM = regex.compile(
 _LETTERS = regex.compile(r"[A-Za-z]+")
 _STRETCH = regex.compile(r"([a-z])\1{2,}", regex.IGNORECASE)
 _SYMBOL_RUN = regex.compile(r"([^\w\s])\1{3,}")
-# Quick looks, which spare most words most of the patterns above.
+# These quick tests let most words skip most of the patterns above.
 _TRIPLE = re.compile(r"(.)\1\1", re.IGNORECASE)
 _MAY_BE_FACE = re.compile(r"[:;=<^]|[T-][_.]|^[xX]D")
 _PLAIN = re.compile(r"(?!.*(.)\1\1|xd)[\"($]?[a-z\d']+[.,!?\")]*", re.IGNORECASE | re.ASCII)
-# Whole words. Each pattern starts with plain letters, which `re` finds quickly.
-_PLAIN_LINK = re.compile(r"http(?<!\Shttp)s?://[!-~]*(?!\S)")
+# These two match whole words. Each starts with a literal, which `re` finds quickly.
+_PLAIN_LINK = re.compile(rf"{SCHEME}(?<!\Shttp://)(?<!\Shttps://){ASCII_REST}(?!\S)")
 _PLAIN_HANDLE = re.compile(r"@(?<!\S@)[A-Za-z0-9_]+(?=:?(?!\S))")
 
 Target = Sequence[Span]  # each place where a text names one brand
@@ -63,13 +64,13 @@ MARKER = re.compile("|".join(MARKERS), re.IGNORECASE)
 
 _IN_WORD = re.compile(r"[\w@#＃]")
 _REST_OF_HANDLE = re.compile(r"\w*", re.ASCII)
-_REST_OF_LINK = re.compile(r"[!-~]*")
-_OPEN_WORD = re.compile(r"(?:(?<!\w)[@#＃$]\w*|(?:https?://|\bwww\.)[!-~]*)\Z")
+_REST_OF_LINK = re.compile(ASCII_REST)
+_OPEN_WORD = re.compile(rf"(?:(?<!\w)[@#＃$]\w*|(?:{SCHEME}|\bwww\.){ASCII_REST})\Z")
 _LONGEST_WORD = 300
 
 
 def split(text: str) -> list[str]:
-    """The words, with plain links dropped and plain handles masked. Those would flood a cache.
+    """The words, with plain links dropped and plain handles masked. They would flood a cache.
 
     >>> split("RT @ann: late https://t.co/x")
     ['RT', '@user:', 'late']
@@ -91,7 +92,7 @@ def prepare_word(word: str) -> str:
     """Prepare one blank-separated word. It may become several words, or none."""
     if _PLAIN.fullmatch(word):
         return word
-    if word.startswith(("https://", "http://")) and word.isascii():
+    if word.startswith(SCHEMES) and word.isascii():
         return ""
     word = html.unescape(word) if ";" in word else word
     if not word.isascii():
@@ -116,20 +117,13 @@ def straighten(text: str) -> str:
 def _open_hashtag(tag: str) -> str:
     """Cut at changes of case, then by word frequency, which also opens #worstserviceever."""
     words: list[str] = []
-    for part in _TAG_PART.findall(tag):
+    for part in camel_case_parts(tag, caseless_keeps_digits=True):
         part = _unstretch(part)
         run_together = len(part) > 5 and part.isascii() and part.isalpha()
-        pieces = _split_words(part) if run_together else [part]
-        # A name that the word list lacks comes back as crumbs, and is better left whole.
+        pieces = split_run(part) if run_together else [part]
+        # A name that the word list lacks comes back in tiny pieces, and is better left whole.
         words += pieces if len(part) >= 2.6 * len(pieces) else [part]
     return " ".join(words)
-
-
-@functools.lru_cache(10_000)
-def _split_words(letters: str) -> list[str]:
-    import wordninja  # its list is slow to load
-
-    return list(wordninja.split(letters))
 
 
 def _unstretch(word: str) -> str:
@@ -141,7 +135,7 @@ def _unstretch(word: str) -> str:
         for lengths in itertools.product((2, 1), repeat=len(parts) // 2):
             runs = [letter * n for letter, n in zip(parts[1::2], lengths, strict=True)]
             spelling = "".join(a + b for a, b in zip(parts[::2], [*runs, ""], strict=True))
-            if len(_split_words(spelling)) == 1:
+            if len(split_run(spelling)) == 1:
                 return spelling
     return _STRETCH.sub(r"\1\1", word)
 
@@ -155,7 +149,7 @@ def readings(text: str, targets: Sequence[Target], most: int | None = None) -> l
     Where spans of two targets overlap, each is the target in its own reading. With `most`, only
     that many of the first targets get a reading.
     """
-    # A marker that the author typed must not count. Its stand-in is as long, so the spans hold.
+    # A marker that the author typed is defaced, at the same length so that the spans still fit.
     if "xx" in text.lower():
         text = MARKER.sub(lambda typed: "x " + typed[0][2:], text)
     places = [[_place(text, span) for span in target] for target in targets]
@@ -165,9 +159,10 @@ def readings(text: str, targets: Sequence[Target], most: int | None = None) -> l
 def number_readings(
     text: str, find: FindBrands | None, numbers: dict[str, int], most: int
 ) -> tuple[int, dict[str, int]]:
-    """The number of the reading that stands for the whole text, and those of its first brands.
+    """Number a text's readings, and return the number for the whole text and for each brand.
 
-    That is its first brand's reading, or the text itself if it names none. `numbers` gains any new.
+    The whole text is read as for its first brand, or plainly if it names none. Only the first
+    `most` brands get a reading. Readings that are new are added to `numbers`.
     """
     if not (named := find(text) if find else None):
         return numbers.setdefault(text, len(numbers)), {}
@@ -177,7 +172,7 @@ def number_readings(
 
 
 def _place(text: str, span: Span) -> tuple[int, int, str]:
-    """What the marker replaces, and what follows it: the sign that the rest of a hashtag needs."""
+    """The span that a marker replaces, and a "#" to put after it if a hashtag goes on there."""
     start, end = span
     if not 0 <= start < end <= len(text):
         raise ValueError(f"the span {span} is not inside a text of {len(text)} characters")
@@ -189,7 +184,7 @@ def _place(text: str, span: Span) -> tuple[int, int, str]:
     if word[0][0] in "#＃":
         goes_on = text[end : end + 1].isalnum()
         return (word.start() if len(word[0]) == 1 else start), end, " #" * goes_on
-    # The rest of a handle, a ticker or a link is not read in any text.
+    # The marker takes the whole of a handle, a ticker or a link.
     rest = (_REST_OF_HANDLE if word[0][0] in "@$" else _REST_OF_LINK).match(text, end)
     return word.start(), rest.end() if rest else end, ""
 

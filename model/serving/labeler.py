@@ -7,7 +7,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -228,10 +227,7 @@ def _failure_logged(scorer: Scorer) -> Iterator[None]:
 
 def _fill(results: list[Result], scorer: Scorer, verdicts: list[Verdict]) -> None:
     for result, verdict in zip(results, verdicts, strict=True):
-        result.label, result.scores = verdict.scores.label, verdict.scores
-        result.model, result.model_version = scorer.name, scorer.version
-        if verdict.adjustments:
-            result.mentions = list(starmap(result.new_mention, verdict.adjustments.items()))
+        result.take_verdict(verdict, scorer.name, scorer.version)
 
 
 def _in_halves(

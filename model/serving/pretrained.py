@@ -15,13 +15,14 @@ from moodwire.errors import MoodwireError
 from moodwire.model.serving.torch_engine import watched
 from moodwire.ports import FindBrands, Scorer
 from moodwire.records import LABELS, InContext, Label, Scores, Verdict
+from moodwire.text.links import LINK
 from moodwire.text.wording import excerpt
 from moodwire.text.words import stem_of
 
 log = logging.getLogger(__name__)
 
 _AT_ONCE, _MOST_TOKENS = 32, 256
-_HANDLE, _LINK = re.compile(r"(?<!\w)@\w+(?:\.\w+)*"), re.compile(r"https?://\S+")
+_HANDLE, _LINK = re.compile(r"(?<!\w)@\w+(?:\.\w+)*"), re.compile(LINK)
 _MOOD = re.compile(r"\b(neg|neu|pos)(?:ati\w*|tr\w*|iti\w*)?\b")
 _BY_START = {label[:3]: label for label in LABELS}
 _SCALES = [
@@ -31,12 +32,12 @@ _SCALES = [
 
 
 class PretrainedScorer(Scorer):
-    """It reads a text alone, with no context and no brand."""
+    """A scorer that reads each text alone, with no context and no brand."""
 
     name, slow = "transformers", True
 
     def __init__(self, source: str, labels: Sequence[Label] = ()) -> None:
-        """`source` is a name on the hub, or a folder. `labels` has what each class stands for."""
+        """`source` is a name on the hub, or a folder. `labels` gives the mood of each class."""
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._tokenizer, network = _load(source)
         self._network, self._turn = network.to(self._device), threading.Lock()
@@ -50,7 +51,7 @@ class PretrainedScorer(Scorer):
         if "neutral" not in labels:
             log.warning("%s has no neutral class, so it calls every tweet good or bad", source)
         self._sums = torch.eye(len(LABELS))[[LABELS.index(label) for label in labels]]  # (C, 3)
-        # Training changes the last layer, so a folder that was trained anew gets a new baseline.
+        # Any training changes the last layer, so a retrained folder gets a new version.
         last = list(network.parameters())[-2:]
         checksum = hashlib.sha256(str([labels, *(weights.tolist() for weights in last)]).encode())
         self.version = f"{Path(source).name}@{checksum.hexdigest()[:8]}"
@@ -83,7 +84,7 @@ class PretrainedScorer(Scorer):
 
 
 def labels_of(classes: Sequence[str]) -> list[Label]:
-    """What a model's classes stand for. Nothing, unless their names leave no doubt.
+    """The mood of each of a model's classes, or an empty list if their names leave any doubt.
 
     >>> labels_of(["POS", "Very_Negative", "neutro"]), labels_of(["LABEL_0", "LABEL_1"])
     (['positive', 'negative', 'neutral'], [])
@@ -98,7 +99,7 @@ def labels_of(classes: Sequence[str]) -> list[Label]:
 
 
 def _load(source: str) -> tuple[Any, Any]:
-    """Code that comes with a model is never run."""
+    """Load a tokenizer and a network. Code that comes with a model is never run."""
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     network, report = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -114,5 +115,5 @@ def _load(source: str) -> tuple[Any, Any]:
 
 
 def _masked(text: str) -> str:
-    """Handles and links as XLM-T and most other models of tweets saw them in training."""
+    """Mask handles and links, as they were in the training of XLM-T and most models of tweets."""
     return _HANDLE.sub("@user", _LINK.sub("http", excerpt(text)))
