@@ -1,9 +1,9 @@
-"""What the queries of both stores have in common. `Queries` in ports.py has the promises."""
+"""What the queries of both stores have in common. The port `Queries` states their promises."""
 
 import math
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Generic, Literal, TypeVar
 
@@ -11,24 +11,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moodwire.periods import HOUR_S
-from moodwire.ports import KeyValues, Place, Selection, Stored, widened_hours
+from moodwire.ports import Corrections, KeyValues, Place, Queries, Selection, widened_hours
 from moodwire.records import Counts, InContext, Result, Standing, Tweet
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, Term, leaves, parse_search
 from moodwire.text.wording import hashed, wording
 from moodwire.text.words import stem_of
 
-_SHORTEST_COPY = 15  # letters; many write "thanks a lot" without copying anyone
-
 Clause = TypeVar("Clause")
-_MOST_TERMS, _MOST_LETTERS = 30, 24  # a longer search reads every tweet, as the indexes have limits
+Counted = Iterable[tuple[str, Standing, int]]  # a key, and how many of its mentions have a standing
 
+_SHORTEST_COPY = 15  # letters; many write "thanks a lot" without copying anyone
+_MOST_TERMS, _MOST_LETTERS = 30, 24  # a longer search reads every tweet, as the indexes have limits
 _BATCH = 1000
 _MOST_FOUND = 10_000  # reading so many takes about a fifth of a second
 
 
 class Keys(Struct, gc=False):
-    lot: int
+    """The numbers by which an index samples, groups and ranks a tweet without reading it."""
+
+    sample_hash: int
     author: int | None
     wording: int | None
     engagement: int | None  # a repost has none, since its counts are its original's
@@ -45,7 +47,10 @@ class Keys(Struct, gc=False):
 
 
 class Search(ABC, Generic[Clause]):
-    """A store says how to ask its index. Each clause may find too much, but never too little."""
+    """Turns a typed search into a clause for a store's index, which a subclass writes.
+
+    A clause may find too much but never too little, since `among` then matches each tweet exactly.
+    """
 
     def __init__(self, typed: str) -> None:
         self._query = parse_search(typed)
@@ -53,7 +58,7 @@ class Search(ABC, Generic[Clause]):
 
     @abstractmethod
     def with_letters(self, letters: str) -> Clause | None:
-        """Tweets with a word or a tag that holds them, whatever its accents and marks."""
+        """The tweets with a word or a tag that holds these letters, whatever its accents."""
 
     @abstractmethod
     def with_field(self, field: Field) -> Clause | None: ...
@@ -62,7 +67,7 @@ class Search(ABC, Generic[Clause]):
     def joined(self, operator: Literal["and", "or"], clauses: list[Clause]) -> Clause: ...
 
     def clause(self) -> Clause | None:
-        """None where the index is of no help."""
+        """The clause for the whole search, or None if the index cannot narrow it."""
         if not self._query:
             return None
         size = sum(len(p.terms) for p, _ in leaves(self._query) if isinstance(p, Phrase))
@@ -102,18 +107,22 @@ class Search(ABC, Generic[Clause]):
 
 
 def cuts_of(letters: str) -> list[str]:
-    """Each way to read them as two words, since an index cuts at apostrophes and hyphens."""
+    """Each way to split the letters in two, since an index cuts at apostrophes and hyphens."""
     word = f"{letters}y"
     return [f"{w[:n]} {w[n:]}" for w in (letters, word) for n in range(1, len(w))]
 
 
-class BaseQueries(ABC):
+def counts_by_key(counted: Counted) -> dict[str, Counts]:
+    found: dict[str, Counter[Standing]] = defaultdict(Counter)
+    for key, standing, count in counted:
+        found[key][standing] += count
+    return {key: Counts.of(found[key]) for key in sorted(found)}
+
+
+class BaseQueries(Queries, Corrections):
     """A store's index answers all of a selection but its `words`, for which tweets are read."""
 
     _shared: KeyValues
-
-    @abstractmethod
-    def named(self, ids: Sequence[str]) -> list[Stored]: ...
 
     @abstractmethod
     def _select(
@@ -123,15 +132,14 @@ class BaseQueries(ABC):
         newest_first: bool = False,
         after: Place | None = None,
     ) -> Iterator[Result]:
-        """`size` says how many are likely to be taken at once."""
+        """The selected results. `size` says how many are likely to be taken at once."""
 
     @abstractmethod
+    def _counted(self, selection: Selection, facet: str | None) -> Counted:
+        """Counts from the index, keyed by the facet's value, or else by "". `words` is ignored."""
+
     def _size(self, selection: Selection) -> int:
-        """Whatever its `words`."""
-
-    @abstractmethod
-    def _standings(self, selection: Selection) -> Counter[Standing]:
-        """Whatever its `words`."""
+        return sum(count for *_, count in self._counted(selection, None))
 
     def widened(self, brands: Sequence[str], start_s: int, end_s: int) -> set[str]:
         first, end = start_s // HOUR_S, math.ceil(end_s / HOUR_S)
@@ -157,17 +165,26 @@ class BaseQueries(ABC):
         return sorted(results, key=lambda result: (result.time_s // 1, result.id))
 
     def count(self, selection: Selection) -> Counts:
+        return self._counts(selection, None).get("", Counts())
+
+    def count_by(self, selection: Selection, facet: str) -> Mapping[str, Counts]:
+        return self._counts(selection, facet)
+
+    def _counts(self, selection: Selection, facet: str | None) -> dict[str, Counts]:
         if not selection.words.strip():
-            return Counts.of(self._standings(selection))
+            return counts_by_key(self._counted(selection, facet))
         share = self._share(selection, 2 * _MOST_FOUND)
-        found = self._found(replace(selection, share=share))
+        found = self._found(replace(selection, share=share), facet)
         if share < 1 and found.total() / share <= _MOST_FOUND:
-            found, share = self._found(selection), 1
-        scaled = {standing: round(count / share) for standing, count in found.items()}
-        return replace(Counts.of(scaled), estimated=share < 1)
+            found, share = self._found(selection, facet), 1
+        scaled = ((k, its, round(n / share)) for (k, its), n in found.items() if k is not None)
+        return {key: replace(c, estimated=share < 1) for key, c in counts_by_key(scaled).items()}
 
     def _share(self, selection: Selection, most: int) -> float:
         return min(1, most / max(1, self._size(selection)))
 
-    def _found(self, selection: Selection) -> Counter[Standing]:
-        return Counter(r.standing(selection.brand) for r in self._select(selection, _BATCH))
+    def _found(
+        self, selection: Selection, facet: str | None
+    ) -> Counter[tuple[str | None, Standing]]:
+        brand, results = selection.brand, self._select(selection, _BATCH)
+        return Counter((r.facet(facet, brand) if facet else "", r.standing(brand)) for r in results)

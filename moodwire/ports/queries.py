@@ -1,20 +1,12 @@
-"""What the page, the report and `export` ask of a store."""
+"""What any thread or process may ask of a store, also while a runner writes to it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from moodwire.ports.stores import Stored
-from moodwire.records import (
-    ALL,
-    Counts,
-    InContext,
-    Label,
-    Result,
-    Shift,
-    TopicSummary,
-)
+from moodwire.records import ALL, Check, Counts, InContext, Label, Result, Shift, TopicSummary
 
 Show = Literal["all", "counted", "unscored", "left-out"]
 
@@ -26,15 +18,16 @@ class Selection(Struct, kw_only=True):
     label: Label | None = None
     show: Show = "all"
     topic: str = ""  # one of its tweet's `topics`
+    facets: Mapping[str, Collection[str]] = {}  # it has one of the values of each; see `count_by`
     words: str = ""  # a search, as `parse_search` reads it
-    authors: tuple[str, ...] = ()  # by name or by id
+    authors: tuple[str, ...] = ()  # handles or ids, each as `account_name` gives it
     corrected: bool = False
     start: float = -(2.0**40)
     end: float = 2.0**40
     share: float = 1.0  # only about this share of them, chosen by their ids
 
 
-# The topics of a brand and period, against the period before, with trends between these edges.
+# Summarises a selection's topics. It also takes the period to compare with, and the trends' edges.
 Summarise = Callable[[Selection, Selection | None, Sequence[int]], TopicSummary]
 
 
@@ -59,16 +52,16 @@ class Group(Struct):
 
 
 class Queries(Protocol):
-    """What the page, the report and `export` read. Any thread may call it.
+    """Reads a store. Both stores give the same answers.
 
-    Both stores give the same answers. Edges, and times that are integers, are whole minutes.
+    A chart's steps lie between `edges`. Those, and all times that are integers, are whole minutes.
     """
 
     def span(self) -> tuple[float, float] | None:
         """The times of the first tweet and the last."""
 
     def brands(self) -> list[str]:
-        """Those that have mentions."""
+        """The brands that have mentions, sorted."""
 
     def tallies(self, edges: Sequence[int]) -> Mapping[str, Series]:
         """Each brand's counted mentions, in the steps between the edges."""
@@ -77,7 +70,7 @@ class Queries(Protocol):
         """The same for each topic of one brand."""
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
-        """For each brand, the mentions that its tallies lack."""
+        """Each brand's mentions that are unscored or left out, which its tallies lack."""
 
     def widened(self, brands: Sequence[str], start_s: int, end_s: int) -> set[str]:
         """The brands that have one of their `widened_hours` in the period."""
@@ -86,30 +79,72 @@ class Queries(Protocol):
         """In time order, each minute that has counted negative mentions, and how many."""
 
     def shifts(self, selection: Selection, most: int = 500) -> list[Shift]:
-        """The brand's that touch the period, the latest first. Every brand's, for `ALL`."""
+        """The brand's shifts that touch the period, the latest first. `ALL` has every brand's."""
+
+    def load_shift(self, id: str) -> Shift | None:
+        """The shift as it was last saved."""
 
     def count(self, selection: Selection) -> Counts:
-        """Exact, unless `words` finds over 10,000 among over 20,000."""
+        """The counts are exact, unless `words` finds over 10,000 mentions among over 20,000."""
+
+    def count_by(self, selection: Selection, facet: str) -> Mapping[str, Counts]:
+        """The same for each value of a facet. A mention that has no value is in none of them.
+
+        Here and in a selection, `source` and `language` serve as facets too.
+        """
+
+    def facet_names(self) -> list[str]:
+        """The names of the facets that stored mentions have been given, sorted."""
 
     def feed(self, selection: Selection, count: int, after: Place | None = None) -> list[Result]:
-        """The newest first, and at one time the greatest id."""
+        """A page of results, the newest first. Among equal times, the greatest id is first."""
 
     def in_time_order(self, selection: Selection) -> Iterator[list[Result]]: ...
 
+    def scan(self, start_s: float = Selection().start) -> Iterator[Sequence[Stored]]:
+        """Batches of the results and parents that are dated `start_s` or later, in time order."""
+
     def sample(self, selection: Selection, most: int) -> list[Result]:
-        """What it finds among about `most` mentions, or among all if there are fewer."""
+        """What `words` finds among about `most` of the mentions, which their ids choose."""
 
     def highest(
         self, selection: Selection, by: Literal["followers", "engagement"], most: int
     ) -> list[Result]:
-        """Of those that have any, whatever the selection's `words`."""
+        """The results with the highest figure, if it is above 0. `words` is ignored."""
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
-        """The first authors or wordings of each ranking, whatever the selection's `words`."""
+        """The first authors or wordings of each ranking. `words` is ignored."""
 
     def named(self, ids: Sequence[str]) -> list[Stored]:
-        """Those that are stored, in any order."""
+        """The results and parents that have these ids, in any order."""
 
-    def replies(self, ids: Sequence[str]) -> list[Result]: ...
+    def replies(self, ids: Sequence[str]) -> list[Result]:
+        """The results that reply to these tweets."""
 
-    def thread(self, id: str) -> tuple[Result, InContext] | None: ...
+    def thread(self, id: str) -> tuple[Result, InContext] | None:
+        """A result, and its tweet with the context that is still stored."""
+
+
+class Corrections(Protocol):
+    """Changes stored results. In both stores, the object that answers `Queries` also does this."""
+
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
+        """Let `change` alter the results that are stored under these ids now, and return them.
+
+        It may be called twice for one tweet. No other writer's change is lost.
+        """
+
+    def checked(self) -> list[Result]:
+        """All the results that have checks."""
+
+    def correct(
+        self, id: str, label: Label | None, brand: str = ALL, counted: Collection[str] = ()
+    ) -> Result | None:
+        """Store `Result.correct`. Returns None if that mention is not stored."""
+        results = self.update([id], lambda result: result.correct(label, brand, counted))
+        return next((result for result in results if result.mention_of(brand)), None)
+
+    def answer(self, id: str, label: Label | None, brand: str = ALL) -> Result | None:
+        """Store the answer to a check. Returns None if that mention is not stored."""
+        results = self.update([id], lambda result: result.answer(Check(brand, label)))
+        return next((result for result in results if result.mention_of(brand)), None)

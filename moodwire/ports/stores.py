@@ -1,23 +1,11 @@
 """What the runners write to a store, and read back from it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct, field, json
 
-from moodwire.records import (
-    ALL,
-    Change,
-    Check,
-    Deletion,
-    InContext,
-    Label,
-    Parent,
-    Result,
-    Shift,
-    Snapshot,
-    Tweet,
-)
+from moodwire.records import Change, Deletion, InContext, Parent, Result, Shift, Snapshot, Tweet
 
 Stored = Result | Parent
 
@@ -26,22 +14,22 @@ class Catalogue(Protocol):
     """The brands and the muted authors. Any thread or process may call it."""
 
     def read(self) -> Snapshot:
-        """With every change that was made before the call."""
+        """The snapshot has every change that was made before the call."""
 
     def change(self, changes: Sequence[Change]) -> None:
-        """Stored on return."""
+        """The changes are stored on return."""
 
     def close(self) -> None: ...
 
 
 class Tallies(Protocol):
-    """What the detectors keep in the store. Hours are counted from 1970."""
+    """The detectors' tallies, by brand and hour. Hours are counted from 1970."""
 
     def load(self, brand: str, first: int, end: int) -> Mapping[int, bytes]:
-        """From one hour to before another."""
+        """The tallies from the hour `first` to before the hour `end`."""
 
     def save(self, brand: str, hours: Mapping[int, bytes | None]) -> None:
-        """None removes."""
+        """Store each hour's tally, or remove it where None is given."""
 
     def claim(self, key: str, hour: int, owner: str) -> bool:
         """Whether `owner` was the first to ask for this key and hour, on any worker."""
@@ -108,13 +96,13 @@ class Store(Protocol):
     def sample(
         self, brand: str, start_s: float, end_s: float, most: int, latest: bool
     ) -> list[Result]:
-        """The first or latest `most` of a brand's tweets from `start_s` to before `end_s`.
+        """The first or the latest `most` of a brand's tweets from `start_s` to before `end_s`.
 
         Each has its mention's label. Excluded mentions are left out.
         """
 
     def save_shift(self, shift: Shift) -> None:
-        """Stored on return, in place of any with its id."""
+        """The shift is stored on return, in place of any with its id."""
 
     def load_shift(self, id: str) -> Shift | None: ...
 
@@ -125,7 +113,7 @@ class Store(Protocol):
 
 
 class EmbeddedStore(Store, Protocol):
-    """Each call that writes does all of its work or none, but `prune` and `tidy` go in steps."""
+    """The store of one process. Each write is atomic, but `prune` and `tidy` go in steps."""
 
     def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
         """What is stored under any of their ids, by that id."""
@@ -133,11 +121,11 @@ class EmbeddedStore(Store, Protocol):
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
         """Store each result, and each parent that is new or edited, in place of any with its id.
 
-        A version that is replaced leaves the shifts' examples too.
+        The version that an edit replaces is also removed from the shifts' examples.
         """
 
     def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
-        """Remember them, and remove all that they reach, from shifts too. Returns that."""
+        """Remember the deletions. Remove and return all that they reach, also from shifts."""
 
     def latest(self, count: int) -> Iterator[Stored]:
         """The last `count` tweets and parents, in the order in which they were stored."""
@@ -145,18 +133,19 @@ class EmbeddedStore(Store, Protocol):
     def since(self, position: int) -> Iterator[tuple[list[Result], list[float]]]:
         """Batches of the results stored after `position`, with their times of arrival."""
 
-    def position(self) -> int: ...
+    def position(self) -> int:
+        """A number that grows with each tweet that is stored."""
 
     def turn_away(self, items: Sequence[InContext]) -> None:
-        """These came after their deletion. Let `pruned` know them, when that is forgotten."""
+        """Note tweets that came after their deletion, so that `pruned` knows the undated ones."""
 
     def pruned(self, ids: Sequence[str]) -> set[str]:
-        """Those among them whose tweets came without a date, and have been pruned or deleted."""
+        """The ids whose tweets came without a date, and have been pruned or deleted."""
 
     def tidy(self, now_s: float) -> bool:
-        """Forget old unmatched deletions, wipe removed words from the disk, and free their space.
+        """Forget old unmatched deletions and expired keys, and wipe removed words from the disk.
 
-        False if a reader kept that from being finished. Then call it again.
+        Returns False if a reader kept it from finishing. Then call it again.
         """
 
     def state(self, prefix: str) -> Mapping[str, bytes]:
@@ -177,57 +166,32 @@ class Receipt(Struct):
 
 
 class ClusterStore(Store, Protocol):
-    """Many workers write at once, and nothing is atomic, so each step can be done again."""
+    """The store of many workers. Nothing is atomic here, so each step is safe to repeat."""
 
     def ping(self) -> None: ...
 
     def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
-        """As in the embedded store, but it may miss what `write` will find as `earlier`."""
+        """What is stored under any of their ids. It may miss what `write` finds as `earlier`."""
 
     def write(
         self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
     ) -> None:
-        """Write what `receipt` does not have yet, and add it there, also before an error.
+        """Write what `receipt` lacks. Each outcome is added to it, even if an error follows.
 
         The first write of an id and month wins, unless a later one is an edit.
         """
 
     def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
-        """`matched` says that they are known to reach tweets of ours."""
+        """Store the deletions. `matched` says that they are known to reach tweets of ours."""
 
     def forget_unmatched(self, now_s: float) -> None:
-        """Drop the deletions from a whole network's feed whose tweets can no longer come."""
+        """Forget expired keys, and unmatched deletions whose tweets can no longer come."""
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
-        """Some of the stored tweets and parents that they reach; none once all are erased."""
+        """Some of the stored tweets and parents that they reach. Ask again until none is left."""
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
-        """Remove them, from shifts too."""
+        """Remove the tweets, also from the shifts' examples."""
 
     def erase_leftovers(self) -> None:
-        """Remove what an `update` wrote of a tweet that was erased under it, before it failed."""
-
-
-class Corrections(Protocol):
-    """Changes to stored labels. Any thread or process may make them, also while a runner writes."""
-
-    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
-        """As in `Store`."""
-
-    def checked(self) -> list[Result]:
-        """All that have checks."""
-
-    def correct(
-        self, id: str, label: Label | None, brand: str = ALL, counted: Collection[str] = ()
-    ) -> Result | None:
-        """Set or undo the label of a tweet, or of one of its mentions. None if that is not stored.
-
-        `counted` names the exclusions that the user has turned off.
-        """
-        results = self.update([id], lambda result: result.correct(label, brand, counted))
-        return next((result for result in results if result.mention_of(brand)), None)
-
-    def answer(self, id: str, label: Label | None, brand: str = ALL) -> Result | None:
-        """Keep the answer to a check. None if that mention is not stored."""
-        results = self.update([id], lambda result: result.answer(Check(brand, label)))
-        return next((result for result in results if result.mention_of(brand)), None)
+        """Remove the mentions that a failed `update` wrote while their tweet was being erased."""

@@ -237,6 +237,9 @@ class Result(Tweet, kw_only=True, gc=False):
         layers = [facets.get(key, {}) for facets in given for key in (ALL, brand)]
         return {name: value for layer in layers for name, value in layer.items()}
 
+    def facet(self, name: str, brand: str = ALL) -> str | None:
+        return getattr(self, name) if name in FIELD_FACETS else self.facets_of(brand).get(name)
+
     def set_facet(
         self, name: str, value: str | None, brand: str = ALL, origin: Origin = "code"
     ) -> None:
@@ -350,7 +353,7 @@ class Result(Tweet, kw_only=True, gc=False):
 
 
 # A facet is shown as a plain key, so it cannot have the name of a field or of a table's column.
-_TAKEN = {*Result.__struct_fields__, *Mention.__struct_fields__, *LABELS, "keys", "facet_terms"}
+_TAKEN = {*Result.__struct_fields__, *Mention.__struct_fields__, *LABELS, "keys"}
 
 
 def _check_facets(values: Mapping[str, str]) -> None:

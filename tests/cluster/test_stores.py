@@ -1,5 +1,6 @@
-"""One battery for both stores: what ports.py promises of SQLite and of the search server."""
+"""One battery for both stores: what the ports promise of SQLite and of the search server."""
 
+import functools
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
@@ -14,24 +15,28 @@ from moodwire.connectors.kafka.catalogue import KafkaCatalogue
 from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.stores.search.migrations import open_indices, set_up
 from moodwire.connectors.stores.search.queries import SearchQueries
-from moodwire.connectors.stores.search.store import SearchCorrections, SearchStore
+from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View
+from moodwire.errors import MoodwireError
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Receipt, Selection, mark_widened
 from moodwire.records import (
     Change,
     Check,
+    Counts,
     DeleteAccount,
     DeletePost,
     Example,
     InContext,
     Parent,
     Post,
+    Result,
+    Scores,
     Shift,
+    Verdict,
 )
 from moodwire.settings import Settings
 from moodwire.streams.brands.mentions import Brands
@@ -63,7 +68,7 @@ def sqlite():
         yield SimpleNamespace(
             store=store,
             queries=SqliteQueries(folder),
-            corrections=SqliteCorrections(folder),
+            corrections=SqliteQueries(folder),
             write=store.write,
             delete=store.delete,
             tidy=store.tidy,
@@ -86,7 +91,7 @@ def search_server(request):
     yield SimpleNamespace(
         store=store,
         queries=SearchQueries(documents),
-        corrections=SearchCorrections(documents),
+        corrections=SearchQueries(documents),
         write=write,
         delete=delete,
         tidy=store.forget_unmatched,
@@ -97,7 +102,7 @@ def search_server(request):
 def it(request):
     """A store that holds `tweets`."""
     for it in sqlite() if request.param == "sqlite" else search_server(request):
-        assert (it.queries.span(), it.queries.brands(), list(it.store.scan(0))) == (None, [], [])
+        assert (it.queries.span(), it.queries.brands(), list(it.queries.scan(0))) == (None, [], [])
         it.results = {result.id: result for result in add(it, *tweets())}
         yield it
 
@@ -140,9 +145,9 @@ def test_what_was_written_is_read_back_whole_and_once(it):
     assert it.queries.span() == (START_S + 10, START_S + MONTH + 1)
     assert it.queries.brands() == ["Acme", "Zenith"]
     assert totals(it) == {"all": [2, 0, 2], "Acme": [2, 0, 0], "Zenith": [2, 0, 1]}
-    scanned = [tweet for batch in it.store.scan(0) for tweet in batch]
+    scanned = [tweet for batch in it.queries.scan(0) for tweet in batch]
     assert scanned == [tweets()[0], *it.results.values()]
-    assert [t.id for batch in it.store.scan(START_S + 80) for t in batch] == ["3", "4", "7", "8"]
+    assert [t.id for batch in it.queries.scan(START_S + 80) for t in batch] == ["3", "4", "7", "8"]
     assert it.store.reposts(["1", "4"]) == [it.results["2"]]
     later = [Post(id, "again", None, at(3 * MONTH)) for id in ("1", "9")]
     assert it.store.known(later) == {"1": it.results["1"]}
@@ -286,7 +291,7 @@ def test_an_edit_leaves_nothing_of_what_it_replaced(it):
         add(it, Post("1", text, "ann", at(10), edits=1, edited_at=at(100 + n)))
     assert [ids(it, brand=name)[0] for name in ("Acme", "Zenith")] == ["2", "1"]
     assert (ids(it, words="555"), ids(it, words="hate", brand="Zenith")) == ([], ["2"])
-    assert [example.id for example in it.store.load_shift("s").examples] == ["2"]
+    assert [example.id for example in it.queries.load_shift("s").examples] == ["2"]
 
 
 @pytest.mark.parametrize(
@@ -300,7 +305,7 @@ def test_an_edit_leaves_nothing_of_what_it_replaced(it):
 def test_a_deletion_reaches_its_own_kind_and_is_remembered(it, deletion, left):
     it.store.save_shift(shift("s", 0, examples=it.results.values()))
     it.delete([deletion])
-    assert "".join(ids(it)) == "".join(e.id for e in it.store.load_shift("s").examples) == left
+    assert "".join(ids(it)) == "".join(e.id for e in it.queries.load_shift("s").examples) == left
     assert set(ids(it, brand="Zenith")) == set(left) & set("127")
     assert it.store.deletions(tweets()) == [deletion]
     assert it.store.deletions(tweets()[3:5]) == []
@@ -320,6 +325,124 @@ def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(
     assert totals(it)["Zenith"] == [1, 0, 1]
     it.store.erase_leftovers()
     assert totals(it)["Zenith"] == [0, 0, 1]
+
+
+def by_facet(it, name, **chosen):
+    found = it.queries.count_by(Selection(**chosen), name)
+    return {value: counts.total for value, counts in found.items()}
+
+
+def set_facet(it, id, *given, **more):
+    (result,) = it.corrections.update([id], lambda result: result.set_facet(*given, **more))
+    return result
+
+
+def test_facets_are_filtered_and_counted_for_the_tweet_and_for_each_mention(it):
+    assert (it.queries.facet_names(), by_facet(it, "intent")) == ([], {})
+    for id, value in zip("1238", ["harm", "harm", 'a "b"=ç', "wish"], strict=True):
+        set_facet(it, id, "intent", value)
+    set_facet(it, "1", "intent", "leaving", "Zenith")
+    set_facet(it, "2", "in", "harm", "Acme")
+    assert it.queries.facet_names() == ["in", "intent"]
+    for chosen, expected in (
+        ({"facets": {"intent": ["harm"]}}, "12"),
+        ({"facets": {"intent": ["harm"]}, "brand": "Zenith"}, "2"),
+        ({"facets": {"intent": ["leaving", "harm"]}, "brand": "Zenith"}, "12"),
+        ({"facets": {"intent": ['a "b"=ç']}}, "3"),
+        ({"facets": {"intent": ["harm"], "in": ["harm"]}, "brand": "Acme"}, "2"),
+        ({"facets": {"intent": ["harm"], "source": ["x"]}}, "1"),
+        ({"facets": {"language": ["es"]}}, "8"),
+        ({"facets": {"intent": ["harm"]}, "words": "from:bob"}, "2"),
+        ({"facets": {"intent": []}}, ""),
+        ({"facets": {'no "such" $.name': ["harm"]}}, ""),
+    ):
+        assert "".join(ids(it, **chosen)) == expected, chosen
+        assert it.queries.count(Selection(**chosen)).total == len(expected), chosen
+    for words in ("", "acme"):
+        assert it.queries.count_by(Selection(brand="Acme", words=words), "intent") == {
+            'a "b"=ç': Counts(left_out={"muted": 1}),
+            "harm": Counts(negative=2),
+            "wish": Counts(unscored={"es": 1}),
+        }
+        assert by_facet(it, "language", brand="Acme", words=words) == {"en": 3, "es": 1}
+        assert by_facet(it, "source", words=words) == {"x": 1}
+    assert by_facet(it, "intent", brand="Zenith") == {"harm": 1, "leaving": 1}
+    (sampled,) = it.store.sample("Zenith", 0, START_S + 11, 9, latest=False)
+    assert sampled.facets_of("Zenith") == {"intent": "leaving"}
+
+    assert set_facet(it, "8", "intent", None) == it.results["8"] == it.queries.named(["8"])[0]
+    it.delete([DeletePost("1", at(HOUR))])
+    assert by_facet(it, "intent", brand="Acme") == {'a "b"=ç': 1}
+
+
+def test_facets_outlast_corrections_rematching_and_relabelling(it):
+    def relabel(**facets):
+        fresh = Result.unscored(item)
+        fresh.take_verdict(Verdict(Scores(1, 0, 0), facets=facets), "toy", "1")
+        it.corrections.update(["1"], lambda result: result.rescore(fresh, ()))
+
+    def rematch(query):
+        brands = Brands({"Acme": "", "Zenith": query})
+        it.corrections.update(["1"], lambda result: brands.tag(result, item))
+
+    def intents():
+        return [next(iter(by_facet(it, "intent", brand=b)), None) for b in ("Acme", "Zenith")]
+
+    item = InContext(tweets()[1])
+    relabel(all={"intent": "harm", "tone": "sharp"}, Zenith={"intent": "wish"})
+    set_facet(it, "1", "team", "legal")
+    assert (intents(), ids(it, corrected=True)) == (["harm", "wish"], [])
+    set_facet(it, "1", "intent", "leaving", "Zenith", origin="person")
+    for label in ("neutral", None):
+        it.corrections.correct("1", label)
+    rematch("nowhere")
+    assert intents() == ["harm", None]
+    rematch("zenith")
+    relabel(all={"intent": "news"})
+    it.store.prune(START_S + MONTH)
+    assert (intents(), it.queries.facet_names()) == (["news", "leaving"], ["intent", "team"])
+    assert not set_facet(it, "1", "intent", None, "Zenith", origin="person").corrected
+    assert intents() == ["news", "news"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("label", "a"), ("source", "a"), ("A=b", "a"), ("tone", ""), ("tone", 3), ("tone", "a" * 201)],
+    ids=lambda given: str(given)[:9],
+)
+def test_a_facet_that_could_not_be_shown_or_indexed_is_refused(name, value):
+    with pytest.raises(MoodwireError, match="facet"):
+        Result.unscored(InContext(tweets()[1])).set_facet(name, value)
+
+
+def test_a_mention_that_is_gained_later_takes_only_its_own_facets_from_the_verdict():
+    result, scores = Result.unscored(InContext(tweets()[1])), Scores(1, 0, 0)
+    result.take_verdict(Verdict(scores, facets={"all": {"intent": "harm"}}), "toy", "1")
+    later = Verdict(scores, facets={name: {"intent": "wish"} for name in ("all", "Acme", "Lid")})
+    result.mentions = [result.gain_mention("Acme", later), result.gain_mention("Lid")]
+    shown = result.for_output()
+    assert [record["intent"] for record in (shown, *shown["mentions"])] == ["harm", "wish", "harm"]
+    assert "facets" not in shown
+
+
+def test_a_correction_that_came_back_with_its_mention_and_was_undone_stays_undone(it):
+    it.corrections.correct("1", "positive", "Zenith")
+    for query in ("nowhere", "zenith"):
+        brands = Brands({"Acme": "", "Zenith": query})
+        it.corrections.update(["1"], functools.partial(brands.tag, item=InContext(tweets()[1])))
+    assert it.corrections.correct("1", None, "Zenith") == it.results["1"]
+
+
+def test_an_account_id_with_capitals_is_found_in_any_case_but_deleted_only_in_its_own(it):
+    authors = {"a": "ann b", "b": "UCxYz9"}
+    add(it, *(Post(id, "Acme", by, at(9), author_id="UCxYz9") for id, by in authors.items()))
+    it.delete([DeleteAccount("ucxyz9", at(HOUR))])
+    for brand in ("all", "Acme"):
+        assert ids(it, brand=brand, authors=("ucxyz9",)) == ["a", "b"]
+        for words in ("from:UCxYz9", "from:ucxyz9", "UCxYz9"):
+            assert ids(it, brand=brand, words=words) == ["a", "b"], words
+    it.delete([DeleteAccount("UCxYz9", at(HOUR))])
+    assert ids(it, authors=("ucxyz9",)) == []
 
 
 def test_a_shared_value_is_there_until_it_is_replaced_or_expires(it):
@@ -367,7 +490,7 @@ def test_shifts_are_replaced_found_by_period_and_brand_and_dropped(it):
     assert it.queries.shifts(Selection(start=START_S + 61, end=START_S + 200)) == shifts[1:2]
     it.store.drop_shifts(["c"])
     it.store.prune(START_S + 1)
-    assert [it.store.load_shift(id) for id in "abc"] == [None, shifts[1], None]
+    assert [it.queries.load_shift(id) for id in "abc"] == [None, shifts[1], None]
 
 
 @pytest.mark.parametrize("kind", ["table", "topic"])

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
+from msgspec.structs import asdict, astuple
 
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.search.server import (
@@ -18,14 +19,16 @@ from moodwire.connectors.stores.search.server import (
 )
 from moodwire.connectors.stores.search.templates import index_of, pattern
 from moodwire.ports import Stored
-from moodwire.records import Parent, Result, Tweet
+from moodwire.records import ALL, Mention, Parent, Result, Tweet, account_name
+
+_KEYS = ("lot", "author", "wording", "engagement")  # the stored names of the fields of `Keys`
 
 
 class Documents:
     def __init__(self, server: Server, prefix: str) -> None:
         self.server, self.prefix = server, prefix
-        self.tweets, self.mentions, self.parents, self.shifts, self.hours = (
-            pattern(prefix, kind) for kind in ("tweets", "mentions", "parents", "shifts", "hours")
+        self.tweets, self.mentions, self.parents, self.shifts = (
+            pattern(prefix, kind) for kind in ("tweets", "mentions", "parents", "shifts")
         )
         self.posts = f"{self.tweets},{self.parents}"
 
@@ -33,11 +36,16 @@ class Documents:
         return {"_index": index_of(self.prefix, "tweets", tweet), "_id": tweet.id}
 
     def named(self, ids: Iterable[str]) -> list[Stored]:
-        """Results and parents, of whatever month."""
+        """The results and parents that have these ids, of whatever month."""
         return list(map(stored, self.server.search(self.posts, with_ids(ids), refresh=True)))
 
+    def results(self, query: Json) -> list[Result]:
+        """All that a query finds among the tweets."""
+        pages = self.server.pages(self.tweets, query, ["id"])
+        return [result for hits in pages for result in self.results_of(hits)]
+
     def results_of(self, hits: Sequence[Json]) -> list[Result]:
-        """For hits among the tweets or among the mentions, in their order."""
+        """The results behind hits among the tweets or among the mentions, in their order."""
         if not hits or "via" not in hits[0]["_source"]:
             return [msgspec.convert(hit["_source"], Result) for hit in hits]
         places = [self.place_of(msgspec.convert(hit["_source"], Tweet)) for hit in hits]
@@ -46,9 +54,8 @@ class Documents:
     def mention_writes(self, results: Iterable[Result], action: str) -> list[Operation]:
         """`create` leaves a copy that is there, and `index` replaces it."""
         return [
-            ({action: self._mention_place(result, mention.brand)}, result.flat(mention) | keys)
+            ({action: self._mention_place(result, mention.brand)}, as_document(result, mention))
             for result in results
-            if result.mentions and (keys := {"keys": Keys.of(result)})
             for mention in result.mentions
         ]
 
@@ -59,9 +66,9 @@ class Documents:
         self.server.delete(self.mentions, all_of(among(ids, "id"), none_of(with_ids(kept))))
 
     def update(self, tweets: Sequence[Tweet], change: Callable[[Result], object]) -> list[Result]:
-        """The copies go first, so that a writer which dies finds its work still to do.
+        """Change stored results. Their mentions go first, so that a failed try is seen as undone.
 
-        One that another writer overtakes starts again from what that one wrote.
+        If another writer changes a result meanwhile, `change` is applied again to what it wrote.
         """
         done: list[Result] = []
         while tweets:
@@ -71,7 +78,7 @@ class Documents:
                 change(result)
             self.replace_mentions([tweet.id for tweet in tweets], results)
             pairs = zip(found, results, strict=True)
-            writes = [({"update": unchanged(old)}, {"doc": as_document(new)}) for old, new in pairs]
+            writes = [({"index": unchanged(old)}, _with_alias(old, new)) for old, new in pairs]
             outcomes = self.server.attempt(writes)
             self.server.check(outcomes, "later", "refused")
             states = list(zip(results, outcomes, strict=True))
@@ -84,15 +91,28 @@ class Documents:
         return {"_index": index_of(self.prefix, "mentions", result), "_id": f"{result.id} {short}"}
 
 
-def as_document(result: Result) -> Json:
-    document = msgspec.structs.asdict(result) | {"keys": Keys.of(result)}
-    if not result.facets:
-        del document["facets"]
+def as_document(result: Result, mention: Mention | None = None) -> Json:
+    """The result, or the flat copy of one mention, with the `keys` by which queries find it."""
+    document = result.flat(mention) if mention else asdict(result)
+    document["keys"] = keys = dict[str, object](zip(_KEYS, astuple(Keys.of(result)), strict=True))
+    if result.author_id and (account := account_name(result.author_id)) != result.author_id:
+        keys["account"] = account
+    if result.facets:
+        facets = result.facets_of(mention.brand if mention else ALL)
+        document["facets"], keys["facets"] = result.facets, list(map("=".join, facets.items()))
+    else:
+        document.pop("facets", None)
     return document
 
 
+def _with_alias(old: Json, result: Result) -> Json:
+    """The whole document is replaced, since a partial update would keep what was removed."""
+    alias = old["_source"].get("alias")
+    return as_document(result) | ({"alias": alias} if alias else {})
+
+
 def stored(hit: Json) -> Stored:
-    """Format 1 kept no text for a parent."""
+    """The result or the parent in a hit. A parent that release 0.1 stored has no text."""
     source = hit["_source"]
     if "context" in source:
         return msgspec.convert(source, Result)

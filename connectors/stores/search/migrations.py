@@ -1,19 +1,31 @@
-"""Creates the indices, and brings those of an earlier release up to date."""
+"""Checks the indices' format, and brings those of an earlier release up to date.
+
+Release 0.1 wrote format 1, and release 0.2 wrote format 2. Each step is safe to repeat.
+"""
 
 import functools
 import logging
+from base64 import b64decode
 from collections.abc import Collection
 
 import msgspec
 
 from moodwire.connectors.columns.ids import PREFIX, DerivedIds
 from moodwire.connectors.stores.migrations import add_mentions, language_in
+from moodwire.connectors.stores.migrations_from_second import name_routes, shared_values
 from moodwire.connectors.stores.search.documents import Documents
-from moodwire.connectors.stores.search.server import Server, all_of, none_of, present
-from moodwire.connectors.stores.search.store import RememberedDeletions
-from moodwire.connectors.stores.search.templates import FORMAT, MAPPINGS, pattern, template
+from moodwire.connectors.stores.search.server import (
+    Server,
+    all_of,
+    equal,
+    none_of,
+    present,
+    with_ids,
+)
+from moodwire.connectors.stores.search.store import SearchKeyValues, SearchStore
+from moodwire.connectors.stores.search.templates import FORMAT, MAPPINGS, create, pattern, template
 from moodwire.errors import MoodwireError, check_format
-from moodwire.records import DeleteAccount, Result
+from moodwire.records import DeleteAccount, Result, Shift
 from moodwire.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -30,18 +42,24 @@ def open_indices(settings: Settings) -> Documents:
 
 
 def set_up(settings: Settings) -> None:
-    """The tweets' template goes last and marks the end, so a run that was cut short is redone."""
+    """Create or upgrade the indices.
+
+    The tweets' template is written last and marks the end, so a run that was cut short is redone.
+    """
     documents = Documents(Server(settings), settings.prefix)
     formats = {kind: _format(documents, kind) for kind in MAPPINGS}
     for kind in MAPPINGS.keys() - {"tweets"}:
-        _put_template(documents, kind)
+        create(documents.server, documents.prefix, kind)
     if 0 < formats["tweets"] < FORMAT:
         log.info("upgrading the indices to format %d", FORMAT)
         _put_mappings(documents)
-    if formats["tweets"] == 1:
-        _tell_accounts_from_posts(documents)
-        _complete_results(documents)
-    _put_template(documents, "tweets")
+        if formats["tweets"] == 1:
+            _tell_accounts_from_posts(documents)
+            _complete_results(documents)
+        _fill_shared(documents)
+        _index_accounts(documents)
+        _name_routes(documents)
+    create(documents.server, documents.prefix, "tweets")
 
 
 def _format(documents: Documents, kind: str) -> int:
@@ -51,29 +69,43 @@ def _format(documents: Documents, kind: str) -> int:
     return version
 
 
-def _put_template(documents: Documents, kind: str) -> None:
-    server, prefix = documents.server, documents.prefix
-    server.call("PUT", f"/_index_template/{prefix}-{kind}", template(prefix, kind))
-    # Kibana shows errors for fields that no index has yet.
-    index = pattern(prefix, kind).replace("2*", "2005.12")
-    if not server.call("GET", f"/{index}/_settings"):
-        server.call("PUT", f"/{index}")
-
-
 def _put_mappings(documents: Documents) -> None:
     for kind in MAPPINGS:
         mappings = template(documents.prefix, kind)["template"]["mappings"]
         documents.server.call("PUT", f"/{pattern(documents.prefix, kind)}/_mapping", mappings)
 
 
+def _fill_shared(documents: Documents) -> None:
+    server, hours = documents.server, pattern(documents.prefix, "hours")
+    pages = server.pages(hours, all_of(), ["key", "hour"])
+    found = (hit["_source"] for hits in pages for hit in hits)
+    values, moved = shared_values((f["key"], f["hour"], b64decode(f["value"])) for f in found)
+    shared = SearchKeyValues(documents)
+    for key in values.keys() - shared.get(list(values)):  # a run that was cut short had more rows
+        shared.put(key, values[key])
+    server.delete(hours, with_ids(f"{hour} {key}" for key, hour in moved))
+
+
+def _index_accounts(documents: Documents) -> None:
+    """Write again each result whose author's id may differ from its `account_name`."""
+    query = {"regexp": {"author_id": ".*[^a-z0-9:].*"}}
+    for hits in documents.server.pages(documents.tweets, query, ["id"]):
+        documents.update(documents.results_of(hits), lambda _: None)
+
+
+def _name_routes(documents: Documents) -> None:
+    for hits in documents.server.pages(documents.shifts, equal("live", True), ["id"]):
+        for shift in filter(name_routes, (msgspec.convert(hit["_source"], Shift) for hit in hits)):
+            SearchStore(documents).save_shift(shift)
+
+
 def _tell_accounts_from_posts(documents: Documents) -> None:
-    """A deletion reached both a post and an account. Only Bluesky's ids say which they name."""
-    remembered = RememberedDeletions(documents.server, documents.prefix)
+    """An old deletion reached both a post and an account. Only Bluesky's ids say which it is."""
     query = none_of(present("kind"), {"prefix": {"id": "at://"}})
     for kind in ("deletions", "strangers"):
         for hits in documents.server.pages(pattern(documents.prefix, kind), query, ["id"]):
             accounts = [msgspec.convert(hit["_source"], DeleteAccount) for hit in hits]
-            remembered.add(accounts, matched=kind == "deletions")
+            SearchStore(documents).remember(accounts, matched=kind == "deletions")
 
 
 def _complete_results(documents: Documents) -> None:

@@ -1,18 +1,18 @@
-"""What is read from the search server. `Queries` in ports.py has the promises."""
+"""The ports `Queries` and `Corrections` on the search server."""
 
 import functools
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Literal, get_args
 
 import msgspec
 import regex
 
-from moodwire.connectors.stores.queries import BaseQueries, Search, cuts_of
-from moodwire.connectors.stores.search.documents import Documents
+from moodwire.connectors.stores.queries import BaseQueries, Counted, Search, counts_by_key, cuts_of
+from moodwire.connectors.stores.search.documents import Documents, stored
 from moodwire.connectors.stores.search.server import (
     MOST_HITS,
     Json,
@@ -26,7 +26,16 @@ from moodwire.connectors.stores.search.server import (
 )
 from moodwire.connectors.stores.search.store import SearchKeyValues
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
-from moodwire.records import ALL, LABELS, SAMPLE_HASHES, Counts, Result, Shift, Standing
+from moodwire.records import (
+    ALL,
+    FIELD_FACETS,
+    LABELS,
+    SAMPLE_HASHES,
+    Counts,
+    Result,
+    Shift,
+    Standing,
+)
 from moodwire.text.queries import Field
 from moodwire.text.words import APOSTROPHES, stem_of
 
@@ -41,8 +50,9 @@ _CUT_ANYWHERE = regex.compile(
 )
 _HALF_WIDTH = "[\uff66-\uff9f]"  # Katakana's other spelling
 _BETWEEN = f"[{APOSTROPHES}_\u0300-\u036f]?"
-_PAIRS = re.compile("ss|ae|oe|.")  # each may have been one letter
+_PAIRS = re.compile("ss|ae|oe|.")  # each pair may be the plain spelling of one letter
 
+_ACCOUNT = ("author", "author_id", "keys.account")  # the fields that may have an account's name
 _SEARCHED_AT_ONCE = 200
 _MOST_BUCKETS = 30_000  # in one answer; the server's limit is 65,535
 _LEFT_OUT = any_of(present("excluded"), equal("muted", True))
@@ -72,7 +82,7 @@ class ServerSearch(Search[Json]):
 
     def with_field(self, field: Field) -> Json | None:
         if field.name == "from":
-            return among([field.value], "author", "author_id")
+            return among([field.value], *_ACCOUNT)
         if field.name == "lang":
             return any_of(equal("language", field.value), none_of(present("language")))
         return equal("conversation_id", field.value) if field.name == "conversation" else None
@@ -141,14 +151,10 @@ class SearchQueries(BaseQueries):
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
         query = all_of(none_of(_COUNTED), within("created_at", gte=start_s, lt=end_s))
-        found: dict[str, Counter[Standing]] = defaultdict(Counter)
-        for indices, more in (
-            (self._documents.tweets, {}),
-            (self._documents.mentions, {"brand": _by("brand")}),
-        ):
-            for key, count in self._server.groups(indices, query, _STANDING | more):
-                found[key.get("brand", ALL)][_standing(key)] += count
-        return {brand: Counts.of(standings) for brand, standings in found.items()}
+        whole = self._server.groups(self._documents.tweets, query, _STANDING)
+        by_brand = _STANDING | {"brand": _by("brand")}
+        groups = [*whole, *self._server.groups(self._documents.mentions, query, by_brand)]
+        return counts_by_key((key.get("brand", ALL), _standing(key), n) for key, n in groups)
 
     def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
         chosen = Selection(brand=brand, label="negative", show="counted", start=start_s, end=end_s)
@@ -166,12 +172,32 @@ class SearchQueries(BaseQueries):
         hits = self._server.search(self._documents.shifts, query, refresh=False, **order)
         return [msgspec.convert(hit["_source"], Shift) for hit in hits]
 
+    def load_shift(self, id: str) -> Shift | None:
+        reply = self._server.call("GET", f"/{self._documents.shifts}/_doc/{id}")
+        return msgspec.convert(reply["_source"], Shift) if reply else None
+
+    def facet_names(self) -> list[str]:
+        indices = f"{self._documents.tweets},{self._documents.mentions}"
+        groups = self._server.groups(indices, all_of(), {"term": _by("keys.facets")})
+        return sorted({key["term"].partition("=")[0] for key, _ in groups})
+
+    def scan(self, start_s: float = Selection().start) -> Iterator[Sequence[Stored]]:
+        since, order = within("created_at", gte=start_s), ["created_at", "id"]
+        for hits in self._server.pages(self._documents.posts, since, order):
+            yield list(map(stored, hits))
+
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
+        results = [tweet for tweet in self.named(ids) if isinstance(tweet, Result)]
+        return self._documents.update(results, change)
+
+    def checked(self) -> list[Result]:
+        return self._documents.results(present("checks.brand"))
+
     def named(self, ids: Sequence[str]) -> list[Stored]:
         return self._documents.named(ids)
 
     def replies(self, ids: Sequence[str]) -> list[Result]:
-        pages = self._server.pages(self._documents.tweets, among(ids, "reply_to_id"), ["id"])
-        return [result for hits in pages for result in self._documents.results_of(hits)]
+        return self._documents.results(among(ids, "reply_to_id"))
 
     def highest(
         self, selection: Selection, by: Literal["followers", "engagement"], most: int
@@ -186,7 +212,7 @@ class SearchQueries(BaseQueries):
         return {ranking: self._groups(selection, ranking, most) for ranking in get_args(Ranking)}
 
     def _groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
-        """Each month's index names its first 10,000, and the best of those are counted again."""
+        """Each month's index offers its first 10,000. The best of all are then counted exactly."""
         indices, query = self._chosen(selection)
         field, side = ("keys.wording", "asc") if ranking == "copied" else ("keys.author", "desc")
         followers = {"followers": {"max": {"field": "followers"}}}
@@ -213,14 +239,12 @@ class SearchQueries(BaseQueries):
             if (result := results.get(hit["_source"]["id"]))
         ]
 
-    def _size(self, selection: Selection) -> int:
-        return self._standings(selection).total()
-
-    def _standings(self, selection: Selection) -> Counter[Standing]:
-        found: Counter[Standing] = Counter()
-        for key, count in self._server.groups(*self._chosen(selection), _STANDING):
-            found[_standing(key)] += count
-        return found
+    def _counted(self, selection: Selection, facet: str | None) -> Counted:
+        field, prefix = _facet(facet) if facet else ("", "")
+        keys = _STANDING | ({"term": _by(field)} if facet else {})
+        for key, count in self._server.groups(*self._chosen(selection), keys):
+            if (term := key.get("term", "")).startswith(prefix):
+                yield term.removeprefix(prefix), _standing(key), count
 
     def _select(
         self,
@@ -252,10 +276,13 @@ class SearchQueries(BaseQueries):
             clauses.append(equal("label", selection.label))
         if selection.topic:
             clauses.append(equal("topics", selection.topic))
+        for name, wanted in selection.facets.items():
+            field, prefix = _facet(name)
+            clauses.append(among([prefix + value for value in wanted], field))
         if selection.corrected:
             clauses.append(equal("corrected", True))
         if selection.authors:
-            clauses.append(among(selection.authors, "author", "author_id"))
+            clauses.append(among(selection.authors, *_ACCOUNT))
         if selection.share < 1:
             clauses.append({"range": {"keys.lot": {"lt": round(selection.share * SAMPLE_HASHES)}}})
         return indices, all_of(*clauses, _SHOWN[selection.show])
@@ -263,6 +290,11 @@ class SearchQueries(BaseQueries):
 
 def _by(field: str) -> Json:
     return {"terms": {"field": field}}
+
+
+def _facet(name: str) -> tuple[str, str]:
+    """The field that indexes a facet, and what stands before each of its values there."""
+    return (name, "") if name in FIELD_FACETS else ("keys.facets", f"{name}=")
 
 
 def _above_zero(field: str) -> Json:

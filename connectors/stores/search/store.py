@@ -1,4 +1,4 @@
-"""Results, shifts and deletions in the search server. ports.py has `ClusterStore`'s promises."""
+"""Results, shifts and deletions in the search server. The port `ClusterStore` has the promises."""
 
 import base64
 import time
@@ -47,44 +47,7 @@ from moodwire.text.wording import excerpt
 
 _BLUESKY_IDS = ("at://", "did:")
 _UNMATCHED_KEPT_S = 7 * DAY_S  # for a tweet that its deletion has overtaken, as in a backlog
-
 _UPDATES = 1024  # each correction or rematch raises a document's version, and an edit must pass it
-
-
-class RememberedDeletions:
-    def __init__(self, server: Server, prefix: str) -> None:
-        self._server = server
-        self._matched, self._unmatched = pattern(prefix, "deletions"), pattern(prefix, "strangers")
-
-    def of(self, tweets: Sequence[Tweet]) -> list[Deletion]:
-        keys = [_key(kind, id) for kind, ids in deletable_ids(tweets).items() for id in ids]
-        indices, most, hits = f"{self._matched},{self._unmatched}", MOST_HITS // 2, []
-        for start in range(0, len(keys), most):
-            query = with_ids(keys[start : start + most])
-            hits += self._server.search(indices, query, refresh=False)
-        return list(map(_deletion, hits))
-
-    def matched(self) -> Iterator[list[Deletion]]:
-        for hits in self._server.pages(self._matched, all_of(), ["id", "created_at"], MOST_HITS):
-            yield list(map(_deletion, hits))
-
-    def add(self, deletions: Sequence[Deletion], matched: bool) -> None:
-        """Versioned by time, so that an account's latest withdrawal stands."""
-        operations: list[Operation] = []
-        for deletion in deletions:
-            when, index = deletion.created_at or datetime.now(UTC), self._matched
-            document = {"id": deletion.id, "kind": deletion.kind, "created_at": when}
-            if not matched and deletion.id.startswith(_BLUESKY_IDS):
-                index, document["seen_at"] = self._unmatched, datetime.now(UTC)
-            place = {"_index": index, "_id": _key(deletion.kind, deletion.id)}
-            operations.append((versioned(place, int(when.timestamp())), document))
-        self._server.bulk(operations, refresh=True)
-
-    def forget_unmatched(self, now_s: float) -> None:
-        self._server.delete(self._unmatched, within("seen_at", lt=now_s - _UNMATCHED_KEPT_S))
-
-    def prune(self, before_s: float) -> None:
-        self._server.delete(self._matched, within("created_at", lt=before_s))
 
 
 def _key(kind: str, id: str) -> str:
@@ -192,7 +155,8 @@ class SearchCorrections(Corrections):
 class SearchStore:
     def __init__(self, documents: Documents) -> None:
         self._documents, self._server = documents, documents.server
-        self._deletions = RememberedDeletions(documents.server, documents.prefix)
+        self._matched = pattern(documents.prefix, "deletions")
+        self._unmatched = pattern(documents.prefix, "strangers")
         self.tallies = SearchTallies(documents.server, documents.prefix)
         self.shared = SearchKeyValues(documents)
 
@@ -200,7 +164,7 @@ class SearchStore:
         self._server.call("GET", f"/{self._documents.shifts}/_count")
 
     def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
-        """Their own month's index is the busy one, and a write there meets its duplicate anyway."""
+        """It does not search their own month's index, which is busy. `write` finds those there."""
         documents, server = self._documents, self._server
         months = {documents.place_of(tweet)["_index"] for tweet in tweets}
         elsewhere = documents.tweets + (f",-{months.pop()}*" if len(months) == 1 else "")
@@ -217,8 +181,7 @@ class SearchStore:
         return known | {tweet.id: tweet for tweet in found}
 
     def reposts(self, ids: Sequence[str]) -> list[Result]:
-        pages = self._server.pages(self._documents.tweets, among(ids, "repost_of"), ["id"])
-        return [result for hits in pages for result in self._documents.results_of(hits)]
+        return self._documents.results(among(ids, "repost_of"))
 
     def write(
         self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
@@ -257,7 +220,7 @@ class SearchStore:
         self._server.check(outcomes, "later")
 
     def _remove_older(self, edits: Sequence[Result]) -> None:
-        """What they edited out must stay nowhere."""
+        """Remove each copy of the versions that these edits replace."""
         ids = [edit.id for edit in edits]
         self._documents.replace_mentions(ids, edits)
         self._server.delete(self._documents.parents, with_ids(ids))
@@ -272,17 +235,31 @@ class SearchStore:
             yield list(map(stored, hits))
 
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
-        return self._deletions.of(tweets)
+        keys = [_key(kind, id) for kind, ids in deletable_ids(tweets).items() for id in ids]
+        indices, most, hits = f"{self._matched},{self._unmatched}", MOST_HITS // 2, []
+        for start in range(0, len(keys), most):
+            query = with_ids(keys[start : start + most])
+            hits += self._server.search(indices, query, refresh=False)
+        return list(map(_deletion, hits))
 
     def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
-        self._deletions.add(deletions, matched)
+        """Each document's version is its time, so that an account's latest deletion stands."""
+        operations: list[Operation] = []
+        for deletion in deletions:
+            when, index = deletion.created_at or datetime.now(UTC), self._matched
+            document = {"id": deletion.id, "kind": deletion.kind, "created_at": when}
+            if not matched and deletion.id.startswith(_BLUESKY_IDS):
+                index, document["seen_at"] = self._unmatched, datetime.now(UTC)
+            place = {"_index": index, "_id": _key(deletion.kind, deletion.id)}
+            operations.append((versioned(place, int(when.timestamp())), document))
+        self._server.bulk(operations, refresh=True)
 
     def forget_unmatched(self, now_s: float) -> None:
-        self._deletions.forget_unmatched(now_s)
+        self._server.delete(self._unmatched, within("seen_at", lt=now_s - _UNMATCHED_KEPT_S))
         self.shared.forget_expired(now_s)
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
-        """A mention may have been written just as its tweet was erased."""
+        """The mentions are searched too, as one may be written just as its tweet is erased."""
         posts, mentions = self._documents.posts, self._documents.mentions
         return self._reached(posts, deletions) or self._reached(mentions, deletions)
 
@@ -304,8 +281,8 @@ class SearchStore:
 
     def erase_leftovers(self) -> None:
         mentions = self._documents.mentions
-        for deletions in self._deletions.matched():
-            while found := self._reached(mentions, deletions):
+        for hits in self._server.pages(self._matched, all_of(), ["id", "created_at"], MOST_HITS):
+            while found := self._reached(mentions, list(map(_deletion, hits))):
                 self._server.delete(mentions, among([tweet.id for tweet in found], "id"))
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
@@ -338,7 +315,7 @@ class SearchStore:
             self._remove([hit["_id"] for hit in hits])
         self._server.delete(documents.parents, old)
         self._server.delete(documents.shifts, within("started_at", lt=before_s))
-        self._deletions.prune(before_s)
+        self._server.delete(self._matched, old)
 
     def sample(
         self, brand: str, start_s: float, end_s: float, most: int, latest: bool

@@ -1,17 +1,18 @@
-"""The indices and their templates. Each is strict, so that no tweet can grow a mapping."""
+"""The indices and their templates. No mapping is dynamic, so no tweet or facet can grow one."""
 
 from typing import Any
 
-from moodwire.connectors.stores.queries import Keys
+from moodwire.connectors.stores.search.server import Server
 from moodwire.records import LABELS, THREADS, Tweet
 
 FORMAT = 3
 
 _KEYWORD = {"type": "keyword", "ignore_above": 1024}
+_UNINDEXED = {"type": "object", "enabled": False}
 
 
 def _fields(keywords: str = "", **others: str | dict[str, Any]) -> dict[str, Any]:
-    """Each other argument is a field's type, or an object's fields."""
+    """An object's mapping. Each named argument is a field's type, or its whole mapping."""
     typed = {name: {"type": of} if isinstance(of, str) else of for name, of in others.items()}
     return {"properties": dict.fromkeys(keywords.split(), _KEYWORD) | typed}
 
@@ -33,21 +34,24 @@ _RESULT = _fields(
     corrected="boolean",
     scores=_fields(**dict.fromkeys(LABELS, "float")),
     context=_fields(" ".join(THREADS)),
-    keys=_fields(**dict.fromkeys(Keys.__struct_fields__, "long")),
+    facets=_UNINDEXED,
+    # See `as_document`. Every facet is indexed in this one field, as NAME=VALUE.
+    keys=_fields("facets account", lot="long", author="long", wording="long", engagement="long"),
     **_TWEET["properties"],
 )
 MAPPINGS = {
     # The alias is a second derived id, for a row that had none of its own.
     "tweets": _fields(
         "alias",
-        mentions={"type": "object", "enabled": False},
+        mentions=_UNINDEXED,
         only_mentions_corrected="boolean",
-        past_corrections={"type": "object", "enabled": False},
+        past_corrections=_UNINDEXED,
         checks=_fields("brand label"),
         **_RESULT["properties"],
     ),
     # Kibana's Lens charts no nested fields, so each mention is also a document of its own.
-    "mentions": _fields("brand via excluded", **_RESULT["properties"]),
+    # Its facets are plain keys there, which are kept and shown without being mapped.
+    "mentions": _fields("brand via excluded", **_RESULT["properties"]) | {"dynamic": "false"},
     "shifts": _fields(
         "id brand kind sensitivity ending routes earliest_id most_copied_id",
         **dict.fromkeys(("started_at", "detected_at", "ended_at"), "date"),
@@ -94,10 +98,18 @@ def template(prefix: str, kind: str) -> dict[str, Any]:
 
 
 def index_of(prefix: str, kind: str, tweet: Tweet) -> str:
-    """By the tweet's own month, so that a replay lands on the same document.
+    """The index for the tweet's own month, so that a replay lands on the same document.
 
     Dates from before there were tweets share one index, so that they cannot make thousands.
     """
     time = tweet.created_at
     month = f"{time.year}.{time.month:02}" if time and time.year >= 2006 else "2005.12"
     return f"{prefix}-{kind}-{month}"
+
+
+def create(server: Server, prefix: str, kind: str) -> None:
+    """Write a template and make a first index, since Kibana shows errors until there is one."""
+    server.call("PUT", f"/_index_template/{prefix}-{kind}", template(prefix, kind))
+    index = pattern(prefix, kind).replace("2*", "2005.12")
+    if not server.call("GET", f"/{index}/_settings"):
+        server.call("PUT", f"/{index}")

@@ -1,4 +1,4 @@
-"""The catalogue as a table. `Catalogue` in ports.py has the promises."""
+"""The catalogue as a table. The port `Catalogue` states the promises."""
 
 import sqlite3
 import threading

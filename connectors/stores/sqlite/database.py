@@ -1,4 +1,4 @@
-"""Opens and locks the database, keeps it private, and decodes its records."""
+"""Creates, opens and locks the database, keeps it private, and decodes its records."""
 
 import logging
 import os
@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
+from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -31,7 +32,11 @@ FILE_NAME = "moodwire.db"
 # Stands for a list parameter, given as `as_json(values)`, so that it may be of any length.
 LISTED = "(SELECT value FROM json_each(?))"
 
-# The columns that the functions here take. As bytes, since damage need not be valid UTF-8.
+# These ask `tidy` to wipe removed words from the text index, or to build that anew.
+SCRUB_DUE = "REPLACE INTO state VALUES ('scrub-due', x'')"
+REINDEX_DUE = "REPLACE INTO state VALUES ('reindex-due', x'')"
+
+# The columns for `tweet_in` and `shift_in`. A damaged record may not be UTF-8, so it is bytes.
 TWEET = "id, is_result, CAST(record AS BLOB)"
 SHIFT = "id, CAST(record AS BLOB)"
 
@@ -41,7 +46,7 @@ _shift = msgspec.json.Decoder(Shift).decode
 
 
 def connect(folder: Path) -> sqlite3.Connection:
-    """Nothing is written in a folder that is read-only."""
+    """A new connection. In a read-only folder it writes nothing, not even SQLite's own files."""
     path = folder / FILE_NAME
     address = path.absolute().as_uri()
     if is_read_only(folder):  # without a write-ahead log, nobody else is writing either
@@ -63,13 +68,32 @@ def opened(folder: Path) -> closing[sqlite3.Connection]:
     return closing(connect(folder))
 
 
+def create(db: sqlite3.Connection) -> None:
+    """Make the tables of a new store, in one transaction."""
+    db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        run_scripts(db, "tables.sql", "mentions.sql")
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def run_scripts(db: sqlite3.Connection, *names: str) -> None:
+    """Run this package's SQL files statement by statement, as `executescript` would commit."""
+    statement = ""
+    for name in names:
+        for line in files(__package__).joinpath(name).read_text("utf-8").splitlines(keepends=True):
+            if sqlite3.complete_statement(statement := statement + line):
+                db.execute(statement)
+                statement = ""
+
+
 def format_of(db: sqlite3.Connection) -> int:
-    """0 until the tables are made."""
+    """The database's format, which is 0 until its tables are made."""
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def stored_format(folder: Path) -> int:
-    """The folder must hold a store."""
+    """The format of the folder's store. It is an error if there is none."""
     if (folder / FILE_NAME).is_file():
         with opened(folder) as db:
             if version := format_of(db):
@@ -85,13 +109,16 @@ def database_files(folder: Path) -> list[Path]:
 
 
 def is_read_only(folder: Path) -> bool:
-    """By its mode too, which root could ignore."""
+    """The mode is tested as well as the access, since root may write whatever the mode says."""
     paths = filter(Path.exists, (folder, folder / FILE_NAME))
     return not all(os.access(p, os.W_OK) and p.stat().st_mode & stat.S_IWUSR for p in paths)
 
 
 def make_private(folder: Path) -> None:
-    """The folder may be shared with other things. SQLite gives its log the database's mode."""
+    """Only our own files are changed, since the folder may hold others.
+
+    SQLite gives a new log the database's mode.
+    """
     if not (folder / FILE_NAME).exists():
         (folder / FILE_NAME).touch(mode=0o600)
     for path in database_files(folder):
@@ -104,7 +131,7 @@ def make_private(folder: Path) -> None:
 
 
 def lock(folder: Path) -> filelock.BaseFileLock:
-    """Held by the one process that stores tweets or upgrades the database."""
+    """Take the lock that lets one process store tweets or upgrade the database."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if is_read_only(folder):
         raise MoodwireError(f"{folder} is read-only; make it writable, or give another --data-dir")
@@ -140,7 +167,7 @@ def failure(folder: Path, error: sqlite3.Error) -> MoodwireError:
 def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> int:
     """Run `statement` with the rows in place of its {}, and return how many it changed.
 
-    Unlike `executemany`, this does not give up the interpreter's lock and wait for it at each row.
+    `executemany` would release the interpreter's lock at each row, and then wait to get it back.
     """
     changed = 0
     for start in range(0, len(rows), ROWS_AT_ONCE):
@@ -151,7 +178,7 @@ def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[objec
 
 
 def spellings(text: str) -> str:
-    """What a search must find and the text index cannot: tags' insides, faces, most of Unicode."""
+    """The parts that the text index cannot search: hashtags, emoticons and non-ASCII words."""
     has_face = ("(" in text or ")" in text) and FACE.search(text)
     if text.isascii() and "#" not in text and not has_face:
         return ""
@@ -166,7 +193,7 @@ def as_json(value: object) -> str:
 
 
 def remembered(db: sqlite3.Connection, tweets: Sequence[Tweet]) -> list[Deletion]:
-    """Those that name these tweets, their originals or their accounts."""
+    """The stored deletions that name these tweets, their originals or their accounts."""
     if not db.execute("SELECT 1 FROM deletions LIMIT 1").fetchall():
         return []
     query = f"SELECT id, time_s FROM deletions WHERE kind = ? AND id IN {LISTED}"
@@ -199,7 +226,7 @@ def tweets_in(rows: Iterable[Any]) -> Iterator[Stored]:
 
 
 def results_in(rows: Iterable[Any]) -> Iterator[Result]:
-    """For rows that hold no parent."""
+    """The same for rows that are known to hold no parent."""
     return cast(Iterator[Result], tweets_in(rows))
 
 

@@ -1,12 +1,7 @@
--- The tables from format 2 to format 3. upgrade.py then rewrites the records and the mentions.
+-- The tables from format 2 to format 3. migrations.py then rewrites the records.
 
-DROP TRIGGER tweet_removed;
-DROP TRIGGER tweet_changing;
 DROP TRIGGER tweet_changed;
-DROP TRIGGER mention_removed;
 DROP VIEW mentions_due;
-DROP TABLE mentions;
-DROP TABLE tallies;
 DELETE FROM tweets WHERE NOT is_whole(id, is_result, CAST(record AS BLOB));
 ALTER TABLE tweets ADD COLUMN alias TEXT;
 CREATE INDEX checked ON tweets (arrival) WHERE instr(record, '"checks":[{');

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -17,7 +18,6 @@ from moodwire.connectors.stores.sqlite.database import (
     insert,
     opened,
     results_in,
-    tweet_in,
 )
 from moodwire.ports import Corrections
 from moodwire.records import EXCLUSIONS, Result
@@ -35,7 +35,7 @@ ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
     neutral = neutral + excluded.neutral, positive = positive + excluded.positive
 """
 
-# The index spares each new tweet the parsing of its JSON. Within a text, a quote is escaped.
+# Looking for the bytes is quicker than parsing each new record. A text has its quotes escaped.
 CHECKED = """SELECT arrival FROM tweets INDEXED BY checked WHERE instr(record, '"checks":[{')"""
 
 
@@ -44,9 +44,11 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
     rows: list[tuple[object, ...]] = []
     counts: Counter[tuple[object, ...]] = Counter()
     for arrival, time_s, result in results:
-        of_tweet = result.language, result.followers, *msgspec.structs.astuple(Keys.of(result))
+        keys = msgspec.structs.astuple(Keys.of(result))
+        of_tweet = result.source, result.language, result.followers, *keys
         for m in (result.whole, *result.mentions):
-            rest = m.label, _CODES[m.excluded], int(m.corrected), *of_tweet
+            facets = as_json(its) if result.facets and (its := result.facets_of(m.brand)) else None
+            rest = m.label, _CODES[m.excluded], int(m.corrected), facets, *of_tweet
             for topic in ("", *result.topics):
                 rows.append((m.brand, topic, time_s, arrival, *rest))
                 if m.label and not m.excluded:
@@ -55,11 +57,9 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
     insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
 
 
-def add_all_mentions(db: sqlite3.Connection) -> None:
-    """Into empty tables."""
-    found = db.execute("SELECT arrival, time_s, record FROM tweets WHERE is_result")
-    while rows := found.fetchmany(1024):
-        add_mentions(db, [(a, t, msgspec.json.decode(r, type=Result)) for a, t, r in rows])
+def decoded(rows: Iterable[Any]) -> list[tuple[int, float, Result]]:
+    """What `add_mentions` takes, from rows of `arrival`, `time_s` and the columns of `TWEET`."""
+    return [(row[0], row[1], result) for row in rows for result in results_in([row[2:]])]
 
 
 def update(
@@ -69,11 +69,7 @@ def update(
     query = f"SELECT arrival, time_s, {TWEET} FROM tweets WHERE id IN {LISTED} AND is_result"
     with db:
         db.execute("BEGIN IMMEDIATE")
-        rows = [
-            (arrival, time_s, result)
-            for arrival, time_s, *row in db.execute(query, [as_json(ids)])
-            if isinstance(result := tweet_in(*row), Result)
-        ]
+        rows = decoded(db.execute(query, [as_json(ids)]))
         for *_, result in rows:
             change(result)
         records = [(as_json(result), arrival) for arrival, _, result in rows]

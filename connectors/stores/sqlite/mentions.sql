@@ -11,9 +11,11 @@ CREATE TABLE mentions (
     label TEXT,
     excluded INTEGER, -- 0, or which of the exclusions, counted from 1
     corrected INTEGER,
+    facets TEXT, -- a JSON object of its values by name, if it has any
+    source TEXT,
     language TEXT,
     followers INTEGER,
-    lot INTEGER, -- this and the rest are the `Keys` of keys.py
+    sample_hash INTEGER, -- this and the rest are the tweet's `Keys`
     author INTEGER,
     wording INTEGER,
     engagement INTEGER,

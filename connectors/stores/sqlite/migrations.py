@@ -1,4 +1,7 @@
-"""Makes the database, or brings one of an earlier release up to date, in one transaction."""
+"""Brings a database of an earlier release up to date, in one transaction.
+
+Release 0.1 wrote format 2, and release 0.2 wrote format 3.
+"""
 
 import ast
 import logging
@@ -8,7 +11,6 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 
 import msgspec
@@ -16,32 +18,41 @@ import msgspec
 from moodwire import damage
 from moodwire.connectors.columns.ids import PREFIX, DerivedIds
 from moodwire.connectors.stores.migrations import add_mentions, language_in
+from moodwire.connectors.stores.migrations_from_second import name_routes, shared_values
+from moodwire.connectors.stores.sqlite import mentions
 from moodwire.connectors.stores.sqlite.catalogue import append
 from moodwire.connectors.stores.sqlite.database import (
     FILE_NAME,
     FORMAT,
+    REINDEX_DUE,
+    SHIFT,
+    TWEET,
     as_json,
     database_files,
     format_of,
     is_read_only,
     lock,
     opened,
+    run_scripts,
+    shift_in,
     spellings,
     stored_format,
     tweet_in,
 )
-from moodwire.connectors.stores.sqlite.mentions import add_all_mentions
 from moodwire.errors import MoodwireError
-from moodwire.records import ALL, Change, Result
+from moodwire.records import ALL, Change, Result, account_name
 from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.text.queries import outline, parse_brand
 
 log = logging.getLogger(__name__)
 
+# These are made from the records, so an upgrade makes them anew.
+_DERIVED = ("TRIGGER tweet_removed", "TRIGGER tweet_changing", "TABLE mentions", "TABLE tallies")
+
 
 def open_existing(folder: Path) -> None:
-    """For a command other than `watch`: the folder must hold a store, which it may upgrade."""
+    """Check that the folder holds a store, and upgrade that if it is old."""
     if stored_format(folder) < FORMAT:
         held = lock(folder)
         try:
@@ -53,7 +64,7 @@ def open_existing(folder: Path) -> None:
 
 @contextmanager
 def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
-    """The folder itself, or a passing copy of a read-only one that must change to be opened."""
+    """The folder itself, or a temporary copy if it is read-only and must change to be opened."""
     files = database_files(folder)
     names = {path.name.removeprefix(FILE_NAME) for path in files}
     lacks_index = "-wal" in names and "-shm" not in names
@@ -73,36 +84,44 @@ def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
 
 
 def upgrade(db: sqlite3.Connection) -> None:
-    """Only the holder of the lock may."""
-    if (version := format_of(db)) not in (0, 2, 3, FORMAT):
+    """Only the holder of the folder's lock may call this."""
+    if (version := format_of(db)) not in (2, 3, FORMAT):
         raise MoodwireError(f"the store has format {version}, which no release wrote")
-    if not version:
-        db.execute("PRAGMA auto_vacuum = INCREMENTAL")
     db.execute("PRAGMA journal_mode = WAL")  # a backup comes without it
     if version == FORMAT:
         return
+    log.info("upgrading the store to format %d", FORMAT)
+    db.create_function("spellings_of", 1, spellings)
+    db.create_function("account_name", 1, lambda id: id and account_name(id))
+    db.create_function("is_whole", 3, lambda *row: bool(tweet_in(*row)))
     with db:
         db.execute("BEGIN IMMEDIATE")
+        for derived in _DERIVED:
+            db.execute(f"DROP {derived}")
         if version == 2:
-            log.info("upgrading the store to format %d", FORMAT)
-            db.create_function("spellings_of", 1, spellings)
-            db.create_function("is_whole", 3, lambda *row: bool(tweet_in(*row)))
-            _run(db, "from-format-2.sql")
+            run_scripts(db, "from-format-2.sql")
             _upgrade_results(db, _fill_catalogue(db))
-        _run(db, "from-format-3.sql" if version else "tables.sql")
-        if version < 3:
-            _run(db, "mentions.sql")
-            add_all_mentions(db)
+        run_scripts(db, "from-format-3.sql", "mentions.sql")
+        _fill_shared(db)
+        _fill_mentions(db)
+        for row in db.execute(f"SELECT {SHIFT} FROM shifts").fetchall():
+            if (shift := shift_in(*row)) and name_routes(shift):
+                db.execute("UPDATE shifts SET record = ? WHERE id = ?", [as_json(shift), shift.id])
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def _run(db: sqlite3.Connection, script: str) -> None:
-    """Statement by statement, since `executescript` would commit first."""
-    statement = ""
-    for line in files(__package__).joinpath(script).read_text("utf-8").splitlines(keepends=True):
-        if sqlite3.complete_statement(statement := statement + line):
-            db.execute(statement)
-            statement = ""
+def _fill_shared(db: sqlite3.Connection) -> None:
+    values, moved = shared_values(db.execute("SELECT key, hour, CAST(value AS BLOB) FROM hours"))
+    db.executemany("INSERT INTO shared VALUES (?, ?, NULL)", values.items())
+    db.executemany("DELETE FROM hours WHERE key = ? AND hour = ?", moved)
+
+
+def _fill_mentions(db: sqlite3.Connection) -> None:
+    found = db.execute(f"SELECT arrival, time_s, {TWEET} FROM tweets WHERE is_result")
+    while rows := found.fetchmany(1024):
+        mentions.add_mentions(db, results := mentions.decoded(rows))
+        if len(results) < len(rows):
+            db.execute(REINDEX_DUE)  # which also removes the damaged tweets
 
 
 def _fill_catalogue(db: sqlite3.Connection) -> Matcher:
@@ -132,7 +151,7 @@ def _is_name(name: str, written: str) -> bool:
 
 
 def _written(node: ast.expr, outermost: bool = False) -> str:
-    """From `Phrase(terms=...)` or `Combined(operator=..., parts=...)`."""
+    """The query's text, from the repr of a `Phrase` or a `Combined`."""
     assert isinstance(node, ast.Call)
     first, *rest = (keyword.value for keyword in node.keywords)
     if not rest:
@@ -172,3 +191,16 @@ def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
                 alias = ids.by_content(result)
             changes.append((as_json(result), alias, arrival))
         db.executemany("UPDATE tweets SET record = ?, alias = ? WHERE arrival = ?", changes)
+
+
+def let_shrink(db: sqlite3.Connection) -> None:
+    """Rewrite a database that release 0.1 made, so that it can give free pages back from then on.
+
+    That takes time and room, so it waits until a tenth of the pages are free.
+    """
+    query = "SELECT 1 FROM pragma_auto_vacuum, pragma_freelist_count, pragma_page_count"
+    if db.execute(f"{query} WHERE NOT auto_vacuum AND freelist_count * 10 > page_count").fetchall():
+        try:
+            db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+        except sqlite3.OperationalError as error:
+            log.warning("the store cannot give its free space back yet: %s", error)

@@ -1,16 +1,15 @@
-"""What the page, the report and `export` read. `Queries` in ports.py has the promises."""
+"""The ports `Queries` and `Corrections` on SQLite. Each call has a connection of its own."""
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from moodwire.connectors.stores.queries import BaseQueries, Search, cuts_of
+from moodwire.connectors.stores.queries import BaseQueries, Counted, Search, counts_by_key, cuts_of
 from moodwire.connectors.stores.sqlite.database import (
     FILE_NAME,
     LISTED,
@@ -23,12 +22,21 @@ from moodwire.connectors.stores.sqlite.database import (
     spellings,
     tweets_in,
 )
-from moodwire.connectors.stores.sqlite.mentions import EXCLUSION_BY_CODE
+from moodwire.connectors.stores.sqlite.mentions import CHECKED, EXCLUSION_BY_CODE, update
 from moodwire.connectors.stores.sqlite.migrations import open_existing
-from moodwire.connectors.stores.sqlite.store import SqliteKeyValues
+from moodwire.connectors.stores.sqlite.store import SqliteKeyValues, scan
 from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
-from moodwire.records import ALL, LABELS, SAMPLE_HASHES, Counts, Label, Result, Shift, Standing
+from moodwire.records import (
+    ALL,
+    FIELD_FACETS,
+    LABELS,
+    SAMPLE_HASHES,
+    Counts,
+    Label,
+    Result,
+    Shift,
+)
 from moodwire.text.handles import PREFIXES
 from moodwire.text.queries import FACE, Field
 from moodwire.text.wording import hashed
@@ -44,7 +52,7 @@ _IN_LANGUAGE = (
 )
 
 _PAGE = 1000
-_UNCOUNTED = "(excluded OR label IS NULL)"  # as its index has it
+_UNCOUNTED = "(excluded OR label IS NULL)"  # worded as in the index `uncounted`, so that it is used
 _SHOWN = {
     "all": "true",
     "counted": "label NOT NULL AND NOT excluded",
@@ -65,13 +73,13 @@ GROUP BY 1, 2 HAVING sum(negative + neutral + positive)
 
 class _Member(NamedTuple):
     time_s: float
-    lot: int
+    sample_hash: int
     arrival: int
     label: Label | None
     followers: int | None
 
 
-def ranked_groups(
+def _ranked_groups(
     db: sqlite3.Connection, among: str, values: dict[str, object], most: int
 ) -> dict[Ranking, list[Group]]:
     """`among` is the FROM and WHERE that choose the mentions, and `values` are its parameters."""
@@ -105,7 +113,7 @@ def _commonest(listed: str, most: int) -> list[int]:
 def _most_followed(
     db: sqlite3.Connection, among: str, values: dict[str, object], most: int
 ) -> list[int]:
-    """A few authors may have written all of the first rows. Then it looks again, without them."""
+    """A few authors may have written all of the first rows, so it asks again without them."""
     keys: list[int] = []
     while len(keys) < most and (
         rows := db.execute(
@@ -119,7 +127,7 @@ def _most_followed(
 
 
 def _groups(db: sqlite3.Connection, each: Iterable[Sequence[_Member]]) -> Iterator[Group]:
-    """Each is shown by its first member that can be read."""
+    """Each group is shown by its first member that is not damaged."""
     query = f"SELECT {TWEET} FROM tweets WHERE arrival = ?"
     for members in each:
         labels = Counter(member.label for member in members)
@@ -130,7 +138,7 @@ def _groups(db: sqlite3.Connection, each: Iterable[Sequence[_Member]]) -> Iterat
 
 
 class SqliteSearch(Search[str]):
-    """A clause is a SELECT of arrivals. What was typed is only ever among its `values`."""
+    """A clause is a SELECT of arrivals. Typed text goes into its `values`, never into the SQL."""
 
     def __init__(self, typed: str) -> None:
         super().__init__(typed)
@@ -166,7 +174,7 @@ class SqliteSearch(Search[str]):
 
 
 def _quoted(words: str) -> str:
-    """So that nothing typed is the index's own syntax."""
+    """In quotation marks, so that nothing typed is taken for syntax."""
     return '"{}"'.format(words.replace('"', " ").replace("\0", " "))
 
 
@@ -176,11 +184,8 @@ class SqliteQueries(BaseQueries):
         self._shared = SqliteKeyValues(folder)
         open_existing(folder)
 
-    def _open(self) -> closing[sqlite3.Connection]:
-        return opened(self._folder)
-
     def _rows(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
-        with self._open() as db:
+        with opened(self._folder) as db:
             return db.execute(query, values).fetchall()
 
     def span(self) -> tuple[float, float] | None:
@@ -213,14 +218,12 @@ class SqliteQueries(BaseQueries):
         return dict(series)
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
-        found: dict[str, Counter[Standing]] = defaultdict(Counter)
-        for brand, code, language, count in self._rows(
+        rows = self._rows(
             "SELECT brand, excluded, language, count(*) FROM mentions INDEXED BY uncounted "
             f"WHERE {_UNCOUNTED} AND topic = '' AND time_s >= ? AND time_s < ? GROUP BY 1, 2, 3",
             [start_s, end_s],
-        ):
-            found[brand][None, EXCLUSION_BY_CODE[code], language] += count
-        return {brand: Counts.of(standings) for brand, standings in found.items()}
+        )
+        return counts_by_key(_uncounted(rows))
 
     def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
         return self._rows(
@@ -237,6 +240,26 @@ class SqliteQueries(BaseQueries):
         )
         return [shift for row in rows if (shift := shift_in(*row))]
 
+    def load_shift(self, id: str) -> Shift | None:
+        rows = self._rows(f"SELECT {SHIFT} FROM shifts WHERE id = ?", [id])
+        return shift_in(*rows[0]) if rows else None
+
+    def facet_names(self) -> list[str]:
+        query = "SELECT DISTINCT key FROM mentions, json_each(facets) WHERE facets NOT NULL"
+        return sorted(name for (name,) in self._rows(query))
+
+    def scan(self, start_s: float = Selection().start) -> Iterator[Sequence[Stored]]:
+        with opened(self._folder) as db:
+            yield from scan(db, start_s)
+
+    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
+        with opened(self._folder) as db:
+            return update(db, ids, change)
+
+    def checked(self) -> list[Result]:
+        query = f"SELECT {TWEET} FROM tweets WHERE arrival IN ({CHECKED})"
+        return list(results_in(self._rows(query)))
+
     def named(self, ids: Sequence[str]) -> list[Stored]:
         query = f"SELECT {TWEET} FROM tweets WHERE id IN {LISTED}"
         return list(tweets_in(self._rows(query, [as_json(ids)])))
@@ -250,38 +273,37 @@ class SqliteQueries(BaseQueries):
     ) -> list[Result]:
         where, values = _chosen(selection)
         rows = self._rows(
-            f"SELECT {TWEET} FROM (SELECT arrival, {by} AS score, lot FROM mentions m "
+            f"SELECT {TWEET} FROM (SELECT arrival, {by} AS score, sample_hash FROM mentions m "
             f"WHERE {where} AND {by} > 0 ORDER BY 2 DESC, 3 LIMIT :most) "
-            "CROSS JOIN tweets USING (arrival) ORDER BY score DESC, lot",
+            "CROSS JOIN tweets USING (arrival) ORDER BY score DESC, sample_hash",
             values | {"most": most},
         )
         return list(results_in(rows))
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
         where, values = _chosen(selection)
-        with self._open() as db:
-            return ranked_groups(db, f"FROM mentions m WHERE {where}", values, most)
+        with opened(self._folder) as db:
+            return _ranked_groups(db, f"FROM mentions m WHERE {where}", values, most)
 
     def _size(self, selection: Selection) -> int:
         where, values = _chosen(selection)
         return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
 
-    def _standings(self, selection: Selection) -> Counter[Standing]:
-        """Sorting into groups is slow, so that is kept for the few that are not counted."""
+    def _counted(self, selection: Selection, facet: str | None) -> Counted:
+        """Sorting into groups is slow, so the labels are counted side by side instead."""
         where, values = _chosen(selection)
+        key = _facet(facet, ":path") if facet else "''"
+        among = f"FROM mentions m WHERE {where} AND {key} NOT NULL"
         each = ", ".join(f"count(*) FILTER (WHERE label = '{label}')" for label in LABELS)
-        among = f"FROM mentions m WHERE {where}"
-        with self._open() as db:
+        labelled = f"SELECT {key}, {each} {among} AND label NOT NULL AND NOT excluded"
+        rest = f"SELECT {key}, excluded, language, count(*) {among} AND {_UNCOUNTED}"
+        values |= {"path": _path(facet or "")}
+        with opened(self._folder) as db:
             db.execute("BEGIN")
-            counts = db.execute(f"SELECT {each} {among} AND NOT excluded", values).fetchone()
-            rest = db.execute(
-                f"SELECT excluded, language, count(*) {among} AND {_UNCOUNTED} GROUP BY 1, 2",
-                values,
-            ).fetchall()
-        found: Counter[Standing] = Counter()
-        found.update({(label, None, None): n for label, n in zip(LABELS, counts, strict=True)})
-        found.update({(None, EXCLUSION_BY_CODE[code], language): n for code, language, n in rest})
-        return found
+            for value, *counts in db.execute(labelled + " GROUP BY 1" * bool(facet), values):
+                for label, count in zip(LABELS, counts, strict=True):
+                    yield value, (label, None, None), count
+            yield from _uncounted(db.execute(f"{rest} GROUP BY 1, 2, 3", values))
 
     def _select(
         self,
@@ -291,7 +313,7 @@ class SqliteQueries(BaseQueries):
         after: Place | None = None,
     ) -> Iterator[Result]:
         (where, values), search = _chosen(selection), SqliteSearch(selection.words)
-        with self._open() as db:
+        with opened(self._folder) as db:
             if found := search.clause():
                 db.execute("CREATE TEMP TABLE found (arrival INTEGER PRIMARY KEY)")
                 db.isolation_level = None  # or this would wait for the writer's lock
@@ -305,6 +327,10 @@ class SqliteQueries(BaseQueries):
             yield from search.among(results_in(rows))
 
 
+def _uncounted(rows: Iterable[Any]) -> Counted:
+    return ((key, (None, EXCLUSION_BY_CODE[code], language), n) for key, code, language, n in rows)
+
+
 def _newest_first(
     db: sqlite3.Connection, among: str, values: dict[str, object], after: Place | None
 ) -> Iterator[Any]:
@@ -315,7 +341,7 @@ def _newest_first(
 
 
 def _oldest_first(db: sqlite3.Connection, among: str, values: dict[str, object]) -> Iterator[Any]:
-    """Page by page. A reader that paused within a query would keep deleted words on the disk."""
+    """It reads by pages, since a reader that paused in a query would keep deleted words on disk."""
     query = (
         f"SELECT m.time_s, m.arrival, {TWEET} {among} AND (m.time_s, m.arrival) > (:start, :after) "
         f"ORDER BY m.time_s, m.arrival LIMIT {_PAGE}"
@@ -335,14 +361,27 @@ def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:
     where += f" AND {_SHOWN[selection.show]}"
     where += " AND label = :label" if selection.label else ""
     where += " AND corrected" if selection.corrected else ""
-    where += " AND lot < :lots" if selection.share < 1 else ""
+    where += " AND sample_hash < :hashes" if selection.share < 1 else ""
     if selection.authors:
         where += (
             " AND (author IN (SELECT value FROM json_each(:author_keys)) OR +m.arrival IN (SELECT "
             "arrival FROM tweets WHERE author_id IN (SELECT value FROM json_each(:authors))))"
         )
-    return where, msgspec.structs.asdict(selection) | {
+    facets: dict[str, object] = {}
+    for n, (name, wanted) in enumerate(selection.facets.items()):
+        where += f" AND {_facet(name, f':path{n}')} IN (SELECT value FROM json_each(:wanted{n}))"
+        facets |= {f"path{n}": _path(name), f"wanted{n}": as_json(list(wanted))}
+    return where, msgspec.structs.asdict(selection) | facets | {
         "authors": as_json(selection.authors),
         "author_keys": as_json(list(map(hashed, selection.authors))),
-        "lots": round(selection.share * SAMPLE_HASHES),
+        "hashes": round(selection.share * SAMPLE_HASHES),
     }
+
+
+def _facet(name: str, path: str) -> str:
+    """A mention's value of the facet, in SQL. `path` is the parameter that will hold `_path`."""
+    return name if name in FIELD_FACETS else f"json_extract(facets, {path})"
+
+
+def _path(name: str) -> str:
+    return f"$.{_quoted(name)}"

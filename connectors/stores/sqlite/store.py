@@ -1,4 +1,4 @@
-"""What the embedded runner writes and reads back. `EmbeddedStore` in ports.py has the promises."""
+"""What the embedded runner writes and reads back. The port `EmbeddedStore` has the promises."""
 
 import sqlite3
 import time
@@ -25,7 +25,7 @@ from moodwire.connectors.stores.sqlite.database import (
 )
 from moodwire.connectors.stores.sqlite.migrations import upgrade
 from moodwire.ports import Stored
-from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet
+from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet, account_name
 from moodwire.streams.pipeline.reconcile import Deletions
 
 _COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author_id",)}
@@ -100,13 +100,13 @@ class SqliteKeyValues:
 
 
 class SqliteStore:
-    """One at a time for each folder. Queries, corrections and the catalogue may be open too."""
+    """A folder has one such writer at a time. Queries and the catalogue may be open beside it."""
 
     def __init__(self, folder: Path) -> None:
         self.path, self._lock = folder / FILE_NAME, database.lock(folder)
         try:
             self._db = database.connect(folder)
-            upgrade(self._db)
+            (upgrade if database.format_of(self._db) else database.create)(self._db)
             self.tallies, self.shared = SqliteTallies(self._db), SqliteKeyValues(folder)
         except sqlite3.Error as error:
             raise database.failure(folder, error) from error
@@ -134,7 +134,7 @@ class SqliteStore:
         return dict(self._with(column, values))
 
     def _with(self, column: str, values: Collection[str]) -> Iterator[tuple[str, Stored]]:
-        """A damaged one is removed, as it is about to be deleted or stored anew."""
+        """A damaged tweet is removed here, as the caller is about to delete it or store it anew."""
         query = f"SELECT {column}, {TWEET} FROM tweets WHERE {column} IN {LISTED}"
         for value, id, is_result, record in self._db.execute(query, [as_json(values)]).fetchall():
             if tweet := tweet_in(id, is_result, record):
@@ -161,17 +161,18 @@ class SqliteStore:
                 result = labelled.get(id)
                 tweet = result or item.tweet
                 alias = item.tweet.alias if isinstance(item.tweet, Post) else None
+                account = tweet.author_id and account_name(tweet.author_id)
                 time_s, is_result = tweet.time_s, int(result is not None)
                 tweets.append((
                     arrival, id, time_s, item.received_s, tweet.edit_id, tweet.repost_of,
-                    tweet.author_id, is_result, spellings(tweet.text), as_json(tweet), alias,
+                    account, is_result, spellings(tweet.text), as_json(tweet), alias,
                     tweet.reply_to_id,
                 ))  # fmt: skip
                 if result:
                     mentioned.append((arrival, time_s, result))
             insert(self._db, "INSERT INTO tweets VALUES {} ON CONFLICT DO NOTHING", tweets)
             mentions.add_mentions(self._db, mentioned)
-            # Not by trigger: the text index would then write itself out after every row.
+            # A trigger would make the text index write itself out after every row.
             self._db.execute(
                 "INSERT INTO search (rowid, text, author, conversation) "
                 "SELECT * FROM wordings WHERE arrival > ?",
@@ -193,7 +194,7 @@ class SqliteStore:
 
     def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
         now_s, reaching = time.time(), Deletions(deletions)
-        named = {"post": reaching.posts, "account": set(reaching.accounts)}
+        named = {"post": reaching.posts, "account": set(map(account_name, reaching.accounts))}
         with self._db:
             insert(
                 self._db,
@@ -229,10 +230,10 @@ class SqliteStore:
         )
 
     def _remove(self, ids: set[str]) -> None:
-        """The tweets' words go from everywhere: at once, or at the next `tidy`."""
+        """Remove the tweets and the examples that quote them. `tidy` then wipes the text index."""
         if not ids:
             return
-        self._db.execute(upkeep.SCRUB_DUE)
+        self._db.execute(database.SCRUB_DUE)
         self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(ids)])
         for id, record in self._db.execute(f"SELECT {SHIFT} FROM shifts").fetchall():
             if not (shift := shift_in(id, record)):  # it may quote them

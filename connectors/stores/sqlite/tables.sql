@@ -7,7 +7,7 @@ CREATE TABLE tweets (
     received_s REAL NOT NULL,
     edit_id TEXT,
     repost_of TEXT,
-    author_id TEXT,
+    author_id TEXT, -- as `account_name` gives it
     is_result INTEGER NOT NULL, -- 0 for a parent that is only context
     spellings TEXT NOT NULL, -- its tags, emoji and accented words, for searches
     record TEXT NOT NULL, -- the result or the parent, as JSON

@@ -1,7 +1,6 @@
 """Looks after the database on its disk: prunes, wipes, measures and copies it."""
 
 import glob
-import logging
 import os
 import shutil
 import sqlite3
@@ -12,12 +11,13 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from moodwire.connectors.stores.sqlite import database, upkeep
+from moodwire.connectors.stores.sqlite import database
 from moodwire.connectors.stores.sqlite.database import (
     BUSY_MS,
     FILE_NAME,
-    FORMAT,
     LISTED,
+    REINDEX_DUE,
+    SCRUB_DUE,
     TWEET,
     as_json,
     database_files,
@@ -25,13 +25,11 @@ from moodwire.connectors.stores.sqlite.database import (
     tweet_in,
 )
 from moodwire.connectors.stores.sqlite.mentions import CHECKED
+from moodwire.connectors.stores.sqlite.migrations import let_shrink
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.records import InContext
 
-log = logging.getLogger(__name__)
-
-SCRUB_DUE = "REPLACE INTO state VALUES ('scrub-due', x'')"
 MOST_UNMATCHED, UNMATCHED_KEPT_S = 1_000_000, 2 * DAY_S
 _AT_ONCE = 1000  # tweets or pages in a transaction, so that a nearly full disk can be freed
 _READERS_MS = 500  # how long new tweets wait for a reader to let go of the write-ahead log
@@ -44,10 +42,8 @@ SELECT {TWEET} FROM tweets WHERE arrival IN (
     LIMIT {_AT_ONCE}
 )
 """
-
 _RECENT_DAYS = 7
 _RESULTS = "FROM mentions WHERE brand = 'all' AND topic = ''"
-
 _UNFINISHED = ".partial"
 
 
@@ -73,7 +69,7 @@ def _remove(db: sqlite3.Connection, rows: str, value: object) -> int:
 
 
 def note_undated(db: sqlite3.Connection, ids: Collection[str]) -> None:
-    """Before they go. Read again, such a row would get a new time of arrival, and seem young."""
+    """Remember the undated tweets among those about to go, which would seem new if read again."""
     db.execute(
         "INSERT OR IGNORE INTO deletions SELECT 'pruned', value, time_s, NULL "
         f"FROM tweets, json_each(json_array(tweets.id, alias)) WHERE tweets.id IN {LISTED} "
@@ -83,7 +79,7 @@ def note_undated(db: sqlite3.Connection, ids: Collection[str]) -> None:
 
 
 def note_turned_away(db: sqlite3.Connection, items: Iterable[InContext]) -> None:
-    """The same for those that were never stored."""
+    """Remember the undated tweets among some that were never stored."""
     undated = (i.tweet for i in items if abs(i.tweet.time_s - i.received_s) < _STAMPED_S)
     rows = [(id, tweet.time_s) for tweet in undated for id in tweet.ids]
     db.executemany("INSERT OR IGNORE INTO deletions VALUES ('pruned', ?, ?, NULL)", rows)
@@ -95,7 +91,7 @@ def pruned(db: sqlite3.Connection, ids: Sequence[str]) -> set[str]:
 
 
 def blank(db: sqlite3.Connection, ids: Iterable[str]) -> None:
-    """Ready damaged tweets for removal: the triggers cannot read them, and REPLACE fires none."""
+    """Empty damaged tweets, so that the triggers can remove them. REPLACE itself fires none."""
     for id in ids:
         db.execute(
             "DELETE FROM mentions WHERE arrival = (SELECT arrival FROM tweets WHERE id = ?)", [id]
@@ -105,13 +101,14 @@ def blank(db: sqlite3.Connection, ids: Iterable[str]) -> None:
             "SELECT arrival, id, 0, 0, 0, '', '{}' FROM tweets WHERE id = ?",
             [id],
         )
-        db.execute("REPLACE INTO state VALUES ('reindex-due', x'')")
+        db.execute(REINDEX_DUE)
 
 
 def tidy(db: sqlite3.Connection, now_s: float) -> bool:
-    """Bluesky sends the whole network's deletions, nearly all for posts that we never kept.
+    """Do what `EmbeddedStore.tidy` promises.
 
-    Those go once they are neither recent nor among the latest.
+    Bluesky sends the whole network's deletions, nearly all for posts that we never kept. Those are
+    forgotten once they are neither recent nor among the latest million.
     """
     with db:
         db.execute(
@@ -121,7 +118,7 @@ def tidy(db: sqlite3.Connection, now_s: float) -> bool:
         )
         db.execute("DELETE FROM shared WHERE expires_s <= ?", [now_s])
     scrub(db)
-    _let_shrink(db)
+    let_shrink(db)
     _shrink(db)
     return _empty_the_log(db)
 
@@ -141,16 +138,6 @@ def scrub(db: sqlite3.Connection) -> None:
 
 def _take(db: sqlite3.Connection, flag: str) -> bool:
     return bool(db.execute("DELETE FROM state WHERE key = ?", [flag]).rowcount)
-
-
-def _let_shrink(db: sqlite3.Connection) -> None:
-    """A database of release 0.1 must be written anew once, before it can shrink page by page."""
-    is_due = _pragma(db, "freelist_count") > _pragma(db, "page_count") / 10
-    if is_due and not _pragma(db, "auto_vacuum"):
-        try:
-            db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
-        except sqlite3.OperationalError as error:
-            log.warning("the store cannot give its free space back yet: %s", error)
 
 
 def _shrink(db: sqlite3.Connection) -> None:
@@ -183,7 +170,7 @@ def free_bytes(folder: Path) -> int:
 
 
 def described(folder: Path, retention_days: float | None, now_s: float) -> list[str]:
-    """In sentences. Growth is judged by the tweets that are dated in the last week."""
+    """The store's size and growth, in sentences. Growth is judged by the last week's tweets."""
     days = min(_RECENT_DAYS, retention_days or _RECENT_DAYS)
     with opened(folder) as db:
         tweets, first_s, recent, used = db.execute(
@@ -215,7 +202,7 @@ def _roughly(days: float) -> str:
 
 
 def back_up(folder: Path, output: Path) -> int:
-    """Returns how many tweets the copy has. The folder is not changed, nor upgraded.
+    """Copy the store without changing or upgrading it, and return its number of tweets.
 
     The copy is made under a hidden name, so `output` has a store only once that is whole.
     """
@@ -230,7 +217,7 @@ def back_up(folder: Path, output: Path) -> int:
     place.mkdir(parents=True, exist_ok=True)
     work = Path(tempfile.mkdtemp(_UNFINISHED, prefix, place))
     try:
-        count = _copy_store(folder, work, scrub=version == FORMAT)
+        count = _copy_store(folder, work, version)
         cursors = [shutil.copy(path, work) for path in folder.glob("*.bookmark-*")]  # of `produce`
         files = [*map(Path, cursors), work / FILE_NAME]
         for path in (*files, work):
@@ -245,14 +232,14 @@ def back_up(folder: Path, output: Path) -> int:
     return count
 
 
-def _copy_store(folder: Path, work: Path, scrub: bool) -> int:
-    """One snapshot, with what is in the write-ahead log, and without deleted words."""
+def _copy_store(folder: Path, work: Path, version: int) -> int:
+    """The copy is one snapshot. It includes the write-ahead log, and has no deleted words."""
     database.make_private(work)
     with opened(folder) as db:
         db.execute("VACUUM INTO ?", [str(work / FILE_NAME)])
     with opened(work) as copy:
-        if scrub:
-            upkeep.scrub(copy)
+        if version >= 3:  # the first format that notes when a scrub is due
+            scrub(copy)
         return int(copy.execute("SELECT count(*) FROM tweets WHERE is_result").fetchone()[0])
 
 
