@@ -1,25 +1,124 @@
-"""The figures that the page, the report and `export` share, from either store."""
+"""From what a reader chose, to the mentions that it means and the figures about them."""
 
-from moodwire.dashboards.figures.figures import Feed, Figures, Hour, View, search_for
-from moodwire.dashboards.figures.overview import BrandFigures, Figure, Overview
-from moodwire.dashboards.figures.people import Author, Copied, People, Shown, ToAnswer
-from moodwire.dashboards.figures.wording import Worded, verdict, worded
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
 
-__all__ = [
-    "Author",
-    "BrandFigures",
-    "Copied",
-    "Feed",
-    "Figure",
-    "Figures",
-    "Hour",
-    "Overview",
-    "People",
-    "Shown",
-    "ToAnswer",
-    "View",
-    "Worded",
-    "search_for",
-    "verdict",
-    "worded",
-]
+from msgspec import Struct
+
+from moodwire.dashboards.figures.overview import Overview, overview_of
+from moodwire.dashboards.figures.people import People, Shown, ToAnswer, people_in, to_answer_in
+from moodwire.errors import MoodwireError
+from moodwire.periods import HOUR_S, Period, period_of
+from moodwire.ports import Place, Queries, Selection, Show
+from moodwire.records import ALL, Label, account_name, spelt_like
+from moodwire.text.queries import parse_search
+
+
+class View(Struct, kw_only=True):
+    """The page's filters, which are also the flags of `export`."""
+
+    period: str = "24h"
+    zone: str = "UTC"
+    brand: str = ALL
+    label: Label | None = None
+    show: Show | None = None  # with a label, what its card counts; without one, all
+    topic: str = ""
+    words: str = ""
+    author: str = ""
+    corrected: bool = False
+
+
+class Feed(Struct):
+    posts: list[Shown]
+    next: str | None  # None at the very end
+
+
+class Hour(Struct):
+    start: int
+    end: int
+    negative: int
+
+
+@dataclass
+class Figures:
+    queries: Queries
+    brands: Callable[[], Sequence[str]]  # those that are watched
+
+    def resolve(self, view: View) -> tuple[Period, Selection]:
+        parse_search(view.words)  # so that a bad one is told before any work
+        period = period_of(view.period, view.zone, self.queries.span())
+        return period, Selection(
+            brand=self.brand_named(view.brand),
+            label=view.label,
+            show=view.show or ("counted" if view.label else "all"),
+            topic=view.topic,
+            words=view.words,
+            authors=(view.author, account_name(view.author)) if view.author else (),
+            corrected=view.corrected,
+            start=period.start,
+            end=period.end,
+        )
+
+    def brand_named(self, name: str) -> str:
+        """In any letter case. One that is no longer watched may still have mentions."""
+        known = {ALL, *self.brands()}
+        if spelt_like(name, known) not in known:
+            known.update(self.queries.brands())
+        if (name := spelt_like(name, known)) not in known:
+            listed = ", ".join(sorted(known - {ALL})) or "none"
+            raise MoodwireError(f"there is no brand {name[:60]!r}; the store's brands: {listed}")
+        return name
+
+    def overview(self, period: Period, steps: int = 100) -> Overview:
+        return overview_of(self.queries, self.brands(), period, steps)
+
+    def worst_hour(self, period: Period, brand: str) -> Hour | None:
+        """The sixty minutes within the period that have the most negative mentions."""
+        found = self.queries.negatives(brand, period.start, period.end)
+        minutes = [minute for minute, _ in found]
+        so_far = [0, *accumulate(count for _, count in found)]
+
+        def hour_from(minute: int) -> Hour:
+            start = max(period.start, min(minute, period.end - HOUR_S))
+            end = min(start + HOUR_S, period.end)
+            count = so_far[bisect_left(minutes, end)] - so_far[bisect_left(minutes, start)]
+            return Hour(start, end, count)
+
+        return max(map(hour_from, reversed(minutes)), key=lambda h: h.negative, default=None)
+
+    def feed(self, selection: Selection, count: int, after: str = "") -> Feed:
+        found = self.queries.feed(selection, count + 1, _place(after) if after else None)
+        posts = list(map(Shown.of, found[:count]))
+        if len(found) <= count:
+            return Feed(posts, None)
+        return Feed(posts, f"{posts[-1].result.time_s!r}_{posts[-1].result.id}")
+
+    def people(self, selection: Selection, most: int = 10) -> People:
+        return people_in(self.queries, selection, most)
+
+    def to_answer(self, selection: Selection, most: int = 10) -> list[ToAnswer]:
+        return to_answer_in(self.queries, selection, most)
+
+
+def _place(written: str) -> Place:
+    time, _, id = written.partition("_")
+    try:
+        time_s = float(time)
+    except ValueError:
+        time_s = math.nan
+    if not (id and abs(time_s) < 1e12):
+        raise MoodwireError("that is no place in the feed; start again from its top")
+    return Place(time_s, id)
+
+
+def search_for(term: str, kind: Literal["words", "hashtags", "conversations"]) -> str:
+    """The search that finds a driver's tweets. A word finds no handle, tag or author.
+
+    >>> search_for("delayed", "words"), search_for("fail", "hashtags")
+    ('word:delayed', '#fail')
+    """
+    return {"words": f"word:{term}", "hashtags": f"#{term}", "conversations": term}[kind]

@@ -9,10 +9,11 @@ from typing import IO, Annotated, Literal, TypeVar
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures import Figures, Shown, View, search_for
+from moodwire.dashboards.figures import Figures, View, search_for
+from moodwire.dashboards.figures.people import Shown
 from moodwire.dashboards.figures.wording import verdict, worded
 from moodwire.dashboards.page.guard import MAY_CHANGE
-from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
+from moodwire.dashboards.page.server import NOT_STORED, body, query, reply
 from moodwire.dashboards.report import as_html, report_of
 from moodwire.ledger import Activity
 from moodwire.periods import DAY_S

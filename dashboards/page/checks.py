@@ -12,7 +12,7 @@ from aiohttp import web
 from msgspec import Meta, Struct, structs
 
 from moodwire.dashboards.figures.overview import Z
-from moodwire.dashboards.page.messages import NOT_STORED, body, query, reply
+from moodwire.dashboards.page.server import NOT_STORED, body, query, reply
 from moodwire.ports import Corrections, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, Label, Result, Snapshot
 from moodwire.sources import link_of

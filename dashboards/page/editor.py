@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from aiohttp import web
 from msgspec import Struct, field, structs
 
-from moodwire.dashboards.page.messages import body, reply
+from moodwire.dashboards.page.server import body, reply
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
 from moodwire.records import Change, ChangeKind, Snapshot, account_change, account_name, spelt_like

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from moodwire.records import Result
 from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.themes.grouping import FEWEST, Texts, groups_in
-from moodwire.streams.themes.vocabulary import BREAK, Word, read
+from moodwire.streams.themes.grouping import BREAK, FEWEST, Texts, Word, groups_in, read
 from moodwire.text.english import is_known
 from moodwire.text.queries import parse
 from moodwire.text.wording import fingerprint

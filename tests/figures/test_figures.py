@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from moodwire.connectors.stores import queries
-from moodwire.dashboards.figures import View, verdict, worded
+from moodwire.dashboards.figures import View
 from moodwire.dashboards.figures import overview as changes
+from moodwire.dashboards.figures.wording import verdict, worded
 from moodwire.errors import MoodwireError
 from moodwire.ports import Selection
 from moodwire.records import Counts, Post
