@@ -7,7 +7,7 @@ import { Link } from "../lib/view.js";
 import { Trend } from "./chart.js";
 import { MoodBar, Panel, useFolded } from "./common.js";
 import { Change, FIGURES } from "./figure.js";
-import { rankOf } from "./incidents.js";
+import { rankOf } from "./shifts.js";
 
 const COLUMNS = ["net_sentiment", "negative_share", "volume", "share_of_voice"];
 const CALM = 99;

@@ -8,7 +8,7 @@ import { brandName, when } from "../lib/words.js";
 import { Chart } from "../parts/chart.js";
 import { Empty, Loaded, Panel, Problem, useFolded } from "../parts/common.js";
 import { Change, FIGURES } from "../parts/figure.js";
-import { Incidents, Leads, rankOf } from "../parts/incidents.js";
+import { Incidents, Leads, rankOf } from "../parts/shifts.js";
 import { Post } from "../parts/post.js";
 import { Rivals } from "../parts/rivals.js";
 import { TopicList, groupsOf } from "../parts/topic-list.js";
