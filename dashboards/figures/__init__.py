@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from moodwire.dashboards.figures.overview import Overview, overview_of
-from moodwire.dashboards.figures.people import People, Shown, ToAnswer, people_in, to_answer_in
+from moodwire.dashboards.figures.people import LinkedPost, People, ToAnswer, people_in, to_answer_in
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S, Period, period_of
 from moodwire.ports import Place, Queries, Selection, Show
@@ -25,7 +25,7 @@ class View(Struct, kw_only=True):
     zone: str = "UTC"
     brand: str = ALL
     label: Label | None = None
-    show: Show | None = None  # with a label, what its card counts; without one, all
+    show: Show | None = None  # by default "counted" if there is a label, and else "all"
     topic: str = ""
     words: str = ""
     author: str = ""
@@ -33,8 +33,8 @@ class View(Struct, kw_only=True):
 
 
 class Feed(Struct):
-    posts: list[Shown]
-    next: str | None  # None at the very end
+    posts: list[LinkedPost]
+    next: str | None  # where the next page starts; None after the last post
 
 
 class Hour(Struct):
@@ -46,10 +46,11 @@ class Hour(Struct):
 @dataclass
 class Figures:
     queries: Queries
-    brands: Callable[[], Sequence[str]]  # those that are watched
+    brands: Callable[[], Sequence[str]]  # returns the names of the watched brands
 
     def resolve(self, view: View) -> tuple[Period, Selection]:
-        parse_search(view.words)  # so that a bad one is told before any work
+        """The period and the mentions that a view stands for."""
+        parse_search(view.words)  # a bad search is refused before any work is done
         period = period_of(view.period, view.zone, self.queries.span())
         return period, Selection(
             brand=self.brand_named(view.brand),
@@ -63,8 +64,11 @@ class Figures:
             end=period.end,
         )
 
+    def selection(self, view: View) -> Selection:
+        return self.resolve(view)[1]
+
     def brand_named(self, name: str) -> str:
-        """In any letter case. One that is no longer watched may still have mentions."""
+        """The store's spelling of a brand's name. Removed brands count if they have mentions."""
         known = {ALL, *self.brands()}
         if spelt_like(name, known) not in known:
             known.update(self.queries.brands())
@@ -92,7 +96,7 @@ class Figures:
 
     def feed(self, selection: Selection, count: int, after: str = "") -> Feed:
         found = self.queries.feed(selection, count + 1, _place(after) if after else None)
-        posts = list(map(Shown.of, found[:count]))
+        posts = list(map(LinkedPost.of, found[:count]))
         if len(found) <= count:
             return Feed(posts, None)
         return Feed(posts, f"{posts[-1].result.time_s!r}_{posts[-1].result.id}")
@@ -116,7 +120,7 @@ def _place(written: str) -> Place:
 
 
 def search_for(term: str, kind: Literal["words", "hashtags", "conversations"]) -> str:
-    """The search that finds a driver's tweets. A word finds no handle, tag or author.
+    """The search that finds a driver's tweets. For a word, it leaves out handles, tags and authors.
 
     >>> search_for("delayed", "words"), search_for("fail", "hashtags")
     ('word:delayed', '#fail')

@@ -1,7 +1,7 @@
-"""How each brand did in a period, against the period before and against the others.
+"""How each brand did in a period, against the period before and against the other brands.
 
-Each test of a change is two-sided at 95%. Copies count as independent mentions. If they were taken
-as one event, a post that multiplies a brand's complaints would be within chance.
+Each test of a change is two-sided at 95%. Copies count as independent mentions: if they were taken
+as one event, a post that multiplies a brand's complaints would seem to be within chance.
 """
 
 import math
@@ -17,12 +17,14 @@ from moodwire.records import ALL, Counts, Shift
 
 Z = 1.96
 
-_LATE_START = 0.02  # of a period: a file's first tweet comes some time after its first minute
-_SHORTEST_SILENCE, _LEAST_MISSING = 0.05, 100  # of a period; and tweets, at the usual rate
+# A store covers a period if its first tweet lies within this share of the period's length.
+_LATE_START = 0.02
+# A silence lasts at least this share of a period, and would usually have held this many tweets.
+_SHORTEST_SILENCE, _LEAST_MISSING = 0.05, 100
 
 
 class Figure(Struct):
-    """`change` is None where there is nothing to compare with."""
+    """A value and its change from the period before, if there is one to compare with."""
 
     value: float | None
     before: float | None = None
@@ -31,7 +33,7 @@ class Figure(Struct):
 
 
 def volume(now: int, before: int | None) -> Figure:
-    """Its change is relative. The counts are taken to be Poisson.
+    """A count and its relative change. The test takes both counts to be Poisson.
 
     >>> volume(120, 100)
     Figure(value=120, before=100, change=0.2, within_chance=True)
@@ -43,7 +45,7 @@ def volume(now: int, before: int | None) -> Figure:
 
 
 def share(now: tuple[int, int], before: tuple[int, int] | None) -> Figure:
-    """Each is a part and its whole."""
+    """A share and its change. Each argument is a part and its whole."""
     return _compared(_mean(now[0], 0, now[1]), before and _mean(before[0], 0, before[1]))
 
 
@@ -56,9 +58,10 @@ def net_sentiment(now: Counts, before: Counts | None) -> Figure:
 
 
 def _mean(plus: int, minus: int, total: int) -> tuple[float, float] | None:
-    """Of `total` values that are 1, -1 or 0, with its variance.
+    """The mean of `total` values that are each 1, -1 or 0, and the variance of that mean.
 
-    As Agresti and Caffo (2000) do, the variance adds two values, so a few alike prove nothing.
+    Following Agresti and Caffo (2000), the variance counts two extra values. Without them, a few
+    values that happen to be alike would look certain.
     """
     if not total:
         return None
@@ -103,7 +106,7 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
     nothing = [[0, 0, 0] for _ in edges[1:]]
     now = {name: _summed(series.get(name, [])) for name in (ALL, *brands)}
     then = {name: _summed(earlier.get(name, [])) for name in now} if earlier else {}
-    unheard = _unheard(queries, brands, period, earlier, now) if earlier else set()
+    partial = _partly_collected(queries, brands, period, earlier, now) if earlier else set()
     voice, voice_before = (sum(c.counted for n, c in of.items() if n != ALL) for of in (now, then))
 
     def figures(name: str) -> BrandFigures:
@@ -115,9 +118,9 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
 
         of_voice = (
             (its.counted, voice),
-            (was.counted, voice_before) if was and not unheard else None,
+            (was.counted, voice_before) if was and not partial else None,
         )
-        is_comparable = not silences and name not in unheard
+        is_comparable = not silences and name not in partial
         return BrandFigures(
             brand=name,
             negative=its.negative,
@@ -152,7 +155,7 @@ def _summed(series: Series) -> Counts:
 
 
 def _tallies_before(queries: Queries, period: Period) -> Mapping[str, Series]:
-    """Empty unless the store covers the period before."""
+    """The tallies of the period before, or none if the store does not cover it."""
     before, span = period.before(), queries.span()
     if not span or span[0] > before.start + _LATE_START * (before.end - before.start):
         return {}
@@ -160,21 +163,24 @@ def _tallies_before(queries: Queries, period: Period) -> Mapping[str, Series]:
     return {} if _silences(before, edges, series.get(ALL, [])) else series
 
 
-def _unheard(
+def _partly_collected(
     queries: Queries,
     brands: Sequence[str],
     period: Period,
     earlier: Mapping[str, Series],
     now: Mapping[str, Counts],
 ) -> set[str]:
-    """Those that the sources were asked for only in part, and with them the whole stream."""
+    """The brands that the sources were asked for during only a part of the two periods.
+
+    Their volumes cannot be compared, and nor can that of the whole stream.
+    """
     found = queries.widened(brands, period.before().start, period.end)
     found |= {name for name in brands if _began_late(name, period, earlier, now[name])}
     return found and found | {ALL}
 
 
 def _began_late(brand: str, period: Period, earlier: Mapping[str, Series], now: Counts) -> bool:
-    """Whether it was silent as the period before began, as if no source was yet asked for it."""
+    """Whether a brand was silent as the period before began, as if it was not yet collected."""
     before, series = period.before(), earlier.get(brand, [])
     if not _summed(series).counted:
         return now.counted >= _LEAST_MISSING
@@ -182,7 +188,7 @@ def _began_late(brand: str, period: Period, earlier: Mapping[str, Series], now: 
 
 
 def _silences(period: Period, edges: Sequence[int], series: Series) -> list[Period]:
-    """Runs of empty steps that a quiet night does not explain."""
+    """The runs of empty steps that are too long for a quiet night to explain."""
     sizes = [sum(step) for step in series]
     usual = statistics.median([size for size in sizes if size] or [0])
     silences = []

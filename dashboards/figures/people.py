@@ -10,15 +10,15 @@ from moodwire.ports import Group, Queries, Selection
 from moodwire.records import ALL, Result
 from moodwire.sources import link_of
 
-_CANDIDATES = 200  # of the newest, of the most followed, and of the most engaged
+_CANDIDATES = 200  # complaints of each kind: the newest, the most followed, the most engaged
 
 
-class Shown(Struct):
+class LinkedPost(Struct):
     result: Result
-    link: str | None  # to its original
+    link: str | None  # to the post on its own network
 
     @classmethod
-    def of(cls, result: Result) -> "Shown":
+    def of(cls, result: Result) -> "LinkedPost":
         return cls(result, link_of(result))
 
 
@@ -29,23 +29,23 @@ class Author(Struct):
     negative: int
     neutral: int
     positive: int
-    latest: Shown
+    latest: LinkedPost
 
 
 class Copied(Struct):
-    copies: int  # with its reposts, and itself
-    post: Shown  # the first of them
+    copies: int  # counting its reposts and the post itself
+    post: LinkedPost  # the first of them
 
 
 class People(Struct):
     most_active: list[Author]
     most_followed: list[Author]
     most_copied: list[Copied]
-    most_engaged: list[Shown]
+    most_engaged: list[LinkedPost]
 
 
 class ToAnswer(Struct):
-    post: Shown
+    post: LinkedPost
     reasons: list[str]
 
 
@@ -55,15 +55,15 @@ def people_in(queries: Queries, selection: Selection, most: int) -> People:
     return People(
         list(map(_author, groups["active"])),
         list(map(_author, groups["followed"])),
-        [Copied(g.size, Shown.of(g.result)) for g in groups["copied"] if g.size > 1],
-        list(map(Shown.of, queries.highest(counted, "engagement", most))),
+        [Copied(g.size, LinkedPost.of(g.result)) for g in groups["copied"] if g.size > 1],
+        list(map(LinkedPost.of, queries.highest(counted, "engagement", most))),
     )
 
 
 def _author(group: Group) -> Author:
     latest, (negative, neutral, positive) = group.result, group.labels
     who = latest.author, latest.author_id, group.followers
-    return Author(*who, negative, neutral, positive, Shown.of(latest))
+    return Author(*who, negative, neutral, positive, LinkedPost.of(latest))
 
 
 def to_answer_in(queries: Queries, selection: Selection, most: int) -> list[ToAnswer]:
@@ -84,11 +84,15 @@ def to_answer_in(queries: Queries, selection: Selection, most: int) -> list[ToAn
     first: dict[str, Result] = {}
     for result in sorted(waiting, key=lambda r: -_urgency(r.seen_by(brand), newest_s)):
         first.setdefault(result.author or result.author_id or result.id, result)
-    return [ToAnswer(Shown.of(result), _reasons(result)) for result in first.values()][:most]
+    return [ToAnswer(LinkedPost.of(result), _reasons(result)) for result in first.values()][:most]
 
 
 def _urgency(result: Result, newest_s: float) -> float:
-    """One point is ten times the followers, three times the engagement, or three days' age."""
+    """A score for ranking complaints.
+
+    It gains a point for ten times the followers or three times the engagement, and loses one for
+    each three days of age.
+    """
     reach = math.log10(1 + (result.followers or 0)) + 2 * math.log10(1 + result.engagement)
     sure = result.scores.negative if result.scores and not result.corrected else 1
     return reach + 2 * sure + 0.5 * _asks(result) - (newest_s - result.time_s) / (3 * DAY_S)

@@ -16,18 +16,18 @@ _GOOD = {
     "neutral_share": 0,
     "positive_share": 1,
 }
-_FEWEST_RANKED = 30  # mentions; with fewer, a brand's net sentiment is too unsure to rank
+_FEWEST_RANKED = 30  # with fewer mentions, a brand's net sentiment is too unsure to rank
 
 
 class Worded(Struct):
     value: str  # such as "+12", "58%" or "2,499"
     change: str  # such as "down 6 points", or "" where there is nothing to compare with
     within_chance: bool
-    news: Literal["good", "bad", ""]  # never for a change that is within chance
+    news: Literal["good", "bad", ""]  # empty for a change that is within chance
 
 
 def worded(its: BrandFigures) -> dict[str, Worded]:
-    """Each of its figures, by its name."""
+    """Each of a brand's figures in words, by the figure's name."""
     return {name: _worded(name, getattr(its, name)) for name in _GOOD}
 
 
@@ -53,7 +53,8 @@ def _change(change: float, is_relative: bool) -> str:
 
 
 def signed(net: float) -> str:
-    """
+    """A net sentiment in points, with its sign.
+
     >>> signed(-0.544), signed(0.001), signed(1)
     ('−54', '0', '+100')
     """

@@ -6,8 +6,6 @@ from typing import Any
 Json = dict[str, Any]
 _LAYER = "layer"
 _COLOURS = {"negative": "#c2480a", "neutral": "#aab2c0", "positive": "#1769c2"}  # as on the page
-
-
 # These name each object's shape, not a Kibana release.
 _VERSIONS = {"index-pattern": "8.0.0", "search": "10.3.0", "dashboard": "10.2.0"}
 _GRID_WIDTH, _ROW_HEIGHT = 48, 14
@@ -20,12 +18,12 @@ def measure(label: str, operation: str = "count", field: str = "___records___") 
 
 
 def count_of(label: str) -> Json:
-    """Of the documents that have this label."""
+    """A measure that counts the documents with this label."""
     return measure(label.capitalize()) | {"filter": _kql(f"label: {label}")}
 
 
 def net_sentiment() -> Json:
-    """A formula's column, and the hidden ones that Lens makes of its text and names after it."""
+    """The column of a formula, and the hidden columns that Lens expects for the formula's parts."""
     text = "(count(kql='label: positive') - count(kql='label: negative')) / count()"
     parts = {"netX0": count_of("positive"), "netX1": count_of("negative"), "netX2": measure("All")}
     difference = {"type": "function", "name": "subtract", "args": ["netX0", "netX1"]}
@@ -48,7 +46,7 @@ def _time() -> Json:
 
 
 def top(label: str, field: str, most: int = 10, by: Json | None = None) -> Json:
-    """Ranked by their count, or `by` a measure. Kibana cannot rank by a formula."""
+    """A split by a field's top values, ranked by count or `by` a measure (not a formula)."""
     params = {
         "size": most,
         "orderBy": {"type": "custom"},
@@ -63,14 +61,17 @@ def top(label: str, field: str, most: int = 10, by: Json | None = None) -> Json:
 
 
 def chart(title: str, view: str, form: str, split: Json, measures: Json, query: str) -> Json:
-    """Of the first measure. The split comes first, so that it is the same in every step of time."""
+    """A chart of the first measure over time.
+
+    The split comes before the time, so that every step of time has the same values.
+    """
     columns = {"split": split, "time": _time()} | measures
     layer = {"splitAccessor": "split", "accessors": list(measures)[:1]}
     return _over_time(title, view, form, columns, layer, query)
 
 
 def moods(title: str, view: str, form: str, query: str) -> Json:
-    """A measure for each label, since Lens ignores the colours of a chart that is split."""
+    """A chart with a measure for each label, since Lens ignores the colours of a split chart."""
     columns = {"time": _time()} | {label: count_of(label) for label in _COLOURS}
     colours = [{"forAccessor": label, "color": colour} for label, colour in _COLOURS.items()]
     layer = {"accessors": list(_COLOURS), "yConfig": colours}
@@ -216,5 +217,5 @@ def _to(target: Json, name: str) -> Json:
 
 
 def _source(**more: str) -> Json:
-    source = {"query": {"query": "", "language": "kuery"}, "filter": [], **more}
+    source = {"query": _kql(""), "filter": [], **more}
     return {"searchSourceJSON": json.dumps(source)}

@@ -42,15 +42,15 @@ def saved_objects(prefix: str) -> list[Json]:
         f"{prefix}-incidents", "Shifts", shift_view, [*columns, "ended_at", "examples.text"]
     )
 
-    # A control empties each panel whose index lacks its field. A shift has only the first.
+    # A control empties each panel whose index lacks its field. Shifts have only `brands`.
     controls = [(tweet_view, field) for field in ("brands", "label", "topics")]
     overview = [*_overview(tweets, mentions), [feed]]
-    incidents = [[listed], *_incidents(tweets, mentions, shifts), [feed]]
+    shift_rows = [[listed], *_shifts(tweets, mentions, shifts), [feed]]
     voices = [*_voices(tweets), [feed]]
     return [
         *(tweet_view, mention_view, shift_view, feed, listed),
         dashboard(f"{prefix}-overview", f"{prefix}: overview", controls, overview),
-        dashboard(f"{prefix}-incident", f"{prefix}: incidents", controls[:1], incidents),
+        dashboard(f"{prefix}-incident", f"{prefix}: incidents", controls[:1], shift_rows),
         dashboard(
             f"{prefix}-voices", f"{prefix}: authors, hashtags and conversations", controls, voices
         ),
@@ -81,7 +81,7 @@ def _overview(tweets: str, mentions: str) -> _Rows:
     ]
 
 
-def _incidents(tweets: str, mentions: str, shifts: str) -> _Rows:
+def _shifts(tweets: str, mentions: str, shifts: str) -> _Rows:
     fields = {"Themes": "themes.name"}
     fields |= {n.capitalize(): f"drivers.{n}.term" for n in ("words", "hashtags", "conversations")}
     return [
@@ -123,7 +123,7 @@ def _voices(tweets: str) -> _Rows:
 
 
 def import_dashboards(url: str, settings: Settings) -> None:
-    """With the search server's login. Ours replace any objects with their ids."""
+    """Send our objects to Kibana with the search server's login, replacing earlier ones."""
     headers = {"kbn-xsrf": "true"}
     if key := settings.elasticsearch_api_key:
         headers["authorization"] = f"ApiKey {key.get_secret_value()}"

@@ -1,1 +1,1 @@
-"""The built-in page of `watch` and `demo`."""
+"""The built-in page of `watch`, `demo` and `serve`."""

@@ -1,19 +1,19 @@
-"""The figures and tweets that the page asks for. The report and `export` share their source."""
+"""The page's routes for figures, tweets and downloads."""
 
 import asyncio
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Annotated, Literal, TypeVar
+from typing import IO, Annotated, Literal
 
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
 from moodwire.dashboards.figures import Figures, View, search_for
-from moodwire.dashboards.figures.people import Shown
+from moodwire.dashboards.figures.people import LinkedPost
 from moodwire.dashboards.figures.wording import verdict, worded
 from moodwire.dashboards.page.guard import MAY_CHANGE
-from moodwire.dashboards.page.server import NOT_STORED, body, query, reply
+from moodwire.dashboards.page.server import NOT_STORED, get, json_reply, post
 from moodwire.dashboards.report import as_html, report_of
 from moodwire.ledger import Activity
 from moodwire.periods import DAY_S
@@ -21,7 +21,6 @@ from moodwire.ports import Explain, Summarise
 from moodwire.records import THREADS, Coverage, Drivers, Result, Theme
 from moodwire.sources import link_of
 
-T = TypeVar("T")
 _MOST_COMPARED, _TREND_STEPS = 3000, 30
 _PREFIXES: dict[Literal["hashtags", "words", "conversations"], str] = {
     "hashtags": "#",
@@ -37,11 +36,11 @@ _TYPES = {
 }
 
 
-class _Charted(View, kw_only=True):
+class _ChartView(View, kw_only=True):
     steps: Annotated[int, Meta(ge=10, le=100)] = 100
 
 
-class _Feed(View, kw_only=True):
+class _FeedView(View, kw_only=True):
     count: Annotated[int, Meta(ge=1, le=1000)] = 30
     after: str = ""
 
@@ -60,29 +59,30 @@ class Api:
     sources: Callable[[], Sequence[Activity]]
     coverage: Callable[[], Mapping[str, Coverage]]
     summarise: Summarise
-    stood_out: Callable[[Sequence[Result], Sequence[Result]], Drivers]  # in some, from others
+    stood_out: Callable[[Sequence[Result], Sequence[Result]], Drivers]  # now, against before
     explain: Explain
     usage: Callable[[], Sequence[str]]
 
     def routes(self) -> list[web.RouteDef]:
+        figures = self.figures
         return [
             web.get("/api/state", self._state),
-            _get("usage", Struct, lambda _: self.usage()),
-            _get("overview", _Charted, self._overview),
-            _get("worst-hour", View, self._worst_hour),
-            _get("drivers", View, self._drivers),
-            _get("topics", View, self._topics),
-            _get("people", View, self._people),
-            _get("to-answer", View, self._to_answer),
-            _get("count", View, self._count),
-            _get("feed", _Feed, self._feed),
-            _get("tweet", _Id, self._tweet),
-            _get("explanation", _Id, self._explanation),
-            web.post("/api/posts", self._posts),  # as the ids would not fit in an address
+            get("usage", Struct, lambda _: self.usage()),
+            get("overview", _ChartView, self._overview),
+            get("worst-hour", View, self._worst_hour),
+            get("drivers", View, self._drivers),
+            get("topics", View, self._topics),
+            get("people", View, lambda view: figures.people(figures.selection(view))),
+            get("to-answer", View, lambda view: figures.to_answer(figures.selection(view))),
+            get("count", View, self._count),
+            get("feed", _FeedView, lambda v: figures.feed(figures.selection(v), v.count, v.after)),
+            get("tweet", _Id, self._tweet),
+            get("explanation", _Id, self._explanation),
+            post("posts", _Ids, self._posts),  # a POST, as the ids would not fit in an address
         ]
 
     async def _state(self, request: web.Request) -> web.Response:
-        return reply(await asyncio.to_thread(self._now) | {"may_change": request[MAY_CHANGE]})
+        return json_reply(await asyncio.to_thread(self._now) | {"may_change": request[MAY_CHANGE]})
 
     def _now(self) -> dict[str, object]:
         return {
@@ -92,7 +92,7 @@ class Api:
             "coverage": self.coverage(),
         }
 
-    def _overview(self, view: _Charted) -> object:
+    def _overview(self, view: _ChartView) -> object:
         period, selection = self.figures.resolve(view)
         overview = self.figures.overview(period, view.steps)
         return {
@@ -112,7 +112,7 @@ class Api:
         return self.figures.worst_hour(period, selection.brand)
 
     def _drivers(self, view: View) -> object:
-        during = structs.replace(self.figures.resolve(view)[1], show="counted")
+        during = structs.replace(self.figures.selection(view), show="counted")
         week = structs.replace(during, start=during.start - 7 * DAY_S, end=during.start)
         sample = self.figures.queries.sample
         return _leads(self.stood_out(sample(during, _MOST_COMPARED), sample(week, _MOST_COMPARED)))
@@ -124,23 +124,13 @@ class Api:
         before = structs.replace(selection, start=was.start, end=was.end) if was else None
         return self.summarise(selection, before, overview.edges)
 
-    def _people(self, view: View) -> object:
-        return self.figures.people(self.figures.resolve(view)[1])
-
-    def _to_answer(self, view: View) -> object:
-        return self.figures.to_answer(self.figures.resolve(view)[1])
-
     def _count(self, view: View) -> object:
         period, selection = self.figures.resolve(view)
         return structs.asdict(self.figures.queries.count(selection)) | {"words": period.words}
 
-    def _feed(self, view: _Feed) -> object:
-        return self.figures.feed(self.figures.resolve(view)[1], view.count, view.after)
-
-    async def _posts(self, request: web.Request) -> web.Response:
-        ids = (await body(request, _Ids)).ids
-        stored = await asyncio.to_thread(self.figures.queries.named, ids)
-        return reply([Shown.of(tweet) for tweet in stored if isinstance(tweet, Result)])
+    def _posts(self, asked: _Ids) -> object:
+        stored = self.figures.queries.named(asked.ids)
+        return [LinkedPost.of(tweet) for tweet in stored if isinstance(tweet, Result)]
 
     def _tweet(self, asked: _Id) -> object:
         named = self.figures.queries.named
@@ -160,17 +150,8 @@ class Api:
         return self.explain(*found)
 
 
-def _get(name: str, kind: type[T], answer: Callable[[T], object]) -> web.RouteDef:
-    """The store and the model are called off the event loop."""
-
-    async def handle(request: web.Request) -> web.Response:
-        return reply(await asyncio.to_thread(answer, query(request, kind)))
-
-    return web.get(f"/api/{name}", handle)
-
-
 def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, str]]:
-    """What stood out, each once: its name, and the search that finds its tweets."""
+    """What stood out, each once, as a name and the search that finds its tweets."""
     leads = {theme.name: theme.query for theme in themes}
     for kind, prefix in _PREFIXES.items():
         for driver in getattr(drivers, kind):
@@ -187,29 +168,23 @@ class Downloads:
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/api/report.html", self._report),
-            web.get("/api/export.{form:csv|xlsx}", self._export),
+            get("report.html", View, self._report),
+            get("export.csv", View, lambda view: self._export(view, "csv")),
+            get("export.xlsx", View, lambda view: self._export(view, "xlsx")),
         ]
 
-    async def _report(self, request: web.Request) -> web.Response:
-        return _attached(await asyncio.to_thread(self._reported, query(request, View)), "html")
-
-    def _reported(self, view: View) -> bytes:
+    def _report(self, view: View) -> web.Response:
         period, selection = self.figures.resolve(view)
         report = report_of(self.figures, period, [selection.brand], self.summarise)
-        return as_html(report, self.public_url).encode()
+        return _attached(as_html(report, self.public_url).encode(), "html")
 
-    async def _export(self, request: web.Request) -> web.Response:
-        form: _Form = "csv" if request.match_info["form"] == "csv" else "xlsx"
-        return _attached(await asyncio.to_thread(self._written, query(request, View), form), form)
-
-    def _written(self, view: View, form: _Form) -> IO[bytes]:
-        """Whole before it is sent, so that a failure cannot pass for a short file."""
-        batches = self.figures.queries.in_time_order(self.figures.resolve(view)[1])
+    def _export(self, view: View, form: _Form) -> web.Response:
+        """The file is written whole first, so that a failure cannot pass for a short file."""
+        batches = self.figures.queries.in_time_order(self.figures.selection(view))
         file = tempfile.TemporaryFile()  # noqa: SIM115 (the reply closes it)
         self.write_file(file, form, batches, self.figures.brands())
         file.seek(0)
-        return file
+        return _attached(file, form)
 
 
 def _attached(content: object, form: str) -> web.Response:

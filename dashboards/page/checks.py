@@ -1,6 +1,5 @@
 """The page's routes about labels: corrections, random checks, and which models gave them."""
 
-import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,10 +8,11 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from aiohttp import web
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
 from moodwire.dashboards.figures.overview import Z
-from moodwire.dashboards.page.server import NOT_STORED, body, query, reply
+from moodwire.dashboards.page.server import NOT_STORED, get, post
 from moodwire.ports import Corrections, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, Label, Result, Snapshot
 from moodwire.sources import link_of
@@ -24,18 +24,18 @@ _Time = Annotated[float, Meta(ge=-(2.0**40), le=2.0**40)]
 
 class _Answer(Struct):
     id: str
-    label: Label | None  # None undoes a correction, and says of a check that one cannot tell
+    label: Label | None  # None undoes a correction; in a check it means "cannot tell"
     brand: str = ALL
 
 
-class _Period(Struct):
+class _Scope(Struct):
     brand: str = ALL
     start: _Time = -(2.0**40)
     end: _Time = 2.0**40
 
 
 class Question(Struct):
-    """It has no label, which would sway the answer."""
+    """A mention for the user to check. Its label is left out, as that would sway the answer."""
 
     id: str
     brand: str
@@ -43,11 +43,11 @@ class Question(Struct):
     author: str | None
     created_at: datetime | None
     url: str | None
-    earlier: list[str]  # its conversation
+    earlier: list[str]  # the texts before it in its conversation
 
 
 class Accuracy(Struct):
-    """In percent, with Wilson's 95% interval."""
+    """The share of right labels in percent, with Wilson's 95% interval."""
 
     value: float
     low: float
@@ -64,13 +64,13 @@ class Accuracy(Struct):
         return cls(*(round(100 * x, 1) for x in (right / count, middle - half, middle + half)))
 
 
-class Standing(Struct):
+class CheckProgress(Struct):
     queue: list[Question]
     answered: int
     unclear: int
     right: int
     accuracy: Accuracy | None
-    needed: int  # more answers, before there is an accuracy
+    needed: int  # how many more answers it takes to show an accuracy
     model_said: Label | None = None  # of the mention that was just answered
 
 
@@ -90,39 +90,26 @@ class Checks:
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.post("/api/correction", self._correction),
-            web.get("/api/checks", self._checks),
-            web.post("/api/check", self._check),
-            web.get("/api/models", self._models),
+            post("correction", _Answer, self._correct),
+            get("checks", Struct, lambda _: self.standing()),
+            post("check", _Answer, self._answer),
+            get("models", _Scope, lambda of: self.models(Selection(**asdict(of), show="counted"))),
         ]
-
-    async def _correction(self, request: web.Request) -> web.Response:
-        return reply(await asyncio.to_thread(self._correct, await body(request, _Answer)))
-
-    async def _checks(self, _: web.Request) -> web.Response:
-        return reply(await asyncio.to_thread(self.standing))
-
-    async def _check(self, request: web.Request) -> web.Response:
-        return reply(await asyncio.to_thread(self._answer, await body(request, _Answer)))
-
-    async def _models(self, request: web.Request) -> web.Response:
-        selection = Selection(**structs.asdict(query(request, _Period)), show="counted")
-        return reply(await asyncio.to_thread(self.models, selection))
 
     def _correct(self, said: _Answer) -> Result:
         counted = self.catalogue().present("counted")
         return _stored(self.corrections.correct(said.id, said.label, said.brand, counted))
 
-    def _answer(self, said: _Answer) -> Standing:
+    def _answer(self, said: _Answer) -> CheckProgress:
         result = _stored(self.corrections.answer(said.id, said.label, said.brand))
-        return structs.replace(self.standing(), model_said=_models_label(result, said.brand))
+        return replace(self.standing(), model_said=_models_label(result, said.brand))
 
-    def standing(self) -> Standing:
+    def standing(self) -> CheckProgress:
         checks = [(r, check) for r in self.corrections.checked() for check in r.checks]
         pairs = [(check.label, _models_label(result, check.brand)) for result, check in checks]
         hits = [answer == said for answer, said in pairs if answer and said]
         needed = max(0, FEWEST_MEASURED - len(hits))
-        return Standing(
+        return CheckProgress(
             queue=self._questions(self._draw({(r.id, check.brand) for r, check in checks})),
             answered=len(hits),
             unclear=sum(check.label is None for _, check in checks),
@@ -132,9 +119,10 @@ class Checks:
         )
 
     def _draw(self, answered: set[tuple[str, str]]) -> list[tuple[Result, str]]:
-        """The counted mentions with the lowest lots, which depend on nothing but the tweets' ids.
+        """The next mentions to check, each with its brand.
 
-        Corrected ones are drawn like any other. Without them, the model would look better.
+        They are those with the lowest sample hashes, which depend only on the tweets' ids.
+        Corrected mentions are drawn like any other, since the model would look better without them.
         """
         brands = self.catalogue().present("brand") or [ALL]
         counted = [Selection(brand=brand, show="counted") for brand in brands]
@@ -143,7 +131,7 @@ class Checks:
         drawn = [
             (result, selection.brand)
             for selection in counted
-            for batch in self.queries.in_time_order(structs.replace(selection, share=share))
+            for batch in self.queries.in_time_order(replace(selection, share=share))
             for result in batch
             if result.scores and (result.id, selection.brand) not in answered
         ]
@@ -160,7 +148,7 @@ class Checks:
         return questions
 
     def models(self, selection: Selection) -> list[ModelShare]:
-        """Those that share a language with another, from a sample and the newest tweet."""
+        """The scorers that took turns in one language, going by a sample and the newest tweet."""
         sample = self.queries.sample(selection, _SAMPLED_FOR_MODELS)
         sample = list({r.id: r for r in (*sample, *self.queries.feed(selection, 1))}.values())
         times: dict[tuple[str | None, str | None], list[float]] = defaultdict(list)
@@ -180,7 +168,7 @@ class Checks:
 
 
 def _models_label(result: Result, brand: str) -> Label | None:
-    """Whatever a correction has made of it."""
+    """The label that the model gave to a mention, even if it was corrected since."""
     mention = result.mention_of(brand)
     return mention.scores.label if mention and mention.scores else None
 

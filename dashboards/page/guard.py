@@ -13,7 +13,7 @@ from moodwire.periods import DAY_S
 
 _SIGN_IN = Path(__file__).with_name("static") / "sign-in.html"
 _REMEMBERED_S = 400 * DAY_S  # the most that browsers allow
-_ONLY_LOOKS = {"/api/posts"}  # every other POST counts as a change
+_READING_POSTS = {"/api/posts"}  # every other POST counts as a change
 MAY_CHANGE = web.RequestKey("may change", bool)
 
 
@@ -30,7 +30,7 @@ def is_loopback(host: str) -> bool:
 
 
 def guard(tokens: AccessTokens, public: Container[str]) -> Middleware:
-    """`public` has the paths that need no token."""
+    """A middleware that checks each request's origin and token. `public` paths need no token."""
     keys = [_Key(token, token == tokens.full) for token in tokens if token]
 
     @web.middleware
@@ -49,7 +49,7 @@ def guard(tokens: AccessTokens, public: Container[str]) -> Middleware:
         if request.path in public or request.path.startswith("/static/"):  # code is no secret
             return await handler(request)
         request[MAY_CHANGE] = not keys or (await _key_of(request, keys)).may_change
-        looks = request.method in ("GET", "HEAD") or request.path in _ONLY_LOOKS
+        looks = request.method in ("GET", "HEAD") or request.path in _READING_POSTS
         if not (looks or request[MAY_CHANGE]):
             raise web.HTTPForbidden(text="This token is read-only, and may change nothing.")
         return await handler(request)
@@ -58,7 +58,10 @@ def guard(tokens: AccessTokens, public: Container[str]) -> Middleware:
 
 
 class _Key:
-    """A host's ports share their cookies, so each token has a cookie of its own name."""
+    """A token, and the cookie that stands for it in a browser.
+
+    All the ports of a host share their cookies, so the cookie's name is derived from the token.
+    """
 
     def __init__(self, token: str, may_change: bool) -> None:
         self._token, self.may_change = token, may_change
@@ -69,9 +72,9 @@ class _Key:
         return hmac.digest(ascii(self._token).encode(), purpose.encode(), "sha256").hex()
 
     async def sign_in(self, request: web.Request) -> None:
-        """Raises the reply to a request that gives this token in the form, or in its address."""
+        """If the form or the address has this token, raise the redirect that sets its cookie."""
         typed = str((await request.post()).get("token", ""))
-        linked = request.query.get("token", "")  # where a + is read as a space
+        linked = request.query.get("token", "")  # in an address, a + is read as a space
         if _same(typed, self._token) or _same(_spaced(linked), _spaced(self._token)):
             address = request.rel_url.without_query_params("token", "sign-in")
             onward = web.HTTPSeeOther(f".{address}")
@@ -86,7 +89,10 @@ class _Key:
 
 
 async def _key_of(request: web.Request, keys: list[_Key]) -> _Key:
-    """The first that it has. Raises the reply to a request that signs in, or has yet to."""
+    """The first key that the request has.
+
+    If the request signs in, or has yet to, the reply to it is raised instead.
+    """
     found = next((key for key in keys if key.is_in(request)), None)
     if request.path == "/":
         for key in keys:

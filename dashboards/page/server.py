@@ -18,13 +18,42 @@ from moodwire.errors import MoodwireError, PortError, UnavailableError
 
 T = TypeVar("T")
 NOT_STORED = "That tweet is not stored; it may have been deleted."
-
 _STATIC = Path(__file__).with_name("static")
 _INDEX = _STATIC / "index.html"
 
 
-def query(request: web.Request, kind: type[T]) -> T:
-    """A parameter that is empty counts as not given."""
+def get(name: str, kind: type[T], answer: Callable[[T], object]) -> web.RouteDef:
+    """A route of the API. `answer` is given the parameters of the address, as a `kind`."""
+
+    async def handle(request: web.Request) -> web.Response:
+        return await _answered(answer, _parameters(request, kind))
+
+    return web.get(f"/api/{name}", handle)
+
+
+def post(name: str, kind: type[T], answer: Callable[[T], object]) -> web.RouteDef:
+    """A route of the API. `answer` is given the JSON body, as a `kind`."""
+
+    async def handle(request: web.Request) -> web.Response:
+        if request.content_type != "application/json":  # which no form on another site can send
+            raise web.HTTPUnsupportedMediaType(text="Send JSON.")
+        return await _answered(answer, msgspec.json.decode(await request.read(), type=kind))
+
+    return web.post(f"/api/{name}", handle)
+
+
+async def _answered(answer: Callable[[T], object], asked: T) -> web.Response:
+    """An answer may call the store or the model, so it runs off the event loop."""
+    content = await asyncio.to_thread(answer, asked)
+    return content if isinstance(content, web.Response) else json_reply(content)
+
+
+def json_reply(content: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(content), content_type="application/json")
+
+
+def _parameters(request: web.Request, kind: type[T]) -> T:
+    """The parameters of the address. One that is empty counts as not given."""
     given = {name: value for name, value in request.query.items() if value}
     try:
         return msgspec.convert(given, kind, strict=False)
@@ -36,19 +65,9 @@ def query(request: web.Request, kind: type[T]) -> T:
         raise MoodwireError(f"the address has {written}, which is not understood") from None
 
 
-async def body(request: web.Request, kind: type[T]) -> T:
-    if request.content_type != "application/json":  # which no form on another site can send
-        raise web.HTTPUnsupportedMediaType(text="Send JSON.")
-    return msgspec.json.decode(await request.read(), type=kind)
-
-
-def reply(content: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(content), content_type="application/json")
-
-
 @web.middleware
-async def plain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """The page shows the text of each."""
+async def _plain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Turns our errors into replies of plain text, which the page shows as they are."""
     try:
         return await handler(request)
     except UnavailableError as error:
@@ -64,7 +83,10 @@ def serve(
     tokens: AccessTokens,
     probes: Mapping[str, Callable[[], str | None]],
 ) -> str:
-    """The page's address. Port 0 takes a free one. A probe returns its fault, if it has one."""
+    """Start serving, and return the page's address.
+
+    Port 0 takes a free one. Each probe has a path, and returns its fault if it has one.
+    """
     if not tokens.full and not is_loopback(host):
         raise MoodwireError(
             f"on {host}, other machines could read the tweets; "
@@ -85,7 +107,7 @@ def serve(
     async def add_headers(_: web.Request, reply: web.StreamResponse) -> None:
         reply.headers.update(headers)
 
-    app = web.Application(middlewares=[guard(tokens, probes), plain_errors])
+    app = web.Application(middlewares=[guard(tokens, probes), _plain_errors])
     app.add_routes(
         [*routes, web.get("/", index), web.get("/metrics", metrics), web.static("/static", _STATIC)]
     )
@@ -102,7 +124,10 @@ def serve(
 
 
 def _headers() -> dict[str, str]:
-    """Only our files and the import map may run, and none may turn a string into markup."""
+    """The security headers of every reply.
+
+    Only our own files and the import map may run, and no script may turn a string into markup.
+    """
     import_map = _INDEX.read_text("utf-8").split('"importmap">')[1].split("</script>")[0]
     digest = base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode()
     return {

@@ -22,8 +22,7 @@ from moodwire.sources import link_to
 from moodwire.text.words import clipped
 
 _MOST_STEPS, _MOST_LISTED = 32, 5
-
-MOST_BYTES = 1_000_000
+_MOST_BYTES = 1_000_000
 _MOST_ROWS, _MOST_LINES = 256, 10  # brands in the table, and in a chat message
 _CHART_PX, _MOST_LABELS = 96, 8
 
@@ -46,14 +45,17 @@ class Report(Struct, kw_only=True):
     edges: list[int]
     step_s: int
     whole: BrandFigures
-    brands: list[BrandReport]  # the largest first; where none is watched, the stream as "all"
+    brands: list[BrandReport]  # the largest first; without brands, the whole stream as "all"
     shifts: list[Shift]
 
 
 def report_of(
     figures: Figures, period: Period, brands: Sequence[str], summarise: Summarise
 ) -> Report:
-    """Without `brands`, on all that are watched. Share of voice is always among all of those."""
+    """The report on some brands, or on all that are watched if none is given.
+
+    Share of voice is always among all the watched brands.
+    """
     days = (period.end - period.start) / DAY_S
     overview = figures.overview(period, math.ceil(days) if 5 <= days < _MOST_STEPS else _MOST_STEPS)
     names = {figures.brand_named(brand) for brand in brands} - {ALL}
@@ -96,7 +98,7 @@ def _during(brand: str, period: Period) -> Selection:
     return Selection(brand=brand, show="counted", start=period.start, end=period.end)
 
 
-class _Column(Struct):
+class _ChartColumn(Struct):
     label: str
     span: int  # how many columns its label has room under
     total: int
@@ -105,7 +107,10 @@ class _Column(Struct):
 
 
 def as_html(report: Report, public_url: str | None = None) -> str:
-    """The smallest brands lose their sections, and then their rows, until it fits."""
+    """The report as a page, laid out with tables, which mail programs show and printers print.
+
+    If it is too large, the smallest brands lose their sections, and then their rows, until it fits.
+    """
 
     def page(**view: str) -> str | None:
         period = f"{report.period.start}..{report.period.end}"
@@ -115,13 +120,13 @@ def as_html(report: Report, public_url: str | None = None) -> str:
     rows = sections = min(len(report.brands), _MOST_ROWS)
     while True:
         html = _template().render(report=report, rows=rows, sections=sections, page=page)
-        if len(html.encode()) < MOST_BYTES or not rows:
+        if len(html.encode()) < _MOST_BYTES or not rows:
             return html
         rows, sections = (rows, sections * 2 // 3) if sections else (rows // 2, 0)
 
 
 def bulletin_of(report: Report, public_url: str | None) -> Bulletin:
-    """For a route."""
+    """The report in the forms that a route may send."""
     lines = [report.summary]
     if len(report.brands) > 1:
         lines += [f"{its.brand}: {its.summary}" for its in report.brands[:_MOST_LINES]]
@@ -162,11 +167,11 @@ def _gravest_first(shifts: list[Shift]) -> list[Shift]:
     return sorted(shifts, key=lambda shift: (KINDS.index(shift.kind), -shift.reach))
 
 
-def _columns(report: Report, its: BrandReport) -> Iterator[_Column]:
+def _columns(report: Report, its: BrandReport) -> Iterator[_ChartColumn]:
     tallest, every = max(map(sum, its.series)), math.ceil(len(its.series) / _MOST_LABELS)
     for n, (start, counts) in enumerate(zip(report.edges, its.series, strict=False)):
         (negative, _, positive), total = counts, sum(counts)
-        yield _Column(
+        yield _ChartColumn(
             _step_label(report, start),
             min(every, len(its.series) - n),
             total,

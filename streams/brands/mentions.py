@@ -20,6 +20,7 @@ from moodwire.records import (
     Snapshot,
     TargetAdjustment,
     Tweet,
+    Verdict,
     account_name,
     account_names,
 )
@@ -203,10 +204,11 @@ class Brands:
         item: InContext,
         only: Collection[str] | None = None,
         adjustments: Mapping[str, TargetAdjustment] | None = None,
+        verdict: Verdict | None = None,
     ) -> None:
         """Set the result's mentions and topics. With `only`, set just those brands' mentions.
 
-        An existing mention keeps its label. A new one gets its label through `adjustments`.
+        An existing mention keeps its label. A new one gets its label from the `verdict`, if any.
         """
         if only is None:
             result.topics = self.topics_of(result)
@@ -220,12 +222,14 @@ class Brands:
                 names |= self._by_conversation(result, item)
         if not (names or result.mentions):
             return
+        if adjustments and result.scores:
+            verdict = Verdict(result.scores, adjustments)
         earlier = {mention.brand: mention for mention in result.mentions}
         if only is not None:
             names = names.intersection(only) | (earlier.keys() - only)
         result.brands, result.mentions = sorted(names), []
         for name in result.brands:
-            mention = earlier.get(name) or result.new_mention(name, (adjustments or {}).get(name))
+            mention = earlier.get(name) or result.gain_mention(name, verdict)
             if only is None or name in only:
                 mention.via = "text" if name in named else "conversation"
                 mention.excluded = self._exclusion(result, mention, name in owners)
@@ -268,10 +272,11 @@ class Brands:
         item: InContext,
         only: Collection[str] | None = None,
         adjustments: Mapping[str, TargetAdjustment] | None = None,
+        verdict: Verdict | None = None,
     ) -> bool:
         """Like `tag`, but returns whether anything changed."""
         before = _tags(result)
-        self.tag(result, item, only, adjustments)
+        self.tag(result, item, only, adjustments, verdict)
         return _tags(result) != before
 
     def topics_of(self, result: Result) -> list[str]:

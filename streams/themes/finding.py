@@ -1,4 +1,4 @@
-"""Finds themes in tweets. Each is a query, so whatever counts or lists its tweets agrees."""
+"""Finds themes in tweets. Each theme is a query, so its counts and its lists always agree."""
 
 import re
 from collections import Counter, defaultdict
@@ -20,18 +20,17 @@ _BETWEEN = {"", "a", "the", "my", "our", "of", "on the", "in the", "is", "was", 
 _OPENERS = {words.split()[0] for words in _BEFORE}
 _OPENS_OBJECT = {"a", "an", "the", "my", "our", "your", "their", "this", "0"}
 _LONGEST = 4  # words
-_TYPICAL = 0.08  # the share of a theme's tweets that must have a phrase, at its worth
+_TYPICAL = 0.08  # the share of a theme's tweets that must have a phrase, weighted by `_worth`
 _MOST_SPELLINGS = 12
+_MOST_USUAL = 500  # the usual tweets only show which words are common, so a sample will do
+_OPENING = 6  # texts that begin with this many of the same subject words are taken for copies
 
 _Phrase = tuple[Word, ...]
 
-_MOST_USUAL = 500  # they only say which words are common
-_OPENING = 6  # texts that begin with the same subject words, and so many, are copies
-
 
 def name_of(group: Sequence[str], texts: Texts, taken: Collection[str]) -> str:
-    """A phrase that is typical of the texts, each of which has a word of the group, or a word."""
-    # By their other words, so that "lost my parcel" and "package lost" count as one.
+    """A theme's name: a phrase that is typical of its texts, or else its commonest word."""
+    # Grouped by their other words, so that "lost my parcel" and "package lost" count as one.
     phrases: dict[frozenset[str], Counter[_Phrase]] = defaultdict(Counter)
     for text in texts:
         for others, phrase in {_others(p, group): p for p in _phrases(text, group)}.items():
@@ -46,7 +45,7 @@ def name_of(group: Sequence[str], texts: Texts, taken: Collection[str]) -> str:
 
 
 def query_of(group: Sequence[str], texts: Texts) -> str:
-    """In quotation marks, words mean the same to the page's search as to a topic."""
+    """A theme's query. Its words are quoted, so that a search and a topic read them alike."""
     words = (spelling.removeprefix("#").removesuffix("'s") for spelling in _spellings(group, texts))
     return " OR ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:_MOST_SPELLINGS])
 
@@ -69,7 +68,7 @@ def _phrases(text: Sequence[Word], group: Sequence[str]) -> Iterator[_Phrase]:
 
 
 def _is_cut_short(phrase: _Phrase, following: Sequence[Word]) -> bool:
-    """One can "log in", but in "kettle in the sink" that word belongs to what follows."""
+    """Whether a last "in" belongs to what follows, as in "kettle in the sink" but not "log in"."""
     has_object = any(word.is_subject or word.spelling in _OPENS_OBJECT for word in following)
     return phrase[-1].spelling == "in" and has_object
 
@@ -85,11 +84,15 @@ def _reads_well(phrase: _Phrase) -> bool:
 
 
 def _worth(phrase: _Phrase, group: Sequence[str]) -> float:
-    """A small word is often there by chance, and a third subject must nearly always be there."""
+    """A phrase's weight as a name.
+
+    A small word beside one subject is often there by chance, so it counts for less. A third subject
+    counts for only a little more, so it must nearly always be there to win.
+    """
     subjects = [word for word in phrase if word.is_subject]
     worth = (0.5, 1, 1.3)[len(subjects) - 1]
     if not all(word.root == group[0] or is_known(word.spelling) for word in subjects):
-        worth /= 4  # perhaps a slip
+        worth /= 4  # an unknown word may be a typing error
     says_what_happened = any(word.spelling.endswith(("ed", "ing")) for word in subjects)
     if subjects[-1].root not in group and not says_what_happened:
         worth /= 3  # a "shop assistant" is no kind of shop
@@ -97,7 +100,7 @@ def _worth(phrase: _Phrase, group: Sequence[str]) -> float:
 
 
 def _others(phrase: _Phrase, group: Sequence[str]) -> frozenset[str]:
-    """All that tells a phrase from others, but for the one word that put it in the group."""
+    """The roots that tell a phrase from others, without the one that put it in the group."""
     roots = [w.root for w in phrase if w.is_subject or w in (phrase[0], phrase[-1])]
     roots.remove(next(root for root in group if root in roots))
     return frozenset(roots)
@@ -110,9 +113,10 @@ def _spelt(words: Sequence[Word]) -> str:
 def find_themes(
     results: Sequence[Result], usual: Sequence[Result], brands: Brands, most: int
 ) -> dict[str, str]:
-    """The query of each, by its name. The tweets' order does not matter.
+    """Each theme's query, by its name. The order of the tweets does not matter.
 
-    A word that is as common in the `usual` tweets may be their setting. No brand is a theme.
+    A word that is just as common in the `usual` tweets is taken for their setting, and not for a
+    theme. Nor is a brand's name a theme.
     """
     texts, names = _texts(results), {word for name in brands.queries for word in terms(name)}
 
@@ -140,7 +144,7 @@ def members(queries: Collection[str], results: Sequence[Result]) -> dict[str, li
 
 
 def _texts(results: Sequence[Result], most: int | None = None) -> dict[str, list[Word]]:
-    """Those in English, without copies, which make no theme."""
+    """The words of each English text. Copies are left out, so that they cannot make a theme."""
     distinct = {}
     english = sorted({result.text for result in results if Facts.of(result).language == "en"})
     for text in english[:: len(english) // most + 1] if most else english:
@@ -151,6 +155,6 @@ def _texts(results: Sequence[Result], most: int | None = None) -> dict[str, list
 
 
 def _as_written(name: str, texts: Collection[str]) -> str:
-    """With capitals, if nearly all of the texts write it so."""
+    """The name with capitals, if nearly all of the texts write it so."""
     written = Counter(re.findall(rf"(?<!\w){re.escape(name)}\b", "\n".join(texts), re.IGNORECASE))
     return max([name, *sorted(written)], key=lambda w: written[w] * (3 if w == name else 1))

@@ -1,4 +1,8 @@
-"""Groups the words of some tweets into themes."""
+"""Reads tweets as English words, and groups their subject words into themes.
+
+Two words belong together if the same other words share their tweets ("hold", "phone"), and above
+all if the same words stand right beside them ("my parcel was", "my package was").
+"""
 
 import functools
 import itertools
@@ -14,21 +18,31 @@ from moodwire.text.english import NOT_SUBJECTS
 from moodwire.text.wording import excerpt
 from moodwire.text.words import words_in
 
-_MOST_LETTERS = 20  # so that three words can still name a topic
+_Floats = NDArray[np.float32]
+_Flags = NDArray[np.bool_]
+
+FEWEST = 3  # a word, a phrase or a theme needs this many tweets
+_MOST_LETTERS = 20  # in a subject word, so that three of them still fit in a topic's name
+_MOST_WORDS, _MOST_NEIGHBOURS, _MOST_RELATED = 400, 600, 3
+_COMMON = 0.25  # a word in this share of the tweets may be their setting, and no theme
+# These were chosen on one half of the airline complaints; see benchmarks/themes.py.
+_AXES, _MAIN_AXES = 12, 2
+_BESIDE, _ALIKE, _SET_PHRASE = 3.0, 1.5, 3.0
 
 
 class Word(NamedTuple):
-    spelling: str  # in small letters, with a tag's sign
-    root: str  # what its forms have in common
+    spelling: str  # in lower case; a hashtag keeps its sign
+    root: str  # its stem, which all its forms share
     is_subject: bool = False
 
 
+Texts = Sequence[Sequence[Word]]
 BREAK = Word("", "")  # between clauses
 _HANDLE, _NUMBER = Word("@", "@"), Word("0", "0")
 
 
 def read(text: str) -> list[Word]:
-    """With a break at each end, and at each mark.
+    """A text's words, with a `BREAK` at each end and at each punctuation mark.
 
     >>> [word.root for word in read("@Acme my batteries died, so bad! #Refunds") if word.is_subject]
     ['batteri', 'die', 'refund']
@@ -65,22 +79,10 @@ def _root_of(word: str) -> str:
 _STOP_ROOTS = frozenset(map(_root_of, NOT_SUBJECTS))
 
 
-Texts = Sequence[Sequence[Word]]
-_Floats = NDArray[np.float32]
-_Flags = NDArray[np.bool_]
-
-FEWEST = 3  # tweets with a word, and in a theme
-_MOST_WORDS, _MOST_NEIGHBOURS, _MOST_FELLOWS = 400, 600, 3
-_COMMON = 0.25  # a word in this share of the tweets may be their setting, and no theme
-# These were chosen on one half of the airline complaints; see benchmarks/themes.py.
-_AXES, _MAIN_AXES = 12, 2
-_BESIDE, _ALIKE, _SET_PHRASE = 3.0, 1.5, 3.0
-
-
 def groups_in(
     texts: Texts, usual: Texts, is_name: Callable[[str], bool], most: int
 ) -> list[list[str]]:
-    """The roots of each theme's words, its main one first."""
+    """For each theme, the roots of its words, with the main one first."""
     counts = _counts(texts)
     spellings = Counter(word for text in texts for word in text if word.is_subject)
     chief = (word for word, count in spellings.items() if 2 * count > counts[word.root] >= FEWEST)
@@ -88,25 +90,29 @@ def groups_in(
     roots = [root for root in _ranked(counts, names) if counts[root] >= FEWEST][:_MOST_WORDS]
     if not roots:
         return []
-    words = _Words(texts, roots)
+    words = _Cooccurrences(texts, roots)
     usually = _counts(usual)
     usual_share = np.array([(usually[root] + 2) / (len(usual) + 2) for root in roots])
     stands_out = words.shares >= np.maximum(_COMMON, 2 * usual_share)
     return [[roots[n] for n in group] for group in _choose(words, stands_out, most)]
 
 
-def _choose(words: "_Words", stands_out: _Flags, most: int) -> list[list[int]]:
-    """One by one, the word that best explains the tweets that are left, with those most like it."""
-    free, merit, likeness = stands_out | ~words.are_everywhere(), words.merit(), words.likeness()
+def _choose(words: "_Cooccurrences", stands_out: _Flags, most: int) -> list[list[int]]:
+    """Greedily take the word that best covers the remaining tweets, with those most like it."""
+    free, merit, similarity = (
+        stands_out | ~words.are_everywhere(),
+        words.merit(),
+        words.similarity(),
+    )
     merit = merit + stands_out * merit.max()
 
     def group_of(main: int) -> tuple[list[int], _Flags]:
-        """With the tweets that it holds."""
-        fits = free & (likeness[main] >= _ALIKE) & (words.sizes >= words.sizes[main] / 20)
-        fellows = sorted(
-            {*np.flatnonzero(fits).tolist()} - {main}, key=lambda n: -likeness[main, n]
+        """The word and its most similar words, and which tweets have any of them."""
+        fits = free & (similarity[main] >= _ALIKE) & (words.sizes >= words.sizes[main] / 20)
+        related = sorted(
+            {*np.flatnonzero(fits).tolist()} - {main}, key=lambda n: -similarity[main, n]
         )
-        group = [main, *fellows[:_MOST_FELLOWS]]
+        group = [main, *related[:_MOST_RELATED]]
         return group, words.holds[:, group].sum(1) > 0
 
     left = np.ones(len(words.holds), np.float32)
@@ -129,8 +135,8 @@ def _choose(words: "_Words", stands_out: _Flags, most: int) -> list[list[int]]:
     return groups
 
 
-class _Words:
-    """T texts, and their W commonest subject words, the commonest first."""
+class _Cooccurrences:
+    """How the W commonest subject words of T texts occur together. The commonest comes first."""
 
     def __init__(self, texts: Texts, roots: Sequence[str]) -> None:
         flat = [word.root for text in texts for word in text]
@@ -158,36 +164,36 @@ class _Words:
         self._sides = np.hstack([beside(-2) + beside(-1), after + beside(2)])
         apart = np.maximum(self.shared - self._pairs, 0)
         np.fill_diagonal(apart, 0)
-        surprise = _surprise(apart, 2)
-        np.fill_diagonal(surprise, 0)
-        strengths, axes = np.linalg.eigh(surprise)
-        self._places = (axes * np.maximum(strengths, 0))[:, -_AXES:]  # the main axes come last
+        pmi = _pmi(apart, 2)
+        np.fill_diagonal(pmi, 0)
+        strengths, axes = np.linalg.eigh(pmi)
+        self._vectors = (axes * np.maximum(strengths, 0))[:, -_AXES:]  # the main axes come last
 
     def are_everywhere(self) -> _Flags:
-        """Common words that come with nearly every other, as "order" does for a shop."""
+        """Marks the common words that come with nearly every other, as "order" does for a shop."""
         with_others = np.quantile(self.shared[:, :30] / self.sizes[:30], 0.25, axis=1)
         return np.asarray((self.shares >= _COMMON) & (with_others >= self.shares / 3))
 
     def merit(self) -> _Floats:
-        """A subject keeps company of its own, and often comes in a set phrase."""
-        distinct = np.square(self._places[:, -_MAIN_AXES:]).sum(1) / self.sizes + 0.005
+        """Scores each word as a theme. A good one has its own context, and comes in set phrases."""
+        distinct = np.square(self._vectors[:, -_MAIN_AXES:]).sum(1) / self.sizes + 0.005
         in_phrase = self._pairs.max(1) / (self.sizes + 5)
         return np.asarray(distinct**0.75 * (1 + _SET_PHRASE * in_phrase))
 
-    def likeness(self) -> _Floats:
-        sides = np.maximum(_surprise(self._sides, 1), 0)
-        return _cosines(self._places, 0.1) + _BESIDE * _cosines(sides, 0.4)
+    def similarity(self) -> _Floats:
+        sides = np.maximum(_pmi(self._sides, 1), 0)
+        return _cosines(self._vectors, 0.1) + _BESIDE * _cosines(sides, 0.4)
 
 
-def _surprise(counts: _Floats, doubt: float) -> _Floats:
+def _pmi(counts: _Floats, smoothing: float) -> _Floats:
     """Pointwise mutual information, shrunk where the counts are small."""
     expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
-    return np.asarray(np.log((counts + doubt) / (expected + doubt)))
+    return np.asarray(np.log((counts + smoothing) / (expected + smoothing)))
 
 
-def _cosines(rows: _Floats, doubt: float) -> _Floats:
-    """Shrunk for short rows, which rest on little evidence."""
-    units = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + doubt)
+def _cosines(rows: _Floats, smoothing: float) -> _Floats:
+    """Cosine similarities, shrunk for short rows, since those rest on little evidence."""
+    units = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + smoothing)
     return np.asarray(units @ units.T)
 
 

@@ -13,7 +13,7 @@ from moodwire.streams.themes.finding import find_themes, members
 from moodwire.text.wording import wording
 
 MOST_THEMES: dict[Label, int] = {"negative": 12, "positive": 6}
-_MOST_READ = 4_000  # mentions of a period; past it, a sample stands for them
+_MOST_READ = 4_000  # if a period has more mentions, a sample of this size stands for them
 _EXAMPLES, _CANDIDATES = 3, 30
 
 
@@ -24,7 +24,10 @@ def summarise(
     before: Selection | None = None,
     edges: Sequence[int] = (),
 ) -> TopicSummary:
-    """Of a selection, only the brand and times matter. All times are whole minutes."""
+    """The topics and themes of a period, with their counts before it and between the `edges`.
+
+    Only the brand and the times of a selection matter. All times must be whole minutes.
+    """
     now, earlier = _Sample(queries, period), _Sample(queries, before) if before else None
     samples = [now, earlier] if earlier else [now]
     is_behind = False
@@ -55,7 +58,7 @@ def summarise(
 
 
 class _Sample:
-    """Counted mentions, each with its brand's label. One stands for `scale` of them."""
+    """A period's counted mentions, each with its brand's label. Each stands for `scale` of them."""
 
     def __init__(self, queries: Queries, period: Selection) -> None:
         brand = period.brand
@@ -69,7 +72,7 @@ class _Sample:
         self._matches = members(themes, self.results)
 
     def holding(self, name: str, query: str, found_in: Label | None) -> list[Result]:
-        """A theme's tweets of every label, once it is matched, or those of a topic."""
+        """The tweets of a topic, or of a theme that `match` was given, whatever their labels."""
         return self._matches[query] if found_in else [r for r in self.results if name in r.topics]
 
 
@@ -108,7 +111,7 @@ def _make_exact(
     before: Selection | None,
     edges: Sequence[int],
 ) -> None:
-    """From the store's tallies, which have the user's topics."""
+    """Replace the sample's estimates by the store's tallies, which count the user's topics."""
     brand, none = period.brand, [[0, 0, 0]]
     moods = queries.topic_tallies(brand, _ends(period))
     earlier = queries.topic_tallies(brand, _ends(before)) if before else {}
@@ -132,7 +135,7 @@ def _in_order(topics: list[Topic]) -> list[Topic]:
 
 
 def _examples(name: str, results: Sequence[Result]) -> list[Example]:
-    """Those that use the name and plainly have the commonest mood, each wording once."""
+    """A few tweets that use the name and clearly have the commonest label, without copies."""
     moods = Counter(result.label for result in results)
     mood = max(LABELS, key=moods.__getitem__)
 
