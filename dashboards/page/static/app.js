@@ -3,8 +3,7 @@
 import { render } from "preact";
 import { useEffect, useErrorBoundary, useMemo, useRef } from "preact/hooks";
 import { get, useAnswer } from "./lib/api.js";
-import { html } from "./lib/html.js";
-import { MayChange, Server, View } from "./lib/page.js";
+import { MayChange, Server, View, html } from "./lib/page.js";
 import { Link, NO_FILTERS, go, useAddress } from "./lib/view.js";
 import { isZone } from "./lib/words.js";
 import { Refusal } from "./parts/common.js";
@@ -29,7 +28,7 @@ const TABS = new Map([
 const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const DAY = 86400;
 
-/** The longest of these that the store can fill. */
+/** The default period: the longest of these that the store's tweets can fill. */
 function usualPeriod(span) {
   const length = span ? span[1] - span[0] : 0;
   return length >= 7 * DAY ? "7d" : length >= DAY ? "24h" : "all";
@@ -100,7 +99,7 @@ function Skip({ to, children }) {
   return html`<a class="skip" href="#" onClick=${onClick}>${children}</a>`;
 }
 
-/** A fault of ours leaves a message, and not a blank page. */
+/** Shows a message in place of a blank page if drawing a tab fails. */
 function Guarded({ children }) {
   const [error] = useErrorBoundary((caught) => reportError(caught));
   return error ? html`<${Refusal} message="moodwire could not draw this view: ${error.message}" />` : children;

@@ -3,7 +3,8 @@
 import { useEffect, useState } from "preact/hooks";
 
 const PATIENCE_MS = 60_000;
-const REST = 5; // times as long as a slow answer took, so that an open page does not hold up the labelling
+// After a slow answer we wait this many times as long as it took, so that an open page does not slow the labelling.
+const REST = 5;
 const askers = new Set();
 
 export const addressOf = (path, query = {}) => `api/${path}?${new URLSearchParams(query)}`;
@@ -30,12 +31,12 @@ export function post(path, body) {
 const refresh = () => askers.forEach((ask) => ask());
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-/** A post after which all that is on screen is asked for again. */
+/** Sends a change, and then asks again for everything that is on screen. */
 export const change = (path, body) => post(path, body).finally(refresh);
 
 /**
- * Calls `work` now and `everyMs` later, until `key` changes.
- * It may ask whether it is still wanted, and says whether it was answered.
+ * Calls `work` now and then every `everyMs`, until `key` changes.
+ * `work` is given a function that tells whether its answer is still wanted, and returns whether it got one.
  */
 export function useRepeated(work, key, everyMs) {
   useEffect(() => {
@@ -59,8 +60,8 @@ export function useRepeated(work, key, everyMs) {
 }
 
 /**
- * `{data, error, at, busy}`. While it is `busy`, the data is that of the last key.
- * Data outlives an outage, but not a refusal: that may say that it was deleted.
+ * Returns `{data, error, at, busy}`. While it is `busy`, the data is still that of the previous key.
+ * The data stays through an outage. It is dropped on a refusal, which may mean that it was deleted.
  */
 export function useAnswer(ask, key, everyMs) {
   const [answer, setAnswer] = useState({});
@@ -81,7 +82,7 @@ export function useAnswer(ask, key, everyMs) {
 export const useData = (path, query, everyMs = 3000) => useAnswer(() => get(path, query), [path, query], everyMs);
 export const isRefusal = (error) => error?.status < 500;
 
-/** A value that is being typed, once the typing pauses. */
+/** Follows a value that is being typed, but changes only when the typing pauses. */
 export function useSettled(value, waitMs = 250) {
   const [settled, setSettled] = useState(value);
   useEffect(() => {
@@ -91,7 +92,7 @@ export function useSettled(value, waitMs = 250) {
   return settled;
 }
 
-/** `[run, error]`, for a button's request, whose failure is shown beside it. */
+/** Returns `[run, error]` for a button's request, so that a failure can be shown beside the button. */
 export function useAction() {
   const [error, setError] = useState(null);
   return [(promise) => promise.then(() => setError(null), setError), error];

@@ -1,7 +1,7 @@
 // The view lives in the address, so that it can be linked, and Back works.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import { html } from "./html.js";
+import { html } from "./page.js";
 
 export const ALL = "all";
 export const NO_FILTERS = { label: "", show: "", words: "", topic: "", author: "", corrected: "" };
@@ -11,7 +11,7 @@ const listeners = new Set();
 
 /** Notices link to a `start` and an `end`, and bookmarks may hold `last`, in seconds. */
 function periodIn({ start, end = "", last }) {
-  if (/^\d{1,8}$/.test(start)) return start; // cut short, so it is refused and not read as 1970
+  if (/^\d{1,8}$/.test(start)) return start; // the link was cut short; the server must refuse it, not read 1970
   if (start) return `${start}..${end}`;
   if (last === "0") return "all";
   return /^\d+$/.test(last) ? `${Math.ceil(last / 60)}m` : (last ?? "");
@@ -36,7 +36,7 @@ export function go(changes, { replace = false } = {}) {
   announce();
 }
 
-/** Leaves what was being read, so the new view is entered at its top, by the keyboard too. */
+/** Goes to another view, and moves both the scroll and the keyboard's focus to its top. */
 export function follow(changes) {
   go(changes);
   document.querySelector("main").focus({ preventScroll: true });
@@ -65,10 +65,10 @@ export function Link({ to, by = follow, children, ...attributes }) {
 export const toTweets = (filters) => ({ tab: "tweets", tweet: "", ...NO_FILTERS, ...filters });
 export const zoomedTo = (view, start, end) => ({ period: `${start}..${end}`, wider: view.wider || view.period });
 
-/** What every tab asks about. */
+/** The parameters that every tab sends. */
 export const scopeOf = ({ brand, period, zone }) => ({ brand, period, zone });
 
-/** With the filters, which only the tweets' tab shows. */
+/** The scope with the filters. Only the tweets' tab shows filters, so only there do they apply. */
 export function selectionOf(view) {
   const filters = view.tab === "tweets" ? Object.keys(NO_FILTERS).filter((name) => view[name]) : [];
   return { ...scopeOf(view), ...Object.fromEntries(filters.map((name) => [name, view[name]])) };

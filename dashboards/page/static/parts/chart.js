@@ -1,15 +1,15 @@
 // Mood and volume over time. A step's place follows from its real time, so no two can overlap.
 
 import { useState } from "preact/hooks";
-import { html } from "../lib/html.js";
-import { useView } from "../lib/page.js";
+import { html, useView } from "../lib/page.js";
 import { go, zoomedTo } from "../lib/view.js";
 import { LABELS, duration, number, seconds, short, sum, when } from "../lib/words.js";
-import { ticksOf } from "./ticks.js";
 
 const FEWEST_FOR_A_SHARE = 10;
 const TREND_STEPS = 24;
 const WIDEST_REACH = 8; // steps to each side
+const MOST_TICKS = 8;
+const ROUND_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
 const keyTo = (label) => html`<span class="key ${label}">${label}</span>`;
 const SHARES_TITLE = html`Share that is ${keyTo("negative")} and ${keyTo("positive")}`;
 
@@ -18,7 +18,7 @@ const Drawing = ({ children, ...more }) =>
   html`<svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" ...${more}>${children}</svg>`;
 const placeIn = (edges) => (time) => Math.min(100, Math.max(0, (100 * (time - edges[0])) / (edges.at(-1) - edges[0])));
 
-/** A step with few tweets also counts the steps beside it, and one with none has no share. */
+/** Each step's share of a label. A step with few tweets borrows from its neighbours; an empty one has null. */
 function shares(series, label) {
   return series.map((own, n) => {
     for (let reach = 0; sum(own) && reach <= WIDEST_REACH; reach++) {
@@ -29,7 +29,7 @@ function shares(series, label) {
   });
 }
 
-/** Values from 0 to 1. It breaks at a null, and a lone value is a dot. */
+/** A line through values from 0 to 1. It breaks at a null, and a lone value is drawn as a dot. */
 function Line({ edges, values, tone }) {
   const x = placeIn(edges);
   const point = (value, n) => `${x((edges[n] + edges[n + 1]) / 2).toFixed(2)} ${(100 - 100 * value).toFixed(2)}`;
@@ -39,7 +39,7 @@ function Line({ edges, values, tone }) {
   return html`<path class="line ${tone}" d=${path.join("")} />`;
 }
 
-/** A strip under the chart, since bands behind it would hide one another. */
+/** Marks the shifts in a strip under the chart, since bands behind the chart would hide one another. */
 function Marks({ edges, shifts }) {
   const x = placeIn(edges);
   const mark = (shift) => {
@@ -73,7 +73,7 @@ export function Bars({ counts, tone }) {
   return html`<${Drawing} class="bars ${tone}">${counts.map(bar)}<//>`;
 }
 
-/** The next round number, whose half is whole too. */
+/** The next round number whose half is also whole, for the top of an axis. */
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(value, 2)));
   return [1, 2, 3, 4, 6, 8, 10].map((n) => n * unit).find((top) => top >= value && top % 2 === 0);
@@ -185,4 +185,22 @@ export function Chart({ edges, step, series, shifts }) {
       }
     </div>
   `;
+}
+
+/** The edges that get a label: the few that are roundest on the zone's own clock. */
+function ticksOf(edges, step, zone) {
+  const clock = new Intl.DateTimeFormat("en", { timeZone: zone, hourCycle: "h23", timeStyle: "short" });
+  const inner = edges.slice(0, -1).map((time) => {
+    const [hour, minute] = clock
+      .format(1000 * time)
+      .split(":")
+      .map(Number);
+    return { time, minutes: 60 * hour + minute };
+  });
+  const roundTo = (minutes) => inner.filter((edge) => edge.minutes % minutes === 0);
+  const round = ROUND_MINUTES.map(roundTo).find((chosen) => chosen.length <= MOST_TICKS) ?? roundTo(1440);
+  const style = (minutes) => (minutes ? "time" : step > 7 * 86400 ? "month" : "day");
+  return round
+    .filter((_, n) => n % Math.ceil(round.length / MOST_TICKS) === 0)
+    .map(({ time, minutes }) => ({ time, text: when(time, zone, style(minutes)) }));
 }

@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import { isRefusal } from "../lib/api.js";
-import { html } from "../lib/html.js";
+import { html } from "../lib/page.js";
 import { LABELS, counted, percent, sentence, sum } from "../lib/words.js";
 
 export function Panel({ title, note, action, name, children }) {
@@ -39,7 +39,7 @@ export function Loaded({ answer: { data, error, busy }, children }) {
   return html`<div class="loaded" aria-busy=${Boolean(busy)}>${fault}${children(data)}</div>`;
 }
 
-/** `[the first few, a button for the rest]`. The button stays, and so does the keyboard's place. */
+/** Returns `[the first few items, a button for the rest]`. The button stays when pressed, to keep the focus. */
 export function useFolded(items, few, noun) {
   const [isOpen, setOpen] = useState(false);
   const text = isOpen ? "Show fewer" : `Show ${counted(items.length - few, `more ${noun}`)}`;
@@ -47,7 +47,7 @@ export function useFolded(items, few, noun) {
   return [isOpen ? items : items.slice(0, few), items.length > few && button];
 }
 
-/** Its content is drawn, and so fetched, only while it is open. */
+/** A section that can be folded. Its content is drawn, and so fetched, only while it is open. */
 export function Fold({ title, children }) {
   const [isOpen, setOpen] = useState(false);
   return html`

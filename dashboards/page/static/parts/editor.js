@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { change, post, useAction, useAnswer, useSettled } from "../lib/api.js";
-import { html } from "../lib/html.js";
+import { html } from "../lib/page.js";
 import { counted, number } from "../lib/words.js";
 import { Fold, Problem, Tag } from "./common.js";
 import { Text } from "./post.js";

@@ -2,8 +2,7 @@
 
 import { useState } from "preact/hooks";
 import { addressOf } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useServer, useView } from "../lib/page.js";
+import { html, useServer, useView } from "../lib/page.js";
 import { ALL, go, scopeOf, selectionOf, toTweets } from "../lib/view.js";
 import { brandName, when } from "../lib/words.js";
 
@@ -20,7 +19,7 @@ const PERIODS = new Map([
 ]);
 const DATES = "dates";
 
-/** Of a period that the menu lacks. */
+/** The title of a period that is not in the menu. */
 function titleOf({ period, zone }) {
   const edge = (written) => (/^\d{9,11}$/.test(written) ? when(Number(written), zone) : written);
   return period.split("..").map(edge).join(" to ").replace(/ to $/, " and after");

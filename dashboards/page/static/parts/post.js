@@ -1,8 +1,7 @@
 // A tweet in a list. A `post` is `{result, link}`.
 
 import { post as send, useAnswer } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useView } from "../lib/page.js";
+import { html, useView } from "../lib/page.js";
 import { ALL, Link, go } from "../lib/view.js";
 import { joined, short, when } from "../lib/words.js";
 import { Empty, Loaded, Tag } from "./common.js";
@@ -32,7 +31,7 @@ export function wholeOf(result) {
   return { brand: ALL, label: result.label, scores: result.scores, corrected, excluded: result.muted && "muted" };
 }
 
-/** The label that the view counts comes first. A mention that agrees with the tweet says it for both. */
+/** A tweet's labels, first the one that the view counts. The tweet's own is left out where its mentions say it. */
 function Labels({ result, brand }) {
   const [whole, { mentions }] = [wholeOf(result), result];
   const isSaid = mentions.length > 0 && (brand !== ALL || mentions.every((mention) => mention.label === whole.label));
@@ -73,7 +72,7 @@ export function Post({ post: { result, link }, brand, note }) {
   `;
 }
 
-/** Examples, as they are stored now. */
+/** Example posts, fetched again so that corrections and deletions show. */
 export function Examples({ examples, brand }) {
   const ids = examples.map((example) => example.id);
   const answer = useAnswer(() => send("posts", { ids }), ids, 3000);

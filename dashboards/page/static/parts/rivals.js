@@ -1,8 +1,7 @@
 // A row for each brand, with a small chart of its own.
 
 import { useState } from "preact/hooks";
-import { html } from "../lib/html.js";
-import { useServer, useView } from "../lib/page.js";
+import { html, useServer, useView } from "../lib/page.js";
 import { Link } from "../lib/view.js";
 import { Trend } from "./chart.js";
 import { MoodBar, Panel, useFolded } from "./common.js";

@@ -1,7 +1,6 @@
-// Incidents, each leading to its own period, themes and tweets.
+// Shifts, which the page calls "incidents". Each links to its own period, themes and tweets.
 
-import { html } from "../lib/html.js";
-import { useView } from "../lib/page.js";
+import { html, useView } from "../lib/page.js";
 import { Link, toTweets, zoomedTo } from "../lib/view.js";
 import { LABELS, brandName, counted, joined, number, percent, seconds, when } from "../lib/words.js";
 import { Fold, useFolded } from "./common.js";
@@ -21,7 +20,7 @@ const ENDINGS = {
   removed: "no longer watched",
 };
 
-/** Of an incident that is open. It is lower for a graver one. */
+/** Orders shifts by severity: the gravest kind has the lowest rank. */
 export const rankOf = (shift) => Object.keys(KINDS).indexOf(shift.kind);
 
 /** A `lead` is `[text, words]`: something that stood out, and the search that finds it. */
@@ -32,7 +31,7 @@ export function Leads({ leads, within, children }) {
   return html`<p class="row">${leads.map(chip)}${children}</p>`;
 }
 
-function Incident({ shift, leads }) {
+function Shift({ shift, leads }) {
   const view = useView();
   const isMood = LABELS.includes(shift.kind);
   const [minutes, unit] = shift.baseline < 1 ? [60, "an hour"] : [1, "a minute"];
@@ -48,7 +47,7 @@ function Incident({ shift, leads }) {
     : "still open";
   const facts = [counted(shift.authors, "author"), counted(shift.reach, "post"), !shift.pages && "nobody was paged"];
   return html`
-    <article class="incident ${shift.kind}">
+    <article class="shift incident ${shift.kind}">
       <h3>
         <${Link} to=${during} title="Show its period">${brandName(shift.brand)}: ${KINDS[shift.kind].toLowerCase()}<//>
       </h3>
@@ -62,8 +61,8 @@ function Incident({ shift, leads }) {
   `;
 }
 
-export function Incidents({ incidents, few }) {
-  const [shown, more] = useFolded(incidents, few, "incident");
-  const card = (incident) => html`<${Incident} key=${incident.shift.id} ...${incident} />`;
-  return html`<div class="incidents">${shown.map(card)}</div>${more}`;
+export function Shifts({ shifts, leads, few }) {
+  const [shown, more] = useFolded(shifts, few, "incident");
+  const card = (shift) => html`<${Shift} key=${shift.id} shift=${shift} leads=${leads[shift.id]} />`;
+  return html`<div class="shifts">${shown.map(card)}</div>${more}`;
 }

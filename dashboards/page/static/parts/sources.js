@@ -1,7 +1,6 @@
 // What each source is doing, and a warning while the figures cannot be trusted to be current.
 
-import { html } from "../lib/html.js";
-import { useServer, useView } from "../lib/page.js";
+import { html, useServer, useView } from "../lib/page.js";
 import { sentence, when } from "../lib/words.js";
 
 export function Sources() {

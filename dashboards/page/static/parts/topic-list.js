@@ -1,6 +1,6 @@
 // Topics and found themes, each with its count, change, mood and trend.
 
-import { html } from "../lib/html.js";
+import { html } from "../lib/page.js";
 import { Link, toTweets } from "../lib/view.js";
 import { about, number } from "../lib/words.js";
 import { Bars } from "./chart.js";

@@ -2,8 +2,7 @@
 
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { change, get, useAction, useAnswer, useData } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useMayChange, useView } from "../lib/page.js";
+import { html, useMayChange, useView } from "../lib/page.js";
 import { ALL, Link, go, toTweets } from "../lib/view.js";
 import { LABELS, joined, percent, sentence, when } from "../lib/words.js";
 import { LabelButtons, Problem, Tag } from "./common.js";
@@ -44,7 +43,7 @@ function Details({ result, link, threads }) {
   const view = useView();
   const context = Object.values(threads).flat();
   const answer = useAnswer(() => get("explanation", { id: result.id }), [result.id, result.text, context.length]);
-  const { words, alone } = (!answer.busy && answer.data) || {};
+  const { words, alone, scorer = "The model" } = (!answer.busy && answer.data) || {};
   const whole = wholeOf(result);
   const author = result.author ?? result.author_id;
   return html`
@@ -64,7 +63,7 @@ function Details({ result, link, threads }) {
     </div>
     <div class="corrections">
       ${[...result.mentions, whole].map((mention) =>
-        html`<${Correction} key=${mention.brand} result=${result} mention=${mention} />`)}
+        html`<${Correction} key=${mention.brand} result=${result} mention=${mention} scorer=${scorer} />`)}
     </div>
     ${result.reason && html`<p class="quiet">${sentence(`Not scored: ${result.reason}`)}</p>`}
     ${answer.busy && html`<p class="quiet">Asking the model why…</p>`}
@@ -96,7 +95,7 @@ function Alone({ alone, together }) {
   return html`<p class="alone">${verdict} <${Tag} label=${label} /> (${percent(alone[label])} sure).</p>`;
 }
 
-function Correction({ result, mention: { brand, label, scores, corrected, excluded, via } }) {
+function Correction({ result, scorer, mention: { brand, label, scores, corrected, excluded, via } }) {
   const [run, error] = useAction();
   const [group, mayChange] = [useRef(), useMayChange()];
   const correct = (label) => run(change("correction", { id: result.id, brand, label }));
@@ -105,7 +104,6 @@ function Correction({ result, mention: { brand, label, scores, corrected, exclud
     correct(null);
   };
   const title = brand !== ALL ? `Towards ${brand}` : result.mentions.length ? "As a whole" : "Its label";
-  const scorer = result.model === "vader" ? "VADER" : "The model";
   const notes = [
     !mayChange && corrected && "corrected",
     scores && `${scorer} said ${LABELS.map((name) => `${name} ${percent(scores[name])}`).join(", ")}`,

@@ -2,8 +2,7 @@
 
 import { useState } from "preact/hooks";
 import { change, useAction, useData } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useMayChange, useView } from "../lib/page.js";
+import { html, useMayChange, useView } from "../lib/page.js";
 import { ALL, Link, toTweets } from "../lib/view.js";
 import { counted, number, when } from "../lib/words.js";
 import { Empty, LabelButtons, Loaded, Panel, Problem } from "../parts/common.js";

@@ -1,18 +1,16 @@
-// How did we do, against the period before and the rivals; and what needs attention.
+// How a brand did against the period before and against its rivals, and what needs attention.
 
 import { get, useAction, useAnswer, useData } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useServer, useView } from "../lib/page.js";
+import { html, useServer, useView } from "../lib/page.js";
 import { ALL, Link, go, scopeOf, toTweets, zoomedTo } from "../lib/view.js";
 import { brandName, when } from "../lib/words.js";
 import { Chart } from "../parts/chart.js";
 import { Empty, Loaded, Panel, Problem, useFolded } from "../parts/common.js";
-import { Change, FIGURES } from "../parts/figure.js";
-import { Incidents, Leads, rankOf } from "../parts/shifts.js";
+import { Change, FIGURES, Uncounted } from "../parts/figure.js";
 import { Post } from "../parts/post.js";
 import { Rivals } from "../parts/rivals.js";
+import { Leads, Shifts, rankOf } from "../parts/shifts.js";
 import { TopicList, groupsOf } from "../parts/topic-list.js";
-import { Uncounted } from "../parts/uncounted.js";
 
 export function Overview() {
   const view = useView();
@@ -34,18 +32,15 @@ function Waiting() {
 }
 
 function Panels({ brand, overview, leads, worded, words }) {
-  const incidents = overview.shifts.map((shift) => ({ shift, leads: leads[shift.id] }));
   const figures = overview.brands.find((row) => row.brand === brand) ?? overview.whole;
-  const its = incidents.filter(({ shift }) => brand === ALL || shift.brand === brand);
-  const open = its
-    .filter(({ shift }) => !shift.ended_at)
-    .sort((a, b) => rankOf(a.shift) - rankOf(b.shift) || b.shift.reach - a.shift.reach);
-  const ended = its.filter(({ shift }) => shift.ended_at);
+  const shifts = overview.shifts.filter((shift) => brand === ALL || shift.brand === brand);
+  const open = shifts.filter((shift) => !shift.ended_at).sort((a, b) => rankOf(a) - rankOf(b) || b.reach - a.reach);
+  const ended = shifts.filter((shift) => shift.ended_at);
   const hasRivals = overview.brands.length > 1;
-  const marked = brand === ALL && hasRivals ? [] : its.map(({ shift }) => shift); // each rival's row has its own
+  const marked = brand === ALL && hasRivals ? [] : shifts; // each rival's row marks its own
   return html`
     ${open.length > 0 && html`
-      <${Panel} title="Open now" name="open-now"><${Incidents} incidents=${open} few=${3} /><//>
+      <${Panel} title="Open now" name="open-now"><${Shifts} shifts=${open} leads=${leads} few=${3} /><//>
     `}
     <div class="columns">
       <div>
@@ -56,7 +51,9 @@ function Panels({ brand, overview, leads, worded, words }) {
         <//>
         ${hasRivals && html`<${Rivals} overview=${overview} worded=${worded} />`}
         <${Panel} title="Past incidents" name="past">
-          ${ended.length ? html`<${Incidents} incidents=${ended} few=${4} />` : html`<${Empty}>None in this period.<//>`}
+          ${ended.length
+            ? html`<${Shifts} shifts=${ended} leads=${leads} few=${4} />`
+            : html`<${Empty}>None in this period.<//>`}
         <//>
       </div>
       <div><${AnswerFirst} /><${Talk} /></div>
@@ -126,7 +123,7 @@ function ChartButtons() {
   const view = useView();
   const [run, error] = useAction();
   const toChart = (changes) => {
-    document.querySelector(".chart").focus({ preventScroll: true }); // as the button may be about to go
+    document.querySelector(".chart").focus({ preventScroll: true }); // the button may disappear, and take the focus
     go(changes);
   };
   async function findWorst() {

@@ -1,8 +1,7 @@
 // Who is saying it: the authors and the posts that weigh most.
 
 import { useData } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useView } from "../lib/page.js";
+import { html, useView } from "../lib/page.js";
 import { Link, scopeOf, toTweets } from "../lib/view.js";
 import { counted, joined, number, short } from "../lib/words.js";
 import { Empty, Loaded, MoodBar, Panel } from "../parts/common.js";

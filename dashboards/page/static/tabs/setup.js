@@ -2,8 +2,7 @@
 
 import { useRef, useState } from "preact/hooks";
 import { change, useAction, useData } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useMayChange, useServer } from "../lib/page.js";
+import { html, useMayChange, useServer } from "../lib/page.js";
 import { Link } from "../lib/view.js";
 import { joined } from "../lib/words.js";
 import { Empty, Loaded, Panel, Problem } from "../parts/common.js";

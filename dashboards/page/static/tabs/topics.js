@@ -1,8 +1,7 @@
 // What people are saying: the user's own topics, and the themes that moodwire finds.
 
 import { change, useAction, useData } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useMayChange, useView } from "../lib/page.js";
+import { html, useMayChange, useView } from "../lib/page.js";
 import { Link, scopeOf } from "../lib/view.js";
 import { Empty, Fold, Loaded, Panel, Problem } from "../parts/common.js";
 import { Examples } from "../parts/post.js";

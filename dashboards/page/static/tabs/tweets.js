@@ -2,13 +2,12 @@
 
 import { useMemo, useRef, useState } from "preact/hooks";
 import { get, isRefusal, post, useAction, useData, useRepeated, useSettled } from "../lib/api.js";
-import { html } from "../lib/html.js";
-import { useView } from "../lib/page.js";
+import { html, useView } from "../lib/page.js";
 import { NO_FILTERS, go, selectionOf } from "../lib/view.js";
 import { LABELS, about, counted, number, sum } from "../lib/words.js";
 import { Empty, Panel, Problem, Refusal } from "../parts/common.js";
+import { Uncounted } from "../parts/figure.js";
 import { Post } from "../parts/post.js";
-import { Uncounted } from "../parts/uncounted.js";
 
 const FIRST = 30;
 const MORE = 200;
@@ -32,7 +31,7 @@ export function Tweets() {
     counts &&
     sum([...LABELS.map((label) => counts[label]), ...Object.values({ ...counts.unscored, ...counts.left_out })]);
   const { topic, author, corrected } = view;
-  // A search is mended where it was typed, and anything else came in a link.
+  // A bad search is shown beside the box, where it can be mended. Any other refusal comes from a bad link.
   if (isRefusal(error) && !words) return html`<${Refusal} message=${error.message} />`;
   return html`
     <${Panel} title=${counts && !busy ? `${about(counts.estimated)}${counted(total, "tweet")}` : "Tweets"}
@@ -133,10 +132,10 @@ function Feed({ selection }) {
   `;
 }
 
-/** Drawn again only when it changes, as there may be thousands. */
+/** A row is drawn again only when its post changes, as there may be thousands. */
 const Row = ({ post }) => useMemo(() => html`<${Post} post=${post} />`, [post]);
 
-/** The same rows, with those that were asked about as they are stored now. */
+/** The feed held in place: the rows that were asked about are refreshed, and new posts are only counted. */
 function held(feed, asked, stored, head) {
   const now = new Map([...asked.map((id) => [id, null]), ...stored.map((shown) => [shown.result.id, shown])]);
   const posts = feed.posts
@@ -149,7 +148,7 @@ function held(feed, asked, stored, head) {
   return { ...feed, posts, waiting: count ? { count, head } : null };
 }
 
-/** Or within two screens of it, so that what is scrolled to is already current. */
+/** The ids of the posts on screen or within two screens, so that what is scrolled to is already current. */
 function idsOnScreen(list) {
   const isNear = (row) => Math.abs(row.getBoundingClientRect().top - innerHeight / 2) < 2.5 * innerHeight;
   return [...(list?.children ?? [])].filter(isNear).map((row) => row.dataset.id);
