@@ -11,7 +11,7 @@ from moodwire.sources import is_invented, is_searched
 
 
 def named(name: str, emit: Emit) -> Emit:
-    """Gives each tweet its source's name, by which a silence is noticed. Our own marks stay."""
+    """An `emit` that sets each tweet's `source`, unless it was generated or fetched by a search."""
 
     def emit_named(event: Event | Bookmark) -> None:
         if isinstance(event, Tweet) and not (
@@ -24,7 +24,7 @@ def named(name: str, emit: Emit) -> Emit:
 
 
 def together(sources: Mapping[str, Source], ledger: Ledger, emit: Emit) -> None:
-    """Until all have ended. One that fails does not stop the others."""
+    """Run the sources until all have ended. One that fails does not stop the others."""
     turn = threading.Lock()
 
     def emit_in_turn(event: Event | Bookmark) -> None:
@@ -51,6 +51,6 @@ def start(name: str, source: Source, fail: Callable[[str], None], emit: Emit) ->
 
 
 def stopped(name: str, error: Exception) -> str:
-    """The words of an error that we did not foresee may quote a tweet."""
+    """Says why a source stopped. An unforeseen error is only named, as it may quote a tweet."""
     cause = str(error) if isinstance(error, MoodwireError | OSError) else type(error).__name__
     return f"{name}: stopped: {cause.removeprefix(f'{name}: ')}"

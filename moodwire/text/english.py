@@ -1,4 +1,4 @@
-"""What matching needs to know of English: plurals, and the words that a tag runs together."""
+"""What we know of English: stop words, plurals, and the words that a hashtag runs together."""
 
 import functools
 import itertools
@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from moodwire.text.handles import is_service_word
 from moodwire.text.words import camel_case_parts, stem_of
 
-# Ranks in wordninja's list, which is ordered by frequency.
+# These are ranks in wordninja's list of words, which is ordered by frequency.
 _EVERYDAY, _VERY_COMMON = 10_000, 500
 _EVERYDAY_PLURAL = 30_000  # takes in "visas", and not "iphones"
 _KNOWN = 30_000
 _UNKNOWN_NAME = 20_000  # a name that is being looked for is taken to be at least this common
-_SHORT_WORD = 3_000  # rarer words of one or two letters are crumbs of something else
-_SURE_LETTERS = 4  # a shorter name is in many rare words by chance
-_COINED_LETTERS = 6  # a name so long that is no word is in no tag by chance
+_SHORT_WORD = 3_000  # a rarer word of one or two letters is only a fragment of another
+_SURE_LETTERS = 4  # a shorter name occurs in many rare words by chance
+_COINED_LETTERS = 6  # a made-up name of this length does not occur in a tag by chance
 _LONGEST_RUN = 60
 _REMARKS = """
 again are at down fly flew flying flight flights delay delayed delays from has i is me my never not
@@ -78,7 +78,7 @@ NOT_SUBJECTS = frozenset(f"{_GRAMMAR} {_OPENERS} {_FILLER} {_CHATTER_AND_VERDICT
 
 
 def plural_of(stem: str, is_name: bool) -> str | None:
-    """None for a name whose plural is an everyday word of its own, as apples is."""
+    """A word's plural, unless it is a name whose plural is an everyday word, as "apples" is."""
     if len(stem) < 3 or not stem[-1].isalpha():
         return None
     if stem.endswith(("s", "x", "z", "ch", "sh")):
@@ -89,7 +89,7 @@ def plural_of(stem: str, is_name: bool) -> str | None:
 
 
 def parts_of(tag: str) -> list[str]:
-    """The stems of what capitals, digits and underscores set apart.
+    """The stems of a tag's camel-case parts.
 
     >>> parts_of("BoycottACME_2day")
     ['boycott', 'acme', '2', 'day']
@@ -98,7 +98,7 @@ def parts_of(tag: str) -> list[str]:
 
 
 def words_beside(stem: str, parts: list[str]) -> list[str] | None:
-    """The tag's other words, if it holds the stem as a word or as several.
+    """The tag's other words if it holds the stem as whole words, and None if it does not.
 
     >>> words_beside("united", ["unitedsucks"]), words_beside("united", ["reunited"])
     (['sucks'], None)
@@ -117,7 +117,11 @@ def words_beside(stem: str, parts: list[str]) -> list[str] | None:
 
 
 def speaks_of(name: str, beside: list[str]) -> bool:
-    """A name as common as United is in countless tags. Those about the brand remark on it."""
+    """Whether a tag with these words beside the name is about the brand.
+
+    A name as common as United is in countless tags. It counts only beside a word that remarks on a
+    company, as in #UnitedSucks.
+    """
     if not beside or not _is_among(name, _VERY_COMMON):
         return True
     words = [word for part in beside for word in _split(part[:_LONGEST_RUN])]
@@ -133,17 +137,18 @@ def is_known(word: str) -> bool:
 
 
 def is_opinion(word: str) -> bool:
+    """Whether the word is in VADER's lexicon."""
     return word in _opinions()
 
 
 def _cut_off(before: str, stem: str, after: str) -> list[str] | None:
-    """The words before and after, if cutting there is likelier than any other reading."""
+    """The words before and after the stem, if cutting there is the likeliest reading."""
     if not (before or after):
         return []
     if len(run := before + stem + after) > _LONGEST_RUN or not run.isascii():
         return None
     its_cost = min(_cost([stem]), _cost_at(_UNKNOWN_NAME))
-    if len(after) == 1 or _cost([run]) < its_cost + _cost_at(1):  # as "reunited" is
+    if len(after) == 1 or _cost([run]) < its_cost + _cost_at(1):  # one word, as "reunited"
         return None
     words = [*_split(before), *_split(after)]
     if len(stem) < _SURE_LETTERS and not all(
@@ -182,6 +187,7 @@ def _split(run: str) -> list[str]:
 
 @functools.cache
 def _costs() -> Mapping[str, float]:
+    """Each word's negative log probability, which wordninja derives from its rank."""
     import wordninja
 
     costs: Mapping[str, float] = wordninja.DEFAULT_LANGUAGE_MODEL._wordcost

@@ -16,7 +16,7 @@ _HOSTED = re.compile(r"([^.]+)\.bsky\.social|(?:.*?\.)??([^.]+)(?:\.com?|\.org)?
 
 
 def label_of(handle: str) -> str:
-    """The part that its holder chose. On Bluesky a handle is a host's name.
+    """The part of a handle that its holder chose. On Bluesky, a handle is a host name.
 
     >>> [label_of(h) for h in ("Acme_Help", "acme.bsky.social", "help.acme.co.uk")]
     ['Acme_Help', 'acme', 'acme']
@@ -27,7 +27,7 @@ def label_of(handle: str) -> str:
 
 @functools.lru_cache(20_000)
 def owners_of(handle: str) -> frozenset[str]:
-    """The stems of the names that would own it: all of it, or all but its service words.
+    """The stems of the names that could own a handle: the handle with and without service words.
 
     >>> sorted(owners_of("Acme_Cares")), sorted(owners_of("AcmeSucks"))
     (['acme', 'acmecares'], ['acmesucks'])
@@ -40,7 +40,7 @@ def owners_of(handle: str) -> frozenset[str]:
 
 
 def handle_stems(name: str) -> set[str]:
-    """What a name's own handles are made of, beside service words.
+    """The stems that a name's own handles are made of, apart from service words.
 
     >>> sorted(handle_stems("Acme Airlines")), sorted(handle_stems("Q & Zed"))
     (['acme', 'acmeairlines'], ['qandzed', 'qzed'])

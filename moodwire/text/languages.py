@@ -9,9 +9,9 @@ ENGLISH = "en"
 
 # What sources put where they know no language. Some of these are codes of rare languages too.
 _NOT_A_LANGUAGE = "all any art mis mul na nan nil non not un und unk zxx"
-# Codes for which X and the detector have another.
+# X and the detector use another code for these languages.
 _USUAL_CODE = {"fil": "tl", "nb": "no", "nn": "no"}
-# The registry has the English names. These are other names that menus and exports use.
+# IANA's registry has the English names. These are other names that menus and exports use.
 _OTHER_NAMES = {
     "ar": "العربية",
     "cs": "čeština",
@@ -68,7 +68,7 @@ def code_of(tag: str | None) -> str | None:
 def _standard(code: str) -> str | None:
     import langcodes
 
-    is_private = "qaa" <= code <= "qtz" and len(code) == 3  # X's, for a post with no words
+    is_private = "qaa" <= code <= "qtz" and len(code) == 3  # X gives these to wordless posts
     if len(code) > 3 or is_private or not langcodes.tag_is_valid(code):
         return None
     return langcodes.Language.get(code).language
@@ -76,7 +76,7 @@ def _standard(code: str) -> str | None:
 
 @functools.cache
 def _names() -> dict[str, str]:
-    """Of the languages whose codes have two letters."""
+    """The code for each name of a language. Only languages with two-letter codes are included."""
     from langcodes.registry_parser import parse_registry
 
     named = [

@@ -1,6 +1,6 @@
 """The one query language, for brands, topics, watch rules and the page's search.
 
-docs/brands.md describes it, and streams/matching/ applies it.
+docs/brands.md describes it, and streams/brands/matcher.py applies it.
 """
 
 import re
@@ -24,7 +24,7 @@ _VALUES = {
     "from": (r"[\w.:@-]+", "from: needs a handle or an account's id, as in from:acme"),
     "lang": (r"[a-z]{2,3}", "lang: needs a language's code, as in lang:en"),
 }
-# What other query languages have. Read as words, each would silently mean something else.
+# The syntax of other query languages is refused. Read as words, it would silently change meaning.
 _UNKNOWN = [
     (re.compile(pattern), cause)
     for pattern, cause in {
@@ -44,11 +44,11 @@ class Term:
     """A word, @handle, #tag, $ticker or emoji."""
 
     text: str  # case-folded, unless `cased`
-    exact: bool = False  # it was in quotation marks, so it is not widened
+    exact: bool = False  # it was in quotation marks, so its other forms do not match
     cased: bool = False
     prefix: bool = False
     is_name: bool = False  # it is the name of the brand whose query this is
-    bare: bool = False  # it is exact, and not even a handle or a tag stands for it
+    bare: bool = False  # it was given with `word:`, so not even a handle or a tag matches
 
     @property
     def sign(self) -> str:
@@ -88,12 +88,12 @@ Query = Phrase | Near | Field | Combined
 
 
 def parse(query: str, subject: str = "the query") -> Query:
-    """`subject` opens the message of an error, as in "topic 'Delays'"."""
+    """Parse a query. Any error's message opens with `subject`, as in "topic 'Delays'"."""
     return _Parser(subject, query).query()
 
 
 def parse_brand(name: str, query: str) -> Query:
-    """Without a query, the name's words in a row."""
+    """Parse a brand's query. An empty one stands for the name's words in a row."""
     if query.strip():
         return _Parser(f"brand {name!r}", query, name).query()
     if not (phrase := phrase_of(name.replace("*", " "), name=name)).terms:
@@ -102,7 +102,9 @@ def parse_brand(name: str, query: str) -> Query:
 
 
 def written_out(name: str, query: str) -> str:
-    """A brand's query, to be added to. In quotation marks, a name would lose its handles.
+    """A brand's query as text that can be added to.
+
+    A name's words are joined by hyphens, because in quotation marks it would not match its handles.
 
     >>> written_out("Ben & Jo's Ices!", ""), written_out("Acme", "acme -pie")
     ("Ben&Jo's-Ices", 'acme -pie')
@@ -112,12 +114,12 @@ def written_out(name: str, query: str) -> str:
 
 
 def parse_search(typed: str) -> Query | None:
-    """A query that is still being typed, or None while it has no word."""
+    """Parse a search that may still be being typed. Returns None while it has no word."""
     return _SearchParser("the search", typed).search()
 
 
 def phrase_of(written: str, exact: bool = False, cased: bool = False, name: str = "") -> Phrase:
-    """A text's words in a row. `name` is that of the brand whose query they are in."""
+    """The phrase of a text's words. `name` is the brand's, if this is part of its query."""
     terms = [
         Term(word if cased else word.casefold(), exact, cased, _has_star(written, end))
         for word, _, end in words_in(written)
@@ -139,7 +141,7 @@ def leaves(query: Query, wanted: bool = True) -> Iterator[tuple[Phrase | Field, 
 
 
 def limits_of(query: Query) -> Query | None:
-    """What the query asks beside the words that it wants: its NOT, from: and lang: parts."""
+    """The NOT, from: and lang: parts of a query, without the words that it looks for."""
     if not any(wanted and isinstance(leaf, Phrase) for leaf, wanted in leaves(query)):
         return query
     if not isinstance(query, Combined) or query.operator == "not":
@@ -151,7 +153,7 @@ def limits_of(query: Query) -> Query | None:
 
 
 def narrows(new: Query, old: Query) -> bool:
-    """Whether their forms show that `new` finds nothing that `old` does not.
+    """Whether `new` can match only what `old` matches, as far as their structure shows.
 
     >>> [narrows(parse(new), parse("a OR b")) for new in ("a", "(b OR a) -c", "a OR b OR c")]
     [True, True, False]
@@ -181,7 +183,11 @@ def _joined(operator: Literal["and", "or"], parts: list[Query]) -> Query:
 
 
 class _Parser:
-    """From the loosest to the tightest: OR; AND, which may be left out; NOT, or a dash; NEAR."""
+    """A recursive-descent parser.
+
+    From the loosest to the tightest, the operators are OR; AND, which may be left out; NOT, which
+    may be a dash; and NEAR.
+    """
 
     _piece = _PIECE
 
@@ -201,7 +207,7 @@ class _Parser:
 
     @property
     def _next(self) -> str:
-        """The next piece, as it would be if it were an operator."""
+        """The next piece in capitals, to be compared with the operators."""
         return self._pieces[self._at][0].upper()
 
     def _take(self, *pieces: str) -> bool:
@@ -309,10 +315,11 @@ def _has_star(written: str, end: int) -> bool:
 
 
 class _SearchParser(_Parser):
-    """It completes what is unfinished, and a word may also be an author or a conversation's id.
+    """Parses the page's search, and completes what is unfinished.
 
-    Operators need capitals here, so that `not working` finds those words. A piece with no word
-    in it, such as a sad face, is looked for as it is.
+    A bare word may also be an author or a conversation's id. Operators need capitals here, so that
+    `not working` finds those words. A piece with no word in it, such as a sad face, is looked for
+    as it is.
     """
 
     _piece = re.compile(rf"(?<![^\s(-]){FACE.pattern}|{_PIECE.pattern}")

@@ -28,19 +28,19 @@ def hashtags(text: str) -> list[str]:
 
 
 def fingerprint(text: str) -> str:
-    """The text without links, handles, "RT", case and symbols; all of it, if that leaves nothing.
+    """The text without links, handles, "RT", case and symbols, unless that leaves nothing.
 
     >>> fingerprint("RT @acme: Late AGAIN! https://t.co/x")
     'lateagain'
     """
     words = _NOISE.sub("", text.lower())
-    if words.isascii():  # the same, in a fraction of the time
+    if words.isascii():  # this gives the same result in a fraction of the time
         return words.encode().translate(None, _ASCII_SIGNS).decode() or text
     return _SIGNS.sub("", words) or text
 
 
 def wording(text: str) -> str:
-    """What copies of a text share. Faces count, since they may be all of its mood.
+    """A key that the copies of a text share. It keeps faces, as they may carry all of the mood.
 
     >>> wording("RT @ann: Acme 😡😡 https://t.co/x"), wording("acme ❤️"), wording("ACME :(")
     ('acme😡', 'acme❤', 'acme(')
@@ -59,6 +59,7 @@ def _wording(text: str) -> str:
 
 
 def hashed(text: str) -> int:
+    """A 48-bit hash that is the same in every process and release."""
     return int.from_bytes(blake2b(text.encode(), digest_size=6).digest())
 
 

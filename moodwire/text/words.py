@@ -1,4 +1,4 @@
-"""Cuts a text into words, handles, tags, tickers and emoji, and leaves out its links."""
+"""Cuts a text into words, handles, tags, tickers and emoji, and caches what is made of words."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from moodwire.text.links import DOMAINS, HOST_LABEL, without_links
 APOSTROPHES = "'’‘ʼ´`"
 _HOST_ENDING = re.compile(rf"(?<=\w)(?:\.(?:{DOMAINS}))+\b")
 _DOTTED_HANDLE = rf"@(?i:(?:{HOST_LABEL}){{1,8}}(?:{DOMAINS})|(?:{HOST_LABEL}){{2,8}}[a-z]{{2,}})\b"
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # each letter stands as a word
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # each letter counts as a word
 _SPACED = rf"(?!\p{{M}})[^\W\ufe0f\u200dʼ{_UNSPACED}]+"
 _RUN = r"[^\W\ufe0f\u200d]+"
 _EMOJI = r"\p{Extended_Pictographic}|\p{Regional_Indicator}{2}"  # the second is a flag
@@ -24,7 +24,7 @@ _ASCII_WORD = re.compile(rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@$#]\w+)|\w+(?:['`]\w+)*
 _HANDLE = re.compile(rf"@(?<![\w/]@)(\w+(?![\w.-])|{_DOTTED_HANDLE[1:]}|\w+)", re.ASCII)
 _TERM = regex.compile(rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@#$]{_RUN})|{_RUN}|{_EMOJI}")
 _APOSTROPHE = re.compile(f"[{APOSTROPHES}]")
-_BARE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}  # no accent comes off these
+_BARE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}  # NFKD keeps these whole
 _ACCENT = re.compile(f"[\u0300-\u036f{APOSTROPHES}{''.join(_BARE)}]")
 _TRADE_MARKS = re.compile("[™®℠]")
 # Line breaks, a terminal's commands, and the marks that make text run backwards.
@@ -85,12 +85,12 @@ def words_in(text: str) -> Iterator[tuple[str, int, int]]:
 
 
 def handles_in(text: str) -> list[str]:
-    """Without their @."""
+    """The handles in a text, without their @."""
     return _HANDLE.findall(text) if "@" in text else []
 
 
 def terms(text: str) -> list[str]:
-    """What is counted to find a period's subjects: words in one letter case, and emoji.
+    """The terms that are counted to find what stood out in a period: folded words, and emoji.
 
     >>> terms("@Acme's #Kettle™ is $5 😡 at Acme.com https://acme.com")
     ['@acme', 's', '#kettle', 'is', '$5', '😡', 'at', 'acme']
@@ -105,13 +105,13 @@ def terms(text: str) -> list[str]:
 
 
 def clipped(text: str, most: int = 280) -> str:
-    """On one line, to be quoted."""
+    """The text on one line and cut to length, so that it is safe to quote."""
     text = _BREAKS.sub(" ", text).strip()
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def unaccented(word: str) -> str:
-    """Without accents and apostrophes, in its own letter case."""
+    """The word without accents and apostrophes, in its own letter case."""
     if word.isascii():
         return word.replace("'", "")
     bare = _ACCENT.sub(lambda found: _BARE.get(found[0], ""), unicodedata.normalize("NFKD", word))
@@ -119,7 +119,7 @@ def unaccented(word: str) -> str:
 
 
 def stem_of(word: str) -> str:
-    """What the spellings of a word have in common.
+    """The word without case, accents and apostrophes, so that its spellings compare equal.
 
     >>> stem_of("L'Oréal"), stem_of("Straße")
     ('loreal', 'strasse')

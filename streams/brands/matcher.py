@@ -1,6 +1,6 @@
 """Finds which of many queries a tweet matches, and where.
 
-The places of a term in a text are the bits of one integer. So a phrase or a NEAR costs a few
+The positions of a term in a text are the bits of one integer. So a phrase or a NEAR costs a few bit
 shifts, however often its words occur.
 """
 
@@ -22,7 +22,7 @@ _KEY_BYTES = 8
 _LOWER = bytes(range(256)).lower()
 _MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _WIDE_MARKS = re.compile("[\u2010-\u201f]")  # dashes and curly quotation marks
-# All but punctuation and emoji, which are the only characters beyond ASCII in most texts.
+# Letters outside ASCII. Most texts have only punctuation and emoji there, and need no folding.
 _LETTER = re.compile(
     "[\xaa-\u1fff\u2070-\u24ff\u2c00-\ufdff\ufe20-\U0001f2ff\U00020000-\U0003ffff]"
 )
@@ -34,13 +34,13 @@ _FEW_STEMS = 30  # with more, screening a whole text costs more than it saves
 _PUNCTUATION = ".,!?:;\"'()…“”"
 _JOINING_MARKS = ("-", "&", "‑", "–")
 
-Places = dict[int, int]  # by a term's number, a bit for each word that stands for it
-Row = tuple[int, ...]  # the numbers of terms that must follow each other
-Word = tuple[set[int], int, int]  # the terms that it stands for, and its start and end in its piece
+Positions = dict[int, int]  # for each term's number, a bit for each word that matches the term
+TermRow = tuple[int, ...]  # the numbers of terms that must follow each other
+FoundWord = tuple[set[int], int, int]  # the terms that it matches, and its start and end
 
 
 class Screen:
-    """Passes a text that holds the letters of some stem in a row, whatever marks lie between.
+    """A quick prefilter. It passes a text that has some stem's letters in a row, ignoring marks.
 
     >>> screen = Screen(["loreal", "acme"])
     >>> screen.passes("#BoycottL'Oréal"), screen.passes("Zenith")
@@ -62,7 +62,7 @@ def _letters(text: str) -> bytes:
 
 
 def _any_of(keys: set[bytes]) -> bytes:
-    """As a tree by first letters, so that a search does not try each key in turn."""
+    """A pattern for any of the keys. It is a trie, so that a search does not try each in turn."""
     if b"" in keys:
         return b""
     rests: dict[bytes, set[bytes]] = defaultdict(set)
@@ -90,11 +90,11 @@ class Facts(NamedTuple):
 
 
 _NO_FACTS = Facts()
-_Test = Callable[["_Text"], bool]
+_Test = Callable[["_Candidate"], bool]
 
 
 class Matcher:
-    """A text is tried only against the queries that share a term with it, so many cost little.
+    """Matches a text against many queries. It tries only those that share a term with the text.
 
     >>> from moodwire.text.queries import parse
     >>> matcher = Matcher({"late": parse("flight NEAR/2 delay*"), "ann": parse("from:ann")})
@@ -104,9 +104,9 @@ class Matcher:
 
     def __init__(self, queries: Mapping[str, Query]) -> None:
         self.queries, self._spellings = queries, Spellings()
-        self._rows: dict[Phrase, list[Row]] = {}
-        self._by_term: dict[int, set[str]] = defaultdict(set)
-        self._knowing: dict[int, set[str]] = defaultdict(set)  # barred terms too
+        self._rows: dict[Phrase, list[TermRow]] = {}
+        self._by_wanted_term: dict[int, set[str]] = defaultdict(set)
+        self._by_any_term: dict[int, set[str]] = defaultdict(set)  # those under a NOT too
         self._with_fields: set[str] = set()
         self._tests = {name: self._compile(query, True) for name, query in queries.items()}
         for name, query in queries.items():
@@ -115,15 +115,15 @@ class Matcher:
                     self._with_fields.add(name)
                 else:
                     for row in self._rows[leaf]:
-                        self._knowing[row[0]].add(name)
+                        self._by_any_term[row[0]].add(name)
                         if wanted:
-                            self._by_term[row[0]].add(name)
+                            self._by_wanted_term[row[0]].add(name)
         self._screen = Screen(self._spellings.stems)
         self._screens_texts = self._screen.size <= _FEW_STEMS
         self._terms = WordCache(self._terms_in, _may_recur)
         self._words = WordCache(self._words_in, _may_recur)
         self._recent = functools.lru_cache(REMEMBERED_TEXTS)(self._matching)
-        empty = _Text([], set(), _NO_FACTS, self._words)
+        empty = _Candidate([], set(), _NO_FACTS, self._words)
         self._always = frozenset(name for name, test in self._tests.items() if test(empty))
 
     def __call__(self, text: str, facts: Facts = _NO_FACTS) -> frozenset[str]:
@@ -139,19 +139,19 @@ class Matcher:
         if not (found or self._with_fields):
             return self._always
         terms = set().union(*found)
-        names = self._with_fields.union(self._always, *map(self._by_term.__getitem__, terms))
+        names = self._with_fields.union(self._always, *map(self._by_wanted_term.__getitem__, terms))
         if not names:
             return self._always
-        seen = _Text(pieces, terms, facts or _NO_FACTS, self._words)
+        seen = _Candidate(pieces, terms, facts or _NO_FACTS, self._words)
         return frozenset([name for name in names if self._tests[name](seen)])
 
     def match(self, tweet: Tweet) -> frozenset[str]:
-        """The names of the queries that it matches, by its text, author and language."""
+        """The names of the queries that a tweet matches, by its text, author and language."""
         return self(tweet.text, Facts.of(tweet) if self._with_fields else _NO_FACTS)
 
     def knows(self, word: str, name: str) -> bool:
         """Whether this query has a term for the word, be it wanted or under a NOT."""
-        return any(name in self._knowing[number] for number in self._terms[word])
+        return any(name in self._by_any_term[number] for number in self._terms[word])
 
     def spans(self, text: str, name: str) -> list[Span]:
         """The start and end, in characters, of each place where this query's wanted words are.
@@ -163,22 +163,22 @@ class Matcher:
         return self.finder(p for p, wanted in found if wanted and isinstance(p, Phrase))(text)
 
     def finder(self, phrases: Iterable[Phrase]) -> Callable[[str], list[Span]]:
-        """What gives the same for some of the queries' phrases."""
+        """A function that finds the spans of just these phrases, which must be the queries' own."""
         rows = {row for phrase in phrases for row in self._rows[phrase]}
         return functools.partial(self._spans, rows, set().union(*rows))
 
-    def _spans(self, rows: set[Row], wanted: set[int], text: str) -> list[Span]:
+    def _spans(self, rows: set[TermRow], wanted: set[int], text: str) -> list[Span]:
         pieces = text.split()
         terms = enumerate(map(self._terms.__getitem__, pieces))
         if not (hits := [n for n, its in terms if its and not wanted.isdisjoint(its)]):
             return []
         at = len(text) - len(text.split(maxsplit=hits[0])[-1])
-        words: list[Word] = []
+        words: list[FoundWord] = []
         for piece in pieces[hits[0] : hits[-1] + 1]:
             at = text.index(piece, at)
             words += [(its, at + start, at + end) for its, start, end in self._words[piece]]
             at += len(piece)
-        places = _places_among(words)
+        places = _positions_among(words)
         found = sorted(
             (words[place][1], words[place + len(row) - 1][2])
             for row in rows
@@ -215,7 +215,7 @@ class Matcher:
             return lambda text: not tests[0](text)
         decides = query.operator == "or"
 
-        def combined(text: _Text) -> bool:
+        def combined(text: _Candidate) -> bool:
             for test in tests:
                 if test(text) == decides:
                     return decides
@@ -223,8 +223,8 @@ class Matcher:
 
         return combined
 
-    def _rows_of(self, phrase: Phrase) -> list[Row]:
-        """As written, with "and" for an ampersand, and each of those run together."""
+    def _rows_of(self, phrase: Phrase) -> list[TermRow]:
+        """The rows that match a phrase: as written, with "and" for "&", and each as one word."""
         forms = [phrase]
         if "&" in phrase.written and not phrase.terms[0].exact:
             forms.append(
@@ -238,7 +238,7 @@ class Matcher:
             rows += [row for row in found if row not in rows]
         return rows
 
-    def _words_in(self, piece: str) -> list[Word]:
+    def _words_in(self, piece: str) -> list[FoundWord]:
         if piece.isascii() and piece[1:].isalnum() and (piece[0] in "@#" or piece[0].isalnum()):
             return [(self._spellings.in_word(piece), 0, len(piece))]
         words = list(words_in(piece))
@@ -264,26 +264,28 @@ def _may_recur(piece: str) -> bool:
     return len(piece) <= _LONGEST_CACHED_PIECE and "/" not in piece
 
 
-class _Text:
-    """One text under test. Places are worked out only if a query needs them."""
+class _Candidate:
+    """One text under test. Its words' positions are worked out only if a query needs them."""
 
-    __slots__ = ("_pieces", "_places", "_words", "facts", "terms")
+    __slots__ = ("_pieces", "_positions", "_words", "facts", "terms")
 
     def __init__(
-        self, pieces: list[str], terms: set[int], facts: Facts, words: WordCache[list[Word]]
+        self, pieces: list[str], terms: set[int], facts: Facts, words: WordCache[list[FoundWord]]
     ) -> None:
         self._pieces, self.terms, self.facts, self._words = pieces, terms, facts, words
-        self._places: Places | None = None
+        self._positions: Positions | None = None
 
-    def has(self, row: Row) -> bool:
+    def has(self, row: TermRow) -> bool:
         return self.terms.issuperset(row) and bool(self.starts(row))
 
-    def starts(self, row: Row) -> int:
-        if self._places is None:
-            self._places = _places_among([w for piece in self._pieces for w in self._words[piece]])
-        return _starts(self._places, row)
+    def starts(self, row: TermRow) -> int:
+        if self._positions is None:
+            self._positions = _positions_among(
+                [w for piece in self._pieces for w in self._words[piece]]
+            )
+        return _starts(self._positions, row)
 
-    def leads(self, first: list[Row], second: list[Row], gap: int) -> bool:
+    def leads(self, first: list[TermRow], second: list[TermRow], gap: int) -> bool:
         """Whether one of the `second` starts at most `gap` words after one of the `first`."""
         first, second = ([r for r in rows if self.terms.issuperset(r)] for rows in (first, second))
         if not (first and second):
@@ -298,15 +300,15 @@ class _Text:
         return any(reach & self.starts(row) for row in second)
 
 
-def _places_among(words: list[Word]) -> Places:
-    places: Places = {}
+def _positions_among(words: list[FoundWord]) -> Positions:
+    places: Positions = {}
     for place, (terms, _, _) in enumerate(words):
         for number in terms:
             places[number] = places.get(number, 0) | 1 << place
     return places
 
 
-def _starts(places: Places, row: Row) -> int:
+def _starts(places: Positions, row: TermRow) -> int:
     """A bit for each word at which the row starts."""
     starts = -1
     for offset, number in enumerate(row):
@@ -315,7 +317,7 @@ def _starts(places: Places, row: Row) -> int:
 
 
 def _alternatives(query: Query) -> list[Phrase]:
-    """Its phrases, if it is nothing but a choice among them."""
+    """The query's phrases if it is nothing but a choice among them, and otherwise none."""
     parts = query.parts if isinstance(query, Combined) and query.operator == "or" else [query]
     phrases = [part for part in parts if isinstance(part, Phrase)]
     return phrases if len(phrases) == len(parts) else []

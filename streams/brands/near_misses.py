@@ -14,10 +14,12 @@ from moodwire.text.queries import Phrase, leaves, written_out
 from moodwire.text.words import handles_in, stem_of, words_in
 
 _FEWEST_LETTERS = 3
-_FEWEST_TWEETS, _LEAST_SHARE = 5, 0.02  # for a hint
+_FEWEST_TWEETS, _LEAST_SHARE = 5, 0.02  # a hint needs this many tweets, and this share
 
 
 class NearMisses:
+    """Finds the handles and tags that hold a brand's name, but that its query does not match."""
+
     def __init__(self, brands: Brands) -> None:
         self.brands = brands
         self._by_start: dict[str, set[tuple[str, str]]] = defaultdict(set)
@@ -33,14 +35,14 @@ class NearMisses:
         self.of = functools.lru_cache(50_000)(self._of)
 
     def _stems(self, name: str) -> Iterator[str]:
-        """The name's, and those of the query's words that are enough for a match."""
+        """The stems of the name, and of each phrase that is enough for its query to match."""
         yield from handle_stems(name)
         for leaf, wanted in leaves(self.brands.queries[name]):
             if wanted and isinstance(leaf, Phrase) and name in self.brands.named_in(leaf.written):
                 yield from handle_stems(leaf.written)
 
     def holding(self, word: str) -> set[tuple[str, str]]:
-        """Each stem that is anywhere in a handle or a tag, with its brand, if that missed it."""
+        """Each stem inside a handle or a tag, with its brand, if that brand's query misses it."""
         whole = stem_of(word).replace("_", "")
         starts = self._by_start.keys() & [whole[n : n + _FEWEST_LETTERS] for n in range(len(whole))]
         return {
@@ -51,7 +53,7 @@ class NearMisses:
         }
 
     def _of(self, handle: str) -> tuple[str, ...]:
-        """The brands that a handle might belong to. A critic's, as @AcmeSucks, belongs to none."""
+        """The brands that might own a handle. A critic's, such as @AcmeSucks, belongs to none."""
         names = set()
         for stem, name in self.holding(f"@{handle}"):
             beside = words_beside(stem, parts_of(label_of(handle)))
@@ -64,7 +66,7 @@ class NearMisses:
 
 
 class Hints:
-    """Tells, once for each brand, of a handle that it often misses."""
+    """Tells the user, once for each brand, of a handle that its query often misses."""
 
     def __init__(self, brands: Callable[[], Brands], tell: Callable[[str], None]) -> None:
         self._brands, self._tell, self._misses = brands, tell, NearMisses(brands())

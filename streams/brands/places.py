@@ -15,7 +15,9 @@ _POSSESSIVE = re.compile(rf"(?<=.)[{APOSTROPHES}][sS]\Z")
 
 
 class Places:
-    """It depends on the text alone, so a tweet is read alike as itself and as context.
+    """Finds the spans of each brand in a text.
+
+    They depend on the text alone, so a tweet is read the same way when it is another's context.
 
     >>> from moodwire.text.queries import parse
     >>> Places(Matcher({"Acme": parse("late AND acme")}))("Acme's late #AcmeFail")
@@ -35,7 +37,7 @@ class Places:
         self._recent = functools.lru_cache(REMEMBERED_TEXTS)(self._find)
 
     def __call__(self, text: str) -> Mapping[str, list[Span]]:
-        """The brand that is named first comes first."""
+        """Each brand's spans, in the order in which the text first names the brands."""
         brands = self._brands(text, _BY_ANYONE)
         return self._recent(text, brands) if brands else {}
 
@@ -48,7 +50,7 @@ class Places:
         return {brand: spans for spans, brand in sorted(found)}
 
     def _name_within(self, text: str, span: Span, brand: str) -> Span:
-        """The rest of a hashtag, and a possessive's ending, are for the model to read."""
+        """Narrow a span to the name, so that the model still reads a hashtag's rest or an 's."""
         start, end = span
         if text[start] in "#＃":
             found = (name.search(text, start, end) for name in self._in_tags[brand])
@@ -57,7 +59,7 @@ class Places:
 
 
 def _names_in(query: Query, brand: str) -> list[Phrase]:
-    """The phrases that stand for the brand. Other words of a query may well carry the mood."""
+    """The query's phrases that name the brand. Its other words may carry the mood, so they stay."""
     if isinstance(query, Phrase):
         if _spells(query, brand):
             return [query]

@@ -4,7 +4,6 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -24,14 +23,8 @@ _POSSESSIVE = re.compile("['’]s$")
 _SIGNS = ("@", "#", "$")
 
 
-class Finding(NamedTuple):
-    term: str
-    tweets: int
-    example: str
-
-
 class Suggestion(Struct):
-    """A finding, with the `query` or the own `account` that would act on it."""
+    """A term that the preview noticed, with the `query` or the `account` that would act on it."""
 
     term: str
     tweets: int
@@ -61,7 +54,7 @@ class Findings(Struct, kw_only=True):
 
 
 def matches_of(kind: ChangeKind, name: str, brands: Brands, results: Sequence[Result]) -> Findings:
-    """Of a topic or a watch rule."""
+    """The preview of a topic or a watch rule."""
     matching = brands.topics_of if kind == "topic" else brands.rules_matching
     found = [result for result in results if name in matching(result)]
     return Findings(
@@ -72,8 +65,8 @@ def matches_of(kind: ChangeKind, name: str, brands: Brands, results: Sequence[Re
     )
 
 
-class _Tally:
-    """Tweets by term, in any letter case, with the first spelling and the first text of each."""
+class _TermCounts:
+    """Counts the tweets that have each term, in any letter case."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -84,15 +77,18 @@ class _Tally:
             self.counts[key] += 1
             self._first.setdefault(key, (term, text))
 
-    def frequent(self, fewest: float = 0) -> list[Finding]:
+    def frequent(self, fewest: float = 0) -> list[tuple[str, int, str]]:
+        """The commonest terms, each as its first spelling, its count and its first text."""
         return [
-            Finding(self._first[key][0], count, self._first[key][1])
+            (self._first[key][0], count, self._first[key][1])
             for key, count in self.counts.most_common(_MOST_LISTED)
             if count >= max(fewest, _FEWEST_TWEETS)
         ]
 
 
 class Preview:
+    """Gathers the preview of one brand, batch by batch."""
+
     def __init__(self, name: str, brands: Brands) -> None:
         self.name, self._brands, self._misses = name, brands, NearMisses(brands)
         self._tweets = self._matched = self._by_conversation = 0
@@ -101,13 +97,13 @@ class Preview:
         self._sample: list[Result] = []
         self._own_accounts: Counter[str] = Counter()
         self._likely_accounts: Counter[str] = Counter()  # authors that may be its own too
-        self._missed: dict[str, _Tally] = defaultdict(_Tally)  # by sign
-        self._neighbours, self._wordings = _Tally(), set[int]()
+        self._missed: dict[str, _TermCounts] = defaultdict(_TermCounts)  # by sign
+        self._neighbours, self._wordings = _TermCounts(), set[int]()
         self._as_written: Counter[str] = Counter()
         self._random = random.Random(0)
 
     def add(self, results: Sequence[Result]) -> None:
-        """They must have their mentions."""
+        """Take in results whose mentions are already set."""
         self._tweets += len(results)
         for result in results:
             if result.author and self.name in self._misses.of(result.author):
@@ -156,7 +152,7 @@ class Preview:
             Advice(
                 "Handles that it nearly matched",
                 "Make it the brand's",
-                [Suggestion(*found, account=found.term) for found in handles],
+                [Suggestion(handle, n, text, account=handle) for handle, n, text in handles],
             ),
             Advice(
                 "Authors that may be its own accounts",
@@ -166,12 +162,12 @@ class Preview:
             Advice(
                 "Tags that it nearly matched",
                 "Count it",
-                [Suggestion(*found, query=f"{written} OR {found.term}") for found in tags],
+                [Suggestion(tag, n, text, f"{written} OR {tag}") for tag, n, text in tags],
             ),
             Advice(
                 "Longer names that it is part of, which may mean something else",
                 "Leave it out",
-                [Suggestion(*found, query=f'{grouped} -"{found.term}"') for found in names],
+                [Suggestion(name, n, text, f'{grouped} -"{name}"') for name, n, text in names],
             ),
             Advice(
                 f"As a word it is {share:.0%} lower case, which may mean something else",
@@ -221,7 +217,7 @@ class Preview:
 
 
 def _only_opens(word: str, before: str) -> bool:
-    """Whether it is a verb that owes its capital to the start of a sentence.
+    """Whether the word is a verb that has a capital only because it opens a sentence.
 
     >>> _only_opens("comparing", "Hi. "), _only_opens("sporting", "Go "), _only_opens("real", "")
     (True, False, False)

@@ -1,4 +1,4 @@
-"""Finds which of many terms a word of a text stands for."""
+"""Finds which of many query terms a word of a text matches."""
 
 import operator
 import re
@@ -20,21 +20,21 @@ _KEY_LETTERS = 3
 
 
 class _Stem(NamedTuple):
-    """One spelling of the term that has this number."""
+    """One spelling of a term. `number` says which term."""
 
     number: int
     text: str
-    cased: str = ""  # the letters as a text must have them
-    name: str = ""  # the brand's, if this spells it
+    cased: str = ""  # for a `case:` term, the letters as a text must have them
+    name: str = ""  # the brand's name, if this is a spelling of it
 
 
 class Spellings:
-    """Terms are added first, and are then known by their numbers."""
+    """An index of the terms' spellings. `add` gives each term the number by which it is found."""
 
     def __init__(self) -> None:
         self._numbers: dict[Term | Phrase, int] = {}
         self._exact: dict[str, list[_Stem]] = defaultdict(list)  # with accents and apostrophes
-        self._bare: set[int] = set()  # the terms that only a plain word stands for
+        self._bare: set[int] = set()  # the terms that only a plain word matches
         self._words: dict[str, list[_Stem]] = defaultdict(list)
         self._handles: dict[str, list[_Stem]] = defaultdict(list)
         self._signed: dict[str, list[_Stem]] = defaultdict(list)
@@ -61,7 +61,7 @@ class Spellings:
         return number
 
     def add_joined(self, phrase: Phrase) -> int | None:
-        """The phrase as one word, such as #usairways, if it can be."""
+        """Add the phrase as one word, such as #usairways. Returns None if it cannot be joined."""
         terms = phrase.terms
         if len(terms) < 2 or any(term.sign or term.prefix or term.bare for term in terms):
             return None
@@ -89,7 +89,7 @@ class Spellings:
 
     @property
     def stems(self) -> Iterator[str]:
-        """A word that stands for any term holds one of these."""
+        """Every word that matches a term holds one of these."""
         yield from map(stem_of, self._exact)
         for index in (self._words, self._handles, self._signed, self._marked):
             yield from index
@@ -97,13 +97,14 @@ class Spellings:
             yield from index
 
     def may_have(self, letters: str) -> bool:
-        """A quick look at a word of ASCII letters alone."""
+        """A quick test for a word of ASCII letters alone. If it fails, no term matches the word."""
         lower = letters.lower()
         if lower in self._words or lower in self._exact or self._prefixes:
             return True
         return not (letters[1:].islower() or letters.isupper())
 
     def in_word(self, word: str) -> set[int]:
+        """The numbers of the terms that a word, handle, tag or ticker matches."""
         sign, body = (word[0], word[1:]) if word[0] in "@#$" else ("", word)
         found = self._starting(word) if self._prefixes else []
         if sign:
@@ -112,7 +113,7 @@ class Spellings:
             label = label_of(body)
             found += self._exact.get(label.casefold(), ())
             found += self._signed.get(f"@{stem_of(label)}", ())
-            # Any letter case reaches an account.
+            # A handle is the same account in any letter case, so `case:` does not apply.
             owned = (s for owner in owners_of(body) for s in self._handles.get(owner, ()))
             return {stem.number for stem in (*_in_case(found, word), *owned)} - self._bare
         if sign == "#":
@@ -124,7 +125,7 @@ class Spellings:
         return numbers - self._bare if sign else numbers
 
     def in_marked(self, joined: str) -> set[int]:
-        """For words that a hyphen or an ampersand joins, given without it."""
+        """The same for two words that a hyphen or an ampersand joins, given without that mark."""
         return {stem.number for stem in _in_case(self._marked.get(stem_of(joined), []), joined)}
 
     def _in_plain(self, word: str) -> Iterator[_Stem]:
@@ -158,7 +159,7 @@ class Spellings:
         yield from self._words.get(stem_of(tag), ())
 
     def _starting(self, word: str) -> list[_Stem]:
-        """A bare prefix also starts a handle or a tag, or one of a tag's parts."""
+        """The terms ending in * that start the word, or one of its parts if it is a tag."""
         starts = {stem_of(word), *(stem_of(part) for part in word.lstrip("@#").split("'"))}
         starts.add(stem_of(word.lstrip("@#")))
         if word[0] == "#":

@@ -1,7 +1,7 @@
 """Tells lists of tickers and repeated advertisements from what people say of a brand.
 
-An advertisement is known by its copies, which the windows hold. So it does not matter how tweets
-are batched, or which worker has them.
+An advertisement is recognised by its copies, which the windows hold. So the outcome does not depend
+on how tweets are batched, or on which worker has them.
 """
 
 import functools
@@ -13,10 +13,11 @@ from moodwire.text.links import without_links
 from moodwire.text.wording import excerpt
 
 _FEWEST_TICKERS = 4
-_FREE_COPIES = 2  # those after them are repeats
+_FREE_COPIES = 2  # any copy after these is a repeat
 _FEWEST_WORDS = 4
 _TICKER = re.compile(r"(?<![\w$])\$[A-Za-z][A-Za-z0-9]{0,5}\b")
-# Letters in one case, and the signs that mark what copies vary: links, handles, tags and numbers.
+# This table lowers the case and blanks punctuation. It keeps the signs of links, handles, tags and
+# numbers, so that those words, which vary between copies, can be told and left out.
 _KEPT = re.sub(rb"[^a-z0-9@#$/%\x80-\xff]", b" ", bytes(range(256)).lower())
 _LETTERS = _KEPT[:128] + bytes(ord("a") + n % 26 for n in range(128))
 _OFFER = re.compile(
@@ -26,26 +27,26 @@ _OFFER = re.compile(
     rb"|click (?:here|the link)|free (?:shipping|delivery|trial|gift)|(?:get|win) (?:a |your )?free"
     rb"|get yours|limited time|link in (?:my )?bio)\b"
 )
-_OFFER_WORDS = """
-giveaway sweepstakes win enter code off buy shop order book apply download join subscribe register
-click free yours limited bio
-"""
-_CALLS = """
-buy check claim discover download earn enter follow grab join order save shop sign subscribe
-try visit win
-"""
-_SELLING = """
-bargain cheap coupon coupons deal deals discount discounts free promo sale voucher win
-"""
-_PITCH = "best get now our today you your"
-_OFFERS, _CALL, _SELLS, _PITCHES = (
-    frozenset(words.encode().split()) for words in (_OFFER_WORDS, _CALLS, _SELLING, _PITCH)
+# Every match of `_OFFER` has one of these words, which are quicker to look for.
+_OFFER_WORDS = frozenset(
+    b"""giveaway sweepstakes win enter code off buy shop order book apply download join subscribe
+    register click free yours limited bio""".split()
 )
-_SIGNS = _OFFERS | _CALL | _SELLS
+_CALLS_TO_ACTION = frozenset(
+    b"""buy check claim discover download earn enter follow grab join order save shop sign
+    subscribe try visit win""".split()
+)
+_SALES_WORDS = frozenset(
+    b"""bargain cheap coupon coupons deal deals discount discounts free promo sale voucher
+    win""".split()
+)
+_PITCH_WORDS = frozenset(b"best get now our today you your".split())
+_SIGNS = _OFFER_WORDS | _CALLS_TO_ACTION | _SALES_WORDS
 
 
 def is_ticker_list(text: str) -> bool:
-    """
+    """Whether the text has at least four different stock tickers.
+
     >>> is_ticker_list("Movers: $AAPL $F $T $ko"), is_ticker_list("$AAPL: $1, $2, $3, $AAPL")
     (True, False)
     """
@@ -55,27 +56,31 @@ def is_ticker_list(text: str) -> bool:
 
 
 def offer_in(tweet: Tweet) -> str | None:
-    """A key for the wording of a text that sells something. A headline that many share has none."""
+    """A key for a tweet's wording if it sells something. A much-shared headline has none."""
     words = _words(tweet.text)
     if not (signs := _SIGNS.intersection(words)):
         return None
-    selling = len(signs & _SELLS)
-    pitches = selling > 1 or (selling and not _PITCHES.isdisjoint(words))
-    calls = next((word for word in words if word.isalpha() and word != b"rt"), b"") in _CALL
-    sells = (pitches or calls) and _has_link(tweet.text)
-    if not (sells or (signs & _OFFERS and _OFFER.search(b" ".join(words)))):
+    selling = len(signs & _SALES_WORDS)
+    pitches = selling > 1 or (selling and not _PITCH_WORDS.isdisjoint(words))
+    opening = next((word for word in words if word.isalpha() and word != b"rt"), b"")
+    sells = (pitches or opening in _CALLS_TO_ACTION) and _has_link(tweet.text)
+    if not (sells or (signs & _OFFER_WORDS and _OFFER.search(b" ".join(words)))):
         return None
     wording = _wording(tweet.text).removeprefix(b"rt ")
     return hashlib.blake2b(wording, digest_size=8).hexdigest() if wording else None
 
 
 def is_promotional(item: InContext) -> bool:
-    """An offer that anyone has posted twice before, or a text with a link that its author has."""
+    """Whether a tweet repeats an advertisement.
+
+    It does if it is an offer that anyone has posted twice before, or a text with a link that its
+    own author has posted twice before.
+    """
     if item.copies >= _FREE_COPIES:
         return True
     if len(item.author) < _FREE_COPIES or not _has_link(item.tweet.text):
         return False
-    # Copies share each word, and one word is far quicker to look for than a wording.
+    # Copies share every word, and looking for one word is far quicker than comparing wordings.
     text = excerpt(item.tweet.text)
     word = max(filter(str.isalpha, text[:1000].split()), key=len, default="")
     alike = [entry.text for entry in item.author if word in entry.text]

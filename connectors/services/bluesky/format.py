@@ -1,4 +1,4 @@
-"""Bluesky's Jetstream events, in both versions."""
+"""Bluesky's records: Jetstream's events in both versions, and the API's posts and feeds."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from moodwire.text.links import without_links
 
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
 _REMEMBERED_POSTS = _REMEMBERED_HANDLES = 50_000
-# Other states, such as throttled and desynchronized, are a host's passing trouble.
+# An account in one of these states is gone. Others, such as throttled, pass by themselves.
 _WITHDRAWN = (None, "deactivated", "deleted", "suspended", "takendown")
 
 
@@ -22,13 +22,13 @@ def is_event(record: Mapping[str, Any]) -> bool:
 
 
 def is_view(post: Mapping[str, Any]) -> bool:
-    """A post as Bluesky's API gives it, or as its author's repository lists it."""
+    """Whether it is a post as Bluesky's API gives it, or as its author's repository lists it."""
     record = post.get("record") or post.get("value")
     return f"/{POSTS}/" in str(post.get("uri")) and isinstance(record, dict) and "text" in record
 
 
 def view(post: Mapping[str, Any]) -> list[Fields]:
-    """Python's client spells the keys with underscores."""
+    """The fields of such a post. Python's client spells its keys with underscores."""
     record, author = post.get("record") or post["value"], post.get("author") or {}
     if not (text := text_with_links(record)).strip():
         return []
@@ -53,7 +53,11 @@ def view(post: Mapping[str, Any]) -> list[Fields]:
 
 
 def feed_item(item: Mapping[str, Any]) -> list[Fields]:
-    """A feed shows a reply's parent as its context. All of a thread was asked for."""
+    """The posts of a feed's item or of a thread.
+
+    A feed shows a reply's parent only as its context. A thread was asked for whole, so all of its
+    posts are labelled.
+    """
     shown = (item.get("reply") or {}).get("parent") or {}
     context = [fields | {"action": "context"} for fields in view(shown)] if is_view(shown) else []
     thread = (part for part in [item.get("parent"), *(item.get("replies") or ())] if part)
@@ -62,11 +66,15 @@ def feed_item(item: Mapping[str, Any]) -> list[Fields]:
 
 
 class Jetstream:
-    """A repost comes without text, so it can be scored only if its original came by before."""
+    """Reads Jetstream's events.
+
+    A repost comes without a text, so we remember recent posts, and keep a repost only if its
+    original came by before.
+    """
 
     def __init__(self) -> None:
         self._texts: FIFOCache[str, str] = FIFOCache(_REMEMBERED_POSTS)
-        # By DID. A post has no handle, but an account announces a new one.
+        # Handles by DID. A post lacks its author's handle, but a new handle is announced.
         self._announced: FIFOCache[str, str] = FIFOCache(_REMEMBERED_HANDLES)
         self.looked_up: dict[str, str] = {}
 
@@ -116,9 +124,9 @@ class Jetstream:
 
 
 def text_with_links(record: Mapping[str, Any]) -> str:
-    """The post's text, with each link whole. Apps drop its scheme and cut it short.
+    """The post's text with each link in full, since apps drop the scheme and cut the rest short.
 
-    Words that link somewhere stay as they are, and so does a name such as Acme.com.
+    Ordinary words that link somewhere stay as they are, and so does a name such as Acme.com.
     """
     text: str = record.get("text", "")
     try:

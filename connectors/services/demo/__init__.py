@@ -21,9 +21,10 @@ WORDS = tomllib.loads(files(__package__).joinpath("demo.toml").read_text("utf-8"
 BRANDS: dict[str, str] = dict.fromkeys(WORDS["products"], "")
 _STORED_AS = "moodwire-demo"  # no file or export would give its posts this `source`
 HISTORY_S = 6 * HOUR_S
-_PER_S = 0.4  # for each brand
+_PER_S = 0.4  # each brand's usual tweets a second
 USUAL_MOOD = (0.17, 0.45, 0.38)
-# Each is a brand, its lines, its start and end from the launch, and its tweets a second.
+# Each episode has a brand, its lines in demo.toml, its start and end in seconds from the launch,
+# and its tweets a second.
 _EPISODES = [
     ("Brewbird", "launch", -9000, -6600, 0.35),
     ("Kettleworks", "leak", -110, 1200, 0.7),
@@ -32,7 +33,7 @@ _CYCLE_S = 4 * HOUR_S  # after which the episodes come again
 
 
 def generate(launch_s: float) -> Iterator[Post]:
-    """Tweets without end, from HISTORY_S before `launch_s`."""
+    """Yields tweets without end, starting HISTORY_S before `launch_s`."""
     rng = random.Random(0)
     recent: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=8))
     for second in itertools.count(-HISTORY_S):
@@ -72,7 +73,7 @@ def text_of(rng: random.Random, brand: str, lines: str, with_setting: bool = Tru
 
 
 def play(emit: Emit, seconds: float | None = None) -> None:
-    """The history at once, then each tweet when its time comes, for `seconds` or for ever."""
+    """Emit the history at once, and then each tweet at its time, for `seconds` or for ever."""
     launch_s = time.time()
     for tweet in generate(launch_s):
         if seconds is not None and tweet.time_s > launch_s + seconds:

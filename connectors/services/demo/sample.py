@@ -30,7 +30,7 @@ _ANSWERED, _ECHOED = 0.3, 0.1  # of the complaints
 
 
 def generate(now_s: float) -> Iterator[Post]:
-    """The same tweets each time. They end with the last whole hour, so their incident is news."""
+    """The same tweets each time. They end with the last whole hour, so their shift is recent."""
     rng, ids = random.Random(0), map(str, itertools.count(1001))
     end_s = int(now_s // HOUR_S * HOUR_S)
 
@@ -43,7 +43,7 @@ def generate(now_s: float) -> Iterator[Post]:
 
     for time_s in range(end_s - DAYS * 24 * HOUR_S, end_s, 60):
         for brand, lines in _drawn(rng, hours_left=(end_s - time_s) / HOUR_S):
-            # Without most of the demo's towns, which would pass for themes.
+            # Most texts leave out the demo's towns, which would otherwise be found as themes.
             text = text_of(rng, brand, lines, with_setting=rng.random() < 0.2)
             yield (tweet := post(text, time_s + rng.randrange(60)))
             if lines == "negative" and rng.random() < _ANSWERED:

@@ -16,7 +16,10 @@ def is_status(record: Json) -> bool:
 
 
 def status(post: Json) -> list[Fields]:
-    """Replies name their parent by its id on the server that was asked, so that is our id too."""
+    """The fields of a public status.
+
+    Its id is the one on the server that was asked, because replies name their parent by that.
+    """
     if post.get("visibility") in ("direct", "private"):
         return []
     original, account = post.get("reblog"), post["account"]
@@ -46,5 +49,5 @@ def status(post: Json) -> list[Fields]:
 
 
 def _id(number: object) -> str | None:
-    """Marked, since X's ids are numbers of the same length."""
+    """The id with a prefix, since X's ids are numbers of the same length."""
     return f"mastodon:{number}" if number else None

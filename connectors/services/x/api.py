@@ -1,4 +1,4 @@
-"""Requests to X's API, with its ways of refusing sorted out."""
+"""Requests to X's API, and the search that fills a gap in the stream."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
@@ -19,10 +19,10 @@ _TIMEOUT = aiohttp.ClientTimeout(total=60)
 FIELDS = {
     "tweet.fields": "created_at,author_id,conversation_id,lang,referenced_tweets,note_tweet,"
     "public_metrics",
-    "expansions": "author_id,referenced_tweets.id",  # the handle; a repost's text, and a parent
+    "expansions": "author_id,referenced_tweets.id",  # for handles, reposts' texts and parents
     "user.fields": "public_metrics",
 }
-# X's OpenAPI file now spells them so for search, though not for the stream.
+# X's OpenAPI file spells the fields this way for search, though not for the stream.
 RENAMED_FIELDS = {
     "post.fields": "created_at,conversation_id,lang,note_post,public_metrics",
     "expansions": "author_id,referenced_posts",
@@ -30,8 +30,8 @@ RENAMED_FIELDS = {
 }
 
 SEARCH_LAG_S = 15.0  # a search must end at least 10 s in the past
-_OVERLAP_S = 60  # for posts that were on their way; X bills a post once a day
-_LONGEST_S = 3600  # each post is billed, so a start after a week off must not buy the week
+_OVERLAP_S = 60  # catches posts that were on their way; X bills each only once a day
+_LONGEST_S = 3600  # each post is billed, so a restart after a week must not buy the whole week
 
 
 class BadRequestError(MoodwireError):
@@ -44,7 +44,7 @@ class _Problem(msgspec.Struct):
 
 
 class XApi:
-    """Paths are under /2/tweets/search. A refusal that no retry can mend is a MoodwireError."""
+    """Calls paths under /2/tweets/search. A refusal that no retry can mend is a MoodwireError."""
 
     def __init__(self, settings: Settings) -> None:
         if not settings.x_bearer_token:
@@ -74,7 +74,7 @@ class XApi:
     async def pages(
         self, session: aiohttp.ClientSession, path: str, query: dict[str, str]
     ) -> AsyncIterator[dict[str, Any]]:
-        """Those that have data. An empty page need not be the last."""
+        """The pages that have data. An empty page need not be the last."""
         while True:
             page = await self.call(session, "GET", path, params=query)
             if page.get("data"):
@@ -103,6 +103,8 @@ async def _refused(reply: aiohttp.ClientResponse) -> Exception:
 
 @dataclass
 class Gap:
+    """The pages of posts that a search brought, and what could not be fetched, in words."""
+
     pages: list[dict[str, Any]] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
 
@@ -119,7 +121,10 @@ async def search_gap(
     end_s: float,
     most_posts: float,
 ) -> Gap:
-    """What search refuses is named in `losses`. A fault of the network is raised."""
+    """Search for the posts that the stream missed.
+
+    A refusal by X is recorded in `losses`, and the other rules go on. A network fault is raised.
+    """
     gap = Gap()
     if start_s < end_s - _LONGEST_S:
         gap.losses.append(f"posts from {_iso(start_s)} to {_iso(end_s - _LONGEST_S)} are missed")

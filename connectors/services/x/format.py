@@ -8,7 +8,7 @@ from xml.sax.saxutils import unescape
 from moodwire.connectors.columns.fields import Fields
 
 Json = Mapping[str, Any]
-# The fields of one post, worked out on call, so that a broken post does not cost its page.
+# Each post's fields are worked out by a call of their own, so a broken post does not lose its page.
 Posts = Iterator[Callable[[], list[Fields]]]
 
 V2_KEYS = {"referenced_tweets", "referenced_posts", "note_tweet", "note_post", "public_metrics"}
@@ -20,7 +20,7 @@ _WITHDRAWALS = ("user_delete", "user_protect", "user_suspend")
 
 
 def is_v2_reply(record: Json) -> bool:
-    """Many programs put their results under "data"."""
+    """Whether it is a reply of API v2. Many other programs also put results under "data"."""
     data = record.get("data")
     first = data[0] if isinstance(data, list) and data else data
     if not isinstance(first, dict):
@@ -42,7 +42,7 @@ def is_archived(post: Json) -> bool:
 
 
 def v2_reply(reply: Json) -> Posts:
-    """A line of a stream, or a page. What comes only in `includes` did not match."""
+    """The posts of a stream's line or of a page. Those only in `includes` matched no rule."""
     includes = reply.get("includes", {})
     users = {user["id"]: user for user in includes.get("users", ())}
     others = {post["id"]: post for post in includes.get("tweets") or includes.get("posts", ())}
@@ -51,7 +51,7 @@ def v2_reply(reply: Json) -> Posts:
 
 
 def v2_post(post: Json, users: Json, others: Json) -> list[Fields]:
-    """In twarc2's flattened form, users and other posts are inside the post."""
+    """A post, after its parent if X sent that. twarc2 nests users and other posts in it."""
     if "id" not in post:
         return _v2_compliance(post)
     fields = _v2_fields(post, users, others)
@@ -95,7 +95,7 @@ def _referenced(post: Json, kind: str, others: Json) -> Json:
 
 
 def _v2_compliance(event: Json) -> list[Fields]:
-    """An edit notice has no text; the new version comes as a post."""
+    """The deletion that a notice asks for. An edit's notice is ignored, as the post comes again."""
     ((kind, details),) = event.items()
     if kind != "delete" and kind not in _WITHDRAWALS:
         return []
@@ -104,7 +104,7 @@ def _v2_compliance(event: Json) -> list[Fields]:
 
 
 def v1_post(post: Json) -> list[Fields]:
-    """The archive's posts have this form too, but no user."""
+    """A post of API v1.1. The archive's posts have this form too, but no user."""
     original = post.get("retweeted_status")
     source = original or post
     text = source.get("extended_tweet", source).get("full_text") or source["text"]
@@ -138,7 +138,7 @@ def is_web_post(record: Json) -> bool:
 
 
 def web_post(result: Json) -> list[Fields]:
-    """As X's own pages get it: a v1.1 post under "legacy", with its user and long text beside."""
+    """A post as X's own pages get it: v1.1 under "legacy", with its user and long text beside."""
     post = _as_v1(result)
     if original := result["legacy"].get("retweeted_status_result", {}).get("result"):
         original = original.get("tweet", original)

@@ -16,7 +16,7 @@ from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves
 from moodwire.text.words import stem_of, unaccented, words_in
 
 MAX_RULE_CHARS = 1024
-_SEARCH_CHARS = 512  # recent search, which fills gaps, takes no longer rule
+_SEARCH_CHARS = 512  # the longest rule that X's search takes, which we need to fill gaps
 _HANDLE = re.compile(r"[a-z0-9_]{1,15}")
 _USUAL_HANDLES = ("{}support", "{}_support", "{}cares", "{}care", "{}help", "{}air", "ask{}")
 
@@ -24,13 +24,14 @@ _PATH = "/stream/rules"
 
 
 def rule_for(brand: str, query: Query) -> str:
-    """A rule that lets through what the query matches, as far as X can. We apply the query later.
+    """A rule that brings what the query matches, as far as X can. We apply the query afterwards.
 
-    X also looks for a barred word in the post that a post quotes, and then drops the quoting one.
+    X also looks for an excluded word in the post that a post quotes, and then drops the quoting
+    one.
     """
-    rule = _Rule(brand, guesses=True).of(query)
+    rule = _RuleWriter(brand, guesses=True).of(query)
     if len(rule) > _SEARCH_CHARS:
-        rule = _Rule(brand, guesses=False).of(query)
+        rule = _RuleWriter(brand, guesses=False).of(query)
     if not rule:
         raise MoodwireError(
             f"brand {brand!r}: X needs a word that each tweet must have, not just NOT or lang:"
@@ -44,11 +45,11 @@ def rule_for(brand: str, query: Query) -> str:
 
 
 def shortfall(brand: str, query: Query) -> str:
-    """What the query matches and its rule does not bring. X knows only whole words."""
+    """In words, what the query matches but its rule cannot bring, as X knows only whole words."""
     phrases = [leaf for leaf, wanted in leaves(query) if wanted and isinstance(leaf, Phrase)]
     missing = [f"all that {t.text}* starts" for p in phrases for t in p.terms if t.prefix]
     if wide := [phrase for phrase in phrases if _is_wide(phrase)]:
-        guessed = len(_Rule(brand, guesses=True).of(query)) <= _SEARCH_CHARS
+        guessed = len(_RuleWriter(brand, guesses=True).of(query)) <= _SEARCH_CHARS
         word = stem_of("".join(term.text for term in wide[0].terms))
         missing += [f"longer tags (#{word}fail)", f"model numbers ({word}6)", "other accents"]
         missing.append("unusual handles of its own" if guessed else "plurals or its own handles")
@@ -57,14 +58,17 @@ def shortfall(brand: str, query: Query) -> str:
     return ", ".join(dict.fromkeys(missing))
 
 
-class _Rule:
-    """With `guesses`, it also asks for plurals, and for the usual handles of the brand's name."""
+class _RuleWriter:
+    """Writes rules. With `guesses`, it also asks for plurals and for the name's usual handles."""
 
     def __init__(self, brand: str, guesses: bool) -> None:
         self._stems, self._guesses = handle_stems(brand), guesses
 
     def of(self, query: Query, negated: bool = False) -> str:
-        """Empty if it could match anything. X takes a dash only on one term, beside one without."""
+        """The rule for a query, or an empty one if the query could match anything.
+
+        X allows a dash only before a single term, and only beside a term that has none.
+        """
         if isinstance(query, Near):
             sides = Combined("or", query.left), Combined("or", query.right)
             return "" if negated else self.of(Combined("and", sides))
@@ -110,7 +114,7 @@ def _either(rules: list[str]) -> str:
 
 
 def _barred(query: Query) -> list[str]:
-    """What X may drop, since the query drops it too."""
+    """The terms that X may exclude, since the query excludes them too."""
     if not isinstance(query, Combined) or query.operator != "not":
         return []
     (inner,) = query.parts
@@ -123,12 +127,12 @@ def _barred(query: Query) -> list[str]:
 
 
 def _author(field: Field) -> str:
-    """Bluesky's accounts have dots and colons, which X refuses, and must not void the rule."""
+    """The rule for `from:`, without the dots and colons of other networks, which X refuses."""
     return f"from:{re.sub('[^a-z0-9_]', '_', field.value)}" if field.name == "from" else ""
 
 
 def _words(phrase: Phrase) -> list[str]:
-    """As typed. Case folding makes "ss" of "ß", which X would take for another word."""
+    """A phrase's words in lower case. Folding would make "ss" of "ß", and X tells them apart."""
     return [word.lower() for word, _, _ in words_in(phrase.written)]
 
 
@@ -166,7 +170,7 @@ async def set_rules(
         return [rule async for page in api.pages(session, _PATH, {}) for rule in _rules_in(page)]
 
     async def add_singly() -> list[Rule]:
-        """One bad rule may cost all that came with it, or only itself."""
+        """Add the rules one by one, since X may refuse a whole request for one bad rule."""
         ours = [rule for rule in await present() if rule.value in wanted]
         for value in sorted(wanted.keys() - {rule.value for rule in ours}):
             try:
@@ -182,7 +186,7 @@ async def set_rules(
         stale = [r for r in rules if (r.tag or "").startswith(tag) and r.value not in wanted]
         if stale:
             await change({"delete": {"ids": [str(rule.id) for rule in stale]}})
-        # X refuses a rule that it has under another tag, so the user's own then serves us too.
+        # X refuses a duplicate, so if the user already has the same rule, we use that one.
         rules = [rule for rule in rules if rule.value in wanted]
         kept = {rule.value for rule in rules}
         if new := [{"value": v, "tag": tag + name} for v, name in wanted.items() if v not in kept]:
