@@ -14,8 +14,10 @@ from moodwire.dashboards.figures.people import LinkedPost, People, ToAnswer, peo
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S, Period, period_of
 from moodwire.ports import Place, Queries, Selection, Show
-from moodwire.records import ALL, Label, account_name, spelt_like
+from moodwire.records import ALL, Label, account_names, spelt_like
 from moodwire.text.queries import parse_search
+
+DriverKind = Literal["words", "hashtags", "conversations"]
 
 
 class View(Struct, kw_only=True):
@@ -58,7 +60,7 @@ class Figures:
             show=view.show or ("counted" if view.label else "all"),
             topic=view.topic,
             words=view.words,
-            authors=(view.author, account_name(view.author)) if view.author else (),
+            authors=account_names(view.author),
             corrected=view.corrected,
             start=period.start,
             end=period.end,
@@ -119,7 +121,7 @@ def _place(written: str) -> Place:
     return Place(time_s, id)
 
 
-def search_for(term: str, kind: Literal["words", "hashtags", "conversations"]) -> str:
+def search_for(term: str, kind: DriverKind) -> str:
     """The search that finds a driver's tweets. For a word, it leaves out handles, tags and authors.
 
     >>> search_for("delayed", "words"), search_for("fail", "hashtags")

@@ -4,20 +4,8 @@ import json
 
 import urllib3
 
-from moodwire.dashboards.kibana.lens import (
-    Json,
-    chart,
-    count_of,
-    dashboard,
-    data_view,
-    donut,
-    measure,
-    moods,
-    net_sentiment,
-    search,
-    table,
-    top,
-)
+from moodwire.dashboards.kibana import lens
+from moodwire.dashboards.kibana.lens import Json, chart, count_of, measure, moods, table, top
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.settings import Settings
 
@@ -26,21 +14,20 @@ _VOTING = "label: * and muted: false"
 _COUNTED = "label: * and not excluded: *"
 
 _TWEETS, _MENTIONS = {"count": measure("Tweets")}, {"count": measure("Mentions")}
-_MOOD = {"negative": count_of("negative"), "positive": count_of("positive")} | net_sentiment()
+_MOOD = {"negative": count_of("negative"), "positive": count_of("positive")} | lens.net_sentiment()
 _Rows = list[list[Json]]
 
 
 def saved_objects(prefix: str) -> list[Json]:
     tweets, mentions, shifts = f"{prefix}-tweets", f"{prefix}-mentions", f"{prefix}-shifts"
-    tweet_view = data_view(tweets, f"{tweets}-2*", "created_at")
-    mention_view = data_view(mentions, f"{mentions}-2*", "created_at")
-    shift_view = data_view(shifts, shifts, "started_at")
+    tweet_view = lens.data_view(tweets, f"{tweets}-2*", "created_at")
+    mention_view = lens.data_view(mentions, f"{mentions}-2*", "created_at")
+    shift_view = lens.data_view(shifts, shifts, "started_at")
     columns = ["label", "brands", "topics", "author", "text"]
-    feed = search(f"{prefix}-feed", "Tweets", tweet_view, columns)
+    feed = lens.search(f"{prefix}-feed", "Tweets", tweet_view, columns)
     columns = ["brand", "kind", "themes.name", "baseline", "current", "authors", "reach"]
-    listed = search(
-        f"{prefix}-incidents", "Shifts", shift_view, [*columns, "ended_at", "examples.text"]
-    )
+    columns += ["ended_at", "examples.text"]
+    listed = lens.search(f"{prefix}-incidents", "Shifts", shift_view, columns)
 
     # A control empties each panel whose index lacks its field. Shifts have only `brands`.
     controls = [(tweet_view, field) for field in ("brands", "label", "topics")]
@@ -49,9 +36,9 @@ def saved_objects(prefix: str) -> list[Json]:
     voices = [*_voices(tweets), [feed]]
     return [
         *(tweet_view, mention_view, shift_view, feed, listed),
-        dashboard(f"{prefix}-overview", f"{prefix}: overview", controls, overview),
-        dashboard(f"{prefix}-incident", f"{prefix}: incidents", controls[:1], shift_rows),
-        dashboard(
+        lens.dashboard(f"{prefix}-overview", f"{prefix}: overview", controls, overview),
+        lens.dashboard(f"{prefix}-incident", f"{prefix}: incidents", controls[:1], shift_rows),
+        lens.dashboard(
             f"{prefix}-voices", f"{prefix}: authors, hashtags and conversations", controls, voices
         ),
     ]
@@ -63,12 +50,12 @@ def _overview(tweets: str, mentions: str) -> _Rows:
     return [
         [
             table("Brands", mentions, brand, _MENTIONS | _MOOD, _COUNTED),
-            chart("Net sentiment", mentions, "line", few_brands, net_sentiment(), _COUNTED),
+            chart("Net sentiment", mentions, "line", few_brands, lens.net_sentiment(), _COUNTED),
         ],
         [
             moods("Mood towards brands", mentions, "bar_percentage_stacked", _COUNTED),
             chart("Volume by brand", mentions, "bar_stacked", few_brands, _MENTIONS, _COUNTED),
-            donut("Share of voice", mentions, brand, _COUNTED),
+            lens.donut("Share of voice", mentions, brand, _COUNTED),
         ],
         [
             table("Topics in mentions of brands", mentions, topic, _MENTIONS | _MOOD, _COUNTED),
@@ -106,19 +93,13 @@ def _voices(tweets: str) -> _Rows:
         ]
 
     followers = measure("Followers", "max", "followers")
-    followed, measures = top("Author", "author", 20, followers), {"followers": followers} | _TWEETS
+    followed = top("Author", "author", 20, followers)
+    measures = {"followers": followers} | _TWEETS | _MOOD
+    with_followers = f"{_VOTING} and followers: *"
     return [
-        ranking("with most tweets", _TWEETS | net_sentiment(), _VOTING),
+        ranking("with most tweets", _TWEETS | lens.net_sentiment(), _VOTING),
         ranking("with most complaints", _TWEETS, f"{_VOTING} and label: negative"),
-        [
-            table(
-                "Most followed authors",
-                tweets,
-                followed,
-                measures | _MOOD,
-                f"{_VOTING} and followers: *",
-            )
-        ],
+        [table("Most followed authors", tweets, followed, measures, with_followers)],
     ]
 
 

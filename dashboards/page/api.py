@@ -9,7 +9,7 @@ from typing import IO, Annotated, Literal
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures import Figures, View, search_for
+from moodwire.dashboards.figures import DriverKind, Figures, View, search_for
 from moodwire.dashboards.figures.people import LinkedPost
 from moodwire.dashboards.figures.wording import verdict, worded
 from moodwire.dashboards.page.guard import MAY_CHANGE
@@ -22,11 +22,7 @@ from moodwire.records import THREADS, Coverage, Drivers, Result, Theme
 from moodwire.sources import link_of
 
 _MOST_COMPARED, _TREND_STEPS = 3000, 30
-_PREFIXES: dict[Literal["hashtags", "words", "conversations"], str] = {
-    "hashtags": "#",
-    "words": "",
-    "conversations": "thread ",
-}
+_PREFIXES: dict[DriverKind, str] = {"hashtags": "#", "words": "", "conversations": "thread "}
 
 _Form = Literal["csv", "xlsx"]
 _TYPES = {

@@ -15,7 +15,7 @@ from moodwire.records import Change, ChangeKind, Snapshot, account_change, accou
 _Kind = Literal["brand", "topic", "rule", "muted"]
 
 
-class _Entry(Struct):
+class _CatalogueEntry(Struct):
     kind: _Kind
     name: str
     query: str | None  # None removes it
@@ -32,31 +32,33 @@ class Editor:
     def routes(self) -> list[web.RouteDef]:
         return [
             get("catalogue", Struct, lambda _: self._entries()),
-            post("catalogue", _Entry, self._change),
-            post("preview", _Entry, self._preview),
+            post("catalogue", _CatalogueEntry, self._change),
+            post("preview", _CatalogueEntry, self._preview),
         ]
 
-    def _entries(self) -> list[_Entry]:
+    def _entries(self) -> list[_CatalogueEntry]:
         now = self.catalogue.read()
         accounts = now.accounts()
         return [
-            _Entry(kind, name, query, {**accounts.get(name, {})} if kind == "brand" else {})
+            _CatalogueEntry(
+                kind, name, query, {**accounts.get(name, {})} if kind == "brand" else {}
+            )
             for kind in get_args(_Kind)
             for name, query in sorted(now.present(kind).items(), key=lambda e: e[0].casefold())
         ]
 
-    def _change(self, entry: _Entry) -> list[Change]:
+    def _change(self, entry: _CatalogueEntry) -> list[Change]:
         changes, _ = self._tried(entry)
         self.catalogue.change(changes)
         return changes
 
-    def _preview(self, entry: _Entry) -> object:
+    def _preview(self, entry: _CatalogueEntry) -> object:
         if entry.query is None or entry.kind == "muted":
             raise MoodwireError("only a query can be previewed")
         (change, *_), trial = self._tried(entry)
         return self.preview(trial, change.kind, change.name)
 
-    def _tried(self, entry: _Entry) -> tuple[list[Change], Snapshot]:
+    def _tried(self, entry: _CatalogueEntry) -> tuple[list[Change], Snapshot]:
         """The changes that an entry asks for, and the catalogue as they would leave it."""
         now, kind = self.catalogue.read(), entry.kind
         name = account_name(entry.name) if kind == "muted" else entry.name.strip()

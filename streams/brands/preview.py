@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from moodwire.records import ChangeKind, Result
 from moodwire.streams.brands.mentions import Brands
@@ -42,10 +42,10 @@ class Advice(Struct):
 class Findings(Struct, kw_only=True):
     """What a preview shows."""
 
-    tweets: int
-    matched: int
-    labels: Counter[str]
-    sample: list[Result]
+    tweets: int = 0
+    matched: int = 0
+    labels: Counter[str] = field(default_factory=Counter)
+    sample: list[Result] = field(default_factory=list)
     by_conversation: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     own_accounts: list[str] = field(default_factory=list)
@@ -91,10 +91,7 @@ class Preview:
 
     def __init__(self, name: str, brands: Brands) -> None:
         self.name, self._brands, self._misses = name, brands, NearMisses(brands)
-        self._tweets = self._matched = self._by_conversation = 0
-        self._labels: Counter[str] = Counter()
-        self._left_out: Counter[str] = Counter()
-        self._sample: list[Result] = []
+        self._found = Findings()
         self._own_accounts: Counter[str] = Counter()
         self._likely_accounts: Counter[str] = Counter()  # authors that may be its own too
         self._missed: dict[str, _TermCounts] = defaultdict(_TermCounts)  # by sign
@@ -104,39 +101,32 @@ class Preview:
 
     def add(self, results: Sequence[Result]) -> None:
         """Take in results whose mentions are already set."""
-        self._tweets += len(results)
+        found = self._found
+        found.tweets += len(results)
         for result in results:
             if result.author and self.name in self._misses.of(result.author):
                 self._likely_accounts[result.author] += 1
             if not (mention := result.mention_of(self.name)):
                 self._note_misses(result.text)
                 continue
-            self._matched += 1
-            self._by_conversation += mention.via == "conversation"
+            found.matched += 1
+            found.by_conversation += mention.via == "conversation"
             if mention.excluded:
-                self._left_out[mention.excluded] += 1
+                found.left_out[mention.excluded] += 1
                 if mention.excluded == "own account":
                     self._own_accounts[result.author or ""] += 1
                 continue
-            self._labels[mention.label or "not scored"] += 1
-            if (place := self._random.randrange(self._labels.total())) < _SAMPLE:
-                replaced = len(self._sample) == _SAMPLE
-                self._sample[place : place + replaced] = [result.seen_by(self.name)]
+            found.labels[mention.label or "not scored"] += 1
+            if (place := self._random.randrange(found.labels.total())) < _SAMPLE:
+                replaced = len(found.sample) == _SAMPLE
+                found.sample[place : place + replaced] = [result.seen_by(self.name)]
             if (wording := hash(fingerprint(result.text))) not in self._wordings:
                 self._wordings.add(wording)
                 self._note_neighbours(excerpt(result.text))
 
     def findings(self) -> Findings:
-        return Findings(
-            tweets=self._tweets,
-            matched=self._matched,
-            labels=self._labels,
-            sample=self._sample,
-            by_conversation=self._by_conversation,
-            left_out=self._left_out,
-            own_accounts=[account for account, _ in self._own_accounts.most_common()],
-            advice=self._advice(),
-        )
+        own_accounts = [account for account, _ in self._own_accounts.most_common()]
+        return structs.replace(self._found, own_accounts=own_accounts, advice=self._advice())
 
     def _advice(self) -> list[Advice]:
         query = self._brands.written[self.name] or ""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from moodwire.records import Result
 from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.themes.grouping import BREAK, FEWEST, Texts, Word, groups_in, read
+from moodwire.streams.themes.grouping import BREAK, FEWEST, Word, WordLists, groups_in, read
 from moodwire.text.english import is_known
 from moodwire.text.queries import parse
 from moodwire.text.wording import fingerprint
@@ -28,7 +28,7 @@ _OPENING = 6  # texts that begin with this many of the same subject words are ta
 _Phrase = tuple[Word, ...]
 
 
-def name_of(group: Sequence[str], texts: Texts, taken: Collection[str]) -> str:
+def name_of(group: Sequence[str], texts: WordLists, taken: Collection[str]) -> str:
     """A theme's name: a phrase that is typical of its texts, or else its commonest word."""
     # Grouped by their other words, so that "lost my parcel" and "package lost" count as one.
     phrases: dict[frozenset[str], Counter[_Phrase]] = defaultdict(Counter)
@@ -44,13 +44,13 @@ def name_of(group: Sequence[str], texts: Texts, taken: Collection[str]) -> str:
     return next(names, None) or _spellings(group, texts)[0]
 
 
-def query_of(group: Sequence[str], texts: Texts) -> str:
+def query_of(group: Sequence[str], texts: WordLists) -> str:
     """A theme's query. Its words are quoted, so that a search and a topic read them alike."""
     words = (spelling.removeprefix("#").removesuffix("'s") for spelling in _spellings(group, texts))
     return " OR ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:_MOST_SPELLINGS])
 
 
-def _spellings(group: Sequence[str], texts: Texts) -> list[str]:
+def _spellings(group: Sequence[str], texts: WordLists) -> list[str]:
     counts = Counter(word.spelling for text in texts for word in text if word.root in group)
     ranked = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
     return [spelling for spelling in ranked if counts[spelling] >= counts[ranked[0]] / 50]

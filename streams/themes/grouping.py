@@ -36,7 +36,7 @@ class Word(NamedTuple):
     is_subject: bool = False
 
 
-Texts = Sequence[Sequence[Word]]
+WordLists = Sequence[Sequence[Word]]
 BREAK = Word("", "")  # between clauses
 _HANDLE, _NUMBER = Word("@", "@"), Word("0", "0")
 
@@ -80,7 +80,7 @@ _STOP_ROOTS = frozenset(map(_root_of, NOT_SUBJECTS))
 
 
 def groups_in(
-    texts: Texts, usual: Texts, is_name: Callable[[str], bool], most: int
+    texts: WordLists, usual: WordLists, is_name: Callable[[str], bool], most: int
 ) -> list[list[str]]:
     """For each theme, the roots of its words, with the main one first."""
     counts = _counts(texts)
@@ -138,7 +138,7 @@ def _choose(words: "_Cooccurrences", stands_out: _Flags, most: int) -> list[list
 class _Cooccurrences:
     """How the W commonest subject words of T texts occur together. The commonest comes first."""
 
-    def __init__(self, texts: Texts, roots: Sequence[str]) -> None:
+    def __init__(self, texts: WordLists, roots: Sequence[str]) -> None:
         flat = [word.root for text in texts for word in text]
         others = _ranked(Counter(flat), without=roots)
         numbers = {root: n for n, root in enumerate([*roots, *others[:_MOST_NEIGHBOURS]])}
@@ -197,7 +197,7 @@ def _cosines(rows: _Floats, smoothing: float) -> _Floats:
     return np.asarray(units @ units.T)
 
 
-def _counts(texts: Texts) -> Counter[str]:
+def _counts(texts: WordLists) -> Counter[str]:
     return Counter(root for text in texts for root in {w.root for w in text if w.is_subject})
 
 

@@ -146,3 +146,13 @@ def test_a_link_is_a_web_address_or_is_told_by_the_id(url, link):
     assert link_of(Post("7", "", url=url)) == link
     told = link_of(Post("at://did:plc:a/app.bsky.feed.post/3k", "", url=url))
     assert told == (link or "https://bsky.app/profile/did:plc:a/post/3k")
+
+
+@pytest.mark.parametrize("typed", ["UCxYz9", "ucxyz9", "@UCXYZ9"])
+def test_an_accounts_id_is_found_in_any_letter_case(typed):
+    posts = [Post("1", HATE, "a channel", at(0), author_id="UCxYz9")]
+    posts += [Post("2", HATE, "UCxYz9", at(1), author_id="UCxYz9"), Post("3", HATE, "ann", at(2))]
+    figures = figures_of(posts)
+    for view in (View(period="all", author=typed), View(period="all", words=f"from:{typed}")):
+        feed = figures.feed(figures.selection(view), 10)
+        assert [post.result.id for post in feed.posts] == ["2", "1"]
