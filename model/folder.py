@@ -20,7 +20,6 @@ from moodwire.records import LABELS, THREADS
 if TYPE_CHECKING:
     from moodwire.model.network import MHLSTM
 
-
 REACH = 8  # words further than this from a target all count as this far
 
 Weights = Mapping[str, NDArray[np.floating[Any]]]
@@ -39,7 +38,7 @@ class Shape(Struct, frozen=True):
     target: int = 0  # the size of the target head; 0 for a model that labels only whole tweets
 
     def of_weights(self) -> dict[str, tuple[int, ...]]:
-        """By the names that network.py gives them."""
+        """The size of each weight, by the name that network.py gives it."""
         hidden, gates, labels = self.hidden, 4 * self.hidden, len(LABELS)
         sizes = {
             "embed.weight": (self.vocabulary, self.embedding),
@@ -96,7 +95,7 @@ class Saved:
 
 @dataclass
 class Model:
-    """One that can be trained."""
+    """A model in torch, which can be trained."""
 
     network: "MHLSTM"
     tokens: Tokens
@@ -110,13 +109,9 @@ class Model:
 
     @property
     def weights(self) -> Weights:
-        """A copy. While a model is distilled, its embeddings are computed and not stored."""
+        """A copy of the weights. During distillation the embeddings are computed on demand."""
         found = self.network.state_dict() | {"embed.weight": self.network.embed.weight}
         return {name: found[name].numpy(force=True).copy() for name in self.shape.of_weights()}
-
-    @property
-    def marker(self) -> int | None:
-        return marker_of(self)
 
 
 Servable = Saved | Model
@@ -135,7 +130,7 @@ def check_free(folder: Path) -> None:
 
 
 def save(model: Model, folder: Path) -> None:
-    """The card goes last, so a folder with a card is whole. Weights are kept in half precision."""
+    """Write the model in half precision. The card goes last, so a folder with a card is whole."""
     weights = safetensors.numpy.save(
         {name: weight.astype(np.float16) for name, weight in model.weights.items()}
     )
@@ -173,7 +168,7 @@ def read(name: str | Path) -> Saved:
 
 
 def load(name: str | Path) -> Model:
-    """The same, to be trained further. It needs torch."""
+    """Read a model in order to train it further. Unlike `read`, this needs torch."""
     from moodwire.model.network import MHLSTM
 
     saved = read(name)

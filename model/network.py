@@ -1,7 +1,7 @@
 """The multi-thread hierarchical LSTM of Keramatfar et al., "Multi-thread hierarchical deep model
 for context-aware sentiment analysis". Equation numbers are the paper's.
 
-The target head is our addition: it labels one marked brand (marking.py) from the same word states.
+The target head is our addition: it labels one marked brand (text.py) from the same word states.
 
 This is the reference, which training uses. The engines serve the same weights.
 """
@@ -72,7 +72,7 @@ class TargetHead(nn.Module):
         self.verdict.bias.data[-1] = -2  # so that a new head mostly keeps the tweet's label
 
     def forward(self, states: Tensor, real: Tensor, marked: Tensor) -> Tensor:
-        """Departures (B, 4), for `depart`. `marked` (B, T) is true at the target's markers."""
+        """Adjustments (B, 4), for `adjust`. `marked` (B, T) is true at the target's markers."""
         shares = marked / marked.sum(1, keepdim=True).clamp(min=1)
         target = (shares.unsqueeze(2) * states).sum(1)  # (B, H)
         clues = self.word(states) + self.query(target).unsqueeze(1) + self.offset(offsets(marked))
@@ -95,7 +95,7 @@ def offsets(marked: Tensor) -> Tensor:
     return torch.where(since <= until, since, -until).clamp(-REACH, REACH) + REACH
 
 
-def depart(tweets: Tensor, adjustments: Tensor) -> Tensor:
+def adjust(tweets: Tensor, adjustments: Tensor) -> Tensor:
     """The targets' probabilities (B, 3): the head's own share, and the share left to the tweet."""
     return adjustments[:, :-1] + adjustments[:, -1:] * tweets
 
@@ -123,7 +123,7 @@ class MHLSTM(nn.Module):
         """The paper's pass, read literally: every place of every thread is encoded.
 
         `tokens` is (B, 3 threads, S tweets, T words). A thread runs from its oldest tweet to the
-        target, then padding. Returns logits (B, 3).
+        judged one, and is then padded. Returns logits (B, 3).
         """
         batch, _, places, _ = tokens.shape
         digests = []
@@ -139,7 +139,7 @@ class MHLSTM(nn.Module):
         return self.read(tokens)[0]
 
     def read(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """Their vectors, and the first encoder's word states (N, T, H) for the target head."""
+        """The same vectors, and the first encoder's word states (N, T, H) for the target head."""
         embedded, words = self.dropout(self.embed(tokens)), cast(list[Encoder], self.words)
         states = [encoder.lstm(embedded)[0] for encoder in words]
         vectors = [e.pool(found, tokens != PAD) for e, found in zip(words, states, strict=True)]

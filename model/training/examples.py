@@ -1,8 +1,8 @@
 """Training examples, and the threads that each is shown in.
 
-Few labelled tweets have real neighbours, and threads that training never filled would give noise
-in service. So a tweet without any is often given some from its own batch, which cost nothing to
-encode, and which agree with it as often as real neighbours do.
+Few labelled tweets have real neighbours, and a thread that was always empty in training would give
+noise in service. So a tweet without neighbours often borrows some from its own batch. Those are
+encoded anyway, and are drawn so that they agree with it as often as real neighbours do.
 """
 
 from collections.abc import Sequence
@@ -28,12 +28,17 @@ _PULL = torch.tensor(
 _THREAD_PRESENT = 0.6
 
 
+def padded_window(earlier: list[int]) -> list[int]:
+    """The indices of a thread's earlier tweets, oldest first, and then -1 up to its full size."""
+    return earlier + [-1] * (WINDOW_SIZE - len(earlier))
+
+
 @dataclass
 class Examples:
     texts: list[str]
     beliefs: Tensor  # (N, 3): a label, a teacher's probabilities, or zeros for context alone
-    threads: Tensor  # (N, 3, 5): the indices of real earlier tweets, oldest first, then -1
-    hints: Tensor  # (N, K): what a teacher understood by each text, or zeros; K may be 0
+    threads: Tensor  # (N, 3, 5): the real earlier tweets, as `padded_window` lists them
+    hints: Tensor  # (N, K): a teacher's vector for each text, or zeros; K may be 0
     verdicts: Tensor  # (N, 3): like beliefs, for the target that a text marks; or zeros
 
     @classmethod
@@ -42,12 +47,10 @@ class Examples:
         places = {item.tweet.id: n for n, item in enumerate(items)}
         threads = [
             [
-                ([places[e.id] for e in window if e.id in places] + [-1] * WINDOW_SIZE)[
-                    :WINDOW_SIZE
-                ]
-                for window in item.threads
+                padded_window([places[e.id] for e in window if e.id in places])
+                for window in i.threads
             ]
-            for item in items
+            for i in items
         ]
         texts, no_hints = [item.tweet.text for item in items], torch.zeros(len(items), 0)
         no_verdicts = torch.zeros(len(items), len(LABELS))
@@ -75,16 +78,16 @@ class Examples:
         """Threads (B, 3, 5) for a batch: real ones where there are any, each dropped at random."""
         real = self.threads[batch]
         has_real = (real >= 0).flatten(1).any(1).view(-1, 1, 1)
-        threads = torch.where(has_real, real, self._made_up(batch))
+        threads = torch.where(has_real, real, self._synthetic_threads(batch))
         present = torch.rand(len(batch), len(THREADS), 1) < _THREAD_PRESENT + 0.2 * has_real
         return torch.where(present, threads, -1)
 
-    def _made_up(self, batch: Tensor) -> Tensor:
+    def _synthetic_threads(self, batch: Tensor) -> Tensor:
         beliefs = self.beliefs[batch]
         moods = torch.distributions.Dirichlet(
             _CONCENTRATION / len(LABELS) + beliefs.unsqueeze(1).expand(-1, len(THREADS), -1)
         ).sample()  # (B, 3 threads, 3 labels)
-        # Where `target` works out what the context means, any mood teaches, so show extreme ones.
+        # An unsure tweet's label follows its context (`posterior`), so extreme moods teach most.
         extreme = torch.distributions.Dirichlet(torch.full_like(beliefs, 0.3)).sample()
         free = (beliefs.amax(1) < 1) & (torch.rand(len(batch)) < 0.4)
         moods = torch.where(free.view(-1, 1, 1), extreme.unsqueeze(1), moods)
@@ -98,18 +101,11 @@ class Examples:
         neighbours = torch.where(torch.arange(WINDOW_SIZE) < lengths, batch[picks], -1)
         return neighbours.view(len(batch), len(THREADS), WINDOW_SIZE)
 
-    def target(self, batch: Tensor, threads: Tensor) -> Tensor:
-        """The belief in each tweet after seeing its threads (B, 3), by Bayes' rule.
+    def posterior(self, beliefs: Tensor, threads: Tensor) -> Tensor:
+        """Update beliefs (B, 3) by Bayes' rule, with what the tweets in their threads say.
 
-        A gold label stays as it is. A teacher's doubt is settled, and its certainty is not moved.
+        A gold label stays as it is, and so does a teacher's sure one. Context settles only doubt.
         """
-        return self._updated(self.beliefs[batch], threads)
-
-    def verdict(self, batch: Tensor, threads: Tensor) -> Tensor:
-        """Likewise the belief in the label of each tweet's marked target."""
-        return self._updated(self.verdicts[batch], threads)
-
-    def _updated(self, beliefs: Tensor, threads: Tensor) -> Tensor:
         counts = (self.beliefs[threads] * (threads >= 0).unsqueeze(3)).sum(2)  # (B, 3 threads, 3)
         prior = 1 / len(LABELS) + (counts * _PULL).sum(1)
         posterior = beliefs * prior

@@ -1,9 +1,9 @@
-"""Trains an MHLSTM on gold labels, or on a teacher's probabilities."""
+"""Trains an MHLSTM on gold labels or a teacher's probabilities. Tuning shares its pass and step."""
 
 import copy
 import logging
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from msgspec import structs
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from moodwire.model.folder import Model, Shape
-from moodwire.model.network import MHLSTM, PAD, depart
+from moodwire.model.folder import Model, Shape, marker_of
+from moodwire.model.network import MHLSTM, PAD, adjust
 from moodwire.model.text import MARKERS
 from moodwire.model.tokens import Tokens
 from moodwire.model.training.examples import Examples
@@ -22,10 +23,90 @@ from moodwire.ports import Progress
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Plan:
+    epochs: int = 4
+    batch: int = 64
+    rate: float = 2e-3
+    dropout: float = 0.3
+    balance: float = 1.0  # a class's weight is its rarity to this power
+    with_threads: float = 0.3  # the share of batches that are shown context
+    hinting: float = 0.0  # the weight of the loss for the hints, where the label's weighs 1
+    adjustment_penalty: float = 0.0  # the loss for a target that ignores its tweet's label
+    muon: bool = False  # for the word level's matrices: quicker from scratch, with large batches
+    keep_best: bool = True  # keep the epoch that did best on validation, and not the last
+    seed: int = 0
+
+
+class Outputs(NamedTuple):
+    logits: Tensor  # (B, 3)
+    vectors: Tensor  # (B, H): those of the judged texts themselves
+    adjustments: Tensor | None  # (B, 4), if targets were asked for and the model has their head
+
+
+class TokenisedTexts:
+    """The texts that a model is trained or tuned on. Batches name them by their indices."""
+
+    def __init__(self, model: Model, texts: Iterable[str]) -> None:
+        self._network, self._marker = model.network, marker_of(model)
+        self._tokens = [np.array(model.tokens(text), np.int32) for text in texts]
+        self.lengths = torch.tensor(list(map(len, self._tokens)))
+
+    def padded(self, texts: Tensor) -> Tensor:
+        rows = [torch.from_numpy(self._tokens[n]) for n in texts.tolist()]
+        return nn.utils.rnn.pad_sequence(rows, True, PAD).to(self._network.classify.weight.device)
+
+    def run(
+        self, own: Tensor, threads: Tensor, marked: Tensor | None, context: Tensor | None = None
+    ) -> Outputs:
+        """Judge the texts `own` (B) after their `threads` (B, 3, S), and encode each text once.
+
+        `marked` (B) names the reading that marks each one's target. It and the threads pad with -1.
+        If `context` holds a fixed vector for every text, the threads use those and are not encoded.
+        """
+        network, earlier = self._network, threads[threads >= 0].unique()
+        targets = own if marked is None else marked.where(marked >= 0, own)
+        needed = torch.cat([own, targets, *([earlier] if context is None else [])]).unique()
+        words = self.padded(needed)
+        vectors, states = network.read(words)
+        own, targets = torch.searchsorted(needed, own), torch.searchsorted(needed, targets)
+        if context is None:
+            places = torch.searchsorted(needed, threads.contiguous())
+        else:
+            places = torch.searchsorted(earlier, threads) + len(needed)
+            vectors = torch.cat([vectors, context[:, earlier]], 1)
+        # Each thread ends with the judged text itself.
+        places = nn.functional.pad(places.where(threads >= 0, -1), (0, 1), value=-1)
+        ends = (threads >= 0).sum(2, keepdim=True)
+        places.scatter_(2, ends, own.view(-1, 1, 1).expand_as(ends))
+        adjustments = None
+        if network.target and marked is not None:
+            words = words[targets]
+            markers = (words == self._marker) & (marked >= 0).unsqueeze(1).to(words.device)
+            adjustments = network.target(states[targets], words != PAD, markers)
+        return Outputs(
+            network.judge(vectors, places.to(words.device)), vectors[0, own], adjustments
+        )
+
+
+def descend(
+    loss: Tensor, network: nn.Module, optimizers: Sequence[Optimizer], rates: Sequence[float]
+) -> None:
+    """Take one step of training, with a learning rate for each of the optimizers' groups."""
+    torch.autograd.backward(loss)
+    nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+    groups = [group for optimizer in optimizers for group in optimizer.param_groups]
+    for group, rate in zip(groups, rates, strict=True):
+        group["lr"] = rate
+    for optimizer in optimizers:
+        optimizer.step()
+        optimizer.zero_grad()
+
+
 def by_length(
     lengths: Sequence[int], size: int, rng: random.Random | None = None
 ) -> list[list[int]]:
-    """Batches of indices into `lengths`. With `rng`, their make-up and order are shuffled."""
+    """Batches of indices whose `lengths` are alike. With `rng`, the batches are drawn at random."""
     order = list(range(len(lengths)))
     if rng:
         rng.shuffle(order)
@@ -39,21 +120,6 @@ def by_length(
     return batches
 
 
-@dataclass(frozen=True)
-class Plan:
-    epochs: int = 4
-    batch: int = 64
-    rate: float = 2e-3
-    dropout: float = 0.3
-    balance: float = 1.0  # classes weigh as their rarity to this power
-    with_threads: float = 0.3  # the share of batches that are shown context
-    hinting: float = 0.0  # the weight of guessing the hints, beside that of the label
-    departing: float = 0.0  # the cost of a target's leaving its tweet's label altogether
-    muon: bool = False  # for the word level's matrices: quicker from scratch, with large batches
-    keep_best: bool = True  # the epoch that did best on validation, and not the last
-    seed: int = 0
-
-
 def new_model(tokens: Tokens, embeddings: Tensor, size: int, own_encoders: bool = False) -> Model:
     vocabulary, width = embeddings.shape
     network = MHLSTM(Shape(vocabulary, width, size, size, 3 if own_encoders else 1))
@@ -64,9 +130,7 @@ def new_model(tokens: Tokens, embeddings: Tensor, size: int, own_encoders: bool 
 def with_target_head(model: Model) -> Model:
     """A copy that scores plain tweets alike, and has markers and an untrained head for targets."""
     tokens, old = Tokens.of([*model.tokens.pieces, *MARKERS]), model.network
-    network = MHLSTM(
-        structs.replace(old.shape, vocabulary=len(tokens.pieces), target=old.shape.hidden)
-    )
+    network = MHLSTM(structs.replace(old.shape, vocabulary=len(tokens), target=old.shape.hidden))
     table = old.embed.weight.detach()
     markers = table.mean(0) + table.std(0) * torch.randn_like(network.embed.weight[len(table) :])
     network.load_state_dict(old.state_dict() | {"embed.weight": torch.cat([table, markers])}, False)
@@ -88,15 +152,14 @@ def fit(
     torch.manual_seed(plan.seed)
     rng = random.Random(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network = model.network
-    marker = model.marker if examples.verdicts.any() else None
+    network, has_targets = model.network, bool(examples.verdicts.any())
     for layer in network.modules():
         if isinstance(layer, nn.Dropout):
             layer.p = plan.dropout
 
-    tokens = [np.array(model.tokens(text), np.int32) for text in examples.texts]
+    texts = TokenisedTexts(model, examples.texts)
     labelled = (examples.beliefs + examples.verdicts).sum(1).nonzero().flatten()
-    lengths = [len(tokens[n]) for n in labelled.tolist()]
+    lengths = texts.lengths[labelled].tolist()
     shares = (examples.beliefs + examples.verdicts)[labelled].mean(0)
     shares /= shares.sum()
     # A file without neutral tweets says nothing of when neutral is right, so its score is left out.
@@ -104,7 +167,7 @@ def fit(
     weights = torch.where(shares > 0, shares**-plan.balance, 0.0)
     weights = (weights / (weights @ shares)).to(device)
 
-    # Used in training alone: from a tweet's vector to its hints.
+    # This layer guesses a tweet's hints from its vector, and is dropped after training.
     guess = nn.Linear(network.shape.hidden, max(examples.hints.shape[1], 1))
     optimizers = _optimizers(network.to(device), guess.to(device), plan)
     best: tuple[float, dict[str, Tensor]] | None = None
@@ -118,25 +181,25 @@ def fit(
             if rng.random() < plan.with_threads:
                 threads = examples.draw_threads(batch)
             with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
-                logits, vectors, adjustments = logits_of(network, tokens, batch, threads, marker)
-            target = examples.target(batch, threads).to(device)
+                logits, vectors, adjustments = texts.run(
+                    batch, threads, batch if has_targets else None
+                )
+            target = examples.posterior(examples.beliefs[batch], threads).to(device)
             loss = nn.functional.cross_entropy(logits.float() + unseen, target, weights)
             if adjustments is not None:
-                # Detached, so that a target's label never pulls its tweet's along.
-                found = depart((logits.detach().float() + unseen).softmax(1), adjustments)
-                verdicts = examples.verdict(batch, threads).to(device) * weights
+                # The logits are detached, so that a target's label never moves its tweet's.
+                found = adjust((logits.detach().float() + unseen).softmax(1), adjustments)
+                verdicts = (
+                    examples.posterior(examples.verdicts[batch], threads).to(device) * weights
+                )
                 loss -= (verdicts * found.clamp(min=1e-6).log()).sum(1).mean()
-                loss += plan.departing * (1 - adjustments[:, -1]).mean()
+                loss += plan.adjustment_penalty * (1 - adjustments[:, -1]).mean()
             if plan.hinting:
                 hints = examples.hints[batch].to(device)
                 misses = (guess(vectors.float()) - hints) * hints.any(1, keepdim=True)
                 loss += plan.hinting * misses.square().mean()
-            loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = plan.rate * min(done / 0.03, (1 - done) / 0.97)
-                optimizer.step()
-                optimizer.zero_grad()
+            rate = plan.rate * min(done / 0.03, (1 - done) / 0.97)
+            descend(loss, network, optimizers, [rate] * len(optimizers))
         network.cpu().eval()
         score = validate(model)
         log.info("epoch %d: %.1f on validation", epoch + 1, score)
@@ -147,13 +210,13 @@ def fit(
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Not on a GPU, where autocast would run cuDNN's LSTM in float16 and lose small gradients."""
-    # The last is what torch will use, which ATEN_CPU_CAPABILITY can lower.
+    """A GPU does not count: autocast would run cuDNN's LSTM in float16, which loses gradients."""
+    # ATEN_CPU_CAPABILITY can keep torch from using what the CPU has, so both are asked.
     native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return native and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-def _optimizers(network: MHLSTM, guess: nn.Linear, plan: Plan) -> list[torch.optim.Optimizer]:
+def _optimizers(network: MHLSTM, guess: nn.Linear, plan: Plan) -> list[Optimizer]:
     layers = [*network.embed.modules(), *network.words.modules()] if plan.muon else []
     dense = (layer for layer in layers if isinstance(layer, nn.Linear | nn.LSTM))
     matrices = [w for layer in dense for w in layer.parameters() if w.ndim == 2 and len(w) > 1]
@@ -162,32 +225,3 @@ def _optimizers(network: MHLSTM, guess: nn.Linear, plan: Plan) -> list[torch.opt
     if not matrices:
         return [adam]
     return [adam, torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")]
-
-
-class Outputs(NamedTuple):
-    logits: Tensor
-    vectors: Tensor
-    adjustments: Tensor | None  # the target head's, if a marker was given
-
-
-def logits_of(
-    network: MHLSTM,
-    tokens: Sequence[np.ndarray],
-    batch: Tensor,
-    threads: Tensor,
-    marker: int | None = None,
-) -> Outputs:
-    """The network's outputs for a batch. Each tweet that it needs is encoded once."""
-    device = network.classify.weight.device
-    padded = nn.functional.pad(threads, (0, 1), value=-1)
-    ends = (threads >= 0).sum(2, keepdim=True)
-    padded.scatter_(2, ends, batch.view(-1, 1, 1).expand_as(ends))
-    needed = padded[padded >= 0].unique()
-    rows = [torch.from_numpy(tokens[n]) for n in needed.tolist()]
-    words = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD).to(device)
-    places = torch.where(padded < 0, -1, torch.searchsorted(needed, padded))
-    vectors, states = network.read(words)
-    own, adjustments = torch.searchsorted(needed, batch), None
-    if network.target and marker is not None:
-        adjustments = network.target(states[own], words[own] != PAD, words[own] == marker)
-    return Outputs(network.judge(vectors, places.to(device)), vectors[0, own], adjustments)

@@ -6,6 +6,7 @@ import random
 import pytest
 import torch
 
+from moodwire.model.folder import marker_of
 from moodwire.model.text import TARGET
 from moodwire.model.training.distil import corpus, lessons, material, names, recipe
 from moodwire.model.training.distil.passages import Passage, join
@@ -74,7 +75,7 @@ def test_a_gold_target_is_never_shown_by_name(tiny):
 def test_a_student_that_starts_from_a_model_gains_a_head(tiny, model, tmp_path):
     attach = ContextBuilder(1000).attach
     student = recipe.student(tiny, Guessing(), tmp_path, model, attach, quietly)
-    assert student.marker is not None
+    assert marker_of(student) is not None
     assert all(weight.isfinite().all() for weight in student.network.parameters())
     assert "gold: mams" in student.data
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from moodwire.model.training.fitting import logits_of
+from moodwire.model.training.fitting import TokenisedTexts
 from moodwire.records import InContext, Post
 from tests.model.conftest import plain_scores, random_model
 from tests.support import entries
@@ -62,7 +62,7 @@ def test_the_network_computes_the_papers_equations(word_encoders):
 def test_training_sees_the_same_scores_as_the_plain_pass(word_encoders):
     model = random_model(word_encoders)
     texts = [*(entry.text for entry in ITEM.author + ITEM.conversation), ITEM.tweet.text]
-    tokens = [np.array(model.tokens(text)) for text in texts]
     threads = torch.tensor([[[0, 1, 2, 3, 4], [-1] * 5, [5, -1, -1, -1, -1]]])
-    scores = logits_of(model.network, tokens, torch.tensor([6]), threads)[0].softmax(1)[0].tolist()
+    logits = TokenisedTexts(model, texts).run(torch.tensor([6]), threads, None).logits
+    scores = logits.softmax(1)[0].tolist()
     assert scores == pytest.approx(plain_scores(model, ITEM), abs=1e-5)

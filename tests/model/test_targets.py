@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple, replace
 
 from moodwire.model import folder
-from moodwire.model.network import depart
+from moodwire.model.network import adjust
 from moodwire.model.serving.attention import Explainer
 from moodwire.model.serving.scorer import MOST_TARGETS, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
@@ -69,7 +69,9 @@ def reference(model, item):
         tokens = torch.tensor([model.tokens(reading)])
         states = model.network.read(tokens)[1]
         rows.append(
-            depart(rows[0], model.network.target(states, tokens > 0, tokens == model.marker))
+            adjust(
+                rows[0], model.network.target(states, tokens > 0, tokens == folder.marker_of(model))
+            )
         )
     return torch.cat(rows)
 

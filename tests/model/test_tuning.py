@@ -15,7 +15,7 @@ from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.tokens import Tokens
 from moodwire.model.training import fitting
 from moodwire.model.training.evaluation import Comparison
-from moodwire.model.training.tuning import FineTuning, Rated, TuningBatch, modesty
+from moodwire.model.training.tuning import FineTuning, Rated, TuningBatch, underconfidence
 from moodwire.records import ALL, Post
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
@@ -38,11 +38,11 @@ def in_threads(*texts):
     return next(batches_of(posts, len(posts), ContextBuilder(9)))
 
 
-def test_questions_are_answered_as_the_scorer_answers_them(small):
+def test_a_tuning_batch_is_scored_as_the_scorer_scores_it(small):
     items = in_threads("rain today", "left Acme for Zenith", "Zenith again", "rain")
     verdicts = MHLSTMScorer(small).begin(items, FIND)()
     served = [v.on(brand) for v in verdicts for brand in (*v.adjustments, ALL)]
-    answers = TuningBatch(small, [Rated(item, {}) for item in items], FIND).answers()
+    answers = TuningBatch(small, [Rated(item, {}) for item in items], FIND).predict()
     assert answers.numpy() == pytest.approx(np.array(list(map(structs.astuple, served))), abs=1e-3)
 
 
@@ -59,14 +59,16 @@ def test_two_brands_of_one_tweet_can_be_taught_opposite_labels(small):
 
 
 @pytest.mark.parametrize("scale", [0.8, 1.0, 1.25])
-def test_errors_alone_show_how_far_a_model_is_too_modest_or_too_sure(scale):
+def test_errors_alone_show_how_far_a_model_is_underconfident_or_overconfident(scale):
     torch.manual_seed(0)
     logits = 2 * torch.randn(10_000, 3)
     truths, beliefs = logits.softmax(1).multinomial(1)[:, 0], (scale * logits).softmax(1)
     wrong = beliefs.argmax(1) != truths
     gap = float((~wrong).float().mean() - beliefs.amax(1).mean())
-    assert float(modesty(beliefs, beliefs[wrong], truths[wrong])) == pytest.approx(gap, abs=0.02)
-    assert modesty(beliefs, beliefs[:0], truths[:0]) == 0
+    assert float(underconfidence(beliefs, beliefs[wrong], truths[wrong])) == pytest.approx(
+        gap, abs=0.02
+    )
+    assert underconfidence(beliefs, beliefs[:0], truths[:0]) == 0
 
 
 def train(capsys, file):

@@ -32,11 +32,13 @@ log = logging.getLogger(__name__)
 
 _EMBEDDING = 200
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
-_BOTH = fitting.Plan(batch=256, balance=0, keep_best=False, dropout=0, hinting=2, departing=0.1)
+_BOTH = fitting.Plan(
+    batch=256, balance=0, keep_best=False, dropout=0, hinting=2, adjustment_penalty=0.1
+)
 NEW_WORDS = replace(_BOTH, epochs=6, rate=4e-3, dropout=0.1, with_threads=0.08, muon=True)
 WORDS = replace(NEW_WORDS, epochs=3, rate=1e-3, dropout=0.05)
 THREADS = replace(_BOTH, epochs=1, rate=8e-4, with_threads=0.8, hinting=0)
-TARGETS = replace(_BOTH, epochs=1, rate=3e-3, with_threads=0, hinting=0, departing=0.05)
+TARGETS = replace(_BOTH, epochs=1, rate=3e-3, with_threads=0, hinting=0, adjustment_penalty=0.05)
 _ECHOES = 2000  # more of them, where the threads are taught
 
 

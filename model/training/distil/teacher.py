@@ -17,7 +17,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from moodwire.model.text import MARKER, TARGET, prepare
 from moodwire.model.training.distil.passages import Passage
-from moodwire.model.training.fitting import by_length
+from moodwire.model.training.fitting import by_length, descend
 from moodwire.model.training.vocabulary import emoji_name
 from moodwire.ports import Progress
 from moodwire.records import LABELS, Label
@@ -112,8 +112,7 @@ class Teacher:
             optimizer.load_state_dict(moments)
         for step in progress(range(done, len(batches)), "Training the teacher"):
             share = (step + 1) / (len(batches) + 1)
-            for group, rate in zip(optimizer.param_groups, (_RATE, _HEAD_RATE), strict=True):
-                group["lr"] = rate * min(share / 0.06, (1 - share) / 0.94)
+            share = min(share / 0.06, (1 - share) / 0.94)
             with torch.autocast(self._device.type, torch.bfloat16):
                 *logits, _ = network([r for n in batches[step] for r in readings[n]])
             wanted = torch.cat([labels[n] for n in batches[step]]).to(self._device).T
@@ -122,10 +121,7 @@ class Teacher:
                 for found, right, shares in zip(logits, wanted, balance, strict=True)
             ]
             losses = torch.stack(sums) / _BATCH
-            torch.autograd.backward(losses.sum())
-            nn.utils.clip_grad_norm_(learning + heads, 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
+            descend(losses.sum(), network, [optimizer], [share * _RATE, share * _HEAD_RATE])
             recent += losses.detach().cpu() / _CHECKPOINT_STEPS
             if (step + 1) % _CHECKPOINT_STEPS == 0:
                 log.info("step %d: loss %.3f for tweets, %.3f for targets", step + 1, *recent)
