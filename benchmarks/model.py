@@ -11,7 +11,7 @@ from sklearn.metrics import recall_score
 from benchmarks.common import arguments, labelled, spread, table
 from moodwire.cli.labelled import unzip
 from moodwire.model import folder
-from moodwire.model.serving import engines
+from moodwire.model.serving.loading import choose_engines
 from moodwire.model.serving.scorer import CACHED_IN_A_SERVICE, MHLSTMScorer
 from moodwire.model.training.tuning import Rated, TuningBatch
 from moodwire.records import LABELS, InContext, Post
@@ -21,7 +21,7 @@ from moodwire.streams.pipeline.windows import ContextBuilder
 def accuracy(model, chosen, data):
     """On TweetEval's validation split, beside the reference network in float32."""
     items, gold = unzip([t for t in labelled(data, "tweeteval") if t.split == "validation"])
-    wanted = TuningBatch(model, [Rated(item, {}) for item in items], None).answers().numpy()
+    wanted = TuningBatch(model, [Rated(item, {}) for item in items], None).predict().numpy()
     answers = {"the reference": wanted}
     for name, engine in chosen.items():
         scores = MHLSTMScorer(model, engine).score(items)
@@ -71,7 +71,7 @@ def main():
     options = arguments(__doc__, model="default", tweets=16_384, rounds=3)
     torch.set_num_threads(1)
     names = ["onnx", "torchscript"] + ["cuda"] * torch.cuda.is_available()
-    model, chosen = folder.load(options.model), {name: engines.choose(name)[0] for name in names}
+    model, chosen = folder.load(options.model), {name: choose_engines(name)[0] for name in names}
     print(f"On {' and '.join(dict.fromkeys(e.hardware for e in chosen.values()))}.\n")
     accuracy(model, chosen, options.data)
     speed(model, chosen, options)

@@ -1,4 +1,4 @@
-"""Where the model looked, when it labelled a tweet."""
+"""Shows where the network looked when it labelled a tweet."""
 
 import functools
 import re
@@ -9,7 +9,7 @@ import numpy as np
 
 from moodwire.model import folder
 from moodwire.model.folder import Servable
-from moodwire.model.serving.labeler import ReadModel, read_network
+from moodwire.model.serving.loading import ReadModel, read_network
 from moodwire.model.serving.onnx_engine import WordLevel
 from moodwire.model.serving.packing import pack
 from moodwire.model.serving.scorer import MHLSTMScorer
@@ -25,7 +25,7 @@ Attention = list[tuple[str, float]]  # the tweet's words, each with its share
 def explainer(
     name: str, read: ReadModel = folder.read
 ) -> Callable[[Result, InContext, FindBrands | None], object]:
-    """Explains results with the network that the setting `model` names, which loads on first use.
+    """Return a function that explains a result. It loads the model `name` on first use.
 
     Only our own network can be explained. For another scorer's result there is at most its title.
     """
@@ -43,7 +43,7 @@ def explainer(
 
 
 class Explainer:
-    """It shares the model with its labeler, but no cache, so it never holds up the stream."""
+    """Shares the labeler's weights but none of its caches, so it never holds up the stream."""
 
     def __init__(self, model: Servable) -> None:
         self._model, self._turn = model, threading.Lock()
@@ -51,7 +51,7 @@ class Explainer:
         self._scorer = MHLSTMScorer(model, cached=1024)
 
     def __call__(self, result: Result, item: InContext, find: FindBrands | None) -> object:
-        """Its attention, and its scores without context. Neither, if another model labelled it."""
+        """The attention and the scores without context, or None if other weights gave the label."""
         ours = self._model.version == result.model_version
         had_context = ours and result.context.ids
         (alone,) = self._scorer.begin([InContext(item.tweet)], find)() if had_context else [None]
@@ -76,7 +76,7 @@ class Explainer:
 
 
 def _as_read(word: re.Match[str], targets: Sequence[Target]) -> str:
-    """With the markers of the text's first reading."""
+    """The word with the markers that it has in the text's first reading."""
     start, end = word.span()
     inside = [
         [(max(a, start) - start, min(b, end) - start) for a, b in spans if a < end and start < b]

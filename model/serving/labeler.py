@@ -1,27 +1,22 @@
-"""Builds the scorers that the settings name, and labels each post with the best one that works."""
+"""Labels each post with the best scorer of its language that works."""
 
-import functools
-import importlib.util
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated, Any, Self
-
-import msgspec
+from typing import Any, Self
 
 from moodwire import metrics
-from moodwire.errors import DeviceLostError, MissingExtraError, MoodwireError, cause_of
+from moodwire.errors import DeviceLostError, cause_of
 from moodwire.model import folder
 from moodwire.model.language import language_of
-from moodwire.model.serving import engines
+from moodwire.model.serving.loading import ReadModel, load_scorers
 from moodwire.model.serving.scorer import CACHED, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
 from moodwire.ports import FindBrands, Languages, Scorer
-from moodwire.records import EngineName, InContext, Label, Post, Result, TargetAdjustment, Verdict
-from moodwire.text.languages import ENGLISH, code_of
+from moodwire.records import EngineName, InContext, Post, Result, Verdict
+from moodwire.text.languages import ENGLISH
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +24,6 @@ RETRY_AFTER_S = 5.0
 _SMALLEST_BATCH = 16
 _MOST_RESCORED = 200  # by a slow scorer, since new posts wait meanwhile
 
-ReadModel = Callable[[str], folder.Saved]
 _Group = tuple[list[InContext], list[Result]]  # a batch's posts in one language, and their results
 
 
@@ -61,18 +55,7 @@ class BatchLabeler:
         read: ReadModel = folder.read,
         cached: int = CACHED,
     ) -> Self:
-        """Build the scorers of the settings `model` and `languages`. One that cannot start raises.
-
-        English has its entry in `languages` first, if there is one, then `name`, and then VADER.
-        """
-        scorers = {code: [scorer] for code, scorer in _named_scorers(languages or {}).items()}
-        english = scorers.setdefault(ENGLISH, [])
-        if model := read_network(name, read):
-            english += _network_scorers(model, engine, cached)
-        else:
-            metrics.engine.labels(VaderScorer.title, "cpu").set(1)
-        english.append(VaderScorer())
-        return cls(scorers)
+        return cls(load_scorers(name, languages or {}, engine, read, cached))
 
     @property
     def description(self) -> str:
@@ -117,15 +100,17 @@ class BatchLabeler:
                 return {i.tweet.id: v for i, v in zip(items, verdicts, strict=True)}
         return None
 
-    def adjustments(
-        self, results: Sequence[Result], find: FindBrands
-    ) -> dict[str, Mapping[str, TargetAdjustment]]:
+    def verdicts(self, results: Sequence[Result], find: FindBrands) -> dict[str, Verdict]:
         verdicts: dict[str, Verdict] = {}
         for scorer in {result.scorer for result in results}:
             if not any(found.slow for _, found in self._named(scorer)):
                 items = [InContext(Post.of(r)) for r in results if r.scorer == scorer]
                 verdicts |= self.rescore(scorer, items, find) or {}
-        return {id: verdict.adjustments for id, verdict in verdicts.items()}
+        return verdicts
+
+    def adjustments(self, results: Sequence[Result], find: FindBrands) -> dict[str, Any]:
+        """To be removed once its callers ask for `verdicts`."""
+        return {id: verdict.adjustments for id, verdict in self.verdicts(results, find).items()}
 
     def _named(self, name: str) -> list[tuple[str, Scorer]]:
         """The scorers of that name and version that are not resting, each with its language."""
@@ -242,66 +227,6 @@ def _in_halves(
     # This is outside the handler, whose traceback would keep the failed batch's memory alive.
     half = len(batch) // 2
     return _in_halves(scorer, batch[:half], find) + _in_halves(scorer, batch[half:], find)
-
-
-def read_network(name: str, read: ReadModel = folder.read) -> folder.Saved | None:
-    """The model that the setting `model` names, or None if that asks for VADER alone."""
-    return None if name == VaderScorer.name else read(name)
-
-
-def _network_scorers(model: folder.Saved, engine: EngineName, cached: int) -> list[MHLSTMScorer]:
-    """The network on the chosen engine, which has been tried, and on any that can take over."""
-    try:
-        best, *others = engines.choose(engine)
-        try:
-            tried = MHLSTMScorer(model, best, cached)
-            tried.begin([InContext(Post("", "a trial"))])()
-        except Exception as error:
-            fault = f"the model does not run in {best.title}: {cause_of(error)}"
-            raise MoodwireError(fault) from error
-    except MoodwireError as error:
-        if engine != "auto" or not engines.may_have_gpu():
-            raise
-        log.warning("%s. The CPU labels instead; the engine onnx skips this try", error)
-        return _network_scorers(model, "onnx", cached)
-    metrics.engine.labels(best.name, best.device).set(1)
-    return [tried, *(MHLSTMScorer(model, other, cached) for other in others)]
-
-
-class _HubModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    model: Annotated[str, msgspec.Meta(min_length=1)]
-    labels: tuple[Label, ...] = ()
-
-
-def _named_scorers(languages: Languages) -> dict[str, Scorer]:
-    """The scorers of the setting `languages`, by code. Languages that name one model share it."""
-    chosen: dict[str, Scorer | _HubModel] = {}
-    for name, given in languages.items():
-        if not (code := code_of(name)):
-            raise MoodwireError(f"languages: {name!r} is no language; give a code such as de")
-        if code in chosen:
-            raise MoodwireError(f"languages: {name!r} is {code} again; a language has one model")
-        try:
-            table = {"model": given} if isinstance(given, str) else given
-            chosen[code] = given if isinstance(given, Scorer) else msgspec.convert(table, _HubModel)
-        except msgspec.ValidationError as error:
-            raise MoodwireError(f"languages: {name}: {error} (see docs/languages.md)") from None
-    load = functools.cache(_pretrained_scorer)
-    return {code: load(c) if isinstance(c, _HubModel) else c for code, c in chosen.items()}
-
-
-def _pretrained_scorer(choice: _HubModel) -> Scorer:
-    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-        raise MissingExtraError("the setting `languages`", "languages")
-    from moodwire.model.serving.pretrained import PretrainedScorer
-
-    path = Path(choice.model).expanduser()
-    try:
-        return PretrainedScorer(str(path) if path.is_dir() else choice.model, choice.labels)
-    except Exception as error:  # the hub, the tokenizers and torch each have errors of their own
-        cause = str(error).strip().partition("\n")[0]
-        fault = "cannot be used" if path.is_dir() else "is no folder, nor a usable model's name"
-        raise MoodwireError(f"languages: {choice.model!r} {fault}: {cause}") from error
 
 
 def Fallback(name: str, build: Callable[[], Scorer]) -> Scorer:

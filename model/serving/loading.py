@@ -1,53 +1,63 @@
-"""Chooses what runs the network. torch is imported only for an engine that needs it."""
+"""Builds the scorers that the settings `model`, `engine` and `languages` name.
+
+torch and transformers are optional and slow to load, so only a scorer that needs them imports them.
+"""
 
 import functools
 import importlib.util
+import logging
+import pkgutil
+import re
 import shutil
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated
 
-import numpy as np
-from numpy.typing import NDArray
+import msgspec
 
-from moodwire.errors import MissingExtraError
-from moodwire.model.folder import Servable
-from moodwire.model.serving.onnx_engine import OnnxEngine
-from moodwire.model.serving.packing import Work
-from moodwire.records import EngineName
+from moodwire import metrics
+from moodwire.errors import MissingExtraError, MoodwireError, cause_of
+from moodwire.model import folder
+from moodwire.model.serving.scorer import ONNX, Engine, MHLSTMScorer
+from moodwire.model.serving.vader import VaderScorer
+from moodwire.ports import Languages, Scorer
+from moodwire.records import EngineName, InContext, Label, Post
+from moodwire.text.languages import ENGLISH, code_of
 
+log = logging.getLogger(__name__)
 
-class Network(Protocol):
-    tweets_at_once: int  # the most that should go through it together
-    steps_at_once: int  # the same for the tokens of their new texts
-
-    def __call__(self, work: Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The tweets' probabilities (B, 3), and the targets' adjustments (M, 4).
-
-        It keeps the new texts' vectors for later calls. Only one call may run at a time.
-        """
+ReadModel = Callable[[str], folder.Saved]
+_IMPORT_PATH = re.compile(r"[\w.]{2,}:[\w.]+")  # a single letter would be a drive on Windows
 
 
-class Engine(NamedTuple):
-    name: str
-    device: str
-    build: Callable[[Servable, int], Network]  # from a model, and how many vectors to keep
-    hardware: str = "the CPU"
+def load_scorers(
+    name: str, languages: Languages, engine: EngineName, read: ReadModel, cached: int
+) -> dict[str, list[Scorer]]:
+    """Each language's scorers, the best first. A scorer that cannot start is an error.
 
-    @property
-    def title(self) -> str:
-        return f"{self.name} on {self.hardware}"
+    English has its entry in `languages` first, if there is one, then `name`, and then VADER.
+    """
+    scorers = {code: [scorer] for code, scorer in _named_scorers(languages).items()}
+    english = scorers.setdefault(ENGLISH, [])
+    if model := read_network(name, read):
+        english += _network_scorers(model, engine, cached)
+    else:
+        metrics.engine.labels(VaderScorer.title, "cpu").set(1)
+    english.append(VaderScorer())
+    return scorers
 
 
-ONNX = Engine("ONNX Runtime", "cpu", OnnxEngine)
+def read_network(name: str, read: ReadModel = folder.read) -> folder.Saved | None:
+    """The model that the setting `model` names, or None if that asks for VADER alone."""
+    return None if name == VaderScorer.name else read(name)
 
 
-def choose(name: EngineName) -> list[Engine]:
+def choose_engines(name: EngineName) -> list[Engine]:
     """The engine to use, then any that takes over if it fails."""
-    if name == "onnx" or (name == "auto" and not may_have_gpu()):
+    if name == "onnx" or (name == "auto" and not _may_have_gpu()):
         return [ONNX]
     if not importlib.util.find_spec("torch"):
         raise MissingExtraError(f"the engine {name}", "gpu")
-
     from moodwire.model.serving.torch_engine import TorchEngine, gpu_name
 
     if name == "torchscript":
@@ -56,6 +66,74 @@ def choose(name: EngineName) -> list[Engine]:
     return [Engine("TorchScript", "cuda", on_gpu, gpu_name()), ONNX]
 
 
-def may_have_gpu() -> bool:
-    """NVIDIA's driver brings that program. Looking for it spares others torch's slow import."""
+def _may_have_gpu() -> bool:
+    """Look for a program of NVIDIA's driver, since asking torch would need its slow import."""
     return bool(shutil.which("nvidia-smi") and importlib.util.find_spec("torch"))
+
+
+def _network_scorers(model: folder.Saved, engine: EngineName, cached: int) -> list[MHLSTMScorer]:
+    try:
+        best, *others = choose_engines(engine)
+        return [_tried(model, best, cached), *(MHLSTMScorer(model, e, cached) for e in others)]
+    except MoodwireError as error:
+        if engine != "auto" or not _may_have_gpu():
+            raise
+        log.warning("%s. The CPU labels instead; the engine onnx skips this try", error)
+        return [_tried(model, ONNX, cached)]
+
+
+def _tried(model: folder.Saved, engine: Engine, cached: int) -> MHLSTMScorer:
+    """A scorer that has labelled a trial post, so that a broken engine shows at the start."""
+    try:
+        scorer = MHLSTMScorer(model, engine, cached)
+        scorer.score([InContext(Post("", "a trial"))])
+    except Exception as error:
+        fault = f"the model does not run in {engine.title}: {cause_of(error)}"
+        raise MoodwireError(fault) from error
+    metrics.engine.labels(engine.name, engine.device).set(1)
+    return scorer
+
+
+class _HubModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    model: Annotated[str, msgspec.Meta(min_length=1)]
+    labels: tuple[Label, ...] = ()
+
+
+def _named_scorers(languages: Languages) -> dict[str, Scorer]:
+    """The scorers of the setting `languages`, by code. Languages that name one model share it."""
+    chosen: dict[str, Scorer | _HubModel] = {}
+    for name, given in languages.items():
+        if not (code := code_of(name)):
+            raise MoodwireError(f"languages: {name!r} is no language; give a code such as de")
+        if code in chosen:
+            raise MoodwireError(f"languages: {name!r} is {code} again; a language has one model")
+        try:
+            chosen[code] = _choice(given)
+        except (msgspec.ValidationError, ImportError, AttributeError) as error:
+            raise MoodwireError(f"languages: {name}: {error} (see docs/languages.md)") from None
+    load = functools.cache(_pretrained_scorer)
+    return {code: load(c) if isinstance(c, _HubModel) else c for code, c in chosen.items()}
+
+
+def _choice(given: object) -> Scorer | _HubModel:
+    if isinstance(given, str):
+        given = pkgutil.resolve_name(given) if _IMPORT_PATH.fullmatch(given) else {"model": given}
+    if isinstance(given, Scorer) and not isinstance(given, type):
+        return given
+    if not isinstance(given, Mapping):
+        raise MoodwireError(f"languages: {given!r} is no model's name, nor an instance of Scorer")
+    return msgspec.convert(given, _HubModel)
+
+
+def _pretrained_scorer(choice: _HubModel) -> Scorer:
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        raise MissingExtraError("the setting `languages`", "languages")
+    from moodwire.model.serving.pretrained import PretrainedScorer
+
+    path = Path(choice.model).expanduser()
+    try:
+        return PretrainedScorer(str(path) if path.is_dir() else choice.model, choice.labels)
+    except Exception as error:  # the hub, the tokenizers and torch each have errors of their own
+        cause = str(error).strip().partition("\n")[0]
+        fault = "cannot be used" if path.is_dir() else "is no folder, nor a usable model's name"
+        raise MoodwireError(f"languages: {choice.model!r} {fault}: {cause}") from error

@@ -34,7 +34,7 @@ class Marks(NamedTuple):
 
 
 class Texts(NamedTuple):
-    """Some that have no vector yet."""
+    """A group of texts that have no vector yet."""
 
     first_slot: int  # where their vectors go
     tokens: Packed
@@ -46,14 +46,14 @@ class Work(NamedTuple):
 
     new: list[Texts]
     slots: list[Indices]  # for each thread, the vectors that it uses
-    threads: list[Packed]  # of places in those lists, each ending with its tweet
+    threads: list[Packed]  # each indexes its list of slots, and ends with the tweet itself
     targets: Indices  # (M,): the slots of the readings that the batch's brands have
 
 
 def in_groups(
     ids: Indices, lengths: Indices, first_slot: int, marker: int | None, steps: int
 ) -> list[Texts]:
-    """Texts in groups of about `steps` tokens, which bounds the memory that the network takes."""
+    """Split texts into groups of about `steps` tokens, which bounds the network's memory."""
     bounds = np.append(0, lengths.cumsum())
     cuts = np.flatnonzero(np.diff(bounds[:-1] // steps, prepend=-1, append=-1)).tolist()
     groups = []
@@ -64,7 +64,7 @@ def in_groups(
 
 
 def pack(rows: Indices, lengths: Indices) -> Packed:
-    """`rows` holds the sequences end to end. None is empty.
+    """Pack the sequences that `rows` holds end to end. No sequence may be empty.
 
     >>> packed = pack(np.array([7, 4, 5]), np.array([1, 2]))
     >>> packed.rows.tolist(), packed.counts.tolist(), packed.places.tolist()
@@ -81,7 +81,7 @@ def pack(rows: Indices, lengths: Indices) -> Packed:
 
 
 def _find_marks(tokens: Packed, marker: int | None) -> Marks | None:
-    """None if no text holds the marker."""
+    """Lay out the texts that hold the marker for the target head, or return None if none does."""
     if marker is None or not (found := tokens.rows == marker).any():
         return None
     is_marker, lengths = found[tokens.places], np.diff(tokens.bounds)

@@ -7,32 +7,57 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice, starmap
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from moodwire.model.folder import Servable, marker_of
-from moodwire.model.serving.engines import ONNX, Engine
+from moodwire.model.serving.onnx_engine import OnnxEngine
 from moodwire.model.serving.packing import Indices, Work, in_groups, pack
 from moodwire.model.text import number_readings
 from moodwire.ports import FindBrands, Scorer
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, TargetAdjustment, Verdict
 from moodwire.text.wording import excerpt
 
-# Each target costs a pass. A tweet with more is a list, and the rest take the tweet's label.
+# Each target costs a pass of the network, so any beyond this many take their tweet's label.
 MOST_TARGETS = 8
-# How many texts keep their vectors, at about 800 bytes each. A text that has gone is encoded again
-# when it is context, so a service, whose authors keep coming back, has more.
+# How many texts keep their vectors, at about 800 bytes each. A dropped text must be encoded again
+# when it serves as context. A service keeps more, since its authors keep coming back.
 CACHED, CACHED_IN_A_SERVICE = 50_000, 260_000
 _TEXTS_PER_TWEET = MOST_TARGETS + len(THREADS) * WINDOW_SIZE
 
 
-class _Slots(dict[str, int]):
-    """Where each text's vector is. Looking up a new text gives it the next place.
+class Network(Protocol):
+    tweets_at_once: int  # the most that should go through it together
+    steps_at_once: int  # the same for the tokens of their new texts
 
-    A text that names brands has a reading for each. The first stands for the text as a whole, as
-    a tweet and as context, so one brand costs one pass.
+    def __call__(self, work: Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Return the tweets' probabilities (B, 3), and the targets' adjustments (M, 4).
+
+        It keeps the new texts' vectors for later calls. Only one call may run at a time.
+        """
+
+
+class Engine(NamedTuple):
+    name: str
+    device: str
+    build: Callable[[Servable, int], Network]  # from a model, and how many vectors to keep
+    hardware: str = "the CPU"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} on {self.hardware}"
+
+
+ONNX = Engine("ONNX Runtime", "cpu", OnnxEngine)
+
+
+class _Slots(dict[str, int]):
+    """Each text's slot in the engine's cache. Looking up a new text gives it the next free slot.
+
+    A text that names brands has a reading for each. The first reading also stands for the whole
+    text, both as a tweet and as context, so a text with one brand costs only one pass.
     """
 
     spoilt = False  # by a failure, after which some vectors may never have been written
@@ -46,13 +71,13 @@ class _Slots(dict[str, int]):
         return self[text]
 
     def read(self, text: str, most: int) -> dict[str, int]:
-        """The places of the readings for the text's first brands."""
+        """Return the slot of the reading for each of the text's first brands."""
         self[text], brands = number_readings(text, self.find, self.readings, most)
         return brands
 
     @contextmanager
     def spoiling(self) -> Iterator[Self]:
-        """Around work that hands out places or fills them."""
+        """Guard work that hands out slots or fills them. If it fails, no later batch uses them."""
         if self.spoilt:
             raise RuntimeError("an earlier batch failed, and this one needs its vectors")
         try:
@@ -66,7 +91,7 @@ class _Slots(dict[str, int]):
 
 
 class MHLSTMScorer(Scorer):
-    """Keeps the vectors of up to `cached` texts, and starts afresh when full.
+    """Our network as a scorer. It keeps up to `cached` texts' vectors, and then starts afresh.
 
     Several threads may use one. The network takes their batches in turn.
     """
@@ -80,7 +105,7 @@ class MHLSTMScorer(Scorer):
         self._at_once = min(self._network.tweets_at_once, cached // _TEXTS_PER_TWEET)
         self._steps_at_once = self._network.steps_at_once
         self._slots, self._turn = _Slots(None), threading.Lock()
-        # A web server may fork after loading, and a thread does not follow.
+        # A web server may fork after loading, and threads do not survive a fork.
         self._thread_of = functools.cache(lambda process: ThreadPoolExecutor(1, "network"))
 
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
@@ -89,7 +114,7 @@ class MHLSTMScorer(Scorer):
     def begin(
         self, batch: Sequence[InContext], find: FindBrands | None = None
     ) -> Callable[[], list[Verdict]]:
-        """The network runs in a thread of its own, which leaves Python to the caller."""
+        """The network runs in a thread of its own without the GIL, so the caller can work on."""
         find, parts = None if self._marker is None else find, []
         for at in range(0, len(batch), self._at_once):
             part = batch[at : at + self._at_once]

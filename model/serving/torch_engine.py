@@ -17,7 +17,7 @@ from moodwire.model.serving import packing
 from moodwire.records import LABELS
 
 
-# packing.py's layouts, on the device.
+# These are packing.py's layouts with tensors for arrays, since TorchScript needs exact types.
 class _Packed(NamedTuple):
     rows: Tensor
     counts: Tensor  # stays on the host, where cuDNN wants it
@@ -61,7 +61,7 @@ def _pool(rows: Tensor, places: Tensor, scores: Tensor, owners: Tensor, bounds: 
 
 
 class _Level(nn.Module):
-    """On a GPU, cuDNN takes all the LSTM's steps in one call."""
+    """An encoder over packed sequences. On a GPU, cuDNN takes all their steps in one call."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
@@ -83,7 +83,7 @@ class _Target(nn.Module):
         self.relevance, self.verdict = head.relevance, head.verdict
 
     def forward(self, states: Tensor, marks: _Marks) -> Tensor:
-        """Departures (N, 4)."""
+        """The targets' adjustments (N, 4)."""
         states = states[marks.words]  # (S, H)
         target = nn.functional.embedding_bag(marks.markers, states, marks.marker_starts)
         clues = self.word(states) + self.query(target)[marks.owners] + self.offset(marks.offsets)
@@ -128,13 +128,13 @@ class TorchEngine:
         dtype, shape = dtype or (torch.float16 if on_gpu else torch.float32), model.shape
         network = MHLSTM.of(shape, model.weights).to(self._device, dtype).requires_grad_(False)
         for last in network.classify, *([network.target.verdict] if network.target else []):
-            last.float()  # the logits cost little, and decide the label
+            last.float()  # these layers decide the label, and cost little in full precision
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
             self._network = torch.jit.script(_Network(network))
         size = shape.word_encoders, cached, shape.hidden
         self._vectors = torch.empty(size, device=self._device, dtype=dtype)
-        self._departures = torch.empty(cached, len(LABELS) + 1, device=self._device)
+        self._adjustments = torch.empty(cached, len(LABELS) + 1, device=self._device)
 
     def __call__(self, work: packing.Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
@@ -145,7 +145,7 @@ class TorchEngine:
                 list(map(self._packed, work.threads)),
                 self._send(work.targets),
             )
-            scores, adjustments = self._network(self._vectors, self._departures, sent)
+            scores, adjustments = self._network(self._vectors, self._adjustments, sent)
             return scores.cpu().numpy(), adjustments.cpu().numpy()
 
     def _texts(self, texts: packing.Texts) -> _Texts:
@@ -157,7 +157,7 @@ class TorchEngine:
         return _Packed(self._send(rows), torch.from_numpy(counts), *map(self._send, rest))
 
     def _send(self, indices: packing.Indices) -> Tensor:
-        """To a GPU through pinned memory, so that the host need not wait for the copy."""
+        """Copy to the device. For a GPU, pinned memory spares the host the wait."""
         tensor = torch.from_numpy(indices)
         on_gpu = self._device.type == "cuda"
         return tensor.pin_memory().to(self._device, non_blocking=True) if on_gpu else tensor
@@ -165,7 +165,7 @@ class TorchEngine:
 
 @contextmanager
 def watched(device: torch.device) -> Iterator[None]:
-    """After some of CUDA's errors every call fails, until the process is started again."""
+    """Raise `DeviceLostError` for a CUDA error after which every later call would fail too."""
     try:
         yield
     except RuntimeError as error:
@@ -180,7 +180,7 @@ def watched(device: torch.device) -> Iterator[None]:
 
 
 def gpu_name() -> str:
-    """Starts CUDA, whose error says what `is_available` hides, such as a driver that is too old."""
+    """The GPU's name. Unlike `is_available`, this says why there is none, such as an old driver."""
     try:
         return torch.cuda.get_device_name()
     except (RuntimeError, AssertionError) as error:  # the second, from a torch without CUDA

@@ -36,7 +36,7 @@ class VaderScorer(Scorer):
 
 
 def capped(text: str) -> str:
-    """The excerpt, with its first few emoji and with apostrophes that VADER's negations match."""
+    """The text cut to its excerpt and first emoji, with the apostrophes that VADER knows."""
     text = excerpt(text)
     if text.isascii():
         return text
@@ -45,7 +45,7 @@ def capped(text: str) -> str:
 
 
 def _scores(compound: float) -> Scores:
-    """Split 1 between neutral and the compound's side, which leads from the threshold on."""
+    """Split 1 between neutral and the compound's own label, which wins beyond the threshold."""
     size = abs(compound)
     if size < _NEUTRAL_BAND:
         side = 0.49 * size / _NEUTRAL_BAND

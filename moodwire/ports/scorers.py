@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol, TypeVar, runtime_checkable
 
-from moodwire.records import InContext, Result, TargetAdjustment, Verdict
+from moodwire.records import InContext, Result, Verdict
 
 T = TypeVar("T")
 Span = tuple[int, int]  # a start and an end, in characters, as in a slice
@@ -34,8 +34,8 @@ class Scorer(Protocol):
         """
 
 
-# For each language: a scorer, a Hugging Face model's name or folder, or a table that holds that
-# name as `model` and the moods of its classes as `labels`.
+# For each language: a scorer, or its import path such as "module:name"; or a Hugging Face model's
+# name or folder, alone or as the `model` of a table whose `labels` give the moods of its classes.
 Languages = Mapping[str, Scorer | str | Mapping[str, object]]
 
 
@@ -64,10 +64,8 @@ class LabelBatch(Protocol):
         Posts in languages that it does not read are left out, and a slow one takes only a sample.
         """
 
-    def adjustments(
-        self, results: Sequence[Result], find: FindBrands
-    ) -> dict[str, Mapping[str, TargetAdjustment]]:
-        """Return by id what the words say of each brand, for results that have gained a brand.
+    def verdicts(self, results: Sequence[Result], find: FindBrands) -> Mapping[str, Verdict]:
+        """Return new verdicts by id, without context, for stored results that have gained a brand.
 
         Only a result's own scorer is asked, so that no result mixes two models. A result whose
         scorer is away or slow is left out.

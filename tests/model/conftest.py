@@ -3,11 +3,11 @@ import torch
 
 from moodwire.model.folder import Model, Shape
 from moodwire.model.network import MHLSTM
-from moodwire.model.serving import engines
+from moodwire.model.serving.loading import choose_engines
 from moodwire.model.tokens import Tokens
 
 WORDS = [f"w{n}" for n in range(20)]
-ENGINES = {name: engines.choose(name)[0] for name in ("onnx", "torchscript")}
+ENGINES = {name: choose_engines(name)[0] for name in ("onnx", "torchscript")}
 
 
 def random_model(word_encoders=1):

@@ -1,6 +1,7 @@
 import pytest
 from prometheus_client import REGISTRY
 
+import moodwire
 from moodwire.model.serving.labeler import RETRY_AFTER_S, BatchLabeler
 from moodwire.model.serving.vader import VaderScorer, capped
 from moodwire.ports import Scorer
@@ -128,10 +129,21 @@ def test_stored_posts_go_to_their_own_scorer_and_a_slow_one_gets_only_a_sample()
         for code, text in [("es", "Qué horror"), ("de", "Schon wieder kaputt")]
     )
     results = labeler(spanish + german)
-    assert labeler.adjustments(results, lambda _: {}) == {item.tweet.id: {} for item in spanish}
+    assert list(labeler.verdicts(results, lambda _: {})) == [item.tweet.id for item in spanish]
     assert slow.calls == 1
     assert len(labeler.rescore("quick 1", spanish + german, None)) == 500
     assert list(labeler.rescore("slow 1", spanish + german, None)) == [
         item.tweet.id for item in german[::3]
     ]
     assert labeler.rescore("quick 2", spanish, None) is None
+
+
+GLOOMY = Limited("gloomy", 100)
+
+
+@pytest.mark.parametrize("given", [GLOOMY, f"{__name__}:GLOOMY"])
+def test_a_scorer_from_outside_is_given_as_an_object_or_by_its_import_path(given):
+    (result,) = moodwire.Labeler(model="vader", languages={"de": given}).label(
+        ["Das ist ganz wunderbar"]
+    )
+    assert (result.label, result.scorer) == ("negative", "gloomy 1")

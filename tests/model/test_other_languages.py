@@ -88,7 +88,9 @@ def test_a_model_of_two_classes_works_with_a_warning(caplog):
     ("languages", "message"),
     [
         ({"Martian": "m"}, "'Martian' is no language"),
-        ({"de": object()}, "de: Expected `object`"),
+        ({"de": PretrainedScorer}, "nor an instance of Scorer"),
+        ({"de": "no_such_module:SCORER"}, "de: No module named 'no_such_module'"),
+        ({"de": "json:SCORER"}, "de: module 'json' has no attribute 'SCORER'"),
         ({"de": "m", "German": "m"}, "a language has one model"),
         ({"de": {"modle": "m"}}, "unknown field `modle`"),
         ({"de": {"model": "m", "labels": ["bad", "good"]}}, "'bad'"),

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from moodwire.model import folder
-from moodwire.model.serving import engines
 from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.serving.loading import choose_engines
+from moodwire.model.serving.scorer import ONNX, Engine, MHLSTMScorer
 from moodwire.model.serving.torch_engine import TorchEngine
 from moodwire.records import InContext, Post
 from moodwire.streams.brands.mentions import Brands
@@ -31,8 +31,8 @@ windows = st.lists(texts, max_size=5).map(lambda found: entries(*found))
 items = st.builds(InContext, st.builds(Post, st.just("1"), texts), windows, windows, windows)
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 each_engine = pytest.mark.parametrize("engine", ENGINES.values(), ids=ENGINES)
-HALF = engines.Engine("a GPU's arithmetic", "cpu", functools.partial(TorchEngine, dtype=torch.half))
-CUDA = engines.choose("cuda")[0] if torch.cuda.is_available() else None
+HALF = Engine("a GPU's arithmetic", "cpu", functools.partial(TorchEngine, dtype=torch.half))
+CUDA = choose_engines("cuda")[0] if torch.cuda.is_available() else None
 FIND = Brands({"Acme": "", "Zenith": ""}).places
 
 
@@ -124,7 +124,7 @@ def test_a_scorer_works_in_a_process_that_forked_after_using_it(model):
 @gpu
 def test_the_gpus_labels_are_the_cpus(shipped):
     batch = real_stream(20_000)
-    on_cpu, on_gpu = (all_scores(MHLSTMScorer(shipped, e), batch) for e in (engines.ONNX, CUDA))
+    on_cpu, on_gpu = (all_scores(MHLSTMScorer(shipped, e), batch) for e in (ONNX, CUDA))
     assert torch.allclose(on_cpu, on_gpu, atol=0.01)
     assert (on_cpu.argmax(2) == on_gpu.argmax(2)).float().mean() > 0.998
 
