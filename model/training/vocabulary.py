@@ -10,7 +10,7 @@ from typing import Any
 
 import regex
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from moodwire.errors import MoodwireError
 from moodwire.model.network import PAD
@@ -25,6 +25,10 @@ _OWN_WORDS, _OWN_WORD_USES = 1500, 15
 _DROPPED = regex.compile(r"[\p{Cc}\p{Cf}\p{Co}\p{Mn}\ufffd]")
 _ALONE = r"\p{P}$+<=>^`|~\p{Unified_Ideograph}"
 _WORD = regex.compile(rf"[{_ALONE}]|[^\s{_ALONE}]+")
+_SOURCES = MINILM, "sentence-transformers/all-mpnet-base-v2"
+_FROM_SOURCES, _FROM_TEACHER, _INNER = 320, 128, 384
+_OFTEN = 40  # uses, from which a word also gets a vector of its own to add
+_SHARED, _OWN = 0.4, 0.08
 
 
 def starting_point(embeddings: str, texts: Iterable[str], size: int) -> tuple[Tokens, Tensor]:
@@ -130,3 +134,46 @@ def _read_glove(path: Path, wanted: Mapping[str, int]) -> dict[str, Tensor]:
     if not vectors:
         raise MoodwireError(f"{path} has no vector for any word of the tweets; is it a GloVe file?")
     return vectors
+
+
+class Lexicon(nn.Module):
+    """Stands in for a student's embeddings: a network over what bigger models know of each piece.
+
+    Most pieces come fewer than twenty times in the corpus, so a free vector for each would learn
+    those tweets by heart. `meanings` are the teacher's vectors, for each piece read alone.
+    """
+
+    def __init__(self, pieces: list[str], meanings: Tensor, uses: Tensor, size: int) -> None:
+        super().__init__()
+        tables = (piece_vectors(source, pieces) for source in _SOURCES)
+        general = torch.cat([nn.functional.normalize(t - t.mean(0)) for t in tables], 1)
+        parts = evened(general, _FROM_SOURCES), evened(meanings, _FROM_TEACHER)
+        self.known = nn.Buffer(torch.cat(parts, 1))
+        width = self.known.shape[1]
+        self.straight = nn.Linear(width, size)
+        self.bent = nn.Sequential(nn.Linear(width, _INNER), nn.GELU(), nn.Linear(_INNER, size))
+        often = uses >= _OFTEN
+        self.rows = nn.Buffer(often.cumsum(0) * often)
+        zeros = torch.zeros(int(often.sum()) + 1, size)
+        self.own = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        different, places = tokens.unique(return_inverse=True)
+        # Few shapes, since oneDNN compiles a kernel for each.
+        different = nn.functional.pad(different, (0, -len(different) % 128))
+        known, own = self.known[different], self.own(self.rows[different])
+        vectors = _SHARED * (self.straight(known) + self.bent(known)) + _OWN * own
+        return nn.functional.embedding(places, vectors)
+
+    @property
+    @torch.no_grad()
+    def weight(self) -> Tensor:
+        """The plain table that gives the same vectors."""
+        return self.forward(torch.arange(len(self.known)))
+
+
+def evened(vectors: Tensor, size: int) -> Tensor:
+    """The main directions, evened out so that the first few do not drown the others."""
+    reduced = principal_components(vectors, size)
+    reduced = reduced / reduced.std(0).sqrt()
+    return reduced / reduced.std()

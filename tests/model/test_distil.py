@@ -9,8 +9,8 @@ import torch
 from moodwire.model.folder import marker_of
 from moodwire.model.text import TARGET
 from moodwire.model.training.distil import corpus, lessons, material, names, recipe
-from moodwire.model.training.distil.passages import Passage, join
-from moodwire.model.training.distil.teaching import Judged, remembered
+from moodwire.model.training.distil.corpus import Passage, join
+from moodwire.model.training.distil.teacher import Judged, remembered
 from moodwire.records import LABELS
 from moodwire.streams.pipeline.windows import ContextBuilder
 from tests.support import jsonl

@@ -15,9 +15,8 @@ from pathlib import Path
 import msgspec
 
 from moodwire.errors import MoodwireError
-from moodwire.model.text import Target
+from moodwire.model.text import OTHER, TARGET, Target, readings
 from moodwire.model.training.distil import names
-from moodwire.model.training.distil.passages import Passage, join
 from moodwire.records import Label, Post
 from moodwire.text.wording import fingerprint
 
@@ -78,6 +77,36 @@ _CLAUSE_END = re.compile(r"(?<=[.,;:!?]) +| +(?=(?:but|and|because|so|while|when
 _HARD = re.compile(
     r"\b(never|without|nothing|no more|hardly|than|instead|prefer|switch\w*|rather|unlike)\b", re.I
 )
+_JOINTS = (" ", " ", ". ", ", but ", " but ", ", and ", " while ", ". Meanwhile ", "... ", " - ")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A text as the teacher and the student read it: once for each target, or once plain."""
+
+    readings: tuple[str, ...]
+    label: Label | None = None  # of the whole text
+    verdicts: tuple[Label | None, ...] = ()  # a label for each reading's target, if any is known
+
+    @classmethod
+    def of(
+        cls,
+        text: str,
+        targets: Sequence[Target] = (),
+        label: Label | None = None,
+        verdicts: Sequence[Label | None] = (),
+    ) -> "Passage":
+        return cls(tuple(readings(text, targets)) or (text,), label, tuple(verdicts))
+
+
+def join(first: str, second: str, rng: random.Random) -> tuple[str, str]:
+    """Two readings as one text, read for the first one's target and for the second one's."""
+    joint = rng.choice(_JOINTS)
+    first = first if joint == " " else first.rstrip(".!, ")
+    return (
+        first + joint + second.replace(TARGET, OTHER),
+        first.replace(TARGET, OTHER) + joint + second,
+    )
 
 
 class CorpusRow(Post, kw_only=True):

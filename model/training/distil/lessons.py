@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 from moodwire.model.text import MARKER
-from moodwire.model.training.distil.passages import Passage
+from moodwire.model.training.distil.corpus import Passage
 from moodwire.ports import Span
 from moodwire.records import LABELS, Label
 

@@ -13,11 +13,11 @@ from moodwire.model.folder import Model
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.text import MARKER, OTHER, TARGET, prepare
 from moodwire.model.training.distil import lessons
-from moodwire.model.training.distil.lexicon import evened
+from moodwire.model.training.distil.corpus import Passage, join
 from moodwire.model.training.distil.names import MOODS
-from moodwire.model.training.distil.passages import Passage, join
-from moodwire.model.training.distil.teaching import Teaching
+from moodwire.model.training.distil.teacher import Teaching
 from moodwire.model.training.examples import Examples
+from moodwire.model.training.vocabulary import evened
 from moodwire.records import LABELS, InContext, Label, Post
 from moodwire.text.wording import fingerprint
 

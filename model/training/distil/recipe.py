@@ -19,12 +19,11 @@ from moodwire.model.tokens import Tokens
 from moodwire.model.training import evaluation, fitting, vocabulary
 from moodwire.model.training.distil import corpus as sets
 from moodwire.model.training.distil import material
-from moodwire.model.training.distil.lexicon import Lexicon
+from moodwire.model.training.distil.corpus import Passage
 from moodwire.model.training.distil.names import ProperNames
-from moodwire.model.training.distil.passages import Passage
-from moodwire.model.training.distil.teacher import BASE
-from moodwire.model.training.distil.teaching import Teaching, short_tweets
+from moodwire.model.training.distil.teacher import BASE, Teaching, short_tweets
 from moodwire.model.training.examples import Examples
+from moodwire.model.training.vocabulary import Lexicon
 from moodwire.ports import Progress
 from moodwire.records import InContext, Post
 
