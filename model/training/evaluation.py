@@ -36,6 +36,10 @@ class Evaluation:
     calibration_error: float  # the mean gap between confidence and accuracy, over ten bins
     balanced_calibration_error: float  # the same, as if the classes were equally common
 
+    @property
+    def count(self) -> int:
+        return sum(map(sum, self.confusion))
+
     def for_card(self) -> dict[str, float]:
         return {
             "held-out macro recall": round(self.macro_recall.value, 1),
@@ -45,7 +49,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two models on the same tweets."""
+    """How a model did on the same tweets, before and after a change."""
 
     before: Evaluation
     after: Evaluation
@@ -84,7 +88,7 @@ def compare(
 
 
 def report(scores: np.ndarray, gold: Sequence[Label], among: Collection[Label] = ()) -> Evaluation:
-    """Where the gold labels use two classes, the answer is the likelier of those two."""
+    """Measure scores (N, 3). If the gold labels use two classes, the likelier of those wins."""
     labels = [label for label in LABELS if label in {*gold, *among}]
     if len(labels) == 1:
         labels = list(LABELS)

@@ -19,7 +19,7 @@ from moodwire.model.folder import Model
 from moodwire.model.network import MHLSTM, adjust
 from moodwire.model.serving.scorer import MOST_TARGETS
 from moodwire.model.text import number_readings
-from moodwire.model.training.distil.lessons import lessons
+from moodwire.model.training.distil.synthetic import plain_examples
 from moodwire.model.training.examples import padded_window
 from moodwire.model.training.fitting import TokenisedTexts, descend
 from moodwire.ports import FindBrands, Progress
@@ -62,7 +62,7 @@ def replay_examples(
     rng, missing = random.Random(seed), max(0, _ENOUGH_REPLAYED - len(others))
     real = [item.tweet.text for item in others]
     users = real + [rating.text for rating in ratings]
-    synthetic = list(lessons(missing // 4, [""], seed))
+    synthetic = list(plain_examples(missing // 4, [""], seed))
     taught = set.intersection(*(_taught(ratings, texts) for texts in (real, synthetic) if texts))
 
     def scrap() -> list[str]:

@@ -32,7 +32,7 @@ _SHARED, _OWN = 0.4, 0.08
 
 
 def starting_point(embeddings: str, texts: Iterable[str], size: int) -> tuple[Tokens, Tensor]:
-    """`embeddings` is "minilm", "random", or a GloVe file, which has a size of its own."""
+    """Tokens and their first embeddings: "minilm", "random", or a GloVe file of any size."""
     words = count_words(texts)
     if embeddings == "minilm":
         tokens = english_pieces(words)

@@ -8,7 +8,7 @@ import torch
 
 from moodwire.model.folder import marker_of
 from moodwire.model.text import TARGET
-from moodwire.model.training.distil import corpus, lessons, material, names, recipe
+from moodwire.model.training.distil import corpus, material, names, recipe, synthetic
 from moodwire.model.training.distil.corpus import Passage, join
 from moodwire.model.training.distil.teacher import Judged, remembered
 from moodwire.records import LABELS
@@ -98,8 +98,8 @@ def test_joined_texts_are_read_once_for_each_target():
     assert (second.split()[0], second.split()[-3]) == ("xxother", "xxtarget")
 
 
-def test_every_brand_in_a_lesson_has_a_label():
-    for passage in lessons.target_lessons(2000, ["."], ["."], seed=0):
+def test_every_brand_in_a_synthetic_example_has_a_label():
+    for passage in synthetic.target_examples(2000, ["."], ["."], seed=0):
         assert len(passage.verdicts) == len(passage.readings)
         assert all(passage.verdicts), passage
 

@@ -6,11 +6,11 @@ import re
 import pytest
 
 from moodwire.model.text import MARKER
-from moodwire.model.training.distil import lessons
+from moodwire.model.training.distil import synthetic
 from tests.model import frozen_suite
 
 CASES = frozen_suite.cases()
-# A lesson is close if it shares this many words in a row, or this share of the two texts' words.
+# An example is close if it shares this many words in a row, or this share of the two texts' words.
 RUN, SHARE = 5, 0.6
 
 
@@ -35,11 +35,11 @@ def close_pairs(taught):
     by_run = {run: sentence for sentence in sentences for run in runs(sentence)}
     bags = [(sentence, set(words(sentence))) for sentence in sentences]
     pairs = []
-    for lesson in taught:
-        bag = set(words(lesson))
-        pairs += [(by_run[run], lesson) for run in runs(lesson) if run in by_run]
+    for example in taught:
+        bag = set(words(example))
+        pairs += [(by_run[run], example) for run in runs(example) if run in by_run]
         pairs += [
-            (sentence, lesson)
+            (sentence, example)
             for sentence, other in bags
             if (shared := len(bag & other)) >= SHARE * (len(bag) + len(other) - shared)
         ]
@@ -52,16 +52,19 @@ def test_the_suite_is_as_it_was_frozen():
 
 
 @pytest.mark.parametrize(
-    "lesson", ["far from happy with my toaster", "Well, I wish I could say the opposite"]
+    "example", ["far from happy with my toaster", "Well, I wish I could say the opposite"]
 )
-def test_a_reworded_sentence_counts_as_close(lesson):
-    assert close_pairs([lesson])
+def test_a_reworded_sentence_counts_as_close(example):
+    assert close_pairs([example])
 
 
-def test_no_lesson_is_close_to_a_sentence_of_the_suite():
+def test_no_synthetic_example_is_close_to_a_sentence_of_the_suite():
     """The grammars can say too much to list, so this draws more than a student is taught."""
     marked = [
-        passage.readings[0] for passage in lessons.target_lessons(50_000, ["."], ["."], seed=1)
+        passage.readings[0] for passage in synthetic.target_examples(50_000, ["."], ["."], seed=1)
     ]
-    taught = [*lessons.lessons(30_000, ["."], seed=1), *(MARKER.sub("", text) for text in marked)]
+    taught = [
+        *synthetic.plain_examples(30_000, ["."], seed=1),
+        *(MARKER.sub("", text) for text in marked),
+    ]
     assert close_pairs(taught) == []

@@ -5,15 +5,12 @@
 No set that the language check is measured on gives a word.
 """
 
-import gzip
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-import msgspec
-
 from moodwire.model.language import words_in
-from moodwire.records import Tweet
+from moodwire.model.training.distil.corpus import read_set
 from moodwire.text.languages import ENGLISH
 
 SETS = {
@@ -32,8 +29,7 @@ def english_words(data: Path) -> list[str]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for folder, names in SETS.items():
         for name in names.split():
-            lines = gzip.decompress((data / folder / f"{name}.jsonl.gz").read_bytes())
-            for tweet in msgspec.json.Decoder(Tweet).decode_lines(lines):
+            for tweet in read_set(data, f"{folder}/{name}"):
                 counts[tweet.lang or ENGLISH].update(words_in(tweet.text.lower()))
     totals = {language: its.total() for language, its in counts.items()}
     return sorted(

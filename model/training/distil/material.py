@@ -1,4 +1,4 @@
-"""What the student is shown: the teacher's judgements, variations on them, and the lessons."""
+"""What the student is shown: the teacher's judgements, variations, and synthetic examples."""
 
 import random
 import re
@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 from moodwire.model.folder import Model
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.text import MARKER, OTHER, TARGET, prepare
-from moodwire.model.training.distil import lessons
+from moodwire.model.training.distil import synthetic
 from moodwire.model.training.distil.corpus import Passage, join
 from moodwire.model.training.distil.names import MOODS
 from moodwire.model.training.distil.teacher import Teaching
@@ -30,7 +30,7 @@ _ADDRESSED = 0.6
 _EARLIER = 0.5
 _HINTS = 64
 # How many of each are made for every judged text.
-_LESSONS, _TARGET_LESSONS, _ECHOES, _JOINED, _FILLED = 0.07, 0.13, 0.012, 0.045, 0.08
+_SYNTHETIC, _TARGET_SYNTHETIC, _ECHOES, _JOINED, _FILLED = 0.07, 0.13, 0.012, 0.045, 0.08
 _UNWATCHED = 0.3  # of the texts with several targets
 _STRETCHED = 0.15  # of the texts are tried; few change
 _REVIEWED = re.compile(
@@ -39,7 +39,7 @@ _REVIEWED = re.compile(
     re.IGNORECASE,
 )
 _VOWEL = re.compile("[aeiou]")
-_LESSON_CERTAINTY = 0.95
+_SYNTHETIC_CERTAINTY = 0.95
 _CLEAR = 0.7  # a text is joined to another if the teacher is this sure of its target's label
 _LONGEST_JOINED = 16  # words
 
@@ -47,12 +47,12 @@ Attach = Callable[[Sequence[InContext]], None]
 
 
 def judged(queue: Sequence[Passage], teaching: Teaching, earlier: Model | None = None) -> Examples:
-    """An `earlier` student has its say too, since two teachers err less than one."""
+    """The teacher's judgements, mixed with an `earlier` student's, since two err less than one."""
     texts = [reading for passage in queue for reading in passage.readings]
     beliefs, verdicts, meanings = teaching.judge(queue)
     if earlier:
         rng = random.Random(0)
-        items = [InContext(Post("", lessons.fill_markers(text, rng))) for text in texts]
+        items = [InContext(Post("", synthetic.fill_markers(text, rng))) for text in texts]
         scores = torch.tensor(list(map(structs.astuple, MHLSTMScorer(earlier).score(items))))
         beliefs = beliefs.lerp(normalize(scores / torch.tensor(LEAN), p=1), _EARLIER)
     verdicts = normalize(verdicts * torch.tensor(_TARGET_LEAN), p=1)
@@ -63,14 +63,14 @@ def judged(queue: Sequence[Passage], teaching: Teaching, earlier: Model | None =
 
 
 def extras(taught: Examples, neutral_tweets: Sequence[str]) -> Examples:
-    """All that needs no more of the teacher."""
+    """The examples that are made without asking the teacher again."""
     rng, count = random.Random(0), len(taught.texts)
-    plain = lessons.lessons(int(count * _LESSONS), neutral_tweets, seed=1)
+    plain = synthetic.plain_examples(int(count * _SYNTHETIC), neutral_tweets, seed=1)
     passages = [Passage((text,), label) for text, label in plain.items()]
-    passages += lessons.target_lessons(
-        int(count * _TARGET_LESSONS), neutral_tweets, _complaints(taught), seed=1
+    passages += synthetic.target_examples(
+        int(count * _TARGET_SYNTHETIC), neutral_tweets, _complaints(taught), seed=1
     )
-    made = _lessons(passages) + echoes(int(count * _ECHOES), rng) + _joined(taught, rng)
+    made = _from_synthetic(passages) + echoes(int(count * _ECHOES), rng) + _joined(taught, rng)
     varied = _swapped(taught, rng) + _filled(taught + made, rng) + _stretched(taught, rng)
     return made + varied + _reviews(taught) + _unwatched(taught + made, rng)
 
@@ -104,10 +104,10 @@ def _without_hints(
     return Examples.alone(texts, beliefs, torch.zeros(len(texts), _HINTS), verdicts)
 
 
-def _lessons(passages: Sequence[Passage]) -> Examples:
+def _from_synthetic(passages: Sequence[Passage]) -> Examples:
     def beliefs(labels: Sequence[Label | None]) -> Tensor:
-        doubt = (1 - _LESSON_CERTAINTY) / 2
-        rows = [[_LESSON_CERTAINTY if label == n else doubt for n in LABELS] for label in labels]
+        doubt = (1 - _SYNTHETIC_CERTAINTY) / 2
+        rows = [[_SYNTHETIC_CERTAINTY if label == n else doubt for n in LABELS] for label in labels]
         known = torch.tensor([label is not None for label in labels])
         return torch.tensor(rows).view(-1, len(LABELS)) * known.unsqueeze(1)
 
@@ -122,13 +122,15 @@ def echoes(count: int, rng: random.Random) -> Examples:
     """Alone an echo is neutral, but so narrowly that any thread decides."""
     unleant = torch.tensor([0.30, 0.40, 0.30]) / torch.tensor(LEAN)
     doubt = (unleant / unleant.sum()).expand(count, -1)
-    return _without_hints(rng.choices(lessons.echoes(), k=count), doubt)
+    return _without_hints(rng.choices(synthetic.echoes(), k=count), doubt)
 
 
 def _swapped(taught: Examples, rng: random.Random) -> Examples:
     """Two copies of each text that names a brand, person or group, with others' names."""
     texts = taught.texts
-    copies = [(n, lessons.swap_names(text, rng)) for n, text in enumerate(texts) for _ in range(2)]
+    copies = [
+        (n, synthetic.swap_names(text, rng)) for n, text in enumerate(texts) for _ in range(2)
+    ]
     return _changed(taught, [(n, text) for n, text in copies if text != texts[n]])
 
 
@@ -136,7 +138,7 @@ def _filled(taught: Examples, rng: random.Random) -> Examples:
     """Marked texts with any names in them. The teacher saw none, so none gets a mood."""
     marked = [n for n, text in enumerate(taught.texts) if TARGET in text]
     rows = rng.sample(marked, min(len(marked), int(len(taught.texts) * _FILLED)))
-    texts = [lessons.fill_markers(taught.texts[n], rng) for n in rows]
+    texts = [synthetic.fill_markers(taught.texts[n], rng) for n in rows]
     return _without_hints(texts, taught.beliefs[rows])
 
 
@@ -168,7 +170,7 @@ def _unwatched(shown: Examples, rng: random.Random) -> Examples:
     """Texts again with a name for each other brand, since a user need not watch the rival."""
     rows = [n for n, text in enumerate(shown.texts) if OTHER in text and rng.random() < _UNWATCHED]
     other = re.compile(OTHER)
-    return _changed(shown, [(n, lessons.fill_markers(shown.texts[n], rng, other)) for n in rows])
+    return _changed(shown, [(n, synthetic.fill_markers(shown.texts[n], rng, other)) for n in rows])
 
 
 def _joined(taught: Examples, rng: random.Random) -> Examples:

@@ -19,8 +19,8 @@ from transformers import AutoModel, AutoTokenizer
 
 from moodwire.model.text import MARKER, TARGET, prepare
 from moodwire.model.training import evaluation
+from moodwire.model.training.distil import synthetic
 from moodwire.model.training.distil.corpus import Corpus, Passage
-from moodwire.model.training.distil.lessons import lessons, target_lessons
 from moodwire.model.training.fitting import by_length, descend
 from moodwire.model.training.vocabulary import emoji_name
 from moodwire.ports import Progress
@@ -30,15 +30,14 @@ from moodwire.text.wording import EMOJI
 log = logging.getLogger(__name__)
 
 BASE = "FacebookAI/roberta-base"
-_FROZEN_LAYERS = 3  # with the embeddings: the lowest layers hardly move
+_FROZEN_LAYERS = 3  # the embeddings are frozen too, since the lowest layers hardly move
 _BATCH = 32
 _RATE, _HEAD_RATE = 5e-5, 5e-4
 _LONGEST = 96  # tokens
 _CHECKPOINT_STEPS = 100
 _UNKNOWN = -100  # the label that cross_entropy passes over
 _SHARD = 4000
-
-LESSONS, TARGET_LESSONS, LESSON_SEED = 1_800, 5_000, 0
+_SYNTHETIC, _TARGET_SYNTHETIC = 1_800, 5_000  # how many synthetic examples join the gold ones
 
 
 def spell_out(text: str) -> str:
@@ -81,7 +80,7 @@ class _TeacherNetwork(nn.Module):
             marked[n, reading.target] = 1
         meanings = _mean(states, (tokens != pad)[owners])
         tweets = self.tweet(meanings)
-        # A target starts from its tweet's label, which sets that rate only targets must not move.
+        # A target starts from its tweet's logits, detached so that its label does not move those.
         return tweets, tweets.detach() + self.adjustment(_mean(states, marked)), meanings
 
 
@@ -91,7 +90,7 @@ def _mean(states: Tensor, chosen: Tensor) -> Tensor:
 
 class Teacher:
     def __init__(self, weights: Path | None = None) -> None:
-        """Untrained, or with the weights that `fit` saved."""
+        """Start untrained, or from the weights that `fit` saved."""
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._tokenizer: Any = AutoTokenizer.from_pretrained(BASE)
         self._network = _TeacherNetwork().to(self._device)
@@ -171,7 +170,7 @@ class Teacher:
 
 
 def _labels(passage: Passage) -> Tensor:
-    """(readings, 2): the tweet's label, which counts once, and each target's."""
+    """The labels (readings, 2) of the tweet, which has one only once, and of each target."""
 
     def number(label: Label | None) -> int:
         return LABELS.index(label) if label else _UNKNOWN
@@ -216,7 +215,7 @@ class Judged(NamedTuple):
 
 
 def short_tweets(corpus: Corpus, label: Label) -> list[str]:
-    """For lessons to add an emoji, a hashtag or a remark to."""
+    """Real tweets to which a template can add an emoji, a hashtag or a remark."""
     texts = (passage.readings[0] for passage in corpus.gold if passage.label == label)
     return [text for text in texts if len(text) < 90 and not MARKER.search(text)]
 
@@ -230,13 +229,13 @@ class Teaching:
         self._weights = self._folder / "teacher.safetensors"
 
     def train(self) -> None:
-        """Does nothing if the teacher is trained already."""
+        """Train the teacher, unless that has been done already."""
         if self._weights.exists():
             return
         neutral, negative = (short_tweets(self._corpus, n) for n in ("neutral", "negative"))
-        plain = lessons(LESSONS, neutral, LESSON_SEED)
+        plain = synthetic.plain_examples(_SYNTHETIC, neutral, seed=0)
         gold = self._corpus.gold + [Passage((text,), label) for text, label in plain.items()]
-        gold += target_lessons(TARGET_LESSONS, neutral, negative, LESSON_SEED)
+        gold += synthetic.target_examples(_TARGET_SYNTHETIC, neutral, negative, seed=0)
         self._folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(0)
         Teacher().fit(gold, self._weights, self._progress)

@@ -1,4 +1,4 @@
-"""Expands the grammars in the three files of lessons into labelled tweets."""
+"""Expands the three files of templates into synthetic examples, which are labelled tweets."""
 
 import random
 import re
@@ -16,8 +16,8 @@ def _read(name: str) -> dict[str, list[str]]:
     return tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
 
 
-_GRAMMAR = _read("lessons")
-_TARGET_GRAMMAR = _GRAMMAR | _read("target_lessons") | _read("written_lessons")
+_GRAMMAR = _read("templates")
+_TARGET_GRAMMAR = _GRAMMAR | _read("target_templates") | _read("written_templates")
 _KINDS = {name.lower(): kind for kind in _GRAMMAR["swappable"] for name in _GRAMMAR[kind]}
 _NAME = re.compile(rf"(?<![\w@#])({'|'.join(map(re.escape, _KINDS))})\b", re.IGNORECASE | re.ASCII)
 _SLOT = re.compile(r"\{(\w+)\}")
@@ -29,7 +29,7 @@ _BRAND = re.compile(r"<([-0+=]2?)>")
 _SIGNS: dict[str, Label] = dict(zip("-0+", LABELS, strict=True))
 
 
-def lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> dict[str, Label]:
+def plain_examples(count: int, neutral_tweets: Sequence[str], seed: int) -> dict[str, Label]:
     """Up to `count` different texts with their labels."""
     rng = random.Random(seed)
     brands = _GRAMMAR["brand"] + ["{invented_brand}"] * len(_GRAMMAR["brand"])
@@ -38,7 +38,7 @@ def lessons(count: int, neutral_tweets: Sequence[str], seed: int) -> dict[str, L
     return {_draw(grammar, label, rng): label for label in labels}
 
 
-def target_lessons(
+def target_examples(
     count: int, neutral_tweets: Sequence[str], complaints: Sequence[str], seed: int
 ) -> list[Passage]:
     """Up to `count` different texts, with a label for each brand in them."""
@@ -57,7 +57,7 @@ def target_lessons(
 
 
 def _literal(texts: Sequence[str]) -> list[str]:
-    """Those that can fill a slot, having no slot or brand of their own."""
+    """The texts that can fill a slot, which are those with no slot or brand of their own."""
     return [text for text in texts if not (_SLOT.search(text) or _BRAND.search(text))] or [""]
 
 
@@ -77,7 +77,7 @@ def echoes() -> list[str]:
 
 
 def fill_markers(text: str, rng: random.Random, markers: re.Pattern[str] = MARKER) -> str:
-    """With a handle, or any name of a person or a brand, for each marker."""
+    """The text with a random handle, or a person's or a brand's name, for each marker."""
     kinds = "person", "brand", "invented_brand", "handle"
     return markers.sub(lambda _: _draw(_GRAMMAR, rng.choice(kinds), rng), text)
 
