@@ -1,5 +1,6 @@
 """Reads times as people and programs spell them."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -36,7 +37,10 @@ _FILLERS = datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03
 
 
 class Dates:
-    """The times of one column. `column` gives all of it, should day and month be in doubt."""
+    """Reads the times of one column, with day and month in the same order throughout.
+
+    If a date leaves that order in doubt, `column` is called to give all of the column's values.
+    """
 
     def __init__(
         self,
@@ -45,7 +49,7 @@ class Dates:
         column: Callable[[], Iterable[str]] | None = None,
     ) -> None:
         self._zone, self._order, self._column = zone, order, column
-        self._year_is_last = order in ("dmy", "mdy")
+        self._given_order, self._year_is_last = order, order in ("dmy", "mdy")
 
     def respelt(self, value: str, zone: str | None = None, near_s: float | None = None) -> str:
         """The time as `read` takes it: without marks, with a whole year, and with its `zone`.
@@ -66,7 +70,7 @@ class Dates:
         return self._in_zone(value, zone, value) if zone else value
 
     def _in_zone(self, value: str, name: str, as_written: str) -> str:
-        """A time that has an offset of its own keeps it."""
+        """The time with the named zone's offset, unless it has an offset of its own."""
         try:
             time = self._parse(value)
         except (ValueError, ArithmeticError, OSError):
@@ -76,7 +80,7 @@ class Dates:
         offset = self._offset_under(name)
         zone = _zone_named(name) if offset is None else timezone(offset)
         if not zone and self._zone is not UTC and not (self._zone.tzname(time) or "").isalpha():
-            zone = self._zone  # which the zone database knows only by its offset
+            zone = self._zone  # The zone database has no abbreviation for the user's zone.
         if not zone:
             shown = name if _ABBREVIATION.fullmatch(f" {name}", 1) else "its zone"
             raise BadRecordError(
@@ -86,12 +90,12 @@ class Dates:
         return time.replace(tzinfo=zone).isoformat()
 
     def _offset_under(self, name: str) -> timedelta | None:
-        """What the abbreviation means in the user's zone, if that has it."""
+        """The offset that an abbreviation stands for in the user's zone, if that zone uses it."""
         seasons = (datetime(2024, month, 15, tzinfo=self._zone) for month in (1, 7))
         return next((time.utcoffset() for time in seasons if time.tzname() == name), None)
 
     def _is_year_first(self, date: re.Match[str]) -> bool:
-        """25/03/14 is a day of 2014 or of 2025. A column has more days than years."""
+        """Whether 25/03/14 is in 2025. In a column, the day varies more than the year does."""
         if self._order == "ymd" or self._year_is_last or date[1] == date[4]:
             return self._order == "ymd"
         found = map(_SHORT.search, self._column() if self._column else [date[0]])
@@ -119,6 +123,20 @@ class Dates:
             raise BadRecordError(
                 f"cannot read the time{shown}; write it like 2024-03-31T14:05:00Z"
             ) from None
+
+    def read_literally(self, value: str) -> datetime:
+        """Read a time without what `respelt` has learnt about the column."""
+        try:
+            return self._literal.read(value)
+        except BadRecordError:
+            raise
+        except MoodwireError:
+            self._literal._column = tuple  # It shows no order, so do not read it for every row.
+            raise
+
+    @functools.cached_property
+    def _literal(self) -> "Dates":
+        return Dates(self._zone, self._given_order, self._column)
 
     def _parse(self, value: str) -> datetime:
         if _NUMBER.fullmatch(value) and not (value.isdigit() and len(value) in (8, 14)):
@@ -155,7 +173,7 @@ class Dates:
 
 
 def is_time(value: str) -> bool:
-    """Whether it could be read, given the right options."""
+    """Whether a value could be read as a time of this century, given the right options."""
     if not 6 <= len(value) <= 60 and not _NUMBER.fullmatch(value):
         return False
     for dates in (Dates(order=order) for order in ("dmy", "mdy", "ymd")):
@@ -165,7 +183,8 @@ def is_time(value: str) -> bool:
 
 
 def zone_in(heading: str) -> str | None:
-    """
+    """The time zone that a heading names, if any.
+
     >>> zone_in("Date (GMT+2)"), zone_in("time_utc"), zone_in("Date")
     ('GMT+2', 'UTC', None)
     """
@@ -208,7 +227,7 @@ def _order_near(date: re.Match[str], near_s: float) -> DateOrder | None:
 
 
 def _only_time_words(value: str) -> bool:
-    """Whether a message may quote it. In a row that has slipped, it may be the tweet."""
+    """Whether a message may quote the value. In a misaligned row it could be a tweet's text."""
     names = parser.parserinfo()
     return value.isascii() and all(
         names.month(word) or names.weekday(word) is not None or _TIME_MARK.fullmatch(word)

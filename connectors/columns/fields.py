@@ -1,33 +1,33 @@
 """Makes an event of the fields that any format gives, and checks their values."""
 
+import operator
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import structs
-
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.ids import DerivedIds
+from moodwire.connectors.columns.repair import repaired
+from moodwire.connectors.services.x import snowflake_ms
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Tweet
+from moodwire.sources import linked_id
+from moodwire.text.links import SCHEME
 
 MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
 
 BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "<na>", "#n/a", "-", "\\n"}
-# Nat and Nan are also names, so an author is blank only as programs spell it.
+# Nat and Nan are also people's names, so only these exact spellings mean that there is no author.
 _BLANK_AUTHORS = {"null", "NULL", "None", "NaN", "NaT", "NA"}
 DELETING = ("delete", "delete_account")
 _EXACT_ID = re.compile("[1-9][0-9]{0,99}")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.IGNORECASE)
 # As a spreadsheet or a data frame writes a whole number: 17.0, '17, ="17", 1,234
 _DRESSED_NUMBER = re.compile(r"""(?:'|="|")?(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0+|")?""")
-_STATUS_LINK = re.compile(
-    r"https?://(?:\w+\.)?(?:twitter|x)\.com/\S{1,64}?/status(?:es)?/(\d{1,20})\b"
-)
-_BLUESKY_LINK = re.compile(r"https://bsky\.app/profile/(did:[\w:.%-]{1,128})/post/(\w{1,64})")
-# What keeps a spreadsheet from rounding an id: x17, ID:17, or a reseller's tag:twitter.com,2005:17
+# Prefixes that keep a sheet from rounding an id, as in x17, ID:17 and tag:twitter.com,2005:17
 _LETTERED = re.compile(r"(?:x|(?i:id|tid)[:_]? ?|(?i:[\w:.]{0,20}twitter)[\w.,]{0,20}[:_])(\d+)")
 # Reddit writes a parent as t1_ID or t3_ID, and the id of the row itself mostly without that mark.
 _REDDIT_NAME = re.compile(r"t[13]_([0-9a-z]{1,13})")
@@ -36,15 +36,19 @@ _COUNT = re.compile(
 )
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]{1,20})?[Ee]\+?0?[0-9]")
 _MOST_COUNTED = 2**31 - 1  # what the index holds
-_WEB_LINK = re.compile(r"https?://\S{1,2048}")
+_WEB_LINK = re.compile(rf"{SCHEME}\S{{1,2048}}")
 _COUNTS = ("followers", "likes", "reposts", "replies")
-_EXTRAS = {"url", "source", "alias", "former_id", "former_text", *_COUNTS}
+_EXTRAS = {"url", "source", "alias", "other_ids", "other_texts", *_COUNTS}
 _USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w{1,64})""")
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
 _HOUR_MARK = re.compile(r"(?<=\d) ?[hH] ?(?=\d\d$)")  # as in 09h05
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
+_identity = operator.attrgetter("id", "text", "author", "created_at")
+_TIME_FIELDS = {"created_at", "date", "time", "timezone"}
+_MOST_OTHERS = 16
 
+# A row's cells by field. Two more keys serve its ids: "written" has the fields that needed no
+# guess, where those differ, and "revisions" has the values that each `revise` replaced.
 Fields = dict[str, Any]
 
 
@@ -54,50 +58,87 @@ def undecodable() -> BadRecordError:
     )
 
 
+def revise(fields: Fields, **values: object) -> None:
+    """Change what a row says, and note what it said, so that a store still recognises the row.
+
+    Any new way to read a row's id, text, author or time must be a further call of this.
+    """
+    if any(fields.get(name) != value for name, value in values.items()):
+        replaced = {name: fields.get(name) for name in values}
+        fields.update(values, revisions=[replaced, *fields.get("revisions", ())])
+
+
+def repair_text(fields: Fields) -> None:
+    if (text := repaired(fields["text"])) != fields["text"]:
+        revise(fields, text=text)
+
+
 def to_event(
-    fields: Fields, dates: Dates, ids: DerivedIds, former_dates: Dates | None = None
-) -> Event:
-    """`former_dates` reads the times that release 0.1 took, which may be another column's."""
+    fields: Fields | BadRecordError, dates: Dates, ids: DerivedIds
+) -> Event | BadRecordError:
+    """The event that a row stands for, or else what is wrong with the row."""
+    if isinstance(fields, BadRecordError):
+        return fields
     try:
-        written = written_time(fields)
-        zone = optional(fields, "timezone") if "timezone" in fields else None
-        time = written_time(_with_colon(fields)) if "time" in fields else written
-        time = time and dates.respelt(time, zone, None if time[4:5] == "-" else _id_time_s(fields))
-        created_at = dates.read(time) if time else None
+        created_at, is_respelt = _time(fields, dates)
         if fields.get("action") in DELETING:
             ids.pass_over(deletion := _deletion(fields, created_at))
             return deletion
         tweet = _tweet(fields, created_at)
-        if "former" in fields or time != written or _is_id_new(fields, tweet):
-            ids.give(tweet, _as_before(fields.get("former", fields), former_dates or dates))
-        elif tweet.author in BLANKS and not short(fields, "author"):
-            ids.give(tweet, structs.replace(tweet, author=tweet.author_id))
+        if is_respelt or not _is_as_written(fields, tweet):
+            drafts = list(_drafts(fields, tweet, dates))
+            ids.give(tweet, _as_written(fields, dates), drafts)
         else:
             ids.give(tweet, tweet)
+    except BadRecordError as error:
+        return error
     except RecursionError:  # in spelling out a value that was only just shallow enough to decode
-        raise BadRecordError("is nested too deeply") from None
+        return BadRecordError("is nested too deeply")
     return tweet
 
 
-def _is_id_new(fields: Fields, tweet: Tweet) -> bool:
-    """Whether its id, or that of its author, may have come from a form that 0.1 did not know."""
+def _time(fields: Fields, dates: Dates) -> tuple[datetime | None, bool]:
+    """The row's time, and whether it had to be spelt in another way to be read."""
+    written = written_time(fields)
+    zone = optional(fields, "timezone") if "timezone" in fields else None
+    time = written_time(_with_colon(fields)) if "time" in fields else written
+    time = time and dates.respelt(time, zone, None if time[4:5] == "-" else _id_time_s(fields))
+    return dates.read(time) if time else None, time != written
+
+
+def _drafts(fields: Fields, tweet: Tweet, dates: Dates) -> Iterator[Tweet]:
+    """The row before each revision, where that had another id, text, author or time."""
+    time, later = tweet.created_at, tweet
+    for replaced in fields.get("revisions", ()):
+        fields = fields | replaced
+        with suppress(MoodwireError):
+            time = time if _TIME_FIELDS.isdisjoint(replaced) else _time(fields, dates)[0]
+            draft = _tweet(fields, time)
+            if _identity(draft) != _identity(later):
+                yield (later := draft)
+
+
+def _is_as_written(fields: Fields, tweet: Tweet) -> bool:
+    """Whether the tweet has just the id, text and author that its cells spell out."""
+    if "written" in fields or "revisions" in fields or tweet.author in BLANKS:
+        return False
     if tweet.author_id and tweet.author == tweet.author_id != fields.get("author_id"):
-        return True
-    return tweet.id != str(fields.get("id")) and tweet.id != "" and not tweet.edit_id
+        return False
+    return tweet.id == str(fields.get("id")) or not tweet.id or bool(tweet.edit_id)
 
 
-def _as_before(fields: Fields | None, dates: Dates) -> Tweet | None:
-    """The id, text, author and time that release 0.1 read. None if it set the row aside."""
-    if fields is None:
+def _as_written(fields: Fields, dates: Dates) -> Tweet | None:
+    """The row with no guess and no revision, or None if it cannot be read so."""
+    for replaced in fields.get("revisions", ()):
+        fields = fields | replaced
+    if (cells := fields.get("written", fields)) is None:
         return None
     try:
-        time, link = written_time(fields), _STATUS_LINK.search(str(fields.get("url")))
-        id = _number(fields, "id") or (link[1] if link else "")
-        author = (
-            _author(fields) if str(fields.get("author")).strip().lower() not in BLANKS else None
-        )
-        author = author or _number(fields, "author_id")
-        return Tweet(id, _text(fields), author, dates.read(time) if time else None)
+        time, linked = written_time(cells), linked_id(cells.get("url")) or ""
+        id = _number(cells, "id") or (linked if linked.isdigit() else "")
+        is_blank = str(cells.get("author")).strip().lower() in BLANKS
+        author = (None if is_blank else _author(cells)) or _number(cells, "author_id")
+        return Tweet(id, _text(cells), author, dates.read_literally(time) if time else None)
     except MoodwireError:
         return None
 
@@ -108,12 +149,12 @@ def _deletion(fields: Fields, created_at: datetime | None) -> Deletion:
         id = _id(fields, "author_id") or id
     if not id:
         raise BadRecordError("is a deletion without an exact id")
-    # On Bluesky, an id says itself what it names.
+    # An id that starts with "did:" is always a Bluesky account's.
     return (DeleteAccount if of_account or id.startswith("did:") else DeletePost)(id, created_at)
 
 
 def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
-    """Most rows have few of the fields, so each is looked for before it is read."""
+    """The row as a tweet. For speed, a field that most rows lack is read only if it is there."""
     text, lang = _text(fields), short(fields, "lang") if "lang" in fields else None
     author_id = _id(fields, "author_id") if "author_id" in fields else None
     tweet = (Parent if fields.get("action") == "context" else Post)(
@@ -140,7 +181,7 @@ def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
 
 
 def _add_extras(tweet: Tweet, fields: Fields) -> None:
-    """Whatever is in these must not cost the tweet."""
+    """Fill in the fields that a tweet can do without. A bad value in one is ignored."""
     link = fields.get("url")
     if isinstance(link, str) and _WEB_LINK.fullmatch(link := link.strip()) and link.isprintable():
         tweet.url = link
@@ -149,14 +190,22 @@ def _add_extras(tweet: Tweet, fields: Fields) -> None:
         count_in, map(fields.get, _COUNTS)
     )
     if isinstance(tweet, Post):
-        tweet.alias, tweet.former_id = optional(fields, "alias"), optional(fields, "former_id")
-        with suppress(BadRecordError):
-            if "former_text" in fields:
-                tweet.former_text = _text({"text": fields["former_text"]})
+        tweet.alias = optional(fields, "alias")
+        tweet.other_ids = _strings(fields.get("other_ids"), MAX_KEY_BYTES)
+        tweet.other_texts = _strings(fields.get("other_texts"), MAX_TEXT_CHARS)
+
+
+def _strings(value: object, most_chars: int) -> tuple[str, ...]:
+    """The sound strings in a list that `produce` wrote."""
+    if not isinstance(value, list):
+        return ()
+    texts = (item for item in value[:_MOST_OTHERS] if isinstance(item, str))
+    return tuple(t for t in texts if 0 < len(t) <= most_chars and not _SURROGATE.search(t))
 
 
 def count_in(value: object) -> int | None:
-    """
+    """The whole number that a cell stands for, however a site has abbreviated it.
+
     >>> [count_in(value) for value in (7, "1,234", "1.2K", "12.0", "many")]
     [7, 1234, 1200, 12, None]
     """
@@ -193,7 +242,7 @@ def short(fields: Fields, name: str) -> str | None:
 
 
 def optional(fields: Fields, name: str) -> str | None:
-    """A short value that a tweet can do without. Whatever is in it must not cost the tweet."""
+    """A short value that a tweet can do without, or None where it is blank or bad."""
     try:
         return short(fields, name) if name in fields else None
     except BadRecordError:
@@ -231,7 +280,7 @@ def _text(fields: Fields) -> str:
 
 
 def _author(fields: Fields) -> str | None:
-    """Scrapers give a name, a profile's link, or a whole profile."""
+    """The handle in lower case. Scrapers give a name, a profile's link, or a whole profile."""
     value = fields.get("author")
     if value is None:
         return None
@@ -250,11 +299,7 @@ def _own_id(fields: Fields) -> str | None:
 
 def _id_time_s(fields: Fields) -> float | None:
     id = _own_id(fields) or ""
-    return _snowflake_ms(id) / 1000 if id.isdecimal() and 17 < len(id) < 20 else None
-
-
-def _snowflake_ms(id: str) -> int:
-    return (int(id) >> 22) + _SNOWFLAKE_EPOCH_MS
+    return snowflake_ms(id) / 1000 if id.isdecimal() and 17 < len(id) < 20 else None
 
 
 def _pointer(fields: Fields, name: str) -> str | None:
@@ -268,7 +313,7 @@ def _pointer(fields: Fields, name: str) -> str | None:
 
 
 def _id(fields: Fields, name: str) -> str | None:
-    """A letter is a guard only before a number as long as X's, or beside such an id."""
+    """An id without a prefix such as `x` or `ID:`, if it or the row's id has over nine digits."""
     id = _number(fields, name)
     if id and not id.isdigit() and (lettered := _LETTERED.fullmatch(id)):
         own = _LETTERED.fullmatch(str(fields.get("id")))
@@ -278,7 +323,7 @@ def _id(fields: Fields, name: str) -> str | None:
 
 
 def _number(fields: Fields, name: str) -> str | None:
-    """A rounded id has lost digits, and may be other tweets' too. It counts as missing."""
+    """An id as it is written. A rounded one counts as missing, since other tweets may share it."""
     value = fields.get(name)
     if value is None or (type(value) is str and _EXACT_ID.fullmatch(value)):
         return value
@@ -296,21 +341,12 @@ def _number(fields: Fields, name: str) -> str | None:
     return None if through_float else digits
 
 
-def linked_id(value: object) -> str | None:
-    if value is None:
-        return None
-    if link := _STATUS_LINK.search(str(value)):
-        return link[1]
-    link = _BLUESKY_LINK.match(str(value))
-    return f"at://{link[1]}/app.bsky.feed.post/{link[2]}" if link else None
-
-
 def _note_edit(tweet: Tweet, fields: Fields) -> None:
-    """X gives each version an id and a time of its own. We keep those of the first."""
+    """Mark an edit. X gives each version its own id and time, and we keep those of the first."""
     history = re.findall(r"\d{1,20}", str(fields.get("edit_history") or ""))
     if tweet.id in history[1:]:
         tweet.id, tweet.edit_id, tweet.edits = history[0], tweet.id, history.index(tweet.id)
         if len(tweet.id) > 15:
-            tweet.created_at = datetime.fromtimestamp(_snowflake_ms(tweet.id) // 1000, UTC)
+            tweet.created_at = datetime.fromtimestamp(snowflake_ms(tweet.id) // 1000, UTC)
     elif re.fullmatch("[0-9]{1,9}", edits := short(fields, "edits") or ""):
         tweet.edits, tweet.edit_id = int(edits), _id(fields, "edit_id")

@@ -4,8 +4,8 @@ import functools
 import re
 from collections.abc import Mapping, Sequence
 
-# Each field's usual names, best first, without case, blanks or punctuation. Release 0.1 read these
-# and no others, and the ids that it derived rest on them. So add words below, and no names here.
+# Each field's usual names, best first, without case, blanks or punctuation. A column under one of
+# these needs no guess. Derived ids rest on that, so teach new headings through the words below.
 USUAL = {
     "text": "fulltext text tweettext rawcontent tweet posttext content hitsentence message body "
     "comment snippet",
@@ -28,8 +28,8 @@ USUAL = {
     "edit_id": "editid",
     "edited_at": "editedat",
     "alias": "moodwirealias",
-    "former_id": "moodwireformerid",
-    "former_text": "moodwireformertext",
+    "other_ids": "moodwireotherids",
+    "other_texts": "moodwireothertexts",
     "source": "source",
     "edit_history": "edithistorytweetids",
     "action": "action",
@@ -80,14 +80,15 @@ _SPLIT_NAME = re.compile(r"(?i)(screen|short|nick)[ _-]?name")
 _NOT_A_NAME = re.compile(r"[\W_]+")
 _LONGEST = 200
 
-# Other people's and other posts' columns have the same words as the post's own, and one more.
+# A column about another post is headed like the post's own, with a word of one of these senses.
 _ELSEWHERE = {"parent", "reply", "thread", "repost", "other"}
 _COUNTS = {"count", "followers", "likes", "reposts", "replies"}
 _WHO = {"person", "handle"}
 _NO_POST = _WHO | _COUNTS | {"name", "time", "made", "kept"}
 _NO_NAME = _ELSEWHERE | _COUNTS | {"time", "kept", "zone", "utc", "local", "lang", "text"}
 _Rule = tuple[set[str], ...]
-# A heading needs one sense of each set but the last, and has none of the last. Best first.
+# A field's rules, best first. To meet one, a heading needs a sense from each of its sets but the
+# last, and no sense from the last.
 _RULES: dict[str, list[_Rule]] = {
     "text": [({"text"}, _ELSEWHERE | _NO_POST | {"id", "link", "lang"})],
     "id": [({"id"}, _ELSEWHERE | _NO_POST | {"unknown"})],
@@ -130,7 +131,7 @@ def plain(heading: str) -> str:
 
 @functools.lru_cache(4096)
 def senses(heading: str) -> frozenset[str]:
-    """What its words mean, also where they are run together.
+    """The meanings of a heading's words, also where they are run together.
 
     >>> sorted(senses("inreplytouserid")), sorted(senses("Posted (UTC)"))
     (['filler', 'id', 'parent', 'person', 'reply'], ['made', 'utc'])
@@ -147,7 +148,7 @@ def senses(heading: str) -> frozenset[str]:
 
 @functools.lru_cache(4096)
 def _parts(word: str) -> tuple[str, ...]:
-    """The known words that make it up, if any do."""
+    """The known words that a word is made of, or none if it cannot be split into them."""
     if word in _SENSE_OF:
         return (word,)
     for end in range(min(len(word) - 2, 12), 1, -1):
@@ -157,7 +158,7 @@ def _parts(word: str) -> tuple[str, ...]:
 
 
 def rank(field: str, heading: str) -> int | None:
-    """How well its words point to the field: 0 is best, and None not at all."""
+    """How well a heading's words suit a field, from 0 for the best. None if they do not."""
     found = senses(heading)
     for n, (*needed, barred) in enumerate(_RULES.get(field, ())):
         if all(some & found for some in needed) and not barred & found:
@@ -166,12 +167,12 @@ def rank(field: str, heading: str) -> int | None:
 
 
 def is_about_another(heading: str) -> bool:
-    """Whether it is about another post, the author, or the collecting."""
+    """Whether a heading is about another post, a person, or how the row was collected."""
     return bool(senses(heading) & (_ELSEWHERE | _WHO | {"kept"}))
 
 
 def is_about_others(heading: str) -> bool:
-    """Whether it is about another post or a person, and so cannot hold this post's id."""
+    """Whether a heading is about another post or a person, and so cannot hold this post's id."""
     return bool(senses(heading) & (_ELSEWHERE | _WHO))
 
 

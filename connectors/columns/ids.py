@@ -1,8 +1,12 @@
-"""Ids for rows that have none. They are stored, so each must come out the same in every release.
+"""Derives ids for rows that have none. They are stored, so they must never change.
 
-An id rests on the row's author, time and text, so it survives sorting and overlapping files. Where
-those say too little, as for an undated "Thanks", it rests on the rows above it too. A row has the
-other kind as its alias, under which a store also knows it.
+An id is a digest of the row's author, time and text, so it survives sorting and overlapping files.
+Where those say too little, as in an undated "Thanks", the id is the row's position: a digest of it
+and of all the rows above it, as they are written. The other kind of id is stored as an alias.
+
+One rule keeps a stored row known when the reader improves: a row is also looked up under the ids
+that it had as written, and before each `revise`. A deleted row leaves nothing but such a digest, so
+no migration could do this instead.
 """
 
 import functools
@@ -10,6 +14,7 @@ import hashlib
 import re
 import sqlite3
 from collections import Counter
+from collections.abc import Sequence
 
 from moodwire.records import Deletion, Event, Post, Tweet
 
@@ -19,68 +24,77 @@ _STOCK_PHRASE = re.compile(r"[^\s\d]+(?:\s+[^\s\d]+){0,2}")
 
 
 class DerivedIds:
-    """For the rows of one file or pipe, in order, or for one Kafka record, which has a `place`."""
+    """Gives ids to the rows of one file or pipe, in order, or to one Kafka record at a `place`."""
 
     def __init__(self, is_stream: bool = False, place: bytes = b"") -> None:
-        self._is_stream, self._is_record, self._rows_so_far = is_stream, bool(place), place
-        self._unread = b""
+        self._is_stream, self._is_record, self._rows_above = is_stream, bool(place), place
+        self._guessed_rows_above = b""
         self._copies: dict[bytes, int] = {}
 
-    def give(self, tweet: Tweet, before: Tweet | None) -> None:
-        """Call it for every row. One that has an id keeps it.
+    def give(self, tweet: Tweet, written: Tweet | None, drafts: Sequence[Tweet] = ()) -> None:
+        """Set the ids that a row is known by. Call it for every row, since each has a position.
 
-        `before` is the row as release 0.1 read it, so that what that stored is found. It is None
-        for a row that 0.1 could not read, which is then no part of the rows above.
+        `written` is the row before any guess or repair, or None if it cannot be read so.
+        `drafts` are the row as it stood before each of its revisions.
         """
-        if before is None:
-            self._unread = former = _digest(self._unread or self._rows_so_far, tweet.author, tweet)
-        else:
-            self._rows_so_far = former = _digest(self._rows_so_far, before.author, before)
-            self._unread = b""
-        if before is tweet and tweet.id:
+        position = self._advance(tweet, written)
+        if written is tweet and tweet.id:
             return
-        if before and before.author and before.created_at:
-            former = _digest(b"", before.author, before)
-        former_id = (before and before.id) or PREFIX + former.hex()
+        if written and written.author and written.created_at:
+            position = _digest(b"", written.author, written)
+        written_id = (written and written.id) or PREFIX + position.hex()
+        earlier = [(self._id_of(draft, written_id), draft.text) for draft in drafts]
+        earlier += [(written_id, written.text)] if written else []
         alias = None
-        if not tweet.id:
-            tweet.id = alias = former_id
-            if self._is_told_by_content(tweet):
-                tweet.id = self.by_content(tweet)
-            elif not self._is_stream:
-                alias = self.by_content(tweet)
-        if not isinstance(tweet, Post):
-            return
-        # Rows that differ may have been alike to 0.1, so such an id is looked up but never stored.
-        if alias == former_id and before is not tweet:
-            alias = None
-        if alias and alias != tweet.id:
-            tweet.alias = alias
-        if before and former_id not in tweet.ids:
-            tweet.former_id = former_id
-        if before and tweet.id == former_id and before.text != tweet.text:
-            tweet.former_text = before.text
+        if not tweet.id and self._is_told_by_content(tweet):
+            # Two rows may differ only in a guessed column, and then they must not share an alias.
+            tweet.id, alias = self.by_content(tweet), written_id if written is tweet else None
+        elif not tweet.id:
+            tweet.id, alias = written_id, None if self._is_stream else self.by_content(tweet)
+        if isinstance(tweet, Post):
+            tweet.alias = alias if alias not in (None, tweet.id) else tweet.alias
+            for id, text in earlier:
+                if id not in tweet.ids:
+                    tweet.other_ids += (id,)
+                elif id == tweet.id and text != tweet.text and text not in tweet.other_texts:
+                    tweet.other_texts += (text,)
 
     def pass_over(self, deletion: Deletion) -> None:
-        """A deletion is among the rows above, too."""
+        """Count a deletion among the rows above those that follow it."""
         blank = Tweet("", "", created_at=deletion.created_at)
-        self._rows_so_far = _digest(self._rows_so_far, None, blank)
+        self._rows_above = _digest(self._rows_above, None, blank)
 
     def by_content(self, tweet: Tweet) -> str:
-        """Equal rows that lack an author or a time may be different people's, and are numbered."""
+        """The id for a row's content. Copies that lack an author or a time are numbered apart."""
         content = _digest(b"", tweet.author, tweet)
         if not (tweet.author and tweet.created_at):
             content = _digest(b"copy %d\n" % self._count(content), tweet.author, tweet)
         return PREFIX + content.hex()
 
+    def _advance(self, tweet: Tweet, written: Tweet | None) -> bytes:
+        """The row's position. One that only a guess can read does not move those that need none."""
+        if written is None:
+            above = self._guessed_rows_above or self._rows_above
+            self._guessed_rows_above = _digest(above, tweet.author, tweet)
+            return self._guessed_rows_above
+        self._rows_above = _digest(self._rows_above, written.author, written)
+        self._guessed_rows_above = b""
+        return self._rows_above
+
+    def _id_of(self, draft: Tweet, written_id: str) -> str:
+        """The id that the row would have had, if the reader had stopped at this draft."""
+        if draft.id or not self._is_told_by_content(draft):
+            return draft.id or written_id
+        return self.by_content(draft)
+
     def _is_told_by_content(self, tweet: Tweet) -> bool:
-        """A stream goes on for ever, so what comes again in it may well be new."""
+        """Whether its content identifies it. In an endless stream, an undated copy may be new."""
         if tweet.created_at:
             return bool(tweet.author) or not self._is_record
         return not (self._is_stream or _is_stock(tweet))
 
     def _count(self, content: bytes) -> int:
-        """How often it came before."""
+        """Count this content, and return how often it came before."""
         if content in self._copies or len(self._copies) < _COUNTED_IN_MEMORY:
             self._copies[content] = count = self._copies.get(content, -1) + 1
             return count
@@ -89,14 +103,17 @@ class DerivedIds:
 
     @functools.cached_property
     def _overflow(self) -> sqlite3.Connection:
-        """The empty name is a private temporary file, which SQLite removes."""
+        """The counts that memory has no room for, in a temporary file that SQLite removes."""
         db = sqlite3.connect("", check_same_thread=False)
         db.execute("CREATE TABLE copies (content BLOB PRIMARY KEY, n INTEGER) WITHOUT ROWID")
         return db
 
 
 class StockRows:
-    """Ties the alias of a row like "Thanks" to all such rows of its file, in whatever order."""
+    """Makes the alias of a row like "Thanks" depend on all such rows in its file.
+
+    The file is then recognised after it was sorted, while another file's "Thanks" stays apart.
+    """
 
     def __init__(self) -> None:
         self._sums: Counter[str] = Counter()
@@ -106,7 +123,7 @@ class StockRows:
             self._sums[file] += int.from_bytes(_digest(b"", event.alias, event))
 
     def tie(self, file: str, tweet: Tweet) -> None:
-        """Once the whole file has been added."""
+        """Set the final alias. Call it only when the whole file has been added."""
         if isinstance(tweet, Post) and tweet.alias and _is_stock(tweet):
             tweet.alias = PREFIX + _digest(b"%x" % self._sums[file], tweet.alias, tweet).hex()
 

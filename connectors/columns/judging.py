@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from moodwire.connectors.columns.dates import is_time, is_zone
-from moodwire.connectors.columns.fields import BLANKS, count_in, linked_id
+from moodwire.connectors.columns.fields import BLANKS, count_in
 from moodwire.connectors.columns.headings import (
     is_about_another,
     is_about_others,
@@ -13,6 +13,8 @@ from moodwire.connectors.columns.headings import (
     senses,
     usual_places,
 )
+from moodwire.sources import linked_id
+from moodwire.text.links import SCHEMES
 
 _HANDLE = re.compile(r"'?@?(?!\d+$)[\w.-]{1,64}(?:@[\w.-]+)?")
 _ID = re.compile(r"""(?:'|=?")?(?:(?=\D*\d)[\w:/.,+-]+|(?:at://|did:)\S+)"?""")
@@ -22,20 +24,20 @@ _NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[Ee]\+\d+)?")
 _DATED = re.compile(r"\d+[/.-]\d+[/.-]\d|.*\d:\d\d")
 _FLAGS = {"true", "false", "yes", "no"}
 _MOST = 0.6  # a few bad cells do not change what a column is
-
-Test = Callable[[str], object]
-
 _POINTERS = ("reply_to_id", "conversation_id", "repost_of")
 _COUNTS = ("followers", "likes", "reposts", "replies")
 _HAS_CLOCK = re.compile(r":|\d{9}|^\d{5}[.,]")  # also Unix time, and a spreadsheet's days
 _MOST_COLUMNS = 1000  # past it, only the usual names are looked for
 _TIMES_TRIED = 10  # reading a time is slow
-# These may as well hold a brand or a campaign, and one "author" would have a single vote an hour.
+# Such a column may hold a brand or a campaign. Taken for the author, it would leave the whole file
+# with one vote an hour.
 _PERHAPS_AUTHOR = re.compile(r"from|by|(?:account|channel|profile)(?:name)?")
+
+Test = Callable[[str], object]
 
 
 def filled(cells: Sequence[object]) -> list[str]:
-    """Those that are not blank, as text. A list or an object stands as a mark that fits nothing."""
+    """The cells that are not blank, as text. A list or an object becomes "[]", which fits none."""
     written = ("[]" if isinstance(c, list | dict) else str(c).strip()[:300] for c in cells)
     return [value for value in written if value.lower() not in BLANKS]
 
@@ -49,7 +51,7 @@ def is_number(value: str) -> bool:
 
 
 def is_link(value: str) -> bool:
-    return value.startswith(("http://", "https://")) and " " not in value
+    return value.startswith(SCHEMES) and " " not in value
 
 
 def is_global_id(value: str) -> bool:
@@ -80,7 +82,7 @@ def is_words(value: str) -> bool:
 
 
 def is_date(value: str) -> bool:
-    """A number is a time only under a heading that says so."""
+    """Whether a value is plainly a time. A bare number is one only if its heading says so."""
     return not is_number(value) and is_time(value)
 
 
@@ -104,15 +106,13 @@ FITS: dict[str, Test] = {
     "time": _CLOCK.fullmatch,
     "timezone": is_zone,
     "lang": is_name,
-    **dict.fromkeys(("reply_to_id", "conversation_id", "repost_of"), is_id),
-    **dict.fromkeys(
-        ("followers", "likes", "reposts", "replies"), lambda value: count_in(value) is not None
-    ),
+    **dict.fromkeys(_POINTERS, is_id),
+    **dict.fromkeys(_COUNTS, lambda value: count_in(value) is not None),
 }
 
 
 class Judge:
-    """`places` has the choice. What the user chose stands, whatever it holds."""
+    """Fills `places` with each field's column. A column that the user chose is never doubted."""
 
     def __init__(
         self,
@@ -200,7 +200,7 @@ class Judge:
         return field in self.places and bool(self.cells(self.places[field]) or not self._rows)
 
     def _choice(self, field: str) -> int | None:
-        """A usual name stands, unless its values are wrong and another column's are right."""
+        """The field's column. One with a usual name is kept, unless only another's values fit."""
         usual = self.places.get(field)
         if field == "author":
             return self._author(usual)
@@ -227,7 +227,7 @@ class Judge:
         return not (is_empty or is_byline or self._misfits(field, place))
 
     def _is_byline(self, place: int) -> bool:
-        """A scraper may take the lines above a post for its text. Other cells then hold them."""
+        """Whether a column starts with lines that other cells repeat, such as name and handle."""
         rows = [row for row in self._rows if place < len(row)]
         tops = (str(row[place]).splitlines()[:2] for row in rows)
         return bool(rows) and all(
@@ -254,7 +254,7 @@ class Judge:
         return self._all(is_global_id if is_named else _is_post_address, place)
 
     def _is_in_links(self, place: int) -> bool:
-        """Whether it holds the names that the posts' own links have."""
+        """Whether a column holds the handles that appear in the posts' own links."""
         link = self.places.get("url")
         if link is None or not self._all(is_handle, place):
             return False
@@ -265,7 +265,7 @@ class Judge:
         )
 
     def _author(self, usual: int | None) -> int | None:
-        """A handle is one person's, and a display name may be many people's."""
+        """The author's column. Handles are preferred, since people may share a display name."""
         named = [n for n in self._named("author") if self._fits("author", n)]
         named = [n for n in named if not _PERHAPS_AUTHOR.fullmatch(plain(self._headings[n]))]
         stands = usual is not None and (self.cells(usual) or len(self._rows) <= 1)
@@ -311,7 +311,7 @@ class Judge:
         return [n for _, n in sorted((r, n) for r, n in ranks if r is not None)]
 
     def _fits(self, field: str, place: int) -> bool:
-        """Most posts are no replies, so an empty column may still hold parents further down."""
+        """Whether a column's values suit a field. Parents and counts may be empty in a sample."""
         said, found = senses(self._headings[place]), self.cells(place)
         if field in _POINTERS and not said & {"id", "link"}:
             if said >= {"reply", "parent"} and self._all(is_number, place):

@@ -12,37 +12,30 @@ from moodwire.connectors.columns.dates import zone_in
 from moodwire.connectors.columns.fields import Fields
 from moodwire.connectors.columns.headings import FIELDS, plain, rank, senses, usual_places
 from moodwire.connectors.columns.judging import Judge
-from moodwire.connectors.columns.repair import repaired
 from moodwire.errors import MoodwireError
 
+SAMPLE_ROWS = 200
+NO_TIMES = "no times were found, so its tweets cannot alert unless they are watched as they come"
 _DEEPEST = 5
 _MOST_KEYS = 1000
-_BOXES = {"$oid", "$date", "$numberLong", "$numberInt", "$numberDouble"}  # MongoDB's
+_BOXES = {"$oid", "$date", "$numberLong", "$numberInt", "$numberDouble"}  # MongoDB's wrappers
+_IDENTIFYING = ("text", "id", "url", "author", "author_id", "created_at", "time", "timezone")
+_POINTERS = ("reply_to_id", "conversation_id", "repost_of")
+_TOLD = (*_IDENTIFYING, *_POINTERS, "followers", "likes", "reposts", "replies")
+_IN_WORDS = {"created_at": "time", "reply_to_id": "parent's id"}
 
 Json = Mapping[str, Any]
 
-SAMPLE_ROWS = 200
-_TOLD: tuple[str, ...] = (
-    "text",
-    "id",
-    "url",
-    "author",
-    "author_id",
-    "created_at",
-    "time",
-    "timezone",
-)
 
-
-def flattened(record: Json) -> tuple[dict[str, Any], list[str]]:
-    """Each value under its path, and the keys that held no object. Those come first.
+def flattened(record: Json) -> tuple[dict[str, Any], int]:
+    """A record's values by their paths, and how many of them stood at its top. Those are first.
 
     >>> flattened({"by": {"name": "ann"}, "at": {"$date": "2024-03-01"}})
-    ({'at': '2024-03-01', 'by.name': 'ann'}, ['at'])
+    ({'at': '2024-03-01', 'by.name': 'ann'}, 1)
     """
     flat: dict[str, Any] = {}
     level: list[tuple[str, Json]] = [("", record)]
-    top: list[str] = []
+    on_top = 0
     for depth in range(_DEEPEST):
         inner: list[tuple[str, Json]] = []
         for path, holder in level:
@@ -53,8 +46,8 @@ def flattened(record: Json) -> tuple[dict[str, Any], list[str]]:
                     inner.append((f"{path}{key}.", value))
                 elif not depth or len(flat) < _MOST_KEYS:
                     flat.setdefault(f"{path}{key}", value)
-        level, top = inner, top if depth else list(flat)
-    return flat, top
+        level, on_top = inner, on_top if depth else len(flat)
+    return flat, on_top
 
 
 def as_table(record: Json) -> tuple[list[str], Iterator[list[Any]]] | None:
@@ -84,18 +77,6 @@ def _is_indexed(column: object) -> bool:
     return 2 * sum(any(map(str.isdigit, key)) for key in keys) > len(keys)
 
 
-_TOLD += ("reply_to_id", "conversation_id", "repost_of", "followers", "likes", "reposts", "replies")
-_IDENTIFYING = ("text", "id", "url", "author", "author_id", "created_at", "date", "time")
-_WHAT = {
-    "text": "text",
-    "created_at": "time",
-    "id": "id",
-    "author": "author",
-    "reply_to_id": "parent's id",
-}
-NO_TIMES = "no times were found, so its tweets cannot alert unless they are watched as they come"
-
-
 @dataclass(frozen=True)
 class Columns:
     """The user's choices, from --column: each field's heading, path or position."""
@@ -120,7 +101,7 @@ class Columns:
         return int(heading) if heading.isdecimal() and len(heading) < 6 else None
 
     def places(self, headings: Sequence[str], within: str = "") -> dict[str, int | None]:
-        """A path may start anywhere above the record, which lies `within` its wrappers."""
+        """The place of each chosen column. Its path may begin with the wrappers in `within`."""
         names = [plain(heading) for heading in headings] if self.chosen else []
         places: dict[str, int | None] = {}
         for name, wanted in self.chosen:
@@ -153,33 +134,26 @@ class Layout:
 
     headings: tuple[str, ...]
     places: Mapping[str, int]
-    former: Mapping[str, int] | None  # where release 0.1 looked; None if it read no such rows
+    usual: Mapping[str, int]  # the places that need no guess; empty if the text needs one
+    has_guess: bool  # whether a guess bears on the rows' ids
     others: Mapping[str, int]  # the columns that a result does not repeat
     notes: Sequence[str]
-    is_as_before: bool
-    undecided: Sequence[int]
-    zone: str | None  # which the heading of the times names
+    undecided: Sequence[int]  # blank columns that may turn out to hold a missing field
+    zone: str | None  # the time zone, if the heading of the times names one
 
     def fields(self, cells: Sequence[Any], keep_others: bool = False) -> Fields:
-        """With the text repaired, and under "former" what release 0.1 read, where that differs."""
         fields = _picked(self.places, cells)
         if self.zone:
             fields["timezone"] = self.zone
-        if not self.is_as_before:
-            fields["former"] = self.former_fields(cells)
+        if self.has_guess:
+            fields["written"] = self.as_written(cells)
         if keep_others:
             fields["others"] = _picked(self.others, cells)
         return fields
 
-    def former_fields(self, cells: Sequence[Any]) -> Fields | None:
-        return None if self.former is None else _picked(self.former, cells)
-
-
-def set_text(fields: Fields, text: str) -> None:
-    """Give them the text, repaired. Ids were once derived from it as it was."""
-    if (sound := repaired(text)) != text and "former" not in fields:
-        fields["former"] = fields.copy()
-    fields["text"] = sound
+    def as_written(self, cells: Sequence[Any]) -> Fields | None:
+        """The fields that need no guess, or None if the text is not among them."""
+        return _picked(self.usual, cells) or None
 
 
 def _picked(places: Mapping[str, int], cells: Sequence[Any]) -> Fields:
@@ -189,41 +163,49 @@ def _picked(places: Mapping[str, int], cells: Sequence[Any]) -> Fields:
 
 @dataclass
 class Layouts:
-    """Those of one file or stream. Each is judged once, so that all its rows are read alike."""
+    """The layouts of one file or stream. Each is judged once, so all its rows are read alike."""
 
     columns: Columns = field(default_factory=Columns)
     tell: Callable[[str], None] = lambda _: None
     keep_others: bool = False
-    sample_rows: int = SAMPLE_ROWS  # how many may be waited for
+    sample_rows: int = SAMPLE_ROWS  # how many rows of a table may be waited for
     top_lines: int | None = None  # how many lines it took to find the header
     known: FIFOCache[tuple[str, tuple[str, ...]], Layout] = field(
         default_factory=lambda: FIFOCache(256)
     )
-    has_told: bool = False  # JSON records may each have other keys, and only the first is told of
+    has_told: bool = False  # JSON records may each have other keys; only the first's are reported
+    sample: Sequence[object] = ()  # records at hand, which are judged with any that has their keys
 
-    def of(
+    def of_table(
         self,
         headings: tuple[str, ...],
         rows: Sequence[Sequence[object]],
         within: str = "",
-        former: Sequence[str] | None = None,
-        is_table: bool = False,
+        has_header: bool = False,
     ) -> Layout:
-        """`former` has the headings that release 0.1 saw, which come first."""
-        if (layout := self.known.get((within, headings))) is None:
-            layout = self._judged(headings, rows, within, former, is_table)
-            self.known[within, headings] = layout
-        # One JSON record is all that is seen, and a later one may fill a key that it left blank.
-        if (
-            layout.undecided
-            and not is_table
-            and (filled := [n for n in layout.undecided if rows[0][n] is not None])
-        ):
-            key = f"{within} {filled}", headings
-            if key not in self.known:
-                self.known[key] = self._judged(headings, rows, within, former, is_table)
+        """The layout of a table. Without a header row, all of its columns count as guessed."""
+        if (key := (within, headings)) not in self.known:
+            on_top = len(headings) * has_header
+            self.known[key] = self._judged(headings, rows, within, on_top, is_table=True)
+        return self.known[key]
+
+    def of_record(
+        self, keys: tuple[str, ...], cells: Sequence[object], within: str = "", on_top: int = 0
+    ) -> Layout:
+        """The layout of a flat JSON record. All keys but the first `on_top` count as guessed."""
+        if (layout := self.known.get((within, keys))) is None:
+            layout = self._judged(keys, self._alike(keys) or [cells], within, on_top)
+            self.known[within, keys] = layout
+        # A later record may fill a key that the first left blank, and is then judged on its own.
+        if layout.undecided and (filled := [n for n in layout.undecided if cells[n] is not None]):
+            if (key := (f"{within} {filled}", keys)) not in self.known:
+                self.known[key] = self._judged(keys, [cells], within, on_top)
             return self.known[key]
         return layout
+
+    def _alike(self, keys: tuple[str, ...]) -> list[Sequence[object]]:
+        flat = (flattened(r)[0] for r in self.sample[:SAMPLE_ROWS] if isinstance(r, Mapping))
+        return [list(record.values()) for record in flat if tuple(record) == keys]
 
     def announce(self, layout: Layout) -> None:
         self.has_told = True
@@ -231,7 +213,7 @@ class Layouts:
             self.tell(note)
 
     def check(self, layout: Layout) -> None:
-        """A table has all that --column names, and a text."""
+        """Refuse a table that lacks a text, or a column that --column names."""
         for name, heading in self.columns.chosen:
             if name not in layout.places:
                 raise MoodwireError(f"there is no column {heading!r}, which --column names")
@@ -246,19 +228,14 @@ class Layouts:
         headings: tuple[str, ...],
         rows: Sequence[Sequence[object]],
         within: str,
-        former: Sequence[str] | None,
-        is_table: bool,
+        on_top: int,
+        is_table: bool = False,
     ) -> Layout:
         chosen = self.columns.places(headings, within)
         judge = Judge(headings, rows, chosen)
         places = judge.places
         if is_table and "text" not in {*places, *chosen} and len(prose := judge.prose()) == 1:
             places["text"] = prose[0]
-        before = None if former is None else usual_places(former, self.columns.places(former))
-        before = before if before and "text" in before else None
-        is_as_before = before is not None and all(
-            before.get(name) == places.get(name) for name in (*_IDENTIFYING, "timezone")
-        )
         repeated = {n for name, n in places.items() if name in ("text", headings[n])}
         repeated.discard(places.get("label", -1))
         others: dict[str, int] = {}
@@ -268,19 +245,15 @@ class Layouts:
                 others[name] = n
         timed = (headings[places[name]] for name in ("created_at", "time") if name in places)
         zone = None if "timezone" in places else next(filter(None, map(zone_in, timed)), None)
+        usual = usual_places(headings[:on_top], self.columns.places(headings[:on_top]))
+        usual = usual if "text" in usual else {}
+        has_guess = bool(zone) or any(
+            usual.get(n) != places.get(n) for n in (*_IDENTIFYING, "date")
+        )
         notes = _notes(headings, judge)
         missing = (heading for name, heading in self.columns.chosen if name not in places)
         notes += [f"its first post has no {heading!r}, which --column names" for heading in missing]
-        return Layout(
-            headings,
-            places,
-            before,
-            others,
-            notes,
-            is_as_before and not zone,
-            judge.undecided(),
-            zone,
-        )
+        return Layout(headings, places, usual, has_guess, others, notes, judge.undecided(), zone)
 
 
 def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
@@ -293,11 +266,11 @@ def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
         parts = (name if name == its else f"{name} from {its}" for name, its in taken.items())
         notes.append(f"reading {', '.join(parts)}")
     for name, place in judge.passed_over().items():
-        option = shlex.quote(f"{name}={shown(place)}")
+        option, what = shlex.quote(f"{name}={shown(place)}"), _IN_WORDS.get(name, name)
         if name in judge.places:
-            notes.append(f"if {shown(place)} is the {_WHAT[name]} instead, give --column {option}")
+            notes.append(f"if {shown(place)} is the {what} instead, give --column {option}")
         else:
-            lack = f"no column is read as the {_WHAT[name]}"
+            lack = f"no column is read as the {what}"
             notes.append(f"{lack}. If {shown(place)} is, give --column {option}")
     for path in judge.lists_of_posts():
         option = shlex.quote(f"text={path[:80]}")

@@ -2,7 +2,7 @@
 
 import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import msgspec
@@ -57,7 +57,7 @@ CREATE INDEX deleted ON deletions (kind, id);
 _EMPTY = "DROP TABLE sorted; DELETE FROM rows; DELETE FROM deletions"
 _DRAINED_AT_ONCE = 512
 _SORT = "CREATE TABLE sorted AS SELECT arrival FROM rows ORDER BY time, number, arrival"
-# Many rows as one value, since each row that is fetched gives up the interpreter's lock.
+# This fetches many rows as one value, because each fetch gives up the interpreter's lock.
 _SOME = """
 SELECT CAST('[' || group_concat(row) || ']' AS BLOB) FROM (
     SELECT row FROM sorted JOIN rows USING (arrival)
@@ -72,7 +72,7 @@ ORDER BY again.id, again.arrival
 
 @contextmanager
 def scratch_space() -> Iterator[None]:
-    """Around the use of temporary files, which have no name for an error to give."""
+    """Explain an error with temporary files, since they have no name that it could give."""
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:
@@ -85,8 +85,10 @@ def scratch_space() -> Iterator[None]:
 class Sorter:
     """Orders by time, then numeric id, then arrival. An undated row follows the row before."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(
+        self, ledger: Ledger, on_dropped: Callable[[TweetRow, Outcome], None] = lambda *_: None
+    ) -> None:
+        self._ledger, self._on_dropped = ledger, on_dropped
         # The empty name is a private temporary file, which SQLite removes.
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_TABLES)
@@ -97,7 +99,7 @@ class Sorter:
 
     @property
     def count(self) -> int:
-        """The deletions, and the different ids."""
+        """How many deletions and different tweets it holds."""
         self._save()
         return self._tweets + self._deletions
 
@@ -107,7 +109,7 @@ class Sorter:
             self._save()
 
     def drain(self) -> Iterator[Row]:
-        """The deletions, then the `tweets`."""
+        """Yield the deletions, and then what `tweets` yields."""
         self._save()
         with scratch_space():
             for (saved,) in self._db.execute("SELECT row FROM deletions ORDER BY rowid"):
@@ -115,7 +117,7 @@ class Sorter:
         yield from self.tweets()
 
     def tweets(self) -> Iterator[TweetRow]:
-        """The last version of each that is not deleted. The sorter is empty afterwards."""
+        """The last version of each tweet that is not deleted. The sorter is empty afterwards."""
         if not self.count:
             return
         with scratch_space():
@@ -132,7 +134,8 @@ class Sorter:
             self._db.executescript(_EMPTY)
         self._tweets, self._deletions, self._stock = 0, 0, StockRows()
 
-    def passed_over(self, row: TweetRow, outcome: Outcome) -> None:
+    def _drop(self, row: TweetRow, outcome: Outcome) -> None:
+        self._on_dropped(row, outcome)
         account_for(row.event, outcome, self._ledger, row.place)
 
     def _save(self) -> None:
@@ -165,14 +168,14 @@ class Sorter:
                 insert(self._db, "INSERT INTO again VALUES {}", again)
 
     def _join_versions(self) -> None:
-        """Reconcile the rows of each id, the first version first, wherever it stood."""
+        """Reduce the rows that share an id to their last version, whatever order they came in."""
         for id, group in itertools.groupby(self._db.execute(_VERSIONS), lambda found: found[0]):
             pairs = list(group)
             rows = list(map(_decode, [pairs[0][1], *(again for *_, again in pairs)]))
             rows.sort(key=lambda row: row.event.version)
             *outdated, last = self._reconciled(rows, with_deletions=False)
             for row in outdated:
-                self.passed_over(row, Outcome("repeated"))
+                self._drop(row, Outcome("repeated"))
             if rows[-1].event.version or outdated:
                 time_s = last.event.created_at and last.event.time_s
                 update = "UPDATE rows SET row = ?, time = coalesce(?, time) WHERE id = ?"
@@ -187,7 +190,7 @@ class Sorter:
             if outcome.is_kept:
                 kept.append(row)
             else:
-                self.passed_over(row, outcome)
+                self._drop(row, outcome)
         return kept
 
     def _edit_reposts(self, rows: list[TweetRow]) -> None:

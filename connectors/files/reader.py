@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
-from moodwire.connectors.columns.fields import optional, written_time
+from moodwire.connectors.columns.fields import optional
 from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.files.archive import ArchiveFolder
@@ -26,8 +26,8 @@ from moodwire.connectors.files.lines import Followed, ReplacedError, read_pieces
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
 from moodwire.connectors.files.tables import Record, parquet_records
 from moodwire.connectors.files.workbook import workbook_records
-from moodwire.connectors.services.recognise import Events, Shapes
-from moodwire.errors import BadRecordError, MoodwireError
+from moodwire.connectors.services.recognise import Events, Shapes, times_in
+from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
 from moodwire.records import DeletePost, Event, Tweet
@@ -208,10 +208,8 @@ class Reader:
         self, stream: "io.BufferedReader[Any]", name: str, path: Path | None, layouts: Layouts
     ) -> Iterator[Row]:
         prefix, name = self.prefixes.of(name), shown(name)
-        now, before = (functools.partial(self._times, path or Path(), of) for of in (False, True))
-        dates = Dates(self.zone, self.date_order, now if path else None)
-        former_dates = Dates(self.zone, self.date_order, before if path else None)
-        events = Events(self.ledger, dates, not path, former_dates)
+        column = functools.partial(self._times, path) if path else None
+        events = Events(self.ledger, Dates(self.zone, self.date_order, column), not path)
         try:
             archive = ArchiveFolder(path.parent) if path and path.suffix == ".js" else None
             for line, contents in self._records(stream, layouts):
@@ -246,14 +244,9 @@ class Reader:
             return workbook_records(seekable, layouts)
         return parquet_records(seekable, Shapes(layouts))
 
-    def _times(self, path: Path, as_before: bool) -> Iterator[str]:
+    def _times(self, path: Path) -> Iterator[str]:
         with path.open("rb") as stream:
-            records = self._records(stream, Layouts(self.columns))
-            for found in (f for _, contents in records for f in contents if isinstance(f, dict)):
-                fields = found.get("former", found) if as_before else found
-                with suppress(BadRecordError):
-                    if fields and (written := written_time(fields)):
-                        yield written
+            yield from times_in(found for _, found in self._records(stream, Layouts(self.columns)))
 
 
 def shown(name: str) -> str:

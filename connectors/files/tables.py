@@ -11,8 +11,8 @@ from typing import IO, Any
 from xml.sax.saxutils import unescape
 
 from moodwire.connectors.columns import judging
-from moodwire.connectors.columns.fields import MAX_TEXT_CHARS, Fields
-from moodwire.connectors.columns.layouts import Layout, Layouts, flattened, set_text
+from moodwire.connectors.columns.fields import MAX_TEXT_CHARS, Fields, repair_text
+from moodwire.connectors.columns.layouts import Layout, Layouts, flattened
 from moodwire.connectors.files.header import Cells, Line
 from moodwire.connectors.files.lines import PIECE_CHARS
 from moodwire.connectors.services.recognise import Contents, Shapes
@@ -91,7 +91,7 @@ def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[Row]:
 def table_records(
     above: Sequence[Row], rows: Iterable[Row], layouts: Layouts, has_header: bool = True
 ) -> Iterator[Record]:
-    """`rows` start with the header, if there is one. Release 0.1 read none that are `above` it."""
+    """The fields of each row. `rows` start with the header, and titles or rows lie `above` it."""
     rows = iter(rows)
     if (first := next(rows, None)) is None:
         return
@@ -100,18 +100,14 @@ def table_records(
     cells_of = [
         _cleaned(cells, len(header)) for _, cells in sample if cells != first[1] or not has_header
     ]
-    layout = layouts.of(
-        tuple(header), cells_of, former=header if has_header else None, is_table=True
-    )
+    layout = layouts.of_table(tuple(header), cells_of, has_header=has_header)
     layouts.check(layout)
     layouts.announce(layout)
-    table, former = _Table(layout), _Table(layout)
+    table = _Table(layout)
     for number, cells in above:
         if _is_row(cells, cells_of, layout):
-            yield (
-                number,
-                [table.tidied(layout.fields(cells, layouts.keep_others) | {"former": None})],
-            )
+            fields = layout.fields(cells, layouts.keep_others) | {"written": None}
+            yield number, [table.tidied(fields)]
         elif len(cells) == len(header) > 1 and all(cell.strip() for cell in cells):
             layouts.tell(f"line {number} is above the header, and was skipped as a title")
     for number, written in itertools.chain(sample, rows):
@@ -125,9 +121,7 @@ def table_records(
             continue
         fields = layout.fields(cells, layouts.keep_others)
         if cells is not written:
-            fields["former"] = None if _spills(written, header) else layout.former_fields(written)
-        if before := fields.get("former"):
-            former.tidy(before)
+            fields["written"] = None if _spills(written, header) else layout.as_written(written)
         yield number, [table.tidied(fields)]
 
 
@@ -166,13 +160,14 @@ class _Table:
         self._ids_rounded = True  # until a long id shows its last digits
 
     def tidied(self, fields: Fields) -> Fields:
-        """And repaired, unless moodwire wrote it, and so has done that."""
-        self.tidy(fields)
-        if not self._is_ours:
-            set_text(fields, fields["text"])
+        self._tidy(fields)
+        if written := fields.get("written"):
+            self._tidy(written)
+        if not self._is_ours:  # The texts in our own output were repaired when they were read.
+            repair_text(fields)
         return fields
 
-    def tidy(self, fields: Fields) -> None:
+    def _tidy(self, fields: Fields) -> None:
         fields.pop("action", None)  # in a sheet, "delete" there is somebody's note
         if fields.get("author") == "nan":  # a table has no null, and this is how pandas spells it
             del fields["author"]

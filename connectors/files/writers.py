@@ -6,6 +6,7 @@ import functools
 import glob
 import gzip
 import io
+import itertools
 import os
 import re
 import sys
@@ -18,21 +19,17 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO, Literal
 
 import msgspec
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
 
 from moodwire.errors import ClosedOutputError, MoodwireError
-from moodwire.links import original
-from moodwire.records import LABELS, THREADS, Result
+from moodwire.records import LABELS, THREADS, Result, facet_names
+from moodwire.sources import link_to
 
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
-
 MOST_ROWS = 2**20  # on a sheet; the rest go on the next
 # What XML cannot hold is written as _x001B_, and so is the start of text that looks like that.
 _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 Rows = Iterable[Sequence[object]]
-
 Format = Literal["jsonl", "csv", "xlsx"]
 Write = Callable[[Sequence[Result]], None]
 
@@ -44,12 +41,13 @@ _COLUMNS = [
     *("edited_at", "source", "url", "followers", "likes", "reposts", "replies"),
     *("language", "topics"),
 ]
+_NAMES = ("brands", "topics")  # the lists whose items often hold blanks
 _NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
 
 
 @contextmanager
 def open_destination(path: Path | None, inputs: Sequence[Path] = ()) -> Iterator[BinaryIO]:
-    """`inputs` are never written to. "-" among them is standard input."""
+    """Open the output, unless it is one of the `inputs`. Among those, "-" is standard input."""
     name = path or "standard output"
     try:
         with _whole_file(path, inputs) if path else _standard_output() as stream:
@@ -75,14 +73,16 @@ def _standard_output() -> BinaryIO:
 def _whole_file(path: Path, inputs: Sequence[Path]) -> Iterator[BinaryIO]:
     if not path.parent.is_dir():
         raise MoodwireError(f"cannot write {path}: there is no folder {path.parent}")
-    if path.exists() and not path.is_file():  # a pipe or a device, which must stay one
+    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
         with path.open("wb") as stream:
             yield stream
         return
     if any(_is_same(path, source) for source in inputs):
         raise MoodwireError(f"{path} is also the input; name another --output")
     path = path.resolve()
-    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):  # by a killed run
+    for left in path.parent.glob(
+        f".{glob.escape(path.name)}.*.partial"
+    ):  # Killed runs leave these.
         left.unlink(missing_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -105,12 +105,25 @@ def _is_same(path: Path, source: Path) -> bool:
 
 @contextmanager
 def writing_workbook(stream: IO[bytes], heading: Sequence[str]) -> Iterator[Callable[[Rows], None]]:
+    """Give a function that adds rows to a workbook, which is saved at the end."""
+    from openpyxl import Workbook  # It is slow to import, and most runs write no workbook.
+    from openpyxl.cell import WriteOnlyCell
+
     book, count = Workbook(write_only=True), 0
+
+    def as_cell(sheet: Any, value: object) -> object:
+        if isinstance(value, datetime):
+            return value.replace(tzinfo=None)  # A spreadsheet knows no zones.
+        if not (value and isinstance(value, str)):
+            return None if value == "" else value
+        cell = WriteOnlyCell(sheet, _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
+        cell.data_type = "s"  # This keeps a text from being taken for a formula.
+        return cell
 
     def new_sheet() -> Any:
         sheet = book.create_sheet("tweets")
         sheet.freeze_panes = "A2"
-        sheet.append([_cell(sheet, name) for name in heading])
+        sheet.append([as_cell(sheet, name) for name in heading])
         return sheet
 
     sheet = new_sheet()
@@ -120,21 +133,11 @@ def writing_workbook(stream: IO[bytes], heading: Sequence[str]) -> Iterator[Call
         for row in rows:
             if count == MOST_ROWS - 1:
                 sheet, count = new_sheet(), 0
-            sheet.append([_cell(sheet, value) for value in row])
+            sheet.append([as_cell(sheet, value) for value in row])
             count += 1
 
     yield add
     book.save(stream)
-
-
-def _cell(sheet: Any, value: object) -> object:
-    if isinstance(value, datetime):
-        return value.replace(tzinfo=None)  # a spreadsheet knows no zones
-    if not (value and isinstance(value, str)):
-        return None if value == "" else value
-    cell = WriteOnlyCell(sheet, _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
-    cell.data_type = "s"
-    return cell
 
 
 @dataclass(frozen=True)
@@ -143,13 +146,14 @@ class OutputLayout:
 
     brands: Sequence[str] = ()
     by_mention: bool = False
+    facets: list[str] = field(default_factory=list)  # If empty, the first results name them.
     # The input's other columns: their headings, and by id the cells that are not yet written.
     other_headings: dict[str, None] = field(default_factory=dict)
     others: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def heading(self) -> list[str]:
-        """An input's column that has the name of one of ours starts with input_."""
+        """Our columns, and then the input's. One of those whose name is taken gains "input_"."""
         heading = self._own_heading
         for name in self.other_headings:
             while name in heading:
@@ -160,29 +164,43 @@ class OutputLayout:
     @property
     def _own_heading(self) -> list[str]:
         if self.by_mention:
-            return [*_COLUMNS, "brand", "via", "excluded"]
-        return [*_COLUMNS, *(f"label_{brand}" for brand in self.brands)]
+            return [*_COLUMNS, "brand", "via", "excluded", *self.facets]
+        by_brand = (f"{name}_{brand}" for name in ("label", *self.facets) for brand in self.brands)
+        return [*_COLUMNS, *self.facets, *by_brand]
 
     def records(self, results: Sequence[Result]) -> Sequence[object]:
         if not self.by_mention:
-            return results
+            return [result.for_output() for result in results]
         return [r.flat(m) for r in results for m in r.mentions if m.brand in self.brands]
 
     def rows(self, results: Sequence[Result]) -> Iterator[list[object]]:
-        heading = self._own_heading
+        heading, by_brand = self._own_heading, ("label", *self.facets)
+        separators = ["; " if name in _NAMES else " " for name in heading]
         others = {result.id: self.others.pop(result.id, {}) for result in results}
         for record in msgspec.to_builtins(self.records(results), builtin_types=[datetime]):
             record |= record["scores"] or {}
-            record["url"] = record["url"] or original(record["id"], record["created_at"])
+            record["url"] = record["url"] or link_to(record["id"], record["created_at"])
             record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
-            record |= {f"label_{m['brand']}": m["label"] for m in record.get("mentions", ())}
-            cells = map(record.get, heading)
-            own = [" ".join(cell) if isinstance(cell, list) else cell for cell in cells]
+            for mention, name in itertools.product(record.get("mentions", ()), by_brand):
+                record[f"{name}_{mention['brand']}"] = mention.get(name)
+            cells = zip(map(record.get, heading), separators, strict=True)
+            own = [_joined(cell, mark) if isinstance(cell, list) else cell for cell, mark in cells]
             yield own + [_kept(others[record["id"]].get(name)) for name in self.other_headings]
 
 
+def _joined(items: list[str], separator: str) -> str:
+    """A list as one cell. As in CSV, an item that holds the separator goes in double quotes.
+
+    >>> _joined(["US Airways", "Tea; cake"], "; ")
+    'US Airways; "Tea; cake"'
+    """
+    mark = separator[0]
+    quoted = ('"' + s.replace('"', '""') + '"' if mark in s or '"' in s else s for s in items)
+    return separator.join(quoted)
+
+
 def _kept(cell: str | None) -> object:
-    """A negative number is no formula, and needs no guard."""
+    """An input's cell. A negative number becomes a number, so it is not guarded as a formula."""
     return Decimal(cell) if cell and _NEGATIVE.fullmatch(cell) else cell
 
 
@@ -208,7 +226,7 @@ def open_output(
 
 @contextmanager
 def _writing(stream: Any, form: Format, layout: OutputLayout, for_file: bool) -> Iterator[Write]:
-    """A table's heading waits for its first rows, by when the input's columns are known."""
+    """Give a function that writes results. A table's heading waits until its columns are known."""
     with ExitStack() as stack:
 
         @functools.cache
@@ -222,15 +240,24 @@ def _writing(stream: Any, form: Format, layout: OutputLayout, for_file: bool) ->
             encode = msgspec.json.Encoder().encode_lines
             return lambda results: stream.write(encode(layout.records(results)))
 
-        yield lambda results: begun()(results)
+        def write(results: Sequence[Result]) -> None:
+            if not (layout.facets or begun.cache_info().currsize):
+                layout.facets.extend(facet_names(results))
+            begun()(results)
+
+        yield write
         begun()
 
 
 def write_file(
-    stream: IO[bytes], form: Format, batches: Iterable[Sequence[Result]], brands: Sequence[str]
+    stream: IO[bytes],
+    form: Format,
+    batches: Iterable[Sequence[Result]],
+    brands: Sequence[str],
+    facets: Sequence[str] = (),
 ) -> None:
-    """What `export` writes to a file."""
-    with _writing(stream, form, OutputLayout(brands), for_file=True) as write:
+    """Write to a stream just what `export` would write to a file."""
+    with _writing(stream, form, OutputLayout(brands, facets=list(facets)), for_file=True) as write:
         for results in batches:
             write(results)
 

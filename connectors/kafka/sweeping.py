@@ -96,8 +96,8 @@ def _tweet(fields: Fields) -> Tweet | None:
     """If its date or its text is why it was refused, then only its ids."""
     named = {name: fields[name] for name in _NAMING if name in fields} | {"text": "?"}
     for attempt in (fields, named):
-        with suppress(BadRecordError):
-            event = to_event(attempt, Dates(), DerivedIds(is_stream=True))
+        event = to_event(attempt, Dates(), DerivedIds(is_stream=True))
+        if not isinstance(event, BadRecordError):
             event.created_at = event.created_at or _LONG_AGO
             return event if isinstance(event, Tweet) else None
     return None

@@ -1,6 +1,5 @@
 """The tweets topic: `produce` writes it, and the workers read it."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from moodwire.connectors.columns.fields import to_event
 from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.kafka.topics import connect, partitions_of, reaching
 from moodwire.connectors.services.recognise import Shapes
+from moodwire.connectors.stores.migrations import upgraded_records
 from moodwire.errors import BadRecordError
 from moodwire.kafka_topics import KafkaTopics, partition_of
 from moodwire.records import Event, Tweet, stamp
@@ -23,15 +23,11 @@ from moodwire.settings import Settings
 
 _MOST_UNSENT = 10_000  # kafka-python 3 sets no bound of its own
 _LAST_WAIT_S = 3
-# A deletion just as release 0.1's `produce` wrote it, for a post and for an account alike.
-_FORMER_DELETION = re.compile(
-    rb'\{"id":"\d+","text":"",(?:"created_at":"[^"]*",)?"action":"delete"\}'
-)
 
 
 class _Producer(KafkaProducer):  # type: ignore[misc]
     def flush(self, timeout: float | None = None) -> None:
-        """`close` calls it, and would be left half done by a timeout."""
+        """Ignore a timeout, since `close` calls this and would otherwise be left half done."""
         with suppress(KafkaTimeoutError):
             super().flush(timeout)
 
@@ -42,7 +38,7 @@ class UnsentError(KeyboardInterrupt):
 
 @contextmanager
 def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Callable[[], None]]]:
-    """`send`, which keys by author, and `flush`, after which the broker has all that was sent."""
+    """Give `send`, which keys an event by its author, and `flush`, which waits for the broker."""
     topic = KafkaTopics(settings.prefix).tweets
     partitions = partitions_of(topic, settings)
     unsent: deque[Any] = deque()
@@ -54,7 +50,7 @@ def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Cal
             value, partition = msgspec.json.encode(event), partition_of(key, partitions)
             unsent.append(producer.send(topic, value, key.encode(), partition=partition))
             while unsent and (unsent[0].is_done or len(unsent) > _MOST_UNSENT):
-                unsent[0].get()  # it stays until then, in case a stop comes first
+                unsent[0].get()  # It stays in the queue meanwhile, in case a stop interrupts this.
                 unsent.popleft()
 
         def flush() -> None:
@@ -71,11 +67,11 @@ def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Cal
                 raise UnsentError from None
             raise
         finally:
-            producer.close(0)  # by default it waits for a broker that may be away
+            producer.close(0)  # By default it would wait for a broker that may be away.
 
 
 class TweetRecords:
-    """Reading a record again gives the same ids and times."""
+    """Reads the topic's records. A record that is read again gives the same ids and times."""
 
     def __init__(self) -> None:
         self._shapes = Shapes()
@@ -83,20 +79,16 @@ class TweetRecords:
     def __call__(self, value: bytes, place: str, time_s: float) -> Iterator[Event | BadRecordError]:
         try:
             yield from self._tweets(value, place, time_s)
-        except Exception as error:  # it would end each worker that took the record, for ever
+        except Exception as error:  # Otherwise the record would end every worker that took it.
             yield BadRecordError(f"cannot be read ({type(error).__name__})")
 
     def _tweets(self, value: bytes, place: str, time_s: float) -> Iterator[Event | BadRecordError]:
-        contents = self._shapes.read(value)
-        if _FORMER_DELETION.fullmatch(value):
-            contents += self._shapes.read(value.replace(b'"delete"', b'"delete_account"'))
+        contents = (
+            part for record in upgraded_records(value) for part in self._shapes.read(record)
+        )
         for n, fields in enumerate(contents):
-            try:
-                if isinstance(fields, BadRecordError):
-                    raise fields
-                ids = DerivedIds(is_stream=True, place=f"{place} {n} {time_s:.3f}".encode())
-                event = to_event(fields, Dates(), ids)
+            ids = DerivedIds(is_stream=True, place=f"{place} {n} {time_s:.3f}".encode())
+            event = to_event(fields, Dates(), ids)
+            if not isinstance(event, BadRecordError):
                 stamp(event, datetime.fromtimestamp(time_s, UTC))
-                yield event
-            except BadRecordError as error:
-                yield error
+            yield event

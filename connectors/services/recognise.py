@@ -5,12 +5,19 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.fields import DELETING, Fields, to_event, undecodable
+from moodwire.connectors.columns.fields import (
+    DELETING,
+    Fields,
+    repair_text,
+    to_event,
+    undecodable,
+    written_time,
+)
 from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.columns.layouts import (
     SAMPLE_ROWS,
@@ -19,7 +26,6 @@ from moodwire.connectors.columns.layouts import (
     Layouts,
     as_table,
     flattened,
-    set_text,
 )
 from moodwire.connectors.columns.repair import repaired
 from moodwire.connectors.services import mastodon
@@ -33,11 +39,13 @@ from moodwire.records import Event, Tweet
 _NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
 _PAGE_KEYS = {"errors", "meta", "includes", "__twarc"}
 _V1_KEYS = {"retweeted_status", "extended_tweet", "entities", "display_text_range"}
-# A record with none of these keys is no service's own.
+# A record that has none of these keys cannot be in a service's own format.
 _TELLING = {"data", "time_us", "$type", "tweet", "id_str", "legacy", "uri", "account", "reason"}
 _TELLING |= {"commit", "post", *x.V2_KEYS}
 _OWN_KEYS = {"model_version", "moodwire_alias"}
 _NESTING, _DEEPEST = {dict, list}, 30
+_MALFORMED = (BadRecordError, KeyError, TypeError, AttributeError, ValueError, RecursionError)
+NO_TEXT = "has no text"
 
 # What a record holds, post by post. A notice, or an event that is no post, holds nothing.
 Contents = list[Fields | BadRecordError]
@@ -45,9 +53,11 @@ Contents = list[Fields | BadRecordError]
 
 @dataclass
 class Shapes:
+    """Reads the JSON records of one source, in whichever format each of them is."""
+
     layouts: Layouts = field(default_factory=Layouts)
     jetstream: Jetstream = field(default_factory=Jetstream)
-    advice: str = ""  # for a record without a text, where the user can do something about it
+    advice: str = ""  # added to the complaint about a record without a text
 
     def read(self, line: str | bytes) -> Contents:
         try:
@@ -72,13 +82,8 @@ class Shapes:
         if not isinstance(record, dict):
             raise BadRecordError('not a JSON object; write a tweet as {"text": "..."}')
         if (found := self._posts(record, "", 0)) is not None:
-            if (
-                not self.layouts.has_told
-                and found
-                and isinstance(found[0], dict)
-                and "layout" in found[0]
-            ):
-                self.layouts.announce(found[0]["layout"])
+            if not self.layouts.has_told and found and _is_plain(first := found[0]):
+                self.layouts.announce(cast(Fields, first)["layout"])
             return found
         keys = record.keys()
         if isinstance(record.get("delete"), dict):
@@ -86,30 +91,31 @@ class Shapes:
         is_empty_page = [] in record.values() or isinstance(record.get("data"), dict)
         if keys & _NOTICES or (keys and keys <= _PAGE_KEYS) or is_empty_page:
             return []
-        raise BadRecordError(f"has no text{self.advice}")
+        raise BadRecordError(NO_TEXT + self.advice)
 
     def _posts(self, record: Json, within: str, depth: int) -> Contents | None:
-        """None if it is no post, and holds none. What is inside a post is not searched."""
+        """The posts that a record is or wraps, or None. A post is not searched for others."""
         if not _TELLING.isdisjoint(record) and (found := self._of_service(record)) is not None:
             return found
         cells = list(record.values())
         if _NESTING.isdisjoint(map(type, cells)):
-            keys = tuple(record)
-            layout = self.layouts.of(keys, [cells], within, None if depth else keys)
+            layout = self.layouts.of_record(
+                tuple(record), cells, within, 0 if depth else len(cells)
+            )
             return self._post(layout, cells, record, depth)
         table = as_table(record)
         if table and self.layouts.columns.names_text(table[0], by_words=True):
             return self._table(*table, within)
-        flat, top = flattened(record)
+        flat, on_top = flattened(record)
         cells = list(flat.values())
-        layout = self.layouts.of(tuple(flat), [cells], within, None if depth else top)
+        layout = self.layouts.of_record(tuple(flat), cells, within, 0 if depth else on_top)
         own = self._post(layout, cells, record, depth)
-        is_on_top = layout.places.get("text", len(top)) < len(top)
+        is_on_top = layout.places.get("text", on_top) < on_top
         if is_on_top and ("text" in record or "author" in layout.places):
             return own
         inside = self._within(record, within, depth + 1)
         posts = [fields for fields in inside or () if isinstance(fields, dict)]
-        if is_on_top:  # the "message" of a reply that lists results is no post
+        if is_on_top:  # The text may only be the "message" of an API's reply that lists posts.
             return inside if any(f.get("created_at") or f.get("author") for f in posts) else own
         if inside and len(inside) == 1 and _is_plain(inside[0]) and _has_text_of(cells, posts[0]):
             around = layout.fields(cells, self.layouts.keep_others) | {"layout": layout}
@@ -117,7 +123,7 @@ class Shapes:
         return own if inside is None else inside
 
     def _joined(self, post: Fields, around: Fields) -> Fields:
-        """A post whose text is one level down. The wrapper gives what it lacks, or was chosen."""
+        """A nested post, with the fields from its wrapper that it lacks or that the user chose."""
         layout, chosen = around["layout"], dict(self.layouts.columns.chosen)
         taken = [n for n in layout.places if n != "text" and (n in chosen or n not in post)]
         if "text" in layout.places and not {"id", "author", "created_at"}.isdisjoint(taken):
@@ -133,7 +139,7 @@ class Shapes:
         found: list[Contents] = []
         without_text = 0
         for key, part in parts:
-            path = ".".join(filter(None, [within, "*" if key.isdigit() else key]))
+            path = ".".join(filter(None, [within, "*" if str(key).isdigit() else str(key)]))
             if isinstance(part, list):
                 posts = self._within(part, path, depth + 1)
             elif isinstance(part, dict):
@@ -146,7 +152,7 @@ class Shapes:
             return None
         contents = list(itertools.chain.from_iterable(found))
         if isinstance(holder, list) and all(map(_is_plain, contents)):
-            return contents + [BadRecordError("has no text")] * without_text
+            return contents + [BadRecordError(NO_TEXT)] * without_text
         # Beside real posts, a bare text is a label or a banner.
         return [fields for fields in contents if not _is_bare(fields)] or contents
 
@@ -163,7 +169,7 @@ class Shapes:
             is_broken = not depth and "text" in fields
             return [fields] if is_broken or fields.get("action") in DELETING else None
         if fields.get("action") not in ("label", "context") and _OWN_KEYS.isdisjoint(record):
-            set_text(fields, text)  # what moodwire wrote was repaired when it was first read
+            repair_text(fields)  # What moodwire wrote was repaired when it was first read.
         fields["layout"] = layout
         return [fields]
 
@@ -175,20 +181,20 @@ class Shapes:
             return [BadRecordError(str(error))]
 
     def table(self, records: Iterable[Json], within: str = "") -> Iterator[Fields]:
-        """Flat records that are rows of one table, and so are judged together."""
+        """The fields of flat records that are rows of one table, and so are judged together."""
         records = iter(records)
         first = list(itertools.islice(records, SAMPLE_ROWS))
         headings = tuple(dict.fromkeys(key for record in first for key in record))
         sample = [[record.get(key) for key in headings] for record in first]
-        layout = self.layouts.of(headings, sample, within, is_table=True)
+        layout = self.layouts.of_table(headings, sample, within)
         if first:
             self.layouts.check(layout)
             self.layouts.announce(layout)
         for record in itertools.chain(first, records):
             fields = layout.fields([record.get(key) for key in headings], self.layouts.keep_others)
             fields.pop("action", None)
-            if isinstance(text := fields.get("text"), str):
-                set_text(fields, text)
+            if isinstance(fields.get("text"), str):
+                repair_text(fields)
             yield fields
 
     def _of_service(self, record: Json) -> Contents | None:
@@ -224,13 +230,13 @@ class Shapes:
         return list(found)
 
     def _completed(self, posts: list[Fields], record: Json) -> list[Fields]:
-        """Collectors add keys of their own to X's posts, and --column may name any key."""
+        """X's posts, filled in from the keys that a collector added or that --column names."""
         fields, chosen = posts[-1], dict(self.layouts.columns.chosen)
         lacking = [name for name in ("author", "created_at") if not fields.get(name)]
         if lacking or chosen:
             flat = flattened(record)[0]
             cells = list(flat.values())
-            found = self.layouts.of(tuple(flat), [cells]).fields(cells)
+            found = self.layouts.of_record(tuple(flat), cells).fields(cells)
             unset = [name for name in ("reply_to_id", "conversation_id") if not fields.get(name)]
             fields |= {name: found[name] for name in (*lacking, *unset, *chosen) if name in found}
         return posts
@@ -241,16 +247,13 @@ def _has_text_of(cells: list[Any], post: Fields) -> bool:
 
 
 def _is_plain(fields: Fields | BadRecordError) -> bool:
-    """Whether it was read by its keys, and is in no service's own shape."""
+    """Whether a post was read by the names of its keys, and not in a service's own format."""
     return isinstance(fields, dict) and "layout" in fields
 
 
 def _is_bare(fields: Fields | BadRecordError) -> bool:
     marks = ("created_at", "author", "id")
     return isinstance(fields, dict) and _is_plain(fields) and not any(map(fields.get, marks))
-
-
-_MALFORMED = (BadRecordError, KeyError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 def _guarded(read: Callable[[], Iterable[Fields | BadRecordError]]) -> Contents:
@@ -270,15 +273,18 @@ def _complaint(error: Exception) -> BadRecordError:
     return BadRecordError("looks like X's or Bluesky's, but a part has the wrong type")
 
 
+def times_in(records: Iterable[Contents]) -> Iterator[str]:
+    """The times as they are written, from which `Dates` learns the order of day and month."""
+    for fields in itertools.chain.from_iterable(records):
+        with suppress(BadRecordError):
+            if isinstance(fields, dict) and (written := written_time(fields)):
+                yield written
+
+
 class Events:
-    def __init__(
-        self,
-        ledger: Ledger,
-        dates: Dates,
-        is_stream: bool = True,
-        former_dates: Dates | None = None,
-    ) -> None:
-        self._former_dates = former_dates
+    """Turns the records of one source into events, and counts those that give none."""
+
+    def __init__(self, ledger: Ledger, dates: Dates, is_stream: bool = True) -> None:
         self._ledger, self._dates, self._ids = ledger, dates, DerivedIds(is_stream)
 
     def of(self, contents: Contents, place: str) -> Iterator[tuple[Event, Fields]]:
@@ -286,14 +292,11 @@ class Events:
             self._ledger.counts["not posts"] += 1
         deleted_id = None  # one record may name both a post and an account
         for fields in contents:
-            try:
-                if isinstance(fields, BadRecordError):
-                    raise fields
-                event = to_event(fields, self._dates, self._ids, self._former_dates)
-            except BadRecordError as error:
-                self._ledger.set_aside(place, str(error))
+            event = to_event(fields, self._dates, self._ids)
+            if isinstance(event, BadRecordError):
+                self._ledger.set_aside(place, str(event))
                 continue
             if not isinstance(event, Tweet) and event.id != deleted_id:
                 self._ledger.counts["deletions"] += 1
                 deleted_id = event.id
-            yield event, fields
+            yield event, cast(Fields, fields)

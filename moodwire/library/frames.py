@@ -11,7 +11,7 @@ from narwhals.exceptions import DuplicateError
 from narwhals.typing import IntoDataFrame, IntoDataFrameT
 
 from moodwire.errors import MoodwireError
-from moodwire.records import LABELS, Result, Shift
+from moodwire.records import LABELS, Result, Shift, facet_names
 
 Column = tuple[DType, list[Any]]
 _TEXT, _NUMBER, _COUNT, _FLAG = nw.String(), nw.Float64(), nw.Int64(), nw.Boolean()
@@ -42,17 +42,21 @@ def rows_of(frame: IntoDataFrame) -> Iterator[dict[str, Any]]:
 def with_results(
     frame: IntoDataFrameT, results: Sequence[Result], brands: Iterable[str]
 ) -> IntoDataFrameT:
-    """As in a command's table, a column of the input whose name is taken starts with input_."""
+    """The frame with the results' columns. One of its own whose name is taken gains "input_"."""
     columns = {"label": _column(_TEXT, results, "label")}
     scores = [result.scores for result in results]
     columns |= {label: _column(_NUMBER, scores, label) for label in LABELS}
     columns |= {name: _column(_TEXT, results, name) for name in ("reason", "language", "model")}
     columns |= {"muted": _column(_FLAG, results, "muted"), "repeated": (_FLAG, _repeated(results))}
+    facets = facet_names(results)
+    columns |= {name: (_TEXT, [r.facets_of().get(name) for r in results]) for name in facets}
     for brand in brands:
         mentions = [result.mention_of(brand) for result in results]
         columns |= {
             f"{key}_{brand}": _column(_TEXT, mentions, key) for key in ("label", "excluded")
         }
+        said = [r.facets_of(brand) if brand in r.brands else {} for r in results]
+        columns |= {f"{name}_{brand}": (_TEXT, [its.get(name) for its in said]) for name in facets}
     given, names = checked(frame), {}
     for name in columns.keys() & given.columns:
         names[name] = f"input_{name}"
@@ -79,7 +83,7 @@ def _column(kind: DType, records: Sequence[object], key: str) -> Column:
 
 
 def _repeated(results: Sequence[Result]) -> list[bool]:
-    """Whether an earlier row is the same tweet."""
+    """For each row, whether an earlier row is the same tweet."""
     first: dict[str, int] = {}
     return [bool(r.id) and first.setdefault(r.id, n) != n for n, r in enumerate(results)]
 

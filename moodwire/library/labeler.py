@@ -4,6 +4,8 @@ import itertools
 import logging
 import os
 import tempfile
+import threading
+from collections import ChainMap, OrderedDict, deque
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
 from pathlib import Path
@@ -12,16 +14,30 @@ from typing import Any, TypedDict, Unpack, get_args, overload
 from narwhals.typing import IntoDataFrame, IntoDataFrameT
 
 from moodwire.connectors.columns.dates import DateOrder
+from moodwire.connectors.files.order import Row, Sorter, TweetRow
 from moodwire.errors import MoodwireError
+from moodwire.ledger import Ledger
 from moodwire.library import frames
-from moodwire.library.ahead import ready_batches
-from moodwire.library.memory import DELETED, DELETION, Memory, unlabelled
-from moodwire.library.rows import Read, Reading, Record, in_time_order, records_of
+from moodwire.library.rows import UNREADABLE, GivenRow, Reading, records_of
 from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.model.serving.other_languages import Languages
-from moodwire.records import EngineName, Post, Result, Sensitivity, Shift, Tweet
+from moodwire.ports import Languages
+from moodwire.records import (
+    Deletion,
+    EngineName,
+    Erasure,
+    Event,
+    InContext,
+    Parent,
+    Post,
+    Result,
+    Sensitivity,
+    Shift,
+    Tweet,
+)
 from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.batching import Batcher
 from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.reconcile import Deletions, Outcome, reconcile
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 log = logging.getLogger("moodwire")
@@ -30,6 +46,7 @@ Given = str | Mapping[str, Any]  # a tweet's text, or a row with a file's column
 Tweets = Iterable[Given] | IntoDataFrame
 _BATCH_SIZE = 1024
 _EVERY_TWEET = 2**62
+_CONFLICT = f"{UNREADABLE}: has the id of an earlier row with another text"
 
 
 class Options(TypedDict, total=False):
@@ -76,7 +93,7 @@ class Labeler:
         self._brands, self._has_context = Brands(_queries(brands), _names(muted, "muted")), context
         self._reading = Reading.of(columns or {}, timezone, date_order)
         self._labelling = Labelling(BatchLabeler.load(os.fspath(model), languages, engine))
-        self._memory = Memory(self._labelling, self._brands, remember, context)
+        self._memory = _Memory(self._labelling, self._brands, remember, context)
         self._calls = itertools.count()
 
     @overload
@@ -105,44 +122,45 @@ class Labeler:
 
     def _whole(self, tweets: Any, call: int | None = None) -> list[Result]:
         rows = self._reading.whole(tweets, call)
-        events, reasons = in_time_order(rows)
-        found: dict[str, Result] = {}
-        for start in range(0, len(events), _BATCH_SIZE):
-            batch = events[start : start + _BATCH_SIZE]
-            results = zip(batch, self._memory.label(batch), strict=True)
-            found |= {event.id: result for event, result in results if isinstance(event, Tweet)}
+        events = _in_time_order(rows)
+        batches = (events[n : n + _BATCH_SIZE] for n in range(0, len(events), _BATCH_SIZE))
+        found = {post.id: result for batch in batches for post, result in self._memory.label(batch)}
         return [
-            found.get(row.id) or unlabelled(DELETED, row.id)
-            if isinstance(row, Tweet) and n not in reasons
-            else unlabelled(reasons.get(n, DELETION))
-            for n, row in enumerate(rows)
+            _unlabelled(its) if isinstance(its, str) else found.get(its.id) or _deleted(its)
+            for _, its in rows
         ]
 
     def _frame(self, frame: IntoDataFrameT, call: int | None = None) -> IntoDataFrameT:
         results = self._whole(frames.checked(frame), call)
         return frames.with_results(frame, results, self._brands.queries)
 
-    def _streamed(self, records: Iterator[Record], read_ahead: int) -> Generator[Result]:
-        with closing(ready_batches(records, read_ahead)) as batches:
-            for rows in self._reading.streamed(batches, next(self._calls)):
-                results = iter(self._memory.label([r for r in rows if not isinstance(r, str)]))
-                yield from (unlabelled(r) if isinstance(r, str) else next(results) for r in rows)
+    def _streamed(self, records: Iterator[object], read_ahead: int) -> Generator[Result]:
+        rows = self._reading.streamed(records, next(self._calls))
+        batches = ([row] for row in rows)
+        if read_ahead:
+            batches = Batcher(read_ahead, wait_s=0, ahead=1).read_ahead(rows)
+        with closing(batches):
+            for batch in batches:
+                labelled = self._memory.label([event for row in batch for event in row.events])
+                found = {id(post): result for post, result in labelled}
+                for _, its in batch:
+                    yield _unlabelled(its) if isinstance(its, str) else found[id(its)]
 
-    def _shifts(self, rows: Sequence[Read], sensitivity: Sensitivity) -> list[Shift]:
+    def _shifts(self, rows: list[GivenRow], sensitivity: Sensitivity) -> list[Shift]:
         from moodwire.connectors.stores.sqlite.queries import SqliteQueries
         from moodwire.connectors.stores.sqlite.store import SqliteStore
         from moodwire.streams.alerting.policy import Policy
         from moodwire.streams.alerting.replay import replay
 
-        events, reasons = in_time_order(rows)
-        posts, brands = [event for event in events if isinstance(event, Post)], self._brands
+        posts, brands = [e for e in _in_time_order(rows) if isinstance(e, Tweet)], self._brands
         builder = ContextBuilder(len(posts), brands.named_in_context) if self._has_context else None
         batches = self._labelling.each(batches_of(posts, _BATCH_SIZE, builder), brands)
         with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
             queries = SqliteQueries(Path(folder))
             found, uncovered = replay(batches, brands, [Policy(sensitivity)], store, queries)
-        if reasons:
-            log.warning("rows set aside: %d; row %d %s", len(reasons), *min(reasons.items()))
+        reasons = [(n, row.answer) for n, row in enumerate(rows) if isinstance(row.answer, str)]
+        if unread := [(n, reason) for n, reason in reasons if reason.startswith(UNREADABLE)]:
+            log.warning("rows set aside: %d; row %d %s", len(unread), *unread[0])
         if uncovered:
             log.warning("too few dated tweets for a baseline: %s", ", ".join(sorted(uncovered)))
         return found
@@ -180,6 +198,92 @@ def shifts_frame(
     """`shifts` as a frame of the same kind, with a row for each."""
     found = shifts(frames.checked(frame), sensitivity=sensitivity, **options)
     return frames.of_shifts(found, frame)
+
+
+class _Memory:
+    """The last `size` tweets with their results and windows, and as many deletions.
+
+    A tweet that is forgotten leaves the windows too, so a deletion reaches all that is left of it.
+    Threads take turns, a batch at a time.
+    """
+
+    def __init__(self, labelling: Labelling, brands: Brands, size: int, context: bool) -> None:
+        self._labelling, self._brands, self._size = labelling, brands, size
+        self._contexts = ContextBuilder(size, brands.named_in_context) if context else None
+        self._known: OrderedDict[str, Tweet] = OrderedDict()
+        self._latest_deletions: deque[Deletion] = deque(maxlen=size)
+        self._deletions = Deletions()
+        self._turn = threading.Lock()
+
+    def label(self, events: Sequence[Event]) -> list[tuple[Post, Result]]:
+        """Each post among the events, with its result. A repeat gets the result that it had."""
+        with self._turn:
+            self._delete([event for event in events if not isinstance(event, Tweet)])
+            results = self._label([event for event in events if isinstance(event, Tweet)])
+            known = self._known
+            self._erase([known.popitem(last=False)[1] for _ in range(len(known) - self._size)])
+        return results
+
+    def _label(self, tweets: list[Post | Parent]) -> list[tuple[Post, Result]]:
+        # What is new is remembered only once it has its result, in case the model fails.
+        outcomes = reconcile(tweets, ChainMap({}, self._known), self._deletions)
+        pairs, fresh, erasures = list(zip(tweets, outcomes, strict=True)), [], []
+        for tweet, (verdict, earlier) in pairs:
+            if verdict in ("new", "edit"):
+                fresh.append(InContext(tweet))
+            elif earlier and isinstance(tweet, Parent):  # It may have left its window since.
+                fresh.append(InContext(Parent.of(earlier)))
+            if earlier and verdict == "edit":
+                erasures.append(InContext(Erasure.of_version(earlier)))
+        if self._contexts:
+            self._contexts.attach(fresh + erasures)
+        results = self._labelling(fresh, self._brands)[1]
+        self._known.update((t.id, t) for t, its in pairs if its.is_kept and isinstance(t, Parent))
+        self._known.update((result.id, result) for result in results)
+        return [(t, self._answer(t, its)) for t, its in pairs if isinstance(t, Post)]
+
+    def _answer(self, post: Post, outcome: Outcome) -> Result:
+        if outcome.verdict == "conflict":
+            return _unlabelled(_CONFLICT)
+        result = self._known.get((outcome.earlier or post).id)
+        return result if isinstance(result, Result) else _deleted(post)
+
+    def _delete(self, deletions: list[Deletion]) -> None:
+        if deletions:
+            self._latest_deletions += deletions
+            self._deletions = Deletions(self._latest_deletions)
+            gone = list(filter(Deletions(deletions).reach, self._known.values()))
+            self._erase([self._known.pop(tweet.id) for tweet in gone])
+
+    def _erase(self, tweets: Iterable[Tweet]) -> None:
+        if self._contexts and (erasures := [InContext(Erasure.of(tweet)) for tweet in tweets]):
+            self._contexts.attach(erasures)
+
+
+def _in_time_order(rows: list[GivenRow]) -> list[Event]:
+    """The deletions, then each tweet's last version. A row whose id is taken gets that reason."""
+    if len(rows) == 1 and len(rows[0].events) == 1:  # A web server's usual call needs no sorting.
+        return rows[0].events
+
+    def note_conflict(row: TweetRow, outcome: Outcome) -> None:
+        if outcome.verdict == "conflict" and isinstance(rows[row.line].answer, Post):
+            rows[row.line] = GivenRow([], _CONFLICT)
+
+    sorter = Sorter(Ledger(lambda _: None), note_conflict)
+    for n, row in enumerate(rows):
+        for event in row.events:
+            sorter.add(Row(event, "", n))
+    return [row.event for row in sorter.drain()]
+
+
+def _unlabelled(reason: str, id: str = "") -> Result:
+    result = Result.unscored(InContext(Post(id, "")))
+    result.reason = reason
+    return result
+
+
+def _deleted(post: Post) -> Result:
+    return _unlabelled("was deleted", post.id)
 
 
 def _queries(brands: Mapping[str, str] | Iterable[str] | None) -> Mapping[str, str]:

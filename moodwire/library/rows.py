@@ -1,33 +1,35 @@
-"""Reads a program's strings, dictionaries or data frame as a file's rows are read."""
+"""Reads a program's strings, dictionaries or data frame, by the code that reads a file."""
 
-import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from narwhals.dependencies import is_into_dataframe
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
-from moodwire.connectors.columns.fields import DELETING, Fields, to_event, written_time
+from moodwire.connectors.columns.fields import DELETING, repair_text, to_event
 from moodwire.connectors.columns.ids import DerivedIds
-from moodwire.connectors.columns.layouts import SAMPLE_ROWS, Columns, Layouts, flattened, set_text
-from moodwire.connectors.files.order import Row, Sorter, TweetRow
+from moodwire.connectors.columns.layouts import Columns, Layouts
+from moodwire.connectors.services.recognise import NO_TEXT, Contents, Shapes, times_in
 from moodwire.errors import BadRecordError, MoodwireError
-from moodwire.ledger import Ledger
 from moodwire.library import frames
-from moodwire.library.memory import CONFLICT
 from moodwire.periods import zone_named
-from moodwire.records import Event, Tweet, stamp
-from moodwire.streams.pipeline.reconcile import Outcome
+from moodwire.records import Event, Post, Tweet, stamp
 
 log = logging.getLogger("moodwire")
 
-Record = dict[str, Any] | str  # a flat row, or a text alone
-Read = Event | str  # or why there is no event
+UNREADABLE = "cannot be read"
+
+
+class GivenRow(NamedTuple):
+    """What one row holds. A post's result answers it, or else there is a reason why none does."""
+
+    events: list[Event]
+    answer: Post | str
 
 
 @dataclass(frozen=True)
@@ -46,133 +48,104 @@ class Reading:
             chosen = Columns.parse([f"{name}={its}" for name, its in columns.items()], log.info)
         return cls(chosen, zone_named(zone), date_order)
 
-    def whole(self, tweets: Any, call: int | None = None) -> list[Read]:
-        """One for each row. All rows have a say in what a column holds, and how dates are meant."""
+    def whole(self, tweets: Any, call: int | None = None) -> list[GivenRow]:
+        """Read all the rows, which together show what a column holds and how dates are meant."""
         is_frame = is_into_dataframe(tweets)
         records = list(records_of(frames.rows_of(tweets) if is_frame else tweets))
         with _arguments_named():
-            rows = list(_FieldFinder(self.columns, is_frame).fields(records))
-            dates = Dates(self.zone, self.date_order, lambda: _times(rows))
-            return list(map(_EventMaker(dates, call), rows))
+            found = list(self._contents(records, records, is_frame))
+            dates = Dates(self.zone, self.date_order, lambda: times_in(found))
+            return list(_rows(found, dates, call))
 
-    def streamed(self, batches: Iterable[list[Record]], call: int) -> Iterator[list[Read]]:
-        finder = _FieldFinder(self.columns)
-        event_of = _EventMaker(Dates(self.zone, self.date_order), call)
-        for records in batches:
-            yield list(map(event_of, finder.fields(records)))
+    def streamed(self, records: Iterable[object], call: int) -> Iterator[GivenRow]:
+        return _rows(self._contents(records), Dates(self.zone, self.date_order), call)
+
+    def _contents(
+        self, records: Iterable[object], sample: Sequence[object] = (), is_frame: bool = False
+    ) -> Iterator[Contents]:
+        """What each record holds. If the first has no column of text, the whole call is wrong."""
+        shapes, is_first = None, True
+        for record in records:
+            if isinstance(record, str):
+                repair_text(fields := {"text": record})
+                yield [fields]
+            else:
+                shapes = shapes or Shapes(Layouts(self.columns, _tell, sample=sample))
+                contents = shapes.read_value(record)
+                if is_first and isinstance(record, dict) and _lacks_text(contents):
+                    raise MoodwireError(
+                        f"no text among the columns {list(record)[:30]}; "
+                        'name it, as in columns={"text": "Body"}'
+                    )
+                for post in (c for c in contents if isinstance(c, dict) and "layout" in c):
+                    if is_first and is_frame and self.columns.chosen:
+                        shapes.layouts.check(post["layout"])
+                    if post.get("text") and post.get("action") in DELETING:
+                        del post["action"]  # As in a sheet, it is somebody's note.
+                yield contents
+            is_first = False
 
 
-def records_of(tweets: Any) -> Iterator[Record]:
-    """Each is a copy, so a stream may fill the same dictionary again."""
+def records_of(tweets: Any) -> Iterator[object]:
+    """Each tweet as a text, or as the value that JSON would hold."""
     if isinstance(tweets, str | bytes | Mapping) or not isinstance(tweets, Iterable):
         raise MoodwireError(
             f"cannot label a {type(tweets).__name__}; "
             "give a list of tweets, even for one, a stream of them, or a data frame"
         )
-    # A frame's empty cell is NaN, or another stand-in.
-    return (
-        flattened(tweet)[0]
-        if isinstance(tweet, Mapping)
-        else tweet
-        if isinstance(tweet, str)
-        else ""
-        for tweet in tweets
-    )
+    return map(_record, tweets)
 
 
-def in_time_order(rows: Sequence[Read]) -> tuple[list[Event], dict[int, str]]:
-    """The deletions, then the last version of each tweet; and by row, why one is no event."""
-    if len(rows) == 1 and not isinstance(rows[0], str):  # a web server's usual call
-        return [rows[0]], {}
-    sorter = _RowSorter()
-    for n, row in enumerate(rows):
-        if isinstance(row, str):
-            sorter.reasons[n] = row
-        else:
-            sorter.add(Row(row, "", n))
-    return [row.event for row in sorter.drain()], sorter.reasons
+def _record(tweet: object) -> object:
+    if isinstance(tweet, Mapping):
+        return {str(key): None if _is_missing(cell) else cell for key, cell in tweet.items()}
+    return tweet if isinstance(tweet, str | list) else ""
 
 
-class _RowSorter(Sorter):
-    """Keeps the reason for a row that is set aside, where a command would print it."""
-
-    def __init__(self) -> None:
-        super().__init__(Ledger(lambda _: None))
-        self.reasons: dict[int, str] = {}
-
-    def passed_over(self, row: TweetRow, outcome: Outcome) -> None:
-        if outcome.verdict == "conflict":
-            self.reasons[row.line] = CONFLICT
+def _is_missing(cell: object) -> bool:
+    """Whether it is what pandas puts in an empty cell: NaN, NA or NaT."""
+    return cell != cell if isinstance(cell, float) else type(cell).__name__ in ("NAType", "NaTType")
 
 
-class _FieldFinder:
-    """For one call. Rows without a text are an error until one has had a text."""
-
-    def __init__(self, columns: Columns, is_frame: bool = False) -> None:
-        self._layouts = Layouts(columns, lambda note: log.info("%s", _with_arguments(note)))
-        self._is_frame, self._has_text = is_frame, False
-
-    def fields(self, records: Sequence[Record]) -> Iterator[Fields]:
-        for record in records:
-            fields = self._picked(record, records)
-            action, text = fields.pop("action", None), fields.get("text")
-            self._has_text |= "text" in fields
-            fields["text"] = text if isinstance(text, str) else None
-            if fields["text"]:  # beside a text, an action is a note
-                set_text(fields, fields["text"])
-            elif isinstance(action, str) and action in DELETING:
-                fields["action"] = action
-            elif not self._has_text:
-                raise MoodwireError(
-                    f"no text among the columns {list(record)[:30]}; "
-                    'name it, as in columns={"text": "Body"}'
-                )
-            yield fields
-
-    def _picked(self, record: Record, among: Sequence[Record]) -> Fields:
-        if isinstance(record, str):
-            return {"text": record}
-        layouts, keys, cells = self._layouts, tuple(record), list(record.values())
-        sample = itertools.islice(among, 0 if ("", keys) in layouts.known else SAMPLE_ROWS)
-        alike = (list(r.values()) for r in sample if isinstance(r, dict) and tuple(r) == keys)
-        layout = layouts.of(keys, [cells, *alike], former=keys)
-        if not layouts.has_told:
-            layouts.announce(layout)
-            if self._is_frame and layouts.columns.chosen:
-                layouts.check(layout)
-        return layout.fields(cells)
+def _lacks_text(contents: Contents) -> bool:
+    return any(isinstance(part, BadRecordError) and str(part) == NO_TEXT for part in contents[:1])
 
 
-class _EventMaker:
-    """The rows of a kept labeler's numbered `call` are read as Kafka's records, others as a file's.
+def _rows(found: Iterable[Contents], dates: Dates, call: int | None) -> Iterator[GivenRow]:
+    """The rows of a kept labeler's numbered `call` are read as Kafka's are, and others as a file's.
 
-    So there, a row that lacks an id, and an author or a time, is always new. And a time in the
-    future, which would expire all context, gives way to the present.
+    So in such a call, a row without an id is always new unless it has an author and a time. And a
+    time in the future, which would expire all context, is replaced by the present.
     """
-
-    def __init__(self, dates: Dates, call: int | None) -> None:
-        self._dates, self._is_kept = dates, call is not None
-        self._ids = DerivedIds() if call is None else DerivedIds(True, place=b"%d" % call)
-
-    def __call__(self, fields: Fields) -> Read:
-        try:
-            event = to_event(fields, self._dates, self._ids)
-        except BadRecordError as error:
-            return f"cannot be read: {_with_arguments(str(error))}"
-        if self._is_kept and (event.created_at or not isinstance(event, Tweet)):
-            stamp(event, datetime.now(UTC))
-        return event
+    ids = DerivedIds() if call is None else DerivedIds(is_stream=True, place=b"%d" % call)
+    for contents in found:
+        read = [to_event(fields, dates, ids) for fields in contents]
+        events = [event for event in read if not isinstance(event, BadRecordError)]
+        for event in events:
+            if call is not None and (event.created_at or not isinstance(event, Tweet)):
+                stamp(event, datetime.now(UTC))
+        yield GivenRow(events, _answer(read))
 
 
-def _times(rows: Iterable[Fields]) -> Iterator[str]:
-    for fields in rows:
-        with suppress(BadRecordError):
-            if written := written_time(fields):
-                yield written
+def _answer(read: Sequence[Event | BadRecordError]) -> Post | str:
+    posts = [event for event in read if isinstance(event, Post)]
+    if len(posts) > 1:
+        return f"holds {len(posts)} posts, but a row has one result; give each post as a row"
+    if posts:
+        return posts[0]
+    if errors := [error for error in read if isinstance(error, BadRecordError)]:
+        return f"{UNREADABLE}: {_with_arguments(str(errors[0]))}"
+    if not read:
+        return "is no public post"
+    return "is only context" if isinstance(read[0], Tweet) else "is a deletion"
+
+
+def _tell(note: str) -> None:
+    log.info("%s", _with_arguments(note))
 
 
 def _with_arguments(message: str) -> str:
-    """The readers' messages name the command line's options.
+    """A reader's message, with the library's arguments in place of the command's options.
 
     >>> _with_arguments("give --date-order dmy, or --column 'text=Full text'")
     'give date_order="dmy", or columns={"text": "Full text"}'

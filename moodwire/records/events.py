@@ -75,17 +75,16 @@ _TWEET_FIELDS = len(Tweet.__struct_fields__)
 class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):
     """A tweet to label, or a later version of one."""
 
-    # A second derived id, for a row that has none of its own.
+    # A second derived id, for a row that has none of its own. It is stored with the post.
     alias: str | None = field(default=None, name="moodwire_alias")
-    # What release 0.1 made of the same row, where that differs. A store may still hold it so.
-    former_id: str | None = field(default=None, name="moodwire_former_id")
-    former_text: str | None = field(default=None, name="moodwire_former_text")
+    # The ids and texts that the row had before the reader revised it. A store may hold it so.
+    other_ids: tuple[str, ...] = field(default=(), name="moodwire_other_ids")
+    other_texts: tuple[str, ...] = field(default=(), name="moodwire_other_texts")
 
     @property
     def ids(self) -> list[str]:
-        if not (self.alias or self.former_id):
-            return [self.id]
-        return list(filter(None, (self.id, self.alias, self.former_id)))
+        own = [self.id, self.alias] if self.alias else [self.id]
+        return [*own, *self.other_ids] if self.other_ids else own
 
 
 class Parent(Tweet, tag_field="action", tag="context", omit_defaults=True, gc=False):

@@ -99,7 +99,7 @@ def _verdict(
     # Two exports of one tweet may differ in how they cut its text or spell its links.
     same_time = tweet.created_at and tweet.created_at == earlier.created_at
     same_post = same_time and _same_author(tweet, earlier)
-    same_words |= tweet.former_text == earlier.text
+    same_words |= earlier.text in tweet.other_texts
     return "repeated" if same_words or same_post or tweet.version < earlier.version else "conflict"
 
 

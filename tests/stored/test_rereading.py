@@ -21,5 +21,5 @@ def test_a_replay_adds_nothing_and_revives_nothing():
 def test_rows_that_were_alike_only_to_that_release_are_kept_apart(ledger):
     files = [f"content,published,by.handle\nLate,2024-03-0{n},user{n}\n" for n in (1, 2)]
     first, second = read(ledger, *files)
-    assert first.former_id == second.former_id
+    assert first.other_ids == second.other_ids != ()
     assert {first.id, first.alias}.isdisjoint(second.ids)
