@@ -69,7 +69,11 @@ def revise(fields: Fields, **values: object) -> None:
 
 
 def repair_text(fields: Fields) -> None:
-    if (text := repaired(fields["text"])) != fields["text"]:
+    if (text := repaired(fields["text"])) == fields["text"]:
+        return
+    if fields.get("written", fields) is None:  # Such a row's first draft is the repaired one.
+        fields["text"] = text
+    else:
         revise(fields, text=text)
 
 
@@ -120,7 +124,9 @@ def _drafts(fields: Fields, tweet: Tweet, dates: Dates) -> Iterator[Tweet]:
 
 def _is_as_written(fields: Fields, tweet: Tweet) -> bool:
     """Whether the tweet has just the id, text and author that its cells spell out."""
-    if "written" in fields or "revisions" in fields or tweet.author in BLANKS:
+    if "written" in fields or "revisions" in fields:
+        return False
+    if tweet.author in BLANKS and not short(fields, "author"):
         return False
     if tweet.author_id and tweet.author == tweet.author_id != fields.get("author_id"):
         return False

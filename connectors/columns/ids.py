@@ -35,9 +35,9 @@ class DerivedIds:
         """Set the ids that a row is known by. Call it for every row, since each has a position.
 
         `written` is the row before any guess or repair, or None if it cannot be read so.
-        `drafts` are the row as it stood before each of its revisions.
+        `drafts` are the row as it stood before each of its revisions, latest first.
         """
-        position = self._advance(tweet, written)
+        position = self._advance(drafts[-1] if drafts else tweet, written)
         if written is tweet and tweet.id:
             return
         if written and written.author and written.created_at:
@@ -71,11 +71,11 @@ class DerivedIds:
             content = _digest(b"copy %d\n" % self._count(content), tweet.author, tweet)
         return PREFIX + content.hex()
 
-    def _advance(self, tweet: Tweet, written: Tweet | None) -> bytes:
+    def _advance(self, first_draft: Tweet, written: Tweet | None) -> bytes:
         """The row's position. One that only a guess can read does not move those that need none."""
         if written is None:
             above = self._guessed_rows_above or self._rows_above
-            self._guessed_rows_above = _digest(above, tweet.author, tweet)
+            self._guessed_rows_above = _digest(above, first_draft.author, first_draft)
             return self._guessed_rows_above
         self._rows_above = _digest(self._rows_above, written.author, written)
         self._guessed_rows_above = b""

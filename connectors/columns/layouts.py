@@ -247,9 +247,8 @@ class Layouts:
         zone = None if "timezone" in places else next(filter(None, map(zone_in, timed)), None)
         usual = usual_places(headings[:on_top], self.columns.places(headings[:on_top]))
         usual = usual if "text" in usual else {}
-        has_guess = bool(zone) or any(
-            usual.get(n) != places.get(n) for n in (*_IDENTIFYING, "date")
-        )
+        differences = (usual.get(name) != places.get(name) for name in (*_IDENTIFYING, "date"))
+        has_guess = bool(zone) or any(differences)
         notes = _notes(headings, judge)
         missing = (heading for name, heading in self.columns.chosen if name not in places)
         notes += [f"its first post has no {heading!r}, which --column names" for heading in missing]

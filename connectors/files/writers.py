@@ -80,9 +80,7 @@ def _whole_file(path: Path, inputs: Sequence[Path]) -> Iterator[BinaryIO]:
     if any(_is_same(path, source) for source in inputs):
         raise MoodwireError(f"{path} is also the input; name another --output")
     path = path.resolve()
-    for left in path.parent.glob(
-        f".{glob.escape(path.name)}.*.partial"
-    ):  # Killed runs leave these.
+    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):  # left by a killed run
         left.unlink(missing_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

@@ -1,5 +1,6 @@
 """The tweets topic: `produce` writes it, and the workers read it."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -83,9 +84,7 @@ class TweetRecords:
             yield BadRecordError(f"cannot be read ({type(error).__name__})")
 
     def _tweets(self, value: bytes, place: str, time_s: float) -> Iterator[Event | BadRecordError]:
-        contents = (
-            part for record in upgraded_records(value) for part in self._shapes.read(record)
-        )
+        contents = itertools.chain.from_iterable(map(self._shapes.read, upgraded_records(value)))
         for n, fields in enumerate(contents):
             ids = DerivedIds(is_stream=True, place=f"{place} {n} {time_s:.3f}".encode())
             event = to_event(fields, Dates(), ids)

@@ -99,9 +99,8 @@ class Shapes:
             return found
         cells = list(record.values())
         if _NESTING.isdisjoint(map(type, cells)):
-            layout = self.layouts.of_record(
-                tuple(record), cells, within, 0 if depth else len(cells)
-            )
+            on_top = 0 if depth else len(cells)
+            layout = self.layouts.of_record(tuple(record), cells, within, on_top)
             return self._post(layout, cells, record, depth)
         table = as_table(record)
         if table and self.layouts.columns.names_text(table[0], by_words=True):
