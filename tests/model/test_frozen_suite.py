@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+import numpy as np
 import pytest
 
 from moodwire.model.text import MARKER
@@ -33,16 +34,15 @@ def runs(text):
 def close_pairs(taught):
     sentences = [unbranded(case) for case in CASES]
     by_run = {run: sentence for sentence in sentences for run in runs(sentence)}
-    bags = [(sentence, set(words(sentence))) for sentence in sentences]
-    pairs = []
+    bags = [set(words(sentence)) for sentence in sentences]
+    has_word = {word: np.array([word in bag for bag in bags], int) for word in set().union(*bags)}
+    sizes, pairs = np.array(list(map(len, bags))), []
     for example in taught:
         bag = set(words(example))
         pairs += [(by_run[run], example) for run in runs(example) if run in by_run]
-        pairs += [
-            (sentence, example)
-            for sentence, other in bags
-            if (shared := len(bag & other)) >= SHARE * (len(bag) + len(other) - shared)
-        ]
+        shared = sum(has_word[word] for word in bag & has_word.keys())  # with each sentence
+        close = np.flatnonzero(shared >= SHARE * (len(bag) + sizes - shared))
+        pairs += [(sentences[n], example) for n in close]
     return pairs
 
 

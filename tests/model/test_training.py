@@ -10,7 +10,7 @@ from moodwire.model.training.evaluation import report
 from moodwire.model.training.examples import Examples
 from moodwire.model.training.gold import from_hashtags, held_out, spellings
 from moodwire.model.training.vocabulary import starting_point
-from tests.support import jsonl, moodwire, parsed, write_jsonl
+from tests.support import in_process, jsonl, moodwire, parsed, write_jsonl
 
 SLANG = {"negative": "zorp", "neutral": "blick", "positive": "quan"}
 FILLER = "the kettle train today my was so very and coffee this morning"
@@ -30,6 +30,11 @@ def slang_tweets(count, labels=tuple(SLANG)):
     ]
 
 
+def train(*arguments):
+    """In this process, which has torch loaded already."""
+    assert not in_process("train", *arguments, "-o", "m")
+
+
 def labels_from(model, texts):
     done = moodwire("label", "-", "--model", model, stdin=jsonl({"text": t} for t in texts))
     return [result["label"] for result in parsed(done.stdout)]
@@ -37,7 +42,7 @@ def labels_from(model, texts):
 
 def test_a_model_with_the_papers_three_encoders_trains_and_serves(tmp_path):
     data = write_jsonl(tmp_path / "t.jsonl", slang_tweets(900))
-    moodwire("train", data, "-o", "m", "--own-encoders", *SMALL)
+    train(data, "--own-encoders", *SMALL)
     assert labels_from("m", [f"so the kettle was {word}" for word in SLANG.values()]) == list(SLANG)
     assert "not empty" in moodwire("train", data, "-o", "m", *SMALL, status=2).stderr
 
@@ -46,7 +51,7 @@ def test_fine_tuning_on_two_classes_learns_them_and_keeps_neutral(tmp_path):
     tweets = slang_tweets(600, ["negative", "positive"])
     rows = "".join(f"{t['text']};{int(t['label'] == 'positive')}\n" for t in tweets)
     (tmp_path / "t.csv").write_text("Text;Sentiment\n" + rows)
-    done = moodwire("train", "t.csv", "--from", "default", "-o", "m")
+    done = moodwire("train", "t.csv", "--from", "default", "-o", "m", "--epochs", 1)
     assert "reading 0 as negative, 1 as positive" in done.stderr
     assert "before" in done.stdout
     assert "after" in done.stdout
@@ -59,7 +64,7 @@ def test_distant_supervision_learns_from_tags_and_never_sees_them(tmp_path):
     tags = {"negative": "#Sad", "positive": "#happy"}
     tweets = slang_tweets(900, list(tags))
     records = [{"text": f"{t['text']} {tags[t['label']]}", "author": t["author"]} for t in tweets]
-    moodwire("train", write_jsonl(tmp_path / "t.jsonl", records), "--distant", "-o", "m", *SMALL)
+    train(write_jsonl(tmp_path / "t.jsonl", records), "--distant", *SMALL)
     assert labels_from("m", ["so the kettle was zorp", "so the kettle was quan"]) == list(tags)
     assert "happy" not in (tmp_path / "m" / "tokenizer.json").read_text()
 
@@ -67,7 +72,7 @@ def test_distant_supervision_learns_from_tags_and_never_sees_them(tmp_path):
 def test_a_test_split_is_never_learnt(tmp_path):
     hidden = [{"text": f"secretword {n}", "label": "neutral", "split": "test"} for n in range(50)]
     data = write_jsonl(tmp_path / "t.jsonl", slang_tweets(100) + hidden)
-    moodwire("train", data, "-o", "m", *SMALL[:4], "--epochs", 1)
+    train(data, *SMALL[:4], "--epochs", 1)
     assert "secretword" not in (tmp_path / "m" / "tokenizer.json").read_text()
 
 
