@@ -5,6 +5,7 @@ model already expects some errors: that is the probability which it gives to the
 not choose. So corrections replace a part of that probability, and weigh no more than that part.
 """
 
+import functools
 import random
 import re
 from collections import Counter
@@ -151,12 +152,8 @@ class TuningBatch:
 
     def __init__(self, model: Model, tweets: Sequence[Rated], find: FindBrands | None) -> None:
         numbers: dict[str, int] = {}
-
-        def read(text: str) -> tuple[int, dict[str, int]]:
-            return number_readings(
-                text, find if model.shape.target else None, numbers, MOST_TARGETS
-            )
-
+        find = find if model.shape.target else None
+        read = functools.partial(number_readings, find=find, numbers=numbers, most=MOST_TARGETS)
         rows, threads = [], []
         for item, rated in tweets:
             own, brands = read(excerpt(item.tweet.text))
@@ -264,9 +261,8 @@ class FineTuning:
     ) -> None:
         steps = self.epochs * max(_FEWEST_STEPS_AN_EPOCH, len(batch.rated) // _RATED_AT_ONCE)
         rest = [weight for weight in network.parameters() if weight is not network.embed.weight]
-        optimizer = torch.optim.Adam(
-            [{"params": rest}, {"params": network.embed.weight}], fused=True
-        )
+        optimizer = torch.optim.Adam(rest, fused=True)
+        optimizer.add_param_group({"params": [network.embed.weight]})
         rated = _batches(batch.rated, _RATED_AT_ONCE)
         unrated = _batches(batch.unrated, _OTHERS_AT_ONCE)
         for step in progress(range(steps), "Fine-tuning"):
