@@ -88,8 +88,8 @@ def test_a_drag_zooms_in_and_a_double_click_zooms_out(page, stage, browser):
 def test_on_a_phone_the_brand_in_crisis_comes_first_of_thirty(open_page, stage, browser):
     page = open_page(phone=True)
     page.goto(stage.at())
-    expect(page.locator(".incident h3").first).to_have_text("Acme: more complaints")
-    expect(page.locator(".incident .size").first).to_be_in_viewport()
+    expect(page.locator(".shift h3").first).to_have_text("Acme: more complaints")
+    expect(page.locator(".shift .size").first).to_be_in_viewport()
     page.get_by_role("button", name="Show 20 more brands").click()
     rows = page.locator(".rivals tbody tr")
     expect(rows).to_have_count(30)
@@ -122,7 +122,7 @@ def assert_a_swipe_scrolls_and_a_tap_reads(page):
 
 def test_an_incident_that_is_open_at_a_files_end_leads_to_its_own_time_and_words(page, stage):
     page.goto(stage.at())
-    incident = page.locator(".open-now .incident", has_text="Acme")
+    incident = page.locator(".open-now .shift", has_text="Acme")
     incident.get_by_role("link", name="Acme: more complaints").click()
     expect(page.locator(".summary .note")).to_contain_text(
         re.compile(r"4 Nov 2024, 20:\d\d to Mon 4 Nov 2024, 21:00")

@@ -146,7 +146,7 @@ def test_checks_are_asked_blind_and_give_an_accuracy_only_when_there_are_enough(
 def test_the_demo_opens_on_history_and_its_incident_fires_with_its_cause(page, background):
     page.goto(background("demo").address)
     expect(page.get_by_role("list", name="Sources")).to_contain_text("generated")
-    expect(page.locator(".past .incident.positive")).to_contain_text("cardamom")
-    leak = page.locator(".open-now .incident.negative", has_text="Kettleworks")
+    expect(page.locator(".past .shift.positive")).to_contain_text("cardamom")
+    leak = page.locator(".open-now .shift.negative", has_text="Kettleworks")
     expect(leak.get_by_role("link", name="leaking", exact=True)).to_be_visible()
-    expect(page.locator(".incident")).to_have_count(2)
+    expect(page.locator(".shift")).to_have_count(2)
