@@ -3,10 +3,10 @@ BIN := .venv/bin
 # torch is gigabytes, so it comes only where NVIDIA's driver sees a GPU.
 EXTRAS ?= opensearch$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,gpu)
 
-# The tests start hundreds of processes, and each would compile all that it imports.
+# The tests start many interpreters, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo programs test gpu lint servers servers-stop smoke
+.PHONY: install demo programs test quick gpu lint servers servers-stop smoke
 
 install: .venv/installed
 
@@ -16,8 +16,14 @@ demo: install
 programs:
 	$(PYTHON) tests/servers/programs.py
 
+# The tests of the cluster and the page mostly wait, so it takes six processes to fill two cores.
+# tests/conftest.py groups and orders the tests.
 test: .venv/installed-dev programs
-	$(BIN)/pytest -n 3 --dist loadgroup --durations 10
+	$(BIN)/pytest -n 6 --dist loadgroup --no-loadscope-reorder --durations 10
+
+# The tests that need no server, browser or network, apart from the slow ones.
+quick: .venv/installed-dev
+	$(BIN)/pytest -n 3 --dist loadgroup -m quick
 
 gpu: .venv/installed-dev
 	$(BIN)/pytest tests/model/test_scorer.py tests/model/test_engines.py

@@ -1,6 +1,8 @@
+import gc
 import os
 import signal
 import sys
+from contextlib import nullcontext
 
 import hypothesis
 import pytest
@@ -16,42 +18,77 @@ forks.enabled = sys.platform == "linux"  # Elsewhere, system libraries may not s
 
 # These point the cluster tests at servers that already run. No other setting reaches a test.
 GIVEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("MOODWIRE_")}
-# About half of the cluster tests' time, so that neither set of servers ends long after the other.
-_ON_SECOND_SERVERS = {"deletions", "faults", "installed", "late_feeds", "pipeline"}
+_SERVER_FIXTURES = {"brokers", "search_url"}
+_MARKS = {
+    "servers": "needs Kafka or the search server",
+    "browser": "needs a browser",
+    "slow": "takes seconds of CPU, or needs the network or a program from `make programs`",
+    "quick": "is none of the above, and so is run by `make quick`",
+}
 
 
-@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    for name, meaning in _MARKS.items():
+        config.addinivalue_line("markers", f"{name}: the test {meaning}")
+    gc.set_threshold(100_000)  # as the command does, since collecting often is wasted
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each full collection would otherwise search all of torch's objects.
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """The cluster's tests mostly wait, so they run beside the rest, on two sets of servers."""
+    """Marks each test by its fixtures, before `-m` selects, and then orders those that remain.
+
+    The tests of servers and browsers mostly wait, so they start first and run side by side. The
+    short tests come last, so that every process is busy until the end.
+    """
     for item in items:
-        if item.path.parent.name == "cluster":
-            is_second = item.path.stem.removeprefix("test_") in _ON_SECOND_SERVERS
-            item.add_marker(pytest.mark.xdist_group("faults" if is_second else "servers"))
-        elif item.path.parent.name == "page":  # these share a server and the browsers
-            item.add_marker(pytest.mark.xdist_group("page"))
+        if _SERVER_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("servers")
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+        item.add_marker(_kind_of(item))
+        if group := _group_of(item):
+            item.add_marker(pytest.mark.xdist_group(group))
+    yield
+    items.sort(key=lambda item: list(_MARKS).index(_kind_of(item)))
+
+
+def _kind_of(item):
+    return next(filter(item.get_closest_marker, _MARKS), "quick")
+
+
+def _group_of(item):
+    """Names the tests that share a costly fixture, and so must run in one process."""
+    if _kind_of(item) == "browser" or "stage" in item.fixturenames:
+        return "page"
+    if {"kept", "after"}.intersection(item.fixturenames):
+        return "scenarios"
+    return item.module.__name__ if _kind_of(item) == "servers" else None
+
+
+def _shared_server(variable, start, folders):
+    if variable in GIVEN:
+        return nullcontext(GIVEN[variable])
+    ours = folders.getbasetemp()
+    run_folder = ours.parent if "PYTEST_XDIST_WORKER" in os.environ else ours
+    return servers.shared(start, run_folder / start.__name__)
 
 
 @pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
-    """A broker of the tests' own, which they may restart."""
-    with servers.start_kafka(tmp_path_factory.mktemp("k")) as server:
-        yield server
+def brokers(tmp_path_factory):
+    with _shared_server("MOODWIRE_KAFKA_BROKERS", servers.start_kafka, tmp_path_factory) as address:
+        yield address
 
 
 @pytest.fixture(scope="session")
-def search(tmp_path_factory):
-    with servers.start_search(tmp_path_factory.mktemp("s")) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def brokers(request):
-    return GIVEN.get("MOODWIRE_KAFKA_BROKERS") or request.getfixturevalue("kafka").address
-
-
-@pytest.fixture(scope="session")
-def search_url(request):
-    return GIVEN.get("MOODWIRE_ELASTICSEARCH_URL") or request.getfixturevalue("search").address
+def search_url(tmp_path_factory):
+    with _shared_server(
+        "MOODWIRE_ELASTICSEARCH_URL", servers.start_search, tmp_path_factory
+    ) as url:
+        yield url
 
 
 @pytest.fixture(autouse=True)

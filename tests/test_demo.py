@@ -1,6 +1,8 @@
 import itertools
 from datetime import timedelta
 
+import pytest
+
 from moodwire.cli.options import load_labelling, load_settings
 from moodwire.connectors.services import demo
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
@@ -11,6 +13,7 @@ from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 
+@pytest.mark.slow
 def test_the_demos_incident_is_found_in_its_first_minute_at_any_time_of_day(tmp_path):
     launch_s, brands = 1_709_251_200, Brands(demo.BRANDS)
     tweets = itertools.takewhile(lambda t: t.time_s < launch_s + 40, demo.generate(launch_s))

@@ -82,6 +82,7 @@ def correct_on_the_page(background, count):
     return corrections
 
 
+@pytest.mark.slow
 def test_the_manuals_commands_run(files, background):
     corrections, trained_on = correct_on_the_page(background, 20), []
     for command in (command for block in blocks("sh") for command in commands_in(block)):
@@ -99,6 +100,7 @@ def test_the_manuals_commands_run(files, background):
     assert {"corrections", "checked.csv"} <= set(trained_on)
 
 
+@pytest.mark.slow
 def test_the_tutorial_and_the_task_pages_show_what_their_commands_print(tmp_path):
     with Receiver() as slack, MailServer() as mail:
         reader = walkthrough.Reader(tmp_path, slack, mail)

@@ -132,6 +132,7 @@ def test_a_watch_that_hangs_exits_so_that_it_is_started_again():
     assert (done.returncode, b"ERROR stuck: no progress on the stream" in done.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_manuals_units_and_settings_are_sound_and_its_nightly_backup_runs(tmp_path):
     manual = (Path(__file__).parents[1] / "docs" / "service.md").read_text()
     Path("bin").mkdir()

@@ -17,6 +17,8 @@ from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.slow
+
 
 def configuration():
     compose = servers.program("docker-compose")

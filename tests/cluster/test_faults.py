@@ -9,6 +9,7 @@ from tests.cluster.driver import Cluster
 from tests.cluster.harness.audit import audit
 from tests.cluster.harness.drill import Drill
 from tests.cluster.harness.story import DOOMED, INCIDENTS, story
+from tests.servers import start_kafka
 from tests.support import eventually, fetch, generated
 
 
@@ -19,10 +20,9 @@ def drill(cluster, tmp_path):
         yield drill
 
 
-def test_nothing_is_lost_or_doubled_by_kills_rebalances_and_outages(
-    kafka, search_url, prefix, tmp_path
-):
+def test_nothing_is_lost_or_doubled_by_kills_rebalances_and_outages(search_url, prefix, tmp_path):
     with (
+        start_kafka(tmp_path / "kafka") as kafka,  # its own, since it restarts the broker
         closing(Cluster(kafka.address, search_url, prefix)) as cluster,
         Drill(cluster, tmp_path, partitions=6, kafka=kafka, model="vader") as drill,
     ):

@@ -1,7 +1,4 @@
-"""moodwire as pip installs it for a user: with the newest dependencies that it allows.
-
-These tests are among the cluster's so as to share its servers, and to make one environment.
-"""
+"""moodwire as pip installs it for a user: with the newest dependencies that it allows."""
 
 import os
 import shutil
@@ -22,6 +19,7 @@ TWEETS = [{"id": "1", "text": "I love it"}, {"id": "2", "text": "Awful café, un
 LABELS = [("positive", "mhlstm"), ("negative", "mhlstm")]
 CHECKOUTS_VARIABLES = {"PYTHONPATH", "PIP_CONSTRAINT"}
 
+pytestmark = pytest.mark.servers  # All of them, so that one process makes the one environment.
 wheel_only = pytest.mark.parametrize("installation", ["wheel"], indirect=True)
 
 

@@ -46,7 +46,7 @@ def truth(text):
     return "positive" if "love" in text else "negative"
 
 
-@pytest.fixture(params=["folder", "cluster"])
+@pytest.fixture(params=["folder", pytest.param("cluster", marks=pytest.mark.servers)])
 def stores(request, monkeypatch):
     """They hold `posts`, as VADER labelled them. `run` gives them to a command."""
     (items,) = batches_of(

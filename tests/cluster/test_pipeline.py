@@ -162,6 +162,7 @@ def test_setup_repeats_safely_and_unsafe_topics_are_refused(cluster):
         ("setup", "elasticsearch_url", "http://", "cannot reach the search server at http://"),
     ],
 )
+@pytest.mark.slow
 def test_an_unreachable_server_gets_one_line(command, setting, scheme, message):
     done = moodwire(command, status=2, **{setting: f"{scheme}127.0.0.1:{servers.free_port()}"})
     assert message in done.stderr

@@ -14,12 +14,12 @@ from tests.cluster.driver import Cluster
 from tests.cluster.harness.fleet import Worker
 from tests.support import Background, eventually, fetch, jsonl, moodwire, parsed
 
-# Tests that share a costly fixture must also share a process.
-GROUPS = {"cluster": "servers", "watch": "watch", "label": "watch", "library": "watch"}
-
 
 def params(*runners):
-    return [pytest.param(name, marks=pytest.mark.xdist_group(GROUPS[name])) for name in runners]
+    """The cluster's tests get their servers only as they run, so they are marked here."""
+    marks = {"cluster": pytest.mark.servers}
+    local = pytest.mark.xdist_group("watch")  # These share a `watch`, or its results.
+    return [pytest.param(name, marks=marks.get(name, local)) for name in runners]
 
 
 def by_id(results):

@@ -5,8 +5,10 @@ import contextlib
 import fcntl
 import os
 import secrets
+import signal
 import socket
 import subprocess
+import tempfile
 import time
 import urllib.request
 import uuid
@@ -45,6 +47,40 @@ class Server(contextlib.AbstractContextManager):
             self.process = start(*self._how)
 
 
+@contextlib.contextmanager
+def shared(start_server, folder):
+    """Yields the address of a server that several processes use.
+
+    The first of them starts it, and the last to leave stops it. Each holds a shared lock for as
+    long as it is a user, so one that has crashed is not waited for.
+    """
+    folder.mkdir(exist_ok=True)
+    record, turn = folder / "running", folder / "turn"
+    with (folder / "users").open("w") as users:
+        with _locked(turn):
+            if not record.exists():
+                server = start_server(Path(tempfile.mkdtemp(dir=folder)))
+                record.write_text(f"{server.address} {server.process.pid}")
+            fcntl.flock(users, fcntl.LOCK_SH)
+        address, pid = record.read_text().split()
+        try:
+            yield address
+        finally:
+            with _locked(turn), contextlib.suppress(BlockingIOError):
+                fcntl.flock(users, fcntl.LOCK_UN)
+                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(users, fcntl.LOCK_UN)
+                record.unlink()
+                os.kill(int(pid), signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def _locked(path):
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def free_port():
     """Below those that the system hands out, or another process may get it while Java starts."""
     while True:
@@ -57,8 +93,7 @@ def class_path(artifacts):
     name = "-".join(artifacts[0].split(":")[1:])
     folder = HOME / "jars" / name
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder.parent / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # the test processes start their servers together
+    with _locked(folder.parent / "lock"):  # Several test processes may start servers at once.
         fetch_jars(artifacts, folder)
     return str(folder / "libs" / "*")
 
