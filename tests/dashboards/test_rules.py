@@ -11,6 +11,8 @@ from prometheus_client import generate_latest
 import moodwire.metrics
 from tests import servers
 
+pytestmark = pytest.mark.slow  # it needs promtool
+
 FOLDER = Path(moodwire.__file__).with_name("dashboards").resolve()
 RULES = yaml.safe_load((FOLDER / "alerts.yml").read_text())
 SHIFT = 'moodwire_shift_open{brand="Acme",kind="negative"}'

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support import moodwire, parsed, write_jsonl
 
 ROWS = [{"id": "1", "text": "My parcel is lost"}, {"id": "2", "text": "No refund for the parcel"}]
@@ -11,6 +13,7 @@ def topics_after_watch(**settings):
     return {result["id"]: result["topics"] for result in parsed(moodwire("export").stdout)}
 
 
+@pytest.mark.slow
 def test_topics_of_the_settings_and_of_the_command_reach_new_and_stored_tweets():
     write_jsonl(Path("tweets.jsonl"), ROWS)
     Path("moodwire.toml").write_text('[topics]\nDelivery = "parcel"')

@@ -107,9 +107,9 @@ def v1_post(post: Json) -> list[Fields]:
     """A post of API v1.1. The archive's posts have this form too, but no user."""
     original = post.get("retweeted_status")
     source = original or post
-    text = source.get("extended_tweet", source).get("full_text") or source["text"]
+    text = (source.get("extended_tweet") or source).get("full_text") or source["text"]
     user = post.get("user") or {}
-    edits = post.get("edit_history") or post.get("edit_info", {}).get("edit", {})
+    edits = post.get("edit_history") or (post.get("edit_info") or {}).get("edit") or {}
     return [
         {
             "id": post.get("id_str") or post["id"],

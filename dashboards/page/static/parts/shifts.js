@@ -47,7 +47,7 @@ function Shift({ shift, leads }) {
     : "still open";
   const facts = [counted(shift.authors, "author"), counted(shift.reach, "post"), !shift.pages && "nobody was paged"];
   return html`
-    <article class="shift incident ${shift.kind}">
+    <article class="shift ${shift.kind}">
       <h3>
         <${Link} to=${during} title="Show its period">${brandName(shift.brand)}: ${KINDS[shift.kind].toLowerCase()}<//>
       </h3>
