@@ -15,7 +15,7 @@ found: set[str] = set()
 
 
 def note(what: str, outcome: str = "it is left out") -> None:
-    """The decoder's own words are not shown, as they may quote a tweet."""
+    """Log and count it once. The decoder's error is not shown, as it may quote a tweet."""
     if what not in found:
         found.add(what)
         metrics.damaged.inc()
@@ -31,6 +31,6 @@ def skipping(what: str, outcome: str = "it is left out") -> Iterator[None]:
 
 
 def check_packed(value: bytes) -> bytes:
-    """For a format's number and then MessagePack, so that noise does not pass for a new format."""
+    """Raise unless MessagePack follows the format's byte, so that noise is no newer format."""
     msgspec.msgpack.decode(value[1:], type=dict | list)
     return value

@@ -5,9 +5,8 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from moodwire.periods import HOUR_S
@@ -27,7 +26,7 @@ _BATCH = 1000
 _MOST_FOUND = 10_000  # reading so many takes about a fifth of a second
 
 
-class Keys(Struct, gc=False):
+class Keys(NamedTuple):
     """The numbers by which an index samples, groups and ranks a tweet without reading it."""
 
     sample_hash: int
@@ -120,7 +119,7 @@ def counts_by_key(counted: Counted) -> dict[str, Counts]:
 
 
 class BaseQueries(Queries, Corrections):
-    """A store's index answers all of a selection but its `words`, for which tweets are read."""
+    """An index answers every part of a selection but its `words`, for which tweets are read."""
 
     _shared: KeyValues
 

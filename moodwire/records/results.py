@@ -196,15 +196,14 @@ class Result(Tweet, kw_only=True, gc=False):
             self.mentions = [self._mention(b, verdict.on(b)) for b in verdict.adjustments]
 
     def gain_mention(self, brand: str, verdict: Verdict | None = None) -> Mention:
-        """A new mention, for the caller to add. It follows the tweet, except where a verdict from
-        the same scorer says more of this brand. That verdict needs no context.
+        """A new mention for the caller to add, with the tweet's label unless `verdict` differs.
+
+        The verdict must be from the same scorer. Only what it says of this brand is used.
         """
+        adjustment = verdict.adjustments.get(brand) if verdict else None
         if verdict and brand in verdict.facets:
             scored = self.facets_from("scorer") | {brand: dict(verdict.facets[brand])}
             self._replace_facets("scorer", scored)
-        return self.new_mention(brand, verdict.adjustments.get(brand) if verdict else None)
-
-    def new_mention(self, brand: str, adjustment: TargetAdjustment | None = None) -> Mention:
         scores = adjustment.applied_to(self.scores) if adjustment and self.scores else self.scores
         return self._mention(brand, scores)
 

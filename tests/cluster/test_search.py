@@ -151,7 +151,7 @@ def test_only_blueskys_unmatched_deletions_are_forgotten_and_only_after_a_week(i
 
 
 def test_a_deletion_finds_a_mention_that_outlived_its_tweet(index, search_url, prefix):
-    result = msgspec.structs.replace(RESULTS[0], mentions=[RESULTS[0].new_mention("Acme")])
+    result = msgspec.structs.replace(RESULTS[0], mentions=[RESULTS[0].gain_mention("Acme")])
     write(index, [result])
     fetch(f"{search_url}/{prefix}-tweets-2024.03/_doc/1", method="DELETE")
     index.erase(index.reached_by([DeletePost("1")]))

@@ -98,7 +98,7 @@ def search_server(request):
     )
 
 
-@pytest.fixture(params=["sqlite", "search server"])
+@pytest.fixture(params=["sqlite", pytest.param("search server", marks=pytest.mark.servers)])
 def it(request):
     """A store that holds `tweets`."""
     for it in sqlite() if request.param == "sqlite" else search_server(request):
@@ -279,7 +279,7 @@ def test_an_update_moves_mentions_and_loses_no_other_writers_change(it):
             lid.tag(result, InContext(Post.of(result)), only={"Lid", "Acme"})
 
         corrections = []
-        it.store.update([it.results["1"], it.results["4"]], change)
+        it.corrections.update(["1", "4"], change)
     assert [ids(it, brand=name) for name in ("Acme", "Lid")] == [["2", "3", "8"], ["4"]]
     assert ids(it, brand="Zenith", label="positive") == ["1", "7"]
 
@@ -311,6 +311,7 @@ def test_a_deletion_reaches_its_own_kind_and_is_remembered(it, deletion, left):
     assert it.store.deletions(tweets()[3:5]) == []
 
 
+@pytest.mark.servers
 def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(request):
     it = next(search_server(request))
     results = add(it, *tweets())
@@ -493,7 +494,7 @@ def test_shifts_are_replaced_found_by_period_and_brand_and_dropped(it):
     assert [it.queries.load_shift(id) for id in "abc"] == [None, shifts[1], None]
 
 
-@pytest.mark.parametrize("kind", ["table", "topic"])
+@pytest.mark.parametrize("kind", ["table", pytest.param("topic", marks=pytest.mark.servers)])
 def test_a_change_of_the_catalogue_is_read_at_once_by_another(request, kind):
     if kind == "table":
         SqliteStore(where := Path("data")).close()
@@ -519,5 +520,6 @@ def test_a_change_of_the_catalogue_is_read_at_once_by_another(request, kind):
 def test_a_tweet_is_known_by_the_id_that_the_last_release_gave_it(it):
     add(it, Post("x17", "Cold tea", "ann", at(5)))
     assert (
-        it.store.known([Post("17", "Cold tea", "ann", at(5), former_id="x17")])["x17"].id == "x17"
+        it.store.known([Post("17", "Cold tea", "ann", at(5), other_ids=("x17",))])["x17"].id
+        == "x17"
     )

@@ -11,8 +11,12 @@ from collections.abc import Collection
 import msgspec
 
 from moodwire.connectors.columns.ids import PREFIX, DerivedIds
-from moodwire.connectors.stores.migrations import add_mentions, language_in
-from moodwire.connectors.stores.migrations_from_second import name_routes, shared_values
+from moodwire.connectors.stores.migrations import (
+    add_mentions,
+    language_in,
+    name_routes,
+    shared_values,
+)
 from moodwire.connectors.stores.search.documents import Documents
 from moodwire.connectors.stores.search.server import (
     Server,

@@ -1,4 +1,4 @@
-"""Requests to the search server, with its ways of failing sorted out."""
+"""Sends requests to Elasticsearch or OpenSearch, and sorts out their ways of failing."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -10,8 +10,10 @@ from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.settings import Settings
 
 Json = dict[str, Any]
-# (method, path, body) to (status, reply). A body in bytes is NDJSON. No reply is UnavailableError.
-Request = Callable[[str, str, bytes | dict[str, Any] | None], tuple[int, Any]]
+Operation = Sequence[object]  # a bulk action, and its document if it has one
+# Takes a method, a path and a body, which is NDJSON if it is bytes. Returns the status and the
+# reply, or raises `UnavailableError` if there is none.
+Request = Callable[[str, str, bytes | Json | None], tuple[int, Any]]
 
 _TIMEOUT_S = 30
 MOST_HITS = 10_000
@@ -23,7 +25,7 @@ _DOCUMENT_FAULTS = {
     "mapper_parsing_exception",
     "strict_dynamic_mapping_exception",
 }
-# The reason of any other error in a write may quote the document.
+# Only for these is a failed write's reason shown, since any other may quote the document.
 _SERVER_FAULTS = {
     "circuit_breaking_exception",
     "cluster_block_exception",
@@ -37,8 +39,6 @@ _NO_INDEX = {"type": "index_not_found_exception"}
 
 _BULK = "/_bulk?filter_path=errors,items.*.status,items.*.error"
 _lines = msgspec.json.Encoder().encode_lines
-
-Operation = Sequence[object]  # an action, and its document if it has one
 
 
 def with_ids(ids: Iterable[str]) -> Json:
@@ -84,7 +84,7 @@ class BulkOutcome(NamedTuple):
 _DONE = BulkOutcome("done", 200, {})
 
 
-def _outcome(item: dict[str, Any]) -> BulkOutcome:
+def _outcome(item: Json) -> BulkOutcome:
     status, error = item["status"], item.get("error")
     if not error:
         return _DONE
@@ -107,18 +107,18 @@ def unchanged(document: Json) -> Json:
 
 class Server:
     def __init__(self, settings: Settings) -> None:
-        self.address = address(settings)
-        self._request = connect(settings)
+        self.address = _address(settings)
+        self._request = _connect(settings)
 
-    def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
+    def call(self, method: str, path: str, body: Json | None = None) -> Any:
         """The reply, or None if a GET finds nothing."""
         status, reply = self._request(method, path, body)
         return None if (method, status) == ("GET", 404) else self._checked(status, reply)
 
     def bulk(self, operations: Sequence[Operation], refresh: bool = False) -> None:
-        """Done on return. For our own bookkeeping, where a refusal means a broken index.
+        """Carry out all the operations. A refusal is an error, as it means a broken index.
 
-        A busy server may never take them all at once, so the rest follow while it takes any.
+        A busy server may never take them all at once, so the rest follow as long as it takes any.
         """
         while outcomes := self.attempt(operations, refresh):
             self.check(outcomes, "refused")
@@ -128,7 +128,7 @@ class Server:
             operations = [operation for operation, outcome in pairs if outcome.state == "later"]
 
     def attempt(self, operations: Sequence[Operation], refresh: bool = False) -> list[BulkOutcome]:
-        """Each one's outcome. Some may have to be tried again."""
+        """Send the operations once, and return the outcome of each."""
         if not operations:
             return []
         body = _lines([line for operation in operations for line in operation])
@@ -149,7 +149,7 @@ class Server:
                 raise self._unavailable(outcome.status, {"error": outcome.error}, sent_tweets=True)
 
     def documents(self, places: list[dict[str, str]]) -> list[Any]:
-        """Those that exist, as they are now, whether or not a refresh has shown them."""
+        """The documents that exist in these places now, whether or not a refresh has shown them."""
         found = self.call("POST", "/_mget", {"docs": places})["docs"] if places else []
         for document in found:
             if document.get("error", _NO_INDEX)["type"] != _NO_INDEX["type"]:
@@ -209,7 +209,7 @@ class Server:
         return reply
 
     def _unavailable(self, status: int, reply: Any, sent_tweets: bool = False) -> UnavailableError:
-        """With the server's reason, unless that may quote a tweet."""
+        """The error to raise. It gives the server's reason, unless that may quote a tweet."""
         error = reply.get("error") if isinstance(reply, dict) else None
         message = f"the search server at {self.address} answered {status}"
         kind = error.get("type") if isinstance(error, dict) else None
@@ -225,8 +225,8 @@ class Server:
         return UnavailableError(message)
 
 
-def connect(settings: Settings) -> Request:
-    """The adapter for whichever server answers."""
+def _connect(settings: Settings) -> Request:
+    """An adapter for whichever server answers. Elasticsearch's client refuses OpenSearch."""
     request = _elasticsearch(settings)
     try:
         request("GET", "/", None)
@@ -243,7 +243,7 @@ def _elasticsearch(settings: Settings) -> Request:
         options["api_key"] = settings.elasticsearch_api_key.get_secret_value()
     try:
         client = elasticsearch.Elasticsearch(
-            address(settings),
+            _address(settings),
             basic_auth=_login(settings),
             request_timeout=_TIMEOUT_S,
             max_retries=0,
@@ -252,7 +252,7 @@ def _elasticsearch(settings: Settings) -> Request:
     except elasticsearch.SSLError as error:
         raise _unreachable(settings, error) from error
 
-    def request(method: str, path: str, body: bytes | dict[str, Any] | None) -> tuple[int, Any]:
+    def request(method: str, path: str, body: bytes | Json | None) -> tuple[int, Any]:
         headers = {"accept": "application/json"}
         if body is not None:
             headers["content-type"] = _media_type(body)
@@ -274,12 +274,12 @@ def _opensearch(settings: Settings) -> Request:
         import opensearchpy
     except ImportError:
         raise MoodwireError(
-            f"the server at {address(settings)} is not Elasticsearch; "
+            f"the server at {_address(settings)} is not Elasticsearch; "
             'for OpenSearch, run pip install ".[opensearch]" in the checkout'
         ) from None
     key, ca_file = settings.elasticsearch_api_key, settings.elasticsearch_ca_file
     client = opensearchpy.OpenSearch(
-        address(settings),
+        _address(settings),
         http_auth=_login(settings),
         headers={"authorization": f"ApiKey {key.get_secret_value()}"} if key else None,
         ca_certs=ca_file and str(ca_file),
@@ -287,7 +287,7 @@ def _opensearch(settings: Settings) -> Request:
         max_retries=0,
     )
 
-    def request(method: str, path: str, body: bytes | dict[str, Any] | None) -> tuple[int, Any]:
+    def request(method: str, path: str, body: bytes | Json | None) -> tuple[int, Any]:
         headers = {"content-type": _media_type(body)}
         try:
             return 200, client.transport.perform_request(method, path, body=body, headers=headers)
@@ -301,8 +301,8 @@ def _opensearch(settings: Settings) -> Request:
     return request
 
 
-def address(settings: Settings) -> str:
-    """With the port spelt out, since the clients do not agree on a default."""
+def _address(settings: Settings) -> str:
+    """The URL with its port spelt out, since the clients do not agree on a default."""
     url = settings.elasticsearch_url
     return f"{url.scheme}://{url.host}:{url.port}{url.path or ''}".rstrip("/")
 
@@ -322,5 +322,5 @@ def _unreachable(settings: Settings, error: Exception) -> UnavailableError:
     if kind not in ("TlsError", "SSLError"):
         advice = "that it runs, and MOODWIRE_ELASTICSEARCH_URL"
     return UnavailableError(
-        f"cannot reach the search server at {address(settings)} ({kind}); check {advice}"
+        f"cannot reach the search server at {_address(settings)} ({kind}); check {advice}"
     )

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.sqlite import mentions
 from moodwire.connectors.stores.sqlite.database import (
@@ -44,15 +42,15 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
     rows: list[tuple[object, ...]] = []
     counts: Counter[tuple[object, ...]] = Counter()
     for arrival, time_s, result in results:
-        keys = msgspec.structs.astuple(Keys.of(result))
-        of_tweet = result.source, result.language, result.followers, *keys
+        of_tweet = result.source, result.language, result.followers, *Keys.of(result)
+        minute_s, topics = int(time_s) // 60 * 60, ("", *result.topics)
         for m in (result.whole, *result.mentions):
-            facets = as_json(its) if result.facets and (its := result.facets_of(m.brand)) else None
+            facets = as_json(result.facets_of(m.brand)) if result.facets else "{}"
             rest = m.label, _CODES[m.excluded], int(m.corrected), facets, *of_tweet
-            for topic in ("", *result.topics):
+            for topic in topics:
                 rows.append((m.brand, topic, time_s, arrival, *rest))
                 if m.label and not m.excluded:
-                    counts[int(time_s) // 60 * 60, m.brand, topic, m.label] += 1
+                    counts[minute_s, m.brand, topic, m.label] += 1
     insert(db, "INSERT INTO mentions VALUES {}", rows)
     insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
 
@@ -65,7 +63,7 @@ def decoded(rows: Iterable[Any]) -> list[tuple[int, float, Result]]:
 def update(
     db: sqlite3.Connection, ids: Sequence[str], change: Callable[[Result], object]
 ) -> list[Result]:
-    """Read, change and write in one transaction, since the page and `watch` both do it."""
+    """Read, change and write in one transaction, so that no other writer's change is lost."""
     query = f"SELECT arrival, time_s, {TWEET} FROM tweets WHERE id IN {LISTED} AND is_result"
     with db:
         db.execute("BEGIN IMMEDIATE")

@@ -11,7 +11,7 @@ CREATE TABLE mentions (
     label TEXT,
     excluded INTEGER, -- 0, or which of the exclusions, counted from 1
     corrected INTEGER,
-    facets TEXT, -- a JSON object of its values by name, if it has any
+    facets TEXT, -- a JSON object of its values by name
     source TEXT,
     language TEXT,
     followers INTEGER,

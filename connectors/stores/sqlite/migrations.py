@@ -17,8 +17,12 @@ import msgspec
 
 from moodwire import damage
 from moodwire.connectors.columns.ids import PREFIX, DerivedIds
-from moodwire.connectors.stores.migrations import add_mentions, language_in
-from moodwire.connectors.stores.migrations_from_second import name_routes, shared_values
+from moodwire.connectors.stores.migrations import (
+    add_mentions,
+    language_in,
+    name_routes,
+    shared_values,
+)
 from moodwire.connectors.stores.sqlite import mentions
 from moodwire.connectors.stores.sqlite.catalogue import append
 from moodwire.connectors.stores.sqlite.database import (

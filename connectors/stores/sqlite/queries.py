@@ -245,7 +245,7 @@ class SqliteQueries(BaseQueries):
         return shift_in(*rows[0]) if rows else None
 
     def facet_names(self) -> list[str]:
-        query = "SELECT DISTINCT key FROM mentions, json_each(facets) WHERE facets NOT NULL"
+        query = "SELECT DISTINCT key FROM mentions, json_each(facets) WHERE facets != '{}'"
         return sorted(name for (name,) in self._rows(query))
 
     def scan(self, start_s: float = Selection().start) -> Iterator[Sequence[Stored]]:
