@@ -1,4 +1,4 @@
-"""Puts back the store and the cluster that make_fixtures.py saved. Never rewrite those files."""
+"""Puts back the stores and clusters that the scripts here saved. Never rewrite those files."""
 
 import json
 import lzma
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
+from tests.scenarios.runners import by_id
 from tests.support import fetch
 
 HERE = Path(__file__).parent
@@ -26,13 +27,18 @@ def load(name):
     return json.loads(unpacked(f"{name}.json"))
 
 
-def restore_store(folder):
+def as_released(records, released):
+    """By id, and without the keys that came later."""
+    return {id: {key: r[key] for key in released[0]} for id, r in by_id(records).items()}
+
+
+def restore_store(folder, name="format-2"):
     folder.mkdir(parents=True)
-    (folder / "moodwire.db").write_bytes(unpacked("format-2/moodwire.db"))
+    (folder / "moodwire.db").write_bytes(unpacked(f"{name}/moodwire.db"))
 
 
-def restore_cluster(cluster):
-    saved = unpacked("cluster-1/dump.json").decode()
+def restore_cluster(cluster, name="cluster-1"):
+    saved = unpacked(f"{name}/dump.json").decode()
     dump = json.loads(saved)
     renamed = json.loads(saved.replace("stored-prefix", cluster.prefix))
     _restore_search(cluster.search_url, renamed["templates"], renamed["indices"])

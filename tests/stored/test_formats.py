@@ -1,6 +1,7 @@
 """What earlier releases stored must open. The files here are never changed, only added to.
 
-format-1/ has a model with random weights, and a cursor of `produce`.
+format-1/ has release 0.1's model with random weights, and its cursor of `produce`. format-3/ has
+such a model of release 0.2, with a target head.
 """
 
 import shutil
@@ -48,6 +49,16 @@ def test_the_model_gives_the_scores_that_it_gave(engine):
     assert {result.model_version for result in results} == {"ed72a39f7c2c"}
     scores = [score for r in results for score in (r.scores.negative, r.scores.positive)]
     assert scores == pytest.approx([0.770, 0.160, 0.773, 0.139], abs=0.015)
+
+
+@pytest.mark.parametrize("engine", ["onnx", "torchscript"])
+def test_the_second_releases_model_gives_the_scores_that_it_gave(engine):
+    labeler = BatchLabeler.load(str(FIRST.with_name("format-3") / "model"), engine=engine)
+    item = InContext(Post("1", "w1 Acme w2 w3", lang="en"))
+    (result,) = labeler([item], lambda _: {"Acme": [(3, 7)]})
+    assert (result.model_version, result.label) == ("79f208d69307", "positive")
+    scores = [n for r in (result, *result.mentions) for n in (r.scores.negative, r.scores.positive)]
+    assert scores == pytest.approx([0.023, 0.768, 0.232, 0.222], abs=0.015)
 
 
 def test_a_newer_model_is_refused_by_name():

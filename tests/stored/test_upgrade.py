@@ -20,7 +20,14 @@ from tests.cluster.stand_in import StandIn
 from tests.files.posts import jetstream, uri
 from tests.outside import Receiver
 from tests.scenarios.runners import Watch, Workers, by_id, params
-from tests.stored.released import INPUTS, SETTINGS, load, restore_cluster, restore_store
+from tests.stored.released import (
+    INPUTS,
+    SETTINGS,
+    as_released,
+    load,
+    restore_cluster,
+    restore_store,
+)
 from tests.support import at, eventually, fetch, jsonl, parsed, write_jsonl
 
 only_the_cluster = pytest.mark.parametrize("upgraded", params("cluster"), indirect=True)
@@ -30,11 +37,6 @@ LEAVING = "11"
 
 def post(id, text, hour=2, **more):
     return {"id": id, "text": text, "created_at": at(hour * 3600).isoformat()} | more
-
-
-def as_released(records, released):
-    """By id, and without the keys that came later."""
-    return {id: {key: r[key] for key in released[0]} for id, r in by_id(records).items()}
 
 
 def assert_has(records, released):
@@ -278,6 +280,7 @@ INSERT INTO search (search) VALUES ('rebuild');
 """
 
 
+@pytest.mark.slow
 def test_a_migration_that_is_killed_and_run_again_gives_the_same(tmp_path, background):
     def database(watch):
         return closing(sqlite3.connect(watch.folder / "data" / "moodwire.db"))
