@@ -26,11 +26,10 @@ from moodwire.model import folder
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.training.evaluation import without_context
 from moodwire.records import LABELS, ContextIds, InContext, Post, Result
+from moodwire.streams.alerting.detector import Detector, Timeline
+from moodwire.streams.alerting.signals import votes_by_brand
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.detection.detector import Detector
 from moodwire.streams.detection.evidence import THRESHOLDS
-from moodwire.streams.detection.tallies import votes_by_brand
-from moodwire.streams.detection.timeline import Timeline
 
 DAY = 1440  # minutes
 START = 19_000 * DAY

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from moodwire.errors import MoodwireError
-from moodwire.records import Result, Shift
+from moodwire.ports import Scorer
+from moodwire.records import Result, Scores, Shift, Verdict
 
 if TYPE_CHECKING:
     from moodwire.library import Labeler, label, label_frame, shifts, shifts_frame
@@ -12,7 +13,10 @@ __all__ = [
     "Labeler",
     "MoodwireError",
     "Result",
+    "Scorer",
+    "Scores",
     "Shift",
+    "Verdict",
     "label",
     "label_frame",
     "shifts",
@@ -21,7 +25,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """So that the command line and the model do not wait for the library's imports."""
+    """The library is imported on first use, so that the command line does not wait for it."""
     if name not in __all__:
         raise AttributeError(f"module 'moodwire' has no attribute {name!r}")
     import moodwire.library

@@ -32,7 +32,7 @@ from pydantic_settings import (
 
 from moodwire.errors import MoodwireError
 from moodwire.periods import zone_named
-from moodwire.records import Change, EngineName, Kind, Sensitivity, Snapshot
+from moodwire.records import KINDS, WEBHOOK_ROUTE, Change, EngineName, Kind, Sensitivity, Snapshot
 
 _USUAL_FILE = Path("moodwire.toml")
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"
@@ -49,6 +49,7 @@ _JETSTREAMS = [
     ),
 ]
 
+SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 RouteKind = Literal[Kind, "rule", "source"]
 WebhookFormat = Literal["json", "slack", "slack-workflow"]
 
@@ -190,7 +191,7 @@ class Settings(BaseSettings):
     @field_validator("routes")
     @classmethod
     def _check_route_names(cls, routes: dict[str, RouteSettings]) -> dict[str, RouteSettings]:
-        if any(name.strip() in ("", "webhook_url") for name in routes):
+        if any(name.strip() in ("", WEBHOOK_ROUTE) for name in routes):
             raise ValueError("a route needs a name, and one other than webhook_url")
         return routes
 
@@ -225,6 +226,20 @@ class Settings(BaseSettings):
         if self.elasticsearch_ca_file and self.elasticsearch_url.scheme != "https":
             raise ValueError("elasticsearch_ca_file needs an https elasticsearch_url")
         return self
+
+    @model_validator(mode="after")
+    def _add_webhook_route(self) -> Self:
+        """It takes every shift and no other notice. Apprise never gets it, whatever its host."""
+        if self.webhook_url:
+            url = self.webhook_url.get_secret_value()
+            format = self.webhook_format or ("slack" if url.host in SLACK_HOSTS else "json")
+            route = RouteSettings(url=SecretStr(str(url)), kinds=list(KINDS), format=format)
+            self.routes = {WEBHOOK_ROUTE: route} | self.routes
+        return self
+
+    def applied_to(self, catalogue: Snapshot) -> Snapshot:
+        """The catalogue as it will be once these settings have been applied."""
+        return catalogue.after(self.changes_to(catalogue), catalogue.version)
 
     def changes_to(self, catalogue: Snapshot) -> list[Change]:
         """What these settings have that was not yet applied from them."""

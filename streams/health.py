@@ -5,9 +5,13 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+
+from msgspec import Struct, json
 
 from moodwire import metrics
+from moodwire.ports import KeyValues
+from moodwire.records import Coverage
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +23,8 @@ _WAITS = {
     "source": "a source",
 }
 _LOOK_EVERY_S = 1.0
+_BEAT_EVERY_S = 30
+OVERDUE_S = 4 * _BEAT_EVERY_S  # This is longer than a rebalance takes.
 
 
 class Health:
@@ -31,7 +37,7 @@ class Health:
 
     @property
     def probes(self) -> dict[str, Callable[[], str | None]]:
-        """By their paths. Each returns the fault, if there is one."""
+        """The probes by their paths. Each returns the fault, if there is one."""
         return {"/healthz": self.unhealthy, "/readyz": self.unready}
 
     def watch(self, agents: Iterable[str]) -> None:
@@ -39,7 +45,7 @@ class Health:
         self._moved_s = dict.fromkeys(agents, self._clock())
 
     def moved(self, *agents: str) -> None:
-        """They made progress, had nothing to do, or tried a server again."""
+        """Note that these agents made progress, had nothing to do, or tried a server again."""
         for agent in agents:
             if agent in self._moved_s:
                 self._moved_s[agent] = self._clock()
@@ -49,7 +55,7 @@ class Health:
         metrics.waiting.labels(what).set(bool(self._waiting[what]))
 
     def unhealthy(self) -> str | None:
-        """Told at half the limit, so that a probe can see it before the process exits."""
+        """A stall shows at half the limit, so that a probe sees it before the process exits."""
         return self._stalled(self._stuck_after_s / 2)
 
     def unready(self) -> str | None:
@@ -57,14 +63,14 @@ class Health:
         return self.unhealthy() or next(waits, None)
 
     def exit_when_stuck(self) -> None:
-        """From a thread of its own, since any other may be what is stuck."""
+        """Keep watch from a new thread, since any other might be the one that is stuck."""
         threading.Thread(target=self._guard, name="watchdog", daemon=True).start()
 
     def _guard(self) -> None:
         while not (reason := self._stalled(self._stuck_after_s)):
             slept_at_s = self._clock()
             time.sleep(_LOOK_EVERY_S)
-            if self._clock() - slept_at_s > self._stuck_after_s / 2:  # suspended, as by Ctrl-Z
+            if self._clock() - slept_at_s > self._stuck_after_s / 2:  # We were suspended.
                 self.watch(self._moved_s)
         log.error("stuck: %s; exiting. If the work is only slow, raise stuck_after_s", reason)
         faulthandler.dump_traceback()
@@ -74,3 +80,30 @@ class Health:
         now = self._clock()
         stalled = [agent for agent, at_s in self._moved_s.items() if now - at_s > limit_s]
         return f"no progress on {', '.join(stalled)} for {limit_s:g} s" if stalled else None
+
+
+class Heartbeat(Struct):
+    brand: str
+    coverage: Coverage
+    time_s: float
+
+
+class Heartbeats:
+    """Takes each brand's coverage from the workers to `serve`, which so knows that they run."""
+
+    def __init__(self, shared: KeyValues) -> None:
+        self._shared = shared
+        self._sent: dict[str, Heartbeat] = {}
+
+    def send(self, coverages: Mapping[str, Coverage], now_s: float) -> None:
+        """Send the coverages that have changed, and any that were last sent a while ago."""
+        for brand, coverage in coverages.items():
+            last = self._sent.get(brand)
+            if not last or last.coverage != coverage or now_s - last.time_s >= _BEAT_EVERY_S:
+                beat = Heartbeat(brand, coverage, now_s)
+                self._shared.put(f"heartbeat {brand}", json.encode(beat))
+                self._sent[brand] = beat
+
+    def latest(self, brands: Iterable[str]) -> list[Heartbeat]:
+        saved = self._shared.get([f"heartbeat {brand}" for brand in brands]).values()
+        return [json.decode(value, type=Heartbeat) for value in saved]

@@ -8,11 +8,10 @@ from pydantic import HttpUrl
 from moodwire.connectors.notices.wording import Links, links_of
 from moodwire.errors import MoodwireError
 from moodwire.ports import Route
-from moodwire.records import KINDS, Notice
-from moodwire.settings import RouteKind, Settings, WebhookFormat
+from moodwire.records import Notice
+from moodwire.settings import SLACK_HOSTS, RouteKind, Settings, WebhookFormat
 
 _Deliver = Callable[[Notice, Links], None]
-_SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,9 +33,6 @@ class _Route:
 def open_routes(settings: Settings) -> list[Route]:
     """Checks each address, and connects to none."""
     routes: list[Route] = []
-    if settings.webhook_url:
-        deliver = _webhook(settings.webhook_url.get_secret_value(), settings.webhook_format)
-        routes.append(_Route("", deliver, settings.public_address, KINDS))
     for name, route in settings.routes.items():
         try:
             deliver = _open(route.url.get_secret_value().strip(), route.format)
@@ -54,7 +50,7 @@ def _open(written: str, format: WebhookFormat | None) -> _Deliver:
             url = HttpUrl(written)
         except ValueError:
             raise MoodwireError("its url is not a valid http or https address") from None
-        if format or url.scheme == "http" or url.host in _SLACK_HOSTS or not _is_native(written):
+        if format or url.scheme == "http" or url.host in SLACK_HOSTS or not _is_native(written):
             return _webhook(url, format)
     elif format:
         raise MoodwireError("format goes only with an http or https url")
@@ -72,7 +68,7 @@ def _is_native(url: str) -> bool:
 def _webhook(url: HttpUrl, format: WebhookFormat | None) -> _Deliver:
     from moodwire.connectors.notices.webhook import Webhook
 
-    if url.host in _SLACK_HOSTS and format != "json":
+    if url.host in SLACK_HOSTS and format != "json":
         is_workflow = (url.path or "").startswith(("/triggers/", "/workflows/"))
         format = "slack-workflow" if is_workflow else format or "slack"
     return Webhook(url, format or "json")

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
-from moodwire.links import original
 from moodwire.records import LABELS, Example, Notice, Shift, SourceState, Theme
+from moodwire.sources import link_to
 from moodwire.text.words import clipped
 
 _SUBJECTS = {
@@ -54,7 +54,7 @@ def links_of(notice: Notice, public_url: str | None) -> Links:
 
     def post(id: str) -> PostLinks:
         posted_at = dates.get(id) or (shift.started_at if shift else None)
-        return PostLinks(id, home and f"{home}?{urlencode({'tweet': id})}", original(id, posted_at))
+        return PostLinks(id, home and f"{home}?{urlencode({'tweet': id})}", link_to(id, posted_at))
 
     return Links(
         page=f"{home}?{_view(shift)}" if home and shift else home,

@@ -9,9 +9,8 @@ from typing import Annotated
 import typer
 
 from moodwire import damage
-from moodwire.cli import batch, brands, cluster, models, relabel, reporting, watching
+from moodwire.cli import batch, brands, cluster, models, reporting, watching
 from moodwire.cli.console import start_logging, tell
-from moodwire.cli.shared import with_shared_options
 from moodwire.errors import MissingExtraError, MoodwireError
 
 _TRAIN_EXTRA = {"emoji", "faker", "sklearn", "torch", "transformers"}
@@ -34,14 +33,11 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     ),
     "On Kafka": (cluster.setup, cluster.produce, cluster.worker, cluster.serve),
     "Both": (reporting.report, reporting.export, brands.brands, reporting.notify),
-    "Models": (models.train, models.evaluate, relabel.relabel, models.distil),
+    "Models": (models.train, models.evaluate, reporting.relabel, models.distil),
 }
-_KEEP_RUNNING = (watching.watch, cluster.produce, cluster.worker, cluster.serve)
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(
-            with_shared_options(_command, _command in _KEEP_RUNNING)
-        )
+        app.command(rich_help_panel=_panel)(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -3,26 +3,28 @@
 import dataclasses
 import functools
 import sys
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
+from msgspec import structs
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 from typer import Option
 
+from moodwire import wiring
 from moodwire.cli import options
-from moodwire.cli.console import counting, finish, tell
-from moodwire.cli.sources import read_in_order, reads_files
+from moodwire.cli.console import counting, finish, plain, tell
 from moodwire.connectors.files.order import Sorter
-from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.files.sources import files_in, given_source
 from moodwire.connectors.files.writers import OutputLayout, format_of, open_destination, open_output
-from moodwire.connectors.stores.sqlite.queries import SqliteQueries
-from moodwire.connectors.stores.sqlite.store import SqliteStore
+from moodwire.connectors.notices.wording import headline
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
-from moodwire.records import Parent, Post, Sensitivity
+from moodwire.periods import HOUR_S
+from moodwire.records import Notice, Parent, Post, Sensitivity, Shift
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.near_misses import Hints
 from moodwire.streams.pipeline.labelling import Labelled
@@ -32,9 +34,7 @@ if TYPE_CHECKING:
     from moodwire.settings import Settings
 
 
-@reads_files
 def label(
-    reader: Reader,
     files: options.Files,
     brand: options.BrandList = None,
     model: options.ModelName = None,
@@ -42,19 +42,26 @@ def label(
     output: options.Output = None,
     form: options.OutputFormat = None,
     by_mention: options.ByMention = False,
+    column: options.Column = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    id_prefix: options.IdPrefix = None,
+    config: options.Config = None,
 ) -> None:
     """Label files of tweets, in time order.
 
     Example: moodwire label tweets.csv --output labelled.csv
     """
-    settings = options.load_settings(brand, model=model)
+    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    settings = options.load_settings(brand, config=config, model=model)
     brands = options.brands_of(settings)
     layout, files = layout_of(list(brands.queries), by_mention), files_in(files, reader)
     if format_of(output, form) != "jsonl":
         reader = dataclasses.replace(reader, other_headings=layout.other_headings)
     with open_output(output, form, [Path(name) for name in files], layout) as write:
-        options.prepare_for(files)
-        sorter = read_in_order(reader, files)
+        wiring.preload_for(files)
+        sorter = options.read_in_order(reader, files)
         if sorter.count:
             batches = _labelled(
                 sorter, brands, settings, reader.ledger, not no_context, layout.others
@@ -89,7 +96,7 @@ def _labelled(
             row.event.source = row.event.source or name_of(row.file)
             yield row.event
 
-    labelling = options.load_labelling(settings)
+    labelling = wiring.labelling_of(settings)
     builder = ContextBuilder(settings.window_keys, brands.named_in_context) if context else None
     hints = Hints(lambda: brands, tell)
     with counting("Labelling", sorter.count) as advance:
@@ -102,34 +109,35 @@ def _labelled(
     hints.tell()
 
 
-@reads_files
 def shifts(
-    reader: Reader,
     files: options.Files,
     brand: options.BrandList = None,
     sensitivity: Annotated[
         Literal["low", "normal", "high", "all"] | None, Option(help="all replays at each.")
     ] = None,
     model: options.ModelName = None,
+    column: options.Column = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    id_prefix: options.IdPrefix = None,
+    config: options.Config = None,
 ) -> None:
     """Replay files, and print the shifts that would have fired: a table, or JSON Lines to a pipe.
 
     Example: moodwire shifts march.csv --brand Acme --sensitivity all
     """
-    from moodwire.cli.alerting import print_shifts
-    from moodwire.streams.alerting.policy import Policy
-    from moodwire.streams.alerting.replay import replay
-
+    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
     each = sensitivity == "all"
-    settings = options.load_settings(brand, model=model, sensitivity=None if each else sensitivity)
+    settings = options.load_settings(
+        brand, config=config, model=model, sensitivity=None if each else sensitivity
+    )
     levels: tuple[Sensitivity, ...] = get_args(Sensitivity) if each else (settings.sensitivity,)
     brands = options.brands_of(settings)
-    policies = [Policy(level, settings.spreading == "all") for level in levels]
-    batches = _labelled(read_in_order(reader, files), brands, settings, reader.ledger)
-    with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
-        found, uncovered = replay(batches, brands, policies, store, SqliteQueries(Path(folder)))
+    batches = _labelled(options.read_in_order(reader, files), brands, settings, reader.ledger)
+    found, uncovered = wiring.find_shifts(batches, brands, levels, settings.spreading == "all")
     if found and sys.stdout and sys.stdout.isatty():
-        print_shifts(found)
+        _print_shifts(found)
     else:
         with open_destination(None) as stream:
             stream.write(msgspec.json.Encoder().encode_lines(found))
@@ -144,3 +152,33 @@ def shifts(
             f"{quiet} of them would page nobody: one wording, which is harmless or was told before"
         )
     finish(reader.ledger)
+
+
+def _print_shifts(shifts: Sequence[Shift]) -> None:
+    table = Table("Since (UTC)", "Found after", "Lasted", "What", "Why", box=None, pad_edge=False)
+    several = len({shift.sensitivity for shift in shifts}) > 1
+    for shift in shifts:
+        what = headline(Notice("", "detected", _while_open(shift)))
+        notes = [shift.sensitivity] * several + ["no page"] * (not shift.pages)
+        words = [driver.term for driver in shift.drivers.words[:4]]
+        words = [theme.name for theme in shift.themes] or words
+        words += [f"#{driver.term}" for driver in shift.drivers.hashtags[:2]]
+        copied = [e.text[:80] for e in shift.examples if e.id == shift.most_copied_id]
+        table.add_row(
+            f"{shift.started_at:%Y-%m-%d %H:%M}",
+            _hours((shift.detected_at - shift.started_at).total_seconds()),
+            _hours((shift.ended_at - shift.started_at).total_seconds())
+            if shift.ended_at
+            else "open",
+            Text(plain(what + (f" ({', '.join(notes)})" if notes else ""))),
+            Text(plain(", ".join(copied if shift.kind == "spreading" and copied else words))),
+        )
+    Console(highlight=False).print(table)
+
+
+def _while_open(shift: Shift) -> Shift:
+    return structs.replace(shift, ended_at=None, ending=None)
+
+
+def _hours(seconds: float) -> str:
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / HOUR_S:.1f} h"

@@ -2,7 +2,7 @@
 
 import shlex
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish, plain, tell
-from moodwire.cli.sources import read_in_order, reads_files
-from moodwire.cli.stores import open_stores
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.stores.sqlite.database import FILE_NAME
 from moodwire.connectors.stores.sqlite.store import SqliteStore
@@ -23,10 +22,6 @@ from moodwire.ports import Catalogue
 from moodwire.records import (
     Change,
     ChangeKind,
-    InContext,
-    Parent,
-    Post,
-    Result,
     Snapshot,
     Tweet,
     account_change,
@@ -34,9 +29,7 @@ from moodwire.records import (
     spelt_like,
 )
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.brands.preview import Findings, Preview
-from moodwire.streams.pipeline.adverts import is_promotional
-from moodwire.streams.pipeline.windows import ContextBuilder, as_event
+from moodwire.streams.brands.preview import Findings
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -48,38 +41,6 @@ if TYPE_CHECKING:
 _SHOWN_CHARS = 140
 
 _Names = list[str] | None
-
-
-def preview_of(
-    name: str,
-    brands: Brands,
-    batches: Iterable[Sequence[Tweet]],
-    settings: "Settings",
-    advance: Callable[[int], None] = lambda _: None,
-) -> Findings:
-    """A stored result keeps its label. Of other tweets, only those that match are labelled."""
-    preview, labelling = Preview(name, brands), None
-    builder = ContextBuilder(settings.window_keys, brands.named_in_context)
-    for batch in batches:
-        items = [InContext(as_event(tweet)) for tweet in batch]
-        builder.attach(items)
-        results, unlabelled = [], []
-        for tweet, item in zip(batch, items, strict=True):
-            if isinstance(tweet, Parent):
-                continue
-            result = tweet if isinstance(tweet, Result) else Result.unscored(item)
-            result.promotional |= is_promotional(item)
-            brands.tag(result, item, [name])
-            if isinstance(tweet, Post) and name in result.brands:
-                unlabelled.append(item)
-            else:
-                results.append(result)
-        if unlabelled:
-            labelling = labelling or options.load_labelling(settings)
-            results += labelling(unlabelled, brands)[1]
-        preview.add(results)
-        advance(len(results))
-    return preview.findings()
 
 
 def show(name: str, preview: Findings) -> None:
@@ -121,9 +82,7 @@ class _Noise(StrEnum):
     ADVERTISEMENT = "advertisement"
 
 
-@reads_files
 def brands(
-    reader: Reader,
     files: Annotated[
         _Names, Argument(metavar="[FILE]...", help="For --preview, in place of the store.")
     ] = None,
@@ -156,15 +115,22 @@ def brands(
     data_dir: options.DataDir = None,
     cluster: options.Cluster = False,
     model: options.ModelName = None,
+    column: options.Column = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    id_prefix: options.IdPrefix = None,
+    config: options.Config = None,
 ) -> None:
     """List, preview or change brands, topics and watch rules, also while watch or workers run.
 
     Example: moodwire brands --add 'Zenith=zenith AND NOT watches' --own Zenith=ZenHelp
     """
-    settings = options.load_settings(data_dir=data_dir, model=model)
+    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    settings = options.load_settings(config=config, data_dir=data_dir, model=model)
     added, rules = options.parse_brands(add or []), options.parse_brands(rule or [])
     topics = options.parse_brands(topic or [])
-    Brands(added, rules=rules, topics=topics)  # a bad query must not reach the catalogue
+    Brands(added, rules=rules, topics=topics)  # This refuses a bad query before it is stored.
     if files and not preview:
         raise MoodwireError(f"{files[0]!r} is read as a file, which only --preview takes")
 
@@ -195,7 +161,7 @@ def brands(
             raise MoodwireError(f"{name!r} cannot be both previewed and removed")
         batches = _read(reader, files) if files else _stored(settings, cluster)
         with counting("Matching") as advance:
-            findings = preview_of(name, watched, batches, settings, advance)
+            findings = wiring.preview_of(name, watched, batches, settings, advance)
         show(name, findings)
         if files:
             finish(reader.ledger)
@@ -203,9 +169,9 @@ def brands(
     if (added or rules or topics) and not (cluster or _has_store(settings.data_dir)):
         SqliteStore(settings.data_dir).close()
         tell(f"Made a store in {settings.data_dir}")
-    with open_stores(settings, cluster) as stores:
-        stores.catalogue.change(changes(stores.catalogue.read()))
-        _list(stores.catalogue.read())
+    with wiring.open_catalogue(settings, cluster) as catalogue:
+        catalogue.change(changes(catalogue.read()))
+        _list(catalogue.read())
     if rematch or topics or remove_topic:
         tell("The stored tweets are matched again as soon as watch or a worker runs.")
 
@@ -256,21 +222,21 @@ def _snapshot(settings: "Settings", cluster: bool, needed: bool) -> Snapshot:
     """The catalogue as `watch` would have it with these settings."""
     now = Snapshot()
     if needed or cluster or _has_store(settings.data_dir):
-        with open_stores(settings, cluster) as stores:
-            now = stores.catalogue.read()
-    return now.after(settings.changes_to(now), now.version)
+        with wiring.open_catalogue(settings, cluster) as catalogue:
+            now = catalogue.read()
+    return settings.applied_to(now)
 
 
 def _read(reader: Reader, files: list[str]) -> Iterator[Sequence[Tweet]]:
-    tweets = (row.event for row in read_in_order(reader, files).tweets())
+    tweets = (row.event for row in options.read_in_order(reader, files).tweets())
     while batch := list(islice(tweets, 1024)):
         reader.ledger.counts["read"] += len(batch)
         yield batch
 
 
 def _stored(settings: "Settings", cluster: bool) -> Iterator[Sequence[Tweet]]:
-    with open_stores(settings, cluster) as stores:
-        yield from stores.scan()
+    with wiring.open_stores(settings, cluster) as stores:
+        yield from stores.queries.scan()
 
 
 def apply_settings(catalogue: Catalogue, settings: "Settings") -> CurrentBrands:

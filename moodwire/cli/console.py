@@ -15,18 +15,21 @@ from rich import progress
 from rich.console import Console
 
 from moodwire import damage
+from moodwire.connectors.notices.wording import headline
 from moodwire.ledger import Ledger
+from moodwire.records import Notice
 
 T = TypeVar("T")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY_S, _LOG_AT_LEAST_EVERY_S = 10, 3600
 LogFormat = Literal["text", "json"]
-_log_format: LogFormat | None = None  # None while messages are bare
 
 
 class _Messages(Console):
+    log_format: LogFormat | None = None  # It is None while messages are printed bare.
+
     def on_broken_pipe(self) -> None:
-        """The work goes on when its messages have nowhere to go. Rich would exit."""
+        """The work goes on when its messages have nowhere to go. Rich's own would exit."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
@@ -39,16 +42,28 @@ def plain(text: str) -> str:
 
 
 def tell(message: str, level: str = "INFO") -> None:
-    _print(_entry(level, plain(message)) if _log_format else plain(message))
+    _print(_entry(level, plain(message)) if console.log_format else plain(message))
 
 
 def warn(message: str) -> None:
     tell(message, "WARNING")
 
 
+def tell_address(address: str) -> None:
+    tell(f"The page is at {address}, and metrics at {address}/metrics. Ctrl-C stops.")
+
+
+def log_notice(notice: Notice) -> None:
+    line, shift = plain(headline(notice)), notice.shift
+    if shift and not shift.live:
+        why = "history" if shift.pages else "no page"
+        line += f" (from {shift.started_at:%Y-%m-%d %H:%M} UTC; {why})"
+    logging.getLogger(__name__).info("%s", line)
+
+
 def _entry(level: str, message: str) -> str:
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
-    if _log_format == "json":
+    if console.log_format == "json":
         return json.dumps({"time": now, "level": level, "message": message})
     return f"{now} {level} {message}"
 
@@ -56,7 +71,7 @@ def _entry(level: str, message: str) -> str:
 def _print(line: str) -> None:
     try:
         console.print(line)
-    except OSError:  # a log on a full disk, or a terminal that was closed
+    except OSError:  # The log's disk is full, or the terminal was closed.
         console.on_broken_pipe()
 
 
@@ -88,7 +103,7 @@ def counting(title: str, total: int | None = None) -> Iterator[Callable[[int], N
         redirect_stdout=False,
     )
     task, done, show_at = bar.add_task(title, total=total), 0, 0.0
-    has_bar, started_s = console.is_terminal and not _log_format, time.monotonic()
+    has_bar, started_s = console.is_terminal and not console.log_format, time.monotonic()
     log_at = started_s + _LOG_EVERY_S
 
     def advance(count: int) -> None:
@@ -98,7 +113,7 @@ def counting(title: str, total: int | None = None) -> Iterator[Callable[[int], N
             return
         show_at = now + 0.1
         bar.update(task, completed=done)
-        if now > log_at and not has_bar:  # ever more rarely, as it may run for months
+        if now > log_at and not has_bar:  # The lines get rarer, as it may run for months.
             log_at = now + min(max(_LOG_EVERY_S, (now - started_s) / 10), _LOG_AT_LEAST_EVERY_S)
             tell(f"{title}: {done:,}" + (f" of {total:,}" if total else ""))
 
@@ -126,17 +141,15 @@ class _Entries(logging.Handler):
 
 
 def keep_log(form: LogFormat) -> None:
-    """For a command that keeps running. Only text on a terminal stays bare."""
-    global _log_format
-    _log_format = None if form == "text" and console.is_terminal else form
+    """Give each message a time and a level from now on, unless it is text on a terminal."""
+    console.log_format = None if form == "text" and console.is_terminal else form
     if form == "json":
         sys.excepthook = lambda *raised: logging.critical("moodwire failed", exc_info=raised)
 
 
 def start_logging() -> None:
-    """Our own messages, and the libraries' errors. Our clients' errors come back as ours."""
-    global _log_format
-    _log_format = None
+    """Show our messages and the libraries' errors. A client's errors reach us as exceptions."""
+    console.log_format = None
     logging.basicConfig(level=logging.ERROR, format="%(message)s", handlers=[_Entries()])
     logging.getLogger("moodwire").setLevel(logging.INFO)
     for client in ("kafka", "elastic_transport", "opensearch"):

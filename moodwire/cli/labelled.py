@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from moodwire.cli import options
 from moodwire.cli.console import tell
-from moodwire.cli.sources import read_in_order
 from moodwire.connectors.files.order import TweetRow
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
@@ -32,7 +32,7 @@ class GoldPost:
 
 
 def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[GoldPost]:
-    rows = list(read_in_order(reader, files).tweets())
+    rows = list(options.read_in_order(reader, files).tweets())
     label_of = _take_mood_tags if distant else _label_reader(rows, reader)
     tweets = [
         GoldPost(InContext(row.event), label_of(row), (row.split or "").lower(), _by_brand(row))

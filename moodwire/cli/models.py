@@ -14,8 +14,6 @@ from typer import Argument, Option
 from moodwire.cli import options
 from moodwire.cli.console import finish, tell, track
 from moodwire.cli.labelled import GoldPost, read_labelled, split_off, unzip
-from moodwire.cli.sources import reads_files
-from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
 from moodwire.streams.pipeline.windows import ContextBuilder
 
@@ -27,9 +25,7 @@ NewFolder = Annotated[Path, Option("--output", "-o", help="A new folder for the 
 _FEWEST_LABELLED = 30
 
 
-@reads_files
 def train(
-    reader: Reader,
     files: Annotated[
         list[str] | None,
         Argument(metavar="[FILE]...", help="With a label column. Without any, the store is read."),
@@ -54,11 +50,18 @@ def train(
     ] = False,
     epochs: Annotated[int, Option(min=1, help="Passes over the labelled tweets.")] = 4,
     seed: int = 0,
+    column: options.Column = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    id_prefix: options.IdPrefix = None,
+    config: options.Config = None,
 ) -> None:
     """Fine-tune a model on the page's corrections or on labelled files, or train a new one.
 
     Example: moodwire train --from default --output acme-model
     """
+    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
     if start and (embeddings or size or own_encoders):
         raise MoodwireError("--embeddings, --size and --own-encoders cannot change a --from model")
     from_store = bool(data_dir or cluster or not files)
@@ -79,7 +82,10 @@ def train(
     if start:
         from moodwire.cli.tuning import fine_tune
 
-        settings, model = options.load_settings(data_dir=data_dir), folder.load(start)
+        settings, model = (
+            options.load_settings(config=config, data_dir=data_dir),
+            folder.load(start),
+        )
         advice = fine_tune(model, tweets, settings, from_store, cluster, epochs, seed)
     else:
         model = _train_new(tweets, embeddings or "minilm", size or 200, own_encoders, epochs, seed)
@@ -124,22 +130,27 @@ def _train_new(
     return model
 
 
-@reads_files
 def evaluate(
-    reader: Reader,
     files: options.Files,
     model: options.ModelName = None,
     split: Annotated[str | None, Option(help="Score only the rows with this split.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    column: options.Column = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    id_prefix: options.IdPrefix = None,
+    config: options.Config = None,
 ) -> None:
     """Score a model on tweets with a label column, with and without context, beside VADER.
 
     Example: moodwire evaluate checked.csv --model acme-model
     """
+    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
     from moodwire.model.serving.vader import VaderScorer
     from moodwire.model.training import evaluation
 
-    name = options.load_settings(model=model).model
+    name = options.load_settings(config=config, model=model).model
     tweets = read_labelled(reader, files)
     items, gold = unzip([t for t in tweets if split is None or t.split == split.lower()])
     if not items:
@@ -186,6 +197,7 @@ def distil(
     start: Annotated[
         str | None, Option("--from", help="Go on from this model: default, or a folder.")
     ] = None,
+    config: options.Config = None,
 ) -> None:
     """Rebuild the default model. It takes hours on a CPU, and goes on where it was stopped.
 

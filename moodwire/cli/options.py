@@ -1,21 +1,27 @@
-"""Options that several commands share, and the settings that they override."""
+"""Options that several commands share, and the settings and the reader that they describe."""
 
 import functools
-import inspect
-import logging
-from collections.abc import Callable, Sequence
+import io
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from typer import Argument, Option
 
+from moodwire import wiring
+from moodwire.cli import console
+from moodwire.connectors.columns.layouts import Columns
+from moodwire.connectors.files.order import Sorter
+from moodwire.connectors.files.reader import Prefixes, Reader
+from moodwire.connectors.files.sources import files_in
 from moodwire.errors import MoodwireError
+from moodwire.ledger import Ledger
 from moodwire.records import Sensitivity, Snapshot
+from moodwire.sources import SOURCES
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.pipeline.labelling import Labelling
 
 if TYPE_CHECKING:
-    from moodwire.model.folder import Saved
     from moodwire.settings import Settings
 
 Files = Annotated[
@@ -25,7 +31,7 @@ Files = Annotated[
 SourceNames = Annotated[
     list[str],
     Argument(
-        metavar="SOURCE...", help="Files, folders, - for standard input, bluesky, x, or demo."
+        metavar="SOURCE...", help=f"Files, folders, - for standard input, or {', '.join(SOURCES)}."
     ),
 ]
 BrandList = Annotated[
@@ -50,34 +56,51 @@ Output = Annotated[
 OutputFormat = Annotated[
     Literal["jsonl", "csv", "xlsx"] | None, Option("--format", help="Overrides the output's name.")
 ]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="The settings file (default: moodwire.toml).")
+]
+LogFormat = Annotated[
+    console.LogFormat | None,
+    Option(envvar="MOODWIRE_LOG_FORMAT", show_envvar=False, help="Of the messages."),
+]
+_reading = functools.partial(Option, rich_help_panel="Reading files")
+Column = Annotated[
+    list[str] | None,
+    _reading(help="Names a column: text=Body, text=post.body or text=6. It may repeat."),
+]
+Timezone = Annotated[str | None, _reading(help="For times that name no zone (default: UTC).")]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None, _reading(help="For dates such as 01/02/2024, if in doubt.")
+]
+Encoding = Annotated[str | None, _reading(help="Such as cp1252 (default: UTF-8).")]
+IdPrefix = Annotated[
+    list[str] | None,
+    _reading(metavar="[FILE=]PREFIX", help="Goes before each id. {file} is the file's name."),
+]
 ByMention = Annotated[
     bool, Option("--mentions", help="One row for each mention of a brand, not for each tweet.")
 ]
 
-_LARGE_BYTES = 1_000_000
-SHARED: dict[str, Any] = {}  # the flags of shared.py, while a command runs
-
-
-def set_parameters(command: Callable[..., None], parameters: Sequence[inspect.Parameter]) -> None:
-    """Typer makes its options from these."""
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-
 
 def load_settings(brand: BrandList = None, **flags: Any) -> "Settings":
-    """Brands given as flags replace those of the file and the environment."""
-    from moodwire.settings import Settings  # pydantic is slow to import, and --help needs none
-
-    settings = Settings.load(**SHARED, **flags)
+    """Brands that are given as flags replace those of the file and the environment."""
+    settings = wiring.load_settings(**flags)
     settings.brands = parse_brands(brand) if brand else settings.brands
-    brands_of(settings)  # so that a bad query is told before any work
+    brands_of(settings)  # A bad query is refused before any work is done.
+    return settings
+
+
+def load_service_settings(log_format: LogFormat, **flags: Any) -> "Settings":
+    """For a command that keeps running, whose messages form a log."""
+    console.keep_log(log_format or "text")  # A bad setting is then reported in that form too.
+    settings = load_settings(log_format=log_format, **flags)
+    console.keep_log(settings.log_format)
     return settings
 
 
 def brands_of(settings: "Settings") -> Brands:
-    """For a command that has no stored catalogue."""
-    empty = Snapshot()
-    return Brands.of(empty.after(settings.changes_to(empty), version=0))
+    """The brands of a command that has no stored catalogue."""
+    return Brands.of(settings.applied_to(Snapshot()))
 
 
 def parse_brands(written: list[str]) -> dict[str, str]:
@@ -87,30 +110,32 @@ def parse_brands(written: list[str]) -> dict[str, str]:
     return brands
 
 
-def load_labelling(settings: "Settings", service: bool = False) -> Labelling:
-    """A service, which keeps running, says its engine and has a larger cache."""
-    from moodwire.model.serving import labeler, scorer  # numpy and the rest are slow to load
-
-    cached = scorer.CACHED_IN_A_SERVICE if service else scorer.CACHED
-    loaded = labeler.BatchLabeler.load(
-        settings.model, settings.languages, settings.engine, read_model, cached
+def open_reader(
+    column: Column,
+    timezone: Timezone,
+    date_order: DateOrder,
+    encoding: Encoding,
+    id_prefix: IdPrefix,
+) -> Reader:
+    try:
+        zone = ZoneInfo(timezone) if timezone else UTC
+    except (LookupError, ValueError, OSError):
+        raise MoodwireError(f"no time zone {timezone!r}; give one like Europe/Paris") from None
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
+    except LookupError:
+        raise MoodwireError(f"no encoding {encoding!r}; give one like cp1252") from None
+    columns = Columns.parse(column or [], functools.cache(console.tell))
+    return Reader(
+        Ledger(console.tell, console.warn),
+        zone,
+        date_order,
+        encoding,
+        columns,
+        Prefixes.parse(id_prefix or []),
     )
-    if service:
-        logging.getLogger(__name__).info("labelling with %s", loaded.description)
-    return Labelling(loaded)
 
 
-def prepare_for(names: Sequence[str]) -> None:
-    """While large files are read, the second core loads what labelling them will need."""
-    if sum(path.stat().st_size for path in map(Path, names) if path.is_file()) > _LARGE_BYTES:
-        from moodwire.model.language import load_detector_meanwhile
-
-        load_detector_meanwhile()
-
-
-@functools.cache
-def read_model(name: str) -> "Saved":
-    """Once, so that the page explains with the very model that labels."""
-    from moodwire.model import folder
-
-    return folder.read(name)
+def read_in_order(reader: Reader, files: list[str]) -> Sorter:
+    with console.counting("Reading") as advance:
+        return reader.in_order(files_in(files, reader), lambda: advance(1))

@@ -1,12 +1,8 @@
-"""The commands that take something out of a store: report, export and backup; and notify."""
+"""The commands that work on a store: report, export, backup and relabel; and notify."""
 
-import functools
-import logging
 import signal
-import threading
-import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -18,20 +14,21 @@ from msgspec import structs
 from rich.filesize import decimal
 from typer import Option
 
+from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.batch import layout_of
 from moodwire.cli.console import counting, finish_reading, plain, tell
-from moodwire.cli.stores import Stores, open_stores
 from moodwire.connectors.files.writers import open_destination, open_output
 from moodwire.connectors.stores.sqlite.migrations import openable
 from moodwire.connectors.stores.sqlite.upkeep import back_up, store_bytes
 from moodwire.dashboards.figures import Figures, View
 from moodwire.errors import MoodwireError
-from moodwire.periods import Period, period_of
-from moodwire.ports import Route, Show
+from moodwire.ledger import listed
+from moodwire.periods import period_of
+from moodwire.ports import Selection, Show
 from moodwire.records import (
     ALL,
-    Bulletin,
+    WEBHOOK_ROUTE,
     Counts,
     Label,
     Notice,
@@ -40,18 +37,11 @@ from moodwire.records import (
     Standing,
     spelt_like,
 )
+from moodwire.streams.backfill.revisions import Relabelling, revise
 from moodwire.streams.brands.mentions import Brands
 
 if TYPE_CHECKING:
-    from moodwire.dashboards.report import Report
-    from moodwire.settings import Settings
-
-
-log = logging.getLogger(__name__)
-
-_LOOK_EVERY_S = 60
-
-_WEBHOOK = "webhook_url"
+    pass
 
 
 def report(
@@ -67,15 +57,15 @@ def report(
         Literal["html", "json"] | None, Option("--format", help="Overrides the output's name.")
     ] = None,
     send: Annotated[str | None, Option(metavar="ROUTE", help="Send it by this route.")] = None,
+    config: options.Config = None,
 ) -> None:
     """Write how each brand did, what was said and by whom, as one HTML file or as JSON.
 
     Example: moodwire report --period last-week --zone Europe/London --output week.html
     """
-    from moodwire.connectors.notices.routes import open_routes
     from moodwire.dashboards.report import as_html, bulletin_of
 
-    settings = options.load_settings(data_dir=data_dir)
+    settings = options.load_settings(config=config, data_dir=data_dir)
     suffix = output.suffix.lower() if output else ".html"
     if not form and suffix not in (".html", ".htm", ".json"):
         raise MoodwireError(f"cannot write {output}: name a .html or .json file")
@@ -83,8 +73,9 @@ def report(
         raise MoodwireError(
             f"{send!r} is no route; these are: {', '.join(settings.routes) or 'none'}"
         )
-    with open_stores(settings, cluster) as stores:
-        content = _report(stores, period_of(period, zone, stores.queries.span()), brand or ())
+    with wiring.open_stores(settings, cluster) as stores:
+        chosen = period_of(period, zone, stores.queries.span())
+        content = wiring.report_of(stores, chosen, brand or ())
     if output or form or not send:
         with open_destination(output, stores.files) as stream:
             if (form or suffix[1:]) == "json":
@@ -92,53 +83,12 @@ def report(
             else:
                 stream.write(as_html(content, settings.public_address).encode())
     if send:
-        (route,) = (route for route in open_routes(settings) if route.name == send)
+        (route,) = (route for route in wiring.open_routes(settings) if route.name == send)
         bulletin = bulletin_of(content, settings.public_address)
         route.send(Notice(f"report-{uuid4().hex}", "report", report=bulletin))
     tell(f"{content.title} ({zone}){f', sent by {send}' if send else ''}")
     tell(content.summary)
     finish_reading()
-
-
-def _report(stores: Stores, period: Period, brands: Sequence[str]) -> "Report":
-    from moodwire.dashboards.report import report_of
-    from moodwire.streams.themes.summary import summarise
-
-    watched = Brands.of(stores.catalogue.read())
-    figures = Figures(stores.queries, lambda: list(watched.queries))
-    return report_of(figures, period, brands, functools.partial(summarise, stores.queries, watched))
-
-
-def start_reports(settings: "Settings", cluster: bool) -> None:
-    """Each route that asks for a report gets a thread, so that a slow one delays no other."""
-    from moodwire.connectors.notices.routes import open_routes
-
-    for route in open_routes(settings):
-        if route.name and settings.routes[route.name].report:
-            threading.Thread(
-                target=_keep_sending, args=(settings, cluster, route), name="report", daemon=True
-            ).start()
-
-
-def _keep_sending(settings: "Settings", cluster: bool, route: Route) -> None:
-    from moodwire.dashboards.report import bulletin_of
-    from moodwire.streams.alerting.reports import Schedule
-
-    asked = settings.routes[route.name]
-    assert asked.report
-    schedule = Schedule(route, asked.report, asked.at, asked.zone)
-
-    def write(period: Period) -> Bulletin:
-        return bulletin_of(_report(stores, period, asked.brands or ()), settings.public_address)
-
-    with open_stores(settings, cluster) as stores:
-        while True:
-            try:
-                schedule.look(time.time(), stores.queries, stores.tallies, write)
-            except Exception as error:  # the words of one that we did not foresee may quote a tweet
-                cause = error if isinstance(error, MoodwireError) else type(error).__name__
-                log.warning("the report for route %s will be tried again: %s", route.name, cause)
-            time.sleep(_LOOK_EVERY_S)
 
 
 def export(
@@ -156,13 +106,14 @@ def export(
     output: options.Output = None,
     form: options.OutputFormat = None,
     by_mention: options.ByMention = False,
+    config: options.Config = None,
 ) -> None:
     """Write stored results in time order: all, or those that the page's filters choose.
 
     Example: moodwire export --data-dir acme --period 7d --label negative --output acme.xlsx
     """
-    settings, written = options.load_settings(data_dir=data_dir), Counter[Standing]()
-    with open_stores(settings, cluster) as stores:
+    settings, written = options.load_settings(config=config, data_dir=data_dir), Counter[Standing]()
+    with wiring.open_stores(settings, cluster) as stores:
         catalogue = stores.catalogue.read()
         brands = sorted({*catalogue.present("brand"), *stores.queries.brands()})
         topics = catalogue.present("topic")
@@ -194,7 +145,7 @@ def export(
 def _with_topic(
     topic: str, brands: Brands, batches: Iterable[list[Result]]
 ) -> Iterator[list[Result]]:
-    """By its present query, since the stored topics follow a change only while a runner runs."""
+    """Apply the present query, since stored topics follow a change only while a runner runs."""
     for results in batches:
         for result in results:
             result.topics = brands.topics_of(result)
@@ -207,13 +158,14 @@ def backup(
         Path, Option("--output", "-o", metavar="DIR", help="A new or an empty folder.")
     ],
     data_dir: options.DataDir = None,
+    config: options.Config = None,
 ) -> None:
     """Copy a store whole, also while watch runs. To restore it, give the copy as --data-dir.
 
     Example: moodwire backup --data-dir acme --output backups/acme-monday
     """
-    folder = options.load_settings(data_dir=data_dir).data_dir
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half copy is removed
+    folder = options.load_settings(config=config, data_dir=data_dir).data_dir
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A half copy is then removed.
     with openable(folder, upgraded=False) as source:
         count = back_up(source, output)
     tell(f"Copied {count:,} tweets ({decimal(store_bytes(output))}) to {output}")
@@ -224,14 +176,20 @@ def notify(
         list[str] | None,
         typer.Argument(metavar="ROUTE", help="A route's name, or webhook_url. Default: all."),
     ] = None,
+    config: options.Config = None,
 ) -> None:
     """Send a test notice to every route, or to those named. Exits with 1 if any fails.
 
     Example: moodwire notify on-call webhook_url
     """
-    from moodwire.connectors.notices.routes import open_routes
-
-    routes = {route.name or _WEBHOOK: route for route in open_routes(options.load_settings())}
+    routes = {
+        route.name: route
+        for route in wiring.open_routes(
+            options.load_settings(
+                config=config,
+            )
+        )
+    }
     if not routes:
         raise MoodwireError("there is no route; set webhook_url or routes (see docs/notices.md)")
     for name in names or ():
@@ -241,7 +199,7 @@ def notify(
     for name in dict.fromkeys(names or routes):
         route, id = routes[name], f"test-{uuid4().hex}"
         try:
-            for notice in [Notice(id, "test")] if route.name else _invented_incident(id):
+            for notice in _invented_shift(id) if name == WEBHOOK_ROUTE else [Notice(id, "test")]:
                 route.send(notice)
             outcome = "sent"
         except MoodwireError as error:
@@ -251,7 +209,7 @@ def notify(
         raise typer.Exit(1)
 
 
-def _invented_incident(id: str) -> list[Notice]:
+def _invented_shift(id: str) -> list[Notice]:
     """The webhook's receiver knows only shifts. It gets the ending too, so nothing stays open."""
     now = datetime.now(UTC).replace(microsecond=0)
     shift = Shift(
@@ -261,3 +219,30 @@ def _invented_incident(id: str) -> list[Notice]:
     )  # fmt: skip
     ended = structs.replace(shift, ended_at=now, ending="recovered")
     return [Notice(f"{id}-detected", "detected", shift), Notice(f"{id}-ended", "ended", ended)]
+
+
+def relabel(
+    data_dir: options.DataDir = None,
+    cluster: options.Cluster = False,
+    model: options.ModelName = None,
+    config: options.Config = None,
+) -> None:
+    """Score the stored tweets again with the present model, also while watch or workers run.
+
+    Corrections and checks stay, and nobody is paged. If it is stopped, run it again.
+
+    Example: moodwire relabel --model acme-model
+    """
+    settings = options.load_settings(config=config, data_dir=data_dir, model=model)
+    with wiring.open_stores(settings, cluster) as stores:
+        job = Relabelling(stores.queries, stores.catalogue, wiring.labelling_of(settings))
+        with counting("Relabelling", stores.queries.count(Selection()).total) as advance:
+            for batch in stores.queries.scan():
+                revise(batch, [job], stores.queries)
+                advance(sum(isinstance(post, Result) for post in batch))
+        job.ask_for_recount()  # The last run may have died just before this, with nothing left.
+    tell(listed(job.counts) or "No tweet is stored.")
+    tell(
+        f"Run {'the workers' if cluster else 'watch'} with the model {settings.model} too. "
+        "Baselines and past incidents then follow."
+    )

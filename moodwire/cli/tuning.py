@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from moodwire import wiring
 from moodwire.cli.console import tell, track
 from moodwire.cli.labelled import GoldPost, split_off
-from moodwire.cli.stores import open_stores
 from moodwire.errors import MoodwireError
 from moodwire.model.folder import Model
 from moodwire.model.training.evaluation import Comparison, compare
@@ -24,7 +24,7 @@ from moodwire.records import (
     Result,
     Snapshot,
 )
-from moodwire.streams.backfill.relabelling import in_context
+from moodwire.streams.backfill.revisions import in_context
 from moodwire.streams.brands.mentions import Brands
 from moodwire.text.languages import ENGLISH
 from moodwire.text.wording import wording
@@ -126,10 +126,10 @@ def fine_tune(
     """Changes the model. Returns advice, with {} for its folder."""
     material, now = Material(), Snapshot()
     if from_store:
-        with open_stores(settings, cluster) as stores:
+        with wiring.open_stores(settings, cluster) as stores:
             now = stores.catalogue.read()
-            material.add_store(stores.queries, stores.corrections)
-    now = now.after(settings.changes_to(now), now.version)
+            material.add_store(stores.queries, stores.queries)
+    now = settings.applied_to(now)
     unknown = {brand for tweet in tweets for brand in tweet.by_brand} - now.present("brand").keys()
     find = Brands.of(now.after([Change("brand", name, "") for name in unknown], now.version)).places
     if tweets:

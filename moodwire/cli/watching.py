@@ -15,19 +15,15 @@ from rich.console import Console
 from rich.text import Text
 from typer import Exit, Option
 
-from moodwire import metrics
+from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
-from moodwire.cli.console import counting, finish, plain, tell
-from moodwire.cli.reporting import start_reports
-from moodwire.cli.sources import check_sources, open_sources, reads_files
-from moodwire.cli.stores import Stores
-from moodwire.connectors.files.reader import Reader
+from moodwire.cli.console import counting, finish, log_notice, plain, tell, tell_address
 from moodwire.connectors.files.writers import open_destination
 from moodwire.connectors.services import demo as generated
+from moodwire.connectors.services.demo import sample as samples
 from moodwire.connectors.stores.sqlite import upkeep
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ledger import Ledger
 from moodwire.ports import Source
@@ -44,9 +40,7 @@ if TYPE_CHECKING:
 _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger_blue1"}
 
 
-@reads_files
 def watch(
-    reader: Reader,
     sources: options.SourceNames,
     brand: options.BrandList = None,
     sensitivity: options.SensitivityName = None,
@@ -54,26 +48,42 @@ def watch(
     port: options.Port = None,
     once: Annotated[bool, Option("--once", help="Exit at the files' end.")] = False,
     model: options.ModelName = None,
+    column: options.Column = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    id_prefix: options.IdPrefix = None,
+    config: options.Config = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Label and store tweets as they come, alert on shifts, and serve the page.
 
     Example: moodwire watch bluesky --brand Acme --brand 'Zenith=zenith AND NOT watches'
     """
-    flags = {"sensitivity": sensitivity, "data_dir": data_dir, "port": port, "model": model}
-    settings = options.load_settings(brand, **flags)
-    check_sources(sources)  # before a folder is made for it
-    options.prepare_for(sources)
+    settings = options.load_service_settings(
+        log_format, config=config, brand=brand, sensitivity=sensitivity, data_dir=data_dir,
+        port=port, model=model,
+    )  # fmt: skip
+    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    wiring.check_sources(sources)  # A missing file must not leave a new folder behind.
+    wiring.preload_for(sources)
     with SqliteStore(settings.data_dir) as store:
         current = apply_settings(SqliteCatalogue(settings.data_dir), settings)
         bookmarks = functools.partial(store.state, BOOKMARKS)
-        tweets = open_sources(
-            sources, reader, settings, bookmarks, lambda: current.brands, follow=not once
-        )
+        with counting("Reading") as advance:
+            tweets = wiring.open_sources(
+                sources,
+                reader,
+                settings,
+                bookmarks,
+                lambda: current.brands,
+                advance,
+                follow=not once,
+            )
         health = Health(settings.stuck_after_s)
         if not once:
-            start_reports(settings, cluster=False)
             health.exit_when_stuck()
-        _show_usage(settings)
+        tell(" ".join(upkeep.described(settings.data_dir, settings.retention_days, time.time())))
         hints = Hints(lambda: current.brands, tell)
         with counting("Stored") as advance:
 
@@ -82,7 +92,7 @@ def watch(
                 hints.count(results)
                 hints.tell()
 
-            ended = _run(tweets, store, current, settings, reader.ledger, health, show)
+            ended = _run(tweets, store, current, settings, reader.ledger, health, show, not once)
     if once and not ended:
         tell(f"Stopped after {reader.ledger.summary()}; the same command goes on from there.")
         raise Exit(128 + signal.SIGINT)
@@ -93,6 +103,7 @@ def demo(
     seconds: Annotated[float | None, Option(min=0, help="Stop after this long.")] = None,
     port: Annotated[int, Option(help="For the page; 0 takes a free one.")] = 0,
     model: options.ModelName = None,
+    config: options.Config = None,
 ) -> None:
     """Watch a generated stream about invented brands, with an incident in it. Nothing is kept.
 
@@ -108,22 +119,15 @@ def demo(
     ledger.report("Demo: these tweets are generated, and their brands are invented.")
     with tempfile.TemporaryDirectory() as folder:
         settings = options.load_settings(
-            list(generated.BRANDS), data_dir=folder, port=port, model=model
+            list(generated.BRANDS), config=config, data_dir=folder, port=port, model=model
         )
         with SqliteStore(settings.data_dir) as store:
             current = apply_settings(SqliteCatalogue(settings.data_dir), settings)
             source = functools.partial(generated.play, seconds=seconds)
             in_browser = sys.stdout.isatty() and seconds is None
             health = Health(settings.stuck_after_s)
-            _run(source, store, current, settings, ledger, health, show, in_browser)
+            _run(source, store, current, settings, ledger, health, show, in_browser=in_browser)
     finish(ledger)
-
-
-def _show_usage(settings: "Settings") -> None:
-    folder = settings.data_dir
-    metrics.disk.labels("store").set_function(lambda: upkeep.store_bytes(folder))
-    metrics.disk.labels("free").set_function(lambda: upkeep.free_bytes(folder))
-    tell(" ".join(upkeep.described(folder, settings.retention_days, time.time())))
 
 
 def _run(
@@ -134,26 +138,21 @@ def _run(
     ledger: Ledger,
     health: Health,
     show: Callable[[Sequence[Result]], None],
+    with_reports: bool = False,
     in_browser: bool = False,
 ) -> bool:
-    """True if the source ended, and False after Ctrl-C, SIGTERM or SIGHUP."""
-    from moodwire.cli.alerting import policy_of
-    from moodwire.cli.page import serve_page
-    from moodwire.streams.alerting.alerts import Alerts
-    from moodwire.streams.embedded.runner import Runner
-
+    """Returns True if the source ended, and False after Ctrl-C, SIGTERM or SIGHUP."""
     health.waits("start", True)
     try:
-        policy = policy_of(settings, lambda *asked: labelling.labeler.rescore(*asked))
-        alerts = Alerts(store, SqliteQueries(settings.data_dir), policy)
-        stores = Stores(settings, False, ExitStack())  # never closed, as the page is never stopped
-        address = serve_page(
-            settings, stores, lambda: ledger.activities, lambda: alerts.coverages.now, health
+        stores = wiring.Stores(settings, False, ExitStack())  # The page uses it until the exit.
+        alerter = wiring.open_alerter(settings, store, stores, log_notice, with_reports)
+        address = wiring.serve_page(
+            settings, stores, lambda: ledger.activities, lambda: alerter.coverages.now, health
         )
+        tell_address(address)
         if in_browser:
             _open_in_browser(address)
-        labelling = options.load_labelling(settings, service=True)
-        runner = Runner(store, current, labelling, alerts, settings, ledger, health, show)
+        runner = wiring.open_runner(settings, store, alerter, current, ledger, health, show)
     except KeyboardInterrupt:
         return False
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -164,7 +163,7 @@ def _run(
 def _open_in_browser(address: str) -> None:
     with suppress(webbrowser.Error):
         browser = webbrowser.get()
-        if type(browser) is not webbrowser.GenericBrowser:  # those take the terminal
+        if type(browser) is not webbrowser.GenericBrowser:  # Those would take over the terminal.
             browser.open(address)
 
 
@@ -180,15 +179,13 @@ def _feed_line(result: Result) -> Text:
 
 def sample(
     output: Annotated[Path | None, Option("--output", "-o", help="A .csv file to write.")] = None,
+    config: options.Config = None,
 ) -> None:
     """Write two weeks of generated tweets about invented brands, to try the other commands on.
 
     Example: moodwire sample --output sample.csv
     """
-    from moodwire.connectors.services.demo import BRANDS
-    from moodwire.connectors.services.demo.sample import DAYS, as_csv, generate
-
-    tweets = list(generate(time.time()))
+    tweets, brands = list(samples.generate(time.time())), ", ".join(generated.BRANDS)
     with open_destination(output) as stream:
-        stream.write(as_csv(tweets))
-    tell(f"{len(tweets):,} invented tweets over {DAYS} days, about {', '.join(BRANDS)}")
+        stream.write(samples.as_csv(tweets))
+    tell(f"{len(tweets):,} invented tweets over {samples.DAYS} days, about {brands}")

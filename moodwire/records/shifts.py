@@ -146,6 +146,7 @@ class Bulletin(Struct):
 
 ShiftEvent = Literal["detected", "worsened", "ended"]
 SourceEvent = Literal["silent", "resumed", "delayed", "capped"]
+WEBHOOK_ROUTE = "webhook_url"  # The route that the setting of this name becomes.
 NoticeEvent = ShiftEvent | SourceEvent | Literal["matched", "report", "test"]
 
 

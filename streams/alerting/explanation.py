@@ -1,4 +1,4 @@
-"""An incident's account: who and why, from its stored tweets and those of the time before it."""
+"""Explains a shift, by comparing its stored posts with those of the week before it."""
 
 import math
 from collections import Counter, defaultdict
@@ -8,10 +8,12 @@ from msgspec import structs
 
 from moodwire.periods import DAY_S
 from moodwire.ports import Store
-from moodwire.records import ALL, DEMO, Driver, Drivers, Example, Result, Shift, Theme
+from moodwire.records import ALL, Driver, Drivers, Example, Result, Shift, Theme
+from moodwire.sources import is_invented
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import STEP_S
 from moodwire.streams.themes.finding import find_themes, members
+from moodwire.text.english import STOP_WORDS
 from moodwire.text.wording import excerpt, wording
 from moodwire.text.words import terms
 
@@ -21,14 +23,6 @@ _THEMES, _MOST_FOR_THEMES = 3, 500
 _LEAST_RISE = 0.05  # in a theme's share of the tweets
 _WEEK_S = 7 * DAY_S
 _FEWEST, _LEAST_EVIDENCE = 3, 3.0
-_FILLER = """
-about after again all also and any are back been before but can could did didn does don even for
-from get got had has have her here him his how into its just kept knew like mine more
-most much nobody not now off one
-only our out over she should some still than that the their them then there these they this too
-very via was way were what when where which who why will with would you your
-"""
-_FILLER_WORDS = frozenset(_FILLER.split())
 
 
 def explained(shift: Shift, store: Store) -> Shift:
@@ -39,7 +33,7 @@ def explained(shift: Shift, store: Store) -> Shift:
     )
     during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
     before = store.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
-    if shift.kind in ("negative", "positive"):  # these complaints against the usual complaints
+    if shift.kind in ("negative", "positive"):  # Compare these complaints with the usual ones.
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
     drivers, copies = stood_out(during, before), defaultdict(list)
     for result in during:
@@ -48,7 +42,7 @@ def explained(shift: Shift, store: Store) -> Shift:
     copied = [Example.of(widest)] if len(widest) > 1 else []
     return structs.replace(
         shift,
-        demo=2 * sum(result.source == DEMO for result in during) > len(during),
+        demo=2 * sum(is_invented(result.source) for result in during) > len(during),
         authors=_authors(during),
         reach=len(during),
         drivers=drivers,
@@ -68,7 +62,7 @@ def _authors(results: Sequence[Result]) -> int:
 
 
 def _themes(brand: str, during: Sequence[Result], before: Sequence[Result]) -> list[Theme]:
-    """Those that hold most of the rise."""
+    """The themes whose share of the posts has risen most."""
     some, usual = (part[:: len(part) // _MOST_FOR_THEMES + 1] for part in (during, before))
     found = find_themes(some, usual, Brands({} if brand == ALL else {brand: ""}), 2 * _THEMES)
     now, earlier = members(found.values(), during), members(found.values(), usual)
@@ -100,7 +94,7 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
 
 
 def _words(text: str) -> set[str]:
-    words = set(terms(excerpt(text))) - _FILLER_WORDS
+    words = set(terms(excerpt(text))) - STOP_WORDS
     return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
 
 
@@ -125,7 +119,7 @@ def _examples(
     drivers: Drivers,
     first: Sequence[Example],
 ) -> list[Example]:
-    """Five that best show the drivers or spread furthest, and are least like each other."""
+    """Five posts that show the drivers or have spread far, and that differ from each other."""
     words, tags = ({driver.term for driver in kind} for kind in (drivers.words, drivers.hashtags))
 
     def merit(result: Result) -> float:

@@ -1,41 +1,38 @@
 """Whether detection can be relied on now: each source's health, and each brand's coverage."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from moodwire import metrics
 from moodwire.periods import HOUR_S
 from moodwire.records import COVERAGE_STATES, KINDS, Coverage, NoticeEvent
-from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.signals import Arrived
 from moodwire.streams.alerting.state import BrandState, SourceHealth, States, Unsent
 from moodwire.streams.detection.baseline import Baseline
 
-_OLD_S = 55 * 60  # a wrong time zone is an hour or more
-# An import catches up, and a feed in the wrong zone stays as old as it was.
-_STEADY_S, _STEADY_FOR_S = 15 * 60, 20 * 60
-
 log = logging.getLogger(__name__)
 
-# With less, only a gross shift is found.
+_OLD_S = 55 * 60  # A wrong time zone makes posts an hour old or more.
+# An import catches up, whereas a feed in the wrong zone stays as far behind as it was.
+_STEADY_S, _STEADY_FOR_S = 15 * 60, 20 * 60
+# With a shorter history than this, only a very large shift can be found.
 _FEWEST_HOURS, _FEWEST_VOTES = 2, 30
 
 
-class Sources:
-    def __init__(self, states: States, outbox: Outbox) -> None:
-        self._states, self._outbox, self._started_s = states, outbox, 0.0
+class SourceMonitor:
+    """Announces that a source has fallen silent, has come back, or is always hours behind."""
 
-    def resume(self, now_s: float) -> None:
-        self._started_s = now_s
+    def __init__(self, states: States, announce: Callable[[SourceHealth, Unsent], None]) -> None:
+        self._states, self._announce = states, announce
 
-    def hear(self, arrived: Arrived, now_s: float) -> None:
+    def hear(self, arrived: Arrived, now_s: float, started_s: float) -> None:
         name, age_s = arrived.source, arrived.age_s
         state = self._states.touch(SourceHealth, name)
         if state.is_silent:
             state.is_silent = False
             self._tell(name, "resumed", now_s - (state.pulse.last_s or now_s), now_s)
-        state.pulse.beat(now_s, self._started_s)
+        state.pulse.beat(now_s, started_s)
         if age_s is None:
             return
         since_s, first_age_s, told = state.behind or (now_s, age_s, False)
@@ -48,9 +45,9 @@ class Sources:
             if state.behind[2] and not told:
                 self._tell(name, "delayed", age_s, now_s)
 
-    def advance(self, now_s: float) -> None:
+    def advance(self, now_s: float, started_s: float) -> None:
         for name, state in self._states.of(SourceHealth).items():
-            if not state.is_silent and state.pulse.has_stopped(now_s, self._started_s):
+            if not state.is_silent and state.pulse.has_stopped(now_s, started_s):
                 self._states.touch(SourceHealth, name).is_silent = True
                 self._tell(name, "silent", now_s - (state.pulse.last_s or now_s), now_s)
         metrics.source_silent.set(sum(s.is_silent for s in self._states.of(SourceHealth).values()))
@@ -58,11 +55,11 @@ class Sources:
     def _tell(self, name: str, event: NoticeEvent, seconds: float, now_s: float) -> None:
         state = self._states.touch(SourceHealth, name)
         notice_id = f"{name} {event} {state.pulse.last_s or now_s:.0f}".strip().replace(" ", "-")
-        self._outbox.add(state, Unsent(event, name, notice_id, amount=seconds), "source")
+        self._announce(state, Unsent(event, name, notice_id, amount=seconds))
 
 
 def covered_at_s(baseline: Baseline | None, latest_s: float) -> float:
-    """In tweet time. Not after `latest_s`, if it is covered."""
+    """The post time by which a brand is likely to have a baseline, or 0 if it has one now."""
     hour_s = latest_s // HOUR_S * HOUR_S
     if not baseline:
         return hour_s + _FEWEST_HOURS * HOUR_S
@@ -72,7 +69,7 @@ def covered_at_s(baseline: Baseline | None, latest_s: float) -> float:
 
 
 class Coverages:
-    """`now` is for any thread to read. Changes go to the log and the metrics."""
+    """Shows each brand's coverage in the log and the metrics. Any thread may read `now`."""
 
     def __init__(self) -> None:
         self.now: dict[str, Coverage] = {}

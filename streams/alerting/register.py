@@ -1,31 +1,44 @@
 """Keeps a brand's shifts in step with what its detector finds, and decides who is told.
 
-An incident that was announced keeps its id and stays on record, whatever later tweets show.
+A shift that was announced keeps its id and stays on record, whatever later posts show.
 """
 
 import hashlib
 import math
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from msgspec import structs
 
-from moodwire.periods import HOUR_S
-from moodwire.ports import Queries, Selection, Store
+from moodwire.periods import DAY_S, HOUR_S
+from moodwire.ports import Queries, Route, Selection, Store
 from moodwire.records import KINDS, Drivers, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
 from moodwire.streams.alerting.explanation import explained, most_copied
 from moodwire.streams.alerting.outbox import Outbox
-from moodwire.streams.alerting.policy import Policy
+from moodwire.streams.alerting.reports import Schedule
 from moodwire.streams.alerting.signals import NEWS_S
 from moodwire.streams.alerting.state import BrandState, Unsent
 from moodwire.streams.detection.course import Course
-from moodwire.streams.detection.cusum import SILENCE_S
-from moodwire.streams.detection.detector import Retest
+from moodwire.streams.detection.cusum import SILENCE_S, Retest
 from moodwire.streams.detection.tallies import STEP_S
 from moodwire.text.wording import wording
 
 _FEWEST_COPIES = 10
-_DOUBT_S = HOUR_S  # given to a shift that late tweets have put in doubt, to show again
+_GRACE_S = HOUR_S  # A shift that late posts have put in doubt has this long to show again.
+_CLAIMED_S = 90 * DAY_S
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the user has chosen for alerting."""
+
+    sensitivity: Sensitivity = "normal"
+    all_spreading_pages: bool = False
+    routes: Sequence[Route] = ()
+    log: Callable[[Notice], None] = lambda notice: None  # It gets each notice, sent or not.
+    schedules: Mapping[str, Schedule] = field(default_factory=dict)
 
 
 @dataclass
@@ -34,36 +47,36 @@ class Register:
     queries: Queries
     outbox: Outbox
     policy: Policy
-    # Shifts with their tweets' text, which the saved state must not have, until they are stored.
-    _accounts: dict[str, Shift] = field(default_factory=dict)
+    # The saved state must hold no post's text, so explained shifts wait here until they are stored.
+    _explained: dict[str, Shift] = field(default_factory=dict)
 
     def enter(self, brand: str, state: BrandState, found: Retest, now_s: float) -> None:
-        if not (found.incidents or found.had_incidents):
+        if not (found.courses or found.had_shifts):
             return
         known = self._known(brand, state, found)
-        unmatched, live = list(found.incidents), [shift for shift in known if shift.live]
+        unmatched, live = list(found.courses), [shift for shift in known if shift.live]
 
-        def told_at_s(incident: Course) -> float:
-            """What was announced as a part of another incident is no news."""
-            return -math.inf if any(_overlap(shift, incident) for shift in live) else now_s
+        def told_at_s(course: Course) -> float:
+            """A course that was announced as a part of another shift is not news again."""
+            return -math.inf if any(_overlap(shift, course) for shift in live) else now_s
 
         for shift in known:
-            if overlapping := [i for i in found.incidents if _overlap(shift, i)]:
-                incident = overlapping[-1]
-                if incident in unmatched or _is_fixed(shift):
-                    self._update(state, shift, incident, told_at_s(incident))
-                    unmatched = [other for other in unmatched if other is not incident]
+            if overlapping := [i for i in found.courses if _overlap(shift, i)]:
+                course = overlapping[-1]
+                if course in unmatched or _is_fixed(shift):
+                    self._update(state, shift, course, told_at_s(course))
+                    unmatched = [other for other in unmatched if other is not course]
                     continue
             if not _is_fixed(shift) and shift.started_at.timestamp() >= found.start_s:
                 state.open.pop(shift.id, None)
                 state.unstored[shift.id] = None
         taken = {shift.id for shift in known if _is_fixed(shift)}
-        for incident in unmatched:
-            id = _digest(f"{brand} {self.policy.sensitivity} {incident.start_s}")
-            while id in taken:  # one that has split in two keeps its id for the later part
+        for course in unmatched:
+            id = _digest(f"{brand} {self.policy.sensitivity} {course.start_s}")
+            while id in taken:  # A shift that has split in two keeps its id for the later part.
                 id = _digest(id)
-            shift = self._account(_draft(id, brand, self.policy.sensitivity, incident), incident)
-            self._note(state, None, shift, told_at_s(incident))
+            shift = self._explain(_draft(id, brand, self.policy.sensitivity, course), course)
+            self._note(state, None, shift, told_at_s(course))
 
     def end_lost(self, state: BrandState, latest_s: float, quiet_s: float, now_s: float) -> None:
         """End the open shifts that the detector no longer follows."""
@@ -71,25 +84,25 @@ class Register:
             behind_s = latest_s - _last_s(shift)
             if max(quiet_s, behind_s) > SILENCE_S:
                 self.end(state, shift, "silence", now_s)
-            elif behind_s > _DOUBT_S:
+            elif behind_s > _GRACE_S:
                 self.end(state, shift, "revised", now_s)
 
     def end(self, state: BrandState, shift: Shift, ending: Ending, now_s: float) -> None:
-        stored = self._accounts.get(shift.id) or self.store.load_shift(shift.id) or shift
+        stored = self._explained.get(shift.id) or self.queries.load_shift(shift.id) or shift
         ended = structs.replace(stored, ended_at=_time(_last_s(shift) + STEP_S), ending=ending)
         self._note(state, shift, ended, now_s)
 
     def store_changes(self, state: BrandState) -> None:
         for id, shift in list(state.unstored.items()):
             if shift:
-                self.store.save_shift(self._accounts.get(id) or explained(shift, self.store))
+                self.store.save_shift(self._explained.get(id) or explained(shift, self.store))
             else:
                 self.store.drop_shifts([id])
-            self._accounts.pop(id, None)
+            self._explained.pop(id, None)
             del state.unstored[id]
 
     def _known(self, brand: str, state: BrandState, found: Retest) -> list[Shift]:
-        """Those that were announced come first, so that they are the ones to stay."""
+        """The shifts on record for the period. Announced ones come first, and so are kept."""
         period = Selection(brand=brand, start=found.start_s, end=found.end_s)
         stored = {s.id: s for s in self.queries.shifts(period, 10_000) if s.brand == brand}
         shifts = filter(None, (stored | state.open | state.unstored).values())
@@ -98,9 +111,9 @@ class Register:
         within = [s for s in within if not s.ended_at or s.ended_at.timestamp() > found.start_s]
         return sorted(within, key=lambda shift: (not _is_fixed(shift), shift.started_at))
 
-    def _update(self, state: BrandState, before: Shift, incident: Course, now_s: float) -> None:
-        shift = _draft(before.id, before.brand, before.sensitivity, incident)
-        is_settled = before.ended_at and _is_fixed(before) and not _goes_on(before, incident)
+    def _update(self, state: BrandState, before: Shift, course: Course, now_s: float) -> None:
+        shift = _draft(before.id, before.brand, before.sensitivity, course)
+        is_settled = before.ended_at and _is_fixed(before) and not _goes_on(before, course)
         if is_settled and not (shift.ended_at and before.updated_at):
             return
         if before.live:
@@ -111,15 +124,15 @@ class Register:
         shift.kind = min(shift.kind, before.kind, key=KINDS.index) if before.live else shift.kind
         is_changed = _figures(shift) != _figures(before) or _rank(shift) < _rank(before)
         if is_changed or (not before.live and self._is_news(state, before, now_s)):
-            shift = self._account(_with_kind(shift, shift.kind, incident), incident, before)
+            shift = self._explain(_with_kind(shift, shift.kind, course), course, before)
             self._note(state, before, shift, now_s)
 
-    def _account(self, draft: Shift, incident: Course, before: Shift | None = None) -> Shift:
-        """Its tweets say whether one wording carries a surge, and whether that is to page."""
+    def _explain(self, draft: Shift, course: Course, before: Shift | None = None) -> Shift:
+        """Add what the posts show: whether one wording carries a surge, and whether it pages."""
         shift = None
-        if draft.kind in ("positive", "volume") and "volume" in (*incident.signs, *incident.calmed):
-            surge = explained(_with_kind(draft, "spreading", incident), self.store)
-            if _is_carried_by_copies(surge, incident):
+        if draft.kind in ("positive", "volume") and "volume" in (*course.signs, *course.calmed):
+            surge = explained(_with_kind(draft, "spreading", course), self.store)
+            if _is_carried_by_copies(surge, course):
                 shift = surge
             elif draft.kind == "volume":
                 shift = structs.replace(surge, kind="volume")
@@ -129,14 +142,14 @@ class Register:
         return shift
 
     def _wording_pages(self, shift: Shift) -> bool:
-        """Once a day at most, whichever brands it names."""
+        """A spreading wording pages at most once a day, however many brands it names."""
         copied = most_copied(shift)
         if not copied or not (copied.label == "negative" or self.policy.all_spreading_pages):
             return False
-        # No brand's name has a tab, so the key is no brand's.
-        key = _digest(f"{shift.sensitivity} {wording(copied.text)}")
-        day = int(shift.detected_at.timestamp() // (24 * HOUR_S))
-        return all(self.store.tallies.claim(f"\t{key}", 24 * d, shift.id) for d in (day, day + 1))
+        digest = _digest(f"{shift.sensitivity} {wording(copied.text)}")
+        day, expires_s = int(shift.detected_at.timestamp() // DAY_S), time.time() + _CLAIMED_S
+        keys = (f"wording {digest} {its_day}" for its_day in (day, day + 1))
+        return all(self.store.shared.claim(key, shift.id, expires_s) for key in keys)
 
     def _is_news(self, state: BrandState, shift: Shift, now_s: float) -> bool:
         start_s, end_s = shift.started_at.timestamp(), _end_s(shift)
@@ -158,7 +171,7 @@ class Register:
             events.append("ended")
         for event in events:
             self._tell(state, event, shift)
-        self._accounts[shift.id] = shift
+        self._explained[shift.id] = shift
         bare = structs.replace(shift, drivers=Drivers(), themes=[], examples=[])
         state.unstored[shift.id] = bare
         state.open.pop(shift.id, None)
@@ -168,40 +181,40 @@ class Register:
     def _tell(self, state: BrandState, event: ShiftEvent, shift: Shift) -> None:
         turn = {"detected": "", "worsened": f"-{shift.kind}-{shift.grade}"}.get(event)
         notice_id = f"{shift.id}-{event}" + (f"-{shift.grade}" if turn is None else turn)
-        self.policy.report(Notice(notice_id, event, shift))
+        self.policy.log(Notice(notice_id, event, shift))
         if shift.live and not shift.demo:
             notice = Unsent(event, shift.id, notice_id)
             shift.routes = self.outbox.add(state, notice, shift.kind, shift.brand, shift.routes)
 
 
-def _draft(id: str, brand: str, sensitivity: Sensitivity, incident: Course) -> Shift:
+def _draft(id: str, brand: str, sensitivity: Sensitivity, course: Course) -> Shift:
     shift = Shift(
         id=id,
         brand=brand,
-        kind=incident.kind,
+        kind=course.kind,
         sensitivity=sensitivity,
-        started_at=_time(incident.start_s),
-        detected_at=_time(incident.detected_s),
-        updated_at=_time(incident.last_s),
-        ended_at=None if incident.end_s is None else _time(incident.end_s),
-        ending=incident.ending,
+        started_at=_time(course.start_s),
+        detected_at=_time(course.detected_s),
+        updated_at=_time(course.last_s),
+        ended_at=None if course.end_s is None else _time(course.end_s),
+        ending=course.ending,
         baseline=0,
         current=0,
-        grade=incident.grade,
-        posts=round(incident.sums.posts),
+        grade=course.grade,
+        posts=round(course.sums.posts),
     )
-    return _with_kind(shift, incident.kind, incident)
+    return _with_kind(shift, course.kind, course)
 
 
-def _with_kind(shift: Shift, kind: Kind, incident: Course) -> Shift:
-    baseline, current, peak = (round(figure, 3) for figure in incident.figures(kind))
+def _with_kind(shift: Shift, kind: Kind, course: Course) -> Shift:
+    baseline, current, peak = (round(figure, 3) for figure in course.figures(kind))
     return structs.replace(shift, kind=kind, baseline=baseline, current=current, peak=peak)
 
 
-def _is_carried_by_copies(surge: Shift, incident: Course) -> bool:
-    """A ring may take turns with a few texts."""
+def _is_carried_by_copies(surge: Shift, course: Course) -> bool:
+    """Several wordings count together, since a ring of accounts may alternate between them."""
     copies = [example.copies for example in surge.examples if example.copies >= _FEWEST_COPIES / 2]
-    excess = surge.reach - incident.sums.expected
+    excess = surge.reach - course.sums.expected
     return max(copies, default=0) >= max(_FEWEST_COPIES, excess / 4) and sum(copies) >= excess / 2
 
 
@@ -211,7 +224,7 @@ def _figures(shift: Shift) -> object:
 
 
 def _is_fixed(shift: Shift) -> bool:
-    """It was announced, or another release found it."""
+    """A shift stays on record if it was announced, or if release 0.1 found it."""
     return shift.live or not shift.updated_at
 
 
@@ -227,15 +240,15 @@ def _is_graver(shift: Shift, before: Shift) -> bool:
     return shift.grade > before.grade and shift.kind != "positive"
 
 
-def _goes_on(ended: Shift, incident: Course) -> bool:
-    """Whether an incident that we called over clearly is not."""
-    return None in incident.signs.values() and incident.last_s > _last_s(ended) + _DOUBT_S / 2
+def _goes_on(ended: Shift, course: Course) -> bool:
+    """Whether a shift that we declared over is clearly still going on."""
+    return None in course.signs.values() and course.last_s > _last_s(ended) + _GRACE_S / 2
 
 
-def _overlap(shift: Shift, incident: Course) -> bool:
-    end_s = _end_s(shift) + (0 if shift.ended_at else _DOUBT_S)
-    its_end_s = incident.last_s + STEP_S if incident.end_s is None else incident.end_s
-    return incident.start_s < end_s and shift.started_at.timestamp() < its_end_s
+def _overlap(shift: Shift, course: Course) -> bool:
+    end_s = _end_s(shift) + (0 if shift.ended_at else _GRACE_S)
+    its_end_s = course.last_s + STEP_S if course.end_s is None else course.end_s
+    return course.start_s < end_s and shift.started_at.timestamp() < its_end_s
 
 
 def _last_s(shift: Shift) -> float:

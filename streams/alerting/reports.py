@@ -1,67 +1,81 @@
-"""Sends a route its report once for each period, whichever process gets there first."""
+"""Queues a route's report once for each day, week or month. The outbox sends it."""
 
-import logging
-import uuid
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import datetime, time
-from typing import Literal
+import time
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from datetime import time as TimeOfDay
+from typing import Literal, NamedTuple
 
 from moodwire.errors import MoodwireError, UnavailableError
-from moodwire.periods import HOUR_S, Period, period_of
-from moodwire.ports import Queries, Route, Tallies
-from moodwire.records import Bulletin, Notice
+from moodwire.periods import DAY_S, Period, period_of
+from moodwire.ports import KeyValues, Queries
+from moodwire.records import Bulletin
+from moodwire.streams.alerting.state import ReportQueue, States, Unsent, key_of
 
-log = logging.getLogger(__name__)
-
-RETRY_AFTER_S = 15 * 60  # by when a try has ended, or its process has
 _PERIODS = {"daily": "yesterday", "weekly": "last-week", "monthly": "last-month"}
-_DONE = b"done"
+_LOOK_EVERY_S = 60
+_REMEMBERED_S = 62 * DAY_S  # By then even a monthly report is no longer the latest.
 
 
-@dataclass
-class Schedule:
-    """Each try is claimed in the store under its own number, so two never run at once."""
-
-    route: Route
+class Schedule(NamedTuple):
     every: Literal["daily", "weekly", "monthly"]
-    at: time
+    at: TimeOfDay
     zone: str
-    _newest_s: float | None = field(default=None, init=False)
+    write: Callable[[Period], Bulletin]
 
-    def look(
-        self, now_s: float, queries: Queries, claims: Tallies, write: Callable[[Period], Bulletin]
+
+class Reports:
+    """`schedules` has the schedule of each route that asks for a report, by the route's name."""
+
+    def __init__(
+        self, states: States, schedules: Mapping[str, Schedule], queries: Queries, shared: KeyValues
     ) -> None:
-        """Send what is due, if anything is. Call it about once a minute."""
-        period = period_of(_PERIODS[self.every], self.zone, None, now_s)
-        end = period.local(period.end)
-        if now_s < datetime.combine(end.date(), self.at, end.tzinfo).timestamp():
-            return
-        # Numbered from this hour, the tries outlast retention for as long as they matter.
-        key, first = f"report {self.route.name} {period.start}", period.end // HOUR_S + 31 * 24
-        tries = claims.load(key, first, 2**31)
-        number = max(tries, default=first - 1)
-        if tries and (tries[number] == _DONE or now_s < int(tries[number].split()[0])):
-            return
-        if not self._has_caught_up(queries, period):
-            return
-        if claims.claim(key, number + 1, f"{now_s + RETRY_AFTER_S:.0f} {uuid.uuid4().hex}"):
-            self._send(f"report-{period.start}-{period.end}", write(period))
-            claims.save(key, {number + 1: _DONE})
+        self._states, self._schedules = states, schedules
+        self._queries, self._shared = queries, shared
+        self._look_at_s = 0.0
+        self._newest_s: dict[str, float] = {}  # The newest post's time, at each route's last look.
 
-    def _has_caught_up(self, queries: Queries, period: Period) -> bool:
-        """After a stop, the period's last tweets may still be coming in."""
-        span = queries.span()
-        if not span or span[0] >= period.end:  # a new store has nothing to report
-            return False
-        seen_s, self._newest_s = self._newest_s, span[1]
-        return span[1] >= period.end or span[1] == seen_s
+    def advance(self, now_s: float, is_ours: Callable[[str], bool]) -> None:
+        if now_s >= self._look_at_s:
+            for route, schedule in self._schedules.items():
+                if is_ours(key_of(ReportQueue, route)):
+                    self._look(route, schedule, now_s)
+            self._look_at_s = now_s + _LOOK_EVERY_S
 
-    def _send(self, id: str, bulletin: Bulletin) -> None:
+    def write(self, unsent: Unsent) -> Bulletin:
+        """The queue has been saved by now, so the period can be marked as taken care of."""
+        if not (schedule := self._schedules.get(unsent.route)):
+            raise MoodwireError(f"route {unsent.route} no longer asks for a report")
+        period = period_of(unsent.subject, schedule.zone, None)
+        self._shared.put(_key(unsent.route, period), b"done", time.time() + _REMEMBERED_S)
         try:
-            self.route.send(Notice(id, "report", report=bulletin))
-            log.info("sent route %s its %s report", self.route.name, self.every)
+            return schedule.write(period)
         except UnavailableError:
             raise
-        except MoodwireError as error:
-            log.error("route %s will never take this report: %s", self.route.name, error)
+        except Exception as error:  # The words of an unforeseen error might quote a post.
+            cause = error if isinstance(error, MoodwireError) else type(error).__name__
+            raise MoodwireError(f"cannot write route {unsent.route}'s report: {cause}") from error
+
+    def _look(self, route: str, schedule: Schedule, now_s: float) -> None:
+        period = period_of(_PERIODS[schedule.every], schedule.zone, None, now_s)
+        end = period.local(period.end)
+        if now_s < datetime.combine(end.date(), schedule.at, end.tzinfo).timestamp():
+            return
+        start_s, end_s = period.start, period.end
+        unsent = Unsent("report", f"{start_s}..{end_s}", f"report-{start_s}-{end_s}", route)
+        is_queued = unsent in self._states.of(ReportQueue).get(route, ReportQueue()).unsent
+        is_done = is_queued or self._shared.get([_key(route, period)])
+        if not is_done and self._has_caught_up(route, period):
+            self._states.touch(ReportQueue, route).unsent.append(unsent)
+
+    def _has_caught_up(self, route: str, period: Period) -> bool:
+        """After a stop, the period's last posts may still be coming in."""
+        span = self._queries.span()
+        if not span or span[0] >= period.end:  # A new store has nothing to report.
+            return False
+        seen_s, self._newest_s[route] = self._newest_s.get(route), span[1]
+        return span[1] >= period.end or span[1] == seen_s
+
+
+def _key(route: str, period: Period) -> str:
+    return f"report {route} {period.start}"

@@ -1,23 +1,26 @@
-"""What the labelling step tells the alerts of each stored batch. The cluster sends it by key."""
+"""What alerting is told of each stored batch. The cluster routes each signal by its key."""
 
+import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from moodwire.periods import HOUR_S
-from moodwire.records import DEMO, X_SEARCH, Result
+from moodwire.records import Result
+from moodwire.sources import health_name, is_invented, is_searched
 from moodwire.streams.alerting.state import BrandState, RuleState, SourceHealth, key_of
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.detection.tallies import Vote, votes_by_brand
+from moodwire.streams.detection.tallies import Vote
+from moodwire.text.wording import wording
 
-NEWS_S = 36 * HOUR_S  # what is older is history, and nobody is told of it
+NEWS_S = 36 * HOUR_S  # An older post is history, and nobody is told of what it shows.
 
 
 class Votes(Struct, tag=True, array_like=True):
     brand: str
     votes: list[Vote]
-    is_new: bool  # or the tweets were stored before
+    is_new: bool  # False if the posts had been stored before, as in a replay.
 
     @property
     def key(self) -> str:
@@ -35,7 +38,7 @@ class Matched(Struct, tag=True, array_like=True):
 
 class Arrived(Struct, tag=True, array_like=True):
     source: str
-    age_s: float | None  # of its newest dated tweet
+    age_s: float | None  # The age of its newest dated post.
 
     @property
     def key(self) -> str:
@@ -50,8 +53,8 @@ def signals_of(
 ) -> list[Signal]:
     matched, ages = defaultdict(list), defaultdict(list)
     for result, arrival_s in zip(results, received_s, strict=True):
-        if (age_s := arrival_s - result.time_s) < NEWS_S and result.source != DEMO:
-            ages["x" if result.source == X_SEARCH else result.source or ""].append(age_s)
+        if (age_s := arrival_s - result.time_s) < NEWS_S and not is_invented(result.source):
+            ages[health_name(result.source)].append(age_s)
             for rule in brands.rules_matching(result):
                 matched[rule].append(result.id)
     return [
@@ -62,5 +65,24 @@ def signals_of(
 
 
 def _newest_dated(ages_s: list[float]) -> float | None:
-    """A tweet without a time was given that of its arrival."""
+    """A post without a time was given that of its arrival, so an age of zero says nothing."""
     return min((age_s for age_s in ages_s if age_s > 1e-3), default=None)
+
+
+def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[Vote]]:
+    votes = defaultdict(list)
+    for result in results:
+        if mentions := brands.votes_in(result):
+            author = _checksum(result.author) if result.author else None
+            marks = _checksum(result.id), author, _checksum(wording(result.text)), result.repost
+            for mention in mentions:
+                scores = mention.scores
+                mood = (scores.label, scores.negative, scores.positive) if scores else (None, 0, 0)
+                vote = Vote(result.time_s, *marks, result.scorer, *mood)
+                vote.searched = is_searched(result.source)
+                votes[mention.brand].append(vote)
+    return votes
+
+
+def _checksum(value: str) -> int:
+    return zlib.crc32(value.encode())

@@ -1,25 +1,28 @@
-"""All that is saved for alerts, by key: a brand's, a watch rule's or a source's. It has no text."""
+"""What alerting saves for each brand, watch rule, source and report. It holds no post's text."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct, field, structs
 
 from moodwire.errors import check_format
 from moodwire.periods import HOUR_S
-from moodwire.ports import Place
 from moodwire.records import NoticeEvent, Shift
 from moodwire.streams.detection.tallies import Moods
+from moodwire.streams.migrations import upgraded_state
 
 _SHORTEST_SILENCE_S = 1800
-_SILENCE_POSTS = 12  # chance leaves out so many a few times in a million
+_SILENCE_POSTS = 12  # By chance alone, so many usual posts fail to come a few times in a million.
 _PAUSE_S, _PAUSES_KEPT = 300, 12
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Pulse(Struct):
-    """A feed that comes in batches, or rests at night, is given the time that it usually takes."""
+    """Tells by the wall clock whether posts have stopped coming.
+
+    It learns the usual pauses, so a feed that comes in batches or rests at night is not silent.
+    """
 
     last_s: float | None = None
     pauses_s: list[float] = field(default_factory=list)
@@ -42,10 +45,10 @@ class Pulse(Struct):
 
 
 class Unsent(Struct, array_like=True):
-    """A notice for one route. Its tweets are looked up when it is sent."""
+    """A notice that waits for one route. Its posts are looked up when it is sent."""
 
     event: NoticeEvent
-    subject: str  # a shift's id, or the name of a rule or a source
+    subject: str  # a shift's id, a report's period, or the name of a rule or a source
     notice_id: str = ""
     route: str = ""
     amount: float = 0  # of matches, or of seconds
@@ -62,12 +65,16 @@ class Basis(Struct, frozen=True):
 
 
 class Rematch(Struct):
-    """How far past tweets have been matched again."""
+    """How far the backfill has come for a brand, or for the topics."""
 
-    cursor_s: float  # all before it is done
+    cursor_s: float  # The posts of this period that are dated before the cursor are done.
     until_s: float
-    older: tuple[float, float] | None  # the period that comes next
-    pauses: bool  # the brand's baseline rests on this period, so its alerts wait
+    older: tuple[float, float] | None  # The earlier period, which comes next.
+    pauses: bool  # The brand's baseline rests on this period, so its detection waits.
+
+    @property
+    def urgency(self) -> int:
+        return 2 if self.pauses else 1 if self.older else 0
 
 
 class _State(Struct, tag=True, kw_only=True):
@@ -84,8 +91,9 @@ class BrandState(_State, tag="brand", kw_only=True):
     basis: Basis | None = field(default_factory=Basis)  # release 0.1's cluster did not keep it
     rematch: Rematch | None = None
     needs_tallies: bool = False  # release 0.1 had none
-    # An incident that is over by then was turned up by a change, unless it is in the `news`:
-    # the first and last time of the tweets that have just come, for each of their hours.
+    # A shift that ended before this time was turned up by a backfill, and nobody is told of it.
+    # The exception is one that overlaps the `news`, which has the first and last time of the newly
+    # arrived posts in each hour.
     history_until_s: float = 0.0
     news: dict[int, tuple[float, float]] = field(default_factory=dict)
     carried: dict[str, Moods] = field(default_factory=dict)  # a new scorer's, for earlier tweets
@@ -93,9 +101,9 @@ class BrandState(_State, tag="brand", kw_only=True):
     covered_at_s: float | None = None  # when it got a baseline, or is likely to
 
     def encode(self) -> bytes:
-        """Without the time of its last tweet, which would make each batch a change to save.
+        """The time of the last post is left out, or every batch would be a change to save.
 
-        Whoever restores it counts a silence from their own start.
+        A process that restores the state measures a silence from its own start.
         """
         pulse = structs.replace(self.pulse, last_s=self.pulse.last_s and 0.0)
         return _State.encode(structs.replace(self, pulse=pulse))
@@ -121,63 +129,44 @@ class SourceHealth(_State, tag="source", kw_only=True):
 
 
 class TopicsState(_State, tag="topics", kw_only=True):
-    topics: dict[str, str] = field(default_factory=dict)  # those that stored tweets are to have
-    is_due: bool = False
-    done_to: Place | None = None  # all later tweets have them
+    # The topics that the stored posts have once `rematch` is done, or None if that is not known.
+    topics: dict[str, str] | None = field(default_factory=dict)
+    rematch: Rematch | None = None
 
 
-State = BrandState | RuleState | SourceHealth | TopicsState
-S = TypeVar("S", BrandState, RuleState, SourceHealth, TopicsState)
+class ReportQueue(_State, tag="report", kw_only=True):
+    """It only holds a route's reports until they are sent."""
 
 
-class _FormerIncident(Struct):
-    shift: Shift | None = None
-
-
-class _FormerDetector(Struct):
-    incidents: list[_FormerIncident]
-    clock_s: int | None = None
-
-
-class _Format1(Struct):
-    detector: _FormerDetector
-    unstored: list[Shift]
-    unsent: list[Unsent]
-    basis: Basis | None = None  # the upgrade of the database adds it
-
-    def upgraded(self) -> BrandState:
-        due = [Unsent("ended" if s.ended_at else "detected", s.id) for s in self.unstored if s.live]
-        return BrandState(
-            unsent=self.unsent + [notice for notice in due if notice not in self.unsent],
-            open={i.shift.id: i.shift for i in self.detector.incidents if i.shift},
-            unstored={shift.id: shift for shift in self.unstored},
-            basis=self.basis,
-            needs_tallies=True,
-            history_until_s=(self.detector.clock_s or 0) + 10,
-        )
+State = BrandState | RuleState | SourceHealth | TopicsState | ReportQueue
+S = TypeVar("S", BrandState, RuleState, SourceHealth, TopicsState, ReportQueue)
 
 
 def decode_state(value: bytes) -> State:
     check_format("a saved detector", value[0], FORMAT)
-    if value[0] == 1:
-        return msgspec.msgpack.decode(value[1:], type=_Format1).upgraded()
-    state: State = msgspec.msgpack.decode(value[1:], type=State)
+    saved = msgspec.msgpack.decode(value[1:], type=dict[str, Any])
+    if value[0] < FORMAT:
+        try:
+            saved = upgraded_state(saved, value[0])
+        except (LookupError, AttributeError) as error:
+            raise ValueError("the state is damaged") from error
+    state: State = msgspec.convert(saved, State)
     return state
 
 
 def key_of(kind: type[State], name: str) -> str:
-    """A brand's name is printable, so the others' keys are no brand's."""
+    """The other kinds of key contain a tab, which no brand's name may have."""
     return name if kind is BrandState else f"{kind.__struct_config__.tag}\t{name}"
 
 
 class States(dict[str, State]):
-    """Whoever changes one takes it with `touch`, and the runner saves it."""
+    """The states by key. Take one with `touch` to change it, so that the runner saves it."""
 
     def __init__(self) -> None:
         self._touched: set[str] = set()
 
     def of(self, kind: type[S]) -> dict[str, S]:
-        """By name."""
+        """The states of one kind, by their names."""
         start = len(key_of(kind, ""))
         return {key[start:]: state for key, state in self.items() if isinstance(state, kind)}
 
@@ -191,6 +180,10 @@ class States(dict[str, State]):
     def touch_key(self, key: str) -> State:
         self._touched.add(key)
         return self[key]
+
+    @property
+    def has_unsaved_reports(self) -> bool:
+        return any(isinstance(self.get(key), ReportQueue) for key in self._touched)
 
     def take_changes(self) -> dict[str, State]:
         touched, self._touched = self._touched, set()

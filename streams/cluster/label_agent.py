@@ -12,13 +12,22 @@ import msgspec
 
 from moodwire import metrics
 from moodwire.ports import ClusterStore, FindBrands, Receipt
-from moodwire.records import THREADS, Erasure, InContext, Parent, Post, Result, Tweet, Verdict
+from moodwire.records import (
+    THREADS,
+    Erasure,
+    InContext,
+    Parent,
+    Post,
+    Result,
+    Tweet,
+    Verdict,
+)
 from moodwire.streams.alerting.signals import signals_of
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.cluster import erasing, wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
-from moodwire.streams.pipeline.labelling import Labelling, adjustments_in
+from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import not_after
 
@@ -43,9 +52,12 @@ class LabelAgent:
     def rescore(
         self, scorer: str, items: Sequence[InContext], find: FindBrands | None
     ) -> Mapping[str, Verdict] | None:
-        """For another thread, since the model belongs to ours."""
+        """The backfill calls this and `verdicts`, since only our thread may use the model."""
         rescore = self._labelling.labeler.rescore
         return self._model_thread.submit(rescore, scorer, items, find).result()
+
+    def verdicts(self, results: Sequence[Result], find: FindBrands) -> Mapping[str, Verdict]:
+        return self._model_thread.submit(self._labelling.labeler.verdicts, results, find).result()
 
     async def _loop(self, batches: Batches[InContext]) -> None:
         runtime, size = self._runtime, self._runtime.settings.batch_size
@@ -127,10 +139,11 @@ class LabelAgent:
         by_id = {item.tweet.id: item for item in items}
         changed = [stored[id] for id, i in by_id.items() if brands.retag(deepcopy(stored[id]), i)]
         if changed:
-            found = await asyncio.to_thread(adjustments_in, changed, brands, self.rescore)
+            find = brands.places
+            found = await asyncio.to_thread(self.verdicts, changed, find) if find else {}
 
             def tag(result: Result) -> bool:
-                return brands.retag(result, by_id[result.id], adjustments=found.get(result.id))
+                return brands.retag(result, by_id[result.id], verdict=found.get(result.id))
 
             await self._ask(self._store.update, list(filter(tag, changed)), tag)
 
@@ -156,7 +169,7 @@ class LabelAgent:
                 part, [arrival_s.get(r.id, math.inf) for r in part], brands, is_new=part is new
             )
         ]
-        labeled = [(result.id.encode(), _json(result)) for result in new + repeats]
+        labeled = [(result.id.encode(), _json(result.for_output())) for result in new + repeats]
         await asyncio.gather(
             runtime.send(wire.route(signals, runtime.topics.by("brand"), runtime.partitions)),
             runtime.publish(runtime.topics.labeled, labeled),

@@ -1,4 +1,4 @@
-"""The agent that runs the alerts, whose states are kept in a Faust table."""
+"""The agent that runs the alerter and the backfill, whose states are kept in a Faust table."""
 
 import asyncio
 import functools
@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator
 from itertools import starmap
 
 from moodwire.errors import BadRecordError, UnavailableError
-from moodwire.streams.alerting.alerts import Alerts
+from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.signals import Signal
 from moodwire.streams.alerting.state import State, decode_state
+from moodwire.streams.backfill.job import Backfill
+from moodwire.streams.backfill.revisions import Rescorer
 from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster import wire
-from moodwire.streams.cluster.heartbeats import Heartbeats
 from moodwire.streams.cluster.runtime import Batches, Record, Runtime, Table
+from moodwire.streams.health import Heartbeats
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ class _SavedStates:
             self.encoded.pop(key.decode(), None)
 
 
-class AlertTable(Table[_SavedStates]):
+class StateTable(Table[_SavedStates]):
     """`table[key]` is a copy of a brand's, a rule's or a source's state, as it was last saved."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -55,14 +57,17 @@ class AlertTable(Table[_SavedStates]):
 
 class ShiftAgent:
     def __init__(
-        self, runtime: Runtime, alerts: Alerts, current: CurrentBrands, heartbeats: Heartbeats
+        self, runtime: Runtime, alerter: Alerter, current: CurrentBrands, model: Rescorer
     ) -> None:
-        self._runtime, self._alerts, self._current = runtime, alerts, current
-        self._heartbeats = heartbeats
-        self._table, topic = AlertTable(runtime), runtime.topics.by("brand")
-        self._is_ours = functools.partial(runtime.has_key, topic)
-        self._lock = asyncio.Lock()  # between the agent, the timer and a rebalance
-        self._holding = False  # whether `alerts` has the table's keys
+        self._runtime, self._alerter, self._current = runtime, alerter, current
+        self._backfill, self._heartbeats = (
+            Backfill(alerter, model),
+            Heartbeats(alerter.store.shared),
+        )
+        self._table, topic = StateTable(runtime), runtime.topics.by("brand")
+        alerter.is_ours = functools.partial(runtime.has_key, topic)
+        self._lock = asyncio.Lock()  # The agent, the timer and a rebalance take turns.
+        self._holding = False  # Whether the alerter has been given the table's states.
         runtime.on_hand_over(self._hand_over)
         runtime.agent(topic, _signals_in, wait_s=_EVERY_S)(self._hear)
         runtime.task(self._keep_time)
@@ -71,7 +76,7 @@ class ShiftAgent:
         async for batch in batches:
             async with self._lock:
                 self._take_over()
-                self._alerts.hear(signal for _, signal in batch)
+                self._alerter.hear(signal for _, signal in batch)
                 await self._save()
 
     async def _keep_time(self) -> None:
@@ -83,35 +88,38 @@ class ShiftAgent:
                     await self._tick()
 
     async def _tick(self) -> None:
-        """The loop above never waits for the search server, so it holds up no rebalance."""
+        """Only the timer calls the search server, so the agent never holds up a rebalance."""
         try:
             await asyncio.to_thread(self._advance)
             await self._save()
-            await asyncio.to_thread(self._alerts.deliver, _EVERY_S / 4)
-            await asyncio.to_thread(self._heartbeats.send, self._alerts.coverages.now, time.time())
+            await asyncio.to_thread(self._alerter.deliver, _EVERY_S / 4)
+            await asyncio.to_thread(self._heartbeats.send, self._alerter.coverages.now, time.time())
         except UnavailableError as error:
             log.warning("%s; alerts wait for it", error)
         await self._save()
 
     def _advance(self) -> None:
-        self._alerts.rematching.follow(self._current.refresh(), self._is_ours)
-        self._alerts.rematching.work(_EVERY_S)
-        self._alerts.advance()
+        self._backfill.follow(self._current.refresh())
+        self._backfill.work(_EVERY_S)
+        if self._alerter.is_due:
+            self._backfill.carry_baselines(self._alerter.count())
+            self._alerter.advance()
 
     async def _save(self) -> None:
-        changes = self._alerts.states.take_changes().items()
+        changes = self._alerter.states.take_changes().items()
         await self._runtime.send(list(filter(None, starmap(self._table.put, changes))))
 
     async def _hand_over(self) -> None:
         """Waits for the timer's last save, which the next owner must find."""
         async with self._lock:
-            self._alerts.restore({})
+            self._alerter.restore({})
+            self._backfill.resume()
             self._holding = False
 
     def _take_over(self) -> None:
         if not self._holding:
             self._holding = True
-            self._alerts.restore({key: self._table[key] for key in self._table})
+            self._alerter.restore({key: self._table[key] for key in self._table})
 
 
 def _signals_in(record: Record) -> Iterable[Signal | BadRecordError]:

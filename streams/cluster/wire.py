@@ -10,7 +10,7 @@ from moodwire.errors import BadRecordError, check_format
 from moodwire.kafka_topics import partition_of
 from moodwire.records import Deletion, InContext, Window
 from moodwire.streams.alerting.signals import Signal
-from moodwire.streams.cluster import migrations
+from moodwire.streams.migrations import Format2Item, with_other_ids
 
 # Each value is one byte, the format, and then MessagePack.
 FORMAT = 3
@@ -61,20 +61,22 @@ def encode(content: object) -> bytes:
 
 
 def decode_tweets(value: bytes) -> Sequence[InContext | BadRecordError]:
-    if _is_former(value):
-        return _batch(value, list[migrations.Item], lambda item: [item.in_context()])
+    if _is_format_2(value):
+        return _batch(value, list[Format2Item], lambda item: [item.in_context()])
+    if b"moodwire_former_" in value:
+        return _batch(value, list[list[Any]], lambda item: [with_other_ids(item)])
     return _batch(value, list[InContext])
 
 
 def decode_deletions(value: bytes) -> Sequence[Deletion | BadRecordError]:
-    if _is_former(value):
-        return _batch(value, list[migrations.Item], migrations.Item.deletions)
+    if _is_format_2(value):
+        return _batch(value, list[Format2Item], Format2Item.deletions)
     return _batch(value, list[Deletion])
 
 
 def decode_signals(value: bytes) -> Sequence[Signal | BadRecordError]:
     """Format 2's votes are not needed: an upgraded brand is counted again from the index."""
-    return [] if _is_former(value) else _batch(value, list[Signal])
+    return [] if _is_format_2(value) else _batch(value, list[Signal])
 
 
 def decode_replies(value: bytes) -> Sequence[tuple[str, str] | BadRecordError]:
@@ -82,7 +84,7 @@ def decode_replies(value: bytes) -> Sequence[tuple[str, str] | BadRecordError]:
     return _batch(value, list[tuple[str, str]])
 
 
-def _is_former(value: bytes) -> bool:
+def _is_format_2(value: bytes) -> bool:
     return value[:1] == b"\2"
 
 

@@ -5,6 +5,7 @@ Evidence adds up, and a sum starts again whenever it falls to nothing.
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
@@ -12,7 +13,7 @@ from msgspec import Struct, field
 from moodwire.periods import HOUR_S
 from moodwire.records import Kind
 from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline, History
-from moodwire.streams.detection.course import Course, Sums, copies_limit
+from moodwire.streams.detection.course import LONGEST_S, Course, Sums, copies_limit
 from moodwire.streams.detection.evidence import (
     HYPOTHESES,
     Hypothesis,
@@ -20,9 +21,10 @@ from moodwire.streams.detection.evidence import (
     threshold,
     weights_for,
 )
-from moodwire.streams.detection.tallies import STEP_S, Step, Tally
+from moodwire.streams.detection.tallies import STEP_S, Moods, Step, Tally
 
 SILENCE_S = 24 * HOUR_S
+REACH_HOURS = HISTORY_HOURS + 2 * LONGEST_S // HOUR_S  # How far ahead a post can make a difference.
 _STEP_WORTH = 25  # tweets of one step answer the same event, so they are worth no more than so many
 _BACKLOG_S = 120  # after a pause, what it held back may come for this long
 _SHORTEST_SURGE_S, _FEWEST_POSTS = 180, 20
@@ -37,9 +39,9 @@ class Scan(Struct, array_like=True):
     since_s: list[int] = field(default_factory=lambda: [0] * len(HYPOTHESES))
     held_back: float = 0.0  # the posts that a pause would have had
     paused_until_s: int = 0
-    incident: Course | None = None
+    course: Course | None = None
     past: list[tuple[int, int]] = field(default_factory=list)  # incidents' starts and ends
-    ended_s: int = -(2**40)  # the last incident's end
+    ended_s: int = -(2**40)  # the last course's end
     first_hour: int = -(2**40)  # of the baseline, which a lasting shift starts afresh
 
     def encode(self) -> bytes:
@@ -69,30 +71,30 @@ class Scanner:
         """Test an hour's steps, up to `until_s`. Yields the incidents that end in it."""
         scan, tally = self.scan, self._tallies[hour]
         steps = [step for step in tally.steps if step.time_s <= until_s]
-        if steps and scan.incident and steps[0].time_s - scan.incident.last_s > SILENCE_S:
-            scan.incident.end("silence")
-            yield self._close(scan.incident)
+        if steps and scan.course and steps[0].time_s - scan.course.last_s > SILENCE_S:
+            scan.course.end("silence")
+            yield self._close(scan.course)
         while steps:  # an ending changes the baseline
             self.baseline = self._learn(hour)
             if not self.baseline:
                 scan.last_s = steps[-1].time_s
                 return
             steps = self._test(steps, list(tally.moods), self.baseline)
-            if scan.incident and scan.incident.ending:
-                yield self._close(scan.incident)
+            if scan.course and scan.course.ending:
+                yield self._close(scan.course)
 
     def _learn(self, hour: int) -> Baseline | None:
         """Incidents, and any rise that is under test, are no part of what is normal."""
         scan, now_s = self.scan, hour * HOUR_S
         scan.past = [span for span in scan.past if span[1] > now_s - HISTORY_HOURS * HOUR_S]
         starts = [s for s, found in zip(scan.since_s, scan.evidence, strict=True) if found > 3]
-        starts += [scan.incident.start_s] if scan.incident else []
+        starts += [scan.course.start_s] if scan.course else []
         shift_spans = [*scan.past, *((start_s, now_s) for start_s in starts)]
         baseline = self._history.baseline(hour, scan.first_hour, shift_spans)
         return baseline or self._history.baseline(hour, scan.first_hour, scan.past)
 
     def _test(self, steps: list[Step], scorers: list[str], baseline: Baseline) -> list[Step]:
-        """Up to the end of an incident. Returns the steps that are left."""
+        """Up to the end of an course. Returns the steps that are left."""
         scan, thresholds, most_copies = self.scan, self._thresholds, copies_limit(baseline)
         weights = [[weights_for(t, s, baseline, thresholds) for t in HYPOTHESES] for s in scorers]
         limit = threshold(baseline) + thresholds.caution
@@ -101,9 +103,9 @@ class Scanner:
         for place, step in enumerate(steps):
             expected = self._expected(step, baseline)
             worth = 1 / (1 + max(0, step.votes - 1) / (_STEP_WORTH + 4 * expected))
-            if scan.incident:
-                scan.incident.step(step, expected, worth, baseline, scorers[step.scorer])
-                if scan.incident.ending:
+            if scan.course:
+                scan.course.step(step, expected, worth, baseline, scorers[step.scorer])
+                if scan.course.ending:
                     return steps[place + 1 :]
             negative, positive = worth * step.negative_score, worth * step.positive_score
             others = worth * step.votes - negative
@@ -146,7 +148,7 @@ class Scanner:
         sums = self._sums(since_s, step.time_s, baseline)
         lasted_s, fewest = step.time_s - since_s, self._thresholds.complaints
         if test.factor:
-            kind, signs = _surge(sums, baseline, lasted_s, fewest, test, self.scan.incident)
+            kind, signs = _surge(sums, baseline, lasted_s, fewest, test, self.scan.course)
         elif test.positive:
             kind, signs = "positive", ["positive"] if _is_praise(sums, baseline) else []
         else:
@@ -160,11 +162,11 @@ class Scanner:
         self, kind: Kind, signs: list[Kind], since_s: int, step: Step, baseline: Baseline
     ) -> None:
         scan = self.scan
-        if not scan.incident:
+        if not scan.course:
             since_s = max(since_s, scan.ended_s)
             sums = self._sums(since_s, step.time_s, baseline)
-            scan.incident = Course.open(kind, since_s, step.time_s, sums)
-        scan.incident.show(kind, signs, step.time_s)
+            scan.course = Course.open(kind, since_s, step.time_s, sums)
+        scan.course.show(kind, signs, step.time_s)
 
     def _sums(self, start_s: int, last_s: int, baseline: Baseline) -> Sums:
         sums = Sums(expected=baseline.rate.expected(start_s, last_s + STEP_S))
@@ -176,15 +178,65 @@ class Scanner:
                         sums.add(step, 0, normals[step.scorer])
         return sums
 
-    def _close(self, incident: Course) -> Course:
+    def _close(self, course: Course) -> Course:
         scan = self.scan
-        scan.incident, scan.evidence[:] = None, [0.0] * len(HYPOTHESES)
-        scan.ended_s = incident.end_s or incident.last_s
-        if incident.ending == "new baseline":
-            scan.first_hour = incident.start_s // HOUR_S
+        scan.course, scan.evidence[:] = None, [0.0] * len(HYPOTHESES)
+        scan.ended_s = course.end_s or course.last_s
+        if course.ending == "new baseline":
+            scan.first_hour = course.start_s // HOUR_S
         else:
-            scan.past.append((incident.start_s, scan.ended_s))
-        return incident
+            scan.past.append((course.start_s, scan.ended_s))
+        return course
+
+
+class Retest(NamedTuple):
+    """What was found in a period that was tested again."""
+
+    start_s: int
+    end_s: int
+    courses: list[Course]  # Every shift of the period, with the open one last.
+    had_shifts: bool  # Whether an earlier test of the period may have found any.
+    scans: dict[int, bytes]  # The test's new state after each hour in which it has changed.
+    last_s: int | None  # The time of the last step that was tested.
+    baseline: Baseline | None  # The baseline at that time.
+
+
+def last_hour_reached(hour: int, now_s: float) -> int:
+    """The last hour whose test a change in `hour` can still affect."""
+    return int(min(hour + REACH_HOURS, now_s / HOUR_S))
+
+
+def retest(
+    tallies: Mapping[int, Tally],
+    first: int,
+    last: int,
+    now_s: float,
+    carried: Mapping[str, Moods],
+    thresholds: Thresholds,
+) -> Retest:
+    """Run the test again after the tallies of the hours from `first` to `last` have changed.
+
+    `tallies` runs from the start of the first hour's history to `last_hour_reached`.
+    """
+    history, end = History(tallies, carried), last_hour_reached(last, now_s)
+    earlier = [hour for hour in history.hours if hour < first]
+    scan = Scan.decode(tallies[earlier[-1]].scan if earlier else b"")
+    scanner = Scanner(scan, tallies, history, thresholds)
+    start_s = min(first * HOUR_S, scan.course.start_s if scan.course else 2**62)
+    had_shifts = len(history.hours) == len(earlier) or first not in tallies
+    found: list[Course] = []
+    scans = {}
+    for hour in history.hours[len(earlier) :]:
+        found += scanner.hour(hour, now_s)
+        if (state := scan.encode()) != tallies[hour].scan:
+            before, scans[hour] = Scan.decode(tallies[hour].scan), state
+            had_shifts |= bool(before.course) or before.ended_s > start_s
+        if hour > last + HISTORY_HOURS and not scan.course:
+            end = hour
+            break
+    found += [scan.course] if scan.course else []
+    end_s = (end + 1) * HOUR_S
+    return Retest(start_s, end_s, found, had_shifts, scans, scan.last_s, scanner.baseline)
 
 
 def _is_praise(sums: Sums, baseline: Baseline) -> bool:
@@ -200,19 +252,19 @@ def _surge(
     lasted_s: int,
     fewest: int,
     test: Hypothesis,
-    incident: Course | None,
+    course: Course | None,
 ) -> tuple[Kind, list[Kind]]:
     """What a rise in the rate is, and the signs that it shows, if any."""
     usual = sums.expected * baseline.rate.voting
     sureness = sums.excess / math.sqrt(sums.variance + 1e-9)
     has_more_votes = sums.voting >= max(1.8 * usual, usual + 4 * math.sqrt(usual))
-    # In an open incident this is asked again and again, so the share is left to its own tests.
-    has_turned = not incident and sureness >= 2 and sums.excess > 0.17 * sums.votes
+    # In an open course this is asked again and again, so the share is left to its own tests.
+    has_turned = not course and sureness >= 2 and sums.excess > 0.17 * sums.votes
     if has_turned and sums.negative >= fewest and (test.negative or has_more_votes):
         return "negative", ["negative", "volume"] if has_more_votes else ["negative"]
     is_mostly_complaints = sums.negative >= max(0.6 * sums.votes, _FEWEST_POSTS) and sureness > -1
     was_so_before = sums.usual_negative >= 0.45 * sums.votes
-    if has_more_votes and is_mostly_complaints and (was_so_before or not incident):
+    if has_more_votes and is_mostly_complaints and (was_so_before or not course):
         return "negative", ["volume"]
     is_surge = lasted_s >= _SHORTEST_SURGE_S and sums.posts >= _FEWEST_POSTS and not test.negative
     return "volume", ["volume"] if is_surge else []

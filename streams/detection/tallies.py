@@ -3,18 +3,15 @@
 The votes are rationed, so that neither one account nor one text can move the mood.
 """
 
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct, field
 
 from moodwire.errors import check_format
 from moodwire.periods import HOUR_S
-from moodwire.records import X_SEARCH, Label, Result
-from moodwire.streams.brands.mentions import Brands
-from moodwire.text.wording import wording
+from moodwire.records import Label
 
 _MOST_VOTES = 50_000  # in an hour; past it, a sample stands for all
 
@@ -41,21 +38,6 @@ class Vote(Struct, array_like=True, gc=False):
         return int(self.time_s // HOUR_S)
 
 
-def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[Vote]]:
-    votes = defaultdict(list)
-    for result in results:
-        if mentions := brands.votes_in(result):
-            author = _checksum(result.author) if result.author else None
-            marks = _checksum(result.id), author, _checksum(wording(result.text)), result.repost
-            for mention in mentions:
-                scores = mention.scores
-                mood = (scores.label, scores.negative, scores.positive) if scores else (None, 0, 0)
-                vote = Vote(result.time_s, *marks, result.scorer, *mood)
-                vote.searched = result.source == X_SEARCH
-                votes[mention.brand].append(vote)
-    return votes
-
-
 class HourOfVotes:
     """The same votes give the same content, in whatever order and however often they come."""
 
@@ -71,10 +53,6 @@ class HourOfVotes:
 
     def in_order(self) -> list[Vote]:
         return sorted(self._by_id.values(), key=lambda vote: (vote.time_s, vote.id))
-
-
-def _checksum(value: str) -> int:
-    return zlib.crc32(value.encode())
 
 
 class Step(Struct, array_like=True, gc=False):

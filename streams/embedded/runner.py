@@ -11,9 +11,11 @@ from moodwire.ports import EmbeddedStore, Source
 from moodwire.records import Result
 from moodwire.settings import Settings
 from moodwire.streams import retention
-from moodwire.streams.alerting.alerts import Alerts
+from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.signals import signals_of
 from moodwire.streams.alerting.state import decode_state
+from moodwire.streams.backfill.job import Backfill
+from moodwire.streams.backfill.revisions import Rescorer
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.embedded.ingest import Ingest
 from moodwire.streams.health import Health
@@ -23,19 +25,22 @@ from moodwire.streams.pipeline.labelling import Labelled, Labelling
 _DETECTORS, _POSITION = "detector ", "detector-position"
 _SAVE_EVERY_S = 10.0
 _LAST_NOTICES_S = 15.0
-_QUICK_ANSWER_S = 0.25  # a notice that is answered but not yet saved as sent is one a kill repeats
+_QUICK_ANSWER_S = 0.25  # Until an answer is saved, a kill would make us send its notice again.
 
 log = logging.getLogger(__name__)
 
 _AGENT = "the stream"
 _TIDY_EVERY_S, _TIDY_AGAIN_S = 3600, 60
-_REMATCH_S = 0.1  # between two batches, so that new tweets do not wait for old ones
+_BACKFILL_S = 0.1  # This is spent between two batches, so new posts never wait long.
 
 
-class StoredAlerts:
-    def __init__(self, store: EmbeddedStore, alerts: Alerts, brands: Brands) -> None:
-        """Go on from the last save."""
-        self._store, self._alerts, self._brands = store, alerts, brands
+class SavedAlerting:
+    """Runs the alerter and the backfill, and saves their states with the position read so far."""
+
+    def __init__(
+        self, store: EmbeddedStore, alerter: Alerter, model: Rescorer, brands: Brands
+    ) -> None:
+        self._store, self._alerter, self._backfill = store, alerter, Backfill(alerter, model)
         self._saved_at_s = time.monotonic()
         saved, position = {}, store.position()
         for key, value in store.state(_DETECTORS).items():
@@ -43,40 +48,45 @@ class StoredAlerts:
                 saved[key] = decode_state(damage.check_packed(value))
         with damage.skipping("the alerts' place", "they go on from the newest tweet"):
             position = int(store.state(_POSITION).get("", 0))
-        alerts.restore(saved)
+        alerter.restore(saved)
         for results, received_s in store.since(position):
-            alerts.hear(signals_of(results, received_s, brands))
+            alerter.hear(signals_of(results, received_s, brands))
         self.follow(brands)
 
     def follow(self, brands: Brands) -> None:
-        """Call when all that was matched with other brands is stored."""
-        self._brands = brands
-        if self._alerts.rematching.follow(brands):
+        """Call it only when every post that was matched with the earlier brands is stored."""
+        if self._backfill.follow(brands):
             self._save()
 
-    def rematch(self, seconds: float) -> bool:
-        """Work on past tweets for about this long. True if more is left."""
-        self._alerts.rematching.work(seconds)
-        return self._alerts.rematching.is_busy
+    def backfill(self, seconds: float) -> bool:
+        """Work on the stored posts for about this long. Returns whether more is left to do."""
+        self._backfill.work(seconds)
+        return self._backfill.is_busy
 
     def hear(self, results: Sequence[Result], received_s: Sequence[float]) -> None:
-        """Call after each batch is stored, and each second while none comes."""
-        self._alerts.hear(signals_of(results, received_s, self._brands))
-        has_shifts = self._alerts.advance()
-        if has_shifts or time.monotonic() - self._saved_at_s > _SAVE_EVERY_S:
+        """Call it after each batch is stored, and each second while none comes."""
+        alerter = self._alerter
+        alerter.hear(signals_of(results, received_s, alerter.brands))
+        if alerter.is_due:
+            self._backfill.carry_baselines(alerter.count())
+            alerter.advance()
+        has_shifts = alerter.has_unstored_shifts
+        is_overdue = time.monotonic() - self._saved_at_s > _SAVE_EVERY_S
+        if has_shifts or is_overdue or alerter.states.has_unsaved_reports:
             self._save()
-        if self._alerts.deliver(_QUICK_ANSWER_S * has_shifts) or has_shifts:
+        if alerter.deliver(_QUICK_ANSWER_S * has_shifts) or has_shifts:
             self._save()
 
     def finish(self) -> None:
-        """Test the last tweets, and give each route one more try."""
-        self._alerts.advance(is_last=True)
+        """Test the last posts, and give each route one more try."""
+        self._backfill.carry_baselines(self._alerter.count())
+        self._alerter.advance(is_last=True)
         self._save()
-        self._alerts.deliver(_LAST_NOTICES_S, is_last=True)
+        self._alerter.deliver(_LAST_NOTICES_S, is_last=True)
         self._save()
 
     def _save(self) -> None:
-        changes = self._alerts.states.take_changes().items()
+        changes = self._alerter.states.take_changes().items()
         states = {_DETECTORS + key: state.encode() for key, state in changes}
         self._store.save_state(states | {_POSITION: str(self._store.position()).encode()})
         self._saved_at_s = time.monotonic()
@@ -88,7 +98,7 @@ class Runner:
         store: EmbeddedStore,
         current: CurrentBrands,
         labelling: Labelling,
-        alerts: Alerts,
+        alerter: Alerter,
         settings: Settings,
         ledger: Ledger,
         health: Health,
@@ -100,37 +110,37 @@ class Runner:
         self._batcher = Batcher(settings.batch_size, settings.batch_wait_ms / 1000)
         brands = current.brands
         self._ingest = Ingest(store, labelling, brands, ledger, settings.window_keys)
-        self._alerts = StoredAlerts(store, alerts, brands)
+        self._alerting = SavedAlerting(store, alerter, labelling.labeler, brands)
 
     def run(self, source: Source) -> bool:
-        """Until the source ends, and then return True, or until `stop`.
+        """Run until the source ends or `stop` is called. Returns whether the source ended.
 
         A batch is stored whole or not at all.
         """
         try:
-            self._tidy()  # before any tweet is stored, as it may free a full disk
+            self._tidy()  # This comes before any post is stored, as it may free a full disk.
             self._health.waits("start", False)
             for batch, more in self._batcher.batches(source):
                 self._follow_catalogue()
                 self._pass_on(self._ingest.process(self._unexpired(batch), more))
-                self._batcher.has_other_work = self._alerts.rematch(_REMATCH_S)
+                self._batcher.has_other_work = self._alerting.backfill(_BACKFILL_S)
                 self._health.moved(_AGENT)
                 self._health.waits("source", self._ledger.is_stalled)
                 if time.time() > self._tidy_at_s:
                     self._tidy()
-                    gc.collect()  # under our high threshold, old cycles would wait for weeks
-            while not self._batcher.stopped and self._alerts.rematch(_REMATCH_S):
-                self._alerts.hear([], [])
+                    gc.collect()  # Our high threshold would leave old cycles for weeks.
+            while not self._batcher.stopped and self._alerting.backfill(_BACKFILL_S):
+                self._alerting.hear([], [])
                 self._health.moved(_AGENT)
             ended = not self._batcher.stopped
-            self._alerts.finish()
+            self._alerting.finish()
         except KeyboardInterrupt:
             ended = False
         self._tidy()
         return ended
 
     def stop(self) -> None:
-        """For a signal handler. The first call lets the tweets that wait be stored."""
+        """A signal handler calls this. The first call still lets the waiting posts be stored."""
         if self._batcher.stopped:
             raise KeyboardInterrupt
         self._batcher.stop()
@@ -140,7 +150,7 @@ class Runner:
         if brands is not self._ingest.brands:
             self._pass_on(self._ingest.flush())
             self._ingest.brands = brands
-        self._alerts.follow(brands)
+        self._alerting.follow(brands)
 
     def _unexpired(self, batch: Batch) -> Batch:
         if not (days := self._retention_days):
@@ -154,11 +164,11 @@ class Runner:
 
     def _pass_on(self, batches: Iterable[Labelled]) -> None:
         for items, results in batches:
-            self._alerts.hear(results, [item.received_s for item in items])
+            self._alerting.hear(results, [item.received_s for item in items])
             self._show(results)
 
     def _tidy(self) -> None:
-        self._health.watch([])  # a first pruning of a large store may take minutes
+        self._health.watch([])  # The first pruning of a large store may take minutes.
         if self._retention_days:
             retention.prune(self._store, self._retention_days, time.time())
         if not (is_done := self._store.tidy(time.time())):

@@ -1,4 +1,4 @@
-"""Alerts over a real store, with a clock of the test's own and tweets whose scores are given."""
+"""Alerter over a real store, with a clock of the test's own and tweets whose scores are given."""
 
 import itertools
 import random
@@ -8,10 +8,10 @@ from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import LABELS, InContext, Post, Result, Scores, Verdict, stamp
-from moodwire.streams.alerting.alerts import Alerts
-from moodwire.streams.alerting.policy import Policy
+from moodwire.streams.alerting.alerter import Alerter
+from moodwire.streams.alerting.register import Policy
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.embedded.runner import StoredAlerts
+from moodwire.streams.embedded.runner import SavedAlerting
 from tests.support import START
 
 HOUR, DAY = 3600, 86_400
@@ -72,14 +72,14 @@ class Desk:
         self.folder, self.now, self.scorer = folder, now, "model"
         self.store, self.inbox, self.lines = SqliteStore(folder), Inbox(), []
         self.queries, self.brands = SqliteQueries(folder), brands or Brands({"Acme": ""})
-        given = {"routes": [self.inbox], "report": self.lines.append, "rescore": self._rescore}
-        self.policy = Policy(**given | policy)
+        self.rescore = policy.pop("rescore", self._rescore)
+        self.policy = Policy(**{"routes": [self.inbox], "log": self.lines.append} | policy)
         self.restart()
 
     def restart(self):
         """As after a kill."""
-        self.alerts = Alerts(self.store, self.queries, self.policy, lambda: self.now)
-        self.stored = StoredAlerts(self.store, self.alerts, self.brands)
+        self.alerts = Alerter(self.store, self.queries, self.policy, lambda: self.now)
+        self.stored = SavedAlerting(self.store, self.alerts, self, self.brands)
 
     def follow(self, brands):
         self.brands = brands
@@ -111,7 +111,7 @@ class Desk:
 
     def settle(self, seconds=30):
         self.now += seconds
-        self.stored.rematch(60)
+        self.stored.backfill(60)
         self.stored.finish()
         return self
 
@@ -126,6 +126,13 @@ class Desk:
     @property
     def pages(self):
         return [n.shift for n in self.inbox if n.event == "detected"]
+
+    def verdicts(self, results, find):
+        found = {}
+        for scorer in {result.scorer for result in results}:
+            items = [InContext(Post.of(result)) for result in results if result.scorer == scorer]
+            found |= self.rescore(scorer, items, find) or {}
+        return found
 
     def _rescore(self, scorer, items, find):
         scores = SCORERS[scorer.split()[0]]

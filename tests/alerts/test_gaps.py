@@ -2,7 +2,7 @@
 
 import pytest
 
-from moodwire.records import X_SEARCH
+from moodwire.connectors.services.x import SEARCHED
 from tests.alerts.desk import HOUR, Stream
 
 
@@ -17,7 +17,7 @@ def test_the_return_of_reposts_is_no_surge(desk, hours_before):
     stream = Stream()
     posts = (
         with_reposts(stream, hours_before)
-        + stream.run(1, per_minute=3, source=X_SEARCH)
+        + stream.run(1, per_minute=3, source=SEARCHED)
         + with_reposts(stream, 4)
     )
     assert desk.feed(posts, every=HOUR).shifts() == []
@@ -28,7 +28,7 @@ def test_a_surge_of_reposts_is_one_incident_across_such_an_hour(desk):
     posts = (
         with_reposts(stream, 5)
         + with_reposts(stream, 1, 50)
-        + stream.run(1, per_minute=3, source=X_SEARCH)
+        + stream.run(1, per_minute=3, source=SEARCHED)
     )
     posts += with_reposts(stream, 1, 50) + with_reposts(stream, 3)
     assert desk.feed(posts, every=900).told == [("detected", "volume"), ("ended", "volume")]

@@ -2,29 +2,25 @@
 
 import pytest
 
-from moodwire.model.serving.labeler import BatchLabeler, Fallback
-from moodwire.model.serving.other_languages import OtherLanguages
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.records import LABELS, InContext, Post, Verdict
 from moodwire.streams.pipeline.labelling import Labelling
 from tests.alerts.desk import HOUR, SCORERS, Desk, Stream
 
 
 class German:
-    name, version = "harsh", "1"
+    name, version, slow = "harsh", "1", True
 
     def __init__(self):
         self.seen = []
 
-    def score(self, texts):
-        self.seen += texts
-        return [SCORERS[self.name][LABELS.index(text.split()[0])] for text in texts]
+    def begin(self, batch, find=None):
+        self.seen += (texts := [item.tweet.text for item in batch])
+        return lambda: [Verdict(SCORERS[self.name][LABELS.index(t.split()[0])]) for t in texts]
 
 
 class English(German):
-    name = "model"
-
-    def begin(self, batch, find):
-        return lambda: list(map(Verdict, self.score([item.tweet.text for item in batch])))
+    name, slow = "model", False
 
 
 class TwoLanguages(Desk):
@@ -34,8 +30,8 @@ class TwoLanguages(Desk):
         super().__init__(folder, rescore=lambda *asked: self.labeler.rescore(*asked))
 
     def read(self, **scorers):
-        fallbacks = [Fallback("cpu", lambda: self.english)]
-        self.labeler = BatchLabeler(fallbacks, others=OtherLanguages(scorers))
+        scorers["en"] = self.english
+        self.labeler = BatchLabeler({code: [scorer] for code, scorer in scorers.items()})
 
     def take(self, posts, at):
         self.now = max(self.now + 0.01, at)

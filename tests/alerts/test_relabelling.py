@@ -1,13 +1,13 @@
-"""Alerts, while and after the stored tweets get another model's labels."""
+"""Alerter, while and after the stored tweets get another model's labels."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
 from moodwire.records import LABELS, Change, Result
-from moodwire.streams.backfill.relabelling import Relabelling
+from moodwire.streams.backfill.revisions import Relabelling, revise
 from moodwire.streams.brands.mentions import Brands
 from tests.alerts.desk import HOUR, SCORERS, Stream
 
@@ -27,6 +27,9 @@ def harshly(items, brands):
     return items, results
 
 
+harshly.labeler = SimpleNamespace(fell_back=lambda result: False)
+
+
 @pytest.mark.parametrize("names", [["Acme"], []])
 def test_what_relabelling_turns_up_pages_nobody_and_the_next_crisis_does(new_desk, names):
     desk, stream = new_desk(Brands(dict.fromkeys(names, ""))), Stream()
@@ -38,11 +41,13 @@ def test_what_relabelling_turns_up_pages_nobody_and_the_next_crisis_does(new_des
 
     with closing(SqliteCatalogue(desk.folder)) as catalogue:
         catalogue.change([Change("brand", name, "") for name in names])
-        job = Relabelling(desk.queries, SqliteCorrections(desk.folder), catalogue, harshly, False)
+        job = Relabelling(desk.queries, catalogue, harshly)
         desk.scorer = "harsh"
-        for _ in job.run(desk.store.scan(0)):
+        for batch in desk.queries.scan():
+            revise(batch, [job], desk.queries)
             desk.follow(Brands.of(catalogue.read()))
             desk.settle().take([stream.post("neutral", created_at=veiled[9].created_at)], desk.now)
+        job.ask_for_recount()
         desk.follow(Brands.of(catalogue.read()))
     assert [(s.kind, s.live) for s in desk.settle().shifts()] == [("negative", False)]
     assert desk.feed(stream.run(1)).told == []

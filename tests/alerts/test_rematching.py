@@ -27,7 +27,7 @@ def test_the_job_does_the_baselines_weeks_first_and_resumes_after_any_step(new_d
     while not seen or seen[-1][0]:
         desk.restart()
         for _ in range(len(seen) + 1):
-            busy = desk.stored.rematch(0)
+            busy = desk.stored.backfill(0)
         desk.stored.finish()
         seen.append((busy, desk.alerts.states["Acme"].is_paused, mentions(desk)))
     assert next(count for _, paused, count in seen if not paused) == len(recent)
@@ -105,12 +105,12 @@ def test_an_added_brand_is_judged_apart_in_past_tweets_by_their_own_scorer(new_d
 
 
 def test_a_topic_reaches_the_newest_tweets_first_after_any_restart_and_pauses_no_alert(new_desk):
-    desk, posts = new_desk(ACME), Stream().run(4)
+    desk, posts = new_desk(ACME), Stream().run(4) + Stream(1, T0 + 3 * DAY).run(1)
     desk.take(posts)
     for query, count in (("item", len(posts)), (f"item {posts[0].id}", 1), (None, 0)):
         desk.follow(Brands({"Acme": ""}, topics=query and {"Items": query}))
         assert not desk.alerts.states["Acme"].is_paused
-        while desk.stored.rematch(0):
+        while desk.stored.backfill(0):
             assert bool(desk.queries.feed(Selection(), 1)[0].topics) == (query == "item")
             desk.stored.finish()
             desk.restart()

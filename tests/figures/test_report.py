@@ -2,23 +2,19 @@ import json
 import re
 import time
 from datetime import datetime
-from datetime import time as time_of_day
 from html.parser import HTMLParser
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from msgspec import structs
 
 from moodwire.cli.app import app
-from moodwire.cli.stores import open_stores
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.dashboards.report import as_html, bulletin_of, report_of
-from moodwire.errors import MoodwireError, UnavailableError
+from moodwire.errors import MoodwireError
 from moodwire.periods import period_of
 from moodwire.records import Notice, Post, TopicSummary
 from moodwire.settings import Settings
-from moodwire.streams.alerting.reports import RETRY_AFTER_S, Schedule
 from tests.figures.fortnight import at, generated, stored
 from tests.notices.standins import MailServer
 from tests.outside import Receiver
@@ -110,44 +106,6 @@ def test_a_mail_has_the_whole_report_and_its_route_takes_no_alerts():
     assert attached.get_payload(decode=True).decode() == bulletin.html
     assert "https://mood.example/?brand=Acme&amp;period=" in bulletin.html
     assert not route.wants("negative", "Acme")
-
-
-@pytest.fixture
-def office():
-    """Each `look` is by a new process, on Monday 26 October, so many seconds after 08:00."""
-    stored(Path("data"), generated(60))
-    office = SimpleNamespace(name="head", sent=[], fails=None)
-
-    def send(notice):
-        if office.fails:
-            raise office.fails
-        office.sent.append(notice.report)
-
-    def look(late_s, write=lambda period: period.words):
-        now_s = datetime.fromisoformat("2026-10-26T08:00-04:00").timestamp() + late_s
-        with open_stores(Settings(data_dir="data"), cluster=False) as stores:
-            schedule = Schedule(office, "weekly", time_of_day(8), "America/New_York")
-            schedule.look(now_s, stores.queries, stores.tallies, write)
-        return len(office.sent)
-
-    office.send, office.look = send, look
-    return office
-
-
-def test_a_scheduled_report_goes_once_at_its_time_on_the_zones_clock(office):
-    week_s = 169 * 3600
-    assert [office.look(s) for s in (-1, 0, 60, 9999, week_s - 1, week_s)] == [0, 1, 1, 1, 1, 2]
-    assert office.sent[0] == "Mon 19 Oct 2026 to Sun 25 Oct 2026"
-
-
-def test_another_process_waits_while_one_tries_and_takes_over_if_that_fails(office):
-    office.fails = UnavailableError()
-    with pytest.raises(UnavailableError):
-        office.look(0)
-    office.fails = None
-    assert office.look(RETRY_AFTER_S - 1) == 0
-    office.look(RETRY_AFTER_S, write=lambda _: office.look(RETRY_AFTER_S + 60))
-    assert office.sent == [0]
 
 
 def test_watch_sends_the_report_that_is_due(background):

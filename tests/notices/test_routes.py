@@ -25,7 +25,7 @@ def test_a_route_wants_its_brands_and_kinds_and_the_webhook_only_shifts():
     assert [chosen.wants(*about) for about in asked] == [True, True, False, False]
     assert all(route(HOOK).wants(*about) for about in asked)
     shifts = webhook(HOOK)
-    assert shifts.name == ""
+    assert shifts.name == "webhook_url"
     assert all(shifts.wants(kind, "Acme") for kind in KINDS)
     assert not any(shifts.wants(kind, None) for kind in ("rule", "source"))
 

@@ -4,7 +4,6 @@ import base64
 
 import pytest
 
-from moodwire.connectors.notices import routes
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Matches, Notice
 from tests.notices.samples import PAGE, UNRULY, X_ID, example, notice, route, webhook
@@ -14,7 +13,8 @@ from tests.outside import Receiver
 
 @pytest.fixture
 def slack(monkeypatch):
-    monkeypatch.setattr(routes, "_SLACK_HOSTS", ("127.0.0.1",))
+    for module in ("settings", "connectors.notices.routes"):
+        monkeypatch.setattr(f"moodwire.{module}.SLACK_HOSTS", ("127.0.0.1",))
     with Receiver() as hook:
         yield hook
 

@@ -5,15 +5,14 @@ from typing import get_args
 import pytest
 
 from moodwire.connectors.notices import markup, wording
-from moodwire.connectors.notices import wording as links
-from moodwire.links import original
 from moodwire.records import KINDS, Driver, Drivers, Ending, Matches, Notice, SourceState, Theme
+from moodwire.sources import link_to
 from tests.notices.samples import PAGE, X_ID, example, notice
 from tests.support import at
 
 
 def said(notice, public_url=None):
-    lines = wording.details(notice, links.links_of(notice, public_url))
+    lines = wording.details(notice, wording.links_of(notice, public_url))
     return [wording.headline(notice), *markup.as_text(lines).splitlines()]
 
 
@@ -107,4 +106,4 @@ def test_each_headline_says_what_happened(notice, words):
     ],
 )
 def test_no_link_is_invented(id):
-    assert original(id, at(0)) is None
+    assert link_to(id, at(0)) is None

@@ -14,7 +14,7 @@ from moodwire.streams.cluster import retrying
 from moodwire.streams.cluster.runtime import Runtime, inlet
 from moodwire.streams.cluster.runtime import worker as watchdog
 from moodwire.streams.cluster.runtime.inlet import Assignment, Fetched
-from moodwire.streams.cluster.shift_agent import AlertTable
+from moodwire.streams.cluster.shift_agent import StateTable
 from moodwire.streams.cluster.window_agents import WindowTable
 from moodwire.streams.health import Health
 from moodwire.streams.pipeline.conversations import NOTHING
@@ -124,7 +124,7 @@ def test_a_table_gives_a_keys_window_while_it_has_the_partition(runtime):
 
 
 def test_the_brand_table_gives_a_brands_saved_state(runtime):
-    table, state = AlertTable(runtime), BrandState(history_until_s=7.0)
+    table, state = StateTable(runtime), BrandState(history_until_s=7.0)
     record = table.put("Acme", state)
     state.history_until_s = 8
     assert (list(table), table["Acme"].history_until_s) == (["Acme"], 7)
@@ -132,7 +132,7 @@ def test_the_brand_table_gives_a_brands_saved_state(runtime):
 
 
 def test_a_brands_state_is_sent_again_only_when_more_than_its_last_tweets_time_changed(runtime):
-    table, state = AlertTable(runtime), BrandState()
+    table, state = StateTable(runtime), BrandState()
     for now_s, is_news in ((1000, True), (1001, False), (1002, False), (2000, True)):
         state.pulse.beat(now_s, started_s=0)  # the last comes after a pause, which it notes
         assert bool(table.put("Acme", state)) == is_news

@@ -1,37 +1,86 @@
-"""One brand's detector. A tweet changes its own hour's tally, and the test runs again from there.
+"""Keeps one brand's tallies current, and has the test run again wherever they change.
 
-So what it finds depends on the tweets, and not on when or in what order they came.
+A post changes only its own hour's tally, and the test runs on from there. So what is found depends
+on the posts, and not on when or in what order they came.
 """
 
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from datetime import UTC, datetime
 
 from cachetools import LRUCache
 
+from moodwire import damage
 from moodwire.periods import HOUR_S
-from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline, History
-from moodwire.streams.detection.course import LONGEST_S, Course
-from moodwire.streams.detection.cusum import Scan, Scanner
+from moodwire.ports import Tallies
+from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline
+from moodwire.streams.detection.cusum import (
+    REACH_HOURS,
+    Retest,
+    Scan,
+    last_hour_reached,
+    retest,
+)
 from moodwire.streams.detection.evidence import Thresholds
-from moodwire.streams.detection.tallies import HourOfVotes, Moods, Vote, count
-from moodwire.streams.detection.timeline import Timeline
+from moodwire.streams.detection.tallies import HourOfVotes, Moods, Tally, Vote, count
 
 # The brand's stored votes from one hour to before another, in time order.
 ReadVotes = Callable[[int, int], Iterable[Vote]]
-_HOURS_OF_VOTES = 4  # kept in memory; a tweet for another hour has that one read from the store
+_HOURS_OF_VOTES = 4  # These stay in memory. Any other hour is read from the store again.
 _SETTLED_VOTES = 500
-_REACH_HOURS = HISTORY_HOURS + 2 * LONGEST_S // HOUR_S  # how far on a tweet can make a difference
+_WEEK_HOURS = 7 * 24
 
 
-class Retest(NamedTuple):
-    """All the incidents of a period that was tested again."""
+class Timeline:
+    """One brand's tallies by hour. They are in the store, and the weeks in use are in memory."""
 
-    start_s: int
-    end_s: int
-    incidents: list[Course]
-    had_incidents: bool  # when it was last tested
+    def __init__(self, brand: str, stored: Tallies) -> None:
+        self._brand, self._stored = brand, stored
+        self._weeks: dict[int, dict[int, Tally]] = {}
+        self._used: set[int] = set()
+        self.unsaved: set[int] = set()
+
+    def between(self, first: int, last: int) -> dict[int, Tally]:
+        weeks = range(first // _WEEK_HOURS, last // _WEEK_HOURS + 1)
+        self._load(weeks)
+        return {
+            hour: tally
+            for week in weeks
+            for hour, tally in self._weeks[week].items()
+            if first <= hour <= last
+        }
+
+    def get(self, hour: int) -> Tally | None:
+        self._load([hour // _WEEK_HOURS])
+        return self._weeks[hour // _WEEK_HOURS].get(hour)
+
+    def put(self, hour: int, tally: Tally | None) -> None:
+        self._load([week := hour // _WEEK_HOURS])
+        self.unsaved.add(hour)
+        self._weeks[week].pop(hour, None)
+        if tally:
+            self._weeks[week][hour] = tally
+
+    def save(self) -> None:
+        """Store the changed tallies, and forget the weeks that were unused since the last call."""
+        tallies = ((hour, self._weeks[hour // _WEEK_HOURS].get(hour)) for hour in self.unsaved)
+        self._stored.save(self._brand, {h: t.encode() if t else None for h, t in tallies})
+        self._weeks = {week: self._weeks[week] for week in self._used}
+        self.unsaved, self._used = set(), set()
+
+    def _load(self, weeks: Iterable[int]) -> None:
+        wanted = set(weeks)
+        if missing := wanted - self._weeks.keys():
+            first, end = min(missing) * _WEEK_HOURS, (max(missing) + 1) * _WEEK_HOURS
+            found = self._stored.load(self._brand, first, end)
+            self._weeks.update((week, {}) for week in missing)
+            for hour, value in found.items():
+                if hour // _WEEK_HOURS in missing:
+                    when = datetime.fromtimestamp(hour * HOUR_S, UTC)
+                    with damage.skipping(f"{self._brand}'s tally for {when:%Y-%m-%d %H:%M} UTC"):
+                        self._weeks[hour // _WEEK_HOURS][hour] = _decoded(value)
+        self._used |= wanted
 
 
 class Detector:
@@ -42,8 +91,8 @@ class Detector:
         self._stale: set[int] = set()
         self._untested: set[int] = set()
         self._settled_scorers: set[str] = set()
-        self.latest_s = 0  # the last step that was tested
-        self.baseline: Baseline | None = None  # as it was then
+        self.latest_s = 0  # The time of the last step that was tested.
+        self.baseline: Baseline | None = None  # The baseline at that time.
 
     @property
     def unfinished(self) -> set[int]:
@@ -55,21 +104,21 @@ class Detector:
         return bool(self._heard or self._stale or self._untested)
 
     def hear(self, votes: Iterable[Vote]) -> None:
-        """Their tweets must be in the store by now."""
+        """Take new votes, whose posts must already be in the store."""
         for vote in votes:
             self._heard[vote.hour].append(vote)
 
     def recount(self, hours: Iterable[int]) -> None:
         """Take these hours from the store again."""
         self._stale.update(hours)
-        self._settled_scorers.clear()  # their tweets may have been relabelled
+        self._settled_scorers.clear()  # The posts of these hours may have been relabelled.
 
     def count(self) -> None:
         """Bring the tallies up to date. After an error, it may be called again."""
         for hours in _runs(self._heard.keys() | self._stale, apart=HISTORY_HOURS):
             known = self.timeline.between(hours[0], hours[-1])
             self._stale.update(h for h in hours if h in known and h not in self._votes)
-            # One reading for each run of them that no sound tally parts.
+            # Stale hours with no current tally between them are read from the store together.
             among = sorted({*known, *hours})
             for is_stale, run in [
                 (k, list(g)) for k, g in itertools.groupby(among, self._stale.__contains__)
@@ -77,7 +126,7 @@ class Detector:
                 if is_stale:
                     self._count_stored(run)
         for hour in sorted(self._heard, key=lambda hour: (hour not in self._votes, hour)):
-            if hour not in self._votes and self.timeline.get(hour):  # it has just been let go
+            if hour not in self._votes and self.timeline.get(hour):  # It has just left the cache.
                 self._count(hour, HourOfVotes(), self._read_votes(hour, hour + 1))
             else:
                 self._count(hour, self._votes.get(hour) or HourOfVotes(), ())
@@ -105,7 +154,7 @@ class Detector:
         self._stale.discard(hour)
 
     def new_scorers(self, carried: Collection[str]) -> Iterator[tuple[str, int]]:
-        """Those that have little history where others have more, each with its first new hour."""
+        """The scorers that have far less history than the others, each with its first hour."""
         tallies = ((hour, self.timeline.get(hour)) for hour in sorted(self._untested, reverse=True))
         firsts = {scorer: hour for hour, tally in tallies if tally for scorer in tally.moods}
         for scorer in firsts.keys() - {"", *carried, *self._settled_scorers}:
@@ -118,45 +167,36 @@ class Detector:
                 self._settled_scorers.add(scorer)
 
     def test(self, now_s: float, carried: Mapping[str, Moods]) -> Iterator[Retest]:
-        """A tweet that is dated after `now_s` waits for its time, so it can move no clock."""
+        """Test the changed hours. A post dated after `now_s` waits until its time has come."""
         due = {hour for hour in self._untested if hour * HOUR_S <= now_s}
-        for hours in _runs(due, apart=_REACH_HOURS):
+        for hours in _runs(due, apart=REACH_HOURS):
             yield self._test(hours[0], hours[-1], now_s, carried)
             last = self.timeline.get(hours[-1])
             self._untested.difference_update(hours[: -1 if last and last.last_s > now_s else None])
 
     def _test(self, first: int, last: int, now_s: float, carried: Mapping[str, Moods]) -> Retest:
-        end = int(min(last + _REACH_HOURS, now_s / HOUR_S))
-        tallies = self.timeline.between(first - HISTORY_HOURS, end)
-        history = History(tallies, carried)
-        earlier = [hour for hour in history.hours if hour < first]
-        scan = Scan.decode(tallies[earlier[-1]].scan if earlier else b"")
-        scanner = Scanner(scan, tallies, history, self._thresholds)
-        found: list[Course] = []
-        start_s = min(first * HOUR_S, scan.incident.start_s if scan.incident else 2**62)
-        had_incidents = len(history.hours) == len(earlier) or first not in tallies
-        for hour in history.hours[len(earlier) :]:
-            found += scanner.hour(hour, now_s)
-            tally, state = tallies[hour], scan.encode()
-            if state != tally.scan:
-                before = Scan.decode(tally.scan)
-                had_incidents |= bool(before.incident) or before.ended_s > start_s
-                tally.scan = state
-                self.timeline.put(hour, tally)
-            if hour > last + HISTORY_HOURS and not scan.incident:
-                end = hour
-                break
-        if scan.last_s is not None and scan.last_s >= self.latest_s:
-            self.latest_s, self.baseline = scan.last_s, scanner.baseline or self.baseline
-        found += [scan.incident] if scan.incident else []
-        return Retest(start_s, (end + 1) * HOUR_S, found, had_incidents)
+        tallies = self.timeline.between(first - HISTORY_HOURS, last_hour_reached(last, now_s))
+        found = retest(tallies, first, last, now_s, carried, self._thresholds)
+        for hour, scan in found.scans.items():
+            tallies[hour].scan = scan
+            self.timeline.put(hour, tallies[hour])
+        if found.last_s is not None and found.last_s >= self.latest_s:
+            self.latest_s, self.baseline = found.last_s, found.baseline or self.baseline
+        return found
 
 
 def _runs(hours: Iterable[int], apart: int) -> list[Sequence[int]]:
-    """In order, cut wherever two are more than `apart`."""
+    """The hours in order, in runs that end wherever two are more than `apart`."""
     runs: list[list[int]] = []
     for hour in sorted(hours):
         if not runs or hour - runs[-1][-1] > apart:
             runs.append([])
         runs[-1].append(hour)
     return list(runs)
+
+
+def _decoded(value: bytes) -> Tally:
+    """The packed parts are decoded once now, so that damage in them cannot stop a later test."""
+    tally = Tally.decode(damage.check_packed(value))
+    _ = tally.steps, Scan.decode(tally.scan)
+    return tally

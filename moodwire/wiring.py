@@ -1,0 +1,453 @@
+"""Builds the parts and joins them, for the command line and for the library.
+
+The parts know each other only through the ports, so this is the one module that chooses among
+them. A part that is slow to import is imported by the function that builds it. That is why a
+command which needs no server, page or model starts without loading one.
+"""
+
+import functools
+import logging
+import sqlite3
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from moodwire import metrics, ports
+from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
+from moodwire.connectors.files.sources import following, replaying
+from moodwire.connectors.files.writers import write_file
+from moodwire.connectors.services.together import together
+from moodwire.connectors.stores.queries import BaseQueries
+from moodwire.connectors.stores.sqlite import database, migrations, upkeep
+from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
+from moodwire.connectors.stores.sqlite.store import SqliteKeyValues, SqliteStore
+from moodwire.dashboards.figures import Figures
+from moodwire.errors import UnavailableError
+from moodwire.kafka_topics import KafkaTopics
+from moodwire.ledger import Activity, Ledger
+from moodwire.periods import Period
+from moodwire.records import (
+    Bulletin,
+    ChangeKind,
+    Coverage,
+    EngineName,
+    InContext,
+    Notice,
+    Parent,
+    Post,
+    Result,
+    Sensitivity,
+    Shift,
+    Snapshot,
+    TopicSummary,
+    Tweet,
+)
+from moodwire.sources import service_named
+from moodwire.streams.brands.mentions import Brands, CurrentBrands
+from moodwire.streams.brands.preview import Findings, Preview, matches_of
+from moodwire.streams.health import Health
+from moodwire.streams.pipeline.adverts import is_promotional
+from moodwire.streams.pipeline.labelling import Labelled, Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, as_event
+
+if TYPE_CHECKING:
+    from moodwire.connectors.stores.search.documents import Documents
+    from moodwire.dashboards.report import Report
+    from moodwire.model.folder import Saved
+    from moodwire.settings import Settings
+    from moodwire.streams.alerting.alerter import Alerter
+    from moodwire.streams.cluster.runtime import Runtime
+    from moodwire.streams.cluster.window_agents import SharedConversations
+    from moodwire.streams.embedded.runner import Runner
+
+log = logging.getLogger(__name__)
+
+_LARGE_BYTES = 1_000_000
+_MOST_PREVIEWED = 20_000
+
+
+def load_settings(**flags: Any) -> "Settings":
+    from moodwire.settings import Settings
+
+    return Settings.load(**flags)
+
+
+def open_labelling(
+    model: str, languages: Mapping[str, Any] | None, engine: EngineName, service: bool = False
+) -> Labelling:
+    """Load the model. A `service` keeps running, so it logs its engine and has a larger cache."""
+    from moodwire.model.serving import labeler, scorer
+
+    if not service:
+        return Labelling(labeler.BatchLabeler.load(model, languages, engine))
+    cached = scorer.CACHED_IN_A_SERVICE
+    loaded = labeler.BatchLabeler.load(model, languages, engine, _shared_model, cached)
+    log.info("labelling with %s", loaded.description)
+    return Labelling(loaded)
+
+
+def labelling_of(settings: "Settings", service: bool = False) -> Labelling:
+    return open_labelling(settings.model, settings.languages, settings.engine, service)
+
+
+@functools.cache
+def _shared_model(name: str) -> "Saved":
+    """A service reads its model once, so that the page explains with the very one that labels."""
+    from moodwire.model import folder
+
+    return folder.read(name)
+
+
+def preload_for(files: Sequence[str]) -> None:
+    """While large files are read, the second core loads what labelling them will need."""
+    if sum(path.stat().st_size for path in map(Path, files) if path.is_file()) > _LARGE_BYTES:
+        from moodwire.model.language import load_detector_meanwhile
+
+        load_detector_meanwhile()
+
+
+class Stores:
+    """The parts of a folder's store or of the cluster's. None takes the lock of `watch`."""
+
+    queries: BaseQueries
+    shared: ports.KeyValues
+
+    def __init__(self, settings: "Settings", cluster: bool, stack: ExitStack) -> None:
+        self._settings, self._stack = settings, stack
+        self.files = database.database_files(settings.data_dir)  # no output may replace these
+        self.documents: Documents | None = None
+        if cluster:
+            from moodwire.connectors.stores.search import migrations as indices
+            from moodwire.connectors.stores.search import queries, store
+
+            self.documents = indices.open_indices(settings)
+            self.queries = queries.SearchQueries(self.documents)
+            self.shared = store.SearchKeyValues(self.documents)
+        else:
+            self._folder = stack.enter_context(migrations.openable(settings.data_dir))
+            migrations.open_existing(self._folder)
+            self.queries, self.shared = SqliteQueries(self._folder), SqliteKeyValues(self._folder)
+
+    @functools.cached_property
+    def catalogue(self) -> ports.Catalogue:
+        """It is opened on first use, since the cluster's is the only part that needs Kafka."""
+        if self.documents:
+            return self._stack.enter_context(closing(kafka_catalogue(self._settings)))
+        return self._stack.enter_context(closing(SqliteCatalogue(self._folder)))
+
+    def usage(self) -> list[str]:
+        """The store's size and growth, in sentences. The search server has its own tools."""
+        days = self._settings.retention_days
+        return [] if self.documents else upkeep.described(self._folder, days, time.time())
+
+
+@contextmanager
+def open_stores(settings: "Settings", cluster: bool) -> Iterator[Stores]:
+    with ExitStack() as stack:
+        try:
+            yield Stores(settings, cluster, stack)
+        except sqlite3.Error as error:
+            raise database.failure(settings.data_dir, error) from error
+
+
+@contextmanager
+def open_catalogue(settings: "Settings", cluster: bool) -> Iterator[ports.Catalogue]:
+    """The catalogue alone. The cluster's can be changed while its search server is away."""
+    if cluster:
+        with closing(kafka_catalogue(settings)) as catalogue:
+            yield catalogue
+    else:
+        with open_stores(settings, cluster) as stores:
+            yield stores.catalogue
+
+
+def kafka_catalogue(settings: "Settings") -> ports.Catalogue:
+    from moodwire.connectors.kafka.catalogue import KafkaCatalogue
+
+    return KafkaCatalogue(settings)
+
+
+def check_sources(names: Sequence[str]) -> None:
+    """Refuse a lone file that cannot be read. Among several, it does not stop the others."""
+    if len(names) == 1 and not service_named(names[0]) and not Path(names[0]).is_dir():
+        check_readable(names[0])
+
+
+def open_sources(
+    names: Sequence[str],
+    reader: Reader,
+    settings: "Settings",
+    bookmarks: Callable[[], Mapping[str, bytes]],
+    brands: Callable[[], Brands],
+    advance: Callable[[int], None],
+    *,
+    follow: bool,
+) -> ports.Source:
+    """Join the sources into one. Whole files are read now, and `advance` counts their rows."""
+    names = list(dict.fromkeys(names))
+    sources: dict[str, ports.Source] = {}
+    whole = []
+    for name in names:
+        if service := service_named(name):
+            ledger, notify = reader.ledger.of(service.name), functools.partial(_notify, settings)
+            context = ports.SourceContext(name, settings, ledger, bookmarks(), brands, notify)
+            sources[service.name] = service.open(context)
+        elif follow or name == STDIN or _is_fifo(name):
+            sources[shown(name)] = functools.partial(following, name, reader)
+        else:
+            whole.append(name)
+    if whole:
+        sources["files"] = replaying(whole, reader, lambda: advance(1), len(names) == 1)
+    if len(sources) == 1:
+        return next(iter(sources.values()))
+    return functools.partial(together, sources, reader.ledger)
+
+
+def open_routes(settings: "Settings") -> list[ports.Route]:
+    from moodwire.connectors.notices import routes
+
+    return routes.open_routes(settings)
+
+
+def _notify(settings: "Settings", notice: Notice) -> None:
+    from moodwire.streams.alerting.outbox import announce
+
+    announce(open_routes(settings), notice)
+
+
+def _is_fifo(name: str) -> bool:
+    return Path(name).exists() and is_pipe(name) and not Path(name).is_dir()
+
+
+def find_shifts(
+    batches: Iterable[Labelled],
+    brands: Brands,
+    sensitivities: Sequence[Sensitivity],
+    all_spreading_pages: bool = False,
+) -> tuple[list[Shift], set[str]]:
+    """The shifts that these posts would have raised, and the brands that got no baseline."""
+    from moodwire.streams.alerting.alerter import replay
+    from moodwire.streams.alerting.register import Policy
+
+    policies = [Policy(sensitivity, all_spreading_pages) for sensitivity in sensitivities]
+    with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
+        return replay(batches, brands, policies, store, SqliteQueries(Path(folder)))
+
+
+def report_of(stores: Stores, period: Period, brands: Sequence[str]) -> "Report":
+    from moodwire.dashboards import report
+    from moodwire.streams.themes.summary import summarise
+
+    watched = Brands.of(stores.catalogue.read())
+    figures = Figures(stores.queries, lambda: list(watched.queries))
+    topics = functools.partial(summarise, stores.queries, watched)
+    return report.report_of(figures, period, brands, topics)
+
+
+def preview_of(
+    name: str,
+    brands: Brands,
+    batches: Iterable[Sequence[Tweet]],
+    settings: "Settings",
+    advance: Callable[[int], None] = lambda _: None,
+) -> Findings:
+    """A stored result keeps its label. Of other tweets, only those that match are labelled."""
+    preview, labelling = Preview(name, brands), None
+    builder = ContextBuilder(settings.window_keys, brands.named_in_context)
+    for batch in batches:
+        items = [InContext(as_event(tweet)) for tweet in batch]
+        builder.attach(items)
+        results, unlabelled = [], []
+        for tweet, item in zip(batch, items, strict=True):
+            if isinstance(tweet, Parent):
+                continue
+            result = tweet if isinstance(tweet, Result) else Result.unscored(item)
+            result.promotional |= is_promotional(item)
+            brands.tag(result, item, [name])
+            if isinstance(tweet, Post) and name in result.brands:
+                unlabelled.append(item)
+            else:
+                results.append(result)
+        if unlabelled:
+            labelling = labelling or labelling_of(settings)
+            results += labelling(unlabelled, brands)[1]
+        preview.add(results)
+        advance(len(results))
+    return preview.findings()
+
+
+def serve_page(
+    settings: "Settings",
+    stores: Stores,
+    sources: Callable[[], Sequence[Activity]],
+    coverage: Callable[[], Mapping[str, Coverage]],
+    health: Health | None = None,
+) -> str:
+    """Serve the page from a thread of its own, and return its address."""
+    from moodwire.dashboards.page import api, checks, editor, guard, server
+    from moodwire.model.serving.attention import explainer
+    from moodwire.streams.alerting.explanation import stood_out
+    from moodwire.streams.themes.summary import summarise
+
+    queries, catalogue = stores.queries, stores.catalogue
+    brands = CurrentBrands(catalogue).refresh
+    figures = Figures(queries, lambda: list(brands().queries))
+    explain_with = explainer(settings.model, _shared_model)
+
+    def topics(*asked: Any) -> TopicSummary:
+        return summarise(queries, brands(), *asked)
+
+    def explain(result: Result, item: InContext) -> object:
+        return explain_with(result, item, brands().places)
+
+    def preview(trial: Snapshot, kind: ChangeKind, name: str) -> Findings:
+        latest = queries.feed(ports.Selection(), _MOST_PREVIEWED)
+        if kind == "brand":
+            findings = preview_of(name, Brands.of(trial), [latest[::-1]], settings)
+        else:
+            findings = matches_of(kind, name, Brands.of(trial), latest)
+        findings.is_partial = len(latest) == _MOST_PREVIEWED
+        return findings
+
+    parts = (
+        api.Api(figures, sources, coverage, topics, stood_out, explain, stores.usage),
+        checks.Checks(queries, queries, catalogue.read),
+        api.Downloads(figures, topics, write_file, settings.public_address),
+        editor.Editor(catalogue, Brands.of, preview),
+    )
+    tokens = (token.get_secret_value() for token in (settings.token, settings.read_token) if token)
+    probes = (health or Health(settings.stuck_after_s)).probes
+    routes = [route for part in parts for route in part.routes()]
+    return server.serve(routes, settings.host, settings.port, guard.AccessTokens(*tokens), probes)
+
+
+def open_alerter(
+    settings: "Settings",
+    store: ports.Store,
+    stores: Stores,
+    log_notice: Callable[[Notice], None],
+    with_reports: bool = True,
+) -> "Alerter":
+    from moodwire.streams.alerting import alerter, register, reports
+
+    def write(brands: Sequence[str], period: Period) -> Bulletin:
+        from moodwire.dashboards.report import bulletin_of
+
+        return bulletin_of(report_of(stores, period, brands), settings.public_address)
+
+    schedules = {
+        name: reports.Schedule(r.report, r.at, r.zone, functools.partial(write, r.brands or ()))
+        for name, r in settings.routes.items()
+        if r.report and with_reports
+    }
+    routes, all_spreading_pages = open_routes(settings), settings.spreading == "all"
+    policy = register.Policy(
+        settings.sensitivity, all_spreading_pages, routes, log_notice, schedules
+    )
+    return alerter.Alerter(store, stores.queries, policy)
+
+
+def open_runner(
+    settings: "Settings",
+    store: SqliteStore,
+    alerter: "Alerter",
+    current: CurrentBrands,
+    ledger: Ledger,
+    health: Health,
+    show: Callable[[Sequence[Result]], None],
+) -> "Runner":
+    """The embedded runner. It loads the model and rebuilds the windows, which takes a while."""
+    from moodwire.streams.embedded.runner import Runner
+
+    folder, labelling = settings.data_dir, labelling_of(settings, service=True)
+    metrics.disk.labels("store").set_function(lambda: upkeep.store_bytes(folder))
+    metrics.disk.labels("free").set_function(lambda: upkeep.free_bytes(folder))
+    return Runner(store, current, labelling, alerter, settings, ledger, health, show)
+
+
+def set_up_cluster(settings: "Settings") -> int:
+    """Create the indices and the topics, and return the topics' number of partitions."""
+    from moodwire.connectors.kafka.topics import create_topics
+    from moodwire.connectors.stores.search.migrations import set_up
+
+    set_up(settings)
+    return create_topics(settings)
+
+
+def set_up_kibana(settings: "Settings") -> None:
+    from moodwire.dashboards.kibana.objects import import_dashboards
+
+    import_dashboards(str(settings.kibana_url), settings)
+
+
+def open_worker(
+    settings: "Settings",
+    role: str,
+    follow: Callable[[ports.Catalogue], CurrentBrands],
+    log_notice: Callable[[Notice], None],
+) -> "Runtime":
+    """A worker with the agents of its role. `follow` brings the settings into the catalogue."""
+    from moodwire.connectors.kafka import sweeping, topics, tweets
+    from moodwire.connectors.stores.search.store import SearchStore
+    from moodwire.streams.cluster import erasing, label_agent, runtime, shift_agent, window_agents
+    from moodwire.streams.cluster import upkeep as tasks
+
+    worker = runtime.Runtime(settings, topics.check_topics(settings))
+    current = follow(kafka_catalogue(settings))
+    tasks.follow_catalogue(worker, current)
+    if role != "labeler":
+        conversations = _conversations(settings, keep_up=True)
+        records = tweets.TweetRecords()
+        window_agents.add_window_agents(worker, records, current.named_in_context, conversations)
+    if role != "windows":
+        stores = Stores(settings, True, ExitStack())  # open for as long as the process lives
+        assert stores.documents
+        store, labelling = SearchStore(stores.documents), labelling_of(settings, service=True)
+        labeler = label_agent.LabelAgent(worker, labelling, current, store)
+        erasing.add_deletion_agent(worker, store)
+        tasks.add_upkeep(worker, store)
+        tasks.add_sweeps(worker, store, lambda: sweeping.sweep(settings, store.deletions))
+        alerter = open_alerter(settings, store, stores, log_notice)
+        shift_agent.ShiftAgent(worker, alerter, current, labeler)
+    return worker
+
+
+@contextmanager
+def open_producer(
+    settings: "Settings",
+) -> Iterator[tuple[Callable[[Any], None], Callable[[], None], "SharedConversations"]]:
+    """What sends an event to Kafka, what waits until all have arrived, and the replies' threads."""
+    from moodwire.connectors.kafka.tweets import producing
+
+    conversations = _conversations(settings, keep_up=False)
+    with producing(settings) as (send, flush):
+        yield send, flush, conversations
+
+
+def _conversations(settings: "Settings", keep_up: bool) -> "SharedConversations":
+    """Without `keep_up` it asks Kafka only once, and so outlasts a broker's restart."""
+    from moodwire.connectors.kafka.topics import Tail
+    from moodwire.streams.cluster.window_agents import SharedConversations
+
+    replies = Tail(KafkaTopics(settings.prefix).replies, settings)
+    once = replies.read()
+    return SharedConversations(settings.window_keys, replies.read if keep_up else lambda: once)
+
+
+def follow_cluster_brands(settings: "Settings") -> Callable[[], Brands]:
+    """The catalogue's brands as they change, with any that only the settings have so far."""
+    current = CurrentBrands(kafka_catalogue(settings), settings.applied_to)
+
+    def follow() -> None:
+        while True:
+            time.sleep(1)
+            with suppress(UnavailableError):  # Sending fails too, and says so.
+                current.refresh()
+
+    threading.Thread(target=follow, name="catalogue", daemon=True).start()
+    return lambda: current.brands

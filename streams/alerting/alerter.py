@@ -1,0 +1,261 @@
+"""Joins the parts of alerting, for both runners and for the replay of a file."""
+
+import functools
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from moodwire.errors import MoodwireError
+from moodwire.periods import HOUR_S
+from moodwire.ports import EmbeddedStore, Queries, Selection, Store
+from moodwire.records import Example, Matches, Notice, Shift, SourceState
+from moodwire.streams.alerting.detector import Detector, Timeline
+from moodwire.streams.alerting.health import Coverages, SourceMonitor, covered_at_s
+from moodwire.streams.alerting.outbox import Outbox
+from moodwire.streams.alerting.register import Policy, Register
+from moodwire.streams.alerting.reports import Reports
+from moodwire.streams.alerting.signals import NEWS_S, Matched, Signal, Votes, votes_by_brand
+from moodwire.streams.alerting.state import BrandState, RuleState, State, States, Unsent
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.detection.evidence import THRESHOLDS
+from moodwire.streams.detection.tallies import Vote
+from moodwire.streams.pipeline.labelling import Labelled
+from moodwire.text.wording import excerpt
+
+_TEST_EVERY_S = 1.0
+# A slow test is followed by a rest of ten times its length, so that it cannot starve the stream.
+_REST_FACTOR, _LONGEST_REST_S = 10, 20.0
+_TALLIES_EVERY_S = 60.0  # A restart counts the hours of unsaved tallies again from the store.
+_CLOCK_ERROR_S = 60
+_FOLD_S = 600  # A watch rule's matches are gathered into one notice for this long.
+_RULE_EXAMPLES, _REMEMBERED_MATCHES = 5, 200
+_LONG_AFTER_S = 1e11  # A replay's clock stands here, so that every shift is history.
+
+
+class NewScorer(NamedTuple):
+    """A scorer that has begun to vote for a brand whose baseline other scorers made."""
+
+    brand: str
+    scorer: str
+    first_hour: int
+
+
+class Alerter:
+    """Turns the signals of stored posts into shifts and notices. It never changes a post.
+
+    A runner calls `hear` after each batch. Whenever `is_due`, it calls `count` and then `advance`.
+    It saves the states' changes, and only then calls `deliver`. So a shift that anyone has been
+    told of is in the saved state, and a restart does not raise it again.
+    """
+
+    def __init__(
+        self, store: Store, queries: Queries, policy: Policy, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.store, self.queries, self.clock, self._policy = store, queries, clock, policy
+        self.states, self.coverages, self.brands = States(), Coverages(), Brands({})
+        self.is_ours: Callable[[str], bool] = bool  # A worker keeps only its partitions' states.
+        self._outbox = Outbox(self.states, policy.routes, self._composed, clock)
+        self.register = Register(store, queries, self._outbox, policy)
+        self._sources = SourceMonitor(self.states, self._announce)
+        self._reports = Reports(self.states, policy.schedules, queries, store.shared)
+        self._test_at_s = self._tallies_at_s = self._counting_s = 0.0
+        self.restore({})
+
+    def restore(self, saved: Mapping[str, State]) -> None:
+        """Take over these states, and give up all others."""
+        self.states.clear()
+        self.states.update(saved)
+        self._detectors: dict[str, Detector] = {}
+        self._started_s = self.clock()
+        for brand, state in self.states.of(BrandState).items():
+            self._detector(brand).recount(state.unfinished)
+        self.coverages.show(self.states.of(BrandState), self._started_s, self._started_s)
+
+    def hear(self, signals: Iterable[Signal]) -> None:
+        now_s = self.clock()
+        for signal in signals:
+            if isinstance(signal, Votes):
+                self._hear_votes(signal, now_s)
+            elif isinstance(signal, Matched):
+                self._hear_matches(signal)
+            else:
+                self._sources.hear(signal, now_s, self._started_s)
+
+    def recount(self, brand: str, hours: Iterable[int]) -> None:
+        """Have these hours counted again from the store, because their posts have changed."""
+        self._detector(brand).recount(hours := set(hours))
+        self.states.touch(BrandState, brand).unfinished |= hours
+
+    @property
+    def is_due(self) -> bool:
+        return self.clock() >= self._test_at_s
+
+    @property
+    def has_unstored_shifts(self) -> bool:
+        return any(state.unstored for state in self.states.of(BrandState).values())
+
+    def count(self) -> list[NewScorer]:
+        """Bring the tallies up to date, and return the scorers that still need a baseline."""
+        started_s, found = time.monotonic(), []
+        for brand, state in self._unpaused().items():
+            if (detector := self._detector(brand)).has_work:
+                detector.count()
+                found += [NewScorer(brand, *new) for new in detector.new_scorers(state.carried)]
+        self._counting_s = time.monotonic() - started_s
+        return found
+
+    def advance(self, is_last: bool = False) -> None:
+        """Test what was counted, and queue the notices. After an error, it may be called again."""
+        now_s, started_s = self.clock(), time.monotonic()
+        self._announce_matches(now_s, is_last)
+        self._sources.advance(now_s, self._started_s)
+        self.test_brands()
+        self._reports.advance(now_s, self.is_ours)
+        rest_s = _REST_FACTOR * (self._counting_s + time.monotonic() - started_s)
+        self._test_at_s = self.clock() + max(_TEST_EVERY_S, min(rest_s, _LONGEST_REST_S))
+        self.coverages.show(self.states.of(BrandState), self.clock(), self._started_s)
+
+    def test_brands(self) -> None:
+        now_s = self.clock()
+        for brand, state in self._unpaused().items():
+            if (detector := self._detector(brand)).has_work:
+                self._test(brand, self.states.touch(BrandState, brand), detector, now_s)
+            if opened := len(state.open):
+                quiet_s = state.pulse.quiet_s(now_s, self._started_s)
+                self.register.end_lost(state, detector.latest_s, quiet_s, now_s)
+                if len(state.open) < opened:
+                    self.states.touch(BrandState, brand)
+
+    def deliver(self, patience_s: float = 0, is_last: bool = False) -> bool:
+        """Store shifts and tallies, and send notices. Returns whether any left the outbox."""
+        if with_tallies := is_last or self.clock() >= self._tallies_at_s:
+            self._tallies_at_s = self.clock() + _TALLIES_EVERY_S
+        self.store_changes(with_tallies)
+        return self._outbox.send(patience_s)
+
+    def store_changes(self, with_tallies: bool) -> None:
+        """The shifts go first, because a saved tally says that its shifts have been found."""
+        for brand, state in self.states.of(BrandState).items():
+            if state.unstored:
+                self.register.store_changes(self.states.touch(BrandState, brand))
+            if with_tallies and (detector := self._detector(brand)).timeline.unsaved:
+                detector.timeline.save()
+                self.states.touch(BrandState, brand).unfinished = detector.unfinished
+
+    def _unpaused(self) -> dict[str, BrandState]:
+        return {b: state for b, state in self.states.of(BrandState).items() if not state.is_paused}
+
+    def _hear_votes(self, heard: Votes, now_s: float) -> None:
+        state = self.states.touch(BrandState, heard.brand)
+        self._detector(heard.brand).hear(heard.votes)
+        for vote in heard.votes:
+            state.unfinished.add(hour := vote.hour)
+            if heard.is_new and now_s - NEWS_S < vote.time_s <= state.history_until_s:
+                first_s, last_s = state.news.get(hour, (vote.time_s, vote.time_s))
+                state.news[hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
+        state.pulse.beat(now_s, self._started_s)
+
+    def _test(self, brand: str, state: BrandState, detector: Detector, now_s: float) -> None:
+        for retest in detector.test(now_s + _CLOCK_ERROR_S, state.carried):
+            self.register.enter(brand, state, retest, now_s)
+        state.news, state.unfinished = {}, detector.unfinished
+        if detector.latest_s:
+            state.covered_at_s = covered_at_s(detector.baseline, detector.latest_s)
+        if detector.baseline:
+            state.pulse.per_hour = min(detector.baseline.rate.by_hour)
+
+    def _detector(self, brand: str) -> Detector:
+        if brand not in self._detectors:
+            self._detectors[brand] = Detector(
+                Timeline(brand, self.store.tallies),
+                functools.partial(self._stored_votes, brand),
+                THRESHOLDS[self._policy.sensitivity],
+            )
+        return self._detectors[brand]
+
+    def _stored_votes(self, brand: str, first: int, end: int) -> Iterator[Vote]:
+        if brand in self.brands.watched:
+            period = Selection(brand=brand, start=first * HOUR_S, end=end * HOUR_S)
+            for results in self.queries.in_time_order(period):
+                yield from votes_by_brand(results, self.brands).get(brand, ())
+
+    def _hear_matches(self, matched: Matched) -> None:
+        state = self.states.touch(RuleState, matched.rule)
+        seen = set(state.seen)
+        new = [id for id in matched.ids if id not in seen]
+        state.count += len(new)
+        state.waiting = (state.waiting + new)[:_RULE_EXAMPLES]
+        state.seen = (state.seen + new)[-_REMEMBERED_MATCHES:]
+
+    def _announce_matches(self, now_s: float, is_last: bool) -> None:
+        """A rule's first match is announced at once, and later ones are gathered."""
+        for name, state in self.states.of(RuleState).items():
+            if state.count and (is_last or now_s - state.told_s >= _FOLD_S):
+                notice_id = hashlib.sha256(f"{name} {state.waiting[0]}".encode()).hexdigest()[:16]
+                unsent = Unsent("matched", name, notice_id, amount=state.count, ids=state.waiting)
+                self._announce(self.states.touch(RuleState, name), unsent)
+                state.told_s, state.count, state.waiting = now_s, 0, []
+
+    def _announce(self, state: State, unsent: Unsent) -> None:
+        """Log and queue a notice about a rule or a source. The register does so for shifts."""
+        self._policy.log(_bare(unsent))
+        self._outbox.add(state, unsent, "rule" if unsent.event == "matched" else "source")
+
+    def _composed(self, unsent: Unsent) -> Notice:
+        """The saved states hold no post's text, so a notice is put together as it is sent."""
+        notice = _bare(unsent)
+        if notice.matches:
+            stored = (found[0] for found in map(self.queries.thread, unsent.ids) if found)
+            notice.matches.examples = [
+                Example(r.id, excerpt(r.text), r.author, r.created_at, r.label, 1) for r in stored
+            ]
+        elif unsent.event == "report":
+            notice.report = self._reports.write(unsent)
+        elif not notice.source:
+            notice.shift = self.queries.load_shift(unsent.subject)
+            if not notice.shift:
+                raise MoodwireError("a notice waited until its shift was pruned")
+        return notice
+
+
+def _bare(unsent: Unsent) -> Notice:
+    """The notice, with as much as can be said without reading the store."""
+    notice = Notice(unsent.notice_id or f"{unsent.subject}-{unsent.event}", unsent.event)
+    if unsent.event == "matched":
+        notice.matches = Matches(unsent.subject, int(unsent.amount), [])
+    elif unsent.event in ("silent", "resumed", "delayed"):
+        notice.source = SourceState(unsent.subject or None, unsent.amount)
+    return notice
+
+
+def replay(
+    batches: Iterable[Labelled],
+    brands: Brands,
+    policies: Sequence[Policy],
+    store: EmbeddedStore,
+    queries: Queries,
+) -> tuple[list[Shift], set[str]]:
+    """The shifts that the posts would have raised under each policy, the oldest first.
+
+    It also returns the brands that got no baseline. The store must be empty.
+    """
+    hours = defaultdict(set)
+    for items, results in batches:
+        store.write(items, results)
+        for result in results:
+            for mention in brands.votes_in(result):
+                hours[mention.brand].add(int(result.time_s // HOUR_S))
+    uncovered = set(brands.watched)
+    for policy in policies:
+        alerter = Alerter(store, queries, policy, lambda: _LONG_AFTER_S)
+        alerter.brands = brands
+        for brand, its_hours in hours.items():
+            alerter.recount(brand, its_hours)
+        alerter.count()
+        alerter.test_brands()
+        alerter.store_changes(with_tallies=False)
+        states = alerter.states.of(BrandState)
+        uncovered -= {brand for brand, state in states.items() if state.covered_at_s == 0}
+    return queries.shifts(Selection(), most=2**31)[::-1], uncovered
