@@ -1,14 +1,17 @@
 """An analyst's way from a sheet to the store, and back to a sheet."""
 
+import csv
 import io
 from datetime import datetime
 from pathlib import Path
 
 import openpyxl
+import pytest
 from python_calamine import CalamineWorkbook  # in Rust, and shares nothing with the writer
 
 from moodwire.connectors.files import writers as spreadsheet
-from tests.support import moodwire, parsed
+from moodwire.records import InContext, Mention, Post, Result
+from tests.support import entries, moodwire, parsed
 
 TEXTS = ["=1+1 is Acme maths", "#N/A Acme \x1b _x0041_ 😡"]
 
@@ -46,6 +49,34 @@ def test_a_sheet_is_stored_and_exported_as_a_workbook_that_reads_back():
     ]
     again = parsed(moodwire("label", "out.xlsx", model="vader").stdout)
     assert [result["text"] for result in again] == TEXTS
+
+
+def first_row(result, form, brands=()):
+    spreadsheet.write_file(stream := io.BytesIO(), form, [[result]], brands)
+    if form == "xlsx":
+        return dict(zip(*openpyxl.load_workbook(stream).active.values, strict=True))
+    return next(csv.DictReader(io.StringIO(stream.getvalue().decode("utf-8-sig"))))
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+def test_the_items_of_a_list_can_be_told_apart(form):
+    result = Result.unscored(InContext(Post("3", "#Late #again"), author=entries("a", "b")))
+    result.brands, result.topics = ["US Airways", "Virgin America"], ["bags; lost", 'the "app"']
+    result.context.conversation = ["row 1", "2"]
+    row = first_row(result, form)
+    assert row["brands"] == "US Airways; Virgin America"
+    assert row["topics"] == '"bags; lost"; "the ""app"""'
+    assert (row["hashtags"], row["context_author"]) == ("late again", "e0 e1")
+    assert row["context_conversation"] == '"row 1" 2'
+
+
+def test_a_facet_has_a_column_for_the_tweet_and_one_for_each_brand():
+    result = Result.unscored(InContext(Post("1", "Acme")))
+    result.brands, result.mentions = ["Acme"], [Mention("Acme", None, None, "text")]
+    result.set_facet("intent", "news")
+    result.set_facet("intent", "wish", "Acme")
+    row = first_row(result, "csv", ["Acme", "Zenith"])
+    assert [row[f"intent{end}"] for end in ("", "_Acme", "_Zenith")] == ["news", "wish", ""]
 
 
 def test_rows_that_a_sheet_cannot_hold_go_on_the_next(monkeypatch):

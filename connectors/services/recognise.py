@@ -57,6 +57,7 @@ class Shapes:
 
     layouts: Layouts = field(default_factory=Layouts)
     jetstream: Jetstream = field(default_factory=Jetstream)
+    takes_rows: bool = False  # whether a flat record with a text may be a table's row
     advice: str = ""  # added to the complaint about a record without a text
 
     def read(self, line: str | bytes) -> Contents:
@@ -95,10 +96,14 @@ class Shapes:
 
     def _posts(self, record: Json, within: str, depth: int) -> Contents | None:
         """The posts that a record is or wraps, or None. A post is not searched for others."""
-        if not _TELLING.isdisjoint(record) and (found := self._of_service(record)) is not None:
-            return found
         cells = list(record.values())
-        if _NESTING.isdisjoint(map(type, cells)):
+        is_flat = _NESTING.isdisjoint(map(type, cells))
+        # A table of X's posts has X's keys as its headings, but only strings under them.
+        is_row = self.takes_rows and is_flat and x.has_text(record)
+        is_telling = not (is_row or _TELLING.isdisjoint(record))
+        if is_telling and (found := self._of_service(record)) is not None:
+            return found
+        if is_flat:
             on_top = 0 if depth else len(cells)
             layout = self.layouts.of_record(tuple(record), cells, within, on_top)
             return self._post(layout, cells, record, depth)

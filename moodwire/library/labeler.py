@@ -127,7 +127,7 @@ class Labeler:
         found = {post.id: result for batch in batches for post, result in self._memory.label(batch)}
         return [
             _unlabelled(its) if isinstance(its, str) else found.get(its.id) or _deleted(its)
-            for _, its in rows
+            for its in (row.answer for row in rows)
         ]
 
     def _frame(self, frame: IntoDataFrameT, call: int | None = None) -> IntoDataFrameT:
@@ -143,7 +143,7 @@ class Labeler:
             for batch in batches:
                 labelled = self._memory.label([event for row in batch for event in row.events])
                 found = {id(post): result for post, result in labelled}
-                for _, its in batch:
+                for its in (row.answer for row in batch):
                     yield _unlabelled(its) if isinstance(its, str) else found[id(its)]
 
     def _shifts(self, rows: list[GivenRow], sensitivity: Sensitivity) -> list[Shift]:
@@ -263,11 +263,11 @@ class _Memory:
 def _in_time_order(rows: list[GivenRow]) -> list[Event]:
     """The deletions, then each tweet's last version. A row whose id is taken gets that reason."""
     if len(rows) == 1 and len(rows[0].events) == 1:  # A web server's usual call needs no sorting.
-        return rows[0].events
+        return list(rows[0].events)
 
     def note_conflict(row: TweetRow, outcome: Outcome) -> None:
         if outcome.verdict == "conflict" and isinstance(rows[row.line].answer, Post):
-            rows[row.line] = GivenRow([], _CONFLICT)
+            rows[row.line] = GivenRow((), _CONFLICT)
 
     sorter = Sorter(Ledger(lambda _: None), note_conflict)
     for n, row in enumerate(rows):

@@ -1,13 +1,15 @@
 """Reads a program's strings, dictionaries or data frame, by the code that reads a file."""
 
 import logging
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
+from msgspec import Struct
 from narwhals.dependencies import is_into_dataframe
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
@@ -18,17 +20,17 @@ from moodwire.connectors.services.recognise import NO_TEXT, Contents, Shapes, ti
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.library import frames
 from moodwire.periods import zone_named
-from moodwire.records import Event, Post, Tweet, stamp
+from moodwire.records import Deletion, Event, Post, Tweet, stamp
 
 log = logging.getLogger("moodwire")
 
 UNREADABLE = "cannot be read"
 
 
-class GivenRow(NamedTuple):
+class GivenRow(Struct, gc=False):
     """What one row holds. A post's result answers it, or else there is a reason why none does."""
 
-    events: list[Event]
+    events: tuple[Event, ...]
     answer: Post | str
 
 
@@ -64,26 +66,27 @@ class Reading:
         self, records: Iterable[object], sample: Sequence[object] = (), is_frame: bool = False
     ) -> Iterator[Contents]:
         """What each record holds. If the first has no column of text, the whole call is wrong."""
-        shapes, is_first = None, True
-        for record in records:
+        shapes = None
+        for n, record in enumerate(records):
             if isinstance(record, str):
                 repair_text(fields := {"text": record})
                 yield [fields]
-            else:
-                shapes = shapes or Shapes(Layouts(self.columns, _tell, sample=sample))
-                contents = shapes.read_value(record)
-                if is_first and isinstance(record, dict) and _lacks_text(contents):
+                continue
+            if not shapes:  # It is made only now, to keep a call with a bare text quick.
+                shapes = Shapes(Layouts(self.columns, _tell, sample=sample), takes_rows=True)
+            contents = shapes.read_value(record)
+            post = contents[0] if contents else {}
+            if isinstance(post, BadRecordError):
+                if not n and isinstance(record, dict) and str(post) == NO_TEXT:
                     raise MoodwireError(
                         f"no text among the columns {list(record)[:30]}; "
                         'name it, as in columns={"text": "Body"}'
                     )
-                for post in (c for c in contents if isinstance(c, dict) and "layout" in c):
-                    if is_first and is_frame and self.columns.chosen:
-                        shapes.layouts.check(post["layout"])
-                    if post.get("text") and post.get("action") in DELETING:
-                        del post["action"]  # As in a sheet, it is somebody's note.
-                yield contents
-            is_first = False
+            elif not n and is_frame and self.columns.chosen and "layout" in post:
+                shapes.layouts.check(post["layout"])
+            if isinstance(post, dict) and post.get("action") in DELETING and post.get("text"):
+                del post["action"]  # Beside a text, it is somebody's note, as it is in a sheet.
+            yield contents
 
 
 def records_of(tweets: Any) -> Iterator[object]:
@@ -98,17 +101,16 @@ def records_of(tweets: Any) -> Iterator[object]:
 
 def _record(tweet: object) -> object:
     if isinstance(tweet, Mapping):
-        return {str(key): None if _is_missing(cell) else cell for key, cell in tweet.items()}
+        return {
+            str(key): cell if type(cell) is str else _value(cell) for key, cell in tweet.items()
+        }
     return tweet if isinstance(tweet, str | list) else ""
 
 
-def _is_missing(cell: object) -> bool:
-    """Whether it is what pandas puts in an empty cell: NaN, NA or NaT."""
-    return cell != cell if isinstance(cell, float) else type(cell).__name__ in ("NAType", "NaTType")
-
-
-def _lacks_text(contents: Contents) -> bool:
-    return any(isinstance(part, BadRecordError) and str(part) == NO_TEXT for part in contents[:1])
+def _value(cell: object) -> object:
+    """The cell, or None for what pandas puts in an empty one: NaN, NA or NaT."""
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return None if is_nan or type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
 def _rows(found: Iterable[Contents], dates: Dates, call: int | None) -> Iterator[GivenRow]:
@@ -120,11 +122,14 @@ def _rows(found: Iterable[Contents], dates: Dates, call: int | None) -> Iterator
     ids = DerivedIds() if call is None else DerivedIds(is_stream=True, place=b"%d" % call)
     for contents in found:
         read = [to_event(fields, dates, ids) for fields in contents]
-        events = [event for event in read if not isinstance(event, BadRecordError)]
-        for event in events:
-            if call is not None and (event.created_at or not isinstance(event, Tweet)):
+        for event in () if call is None else read:
+            if isinstance(event, Deletion) or (isinstance(event, Tweet) and event.created_at):
                 stamp(event, datetime.now(UTC))
-        yield GivenRow(events, _answer(read))
+        if len(read) == 1 and isinstance(read[0], Post):
+            yield GivenRow((read[0],), read[0])
+        else:
+            events = tuple(event for event in read if not isinstance(event, BadRecordError))
+            yield GivenRow(events, _answer(read))
 
 
 def _answer(read: Sequence[Event | BadRecordError]) -> Post | str:
