@@ -1,15 +1,28 @@
-"""Recognises JSON Lines, a JSON document or a table by its content, and cuts it into records."""
+"""Recognises JSON Lines, a JSON document, an archive or a table, and cuts it into records."""
 
 import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
-from moodwire.connectors.files.header import MOST_TITLE_ROWS, SEPARATORS, HeaderSearch, Line
+import msgspec
+
 from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, whole_line
-from moodwire.connectors.files.tables import Record, separated_rows, table_records
+from moodwire.connectors.files.tables import (
+    MOST_TITLE_ROWS,
+    SEPARATORS,
+    HeaderSearch,
+    Line,
+    Record,
+    separated_rows,
+    table_records,
+)
 from moodwire.connectors.services.recognise import Shapes
-from moodwire.errors import BadRecordError
+from moodwire.errors import BadRecordError, MoodwireError
+from moodwire.records import Tweet
 
 MAX_JSON_VALUES = 2_000_000  # in one record; each takes some 70 bytes, however short it is
 _TOO_LARGE = f"longer than {MAX_LINE_CHARS:,} characters, or has over {MAX_JSON_VALUES:,} values"
@@ -25,6 +38,9 @@ DOCUMENT = re.compile(
     re.VERBOSE,
 )
 _BETWEEN_VALUES = re.compile(r"[\s,;\[\]]*")
+
+_SAME_START_CHARS = 20
+_LATEST_S = 1e11  # well short of the year 9999, past which a time cannot be written
 
 
 class _Lines:
@@ -128,3 +144,34 @@ def _read_ahead(pieces: Iterator[str], chars: int) -> str:
         if (size := size + len(piece)) >= max(chars, PIECE_CHARS):
             break
     return "".join(parts)
+
+
+class ArchiveFolder:
+    def __init__(self, folder: Path) -> None:
+        try:
+            accounts = _entries(folder / "account.js", "account")
+            self._author = [(a["username"].lower(), str(a["accountId"])) for a in accounts]
+            self._notes = {
+                note["createdAt"][:19]: msgspec.convert(note["core"]["text"], str)
+                for note in _entries(folder / "note-tweet.js", "noteTweet")
+            }
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            kind = type(error).__name__  # its own words may quote a post
+            raise MoodwireError(f"account.js or note-tweet.js is damaged ({kind})") from error
+
+    def complete(self, tweet: Tweet) -> None:
+        """A note has an id of its own, so it is paired by its time and its opening words."""
+        if self._author and not tweet.author:
+            tweet.author, tweet.author_id = self._author[0]
+        for seconds in (0, -1, 1) if self._notes and 0 < tweet.time_s < _LATEST_S else ():
+            time = datetime.fromtimestamp(tweet.time_s + seconds, UTC)
+            note = self._notes.get(f"{time:%Y-%m-%dT%H:%M:%S}")
+            if note and note[:_SAME_START_CHARS] in tweet.text:
+                tweet.text = note
+                return
+
+
+def _entries(path: Path, key: str) -> list[Any]:
+    if not path.is_file():
+        return []
+    return [entry[key] for entry in msgspec.json.decode(path.read_bytes().partition(b"=")[2])]

@@ -20,8 +20,7 @@ from moodwire.connectors.columns.dates import DateOrder, Dates
 from moodwire.connectors.columns.fields import optional
 from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
-from moodwire.connectors.files.archive import ArchiveFolder
-from moodwire.connectors.files.formats import DOCUMENT, read_records
+from moodwire.connectors.files.formats import DOCUMENT, ArchiveFolder, read_records
 from moodwire.connectors.files.lines import Followed, ReplacedError, read_pieces
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
 from moodwire.connectors.files.tables import Record, parquet_records

@@ -8,8 +8,13 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from moodwire.connectors.columns.layouts import Layouts
-from moodwire.connectors.files.header import MOST_TITLE_ROWS, HeaderSearch
-from moodwire.connectors.files.tables import Record, Row, table_records
+from moodwire.connectors.files.tables import (
+    MOST_TITLE_ROWS,
+    HeaderSearch,
+    Record,
+    Row,
+    table_records,
+)
 from moodwire.errors import MoodwireError
 
 MAX_UNPACKED_BYTES = 2**30
