@@ -35,10 +35,11 @@ _COUNT = re.compile(
     r"(\d{1,3}(?:[,. \xa0]\d{3}){1,3}|\d{1,12})(?:\.0)?|(\d{1,3}(?:[.,]\d\d?)?) ?([KkMm])"
 )
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]{1,20})?[Ee]\+?0?[0-9]")
-_MOST_COUNTED = 2**31 - 1  # what the index holds
+_MOST_COUNTED = 2**31 - 1  # the largest count that the search index holds
 _WEB_LINK = re.compile(rf"{SCHEME}\S{{1,2048}}")
-_COUNTS = ("followers", "likes", "reposts", "replies")
-_EXTRAS = {"url", "source", "alias", "other_ids", "other_texts", *_COUNTS}
+POINTERS = ("reply_to_id", "conversation_id", "repost_of")
+COUNTS = ("followers", "likes", "reposts", "replies")
+_EXTRAS = {"url", "source", "alias", "other_ids", "other_texts", *COUNTS}
 _USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w{1,64})""")
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
 _HOUR_MARK = re.compile(r"(?<=\d) ?[hH] ?(?=\d\d$)")  # as in 09h05
@@ -193,7 +194,7 @@ def _add_extras(tweet: Tweet, fields: Fields) -> None:
         tweet.url = link
     tweet.source = optional(fields, "source")
     tweet.followers, tweet.likes, tweet.reposts, tweet.replies = map(
-        count_in, map(fields.get, _COUNTS)
+        count_in, map(fields.get, COUNTS)
     )
     if isinstance(tweet, Post):
         tweet.alias = optional(fields, "alias")

@@ -166,7 +166,7 @@ def rank(field: str, heading: str) -> int | None:
     return None
 
 
-def is_about_another(heading: str) -> bool:
+def is_incidental(heading: str) -> bool:
     """Whether a heading is about another post, a person, or how the row was collected."""
     return bool(senses(heading) & (_ELSEWHERE | _WHO | {"kept"}))
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from moodwire.connectors.columns.dates import is_time, is_zone
-from moodwire.connectors.columns.fields import BLANKS, count_in
+from moodwire.connectors.columns.fields import BLANKS, COUNTS, POINTERS, count_in
 from moodwire.connectors.columns.headings import (
-    is_about_another,
     is_about_others,
+    is_incidental,
     plain,
     rank,
     senses,
@@ -24,8 +24,6 @@ _NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[Ee]\+\d+)?")
 _DATED = re.compile(r"\d+[/.-]\d+[/.-]\d|.*\d:\d\d")
 _FLAGS = {"true", "false", "yes", "no"}
 _MOST = 0.6  # a few bad cells do not change what a column is
-_POINTERS = ("reply_to_id", "conversation_id", "repost_of")
-_COUNTS = ("followers", "likes", "reposts", "replies")
 _HAS_CLOCK = re.compile(r":|\d{9}|^\d{5}[.,]")  # also Unix time, and a spreadsheet's days
 _MOST_COLUMNS = 1000  # past it, only the usual names are looked for
 _TIMES_TRIED = 10  # reading a time is slow
@@ -106,8 +104,8 @@ FITS: dict[str, Test] = {
     "time": _CLOCK.fullmatch,
     "timezone": is_zone,
     "lang": is_name,
-    **dict.fromkeys(_POINTERS, is_id),
-    **dict.fromkeys(_COUNTS, lambda value: count_in(value) is not None),
+    **dict.fromkeys(POINTERS, is_id),
+    **dict.fromkeys(COUNTS, lambda value: count_in(value) is not None),
 }
 
 
@@ -137,12 +135,12 @@ class Judge:
     def prose(self) -> list[int]:
         """The free columns that could be the text."""
         found = [n for n in self._free() if is_prose(self.cells(n))]
-        own = [n for n in found if not is_about_another(self._headings[n])]
+        own = [n for n in found if not is_incidental(self._headings[n])]
         return own or [n for n in found if not senses(self._headings[n]) & {"person", "handle"}]
 
     def undecided(self) -> list[int]:
         """The free columns that were blank, and whose heading points to a field that is lacking."""
-        lacking = (f for f in ("id", "author", "created_at", *_POINTERS) if f not in self.places)
+        lacking = (f for f in ("id", "author", "created_at", *POINTERS) if f not in self.places)
         return sorted({n for field in lacking for n in self._named(field) if not self.cells(n)})
 
     def lists_of_posts(self) -> list[str]:
@@ -159,7 +157,7 @@ class Judge:
     def passed_over(self) -> dict[str, int]:
         """For a time, an id, an author or a parent that was not found, a column that may be it."""
         places, free = self.places, self._free()
-        own = [n for n in free if not is_about_another(self._headings[n])]
+        own = [n for n in free if not is_incidental(self._headings[n])]
         doubts: dict[str, list[int]] = {}
         if "text" in places:
             size = sum(map(len, self.cells(places["text"])))
@@ -237,7 +235,7 @@ class Judge:
 
     def _by_values(self, field: str) -> list[int]:
         """Columns whose values leave no doubt, whatever their heading."""
-        is_barred = is_about_another if field == "created_at" else is_about_others
+        is_barred = is_incidental if field == "created_at" else is_about_others
         own = (n for n in self._free() if not is_barred(self._headings[n]))
         if field == "url":
             return [n for n in own if self._all(linked_id, n) and self._is_key(n)]
@@ -313,12 +311,12 @@ class Judge:
     def _fits(self, field: str, place: int) -> bool:
         """Whether a column's values suit a field. Parents and counts may be empty in a sample."""
         said, found = senses(self._headings[place]), self.cells(place)
-        if field in _POINTERS and not said & {"id", "link"}:
+        if field in POINTERS and not said & {"id", "link"}:
             if said >= {"reply", "parent"} and self._all(is_number, place):
                 return True
             return self._all(lambda value: is_global_id(value) or linked_id(value), place)
         if not found:
-            return field in (*_POINTERS, *_COUNTS) or (field == "text" and not self._rows)
+            return field in (*POINTERS, *COUNTS) or (field == "text" and not self._rows)
         if field == "created_at" and "unknown" in said and "made" not in said:
             return self._all(is_date, place)
         return self._all(FITS[field], place)

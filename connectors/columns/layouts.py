@@ -9,7 +9,7 @@ from typing import Any
 from cachetools import FIFOCache
 
 from moodwire.connectors.columns.dates import zone_in
-from moodwire.connectors.columns.fields import Fields
+from moodwire.connectors.columns.fields import COUNTS, POINTERS, Fields
 from moodwire.connectors.columns.headings import FIELDS, plain, rank, senses, usual_places
 from moodwire.connectors.columns.judging import Judge
 from moodwire.errors import MoodwireError
@@ -20,8 +20,7 @@ _DEEPEST = 5
 _MOST_KEYS = 1000
 _BOXES = {"$oid", "$date", "$numberLong", "$numberInt", "$numberDouble"}  # MongoDB's wrappers
 _IDENTIFYING = ("text", "id", "url", "author", "author_id", "created_at", "time", "timezone")
-_POINTERS = ("reply_to_id", "conversation_id", "repost_of")
-_TOLD = (*_IDENTIFYING, *_POINTERS, "followers", "likes", "reposts", "replies")
+_TOLD = (*_IDENTIFYING, *POINTERS, *COUNTS)
 _IN_WORDS = {"created_at": "time", "reply_to_id": "parent's id"}
 
 Json = Mapping[str, Any]
@@ -51,7 +50,7 @@ def flattened(record: Json) -> tuple[dict[str, Any], int]:
 
 
 def as_table(record: Json) -> tuple[list[str], Iterator[list[Any]]] | None:
-    """The headings and rows of a table that a data frame wrote by columns, or split."""
+    """The headings and rows, if the record is a data frame saved by columns or in split form."""
     headings, rows = record.get("columns"), record.get("data") or record.get("rows")
     if isinstance(headings, list) and isinstance(rows, list):
         is_split = all(isinstance(h, str) for h in headings) and {*map(type, rows)} == {list}
@@ -64,13 +63,13 @@ def as_table(record: Json) -> tuple[list[str], Iterator[list[Any]]] | None:
     if 2 * len(columns) <= len(record):
         return None
     index = dict.fromkeys(key for column in columns.values() for key in column)
-    if len(index) * len(columns) > 10 * sum(map(len, columns.values())):  # they share too few keys
+    if len(index) * len(columns) > 10 * sum(map(len, columns.values())):  # The keys hardly overlap.
         return None
     return list(columns), ([column.get(key) for column in columns.values()] for key in index)
 
 
 def _is_indexed(column: object) -> bool:
-    """Whether it is an object whose keys are mostly numbers, ids or times."""
+    """Whether a value is an object whose keys are mostly numbers, ids or times."""
     if not isinstance(column, dict):
         return False
     keys = list(itertools.islice(column, 20))
@@ -183,11 +182,13 @@ class Layouts:
         within: str = "",
         has_header: bool = False,
     ) -> Layout:
-        """The layout of a table. Without a header row, all of its columns count as guessed."""
+        """Judge, check and announce a table's layout. Without a header row, it is all guessed."""
         if (key := (within, headings)) not in self.known:
             on_top = len(headings) * has_header
             self.known[key] = self._judged(headings, rows, within, on_top, is_table=True)
-        return self.known[key]
+        self.check(layout := self.known[key])
+        self.announce(layout)
+        return layout
 
     def of_record(
         self, keys: tuple[str, ...], cells: Sequence[object], within: str = "", on_top: int = 0

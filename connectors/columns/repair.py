@@ -15,21 +15,22 @@ _BYTE_RUN = re.compile(
 )
 _BYTE = re.compile(r"([0-9a-fA-F]{2})(?:>|(?=\\)|$)")
 _R_POINT = re.compile(r"<U\+((?:000[0-9A-F]|0010)?[0-9A-F]{4}|[0-9A-F]{5})>")
-# Only emoji and punctuation, since a text may well speak of \u0041 or C:\users.
+# Escapes of emoji, marks and accents only, since a text may mention \u0041 or C:\users.
 _PYTHON_POINTS = re.compile(
     r"(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\U0001[0-9a-fA-F]{4}"
     r"|\\u(?:2[0-7][0-9a-f]{2}|fe0f)|(?<=[A-Za-z])\\u00[c-f][0-9a-f]|\\u00[c-f][0-9a-f](?=[a-z])"
 )
 _EXCEL_BREAK = re.compile(r"_x000D_\n?")
 # A byte that starts a character in UTF-8 and one that goes on, as Windows or a Mac shows them.
-# It spares sound text the time that ftfy takes.
+# A text without such a pair is not given to ftfy, which is slow.
 _GARBLED = re.compile(
     "[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|Ã |‚[Äúùò]|\uf8ffü|√[°-ü†•™≠≤≥∂∫]|[вр][Ђџ]"
 )
 
 
 def repaired(text: str) -> str:
-    r"""
+    r"""The text as it was posted. A further kind of repair needs a `revise` of its own.
+
     >>> repaired(r"b'Q&amp;Z \xf0\x9f\x98\xa1'"), repaired("donâ€™t <U+0001F621>")
     ('Q&Z 😡', 'don’t 😡')
     """
@@ -49,7 +50,7 @@ def repaired(text: str) -> str:
     if "_x000D_" in text:
         text = _EXCEL_BREAK.sub("\n", text)
     if not text.isascii() and _GARBLED.search(text):
-        import ftfy  # slow to load
+        import ftfy  # It is slow to import.
 
         text = ftfy.fix_encoding(text)
     return text

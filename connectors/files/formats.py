@@ -50,7 +50,7 @@ class _Lines:
         self.number, self.most_chars, self._pieces = 0, MAX_LINE_CHARS, pieces
 
     def first_piece(self) -> str:
-        """Of the first line that is not empty."""
+        """The first piece of the first line that is not empty."""
         for piece in self._pieces:
             if piece.strip(f"\ufeff \r\n{SEPARATORS}"):
                 return piece
@@ -147,6 +147,8 @@ def _read_ahead(pieces: Iterator[str], chars: int) -> str:
 
 
 class ArchiveFolder:
+    """What X's account archive keeps beside its tweets: their author, and long posts' texts."""
+
     def __init__(self, folder: Path) -> None:
         try:
             accounts = _entries(folder / "account.js", "account")
@@ -156,11 +158,11 @@ class ArchiveFolder:
                 for note in _entries(folder / "note-tweet.js", "noteTweet")
             }
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            kind = type(error).__name__  # its own words may quote a post
+            kind = type(error).__name__  # Its message could quote a post.
             raise MoodwireError(f"account.js or note-tweet.js is damaged ({kind})") from error
 
     def complete(self, tweet: Tweet) -> None:
-        """A note has an id of its own, so it is paired by its time and its opening words."""
+        """Add the author and the whole text. A long text is matched by its time and its start."""
         if self._author and not tweet.author:
             tweet.author, tweet.author_id = self._author[0]
         for seconds in (0, -1, 1) if self._notes and 0 < tweet.time_s < _LATEST_S else ():

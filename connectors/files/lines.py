@@ -70,7 +70,7 @@ class Followed(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while True:
-            moved = self._moved()  # first, so that all that was added before the move is read
+            moved = self._moved()  # Checked first, so that nothing added before the move is lost.
             count = self._file.readinto(buffer) or 0
             if self._rewritten(self._file.tell() - count):
                 raise ReplacedError
@@ -98,5 +98,5 @@ class Followed(io.RawIOBase):
             return False
         last = self._tail.rpartition(b"\n")[2]
         if last.startswith(b"{") and not last.rstrip().endswith(b"}"):
-            return False  # the writer has more of this object in its buffer
+            return False  # The writer has more of this object in its buffer.
         return time.time() - os.fstat(self._file.fileno()).st_mtime > _SETTLED_S

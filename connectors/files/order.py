@@ -83,7 +83,7 @@ def scratch_space() -> Iterator[None]:
 
 
 class Sorter:
-    """Orders by time, then numeric id, then arrival. An undated row follows the row before."""
+    """Sorts rows by time, numeric id and arrival. An undated row stays after the one before it."""
 
     def __init__(
         self, ledger: Ledger, on_dropped: Callable[[TweetRow, Outcome], None] = lambda *_: None

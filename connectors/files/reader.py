@@ -31,11 +31,10 @@ from moodwire.ledger import Ledger
 from moodwire.ports import Emit
 from moodwire.records import DeletePost, Event, Tweet
 
-_LONGEST = 64
-
+_LONGEST = 64  # characters of an id's prefix
 STDIN = "-"
 _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
-# Files that start so are saved whole, never added to: a workbook, Parquet, gzip and UTF-16.
+# How the files start that are saved whole and never grow: workbooks, Parquet, gzip and UTF-16.
 _WHOLE = (_ZIP, _PARQUET, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
 _LOOK_EVERY_S = 0.25
 _ADVICE = "; if it is under another key, give its path, as in --column text=post.body"
@@ -66,7 +65,7 @@ class Prefixes:
 
 
 def add_prefix(event: Event, prefix: str) -> None:
-    """To the ids of posts. Those that moodwire derived are apart already."""
+    """Put the prefix before each id of a post, except derived ids, which cannot collide."""
 
     def marked(id: str | None) -> str | None:
         return id if not id or id.startswith(DERIVED) else prefix + id
@@ -82,7 +81,7 @@ def add_prefix(event: Event, prefix: str) -> None:
 
 @dataclass(frozen=True)
 class Reader:
-    """Rows that cannot be read go to the ledger, and reading goes on."""
+    """Reads files with the user's options. A bad row goes to the ledger, and reading goes on."""
 
     ledger: Ledger
     zone: tzinfo = UTC
@@ -121,7 +120,7 @@ class Reader:
         set_aside = self.ledger.counts["set aside"]
         with ExitStack() as stack:
             path = Path(name)
-            if is_pipe(name):  # day and month order may take a second reading
+            if is_pipe(name):  # It is copied, since the order of dates may take a second pass.
                 with _open(name) as pipe, scratch_space():
                     path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
                     with path.open("wb") as copy:
@@ -140,7 +139,7 @@ class Reader:
             self.ledger.fail(f"{shown(name)}: no post was found in it")
 
     def stream(self, name: str, emit: Emit) -> None:
-        """A pipe's tweets as they come, until it is closed. It may well bring nothing at all."""
+        """Emit a pipe's events as they come, until it is closed. An empty pipe is no failure."""
         with _open(name) as pipe:
             layouts, is_sound = self._layouts(name, sample_rows=1), not pipe.peek(1)
             layouts.top_lines = 1 if self.columns.text_position else None
@@ -151,10 +150,10 @@ class Reader:
             self.ledger.fail(f"{shown(name)}: no post was found in it")
 
     def follow(self, name: str, emit: Emit, is_patient: bool = False) -> None:
-        """A file's tweets in time order, then those added to it, for ever.
+        """Emit a file's events in time order, and then those that are added to it, for ever.
 
-        A file that is replaced is read from its start. The store knows which tweets it has.
-        A first version that cannot be read is an error, unless it `is_patient`.
+        A file that is replaced is read from its start, and the store drops the repeats.
+        A first version that cannot be read is an error, unless `is_patient` is set.
         """
         path, sorter, is_first = Path(name), Sorter(self.ledger), True
 
@@ -184,7 +183,7 @@ class Reader:
             except (MoodwireError, FileNotFoundError) as error:
                 if not (turn or is_patient):
                     raise
-                self.ledger.set_aside("Waiting for another version", str(error))  # half saved?
+                self.ledger.set_aside("Waiting for another version", str(error))
             caught_up()
 
     def _layouts(self, name: str, sample_rows: int = SAMPLE_ROWS) -> Layouts:
@@ -194,7 +193,7 @@ class Reader:
         return Layouts(self.columns, tell, self.other_headings is not None, sample_rows)
 
     def _surveyed(self, name: str) -> Layouts:
-        """A growing file's columns are judged on the rows that it has, without waiting for more."""
+        """The layouts for a growing file, judged on the rows that it has now."""
         survey, layouts = Layouts(self.columns), self._layouts(name)
         if not _is_saved_whole(Path(name)):
             with Path(name).open("rb") as stream:
@@ -296,7 +295,7 @@ def _open_followed(path: Path, caught_up: Callable[[], None]) -> "io.BufferedRea
 
 
 def _version(path: Path) -> tuple[int, int, int] | None:
-    """None while the file is missing or empty, when its format cannot be told."""
+    """What changes when a file is saved. None while it is missing, or empty and so of no format."""
     try:
         now = path.stat()
     except FileNotFoundError:

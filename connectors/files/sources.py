@@ -21,15 +21,14 @@ _EXPORT = re.compile(
     r"(?i)[^.~].*\.(?:[ct]sv|txt|tab|xlsx?|jsonl?|ndjson|parquet|gz)|tweets?(?:-part\d+)?\.js"
 )
 _LIST_EVERY_S = 0.5
-_SETTLED_S = 2.0  # a file that was changed since may still be on its way
-_GROWING_S = 10.0
-
-_LONGEST_NAME = 60  # of characters, so that it stays a short field
+_SETTLED_S = 2.0  # a file that changed more recently may still be being written
+_GROWING_S = 10.0  # a file that has not settled in this time is followed as it grows
+_LONGEST_NAME = 60  # in characters, so that a source's name fits a short field
 _LOOK_EVERY_S = 1.0
 
 
 def exports_in(folder: Path, passed_over: Callable[[str], None]) -> list[str]:
-    """In it and below it. Hidden files and folders are not looked at."""
+    """The exports in a folder and below it. Hidden files and folders are ignored."""
     found = []
     for root, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -42,13 +41,13 @@ def exports_in(folder: Path, passed_over: Callable[[str], None]) -> list[str]:
     return sorted(found)
 
 
-def watch_folder(
-    folder: Path,
-    read: Callable[[list[str]], None],
-    follow: Callable[[str], None],
-    passed_over: Callable[[str], None],
-) -> None:
-    """For ever. Files that lie still are `read` together; one that goes on changing is followed."""
+def _follow_folder(folder: Path, reader: Reader, emit: Emit) -> None:
+    """Read a folder for ever. Settled files are read together, and a changing one is followed."""
+
+    def fail(file: str, error: Exception) -> None:
+        reader.ledger.of(file).fail(stopped(shown(file), error))
+
+    passed_over = _passing_over(reader)
     versions: dict[str, tuple[int, int]] = {}
     first_seen_s: dict[str, float] = {}
     followed: set[str] = set()
@@ -61,32 +60,31 @@ def watch_folder(
                     continue
                 if name in versions or now_s - first_seen_s.setdefault(name, now_s) > _GROWING_S:
                     followed.add(name)
-                    follow(name)
+                    follower = functools.partial(reader.follow, name, is_patient=True)
+                    start(shown(name), follower, reader.ledger.of(name).fail, emit)
                 elif now.st_size and abs(now_s - now.st_mtime) > _SETTLED_S:
                     versions[name] = version
                     settled.append(name)
         if settled:
-            read(settled)
+            for row in reader.in_order(settled, on_failure=fail).drain():
+                emit(row.event)
         time.sleep(_LIST_EVERY_S)
 
 
 def source_name(name: str) -> str:
-    """Without its folders, so that it is the same from wherever the command is run."""
+    """A path's last part, which is the same from whichever folder the command is run."""
     return shown(Path(name).name or Path(name).resolve().name)[-_LONGEST_NAME:]
 
 
 def given_source(file: str) -> str | None:
-    """For the tweets of a row's file. Standard input has no name to give."""
+    """The `source` for the tweets of a file. Those from standard input get none."""
     return None if file == shown(STDIN) else source_name(file)
 
 
 def following(name: str, reader: Reader, emit: Emit) -> None:
-    """A file or a folder for ever, or a pipe to its end."""
-    title = shown(name)
-    ledger, emit = (
-        reader.ledger.of(title),
-        emit if name == STDIN else named(source_name(name), emit),
-    )
+    """Emit the events of a file or a folder for ever, or those of a pipe until it ends."""
+    ledger = reader.ledger.of(title := shown(name))
+    emit = emit if name == STDIN else named(source_name(name), emit)
     reader = dataclasses.replace(reader, ledger=ledger)
     ledger.set_state(f"Reading {title}")
     if Path(name).is_dir():
@@ -104,7 +102,7 @@ def following(name: str, reader: Reader, emit: Emit) -> None:
 
 @contextmanager
 def _noting_absence(name: str, ledger: Ledger) -> Iterator[None]:
-    """A reader waits patiently for what was removed. Meanwhile, its state says so."""
+    """Show in the source's state when its file or folder is missing, while the reader waits."""
     path, title, ended = Path(name).absolute(), shown(name), threading.Event()
 
     def look() -> None:
@@ -138,7 +136,7 @@ def files_in(names: Sequence[str], reader: Reader) -> list[str]:
 def replaying(
     names: Sequence[str], reader: Reader, on_row: Callable[[], None], is_alone: bool
 ) -> Source:
-    """The files and folders as they are now, in one time order, so that deletions reach all."""
+    """A source of the files as they are now, sorted together so that a deletion reaches all."""
     titles: dict[str, str] = {}
     for name in names:
         title, is_folder = shown(name), Path(name).is_dir()
@@ -160,21 +158,6 @@ def _replay(sorter: Sorter, titles: Mapping[str, str], emit: Emit) -> None:
     emits = {file: named(source_name(title), emit) for file, title in titles.items()}
     for row in sorter.drain():
         emits[row.file](row.event)
-
-
-def _follow_folder(folder: Path, reader: Reader, emit: Emit) -> None:
-    def fail(file: str, error: Exception) -> None:
-        reader.ledger.of(file).fail(stopped(shown(file), error))
-
-    def read(files: list[str]) -> None:
-        for row in reader.in_order(files, on_failure=fail).drain():
-            emit(row.event)
-
-    def follow(file: str) -> None:
-        follower = functools.partial(reader.follow, file, is_patient=True)
-        start(shown(file), follower, reader.ledger.of(file).fail, emit)
-
-    watch_folder(folder, read, follow, _passing_over(reader))
 
 
 def _passing_over(reader: Reader) -> Callable[[str], None]:

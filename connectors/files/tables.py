@@ -24,28 +24,25 @@ MOST_TITLE_ROWS = 50
 NO_HEADER = -1
 _NO_SEPARATOR = "\x1f"
 _LONGEST_HEADING = 8  # in words
+_GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
+_ZEROED = re.compile(r"\d{15}0{2,4}")  # an id of which a spreadsheet has kept fifteen digits
+_SAMPLE_CHARS = 2_000_000
+_PARQUET_ROWS_AT_ONCE = 256
 
 Line = tuple[int, str]
 Cells = Sequence[str]
-
-_GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
-_ZEROED = re.compile(r"\d{15}0{2,4}")  # a spreadsheet keeps fifteen digits
-_SAMPLE_CHARS = 2_000_000
-
-Row = tuple[int, Cells]
+NumberedRow = tuple[int, Cells]
 Record = tuple[int, Contents]  # with the line or row where it starts
-
-_ROWS_AT_ONCE = 256
 
 
 class HeaderSearch:
-    """A usual name for the text marks the header at once. Else the first rows are weighed."""
+    """Finds the header by a usual name for the text, or else by comparing the first rows."""
 
     def __init__(self, layouts: Layouts) -> None:
         self._columns = layouts.columns
 
     def is_header(self, cells: Cells, place: int) -> bool:
-        """Further down, a cell that says "tweet" or "comment" may be a row's kind."""
+        """Whether a row names a text. Below the top, "tweet" beside data may be a row's kind."""
         if self._columns.text_position:
             return False
         return self._columns.names_text(cells) and not (place and _has_data(cells))
@@ -59,6 +56,8 @@ class HeaderSearch:
         return None
 
     def among_lines(self, lines: Sequence[str]) -> tuple[str, int]:
+        """The separator and the header's place, where no line has a usual name for the text."""
+
         def width(mark: str) -> tuple[float, int]:
             """A separator gives most lines the same number of cells. A text's commas do not."""
             widths = [len(_cells(line, mark)) for line in lines]
@@ -124,13 +123,13 @@ def _is_typed(cells: Cells) -> bool:
     return any(judging.kind_of(cell) != "words" for cell in judging.filled(cells[:200]))
 
 
-class _Loose(list[str]):
+class _MalformedRow(list[str]):
     """A line that is not sound CSV, cut at every separator."""
 
     separator = ""
 
     def mended(self, width: int) -> list[str]:
-        """Some programs put a text in quotes, and leave the quotes inside it as they are."""
+        """The cells, if the writer quoted a text but did not double the quotes inside it."""
         cells: list[list[str]] = []
         is_open, spare = False, len(self) - width
         for n, part in enumerate(self):
@@ -149,7 +148,7 @@ class _Loose(list[str]):
         return [t[1:-1] if len(t) > 1 and t[0] == t[-1] == '"' and width > 1 else t for t in texts]
 
 
-def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[Row]:
+def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[NumberedRow]:
     taken: list[Line] = []  # the lines of the row being read
     returned: deque[Line] = deque()  # those that a broken row had swallowed
     size = 0
@@ -160,7 +159,7 @@ def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[Row]:
             taken.append(line)
             size += len(line[1])
             yield line[1]
-            # Of the swallowed lines only the last may run on, or each could swallow the rest again.
+            # Only the last swallowed line may start a long row, or reading would be quadratic.
             if taken and (returned or len(taken) > MAX_TEXT_CHARS or size > PIECE_CHARS):
                 return
 
@@ -179,13 +178,16 @@ def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[Row]:
             # A quotation mark that is part of the text. It must not swallow the rows after it.
             returned.extendleft(reversed(taken[1:]))
             rows = new_reader()
-            cells = _Loose(taken[0][1].rstrip("\r\n").split(separator))
+            cells = _MalformedRow(taken[0][1].rstrip("\r\n").split(separator))
             cells.separator = separator
         yield taken[0][0], cells
 
 
 def table_records(
-    above: Sequence[Row], rows: Iterable[Row], layouts: Layouts, has_header: bool = True
+    above: Sequence[NumberedRow],
+    rows: Iterable[NumberedRow],
+    layouts: Layouts,
+    has_header: bool = True,
 ) -> Iterator[Record]:
     """The fields of each row. `rows` start with the header, and titles or rows lie `above` it."""
     rows = iter(rows)
@@ -197,8 +199,6 @@ def table_records(
         _cleaned(cells, len(header)) for _, cells in sample if cells != first[1] or not has_header
     ]
     layout = layouts.of_table(tuple(header), cells_of, has_header=has_header)
-    layouts.check(layout)
-    layouts.announce(layout)
     table = _Table(layout)
     for number, cells in above:
         if _is_row(cells, cells_of, layout):
@@ -221,7 +221,7 @@ def table_records(
         yield number, [table.tidied(fields)]
 
 
-def _sample(rows: Iterator[Row], most: int) -> list[Row]:
+def _sample(rows: Iterator[NumberedRow], most: int) -> list[NumberedRow]:
     sample, size = [], 0
     for row in itertools.islice(rows, most):
         sample.append(row)
@@ -231,7 +231,7 @@ def _sample(rows: Iterator[Row], most: int) -> list[Row]:
 
 
 def _cleaned(cells: Cells, width: int) -> Cells:
-    return cells.mended(width) if isinstance(cells, _Loose) else cells
+    return cells.mended(width) if isinstance(cells, _MalformedRow) else cells
 
 
 def _spills(cells: Cells, header: Cells) -> bool:
@@ -239,7 +239,7 @@ def _spills(cells: Cells, header: Cells) -> bool:
 
 
 def _is_row(cells: Cells, sample: Sequence[Cells], layout: Layout) -> bool:
-    """Whether it has numbers, times and links just where the first row under the header has."""
+    """Whether a line above the header has numbers, times and links where the first row has."""
     if not sample or len(cells) != len(layout.headings) or not cells[layout.places["text"]].strip():
         return False
     pairs = (map(str.strip, pair) for pair in zip(cells, sample[0], strict=False))
@@ -264,8 +264,8 @@ class _Table:
         return fields
 
     def _tidy(self, fields: Fields) -> None:
-        fields.pop("action", None)  # in a sheet, "delete" there is somebody's note
-        if fields.get("author") == "nan":  # a table has no null, and this is how pandas spells it
+        fields.pop("action", None)  # In a sheet, "delete" is only somebody's note.
+        if fields.get("author") == "nan":  # This is how pandas writes an empty cell.
             del fields["author"]
         text = unescape(fields.get("text", ""))
         text = text[1:] if _GUARDED.match(text) else text
@@ -277,22 +277,22 @@ class _Table:
 
 
 def parquet_records(file: IO[bytes], shapes: Shapes) -> Iterator[Record]:
-    rows = (flattened(row)[0] for row in _rows(file))
+    rows = (flattened(row)[0] for row in _parquet_rows(file))
     for number, fields in enumerate(shapes.table(rows), 1):
         yield number, [fields]
 
 
-def _rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:
-    from arro3.io import read_parquet
+def _parquet_rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:
+    from arro3.io import read_parquet  # It is slow to import.
 
     try:
-        for batch in read_parquet(file, batch_size=_ROWS_AT_ONCE):
+        for batch in read_parquet(file, batch_size=_PARQUET_ROWS_AT_ONCE):
             rows = batch.to_struct_array().to_pylist()
             yield from json.loads(json.dumps(rows, default=_as_text))
     except (KeyboardInterrupt, GeneratorExit):
         raise
-    except BaseException as error:  # a panic in the library is no Exception
-        kind = type(error).__name__  # its own words may quote a cell
+    except BaseException as error:  # A panic in the library's Rust is not an Exception.
+        kind = type(error).__name__  # Its message could quote a cell.
         raise MoodwireError(f"is Parquet, but cannot be read ({kind}); save it as CSV") from error
 
 

@@ -11,8 +11,8 @@ from moodwire.connectors.columns.layouts import Layouts
 from moodwire.connectors.files.tables import (
     MOST_TITLE_ROWS,
     HeaderSearch,
+    NumberedRow,
     Record,
-    Row,
     table_records,
 )
 from moodwire.errors import MoodwireError
@@ -27,12 +27,12 @@ _UNREAD = re.compile(r"xl/(?:calcChain|pivotCache/|media/|comments|embeddings/|m
 
 
 def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
-    """Other sheets hold notes and totals, so a text is guessed at only if no sheet names one."""
+    """The rows of each sheet that names a text. Only if none does is a sheet's text guessed."""
     search, found = HeaderSearch(layouts), False
-    unnamed: list[tuple[list[Row], Iterator[Row]]] = []
+    unnamed: list[tuple[list[NumberedRow], Iterator[NumberedRow]]] = []
     for sheet in _sheets(file):
         rows = ((number, cells) for number, cells in sheet if any(cells))
-        top: list[Row] = []
+        top: list[NumberedRow] = []
         for row in itertools.islice(rows, MOST_TITLE_ROWS + 1):
             top.append(row)
             if search.is_header(row[1], len(top) - 1):
@@ -51,8 +51,10 @@ def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
     yield from _table(top, search.among_rows([cells for _, cells in top]), rest, layouts)
 
 
-def _table(top: list[Row], at: int, rest: Iterator[Row], layouts: Layouts) -> Iterator[Record]:
-    """A note beside the table is not text that spilt out of its cell."""
+def _table(
+    top: list[NumberedRow], at: int, rest: Iterator[NumberedRow], layouts: Layouts
+) -> Iterator[Record]:
+    """A sheet's records. Cells to the right of the header are notes, and are left out."""
     width = len(top[at][1]) if at >= 0 else max(len(cells) for _, cells in top)
     rows = itertools.chain(top[max(at, 0) :], rest)
     within = ((number, [*cells[:width], *[""] * (width - len(cells))]) for number, cells in rows)
@@ -60,6 +62,7 @@ def _table(top: list[Row], at: int, rest: Iterator[Row], layouts: Layouts) -> It
 
 
 def _check_size(book: zipfile.ZipFile) -> None:
+    """Refuse a workbook that openpyxl could not open in a bounded amount of memory."""
     if sum(part.file_size for part in book.infolist()) > MAX_UNPACKED_BYTES:
         raise MoodwireError("unpacks to more than 1 GiB; save it as CSV")
     held = texts = 0
@@ -80,12 +83,10 @@ def _check_size(book: zipfile.ZipFile) -> None:
 
 
 def _sheets(file: IO[bytes]) -> Iterator[Iterator[tuple[int, list[str]]]]:
-    import openpyxl
+    import openpyxl  # It is slow to import.
     from openpyxl.utils.escape import unescape
 
-    def rows(
-        sheet: Any,
-    ) -> Iterator[tuple[int, list[str]]]:
+    def rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
         sheet.reset_dimensions()  # some writers state a size that leaves rows out
         try:
             for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
@@ -93,7 +94,7 @@ def _sheets(file: IO[bytes]) -> Iterator[Iterator[tuple[int, list[str]]]]:
                     raise OverflowError
                 yield number, ["" if cell is None else unescape(str(cell)) for cell in cells]
         except Exception as error:
-            kind = type(error).__name__  # its own words may quote a cell
+            kind = type(error).__name__  # Its message could quote a cell.
             raise MoodwireError(f"the sheet {sheet.title!r} is damaged ({kind})") from error
 
     try:

@@ -1,4 +1,4 @@
-"""The catalogue as a compacted topic. `Catalogue` in ports.py has the promises."""
+"""The catalogue as a compacted topic. The `Catalogue` port states its guarantees."""
 
 import threading
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ FORMAT = 1  # the first byte of each value, before the change as JSON
 
 
 class KafkaCatalogue:
-    """Each process reads all of its one partition. A snapshot's version is the offset reached."""
+    """Each process reads the topic's one partition whole. A snapshot's version is its offset."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._lock, self._snapshot = settings, threading.Lock(), Snapshot()

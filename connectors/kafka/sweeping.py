@@ -46,18 +46,20 @@ Offsets = dict[TopicPartition, int]
 
 
 class RefusedRecords:
+    """Finds the tweets in the records of dead letters, and takes deleted ones out."""
+
     def __init__(self) -> None:
         self._shapes = Shapes()
 
     def tweets_in(self, record: str) -> list[Tweet]:
-        """Those that it quotes, too. Of broken JSON, all that can be known is the ids."""
+        """The tweets in a record, with those that it quotes. Broken JSON gives only their ids."""
         try:
             return list(self._within(json.loads(record)))
-        except Exception:  # whatever it holds, it must not end each sweep for 30 days
+        except Exception:  # Otherwise one record could end every sweep until it expired.
             return [Tweet(id, "", author_id=id) for id in _ID.findall(record)]
 
     def without(self, record: str, deletions: Deletions) -> str:
-        """A page keeps its other tweets. Of a record that is itself deleted, nothing is left."""
+        """The record without its deleted tweets. It is empty if it held nothing else."""
 
         def is_clean(value: object) -> bool:
             return not any(map(deletions.reach, self._within(value)))
@@ -93,7 +95,7 @@ class RefusedRecords:
 
 
 def _tweet(fields: Fields) -> Tweet | None:
-    """If its date or its text is why it was refused, then only its ids."""
+    """The tweet, or only its ids if its date or its text cannot be read."""
     named = {name: fields[name] for name in _NAMING if name in fields} | {"text": "?"}
     for attempt in (fields, named):
         event = to_event(attempt, Dates(), DerivedIds(is_stream=True))
@@ -104,7 +106,7 @@ def _tweet(fields: Fields) -> Tweet | None:
 
 
 def sweep(settings: Settings, find: FindDeletions) -> list[Tweet]:
-    """Returns the deleted tweets that the index had refused, since the windows still hold them."""
+    """Sweep once, and return the deleted tweets that the index refused but the windows hold."""
     topics = KafkaTopics(settings.prefix)
     with (
         connected(KafkaAdminClient, settings) as admin,
@@ -125,7 +127,7 @@ class _Logs:
         self._counts, self._now_ms = partition_counts(admin, topics), int(1000 * time.time())
 
     def idle(self) -> list[TopicPartition]:
-        """Those whose open segment is due to be closed."""
+        """The partitions whose open segment is due to be closed."""
         topics = self._topics
         texts = [topics.tweets, *map(topics.by, THREADS), topics.contexts, topics.labeled]
         texts += map(topics.changelog, THREADS)
@@ -150,7 +152,7 @@ class _Logs:
             self._admin.delete_records(due)
 
     def _read_by_group(self, partitions: Sequence[TopicPartition]) -> dict[str, Offsets]:
-        """How far the workers have come in each, and any other group in those that it reads."""
+        """Each consumer group's offsets. The workers' group is at 0 where it has committed none."""
         ours, listed = self._topics.prefix, self._admin.list_groups()
         groups = {ours, *(g["group_id"] for g in listed if g["protocol_type"] in ("consumer", ""))}
         committed = self._admin.list_group_offsets(dict.fromkeys(groups, partitions))
@@ -186,7 +188,7 @@ def _rewrite(records: Sequence[Any], find: FindDeletions, producer: Any) -> Iter
     for record, letter, tweets in letters:
         if deleted := list(filter(deletions.reach, tweets)):
             letter["record"] = refused.without(letter["record"], deletions)
-            if not letter["record"]:  # the reason may quote it
+            if not letter["record"]:  # The reason could quote the tweet.
                 letter |= {"reason": "its tweet has since been deleted", "truncated": False}
             value = msgspec.json.encode(letter)
             producer.send(record.topic, value, record.key, partition=record.partition).get()
@@ -194,7 +196,7 @@ def _rewrite(records: Sequence[Any], find: FindDeletions, producer: Any) -> Iter
 
 
 def _letter(value: bytes | None) -> dict[str, Any] | None:
-    """None for what somebody else has written there."""
+    """The dead letter, or None for a record that moodwire did not write."""
     try:
         letter = msgspec.json.decode(value or b"", type=dict[str, Any])
     except msgspec.MsgspecError:

@@ -1,4 +1,4 @@
-"""Opens kafka-python's clients. They create and check the topics, and read a whole one."""
+"""Opens kafka-python's clients, creates and checks the topics, and reads a topic to its end."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -13,12 +13,10 @@ from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.kafka_topics import TABLES, KafkaTopics
 from moodwire.settings import Settings
 
-_CONNECT_MS = 8_000
-
-Configs = dict[str, str]
+_CONNECT_MS, _ANSWER_MS = 8_000, 5_000
 _DAY_MS, _MB = 86_400_000, 2**20
 
-_ANSWER_MS = 5_000
+Configs = dict[str, str]
 
 
 @contextmanager
@@ -53,7 +51,7 @@ def reaching(settings: Settings) -> Iterator[None]:
 
 
 def segment_ms(settings: Settings) -> int:
-    """Text outlasts its deletion by up to two of these, and by the wait for a sweep."""
+    """How long a segment stays open. Deleted text lasts up to two such spans after a sweep."""
     return round(settings.erase_within_hours * 3_600_000 / 4)
 
 
@@ -62,7 +60,7 @@ def _wanted(settings: Settings) -> dict[str, Configs]:
     # Nothing expires unread: sweeping.py removes what has been read.
     queue = {"cleanup.policy": "delete", "retention.ms": -1, "segment.ms": span_ms}
     compacted = {"segment.ms": span_ms, "max.compaction.lag.ms": span_ms}
-    # Compaction alone: deleting by age would lose windows.
+    # Tables are only compacted, since deleting by age would lose windows.
     table = compacted | {"cleanup.policy": "compact", "segment.bytes": 16 * _MB}
     results = compacted | {"cleanup.policy": "compact,delete", "segment.bytes": 128 * _MB}
     wanted = {
@@ -71,7 +69,7 @@ def _wanted(settings: Settings) -> dict[str, Configs]:
         # A reader that is days behind must still learn of a deletion.
         topics.labeled: results | {"retention.ms": 7 * _DAY_MS, "delete.retention.ms": 7 * _DAY_MS},
         topics.dead_letter: results | {"retention.ms": 30 * _DAY_MS},
-        # A new reader takes all of it. Its conversations' windows last for seven idle days.
+        # A new worker reads all of this topic, and needs it for as long as a window may be idle.
         topics.replies: queue
         | {"retention.ms": 7 * _DAY_MS, "retention.bytes": 16 * _MB, "segment.bytes": 4 * _MB},
     }
@@ -106,12 +104,12 @@ def create_topics(settings: Settings) -> int:
 
 
 def _changes(now: Configs, wanted: Configs) -> Configs:
-    """What erasing needs. How long a topic keeps its records stays as its owner has set it."""
+    """The settings that must change for erasing to work. The owner's retention is kept."""
     theirs = {"retention.bytes", "segment.bytes", "cleanup.policy", "retention.ms"}
     if now["cleanup.policy"] == "delete":
         theirs.remove("cleanup.policy")
     if now["retention.ms"] == str(7 * _DAY_MS) and wanted.get("retention.ms") == "-1":
-        theirs.remove("retention.ms")  # release 0.1's, by which a backlog expired
+        theirs.remove("retention.ms")  # Release 0.1 set this, and it let a backlog expire.
     return {key: value for key, value in wanted.items() if key not in theirs and now[key] != value}
 
 
@@ -133,7 +131,10 @@ def _check(admin: KafkaAdminClient, settings: Settings) -> int:
     counts = partition_counts(admin, topics)
     if missing := [name for name in wanted if name not in counts]:
         raise _missing(missing[0])
-    del wanted[topics.labeled], wanted[topics.dead_letter]  # these two are the user's to shape
+    del (
+        wanted[topics.labeled],
+        wanted[topics.dead_letter],
+    )  # Users may configure these as they like.
     found = configs_of(admin, wanted)
     for name, configs in wanted.items():
         if counts[name] != counts[topics.tweets] and name not in topics.unsplit:
@@ -173,7 +174,7 @@ def _missing(topic: str) -> MoodwireError:
 
 
 class Tail:
-    """For one thread at a time."""
+    """Reads a topic from its start, a little more at each call. It is not safe between threads."""
 
     def __init__(self, topic: str, settings: Settings) -> None:
         self._settings, self._topic = settings, topic

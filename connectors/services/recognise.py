@@ -157,7 +157,7 @@ class Shapes:
         contents = list(itertools.chain.from_iterable(found))
         if isinstance(holder, list) and all(map(_is_plain, contents)):
             return contents + [BadRecordError(NO_TEXT)] * without_text
-        # Beside real posts, a bare text is a label or a banner.
+        # Beside posts that have an id, an author or a time, a bare text is a caption or a banner.
         return [fields for fields in contents if not _is_bare(fields)] or contents
 
     def _guarded_posts(self, record: Json, within: str, depth: int) -> Contents | None:
@@ -181,19 +181,17 @@ class Shapes:
         records = [flattened(dict(zip(headings, row, strict=False)))[0] for row in rows]
         try:
             return list(self.table(records, within))
-        except MoodwireError as error:  # other records may follow
+        except MoodwireError as error:  # Only this record is lost, and others may follow.
             return [BadRecordError(str(error))]
 
     def table(self, records: Iterable[Json], within: str = "") -> Iterator[Fields]:
         """The fields of flat records that are rows of one table, and so are judged together."""
         records = iter(records)
-        first = list(itertools.islice(records, SAMPLE_ROWS))
+        if not (first := list(itertools.islice(records, SAMPLE_ROWS))):
+            return
         headings = tuple(dict.fromkeys(key for record in first for key in record))
         sample = [[record.get(key) for key in headings] for record in first]
         layout = self.layouts.of_table(headings, sample, within)
-        if first:
-            self.layouts.check(layout)
-            self.layouts.announce(layout)
         for record in itertools.chain(first, records):
             fields = layout.fields([record.get(key) for key in headings], self.layouts.keep_others)
             fields.pop("action", None)
@@ -294,7 +292,7 @@ class Events:
     def of(self, contents: Contents, place: str) -> Iterator[tuple[Event, Fields]]:
         if not contents:
             self._ledger.counts["not posts"] += 1
-        deleted_id = None  # one record may name both a post and an account
+        deleted_id = None  # A record that names both a post and an account counts once.
         for fields in contents:
             event = to_event(fields, self._dates, self._ids)
             if isinstance(event, BadRecordError):

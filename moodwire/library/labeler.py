@@ -66,7 +66,8 @@ class Options(TypedDict, total=False):
 class Labeler:
     """Loads the model once, and reads each tweet with those of earlier calls. Threads may share it.
 
-    `brands` has names, or each name's query. It keeps the last `remember` tweets.
+    `brands` is a list of names, or maps each name to its query. The labeler keeps the last
+    `remember` tweets.
 
     >>> labeler = Labeler(brands=["Acme"])
     >>> first = labeler.label([{"id": 1, "text": "My Acme kettle broke again, awful"}])

@@ -45,22 +45,22 @@ class Tweet(Struct, gc=False):
 
     @property
     def version(self) -> int:
-        """Grows with each edit. X numbers its edits, and Bluesky only dates them."""
+        """A number that grows with each edit. X numbers its edits, and Bluesky only dates them."""
         return max(0, round(self.edited_at.timestamp() * 1e6)) if self.edited_at else self.edits
 
     @property
     def sample_hash(self) -> int:
-        """Below `SAMPLE_HASHES`, and as good as random. A sample has the tweets with the lowest."""
+        """A fixed, random-looking number below `SAMPLE_HASHES`. Samples take the lowest ones."""
         return hashed(self.id) % SAMPLE_HASHES
 
     @property
     def engagement(self) -> int:
-        """Its likes, reposts and replies. Those that a repost shows are its original's."""
+        """The sum of likes, reposts and replies. A repost has none, as it shows its original's."""
         return 0 if self.repost else (self.likes or 0) + (self.reposts or 0) + (self.replies or 0)
 
     @property
     def ids(self) -> list[str]:
-        """Those under which it may be stored."""
+        """The ids under which a store may hold this tweet."""
         return [self.id]
 
     @classmethod
@@ -131,7 +131,7 @@ class Erasure(Tweet, tag_field="action", tag="erase", omit_defaults=True, gc=Fal
 
     @classmethod
     def of_version(cls, tweet: Tweet) -> Self:
-        """Leaves the edits that follow this version."""
+        """An erasure of this version and earlier ones, which leaves later edits in place."""
         return structs.replace(cls.of(tweet), up_to=tweet.version)
 
 
@@ -143,7 +143,7 @@ class Bookmark(Struct):
 
 
 class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """What a window remembers of a tweet. Text, not a vector, so it outlives a change of model."""
+    """What a window remembers of a tweet. It holds text, so that it outlives a change of model."""
 
     id: str
     text: str
@@ -169,7 +169,7 @@ class InContext(Struct, array_like=True, gc=False):
     conversation: Window = ()
     received_s: float = 0.0  # Unix time at which it reached us, for the latency metric
     anchors: Window = ()  # older tweets of its conversation, whose brands it inherits
-    copies: int = 0  # of an offer: how many of the last five with its wording came before it
+    copies: int = 0  # if it is an offer, how many of the last five like it came before it
 
     @property
     def threads(self) -> tuple[Window, Window, Window]:

@@ -62,7 +62,7 @@ class Anchors:
         )
 
     def kept(self, anchors: Window, leaving: Window, staying: Window) -> Window:
-        """Those that replies are about come first, and then the first to name each brand."""
+        """The anchors to keep: those that replies are about, then the first to name each brand."""
         answered = {entry.about for entry in staying}
         named: set[str] = set()
         needed, spare = [], []
@@ -78,7 +78,7 @@ class Anchors:
 
     @staticmethod
     def of(tweet: Tweet, entry: Entry, anchors: Window) -> Window:
-        """Those that `inherited` needs."""
+        """The anchors that `inherited` needs for this tweet."""
         line = entry.about, tweet.reply_to_id
         return tuple(a for a in anchors if a.id != entry.id and (a.opens or a.id in line))
 
@@ -86,9 +86,10 @@ class Anchors:
 def inherited(item: InContext, brands_in: BrandsIn) -> Named:
     """What a reply's conversation is about.
 
-    A talk with a company is about that company, whatever else comes up in it. Any other is about
-    the brands of its opening, and of the nearest tweet in the reply's own line. So one remark in a
-    busy thread does not claim all that follows it. Whoever opened it keeps to their subject.
+    A conversation with a company is about that company, whatever else comes up in it. Any other is
+    about the brands of its opening, and those of the nearest tweet that the reply descends from.
+    So one remark in a busy thread does not claim all that follows it. Replies by the person who
+    opened it, or about that person's tweets, take the opening's brands alone.
     """
     tweet, earlier = item.tweet, (*item.anchors, *item.conversation)
     opening = next((e for e in earlier if e.opens or e.id == tweet.conversation_id), None)
@@ -101,7 +102,7 @@ def inherited(item: InContext, brands_in: BrandsIn) -> Named:
 
 
 def _about(tweet: Tweet, earlier: Window, brands_in: BrandsIn) -> Entry | None:
-    """In its line of replies, the nearest tweet by or to a company, or else that names a brand."""
+    """The reply's nearest ancestor that is by or to a company, or else that names a brand."""
     if not earlier:
         return None
     by_id = {entry.id: entry for entry in earlier}

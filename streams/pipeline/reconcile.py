@@ -15,11 +15,11 @@ CONFLICT = "belongs to an earlier tweet with another text; give each tweet its o
 
 
 class Deletions:
-    """Posts and accounts are numbered apart, so a deletion of one never reaches the other."""
+    """A set of deletions. A post and an account may share an id, so the kinds are kept apart."""
 
     def __init__(self, deletions: Iterable[Deletion] = ()) -> None:
         self.posts: set[str] = set()
-        self.accounts: dict[str, float] = {}  # up to when each has lost its tweets
+        self.accounts: dict[str, float] = {}  # the time up to which each one's tweets are deleted
         for deletion in deletions:
             if isinstance(deletion, DeleteAccount):
                 time_s = deletion.created_at.timestamp() if deletion.created_at else float("inf")
@@ -65,9 +65,9 @@ _NEW, _DELETED = Outcome("new"), Outcome("deleted")
 def reconcile(
     tweets: Iterable[Post | Parent], known: MutableMapping[str, Tweet], deletions: Deletions
 ) -> list[Outcome]:
-    """What each tweet is, beside those that are `known` by id and those before it here.
+    """Each tweet's outcome, given those that are `known` by id and those before it in the batch.
 
-    One that is kept is added to `known`. An edit is given the time of what it replaces.
+    A tweet that is kept is added to `known`. An edit is given the time of what it replaces.
     """
     outcomes, any_deleted = [], bool(deletions)
     for tweet in tweets:
@@ -86,7 +86,7 @@ def reconcile(
 def _verdict(
     tweet: Post | Parent, earlier: Tweet
 ) -> Literal["new", "edit", "repeated", "conflict"]:
-    if tweet.id != earlier.id:  # the same row, under its other derived id
+    if tweet.id != earlier.id:  # It is the same row, found under another of its ids.
         return "repeated"
     same_words = tweet.text.split() == earlier.text.split()
     is_later = tweet.version > earlier.version and not (same_words and tweet.edits == earlier.edits)
@@ -104,12 +104,12 @@ def _verdict(
 
 
 def _same_author(one: Tweet, other: Tweet) -> bool:
-    """One may know the author's handle, and the other only the id."""
+    """Whether they share a handle or an account's id, since an export may give only one."""
     return bool({one.author, one.author_id} & {other.author, other.author_id} - {None})
 
 
 def edited_reposts(reposts: Iterable[Tweet], edits: Iterable[Tweet]) -> Iterator[Post]:
-    """A repost holds its original's text, so it is edited with it."""
+    """New versions for the reposts of edited tweets, since a repost holds its original's text."""
     originals = {edit.id: edit for edit in edits}
     for repost in reposts:
         new = originals.get(repost.repost_of or "")
@@ -119,7 +119,7 @@ def edited_reposts(reposts: Iterable[Tweet], edits: Iterable[Tweet]) -> Iterator
 
 
 def account_for(tweet: Tweet, outcome: Outcome, ledger: Ledger, place: str) -> None:
-    """Count a post that is not kept. One in conflict would vanish, so it is named."""
+    """Count a post that is not kept. A conflict loses a post, so it is reported by its place."""
     if not isinstance(tweet, Post):
         return
     if outcome.verdict == "conflict":

@@ -24,7 +24,7 @@ from moodwire.streams.pipeline.conversations import NOTHING, Anchors, BrandsIn, 
 from moodwire.text.wording import excerpt, hashtags
 
 IDLE = timedelta(days=7)
-# An idle key is empty to any tweet that comes after IDLE. It is dropped from memory a day later,
+# A window gives no context once it has been idle for IDLE. It is dropped from memory a day later,
 # so that a tweet which is a little late still finds it.
 _DROP_AFTER = IDLE + timedelta(days=1)
 
@@ -39,7 +39,7 @@ def _by_hashtag(tweet: Tweet) -> str | None:
     return KEYS["hashtag"](tweet) or offer_in(tweet)
 
 
-# What must meet in one process. The hashtag's windows also count the copies of each offer.
+# The keys by which tweets are sent to workers. The hashtag's worker also counts an offer's copies.
 ROUTES: dict[Thread, Callable[[Tweet], str | None]] = KEYS | {"hashtag": _by_hashtag}
 
 
@@ -59,7 +59,7 @@ class EvictedIds:
             self.versions[id] = self._new[id] = version
 
     def has(self, tweet: Tweet) -> bool:
-        """A parent is sent to be context, so it may come back."""
+        """Whether this version has left its window. A parent may return, to be context again."""
         return tweet.version <= self.versions.get(tweet.id, -1) and not isinstance(tweet, Parent)
 
     def take_new(self) -> dict[str, int]:
@@ -89,7 +89,7 @@ class Windows:
         return self._windows[key]
 
     def restore(self, key: str, window: Window) -> None:
-        """Take a change that `attach` once reported."""
+        """Apply a change that `attach` reported earlier. An empty window removes the key."""
         self._windows.pop(key, None)
         if window:
             self._windows[key] = window
@@ -117,7 +117,7 @@ class Windows:
                 if evicted:
                     evicted.add(tweet.id, tweet.up_to)
             elif evicted and evicted.has(tweet):
-                continue  # all that its window holds came after it
+                continue  # Everything in its window came after it.
             else:
                 if self._anchors:
                     entry = self._anchors.entry(tweet, key, before)
@@ -140,7 +140,7 @@ class Windows:
             changed[self._windows.popitem(last=False)[0]] = ()
 
     def _count_copies(self, item: InContext, key: str, changed: dict[str, Window]) -> None:
-        """An offer's window holds no text, so a deletion has nothing to remove from it."""
+        """Count an offer's earlier copies. Their window holds no text, so deletions ignore it."""
         tweet, before = item.tweet, self._windows.get(key, ())
         before = () if _idle(before, tweet.created_at, IDLE) else before
         earlier = tuple(itertools.takewhile(lambda entry: entry.id != tweet.id, before))
@@ -178,7 +178,7 @@ class Windows:
 
 
 class ContextBuilder:
-    """All three threads in one process."""
+    """Gives tweets the context of all three threads, where one process holds every window."""
 
     def __init__(self, max_keys: int, brands_in: BrandsIn = no_brands) -> None:
         self._conversations = Conversations(max_keys)
@@ -194,7 +194,7 @@ class ContextBuilder:
 def batches_of(
     tweets: Iterable[Post | Parent], size: int, builder: ContextBuilder | None
 ) -> Iterator[list[InContext]]:
-    """With a builder, each tweet has its context."""
+    """The tweets in batches. With a builder, each tweet is given its context."""
     items = map(InContext, tweets)
     while batch := list(itertools.islice(items, size)):
         if builder:
