@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from moodwire.connectors.files.sources import exports_in
 from tests.files.posts import uri
 from tests.support import eventually, fetch, jsonl, moodwire, parsed
@@ -51,6 +53,7 @@ def through_a_kill(start, stored, servers):
     return second
 
 
+@pytest.mark.slow
 def test_watch_stores_each_post_of_every_source_once_through_a_kill(
     background, service, bluesky_service
 ):

@@ -57,7 +57,7 @@ class Shapes:
 
     layouts: Layouts = field(default_factory=Layouts)
     jetstream: Jetstream = field(default_factory=Jetstream)
-    takes_rows: bool = False  # whether a flat record with a text may be a table's row
+    takes_rows: bool = False  # whether a record may be a row of a table or a data frame
     advice: str = ""  # added to the complaint about a record without a text
 
     def read(self, line: str | bytes) -> Contents:
@@ -98,11 +98,10 @@ class Shapes:
         """The posts that a record is or wraps, or None. A post is not searched for others."""
         cells = list(record.values())
         is_flat = _NESTING.isdisjoint(map(type, cells))
-        # A table of X's posts has X's keys as its headings, but only strings under them.
-        is_row = self.takes_rows and is_flat and x.has_text(record)
-        is_telling = not (is_row or _TELLING.isdisjoint(record))
-        if is_telling and (found := self._of_service(record)) is not None:
-            return found
+        if not _TELLING.isdisjoint(record):
+            found = self._of_row(record, is_flat) if self.takes_rows else self._of_service(record)
+            if found is not None:
+                return found
         if is_flat:
             on_top = 0 if depth else len(cells)
             layout = self.layouts.of_record(tuple(record), cells, within, on_top)
@@ -198,6 +197,12 @@ class Shapes:
             if isinstance(fields.get("text"), str):
                 repair_text(fields)
             yield fields
+
+    def _of_row(self, row: Json, is_flat: bool) -> Contents | None:
+        """As `_of_service`. A table may have X's keys above plain cells, and pads with nulls."""
+        if is_flat and x.has_text(row):
+            return None
+        return self._of_service({key: cell for key, cell in row.items() if cell is not None})
 
     def _of_service(self, record: Json) -> Contents | None:
         keys = record.keys()
