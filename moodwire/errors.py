@@ -43,6 +43,10 @@ class DeviceLostError(MoodwireError):
     """The GPU is of no more use to this process, which must end."""
 
 
+class UnsentError(KeyboardInterrupt):
+    """A stop came, and the broker did not confirm all that had been sent."""
+
+
 def cause_of(error: Exception) -> str:
     """For a model's failure. Only an engine's errors are quoted, as others might hold a tweet."""
     kind = type(error)

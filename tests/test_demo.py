@@ -2,13 +2,13 @@ import itertools
 from datetime import timedelta
 
 import pytest
+from moodwire.streams.alerting.policy import Policy
+from moodwire.streams.alerting.replay import replay
 
 from moodwire.cli.options import load_labelling, load_settings
 from moodwire.connectors.services import demo
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
-from moodwire.streams.alerting.policy import Policy
-from moodwire.streams.alerting.replay import replay
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 

@@ -149,6 +149,12 @@ class OutputLayout:
     other_headings: dict[str, None] = field(default_factory=dict)
     others: dict[str, dict[str, str]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.by_mention and not self.brands:
+            raise MoodwireError(
+                "--mentions needs a brand, and there is none; give one with --brand"
+            )
+
     @property
     def heading(self) -> list[str]:
         """Our columns, and then the input's. One of those whose name is taken gains "input_"."""

@@ -17,7 +17,7 @@ from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.kafka.topics import connect, partitions_of, reaching
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.connectors.stores.migrations import upgraded_records
-from moodwire.errors import BadRecordError
+from moodwire.errors import BadRecordError, UnsentError
 from moodwire.kafka_topics import KafkaTopics, partition_of
 from moodwire.records import Event, Tweet, stamp
 from moodwire.settings import Settings
@@ -31,10 +31,6 @@ class _Producer(KafkaProducer):  # type: ignore[misc]
         """Ignore a timeout, since `close` calls this and would otherwise be left half done."""
         with suppress(KafkaTimeoutError):
             super().flush(timeout)
-
-
-class UnsentError(KeyboardInterrupt):
-    """A stop came, and the broker did not confirm all that had been sent."""
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
@@ -21,7 +22,6 @@ from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.sources import files_in, given_source
 from moodwire.connectors.files.writers import OutputLayout, format_of, open_destination, open_output
 from moodwire.connectors.notices.wording import headline
-from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S
 from moodwire.records import Notice, Parent, Post, Sensitivity, Shift
@@ -56,7 +56,7 @@ def label(
     reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
     settings = options.load_settings(brand, config=config, model=model)
     brands = options.brands_of(settings)
-    layout, files = layout_of(list(brands.queries), by_mention), files_in(files, reader)
+    layout, files = OutputLayout(list(brands.queries), by_mention), files_in(files, reader)
     if format_of(output, form) != "jsonl":
         reader = dataclasses.replace(reader, other_headings=layout.other_headings)
     with open_output(output, form, [Path(name) for name in files], layout) as write:
@@ -71,10 +71,7 @@ def label(
     finish(reader.ledger)
 
 
-def layout_of(brands: list[str], by_mention: bool) -> OutputLayout:
-    if by_mention and not brands:
-        raise MoodwireError("--mentions needs a brand, and there is none; give one with --brand")
-    return OutputLayout(brands, by_mention)
+layout_of = OutputLayout
 
 
 def _labelled(
@@ -85,8 +82,7 @@ def _labelled(
     context: bool = True,
     others: dict[str, dict[str, str]] | None = None,
 ) -> Iterator[Labelled]:
-    """`others` gets the other columns of each row, by its id."""
-
+    """Label the sorted rows, with progress. `others` gets each row's other columns, by its id."""
     name_of = functools.cache(given_source)
 
     def tweets() -> Iterator[Post | Parent]:
@@ -158,7 +154,7 @@ def _print_shifts(shifts: Sequence[Shift]) -> None:
     table = Table("Since (UTC)", "Found after", "Lasted", "What", "Why", box=None, pad_edge=False)
     several = len({shift.sensitivity for shift in shifts}) > 1
     for shift in shifts:
-        what = headline(Notice("", "detected", _while_open(shift)))
+        what = headline(Notice("", "detected", structs.replace(shift, ended_at=None, ending=None)))
         notes = [shift.sensitivity] * several + ["no page"] * (not shift.pages)
         words = [driver.term for driver in shift.drivers.words[:4]]
         words = [theme.name for theme in shift.themes] or words
@@ -166,19 +162,14 @@ def _print_shifts(shifts: Sequence[Shift]) -> None:
         copied = [e.text[:80] for e in shift.examples if e.id == shift.most_copied_id]
         table.add_row(
             f"{shift.started_at:%Y-%m-%d %H:%M}",
-            _hours((shift.detected_at - shift.started_at).total_seconds()),
-            _hours((shift.ended_at - shift.started_at).total_seconds())
-            if shift.ended_at
-            else "open",
+            _duration(shift.detected_at - shift.started_at),
+            _duration(shift.ended_at - shift.started_at) if shift.ended_at else "open",
             Text(plain(what + (f" ({', '.join(notes)})" if notes else ""))),
             Text(plain(", ".join(copied if shift.kind == "spreading" and copied else words))),
         )
     Console(highlight=False).print(table)
 
 
-def _while_open(shift: Shift) -> Shift:
-    return structs.replace(shift, ended_at=None, ending=None)
-
-
-def _hours(seconds: float) -> str:
+def _duration(span: timedelta) -> str:
+    seconds = span.total_seconds()
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / HOUR_S:.1f} h"

@@ -3,23 +3,21 @@
 import itertools
 import logging
 import os
-import tempfile
 import threading
 from collections import ChainMap, OrderedDict, deque
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
-from pathlib import Path
 from typing import Any, TypedDict, Unpack, get_args, overload
 
 from narwhals.typing import IntoDataFrame, IntoDataFrameT
 
+from moodwire import wiring
 from moodwire.connectors.columns.dates import DateOrder
 from moodwire.connectors.files.order import Row, Sorter, TweetRow
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.library import frames
 from moodwire.library.rows import UNREADABLE, GivenRow, Reading, records_of
-from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Languages
 from moodwire.records import (
     Deletion,
@@ -93,7 +91,7 @@ class Labeler:
             raise MoodwireError(f"cannot remember {remember} tweets; give 1 or more")
         self._brands, self._has_context = Brands(_queries(brands), _names(muted, "muted")), context
         self._reading = Reading.of(columns or {}, timezone, date_order)
-        self._labelling = Labelling(BatchLabeler.load(os.fspath(model), languages, engine))
+        self._labelling = wiring.open_labelling(os.fspath(model), languages, engine)
         self._memory = _Memory(self._labelling, self._brands, remember, context)
         self._calls = itertools.count()
 
@@ -148,17 +146,10 @@ class Labeler:
                     yield _unlabelled(its) if isinstance(its, str) else found[id(its)]
 
     def _shifts(self, rows: list[GivenRow], sensitivity: Sensitivity) -> list[Shift]:
-        from moodwire.connectors.stores.sqlite.queries import SqliteQueries
-        from moodwire.connectors.stores.sqlite.store import SqliteStore
-        from moodwire.streams.alerting.policy import Policy
-        from moodwire.streams.alerting.replay import replay
-
         posts, brands = [e for e in _in_time_order(rows) if isinstance(e, Tweet)], self._brands
         builder = ContextBuilder(len(posts), brands.named_in_context) if self._has_context else None
         batches = self._labelling.each(batches_of(posts, _BATCH_SIZE, builder), brands)
-        with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
-            queries = SqliteQueries(Path(folder))
-            found, uncovered = replay(batches, brands, [Policy(sensitivity)], store, queries)
+        found, uncovered = wiring.find_shifts(batches, brands, [sensitivity])
         reasons = [(n, row.answer) for n, row in enumerate(rows) if isinstance(row.answer, str)]
         if unread := [(n, reason) for n, reason in reasons if reason.startswith(UNREADABLE)]:
             log.warning("rows set aside: %d; row %d %s", len(unread), *unread[0])

@@ -10,9 +10,6 @@ from moodwire.text.wording import hashed, hashtags
 Thread = Literal["author", "hashtag", "conversation"]
 THREADS: tuple[Thread, ...] = get_args(Thread)
 WINDOW_SIZE = 5
-LIVE = ("bluesky", "x")  # the sources that bring only what the brands ask for
-DEMO = "moodwire-demo"  # the source of the invented tweets
-X_SEARCH = "x search"  # that of the tweets which fill a gap in X's stream, and lack its reposts
 SAMPLE_HASHES = 2**24
 
 

@@ -6,10 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from moodwire.cli.stores import open_stores
+from moodwire.streams.backfill.relabelling import Relabelling
 from msgspec import to_builtins
 
 from moodwire.cli.app import app
-from moodwire.cli.stores import open_stores
 from moodwire.cli.tuning import Material
 from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.stores.search.migrations import set_up
@@ -22,7 +23,6 @@ from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Receipt, Selection
 from moodwire.records import ALL, Change, Post
 from moodwire.settings import Settings
-from moodwire.streams.backfill.relabelling import Relabelling
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
