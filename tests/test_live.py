@@ -20,8 +20,10 @@ from moodwire.connectors.services.x import api as x_gaps
 from moodwire.connectors.services.x import stream as x
 from moodwire.connectors.services.x.rules import rule_for, shortfall
 from moodwire.errors import MoodwireError
+from moodwire.ports import SourceContext
 from moodwire.records import Bookmark, Notice, Post, SourceState
 from moodwire.settings import Settings
+from moodwire.streams.brands.mentions import Brands
 from moodwire.text.queries import parse_brand
 from tests.files.posts import jetstream, uri, x_post, x_reply
 from tests.outside import Receiver
@@ -188,10 +190,22 @@ def waits_of(source, service, ledger):
     return service.waits
 
 
-def x_source(service, ledger, emitted, bookmark=None, **brands):
-    settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
-    queries = {name: parse_brand(name, q) for name, q in (brands or {"Acme": ""}).items()}.copy
-    return x.FilteredStream(settings, queries, emitted.append, ledger, bookmark, Clock(service.now))
+def context_of(name, service, ledger, brands, bookmarks=None, **settings):
+    url = f"http://{service.address}"
+    settings = Settings(x_url=url, x_bearer_token="t0ken", bluesky_api_url=url, **settings)
+    current = Brands(brands)
+    return SourceContext(name, settings, ledger, bookmarks or {}, lambda: current, lambda _: None)
+
+
+def x_source(service, ledger, emitted, bookmark="", **brands):
+    context = context_of("x", service, ledger, brands or {"Acme": ""}, {"x": bookmark.encode()})
+    return x.FilteredStream(context, emitted.append, Clock(service.now))
+
+
+def bluesky_source(service, ledger, emitted, paths=("/subscribe",)):
+    urls = ",".join(f"ws://{service.address}{path}" for path in paths)
+    context = context_of("bluesky", service, ledger, {}, bluesky_url=urls)
+    return bluesky.Bluesky(context, emitted.append, Clock(lambda: NOW_S))
 
 
 def matched(id, rule="100"):
@@ -265,8 +279,7 @@ def test_an_open_stream_moves_the_bookmark(service, ledger, monkeypatch):
 
 
 def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledger):
-    settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken")
-    source = x.FilteredStream(settings, dict, (emitted := []).append, ledger, None, Clock())
+    source = x.FilteredStream(context_of("x", service, ledger, {}), (emitted := []).append, Clock())
     with pytest.raises(MoodwireError, match="at least one --brand"):
         waits_of(source, service, ledger)
     service.rules = [{"id": "1", "value": "cats"}]
@@ -347,16 +360,14 @@ def post_at(key, seconds, text="Acme is great", **more):
 def test_jetstream_backs_off_and_resumes_a_little_before_its_cursor(service, ledger, monkeypatch):
     monkeypatch.setattr(bluesky, "SILENCE_S", 1)
     service.script = [[post_at("a", 0), HANG], *[503] * 8, [post_at("b", 9)]]
-    url = f"ws://{service.address}/subscribe"
-    source = bluesky.Bluesky(url, bool, {}, lambda _: None, ledger, Clock(lambda: NOW_S))
+    source = bluesky_source(service, ledger, [])
     assert waits_of(source, service, ledger) == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30, 0.25]
     cursors = [query.get("cursor") for query in service.queries]
     assert cursors == [None, *[str((NOW_S - 5) * 10**6)] * 9]
 
 
 def test_an_address_that_refuses_jetstreams_parameters_is_final(service, ledger):
-    service.script, url = [400], f"ws://{service.address}/subscribe"
-    source = bluesky.Bluesky(url, bool, {}, lambda _: None, ledger, Clock())
+    service.script, source = [400], bluesky_source(service, ledger, [])
     with pytest.raises(MoodwireError, match=r"400.*MOODWIRE_BLUESKY_URL"):
         waits_of(source, service, ledger)
 
@@ -421,9 +432,7 @@ def test_a_host_that_only_pings_gives_way_to_the_next(service, ledger, told, mon
     monkeypatch.setattr(bluesky, "SILENCE_S", 0.5)
     too_slow = {"$type": "error", "error": "ConsumerTooSlow"}
     service.script, emitted = [[post_at("a", 0), PINGS], [post_at("b", 9), too_slow], []], []
-    urls = f"ws://{service.address}/subscribe,ws://{service.address}{V2}"
-    source = bluesky.Bluesky(urls, bool, {}, emitted.append, ledger, Clock(lambda: NOW_S))
-    waits_of(source, service, ledger)
+    waits_of(bluesky_source(service, ledger, emitted, ["/subscribe", V2]), service, ledger)
     assert ids(emitted) == [uri("a"), uri("b")]
     assert "no events from" in told[1]
     assert "ConsumerTooSlow" in told[3]
@@ -454,11 +463,11 @@ def test_a_gap_is_searched_in_either_spelling_and_said_to_lack_reposts(service, 
 
 
 def test_the_daily_cap_holds_across_a_restart_until_the_next_day(service, ledger, told):
-    settings = Settings(x_url=f"http://{service.address}", x_bearer_token="t0ken", x_daily_posts=2)
-
     def run(spent):
-        brands, clock = {"Acme": parse_brand("Acme", "")}.copy, Clock(service.now)
-        source = x.FilteredStream(settings, brands, emitted.append, ledger, None, clock, spent)
+        context = context_of(
+            "x", service, ledger, {"Acme": ""}, {"x-posts": spent}, x_daily_posts=2
+        )
+        source = x.FilteredStream(context, emitted.append, Clock(service.now))
         return waits_of(source, service, ledger)
 
     service.script, emitted = [[matched(1), matched(2), matched(3)]], []

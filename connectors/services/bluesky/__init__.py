@@ -24,9 +24,9 @@ def _id_in(address: str) -> str | None:
 
 
 def _listen(context: SourceContext, emit: Emit) -> None:
-    from moodwire.connectors.services.bluesky.stream import run  # aiohttp is slow to import
+    from moodwire.connectors.services.bluesky.stream import Bluesky  # aiohttp is slow to import
 
-    run(context, emit)
+    Bluesky.run(context, emit)
 
 
 SERVICE = Service("bluesky", _listen, _link_to, _id_in)

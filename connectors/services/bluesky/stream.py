@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 from collections import OrderedDict, deque
-from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -11,50 +10,50 @@ from urllib.parse import urlsplit
 import aiohttp
 import msgspec
 
-from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
-from moodwire.connectors.services.connection import Clock, DroppedError, refusal, run_client
-from moodwire.connectors.services.recognise import Events, Shapes
+from moodwire.connectors.services.connection import Clock, DroppedError, LiveClient, refusal
 from moodwire.errors import MoodwireError
-from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, Tweet
 
-_PATH = "/xrpc/com.atproto.identity.resolveHandle"
-_ASK_AGAIN_S, _RETRY_S = 6 * HOUR_S, 300
-_TIMEOUT = aiohttp.ClientTimeout(total=5)
-
-SILENCE_S = 45.0  # the network has dozens of posts a second, and a ping is no event
+SILENCE_S = 45.0  # the network has dozens of posts a second, so this long without one is a fault
 _MAX_EVENT_BYTES = 2**22  # a record has at most 1 MB
 _ENDS = {aiohttp.WSMsgType[name] for name in ("CLOSE", "CLOSING", "CLOSED", "ERROR")}
-_OVERLAP_US = 5_000_000  # hosts differ a little in their clocks
+_OVERLAP_US = 5_000_000  # we resume a little early, since the hosts' clocks differ
 _KEPT_S = 36 * HOUR_S
 _REMEMBERED_THREADS = 20_000
-_THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000  # a bookmark too, but a large one
+# The followed conversations are a bookmark too. It is a large one, so it is saved less often.
+_THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000
+_RESOLVE_PATH = "/xrpc/com.atproto.identity.resolveHandle"
+_RESOLVE_TIMEOUT = aiohttp.ClientTimeout(total=5)
+_ASK_AGAIN_S, _RETRY_S = 6 * HOUR_S, 300
 
 
 class _Resolution(msgspec.Struct):
     did: str
 
 
-class Handles:
-    def __init__(self, url: str, accounts: Callable[[], Collection[str]], ledger: Ledger) -> None:
-        self._url, self._accounts, self._ledger = url.rstrip("/") + _PATH, accounts, ledger
+class HandleResolver:
+    """Finds the DIDs of the handles that the user has named, since a post gives only its DID."""
+
+    def __init__(self, context: SourceContext) -> None:
+        self._url = str(context.settings.bluesky_api_url).rstrip("/") + _RESOLVE_PATH
+        self._brands, self._ledger = context.brands, context.ledger
         self._ask_at_s: dict[str, float] = {}
         self._failed: set[str] = set()
 
     async def look_up(self, session: aiohttp.ClientSession, now_s: float) -> dict[str, str]:
-        """The handle of each DID, for those that are new or due. A failure is told once."""
+        """The handle for each DID, among those that are new or due. Each failure is told once."""
         found = {}
-        for handle in self._accounts():
+        for handle in self._brands().named_accounts:
             if "." not in handle or ":" in handle or now_s < self._ask_at_s.get(handle, 0):
                 continue
             self._ask_at_s[handle] = now_s + _RETRY_S
             try:
-                async with session.get(
-                    self._url, params={"handle": handle}, timeout=_TIMEOUT, raise_for_status=True
-                ) as reply:
+                query = {"handle": handle}
+                async with session.get(self._url, params=query, timeout=_RESOLVE_TIMEOUT) as reply:
+                    reply.raise_for_status()
                     found[msgspec.json.decode(await reply.read(), type=_Resolution).did] = handle
                 self._ask_at_s[handle] = now_s + _ASK_AGAIN_S
             except (aiohttp.ClientError, TimeoutError, msgspec.MsgspecError, UnicodeError):
@@ -77,27 +76,17 @@ class _Frame(msgspec.Struct):
     error: str = ""
 
 
-class Bluesky:
+class Bluesky(LiveClient):
     name = "bluesky"
 
-    def __init__(
-        self,
-        urls: str,
-        wanted: Callable[[Tweet], object],
-        bookmarks: Mapping[str, bytes],
-        emit: Emit,
-        ledger: Ledger,
-        clock: Clock,
-        handles: Handles | None = None,
-    ) -> None:
-        """`urls` are tried in turn, and have commas between them."""
-        self._urls, self._wanted, self._emit = deque(urls.split(",")), wanted, emit
+    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
+        super().__init__(context, emit, clock)
+        self._urls = deque(map(str, context.settings.bluesky_url))  # the first is in use
         self._refusing: set[str] = set()
         self._fell_silent = False
-        self._ledger, self._clock, self._handles = ledger, clock, handles
-        self._cursor_us = self._marked_us = int(bookmarks.get(self.name, 0))
-        self._shapes, self._events = Shapes(), Events(ledger, Dates())
-        self._threads = OrderedDict.fromkeys(bookmarks.get(_THREADS, b"").decode().split())
+        self._handles = HandleResolver(context)
+        self._cursor_us = self._marked_us = int(context.bookmarks.get(self.name, 0))
+        self._threads = OrderedDict.fromkeys(context.bookmarks.get(_THREADS, b"").decode().split())
         self._threads_marked_us, self._new_threads = 0, False
         self._failures = 0
 
@@ -110,12 +99,12 @@ class Bluesky:
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
         async with await self._connect(session) as socket:
-            too_old = 0 < self._cursor_us / 1e6 < self._clock.now() - _KEPT_S
+            too_old = 0 < self._cursor_us / 1e6 < self._now() - _KEPT_S
             gap = "; it keeps only 36 hours, so some posts since the last run are missed"
             self._ledger.report(f"{self.name}: connected to {self._host}{gap * too_old}")
             look_up_at_s = 0.0
             while (message := await self._receive(socket)).type not in _ENDS:
-                if self._handles and (now_s := self._clock.now()) >= look_up_at_s:
+                if (now_s := self._now()) >= look_up_at_s:
                     self._shapes.jetstream.looked_up |= await self._handles.look_up(session, now_s)
                     look_up_at_s = now_s + 1
                 if message.type is aiohttp.WSMsgType.TEXT:
@@ -126,7 +115,7 @@ class Bluesky:
         return urlsplit(self._urls[0]).netloc.rpartition("@")[2]
 
     async def _connect(self, session: aiohttp.ClientSession) -> aiohttp.ClientWebSocketResponse:
-        """Both versions take a time as their cursor, and that holds on every host."""
+        """Open the socket. The cursor is a time, so it holds for both versions and every host."""
         url = self._urls[0]
         is_v2 = "/xrpc/" in url
         query = [("collections" if is_v2 else "wantedCollections", c) for c in (POSTS, REPOSTS)]
@@ -153,7 +142,7 @@ class Bluesky:
         return socket
 
     async def _receive(self, socket: aiohttp.ClientWebSocketResponse) -> aiohttp.WSMessage:
-        """aiohttp's own timeout starts again at each ping, and a stalled server still pings."""
+        """The next message. aiohttp's own timeout will not do, as a stalled server still pings."""
         try:
             async with asyncio.timeout(SILENCE_S):
                 return await socket.receive()
@@ -176,13 +165,13 @@ class Bluesky:
                 self._ledger.counts["about no brand"] += 1
         seen_at = frame.payload and frame.payload.time
         time_us = round(seen_at.timestamp() * 1e6) if seen_at else frame.time_us
-        if time_us > self._cursor_us:  # the overlap alone is no sign of a sound connection
+        if time_us > self._cursor_us:  # a host that only replays the overlap has not recovered
             self._cursor_us, self._failures = time_us, 0
         if self._cursor_us - self._marked_us >= 1_000_000:
             self._mark()
 
     def _mark(self) -> None:
-        """The cursor never passes the start of a conversation that a restart would not know."""
+        """Save the position, but never past the start of a conversation that is not saved yet."""
         self._marked_us = self._cursor_us
         if self._new_threads and self._cursor_us - self._threads_marked_us >= _THREADS_EVERY_US:
             self._emit(Bookmark(_THREADS, " ".join(self._threads)))
@@ -191,10 +180,10 @@ class Bluesky:
             self._emit(Bookmark(self.name, str(self._cursor_us)))
 
     def _keeps(self, tweet: Tweet) -> bool:
-        """A post that names a brand or is its own, and the rest of its conversation."""
+        """Whether a post names a brand, is by one, or is in the conversation of such a post."""
         root = tweet.conversation_id or tweet.id
         thread = hashlib.blake2b(root.encode(), digest_size=7).hexdigest()
-        if thread not in self._threads and not self._wanted(tweet):
+        if thread not in self._threads and not self._brands().wants(tweet):
             return False
         self._new_threads |= thread not in self._threads
         self._threads[thread] = None
@@ -202,21 +191,3 @@ class Bluesky:
         if len(self._threads) > _REMEMBERED_THREADS:
             self._threads.popitem(last=False)
         return True
-
-
-def run(context: SourceContext, emit: Emit) -> None:
-    def build(context: SourceContext, emit: Emit, clock: Clock) -> Bluesky:
-        settings, brands, ledger = context.settings, context.brands, context.ledger
-        handles = Handles(str(settings.bluesky_api_url), lambda: brands().named_accounts, ledger)
-        urls = ",".join(map(str, settings.bluesky_url))
-        return Bluesky(
-            urls,
-            lambda tweet: brands().wants(tweet),
-            context.bookmarks,
-            emit,
-            ledger,
-            clock,
-            handles,
-        )
-
-    run_client(build, context, emit)

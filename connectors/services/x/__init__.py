@@ -35,9 +35,9 @@ def _id_in(address: str) -> str | None:
 
 
 def _listen(context: SourceContext, emit: Emit) -> None:
-    from moodwire.connectors.services.x.stream import run  # aiohttp is slow to import
+    from moodwire.connectors.services.x.stream import FilteredStream  # aiohttp is slow to import
 
-    run(context, emit)
+    FilteredStream.run(context, emit)
 
 
 SERVICE = Service("x", _listen, _link_to, _id_in, searched_as=SEARCHED)

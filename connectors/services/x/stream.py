@@ -8,23 +8,18 @@ from contextlib import suppress
 import aiohttp
 import msgspec
 
-from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.services.connection import Clock, DroppedError, refusal, run_client
-from moodwire.connectors.services.recognise import Events, Shapes
+from moodwire.connectors.services.connection import Clock, DroppedError, LiveClient, refusal
 from moodwire.connectors.services.x import SEARCHED
 from moodwire.connectors.services.x.api import FIELDS, XApi, search_gap
 from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
 from moodwire.errors import MoodwireError
-from moodwire.ledger import Ledger
 from moodwire.periods import DAY_S
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, Notice, SourceState, Tweet
-from moodwire.settings import Settings
 from moodwire.text.queries import Query
 
-BOOKMARK = "x-posts"
-
+_CAP_BOOKMARK = "x-posts"
 SILENCE_S = 22.0  # a blank line comes every 20 s
 _MOST_CONNECTS, _CONNECT_WINDOW_S = 50, 900
 _HELD_BYTES = 2**25  # X drops a slow reader, so the stream is buffered while a gap is filled
@@ -35,16 +30,18 @@ class CapReachedError(DroppedError):
 
 
 class DailyCap:
+    """Counts the posts that X has billed today, and keeps the count across restarts."""
+
     def __init__(self, most: int | None, saved: bytes, now: Callable[[], float]) -> None:
         self._most, self._now = most, now
         self._day, self._count = map(int, saved.split()) if saved else (0, 0)
 
     @property
     def bookmarks(self) -> list[Bookmark]:
-        return [Bookmark(BOOKMARK, f"{self._day} {self._count}")] if self._most else []
+        return [Bookmark(_CAP_BOOKMARK, f"{self._day} {self._count}")] if self._most else []
 
     def add(self, posts: int) -> float:
-        """Returns how many more may come today."""
+        """Count some posts, and return how many more may come today."""
         if not self._most:
             return math.inf
         if (day := int(self._now() // DAY_S)) != self._day:  # X's day is UTC's
@@ -63,40 +60,27 @@ class _Line(msgspec.Struct):
     connection_issue: str = ""
 
 
-class FilteredStream:
+class FilteredStream(LiveClient):
     name = "x"
 
-    def __init__(
-        self,
-        settings: Settings,
-        brands: Callable[[], Mapping[str, Query]],
-        emit: Emit,
-        ledger: Ledger,
-        bookmark: str | None,
-        clock: Clock,
-        posts_today: bytes = b"",
-        notify: Callable[[Notice], None] = lambda _: None,
-    ) -> None:
-        """`brands` gives each one's query as it is now."""
+    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
+        super().__init__(context, emit, clock)
+        settings, bookmarks = context.settings, context.bookmarks
         self._api, self._tag = XApi(settings), f"moodwire:{settings.prefix}:"
-        self._brands, self._asked_for = brands, brands()
-        self._cap = DailyCap(settings.x_daily_posts, posts_today, clock.now)
-        self._notify, self._told_capped_until_s = notify, 0.0
-        self._refused: list[str] = []
+        self._cap = DailyCap(settings.x_daily_posts, bookmarks.get(_CAP_BOOKMARK, b""), clock.now)
+        self._notify, self._told_capped_until_s = context.notify, 0.0
+        self._heard_s = int(bookmarks.get(self.name) or 0)  # every post up to here was emitted
+        self._asked_for = self._brands().queries
         self._has_brands = False
-        self._rules: dict[str, str] = {}
-        self._told: set[tuple[str, str]] = set()
-        self._emit, self._ledger, self._now = emit, ledger, clock.now
-        self._heard_s = int(bookmark or 0)  # up to here, every post has been emitted
-        self._shapes, self._events = Shapes(), Events(ledger, Dates())
+        self._rules: dict[str, str] = {}  # by id
+        self._refused: list[str] = []  # why each brand that has no rule lacks it
+        self._told: set[tuple[str, str]] = set()  # each brand, with its rule's shortfall
         self._failures: Counter[str] = Counter()
         self._tries: deque[float] = deque(maxlen=_MOST_CONNECTS - 1)
 
     def wait_s(self, dropped: DroppedError, now_s: float) -> float:
         if isinstance(dropped, CapReachedError):
-            self._heard_s = 0  # what the cap kept out is not bought afterwards
-            for bookmark in (*self._cap.bookmarks, Bookmark(self.name, "0")):
-                self._emit(bookmark)
+            self._save_position(0)  # so that what the cap kept out is not bought afterwards
             self._tell_capped(dropped.reset_at_s, now_s)
             return dropped.reset_at_s - now_s
         kind = "network" if dropped.status is None else "rate" if dropped.status == 429 else "http"
@@ -134,7 +118,7 @@ class FilteredStream:
             self._tell_shortfalls()
             partial = b""
             async for chunk in reply.content.iter_any():
-                # A stream that has ended may have done so while the gap was filled.
+                # If the stream has ended, it may have done so long ago, while the gap was filled.
                 heard_s = self._heard_s if reply.content.is_eof() else self._now()
                 *lines, partial = (partial + chunk).split(b"\n")
                 if len(partial) > MAX_LINE_CHARS:
@@ -145,8 +129,8 @@ class FilteredStream:
                 await self._follow_brands(session)
 
     async def _follow_brands(self, session: aiohttp.ClientSession) -> None:
-        """X applies new rules to an open stream. A brand that it refuses stops no other."""
-        if (brands := self._brands()) != self._asked_for:
+        """Change the rules if the brands have changed. X applies them to the open stream."""
+        if (brands := self._brands().queries) != self._asked_for:
             try:
                 await self._set_rules(session, brands)
                 self._report_connected([])
@@ -188,14 +172,8 @@ class FilteredStream:
     async def _catch_up(self, session: aiohttp.ClientSession, connected_s: float) -> list[str]:
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
         self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
-        gap = await search_gap(
-            self._api,
-            session,
-            self._rules.values(),
-            self._heard_s,
-            connected_s,
-            self._cap.add(0),
-        )
+        rules, most_posts = self._rules.values(), self._cap.add(0)
+        gap = await search_gap(self._api, session, rules, self._heard_s, connected_s, most_posts)
         self._cap.add(gap.posts)
         contents = map(self._shapes.read_value, gap.pages)
         events = (event for page in contents for event, _ in self._events.of(page, self.name))
@@ -207,9 +185,12 @@ class FilteredStream:
 
     def _mark(self, time_s: float) -> None:
         if int(time_s) != self._heard_s:
-            self._heard_s = int(time_s)
-            for bookmark in (*self._cap.bookmarks, Bookmark(self.name, str(self._heard_s))):
-                self._emit(bookmark)
+            self._save_position(int(time_s))
+
+    def _save_position(self, heard_s: int) -> None:
+        self._heard_s = heard_s
+        for bookmark in (*self._cap.bookmarks, Bookmark(self.name, str(heard_s))):
+            self._emit(bookmark)
 
     def _take(self, line: bytes) -> None:
         if not line.strip():
@@ -218,9 +199,9 @@ class FilteredStream:
         said = _Line()
         with suppress(msgspec.MsgspecError, RecursionError, UnicodeError):
             said = msgspec.json.decode(line, type=_Line)
-        if said.connection_issue:  # a refusal, though it came with 200
+        if said.connection_issue:  # this is a refusal, although the status was 200
             raise refusal(429, said.connection_issue)
-        if contents := self._shapes.read(line):  # a notice is what a failing connection sends
+        if contents := self._shapes.read(line):  # a failing connection sends only notices
             self._failures.clear()
         matched = {str(rule.id) for rule in said.matching_rules}
         if self._has_brands and matched and matched.isdisjoint(self._rules):
@@ -229,20 +210,3 @@ class FilteredStream:
             for event, _ in self._events.of(contents, self.name):
                 self._emit(event)
         self._cap.check(bool(contents))
-
-
-def run(context: SourceContext, emit: Emit) -> None:
-    def build(context: SourceContext, emit: Emit, clock: Clock) -> FilteredStream:
-        marks = context.bookmarks
-        return FilteredStream(
-            context.settings,
-            lambda: context.brands().queries,
-            emit,
-            context.ledger,
-            marks.get("x", b"").decode() or None,
-            clock,
-            marks.get(BOOKMARK, b""),
-            context.notify,
-        )
-
-    run_client(build, context, emit)
