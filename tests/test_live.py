@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from moodwire.connectors.notices import direct
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.connectors.services.bluesky import stream as bluesky
 from moodwire.connectors.services.bookmarks import BookmarkFolder
@@ -23,6 +22,7 @@ from moodwire.errors import MoodwireError
 from moodwire.ports import SourceContext
 from moodwire.records import Bookmark, Notice, Post, SourceState
 from moodwire.settings import Settings
+from moodwire.streams.alerting import outbox
 from moodwire.streams.brands.mentions import Brands
 from moodwire.text.queries import parse_brand
 from tests.files.posts import jetstream, uri, x_post, x_reply
@@ -493,8 +493,8 @@ def test_the_daily_cap_is_told_to_the_routes_for_sources(service, background):
 
 
 def test_a_sources_own_notice_is_tried_again(monkeypatch):
-    monkeypatch.setattr(direct, "RETRY_S", 0)
+    monkeypatch.setattr(outbox, "_LONGEST_RETRY_S", 0)
     with Receiver(503, 503) as ops:
         routes = open_routes(Settings(routes={"ops": {"url": ops.url}}))
-        direct.send_directly(routes, Notice("n", "capped", source=SourceState("x", 3600)))
+        outbox.announce(routes, Notice("n", "capped", source=SourceState("x", 3600)))
         assert eventually(lambda: ops.bodies)[0]["notice_id"] == "n"

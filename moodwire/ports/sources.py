@@ -82,13 +82,14 @@ class Route(Protocol):
 
     @property
     def name(self) -> str:
-        """Saved with the notices that wait for it. The webhook's is empty."""
+        """The name under which the notices that wait for this route are saved."""
 
     def wants(self, kind: Kind | Literal["rule", "source"], brand: str | None) -> bool:
-        """Only a shift has a brand."""
+        """Whether it takes such a notice. Only a shift's notice has a brand."""
 
     def send(self, notice: Notice) -> None:
-        """Returns when the receiver has it. After `UnavailableError`, send it again.
+        """Return once the receiver has the notice.
 
-        After another `MoodwireError`, it will never be accepted.
+        After `UnavailableError`, it should be sent again. After any other `MoodwireError`, it will
+        never be accepted.
         """

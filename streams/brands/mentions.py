@@ -18,7 +18,6 @@ from moodwire.records import (
     Mention,
     Result,
     Snapshot,
-    TargetAdjustment,
     Tweet,
     Verdict,
     account_name,
@@ -203,7 +202,6 @@ class Brands:
         result: Result,
         item: InContext,
         only: Collection[str] | None = None,
-        adjustments: Mapping[str, TargetAdjustment] | None = None,
         verdict: Verdict | None = None,
     ) -> None:
         """Set the result's mentions and topics. With `only`, set just those brands' mentions.
@@ -222,8 +220,6 @@ class Brands:
                 names |= self._by_conversation(result, item)
         if not (names or result.mentions):
             return
-        if adjustments and result.scores:
-            verdict = Verdict(result.scores, adjustments)
         earlier = {mention.brand: mention for mention in result.mentions}
         if only is not None:
             names = names.intersection(only) | (earlier.keys() - only)
@@ -271,12 +267,11 @@ class Brands:
         result: Result,
         item: InContext,
         only: Collection[str] | None = None,
-        adjustments: Mapping[str, TargetAdjustment] | None = None,
         verdict: Verdict | None = None,
     ) -> bool:
         """Like `tag`, but returns whether anything changed."""
         before = _tags(result)
-        self.tag(result, item, only, adjustments, verdict)
+        self.tag(result, item, only, verdict)
         return _tags(result) != before
 
     def topics_of(self, result: Result) -> list[str]:

@@ -3,13 +3,16 @@
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct, field, structs
 
-from moodwire.records import ChangeKind, Result
+from moodwire.records import ChangeKind, InContext, Parent, Post, Result, Tweet
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.near_misses import NearMisses
+from moodwire.streams.pipeline.adverts import is_promotional
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder, as_event
 from moodwire.text.english import is_grammar, is_known, is_opinion, parts_of, words_beside
 from moodwire.text.handles import is_service_word, label_of
 from moodwire.text.queries import written_out
@@ -63,6 +66,41 @@ def matches_of(kind: ChangeKind, name: str, brands: Brands, results: Sequence[Re
         labels=Counter(result.label or "not scored" for result in found),
         sample=random.Random(0).sample(found, min(_SAMPLE, len(found))),
     )
+
+
+def preview_of(
+    name: str,
+    brands: Brands,
+    batches: Iterable[Sequence[Tweet]],
+    window_keys: int,
+    labelling: Callable[[], Labelling],
+    advance: Callable[[int], None] = lambda _: None,
+) -> Findings:
+    """The preview of a brand.
+
+    A stored result keeps its label. Other tweets are labelled only if they match, so `labelling`,
+    which may load the model, is not called before one does.
+    """
+    preview, builder = Preview(name, brands), ContextBuilder(window_keys, brands.named_in_context)
+    for batch in batches:
+        items = [InContext(as_event(tweet)) for tweet in batch]
+        builder.attach(items)
+        results, unlabelled = [], []
+        for tweet, item in zip(batch, items, strict=True):
+            if isinstance(tweet, Parent):
+                continue
+            result = tweet if isinstance(tweet, Result) else Result.unscored(item)
+            result.promotional |= is_promotional(item)
+            brands.tag(result, item, [name])
+            if isinstance(tweet, Post) and name in result.brands:
+                unlabelled.append(item)
+            else:
+                results.append(result)
+        if unlabelled:
+            results += labelling()(unlabelled, brands)[1]
+        preview.add(results)
+        advance(len(results))
+    return preview.findings()
 
 
 class _TermCounts:

@@ -55,7 +55,7 @@ class DailyCap:
             raise CapReachedError(why, reset_at_s=(self._day + 1) * DAY_S)
 
 
-class _Line(msgspec.Struct):
+class _StreamLine(msgspec.Struct):
     matching_rules: list[Rule] = []
     connection_issue: str = ""
 
@@ -196,9 +196,9 @@ class FilteredStream(LiveClient):
         if not line.strip():
             self._failures.clear()
             return
-        said = _Line()
+        said = _StreamLine()
         with suppress(msgspec.MsgspecError, RecursionError, UnicodeError):
-            said = msgspec.json.decode(line, type=_Line)
+            said = msgspec.json.decode(line, type=_StreamLine)
         if said.connection_issue:  # this is a refusal, although the status was 200
             raise refusal(429, said.connection_issue)
         if contents := self._shapes.read(line):  # a failing connection sends only notices
