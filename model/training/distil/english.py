@@ -1,6 +1,6 @@
 """Makes model/english.txt, the words that mark a text as English.
 
-    python -m benchmarks.english_words DATA > english.txt
+    python -m moodwire.model.training.distil.english DATA > english.txt
 
 No set that the language check is measured on gives a word.
 """
