@@ -7,13 +7,12 @@ takes TweetEval's validation split, and `--half report` its test split.
 import statistics
 
 from benchmarks.common import arguments, labelled, table
-from moodwire.cli.labelled import unzip
 from moodwire.model import folder
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.training.distil.corpus import JUDGED
 from moodwire.model.training.evaluation import evaluate, without_context
-from moodwire.model.training.gold import held_out
+from moodwire.model.training.gold import held_out, unzip
 
 
 def half(tweets, name):

@@ -20,7 +20,7 @@ from benchmarks.common import arguments, labelled, table
 from benchmarks.targets import AIRLINES
 from moodwire.cli.app import app
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.mentions import SqliteCorrections
+from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.training.evaluation import report
@@ -65,7 +65,7 @@ def write_store(folder, items, results, brands, chosen, gold):
         catalogue.change([Change("brand", name, "") for name in brands.queries])
     for result in chosen:
         brand = rated_mention(result, brands).brand
-        SqliteCorrections(folder).correct(result.id, gold[result.id], brand)
+        SqliteQueries(folder).correct(result.id, gold[result.id], brand)
     return ["--data-dir", str(folder)]
 
 

@@ -9,10 +9,10 @@ import torch
 from sklearn.metrics import recall_score
 
 from benchmarks.common import arguments, labelled, spread, table
-from moodwire.cli.labelled import unzip
 from moodwire.model import folder
 from moodwire.model.serving.loading import choose_engines
 from moodwire.model.serving.scorer import CACHED_IN_A_SERVICE, MHLSTMScorer
+from moodwire.model.training.gold import unzip
 from moodwire.model.training.tuning import Rated, TuningBatch
 from moodwire.records import LABELS, InContext, Post
 from moodwire.streams.pipeline.windows import ContextBuilder

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self
 
 from moodwire import metrics
 from moodwire.errors import DeviceLostError, cause_of
@@ -39,10 +39,9 @@ class BatchLabeler:
         self,
         scorers: Mapping[str, Sequence[Scorer]],
         clock: Callable[[], float] = time.monotonic,
-        others: Any = None,
     ) -> None:
         if not isinstance(scorers, Mapping):
-            scorers = {ENGLISH: scorers} | (others or {})
+            scorers = {ENGLISH: scorers}
         self._scorers, self._clock = scorers, clock
         self._resting_until: dict[int, float] = {}  # by id, since a scorer may not be hashable
 
@@ -93,7 +92,7 @@ class BatchLabeler:
         languages = {language for language, _ in named}
         for found in {id(found): found for _, found in named}.values():
             items = [item for item in batch if language_of(item.tweet) in languages]
-            if getattr(found, "slow", False):
+            if found.slow:
                 items = items[:: 1 + len(items) // _MOST_RESCORED]
             with _failure_logged(found):
                 verdicts = _in_halves(found, items, find)
@@ -107,10 +106,6 @@ class BatchLabeler:
                 items = [InContext(Post.of(r)) for r in results if r.scorer == scorer]
                 verdicts |= self.rescore(scorer, items, find) or {}
         return verdicts
-
-    def adjustments(self, results: Sequence[Result], find: FindBrands) -> dict[str, Any]:
-        """To be removed once its callers ask for `verdicts`."""
-        return {id: verdict.adjustments for id, verdict in self.verdicts(results, find).items()}
 
     def _named(self, name: str) -> list[tuple[str, Scorer]]:
         """The scorers of that name and version that are not resting, each with its language."""

@@ -26,7 +26,7 @@ Message = dict[str, Any]
 
 _POOL = descriptor_pool.DescriptorPool()
 _SCHEMA = _POOL.AddSerializedFile(files(__package__).joinpath("onnx.desc").read_bytes())
-_ModelProto = message_factory.GetMessageClass(_SCHEMA.message_types_by_name["ModelProto"])
+_ModelProto: Any = message_factory.GetMessageClass(_SCHEMA.message_types_by_name["ModelProto"])
 _VERSIONS = {"ir_version": 9, "opset_import": [{"version": 19}]}
 _TYPES = {np.dtype("f4"): 1, np.dtype("i8"): 7, np.dtype("bool"): 9}  # TensorProto.DataType
 _ATTRIBUTES = {int: ("INT", "i"), bytes: ("STRING", "s"), dict: ("GRAPH", "g")}  # type and field
@@ -42,7 +42,7 @@ class Graph:
 
     def input(self, name: Value, dtype: DTypeLike, single: bool = False) -> Value:
         """Add an input, which is a tensor of any shape or a single number."""
-        tensor = {"elem_type": _TYPES[np.dtype(dtype)], "shape": {} if single else None}
+        tensor: Message = {"elem_type": _TYPES[np.dtype(dtype)], "shape": {} if single else None}
         self._graph["input"].append({"name": name, "type": {"tensor_type": tensor}})
         return name
 

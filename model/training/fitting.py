@@ -137,11 +137,6 @@ def with_target_head(model: Model) -> Model:
     return replace(model, network=network.eval(), tokens=tokens, version="unsaved")
 
 
-def forbid_unseen(model: Model, examples: Examples) -> None:
-    """Keep a new model from answering with a class that it will never be shown."""
-    model.network.classify.bias.data[examples.beliefs.sum(0) == 0] = -100
-
-
 def fit(
     model: Model,
     examples: Examples,

@@ -2,12 +2,16 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from moodwire.errors import MoodwireError
-from moodwire.records import Label
+from moodwire.ledger import Ledger
+from moodwire.records import LABELS, InContext, Label, Parent, Post
 from moodwire.text.wording import fingerprint
 
+_HELD_OUT = 0.15  # the share for validation, where the files name no such split
 _WORDS: dict[Label, str] = {
     "negative": "negative neg n bad unhappy",
     "neutral": "neutral neu neut objective",
@@ -32,6 +36,74 @@ _MOOD_TAGS: Mapping[str, Label] = {
     **dict.fromkeys(["sad", "sadness", "frustrated"], "negative"),
 }
 _MOOD_TAG = re.compile(rf"[#＃]({'|'.join(_MOOD_TAGS)})\b", re.IGNORECASE | re.ASCII)
+
+
+class LabelledRow(Protocol):
+    """What we need of a row from the files' reader. Its label is as the file wrote it."""
+
+    event: Post | Parent
+    file: str
+    label: str | None
+    split: str | None
+    others: dict[str, str] | None
+
+    @property
+    def place(self) -> str: ...
+
+
+class GoldPost(NamedTuple):
+    """A tweet of a labelled file. One without a label still serves as the context of others."""
+
+    item: InContext
+    label: Label | None
+    split: str
+    by_brand: dict[str, Label]  # from a row of an export that was corrected on the page
+
+    @property
+    def is_validation(self) -> bool:
+        return "val" in self.split or "dev" in self.split
+
+
+def gold_posts(
+    rows: Sequence[LabelledRow], ledger: Ledger, distant: bool, tell: Callable[[str], None]
+) -> list[GoldPost]:
+    """Read the labels of a reader's rows. With `distant`, they come from mood tags.
+
+    Attach their context afterwards, so that the mood tags are in no context and key no thread.
+    """
+    meanings: dict[str, dict[str, Label]] = {}
+    for file in dict.fromkeys(row.file for row in rows if not distant):
+        meanings[file] = spellings(row.label for row in rows if row.file == file and row.label)
+        if numbers := sorted(item for item in meanings[file].items() if not item[0].isalpha()):
+            tell(f"{file}: reading " + ", ".join(f"{n} as {label}" for n, label in numbers))
+    tweets, counts = [], Counter[str]()
+    for row in rows:
+        if distant:
+            row.event.text, label = from_hashtags(row.event.text)
+        else:
+            label = meanings[row.file].get(row.label or "")
+        if row.label and not label and not distant:
+            cause = f"the label {row.label!r} is not negative, neutral or positive"
+            ledger.set_aside(row.place, cause)
+        else:
+            counts["labelled" if label else "without a label"] += 1
+        split = (row.split or "").lower()
+        tweets.append(GoldPost(InContext(row.event), label, split, _by_brand(row.others or {})))
+    if not counts["labelled"]:
+        raise MoodwireError(
+            "no tweet has a mood tag such as #happy or #sad"
+            if distant
+            else "no tweet has a label; add a column named label: negative, neutral or positive"
+        )
+    ledger.counts.update(counts)
+    return tweets
+
+
+def _by_brand(cells: Mapping[str, str]) -> dict[str, Label]:
+    if cells.get("corrected", "").lower() != "true":
+        return {}
+    named = {h.removeprefix("label_"): cell for h, cell in cells.items() if h.startswith("label_")}
+    return {brand: label for brand, cell in named.items() for label in LABELS if cell == label}
 
 
 def spellings(written: Iterable[str]) -> dict[str, Label]:
@@ -67,3 +139,22 @@ def from_hashtags(text: str) -> tuple[str, Label | None]:
 def held_out(text: str, share: float) -> bool:
     """Whether `text` falls in the held-out part, which is about `share` of all texts."""
     return zlib.crc32(fingerprint(text).encode()) < share * 2**32
+
+
+def split_off(tweets: list[GoldPost]) -> tuple[list[GoldPost], list[GoldPost]]:
+    """The tweets to learn from, and those to validate on. A test split's wording is in neither."""
+
+    def without(some: list[GoldPost], barred: list[GoldPost]) -> list[GoldPost]:
+        wordings = {fingerprint(t.item.tweet.text) for t in barred}
+        return [t for t in some if fingerprint(t.item.tweet.text) not in wordings]
+
+    usable = without(tweets, [t for t in tweets if "test" in t.split])
+    validation = [t for t in usable if t.label and t.is_validation] or [
+        t for t in usable if t.label and held_out(t.item.tweet.text, _HELD_OUT)
+    ]
+    return without(usable, validation), validation
+
+
+def unzip(tweets: list[GoldPost]) -> tuple[list[InContext], list[Label]]:
+    """The tweets that have a label, and those labels."""
+    return [t.item for t in tweets if t.label], [t.label for t in tweets if t.label]

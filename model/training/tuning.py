@@ -179,8 +179,6 @@ class TuningBatch:
         order = self._readings.lengths[self._own].argsort()
         return torch.cat(list(map(self.forward, order.split(_AT_ONCE))))[order.argsort()]
 
-    answers = predict
-
     def forward(self, rows: Tensor) -> Tensor:
         """Some rows' probabilities, with gradients. Context keeps its vectors from `predict`."""
         logits, _, adjustments = self._readings.run(

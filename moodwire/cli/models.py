@@ -1,4 +1,7 @@
-"""The commands that make and judge models: train, evaluate and distil."""
+"""The commands that make and judge models: train, evaluate and distil.
+
+Each imports the model's code when it runs, since that is slow to load and may need an extra.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -11,18 +14,26 @@ from rich.console import Console
 from rich.table import Table
 from typer import Argument, Option
 
+from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.console import finish, tell, track
-from moodwire.cli.labelled import GoldPost, read_labelled, split_off, unzip
+from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
+from moodwire.model.training.gold import GoldPost, gold_posts, unzip
+from moodwire.records import FEWEST_MEASURED, LABELS, Change, Snapshot
+from moodwire.streams.backfill.revisions import in_context
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.windows import ContextBuilder
 
 if TYPE_CHECKING:
     from moodwire.model.folder import Model
-    from moodwire.model.training.evaluation import Evaluation
+    from moodwire.model.training.evaluation import Comparison, Evaluation
+    from moodwire.model.training.train import Material
+    from moodwire.settings import Settings
 
 NewFolder = Annotated[Path, Option("--output", "-o", help="A new folder for the model.")]
-_FEWEST_LABELLED = 30
+_SIGNIFICANT = 0.05
+_NO_ADVICE = "whether it is better is not known"
 
 
 def train(
@@ -74,21 +85,24 @@ def train(
     tweets = read_labelled(reader, files, distant) if files else []
     sources = [Path(name).name for name in files or ()] + ["corrections"] * from_store
 
-    import torch  # noqa: F401  # so that its lack is told before a folder is made
-
     from moodwire.model import folder
+    from moodwire.model.training import train as recipes
 
     folder.check_free(output)
     if start:
-        from moodwire.cli.tuning import fine_tune
-
-        settings, model = (
-            options.load_settings(config=config, data_dir=data_dir),
-            folder.load(start),
+        settings = options.load_settings(config=config, data_dir=data_dir)
+        model = folder.load(start)
+        material = _gather(model, tweets, settings, from_store, cluster)
+        outcome, comparison = recipes.fine_tune(model, material, epochs, seed, track)
+        print(
+            f"Of {outcome.errors:,} errors that it was shown, it now gets {outcome.mended:,} right."
         )
-        advice = fine_tune(model, tweets, settings, from_store, cluster, epochs, seed)
+        advice = _advise(comparison, material, bool(tweets))
     else:
-        model = _train_new(tweets, embeddings or "minilm", size or 200, own_encoders, epochs, seed)
+        model, report = recipes.train_new(
+            tweets, embeddings or "minilm", size or 200, own_encoders, epochs, seed, track
+        )
+        _show({"after": report}, f"On {report.count:,} held-out tweets, which also chose the epoch")
         advice = "use it with --model {}"
     model.data = [*model.data, *sources]
     folder.save(model, output)
@@ -97,37 +111,72 @@ def train(
         finish(reader.ledger)
 
 
-def _train_new(
-    tweets: list[GoldPost], embeddings: str, size: int, own_encoders: bool, epochs: int, seed: int
-) -> "Model":
-    import torch
+def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> list[GoldPost]:
+    rows = list(options.read_in_order(reader, files).tweets())
+    tweets = gold_posts(rows, reader.ledger, distant, tell)
+    ContextBuilder(len(rows)).attach([tweet.item for tweet in tweets])
+    return tweets
 
-    from moodwire.model.serving.scorer import MHLSTMScorer
-    from moodwire.model.training import evaluation, fitting, vocabulary
-    from moodwire.model.training.examples import Examples
 
-    def judge(model: "Model") -> "Evaluation":
-        return evaluation.evaluate(MHLSTMScorer(model), *unzip(validation))
+def _gather(
+    model: "Model", tweets: list[GoldPost], settings: "Settings", from_store: bool, cluster: bool
+) -> "Material":
+    """Collect the tweets for fine-tuning from the store and the files, and say what they are."""
+    from moodwire.model.training.train import Material
 
-    learning, validation = split_off(tweets)
-    labels = unzip(learning)[1]
-    if len(labels) < _FEWEST_LABELLED or len(set(labels)) < 2 or not validation:
-        raise MoodwireError(
-            f"too few to train on: {len(labels)} labelled tweets of {len(set(labels))} classes, "
-            f"and {len(validation)} held out; give at least 50, of two classes or three"
+    material, now = Material(), Snapshot()
+    if from_store:
+        with wiring.open_stores(settings, cluster) as stores:
+            now = stores.catalogue.read()
+            material.add_store(stores.queries, stores.queries, in_context)
+    now = settings.applied_to(now)
+    unknown = {brand for tweet in tweets for brand in tweet.by_brand} - now.present("brand").keys()
+    now = now.after([Change("brand", name, "") for name in unknown], now.version)
+    material.find = Brands.of(now).places
+    if tweets:
+        material.add_files(tweets, model)
+    material.deduplicate()
+    if material.withheld:
+        tell(f"Not learning {material.withheld:,} tweets, since they also serve to measure.")
+    if material.foreign:
+        tell(f"Not learning {material.foreign:,} tweets, since they are not in English.")
+    if not material.rated:
+        raise MoodwireError("there is nothing to learn; correct some labels on the page first")
+    for missing in set(LABELS).difference(material.labels):
+        tell(f"No tweet is labelled {missing}, so the model keeps its view of which are.")
+    tell(f"Learning from {len(material.rated):,} tweets, beside {len(material.others):,} others.")
+    return material
+
+
+def _advise(comparison: "Comparison | None", material: "Material", from_files: bool) -> str:
+    """Print no more than a random sample shows, and return advice with {0} for the new folder."""
+    if not comparison:
+        reason = (
+            "these are mostly the model's errors, so they say nothing of other tweets"
+            if material.are_errors and not material.measured
+            else f"it takes a random sample of {FEWEST_MEASURED} or more that is not learnt from, "
+            f"and there are {len(material.measured)}"
         )
-    torch.manual_seed(seed)
-    examples = Examples.of([t.item for t in learning], [t.label for t in learning])
-    tokens, vectors = vocabulary.starting_point(embeddings, examples.texts, size)
-    model = fitting.new_model(tokens, vectors, size, own_encoders)
-    fitting.forbid_unseen(model, examples)
-    plan = fitting.Plan(epochs=epochs, seed=seed)
-    fitting.fit(model, examples, plan, lambda model: judge(model).macro_f1.value, track)
-
-    report = judge(model)
-    model.scores = report.for_card()
-    _show({"after": report}, f"On {len(validation):,} held-out tweets, which also chose the epoch")
-    return model
+        print(
+            f"There is no before and after to show: {reason}. To measure, answer checks on the "
+            "page and train with --data-dir, or give randomly chosen rows the split validation."
+        )
+        return _NO_ADVICE
+    print(f"On {comparison.after.count:,} labels that it did not learn from, with 95% intervals:")
+    for name, report in ("before", comparison.before), ("after", comparison.after):
+        print(f"  {name:<6}  accuracy {report.accuracy}  macro F1 {report.macro_f1}")
+    print(
+        f"{comparison.gained:,} became right and {comparison.lost:,} became wrong "
+        f"(p = {comparison.p_value:.3f})."
+    )
+    if from_files:
+        print("This holds for your other tweets only if these were chosen at random.")
+    if comparison.p_value >= _SIGNIFICANT:
+        print("That is too little to tell from chance. A larger sample would tell more.")
+        return _NO_ADVICE
+    if comparison.gained < comparison.lost:
+        return "it is worse, so keep the present one"
+    return "it is better, so use it with --model {0}, and run `moodwire relabel --model {0}`"
 
 
 def evaluate(
@@ -147,6 +196,8 @@ def evaluate(
     Example: moodwire evaluate checked.csv --model acme-model
     """
     reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    from moodwire.model.serving.loading import read_network
+    from moodwire.model.serving.scorer import MHLSTMScorer
     from moodwire.model.serving.vader import VaderScorer
     from moodwire.model.training import evaluation
 
@@ -157,14 +208,11 @@ def evaluate(
         found = ", ".join(sorted({t.split for t in tweets if t.split})) or "none"
         raise MoodwireError(f"no labelled row has the split {split!r}; the splits are: {found}")
     reports = {}
-    if name != "vader":
-        from moodwire.model import folder
-        from moodwire.model.serving.scorer import MHLSTMScorer
-
-        scorer = MHLSTMScorer(folder.read(name))
+    if network := read_network(name):
+        scorer = MHLSTMScorer(network)
         for title, shown in ("in context", items), ("alone", evaluation.without_context(items)):
             reports[title] = evaluation.evaluate(scorer, shown, gold, track)
-    reports["VADER"] = evaluation.evaluate(VaderScorer(), items, gold, track)
+    reports[VaderScorer.title] = evaluation.evaluate(VaderScorer(), items, gold, track)
     if as_json:
         print(msgspec.json.encode(reports).decode())
     else:

@@ -58,6 +58,7 @@ def test_a_reworded_sentence_counts_as_close(example):
     assert close_pairs([example])
 
 
+@pytest.mark.slow
 def test_no_synthetic_example_is_close_to_a_sentence_of_the_suite():
     """The grammars can say too much to list, so this draws more than a student is taught."""
     marked = [

@@ -3,8 +3,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import transformers
 from prometheus_client import REGISTRY
-from transformers import BertModel
 
 import moodwire
 from moodwire.errors import DeviceLostError
@@ -105,7 +105,7 @@ def test_a_wrong_setting_is_refused_before_any_tweet(languages, message):
 
 
 def test_what_transformers_would_make_up_is_refused():
-    BertModel.from_pretrained(save_model("headless")).save_pretrained("headless")
+    transformers.BertModel.from_pretrained(save_model("headless")).save_pretrained("headless")
     with pytest.raises(moodwire.MoodwireError, match="not trained to classify"):
         label({"de": "headless"})
     for path in Path(save_model("wordless", words=[*"abcdefg"])).glob("tokenizer*"):

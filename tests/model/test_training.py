@@ -12,6 +12,8 @@ from moodwire.model.training.gold import from_hashtags, held_out, spellings
 from moodwire.model.training.vocabulary import starting_point
 from tests.support import in_process, jsonl, moodwire, parsed, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 SLANG = {"negative": "zorp", "neutral": "blick", "positive": "quan"}
 FILLER = "the kettle train today my was so very and coffee this morning"
 SMALL = ("--embeddings", "random", "--size", 16, "--epochs", 12)

@@ -22,6 +22,8 @@ from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from tests.support import alone, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 FIND = Brands({"Acme": "", "Zenith": ""}).places
 
 

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
+import transformers
 from torch import Tensor, nn
-from transformers import AutoModel, AutoTokenizer
 
 from moodwire.model.text import MARKER, TARGET, prepare
 from moodwire.model.training import evaluation
@@ -55,7 +55,7 @@ class _Reading(NamedTuple):
 class _TeacherNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.encoder: Any = AutoModel.from_pretrained(
+        self.encoder: Any = transformers.AutoModel.from_pretrained(
             BASE,
             add_pooling_layer=False,
             # One epoch needs no dropout. It and fused attention are both slow on a CPU.
@@ -92,7 +92,7 @@ class Teacher:
     def __init__(self, weights: Path | None = None) -> None:
         """Start untrained, or from the weights that `fit` saved."""
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._tokenizer: Any = AutoTokenizer.from_pretrained(BASE)
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(BASE)
         self._network = _TeacherNetwork().to(self._device)
         if weights:
             self._network.load_state_dict(safetensors.torch.load_file(weights))
