@@ -18,6 +18,7 @@ from moodwire.text.links import SCHEME
 
 MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
+UNDECODABLE = "holds bytes that do not decode; save it as UTF-8, or give --encoding, such as cp1252"
 
 BLANKS = {"", "null", "none", "nan", "nat", "n/a", "na", "<na>", "#n/a", "-", "\\n"}
 # Nat and Nan are also people's names, so only these exact spellings mean that there is no author.
@@ -51,12 +52,6 @@ _MOST_OTHERS = 16
 # A row's cells by field. Two more keys serve its ids: "written" has the fields that needed no
 # guess, where those differ, and "revisions" has the values that each `revise` replaced.
 Fields = dict[str, Any]
-
-
-def undecodable() -> BadRecordError:
-    return BadRecordError(
-        "holds bytes that do not decode; save it as UTF-8, or give --encoding, such as cp1252"
-    )
 
 
 def revise(fields: Fields, **values: object) -> None:
@@ -104,9 +99,10 @@ def to_event(
 
 def _time(fields: Fields, dates: Dates) -> tuple[datetime | None, bool]:
     """The row's time, and whether it had to be spelt in another way to be read."""
-    written = written_time(fields)
-    zone = optional(fields, "timezone") if "timezone" in fields else None
-    time = written_time(_with_colon(fields)) if "time" in fields else written
+    time = written = written_time(fields)
+    if "time" in fields:
+        time = written_time(fields | {"time": _HOUR_MARK.sub(":", short(fields, "time") or "")})
+    zone = optional(fields, "timezone")
     time = time and dates.respelt(time, zone, None if time[4:5] == "-" else _id_time_s(fields))
     return dates.read(time) if time else None, time != written
 
@@ -181,7 +177,7 @@ def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
     tweet.repost = marked or bool(tweet.repost_of) or text.startswith("RT @")
     if fields.get("edits") or fields.get("edit_history"):
         _note_edit(tweet, fields)
-    if "edited_at" in fields and (edited_at := optional(fields, "edited_at")):
+    if edited_at := optional(fields, "edited_at"):
         with suppress(BadRecordError):
             tweet.edited_at = Dates().read(edited_at)
     return tweet
@@ -226,10 +222,6 @@ def count_in(value: object) -> int | None:
     return round(float(found[2].replace(",", ".")) * (1e3 if found[3] in "Kk" else 1e6))
 
 
-def _with_colon(fields: Fields) -> Fields:
-    return fields | {"time": _HOUR_MARK.sub(":", short(fields, "time") or "")}
-
-
 def written_time(fields: Fields) -> str | None:
     """The time as it is written, with the time of day if that has a column of its own."""
     written = short(fields, "created_at")
@@ -267,7 +259,7 @@ def _written(fields: Fields, name: str) -> str | None:
     written = str(value).strip()
     # SQLite cuts a string at a NUL, so that one id would stand for another.
     if "\0" in written or (not written.isascii() and _SURROGATE.search(written)):
-        raise undecodable()
+        raise BadRecordError(UNDECODABLE)
     if len(written.encode()) > MAX_KEY_BYTES:
         raise BadRecordError(f"the {name} is longer than {MAX_KEY_BYTES} bytes")
     return written
@@ -282,7 +274,7 @@ def _text(fields: Fields) -> str:
     if len(text) > MAX_TEXT_CHARS:
         raise BadRecordError(f"the text has {len(text):,} characters, over {MAX_TEXT_CHARS:,}")
     if not text.isascii() and _SURROGATE.search(text):
-        raise undecodable()
+        raise BadRecordError(UNDECODABLE)
     return text.replace("\r\n", "\n").strip()
 
 

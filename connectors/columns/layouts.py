@@ -80,7 +80,7 @@ def _is_indexed(column: object) -> bool:
 class Columns:
     """The user's choices, from --column: each field's heading, path or position."""
 
-    chosen: tuple[tuple[str, str], ...] = ()
+    chosen: Mapping[str, str] = field(default_factory=dict)
     tell: Callable[[str], None] = lambda _: None
 
     @classmethod
@@ -92,18 +92,18 @@ class Columns:
                     f"cannot read --column {name}={heading}; write it like text=Body. The fields "
                     f"are {', '.join(_TOLD)}, lang, source and label"
                 )
-        return cls(tuple((name.lower(), heading) for name, _, heading in pairs), tell)
+        return cls({name.lower(): heading for name, _, heading in pairs}, tell)
 
     @property
     def text_position(self) -> int | None:
-        heading = dict(self.chosen).get("text", "")
+        heading = self.chosen.get("text", "")
         return int(heading) if heading.isdecimal() and len(heading) < 6 else None
 
     def places(self, headings: Sequence[str], within: str = "") -> dict[str, int | None]:
         """The place of each chosen column. Its path may begin with the wrappers in `within`."""
         names = [plain(heading) for heading in headings] if self.chosen else []
         places: dict[str, int | None] = {}
-        for name, wanted in self.chosen:
+        for name, wanted in self.chosen.items():
             steps = [step for step in wanted.replace("[]", "").split(".") if step]
             paths = [
                 plain(".".join(steps[n:]))
@@ -120,11 +120,8 @@ class Columns:
         if "text" in usual_places(headings, self.places(headings)):
             return True
         sure = (h for h in headings if "unknown" not in senses(h))
-        return by_words and not self.chosen_text and any(rank("text", h) is not None for h in sure)
-
-    @property
-    def chosen_text(self) -> bool:
-        return "text" in dict(self.chosen)
+        may_guess = by_words and "text" not in self.chosen
+        return may_guess and any(rank("text", heading) is not None for heading in sure)
 
 
 @dataclass(frozen=True)
@@ -215,7 +212,7 @@ class Layouts:
 
     def check(self, layout: Layout) -> None:
         """Refuse a table that lacks a text, or a column that --column names."""
-        for name, heading in self.columns.chosen:
+        for name, heading in self.columns.chosen.items():
             if name not in layout.places:
                 raise MoodwireError(f"there is no column {heading!r}, which --column names")
         if "text" not in layout.places:
@@ -251,7 +248,7 @@ class Layouts:
         differences = (usual.get(name) != places.get(name) for name in (*_IDENTIFYING, "date"))
         has_guess = bool(zone) or any(differences)
         notes = _notes(headings, judge)
-        missing = (heading for name, heading in self.columns.chosen if name not in places)
+        missing = (its for name, its in self.columns.chosen.items() if name not in places)
         notes += [f"its first post has no {heading!r}, which --column names" for heading in missing]
         return Layout(headings, places, usual, has_guess, others, notes, judge.undecided(), zone)
 

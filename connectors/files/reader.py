@@ -177,7 +177,8 @@ class Reader:
                 self.ledger.report(f"Reading {name} from its start, as it was replaced or cut")
             try:
                 layouts = self._surveyed(name)
-                with _open_followed(path, caught_up) as stream, suppress(ReplacedError):
+                raw = io.FileIO(path) if _is_saved_whole(path) else Followed(path, caught_up)
+                with io.BufferedReader(raw) as stream, suppress(ReplacedError):
                     for row in self._rows(stream, name, path, layouts):
                         sorter.add(row)
             except (MoodwireError, FileNotFoundError) as error:
@@ -252,14 +253,11 @@ def shown(name: str) -> str:
 
 
 def _as_text(cell: object) -> str:
-    if isinstance(cell, list):
-        with suppress(RecursionError):
-            return _as_text(json.dumps(cell, ensure_ascii=False))
-    return (
-        ""
-        if cell is None or isinstance(cell, list)
-        else str(cell).encode(errors="replace").decode()
-    )
+    try:
+        text = json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell
+    except RecursionError:
+        return ""
+    return "" if text is None else str(text).encode(errors="replace").decode()
 
 
 def is_pipe(name: str) -> bool:
@@ -286,12 +284,6 @@ def _is_saved_whole(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(200)
     return start.startswith(_WHOLE) or bool(DOCUMENT.match(start.decode("utf-8-sig", "ignore")))
-
-
-def _open_followed(path: Path, caught_up: Callable[[], None]) -> "io.BufferedReader[Any]":
-    return (
-        path.open("rb") if _is_saved_whole(path) else io.BufferedReader(Followed(path, caught_up))
-    )
 
 
 def _version(path: Path) -> tuple[int, int, int] | None:

@@ -1,5 +1,6 @@
 """Writes results as JSON Lines, CSV or xlsx."""
 
+import codecs
 import csv
 import errno
 import functools
@@ -239,7 +240,8 @@ def _writing(stream: Any, form: Format, layout: OutputLayout, for_file: bool) ->
                 add = stack.enter_context(writing_workbook(stream, layout.heading))
                 return lambda results: add(layout.rows(results))
             if form == "csv":
-                stream.write(_csv_heading(layout, for_file))
+                # A file starts with a byte-order mark. Without it, Excel garbles emoji.
+                stream.write(codecs.BOM_UTF8 * for_file + _csv([layout.heading]))
                 return lambda results: stream.write(_csv(layout.rows(results)))
             encode = msgspec.json.Encoder().encode_lines
             return lambda results: stream.write(encode(layout.records(results)))
@@ -264,11 +266,6 @@ def write_file(
     with _writing(stream, form, OutputLayout(brands, facets=list(facets)), for_file=True) as write:
         for results in batches:
             write(results)
-
-
-def _csv_heading(layout: OutputLayout, for_file: bool) -> bytes:
-    """A file starts with a byte-order mark. Without it, Excel garbles emoji."""
-    return "\ufeff".encode() * for_file + _csv([layout.heading])
 
 
 def _inert(cell: object) -> object:

@@ -5,17 +5,17 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import msgspec
 
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.fields import (
     DELETING,
+    UNDECODABLE,
     Fields,
     repair_text,
     to_event,
-    undecodable,
     written_time,
 )
 from moodwire.connectors.columns.ids import DerivedIds
@@ -44,9 +44,9 @@ _TELLING = {"data", "time_us", "$type", "tweet", "id_str", "legacy", "uri", "acc
 _TELLING |= {"commit", "post", *x.V2_KEYS}
 _OWN_KEYS = {"model_version", "moodwire_alias"}
 _NESTING, _DEEPEST = {dict, list}, 30
-_MALFORMED = (BadRecordError, KeyError, TypeError, AttributeError, ValueError, RecursionError)
 NO_TEXT = "has no text"
 
+T = TypeVar("T")
 # What a record holds, post by post. A notice, or an event that is no post, holds nothing.
 Contents = list[Fields | BadRecordError]
 
@@ -64,7 +64,7 @@ class Shapes:
         try:
             return self.read_value(msgspec.json.decode(line))
         except UnicodeError:
-            return [undecodable()]
+            return [BadRecordError(UNDECODABLE)]
         except (msgspec.MsgspecError, RecursionError) as error:
             if isinstance(line, str) and "NaN" in line:  # as Python writes a frame's empty cell
                 with suppress(ValueError, RecursionError):
@@ -72,10 +72,7 @@ class Shapes:
             return [BadRecordError(f"not valid JSON ({error})")]
 
     def read_value(self, record: object) -> Contents:
-        try:
-            return self._recognise(record)
-        except _MALFORMED as error:
-            return [_complaint(error)]
+        return _guarded(self._recognise, record)
 
     def _recognise(self, record: object) -> Contents:
         if isinstance(record, list) and (found := self._within(record, "", 1)) is not None:
@@ -127,7 +124,7 @@ class Shapes:
 
     def _joined(self, post: Fields, around: Fields) -> Fields:
         """A nested post, with the fields from its wrapper that it lacks or that the user chose."""
-        layout, chosen = around["layout"], dict(self.layouts.columns.chosen)
+        layout, chosen = around["layout"], self.layouts.columns.chosen
         taken = [n for n in layout.places if n != "text" and (n in chosen or n not in post)]
         if "text" in layout.places and not {"id", "author", "created_at"}.isdisjoint(taken):
             post["layout"] = layout
@@ -146,7 +143,7 @@ class Shapes:
             if isinstance(part, list):
                 posts = self._within(part, path, depth + 1)
             elif isinstance(part, dict):
-                posts = self._guarded_posts(part, path, depth)
+                posts = _guarded(self._posts, part, path, depth)
                 without_text += posts is None and not key and "id" in part
             else:
                 continue
@@ -158,12 +155,6 @@ class Shapes:
             return contents + [BadRecordError(NO_TEXT)] * without_text
         # Beside posts that have an id, an author or a time, a bare text is a caption or a banner.
         return [fields for fields in contents if not _is_bare(fields)] or contents
-
-    def _guarded_posts(self, record: Json, within: str, depth: int) -> Contents | None:
-        try:
-            return self._posts(record, within, depth)
-        except _MALFORMED as error:
-            return [_complaint(error)]
 
     def _post(self, layout: Layout, cells: list[Any], record: Json, depth: int) -> Contents | None:
         fields = layout.fields(cells, self.layouts.keep_others)
@@ -238,7 +229,7 @@ class Shapes:
 
     def _completed(self, posts: list[Fields], record: Json) -> list[Fields]:
         """X's posts, filled in from the keys that a collector added or that --column names."""
-        fields, chosen = posts[-1], dict(self.layouts.columns.chosen)
+        fields, chosen = posts[-1], self.layouts.columns.chosen
         lacking = [name for name in ("author", "created_at") if not fields.get(name)]
         if lacking or chosen:
             flat = flattened(record)[0]
@@ -263,21 +254,18 @@ def _is_bare(fields: Fields | BadRecordError) -> bool:
     return isinstance(fields, dict) and _is_plain(fields) and not any(map(fields.get, marks))
 
 
-def _guarded(read: Callable[[], Iterable[Fields | BadRecordError]]) -> Contents:
+def _guarded(read: Callable[..., T], *arguments: object) -> T | Contents:
+    """What `read` returns, or else a complaint if the record is not what it looked like."""
     try:
-        return list(read())
-    except _MALFORMED as error:
-        return [_complaint(error)]
-
-
-def _complaint(error: Exception) -> BadRecordError:
-    if isinstance(error, BadRecordError):
-        return error
-    if isinstance(error, RecursionError):
-        return BadRecordError("is nested too deeply")
-    if isinstance(error, KeyError):
-        return BadRecordError(f"looks like X's or Bluesky's, but lacks {str(error)[:40]}")
-    return BadRecordError("looks like X's or Bluesky's, but a part has the wrong type")
+        return read(*arguments)
+    except BadRecordError as error:
+        return [error]
+    except RecursionError:
+        return [BadRecordError("is nested too deeply")]
+    except KeyError as error:
+        return [BadRecordError(f"looks like X's or Bluesky's, but lacks {str(error)[:40]}")]
+    except (TypeError, AttributeError, ValueError):
+        return [BadRecordError("looks like X's or Bluesky's, but a part has the wrong type")]
 
 
 def times_in(records: Iterable[Contents]) -> Iterator[str]:

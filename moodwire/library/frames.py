@@ -1,6 +1,6 @@
 """Data frames in and out, through Narwhals, so that neither pandas nor Polars is needed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -8,7 +8,7 @@ import narwhals as nw
 from narwhals.dependencies import is_into_dataframe
 from narwhals.dtypes import DType
 from narwhals.exceptions import DuplicateError
-from narwhals.typing import IntoDataFrame, IntoDataFrameT
+from narwhals.typing import IntoDataFrameT
 
 from moodwire.errors import MoodwireError
 from moodwire.records import LABELS, Result, Shift, facet_names
@@ -33,10 +33,6 @@ def checked(frame: IntoDataFrameT) -> nw.DataFrame[IntoDataFrameT]:
         return nw.from_native(frame, eager_only=True)
     except DuplicateError:
         raise MoodwireError("two of the frame's columns have one name; rename one") from None
-
-
-def rows_of(frame: IntoDataFrame) -> Iterator[dict[str, Any]]:
-    return checked(frame).iter_rows(named=True)
 
 
 def with_results(

@@ -53,7 +53,8 @@ class Reading:
     def whole(self, tweets: Any, call: int | None = None) -> list[GivenRow]:
         """Read all the rows, which together show what a column holds and how dates are meant."""
         is_frame = is_into_dataframe(tweets)
-        records = list(records_of(frames.rows_of(tweets) if is_frame else tweets))
+        rows = frames.checked(tweets).iter_rows(named=True) if is_frame else tweets
+        records = list(records_of(rows))
         with _arguments_named():
             found = list(self._contents(records, records, is_frame))
             dates = Dates(self.zone, self.date_order, lambda: times_in(found))
@@ -101,9 +102,7 @@ def records_of(tweets: Any) -> Iterator[object]:
 
 def _record(tweet: object) -> object:
     if isinstance(tweet, Mapping):
-        return {
-            str(key): cell if type(cell) is str else _value(cell) for key, cell in tweet.items()
-        }
+        return {str(key): v if type(v) is str else _value(v) for key, v in tweet.items()}
     return tweet if isinstance(tweet, str | list) else ""
 
 

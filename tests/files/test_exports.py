@@ -233,7 +233,7 @@ def test_reach_is_kept_and_only_a_web_link(ledger):
 def test_what_was_taken_is_said_and_what_was_not_is_named(ledger):
     said = []
     content = table("Tweet,Name,Fetched,Ref", f"{ONE},Ann,{T1},{A}", f"{TWO},Bob,{T2},{B}")
-    read(ledger, content, columns=Columns((), said.append))
+    read(ledger, content, columns=Columns({}, said.append))
     assert said == [
         "0.txt: reading text from Tweet",
         "0.txt: no column is read as the time. If Fetched is, give --column created_at=Fetched",
@@ -245,10 +245,10 @@ def test_what_was_taken_is_said_and_what_was_not_is_named(ledger):
 
 def test_a_time_of_day_that_cannot_be_read_is_named(ledger):
     said = []
-    read(ledger, f"text,date,time\n{ONE},2024-03-01,9.05\n", columns=Columns((), said.append))
+    read(ledger, f"text,date,time\n{ONE},2024-03-01,9.05\n", columns=Columns({}, said.append))
     assert "0.txt: no time of day can be read under time; write it like 09:05" in said
     said.clear()
-    read(ledger, f"text,date,time\n{ONE},1709283900,9.05\n", columns=Columns((), said.append))
+    read(ledger, f"text,date,time\n{ONE},1709283900,9.05\n", columns=Columns({}, said.append))
     assert not any("time of day" in note for note in said)
 
 
