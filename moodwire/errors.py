@@ -48,7 +48,7 @@ class UnsentError(KeyboardInterrupt):
 
 
 def cause_of(error: Exception) -> str:
-    """For a model's failure. Only an engine's errors are quoted, as others might hold a tweet."""
+    """Describe a model's failure. Only an engine's errors are quoted: others may hold a post."""
     kind = type(error)
     if not issubclass(kind, RuntimeError) and not kind.__module__.startswith("onnxruntime"):
         return kind.__name__

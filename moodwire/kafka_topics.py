@@ -1,7 +1,6 @@
 """The names of the Kafka topics, and which partition a key belongs to."""
 
 import zlib
-from dataclasses import dataclass
 from typing import Literal
 
 from moodwire.records import THREADS, Thread
@@ -9,18 +8,20 @@ from moodwire.records import THREADS, Thread
 # What a topic can be partitioned by. Each has a table.
 Key = Thread | Literal["brand"]
 TABLES: tuple[Key, ...] = (*THREADS, "brand")
-# With no value, this key marks a record that only makes the broker close a segment. No id or
-# window has it.
+# A record with this key and no value is only sent to make the broker close a segment. No id or
+# window has such a key.
 FILLER_KEY = b" "
 
 
-@dataclass(frozen=True)
 class KafkaTopics:
-    prefix: str
-
-    @property
-    def tweets(self) -> str:
-        return f"{self.prefix}-tweets"
+    def __init__(self, prefix: str) -> None:
+        self.prefix, self.tweets, self.labeled = prefix, f"{prefix}-tweets", f"{prefix}-labeled"
+        self.contexts, self.deletions = f"{prefix}-contexts", f"{prefix}-deletions"
+        self.catalogue, self.replies = f"{prefix}-catalogue", f"{prefix}-replies"
+        self.dead_letter = f"{prefix}-dead-letter"
+        # The agents read the queues. Every process reads the unsplit topics' one partition.
+        self.queues = [self.tweets, *map(self.by, TABLES), self.contexts, self.deletions]
+        self.unsplit = [self.catalogue, self.replies]
 
     def by(self, key: Key) -> str:
         return f"{self.prefix}-by-{key}"
@@ -28,41 +29,7 @@ class KafkaTopics:
     def changelog(self, table: Key) -> str:
         return f"{self.prefix}-{table}-changelog"
 
-    @property
-    def contexts(self) -> str:
-        return f"{self.prefix}-contexts"
-
-    @property
-    def deletions(self) -> str:
-        return f"{self.prefix}-deletions"
-
-    @property
-    def catalogue(self) -> str:
-        return f"{self.prefix}-catalogue"
-
-    @property
-    def labeled(self) -> str:
-        return f"{self.prefix}-labeled"
-
-    @property
-    def dead_letter(self) -> str:
-        return f"{self.prefix}-dead-letter"
-
-    @property
-    def replies(self) -> str:
-        return f"{self.prefix}-replies"
-
-    @property
-    def queues(self) -> list[str]:
-        """Those that the agents read."""
-        return [self.tweets, *map(self.by, TABLES), self.contexts, self.deletions]
-
-    @property
-    def unsplit(self) -> list[str]:
-        """Those with one partition, which every process reads."""
-        return [self.catalogue, self.replies]
-
 
 def partition_of(key: str, partitions: int) -> int:
-    """Part of the stored format: the changelogs hold each key in this partition."""
+    """This must never change, because the changelogs hold each key in this partition."""
     return zlib.crc32(key.encode()) % partitions

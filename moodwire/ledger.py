@@ -16,7 +16,7 @@ class Activity(Struct):
     """What a source is doing."""
 
     state: str
-    stalled_s: float | None = None  # since when it has been unable to bring tweets
+    stalled_s: float | None = None  # Since when it has been unable to bring posts.
 
 
 class Ledger:
@@ -27,13 +27,13 @@ class Ledger:
         self.counts: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()  # mentions, by their reason
         self.unscored: Counter[str] = Counter()  # tweets, by their language
-        self.remarks: list[str] = []  # for the end, beside the summary
-        self.failures: list[str] = []  # of whole files and sources
+        self.remarks: list[str] = []  # These are printed at the end, with the summary.
+        self.failures: list[str] = []  # The files and sources that failed as a whole.
         self._states: dict[str, Activity] = {}
         self._source = ""
 
     def of(self, source: str) -> "Ledger":
-        """The same accounts, for a source that has a state of its own."""
+        """A ledger for one source, which shares these counts and has a state of its own."""
         its = copy.copy(self)
         its._source = source
         return its
@@ -48,11 +48,11 @@ class Ledger:
         return bool(self._states) and all(its.stalled_s for its in self.activities)
 
     def set_state(self, state: str) -> None:
-        """What a source is doing, for the page alone."""
+        """Note what the source is doing. Only the page shows it."""
         self._states[self._source] = Activity(state)
 
     def stall(self, state: str) -> None:
-        """The source can bring no tweets, until it has another state."""
+        """Note and warn that the source can bring no posts, until it gets another state."""
         earlier = self._states.get(self._source)
         self._states[self._source] = Activity(state, (earlier and earlier.stalled_s) or time.time())
         self.warn(state)
@@ -67,7 +67,7 @@ class Ledger:
         self.left_out.update(m.excluded for r in results for m in r.mentions if m.excluded)
 
     def report(self, source_state: str) -> None:
-        """A state that the terminal is told too."""
+        """Note what the source is doing, and say so on the terminal too."""
         self.set_state(source_state)
         self.tell(source_state)
 

@@ -1,7 +1,7 @@
 """The Prometheus metrics of both runners. No label holds anything that a tweet says."""
 
+import collections
 import time
-from collections import Counter as Tally
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -41,7 +41,7 @@ latency = Histogram(
     buckets=[0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600],
 )
 
-# A series that appears with its first event shows no increase for that event.
+# These start at zero, since Prometheus sees no increase in a series' first sample.
 for _fallback in ("cpu", "vader"):
     fallbacks.labels(_fallback)
 for _stage in ("read", "index"):
@@ -52,15 +52,17 @@ tweets.labels("none", "none")
 def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
     batch_size.observe(len(batch))
     latency.observe(max(0.0, time.time() - min(item.received_s for item in batch)))
-    for (label, model), count in Tally((r.label, r.model) for r in results).items():
+    for (label, model), count in collections.Counter((r.label, r.model) for r in results).items():
         tweets.labels(label or "none", model or "none").inc(count)
-    for (language, model), count in Tally((r.language, r.model) for r in results).items():
+    for (language, model), count in collections.Counter(
+        (r.language, r.model) for r in results
+    ).items():
         languages.labels(language, model or "none").inc(count)
     counted = (m for result in results for m in result.mentions if m.label and not m.excluded)
-    for (brand, label), count in Tally((m.brand, m.label) for m in counted).items():
+    for (brand, label), count in collections.Counter((m.brand, m.label) for m in counted).items():
         brand_tweets.labels(brand, label).inc(count)
     excluded = ((m.brand, m.excluded) for result in results for m in result.mentions if m.excluded)
-    for (brand, reason), count in Tally(excluded).items():
+    for (brand, reason), count in collections.Counter(excluded).items():
         left_out.labels(brand, reason).inc(count)
 
 

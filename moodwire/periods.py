@@ -17,14 +17,14 @@ MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
 _WEEK_S, _MONTH_S, _YEAR_S = 7 * DAY_S, 30 * DAY_S, 360 * DAY_S
 _STEPS_S = [n * MINUTE_S for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
 _STEPS_S += [DAY_S, _WEEK_S, _MONTH_S, *(n * _YEAR_S for n in (1, 10, 100))]
-# From the year 1, which some programs write for a missing date, to well before Python's last.
+# Periods reach back to the year 1, which some programs write for a missing date.
 _EARLIEST_S, _LATEST_S = -62_135_596_800, 10**11
 _UNITS_S = {"m": MINUTE_S, "h": HOUR_S, "d": DAY_S, "w": _WEEK_S}
 _LENGTH = re.compile(r"([1-9][0-9]{0,4})([mhdw])")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _SECONDS = re.compile(r"-?[0-9]{1,11}(\.[0-9]+)?")
 _NO_SECONDS = re.compile(r"[0-9]{0,8}\.\.[0-9]{0,8}")  # years, or dates without dashes
-# From any day to the first of its day, week or month; and the length of that.
+# Each has the step back to the start of the present day, week or month, and that unit's length.
 _CALENDAR = {
     "yesterday": (relativedelta(), relativedelta(days=1)),
     "last-week": (relativedelta(weekday=MO(-1)), relativedelta(weeks=1)),
@@ -33,7 +33,7 @@ _CALENDAR = {
 
 
 class Period(Struct, frozen=True):
-    """From `start` to before `end`, in Unix seconds. Both are whole minutes."""
+    """The time from `start` to just before `end`, in Unix seconds. Both are whole minutes."""
 
     start: int
     end: int
@@ -43,7 +43,7 @@ class Period(Struct, frozen=True):
         return datetime.fromtimestamp(max(time_s, _EARLIEST_S + DAY_S), ZoneInfo(self.zone))
 
     def before(self) -> "Period":
-        """As long as this one: in months or days if it has whole ones, and else in minutes."""
+        """The period just before, which is as long in whole months, whole days or minutes."""
         first, end = self.local(self.start), self.local(self.end)
         start = max(2 * self.start - self.end, _EARLIEST_S)
         if self._has_whole_days and start > _EARLIEST_S + _YEAR_S:
@@ -62,7 +62,7 @@ class Period(Struct, frozen=True):
         return [self.start, *sorted(e for e in inner if self.start < e < self.end), self.end]
 
     def _clock_edges(self, step_s: int) -> Iterator[float]:
-        if step_s <= HOUR_S:  # by real time, so an hour that the clock repeats has two steps
+        if step_s <= HOUR_S:  # These follow real time, so a repeated hour has two steps.
             for edge in range(self.start, self.end, MINUTE_S):
                 if not self.local(edge).minute * MINUTE_S % step_s:
                     yield edge
@@ -80,7 +80,7 @@ class Period(Struct, frozen=True):
 
     @property
     def words(self) -> str:
-        """Without the zone.
+        """The period in words, without its zone.
 
         >>> period_of("2026-10-26..2026-11-01", "America/New_York", None).words
         'Mon 26 Oct 2026 to Sun 1 Nov 2026'
@@ -99,7 +99,7 @@ class Period(Struct, frozen=True):
 def period_of(
     written: str, zone: str, span: tuple[float, float] | None, now_s: float | None = None
 ) -> Period:
-    """docs/report.md lists what may be written. `span` has the first stored time and the last."""
+    """Parse a period as docs/report.md describes. `span` is the first and last stored time."""
     clock, written = zone_named(zone), written.strip()
     now_s = time.time() if now_s is None else now_s
     first_s, last_s = span or (now_s, now_s)
@@ -138,7 +138,7 @@ def zone_named(name: str) -> ZoneInfo:
 
 
 def _time_of(written: str, clock: ZoneInfo, days_later: int) -> float:
-    """`days_later` moves a date, and no time of day."""
+    """`days_later` is added to a bare date, so that a period can include its last day."""
     if _SECONDS.fullmatch(written):
         return float(written)
     with suppress(ValueError, OverflowError):

@@ -121,7 +121,8 @@ class Settings(BaseSettings):
     port: Annotated[int, Field(ge=0, le=65535)] = 8642
 
     prefix: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")] = "moodwire"
-    stuck_after_s: Annotated[float, Field(ge=90)] = 180  # over twice the search server's timeout
+    # The least is over twice the search server's timeout, so that a slow answer is no stall.
+    stuck_after_s: Annotated[float, Field(ge=90)] = 180
     erase_within_hours: Annotated[float, Field(gt=0, le=720)] = 24
     partitions: Annotated[int, Field(ge=1, le=1024)] = 6
     kafka_brokers: Annotated[str, Field(pattern=rf"^{_ADDRESS}(, *{_ADDRESS})*$")] = (
@@ -164,7 +165,7 @@ class Settings(BaseSettings):
                 if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
                     name = str(fault["loc"][0])
                     raise MoodwireError(f"{file}: {name} is no setting; {_nearest(name)}") from None
-            # Built from the parts, since pydantic's own text quotes the value, maybe a password.
+            # We word the message, since pydantic's own quotes the value, which may be a password.
             faults = (
                 " ".join(["setting", *map(str, fault["loc"])]) + f": {fault['msg']}"
                 for fault in error.errors()
@@ -242,7 +243,7 @@ class Settings(BaseSettings):
         return catalogue.after(self.changes_to(catalogue), catalogue.version)
 
     def changes_to(self, catalogue: Snapshot) -> list[Change]:
-        """What these settings have that was not yet applied from them."""
+        """The changes that these settings ask for, and that have not been applied before."""
         return catalogue.due(
             self.brands, self.muted, self.rules, self.own_accounts, self.counted, self.topics
         )

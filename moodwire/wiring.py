@@ -38,8 +38,6 @@ from moodwire.records import (
     EngineName,
     InContext,
     Notice,
-    Parent,
-    Post,
     Result,
     Sensitivity,
     Shift,
@@ -49,11 +47,9 @@ from moodwire.records import (
 )
 from moodwire.sources import service_named
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.brands.preview import Findings, Preview, matches_of
+from moodwire.streams.brands.preview import Findings, matches_of, preview_of
 from moodwire.streams.health import Health
-from moodwire.streams.pipeline.adverts import is_promotional
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
-from moodwire.streams.pipeline.windows import ContextBuilder, as_event
 
 if TYPE_CHECKING:
     from moodwire.connectors.stores.search.documents import Documents
@@ -249,36 +245,16 @@ def report_of(stores: Stores, period: Period, brands: Sequence[str]) -> "Report"
     return report.report_of(figures, period, brands, topics)
 
 
-def preview_of(
+def preview(
     name: str,
     brands: Brands,
     batches: Iterable[Sequence[Tweet]],
     settings: "Settings",
-    advance: Callable[[int], None] = lambda _: None,
+    advance: Callable[[int], None] = lambda count: None,
 ) -> Findings:
-    """A stored result keeps its label. Of other tweets, only those that match are labelled."""
-    preview, labelling = Preview(name, brands), None
-    builder = ContextBuilder(settings.window_keys, brands.named_in_context)
-    for batch in batches:
-        items = [InContext(as_event(tweet)) for tweet in batch]
-        builder.attach(items)
-        results, unlabelled = [], []
-        for tweet, item in zip(batch, items, strict=True):
-            if isinstance(tweet, Parent):
-                continue
-            result = tweet if isinstance(tweet, Result) else Result.unscored(item)
-            result.promotional |= is_promotional(item)
-            brands.tag(result, item, [name])
-            if isinstance(tweet, Post) and name in result.brands:
-                unlabelled.append(item)
-            else:
-                results.append(result)
-        if unlabelled:
-            labelling = labelling or labelling_of(settings)
-            results += labelling(unlabelled, brands)[1]
-        preview.add(results)
-        advance(len(results))
-    return preview.findings()
+    """The model is loaded only if some post that has no label yet matches the brand."""
+    labelling = functools.cache(lambda: labelling_of(settings))
+    return preview_of(name, brands, batches, settings.window_keys, labelling, advance)
 
 
 def serve_page(
@@ -305,10 +281,10 @@ def serve_page(
     def explain(result: Result, item: InContext) -> object:
         return explain_with(result, item, brands().places)
 
-    def preview(trial: Snapshot, kind: ChangeKind, name: str) -> Findings:
+    def try_out(trial: Snapshot, kind: ChangeKind, name: str) -> Findings:
         latest = queries.feed(ports.Selection(), _MOST_PREVIEWED)
         if kind == "brand":
-            findings = preview_of(name, Brands.of(trial), [latest[::-1]], settings)
+            findings = preview(name, Brands.of(trial), [latest[::-1]], settings)
         else:
             findings = matches_of(kind, name, Brands.of(trial), latest)
         findings.is_partial = len(latest) == _MOST_PREVIEWED
@@ -318,7 +294,7 @@ def serve_page(
         api.Api(figures, sources, coverage, topics, stood_out, explain, stores.usage),
         checks.Checks(queries, queries, catalogue.read),
         api.Downloads(figures, topics, write_file, settings.public_address),
-        editor.Editor(catalogue, Brands.of, preview),
+        editor.Editor(catalogue, Brands.of, try_out),
     )
     tokens = (token.get_secret_value() for token in (settings.token, settings.read_token) if token)
     probes = (health or Health(settings.stuck_after_s)).probes

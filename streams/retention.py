@@ -8,13 +8,13 @@ from moodwire.streams.pipeline.batching import Batch
 
 
 def prune(store: Store, days: float, now_s: float) -> None:
-    """Tallies hold no tweet, and stay for as long as a baseline needs them."""
+    """Tallies hold no post, so they stay for as long as a baseline needs them."""
     store.prune(before_s := _oldest_s(days, now_s))
     store.tallies.prune(int(min(before_s // HOUR_S, now_s // HOUR_S - HISTORY_HOURS - 7 * 24)))
 
 
 def without_expired(batch: Batch, store: EmbeddedStore, days: float, now_s: float) -> Batch:
-    """Without the posts that were pruned or would be. An edit of one that was kept stays."""
+    """Drop the posts that were pruned or would be. An edit of a post that is kept stays."""
     posts, oldest_s = [e for e, _ in batch if isinstance(e, Post)], _oldest_s(days, now_s)
     undated = [post for post in posts if not post.created_at or post.time_s > now_s]
     pruned = store.pruned([name for post in undated for name in post.ids]) if undated else set()

@@ -22,7 +22,7 @@ _FORMS = {
     NotifyFormat.MARKDOWN: markup.as_markdown,
     NotifyFormat.HTML: markup.as_html,
 }
-# What the paging services' plugins call the key that ties an incident's events together.
+# What the paging services' plugins call the key that ties one page's events together.
 _KEY_NAMES = ("dedup", "alias", "entity_id", "external_id", "thirdparty")
 # Apprise gives a status only in its log.
 _HTTP_STATUS = re.compile(r"\berror=([3-5]\d\d)\b")
@@ -61,7 +61,7 @@ class AppriseSender:
         if self._is_mail and not plugin.targets:
             raise MoodwireError("its url has no valid recipient; add ?to=name@example.com")
         if self._is_mail:
-            plugin.overflow_mode = OverflowMode.UPSTREAM  # or a report would be cut short
+            plugin.overflow_mode = OverflowMode.UPSTREAM  # Otherwise a report would be cut short.
         self._plugin, self._apprise = plugin, Apprise(plugin, asset=asset)
         self._keeps_length = "overflow" in given
         self._is_pager = "map" in plugin.template_args.get("action", {}).get("values", ())
@@ -85,7 +85,7 @@ class AppriseSender:
             if self._plugin.resolve_format(NotifyFormat.HTML) == NotifyFormat.HTML:
                 body, form = html, NotifyFormat.HTML
         for name in self._key_names:
-            setattr(self._plugin, name, _incident_key(notice))
+            setattr(self._plugin, name, _shift_key(notice))
         logged: list[NotifyLogEntry] = []
         if not self._apprise.notify(
             body,
@@ -136,8 +136,8 @@ def _parsed(url: str) -> dict[str, Any] | None:
     return given
 
 
-def _incident_key(notice: Notice) -> str:
-    """The same for all of an incident's notices, and for a silence and its end."""
+def _shift_key(notice: Notice) -> str:
+    """The key is the same for all of a shift's notices, and for a silence and its end."""
     if notice.shift:
         about = f"shift {notice.shift.id}"
     elif notice.source and notice.event != "capped":

@@ -16,13 +16,13 @@ from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice
 from moodwire.settings import WebhookFormat
 
-_NEVER_ACCEPTED = {400, 413, 422}  # the fault is in this notice, so it must not hold up the next
+_NEVER_ACCEPTED = {400, 413, 422}  # These blame the notice itself, so it must not hold up the next.
 _LONGEST_WAIT_S = 3600
 
 _BLOCK_CHARS = 3000
 
 _TIMEOUT_S = 10
-# Such as channel_is_archived. Workflow Builder gives it in JSON.
+# Slack answers with a word such as channel_is_archived, which Workflow Builder wraps in JSON.
 _SLACK_ERROR = re.compile(rb'([a-z_]{1,60})|\{"ok": ?false, ?"error": ?"([a-z_]{1,60})".*')
 
 
@@ -36,7 +36,7 @@ def refusal(message: str, status: int, retry_after: str = "") -> MoodwireError:
 
 
 def blocks(notice: Notice, links: Links) -> dict[str, Any]:
-    """For an incoming webhook. Only our links are `mrkdwn`, so a tweet cannot ping or link."""
+    """Slack's incoming webhook. Only our links are `mrkdwn`, so a post cannot ping or link."""
     title = headline(notice)
     shown: list[dict[str, Any]] = []
     for line in [Line(title), *details(notice, links)]:
@@ -51,7 +51,7 @@ def blocks(notice: Notice, links: Links) -> dict[str, Any]:
 
 
 def variables(notice: Notice, links: Links) -> dict[str, str]:
-    """For Workflow Builder, which refuses a request that lacks a variable, or nests one."""
+    """Slack's Workflow Builder refuses a request that lacks a variable, or that nests one."""
     shift = notice.shift
     values = {
         "text": markup.defused(headline(notice)),
@@ -74,7 +74,7 @@ class Webhook:
             basic_auth=_login(url.username, url.password), basic_auth_encoding="utf-8"
         )
         self._headers["content-type"] = "application/json"
-        # Without the login, which a proxy would see in the request's first line.
+        # The login is left out, since a proxy would see it in the request's first line.
         self._address = urllib3.util.parse_url(str(url))._replace(auth=None, fragment=None).url
         self._pool = _pool(self._address, url.scheme)
 
@@ -104,7 +104,7 @@ def _json(notice: Notice, links: Links) -> dict[str, Any]:
 
 
 def _pool(address: str, scheme: str) -> urllib3.PoolManager:
-    """Requests picks the proxy, as it does for Apprise. It would not trust the system's CAs."""
+    """Requests picks the proxy, but urllib3 sends, since Requests ignores the system's CAs."""
     if not (written := get_environ_proxies(address).get(scheme)):
         return urllib3.PoolManager()
     try:

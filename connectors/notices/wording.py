@@ -26,7 +26,7 @@ _ENDINGS = {
     "removed": "is no longer watched",
     None: "is no longer reported",
 }
-_LEAST_RISE = 0.05  # a share that rose less than this is not what raised the alert
+_LEAST_RISE = 0.05  # If the share rose by less, it was the number of posts that made the shift.
 _LATE_S = 15 * 60
 _MOST_EXAMPLES, _TELLING_CHARS = 5, 15
 _HEADLINE_CHARS, _QUOTE_CHARS, _NAME_CHARS = 1000, 280, 80
@@ -82,7 +82,7 @@ class Line(Struct, frozen=True):
 
 
 def headline(notice: Notice) -> str:
-    """One line. It quotes no tweet, so it may go in a log or a mail's subject."""
+    """The notice in one line. It quotes no post, so it may go in a log or a mail's subject."""
     if notice.shift and notice.event == "ended":
         said = f"{notice.shift.brand}: {_ending(notice.shift)}"
     elif notice.shift:
@@ -166,7 +166,7 @@ def _source(notice: Notice, state: SourceState) -> str:
 
 def _facts(notice: Notice) -> Iterator[str]:
     if notice.shift:
-        yield from _incident_facts(notice, notice.shift)
+        yield from _shift_facts(notice, notice.shift)
     elif notice.report:
         yield from (clipped(line, _HEADLINE_CHARS) for line in notice.report.lines)
     elif notice.event == "silent":
@@ -184,7 +184,7 @@ def _facts(notice: Notice) -> Iterator[str]:
         yield "This route works. Nothing has happened to any brand."
 
 
-def _incident_facts(notice: Notice, shift: Shift) -> Iterator[str]:
+def _shift_facts(notice: Notice, shift: Shift) -> Iterator[str]:
     ended, start = notice.event == "ended", shift.started_at
     if shift.ended_at:
         span = _duration((shift.ended_at - start).total_seconds())

@@ -66,7 +66,9 @@ def _hang_up(*_: object) -> None:
 
 def run() -> None:
     status = 2
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # by nohup
+    if (
+        sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    ):  # nohup ignores it.
         signal.signal(signal.SIGHUP, _hang_up)
     try:
         app(prog_name="moodwire")

@@ -71,9 +71,6 @@ def label(
     finish(reader.ledger)
 
 
-layout_of = OutputLayout
-
-
 def _labelled(
     sorter: Sorter,
     brands: Brands,

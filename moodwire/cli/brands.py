@@ -161,7 +161,7 @@ def brands(
             raise MoodwireError(f"{name!r} cannot be both previewed and removed")
         batches = _read(reader, files) if files else _stored(settings, cluster)
         with counting("Matching") as advance:
-            findings = wiring.preview_of(name, watched, batches, settings, advance)
+            findings = wiring.preview(name, watched, batches, settings, advance)
         show(name, findings)
         if files:
             finish(reader.ledger)

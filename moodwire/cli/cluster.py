@@ -14,6 +14,7 @@ from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, log_notice, tell, tell_address
 from moodwire.connectors.services.bookmarks import BookmarkFolder
+from moodwire.errors import UnsentError
 from moodwire.ledger import Activity
 from moodwire.records import Bookmark, Post, Tweet
 from moodwire.sources import service_named
@@ -97,8 +98,8 @@ def produce(
                     reader.ledger.counts["sent"] += isinstance(event, Post)
                 advance(len(batch))
     except KeyboardInterrupt as stop:
-        if (is_unconfirmed := type(stop) is not KeyboardInterrupt) or not (follow or services):
-            doubt = ", of which Kafka did not confirm the last" * is_unconfirmed
+        if isinstance(stop, UnsentError) or not (follow or services):
+            doubt = ", of which Kafka did not confirm the last" * isinstance(stop, UnsentError)
             tell(f"Stopped after {reader.ledger.summary()}{doubt}; run the same command again.")
             raise Exit(128 + signal.SIGINT) from None
     finish(reader.ledger)

@@ -13,9 +13,11 @@ def main() -> None:
         # A micro-batch is too small to share out, and a library's idle threads spin on busy cores.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
     if command & {"label", "shifts", "watch", "demo", "export"}:
-        atexit.register(gc.freeze)  # or Python would search all objects for cycles, just to exit
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are removed
-        # SQLite and the network let go of the interpreter, and would wait 5 ms to have it back.
+        atexit.register(gc.freeze)  # This spares Python a search for cycles at the exit.
+        signal.signal(
+            signal.SIGTERM, signal.default_int_handler
+        )  # Temporary files are then removed.
+        # SQLite and the network release the GIL, and by default would wait 5 ms to get it back.
         sys.setswitchinterval(0.00005)
     # Windows and caches hold many small objects and few cycles, so collecting often is wasted.
     gc.set_threshold(100_000)

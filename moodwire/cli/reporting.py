@@ -16,9 +16,8 @@ from typer import Option
 
 from moodwire import wiring
 from moodwire.cli import options
-from moodwire.cli.batch import layout_of
 from moodwire.cli.console import counting, finish_reading, plain, tell
-from moodwire.connectors.files.writers import open_destination, open_output
+from moodwire.connectors.files.writers import OutputLayout, open_destination, open_output
 from moodwire.connectors.stores.sqlite.migrations import openable
 from moodwire.connectors.stores.sqlite.upkeep import back_up, store_bytes
 from moodwire.dashboards.figures import Figures, View
@@ -125,7 +124,8 @@ def export(
             words=search, author=author, corrected=corrected,
         )  # fmt: skip
         _, chosen = Figures(stores.queries, lambda: brands).resolve(view)
-        layout = layout_of([chosen.brand] if by_mention and brand != ALL else brands, by_mention)
+        shown = [chosen.brand] if by_mention and brand != ALL else brands
+        layout = OutputLayout(shown, by_mention, stores.queries.facet_names())
         with (
             open_output(output, form, stores.files, layout) as write,
             counting("Exporting") as advance,

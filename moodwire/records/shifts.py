@@ -10,13 +10,13 @@ from msgspec import Struct, field
 from moodwire.records.results import Label, Result
 from moodwire.text.wording import excerpt
 
-Kind = Literal["negative", "spreading", "positive", "volume"]  # the gravest first
+Kind = Literal["negative", "spreading", "positive", "volume"]  # The most severe comes first.
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Sensitivity = Literal["low", "normal", "high"]
 
 
 class Driver(Struct):
-    """Something that rose: how many of the incident's tweets had it, and how many usually would."""
+    """A term that rose: how many of the shift's posts had it, and how many usually would."""
 
     term: str
     count: int
@@ -39,7 +39,7 @@ class Example(Struct):
 
     @classmethod
     def of(cls, copies: Sequence[Result]) -> "Example":
-        """The first, with the label that most of them have."""
+        """The first of the copies, with the label that most of them have."""
         first, ((label, _),) = copies[0], Counter(r.label for r in copies).most_common(1)
         return cls(
             first.id, excerpt(first.text), first.author, first.created_at, label, len(copies)
@@ -47,7 +47,7 @@ class Example(Struct):
 
 
 class Theme(Struct):
-    """What some of an incident's tweets are about."""
+    """What some of a shift's posts are about."""
 
     name: str
     query: str
@@ -55,12 +55,12 @@ class Theme(Struct):
 
 
 class Topic(Struct, kw_only=True):
-    """One of the user's, or a theme that was found. It counts a brand's mentions in a period."""
+    """A user's topic or a found theme, with its counts of a brand's mentions in a period."""
 
     name: str
     query: str
-    found_in: Label | None  # complaints or praise, for a theme
-    count: int  # of a theme's mentions, only those with that label
+    found_in: Label | None  # For a theme, whether it was found in complaints or in praise.
+    count: int  # For a theme, this counts only the mentions with that label.
     negative: int
     neutral: int
     positive: int
@@ -71,7 +71,7 @@ class Topic(Struct, kw_only=True):
 
 
 class TopicSummary(Struct):
-    topics: list[Topic]  # the user's; with none, themes of complaints and then of praise
+    topics: list[Topic]  # The user's topics, or else the themes of complaints and then of praise.
     suggested: list[Topic]  # themes of the tweets that the user's topics leave over
     is_behind: bool = False  # some stored tweets still wait for a change of the topics
 
@@ -80,9 +80,9 @@ Ending = Literal["recovered", "silence", "new baseline", "revised", "removed"]
 
 
 class Shift(Struct, kw_only=True):
-    """One record for a whole incident, kept current while it lasts.
+    """A change in a brand's mood or volume. Its one record is kept current while it lasts.
 
-    `baseline`, `current` and `peak` are shares of votes for a mood, and else tweets a minute.
+    `baseline`, `current` and `peak` are shares of votes for a mood, and otherwise posts a minute.
     """
 
     id: str
@@ -90,27 +90,27 @@ class Shift(Struct, kw_only=True):
     kind: Kind
     sensitivity: Sensitivity
     started_at: datetime
-    detected_at: datetime  # in tweet time, like the start and the end
-    updated_at: datetime | None = None  # its latest tweet; release 0.1 did not keep it
+    detected_at: datetime  # This is in post time, like the start and the end.
+    updated_at: datetime | None = None  # The time of its latest post; release 0.1 kept none.
     ended_at: datetime | None = None
     ending: Ending | None = None
-    live: bool = False  # it was announced
+    live: bool = False  # Whether it was announced.
     announced_at: datetime | None = None  # by the wall clock
-    pages: bool = True  # false for a wording that spreads, if it is harmless or was told today
-    routes: list[str] = field(default_factory=list)  # those that were told
-    demo: bool = False  # seen in invented tweets, so no notice is sent
+    pages: bool = True  # False for a spreading wording that is harmless or was announced today.
+    routes: list[str] = field(default_factory=list)  # The routes that were told of it.
+    demo: bool = False  # It was found in invented posts, so no notice is sent.
     baseline: float
     current: float
     peak: float | None = None
-    grade: int = 0  # how often it has grown much graver
-    posts: int = 0  # of every mood, at most one an hour for each author
+    grade: int = 0  # The number of times that it has worsened.
+    posts: int = 0  # Its posts of every mood, with at most one an hour for each author.
     authors: int = 0
-    reach: int = 0  # posts of its mood, with reposts and pasted copies
+    reach: int = 0  # Its posts of the shift's own mood, including reposts and pasted copies.
     drivers: Drivers = field(default_factory=Drivers)
     themes: list[Theme] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     earliest_id: str | None = None
-    most_copied_id: str | None = None  # among the examples, unless it was deleted
+    most_copied_id: str | None = None  # This post is among the examples, unless it was deleted.
 
 
 CoverageState = Literal["learning", "covered", "silent"]

@@ -1,7 +1,7 @@
 """Takes deleted tweets out of the index, the windows and `labeled`.
 
-A deletion is remembered before the index is searched for its tweets, and a labeler looks at the
-deletions after it has written and published. So one of the two always sees the other.
+A deletion is remembered before the index is searched for its posts, and a labeler looks at the
+deletions again after it has written and published. However the two race, one sees the other.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime import Batches, Record, Runtime
 from moodwire.streams.pipeline.reconcile import Deletions, deletable_ids
 
-_EVERY_S = 1.0  # each round makes the server refresh its indices
+_EVERY_S = 1.0  # Deletions are gathered for this long, since each round refreshes the indices.
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Eraser:
     ask: Retrying
 
     async def erase(self, deletions: Sequence[Deletion]) -> None:
-        """The documents go last, since they are how a replay finds the windows."""
+        """The documents are removed last, since a replay needs them to find the windows."""
         while deletions and (found := await self.ask(self.store.reached_by, deletions)):
             await self._confirm(deletions, found)
             await self._retract(tweet.id for tweet in found)
@@ -37,7 +37,7 @@ class Eraser:
         deletions = Deletions(remembered)
         if remembered and (deleted := list(filter(deletions.reach, tweets))):
             await self._confirm(remembered, deleted)
-            await self.erase(remembered)  # a worker may have died just after writing them
+            await self.erase(remembered)  # A worker may have died just after writing them.
             # Their results may have reached `labeled` after the deletion's own record did.
             others = await self.ask(self.store.reached_by, [DeletePost(t.id) for t in deleted])
             await self._retract({t.id for t in deleted} - {other.id for other in others})
@@ -51,7 +51,7 @@ class Eraser:
         await self.runtime.publish(self.runtime.topics.labeled, [(id.encode(), None) for id in ids])
 
     async def _confirm(self, deletions: Sequence[Deletion], reached: Sequence[Tweet]) -> None:
-        """Those that concern these tweets are remembered for good, and empty their windows."""
+        """Remember for good the deletions that reached these posts, and clear their windows."""
         ids = {kind: set(ids) for kind, ids in deletable_ids(reached).items()}
         await self.ask(self.store.remember, [d for d in deletions if d.id in ids[d.kind]], True)
         await self.forget(map(Erasure.of, reached))

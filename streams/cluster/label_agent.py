@@ -43,9 +43,9 @@ class LabelAgent:
         self._ask = Retrying(runtime.health, topic)
         self._ask_kafka = Retrying(runtime.health, topic, server="kafka")
         self._eraser = erasing.Eraser(runtime, store, self._ask)
-        # Off the event loop, which also serves commits and rebalances.
+        # The model runs off the event loop, which must stay free for commits and rebalances.
         self._model_thread = ThreadPoolExecutor(1, "model")
-        # Twice the usual wait: the model and the search server each cost milliseconds a call.
+        # Batches wait twice as long here, as each call of the model or the server is costly.
         wait_s = 2 * runtime.settings.batch_wait_ms / 1000
         runtime.agent(topic, tweets_in, wait_s, stateless=True)(self._loop)
 
@@ -98,9 +98,9 @@ class LabelAgent:
     async def _reconcile(
         self, batch: Sequence[InContext], known: dict[str, Tweet], deletions: Deletions
     ) -> tuple[list[InContext], list[Result]]:
-        """What is to be stored, and what the repeats repeat.
+        """Return the posts to store, and the stored results of those that are repeats.
 
-        The windows had each tweet before anyone knew what it was, so they are put right here.
+        Each post entered its windows before it was reconciled, so outdated ones are taken out.
         """
         tweets = [item.tweet for item in batch if isinstance(item.tweet, Post | Parent)]
         fresh, repeats, outdated, refusals = {}, {}, [], []
@@ -135,7 +135,7 @@ class LabelAgent:
     async def _match_again(
         self, items: Sequence[InContext], stored: Mapping[str, Result], brands: Brands
     ) -> None:
-        """The catalogue may have changed under these, unseen by the job on past tweets."""
+        """The catalogue may have changed while these were labelled, too late for the backfill."""
         by_id = {item.tweet.id: item for item in items}
         changed = [stored[id] for id, i in by_id.items() if brands.retag(deepcopy(stored[id]), i)]
         if changed:
@@ -178,7 +178,7 @@ class LabelAgent:
 
 
 def _replayed(batch: Sequence[InContext], earlier: Mapping[str, Result]) -> list[InContext]:
-    """Those that come just as when they were stored. Their worker may have died right after."""
+    """The posts that come exactly as they were stored, whose worker may then have died."""
     return [
         item
         for item in batch

@@ -16,16 +16,17 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 P = ParamSpec("P")
+Server = Literal["search", "kafka"]
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 5.0
 
 
 @dataclass
 class Retrying:
-    """For one agent. Each try counts as its progress, so waiting is not taken for being stuck."""
+    """Each try counts as the agent's progress, so that waiting is not taken for being stuck."""
 
     health: Health
     agent: str
-    server: Literal["search", "kafka"] = "search"
+    server: Server = "search"
 
     async def __call__(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         retry = tenacity.AsyncRetrying(

@@ -13,7 +13,7 @@ from moodwire.records import Erasure, Tweet
 from moodwire.streams import retention
 from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster.erasing import Eraser
-from moodwire.streams.cluster.retrying import Retrying
+from moodwire.streams.cluster.retrying import Retrying, Server
 from moodwire.streams.cluster.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -21,38 +21,37 @@ log = logging.getLogger(__name__)
 _CATALOGUE_EVERY_S = 1
 _PING_EVERY_S = 5
 _PRUNE_EVERY_S = 3600
-_SWEEPS = 12  # within `erase_within_hours`
+_SWEEPS = 12  # So many sweeps are made within `erase_within_hours`.
 _SWEEP_AGAIN_S = 60
 
 
-def follow_catalogue(runtime: Runtime, current: CurrentBrands) -> None:
+def _repeat(
+    runtime: Runtime, every_s: float, call: Callable[[], object], server: Server = "search"
+) -> None:
     @runtime.task
-    async def refresh() -> None:
+    async def repeat() -> None:
+        ask = Retrying(runtime.health, call.__name__, server)
         while True:
-            await Retrying(runtime.health, "catalogue", server="kafka")(current.refresh)
-            await asyncio.sleep(_CATALOGUE_EVERY_S)
+            await ask(call)
+            await asyncio.sleep(every_s)
+
+
+def follow_catalogue(runtime: Runtime, current: CurrentBrands) -> None:
+    _repeat(runtime, _CATALOGUE_EVERY_S, current.refresh, server="kafka")
 
 
 def add_upkeep(runtime: Runtime, index: ClusterStore) -> None:
-    @runtime.task
-    async def ping() -> None:
-        """So that an idle worker's readiness is true too."""
-        while True:
-            await Retrying(runtime.health, "ping")(index.ping)
-            await asyncio.sleep(_PING_EVERY_S)
+    def prune() -> None:
+        index.forget_unmatched(time.time())
+        if days := runtime.settings.retention_days:
+            retention.prune(index, days, time.time())
 
-    @runtime.task
-    async def prune() -> None:
-        ask = Retrying(runtime.health, "prune")
-        while True:
-            await ask(index.forget_unmatched, time.time())
-            if days := runtime.settings.retention_days:
-                await ask(retention.prune, index, days, time.time())
-            await asyncio.sleep(_PRUNE_EVERY_S)
+    _repeat(runtime, _PING_EVERY_S, index.ping)  # This keeps an idle worker's readiness true.
+    _repeat(runtime, _PRUNE_EVERY_S, prune)
 
 
 def add_sweeps(runtime: Runtime, index: ClusterStore, sweep: Callable[[], list[Tweet]]) -> None:
-    """One worker at a time clears deleted text out of Kafka. `sweep` says what windows hold."""
+    """One worker clears deleted text out of Kafka. `sweep` returns what is still in windows."""
     every_s = runtime.settings.erase_within_hours * HOUR_S / _SWEEPS
     eraser = Eraser(runtime, index, Retrying(runtime.health, "sweep"))
 

@@ -21,19 +21,20 @@ from moodwire.streams.cluster.runtime import (
 from moodwire.streams.pipeline.conversations import BrandsIn, Conversations
 from moodwire.streams.pipeline.windows import EvictedIds, Windows, no_brands
 
-_PAGE = b"\xff"  # starts no UTF-8 text, so no window's key
+_PAGE = b"\xff"  # No UTF-8 text starts with this byte, so no window's key does.
 _PAGE_IDS = 2000
-# More than a crash replays: two fetches of the shortest tweets, and a second's work.
+# This is more than a crash replays, which is two fetches of short posts and a second's work.
 _FEWEST_IDS = 25_000
 
-# From a record's value, place and time.
+# Decodes a record of the input topic, given its value, its place and its time.
 DecodeTweets = Callable[[bytes, str, float], Iterable[Event | BadRecordError]]
 
 
 class SavedWindows:
-    """The ids that left the windows are saved in numbered pages, and the oldest page goes first.
+    """One partition of a thread's windows, with the changelog records that save it.
 
-    The embedded runner needs none, since its store stops a repeat before the windows.
+    The ids that have left the windows are saved too, in numbered pages, so that a replay does not
+    add them again. The embedded runner needs none, since its store stops a repeat earlier.
     """
 
     def __init__(self, thread: Thread, max_keys: int, brands_in: BrandsIn = no_brands) -> None:
@@ -51,7 +52,7 @@ class SavedWindows:
         windows = [
             (key.encode(), wire.encode(window) if window else None) for key, window in changed
         ]
-        # Pages first: should only some be written, no tweet has left its window unnoted.
+        # The pages go first, so that a partial write never drops a post without noting its id.
         return [*self._turn_pages(), *windows]
 
     def restore(self, key: bytes, value: bytes | None) -> None:
@@ -83,7 +84,10 @@ class SavedWindows:
 
 
 class SharedConversations:
-    """`read` gives the records of the replies topic that are new since its last call."""
+    """Shares each reply's conversation through a topic, so that no restart forgets it.
+
+    `read` gives the records of that topic which are new since its last call.
+    """
 
     def __init__(self, max_replies: int, read: Callable[[], Iterable[list[Any]]]) -> None:
         self._conversations, self._read = Conversations(max_replies), read
@@ -145,7 +149,7 @@ def add_window_agents(
             posts = runtime.in_time_order([(n, i) for n, i in batch if isinstance(i, InContext)])
             tweets = [item.tweet for _, item in posts]
             await ask(conversations.join, tweets)
-            # First, so that a replay puts each reply where it went before.
+            # These are sent first, so that a replay puts each reply where it went before.
             await runtime.send(replies_in(tweets, topics.replies))
             await runtime.forward(posts, topics.by("author"), "author")
             deletions = [(n, None, event) for n, event in batch if isinstance(event, Deletion)]
@@ -153,7 +157,7 @@ def add_window_agents(
 
     _add_window_agent(runtime, "author", topics.by("hashtag"), "hashtag", brands_in)
     _add_window_agent(runtime, "hashtag", topics.by("conversation"), "conversation", brands_in)
-    # By author, so that the labeler finds most vectors in its cache.
+    # Contexts are routed by author, so that a labeler finds most of their vectors in its cache.
     _add_window_agent(runtime, "conversation", topics.contexts, "author", brands_in)
 
 
@@ -167,6 +171,6 @@ def _add_window_agent(
         async for batch in batches:
             batch = runtime.in_time_order(batch)
             changes = table.attach(batch)
-            # In this order, a tweet that the changelog knows has gone on with its whole context.
+            # The changelog is written last, so any post in it has gone on with its whole context.
             await runtime.forward(batch, target, target_key)
             await runtime.send(changes)

@@ -15,8 +15,8 @@ from moodwire.streams.migrations import Format2Item, with_other_ids
 # Each value is one byte, the format, and then MessagePack.
 FORMAT = 3
 _DEAD_LETTER_FORMAT = 1
-MAX_RECORD_BYTES = 900_000  # the broker takes a million
-_DEAD_LETTER_CHARS = 100_000  # JSON may need six bytes for one
+MAX_RECORD_BYTES = 900_000  # A broker accepts a million bytes by default.
+_DEAD_LETTER_CHARS = 100_000  # JSON may need six bytes for each character.
 _windows = msgspec.msgpack.Decoder(Window)
 _evicted = msgspec.msgpack.Decoder(dict[str, int])
 _encode = msgspec.msgpack.Encoder().encode
@@ -33,7 +33,7 @@ class Outgoing(NamedTuple):
 def route(
     items: Iterable[tuple[int, str | None, object]], topic: str, partitions: int
 ) -> list[Outgoing]:
-    """Items, each with its partition and key, to one record for each partition, in order.
+    """Pack the items, each given with its partition and key, into a record for each partition.
 
     An item without a key stays in its partition.
     """
@@ -80,7 +80,7 @@ def decode_signals(value: bytes) -> Sequence[Signal | BadRecordError]:
 
 
 def decode_replies(value: bytes) -> Sequence[tuple[str, str] | BadRecordError]:
-    """Each reply's id, and its conversation's."""
+    """Each pair is a reply's id and its conversation's id."""
     return _batch(value, list[tuple[str, str]])
 
 
@@ -108,7 +108,7 @@ def decode_evicted(value: bytes) -> dict[str, int]:
 
 
 def _payload(value: bytes, what: str) -> bytes:
-    if value and value[0] < ord("\t"):  # anything higher is not ours, but text sent here by mistake
+    if value and value[0] < ord("\t"):  # A higher byte is text that was sent here by mistake.
         check_format(what, value[0], FORMAT)
     return value[1:]
 

@@ -15,18 +15,16 @@ from moodwire.streams.detection.tallies import Moods, Tally
 HISTORY_HOURS = 28 * 24
 Floats = NDArray[np.float64]
 
-_HALF_LIFE_HOURS, _HALF_LIFE_VOTES = 10 * 24, 1000  # a thin brand's past fades more slowly
-_HOUR_WORTH = 400  # however busy, an hour is one occasion, and weighs no more than so many votes
-_DAY_WORTH = 400  # the votes that the all-day share counts for, beside those of the time of day
+_HALF_LIFE_HOURS, _HALF_LIFE_VOTES = 10 * 24, 1000  # A quiet brand's past fades more slowly.
+_HOUR_WORTH = 400  # However busy it is, one hour weighs no more than this many votes.
+_DAY_WORTH = 400  # The all-day share is a prior of this many votes for the share at a time of day.
 _FEWEST_VOTES = 3
 _LEAST_BETWEEN_HOUR_SD, _LEAST_DISPERSION = 0.005, 0.4
-_OUTAGE_POSTS = 12  # a pause that would have had so many teaches nothing of the rate
+_OUTAGE_POSTS = 12  # A pause that would usually have had more posts is an outage, not a low rate.
 _LEAST_ON_FIRST_DAY = 25  # posts an hour
 _UNKNOWN = 1e6
-_SCORERS_APART = (
-    0.25  # how far two scorers' mean scores for one brand may differ with nothing amiss
-)
-_BURST_POSTS = 6  # bursts are measured over the hours that have so many, up to a day
+_SCORERS_APART = 0.25  # Two scorers' mean scores for one brand may normally differ by this much.
+_BURST_POSTS = 6  # Burstiness is measured over spans with this many posts, of a day at most.
 
 
 def _kernel(width: float) -> Floats:
@@ -36,35 +34,35 @@ def _kernel(width: float) -> Floats:
 
 
 _NARROW, _NEAR, _WIDE = _kernel(0.8), _kernel(1.3), _kernel(2.5)
-# Each hour with tweets learns a baseline. Its arrays are small, so each call of numpy counts.
+# These are made once. A baseline is learnt for every hour, so each call of numpy counts.
 _FADED = 0.5 ** (np.arange(HISTORY_HOURS, 0, -1) / _HALF_LIFE_HOURS)
 _TIMES_OF_DAY = np.arange(HISTORY_HOURS + 24) % 24
 
 
 class Mood(NamedTuple):
-    share: float  # of labels, which is what we report
-    usual: float  # the mean score
-    between_hour_sd: float  # how far an hour's true mean strays from it
-    standard_error: float  # how far we may have it wrong
-    dispersion: float  # the scores' variance, as a part of that of labels with their mean
+    share: float  # The share of labels, which is what we report.
+    usual: float  # The mean score, which is what we test.
+    between_hour_sd: float  # How far an hour's true mean varies around the usual one.
+    standard_error: float  # The error of our estimate of the usual mean.
+    dispersion: float  # The scores' variance, relative to that of labels with the same mean.
 
 
 class NormalMoods(NamedTuple):
     negative: Mood
-    # Of what is not negative, so that the end of a crisis is no rise in it.
+    # This is measured among what is not negative, so the end of a crisis is no rise in it.
     positive: Mood
 
 
 class Rate(NamedTuple):
-    by_hour: list[float]  # posts, for each hour of the day
+    by_hour: list[float]  # The usual posts in each hour of the day.
     per_hour: float  # their mean
-    upper: float  # the multiple of it that this hour can reach with nothing amiss
-    dispersion: float  # an hour's variance, as a multiple of chance alone
-    voting: float  # the part of the posts that have a vote
-    copies: int  # the most that a negative wording had in an hour
+    upper: float  # The multiple of the usual rate that this hour may normally reach.
+    dispersion: float  # An hour's variance, as a multiple of a Poisson count's.
+    voting: float  # The share of the posts that have a vote.
+    copies: int  # The most copies that a negative wording has had in an hour.
 
     def expected(self, start_s: float, end_s: float) -> float:
-        """Posts between two times."""
+        """The posts that are usual between two times."""
         total = 0.0
         for hour in range(int(start_s // HOUR_S), math.ceil(end_s / HOUR_S)):
             within_s = min(end_s, (hour + 1) * HOUR_S) - max(start_s, hour * HOUR_S)
@@ -82,7 +80,7 @@ class Baseline(NamedTuple):
 class History:
     """Hours' tallies as arrays. Hours are counted from 1970.
 
-    `carried` has, for a scorer that is new, its moods for a sample of earlier tweets.
+    For each new scorer, `carried` has its votes on a sample of earlier posts.
     """
 
     def __init__(self, tallies: Mapping[int, Tally], carried: Mapping[str, Moods]) -> None:
@@ -138,7 +136,7 @@ def _rate(
     span, calm = len(is_calm), is_calm[places]
     posts, seen = np.zeros(span), is_calm.copy()
     posts[places] = counts[0]
-    has_whole_hour = np.count_nonzero(calm[1:]) > 0  # the first may be only part of one
+    has_whole_hour = np.count_nonzero(calm[1:]) > 0  # The first may be seen only in part.
     seen[0] = seen[0] and not has_whole_hour
     ends = np.concatenate((places[1:], [span]))
     gaps, of_calm = ends - places, counts[:, calm]
@@ -151,7 +149,7 @@ def _rate(
     slots, now = _TIMES_OF_DAY[start % 24 :][:span], (start + span) % 24
     sums, exposure = np.bincount(slots, weights * posts, 24), np.bincount(slots, weights, 24)
 
-    # The day's rhythm: in detail where posts are many, and smooth where they are few.
+    # The daily profile is detailed where posts are many, and smoothed where they are few.
     exposed = float(exposure.sum())
     profile = sums.sum() / exposed
     for kernel, worth in ((_WIDE, 5), (_NARROW, 30)):
@@ -174,7 +172,7 @@ def _rate(
     if span < 48 or exposure[now] == 0:  # a morning can bring a steep rise
         busiest = posts[seen].max() * (2 if span < 24 else 1)
         upper, between_hour_sd = max(upper, max(_LEAST_ON_FIRST_DAY, busiest) / profile[now]), 0.0
-    if not has_whole_hour:  # so no rate is a surge
+    if not has_whole_hour:  # With so little to go on, no rate counts as a surge.
         upper = _UNKNOWN
     voting = (calm_voting + 1) / (calm_posts + 1)
     dispersion = 1 + max(between_hour_sd * width * profile[now], 0.1 + profile[now] / 1500)
@@ -205,10 +203,10 @@ def _moods(
         spread = (total[squares] + 1) / (total[0] + 3) - plain**2
         dispersion = max(spread / (plain * (1 - plain)), _LEAST_DISPERSION)
         variance = dispersion * mean * (1 - mean)
-        # Hours stray further than chance takes them. The busy ones show how far.
+        # Hours vary more than chance explains. The busy ones give the best estimate of how much.
         excess = worth @ (rows[score] - mean * counts) ** 2 - variance * (worth @ counts)
         between_hour_sd = max(excess / (worth @ counts**2 + 500), _LEAST_BETWEEN_HOUR_SD**2)
-        # A few votes come from a few occasions, and say less than their number.
+        # A few votes come from a few occasions, so they carry less evidence than their number.
         standard_error = variance / (all_day + 1) * (1 + 40 / (all_day + 1)) + between_hour_sd / (
             len(hours) + 1
         )
@@ -219,7 +217,7 @@ def _moods(
 
 
 def _without_crises(votes: Floats, negative: Floats) -> NDArray[np.bool_]:
-    """A crisis that nothing could be held against, as at start-up, must not become the baseline."""
+    """Leave out the most negative hours, or a crisis at start-up would become the baseline."""
     means = (negative + 3 * negative.sum() / votes.sum()) / (votes + 3)
     low = np.partition(means, place := int(0.35 * (len(means) - 1)))[place]
     usual: NDArray[np.bool_] = negative / votes - low < 0.12 + 1.2 / np.sqrt(votes)
@@ -227,7 +225,7 @@ def _without_crises(votes: Floats, negative: Floats) -> NDArray[np.bool_]:
 
 
 def _borrowed(normal: NormalMoods) -> NormalMoods:
-    """For a scorer without any history here, such as that of a language which is new to a brand."""
+    """A scorer with no history here takes another's moods, with a far larger standard error."""
     return NormalMoods(
         *(mood._replace(standard_error=mood.standard_error + _SCORERS_APART) for mood in normal)
     )
@@ -236,7 +234,7 @@ def _borrowed(normal: NormalMoods) -> NormalMoods:
 def _with_variation_of_busier(
     moods: dict[str, NormalMoods], votes: Mapping[str, float]
 ) -> dict[str, NormalMoods]:
-    """A new scorer, or that of a rare language, has not yet seen how far the brand wanders."""
+    """A scorer with few votes cannot estimate the variation, so it takes a busier scorer's."""
     if len(moods) < 2:
         return moods
     widened = {}

@@ -1,4 +1,4 @@
-"""The life of one incident: its signs, its figures, how it worsens, and how it ends."""
+"""The course of one shift: its signs, its figures, how it worsens, and how it ends."""
 
 import math
 
@@ -10,14 +10,14 @@ from moodwire.streams.detection.baseline import Baseline, NormalMoods
 from moodwire.streams.detection.evidence import ratios, threshold
 from moodwire.streams.detection.tallies import STEP_S, Step
 
-LASTING_S = 24 * HOUR_S  # a shift that outlasts this is the new normal
-LONGEST_S = 3 * LASTING_S  # for a surge, which takes days to ebb, or with too few tweets to say
+LASTING_S = 24 * HOUR_S  # A shift that outlasts this becomes the new baseline.
+LONGEST_S = 3 * LASTING_S  # A surge takes days to ebb, and a quiet brand takes days to judge.
 _SHORTEST_CALM_S, _CALM_EVIDENCE = 900, 8.0
 _SPREADING_OVER_S = 75 * 60
 _ENOUGH_POSTS, _THIN_PER_HOUR = 100, 10
-_RECENT_VOTES, _RECENT_S = 60, 900  # what "now" means, for the peak and for worsening
-_GRAVER_SHARE, _GRAVER_FACTOR = 0.25, 4.0
-_FIGURES = "negative", "positive", "volume", "multiple"  # the last is of the usual volume
+_RECENT_VOTES, _RECENT_S = 60, 900  # The peak and any worsening are measured over these.
+_WORSE_SHARE, _WORSE_FACTOR = 0.25, 4.0
+_FIGURES = "negative", "positive", "volume", "multiple"  # The last is relative to the usual volume.
 
 
 class Sums(Struct, array_like=True, gc=False):
@@ -31,8 +31,8 @@ class Sums(Struct, array_like=True, gc=False):
     positive: float = 0.0
     usual_negative: float = 0.0
     usual_positive: float = 0.0
-    excess: float = 0.0  # of the negative scores, over the usual
-    variance: float = 0.0  # of that excess, by chance
+    excess: float = 0.0  # The sum of the negative scores, less what would be usual.
+    variance: float = 0.0  # The variance that chance alone would give that excess.
     positive_excess: float = 0.0
 
     def add(self, step: Step, expected: float, normal: NormalMoods | None) -> None:
@@ -55,19 +55,19 @@ class Sums(Struct, array_like=True, gc=False):
 
 
 class Calm(Struct, array_like=True):
-    """The CUSUM for one sign's end, while it is above nothing."""
+    """The CUSUM that tests whether one sign has ended, for as long as it is above zero."""
 
     since_s: int
-    before: Sums  # the incident's figures then
+    before: Sums  # The shift's figures at `since_s`.
     evidence: float = 0.0
 
 
 class Level(Struct, array_like=True):
-    """A figure of the last while."""
+    """The recent value of one figure."""
 
     now: float
     peak: float
-    reference: float  # what it has to pass by far to be graver
+    reference: float  # The shift worsens when `now` is far above this.
 
     def move_to(self, value: float, is_settling: bool) -> None:
         self.now, self.peak = value, max(self.peak, value)
@@ -76,13 +76,13 @@ class Level(Struct, array_like=True):
 
 
 class Course(Struct):
-    kind: Kind  # its gravest sign so far
+    kind: Kind  # The most severe of its signs so far.
     start_s: int
     detected_s: int
     last_s: int
     sums: Sums
     levels: dict[str, Level]
-    graded_s: int  # when it was found or last grew graver, and its votes then
+    graded_s: int  # When it was found or last worsened. `graded_votes` has its votes then.
     graded_votes: float
     # The signs that are still up, each with the test of its end.
     signs: dict[Kind, Calm | None] = field(default_factory=dict)
@@ -99,7 +99,7 @@ class Course(Struct):
         return cls(kind, start_s, now_s + STEP_S, now_s, sums, levels, now_s, sums.votes)
 
     def figures(self, kind: Kind) -> tuple[float, float, float]:
-        """The baseline, the whole incident and its peak: shares of votes, or posts a minute."""
+        """The baseline, the mean and the peak, as shares of votes or as posts a minute."""
         sums, per = self.sums, max(self.sums.votes, 1)
         if kind == "negative":
             usual, seen = sums.usual_negative, sums.negative
@@ -111,7 +111,7 @@ class Course(Struct):
         return usual / per, seen / per, max(seen / per, self.levels[kind].peak)
 
     def show(self, kind: Kind, signs: list[Kind], now_s: int) -> None:
-        """A share that turns after a while, or turns again, makes a crisis graver."""
+        """Note signs. The shift worsens if the negative share fires anew after over an hour."""
         is_new = self.kind == "negative" and "negative" in signs and "negative" not in self.signs
         if is_new and now_s - self.graded_s > HOUR_S:
             self._grade()
@@ -169,7 +169,7 @@ class Course(Struct):
         if sign == "positive":
             mood, hits, among = normal.positive, step.positive_score, among - hits
             excess = self.sums.positive_excess
-        # A thin stream would take weeks to tell a small rise from none.
+        # A quiet brand would need weeks to tell a small rise from none, so it tests a larger one.
         largest = 0.2 if rate.per_hour < _THIN_PER_HOUR else 0.12
         effect = min(max(excess / max(self.sums.votes, 1), 0.1), largest)
         hit, miss = ratios(mood.usual, effect, mood.dispersion)
@@ -191,8 +191,8 @@ class Course(Struct):
         usual = baseline.rate.by_hour[step.time_s // HOUR_S % 24] / 60
         levels["multiple"].move_to((per_minute + 1) / (usual + 1), is_settling)
         negative, multiple = levels["negative"], levels["multiple"]
-        if (self.kind == "negative" and negative.now >= negative.reference + _GRAVER_SHARE) or (
-            multiple.now >= _GRAVER_FACTOR * max(1, multiple.reference)
+        if (self.kind == "negative" and negative.now >= negative.reference + _WORSE_SHARE) or (
+            multiple.now >= _WORSE_FACTOR * max(1, multiple.reference)
         ):
             self._grade()
 
@@ -201,7 +201,7 @@ class Course(Struct):
         self.graded_s, self.graded_votes = self.last_s, self.sums.votes
 
     def _give_up(self, overdue_s: float) -> None:
-        """A recovery that is under test gets six hours more."""
+        """End a shift that has lasted too long. If it seems to recover, it gets six hours more."""
         if overdue_s < 0:
             return
         calms = [calm or Calm(self.last_s, self.sums) for calm in self.signs.values()]
@@ -223,5 +223,5 @@ class Course(Struct):
 
 
 def copies_limit(baseline: Baseline) -> float:
-    """So many copies of one negative wording in an hour are an incident."""
+    """This many copies of one negative wording within an hour make a shift."""
     return max(50, 3 * baseline.rate.copies, baseline.rate.per_hour / 4)

@@ -1,6 +1,6 @@
 """Page's CUSUM tests over a brand's tallies, in tweet time. The same tallies give the same result.
 
-Evidence adds up, and a sum starts again whenever it falls to nothing.
+Evidence adds up, and a sum starts again whenever it falls to zero.
 """
 
 import math
@@ -25,10 +25,10 @@ from moodwire.streams.detection.tallies import STEP_S, Moods, Step, Tally
 
 SILENCE_S = 24 * HOUR_S
 REACH_HOURS = HISTORY_HOURS + 2 * LONGEST_S // HOUR_S  # How far ahead a post can make a difference.
-_STEP_WORTH = 25  # tweets of one step answer the same event, so they are worth no more than so many
-_BACKLOG_S = 120  # after a pause, what it held back may come for this long
+_STEP_WORTH = 25  # The posts of one step answer the same event, so they weigh this much at most.
+_BACKLOG_S = 120  # After a pause in the feed, its delayed posts may arrive for this long.
 _SHORTEST_SURGE_S, _FEWEST_POSTS = 180, 20
-_FEWEST_FOR_PRAISE = 150  # votes in the baseline
+_FEWEST_FOR_PRAISE = 150  # A positive shift needs this many votes in its baseline.
 
 
 class Scan(Struct, array_like=True):
@@ -37,12 +37,14 @@ class Scan(Struct, array_like=True):
     last_s: int | None = None
     evidence: list[float] = field(default_factory=lambda: [0.0] * len(HYPOTHESES))
     since_s: list[int] = field(default_factory=lambda: [0] * len(HYPOTHESES))
-    held_back: float = 0.0  # the posts that a pause would have had
+    held_back: float = 0.0  # The posts that would have been usual during the last pause.
     paused_until_s: int = 0
     course: Course | None = None
-    past: list[tuple[int, int]] = field(default_factory=list)  # incidents' starts and ends
-    ended_s: int = -(2**40)  # the last course's end
-    first_hour: int = -(2**40)  # of the baseline, which a lasting shift starts afresh
+    past: list[tuple[int, int]] = field(
+        default_factory=list
+    )  # The earlier shifts' starts and ends.
+    ended_s: int = -(2**40)  # When the last shift ended.
+    first_hour: int = -(2**40)  # The baseline begins here. A lasting shift moves it.
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
@@ -68,7 +70,7 @@ class Scanner:
         self.baseline: Baseline | None = None
 
     def hour(self, hour: int, until_s: float) -> Iterator[Course]:
-        """Test an hour's steps, up to `until_s`. Yields the incidents that end in it."""
+        """Test an hour's steps, up to `until_s`. Yields the shifts that end in it."""
         scan, tally = self.scan, self._tallies[hour]
         steps = [step for step in tally.steps if step.time_s <= until_s]
         if steps and scan.course and steps[0].time_s - scan.course.last_s > SILENCE_S:
@@ -84,7 +86,7 @@ class Scanner:
                 yield self._close(scan.course)
 
     def _learn(self, hour: int) -> Baseline | None:
-        """Incidents, and any rise that is under test, are no part of what is normal."""
+        """Learn the baseline, without past shifts and any rise that is still being tested."""
         scan, now_s = self.scan, hour * HOUR_S
         scan.past = [span for span in scan.past if span[1] > now_s - HISTORY_HOURS * HOUR_S]
         starts = [s for s, found in zip(scan.since_s, scan.evidence, strict=True) if found > 3]
@@ -94,7 +96,7 @@ class Scanner:
         return baseline or self._history.baseline(hour, scan.first_hour, scan.past)
 
     def _test(self, steps: list[Step], scorers: list[str], baseline: Baseline) -> list[Step]:
-        """Up to the end of an course. Returns the steps that are left."""
+        """Test the steps until a shift ends, and return those that are left."""
         scan, thresholds, most_copies = self.scan, self._thresholds, copies_limit(baseline)
         weights = [[weights_for(t, s, baseline, thresholds) for t in HYPOTHESES] for s in scorers]
         limit = threshold(baseline) + thresholds.caution
@@ -110,7 +112,7 @@ class Scanner:
             negative, positive = worth * step.negative_score, worth * step.positive_score
             others = worth * step.votes - negative
             neither, posts, voting = others - positive, step.posts, step.voting
-            # The wait for the step's first post counts first, and takes no sum below nothing.
+            # The wait for the step's first post is counted first, and stops at a sum of zero.
             waited = expected / posts
             for n, (a, b, c, d, e, f, g) in enumerate(weights[step.scorer]):
                 found = evidence[n] + g * waited
@@ -144,7 +146,7 @@ class Scanner:
         return expected
 
     def _raise(self, test: Hypothesis, since_s: int, step: Step, baseline: Baseline) -> bool:
-        """A sum has reached its threshold. False if it must wait for a few more tweets."""
+        """A sum has reached its threshold. Returns False if it must wait for more posts."""
         sums = self._sums(since_s, step.time_s, baseline)
         lasted_s, fewest = step.time_s - since_s, self._thresholds.complaints
         if test.factor:
@@ -240,7 +242,7 @@ def retest(
 
 
 def _is_praise(sums: Sums, baseline: Baseline) -> bool:
-    """A young baseline may itself be a crisis, whose end is no news."""
+    """A young baseline may have been learnt in a crisis, whose end must not pass for praise."""
     after_crisis = baseline.hours < 48 and sums.excess < -0.15 * sums.votes
     is_enough = sums.positive >= _FEWEST_POSTS / 2 and baseline.votes >= _FEWEST_FOR_PRAISE
     return is_enough and not after_crisis
@@ -254,15 +256,15 @@ def _surge(
     test: Hypothesis,
     course: Course | None,
 ) -> tuple[Kind, list[Kind]]:
-    """What a rise in the rate is, and the signs that it shows, if any."""
+    """Classify a rise in the rate of posts: its kind, and the signs that it shows, if any."""
     usual = sums.expected * baseline.rate.voting
-    sureness = sums.excess / math.sqrt(sums.variance + 1e-9)
+    z_score = sums.excess / math.sqrt(sums.variance + 1e-9)
     has_more_votes = sums.voting >= max(1.8 * usual, usual + 4 * math.sqrt(usual))
-    # In an open course this is asked again and again, so the share is left to its own tests.
-    has_turned = not course and sureness >= 2 and sums.excess > 0.17 * sums.votes
+    # During a shift this runs again and again, so the share is then left to its own tests.
+    has_turned = not course and z_score >= 2 and sums.excess > 0.17 * sums.votes
     if has_turned and sums.negative >= fewest and (test.negative or has_more_votes):
         return "negative", ["negative", "volume"] if has_more_votes else ["negative"]
-    is_mostly_complaints = sums.negative >= max(0.6 * sums.votes, _FEWEST_POSTS) and sureness > -1
+    is_mostly_complaints = sums.negative >= max(0.6 * sums.votes, _FEWEST_POSTS) and z_score > -1
     was_so_before = sums.usual_negative >= 0.45 * sums.votes
     if has_more_votes and is_mostly_complaints and (was_so_before or not course):
         return "negative", ["volume"]

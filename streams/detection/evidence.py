@@ -8,10 +8,10 @@ from moodwire.streams.detection.baseline import Baseline, Mood
 
 
 class Thresholds(NamedTuple):
-    effect: float  # the smallest rise in the mean score that is worth reporting
-    factor: float  # the same for volume, as a multiple
-    caution: float  # added to the evidence that an alert takes
-    complaints: int = 5  # the fewest negative votes that an alert rests on
+    effect: float  # The smallest rise in the mean score that is worth reporting.
+    factor: float  # The same for volume, as a multiple.
+    caution: float  # This is added to the evidence that a shift needs.
+    complaints: int = 5  # The fewest negative votes that a negative shift may rest on.
 
 
 THRESHOLDS: dict[Sensitivity, Thresholds] = {
@@ -24,13 +24,13 @@ THRESHOLDS: dict[Sensitivity, Thresholds] = {
 class Hypothesis(NamedTuple):
     """One way that a shift may look. Each has a CUSUM of its own."""
 
-    negative: float = 0.0  # rises in the mean score, as multiples of the thresholds's effect
+    negative: float = 0.0  # This and `positive` are rises in the mean score, in units of `effect`.
     positive: float = 0.0
-    factor: float = 0.0  # the rise in volume, as a multiple of the thresholds's factor
-    caution: float = 0.0  # more for what matters less, so that false alerts are spent on crises
+    factor: float = 0.0  # The rise in volume, in units of the thresholds' `factor`.
+    caution: float = 0.0  # It is higher for what matters less, which so gets fewer false alarms.
 
 
-_LEAST_SURGE = 1.5  # posts an hour; a surge of less is no news unless it is of complaints
+_LEAST_SURGE = 1.5  # Fewer extra posts an hour than this are no news, unless they are complaints.
 HYPOTHESES = (
     Hypothesis(negative=1.25, caution=-2.75),
     Hypothesis(negative=3.0, caution=-1.0),
@@ -54,7 +54,7 @@ class Weights(NamedTuple):
 
 
 def threshold(baseline: Baseline) -> float:
-    """Chance gets one try with each vote, so a busier brand needs more evidence."""
+    """Each vote is another chance of a false alarm, so a busier brand needs more evidence."""
     in_a_month = 30 * 24 * baseline.rate.per_hour * baseline.rate.voting
     return math.log(max(in_a_month, 300))
 
@@ -62,7 +62,7 @@ def threshold(baseline: Baseline) -> float:
 def weights_for(
     test: Hypothesis, scorer: str, baseline: Baseline, thresholds: Thresholds
 ) -> Weights:
-    """For a rise. A scorer without a baseline says nothing of the mood."""
+    """The weights that test a hypothesis. A scorer without a baseline tests only the volume."""
     rate, moods = baseline.rate, baseline.moods.get(scorer)
     negative = positive = (0.0, 0.0)
     volume = 0.0, 0.0, 0.0
@@ -80,13 +80,13 @@ def weights_for(
 
 
 def _rise(mood: Mood, effect: float) -> tuple[float, float]:
-    """From the upper end of what is normal, so that a brand that wanders takes a larger rise."""
+    """A rise is measured from the top of the normal range, so an unsteady brand needs more."""
     upper = mood.usual + math.hypot(mood.between_hour_sd, mood.standard_error)
     return ratios(upper, max(effect, 2 * mood.between_hour_sd), mood.dispersion)
 
 
 def ratios(mean: float, effect: float, dispersion: float) -> tuple[float, float]:
-    """The evidence for a rise by `effect`, in a score of one and in a score of nothing."""
+    """The log-likelihood ratios for a rise by `effect`, of a score of one and of zero."""
     mean = min(mean, 0.97)
     risen = min(mean + effect, 0.25 * mean + 0.75)
     return math.log(risen / mean) / dispersion, math.log((1 - risen) / (1 - mean)) / dispersion

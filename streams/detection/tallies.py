@@ -13,7 +13,7 @@ from moodwire.errors import check_format
 from moodwire.periods import HOUR_S
 from moodwire.records import Label
 
-_MOST_VOTES = 50_000  # in an hour; past it, a sample stands for all
+_MOST_VOTES = 50_000  # An hour with more votes than this is sampled.
 
 FORMAT = 1
 STEP_S = 10
@@ -28,10 +28,10 @@ class Vote(Struct, array_like=True, gc=False):
     wording: int
     repost: bool
     scorer: str
-    label: Label | None  # the scorer's, so that a correction changes no alert
+    label: Label | None  # This is the scorer's own label, so a correction changes no shift.
     negative: float
     positive: float
-    searched: bool = False  # it filled a gap, whose reposts are lacking
+    searched: bool = False  # A search fetched it, and a search brings no reposts.
 
     @property
     def hour(self) -> int:
@@ -43,7 +43,7 @@ class HourOfVotes:
 
     def __init__(self) -> None:
         self._by_id: dict[int, Vote] = {}
-        self.weight = 1  # how many each stands for
+        self.weight = 1  # The number of votes that each kept one stands for.
 
     def add(self, votes: Sequence[Vote]) -> None:
         self._by_id.update((vote.id, vote) for vote in votes if not vote.id % self.weight)
@@ -56,20 +56,20 @@ class HourOfVotes:
 
 
 class Step(Struct, array_like=True, gc=False):
-    """Labels are what we report. The scores, which say more, are what we test."""
+    """Ten seconds of one scorer's votes. We report the labels, and test the finer scores."""
 
     time_s: int
-    scorer: int  # its place in the hour's `moods`
+    scorer: int  # The scorer's place in the hour's `moods`.
     posts: int = 0
-    voting: int = 0  # the posts that have a vote; more than `votes` only in a sampled hour
+    voting: int = 0  # The posts that have a vote. It exceeds `votes` only in a sampled hour.
     votes: int = 0
     negative: int = 0
     positive: int = 0
     negative_score: float = 0.0
     positive_score: float = 0.0
-    copies: int = 0  # of the most copied negative wording among these posts, so far this hour
+    copies: int = 0  # This hour's count so far of the most copied negative wording in the step.
     copied_since_s: int = 0
-    searched: int = 0  # the posts that filled a gap, whose reposts are lacking
+    searched: int = 0  # The posts that a search fetched, without their reposts.
 
 
 class Moods(Struct, array_like=True, gc=False):
@@ -99,8 +99,8 @@ class Tally(Struct, array_like=True):
     copies: int = 0
     last_s: int = 0
     moods: dict[str, Moods] = field(default_factory=dict)
-    packed_steps: bytes = b""  # a baseline needs none of them, so they stay packed
-    scan: bytes = b""  # the state of the test after this hour
+    packed_steps: bytes = b""  # A baseline needs no steps, so they are unpacked on demand.
+    scan: bytes = b""  # The state of the test after this hour.
     searched: int = 0
 
     @property
@@ -120,7 +120,7 @@ _steps, _tally = msgspec.msgpack.Decoder(list[Step]), msgspec.msgpack.Decoder(Ta
 
 
 def count(hour: HourOfVotes) -> Tally | None:
-    """An author posts once an hour, and a wording votes once. A repost never votes."""
+    """In each hour an author counts once and a wording votes once. A repost never votes."""
     tally, weight = Tally(), hour.weight
     steps: dict[tuple[int, str], Step] = {}
     authors: set[int | None] = set()

@@ -30,7 +30,7 @@ from moodwire.streams.pipeline.windows import ContextBuilder, as_event, batches_
 
 BOOKMARKS = "bookmark "
 _MOST_PARENTS = 1024
-_AHEAD = 2  # of a backlog's batches: one for the network, and one for the store
+_AHEAD = 2  # On a backlog, one batch is with the network while another is being stored.
 _Tweets = list[tuple[Post | Parent, float]]  # each with its time of arrival
 
 
@@ -39,7 +39,7 @@ class _Begun(NamedTuple):
 
     fresh: list[InContext]
     finish: Callable[[], Labelled]
-    known: dict[str, Tweet]  # its ids, as the store will have them
+    known: dict[str, Tweet]  # Its posts by id, as the store will have them.
     bookmarks: list[Bookmark]
 
 
@@ -71,7 +71,7 @@ class Ingest:
         tweets, deletions, bookmarks = _sorted_out(batch)
         edits = [tweet for tweet, _ in tweets if tweet.edits or tweet.edited_at]
         if deletions or edits:
-            yield from self.flush()  # so that they reach it
+            yield from self.flush()  # The posts that they name must be in the store.
             self._delete(deletions)
             reposts = self._store.reposts([edit.id for edit in edits])
             reposts_here = [tweet for tweet, _ in tweets if isinstance(tweet, Post)]
@@ -101,7 +101,7 @@ class Ingest:
 
     @contextmanager
     def _storing_oldest(self) -> Iterator[list[Labelled]]:
-        """Around work that does not use the store, which meanwhile has the other core."""
+        """Store the oldest batch on another core. The enclosed work must not use the store."""
         if len(self._begun) < _AHEAD:
             yield []
             return
@@ -112,7 +112,7 @@ class Ingest:
             yield [labelled]
             written.result()
         finally:
-            while not written.done():  # or what follows a Ctrl-C could commit half of the batch
+            while not written.done():  # Leaving early on Ctrl-C could commit half a batch.
                 with suppress(KeyboardInterrupt):
                     wait([written])
 
@@ -140,7 +140,7 @@ class Ingest:
     def _unseen(
         self, arrivals: _Tweets, known: dict[str, Tweet]
     ) -> tuple[list[InContext], list[InContext]]:
-        """What is new, and erasures for what it edits, whose keys may have been others.
+        """Return the new posts, and erasures of the versions that they replace.
 
         A known parent goes back into its window, which it may have left, but only if something new
         follows it. Reading a file again must leave the windows as they were.
@@ -170,7 +170,7 @@ class Ingest:
 
 
 def _sorted_out(batch: Sequence[Arrival]) -> tuple[_Tweets, list[Deletion], list[Bookmark]]:
-    """By kind, each event with a time that is not in the future."""
+    """Split the events by kind, and give each a time that is not in the future."""
     tweets: _Tweets = []
     deletions, bookmarks = [], []
     first = _time(batch[0][1]) if batch else None

@@ -10,6 +10,8 @@ from moodwire.records import KINDS
 from moodwire.streams.detection import tallies as votes
 from tests.alerts.desk import DAY, HOUR, T0, Stream
 
+pytestmark = pytest.mark.slow
+
 ONCE = [("detected", "negative"), ("ended", "negative")]
 
 

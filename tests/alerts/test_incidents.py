@@ -8,6 +8,8 @@ from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import Tally
 from tests.alerts.desk import DAY, HOUR, Stream
 
+pytestmark = pytest.mark.slow
+
 ONCE = [("detected", "negative"), ("ended", "negative")]
 
 

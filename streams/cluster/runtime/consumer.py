@@ -21,9 +21,9 @@ from moodwire.streams.cluster.runtime.inlet import Assignment, Fetched, Inlet
 
 log = logging.getLogger(__name__)
 
-# The broker gathers records for so long, or up to so many. A fetch costs a millisecond or two.
+# A fetch costs a millisecond or two, so the broker gathers records up to this time or this size.
 FETCH_WAIT_MS, _FETCH_BYTES = 50, 2**18
-_NO_PARTITION = TopicPartition("", 0)  # to name none would mean all
+_NO_PARTITION = TopicPartition("", 0)  # An empty list would ask for every partition.
 
 _SOON_S, _IDLE_S = 0.05, 0.5
 
@@ -34,7 +34,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     _rebalancing = True
 
     def _create_worker_consumer(self, transport: driver.Transport) -> Any:
-        """As Faust makes it, but for the last three arguments, which it has no settings for."""
+        """This is Faust's consumer, with three last arguments that it has no settings for."""
         conf, has_tables = self.app.conf, bool(self.app.tables.changelog_topics)
         assignor = self.app.assignor if has_tables else RoundRobinPartitionAssignor
         self.kafka = AIOKafkaConsumer(
@@ -74,7 +74,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     async def fetch(self, wanted: Set[TP], wait_s: float) -> list[Fetched]:
         """What has come for these partitions. If nothing has, it waits and returns nothing.
 
-        So the caller can change its mind, and no position moves long after it asked.
+        The caller can then ask for other partitions, and no position moves long after a request.
         aiokafka's `getmany` would wait through a rebalance, and take records from after the rewind.
         """
         consumer = self.kafka
@@ -100,7 +100,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         ]
 
     def _rest_changelogs(self, unwanted: Set[TopicPartition]) -> None:
-        """Faust's pause still names them in each fetch, and downloads what we wrote there."""
+        """Pause them in aiokafka, since Faust's own pause still downloads what we write there."""
         consumer, changelogs = self.kafka, self.app.tables.changelog_topics
         resting, paused = {tp for tp in unwanted if tp.topic in changelogs}, consumer.paused()
         consumer.pause(*resting - paused)
@@ -184,7 +184,7 @@ class Consumer(driver.Consumer):
         return False
 
     async def verify_all_partitions_active(self) -> None:
-        """Faust's check only logs, and can crash in a rebalance. watchdog.py has ours."""
+        """Faust's check only logs, and can crash in a rebalance. `Watchdog` replaces it."""
 
     async def fetch_once(self) -> None:
         """Pass what has come to the agents' streams, or to the tables while they recover."""
@@ -206,8 +206,8 @@ class Consumer(driver.Consumer):
         return set(self._recovering) if self.flow_active else set()
 
     async def _recover(self, fetched: Fetched) -> None:
-        """Here, since Faust's recovery skips what it cannot read. It learns only the offset."""
-        table: Any = self.app.tables[fetched.tp.topic]  # each is named after its changelog
+        """Faust's recovery skips what it cannot read, so we restore and tell it the offset."""
+        table: Any = self.app.tables[fetched.tp.topic]  # Each table is named after its changelog.
         table.restore(fetched)
         self.recovered += len(fetched.records)
         await self._pass_on(fetched, None)
@@ -220,7 +220,7 @@ class Consumer(driver.Consumer):
 
 
 class Fetcher(mode.Service):
-    """In place of Faust's, which passes records on one by one. Faust starts and stops it."""
+    """Replaces Faust's fetcher, which passes records on one by one."""
 
     logger = logging.getLogger("faust")
 

@@ -110,7 +110,7 @@ class Runtime:
         self.app.on_before_shutdown.connect(receive, weak=False)
 
     def in_time_order(self, batch: list[Placed]) -> list[Placed]:
-        """One partition has one order already, which is the embedded runner's."""
+        """A single partition keeps its own order, as the embedded runner does."""
         return sorted(batch, key=_time) if self.partitions > 1 else batch
 
     async def forward(self, batch: Iterable[Placed], topic: str, key: Thread) -> None:
@@ -119,7 +119,7 @@ class Runtime:
         await self.send(wire.route(keyed, topic, self.partitions))
 
     async def publish(self, topic: str, records: Sequence[tuple[bytes, bytes | None]]) -> None:
-        """To a topic that the user may reshape, partitioned by key as Kafka's own clients do."""
+        """The user may repartition such a topic, so keys are placed as Kafka's clients do it."""
         if records:
             count = len(await self.app.kafka_producer.partitions_for(topic))
             await self.send(
@@ -128,7 +128,7 @@ class Runtime:
             )
 
     async def refuse(self, stage: str, refusals: Sequence[Refusal]) -> None:
-        """The topic is compacted, and two records may be refused under one id."""
+        """A letter's key has a checksum, or compaction would merge two that share a place."""
         letters = [
             (b"%b %x" % (r.place.encode(), zlib.crc32(r.record)), wire.dead_letter(stage, *r))
             for r in refusals
@@ -163,4 +163,4 @@ def _contents(
 
 
 def _time(placed: Placed) -> Any:
-    return placed[1].tweet.created_at  # the intake stamps each
+    return placed[1].tweet.created_at  # The intake has given every post a time.

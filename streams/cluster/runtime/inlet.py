@@ -23,7 +23,10 @@ class Fetched(NamedTuple):
 
 @dataclass(eq=False)
 class Assignment:
-    """It opens once the tables are recovered and the sources rewound, and ends at a rebalance."""
+    """What a worker has read, done and committed between two rebalances.
+
+    It opens once the tables are recovered and the sources are rewound.
+    """
 
     open: bool = False
     expected: dict[TP, int] | None = None  # where each source's next records must start
@@ -34,7 +37,7 @@ class Assignment:
         self.expected, self.done, self.committed = dict(offsets), dict(offsets), dict(offsets)
 
     def admit(self, fetched: Fetched) -> None:
-        """The offset guard. To go on after a jump would commit records that nobody has seen."""
+        """Refuse a gap in the offsets, since going on would commit records that nobody saw."""
         assert self.expected is not None
         tp, expected = fetched.tp, self.expected[fetched.tp]
         if fetched.start > expected:
@@ -48,7 +51,7 @@ class Assignment:
         return {tp: offset for tp, offset in self.done.items() if offset != self.committed[tp]}
 
     def describe(self, ends: Mapping[TP, int]) -> str:
-        """For the log: whether records wait in an agent, or have not reached it."""
+        """Say for the log whether records are waiting in an agent, or have not reached it."""
         received = self.expected or {}
         return "; ".join(
             f"{tp.topic} partition {tp.partition} has {end} records, of which its agent has "
@@ -96,7 +99,7 @@ class Inlet(AsyncIterator[list[T]]):
 
     @property
     def full(self) -> bool:
-        """While it is, this topic alone is not fetched, which bounds the memory."""
+        """A full inlet's topic is not fetched, which bounds the memory. Other topics go on."""
         return len(self._items) >= self._size
 
     async def __anext__(self) -> list[T]:
@@ -127,11 +130,11 @@ class Inlet(AsyncIterator[list[T]]):
         finally:
             self._stopped = True
             collector.cancel()
-            if not self._batch:  # else it may finish that one
+            if not self._batch:  # An agent that has a batch is left to finish it.
                 self._agent.cancel()
 
     async def settle(self) -> None:
-        """Once the assignment has ended. A search server that is away must not hold up others."""
+        """Wait for the batch in progress at a rebalance, but only briefly if it is stateless."""
         self._take()
         if batch := self._batch:
             await asyncio.wait(
@@ -144,7 +147,7 @@ class Inlet(AsyncIterator[list[T]]):
                 self._agent.cancel()
 
     def _check_dropped(self) -> None:
-        """Only `settle` may end the agent. Else its next batch would commit the unfinished one."""
+        """Only `settle` may end the agent, or the next batch would commit the unfinished one."""
         if not self._agent.cancelled():
             self._agent.result()
         elif self._agent.cancelling():

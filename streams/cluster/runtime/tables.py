@@ -28,7 +28,7 @@ P_co = TypeVar("P_co", bound=Part[Any], covariant=True)
 
 
 class Table(Generic[P_co]):
-    """`table[key]` is that key's value. A KeyError if it has none, or is another worker's.
+    """`table[key]` is that key's value. It raises KeyError if there is none on this worker.
 
     A subclass adds the writes. They return changelog records, which the agent sends and awaits.
     """
@@ -84,7 +84,7 @@ class _FaustTable(faust.Table[str, Any]):
             part.restore(key, value)
 
     def apply_changelog_batch(self, batch: Iterable[object]) -> None:
-        """`restore` has had the records."""
+        """There is nothing to do, since `restore` has already taken the records."""
 
     async def on_rebalance(
         self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0

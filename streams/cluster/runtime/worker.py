@@ -38,7 +38,7 @@ class _Transport(driver.Transport):
 
 
 class App(faust.App):
-    logger = logging.getLogger("faust")  # else it narrates its life as ours
+    logger = logging.getLogger("faust")  # Otherwise Faust would log its steps under our name.
     consumer: Consumer
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -51,7 +51,7 @@ class App(faust.App):
 
     @property
     def kafka_producer(self) -> Any:
-        """aiokafka's own, under Faust's."""
+        """The aiokafka producer that Faust's producer wraps."""
         producer: Any = self.producer
         return producer._ensure_producer()
 
@@ -95,7 +95,7 @@ class Watchdog:
         self._health.exit_when_stuck()
 
     async def _watch_broker(self, _: object) -> None:
-        """Through the producer, so that a stuck consumer does not pass for an outage."""
+        """Ask through the producer, so that a stuck consumer is not taken for an outage."""
         while True:
             answer = self._app.kafka_producer.client.force_metadata_update()
             await asyncio.wait([answer], timeout=_ANSWER_S)
@@ -121,7 +121,7 @@ class Watchdog:
             await asyncio.sleep(_EVERY_S)
 
     async def _watch_lag(self, _: object) -> None:
-        """Asked of the broker: the mark that comes with a fetch goes stale while fetching waits."""
+        """Ask the broker, since the offset that comes with a fetch goes stale during a pause."""
         consumer, told = self._consumer, None
         while True:
             await asyncio.sleep(_EVERY_S)
@@ -148,7 +148,7 @@ def new_app(settings: Settings) -> App:
     asyncio.set_event_loop(asyncio.new_event_loop())
     return App(
         settings.prefix,
-        env_prefix="FAUST_FOR_MOODWIRE",  # else a stray BROKER_URL or APP_VERSION overrides us
+        env_prefix="FAUST_FOR_MOODWIRE",  # Otherwise a stray BROKER_URL would override us.
         broker=[f"kafka://{broker}" for broker in settings.brokers],
         broker_credentials=_credentials(settings),
         # We decode each record ourselves: Faust drops one that it cannot, and obeys `__faust`.
@@ -190,7 +190,7 @@ def run(app: App, health: Health) -> None:
         if working:
             log.info("working on %d partitions", len(app.consumer.current.done))
 
-    # Ten lines a second while a broker is away. The watchdog says it once.
+    # aiokafka logs ten lines a second while a broker is away. The watchdog says it once.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     app.consumer.announce = announce
     Watchdog(app, health).start()
