@@ -4,7 +4,7 @@ import argparse
 import statistics
 from pathlib import Path
 
-from moodwire.cli.labelled import read_labelled
+from moodwire.cli.models import read_labelled
 from moodwire.connectors.files.reader import Reader
 from moodwire.ledger import Ledger
 

@@ -21,10 +21,10 @@ import numpy as np
 from benchmarks.accuracy import half
 from benchmarks.common import arguments, labelled, table
 from benchmarks.targets import AIRLINES
-from moodwire.cli.labelled import unzip
 from moodwire.model import folder
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.training.evaluation import without_context
+from moodwire.model.training.gold import unzip
 from moodwire.records import LABELS, ContextIds, InContext, Post, Result
 from moodwire.streams.alerting.detector import Detector, Timeline
 from moodwire.streams.alerting.signals import votes_by_brand

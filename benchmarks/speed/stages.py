@@ -13,7 +13,7 @@ from benchmarks.common import quiet_reader, table
 from benchmarks.speed.running import QUERIES
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.model import folder
-from moodwire.model.serving.labeler import BatchLabeler, Fallback
+from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
@@ -46,9 +46,7 @@ def measure(trial):
     scorer._run = watch.timed("the network", scorer._run)
     model.tokens.flat = watch.timed("tokenising", model.tokens.flat)
     scorer.begin = watch.timed("finding and marking brands, and packing", scorer.begin)
-    labeler = watch.timed(
-        "the language check, and results", BatchLabeler([Fallback("cpu", lambda: scorer)])
-    )
+    labeler = watch.timed("the language check, and results", BatchLabeler({"en": [scorer]}))
     label = watch.timed("mentions", Labelling(labeler))
     builder = ContextBuilder(100_000, brands.named_in_context)
     builder.attach = watch.timed("windows", builder.attach)
