@@ -70,27 +70,22 @@ class Shape(Struct, frozen=True):
         return sizes
 
 
-class _Format(msgspec.Struct):
+class _Format(Struct):
     format: int
 
 
 class _Card(_Format):
-    version: str
+    version: str  # a digest of the weights and the tokenizer
     shape: Shape
     data: list[str]
     scores: dict[str, float]
 
 
-@dataclass
-class Saved:
+class Saved(_Card):
     """What a folder holds. It is all that an engine needs, and it needs no torch."""
 
-    shape: Shape
     weights: Weights
     tokens: Tokens
-    version: str  # a digest of the weights and the tokenizer
-    data: list[str]
-    scores: dict[str, float]
 
 
 @dataclass
@@ -164,7 +159,7 @@ def read(name: str | Path) -> Saved:
             f"cannot load the model {name}: {' '.join(str(error).split())[:200]}. "
             "Give default, vader, or a folder that `moodwire train` wrote"
         ) from error
-    return Saved(card.shape, weights, tokens, card.version, card.data, card.scores)
+    return Saved(**msgspec.structs.asdict(card), weights=weights, tokens=tokens)
 
 
 def load(name: str | Path) -> Model:

@@ -24,6 +24,7 @@ RETRY_AFTER_S = 5.0
 _SMALLEST_BATCH = 16
 _MOST_RESCORED = 200  # by a slow scorer, since new posts wait meanwhile
 
+_Begun = Callable[[], list[Verdict]]  # what `Scorer.begin` returns
 _Group = tuple[list[InContext], list[Result]]  # a batch's posts in one language, and their results
 
 
@@ -63,20 +64,21 @@ class BatchLabeler:
         return best.title if isinstance(best, MHLSTMScorer | VaderScorer) else _full_name(best)
 
     def __call__(self, batch: Sequence[InContext], find: FindBrands | None = None) -> list[Result]:
-        results, groups = self._by_language(batch)
-        for language, group in groups.items():
-            self._label(language, group, find)
-        return results
+        return self.begin(batch, find)()
 
     def begin(
         self, batch: Sequence[InContext], find: FindBrands | None = None
     ) -> Callable[[], list[Result]]:
         results, groups = self._by_language(batch)
-        pending = [self._begin(language, group, find) for language, group in groups.items()]
+        begun: dict[str, _Begun] = {}
+        for language, (items, _) in groups.items():
+            if not self._is_resting(best := self._scorers[language][0]):
+                with _failure_logged(best):
+                    begun[language] = best.begin(items, find)
 
         def finish() -> list[Result]:
-            for finish_group in pending:
-                finish_group()
+            for language, group in groups.items():
+                self._label(language, group, find, begun.get(language))
             return results
 
         return finish
@@ -133,28 +135,16 @@ class BatchLabeler:
                 result.reason = f"the model reads English, not {language}"
         return results, groups
 
-    def _begin(self, language: str, group: _Group, find: FindBrands | None) -> Callable[[], None]:
-        """Start on the best scorer. If that fails, the group is labelled afresh at the end."""
-        (items, results), best, verdicts = group, self._scorers[language][0], None
-        if not self._is_resting(best):
-            with _failure_logged(best):
-                verdicts = best.begin(items, find)
-
-        def finish() -> None:
-            if verdicts:
-                with _failure_logged(best):
-                    return _fill(results, best, verdicts())
-            return self._label(language, group, find)
-
-        return finish
-
-    def _label(self, language: str, group: _Group, find: FindBrands | None) -> None:
+    def _label(
+        self, language: str, group: _Group, find: FindBrands | None, begun: _Begun | None
+    ) -> None:
+        """Fill the group's results from the first scorer that works. `begun` is the best one's."""
         (items, results), scorers = group, self._scorers[language]
         for scorer in scorers:
             if self._is_resting(scorer):
                 continue
             try:
-                verdicts = _in_halves(scorer, items, find)
+                verdicts = _in_halves(scorer, items, find, begun if scorer is scorers[0] else None)
             except DeviceLostError:
                 raise
             except Exception as error:
@@ -173,7 +163,8 @@ class BatchLabeler:
             else:
                 if scorer is not scorers[0]:
                     metrics.fallbacks.labels(_where(scorer)).inc(len(items))
-                _fill(results, scorer, verdicts)
+                for result, verdict in zip(results, verdicts, strict=True):
+                    result.take_verdict(verdict, scorer.name, scorer.version)
                 return
         metrics.language_failures.inc(len(results))
         for result in results:
@@ -205,15 +196,13 @@ def _failure_logged(scorer: Scorer) -> Iterator[None]:
         )
 
 
-def _fill(results: list[Result], scorer: Scorer, verdicts: list[Verdict]) -> None:
-    for result, verdict in zip(results, verdicts, strict=True):
-        result.take_verdict(verdict, scorer.name, scorer.version)
-
-
 def _in_halves(
-    scorer: Scorer, batch: Sequence[InContext], find: FindBrands | None
+    scorer: Scorer, batch: Sequence[InContext], find: FindBrands | None, begun: _Begun | None = None
 ) -> list[Verdict]:
-    """Score a batch, and halve it for as long as it fails, since it may lack only memory."""
+    """Finish a batch, or score it afresh. While it fails it is halved, in case memory is short."""
+    if begun:
+        with _failure_logged(scorer):
+            return begun()
     try:
         return scorer.begin(batch, find)()
     except Exception as error:

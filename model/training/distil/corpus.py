@@ -68,12 +68,12 @@ STREAMS = ("rumoureval", "nltk_election", "sarcasm_threads", "stocknet")
 
 _TO_COMPANIES = ("labelled/complaints", "labelled/smile")  # whose handles are those of brands
 _NAMES_MARKED, _ADDRESSEES_MARKED = 0.4, 0.25  # the rest stay plain, as most tweets are in service
-_OPENING = 60  # letters of a fingerprint that tell a text, though one set cut it short
+_OPENING = 60  # so many letters of a fingerprint identify a text, even one that was cut short
 _LONGEST_GOLD, _LONGEST_JOINED = 36, 16  # words
 _JOINED, _TRIED_FOR_SEVERAL = 1_200, 30_000
 _CLAUSES, _CLAUSE_LATENESS = 60_000, 4
 _CLAUSE_END = re.compile(r"(?<=[.,;:!?]) +| +(?=(?:but|and|because|so|while|when) )")
-# Denials and comparisons, which a student gets wrong most, and so needs first.
+# A student gets denials and comparisons wrong most often, so they come early in the queue.
 _HARD = re.compile(
     r"\b(never|without|nothing|no more|hardly|than|instead|prefer|switch\w*|rather|unlike)\b", re.I
 )
@@ -184,7 +184,7 @@ def read_set(folder: Path, name: str) -> list[CorpusRow]:
 
 
 def by_text(rows: Iterable[CorpusRow]) -> list[list[CorpusRow]]:
-    """A targeted set has a row for each target. These are the rows of each text."""
+    """Group rows by their text, since a targeted set has a row for each target."""
     texts: dict[str, list[CorpusRow]] = {}
     for row in rows:
         texts.setdefault(row.text, []).append(row)
@@ -192,7 +192,7 @@ def by_text(rows: Iterable[CorpusRow]) -> list[list[CorpusRow]]:
 
 
 def topics(rows: Sequence[CorpusRow]) -> tuple[list[Target], list[Label | None]]:
-    """Where one text names each of its rows' topics, and their labels. Others are left out."""
+    """Where a text names its rows' topics, and their labels. An unnamed topic is left out."""
     labels = {row.topic.lower(): row.label for row in rows if row.topic}
     named = {topic: spans for topic in labels if (spans := names.occurrences(rows[0].text, topic))}
     return list(named.values()), [labels[topic] for topic in named]
@@ -244,7 +244,7 @@ def _joined(gold: Sequence[Passage]) -> list[Passage]:
 
 
 def _clauses(texts: Iterable[str]) -> list[tuple[str, str]]:
-    """They cost the teacher little, and show which part of a text has its mood."""
+    """Short clauses, each after its fingerprint. They show which part of a text has its mood."""
     parts = (part for text in texts for part in _CLAUSE_END.split(text))
     short = {fingerprint(p): p for p in parts if 4 <= p.count(" ") < 12 and "http" not in p}
     return random.Random(0).sample(list(short.items()), len(short))
@@ -253,7 +253,7 @@ def _clauses(texts: Iterable[str]) -> list[tuple[str, str]]:
 def _with_several_targets(
     samples: dict[str, list[list[CorpusRow]]], proper_names: names.ProperNames
 ) -> list[Passage]:
-    """The teacher reads all of a text's targets in one pass, so these teach much for their cost."""
+    """Texts with several things marked. They are cheap, as the teacher reads each only once."""
     rng, passages = random.Random(0), []
     for name, most in SEVERAL_TARGETS.items():
         found = []

@@ -25,7 +25,7 @@ from moodwire.text.wording import fingerprint
 LEAN = [1.04, 1.0, 1.1]
 # The raters of the targeted sets call a target positive more readily than others do.
 _TARGET_LEAN = [1.0, 1.1, 0.6]
-# What people tell a brand is about it, though the teacher has mostly seen them tell each other.
+# A tweet to a brand is mostly about it, so the brand's label moves this far towards the tweet's.
 _ADDRESSED = 0.6
 _EARLIER = 0.5
 _HINTS = 64
@@ -119,7 +119,7 @@ def _from_synthetic(passages: Sequence[Passage]) -> Examples:
 
 
 def echoes(count: int, rng: random.Random) -> Examples:
-    """Alone an echo is neutral, but so narrowly that any thread decides."""
+    """Replies such as "same here". They are neutral by so little that any thread decides."""
     unleant = torch.tensor([0.30, 0.40, 0.30]) / torch.tensor(LEAN)
     doubt = (unleant / unleant.sum()).expand(count, -1)
     return _without_hints(rng.choices(synthetic.echoes(), k=count), doubt)

@@ -85,7 +85,7 @@ class ProperNames:
         ]
 
     def first_names(self) -> list[str]:
-        """Those that Faker lists, in lower case, but for any that is also a word, as Joy is."""
+        """Faker's first names in lower case, without any that is also a word, such as Joy."""
         modules = (importlib.import_module(f"faker.providers.person.{at}") for at in _LOCALES)
         listed = {
             unaccented(name)
@@ -106,7 +106,7 @@ class ProperNames:
 
 
 def _grouped(found: Iterable[tuple[str, Span]]) -> list[Target]:
-    """The spans by name. A text with many names is a list of them, and gives none."""
+    """Group the spans by name. A text with many names is only a list, so it gets no targets."""
     spans: dict[str, list[Span]] = {}
     for name, span in found:
         spans.setdefault(name.lower(), []).append(span)
