@@ -6,12 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from moodwire.cli.stores import open_stores
-from moodwire.streams.backfill.relabelling import Relabelling
 from msgspec import to_builtins
 
 from moodwire.cli.app import app
-from moodwire.cli.tuning import Material
 from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.stores.search.migrations import set_up
 from moodwire.connectors.stores.search.store import SearchStore
@@ -20,12 +17,16 @@ from moodwire.dashboards.page.checks import Checks
 from moodwire.errors import MoodwireError
 from moodwire.model import folder
 from moodwire.model.serving.labeler import BatchLabeler
+from moodwire.model.serving.vader import VaderScorer
+from moodwire.model.training.train import Material
 from moodwire.ports import Receipt, Selection
 from moodwire.records import ALL, Change, Post
 from moodwire.settings import Settings
+from moodwire.streams.backfill.revisions import Relabelling, in_context, revise
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
+from moodwire.wiring import open_stores
 from tests.support import at
 
 BRANDS = {"Acme": "", "Zenith": ""}
@@ -68,7 +69,7 @@ def stores(request, monkeypatch):
             SearchStore(stores.documents).write(*labelled, Receipt())
         stores.catalogue.change([Change("brand", name, "") for name in BRANDS])
         stores.items = items
-        stores.checks = Checks(stores.queries, stores.corrections, stores.catalogue.read)
+        stores.checks = Checks(stores.queries, stores.queries, stores.catalogue.read)
         stores.run = lambda *words: app(
             [*words, *["--cluster"] * in_cluster], standalone_mode=False
         )
@@ -79,7 +80,7 @@ def answer(stores, count):
     asked = []
     while len(asked) < count:
         for question in stores.checks.standing().queue:
-            stores.corrections.answer(question.id, truth(question.text), question.brand)
+            stores.queries.answer(question.id, truth(question.text), question.brand)
             asked.append(question)
     return asked
 
@@ -93,9 +94,9 @@ def test_checks_are_random_stable_and_blind_and_measure_the_model_not_the_correc
     assert (len(first.queue), first.accuracy, first.needed) == (10, None, 30)
     assert not {"label", "scores"} & to_builtins(first.queue[0]).keys()
     for question in first.queue[:3]:
-        stores.corrections.correct(question.id, "neutral", question.brand)
+        stores.queries.correct(question.id, "neutral", question.brand)
     assert stores.checks.standing().queue == first.queue
-    stores.corrections.answer(first.queue[9].id, None, first.queue[9].brand)
+    stores.queries.answer(first.queue[9].id, None, first.queue[9].brand)
 
     asked, results = answer(stores, 40), stored(stores)
     assert len({question.id for question in asked} - {"es", first.queue[9].id}) == 40
@@ -109,14 +110,14 @@ def test_checks_are_random_stable_and_blind_and_measure_the_model_not_the_correc
 def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, capsys):
     slang = [post for post in posts() if "zorp" in post.text]
     for post in slang[:21]:
-        stores.corrections.correct(post.id, "negative", "Acme")
-    stores.corrections.correct(slang[20].id, None, "Acme")
+        stores.queries.correct(post.id, "negative", "Acme")
+    stores.queries.correct(slang[20].id, None, "Acme")
     for post in slang[19:]:
-        stores.corrections.answer(post.id, "negative", "Acme")
-    stores.corrections.correct("es", "negative", "Acme")
+        stores.queries.answer(post.id, "negative", "Acme")
+    stores.queries.correct("es", "negative", "Acme")
     material = Material()
-    material.add_store(stores.queries, stores.corrections)
-    material.keep_apart()
+    material.add_store(stores.queries, stores.queries, in_context)
+    material.deduplicate()
     assert {t.item.tweet.id: t.labels for t in material.rated} == {
         post.id: {"Acme": "negative"} for post in slang[:19]
     }
@@ -146,28 +147,34 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
     assert (charted.negative, charted.positive) == (labels["negative"], labels["positive"])
 
 
-def renamed(items, brands):
-    """As another model."""
-    items, results = VADER(items, brands)
-    for result in filter(lambda result: result.model, results):
-        result.model, result.model_version = "other", "2"
-    return items, results
+class Other(VaderScorer):
+    """Another model, which happens to score as VADER does."""
+
+    name, version = "other", "2"
+
+
+class Broken(Other):
+    def score(self, batch):
+        raise RuntimeError("the model is broken")
 
 
 def test_a_mix_of_models_shows_until_a_relabelling_that_was_cut_short_is_run_again(stores):
-    def relabelling(labelling=renamed):
-        return Relabelling(stores.queries, stores.corrections, stores.catalogue, labelling, False)
+    def relabel(batches, *scorers):
+        labelling = Labelling(BatchLabeler({"en": scorers}))
+        job = Relabelling(stores.queries, stores.catalogue, labelling)
+        for batch in batches:
+            revise(batch, [job], stores.queries)
+        return job.counts
 
-    whole, (batch,) = Selection(brand=ALL), stores.scan()
+    whole, (batch,) = Selection(brand=ALL), stores.queries.scan()
     assert stores.checks.models(whole) == []
-    next(relabelling().run([batch[201:], batch[:201]]))
+    relabel([batch[201:]], Other())
     old, new = stores.checks.models(whole)
     assert (old.model, new.model, round(new.share, 1)) == ("vader", "other", 0.3)
     assert old.last < new.first == at(60 * 200).timestamp()
 
-    list((second := relabelling()).run(stores.scan()))
-    assert second.counts == {"relabelled": 200, "up to date": 101}
+    assert relabel(stores.queries.scan(), Other()) == {"relabelled": 200, "up to date": 101}
     assert stores.checks.models(whole) == []
     with pytest.raises(MoodwireError, match="the model failed"):  # and VADER stood in for it
-        list(relabelling(VADER).run(stores.scan()))
+        relabel(stores.queries.scan(), Broken(), VaderScorer())
     assert {result.model for result in stored(stores).values()} == {"other", None}

@@ -13,7 +13,7 @@ from moodwire.connectors.stores.search.migrations import open_indices
 from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.records import Coverage, Post
 from moodwire.settings import Settings
-from moodwire.streams.cluster.heartbeats import Heartbeats
+from moodwire.streams.health import Heartbeats
 from tests.cluster.harness.fleet import Fleet
 from tests.support import eventually, fetch, jsonl
 from tests.themes.shop import tweets
@@ -62,7 +62,7 @@ def test_the_page_reads_corrects_and_edits_the_cluster_behind_its_token(
     (phones,) = api("topics")["topics"]
     assert (phones["negative"], phones["positive"]) == (11, 1)
 
-    tallies = SearchStore(open_indices(Settings(**cluster.settings))).tallies
-    Heartbeats(tallies).send({"Acme": Coverage("covered")}, long_ago_s := time.time() - 600)
+    shared = SearchStore(open_indices(Settings(**cluster.settings))).shared
+    Heartbeats(shared).send({"Acme": Coverage("covered")}, long_ago_s := time.time() - 600)
     assert api("state")["sources"][0]["stalled_s"] == long_ago_s
     assert page.stop() == 0

@@ -17,7 +17,7 @@ import pytest
 from tests.scenarios.runners import params
 
 EVERY_RUNNER = ("library", "label", "watch", "cluster")
-# The library takes no service's own records, knows nothing of files, and reads no settings.
+# The library knows nothing of files, and reads no settings.
 COMMANDS = EVERY_RUNNER[1:]
 BRANDS, MUTED = {"Acme": "", "Zenith": "zenith OR $ZNT"}, ["AcmeSupport"]
 # Recent, since an undated tweet takes the present time, and would expire older windows.

@@ -47,12 +47,12 @@ def test_a_deletion_that_comes_first_hides_the_post_and_spares_that_account(kept
     assert kept.keys() == {"8"}
 
 
-@scenario(SEVENS, [x_event("delete", "tweet", "7")], runners=COMMANDS)
+@scenario(SEVENS, [x_event("delete", "tweet", "7")])
 def test_xs_deletion_of_a_post_spares_that_account(kept):
     assert kept.keys() == {"8"}
 
 
-@scenario(SEVENS, [{"delete": {"status": {"id_str": "7"}}}], runners=COMMANDS)
+@scenario(SEVENS, [{"delete": {"status": {"id_str": "7"}}}])
 def test_xs_older_deletion_notice_spares_that_account(kept):
     assert kept.keys() == {"8"}
 
@@ -89,7 +89,7 @@ def test_deleting_an_account_spares_the_post_with_its_number(kept):
     assert kept.keys() == {"7", "9"}
 
 
-@scenario(SEVENS, [x_event("user_delete", "user", "7")], runners=COMMANDS)
+@scenario(SEVENS, [x_event("user_delete", "user", "7")])
 def test_xs_deletion_of_an_account_spares_that_post(kept):
     assert kept.keys() == {"7"}
 
@@ -129,7 +129,6 @@ def test_xs_batch_compliance_row_deletes_both_the_post_and_the_account(kept):
 @scenario(
     [skeet("ann"), skeet("ann", key="b")],
     [jetstream("a", (START_S + 100) * 10**6, "delete")],
-    runners=COMMANDS,
 )
 def test_blueskys_deletion_takes_one_post(kept):
     assert kept.keys() == {uri("b")}
@@ -141,7 +140,6 @@ PASSING, LASTING = ["throttled", "desynchronized"], ["deleted", "deactivated", "
 @scenario(
     [skeet(state) for state in PASSING],
     [account_state(state, state) for state in PASSING],
-    runners=COMMANDS,
 )
 def test_blueskys_passing_account_states_erase_nothing(kept):
     assert {r["author_id"] for r in kept.values()} == {f"did:plc:{state}" for state in PASSING}
@@ -151,7 +149,6 @@ def test_blueskys_passing_account_states_erase_nothing(kept):
     [skeet(state) for state in LASTING],
     [account_state(state, state) for state in LASTING],
     [skeet("deactivated", 200, "back")],
-    runners=COMMANDS,
 )
 def test_blueskys_lasting_account_states_erase_the_past(kept):
     assert kept.keys() == {"at://did:plc:deactivated/app.bsky.feed.post/back"}

@@ -2,7 +2,7 @@
 
 import moodwire
 from tests.files.posts import jetstream, uri, x_post, x_reply
-from tests.scenarios.battery import COMMANDS, START_S, post, scenario, texts, when
+from tests.scenarios.battery import START_S, post, scenario, texts, when
 
 FIRST, EDIT = post("1", "I love it"), post("1", "I hate it", 600, edits=1)
 DAY_S = 86_400
@@ -74,18 +74,18 @@ SKEETS = [
 ]
 
 
-@scenario(SKEETS[:1], SKEETS[1:2], SKEETS[2:], runners=COMMANDS)
+@scenario(SKEETS[:1], SKEETS[1:2], SKEETS[2:])
 def test_a_second_edit_on_bluesky_replaces_the_first(kept):
     assert texts(kept) == {uri("a"): "Write"}
     assert (kept[uri("a")]["created_at"], kept[uri("a")]["edited_at"]) == (when(0), when(120))
 
 
-@scenario(SKEETS, SKEETS[:2], runners=COMMANDS)
+@scenario(SKEETS, SKEETS[:2])
 def test_replayed_edits_on_bluesky_do_not_undo_the_last(kept):
     assert texts(kept) == {uri("a"): "Write"}
 
 
-@scenario(SKEETS[::-1], runners=COMMANDS)
+@scenario(SKEETS[::-1])
 def test_the_last_edit_on_bluesky_stands_in_a_newest_first_file(kept):
     assert texts(kept) == {uri("a"): "Write"}
 
@@ -94,15 +94,13 @@ X_FIRST = x_reply(x_post(1, "I love it", created_at=when(0)))
 X_EDIT = x_reply(x_post(2, "I hate it", created_at=when(600), edit_history_tweet_ids=["1", "2"]))
 
 
-@scenario([X_FIRST], [X_EDIT], runners=COMMANDS)
+@scenario([X_FIRST], [X_EDIT])
 def test_an_edit_on_x_keeps_the_first_id_and_time(kept):
     assert versions(kept) == EDITED
     assert kept["1"]["edit_id"] == "2"
 
 
-@scenario(
-    [X_FIRST, post("3", "Fine")], [X_EDIT], [{"id": "2", "action": "delete"}], runners=COMMANDS
-)
+@scenario([X_FIRST, post("3", "Fine")], [X_EDIT], [{"id": "2", "action": "delete"}])
 def test_deleting_an_edit_on_x_by_its_own_id_deletes_the_tweet(kept):
     assert kept.keys() == {"3"}
 

@@ -2,7 +2,7 @@
 for the company that the talk is with."""
 
 from tests.files.posts import x_post, x_reply
-from tests.scenarios.battery import COMMANDS, post, scenario, when
+from tests.scenarios.battery import post, scenario, when
 
 COMPLAINT = post("1", "My Acme kettle leaks", 1)
 
@@ -81,7 +81,6 @@ def test_a_complaint_in_mid_thread_reaches_its_replies_after_a_restart(kept):
         )
     ],
     replies(range(3, 12), 1),
-    runners=COMMANDS,
 )
 def test_a_parent_that_is_only_context_gives_its_brand_to_all_replies(kept):
     assert counting_for("Acme", kept) == list(range(2, 12))
