@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -59,10 +60,11 @@ def shared(start_server, folder):
     with (folder / "users").open("w") as users:
         with _locked(turn):
             if not record.exists():
-                server = start_server(Path(tempfile.mkdtemp(dir=folder)))
-                record.write_text(f"{server.address} {server.process.pid}")
+                data = tempfile.mkdtemp(prefix="moodwire-", dir=_in_memory() or folder)
+                server = start_server(Path(data))
+                record.write_text(f"{server.address}\n{server.process.pid}\n{data}")
             fcntl.flock(users, fcntl.LOCK_SH)
-        address, pid = record.read_text().split()
+        address, pid, data = record.read_text().splitlines()
         try:
             yield address
         finally:
@@ -72,6 +74,13 @@ def shared(start_server, folder):
                 fcntl.flock(users, fcntl.LOCK_UN)
                 record.unlink()
                 os.kill(int(pid), signal.SIGKILL)
+                shutil.rmtree(data, ignore_errors=True)
+
+
+def _in_memory():
+    """Returns a roomy folder in RAM, if any. The servers flush often, and there that is free."""
+    folder = Path("/dev/shm")
+    return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 4e9 else None
 
 
 @contextlib.contextmanager
