@@ -37,12 +37,8 @@ class BatchLabeler:
     """
 
     def __init__(
-        self,
-        scorers: Mapping[str, Sequence[Scorer]],
-        clock: Callable[[], float] = time.monotonic,
+        self, scorers: Mapping[str, Sequence[Scorer]], clock: Callable[[], float] = time.monotonic
     ) -> None:
-        if not isinstance(scorers, Mapping):
-            scorers = {ENGLISH: scorers}
         self._scorers, self._clock = scorers, clock
         self._resting_until: dict[int, float] = {}  # by id, since a scorer may not be hashable
 
@@ -211,8 +207,3 @@ def _in_halves(
     # This is outside the handler, whose traceback would keep the failed batch's memory alive.
     half = len(batch) // 2
     return _in_halves(scorer, batch[:half], find) + _in_halves(scorer, batch[half:], find)
-
-
-def Fallback(name: str, build: Callable[[], Scorer]) -> Scorer:
-    """To be removed once its callers give their scorers by language."""
-    return build()
