@@ -8,9 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.common import arguments, table
 from benchmarks.figures import NAMES, filled_store
-from moodwire.cli.page import serve_page
-from moodwire.cli.stores import open_stores
 from moodwire.settings import Settings
+from moodwire.wiring import open_stores, serve_page
 
 ROUNDS = 3
 # Each has its address, and what is on screen once it has begun to draw.

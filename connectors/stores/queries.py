@@ -10,7 +10,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from moodwire.periods import HOUR_S
-from moodwire.ports import Corrections, KeyValues, Place, Queries, Selection, widened_hours
+from moodwire.ports import KeyValues, Place, Queries, Selection, widened_hours
 from moodwire.records import Counts, InContext, Result, Standing, Tweet
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, Term, leaves, parse_search
@@ -118,20 +118,17 @@ def counts_by_key(counted: Counted) -> dict[str, Counts]:
     return {key: Counts.of(found[key]) for key in sorted(found)}
 
 
-class BaseQueries(Queries, Corrections):
+class BaseQueries(Queries):
     """An index answers every part of a selection but its `words`, for which tweets are read."""
 
     _shared: KeyValues
 
     @abstractmethod
-    def _select(
-        self,
-        selection: Selection,
-        size: int,
-        newest_first: bool = False,
-        after: Place | None = None,
-    ) -> Iterator[Result]:
-        """The selected results. `size` says how many are likely to be taken at once."""
+    def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
+        """The selected results, the oldest first; or those `before` a place, the newest first.
+
+        `size` says how many are likely to be taken at once.
+        """
 
     @abstractmethod
     def _counted(self, selection: Selection, facet: str | None) -> Counted:
@@ -152,15 +149,16 @@ class BaseQueries(Queries, Corrections):
         return None
 
     def feed(self, selection: Selection, count: int, after: Place | None = None) -> list[Result]:
-        return list(islice(self._select(selection, min(count, _BATCH), True, after), count))
+        before = after or Place(selection.end + 1, "")
+        return list(islice(self._select(selection, min(count, _BATCH), before), count))
 
     def in_time_order(self, selection: Selection) -> Iterator[list[Result]]:
-        results = self._select(selection, _BATCH)
+        results = self._select(selection, _BATCH, None)
         while batch := list(islice(results, _BATCH)):
             yield batch
 
     def sample(self, selection: Selection, most: int) -> list[Result]:
-        results = self._select(replace(selection, share=self._share(selection, most)), _BATCH)
+        results = self._select(replace(selection, share=self._share(selection, most)), _BATCH, None)
         return sorted(results, key=lambda result: (result.time_s // 1, result.id))
 
     def count(self, selection: Selection) -> Counts:
@@ -185,5 +183,5 @@ class BaseQueries(Queries, Corrections):
     def _found(
         self, selection: Selection, facet: str | None
     ) -> Counter[tuple[str | None, Standing]]:
-        brand, results = selection.brand, self._select(selection, _BATCH)
+        brand, results = selection.brand, self._select(selection, _BATCH, None)
         return Counter((r.facet(facet, brand) if facet else "", r.standing(brand)) for r in results)

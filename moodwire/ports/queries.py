@@ -52,7 +52,7 @@ class Group(Struct):
 
 
 class Queries(Protocol):
-    """Reads a store. Both stores give the same answers.
+    """Reads a store, and changes stored results. Both stores give the same answers.
 
     A chart's steps lie between `edges`. Those, and all times that are integers, are whole minutes.
     """
@@ -124,10 +124,6 @@ class Queries(Protocol):
     def thread(self, id: str) -> tuple[Result, InContext] | None:
         """A result, and its tweet with the context that is still stored."""
 
-
-class Corrections(Protocol):
-    """Changes stored results. In both stores, the object that answers `Queries` also does this."""
-
     def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
         """Let `change` alter the results that are stored under these ids now, and return them.
 
@@ -148,3 +144,6 @@ class Corrections(Protocol):
         """Store the answer to a check. Returns None if that mention is not stored."""
         results = self.update([id], lambda result: result.answer(Check(brand, label)))
         return next((result for result in results if result.mention_of(brand)), None)
+
+
+Corrections = Queries

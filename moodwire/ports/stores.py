@@ -31,15 +31,7 @@ class Tallies(Protocol):
     def save(self, brand: str, hours: Mapping[int, bytes | None]) -> None:
         """Store each hour's tally, or remove it where None is given."""
 
-    def claim(self, key: str, hour: int, owner: str) -> bool:
-        """Whether `owner` was the first to ask for this key and hour, on any worker."""
-
     def prune(self, before: int) -> None: ...
-
-
-def widened_key(brand: str) -> str:
-    """Its hours in `Tallies` are those in which a live source was first asked for more of it."""
-    return f"widened\t{brand}"
 
 
 class KeyValues(Protocol):
@@ -84,15 +76,6 @@ class Store(Protocol):
 
     def reposts(self, ids: Sequence[str]) -> list[Result]: ...
 
-    def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
-        """Batches of all that is dated `start_s` or later, in time order."""
-
-    def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
-        """Let `change` alter what is stored under their ids now, and return that.
-
-        It may be called twice for a tweet. No other writer's change is lost.
-        """
-
     def sample(
         self, brand: str, start_s: float, end_s: float, most: int, latest: bool
     ) -> list[Result]:
@@ -103,8 +86,6 @@ class Store(Protocol):
 
     def save_shift(self, shift: Shift) -> None:
         """The shift is stored on return, in place of any with its id."""
-
-    def load_shift(self, id: str) -> Shift | None: ...
 
     def drop_shifts(self, ids: Sequence[str]) -> None: ...
 
@@ -180,6 +161,9 @@ class ClusterStore(Store, Protocol):
 
         The first write of an id and month wins, unless a later one is an edit.
         """
+
+    def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
+        """Do as `Queries.update` does, without the search that finds each id's month."""
 
     def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
         """Store the deletions. `matched` says that they are known to reach tweets of ours."""

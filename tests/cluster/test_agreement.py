@@ -13,8 +13,6 @@ from urllib.parse import urlencode
 import pytest
 
 from moodwire.cli.app import app
-from moodwire.cli.page import serve_page
-from moodwire.cli.stores import open_stores
 from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.stores.search.migrations import set_up
 from moodwire.connectors.stores.search.store import SearchStore
@@ -23,6 +21,7 @@ from moodwire.dashboards.figures import Figures, View, search_for
 from moodwire.ports import Receipt, Selection
 from moodwire.records import LABELS, Post
 from moodwire.settings import Settings
+from moodwire.wiring import open_stores, serve_page
 from tests.cluster.driver import Cluster
 from tests.figures.fortnight import NAMES, at, generated, labelled
 from tests.support import fetch

@@ -31,7 +31,7 @@ def test_the_table_values_open():
     brand = decode_state(fixture("format-1/brand.bin"))
     ((id, shift),) = brand.open.items()
     assert [(notice.event, notice.subject, notice.route) for notice in brand.unsent] == [
-        ("detected", id, "")
+        ("detected", id, "webhook_url")
     ]
     assert (shift.kind, shift.live, brand.needs_tallies) == ("negative", True, True)
     assert wire.decode_evicted(fixture("format-2/evicted.bin")) == {"16": 0, "17": 1}

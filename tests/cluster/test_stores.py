@@ -68,7 +68,6 @@ def sqlite():
         yield SimpleNamespace(
             store=store,
             queries=SqliteQueries(folder),
-            corrections=SqliteQueries(folder),
             write=store.write,
             delete=store.delete,
             tidy=store.tidy,
@@ -91,7 +90,6 @@ def search_server(request):
     yield SimpleNamespace(
         store=store,
         queries=SearchQueries(documents),
-        corrections=SearchQueries(documents),
         write=write,
         delete=delete,
         tidy=store.forget_unmatched,
@@ -219,7 +217,7 @@ def test_selections_tallies_and_samples_count_mentions(it):
 
 
 def test_a_correction_is_for_a_tweet_or_one_mention_and_outlasts_retention(it):
-    corrected = it.corrections.correct("1", "positive", "Zenith")
+    corrected = it.queries.correct("1", "positive", "Zenith")
     assert [corrected.label] + [m.label for m in corrected.mentions] == [
         *("negative", "negative", "positive")
     ]
@@ -228,10 +226,10 @@ def test_a_correction_is_for_a_tweet_or_one_mention_and_outlasts_retention(it):
         [],
     )
     assert it.store.sample("Zenith", 0, START_S + 11, 9, latest=False)[0].label == "positive"
-    assert it.corrections.correct("1", "neutral").mentions[1].label == "positive"
+    assert it.queries.correct("1", "neutral").mentions[1].label == "positive"
     assert totals(it) == {"all": [1, 1, 2], "Acme": [1, 1, 0], "Zenith": [1, 0, 2]}
     for id, brand in (("4", "Acme"), ("0", "all"), ("9", "all")):
-        assert it.corrections.correct(id, "neutral", brand) is None
+        assert it.queries.correct(id, "neutral", brand) is None
 
     it.store.prune(START_S + MONTH)
     assert (ids(it), ids(it, brand="Acme")) == (["1", "7", "8"], ["1", "8"])
@@ -243,8 +241,8 @@ def test_a_correction_is_for_a_tweet_or_one_mention_and_outlasts_retention(it):
 @pytest.mark.parametrize("brand", ["Zenith", "all"])
 def test_a_correction_that_was_undone_leaves_no_trace(it, brand):
     before = totals(it)
-    it.corrections.correct("1", "positive", brand)
-    assert it.corrections.correct("1", None, brand) == it.results["1"]
+    it.queries.correct("1", "positive", brand)
+    assert it.queries.correct("1", None, brand) == it.results["1"]
     assert ids(it, corrected=True) == ids(it, brand="Zenith", corrected=True) == []
     assert totals(it) == before
 
@@ -253,10 +251,10 @@ def test_an_answer_moves_no_label_and_outlasts_retention_but_not_a_deletion(it):
     add(it, Post("9", '"checks":[{', None, at(5)))
     before = totals(it)
     for label in ("neutral", "positive"):
-        it.corrections.answer("1", label, "Acme")
-    it.corrections.answer("4", None)
-    assert it.corrections.answer("7", "neutral", "Acme") is None
-    assert {r.id: r.checks for r in it.corrections.checked()} == {
+        it.queries.answer("1", label, "Acme")
+    it.queries.answer("4", None)
+    assert it.queries.answer("7", "neutral", "Acme") is None
+    assert {r.id: r.checks for r in it.queries.checked()} == {
         "1": [Check("Acme", "positive")],
         "4": [Check("all", None)],
     }
@@ -265,7 +263,7 @@ def test_an_answer_moves_no_label_and_outlasts_retention_but_not_a_deletion(it):
     it.store.prune(START_S + MONTH)
     assert ids(it) == ["1", "4", "7", "8"]
     it.delete([DeletePost("1", at(MONTH))])
-    assert [result.id for result in it.corrections.checked()] == ["4"]
+    assert [result.id for result in it.queries.checked()] == ["4"]
 
 
 def test_an_update_moves_mentions_and_loses_no_other_writers_change(it):
@@ -274,19 +272,19 @@ def test_an_update_moves_mentions_and_loses_no_other_writers_change(it):
 
         def change(result):
             if not corrections:
-                corrections.append(page.submit(it.corrections.correct, "1", "positive"))
+                corrections.append(page.submit(it.queries.correct, "1", "positive"))
                 wait(corrections, timeout=2)  # SQLite makes it wait for us
             lid.tag(result, InContext(Post.of(result)), only={"Lid", "Acme"})
 
         corrections = []
-        it.corrections.update(["1", "4"], change)
+        it.queries.update(["1", "4"], change)
     assert [ids(it, brand=name) for name in ("Acme", "Lid")] == [["2", "3", "8"], ["4"]]
     assert ids(it, brand="Zenith", label="positive") == ["1", "7"]
 
 
 def test_an_edit_leaves_nothing_of_what_it_replaced(it):
     it.store.save_shift(shift("s", 0, examples=[it.results["1"], it.results["2"]]))
-    it.corrections.correct("1", "neutral")
+    it.queries.correct("1", "neutral")
     for n, text in enumerate(["Acme, call 555", "Zenith is fine"], 1):
         add(it, Post("1", text, "ann", at(10), edits=1, edited_at=at(100 + n)))
     assert [ids(it, brand=name)[0] for name in ("Acme", "Zenith")] == ["2", "1"]
@@ -334,7 +332,7 @@ def by_facet(it, name, **chosen):
 
 
 def set_facet(it, id, *given, **more):
-    (result,) = it.corrections.update([id], lambda result: result.set_facet(*given, **more))
+    (result,) = it.queries.update([id], lambda result: result.set_facet(*given, **more))
     return result
 
 
@@ -380,11 +378,11 @@ def test_facets_outlast_corrections_rematching_and_relabelling(it):
     def relabel(**facets):
         fresh = Result.unscored(item)
         fresh.take_verdict(Verdict(Scores(1, 0, 0), facets=facets), "toy", "1")
-        it.corrections.update(["1"], lambda result: result.rescore(fresh, ()))
+        it.queries.update(["1"], lambda result: result.rescore(fresh, ()))
 
     def rematch(query):
         brands = Brands({"Acme": "", "Zenith": query})
-        it.corrections.update(["1"], lambda result: brands.tag(result, item))
+        it.queries.update(["1"], lambda result: brands.tag(result, item))
 
     def intents():
         return [next(iter(by_facet(it, "intent", brand=b)), None) for b in ("Acme", "Zenith")]
@@ -395,7 +393,7 @@ def test_facets_outlast_corrections_rematching_and_relabelling(it):
     assert (intents(), ids(it, corrected=True)) == (["harm", "wish"], [])
     set_facet(it, "1", "intent", "leaving", "Zenith", origin="person")
     for label in ("neutral", None):
-        it.corrections.correct("1", label)
+        it.queries.correct("1", label)
     rematch("nowhere")
     assert intents() == ["harm", None]
     rematch("zenith")
@@ -427,11 +425,11 @@ def test_a_mention_that_is_gained_later_takes_only_its_own_facets_from_the_verdi
 
 
 def test_a_correction_that_came_back_with_its_mention_and_was_undone_stays_undone(it):
-    it.corrections.correct("1", "positive", "Zenith")
+    it.queries.correct("1", "positive", "Zenith")
     for query in ("nowhere", "zenith"):
         brands = Brands({"Acme": "", "Zenith": query})
-        it.corrections.update(["1"], functools.partial(brands.tag, item=InContext(tweets()[1])))
-    assert it.corrections.correct("1", None, "Zenith") == it.results["1"]
+        it.queries.update(["1"], functools.partial(brands.tag, item=InContext(tweets()[1])))
+    assert it.queries.correct("1", None, "Zenith") == it.results["1"]
 
 
 def test_an_account_id_with_capitals_is_found_in_any_case_but_deleted_only_in_its_own(it):

@@ -5,7 +5,6 @@ Release 0.1 wrote format 1, and release 0.2 wrote format 2. Each step is safe to
 
 import functools
 import logging
-from base64 import b64decode
 from collections.abc import Collection
 
 import msgspec
@@ -26,7 +25,7 @@ from moodwire.connectors.stores.search.server import (
     present,
     with_ids,
 )
-from moodwire.connectors.stores.search.store import SearchKeyValues, SearchStore
+from moodwire.connectors.stores.search.store import SearchKeyValues, SearchStore, value_in
 from moodwire.connectors.stores.search.templates import FORMAT, MAPPINGS, create, pattern, template
 from moodwire.errors import MoodwireError, check_format
 from moodwire.records import DeleteAccount, Result, Shift
@@ -82,8 +81,8 @@ def _put_mappings(documents: Documents) -> None:
 def _fill_shared(documents: Documents) -> None:
     server, hours = documents.server, pattern(documents.prefix, "hours")
     pages = server.pages(hours, all_of(), ["key", "hour"])
-    found = (hit["_source"] for hits in pages for hit in hits)
-    values, moved = shared_values((f["key"], f["hour"], b64decode(f["value"])) for f in found)
+    found = ((hit["_source"], value_in(hit)) for hits in pages for hit in hits)
+    values, moved = shared_values((row["key"], row["hour"], value) for row, value in found)
     shared = SearchKeyValues(documents)
     for key in values.keys() - shared.get(list(values)):  # a run that was cut short had more rows
         shared.put(key, values[key])

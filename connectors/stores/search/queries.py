@@ -1,4 +1,4 @@
-"""The ports `Queries` and `Corrections` on the search server."""
+"""The port `Queries` on the search server."""
 
 import functools
 import math
@@ -246,21 +246,15 @@ class SearchQueries(BaseQueries):
             if (term := key.get("term", "")).startswith(prefix):
                 yield term.removeprefix(prefix), _standing(key), count
 
-    def _select(
-        self,
-        selection: Selection,
-        size: int,
-        newest_first: bool = False,
-        after: Place | None = None,
-    ) -> Iterator[Result]:
+    def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
         (indices, query), search = self._chosen(selection), ServerSearch(selection.words)
         if narrowed := search.clause():
             query = all_of(query, narrowed)
-        if after:
-            time_s = math.floor(round(1000 * after.time_s, 3)) / 1000  # as the index has it
-            beside = all_of(within("created_at", lte=time_s), {"range": {"id": {"lt": after.id}}})
+        if before:
+            time_s = math.floor(round(1000 * before.time_s, 3)) / 1000  # as the index has it
+            beside = all_of(within("created_at", lte=time_s), {"range": {"id": {"lt": before.id}}})
             query = all_of(query, any_of(within("created_at", lt=time_s), beside))
-        side = "desc" if newest_first else "asc"
+        side = "desc" if before else "asc"
         size = max(size, _SEARCHED_AT_ONCE) if selection.words else size
         pages = self._server.pages(indices, query, [{"created_at": side}, {"id": side}], size)
         return search.among(r for hits in pages for r in self._documents.results_of(hits))

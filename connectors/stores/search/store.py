@@ -2,8 +2,7 @@
 
 import base64
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
@@ -15,7 +14,6 @@ from moodwire.connectors.stores.search.server import (
     MOST_HITS,
     Json,
     Operation,
-    Server,
     all_of,
     among,
     any_of,
@@ -29,7 +27,7 @@ from moodwire.connectors.stores.search.server import (
 )
 from moodwire.connectors.stores.search.templates import pattern
 from moodwire.periods import DAY_S
-from moodwire.ports import Corrections, Receipt, Stored
+from moodwire.ports import Receipt, Stored
 from moodwire.records import (
     ALL,
     DELETIONS,
@@ -61,38 +59,24 @@ def _deletion(hit: Json) -> Deletion:
 
 
 class SearchTallies:
-    def __init__(self, server: Server, prefix: str) -> None:
-        self._server, self._index = server, pattern(prefix, "hours")
+    def __init__(self, documents: Documents) -> None:
+        self._server, self._index = documents.server, pattern(documents.prefix, "hours")
 
     def load(self, brand: str, first: int, end: int) -> Mapping[int, bytes]:
         query = all_of(equal("key", brand), {"range": {"hour": {"gte": first, "lt": end}}})
         pages = self._server.pages(self._index, query, ["hour"])
-        sources = (hit["_source"] for hits in pages for hit in hits)
-        return {source["hour"]: base64.b64decode(source["value"]) for source in sources}
+        return {hit["_source"]["hour"]: value_in(hit) for hits in pages for hit in hits}
 
     def save(self, brand: str, hours: Mapping[int, bytes | None]) -> None:
-        self._server.bulk(
-            [
-                self._write("index", brand, hour, value)
-                if value
-                else ({"delete": self._place(brand, hour)},)
-                for hour, value in hours.items()
-            ]
-        )
-
-    def claim(self, key: str, hour: int, owner: str) -> bool:
-        self._server.bulk([self._write("create", key, hour, owner.encode())])
-        (first,) = self._server.documents([self._place(key, hour)])
-        return base64.b64decode(first["_source"]["value"]) == owner.encode()
+        operations: list[Operation] = []
+        for hour, value in hours.items():
+            place = {"_index": self._index, "_id": f"{hour} {brand}"}
+            document = {"key": brand, "hour": hour, "value": value}
+            operations.append(({"index": place}, document) if value else ({"delete": place},))
+        self._server.bulk(operations)
 
     def prune(self, before: int) -> None:
         self._server.delete(self._index, {"range": {"hour": {"lt": before}}})
-
-    def _write(self, action: str, key: str, hour: int, value: bytes) -> Operation:
-        return {action: self._place(key, hour)}, {"key": key, "hour": hour, "value": value}
-
-    def _place(self, key: str, hour: int) -> dict[str, str]:
-        return {"_index": self._index, "_id": f"{hour} {key}"}
 
 
 class SearchKeyValues:
@@ -103,7 +87,7 @@ class SearchKeyValues:
 
     def get(self, keys: Sequence[str]) -> Mapping[str, bytes]:
         found = self._server.documents(list(map(self._place, keys)))
-        return {document["_id"]: _value(document) for document in found if _is_present(document)}
+        return {document["_id"]: value_in(document) for document in found if _is_present(document)}
 
     def put(self, key: str, value: bytes, expires_s: float | None = None) -> None:
         self._server.bulk([({"index": self._place(key)}, {"value": value, "expires_s": expires_s})])
@@ -113,7 +97,7 @@ class SearchKeyValues:
         while True:
             found = self._server.documents([place])
             if found and _is_present(found[0]):
-                return _value(found[0]) == owner.encode()
+                return value_in(found[0]) == owner.encode()
             action = {"index": unchanged(found[0])} if found else {"create": place}
             (outcome,) = self._server.attempt([(action, claim)])
             self._server.check([outcome], "later", "refused")
@@ -130,7 +114,7 @@ class SearchKeyValues:
         return {"_index": self._index, "_id": key}
 
 
-def _value(document: Json) -> bytes:
+def value_in(document: Json) -> bytes:
     return base64.b64decode(document["_source"]["value"])
 
 
@@ -139,26 +123,12 @@ def _is_present(document: Json) -> bool:
     return expires_s is None or expires_s > time.time()
 
 
-@dataclass
-class SearchCorrections(Corrections):
-    documents: Documents
-
-    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
-        stored = [tweet for tweet in self.documents.named(ids) if isinstance(tweet, Result)]
-        return self.documents.update(stored, change)
-
-    def checked(self) -> list[Result]:
-        pages = self.documents.server.pages(self.documents.tweets, present("checks.brand"), ["id"])
-        return [result for hits in pages for result in self.documents.results_of(hits)]
-
-
 class SearchStore:
     def __init__(self, documents: Documents) -> None:
         self._documents, self._server = documents, documents.server
         self._matched = pattern(documents.prefix, "deletions")
         self._unmatched = pattern(documents.prefix, "strangers")
-        self.tallies = SearchTallies(documents.server, documents.prefix)
-        self.shared = SearchKeyValues(documents)
+        self.tallies, self.shared = SearchTallies(documents), SearchKeyValues(documents)
 
     def ping(self) -> None:
         self._server.call("GET", f"/{self._documents.shifts}/_count")
@@ -228,11 +198,6 @@ class SearchStore:
 
     def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
         return self._documents.update(results, change)
-
-    def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
-        since, order = within("created_at", gte=start_s), ["created_at", "id"]
-        for hits in self._server.pages(self._documents.posts, since, order):
-            yield list(map(stored, hits))
 
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
         keys = [_key(kind, id) for kind, ids in deletable_ids(tweets).items() for id in ids]
@@ -332,10 +297,6 @@ class SearchStore:
     def save_shift(self, shift: Shift) -> None:
         action = {"index": {"_index": self._documents.shifts, "_id": shift.id}}
         self._server.bulk([(action, shift)], refresh=True)
-
-    def load_shift(self, id: str) -> Shift | None:
-        reply = self._server.call("GET", f"/{self._documents.shifts}/_doc/{id}")
-        return msgspec.convert(reply["_source"], Shift) if reply else None
 
     def drop_shifts(self, ids: Sequence[str]) -> None:
         self._server.delete(self._documents.shifts, with_ids(ids))

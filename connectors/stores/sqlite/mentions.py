@@ -2,22 +2,15 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 from moodwire.connectors.stores.queries import Keys
-from moodwire.connectors.stores.sqlite import mentions
 from moodwire.connectors.stores.sqlite.database import (
-    LISTED,
-    TWEET,
     as_json,
     insert,
-    opened,
     results_in,
 )
-from moodwire.ports import Corrections
 from moodwire.records import EXCLUSIONS, Result
 
 EXCLUSION_BY_CODE = (None, *EXCLUSIONS)
@@ -58,33 +51,3 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
 def decoded(rows: Iterable[Any]) -> list[tuple[int, float, Result]]:
     """What `add_mentions` takes, from rows of `arrival`, `time_s` and the columns of `TWEET`."""
     return [(row[0], row[1], result) for row in rows for result in results_in([row[2:]])]
-
-
-def update(
-    db: sqlite3.Connection, ids: Sequence[str], change: Callable[[Result], object]
-) -> list[Result]:
-    """Read, change and write in one transaction, so that no other writer's change is lost."""
-    query = f"SELECT arrival, time_s, {TWEET} FROM tweets WHERE id IN {LISTED} AND is_result"
-    with db:
-        db.execute("BEGIN IMMEDIATE")
-        rows = decoded(db.execute(query, [as_json(ids)]))
-        for *_, result in rows:
-            change(result)
-        records = [(as_json(result), arrival) for arrival, _, result in rows]
-        db.executemany("UPDATE tweets SET record = ? WHERE arrival = ?", records)
-        add_mentions(db, rows)
-    return [result for *_, result in rows]
-
-
-@dataclass
-class SqliteCorrections(Corrections):
-    folder: Path
-
-    def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
-        with opened(self.folder) as db:
-            return mentions.update(db, ids, change)
-
-    def checked(self) -> list[Result]:
-        with opened(self.folder) as db:
-            rows = db.execute(f"SELECT {TWEET} FROM tweets WHERE arrival IN ({CHECKED})")
-            return list(results_in(rows))

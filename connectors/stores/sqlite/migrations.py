@@ -47,7 +47,8 @@ from moodwire.errors import MoodwireError
 from moodwire.records import ALL, Change, Result, account_name
 from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.brands.matcher import Matcher
-from moodwire.text.queries import outline, parse_brand
+from moodwire.streams.migrations import outline
+from moodwire.text.queries import parse_brand
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""The ports `Queries` and `Corrections` on SQLite. Each call has a connection of its own."""
+"""The port `Queries` on SQLite. Each call has a connection of its own."""
 
 import sqlite3
 from collections import Counter, defaultdict
@@ -11,7 +11,6 @@ import msgspec
 
 from moodwire.connectors.stores.queries import BaseQueries, Counted, Search, counts_by_key, cuts_of
 from moodwire.connectors.stores.sqlite.database import (
-    FILE_NAME,
     LISTED,
     SHIFT,
     TWEET,
@@ -22,9 +21,14 @@ from moodwire.connectors.stores.sqlite.database import (
     spellings,
     tweets_in,
 )
-from moodwire.connectors.stores.sqlite.mentions import CHECKED, EXCLUSION_BY_CODE, update
+from moodwire.connectors.stores.sqlite.mentions import (
+    CHECKED,
+    EXCLUSION_BY_CODE,
+    add_mentions,
+    decoded,
+)
 from moodwire.connectors.stores.sqlite.migrations import open_existing
-from moodwire.connectors.stores.sqlite.store import SqliteKeyValues, scan
+from moodwire.connectors.stores.sqlite.store import SqliteKeyValues
 from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import (
@@ -59,6 +63,15 @@ _SHOWN = {
     "unscored": "label IS NULL AND NOT excluded",
     "left-out": "excluded",
 }
+_SCAN = f"""
+SELECT found.time_s, arrival, {TWEET} FROM (
+    SELECT time_s, arrival FROM mentions
+    WHERE brand = 'all' AND topic = '' AND (time_s, arrival) > (?1, ?2)
+    UNION ALL SELECT time_s, arrival FROM tweets
+    WHERE NOT is_result AND (time_s, arrival) > (?1, ?2)
+    ORDER BY 1, 2 LIMIT 1024
+) AS found CROSS JOIN tweets USING (arrival) ORDER BY 1, 2
+"""
 _TALLIES = """
 WITH pieces AS MATERIALIZED (
     SELECT json_extract(value, '$[0]') AS step, json_extract(value, '$[1]') AS span_s,
@@ -180,8 +193,7 @@ def _quoted(words: str) -> str:
 
 class SqliteQueries(BaseQueries):
     def __init__(self, folder: Path) -> None:
-        self._folder, self.path = folder, folder / FILE_NAME
-        self._shared = SqliteKeyValues(folder)
+        self._folder, self._shared = folder, SqliteKeyValues(folder)
         open_existing(folder)
 
     def _rows(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
@@ -250,11 +262,23 @@ class SqliteQueries(BaseQueries):
 
     def scan(self, start_s: float = Selection().start) -> Iterator[Sequence[Stored]]:
         with opened(self._folder) as db:
-            yield from scan(db, start_s)
+            place = start_s, -1
+            while rows := db.execute(_SCAN, place).fetchall():
+                place = rows[-1][:2]
+                if tweets := list(tweets_in(row[2:] for row in rows)):
+                    yield tweets
 
     def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
-        with opened(self._folder) as db:
-            return update(db, ids, change)
+        query = f"SELECT arrival, time_s, {TWEET} FROM tweets WHERE id IN {LISTED} AND is_result"
+        with opened(self._folder) as db, db:
+            db.execute("BEGIN IMMEDIATE")  # so that no writer comes between the read and the write
+            rows = decoded(db.execute(query, [as_json(ids)]))
+            for *_, result in rows:
+                change(result)
+            records = [(as_json(result), arrival) for arrival, _, result in rows]
+            db.executemany("UPDATE tweets SET record = ? WHERE arrival = ?", records)
+            add_mentions(db, rows)
+        return [result for *_, result in rows]
 
     def checked(self) -> list[Result]:
         query = f"SELECT {TWEET} FROM tweets WHERE arrival IN ({CHECKED})"
@@ -305,13 +329,7 @@ class SqliteQueries(BaseQueries):
                     yield value, (label, None, None), count
             yield from _uncounted(db.execute(f"{rest} GROUP BY 1, 2, 3", values))
 
-    def _select(
-        self,
-        selection: Selection,
-        size: int,
-        newest_first: bool = False,
-        after: Place | None = None,
-    ) -> Iterator[Result]:
+    def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
         (where, values), search = _chosen(selection), SqliteSearch(selection.words)
         with opened(self._folder) as db:
             if found := search.clause():
@@ -320,8 +338,12 @@ class SqliteQueries(BaseQueries):
                 db.execute(f"INSERT OR IGNORE INTO found {found}", search.values)
                 where += " AND +m.arrival IN found"  # the plus keeps the walk in time order
             among = f"FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where}"
-            if newest_first:
-                rows = _newest_first(db, among, values, after)
+            if before:
+                rows: Iterator[Any] = db.execute(
+                    f"SELECT {TWEET} {among} AND m.time_s <= :time_s "
+                    "AND (m.time_s < :time_s OR id < :id) ORDER BY m.time_s DESC, id DESC",
+                    values | before._asdict(),
+                )
             else:
                 rows = _oldest_first(db, among, values)
             yield from search.among(results_in(rows))
@@ -329,15 +351,6 @@ class SqliteQueries(BaseQueries):
 
 def _uncounted(rows: Iterable[Any]) -> Counted:
     return ((key, (None, EXCLUSION_BY_CODE[code], language), n) for key, code, language, n in rows)
-
-
-def _newest_first(
-    db: sqlite3.Connection, among: str, values: dict[str, object], after: Place | None
-) -> Iterator[Any]:
-    if after:
-        among += " AND m.time_s <= :after_s AND (m.time_s < :after_s OR id < :after_id)"
-        values = values | {"after_s": after.time_s, "after_id": after.id}
-    return db.execute(f"SELECT {TWEET} {among} ORDER BY m.time_s DESC, id DESC", values)
 
 
 def _oldest_first(db: sqlite3.Connection, among: str, values: dict[str, object]) -> Iterator[Any]:

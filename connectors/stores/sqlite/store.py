@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Self
 
 from moodwire.connectors.stores.sqlite import database, mentions, upkeep
 from moodwire.connectors.stores.sqlite.database import (
-    FILE_NAME,
     LISTED,
     SHIFT,
     TWEET,
@@ -29,15 +28,6 @@ from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet, ac
 from moodwire.streams.pipeline.reconcile import Deletions
 
 _COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author_id",)}
-_SCAN = f"""
-SELECT found.time_s, arrival, {TWEET} FROM (
-    SELECT time_s, arrival FROM mentions
-    WHERE brand = 'all' AND topic = '' AND (time_s, arrival) > (?1, ?2)
-    UNION ALL SELECT time_s, arrival FROM tweets
-    WHERE NOT is_result AND (time_s, arrival) > (?1, ?2)
-    ORDER BY 1, 2 LIMIT 1024
-) AS found CROSS JOIN tweets USING (arrival) ORDER BY 1, 2
-"""
 
 
 @dataclass
@@ -51,21 +41,11 @@ class SqliteTallies:
         return dict(self.db.execute(query, [brand, first, end]))
 
     def save(self, brand: str, hours: Mapping[int, bytes | None]) -> None:
+        kept = [(brand, hour, value) for hour, value in hours.items() if value]
         gone = [(brand, hour) for hour, value in hours.items() if not value]
         with self.db:
-            insert(
-                self.db,
-                "REPLACE INTO hours VALUES {}",
-                [(brand, *h) for h in hours.items() if h[1]],
-            )
+            insert(self.db, "REPLACE INTO hours VALUES {}", kept)
             self.db.executemany("DELETE FROM hours WHERE key = ? AND hour = ?", gone)
-
-    def claim(self, key: str, hour: int, owner: str) -> bool:
-        with self.db:
-            self.db.execute(
-                "INSERT OR IGNORE INTO hours VALUES (?, ?, ?)", [key, hour, owner.encode()]
-            )
-        return self.load(key, hour, hour + 1)[hour] == owner.encode()
 
     def prune(self, before: int) -> None:
         with self.db:
@@ -103,7 +83,7 @@ class SqliteStore:
     """A folder has one such writer at a time. Queries and the catalogue may be open beside it."""
 
     def __init__(self, folder: Path) -> None:
-        self.path, self._lock = folder / FILE_NAME, database.lock(folder)
+        self._folder, self._lock = folder, database.lock(folder)
         try:
             self._db = database.connect(folder)
             (upgrade if database.format_of(self._db) else database.create)(self._db)
@@ -117,7 +97,7 @@ class SqliteStore:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
         if isinstance(error, sqlite3.Error):
-            raise database.failure(self.path.parent, error) from error
+            raise database.failure(self._folder, error) from error
 
     def close(self) -> None:
         self._db.close()
@@ -125,13 +105,10 @@ class SqliteStore:
 
     def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
         ids = [id for tweet in tweets for id in tweet.ids]
-        return self._by("alias", ids) | self._by("id", ids)
+        return dict(self._with("alias", ids)) | dict(self._with("id", ids))
 
     def reposts(self, ids: Sequence[str]) -> list[Result]:
         return [tweet for _, tweet in self._with("repost_of", ids) if isinstance(tweet, Result)]
-
-    def _by(self, column: str, values: Collection[str]) -> dict[str, Stored]:
-        return dict(self._with(column, values))
 
     def _with(self, column: str, values: Collection[str]) -> Iterator[tuple[str, Stored]]:
         """A damaged tweet is removed here, as the caller is about to delete it or store it anew."""
@@ -182,9 +159,6 @@ class SqliteStore:
     def _outdated(self, edits: Sequence[Tweet]) -> set[str]:
         known = self.known(edits)
         return {e.id for e in edits if e.id in known and known[e.id].version < e.version}
-
-    def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
-        return mentions.update(self._db, [result.id for result in results], change)
 
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
         if found := remembered(self._db, tweets):
@@ -246,11 +220,14 @@ class SqliteStore:
         upkeep.prune(self._db, before_s)
 
     def turn_away(self, items: Sequence[InContext]) -> None:
+        undated = (i.tweet for i in items if abs(i.tweet.time_s - i.received_s) < upkeep.STAMPED_S)
+        rows = [("pruned", id, tweet.time_s, None) for tweet in undated for id in tweet.ids]
         with self._db:
-            upkeep.note_turned_away(self._db, items)
+            insert(self._db, "INSERT OR IGNORE INTO deletions VALUES {}", rows)
 
     def pruned(self, ids: Sequence[str]) -> set[str]:
-        return upkeep.pruned(self._db, ids)
+        query = f"SELECT id FROM deletions WHERE kind = 'pruned' AND id IN {LISTED}"
+        return {id for (id,) in self._db.execute(query, [as_json(ids)])}
 
     def tidy(self, now_s: float) -> bool:
         return upkeep.tidy(self._db, now_s)
@@ -258,9 +235,6 @@ class SqliteStore:
     def latest(self, count: int) -> Iterator[Stored]:
         query = f"SELECT {TWEET} FROM tweets WHERE arrival > ? ORDER BY arrival"
         return tweets_in(self._db.execute(query, [self.position() - count]))
-
-    def scan(self, start_s: float) -> Iterator[Sequence[Stored]]:
-        return scan(self._db, start_s)
 
     def since(self, position: int) -> Iterator[tuple[list[Result], list[float]]]:
         query = (
@@ -296,10 +270,6 @@ class SqliteStore:
         row = shift.id, shift.brand, *times, as_json(shift)
         self._db.execute("REPLACE INTO shifts VALUES (?, ?, ?, ?, ?)", row)
 
-    def load_shift(self, id: str) -> Shift | None:
-        row = self._db.execute(f"SELECT {SHIFT} FROM shifts WHERE id = ?", [id]).fetchone()
-        return shift_in(*row) if row else None
-
     def drop_shifts(self, ids: Sequence[str]) -> None:
         with self._db:
             self._db.execute(f"DELETE FROM shifts WHERE id IN {LISTED}", [as_json(ids)])
@@ -311,12 +281,3 @@ class SqliteStore:
     def save_state(self, values: Mapping[str, bytes]) -> None:
         with self._db:
             self._db.executemany("REPLACE INTO state VALUES (?, ?)", values.items())
-
-
-def scan(db: sqlite3.Connection, start_s: float) -> Iterator[Sequence[Stored]]:
-    """It needs no lock on the folder."""
-    place = start_s, -1
-    while rows := db.execute(_SCAN, place).fetchall():
-        place = rows[-1][:2]
-        if tweets := list(tweets_in(row[2:] for row in rows)):
-            yield tweets

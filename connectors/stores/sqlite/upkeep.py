@@ -5,7 +5,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,12 +28,11 @@ from moodwire.connectors.stores.sqlite.mentions import CHECKED
 from moodwire.connectors.stores.sqlite.migrations import let_shrink
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, HOUR_S
-from moodwire.records import InContext
 
 MOST_UNMATCHED, UNMATCHED_KEPT_S = 1_000_000, 2 * DAY_S
 _AT_ONCE = 1000  # tweets or pages in a transaction, so that a nearly full disk can be freed
 _READERS_MS = 500  # how long new tweets wait for a reader to let go of the write-ahead log
-_STAMPED_S = 1e-3  # a tweet that is dated so near to its arrival came without a date
+STAMPED_S = 1e-3  # a tweet that is dated so near to its arrival came without a date
 _OLD = f"""
 SELECT {TWEET} FROM tweets WHERE arrival IN (
     SELECT arrival FROM mentions WHERE brand = 'all' AND topic = '' AND time_s < ?1
@@ -73,21 +72,9 @@ def note_undated(db: sqlite3.Connection, ids: Collection[str]) -> None:
     db.execute(
         "INSERT OR IGNORE INTO deletions SELECT 'pruned', value, time_s, NULL "
         f"FROM tweets, json_each(json_array(tweets.id, alias)) WHERE tweets.id IN {LISTED} "
-        f"AND abs(time_s - received_s) < {_STAMPED_S} AND value NOT NULL",
+        f"AND abs(time_s - received_s) < {STAMPED_S} AND value NOT NULL",
         [as_json(ids)],
     )
-
-
-def note_turned_away(db: sqlite3.Connection, items: Iterable[InContext]) -> None:
-    """Remember the undated tweets among some that were never stored."""
-    undated = (i.tweet for i in items if abs(i.tweet.time_s - i.received_s) < _STAMPED_S)
-    rows = [(id, tweet.time_s) for tweet in undated for id in tweet.ids]
-    db.executemany("INSERT OR IGNORE INTO deletions VALUES ('pruned', ?, ?, NULL)", rows)
-
-
-def pruned(db: sqlite3.Connection, ids: Sequence[str]) -> set[str]:
-    query = f"SELECT id FROM deletions WHERE kind = 'pruned' AND id IN {LISTED}"
-    return {id for (id,) in db.execute(query, [as_json(ids)])}
 
 
 def blank(db: sqlite3.Connection, ids: Iterable[str]) -> None:
