@@ -84,9 +84,8 @@ class TokenisedTexts:
             words = words[targets]
             markers = (words == self._marker) & (marked >= 0).unsqueeze(1).to(words.device)
             adjustments = network.target(states[targets], words != PAD, markers)
-        return Outputs(
-            network.judge(vectors, places.to(words.device)), vectors[0, own], adjustments
-        )
+        logits = network.judge(vectors, places.to(words.device))
+        return Outputs(logits, vectors[0, own], adjustments)
 
 
 def descend(
@@ -144,6 +143,7 @@ def fit(
     validate: Callable[[Model], float],
     progress: Progress,
 ) -> None:
+    """Train the model in place. `validate` scores it after each epoch, and higher is better."""
     torch.manual_seed(plan.seed)
     rng = random.Random(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -175,19 +175,16 @@ def fit(
             threads = examples.threads[batch, :, :0]
             if rng.random() < plan.with_threads:
                 threads = examples.draw_threads(batch)
+            marked = batch if has_targets else None
             with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
-                logits, vectors, adjustments = texts.run(
-                    batch, threads, batch if has_targets else None
-                )
+                logits, vectors, adjustments = texts.run(batch, threads, marked)
             target = examples.posterior(examples.beliefs[batch], threads).to(device)
             loss = nn.functional.cross_entropy(logits.float() + unseen, target, weights)
             if adjustments is not None:
                 # The logits are detached, so that a target's label never moves its tweet's.
                 found = adjust((logits.detach().float() + unseen).softmax(1), adjustments)
-                verdicts = (
-                    examples.posterior(examples.verdicts[batch], threads).to(device) * weights
-                )
-                loss -= (verdicts * found.clamp(min=1e-6).log()).sum(1).mean()
+                verdicts = examples.posterior(examples.verdicts[batch], threads).to(device)
+                loss -= (verdicts * weights * found.clamp(min=1e-6).log()).sum(1).mean()
                 loss += plan.adjustment_penalty * (1 - adjustments[:, -1]).mean()
             if plan.hinting:
                 hints = examples.hints[batch].to(device)

@@ -13,7 +13,7 @@ from moodwire.model.training.evaluation import Comparison, Evaluation, compare, 
 from moodwire.model.training.examples import Examples
 from moodwire.model.training.gold import GoldPost, split_off, unzip
 from moodwire.model.training.tuning import FineTuning, Rated, TuningBatch, TuningOutcome
-from moodwire.ports import Corrections, FindBrands, Progress, Queries, Selection
+from moodwire.ports import FindBrands, Progress, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, LABELS, InContext, Label, Result
 from moodwire.text.languages import ENGLISH
 from moodwire.text.wording import wording
@@ -72,17 +72,17 @@ class Material:
     withheld: int = 0  # rated tweets that are not learnt, since they repeat a measured one
     foreign: int = 0  # corrected tweets that are not in English
 
-    def add_store(self, queries: Queries, corrections: Corrections, context: WithContext) -> None:
+    def add_store(self, queries: Queries, context: WithContext, *old: WithContext) -> None:
         """Corrections are learnt, and the answers to random checks measure."""
 
         def read(results: Sequence[Result]) -> list[tuple[Result, InContext]]:
             english = [result for result in results if result.language == ENGLISH]
-            return list(zip(english, context(english, queries), strict=True))
+            return list(zip(english, (context, *old)[-1](english, queries), strict=True))
 
         for batch in queries.in_time_order(Selection(corrected=True)):
             self.rated += [Rated(item, r.corrections) for r, item in read(batch) if r.corrections]
             self.foreign += sum(result.language != ENGLISH for result in batch)
-        for result, item in read(corrections.checked()):
+        for result, item in read(queries.checked()):
             self.measured += [Rated(item, {c.brand: c.label}) for c in result.checks if c.label]
         sample = queries.sample(Selection(show="counted"), _MOST_REPLAYED)
         self.others += [item for _, item in read(sample)]

@@ -128,7 +128,7 @@ def _gather(
     if from_store:
         with wiring.open_stores(settings, cluster) as stores:
             now = stores.catalogue.read()
-            material.add_store(stores.queries, stores.queries, in_context)
+            material.add_store(stores.queries, in_context)
     now = settings.applied_to(now)
     unknown = {brand for tweet in tweets for brand in tweet.by_brand} - now.present("brand").keys()
     now = now.after([Change("brand", name, "") for name in unknown], now.version)
