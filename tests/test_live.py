@@ -309,6 +309,14 @@ def test_a_refused_token_is_final(service, ledger):
         waits_of(x_source(service, ledger, []), service, ledger)
 
 
+def test_x_asks_for_a_token_before_it_connects(service):
+    said = moodwire(
+        "watch", "x", status=2, x_url=f"http://{service.address}", port=0, model="vader"
+    )
+    assert "MOODWIRE_X_BEARER_TOKEN" in said.stderr
+    assert not service.queries
+
+
 def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, ledger):
     hers = [{"id": "1", "value": "cats", "tag": "mine"}, {"id": "2", "value": "#zen"}]
     service.rules = [*hers, {"id": "3", "value": "old", "tag": "moodwire:moodwire:Old"}]

@@ -5,22 +5,14 @@ from collections.abc import Callable, Mapping
 
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
-from moodwire.ports import Emit, Source
-from moodwire.records import Bookmark, Event, Tweet
+from moodwire.ports import Emit, Source, marking
+from moodwire.records import Bookmark, Event
 from moodwire.sources import is_invented, is_searched
 
 
 def named(name: str, emit: Emit) -> Emit:
     """An `emit` that sets each tweet's `source`, unless it was generated or fetched by a search."""
-
-    def emit_named(event: Event | Bookmark) -> None:
-        if isinstance(event, Tweet) and not (
-            is_invented(event.source) or is_searched(event.source)
-        ):
-            event.source = name
-        emit(event)
-
-    return emit_named
+    return marking(emit, name, lambda source: is_invented(source) or is_searched(source))
 
 
 def together(sources: Mapping[str, Source], ledger: Ledger, emit: Emit) -> None:

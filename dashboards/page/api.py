@@ -78,15 +78,16 @@ class Api:
         ]
 
     async def _state(self, request: web.Request) -> web.Response:
-        return json_reply(await asyncio.to_thread(self._now) | {"may_change": request[MAY_CHANGE]})
+        def state() -> object:
+            return {
+                "span": self.figures.queries.span(),
+                "brands": self.figures.brands(),
+                "sources": self.sources(),
+                "coverage": self.coverage(),
+                "may_change": request[MAY_CHANGE],
+            }
 
-    def _now(self) -> dict[str, object]:
-        return {
-            "span": self.figures.queries.span(),
-            "brands": self.figures.brands(),
-            "sources": self.sources(),
-            "coverage": self.coverage(),
-        }
+        return json_reply(await asyncio.to_thread(state))
 
     def _overview(self, view: _ChartView) -> object:
         period, selection = self.figures.resolve(view)

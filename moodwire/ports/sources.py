@@ -64,17 +64,23 @@ class Service:
         """The source, not yet started. It marks each post with this service's name."""
         state = f"Reading {self.name}" if self.invented_brands else f"{self.name}: connecting"
         context.ledger.set_state(state)
-        marks = list(filter(None, (self.stored_as or self.name, self.searched_as)))
 
-        def source(emit: Emit) -> None:
-            def emit_marked(event: Event | Bookmark) -> None:
-                if isinstance(event, Tweet) and event.source not in marks:
-                    event.source = marks[0]
-                emit(event)
+        def is_searched(source: str | None) -> bool:
+            return bool(source) and source == self.searched_as
 
-            self.listen(context, emit_marked)
+        name = self.stored_as or self.name
+        return lambda emit: self.listen(context, marking(emit, name, is_searched))
 
-        return source
+
+def marking(emit: Emit, source: str, is_kept: Callable[[str | None], bool]) -> Emit:
+    """An `emit` that sets each tweet's `source`, unless the one that it has is to be kept."""
+
+    def emit_marked(event: Event | Bookmark) -> None:
+        if isinstance(event, Tweet) and not is_kept(event.source):
+            event.source = source
+        emit(event)
+
+    return emit_marked
 
 
 class Route(Protocol):

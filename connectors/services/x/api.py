@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -46,37 +46,33 @@ class _Problem(msgspec.Struct):
 class XApi:
     """Calls paths under /2/tweets/search. A refusal that no retry can mend is a MoodwireError."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, session: aiohttp.ClientSession) -> None:
         if not settings.x_bearer_token:
             raise MoodwireError("X needs your app's token in MOODWIRE_X_BEARER_TOKEN")
         self._url = f"{str(settings.x_url).rstrip('/')}/2/tweets/search"
-        self._token = settings.x_bearer_token.get_secret_value().strip()
+        token = settings.x_bearer_token.get_secret_value().strip()
+        self._session, self._headers = session, {"authorization": f"Bearer {token}"}
 
-    @asynccontextmanager
-    async def open(
-        self, session: aiohttp.ClientSession, method: str, path: str, **options: Any
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        headers = {"authorization": f"Bearer {self._token}"}
-        async with session.request(method, self._url + path, headers=headers, **options) as reply:
-            if reply.status >= 300:
+    async def open(self, method: str, path: str, **options: Any) -> aiohttp.ClientResponse:
+        """A reply that is no refusal. The caller releases it with `async with`."""
+        url = self._url + path
+        reply = await self._session.request(method, url, headers=self._headers, **options)
+        if reply.status >= 300:
+            async with reply:
                 raise await _refused(reply)
-            yield reply
+        return reply
 
-    async def call(
-        self, session: aiohttp.ClientSession, method: str, path: str, **options: Any
-    ) -> dict[str, Any]:
-        async with self.open(session, method, path, timeout=_TIMEOUT, **options) as reply:
+    async def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        async with await self.open(method, path, timeout=_TIMEOUT, **options) as reply:
             try:
                 return msgspec.json.decode(await reply.read(), type=dict[str, Any])
             except (msgspec.MsgspecError, UnicodeError):
                 raise DroppedError("sent a reply that cannot be read", reply.status) from None
 
-    async def pages(
-        self, session: aiohttp.ClientSession, path: str, query: dict[str, str]
-    ) -> AsyncIterator[dict[str, Any]]:
+    async def pages(self, path: str, query: dict[str, str]) -> AsyncIterator[dict[str, Any]]:
         """The pages that have data. An empty page need not be the last."""
         while True:
-            page = await self.call(session, "GET", path, params=query)
+            page = await self.call("GET", path, params=query)
             if page.get("data"):
                 yield page
             if not (token := page.get("meta", {}).get("next_token")):
@@ -114,12 +110,7 @@ class Gap:
 
 
 async def search_gap(
-    api: XApi,
-    session: aiohttp.ClientSession,
-    rules: Iterable[str],
-    start_s: float,
-    end_s: float,
-    most_posts: float,
+    api: XApi, rules: Iterable[str], start_s: float, end_s: float, most_posts: float
 ) -> Gap:
     """Search for the posts that the stream missed.
 
@@ -130,17 +121,15 @@ async def search_gap(
         gap.losses.append(f"posts from {_iso(start_s)} to {_iso(end_s - _LONGEST_S)} are missed")
         start_s = end_s - _LONGEST_S
     start, end = _iso(min(start_s, end_s) - _OVERLAP_S), _iso(end_s)
-    period = {"start_time": start, "end_time": end}
     await asyncio.sleep(SEARCH_LAG_S)
     refusals = []
     for rule in rules:
+        query = {"start_time": start, "end_time": end, "query": rule}
         try:
             try:
-                await _search(api, session, FIELDS | period | {"query": rule}, gap, most_posts)
+                await _search(api, FIELDS | query, gap, most_posts)
             except BadRequestError:
-                await _search(
-                    api, session, RENAMED_FIELDS | period | {"query": rule}, gap, most_posts
-                )
+                await _search(api, RENAMED_FIELDS | query, gap, most_posts)
         except (DroppedError, MoodwireError) as error:
             refusals.append(f"the search for {rule}: {error}")
     if refusals:
@@ -150,12 +139,10 @@ async def search_gap(
     return gap
 
 
-async def _search(
-    api: XApi, session: aiohttp.ClientSession, query: dict[str, str], gap: Gap, most_posts: float
-) -> None:
+async def _search(api: XApi, query: dict[str, str], gap: Gap, most_posts: float) -> None:
     if (left := most_posts - gap.posts) > 0:
         size = {"max_results": str(int(max(10, min(100, left))))}  # the bounds that X sets
-        async for page in api.pages(session, "/recent", query | size):
+        async for page in api.pages("/recent", query | size):
             gap.pages.append(page)
             if gap.posts >= most_posts:
                 break

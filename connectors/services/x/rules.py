@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import aiohttp
 import msgspec
 
 from moodwire.connectors.services.connection import DroppedError
@@ -148,11 +147,7 @@ class Rule(msgspec.Struct):
 
 
 async def set_rules(
-    api: XApi,
-    session: aiohttp.ClientSession,
-    wanted: Mapping[str, str],
-    tag: str,
-    refused: Callable[[str], None],
+    api: XApi, wanted: Mapping[str, str], tag: str, refused: Callable[[str], None]
 ) -> dict[str, str]:
     """Give X each wanted rule, tagged with its brand. Only rules under `tag` are changed.
 
@@ -161,13 +156,13 @@ async def set_rules(
     """
 
     async def change(body: object) -> list[Rule]:
-        answer = await api.call(session, "POST", _PATH, json=body)
+        answer = await api.call("POST", _PATH, json=body)
         if answer.get("errors"):
             raise BadRequestError(f"X refused a rule: {str(answer['errors'][0])[:300]}")
         return _rules_in(answer)
 
     async def present() -> list[Rule]:
-        return [rule async for page in api.pages(session, _PATH, {}) for rule in _rules_in(page)]
+        return [rule async for page in api.pages(_PATH, {}) for rule in _rules_in(page)]
 
     async def add_singly() -> list[Rule]:
         """Add the rules one by one, since X may refuse a whole request for one bad rule."""

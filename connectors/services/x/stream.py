@@ -66,7 +66,7 @@ class FilteredStream(LiveClient):
     def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
         super().__init__(context, emit, clock)
         settings, bookmarks = context.settings, context.bookmarks
-        self._api, self._tag = XApi(settings), f"moodwire:{settings.prefix}:"
+        self._settings, self._tag = settings, f"moodwire:{settings.prefix}:"
         self._cap = DailyCap(settings.x_daily_posts, bookmarks.get(_CAP_BOOKMARK, b""), clock.now)
         self._notify, self._told_capped_until_s = context.notify, 0.0
         self._heard_s = int(bookmarks.get(self.name) or 0)  # every post up to here was emitted
@@ -103,15 +103,15 @@ class FilteredStream(LiveClient):
             self._notify(Notice(f"{self.name}-capped-{until_s:.0f}", "capped", source=state))
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
+        api = XApi(self._settings, session)
         self._cap.check()
         if not self._rules:
-            await self._set_rules(session, self._asked_for)
+            await self._set_rules(api, self._asked_for)
         timeout = aiohttp.ClientTimeout(connect=30, sock_read=SILENCE_S)
-        async with self._api.open(
-            session, "GET", "/stream", params=FIELDS, timeout=timeout, read_bufsize=_HELD_BYTES
-        ) as reply:
+        reading = {"timeout": timeout, "read_bufsize": _HELD_BYTES}
+        async with await api.open("GET", "/stream", params=FIELDS, **reading) as reply:
             connected_s = self._now()
-            losses = await self._catch_up(session, connected_s) if self._heard_s else []
+            losses = await self._catch_up(api, connected_s) if self._heard_s else []
             self._mark(connected_s)
             self._report_connected(losses)
             self._cap.check()
@@ -126,20 +126,20 @@ class FilteredStream(LiveClient):
                 for line in lines:
                     self._take(line)
                 self._mark(heard_s)
-                await self._follow_brands(session)
+                await self._follow_brands(api)
 
-    async def _follow_brands(self, session: aiohttp.ClientSession) -> None:
+    async def _follow_brands(self, api: XApi) -> None:
         """Change the rules if the brands have changed. X applies them to the open stream."""
         if (brands := self._brands().queries) != self._asked_for:
             try:
-                await self._set_rules(session, brands)
+                await self._set_rules(api, brands)
                 self._report_connected([])
             except MoodwireError as error:
                 self._ledger.report(f"{self.name}: the brands changed, but {error}")
             self._asked_for = brands
             self._tell_shortfalls()
 
-    async def _set_rules(self, session: aiohttp.ClientSession, brands: Mapping[str, Query]) -> None:
+    async def _set_rules(self, api: XApi, brands: Mapping[str, Query]) -> None:
         self._refused, wanted = [], {}
         for name, query in brands.items():
             try:
@@ -149,9 +149,7 @@ class FilteredStream(LiveClient):
         try:
             if brands and not wanted:
                 raise MoodwireError("no brand makes a rule")
-            self._rules = await set_rules(
-                self._api, session, wanted, self._tag, self._refused.append
-            )
+            self._rules = await set_rules(api, wanted, self._tag, self._refused.append)
         except MoodwireError as error:
             raise MoodwireError("; ".join([str(error), *self._refused])) from None
         self._has_brands = bool(brands)
@@ -169,11 +167,11 @@ class FilteredStream(LiveClient):
                     "add those that matter to its query"
                 )
 
-    async def _catch_up(self, session: aiohttp.ClientSession, connected_s: float) -> list[str]:
+    async def _catch_up(self, api: XApi, connected_s: float) -> list[str]:
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
         self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
         rules, most_posts = self._rules.values(), self._cap.add(0)
-        gap = await search_gap(self._api, session, rules, self._heard_s, connected_s, most_posts)
+        gap = await search_gap(api, rules, self._heard_s, connected_s, most_posts)
         self._cap.add(gap.posts)
         contents = map(self._shapes.read_value, gap.pages)
         events = (event for page in contents for event, _ in self._events.of(page, self.name))
