@@ -78,13 +78,20 @@ def report_of(
     if unwatched := names.difference(its.brand for its in chosen):
         raise MoodwireError(f"{min(unwatched)} is no longer watched, so there is no report on it")
     only = chosen[0].brand if len(chosen) == 1 else ALL
-    compared = structs.replace(overview, brands=chosen) if only == ALL else overview
-    content = structs.asdict(overview) | {
-        "brands": list(map(in_full, chosen or [overview.whole])),
-        "shifts": [shift for shift in overview.shifts if shift.brand in names or not names],
-    }
-    title = f"{'Brand' if only == ALL else only} report, {period.words}"
-    return Report(title=title, summary=verdict(compared, only), **content)
+    return Report(
+        title=f"{'Brand' if only == ALL else only} report, {period.words}",
+        summary=verdict(
+            structs.replace(overview, brands=chosen) if only == ALL else overview, only
+        ),
+        period=period,
+        before=overview.before,
+        silences=overview.silences,
+        edges=overview.edges,
+        step_s=overview.step_s,
+        whole=overview.whole,
+        brands=list(map(in_full, chosen or [overview.whole])),
+        shifts=[shift for shift in overview.shifts if shift.brand in names or not names],
+    )
 
 
 def _during(brand: str, period: Period) -> Selection:
