@@ -25,6 +25,7 @@ _MOST_COMPARED, _TREND_STEPS = 3000, 30
 _PREFIXES: dict[DriverKind, str] = {"hashtags": "#", "words": "", "conversations": "thread "}
 
 _Form = Literal["csv", "xlsx"]
+_Names = Sequence[str]
 _TYPES = {
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -160,7 +161,8 @@ def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, st
 class Downloads:
     figures: Figures
     summarise: Summarise
-    write_file: Callable[[IO[bytes], _Form, Iterable[Sequence[Result]], Sequence[str]], None]
+    # It takes a file, a format, the batches, and the names of the brands and of the facets.
+    write_file: Callable[[IO[bytes], _Form, Iterable[Sequence[Result]], _Names, _Names], None]
     public_url: str | None
 
     def routes(self) -> list[web.RouteDef]:
@@ -177,9 +179,10 @@ class Downloads:
 
     def _export(self, view: View, form: _Form) -> web.Response:
         """The file is written whole first, so that a failure cannot pass for a short file."""
-        batches = self.figures.queries.in_time_order(self.figures.selection(view))
+        queries = self.figures.queries
+        batches = queries.in_time_order(self.figures.selection(view))
         file = tempfile.TemporaryFile()  # noqa: SIM115 (the reply closes it)
-        self.write_file(file, form, batches, self.figures.brands())
+        self.write_file(file, form, batches, self.figures.brands(), queries.facet_names())
         file.seek(0)
         return _attached(file, form)
 

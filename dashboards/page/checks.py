@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 
 from moodwire.dashboards.figures.overview import Z
 from moodwire.dashboards.page.server import NOT_STORED, get, post
-from moodwire.ports import Corrections, Queries, Selection
+from moodwire.ports import Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, Label, Result, Snapshot
 from moodwire.sources import link_of
 
@@ -85,7 +85,7 @@ class ModelShare(Struct):
 @dataclass
 class Checks:
     queries: Queries
-    corrections: Corrections
+    corrections: Queries
     catalogue: Callable[[], Snapshot]
 
     def routes(self) -> list[web.RouteDef]:
@@ -98,14 +98,14 @@ class Checks:
 
     def _correct(self, said: _Answer) -> Result:
         counted = self.catalogue().present("counted")
-        return _stored(self.corrections.correct(said.id, said.label, said.brand, counted))
+        return _stored(self.queries.correct(said.id, said.label, said.brand, counted))
 
     def _answer(self, said: _Answer) -> CheckProgress:
-        result = _stored(self.corrections.answer(said.id, said.label, said.brand))
+        result = _stored(self.queries.answer(said.id, said.label, said.brand))
         return replace(self.standing(), model_said=_models_label(result, said.brand))
 
     def standing(self) -> CheckProgress:
-        checks = [(r, check) for r in self.corrections.checked() for check in r.checks]
+        checks = [(r, check) for r in self.queries.checked() for check in r.checks]
         pairs = [(check.label, _models_label(result, check.brand)) for result, check in checks]
         hits = [answer == said for answer, said in pairs if answer and said]
         needed = max(0, FEWEST_MEASURED - len(hits))

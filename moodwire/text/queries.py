@@ -168,16 +168,6 @@ def _parts(query: Query, operator: str) -> set[Query]:
     return {query}
 
 
-def outline(query: Query) -> object:
-    """What release 0.1 kept of a query. It made no difference between `acme` and `"acme"`."""
-    if isinstance(query, Phrase):
-        return "".join(stem_of(t.text).replace(".", "") + "*" * t.prefix for t in query.terms)
-    if not isinstance(query, Combined):
-        return query
-    parts = tuple(dict.fromkeys(map(outline, query.parts)))
-    return parts[0] if len(parts) == 1 and query.operator != "not" else (query.operator, parts)
-
-
 def _joined(operator: Literal["and", "or"], parts: list[Query]) -> Query:
     return parts[0] if len(parts) == 1 else Combined(operator, tuple(parts))
 
