@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 from python_calamine import CalamineWorkbook  # in Rust, and shares nothing with the writer
 
-from moodwire.connectors.files import writers as spreadsheet
+from moodwire.connectors.files import writers
 from moodwire.records import InContext, Mention, Post, Result
 from tests.support import entries, moodwire, parsed
 
@@ -52,7 +52,8 @@ def test_a_sheet_is_stored_and_exported_as_a_workbook_that_reads_back():
 
 
 def first_row(result, form, brands=()):
-    spreadsheet.write_file(stream := io.BytesIO(), form, [[result]], brands)
+    layout = writers.OutputLayout(brands)
+    writers.write_results(stream := io.BytesIO(), form, [[result]], layout)
     if form == "xlsx":
         return dict(zip(*openpyxl.load_workbook(stream).active.values, strict=True))
     return next(csv.DictReader(io.StringIO(stream.getvalue().decode("utf-8-sig"))))
@@ -80,8 +81,7 @@ def test_a_facet_has_a_column_for_the_tweet_and_one_for_each_brand():
 
 
 def test_rows_that_a_sheet_cannot_hold_go_on_the_next(monkeypatch):
-    monkeypatch.setattr(spreadsheet, "MOST_ROWS", 3)
-    with spreadsheet.writing_workbook(stream := io.BytesIO(), ["n"]) as add:
-        add([n] for n in range(1, 6))
+    monkeypatch.setattr(writers, "MOST_ROWS", 3)
+    writers.write_workbook(stream := io.BytesIO(), ([cell] for cell in ["n", *range(1, 6)]))
     sheets = [[row[0] for row in sheet.values] for sheet in openpyxl.load_workbook(stream)]
     assert sheets == [["n", 1, 2], ["n", 3, 4], ["n", 5]]

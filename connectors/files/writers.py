@@ -12,7 +12,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -178,6 +178,15 @@ class OutputLayout:
             return [result.for_output() for result in results]
         return [r.flat(m) for r in results for m in r.mentions if m.brand in self.brands]
 
+    def table(self, batches: Iterable[Sequence[Result]]) -> Iterator[Sequence[object]]:
+        """The heading, and then the rows. The columns are known once the first batch has come."""
+        batches = iter(batches)
+        first = next(batches, ())
+        self.facets[:] = self.facets or facet_names(first)
+        yield self.heading
+        for results in itertools.chain([first], batches):
+            yield from self.rows(results)
+
     def rows(self, results: Sequence[Result]) -> Iterator[list[object]]:
         heading, by_brand = self._own_heading, ("label", *self.facets)
         separators = ["; " if name in _NAMES else " " for name in heading]
@@ -282,3 +291,66 @@ def _csv(rows: Iterable[Sequence[object]]) -> bytes:
     # All text is quoted, or a spreadsheet that splits at semicolons would find a formula after one.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
     return text.getvalue().encode()
+
+
+def write_output(
+    path: Path | None,
+    form: Format | None,
+    inputs: Sequence[Path],
+    layout: OutputLayout,
+    batches: Iterable[Sequence[Result]],
+) -> None:
+    """Write to standard output, or to a file that appears only when it is whole.
+
+    No batch is asked for until the output is open, so a bad --output costs no reading.
+    """
+    form, is_packed = format_of(path, form), path and path.suffix.lower() == ".gz"
+    with (
+        open_destination(path, inputs) as stream,
+        gzip.GzipFile("", "wb", 6, stream) if is_packed else nullcontext(stream) as packed,
+    ):
+        write_results(packed, form, batches, layout, for_file=bool(path))
+
+
+def write_results(
+    stream: Any,
+    form: Format,
+    batches: Iterable[Sequence[Result]],
+    layout: OutputLayout,
+    for_file: bool = True,
+) -> None:
+    if form == "jsonl":
+        encode = msgspec.json.Encoder().encode_lines
+        stream.writelines(encode(layout.records(results)) for results in batches)
+    elif form == "xlsx":
+        write_workbook(stream, layout.table(batches))
+    else:
+        # A file starts with a byte-order mark. Without it, Excel garbles emoji.
+        text = codecs.getwriter("utf-8-sig" if for_file else "utf-8")(stream)
+        # All text is quoted, or a sheet that splits at semicolons would find a formula after one.
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(map(_inert, row) for row in layout.table(batches))
+
+
+def write_workbook(stream: IO[bytes], rows: Iterator[Sequence[object]]) -> None:
+    """Write as many sheets as the rows need. The first row is the heading of each sheet."""
+    from openpyxl import Workbook  # It is slow to import, and most runs write no workbook.
+    from openpyxl.cell import WriteOnlyCell
+
+    book, heading = Workbook(write_only=True), next(rows)
+
+    def as_cell(sheet: Any, value: object) -> object:
+        if isinstance(value, datetime):
+            return value.replace(tzinfo=None)  # A spreadsheet knows no zones.
+        if not (value and isinstance(value, str)):
+            return None if value == "" else value
+        cell = WriteOnlyCell(sheet, _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
+        cell.data_type = "s"  # This keeps a text from being taken for a formula.
+        return cell
+
+    while (first := list(itertools.islice(rows, 1))) or not book.worksheets:
+        sheet = book.create_sheet("tweets")
+        sheet.freeze_panes = "A2"
+        for row in itertools.chain([heading], first, itertools.islice(rows, MOST_ROWS - 2)):
+            sheet.append([as_cell(sheet, value) for value in row])
+    book.save(stream)
