@@ -104,9 +104,9 @@ def upgrade(db: sqlite3.Connection) -> None:
         for derived in _DERIVED:
             db.execute(f"DROP {derived}")
         if version == 2:
-            run_scripts(db, "from-format-2.sql")
+            run_scripts(db, "migrations-from-2.sql")
             _upgrade_results(db, _fill_catalogue(db))
-        run_scripts(db, "from-format-3.sql", "mentions.sql")
+        run_scripts(db, "migrations-from-3.sql", "mentions.sql")
         _fill_shared(db)
         _fill_mentions(db)
         for row in db.execute(f"SELECT {SHIFT} FROM shifts").fetchall():
