@@ -19,9 +19,11 @@ from moodwire.connectors.stores.search.queries import SearchQueries
 from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
+from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Selection
 from moodwire.settings import Settings
+from tests.cluster.stand_in import StandIn
 from tests.outside import Receiver
 from tests.scenarios.runners import Watch, Workers, by_id, params
 from tests.stored.released import SETTINGS, as_released, load, restore_cluster, restore_store
@@ -138,6 +140,27 @@ def test_open_incidents_end_and_nothing_pages_or_is_reported_twice(upgraded):
     was = {shift["brand"]: shift["id"] for shift in upgraded.expected["shifts"]}
     assert told() == [("ended", was["Acme"]), ("detected", was["Zenith"]), ("ended", was["Zenith"])]
     assert not upgraded.board.bodies
+
+
+@pytest.mark.servers
+def test_a_setup_that_is_cut_off_while_it_moves_the_shared_values_is_finished_by_the_next(
+    request, tmp_path
+):
+    def cut_off(path, body):
+        if b'{"delete":' in body:
+            front.authorization = "that nobody has"
+
+    with Workers(request, tmp_path) as it, StandIn(it.cluster.search_url) as front:
+        restore_cluster(it.cluster, "cluster-2")
+        front.before = cut_off
+        it.cluster.run("setup", status=2, elasticsearch_url=front.url)
+        with pytest.raises(MoodwireError, match="run `moodwire setup` first"):
+            open_indices(Settings(**it.cluster.settings))
+        it.cluster.run("setup")
+        documents = open_indices(Settings(**it.cluster.settings))
+        found = first_look(SearchStore(documents), SearchQueries(documents))
+    assert (found.in_tallies, list(found.sent)) == (["Acme"], [SENT])
+    assert {route for shift in found.shifts for route in shift.routes} == {"webhook_url"}
 
 
 @pytest.mark.parametrize("name", ["format-2", "format-3"])

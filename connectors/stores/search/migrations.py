@@ -84,7 +84,7 @@ def _fill_shared(documents: Documents) -> None:
     found = ((hit["_source"], value_in(hit)) for hits in pages for hit in hits)
     values, moved = shared_values((row["key"], row["hour"], value) for row, value in found)
     shared = SearchKeyValues(documents)
-    for key in values.keys() - shared.get(list(values)):  # a run that was cut short had more rows
+    for key in values.keys() - shared.get(list(values)):  # an earlier, cut-off run saw more rows
         shared.put(key, values[key])
     server.delete(hours, with_ids(f"{hour} {key}" for key, hour in moved))
 

@@ -19,7 +19,7 @@ _TIMEOUT_S = 30
 MOST_HITS = 10_000
 _PAGE = 1000
 _DUPLICATE = 409
-# Only these blame the document. Other 400s, such as a closed index or too many shards, will pass.
+# Only these errors are the document's fault. Others, such as a closed index, may go away.
 _DOCUMENT_FAULTS = {
     "document_parsing_exception",
     "mapper_parsing_exception",

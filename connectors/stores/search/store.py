@@ -45,11 +45,12 @@ from moodwire.text.wording import excerpt
 
 _BLUESKY_IDS = ("at://", "did:")
 _UNMATCHED_KEPT_S = 7 * DAY_S  # for a tweet that its deletion has overtaken, as in a backlog
-_UPDATES = 1024  # each correction or rematch raises a document's version, and an edit must pass it
+# Each correction or rematch raises a document's version by 1. An edit raises it by this, to win.
+_UPDATES = 1024
 
 
 def _key(kind: str, id: str) -> str:
-    """No id starts with a blank, so an account's key is no post's."""
+    """A deletion's `_id`. An account's starts with a blank, which no post's id does."""
     return id if kind == "post" else f" {kind} {id}"
 
 
@@ -264,7 +265,7 @@ class SearchStore:
             self._server.delete(indices, among(ids, "id"))
 
     def _remove_examples(self, texts: dict[str, str | None]) -> None:
-        """Of these ids, keep only examples that have the given text."""
+        """Remove these tweets from the shifts' examples, except where they have the given text."""
         query = among(texts, "examples.id")
         for hit in self._server.search(self._documents.shifts, query, refresh=False):
             shift = msgspec.convert(hit["_source"], Shift)

@@ -31,7 +31,7 @@ CHECKED = """SELECT arrival FROM tweets INDEXED BY checked WHERE instr(record, '
 
 
 def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Result]]) -> None:
-    """Each result comes with its row's `arrival` and `time_s`."""
+    """Add the mentions and count them. Each result comes with its `arrival` and `time_s`."""
     rows: list[tuple[object, ...]] = []
     counts: Counter[tuple[object, ...]] = Counter()
     for arrival, time_s, result in results:

@@ -130,7 +130,7 @@ def _fill_mentions(db: sqlite3.Connection) -> None:
 
 
 def _fill_catalogue(db: sqlite3.Connection) -> Matcher:
-    """Format 2 kept each watched name as the repr of its parsed query, and of the muted authors."""
+    """Format 2 kept, for each watched name, the repr of its parsed query and the muted authors."""
     queries, muted = {}, []
     for key, value in db.execute("SELECT * FROM state WHERE key GLOB 'query *'").fetchall():
         if not (found := re.fullmatch(r"(None|.*?\)) (\[.*\])", value.decode(), re.DOTALL)):
@@ -191,7 +191,7 @@ def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
             result, alias = msgspec.json.decode(record, type=Result), None
             result.language = language_in(result)
             add_mentions(result, named_in)
-            is_dated = abs(result.time_s - received_s) > 1e-3  # or it was given its arrival
+            is_dated = abs(result.time_s - received_s) > 1e-3  # an undated row got its arrival
             if result.id.startswith(PREFIX) and is_dated:
                 alias = ids.by_content(result)
             changes.append((as_json(result), alias, arrival))

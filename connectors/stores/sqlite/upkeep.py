@@ -113,7 +113,7 @@ def tidy(db: sqlite3.Connection, now_s: float) -> bool:
 def scrub(db: sqlite3.Connection) -> None:
     """Removed words linger in the text index until it is written anew."""
     with db:
-        if _take(db, "reindex-due"):  # nobody knows a damaged tweet's words
+        if _take(db, "reindex-due"):  # a damaged tweet's words cannot be removed one by one
             rows = db.execute(f"SELECT {TWEET} FROM tweets")
             blank(db, damaged := [row[0] for row in rows if not tweet_in(*row)])
             db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(damaged)])
@@ -196,7 +196,7 @@ def back_up(folder: Path, output: Path) -> int:
     version, output = database.stored_format(folder), output.resolve()
     is_new = not output.exists()
     place, prefix = (output.parent, f".{output.name}.") if is_new else (output, ".backup.")
-    left = set(place.glob(f"{glob.escape(prefix)}*{_UNFINISHED}"))  # by a killed run
+    left = set(place.glob(f"{glob.escape(prefix)}*{_UNFINISHED}"))  # a killed run leaves these
     if not is_new and not (output.is_dir() and left.issuperset(output.iterdir())):
         raise MoodwireError(f"{output} is there already; name a new or an empty folder")
     for path in left:
@@ -205,7 +205,8 @@ def back_up(folder: Path, output: Path) -> int:
     work = Path(tempfile.mkdtemp(_UNFINISHED, prefix, place))
     try:
         count = _copy_store(folder, work, version)
-        cursors = [shutil.copy(path, work) for path in folder.glob("*.bookmark-*")]  # of `produce`
+        # `produce` keeps its cursors in files beside the database.
+        cursors = [shutil.copy(path, work) for path in folder.glob("*.bookmark-*")]
         files = [*map(Path, cursors), work / FILE_NAME]
         for path in (*files, work):
             _sync(path)
