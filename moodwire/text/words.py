@@ -34,6 +34,7 @@ _CASED_PART = r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+"
 _CAMEL_PART = regex.compile(rf"{_CASED_PART}|[^\W_\d]+")
 _CAMEL_PART_WITH_DIGITS = regex.compile(rf"{_CASED_PART}|[^\W_]+")
 _CACHED_WORDS = 85_000  # a dict doubles its table soon after this
+_LONGEST_COMMON = 80
 
 V = TypeVar("V")
 
@@ -41,19 +42,18 @@ V = TypeVar("V")
 class WordCache(dict[str, V]):
     """A function's result for each word. A hit costs half of what `lru_cache` would.
 
-    It is emptied when it is full. With `keeps`, only the words that pass that test are stored.
+    It is emptied when it is full. With `skips_rare`, it does not keep links and very long words,
+    which seldom come again.
     """
 
-    def __init__(
-        self, function: Callable[[str], V], keeps: Callable[[str], bool] | None = None
-    ) -> None:
-        self._function, self._keeps = function, keeps
+    def __init__(self, function: Callable[[str], V], skips_rare: bool = False) -> None:
+        self._function, self._skips_rare = function, skips_rare
 
     def __missing__(self, word: str) -> V:
         value = self._function(word)
         if len(self) >= _CACHED_WORDS:
             self.clear()
-        if not self._keeps or self._keeps(word):
+        if not self._skips_rare or (len(word) <= _LONGEST_COMMON and "/" not in word):
             self[word] = value
         return value
 

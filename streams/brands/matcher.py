@@ -27,7 +27,6 @@ _LETTER = re.compile(
     "[\xaa-\u1fff\u2070-\u24ff\u2c00-\ufdff\ufe20-\U0001f2ff\U00020000-\U0003ffff]"
 )
 
-_LONGEST_CACHED_PIECE = 80
 # Each step of a batch asks about the same texts, and reposts repeat them.
 REMEMBERED_TEXTS, _LONGEST_TEXT = 10_000, 1000
 _FEW_STEMS = 30  # with more, screening a whole text costs more than it saves
@@ -120,8 +119,8 @@ class Matcher:
                             self._by_wanted_term[row[0]].add(name)
         self._screen = Screen(self._spellings.stems)
         self._screens_texts = self._screen.size <= _FEW_STEMS
-        self._terms = WordCache(self._terms_in, _may_recur)
-        self._words = WordCache(self._words_in, _may_recur)
+        self._terms = WordCache(self._terms_in, skips_rare=True)
+        self._words = WordCache(self._words_in, skips_rare=True)
         self._recent = functools.lru_cache(REMEMBERED_TEXTS)(self._matching)
         empty = _Candidate([], set(), _NO_FACTS, self._words)
         self._always = frozenset(name for name, test in self._tests.items() if test(empty))
@@ -178,12 +177,12 @@ class Matcher:
             at = text.index(piece, at)
             words += [(its, at + start, at + end) for its, start, end in self._words[piece]]
             at += len(piece)
-        places = _positions_among(words)
+        positions = _positions_among(words)
         found = sorted(
             (words[place][1], words[place + len(row) - 1][2])
             for row in rows
-            if row[0] in places
-            for place in _bits(_starts(places, row))
+            if row[0] in positions
+            for place in _bits(_starts(positions, row))
         )
         merged: list[Span] = []
         for start, end in found:
@@ -259,11 +258,6 @@ class Matcher:
         return tuple({number for terms, _, _ in self._words_in(piece) for number in terms})
 
 
-def _may_recur(piece: str) -> bool:
-    """Whether a piece is worth caching. Links and long runs of letters seldom come again."""
-    return len(piece) <= _LONGEST_CACHED_PIECE and "/" not in piece
-
-
 class _Candidate:
     """One text under test. Its words' positions are worked out only if a query needs them."""
 
@@ -280,9 +274,8 @@ class _Candidate:
 
     def starts(self, row: TermRow) -> int:
         if self._positions is None:
-            self._positions = _positions_among(
-                [w for piece in self._pieces for w in self._words[piece]]
-            )
+            words = [word for piece in self._pieces for word in self._words[piece]]
+            self._positions = _positions_among(words)
         return _starts(self._positions, row)
 
     def leads(self, first: list[TermRow], second: list[TermRow], gap: int) -> bool:
@@ -301,18 +294,18 @@ class _Candidate:
 
 
 def _positions_among(words: list[FoundWord]) -> Positions:
-    places: Positions = {}
+    positions: Positions = {}
     for place, (terms, _, _) in enumerate(words):
         for number in terms:
-            places[number] = places.get(number, 0) | 1 << place
-    return places
+            positions[number] = positions.get(number, 0) | 1 << place
+    return positions
 
 
-def _starts(places: Positions, row: TermRow) -> int:
+def _starts(positions: Positions, row: TermRow) -> int:
     """A bit for each word at which the row starts."""
     starts = -1
     for offset, number in enumerate(row):
-        starts &= places.get(number, 0) >> offset
+        starts &= positions.get(number, 0) >> offset
     return starts
 
 

@@ -99,19 +99,15 @@ def groups_in(
 
 def _choose(words: "_Cooccurrences", stands_out: _Flags, most: int) -> list[list[int]]:
     """Greedily take the word that best covers the remaining tweets, with those most like it."""
-    free, merit, similarity = (
-        stands_out | ~words.are_everywhere(),
-        words.merit(),
-        words.similarity(),
-    )
+    free = stands_out | ~words.are_everywhere()
+    merit, similarity = words.merit(), words.similarity()
     merit = merit + stands_out * merit.max()
 
     def group_of(main: int) -> tuple[list[int], _Flags]:
         """The word and its most similar words, and which tweets have any of them."""
         fits = free & (similarity[main] >= _ALIKE) & (words.sizes >= words.sizes[main] / 20)
-        related = sorted(
-            {*np.flatnonzero(fits).tolist()} - {main}, key=lambda n: -similarity[main, n]
-        )
+        others = {*np.flatnonzero(fits).tolist()} - {main}
+        related = sorted(others, key=lambda n: -similarity[main, n])
         group = [main, *related[:_MOST_RELATED]]
         return group, words.holds[:, group].sum(1) > 0
 
