@@ -50,20 +50,21 @@ def upgraded_state(saved: dict[str, Any], format: int) -> dict[str, Any]:
     """Bring a saved state of format 1 or 2, as plain values, to the present format."""
     if format == 1:
         saved = _brand_state(saved)
-    # The webhook used to be a route without a name, which release 0.1 did not record at all.
     saved["unsent"] = [_with_route(*unsent) for unsent in saved["unsent"]]
-    for shift in filter(
-        None, (*saved.get("open", {}).values(), *saved.get("unstored", {}).values())
-    ):
-        routes = shift.get("routes") if shift.get("updated_at") else [""] * shift.get("live", False)
-        shift["routes"] = [route or WEBHOOK_ROUTE for route in routes]
+    shifts = (*saved.get("open", {}).values(), *saved.get("unstored", {}).values())
+    for shift in filter(None, shifts):
+        shift["routes"] = [route or WEBHOOK_ROUTE for route in shift.get("routes", ())]
+        # Release 0.1 told only the webhook, and noted neither the route nor the time.
+        if shift.get("live") and not (shift["routes"] or shift.get("announced_at")):
+            shift["routes"] = [WEBHOOK_ROUTE]
     if saved.get("is_due"):  # The topics' job had a cursor of another kind, so it starts again.
         saved["topics"] = None
     return saved
 
 
 def _with_route(event: str, subject: str, id: str = "", route: str = "", *rest: Any) -> list[Any]:
-    return [event, subject, id, route or WEBHOOK_ROUTE, *rest]
+    """The webhook used to be a route without a name, and release 0.1 gave a notice no id."""
+    return [event, subject, id or f"{subject}-{event}", route or WEBHOOK_ROUTE, *rest]
 
 
 def _brand_state(saved: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
@@ -34,19 +33,11 @@ _RULE_EXAMPLES, _REMEMBERED_MATCHES = 5, 200
 _LONG_AFTER_S = 1e11  # A replay's clock stands here, so that every shift is history.
 
 
-class NewScorer(NamedTuple):
-    """A scorer that has begun to vote for a brand whose baseline other scorers made."""
-
-    brand: str
-    scorer: str
-    first_hour: int
-
-
 class Alerter:
     """Turns the signals of stored posts into shifts and notices. It never changes a post.
 
     A runner calls `hear` after each batch. Whenever `is_due`, it calls `count` and then `advance`.
-    It saves the states' changes, and only then calls `deliver`. So a shift that anyone has been
+    It saves the states, and only then calls `deliver`. So a shift that anyone has been
     told of is in the saved state, and a restart does not raise it again.
     """
 
@@ -60,7 +51,7 @@ class Alerter:
         self.register = Register(store, queries, self._outbox, policy)
         self._sources = SourceMonitor(self.states, self._announce)
         self._reports = Reports(self.states, policy.schedules, queries, store.shared)
-        self._test_at_s = self._tallies_at_s = self._counting_s = 0.0
+        self._test_at_s = self._tallies_at_s = self._counted_at_s = 0.0
         self.restore({})
 
     def restore(self, saved: Mapping[str, State]) -> None:
@@ -86,7 +77,7 @@ class Alerter:
     def recount(self, brand: str, hours: Iterable[int]) -> None:
         """Have these hours counted again from the store, because their posts have changed."""
         self._detector(brand).recount(hours := set(hours))
-        self.states.touch(BrandState, brand).unfinished |= hours
+        self.states.named(BrandState, brand).unfinished |= hours
 
     @property
     def is_due(self) -> bool:
@@ -96,37 +87,37 @@ class Alerter:
     def has_unstored_shifts(self) -> bool:
         return any(state.unstored for state in self.states.of(BrandState).values())
 
-    def count(self) -> list[NewScorer]:
-        """Bring the tallies up to date, and return the scorers that still need a baseline."""
-        started_s, found = time.monotonic(), []
+    def count(self) -> list[tuple[str, str, int]]:
+        """Bring the tallies up to date, and return the scorers that still need a baseline.
+
+        Each is given as its brand, its name, and the first hour in which it voted.
+        """
+        self._counted_at_s, found = time.monotonic(), []
         for brand, state in self._unpaused().items():
             if (detector := self._detector(brand)).has_work:
                 detector.count()
-                found += [NewScorer(brand, *new) for new in detector.new_scorers(state.carried)]
-        self._counting_s = time.monotonic() - started_s
+                state.unfinished = detector.unfinished
+                found += [(brand, *new) for new in detector.new_scorers(state.carried)]
         return found
 
     def advance(self, is_last: bool = False) -> None:
         """Test what was counted, and queue the notices. After an error, it may be called again."""
-        now_s, started_s = self.clock(), time.monotonic()
+        now_s = self.clock()
         self._announce_matches(now_s, is_last)
         self._sources.advance(now_s, self._started_s)
         self.test_brands()
-        self._reports.advance(now_s, self.is_ours)
-        rest_s = _REST_FACTOR * (self._counting_s + time.monotonic() - started_s)
+        rest_s = _REST_FACTOR * (time.monotonic() - self._counted_at_s)
         self._test_at_s = self.clock() + max(_TEST_EVERY_S, min(rest_s, _LONGEST_REST_S))
         self.coverages.show(self.states.of(BrandState), self.clock(), self._started_s)
+        self._reports.advance(now_s, self.is_ours)
 
     def test_brands(self) -> None:
         now_s = self.clock()
         for brand, state in self._unpaused().items():
             if (detector := self._detector(brand)).has_work:
-                self._test(brand, self.states.touch(BrandState, brand), detector, now_s)
-            if opened := len(state.open):
-                quiet_s = state.pulse.quiet_s(now_s, self._started_s)
-                self.register.end_lost(state, detector.latest_s, quiet_s, now_s)
-                if len(state.open) < opened:
-                    self.states.touch(BrandState, brand)
+                self._test(brand, state, detector, now_s)
+            quiet_s = state.pulse.quiet_s(now_s, self._started_s)
+            self.register.end_lost(state, detector.latest_s, quiet_s, now_s)
 
     def deliver(self, patience_s: float = 0, is_last: bool = False) -> bool:
         """Store shifts and tallies, and send notices. Returns whether any left the outbox."""
@@ -138,17 +129,16 @@ class Alerter:
     def store_changes(self, with_tallies: bool) -> None:
         """The shifts go first, because a saved tally says that its shifts have been found."""
         for brand, state in self.states.of(BrandState).items():
-            if state.unstored:
-                self.register.store_changes(self.states.touch(BrandState, brand))
+            self.register.store_changes(state)
             if with_tallies and (detector := self._detector(brand)).timeline.unsaved:
                 detector.timeline.save()
-                self.states.touch(BrandState, brand).unfinished = detector.unfinished
+                state.unfinished = detector.unfinished
 
     def _unpaused(self) -> dict[str, BrandState]:
         return {b: state for b, state in self.states.of(BrandState).items() if not state.is_paused}
 
     def _hear_votes(self, heard: Votes, now_s: float) -> None:
-        state = self.states.touch(BrandState, heard.brand)
+        state = self.states.named(BrandState, heard.brand)
         self._detector(heard.brand).hear(heard.votes)
         for vote in heard.votes:
             state.unfinished.add(hour := vote.hour)
@@ -182,7 +172,7 @@ class Alerter:
                 yield from votes_by_brand(results, self.brands).get(brand, ())
 
     def _hear_matches(self, matched: Matched) -> None:
-        state = self.states.touch(RuleState, matched.rule)
+        state = self.states.named(RuleState, matched.rule)
         seen = set(state.seen)
         new = [id for id in matched.ids if id not in seen]
         state.count += len(new)
@@ -195,7 +185,7 @@ class Alerter:
             if state.count and (is_last or now_s - state.told_s >= _FOLD_S):
                 notice_id = hashlib.sha256(f"{name} {state.waiting[0]}".encode()).hexdigest()[:16]
                 unsent = Unsent("matched", name, notice_id, amount=state.count, ids=state.waiting)
-                self._announce(self.states.touch(RuleState, name), unsent)
+                self._announce(state, unsent)
                 state.told_s, state.count, state.waiting = now_s, 0, []
 
     def _announce(self, state: State, unsent: Unsent) -> None:
@@ -222,7 +212,7 @@ class Alerter:
 
 def _bare(unsent: Unsent) -> Notice:
     """The notice, with as much as can be said without reading the store."""
-    notice = Notice(unsent.notice_id or f"{unsent.subject}-{unsent.event}", unsent.event)
+    notice = Notice(unsent.notice_id, unsent.event)
     if unsent.event == "matched":
         notice.matches = Matches(unsent.subject, int(unsent.amount), [])
     elif unsent.event in ("silent", "resumed", "delayed"):

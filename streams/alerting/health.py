@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
+from prometheus_client import Gauge
+
 from moodwire import metrics
 from moodwire.periods import HOUR_S
 from moodwire.records import COVERAGE_STATES, KINDS, Coverage, NoticeEvent
@@ -28,7 +30,7 @@ class SourceMonitor:
 
     def hear(self, arrived: Arrived, now_s: float, started_s: float) -> None:
         name, age_s = arrived.source, arrived.age_s
-        state = self._states.touch(SourceHealth, name)
+        state = self._states.named(SourceHealth, name)
         if state.is_silent:
             state.is_silent = False
             self._tell(name, "resumed", now_s - (state.pulse.last_s or now_s), now_s)
@@ -48,12 +50,12 @@ class SourceMonitor:
     def advance(self, now_s: float, started_s: float) -> None:
         for name, state in self._states.of(SourceHealth).items():
             if not state.is_silent and state.pulse.has_stopped(now_s, started_s):
-                self._states.touch(SourceHealth, name).is_silent = True
+                state.is_silent = True
                 self._tell(name, "silent", now_s - (state.pulse.last_s or now_s), now_s)
         metrics.source_silent.set(sum(s.is_silent for s in self._states.of(SourceHealth).values()))
 
     def _tell(self, name: str, event: NoticeEvent, seconds: float, now_s: float) -> None:
-        state = self._states.touch(SourceHealth, name)
+        state = self._states.named(SourceHealth, name)
         notice_id = f"{name} {event} {state.pulse.last_s or now_s:.0f}".strip().replace(" ", "-")
         self._announce(state, Unsent(event, name, notice_id, amount=seconds))
 
@@ -73,36 +75,24 @@ class Coverages:
 
     def __init__(self) -> None:
         self.now: dict[str, Coverage] = {}
-        self._open: dict[tuple[str, str], bool] = {}
+        self._gauges: dict[tuple[Gauge, str, str], bool] = {}  # Each is given with its labels.
 
     def show(self, states: Mapping[str, BrandState], now_s: float, started_s: float) -> None:
         watched = {b: s for b, s in states.items() if not s.basis or s.basis.query is not None}
-        now = {brand: _coverage(state, now_s, started_s) for brand, state in watched.items()}
-        for brand in self.now.keys() - now.keys():
-            for name in COVERAGE_STATES:
-                metrics.coverage.remove(brand, name)
-        for brand, coverage in now.items():
+        now, gauges = {}, dict[tuple[Gauge, str, str], bool]()
+        for brand, state in watched.items():
+            coverage = now[brand] = _coverage(state, now_s, started_s)
             if brand not in self.now or coverage.state != self.now[brand].state:
-                until = (
-                    f", until about {coverage.until:%Y-%m-%d %H:%M} UTC" if coverage.until else ""
-                )
-                log.info("%s: %s%s", brand, coverage.state, until)
-                for name in COVERAGE_STATES:
-                    metrics.coverage.labels(brand, name).set(name == coverage.state)
-        self.now = now
-        self._show_open(watched)
-
-    def _show_open(self, states: Mapping[str, BrandState]) -> None:
-        is_open: dict[tuple[str, str], bool] = {
-            (brand, kind): any(s.live and s.kind == kind for s in state.open.values())
-            for brand, state in states.items()
-            for kind in KINDS
-        }
-        for labels in self._open.keys() - is_open.keys():
-            metrics.shift_open.remove(*labels)
-        for labels, value in is_open.items() - self._open.items():
-            metrics.shift_open.labels(*labels).set(value)
-        self._open = is_open
+                until = coverage.until and f", until about {coverage.until:%Y-%m-%d %H:%M} UTC"
+                log.info("%s: %s%s", brand, coverage.state, until or "")
+            kinds = {shift.kind for shift in state.open.values() if shift.live}
+            gauges |= {(metrics.shift_open, brand, kind): kind in kinds for kind in KINDS}
+            gauges |= {(metrics.coverage, brand, n): n == coverage.state for n in COVERAGE_STATES}
+        for gauge, *labels in self._gauges.keys() - gauges.keys():
+            gauge.remove(*labels)
+        for (gauge, *labels), value in gauges.items() - self._gauges.items():
+            gauge.labels(*labels).set(value)
+        self.now, self._gauges = now, gauges
 
 
 def _coverage(state: BrandState, now_s: float, started_s: float) -> Coverage:

@@ -22,6 +22,7 @@ from moodwire.streams.alerting.state import SourceHealth, State, States, Unsent
 log = logging.getLogger(__name__)
 
 _LONGEST_RETRY_S = 300
+_STORE_RETRY_S = 2.0
 _MOST_UNSENT = 100
 
 
@@ -29,7 +30,7 @@ _MOST_UNSENT = 100
 class _Sender:
     route: Route
     thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "notices"))
-    sending: tuple[str, Unsent, Future[None]] | None = None  # The string is its state's key.
+    sending: tuple[str, Unsent, Future[float | None]] | None = None  # with its state's key
     retry_at_s: float = 0.0
     failures: int = 0
 
@@ -81,44 +82,49 @@ class Outbox:
             for sender in self._senders:
                 if not sender.sending and self._clock() >= sender.retry_at_s:
                     self._start(sender)
-            deliveries = [sender.sending[2] for sender in self._senders if sender.sending]
-            done, _ = wait(deliveries, patience_s, "FIRST_COMPLETED")
+            tries = {sender.sending[2]: sender for sender in self._senders if sender.sending}
+            done, _ = wait(tries, patience_s, "FIRST_COMPLETED")
             if not done:
                 return progress
-            for sender in self._senders:
-                if sender.sending and sender.sending[2] in done:
-                    progress |= self._finish(sender, *sender.sending)
+            for sender in map(tries.__getitem__, done):
+                progress |= self._finish(sender)
 
     def _start(self, sender: _Sender) -> None:
         for key, state in self._states.items():
             for unsent in state.unsent:
                 if unsent.route == sender.route.name:
-                    delivery = sender.thread.submit(self._try, sender.route, unsent)
-                    sender.sending = key, unsent, delivery
+                    sender.sending = key, unsent, sender.thread.submit(self._try, sender, unsent)
                     return
 
-    def _try(self, route: Route, unsent: Unsent) -> None:
-        route.send(self._compose(unsent))
-
-    def _finish(self, sender: _Sender, key: str, unsent: Unsent, delivery: Future[None]) -> bool:
-        sender.sending = None
+    def _try(self, sender: _Sender, unsent: Unsent) -> float | None:
+        """Returns the seconds to wait before the next try, or None if there is to be no other."""
+        notice = None
         try:
-            delivery.result()
+            sender.route.send(notice := self._compose(unsent))
+            if notice.report:
+                log.info("sent route %s its report", unsent.route)
         except UnavailableError as error:
-            sender.failures += 1
-            wait_s = max(min(2**sender.failures, _LONGEST_RETRY_S), error.retry_after_s)
-            sender.retry_at_s = self._clock() + wait_s
-            metrics.webhook_failures.inc()
+            wait_s = _STORE_RETRY_S
+            if notice:  # Otherwise it is the store that is away, and the route is not to blame.
+                metrics.webhook_failures.inc()
+                sender.failures += 1
+                wait_s = max(min(2**sender.failures, _LONGEST_RETRY_S), error.retry_after_s)
             log.warning("%s; trying again in %g s", error, wait_s)
-            return False
+            return wait_s
         except MoodwireError as error:
-            metrics.webhook_failures.inc()
+            metrics.webhook_failures.inc(bool(notice))
             _drop(error)
         sender.failures = 0
-        # The state may have moved to another worker meanwhile.
-        if key in self._states and unsent in self._states[key].unsent:
-            self._states.touch_key(key).unsent.remove(unsent)
-        return True
+        return None
+
+    def _finish(self, sender: _Sender) -> bool:
+        assert sender.sending
+        (key, unsent, delivery), sender.sending = sender.sending, None
+        if (wait_s := delivery.result()) is not None:
+            sender.retry_at_s = self._clock() + wait_s
+        elif key in self._states and unsent in self._states[key].unsent:
+            self._states[key].unsent.remove(unsent)  # Otherwise another worker has the state now.
+        return wait_s is None
 
 
 def announce(routes: Sequence[Route], notice: Notice) -> None:
@@ -138,8 +144,9 @@ def announce(routes: Sequence[Route], notice: Notice) -> None:
             outbox.send(patience_s=1)
             time.sleep(0.1)
 
-    outbox = Outbox(states := States(), routes, compose)
-    outbox.add(queue := states.touch(SourceHealth, ""), Unsent(notice.event, ""), "source")
+    queue = SourceHealth()
+    outbox = Outbox(States(only=queue), routes, compose)
+    outbox.add(queue, Unsent(notice.event, "", notice.notice_id), "source")
     threading.Thread(target=send, name="notice", daemon=True).start()
 
 

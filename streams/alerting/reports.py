@@ -14,6 +14,7 @@ from moodwire.streams.alerting.state import ReportQueue, States, Unsent, key_of
 
 _PERIODS = {"daily": "yesterday", "weekly": "last-week", "monthly": "last-month"}
 _LOOK_EVERY_S = 60
+_REWRITE_AFTER_S = 15 * 60
 _REMEMBERED_S = 62 * DAY_S  # By then even a monthly report is no longer the latest.
 
 
@@ -37,19 +38,27 @@ class Reports:
 
     def advance(self, now_s: float, is_ours: Callable[[str], bool]) -> None:
         if now_s >= self._look_at_s:
+            # This is set first, so that a store that is away does not hold up every other notice.
+            self._look_at_s = now_s + _LOOK_EVERY_S
             for route, schedule in self._schedules.items():
                 if is_ours(key_of(ReportQueue, route)):
                     self._look(route, schedule, now_s)
-            self._look_at_s = now_s + _LOOK_EVERY_S
 
     def write(self, unsent: Unsent) -> Bulletin:
-        """The queue has been saved by now, so the period can be marked as taken care of."""
+        """The queue has been saved by now, so the period can be marked as taken care of.
+
+        A report that cannot be written leaves the queue, so that it holds up no other notice.
+        Its mark soon expires, and then it is queued again.
+        """
         if not (schedule := self._schedules.get(unsent.route)):
             raise MoodwireError(f"route {unsent.route} no longer asks for a report")
         period = period_of(unsent.subject, schedule.zone, None)
-        self._shared.put(_key(unsent.route, period), b"done", time.time() + _REMEMBERED_S)
+        key = _key(unsent.route, period)
         try:
-            return schedule.write(period)
+            self._shared.put(key, b"begun", time.time() + _REWRITE_AFTER_S)
+            bulletin = schedule.write(period)
+            self._shared.put(key, b"done", time.time() + _REMEMBERED_S)
+            return bulletin
         except UnavailableError:
             raise
         except Exception as error:  # The words of an unforeseen error might quote a post.
@@ -63,10 +72,10 @@ class Reports:
             return
         start_s, end_s = period.start, period.end
         unsent = Unsent("report", f"{start_s}..{end_s}", f"report-{start_s}-{end_s}", route)
-        is_queued = unsent in self._states.of(ReportQueue).get(route, ReportQueue()).unsent
-        is_done = is_queued or self._shared.get([_key(route, period)])
+        queue = self._states.named(ReportQueue, route).unsent
+        is_done = unsent in queue or self._shared.get([_key(route, period)])
         if not is_done and self._has_caught_up(route, period):
-            self._states.touch(ReportQueue, route).unsent.append(unsent)
+            queue.append(unsent)
 
     def _has_caught_up(self, route: str, period: Period) -> bool:
         """After a stop, the period's last posts may still be coming in."""

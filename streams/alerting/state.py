@@ -49,7 +49,7 @@ class Unsent(Struct, array_like=True):
 
     event: NoticeEvent
     subject: str  # a shift's id, a report's period, or the name of a rule or a source
-    notice_id: str = ""
+    notice_id: str
     route: str = ""
     amount: float = 0  # of matches, or of seconds
     ids: list[str] = field(default_factory=list)
@@ -148,7 +148,7 @@ def decode_state(value: bytes) -> State:
     if value[0] < FORMAT:
         try:
             saved = upgraded_state(saved, value[0])
-        except (LookupError, AttributeError) as error:
+        except (LookupError, AttributeError, TypeError) as error:
             raise ValueError("the state is damaged") from error
     state: State = msgspec.convert(saved, State)
     return state
@@ -160,31 +160,15 @@ def key_of(kind: type[State], name: str) -> str:
 
 
 class States(dict[str, State]):
-    """The states by key. Take one with `touch` to change it, so that the runner saves it."""
-
-    def __init__(self) -> None:
-        self._touched: set[str] = set()
+    """The states by key. A runner saves each one whose encoding has changed."""
 
     def of(self, kind: type[S]) -> dict[str, S]:
         """The states of one kind, by their names."""
         start = len(key_of(kind, ""))
         return {key[start:]: state for key, state in self.items() if isinstance(state, kind)}
 
-    def touch(self, kind: type[S], name: str) -> S:
-        if (key := key_of(kind, name)) not in self:
-            self[key] = kind()
-        state = self.touch_key(key)
+    def named(self, kind: type[S], name: str) -> S:
+        """The state of this kind and name. An empty one is added if there is none."""
+        state = self.setdefault(key_of(kind, name), kind())
         assert isinstance(state, kind)
         return state
-
-    def touch_key(self, key: str) -> State:
-        self._touched.add(key)
-        return self[key]
-
-    @property
-    def has_unsaved_reports(self) -> bool:
-        return any(isinstance(self.get(key), ReportQueue) for key in self._touched)
-
-    def take_changes(self) -> dict[str, State]:
-        touched, self._touched = self._touched, set()
-        return {key: self[key] for key in touched if key in self}

@@ -17,7 +17,7 @@ from moodwire.periods import HOUR_S
 from moodwire.ports import Selection, Stored, mark_widened
 from moodwire.records import ALL, InContext, Post, Result
 from moodwire.sources import is_selective
-from moodwire.streams.alerting.alerter import Alerter, NewScorer
+from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.state import Basis, BrandState, Rematch, TopicsState, key_of
 from moodwire.streams.backfill.revisions import Rematching, Rescorer, Revision, retag, revise
 from moodwire.streams.brands.mentions import Brands
@@ -65,8 +65,8 @@ class Backfill:
             self._follow_brand(name, Basis(wanted[name], brands.muted, brands.choices_for(name)))
         earlier = self._states.of(TopicsState).get("", TopicsState())
         if self._alerter.is_ours(_TOPICS) and brands.topics != earlier.topics:
-            state = self._states.touch(TopicsState, "")
-            state.topics, state.rematch = brands.topics, self._start(_TOPICS, _LATEST_HOURS, False)
+            cursor = self._start(_TOPICS, _LATEST_HOURS, pauses=False)
+            self._states[_TOPICS] = TopicsState(topics=brands.topics, rematch=cursor)
         self._brands = brands
         return True
 
@@ -80,13 +80,13 @@ class Backfill:
             if time.monotonic() >= until_s:
                 break
 
-    def carry_baselines(self, new_scorers: Iterable[NewScorer]) -> None:
+    def carry_baselines(self, new_scorers: Iterable[tuple[str, str, int]]) -> None:
         """Give each new scorer a baseline, by having it score a sample of its brand's past."""
         for brand, scorer, first_hour in new_scorers:
             items = self._calm_sample(brand, first_hour * HOUR_S)
             verdicts = self._model.rescore(scorer, items, self._alerter.brands.places)
             if verdicts is not None:
-                moods, state = Moods(), self._states.touch(BrandState, brand)
+                moods, state = Moods(), self._states.named(BrandState, brand)
                 for scores in (verdict.on(brand) for verdict in verdicts.values()):
                     moods.add(scores.label, scores.negative, scores.positive)
                 state.carried = dict([*state.carried.items(), (scorer, moods)][-_CARRIED_SCORERS:])
@@ -110,7 +110,7 @@ class Backfill:
         return [InContext(Post.of(result)) for result in sample.values()]
 
     def _follow_brand(self, name: str, basis: Basis) -> None:
-        state = self._states.touch(BrandState, name)
+        state = self._states.named(BrandState, name)
         if state.needs_tallies and (span := self._queries.span()):
             last = int(span[1] // HOUR_S)
             self._alerter.recount(name, range(last - _BASELINE_HOURS, last + 1))
@@ -185,7 +185,7 @@ class Backfill:
             if batch[-1].time_s >= max(cursor.until_s for cursor in cursors.values()):
                 break
         for key, cursor in cursors.items():
-            state = self._states.touch_key(key)
+            state = self._states[key]
             assert isinstance(state, BrandState | TopicsState)
             state.rematch = cursor.older and Rematch(*cursor.older, older=None, pauses=False)
             if not state.rematch:
@@ -201,4 +201,3 @@ class Backfill:
             self._alerter.recount(key, {int(time_s // HOUR_S) for time_s in due})
         # The search server orders posts by milliseconds, so the cursor keeps to whole seconds.
         cursor.cursor_s = max(cursor.cursor_s, math.floor(batch[-1].time_s))
-        self._states.touch_key(key)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Protocol
 
 from moodwire.errors import MoodwireError
-from moodwire.ports import Catalogue, Corrections, FindBrands, Queries, Stored
+from moodwire.ports import Catalogue, FindBrands, Queries, Stored
 from moodwire.records import Change, InContext, Result, Verdict
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.pipeline.labelling import Labelling
@@ -32,7 +32,7 @@ class Rescorer(Protocol):
     def verdicts(self, results: Sequence[Result], find: FindBrands) -> Mapping[str, Verdict]: ...
 
 
-def revise(batch: Sequence[Stored], revisions: Iterable[Revision], store: Corrections) -> None:
+def revise(batch: Sequence[Stored], revisions: Iterable[Revision], store: Queries) -> None:
     """A post that is up to date is not written again, so a batch may safely be revised twice."""
     for revision in revisions:
         outdated, edit = revision(batch)
@@ -74,6 +74,8 @@ class Rematching:
     def _tag(self, items: Mapping[str, InContext], verdict: Verdict | None, result: Result) -> bool:
         """Returns whether the result's mentions have changed."""
         item, names, brands = items[result.id], self._names, self._brands
+        if result.version != item.tweet.version:
+            return False  # It was edited after its batch was read, and was matched then.
         # A parent may be stored without its text. A brand that the reply took from it then stays.
         if not all(entry.text for entry in (*item.anchors, *item.conversation)):
             inherited = {m.brand for m in result.mentions if m.via == "conversation"}

@@ -60,10 +60,8 @@ class ShiftAgent:
         self, runtime: Runtime, alerter: Alerter, current: CurrentBrands, model: Rescorer
     ) -> None:
         self._runtime, self._alerter, self._current = runtime, alerter, current
-        self._backfill, self._heartbeats = (
-            Backfill(alerter, model),
-            Heartbeats(alerter.store.shared),
-        )
+        self._backfill = Backfill(alerter, model)
+        self._heartbeats = Heartbeats(alerter.store.shared)
         self._table, topic = StateTable(runtime), runtime.topics.by("brand")
         alerter.is_ours = functools.partial(runtime.has_key, topic)
         self._lock = asyncio.Lock()  # The agent, the timer and a rebalance take turns.
@@ -106,8 +104,8 @@ class ShiftAgent:
             self._alerter.advance()
 
     async def _save(self) -> None:
-        changes = self._alerter.states.take_changes().items()
-        await self._runtime.send(list(filter(None, starmap(self._table.put, changes))))
+        changes = starmap(self._table.put, self._alerter.states.items())
+        await self._runtime.send(list(filter(None, changes)))
 
     async def _hand_over(self) -> None:
         """Waits for the timer's last save, which the next owner must find."""

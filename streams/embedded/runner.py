@@ -22,13 +22,12 @@ from moodwire.streams.health import Health
 from moodwire.streams.pipeline.batching import Batch, Batcher
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
 
+log = logging.getLogger(__name__)
+
 _DETECTORS, _POSITION = "detector ", "detector-position"
 _SAVE_EVERY_S = 10.0
 _LAST_NOTICES_S = 15.0
 _QUICK_ANSWER_S = 0.25  # Until an answer is saved, a kill would make us send its notice again.
-
-log = logging.getLogger(__name__)
-
 _AGENT = "the stream"
 _TIDY_EVERY_S, _TIDY_AGAIN_S = 3600, 60
 _BACKFILL_S = 0.1  # This is spent between two batches, so new posts never wait long.
@@ -41,7 +40,7 @@ class SavedAlerting:
         self, store: EmbeddedStore, alerter: Alerter, model: Rescorer, brands: Brands
     ) -> None:
         self._store, self._alerter, self._backfill = store, alerter, Backfill(alerter, model)
-        self._saved_at_s = time.monotonic()
+        self._saved_at_s, self._saved = time.monotonic(), dict[str, bytes]()
         saved, position = {}, store.position()
         for key, value in store.state(_DETECTORS).items():
             with damage.skipping(f"the alerts' state {key!r}", "it starts afresh"):
@@ -67,12 +66,12 @@ class SavedAlerting:
         """Call it after each batch is stored, and each second while none comes."""
         alerter = self._alerter
         alerter.hear(signals_of(results, received_s, alerter.brands))
-        if alerter.is_due:
+        if is_due := alerter.is_due:
             self._backfill.carry_baselines(alerter.count())
             alerter.advance()
         has_shifts = alerter.has_unstored_shifts
-        is_overdue = time.monotonic() - self._saved_at_s > _SAVE_EVERY_S
-        if has_shifts or is_overdue or alerter.states.has_unsaved_reports:
+        has_notices = is_due and any(state.unsent for state in alerter.states.values())
+        if has_shifts or has_notices or time.monotonic() - self._saved_at_s > _SAVE_EVERY_S:
             self._save()
         if alerter.deliver(_QUICK_ANSWER_S * has_shifts) or has_shifts:
             self._save()
@@ -86,10 +85,10 @@ class SavedAlerting:
         self._save()
 
     def _save(self) -> None:
-        changes = self._alerter.states.take_changes().items()
-        states = {_DETECTORS + key: state.encode() for key, state in changes}
-        self._store.save_state(states | {_POSITION: str(self._store.position()).encode()})
-        self._saved_at_s = time.monotonic()
+        values = {_DETECTORS + key: state.encode() for key, state in self._alerter.states.items()}
+        values[_POSITION] = str(self._store.position()).encode()
+        self._store.save_state(dict(values.items() - self._saved.items()))
+        self._saved_at_s, self._saved = time.monotonic(), values
 
 
 class Runner:

@@ -115,3 +115,19 @@ def test_a_topic_reaches_the_newest_tweets_first_after_any_restart_and_pauses_no
             desk.stored.finish()
             desk.restart()
         assert desk.queries.count(Selection(brand="Acme", topic="Items")).total == count
+
+
+def test_a_post_that_is_edited_during_the_job_keeps_the_mentions_of_its_new_text(new_desk):
+    desk, posts = new_desk(OTHER), Stream().run(5)
+    desk.take(posts)
+    desk.follow(ACME)
+    desk.stored.backfill(0)
+    waiting = posts[mentions(desk)]
+    waiting.text, waiting.edits = "neutral about nothing", 1
+    desk.take([waiting])
+    assert mentions(desk.settle()) == len(posts) - 1
+
+
+def test_hours_that_a_recount_finds_empty_are_not_counted_again_at_each_start(desk):
+    desk.alerts.recount("Acme", [1, 2])
+    assert desk.settle().alerts.states["Acme"].unfinished == set()

@@ -4,7 +4,9 @@ from datetime import datetime, time
 
 import pytest
 
+from moodwire import metrics
 from moodwire.errors import UnavailableError
+from moodwire.streams.alerting import reports
 from moodwire.streams.alerting.reports import Schedule
 from tests.alerts.desk import DAY, HOUR, Inbox, Stream
 
@@ -75,9 +77,45 @@ def test_a_report_waits_until_the_store_has_stopped_catching_up(open_office):
     assert [office.look(0), office.look(60, restart=False)] == [0, 1]
 
 
-def test_a_report_that_cannot_be_written_is_dropped_and_quotes_no_post(open_office, caplog):
+def test_a_report_that_cannot_be_written_leaves_the_queue_and_quotes_no_post(open_office, caplog):
     office = open_office(write=lambda period: int("a post's words"))
     assert office.look(0) == 0
     assert not any(state.unsent for state in office.desk.alerts.states.values())
     assert "report: ValueError; that notice is dropped" in caplog.text
     assert "words" not in caplog.text
+
+
+def failing_once(error):
+    errors = [error]
+
+    def write(period):
+        if errors:
+            raise errors.pop()
+        return period.words
+
+    return write
+
+
+@pytest.mark.parametrize(("wait_s", "sent"), [(900, [0, 0, 0]), (0, [0, 1, 1])])
+def test_a_report_that_could_not_be_written_is_tried_later(open_office, monkeypatch, wait_s, sent):
+    monkeypatch.setattr(reports, "_REWRITE_AFTER_S", wait_s)
+    office = open_office(write=failing_once(OSError()))
+    assert [office.look(s) for s in (0, 60, 120)] == sent
+
+
+def test_a_store_that_is_away_is_not_held_against_the_route(open_office):
+    office = open_office(write=failing_once(UnavailableError("the store is away")))
+    failures = metrics.webhook_failures._value.get()
+    assert [office.look(0), office.look(2, restart=False)] == [0, 1]
+    assert metrics.webhook_failures._value.get() == failures
+
+
+def test_a_due_report_lets_other_notices_go_while_the_store_is_away(open_office, monkeypatch):
+    def span():
+        raise UnavailableError("the store is away")
+
+    office = open_office()
+    monkeypatch.setattr(office.desk.queries, "span", span)
+    with pytest.raises(UnavailableError):
+        office.look(0)
+    assert office.look(1, restart=False) == 0
