@@ -19,9 +19,8 @@ from typing import TYPE_CHECKING, Any
 from moodwire import metrics, ports
 from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
 from moodwire.connectors.files.sources import following, replaying
-from moodwire.connectors.files.writers import write_file
+from moodwire.connectors.files.writers import OutputLayout, write_results
 from moodwire.connectors.services.together import together
-from moodwire.connectors.stores.queries import BaseQueries
 from moodwire.connectors.stores.sqlite import database, migrations, upkeep
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
@@ -110,7 +109,7 @@ def preload_for(files: Sequence[str]) -> None:
 class Stores:
     """The parts of a folder's store or of the cluster's. None takes the lock of `watch`."""
 
-    queries: BaseQueries
+    queries: ports.Queries
     shared: ports.KeyValues
 
     def __init__(self, settings: "Settings", cluster: bool, stack: ExitStack) -> None:
@@ -290,9 +289,12 @@ def serve_page(
         findings.is_partial = len(latest) == _MOST_PREVIEWED
         return findings
 
+    def write_file(file: Any, form: Any, batches: Any, brands: Any, facets: Any) -> None:
+        write_results(file, form, batches, OutputLayout(brands, facets=facets))
+
     parts = (
         api.Api(figures, sources, coverage, topics, stood_out, explain, stores.usage),
-        checks.Checks(queries, queries, catalogue.read),
+        checks.Checks(queries, catalogue.read),
         api.Downloads(figures, topics, write_file, settings.public_address),
         editor.Editor(catalogue, Brands.of, try_out),
     )

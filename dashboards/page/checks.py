@@ -85,7 +85,6 @@ class ModelShare(Struct):
 @dataclass
 class Checks:
     queries: Queries
-    corrections: Queries
     catalogue: Callable[[], Snapshot]
 
     def routes(self) -> list[web.RouteDef]:

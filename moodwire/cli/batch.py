@@ -20,11 +20,16 @@ from moodwire.cli import options
 from moodwire.cli.console import counting, finish, plain, tell
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.sources import files_in, given_source
-from moodwire.connectors.files.writers import OutputLayout, format_of, open_destination, open_output
+from moodwire.connectors.files.writers import (
+    OutputLayout,
+    format_of,
+    open_destination,
+    write_output,
+)
 from moodwire.connectors.notices.wording import headline
 from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S
-from moodwire.records import Notice, Parent, Post, Sensitivity, Shift
+from moodwire.records import Notice, Parent, Post, Result, Sensitivity, Shift
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.near_misses import Hints
 from moodwire.streams.pipeline.labelling import Labelled
@@ -59,15 +64,16 @@ def label(
     layout, files = OutputLayout(list(brands.queries), by_mention), files_in(files, reader)
     if format_of(output, form) != "jsonl":
         reader = dataclasses.replace(reader, other_headings=layout.other_headings)
-    with open_output(output, form, [Path(name) for name in files], layout) as write:
+
+    def batches() -> Iterator[list[Result]]:
         wiring.preload_for(files)
-        sorter = options.read_in_order(reader, files)
-        if sorter.count:
-            batches = _labelled(
+        if (sorter := options.read_in_order(reader, files)).count:
+            found = _labelled(
                 sorter, brands, settings, reader.ledger, not no_context, layout.others
             )
-            for _, results in batches:
-                write(results)
+            yield from (results for _, results in found)
+
+    write_output(output, form, [Path(name) for name in files], layout, batches())
     finish(reader.ledger)
 
 

@@ -17,7 +17,7 @@ from typer import Option
 from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish_reading, plain, tell
-from moodwire.connectors.files.writers import OutputLayout, open_destination, open_output
+from moodwire.connectors.files.writers import OutputLayout, open_destination, write_output
 from moodwire.connectors.stores.sqlite.migrations import openable
 from moodwire.connectors.stores.sqlite.upkeep import back_up, store_bytes
 from moodwire.dashboards.figures import Figures, View
@@ -123,18 +123,19 @@ def export(
             period=period, zone=zone, brand=brand, label=label, show=show,
             words=search, author=author, corrected=corrected,
         )  # fmt: skip
-        _, chosen = Figures(stores.queries, lambda: brands).resolve(view)
+        chosen = Figures(stores.queries, lambda: brands).selection(view)
         shown = [chosen.brand] if by_mention and brand != ALL else brands
         layout = OutputLayout(shown, by_mention, stores.queries.facet_names())
-        with (
-            open_output(output, form, stores.files, layout) as write,
-            counting("Exporting") as advance,
-        ):
-            batches = stores.queries.in_time_order(chosen)
-            for results in _with_topic(topic, Brands.of(catalogue), batches) if topic else batches:
-                write(results)
+
+        def batches() -> Iterator[list[Result]]:
+            stored = stores.queries.in_time_order(chosen)
+            for results in _with_topic(topic, Brands.of(catalogue), stored) if topic else stored:
+                yield results
                 advance(len(results))
                 written.update(result.standing(chosen.brand) for result in results)
+
+        with counting("Exporting") as advance:
+            write_output(output, form, stores.files, layout, batches())
     counts = Counts.of(written)
     unscored, left_out = sum(counts.unscored.values()), sum(counts.left_out.values())
     parts = f": {counts.counted:,} counted, {unscored:,} unscored, {left_out:,} left out"
