@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from moodwire.periods import HOUR_S
@@ -26,7 +27,7 @@ _BATCH = 1000
 _MOST_FOUND = 10_000  # reading so many takes about a fifth of a second
 
 
-class Keys(NamedTuple):
+class Keys(Struct, gc=False):
     """The numbers by which an index samples, groups and ranks a tweet without reading it."""
 
     sample_hash: int

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.search.server import (
@@ -94,7 +94,7 @@ class Documents:
 def as_document(result: Result, mention: Mention | None = None) -> Json:
     """The result, or the flat copy of one mention, with the `keys` by which queries find it."""
     document = result.flat(mention) if mention else asdict(result)
-    document["keys"] = keys = dict[str, object](zip(_KEYS, Keys.of(result), strict=True))
+    document["keys"] = keys = dict[str, object](zip(_KEYS, astuple(Keys.of(result)), strict=True))
     if result.author_id and (account := account_name(result.author_id)) != result.author_id:
         keys["account"] = account
     if result.facets:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import astuple
+
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.sqlite.database import (
     as_json,
@@ -35,7 +37,7 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
     rows: list[tuple[object, ...]] = []
     counts: Counter[tuple[object, ...]] = Counter()
     for arrival, time_s, result in results:
-        of_tweet = result.source, result.language, result.followers, *Keys.of(result)
+        of_tweet = result.source, result.language, result.followers, *astuple(Keys.of(result))
         minute_s, topics = int(time_s) // 60 * 60, ("", *result.topics)
         for m in (result.whole, *result.mentions):
             facets = as_json(result.facets_of(m.brand)) if result.facets else "{}"

@@ -1,5 +1,6 @@
 """What the embedded runner writes and reads back. The port `EmbeddedStore` has the promises."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -27,6 +28,7 @@ from moodwire.ports import Stored
 from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet, account_name
 from moodwire.streams.pipeline.reconcile import Deletions
 
+_NULL = math.nan  # SQLite stores it as NULL, and Python binds it far more quickly than None
 _COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author_id",)}
 
 
@@ -141,9 +143,9 @@ class SqliteStore:
                 account = tweet.author_id and account_name(tweet.author_id)
                 time_s, is_result = tweet.time_s, int(result is not None)
                 tweets.append((
-                    arrival, id, time_s, item.received_s, tweet.edit_id, tweet.repost_of,
-                    account, is_result, spellings(tweet.text), as_json(tweet), alias,
-                    tweet.reply_to_id,
+                    arrival, id, time_s, item.received_s, tweet.edit_id or _NULL,
+                    tweet.repost_of or _NULL, account or _NULL, is_result, spellings(tweet.text),
+                    as_json(tweet), alias or _NULL, tweet.reply_to_id or _NULL,
                 ))  # fmt: skip
                 if result:
                     mentioned.append((arrival, time_s, result))
