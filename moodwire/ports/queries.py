@@ -144,6 +144,3 @@ class Queries(Protocol):
         """Store the answer to a check. Returns None if that mention is not stored."""
         results = self.update([id], lambda result: result.answer(Check(brand, label)))
         return next((result for result in results if result.mention_of(brand)), None)
-
-
-Corrections = Queries
