@@ -1,26 +1,20 @@
 """Recognises JSON Lines, a JSON document, an archive or a table, and cuts it into records."""
 
+import gzip
 import itertools
 import json
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
-from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, whole_line
-from moodwire.connectors.files.tables import (
-    MOST_TITLE_ROWS,
-    SEPARATORS,
-    HeaderSearch,
-    Line,
-    Record,
-    separated_rows,
-    table_records,
-)
-from moodwire.connectors.services.recognise import Shapes
+from moodwire.connectors.files import tables
+from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, Line, Lines
+from moodwire.connectors.services.recognise import Record, Shapes
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.records import Tweet
 
@@ -28,6 +22,7 @@ MAX_JSON_VALUES = 2_000_000  # in one record; each takes some 70 bytes, however 
 _TOO_LARGE = f"longer than {MAX_LINE_CHARS:,} characters, or has over {MAX_JSON_VALUES:,} values"
 _LONGEST_TITLE = 2**17
 _CUT = "?" * (_LONGEST_TITLE + 1)  # stands for a longer line, which no row could hold
+_BLANKS = f" \r\n{tables.SEPARATORS}"
 _JSON_LINE = re.compile(r'\s*\{\s*"')
 DOCUMENT = re.compile(
     r"""\s*(?:
@@ -43,58 +38,39 @@ _SAME_START_CHARS = 20
 _LATEST_S = 1e11  # well short of the year 9999, past which a time cannot be written
 
 
-class _Lines:
-    """Numbers the lines, and joins the pieces of a long one as far as `most_chars`."""
-
-    def __init__(self, pieces: Iterator[str]) -> None:
-        self.number, self.most_chars, self._pieces = 0, MAX_LINE_CHARS, pieces
-
-    def first_piece(self) -> str:
-        """The first piece of the first line that is not empty."""
-        for piece in self._pieces:
-            if piece.strip(f"\ufeff \r\n{SEPARATORS}"):
-                return piece
-            self.number += piece.endswith(("\r", "\n"))
-        return ""
-
-    def starting(self, piece: str) -> Iterator[Line]:
-        for line in itertools.chain([piece], self._pieces):
-            self.number += 1
-            if len(line) == PIECE_CHARS:
-                line = whole_line(line, self._pieces, self.most_chars)
-            yield self.number, line.removeprefix("\ufeff")
-
-
-def read_records(pieces: Iterator[str], shapes: Shapes) -> Iterator[Record]:
-    lines = _Lines(pieces)
+def read_records(lines: Lines, shapes: Shapes) -> Iterator[Record]:
     try:
-        first = lines.first_piece()
+        first = lines.first_piece(f"\ufeff{_BLANKS}")
         if start := DOCUMENT.match(text := first.removeprefix("\ufeff")):
-            yield from _document(lines.number + 1, text[start.end() :], pieces, shapes)
+            yield from _document(lines.number + 1, text[start.end() :], lines.text, shapes)
         elif first:
             yield from _by_lines(lines, first, shapes)
-    except BadRecordError as damage:
-        yield lines.number + 1, [damage]
+        return
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        damage = f"the rest of the compressed file is damaged ({error})"
+    except UnicodeError:
+        damage = f"the rest is not {lines.text.encoding} text; check --encoding"
+    yield lines.number + 1, [BadRecordError(damage)]
 
 
-def _by_lines(source: _Lines, first: str, shapes: Shapes) -> Iterator[Record]:
-    lines, search = source.starting(first), HeaderSearch(shapes.layouts)
-    above: list[Line] = []
-    header, most = None, shapes.layouts.top_lines or MOST_TITLE_ROWS + 1
+def _by_lines(source: Lines, first: str, shapes: Shapes) -> Iterator[Record]:
+    """JSON Lines or a table, whichever shows first: a line of JSON, or a header."""
+    lines, layouts = source.starting(first), shapes.layouts
+    top: list[Line] = []
+    header, most = None, layouts.top_lines or tables.MOST_TITLE_ROWS + 1
     for number, line in lines:
         if _JSON_LINE.match(line):
-            return _json_lines(itertools.chain(above, [(number, line)], lines), shapes)
-        if line.strip(f" \r\n{SEPARATORS}"):
-            is_long = len(line) > _LONGEST_TITLE
-            above.append((number, _CUT if is_long else line))
-            if (header := search.in_line(line, len(above) - 1)) or len(above) >= most:
+            return _json_lines(itertools.chain(top, [(number, line)], lines), shapes)
+        if line.strip(_BLANKS):
+            top.append((number, _CUT if len(line) > _LONGEST_TITLE else line))
+            header = tables.header_in(line, len(top) - 1, layouts.columns)
+            if header or len(top) >= most:
                 break
-    shapes.layouts.top_lines = len(above) or None
-    source.most_chars = PIECE_CHARS
-    separator, at = header or search.among_lines([line for _, line in above])
-    titles = separated_rows(iter(above[: max(at, 0)]), separator)
-    rows = separated_rows(itertools.chain(above[max(at, 0) :], lines), separator)
-    return table_records(list(titles), rows, shapes.layouts, has_header=at >= 0)
+    layouts.top_lines, source.most_chars = len(top) or None, PIECE_CHARS
+    separator, at = header or tables.guess_header([line for _, line in top], layouts.columns)
+    titles = list(tables.separated_rows(iter(top[: at or 0]), separator))
+    rows = tables.separated_rows(itertools.chain(top[at or 0 :], lines), separator)
+    return tables.table_records(titles, rows, layouts, has_header=at is not None)
 
 
 def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
@@ -109,7 +85,7 @@ def _is_too_large(text: str) -> bool:
     return len(text) > MAX_LINE_CHARS or sum(map(text.count, ",[{")) > MAX_JSON_VALUES
 
 
-def _document(number: int, text: str, pieces: Iterator[str], shapes: Shapes) -> Iterator[Record]:
+def _document(number: int, text: str, rest: IO[str], shapes: Shapes) -> Iterator[Record]:
     """The objects of a list, or objects one after another, holding only a few at a time.
 
     ijson does not serve: it knows no line numbers unless it is fed by line, which is slower than
@@ -122,28 +98,18 @@ def _document(number: int, text: str, pieces: Iterator[str], shapes: Shapes) -> 
         try:
             value, end = decode(text, start)
         except (ValueError, RecursionError) as error:
-            more = _read_ahead(pieces, (len(text) - start) // 4)
+            more = rest.read(max(PIECE_CHARS, (len(text) - start) // 4))
             text, at = text[start:] + more, 0
-            is_too_large = _is_too_large(text)
-            if more and not is_too_large:
+            why = f"broken ({getattr(error, 'msg', 'too deep, or a huge number')})"
+            if _is_too_large(text):
+                why = f"it is broken, or one value is {_TOO_LARGE}; save it as JSON Lines"
+            elif more:
                 continue
             if text:
-                why = f"broken ({getattr(error, 'msg', 'too deep, or a huge number')})"
-                if is_too_large:
-                    why = f"it is broken, or one value is {_TOO_LARGE}; save it as JSON Lines"
                 yield number, [BadRecordError(f"the JSON from here to the end is unread: {why}")]
             return
         yield number, shapes.read_value(value)
         number, at = number + text.count("\n", start, end), end
-
-
-def _read_ahead(pieces: Iterator[str], chars: int) -> str:
-    parts, size = [], 0
-    for piece in pieces:
-        parts.append(piece)
-        if (size := size + len(piece)) >= max(chars, PIECE_CHARS):
-            break
-    return "".join(parts)
 
 
 class ArchiveFolder:

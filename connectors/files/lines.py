@@ -1,48 +1,57 @@
 """The lines of a file, which may be compressed or still growing."""
 
 import codecs
+import functools
 import gzip
 import io
 import os
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from moodwire.errors import BadRecordError
-
 MAX_LINE_CHARS = 32_000_000  # a data frame of 100,000 plain records fits in one JSON value
 PIECE_CHARS = 2**20
+GZIP, UTF16 = b"\x1f\x8b", (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # how such files start
 _POLL_S = 0.05
 _TAIL_BYTES = 4096
 # A last line without a line break is whole once the file has been left alone for this long.
 _SETTLED_S = 5.0
 
-
-def read_pieces(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]:
-    """The lines, a long one in several pieces. Bytes that do not decode become surrogates."""
-    try:
-        source: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
-        utf16 = source.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        encoding = encoding or ("utf-16" if utf16 else "utf-8")
-        text = io.TextIOWrapper(source, encoding, errors="surrogateescape", newline="")
-        while piece := text.readline(PIECE_CHARS):
-            yield piece
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise BadRecordError(f"the rest of the compressed file is damaged ({error})") from None
-    except UnicodeError:
-        raise BadRecordError(f"the rest is not {encoding} text; check --encoding") from None
+Line = tuple[int, str]
 
 
-def whole_line(start: str, pieces: Iterator[str], most_chars: int = MAX_LINE_CHARS) -> str:
-    """The line that starts with this piece. One past the limit is cut soon after it."""
-    parts, piece = [start], start
-    while len(piece) == PIECE_CHARS and piece[-1] not in "\r\n":
-        piece = next(pieces, "")
-        if (len(parts) - 1) * PIECE_CHARS <= most_chars:
-            parts.append(piece)
-    return "".join(parts)
+class Lines:
+    """A file's text, which is read in pieces so that one endless line cannot fill the memory."""
+
+    def __init__(self, stream: io.BufferedReader, encoding: str | None) -> None:
+        self._stream, self._encoding = stream, encoding
+        self.number = 0  # of the last line that was read
+        self.most_chars = MAX_LINE_CHARS  # A longer line is cut soon after this.
+
+    @functools.cached_property
+    def text(self) -> io.TextIOWrapper:
+        """The unpacked and decoded stream. Bytes that do not decode become surrogates."""
+        source: Any = self._stream
+        source = gzip.GzipFile(fileobj=source) if source.peek(2)[:2] == GZIP else source
+        encoding = self._encoding or ("utf-16" if source.peek(2)[:2] in UTF16 else "utf-8")
+        return io.TextIOWrapper(source, encoding, errors="surrogateescape", newline="")
+
+    def first_piece(self, blanks: str) -> str:
+        """The first piece of the first line that holds more than these characters."""
+        while (piece := self.text.readline(PIECE_CHARS)) and not piece.strip(blanks):
+            self.number += piece.endswith(("\r", "\n"))
+        return piece
+
+    def starting(self, piece: str) -> Iterator[Line]:
+        """The numbered lines, from the one that starts with this piece."""
+        while line := piece:
+            self.number += 1
+            while len(piece) == PIECE_CHARS and piece[-1] not in "\r\n":
+                piece = self.text.readline(PIECE_CHARS)
+                line += piece if len(line) <= self.most_chars + PIECE_CHARS else ""
+            yield self.number, line.removeprefix("\ufeff")
+            piece = self.text.readline(PIECE_CHARS)
 
 
 class ReplacedError(Exception):

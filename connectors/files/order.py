@@ -8,13 +8,7 @@ from contextlib import contextmanager
 import msgspec
 
 from moodwire.connectors.columns.ids import StockRows
-from moodwire.connectors.stores.sqlite.database import (
-    LISTED,
-    ROWS_AT_ONCE,
-    as_json,
-    insert,
-    remembered,
-)
+from moodwire.connectors.stores.sqlite import database
 from moodwire.ledger import Ledger
 from moodwire.records import Event, Parent, Post, Tweet
 from moodwire.streams.pipeline.reconcile import (
@@ -49,13 +43,14 @@ _decode_all = msgspec.json.Decoder(list[TweetRow]).decode
 _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -8000;
-CREATE TABLE rows (arrival INTEGER PRIMARY KEY, id TEXT UNIQUE, time REAL, number TEXT, row BLOB);
-CREATE TABLE again (arrival INTEGER PRIMARY KEY, id TEXT, time REAL, number TEXT, row BLOB);
+CREATE TABLE rows (arrival INTEGER PRIMARY KEY, id TEXT, time REAL, number TEXT, row BLOB);
+CREATE INDEX by_id ON rows (id);
 CREATE TABLE deletions (kind TEXT, id TEXT, time_s REAL, row BLOB);
 CREATE INDEX deleted ON deletions (kind, id);
 """
 _EMPTY = "DROP TABLE sorted; DELETE FROM rows; DELETE FROM deletions"
 _DRAINED_AT_ONCE = 512
+_COUNT = "SELECT count(DISTINCT id) FROM rows"
 _SORT = "CREATE TABLE sorted AS SELECT arrival FROM rows ORDER BY time, number, arrival"
 # This fetches many rows as one value, because each fetch gives up the interpreter's lock.
 _SOME = """
@@ -65,8 +60,8 @@ SELECT CAST('[' || group_concat(row) || ']' AS BLOB) FROM (
 )
 """
 _VERSIONS = """
-SELECT again.id, rows.row, again.row FROM again JOIN rows USING (id)
-ORDER BY again.id, again.arrival
+SELECT id, arrival, row FROM rows
+WHERE id IN (SELECT id FROM rows GROUP BY id HAVING count(*) > 1) ORDER BY id, arrival
 """
 
 
@@ -94,18 +89,17 @@ class Sorter:
         self._db.executescript(_TABLES)
         self._file, self._time_s, self._number = "", 0.0, ""
         self._unsaved: list[Row] = []
-        self._arrivals = self._tweets = self._deletions = 0
-        self._has_edits, self._stock = False, StockRows()
+        self._deletions, self._has_edits, self._stock = 0, False, StockRows()
 
     @property
     def count(self) -> int:
         """How many deletions and different tweets it holds."""
         self._save()
-        return self._tweets + self._deletions
+        return self._deletions + int(self._db.execute(_COUNT).fetchone()[0])
 
     def add(self, row: Row) -> None:
         self._unsaved.append(row)
-        if len(self._unsaved) == ROWS_AT_ONCE:
+        if len(self._unsaved) == database.ROWS_AT_ONCE:
             self._save()
 
     def drain(self) -> Iterator[Row]:
@@ -118,12 +112,12 @@ class Sorter:
 
     def tweets(self) -> Iterator[TweetRow]:
         """The last version of each tweet that is not deleted. The sorter is empty afterwards."""
-        if not self.count:
+        if not (count := self.count):
             return
         with scratch_space():
             self._join_versions()
             self._db.execute(_SORT)
-            for start in range(0, self._tweets, _DRAINED_AT_ONCE):
+            for start in range(0, count - self._deletions, _DRAINED_AT_ONCE):
                 (saved,) = self._db.execute(_SOME, [start, _DRAINED_AT_ONCE]).fetchone()
                 rows = _decode_all(saved)
                 for row in rows:
@@ -132,16 +126,15 @@ class Sorter:
                     self._edit_reposts(rows)
                 yield from self._reconciled(rows) if self._deletions else rows
             self._db.executescript(_EMPTY)
-        self._tweets, self._deletions, self._stock = 0, 0, StockRows()
+        self._deletions, self._stock = 0, StockRows()
 
     def _drop(self, row: TweetRow, outcome: Outcome) -> None:
         self._on_dropped(row, outcome)
         account_for(row.event, outcome, self._ledger, row.place)
 
     def _save(self) -> None:
-        rows, self._unsaved = self._unsaved, []
-        tweets, deletions, first = [], [], self._arrivals
-        for arrival, row in enumerate(rows, first):
+        tweets, deletions = [], []
+        for row in self._unsaved:
             event = row.event
             if not isinstance(event, Tweet):
                 time_s = event.created_at and event.created_at.timestamp()
@@ -155,36 +148,30 @@ class Sorter:
             self._file = row.file
             self._stock.add(row.file, event)
             self._has_edits |= bool(event.edits or event.edited_at)
-            tweets.append((arrival, event.id, self._time_s, self._number, _encode(row)))
-        self._arrivals += len(rows)
+            tweets.append((event.id, self._time_s, self._number, _encode(row)))
+        self._unsaved.clear()
+        self._deletions += len(deletions)
         with scratch_space():
-            self._deletions += insert(self._db, "INSERT INTO deletions VALUES {}", deletions)
-            new = insert(self._db, "INSERT OR IGNORE INTO rows VALUES {}", tweets)
-            self._tweets += new
-            if new < len(tweets):
-                query = "SELECT arrival FROM rows WHERE arrival >= ?"
-                saved = {arrival for (arrival,) in self._db.execute(query, [first])}
-                again = [tweet for tweet in tweets if tweet[0] not in saved]
-                insert(self._db, "INSERT INTO again VALUES {}", again)
+            database.insert(self._db, "INSERT INTO deletions VALUES {}", deletions)
+            database.insert(self._db, "INSERT INTO rows (id, time, number, row) VALUES {}", tweets)
 
     def _join_versions(self) -> None:
         """Reduce the rows that share an id to their last version, whatever order they came in."""
         for id, group in itertools.groupby(self._db.execute(_VERSIONS), lambda found: found[0]):
-            pairs = list(group)
-            rows = list(map(_decode, [pairs[0][1], *(again for *_, again in pairs)]))
-            rows.sort(key=lambda row: row.event.version)
+            _, arrivals, saved = zip(*group, strict=True)
+            rows = sorted(map(_decode, saved), key=lambda row: row.event.version)
             *outdated, last = self._reconciled(rows, with_deletions=False)
             for row in outdated:
                 self._drop(row, Outcome("repeated"))
+            self._db.execute("DELETE FROM rows WHERE id = ? AND arrival > ?", (id, arrivals[0]))
             if rows[-1].event.version or outdated:
                 time_s = last.event.created_at and last.event.time_s
                 update = "UPDATE rows SET row = ?, time = coalesce(?, time) WHERE id = ?"
                 self._db.execute(update, (_encode(last), time_s, id))
-        self._db.execute("DELETE FROM again")
 
     def _reconciled(self, rows: list[TweetRow], with_deletions: bool = True) -> list[TweetRow]:
         tweets = [row.event for row in rows]
-        deletions = Deletions(remembered(self._db, tweets) if with_deletions else ())
+        deletions = Deletions(database.remembered(self._db, tweets) if with_deletions else ())
         kept = []
         for row, outcome in zip(rows, reconcile(tweets, {}, deletions), strict=True):
             if outcome.is_kept:
@@ -195,8 +182,8 @@ class Sorter:
 
     def _edit_reposts(self, rows: list[TweetRow]) -> None:
         reposts = {row.event.id: row for row in rows if row.event.repost_of}
-        ids = as_json([row.event.repost_of for row in reposts.values()])
-        found = self._db.execute(f"SELECT row FROM rows WHERE id IN {LISTED}", [ids])
+        ids = database.as_json([row.event.repost_of for row in reposts.values()])
+        found = self._db.execute(f"SELECT row FROM rows WHERE id IN {database.LISTED}", [ids])
         originals = [_decode(saved).event for (saved,) in found]
         for post in edited_reposts((row.event for row in reposts.values()), originals):
             if isinstance(reposts[post.id].event, Post):

@@ -9,7 +9,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
@@ -17,25 +17,24 @@ from pathlib import Path
 from typing import Any
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
-from moodwire.connectors.columns.fields import optional
+from moodwire.connectors.columns.fields import POINTERS, optional
 from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.files.formats import DOCUMENT, ArchiveFolder, read_records
-from moodwire.connectors.files.lines import Followed, ReplacedError, read_pieces
+from moodwire.connectors.files.lines import GZIP, UTF16, Followed, Lines, ReplacedError
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
-from moodwire.connectors.files.tables import Record, parquet_records
+from moodwire.connectors.files.tables import parquet_rows
 from moodwire.connectors.files.workbook import workbook_records
-from moodwire.connectors.services.recognise import Events, Shapes, times_in
+from moodwire.connectors.services.recognise import Events, Record, Shapes, times_in
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
-from moodwire.records import DeletePost, Event, Tweet
+from moodwire.records import DeletePost, Tweet
 
 _LONGEST = 64  # characters of an id's prefix
 STDIN = "-"
 _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
-# How the files start that are saved whole and never grow: workbooks, Parquet, gzip and UTF-16.
-_WHOLE = (_ZIP, _PARQUET, b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")
+_WHOLE = (_ZIP, _PARQUET, GZIP, *UTF16)  # Files that start so are saved whole, and never grow.
 _LOOK_EVERY_S = 0.25
 _ADVICE = "; if it is under another key, give its path, as in --column text=post.body"
 
@@ -64,19 +63,11 @@ class Prefixes:
         return ""
 
 
-def add_prefix(event: Event, prefix: str) -> None:
+def _add_prefix(post: Tweet | DeletePost, prefix: str) -> None:
     """Put the prefix before each id of a post, except derived ids, which cannot collide."""
-
-    def marked(id: str | None) -> str | None:
-        return id if not id or id.startswith(DERIVED) else prefix + id
-
-    if isinstance(event, Tweet | DeletePost):
-        event.id = marked(event.id) or ""
-    if isinstance(event, Tweet):
-        event.reply_to_id, event.conversation_id = map(
-            marked, (event.reply_to_id, event.conversation_id)
-        )
-        event.repost_of, event.edit_id = map(marked, (event.repost_of, event.edit_id))
+    for name in ("id", "edit_id", *POINTERS):
+        if (id := getattr(post, name, None)) and not id.startswith(DERIVED):
+            setattr(post, name, prefix + id)
 
 
 @dataclass(frozen=True)
@@ -215,33 +206,28 @@ class Reader:
                 for event, fields in events.of(contents, f"{name}:{line}"):
                     if archive and isinstance(event, Tweet):
                         archive.complete(event)
-                    if prefix:
-                        add_prefix(event, prefix)
+                    if prefix and isinstance(event, Tweet | DeletePost):
+                        _add_prefix(event, prefix)
                     row = Row(event, name, line)
                     if "label" in fields or "split" in fields:
                         row.label, row.split = optional(fields, "label"), optional(fields, "split")
-                    if "others" in fields:
-                        row.others = self._others(fields["others"])
+                    if self.other_headings is not None and (others := fields.get("others")):
+                        row.others = {_as_text(key): _as_text(cell) for key, cell in others.items()}
+                        self.other_headings.update(dict.fromkeys(row.others))
                     yield row
         except MoodwireError as error:
             raise MoodwireError(f"{name}: {error}") from None
-
-    def _others(self, cells: Mapping[str, object]) -> dict[str, str]:
-        others = {_as_text(heading): _as_text(cell) for heading, cell in cells.items()}
-        if self.other_headings is not None:
-            self.other_headings.update(dict.fromkeys(others))
-        return others
 
     def _records(self, stream: "io.BufferedReader[Any]", layouts: Layouts) -> Iterator[Record]:
         start = stream.peek(4)[:4]
         if start == _OLD_EXCEL:
             raise MoodwireError("is an xls workbook, or has a password; save it as xlsx or CSV")
         if start not in (_ZIP, _PARQUET):
-            return read_records(read_pieces(stream, self.encoding), Shapes(layouts, advice=_ADVICE))
+            return read_records(Lines(stream, self.encoding), Shapes(layouts, advice=_ADVICE))
         seekable = stream if stream.seekable() else io.BytesIO(stream.read())
         if start == _ZIP:
             return workbook_records(seekable, layouts)
-        return parquet_records(seekable, Shapes(layouts))
+        return enumerate(([row] for row in Shapes(layouts).table(parquet_rows(seekable))), 1)
 
     def _times(self, path: Path) -> Iterator[str]:
         with path.open("rb") as stream:
@@ -268,10 +254,9 @@ def check_readable(name: str) -> None:
     if name == STDIN:
         if sys.stdin is None:
             raise MoodwireError("standard input is closed; pipe tweets into it, or name a file")
-        return
-    if not Path(name).exists():
+    elif not Path(name).exists():
         raise MoodwireError(f"{name}: no such file")
-    if Path(name).is_dir():
+    elif Path(name).is_dir():
         raise MoodwireError(f"{name} is a folder; name the files in it")
 
 

@@ -6,11 +6,10 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
 from moodwire.connectors.services.together import named, start, stopped
 from moodwire.errors import MoodwireError
@@ -151,13 +150,13 @@ def replaying(
 
     is_one_file = is_alone and list(titles) == list(names)
     sorter = reader.in_order(list(titles), on_row, None if is_one_file else fail)
-    return functools.partial(_replay, sorter, {shown(file): titles[file] for file in titles})
 
+    def replay(emit: Emit) -> None:
+        emits = {shown(file): named(source_name(title), emit) for file, title in titles.items()}
+        for row in sorter.drain():
+            emits[row.file](row.event)
 
-def _replay(sorter: Sorter, titles: Mapping[str, str], emit: Emit) -> None:
-    emits = {file: named(source_name(title), emit) for file, title in titles.items()}
-    for row in sorter.drain():
-        emits[row.file](row.event)
+    return replay
 
 
 def _passing_over(reader: Reader) -> Callable[[str], None]:

@@ -1,12 +1,13 @@
 """Finds a table's header and separator, cuts it into rows, and gives their fields."""
 
 import csv
+import functools
 import itertools
 import json
 import re
 import statistics
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import IO, Any
 from xml.sax.saxutils import unescape
@@ -14,92 +15,84 @@ from xml.sax.saxutils import unescape
 from moodwire.connectors.columns import judging
 from moodwire.connectors.columns.fields import MAX_TEXT_CHARS, Fields, repair_text
 from moodwire.connectors.columns.headings import senses
-from moodwire.connectors.columns.layouts import Layout, Layouts, flattened
-from moodwire.connectors.files.lines import PIECE_CHARS
-from moodwire.connectors.services.recognise import Contents, Shapes
+from moodwire.connectors.columns.layouts import Columns, Layout, Layouts
+from moodwire.connectors.files.lines import PIECE_CHARS, Line
+from moodwire.connectors.services.recognise import Record
 from moodwire.errors import BadRecordError, MoodwireError
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_ROWS = 50
-NO_HEADER = -1
 _NO_SEPARATOR = "\x1f"
 _LONGEST_HEADING = 8  # in words
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
 _ZEROED = re.compile(r"\d{15}0{2,4}")  # an id of which a spreadsheet has kept fifteen digits
 _SAMPLE_CHARS = 2_000_000
 _PARQUET_ROWS_AT_ONCE = 256
+_csv_rows = functools.partial(csv.reader, skipinitialspace=True)
 
-Line = tuple[int, str]
 Cells = Sequence[str]
 NumberedRow = tuple[int, Cells]
-Record = tuple[int, Contents]  # with the line or row where it starts
 
 
-class HeaderSearch:
-    """Finds the header by a usual name for the text, or else by comparing the first rows."""
+def is_header(cells: Cells, place: int, columns: Columns) -> bool:
+    """Whether a row names a text. Below the top, "tweet" beside data may be a row's kind."""
+    if columns.text_position:
+        return False
+    return columns.names_text(cells) and not (place and _has_data(cells))
 
-    def __init__(self, layouts: Layouts) -> None:
-        self._columns = layouts.columns
 
-    def is_header(self, cells: Cells, place: int) -> bool:
-        """Whether a row names a text. Below the top, "tweet" beside data may be a row's kind."""
-        if self._columns.text_position:
-            return False
-        return self._columns.names_text(cells) and not (place and _has_data(cells))
+def header_in(line: str, place: int, columns: Columns) -> tuple[str, int] | None:
+    """The separator and the line's place, if it is the header."""
+    readings = [(mark, _cells(line, mark)) for mark in SEPARATORS]
+    if found := [(mark, cells) for mark, cells in readings if is_header(cells, place, columns)]:
+        mark, cells = max(found, key=lambda header: len(header[1]))
+        return (mark if len(cells) > 1 else _NO_SEPARATOR), place
+    return None
 
-    def in_line(self, line: str, place: int) -> tuple[str, int] | None:
-        """The separator and the line's place, if it is the header."""
-        readings = [(mark, _cells(line, mark)) for mark in SEPARATORS]
-        if found := [(m, cells) for m, cells in readings if self.is_header(cells, place)]:
-            mark, cells = max(found, key=lambda header: len(header[1]))
-            return (mark if len(cells) > 1 else _NO_SEPARATOR), place
-        return None
 
-    def among_lines(self, lines: Sequence[str]) -> tuple[str, int]:
-        """The separator and the header's place, where no line has a usual name for the text."""
+def guess_header(lines: Sequence[str], columns: Columns) -> tuple[str, int | None]:
+    """The separator and the header's place, where no line has a usual name for the text."""
 
-        def width(mark: str) -> tuple[float, int]:
-            """A separator gives most lines the same number of cells. A text's commas do not."""
-            widths = [len(_cells(line, mark)) for line in lines]
-            usual = max(statistics.multimode(widths))
-            return widths.count(usual) / len(widths) if usual > 1 else 0, usual
+    def width(mark: str) -> tuple[float, int]:
+        """A separator gives most lines the same number of cells. A text's commas do not."""
+        widths = [len(_cells(line, mark)) for line in lines]
+        usual = max(statistics.multimode(widths))
+        return widths.count(usual) / len(widths) if usual > 1 else 0, usual
 
-        mark = max(SEPARATORS, key=width)
-        mark = mark if width(mark)[0] > 0.5 or width(mark)[1] > 2 else _NO_SEPARATOR
-        return mark, self.among_rows([_cells(line, mark) for line in lines])
+    mark = max(SEPARATORS, key=width)
+    mark = mark if width(mark)[0] > 0.5 or width(mark)[1] > 2 else _NO_SEPARATOR
+    return mark, header_among([_cells(line, mark) for line in lines], columns)
 
-    def among_rows(self, rows: Sequence[Cells]) -> int:
-        """The header's place, or NO_HEADER for a table whose text was named by its position."""
-        for place, cells in enumerate(rows):
-            if not _has_data(cells) and self._columns.names_text(cells, by_words=True):
-                is_title = _size(cells) < 2 <= max(map(_size, rows))
-                if not (is_title or self._columns.text_position):
-                    return place
-        widest = max(map(_size, rows), default=0)
-        place = next((n for n, cells in enumerate(rows) if 2 * _size(cells) > widest), 0)
-        if rows and _heads(rows[place], rows[place + 1 :]):
+
+def header_among(rows: Sequence[Cells], columns: Columns) -> int | None:
+    """The header's place. A table whose text was named by its position may have none."""
+    widest = max(map(_size, rows), default=0)
+    for place, cells in enumerate(() if columns.text_position else rows):
+        is_title = _size(cells) < 2 <= widest
+        if not (is_title or _has_data(cells)) and columns.names_text(cells, by_words=True):
             return place
-        if self._columns.text_position:
-            return NO_HEADER
-        raise MoodwireError(self._advice(rows[place:]))
-
-    def _advice(self, rows: Sequence[Cells]) -> str:
-        if rows and len(rows[0]) > 1 and _has_data(rows[0]):
-            words = [len(cell.split()) * (not judging.is_date(cell)) for cell in rows[0][:200]]
-            return (
-                "has no header; name its columns by position, counted from 1, as in --column "
-                f"text={words.index(max(words)) + 1}, and likewise id, author and created_at"
-            )
-        return (
-            "found neither JSON nor a column of text; name the column with --column text=HEADING, "
-            "or give --column text=1 for a plain list"
+    place = next((n for n, cells in enumerate(rows) if 2 * _size(cells) > widest), 0)
+    first = rows[place] if rows else ()
+    if _heads(first, rows[place + 1 :]):
+        return place
+    if columns.text_position:
+        return None
+    if len(first) > 1 and _has_data(first):
+        words = [len(cell.split()) * (not judging.is_date(cell)) for cell in first[:200]]
+        raise MoodwireError(
+            "has no header; name its columns by position, counted from 1, as in --column "
+            f"text={words.index(max(words)) + 1}, and likewise id, author and created_at"
         )
+    raise MoodwireError(
+        "found neither JSON nor a column of text; name the column with --column text=HEADING, "
+        "or give --column text=1 for a plain list"
+    )
 
 
 def _cells(line: str, mark: str) -> list[str]:
     if len(line) > csv.field_size_limit():
         return []
-    return next(csv.reader([line], delimiter=mark, skipinitialspace=True))
+    return next(_csv_rows([line], delimiter=mark))
 
 
 def _size(cells: Cells) -> int:
@@ -113,10 +106,9 @@ def _has_data(cells: Cells) -> bool:
 
 def _heads(cells: Cells, below: Sequence[Cells]) -> bool:
     """Whether these are headings: words that we know, or words above numbers and times."""
-    if _has_data(cells):
-        return False
-    known = [cell for cell in cells if senses(cell) and "unknown" not in senses(cell)]
-    return bool(known) or (len(cells) > 1 and any(_is_typed(row) for row in below[:3]))
+    is_known = any(senses(cell) and "unknown" not in senses(cell) for cell in cells)
+    is_above_data = len(cells) > 1 and any(map(_is_typed, below[:3]))
+    return (is_known or is_above_data) and not _has_data(cells)
 
 
 def _is_typed(cells: Cells) -> bool:
@@ -163,38 +155,33 @@ def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[NumberedRo
             if taken and (returned or len(taken) > MAX_TEXT_CHARS or size > PIECE_CHARS):
                 return
 
-    def new_reader() -> Iterator[list[str]]:
-        return csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
-
-    rows = new_reader()
     while True:
-        taken.clear()
-        size = 0
         try:
-            cells = next(rows)
-        except StopIteration:
+            for cells in _csv_rows(feed(), delimiter=separator, strict=True):
+                yield taken[0][0], cells
+                taken, size = [], 0
             return
         except csv.Error:
             # A quotation mark that is part of the text. It must not swallow the rows after it.
             returned.extendleft(reversed(taken[1:]))
-            rows = new_reader()
-            cells = _MalformedRow(taken[0][1].rstrip("\r\n").split(separator))
-            cells.separator = separator
-        yield taken[0][0], cells
+            malformed = _MalformedRow(taken[0][1].rstrip("\r\n").split(separator))
+            malformed.separator = separator
+        yield taken[0][0], malformed
+        taken, size = [], 0
 
 
 def table_records(
-    above: Sequence[NumberedRow],
-    rows: Iterable[NumberedRow],
-    layouts: Layouts,
-    has_header: bool = True,
+    above: Sequence[NumberedRow], rows: Iterator[NumberedRow], layouts: Layouts, has_header: bool
 ) -> Iterator[Record]:
     """The fields of each row. `rows` start with the header, and titles or rows lie `above` it."""
-    rows = iter(rows)
     if (first := next(rows, None)) is None:
         return
     header = _cleaned(first[1], len(first[1])) if has_header else [""] * len(first[1])
-    sample = _sample(rows if has_header else itertools.chain([first], rows), layouts.sample_rows)
+    rows, sample, size = rows if has_header else itertools.chain([first], rows), [], 0
+    for row in itertools.islice(rows, layouts.sample_rows):
+        sample.append(row)
+        if (size := size + sum(len(cell) + 1 for cell in row[1])) > _SAMPLE_CHARS:
+            break
     cells_of = [
         _cleaned(cells, len(header)) for _, cells in sample if cells != first[1] or not has_header
     ]
@@ -219,15 +206,6 @@ def table_records(
         if cells is not written:
             fields["written"] = None if _spills(written, header) else layout.as_written(written)
         yield number, [table.tidied(fields)]
-
-
-def _sample(rows: Iterator[NumberedRow], most: int) -> list[NumberedRow]:
-    sample, size = [], 0
-    for row in itertools.islice(rows, most):
-        sample.append(row)
-        if (size := size + sum(len(cell) + 1 for cell in row[1])) > _SAMPLE_CHARS:
-            break
-    return sample
 
 
 def _cleaned(cells: Cells, width: int) -> Cells:
@@ -276,13 +254,7 @@ class _Table:
             fields["id"] = "" if self._ids_rounded else id
 
 
-def parquet_records(file: IO[bytes], shapes: Shapes) -> Iterator[Record]:
-    rows = (flattened(row)[0] for row in _parquet_rows(file))
-    for number, fields in enumerate(shapes.table(rows), 1):
-        yield number, [fields]
-
-
-def _parquet_rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:
+def parquet_rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:
     from arro3.io import read_parquet  # It is slow to import.
 
     try:

@@ -8,13 +8,9 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from moodwire.connectors.columns.layouts import Layouts
-from moodwire.connectors.files.tables import (
-    MOST_TITLE_ROWS,
-    HeaderSearch,
-    NumberedRow,
-    Record,
-    table_records,
-)
+from moodwire.connectors.files import tables
+from moodwire.connectors.files.tables import NumberedRow
+from moodwire.connectors.services.recognise import Record
 from moodwire.errors import MoodwireError
 
 MAX_UNPACKED_BYTES = 2**30
@@ -28,14 +24,13 @@ _UNREAD = re.compile(r"xl/(?:calcChain|pivotCache/|media/|comments|embeddings/|m
 
 def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
     """The rows of each sheet that names a text. Only if none does is a sheet's text guessed."""
-    search, found = HeaderSearch(layouts), False
+    found = False
     unnamed: list[tuple[list[NumberedRow], Iterator[NumberedRow]]] = []
-    for sheet in _sheets(file):
-        rows = ((number, cells) for number, cells in sheet if any(cells))
+    for rows in _sheets(file):
         top: list[NumberedRow] = []
-        for row in itertools.islice(rows, MOST_TITLE_ROWS + 1):
+        for row in itertools.islice(rows, tables.MOST_TITLE_ROWS + 1):
             top.append(row)
-            if search.is_header(row[1], len(top) - 1):
+            if tables.is_header(row[1], len(top) - 1, layouts.columns):
                 found = True
                 yield from _table(top, len(top) - 1, rows, layouts)
                 break
@@ -48,17 +43,18 @@ def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
     top, rest = max(unnamed, key=lambda sheet: len(sheet[0]))
     if len(unnamed) > 1:
         layouts.tell("no sheet names its text, so only the first long one is read")
-    yield from _table(top, search.among_rows([cells for _, cells in top]), rest, layouts)
+    at = tables.header_among([cells for _, cells in top], layouts.columns)
+    yield from _table(top, at, rest, layouts)
 
 
 def _table(
-    top: list[NumberedRow], at: int, rest: Iterator[NumberedRow], layouts: Layouts
+    top: list[NumberedRow], at: int | None, rest: Iterator[NumberedRow], layouts: Layouts
 ) -> Iterator[Record]:
     """A sheet's records. Cells to the right of the header are notes, and are left out."""
-    width = len(top[at][1]) if at >= 0 else max(len(cells) for _, cells in top)
-    rows = itertools.chain(top[max(at, 0) :], rest)
+    width = max(len(cells) for _, cells in top) if at is None else len(top[at][1])
+    rows = itertools.chain(top[at or 0 :], rest)
     within = ((number, [*cells[:width], *[""] * (width - len(cells))]) for number, cells in rows)
-    return table_records(top[: max(at, 0)], within, layouts, has_header=at >= 0)
+    return tables.table_records(top[: at or 0], within, layouts, has_header=at is not None)
 
 
 def _check_size(book: zipfile.ZipFile) -> None:
@@ -82,17 +78,18 @@ def _check_size(book: zipfile.ZipFile) -> None:
         held += size
 
 
-def _sheets(file: IO[bytes]) -> Iterator[Iterator[tuple[int, list[str]]]]:
+def _sheets(file: IO[bytes]) -> Iterator[Iterator[NumberedRow]]:
     import openpyxl  # It is slow to import.
     from openpyxl.utils.escape import unescape
 
-    def rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    def rows(sheet: Any) -> Iterator[NumberedRow]:
         sheet.reset_dimensions()  # some writers state a size that leaves rows out
         try:
             for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
                 if number > _MOST_ROWS:  # openpyxl would fill the gap up to any row's number
                     raise OverflowError
-                yield number, ["" if cell is None else unescape(str(cell)) for cell in cells]
+                if any(row := ["" if cell is None else unescape(str(cell)) for cell in cells]):
+                    yield number, row
         except Exception as error:
             kind = type(error).__name__  # Its message could quote a cell.
             raise MoodwireError(f"the sheet {sheet.title!r} is damaged ({kind})") from error

@@ -15,6 +15,7 @@ from moodwire.settings import Settings
 
 _CONNECT_MS, _ANSWER_MS = 8_000, 5_000
 _DAY_MS, _MB = 86_400_000, 2**20
+_MISSING = "Kafka has no topic {}; run `moodwire setup` first"
 
 Configs = dict[str, str]
 
@@ -87,34 +88,25 @@ def create_topics(settings: Settings) -> int:
                 f"{topics.tweets} has {partitions} partitions, and a change would scatter the "
                 f"windows; for {settings.partitions}, set up another MOODWIRE_PREFIX"
             )
-        missing = {
-            name: {
-                "num_partitions": 1 if name in topics.unsplit else partitions,
-                "configs": configs,
-            }
-            for name, configs in wanted.items()
-            if name not in counts
-        }
+        sizes = {name: 1 if name in topics.unsplit else partitions for name in wanted}
+        absent = (name for name in wanted if name not in counts)
+        missing = {t: {"num_partitions": sizes[t], "configs": wanted[t]} for t in absent}
         if missing:
             admin.create_topics(missing, wait_for_metadata=True)
         _check(admin, settings)
         for name, configs in configs_of(admin, wanted.keys() - missing.keys()).items():
-            _alter(admin, name, _changes(configs, wanted[name]))
+            _update(admin, name, configs, wanted[name])
     return partitions
 
 
-def _changes(now: Configs, wanted: Configs) -> Configs:
-    """The settings that must change for erasing to work. The owner's retention is kept."""
+def _update(admin: KafkaAdminClient, name: str, now: Configs, wanted: Configs) -> None:
+    """Change the settings that erasing needs. The owner's retention is kept."""
     theirs = {"retention.bytes", "segment.bytes", "cleanup.policy", "retention.ms"}
     if now["cleanup.policy"] == "delete":
         theirs.remove("cleanup.policy")
     if now["retention.ms"] == str(7 * _DAY_MS) and wanted.get("retention.ms") == "-1":
         theirs.remove("retention.ms")  # Release 0.1 set this, and it let a backlog expire.
-    return {key: value for key, value in wanted.items() if key not in theirs and now[key] != value}
-
-
-def _alter(admin: KafkaAdminClient, name: str, changes: Configs) -> None:
-    if changes:
+    if changes := {k: its for k, its in wanted.items() if k not in theirs and now[k] != its}:
         outcome = admin.alter_configs([ConfigResource("TOPIC", name, changes)])["topic"][name]
         if outcome != "OK":
             raise MoodwireError(f"Kafka refused to give {name} the settings {changes}: {outcome}")
@@ -130,11 +122,8 @@ def _check(admin: KafkaAdminClient, settings: Settings) -> int:
     topics, wanted = KafkaTopics(settings.prefix), _wanted(settings)
     counts = partition_counts(admin, topics)
     if missing := [name for name in wanted if name not in counts]:
-        raise _missing(missing[0])
-    del (
-        wanted[topics.labeled],
-        wanted[topics.dead_letter],
-    )  # Users may configure these as they like.
+        raise MoodwireError(_MISSING.format(missing[0]))
+    del wanted[topics.labeled], wanted[topics.dead_letter]  # Users may configure these freely.
     found = configs_of(admin, wanted)
     for name, configs in wanted.items():
         if counts[name] != counts[topics.tweets] and name not in topics.unsplit:
@@ -165,12 +154,8 @@ def partitions_of(topic: str, settings: Settings) -> int:
     with connected(KafkaAdminClient, settings) as admin:
         counts = partition_counts(admin, KafkaTopics(settings.prefix))
     if topic not in counts:
-        raise _missing(topic)
+        raise MoodwireError(_MISSING.format(topic))
     return counts[topic]
-
-
-def _missing(topic: str) -> MoodwireError:
-    return MoodwireError(f"Kafka has no topic {topic}; run `moodwire setup` first")
 
 
 class Tail:

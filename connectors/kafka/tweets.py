@@ -46,13 +46,11 @@ def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Cal
             key = (isinstance(event, Tweet) and event.author) or event.id
             value, partition = msgspec.json.encode(event), partition_of(key, partitions)
             unsent.append(producer.send(topic, value, key.encode(), partition=partition))
-            while unsent and (unsent[0].is_done or len(unsent) > _MOST_UNSENT):
-                unsent[0].get()  # It stays in the queue meanwhile, in case a stop interrupts this.
-                unsent.popleft()
+            flush(_MOST_UNSENT)
 
-        def flush() -> None:
-            while unsent:
-                unsent[0].get()
+        def flush(most_unsent: int = 0) -> None:
+            while unsent and (unsent[0].is_done or len(unsent) > most_unsent):
+                unsent[0].get()  # It stays in the queue meanwhile, in case a stop interrupts this.
                 unsent.popleft()
 
         try:

@@ -49,6 +49,7 @@ NO_TEXT = "has no text"
 T = TypeVar("T")
 # What a record holds, post by post. A notice, or an event that is no post, holds nothing.
 Contents = list[Fields | BadRecordError]
+Record = tuple[int, Contents]  # with the line or row where it starts
 
 
 @dataclass
@@ -168,15 +169,14 @@ class Shapes:
         return [fields]
 
     def _table(self, headings: list[str], rows: Iterator[Sequence[Any]], within: str) -> Contents:
-        records = [flattened(dict(zip(headings, row, strict=False)))[0] for row in rows]
         try:
-            return list(self.table(records, within))
+            return list(self.table((dict(zip(headings, r, strict=False)) for r in rows), within))
         except MoodwireError as error:  # Only this record is lost, and others may follow.
             return [BadRecordError(str(error))]
 
-    def table(self, records: Iterable[Json], within: str = "") -> Iterator[Fields]:
-        """The fields of flat records that are rows of one table, and so are judged together."""
-        records = iter(records)
+    def table(self, rows: Iterable[Json], within: str = "") -> Iterator[Fields]:
+        """The fields of the rows of one table, which are judged together."""
+        records = (flattened(row)[0] for row in rows)
         if not (first := list(itertools.islice(records, SAMPLE_ROWS))):
             return
         headings = tuple(dict.fromkeys(key for record in first for key in record))
