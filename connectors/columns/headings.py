@@ -81,45 +81,45 @@ _NOT_A_NAME = re.compile(r"[\W_]+")
 _LONGEST = 200
 
 # A column about another post is headed like the post's own, with a word of one of these senses.
-_ELSEWHERE = {"parent", "reply", "thread", "repost", "other"}
+ELSEWHERE = {"parent", "reply", "thread", "repost", "other"}
 _COUNTS = {"count", "followers", "likes", "reposts", "replies"}
-_WHO = {"person", "handle"}
-_NO_POST = _WHO | _COUNTS | {"name", "time", "made", "kept"}
-_NO_NAME = _ELSEWHERE | _COUNTS | {"time", "kept", "zone", "utc", "local", "lang", "text"}
+WHO = {"person", "handle"}
+_NO_POST = WHO | _COUNTS | {"name", "time", "made", "kept"}
+_NO_NAME = ELSEWHERE | _COUNTS | {"time", "kept", "zone", "utc", "local", "lang", "text"}
 _Rule = tuple[set[str], ...]
 # A field's rules, best first. To meet one, a heading needs a sense from each of its sets but the
 # last, and no sense from the last.
 _RULES: dict[str, list[_Rule]] = {
-    "text": [({"text"}, _ELSEWHERE | _NO_POST | {"id", "link", "lang"})],
-    "id": [({"id"}, _ELSEWHERE | _NO_POST | {"unknown"})],
-    "url": [({"link"}, _ELSEWHERE | _NO_POST)],
+    "text": [({"text"}, ELSEWHERE | _NO_POST | {"id", "link", "lang"})],
+    "id": [({"id"}, ELSEWHERE | _NO_POST | {"unknown"})],
+    "url": [({"link"}, ELSEWHERE | _NO_POST)],
     "author": [
         ({"handle"}, _NO_NAME),
         ({"person"}, _NO_NAME | {"id", "link", "unknown"}),
         ({"person"}, {"name"}, _NO_NAME | {"id", "link"}),
     ],
-    "author_id": [({"person"}, {"id"}, _ELSEWHERE | _COUNTS | {"time", "kept", "post"})],
+    "author_id": [({"person"}, {"id"}, ELSEWHERE | _COUNTS | {"time", "kept", "post"})],
     "created_at": [
-        ({"made"}, {"utc"}, _ELSEWHERE | _WHO | {"kept", "id"}),
-        ({"made"}, _ELSEWHERE | _WHO | {"kept", "id", "local"}),
-        ({"time", "utc"}, _ELSEWHERE | _WHO | _COUNTS | {"kept", "id", "local", "unknown"}),
-        ({"time", "made"}, _ELSEWHERE | _WHO | _COUNTS | {"kept", "id"}),
+        ({"made"}, {"utc"}, ELSEWHERE | WHO | {"kept", "id"}),
+        ({"made"}, ELSEWHERE | WHO | {"kept", "id", "local"}),
+        ({"time", "utc"}, ELSEWHERE | WHO | _COUNTS | {"kept", "id", "local", "unknown"}),
+        ({"time", "made"}, ELSEWHERE | WHO | _COUNTS | {"kept", "id"}),
     ],
-    "time": [({"time"}, _ELSEWHERE | _WHO | {"kept"})],
-    "timezone": [({"zone"}, _ELSEWHERE | _WHO | {"kept"})],
+    "time": [({"time"}, ELSEWHERE | WHO | {"kept"})],
+    "timezone": [({"zone"}, ELSEWHERE | WHO | {"kept"})],
     "reply_to_id": [({"parent"}, _NO_POST | {"thread", "repost", "other", "text"})],
     "conversation_id": [({"thread"}, {"id", "link"}, _NO_POST | {"repost", "other"})],
     "repost_of": [({"repost"}, _NO_POST | {"parent", "thread", "other"})],
-    "lang": [({"lang"}, _ELSEWHERE | _WHO | {"unknown"})],
-    "followers": [({"followers"}, _ELSEWHERE)],
-    "likes": [({"likes"}, _ELSEWHERE | _WHO)],
+    "lang": [({"lang"}, ELSEWHERE | WHO | {"unknown"})],
+    "followers": [({"followers"}, ELSEWHERE)],
+    "likes": [({"likes"}, ELSEWHERE | WHO)],
     "reposts": [
-        ({"reposts"}, _ELSEWHERE | _WHO),
-        ({"repost"}, {"count"}, _WHO | {"reply", "other", "followers", "likes", "replies", "id"}),
+        ({"reposts"}, ELSEWHERE | WHO),
+        ({"repost"}, {"count"}, WHO | {"reply", "other", "followers", "likes", "replies", "id"}),
     ],
     "replies": [
-        ({"replies"}, _ELSEWHERE | _WHO),
-        ({"reply", "comment"}, {"count"}, _WHO | {"repost", "other", "followers", "likes", "id"}),
+        ({"replies"}, ELSEWHERE | WHO),
+        ({"reply", "comment"}, {"count"}, WHO | {"repost", "other", "followers", "likes", "id"}),
     ],
 }
 FIELDS = tuple(dict.fromkeys([*USUAL, *_RULES]))
@@ -164,16 +164,6 @@ def rank(field: str, heading: str) -> int | None:
         if all(some & found for some in needed) and not barred & found:
             return n
     return None
-
-
-def is_incidental(heading: str) -> bool:
-    """Whether a heading is about another post, a person, or how the row was collected."""
-    return bool(senses(heading) & (_ELSEWHERE | _WHO | {"kept"}))
-
-
-def is_about_others(heading: str) -> bool:
-    """Whether a heading is about another post or a person, and so cannot hold this post's id."""
-    return bool(senses(heading) & (_ELSEWHERE | _WHO))
 
 
 def usual_places(headings: Sequence[str], chosen: Mapping[str, int | None]) -> dict[str, int]:

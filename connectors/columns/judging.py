@@ -1,18 +1,11 @@
 """Chooses a column for each field, by its heading and by its values."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 
 from moodwire.connectors.columns.dates import is_time, is_zone
 from moodwire.connectors.columns.fields import BLANKS, COUNTS, POINTERS, count_in
-from moodwire.connectors.columns.headings import (
-    is_about_others,
-    is_incidental,
-    plain,
-    rank,
-    senses,
-    usual_places,
-)
+from moodwire.connectors.columns.headings import ELSEWHERE, WHO, plain, rank, senses, usual_places
 from moodwire.sources import linked_id
 from moodwire.text.links import SCHEMES
 
@@ -30,8 +23,13 @@ _TIMES_TRIED = 10  # reading a time is slow
 # Such a column may hold a brand or a campaign. Taken for the author, it would leave the whole file
 # with one vote an hour.
 _PERHAPS_AUTHOR = re.compile(r"from|by|(?:account|channel|profile)(?:name)?")
+_OTHERS = ELSEWHERE | WHO  # A heading with such a sense is about another post, or a person.
+_INCIDENTAL = _OTHERS | {"kept"}  # Or it is about how the row was collected.
+_NO_AUTHOR = {"parent", "reply", "repost", "other", "time", "kept", "lang"}
+_NO_PARENT = WHO | {"name", "count", "time", "made", "thread"}
 
 Test = Callable[[str], object]
+is_number, is_global_id = _NUMBER.fullmatch, _GLOBAL_ID.fullmatch
 
 
 def filled(cells: Sequence[object]) -> list[str]:
@@ -44,31 +42,18 @@ def mostly(test: Test, values: Sequence[str]) -> bool:
     return bool(values) and sum(bool(test(value)) for value in values) >= _MOST * len(values)
 
 
-def is_number(value: str) -> bool:
-    return bool(_NUMBER.fullmatch(value))
-
-
 def is_link(value: str) -> bool:
     return value.startswith(SCHEMES) and " " not in value
 
 
-def is_global_id(value: str) -> bool:
-    return bool(_GLOBAL_ID.fullmatch(value))
-
-
 def is_id(value: str) -> bool:
-    return bool(
-        linked_id(value) or is_global_id(value) or (_ID.fullmatch(value) and not is_link(value))
-    )
+    is_plain = _ID.fullmatch(value) and not is_link(value)
+    return bool(is_plain or linked_id(value) or is_global_id(value))
 
 
 def is_name(value: str) -> bool:
-    return (
-        len(value) <= 64
-        and is_words(value)
-        and value.lower() not in _FLAGS
-        and not _DATED.match(value)
-    )
+    is_other = value.lower() in _FLAGS or _DATED.match(value)
+    return len(value) <= 64 and is_words(value) and not is_other
 
 
 def is_handle(value: str) -> bool:
@@ -90,7 +75,12 @@ def is_prose(values: Sequence[str]) -> bool:
 
 
 def kind_of(value: str) -> str:
-    tests = {"number": is_number, "link": is_link, "id": is_global_id, "time": is_date}
+    tests: dict[str, Test] = {
+        "number": is_number,
+        "link": is_link,
+        "id": is_global_id,
+        "time": is_date,
+    }
     return next((kind for kind, test in tests.items() if test(value)), "words")
 
 
@@ -134,9 +124,8 @@ class Judge:
 
     def prose(self) -> list[int]:
         """The free columns that could be the text."""
-        found = [n for n in self._free() if is_prose(self.cells(n))]
-        own = [n for n in found if not is_incidental(self._headings[n])]
-        return own or [n for n in found if not senses(self._headings[n]) & {"person", "handle"}]
+        own = [n for n in self._free(_INCIDENTAL) if is_prose(self.cells(n))]
+        return own or [n for n in self._free(WHO) if is_prose(self.cells(n))]
 
     def undecided(self) -> list[int]:
         """The free columns that were blank, and whose heading points to a field that is lacking."""
@@ -156,18 +145,17 @@ class Judge:
 
     def passed_over(self) -> dict[str, int]:
         """For a time, an id, an author or a parent that was not found, a column that may be it."""
-        places, free = self.places, self._free()
-        own = [n for n in free if not is_incidental(self._headings[n])]
+        places, own = self.places, self._free(_INCIDENTAL)
         doubts: dict[str, list[int]] = {}
         if "text" in places:
             size = sum(map(len, self.cells(places["text"])))
             texts = (n for n in self._named("text") if is_prose(self.cells(n)))
             doubts["text"] = [n for n in texts if sum(map(len, self.cells(n))) > size]
-        if not self.has("created_at"):
-            dated = [n for n in free if self._all(is_date, n)]
+        if not self._has("created_at"):
+            dated = [n for n in self._free() if self._all(is_date, n)]
             doubts["created_at"] = self._named("created_at") + dated
-        if not self.has("author"):
-            doubts["author"] = [n for n in free if self._may_be_author(n)]
+        if not self._has("author"):
+            doubts["author"] = [n for n in self._free(_NO_AUTHOR) if self._may_be_author(n)]
         if not self._has_global_id():
             doubts["id"] = [n for n in own if self._all(is_global_id, n)]
             if "id" not in places:
@@ -176,13 +164,9 @@ class Judge:
         if "reply_to_id" not in places:
             ids = set(self.cells(places["id"])) if "id" in places else set()
             pointing = (n for n in own if self._points_to(n, {i for i in ids if len(i) > 5}))
-            said = (n for n in free if _says_parent(self._headings[n]))
+            said = (n for n in self._free(_NO_PARENT) if _says_parent(self._headings[n]))
             doubts["reply_to_id"] = [*(n for n in said if self._all(is_id, n)), *pointing]
-        return {
-            field: found[0]
-            for field, found in doubts.items()
-            if found and field not in self._chosen
-        }
+        return {field: at[0] for field, at in doubts.items() if at and field not in self._chosen}
 
     def unread_clock(self) -> int | None:
         """A column that is headed as the time of day, and holds none that can be read."""
@@ -194,7 +178,7 @@ class Judge:
         date = self.cells(self.places["created_at"]) if "created_at" in self.places else []
         return bool(date) and not _HAS_CLOCK.search(date[0].removesuffix("00:00:00"))
 
-    def has(self, field: str) -> bool:
+    def _has(self, field: str) -> bool:
         return field in self.places and bool(self.cells(self.places[field]) or not self._rows)
 
     def _choice(self, field: str) -> int | None:
@@ -235,16 +219,13 @@ class Judge:
 
     def _by_values(self, field: str) -> list[int]:
         """Columns whose values leave no doubt, whatever their heading."""
-        is_barred = is_incidental if field == "created_at" else is_about_others
-        own = (n for n in self._free() if not is_barred(self._headings[n]))
+        found = []
         if field == "url":
-            return [n for n in own if self._all(linked_id, n) and self._is_key(n)]
+            return [n for n in self._free(_OTHERS) if self._all(linked_id, n) and self._is_key(n)]
         if field == "created_at":
-            found = [n for n in own if self._all(is_date, n)]
-        elif field == "id":
-            found = [n for n in own if self._is_own_id(n) and self._is_key(n)]
-        else:
-            return []
+            found = [n for n in self._free(_INCIDENTAL) if self._all(is_date, n)]
+        if field == "id":
+            found = [n for n in self._free(_OTHERS) if self._is_own_id(n) and self._is_key(n)]
         return found if len(found) == 1 else []
 
     def _is_own_id(self, place: int) -> bool:
@@ -283,10 +264,7 @@ class Judge:
         return min(named, key=doubts, default=usual)
 
     def _may_be_author(self, place: int) -> bool:
-        heading = self._headings[place]
-        said = senses(heading)
-        if said & {"parent", "reply", "repost", "other", "time", "kept", "lang"}:
-            return False
+        said = senses(self._headings[place])
         if self._all(lambda value: value.startswith("@") and is_handle(value), place):
             return True
         return bool(said & {"person", "handle", "name"}) and self._all(is_name, place)
@@ -297,7 +275,7 @@ class Judge:
         return any(isinstance(to, str | int) and to != id and str(to) in ids for id, to in pairs)
 
     def _has_global_id(self) -> bool:
-        tests = {"id": is_global_id, "url": linked_id}
+        tests: dict[str, Test] = {"id": is_global_id, "url": linked_id}
         return any(f in self.places and self._all(t, self.places[f]) for f, t in tests.items())
 
     def _is_key(self, place: int) -> bool:
@@ -328,16 +306,15 @@ class Judge:
         is_slow = test in (is_date, FITS["created_at"])
         return mostly(test, self.cells(place)[: _TIMES_TRIED if is_slow else None])
 
-    def _free(self) -> list[int]:
-        taken = set(self.places.values())
-        return [n for n in range(min(len(self._headings), _MOST_COLUMNS)) if n not in taken]
+    def _free(self, barred: Set[str] = frozenset()) -> list[int]:
+        """The columns that no field has taken, and whose headings have no barred sense."""
+        taken, headings = set(self.places.values()), enumerate(self._headings[:_MOST_COLUMNS])
+        return [n for n, h in headings if n not in taken and not (barred and barred & senses(h))]
 
 
 def _says_parent(heading: str) -> bool:
-    said = senses(heading)
-    is_other = said & {"person", "handle", "name", "count", "time", "made", "thread"}
-    return not is_other and ("parent" in said or said >= {"reply", "id"})
+    return "parent" in senses(heading) or senses(heading) >= {"reply", "id"}
 
 
 def _is_post_address(value: str) -> bool:
-    return value.startswith("at://") and is_global_id(value)
+    return value.startswith("at://") and bool(is_global_id(value))

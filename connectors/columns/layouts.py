@@ -73,7 +73,7 @@ def _is_indexed(column: object) -> bool:
     if not isinstance(column, dict):
         return False
     keys = list(itertools.islice(column, 20))
-    return 2 * sum(any(map(str.isdigit, key)) for key in keys) > len(keys)
+    return 2 * sum(any(map(str.isdigit, str(key))) for key in keys) > len(keys)
 
 
 @dataclass(frozen=True)

@@ -94,15 +94,17 @@ class Shapes:
 
     def _posts(self, record: Json, within: str, depth: int) -> Contents | None:
         """The posts that a record is or wraps, or None. A post is not searched for others."""
-        cells = list(record.values())
-        is_flat = _NESTING.isdisjoint(map(type, cells))
-        if not _TELLING.isdisjoint(record):
-            found = self._of_row(record, is_flat) if self.takes_rows else self._of_service(record)
-            if found is not None:
-                return found
-        if is_flat:
+        cells, layout = list(record.values()), None
+        if _NESTING.isdisjoint(map(type, cells)):
             on_top = 0 if depth else len(cells)
             layout = self.layouts.of_record(tuple(record), cells, within, on_top)
+        # A table may have a service's keys above plain cells, and it pads its rows with nulls.
+        is_row = self.takes_rows and layout and "text" in layout.places
+        if not (is_row or _TELLING.isdisjoint(record)):
+            said = {k: v for k, v in record.items() if v is not None} if self.takes_rows else record
+            if (found := self._of_service(said)) is not None:
+                return found
+        if layout:
             return self._post(layout, cells, record, depth)
         table = as_table(record)
         if table and self.layouts.columns.names_text(table[0], by_words=True):
@@ -188,12 +190,6 @@ class Shapes:
             if isinstance(fields.get("text"), str):
                 repair_text(fields)
             yield fields
-
-    def _of_row(self, row: Json, is_flat: bool) -> Contents | None:
-        """As `_of_service`. A table may have X's keys above plain cells, and pads with nulls."""
-        if is_flat and x.has_text(row):
-            return None
-        return self._of_service({key: cell for key, cell in row.items() if cell is not None})
 
     def _of_service(self, record: Json) -> Contents | None:
         keys = record.keys()

@@ -44,6 +44,7 @@ Given = str | Mapping[str, Any]  # a tweet's text, or a row with a file's column
 Tweets = Iterable[Given] | IntoDataFrame
 _BATCH_SIZE = 1024
 _EVERY_TWEET = 2**62
+_DELETED = "was deleted"
 _CONFLICT = f"{UNREADABLE}: has the id of an earlier row with another text"
 
 
@@ -90,10 +91,11 @@ class Labeler:
         if remember < 1:
             raise MoodwireError(f"cannot remember {remember} tweets; give 1 or more")
         self._brands, self._has_context = Brands(_queries(brands), _names(muted, "muted")), context
-        self._reading = Reading.of(columns or {}, timezone, date_order)
+        self._reading = Reading(columns or {}, timezone, date_order)
         self._labelling = wiring.open_labelling(os.fspath(model), languages, engine)
         self._memory = _Memory(self._labelling, self._brands, remember, context)
-        self._calls = itertools.count()
+        # A labeler that serves a single call leaves it unnumbered, and so reads rows as a file's.
+        self._calls = itertools.repeat(None) if remember == _EVERY_TWEET else itertools.count()
 
     @overload
     def label(self, tweets: Iterator[Given], *, read_ahead: int = ...) -> Generator[Result]: ...
@@ -110,28 +112,27 @@ class Labeler:
         `read_ahead` of its tweets; with 0, this one reads each when its result is asked for.
         """
         if isinstance(tweets, Sized):
-            return self._whole(tweets, next(self._calls))
+            return self._whole(tweets)
         if read_ahead < 0:
             raise MoodwireError(f"cannot read {read_ahead} tweets ahead; give 0 or more")
         return self._streamed(records_of(tweets), read_ahead)
 
     def label_frame(self, frame: IntoDataFrameT) -> IntoDataFrameT:
         """A copy of the frame, with its rows and its index, and the results as plain columns."""
-        return self._frame(frame, next(self._calls))
+        results = self._whole(frames.checked(frame))
+        return frames.with_results(frame, results, self._brands.queries)
 
-    def _whole(self, tweets: Any, call: int | None = None) -> list[Result]:
-        rows = self._reading.whole(tweets, call)
+    def _whole(self, tweets: Any) -> list[Result]:
+        rows = self._reading.whole(tweets, next(self._calls))
         events = _in_time_order(rows)
         batches = (events[n : n + _BATCH_SIZE] for n in range(0, len(events), _BATCH_SIZE))
         found = {post.id: result for batch in batches for post, result in self._memory.label(batch)}
         return [
-            _unlabelled(its) if isinstance(its, str) else found.get(its.id) or _deleted(its)
+            _unlabelled(its)
+            if isinstance(its, str)
+            else found.get(its.id) or _unlabelled(_DELETED, its.id)
             for its in (row.answer for row in rows)
         ]
-
-    def _frame(self, frame: IntoDataFrameT, call: int | None = None) -> IntoDataFrameT:
-        results = self._whole(frames.checked(frame), call)
-        return frames.with_results(frame, results, self._brands.queries)
 
     def _streamed(self, records: Iterator[object], read_ahead: int) -> Generator[Result]:
         rows = self._reading.streamed(records, next(self._calls))
@@ -145,7 +146,8 @@ class Labeler:
                 for its in (row.answer for row in batch):
                     yield _unlabelled(its) if isinstance(its, str) else found[id(its)]
 
-    def _shifts(self, rows: list[GivenRow], sensitivity: Sensitivity) -> list[Shift]:
+    def _shifts(self, tweets: Tweets, sensitivity: Sensitivity) -> list[Shift]:
+        rows = self._reading.whole(tweets, None)
         posts, brands = [e for e in _in_time_order(rows) if isinstance(e, Tweet)], self._brands
         builder = ContextBuilder(len(posts), brands.named_in_context) if self._has_context else None
         batches = self._labelling.each(batches_of(posts, _BATCH_SIZE, builder), brands)
@@ -171,7 +173,7 @@ def label(tweets: Tweets, **options: Unpack[Options]) -> list[Result]:
 
 def label_frame(frame: IntoDataFrameT, **options: Unpack[Options]) -> IntoDataFrameT:
     """A copy of the frame, with its rows and its index, and the results as plain columns."""
-    return Labeler(**options, remember=_EVERY_TWEET)._frame(frame)
+    return Labeler(**options, remember=_EVERY_TWEET).label_frame(frame)
 
 
 def shifts(
@@ -180,8 +182,7 @@ def shifts(
     """The shifts that these tweets would have raised, oldest first, as the command finds them."""
     if sensitivity not in get_args(Sensitivity):
         raise MoodwireError(f"no sensitivity {sensitivity!r}; give low, normal or high")
-    labeler = Labeler(**options)
-    return labeler._shifts(labeler._reading.whole(tweets), sensitivity)
+    return Labeler(**options)._shifts(tweets, sensitivity)
 
 
 def shifts_frame(
@@ -238,7 +239,7 @@ class _Memory:
         if outcome.verdict == "conflict":
             return _unlabelled(_CONFLICT)
         result = self._known.get((outcome.earlier or post).id)
-        return result if isinstance(result, Result) else _deleted(post)
+        return result if isinstance(result, Result) else _unlabelled(_DELETED, post.id)
 
     def _delete(self, deletions: list[Deletion]) -> None:
         if deletions:
@@ -272,10 +273,6 @@ def _unlabelled(reason: str, id: str = "") -> Result:
     result = Result.unscored(InContext(Post(id, "")))
     result.reason = reason
     return result
-
-
-def _deleted(post: Post) -> Result:
-    return _unlabelled("was deleted", post.id)
 
 
 def _queries(brands: Mapping[str, str] | Iterable[str] | None) -> Mapping[str, str]:

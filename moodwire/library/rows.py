@@ -1,12 +1,12 @@
 """Reads a program's strings, dictionaries or data frame, by the code that reads a file."""
 
+import functools
 import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime
 from typing import Any, get_args
 
 from msgspec import Struct
@@ -34,34 +34,31 @@ class GivenRow(Struct, gc=False):
     answer: Post | str
 
 
-@dataclass(frozen=True)
 class Reading:
-    """The options for reading rows."""
+    """Reads rows with the program's options."""
 
-    columns: Columns
-    zone: tzinfo
-    date_order: DateOrder | None
-
-    @classmethod
-    def of(cls, columns: Mapping[str, str], zone: str, date_order: DateOrder | None) -> "Reading":
+    def __init__(self, columns: Mapping[str, str], zone: str, date_order: DateOrder | None) -> None:
         if date_order and date_order not in get_args(DateOrder):
             raise MoodwireError(f"no date_order {date_order!r}; give dmy, mdy or ymd")
         with _arguments_named():
-            chosen = Columns.parse([f"{name}={its}" for name, its in columns.items()], log.info)
-        return cls(chosen, zone_named(zone), date_order)
+            self._columns = Columns.parse([f"{name}={its}" for name, its in columns.items()], _tell)
+        self._dates = functools.partial(Dates, zone_named(zone), date_order)
 
-    def whole(self, tweets: Any, call: int | None = None) -> list[GivenRow]:
+    def whole(self, tweets: Any, call: int | None) -> list[GivenRow]:
         """Read all the rows, which together show what a column holds and how dates are meant."""
         is_frame = is_into_dataframe(tweets)
         rows = frames.checked(tweets).iter_rows(named=True) if is_frame else tweets
         records = list(records_of(rows))
-        with _arguments_named():
-            found = list(self._contents(records, records, is_frame))
-            dates = Dates(self.zone, self.date_order, lambda: times_in(found))
-            return list(_rows(found, dates, call))
 
-    def streamed(self, records: Iterable[object], call: int) -> Iterator[GivenRow]:
-        return _rows(self._contents(records), Dates(self.zone, self.date_order), call)
+        def times() -> Iterator[str]:
+            shapes = Shapes(Layouts(self._columns, sample=records), takes_rows=True)
+            return times_in(map(shapes.read_value, records))
+
+        with _arguments_named():
+            return list(_rows(self._contents(records, records, is_frame), self._dates(times), call))
+
+    def streamed(self, records: Iterable[object], call: int | None) -> Iterator[GivenRow]:
+        return _rows(self._contents(records), self._dates(), call)
 
     def _contents(
         self, records: Iterable[object], sample: Sequence[object] = (), is_frame: bool = False
@@ -74,7 +71,7 @@ class Reading:
                 yield [fields]
                 continue
             if not shapes:  # It is made only now, to keep a call with a bare text quick.
-                shapes = Shapes(Layouts(self.columns, _tell, sample=sample), takes_rows=True)
+                shapes = Shapes(Layouts(self._columns, _tell, sample=sample), takes_rows=True)
             contents = shapes.read_value(record)
             post = contents[0] if contents else {}
             if isinstance(post, BadRecordError):
@@ -83,7 +80,7 @@ class Reading:
                         f"no text among the columns {list(record)[:30]}; "
                         'name it, as in columns={"text": "Body"}'
                     )
-            elif not n and is_frame and self.columns.chosen and "layout" in post:
+            elif not n and is_frame and self._columns.chosen and "layout" in post:
                 shapes.layouts.check(post["layout"])
             if isinstance(post, dict) and post.get("action") in DELETING and post.get("text"):
                 del post["action"]  # Beside a text, it is somebody's note, as it is in a sheet.

@@ -106,3 +106,16 @@ def test_a_row_without_one_public_post_keeps_its_place_and_says_why(kind):
         (None, "", "is a deletion"),
     ]
     assert (reply.context.conversation, reply.brands) == (["1"], ["Acme"])
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"text": "Late again", "votes": {1: 2}},
+        {"id": 1, "comment": "Late again", "action": "delete", "reason": "spam"},
+    ],
+    ids=["numbers as keys", "a moderator's note that looks like X's deletion"],
+)
+def test_a_rows_other_cells_do_not_hide_its_text(row):
+    (result,) = vader().label([row])
+    assert (result.text, result.reason) == ("Late again", None)
