@@ -10,11 +10,15 @@ from tests.page.stage import Stage
 from tests.servers import program
 
 _OPTIONS = {
-    "chromium": {"args": ["--disable-quic"]},
+    "chromium": {"args": ["--disable-quic", "--disable-gpu", "--disable-site-isolation-trials"]},
     "firefox": {
         "channel": "moz-firefox",  # Mozilla's own build, over WebDriver BiDi
         "firefox_user_prefs": {
+            # These spare it new processes, and the drawing of frames that no test looks at.
             "dom.ipc.processPrelaunch.enabled": False,
+            "fission.autostart": False,
+            "layout.frame_rate": 20,
+            "places.history.enabled": False,
             "browser.download.alwaysOpenPanel": False,  # which would take the focus
         },
     },
