@@ -9,6 +9,7 @@ import pytest
 
 from moodwire.ledger import Ledger
 from tests import forks, servers
+from tests.servers import programs
 from tests.support import Background
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -94,6 +95,16 @@ def search_url(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _quick_needs_nothing_installed(request, monkeypatch):
+    """Tells of a missing mark here too, and not only on a machine that lacks the programs."""
+    is_quick = _kind_of(request.node) == "quick"
+    if is_quick:
+        monkeypatch.setattr(programs, "_find", lambda name: pytest.fail(f"{name}: mark it slow"))
+    yield
+    assert not (is_quick and _SERVER_FIXTURES & {*request.fixturenames}), "mark it servers"
 
 
 @pytest.fixture

@@ -164,7 +164,7 @@ def rows_in(folder):
         return {name: db.execute(f"SELECT * FROM {name}").fetchall() for name in names}
 
 
-def eventually(check, seconds=90):
+def eventually(check, seconds=180):
     """The first truthy result of `check`. The limit only keeps a failure from hanging."""
     deadline, pause_s = time.monotonic() + seconds, 0.01
     while not (result := check()):

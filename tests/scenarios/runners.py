@@ -138,7 +138,7 @@ class Watch(_Runner):
 
 
 class Workers(_Runner):
-    """A cluster under a prefix of its own, whose alerts wait 4 seconds and not 20."""
+    """A cluster under a prefix of its own, whose workers have shortened waits."""
 
     def __init__(self, request, folder, **settings):
         servers = map(request.getfixturevalue, ("brokers", "search_url"))

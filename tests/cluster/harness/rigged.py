@@ -3,14 +3,19 @@
 import os
 import threading
 from pathlib import Path
+from unittest import mock
 
 from moodwire.cli.main import main
 from moodwire.model.serving import labeler
 from moodwire.streams import health
-from moodwire.streams.cluster import retrying
 from moodwire.streams.cluster.runtime.inlet import Inlet
 
 FAULTS = Path(os.environ["FAULTS"])
+SHORT_WAITS = {
+    "model.serving.labeler.RETRY_AFTER_S": 0.5,
+    "streams.alerting.alerter._LONGEST_REST_S": 3,
+    "streams.cluster.retrying._LONGEST_RETRY_S": 0.5,
+}
 score, stalled, next_batch = labeler._in_halves, health.Health._stalled, Inlet.__anext__
 
 
@@ -40,7 +45,8 @@ async def acknowledge_first(self):
 
 labeler._in_halves, health.Health._stalled = faulty_score, impatient
 if on("short waits"):
-    retrying._LONGEST_RETRY_S, labeler.RETRY_AFTER_S = 0.5, 0.5
+    for name, seconds in SHORT_WAITS.items():
+        mock.patch(f"moodwire.{name}", seconds).start()  # It fails if the name is gone.
 if on("acknowledge first"):
     Inlet.__anext__ = acknowledge_first
 main()
