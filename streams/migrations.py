@@ -96,7 +96,7 @@ def outline(query: Query) -> object:
 
 def with_other_ids(item: list[Any]) -> InContext:
     """Release 0.2 sent a single other id and text with a post, where there are now lists."""
-    for name in ("id", "text"):
+    for name in ("id", "text") if item and isinstance(item[0], dict) else ():
         if value := item[0].pop(f"moodwire_former_{name}", None):
             item[0][f"moodwire_other_{name}s"] = [value]
     return msgspec.convert(item, InContext)

@@ -10,7 +10,7 @@ from apprise.attachment.memory import AttachMemory
 from apprise.logger import NotifyLogEntry
 from apprise.plugins import url_to_dict
 
-from moodwire.connectors.notices import markup
+from moodwire.connectors.notices import wording
 from moodwire.connectors.notices.webhook import refusal
 from moodwire.connectors.notices.wording import Line, Links, details, headline
 from moodwire.errors import MoodwireError, UnavailableError
@@ -18,9 +18,9 @@ from moodwire.records import Notice
 
 _TIMEOUT_S = 30
 _FORMS = {
-    NotifyFormat.TEXT: markup.as_text,
-    NotifyFormat.MARKDOWN: markup.as_markdown,
-    NotifyFormat.HTML: markup.as_html,
+    NotifyFormat.TEXT: wording.as_text,
+    NotifyFormat.MARKDOWN: wording.as_markdown,
+    NotifyFormat.HTML: wording.as_html,
 }
 # What the paging services' plugins call the key that ties one page's events together.
 _KEY_NAMES = ("dedup", "alias", "entity_id", "external_id", "thirdparty")
@@ -76,7 +76,7 @@ class AppriseSender:
     def __call__(self, notice: Notice, links: Links) -> None:
         title, lines = headline(notice), details(notice, links)
         if not self._is_mail:
-            title, lines = markup.defused(title), markup.defused_lines(lines)
+            title, lines = wording.defused(title), wording.defused_lines(lines)
         form = self._plugin.resolve_format(NotifyFormat.TEXT)
         body, attached = self._body(lines, form, len(title)) or title, None
         if notice.report and self._is_mail:

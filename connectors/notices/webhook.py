@@ -10,7 +10,7 @@ import urllib3
 from pydantic import HttpUrl
 from requests.utils import get_environ_proxies
 
-from moodwire.connectors.notices import markup
+from moodwire.connectors.notices import wording
 from moodwire.connectors.notices.wording import Line, Links, details, headline
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice
@@ -54,11 +54,11 @@ def variables(notice: Notice, links: Links) -> dict[str, str]:
     """Slack's Workflow Builder refuses a request that lacks a variable, or that nests one."""
     shift = notice.shift
     values = {
-        "text": markup.defused(headline(notice)),
-        "details": markup.as_text(markup.defused_lines(details(notice, links))),
+        "text": wording.defused(headline(notice)),
+        "details": wording.as_text(wording.defused_lines(details(notice, links))),
         "link": links.page,
         "event": notice.event,
-        "brand": markup.defused(shift.brand) if shift else None,
+        "brand": wording.defused(shift.brand) if shift else None,
         "kind": shift.kind if shift else None,
         "notice_id": notice.notice_id,
     }

@@ -1,7 +1,9 @@
-"""What a notice says, in plain text, and where it leads. Each receiver's module escapes it."""
+"""What a notice says and where it leads, as plain text, Markdown or HTML."""
 
+import html
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -30,6 +32,8 @@ _LEAST_RISE = 0.05  # If the share rose by less, it was the number of posts that
 _LATE_S = 15 * 60
 _MOST_EXAMPLES, _TELLING_CHARS = 5, 15
 _HEADLINE_CHARS, _QUOTE_CHARS, _NAME_CHARS = 1000, 280, 80
+_LOOK_ALIKES = str.maketrans("<>[]*`~|\\", "‹›［］∗ˋ∼∣∖")
+_EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # one inside a word is harmless
 
 
 class PostLinks(Struct):
@@ -121,6 +125,40 @@ def details(notice: Notice, links: Links) -> list[Line]:
         if post and _titled(post):
             lines.append(Line(title, _titled(post)))
     return lines + list(quotes.values())[:_MOST_EXAMPLES]
+
+
+def defused(text: str) -> str:
+    r"""Text that no chat service reads as a mention, a titled link or formatting.
+
+    Each has its own escapes, and some have none, so the marks are swapped for look-alikes.
+
+    >>> defused("<b>[a](b) _ann_b_ @all")
+    '‹b›［a］(b) ＿ann_b＿ @\u200ball'
+    """
+    return _EMPHASIS.sub("＿", text.translate(_LOOK_ALIKES)).replace("@", "@\u200b")
+
+
+def defused_lines(lines: Sequence[Line]) -> list[Line]:
+    return [Line(defused(line.text), line.links) for line in lines]
+
+
+def as_text(lines: Sequence[Line]) -> str:
+    rows = ([line.text, *(f"{title}: {url}" for title, url in line.links)] for line in lines)
+    return "\n".join(part for row in rows for part in row if part)
+
+
+def as_markdown(lines: Sequence[Line]) -> str:
+    """The lines must be defused."""
+    rows = ([line.text, *(f"[{title}]({url})" for title, url in line.links)] for line in lines)
+    return "\n\n".join(" ".join(row).strip() for row in rows)
+
+
+def as_html(lines: Sequence[Line]) -> str:
+    def row(line: Line) -> str:
+        links = (f'<a href="{html.escape(url)}">{title}</a>' for title, url in line.links)
+        return " ".join([html.escape(line.text, quote=False), *links]).strip()
+
+    return "<br>\n".join(map(row, lines))
 
 
 def _rise(shift: Shift) -> str:

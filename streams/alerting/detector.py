@@ -15,13 +15,7 @@ from moodwire import damage
 from moodwire.periods import HOUR_S
 from moodwire.ports import Tallies
 from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline
-from moodwire.streams.detection.cusum import (
-    REACH_HOURS,
-    Retest,
-    Scan,
-    last_hour_reached,
-    retest,
-)
+from moodwire.streams.detection.cusum import REACH_HOURS, Retest, Scan, last_hour_reached, retest
 from moodwire.streams.detection.evidence import Thresholds
 from moodwire.streams.detection.tallies import HourOfVotes, Moods, Tally, Vote, count
 
@@ -37,50 +31,40 @@ class Timeline:
 
     def __init__(self, brand: str, stored: Tallies) -> None:
         self._brand, self._stored = brand, stored
-        self._weeks: dict[int, dict[int, Tally]] = {}
-        self._used: set[int] = set()
+        self._tallies: dict[int, Tally | None] = {}  # None is one that has been removed.
+        self._loaded_weeks, self._used_weeks = set[int](), set[int]()
         self.unsaved: set[int] = set()
 
     def between(self, first: int, last: int) -> dict[int, Tally]:
-        weeks = range(first // _WEEK_HOURS, last // _WEEK_HOURS + 1)
-        self._load(weeks)
-        return {
-            hour: tally
-            for week in weeks
-            for hour, tally in self._weeks[week].items()
-            if first <= hour <= last
-        }
+        weeks = set(range(first // _WEEK_HOURS, last // _WEEK_HOURS + 1))
+        if missing := weeks - self._loaded_weeks:
+            self._load(missing)
+        self._used_weeks |= weeks
+        return {hour: t for hour in range(first, last + 1) if (t := self._tallies.get(hour))}
 
     def get(self, hour: int) -> Tally | None:
-        self._load([hour // _WEEK_HOURS])
-        return self._weeks[hour // _WEEK_HOURS].get(hour)
+        return self.between(hour, hour).get(hour)
 
     def put(self, hour: int, tally: Tally | None) -> None:
-        self._load([week := hour // _WEEK_HOURS])
+        """Replace what `get` or `between` has given for this hour since the last `save`."""
+        self._tallies[hour] = tally
         self.unsaved.add(hour)
-        self._weeks[week].pop(hour, None)
-        if tally:
-            self._weeks[week][hour] = tally
 
     def save(self) -> None:
         """Store the changed tallies, and forget the weeks that were unused since the last call."""
-        tallies = ((hour, self._weeks[hour // _WEEK_HOURS].get(hour)) for hour in self.unsaved)
+        tallies, used = ((hour, self._tallies[hour]) for hour in self.unsaved), self._used_weeks
         self._stored.save(self._brand, {h: t.encode() if t else None for h, t in tallies})
-        self._weeks = {week: self._weeks[week] for week in self._used}
-        self.unsaved, self._used = set(), set()
+        self._tallies = {h: t for h, t in self._tallies.items() if h // _WEEK_HOURS in used}
+        self.unsaved, self._loaded_weeks, self._used_weeks = set(), used, set()
 
-    def _load(self, weeks: Iterable[int]) -> None:
-        wanted = set(weeks)
-        if missing := wanted - self._weeks.keys():
-            first, end = min(missing) * _WEEK_HOURS, (max(missing) + 1) * _WEEK_HOURS
-            found = self._stored.load(self._brand, first, end)
-            self._weeks.update((week, {}) for week in missing)
-            for hour, value in found.items():
-                if hour // _WEEK_HOURS in missing:
-                    when = datetime.fromtimestamp(hour * HOUR_S, UTC)
-                    with damage.skipping(f"{self._brand}'s tally for {when:%Y-%m-%d %H:%M} UTC"):
-                        self._weeks[hour // _WEEK_HOURS][hour] = _decoded(value)
-        self._used |= wanted
+    def _load(self, weeks: set[int]) -> None:
+        first, end = min(weeks) * _WEEK_HOURS, (max(weeks) + 1) * _WEEK_HOURS
+        for hour, value in self._stored.load(self._brand, first, end).items():
+            if hour // _WEEK_HOURS in weeks:
+                when = datetime.fromtimestamp(hour * HOUR_S, UTC)
+                with damage.skipping(f"{self._brand}'s tally for {when:%Y-%m-%d %H:%M} UTC"):
+                    self._tallies[hour] = _decoded(value)
+        self._loaded_weeks |= weeks
 
 
 class Detector:
@@ -119,12 +103,9 @@ class Detector:
             known = self.timeline.between(hours[0], hours[-1])
             self._stale.update(h for h in hours if h in known and h not in self._votes)
             # Stale hours with no current tally between them are read from the store together.
-            among = sorted({*known, *hours})
-            for is_stale, run in [
-                (k, list(g)) for k, g in itertools.groupby(among, self._stale.__contains__)
-            ]:
-                if is_stale:
-                    self._count_stored(run)
+            runs = itertools.groupby(sorted({*known, *hours}), self._stale.__contains__)
+            for run in [list(run) for is_stale, run in runs if is_stale]:
+                self._count_stored(run)
         for hour in sorted(self._heard, key=lambda hour: (hour not in self._votes, hour)):
             if hour not in self._votes and self.timeline.get(hour):  # It has just left the cache.
                 self._count(hour, HourOfVotes(), self._read_votes(hour, hour + 1))
@@ -185,14 +166,14 @@ class Detector:
         return found
 
 
-def _runs(hours: Iterable[int], apart: int) -> list[Sequence[int]]:
+def _runs(hours: Iterable[int], apart: int) -> list[list[int]]:
     """The hours in order, in runs that end wherever two are more than `apart`."""
     runs: list[list[int]] = []
     for hour in sorted(hours):
         if not runs or hour - runs[-1][-1] > apart:
             runs.append([])
         runs[-1].append(hour)
-    return list(runs)
+    return runs
 
 
 def _decoded(value: bytes) -> Tally:

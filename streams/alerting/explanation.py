@@ -1,8 +1,9 @@
 """Explains a shift, by comparing its stored posts with those of the week before it."""
 
+import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
 from msgspec import structs
 
@@ -93,7 +94,8 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
     return kept
 
 
-def _words(text: str) -> set[str]:
+@functools.lru_cache(8192)  # An open shift is explained again at each update, from the same posts.
+def _words(text: str) -> Set[str]:
     words = set(terms(excerpt(text))) - STOP_WORDS
     return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
 

@@ -24,9 +24,10 @@ from moodwire.records import (
 )
 from moodwire.streams.alerting.signals import signals_of
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.cluster import erasing, wire
+from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
-from moodwire.streams.cluster.runtime import Batches, Refusal, Runtime, tweets_in
+from moodwire.streams.cluster.runtime.core import Batches, Refusal, Runtime, tweets_in
+from moodwire.streams.cluster.upkeep import Eraser
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import not_after
@@ -42,7 +43,7 @@ class LabelAgent:
         self._store, topic = store, runtime.topics.contexts
         self._ask = Retrying(runtime.health, topic)
         self._ask_kafka = Retrying(runtime.health, topic, server="kafka")
-        self._eraser = erasing.Eraser(runtime, store, self._ask)
+        self._eraser = Eraser(runtime, store, self._ask)
         # The model runs off the event loop, which must stay free for commits and rebalances.
         self._model_thread = ThreadPoolExecutor(1, "model")
         # Batches wait twice as long here, as each call of the model or the server is costly.

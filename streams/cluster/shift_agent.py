@@ -4,10 +4,10 @@ import asyncio
 import functools
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import starmap
 
-from moodwire.errors import BadRecordError, UnavailableError
+from moodwire.errors import UnavailableError
 from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.signals import Signal
 from moodwire.streams.alerting.state import State, decode_state
@@ -15,7 +15,8 @@ from moodwire.streams.backfill.job import Backfill
 from moodwire.streams.backfill.revisions import Rescorer
 from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster import wire
-from moodwire.streams.cluster.runtime import Batches, Record, Runtime, Table
+from moodwire.streams.cluster.runtime.core import Batches, Runtime, values_by
+from moodwire.streams.cluster.runtime.tables import Table
 from moodwire.streams.health import Heartbeats
 
 log = logging.getLogger(__name__)
@@ -44,12 +45,12 @@ class StateTable(Table[_SavedStates]):
         super().__init__(runtime, runtime.topics.changelog("brand"), _SavedStates)
 
     def __iter__(self) -> Iterator[str]:
-        return (key for part in self.parts() for key in part.encoded)
+        return (key for part in self.parts.values() for key in part.encoded)
 
     def put(self, key: str, state: State) -> wire.Outgoing | None:
         """Returns the changelog record to send, unless the state is as it was saved."""
         partition, value = self.partition_of(key), state.encode()
-        if (encoded := self.part(partition).encoded).get(key) == value:
+        if (encoded := self.parts[partition].encoded).get(key) == value:
             return None
         encoded[key] = value
         return wire.Outgoing(self.changelog, partition, key.encode(), value)
@@ -67,7 +68,7 @@ class ShiftAgent:
         self._lock = asyncio.Lock()  # The agent, the timer and a rebalance take turns.
         self._holding = False  # Whether the alerter has been given the table's states.
         runtime.on_hand_over(self._hand_over)
-        runtime.agent(topic, _signals_in, wait_s=_EVERY_S)(self._hear)
+        runtime.agent(topic, values_by(wire.decode_signals), wait_s=_EVERY_S)(self._hear)
         runtime.task(self._keep_time)
 
     async def _hear(self, batches: Batches[Signal]) -> None:
@@ -118,7 +119,3 @@ class ShiftAgent:
         if not self._holding:
             self._holding = True
             self._alerter.restore({key: self._table[key] for key in self._table})
-
-
-def _signals_in(record: Record) -> Iterable[Signal | BadRecordError]:
-    return wire.decode_signals(record.value or b"")

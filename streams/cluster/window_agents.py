@@ -9,17 +9,15 @@ from moodwire.errors import BadRecordError
 from moodwire.records import Deletion, Event, InContext, Thread, Tweet, Window
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
-from moodwire.streams.cluster.runtime import (
-    Batches,
-    Placed,
-    Record,
-    Runtime,
-    Table,
-    place,
-    tweets_in,
+from moodwire.streams.cluster.runtime.core import Batches, Placed, Record, Runtime, place, tweets_in
+from moodwire.streams.cluster.runtime.tables import Table
+from moodwire.streams.pipeline.windows import (
+    BrandsIn,
+    Conversations,
+    EvictedIds,
+    Windows,
+    no_brands,
 )
-from moodwire.streams.pipeline.conversations import BrandsIn, Conversations
-from moodwire.streams.pipeline.windows import EvictedIds, Windows, no_brands
 
 _PAGE = b"\xff"  # No UTF-8 text starts with this byte, so no window's key does.
 _PAGE_IDS = 2000
@@ -128,7 +126,7 @@ class WindowTable(Table[SavedWindows]):
         return [
             wire.Outgoing(self.changelog, partition, key, value)
             for partition, items in by_partition.items()
-            for key, value in self.part(partition).attach(items)
+            for key, value in self.parts[partition].attach(items)
         ]
 
 

@@ -13,7 +13,7 @@ from moodwire.streams.alerting.signals import Signal
 from moodwire.streams.migrations import Format2Item, with_other_ids
 
 # Each value is one byte, the format, and then MessagePack.
-FORMAT = 3
+FORMAT = 4
 _DEAD_LETTER_FORMAT = 1
 MAX_RECORD_BYTES = 900_000  # A broker accepts a million bytes by default.
 _DEAD_LETTER_CHARS = 100_000  # JSON may need six bytes for each character.
@@ -61,31 +61,27 @@ def encode(content: object) -> bytes:
 
 
 def decode_tweets(value: bytes) -> Sequence[InContext | BadRecordError]:
-    if _is_format_2(value):
+    if value[:1] == b"\2":
         return _batch(value, list[Format2Item], lambda item: [item.in_context()])
-    if b"moodwire_former_" in value:
+    if value[:1] == b"\3":
         return _batch(value, list[list[Any]], lambda item: [with_other_ids(item)])
     return _batch(value, list[InContext])
 
 
 def decode_deletions(value: bytes) -> Sequence[Deletion | BadRecordError]:
-    if _is_format_2(value):
+    if value[:1] == b"\2":
         return _batch(value, list[Format2Item], Format2Item.deletions)
     return _batch(value, list[Deletion])
 
 
 def decode_signals(value: bytes) -> Sequence[Signal | BadRecordError]:
     """Format 2's votes are not needed: an upgraded brand is counted again from the index."""
-    return [] if _is_format_2(value) else _batch(value, list[Signal])
+    return [] if value[:1] == b"\2" else _batch(value, list[Signal])
 
 
 def decode_replies(value: bytes) -> Sequence[tuple[str, str] | BadRecordError]:
     """Each pair is a reply's id and its conversation's id."""
     return _batch(value, list[tuple[str, str]])
-
-
-def _is_format_2(value: bytes) -> bool:
-    return value[:1] == b"\2"
 
 
 def _batch(
@@ -94,9 +90,9 @@ def _batch(
     payload = _payload(value, "a record between the agents")
     try:
         batch: list[Any] = msgspec.msgpack.decode(payload, type=kind)
+        return [new for old in batch for new in convert(old)] if convert else batch
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         return [BadRecordError(f"not a batch that moodwire wrote ({error})")]
-    return [new for old in batch for new in convert(old)] if convert else batch
 
 
 def decode_window(value: bytes) -> Window:

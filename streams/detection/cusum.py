@@ -5,6 +5,7 @@ Evidence adds up, and a sum starts again whenever it falls to zero.
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
@@ -40,9 +41,7 @@ class Scan(Struct, array_like=True):
     held_back: float = 0.0  # The posts that would have been usual during the last pause.
     paused_until_s: int = 0
     course: Course | None = None
-    past: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # The earlier shifts' starts and ends.
+    past: list[tuple[int, int]] = field(default_factory=list)  # Earlier shifts' spans.
     ended_s: int = -(2**40)  # When the last shift ended.
     first_hour: int = -(2**40)  # The baseline begins here. A lasting shift moves it.
 
@@ -57,21 +56,19 @@ class Scan(Struct, array_like=True):
 _scan = msgspec.msgpack.Decoder(Scan)
 
 
+@dataclass
 class Scanner:
-    def __init__(
-        self, scan: Scan, tallies: Mapping[int, Tally], history: History, thresholds: Thresholds
-    ) -> None:
-        self.scan, self._tallies, self._history, self._thresholds = (
-            scan,
-            tallies,
-            history,
-            thresholds,
-        )
-        self.baseline: Baseline | None = None
+    """Carries a `Scan` forward, hour by hour."""
+
+    scan: Scan
+    tallies: Mapping[int, Tally]
+    history: History
+    thresholds: Thresholds
+    baseline: Baseline | None = None
 
     def hour(self, hour: int, until_s: float) -> Iterator[Course]:
         """Test an hour's steps, up to `until_s`. Yields the shifts that end in it."""
-        scan, tally = self.scan, self._tallies[hour]
+        scan, tally = self.scan, self.tallies[hour]
         steps = [step for step in tally.steps if step.time_s <= until_s]
         if steps and scan.course and steps[0].time_s - scan.course.last_s > SILENCE_S:
             scan.course.end("silence")
@@ -92,12 +89,12 @@ class Scanner:
         starts = [s for s, found in zip(scan.since_s, scan.evidence, strict=True) if found > 3]
         starts += [scan.course.start_s] if scan.course else []
         shift_spans = [*scan.past, *((start_s, now_s) for start_s in starts)]
-        baseline = self._history.baseline(hour, scan.first_hour, shift_spans)
-        return baseline or self._history.baseline(hour, scan.first_hour, scan.past)
+        baseline = self.history.baseline(hour, scan.first_hour, shift_spans)
+        return baseline or self.history.baseline(hour, scan.first_hour, scan.past)
 
     def _test(self, steps: list[Step], scorers: list[str], baseline: Baseline) -> list[Step]:
         """Test the steps until a shift ends, and return those that are left."""
-        scan, thresholds, most_copies = self.scan, self._thresholds, copies_limit(baseline)
+        scan, thresholds, most_copies = self.scan, self.thresholds, copies_limit(baseline)
         weights = [[weights_for(t, s, baseline, thresholds) for t in HYPOTHESES] for s in scorers]
         limit = threshold(baseline) + thresholds.caution
         limits = [limit + test.caution for test in HYPOTHESES]
@@ -148,7 +145,7 @@ class Scanner:
     def _raise(self, test: Hypothesis, since_s: int, step: Step, baseline: Baseline) -> bool:
         """A sum has reached its threshold. Returns False if it must wait for more posts."""
         sums = self._sums(since_s, step.time_s, baseline)
-        lasted_s, fewest = step.time_s - since_s, self._thresholds.complaints
+        lasted_s, fewest = step.time_s - since_s, self.thresholds.complaints
         if test.factor:
             kind, signs = _surge(sums, baseline, lasted_s, fewest, test, self.scan.course)
         elif test.positive:
@@ -173,7 +170,7 @@ class Scanner:
     def _sums(self, start_s: int, last_s: int, baseline: Baseline) -> Sums:
         sums = Sums(expected=baseline.rate.expected(start_s, last_s + STEP_S))
         for hour in range(start_s // HOUR_S, last_s // HOUR_S + 1):
-            if tally := self._tallies.get(hour):
+            if tally := self.tallies.get(hour):
                 normals = [baseline.moods.get(scorer) for scorer in tally.moods]
                 for step in tally.steps:
                     if start_s <= step.time_s <= last_s:

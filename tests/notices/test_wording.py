@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from moodwire.connectors.notices import markup, wording
+from moodwire.connectors.notices import wording
 from moodwire.records import KINDS, Driver, Drivers, Ending, Matches, Notice, SourceState, Theme
 from moodwire.sources import link_to
 from tests.notices.samples import PAGE, X_ID, example, notice
@@ -13,7 +13,7 @@ from tests.support import at
 
 def said(notice, public_url=None):
     lines = wording.details(notice, wording.links_of(notice, public_url))
-    return [wording.headline(notice), *markup.as_text(lines).splitlines()]
+    return [wording.headline(notice), *wording.as_text(lines).splitlines()]
 
 
 def test_a_detection_says_what_since_when_how_bad_and_why():

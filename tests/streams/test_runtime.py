@@ -17,7 +17,7 @@ from moodwire.streams.cluster.runtime.inlet import Assignment, Fetched
 from moodwire.streams.cluster.shift_agent import StateTable
 from moodwire.streams.cluster.window_agents import WindowTable
 from moodwire.streams.health import Health
-from moodwire.streams.pipeline.conversations import NOTHING
+from moodwire.streams.pipeline.windows import NOTHING
 
 TWEETS = TP("tweets", 0)
 
@@ -119,7 +119,7 @@ def test_a_table_gives_a_keys_window_while_it_has_the_partition(runtime):
     table.attach([(partition, InContext(Tweet(id, "hello", "ann"))) for id in "ab"])
     assert [entry.id for entry in table["ann"]] == ["a", "b"]
     assert "bob" not in table
-    table.drop(partition)
+    del table.parts[partition]
     assert "ann" not in table
 
 

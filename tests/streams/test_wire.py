@@ -1,6 +1,8 @@
+from datetime import UTC, datetime
+
 from moodwire.errors import BadRecordError
 from moodwire.kafka_topics import partition_of
-from moodwire.records import InContext, Post
+from moodwire.records import Entry, InContext, Parent, Post
 from moodwire.streams.cluster import wire
 
 
@@ -38,3 +40,25 @@ def test_a_stray_record_does_not_stop_the_worker():
     for value in (b'{"text": "sent to the wrong topic"}', b"", b"\x03" + b"\x91" * 100_000):
         (stray,) = wire.decode_tweets(value)
         assert isinstance(stray, BadRecordError)
+
+
+def test_a_batch_of_release_0_2_keeps_a_posts_former_id_and_text():
+    written = (
+        b"\x03\x92\x97\xde\x00\x06\xa6action\xa5label\xa2id\xa11\xa4text\xa3Q&A"
+        b"\xaacreated_at\xd6\xffe\xe1\x1a\x80\xb2moodwire_former_id\xa4mw-1"
+        b"\xb4moodwire_former_text\xa7Q&amp;A\x91\x99\xa10\xa2Hi\xd6\xffe\xe1\x1a\x80"
+        b"\x00\xc2\xc0\xc2\xc0\xc0\x90\x90\xcb\x00\x00\x00\x00\x00\x00\x00\x00\x90\x00"
+        b"\x97\xde\x00\x03\xa6action\xa7context\xa2id\xa12\xa4text\xa2Hi"
+        b"\x90\x90\x90\xcb\x00\x00\x00\x00\x00\x00\x00\x00\x90\x00"
+    )
+    time = datetime(2024, 3, 1, tzinfo=UTC)
+    post = Post("1", "Q&A", created_at=time, other_ids=("mw-1",), other_texts=("Q&amp;A",))
+    assert wire.decode_tweets(written) == [
+        InContext(post, author=(Entry("0", "Hi", time),)),
+        InContext(Parent("2", "Hi")),
+    ]
+
+
+def test_a_damaged_batch_of_release_0_2_is_refused_and_stops_no_worker():
+    for written in (b"\x03\x91\x90", b"\x03\x91\x91\x01", b"\x03\x91\x91\x80"):
+        assert [type(found) for found in wire.decode_tweets(written)] == [BadRecordError]

@@ -111,7 +111,9 @@ class Runtime:
 
     def in_time_order(self, batch: list[Placed]) -> list[Placed]:
         """A single partition keeps its own order, as the embedded runner does."""
-        return sorted(batch, key=_time) if self.partitions > 1 else batch
+        if self.partitions == 1:
+            return batch
+        return sorted(batch, key=lambda placed: placed[1].tweet.time_s)
 
     async def forward(self, batch: Iterable[Placed], topic: str, key: Thread) -> None:
         key_of = ROUTES[key]
@@ -141,8 +143,12 @@ def place(record: Record) -> str:
     return f"{record.topic} partition {record.partition} offset {record.offset}"
 
 
-def tweets_in(record: Record) -> Iterable[InContext | BadRecordError]:
-    return wire.decode_tweets(record.value or b"")
+def values_by(decode: Callable[[bytes], T]) -> Callable[[Record], T]:
+    """An agent's `unpack`, for a topic whose records are understood from their values alone."""
+    return lambda record: decode(record.value or b"")
+
+
+tweets_in = values_by(wire.decode_tweets)
 
 
 def _contents(
@@ -160,7 +166,3 @@ def _contents(
                 yield partition, found
         if causes:
             yield Refusal("; ".join(causes), place(record), record.value or b"")
-
-
-def _time(placed: Placed) -> Any:
-    return placed[1].tweet.created_at  # The intake has given every post a time.

@@ -1,6 +1,7 @@
 """A table by key. Faust assigns and recovers its changelog, and the agent writes it."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -34,12 +35,12 @@ class Table(Generic[P_co]):
     """
 
     def __init__(self, runtime: Runtime, changelog: str, new_part: Callable[[], P_co]) -> None:
-        self.changelog, self._partitions, self._new_part = changelog, runtime.partitions, new_part
-        self._parts: dict[int, P_co] = {}
+        self.changelog, self._partitions = changelog, runtime.partitions
+        self.parts: dict[int, P_co] = defaultdict(new_part)  # by partition
         runtime.app.tables.add(_FaustTable(runtime.app, self))
 
     def __getitem__(self: "Table[Part[V]]", key: str) -> V:
-        if (part := self._parts.get(self.partition_of(key))) is None:
+        if (part := self.parts.get(self.partition_of(key))) is None:
             raise KeyError(key)
         return part[key]
 
@@ -53,17 +54,6 @@ class Table(Generic[P_co]):
     def partition_of(self, key: str) -> int:
         return partition_of(key, self._partitions)
 
-    def part(self, partition: int) -> P_co:
-        if partition not in self._parts:
-            self._parts[partition] = self._new_part()
-        return self._parts[partition]
-
-    def parts(self) -> Iterable[P_co]:
-        return self._parts.values()
-
-    def drop(self, partition: int) -> None:
-        self._parts.pop(partition, None)
-
 
 class _FaustTable(faust.Table[str, Any]):
     """Faust's side of a table. Its own store stays empty: that costs too much for each key."""
@@ -76,7 +66,7 @@ class _FaustTable(faust.Table[str, Any]):
         self._table = table
 
     def restore(self, fetched: Fetched) -> None:
-        part = self._table.part(fetched.tp.partition)
+        part = self._table.parts[fetched.tp.partition]
         latest: dict[bytes, bytes | None] = {}
         for record in reversed(fetched.records):
             latest.setdefault(record.key, record.value)
@@ -91,5 +81,5 @@ class _FaustTable(faust.Table[str, Any]):
     ) -> None:
         for tp in revoked:
             if tp.topic == self.name:
-                self._table.drop(tp.partition)
+                self._table.parts.pop(tp.partition, None)
         await super().on_rebalance(assigned, revoked, newly_assigned, generation_id)
