@@ -3,16 +3,14 @@
 import codecs
 import csv
 import errno
-import functools
 import glob
 import gzip
-import io
 import itertools
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -30,9 +28,7 @@ MOST_ROWS = 2**20  # on a sheet; the rest go on the next
 # What XML cannot hold is written as _x001B_, and so is the start of text that looks like that.
 _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
-Rows = Iterable[Sequence[object]]
 Format = Literal["jsonl", "csv", "xlsx"]
-Write = Callable[[Sequence[Result]], None]
 
 _COLUMNS = [
     *("id", "created_at", "author", "text", "label", *LABELS, "model", "model_version", "reason"),
@@ -102,50 +98,13 @@ def _is_same(path: Path, source: Path) -> bool:
     return False
 
 
-@contextmanager
-def writing_workbook(stream: IO[bytes], heading: Sequence[str]) -> Iterator[Callable[[Rows], None]]:
-    """Give a function that adds rows to a workbook, which is saved at the end."""
-    from openpyxl import Workbook  # It is slow to import, and most runs write no workbook.
-    from openpyxl.cell import WriteOnlyCell
-
-    book, count = Workbook(write_only=True), 0
-
-    def as_cell(sheet: Any, value: object) -> object:
-        if isinstance(value, datetime):
-            return value.replace(tzinfo=None)  # A spreadsheet knows no zones.
-        if not (value and isinstance(value, str)):
-            return None if value == "" else value
-        cell = WriteOnlyCell(sheet, _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
-        cell.data_type = "s"  # This keeps a text from being taken for a formula.
-        return cell
-
-    def new_sheet() -> Any:
-        sheet = book.create_sheet("tweets")
-        sheet.freeze_panes = "A2"
-        sheet.append([as_cell(sheet, name) for name in heading])
-        return sheet
-
-    sheet = new_sheet()
-
-    def add(rows: Rows) -> None:
-        nonlocal sheet, count
-        for row in rows:
-            if count == MOST_ROWS - 1:
-                sheet, count = new_sheet(), 0
-            sheet.append([as_cell(sheet, value) for value in row])
-            count += 1
-
-    yield add
-    book.save(stream)
-
-
 @dataclass(frozen=True)
 class OutputLayout:
     """A row for each tweet, with a label for each of `brands`; or for each of their mentions."""
 
     brands: Sequence[str] = ()
     by_mention: bool = False
-    facets: list[str] = field(default_factory=list)  # If empty, the first results name them.
+    facets: Sequence[str] = ()  # If empty, the first results name them.
     # The input's other columns: their headings, and by id the cells that are not yet written.
     other_headings: dict[str, None] = field(default_factory=dict)
     others: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -156,23 +115,6 @@ class OutputLayout:
                 "--mentions needs a brand, and there is none; give one with --brand"
             )
 
-    @property
-    def heading(self) -> list[str]:
-        """Our columns, and then the input's. One of those whose name is taken gains "input_"."""
-        heading = self._own_heading
-        for name in self.other_headings:
-            while name in heading:
-                name = f"input_{name}"
-            heading.append(name)
-        return heading
-
-    @property
-    def _own_heading(self) -> list[str]:
-        if self.by_mention:
-            return [*_COLUMNS, "brand", "via", "excluded", *self.facets]
-        by_brand = (f"{name}_{brand}" for name in ("label", *self.facets) for brand in self.brands)
-        return [*_COLUMNS, *self.facets, *by_brand]
-
     def records(self, results: Sequence[Result]) -> Sequence[object]:
         if not self.by_mention:
             return [result.for_output() for result in results]
@@ -182,24 +124,33 @@ class OutputLayout:
         """The heading, and then the rows. The columns are known once the first batch has come."""
         batches = iter(batches)
         first = next(batches, ())
-        self.facets[:] = self.facets or facet_names(first)
-        yield self.heading
+        facets = self.facets or facet_names(first)
+        by_brand = ("label", *facets)
+        ours = [*_COLUMNS, *facets, *(f"{key}_{b}" for key in by_brand for b in self.brands)]
+        ours = [*_COLUMNS, "brand", "via", "excluded", *facets] if self.by_mention else ours
+        yield _with_inputs(ours, self.other_headings)
+        separators = ["; " if name in _NAMES else " " for name in ours]
         for results in itertools.chain([first], batches):
-            yield from self.rows(results)
+            others = {result.id: self.others.pop(result.id, {}) for result in results}
+            for record in msgspec.to_builtins(self.records(results), builtin_types=[datetime]):
+                record |= record["scores"] or {}
+                record["url"] = record["url"] or link_to(record["id"], record["created_at"])
+                record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
+                for mention, name in itertools.product(record.get("mentions", ()), by_brand):
+                    record[f"{name}_{mention['brand']}"] = mention.get(name)
+                cells = zip(map(record.get, ours), separators, strict=True)
+                row = [_joined(c, mark) if isinstance(c, list) else c for c, mark in cells]
+                yield row + [_kept(others[record["id"]].get(name)) for name in self.other_headings]
 
-    def rows(self, results: Sequence[Result]) -> Iterator[list[object]]:
-        heading, by_brand = self._own_heading, ("label", *self.facets)
-        separators = ["; " if name in _NAMES else " " for name in heading]
-        others = {result.id: self.others.pop(result.id, {}) for result in results}
-        for record in msgspec.to_builtins(self.records(results), builtin_types=[datetime]):
-            record |= record["scores"] or {}
-            record["url"] = record["url"] or link_to(record["id"], record["created_at"])
-            record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
-            for mention, name in itertools.product(record.get("mentions", ()), by_brand):
-                record[f"{name}_{mention['brand']}"] = mention.get(name)
-            cells = zip(map(record.get, heading), separators, strict=True)
-            own = [_joined(cell, mark) if isinstance(cell, list) else cell for cell, mark in cells]
-            yield own + [_kept(others[record["id"]].get(name)) for name in self.other_headings]
+
+def _with_inputs(ours: Sequence[str], inputs: Iterable[str]) -> list[str]:
+    """Our headings, and then the input's. One of those whose name is taken gains "input_"."""
+    heading = list(ours)
+    for name in inputs:
+        while name in heading:
+            name = f"input_{name}"
+        heading.append(name)
+    return heading
 
 
 def _joined(items: list[str], separator: str) -> str:
@@ -223,74 +174,6 @@ def format_of(path: Path | None, form: Format | None) -> Format:
     if {".xls", ".tsv", ".parquet"} & suffixes and not form:
         raise MoodwireError(f"cannot write {path}: name a .csv, .xlsx or .jsonl file")
     return form or ("xlsx" if ".xlsx" in suffixes else "csv" if ".csv" in suffixes else "jsonl")
-
-
-@contextmanager
-def open_output(
-    path: Path | None, form: Format | None, inputs: Sequence[Path], layout: OutputLayout
-) -> Iterator[Write]:
-    """Write to standard output, or to a file that appears only when it is whole."""
-    form = format_of(path, form)
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(open_destination(path, inputs))
-        if path and path.suffix.lower() == ".gz":
-            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream))
-        yield stack.enter_context(_writing(stream, form, layout, for_file=bool(path)))
-
-
-@contextmanager
-def _writing(stream: Any, form: Format, layout: OutputLayout, for_file: bool) -> Iterator[Write]:
-    """Give a function that writes results. A table's heading waits until its columns are known."""
-    with ExitStack() as stack:
-
-        @functools.cache
-        def begun() -> Write:
-            if form == "xlsx":
-                add = stack.enter_context(writing_workbook(stream, layout.heading))
-                return lambda results: add(layout.rows(results))
-            if form == "csv":
-                # A file starts with a byte-order mark. Without it, Excel garbles emoji.
-                stream.write(codecs.BOM_UTF8 * for_file + _csv([layout.heading]))
-                return lambda results: stream.write(_csv(layout.rows(results)))
-            encode = msgspec.json.Encoder().encode_lines
-            return lambda results: stream.write(encode(layout.records(results)))
-
-        def write(results: Sequence[Result]) -> None:
-            if not (layout.facets or begun.cache_info().currsize):
-                layout.facets.extend(facet_names(results))
-            begun()(results)
-
-        yield write
-        begun()
-
-
-def write_file(
-    stream: IO[bytes],
-    form: Format,
-    batches: Iterable[Sequence[Result]],
-    brands: Sequence[str],
-    facets: Sequence[str] = (),
-) -> None:
-    """Write to a stream just what `export` would write to a file."""
-    with _writing(stream, form, OutputLayout(brands, facets=list(facets)), for_file=True) as write:
-        for results in batches:
-            write(results)
-
-
-def _inert(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    if isinstance(cell, datetime):
-        return msgspec.to_builtins(cell)
-    if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")):
-        return f"'{cell}"
-    return cell
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    # All text is quoted, or a spreadsheet that splits at semicolons would find a formula after one.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
-    return text.getvalue().encode()
 
 
 def write_output(
@@ -354,3 +237,12 @@ def write_workbook(stream: IO[bytes], rows: Iterator[Sequence[object]]) -> None:
         for row in itertools.chain([heading], first, itertools.islice(rows, MOST_ROWS - 2)):
             sheet.append([as_cell(sheet, value) for value in row])
     book.save(stream)
+
+
+def _inert(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    if isinstance(cell, datetime):
+        return msgspec.to_builtins(cell)
+    if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")):
+        return f"'{cell}"
+    return cell
