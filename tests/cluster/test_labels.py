@@ -69,7 +69,7 @@ def stores(request, monkeypatch):
             SearchStore(stores.documents).write(*labelled, Receipt())
         stores.catalogue.change([Change("brand", name, "") for name in BRANDS])
         stores.items = items
-        stores.checks = Checks(stores.queries, stores.queries, stores.catalogue.read)
+        stores.checks = Checks(stores.queries, stores.catalogue.read)
         stores.run = lambda *words: app(
             [*words, *["--cluster"] * in_cluster], standalone_mode=False
         )
@@ -116,7 +116,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
         stores.queries.answer(post.id, "negative", "Acme")
     stores.queries.correct("es", "negative", "Acme")
     material = Material()
-    material.add_store(stores.queries, stores.queries, in_context)
+    material.add_store(stores.queries, in_context)
     material.deduplicate()
     assert {t.item.tweet.id: t.labels for t in material.rated} == {
         post.id: {"Acme": "negative"} for post in slang[:19]
