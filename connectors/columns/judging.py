@@ -28,6 +28,8 @@ _INCIDENTAL = _OTHERS | {"kept"}  # Or it is about how the row was collected.
 _NO_AUTHOR = {"parent", "reply", "repost", "other", "time", "kept", "lang"}
 _NO_PARENT = WHO | {"name", "count", "time", "made", "thread"}
 
+Rows = Sequence[Sequence[object]]
+Chosen = Mapping[str, int | None]  # the places that --column names, or None for one that is absent
 Test = Callable[[str], object]
 is_number, is_global_id = _NUMBER.fullmatch, _GLOBAL_ID.fullmatch
 
@@ -103,12 +105,9 @@ class Judge:
     """Fills `places` with each field's column. A column that the user chose is never doubted."""
 
     def __init__(
-        self,
-        headings: Sequence[str],
-        rows: Sequence[Sequence[object]],
-        chosen: Mapping[str, int | None],
+        self, headings: Sequence[str], rows: Rows, chosen: Chosen, is_table: bool = False
     ) -> None:
-        self._headings, self._rows, self._chosen = headings, rows, chosen
+        self.headings, self._rows, self._chosen = headings, rows, chosen
         self._columns: dict[int, list[str]] = {}
         self.places = usual_places(headings, chosen)
         for field in (field for field in FITS if field not in chosen):
@@ -116,13 +115,15 @@ class Judge:
                 self.places[field] = place
         if "timezone" in self.places and self._misfits("timezone", self.places["timezone"]):
             del self.places["timezone"]
+        if is_table and "text" not in {*self.places, *chosen} and len(prose := self._prose()) == 1:
+            self.places["text"] = prose[0]
 
     def cells(self, place: int) -> list[str]:
         if place not in self._columns:
             self._columns[place] = filled([r[place] for r in self._rows if place < len(r)])
         return self._columns[place]
 
-    def prose(self) -> list[int]:
+    def _prose(self) -> list[int]:
         """The free columns that could be the text."""
         own = [n for n in self._free(_INCIDENTAL) if is_prose(self.cells(n))]
         return own or [n for n in self._free(WHO) if is_prose(self.cells(n))]
@@ -135,7 +136,7 @@ class Judge:
     def lists_of_posts(self) -> list[str]:
         """The path of the text in each list of replies inside a record."""
         said = {"reply", "replies", "comment", "thread"}
-        cells = zip(self._headings, self._rows[0] if self._rows else (), strict=False)
+        cells = zip(self.headings, self._rows[0] if self._rows else (), strict=False)
         lists = (
             (h, cell) for h, cell in cells if isinstance(cell, list) and cell and senses(h) & said
         )
@@ -159,12 +160,12 @@ class Judge:
         if not self._has_global_id():
             doubts["id"] = [n for n in own if self._all(is_global_id, n)]
             if "id" not in places:
-                with_id = (n for n in own if "id" in senses(self._headings[n]))
+                with_id = (n for n in own if "id" in senses(self.headings[n]))
                 doubts["id"] += [n for n in with_id if self._is_key(n)]
         if "reply_to_id" not in places:
             ids = set(self.cells(places["id"])) if "id" in places else set()
             pointing = (n for n in own if self._points_to(n, {i for i in ids if len(i) > 5}))
-            said = (n for n in self._free(_NO_PARENT) if _says_parent(self._headings[n]))
+            said = (n for n in self._free(_NO_PARENT) if _says_parent(self.headings[n]))
             doubts["reply_to_id"] = [*(n for n in said if self._all(is_id, n)), *pointing]
         return {field: at[0] for field, at in doubts.items() if at and field not in self._chosen}
 
@@ -229,7 +230,7 @@ class Judge:
         return found if len(found) == 1 else []
 
     def _is_own_id(self, place: int) -> bool:
-        is_named = "id" in senses(self._headings[place])
+        is_named = "id" in senses(self.headings[place])
         return self._all(is_global_id if is_named else _is_post_address, place)
 
     def _is_in_links(self, place: int) -> bool:
@@ -246,11 +247,11 @@ class Judge:
     def _author(self, usual: int | None) -> int | None:
         """The author's column. Handles are preferred, since people may share a display name."""
         named = [n for n in self._named("author") if self._fits("author", n)]
-        named = [n for n in named if not _PERHAPS_AUTHOR.fullmatch(plain(self._headings[n]))]
+        named = [n for n in named if not _PERHAPS_AUTHOR.fullmatch(plain(self.headings[n]))]
         stands = usual is not None and (self.cells(usual) or len(self._rows) <= 1)
 
         def doubts(place: int) -> tuple[bool, ...]:
-            said = senses(self._headings[place])
+            said = senses(self.headings[place])
             return (
                 not self._all(lambda value: value.startswith("@"), place),
                 not self._all(is_handle, place) and bool(self.cells(place)),
@@ -264,7 +265,7 @@ class Judge:
         return min(named, key=doubts, default=usual)
 
     def _may_be_author(self, place: int) -> bool:
-        said = senses(self._headings[place])
+        said = senses(self.headings[place])
         if self._all(lambda value: value.startswith("@") and is_handle(value), place):
             return True
         return bool(said & {"person", "handle", "name"}) and self._all(is_name, place)
@@ -283,12 +284,12 @@ class Judge:
         return len(set(found)) > len(found) / 2 and len(found) > len(self._rows) / 2
 
     def _named(self, field: str) -> list[int]:
-        ranks = ((rank(field, self._headings[n]), n) for n in self._free())
+        ranks = ((rank(field, self.headings[n]), n) for n in self._free())
         return [n for _, n in sorted((r, n) for r, n in ranks if r is not None)]
 
     def _fits(self, field: str, place: int) -> bool:
         """Whether a column's values suit a field. Parents and counts may be empty in a sample."""
-        said, found = senses(self._headings[place]), self.cells(place)
+        said, found = senses(self.headings[place]), self.cells(place)
         if field in POINTERS and not said & {"id", "link"}:
             if said >= {"reply", "parent"} and self._all(is_number, place):
                 return True
@@ -308,7 +309,7 @@ class Judge:
 
     def _free(self, barred: Set[str] = frozenset()) -> list[int]:
         """The columns that no field has taken, and whose headings have no barred sense."""
-        taken, headings = set(self.places.values()), enumerate(self._headings[:_MOST_COLUMNS])
+        taken, headings = set(self.places.values()), enumerate(self.headings[:_MOST_COLUMNS])
         return [n for n, h in headings if n not in taken and not (barred and barred & senses(h))]
 
 

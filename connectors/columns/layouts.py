@@ -11,7 +11,7 @@ from cachetools import FIFOCache
 from moodwire.connectors.columns.dates import zone_in
 from moodwire.connectors.columns.fields import COUNTS, POINTERS, Fields
 from moodwire.connectors.columns.headings import FIELDS, plain, rank, senses, usual_places
-from moodwire.connectors.columns.judging import Judge
+from moodwire.connectors.columns.judging import Judge, Rows
 from moodwire.errors import MoodwireError
 
 SAMPLE_ROWS = 200
@@ -124,32 +124,47 @@ class Columns:
         return may_guess and any(rank("text", heading) is not None for heading in sure)
 
 
-@dataclass(frozen=True)
 class Layout:
-    """Where the fields are, in all rows under the same headings."""
+    """Where the fields are, in all rows under the same headings.
 
-    headings: tuple[str, ...]
-    places: Mapping[str, int]
-    usual: Mapping[str, int]  # the places that need no guess; empty if the text needs one
-    has_guess: bool  # whether a guess bears on the rows' ids
-    others: Mapping[str, int]  # the columns that a result does not repeat
-    notes: Sequence[str]
-    undecided: Sequence[int]  # blank columns that may turn out to hold a missing field
-    zone: str | None  # the time zone, if the heading of the times names one
+    Only the first `on_top` headings can be read without a guess.
+    """
 
-    def fields(self, cells: Sequence[Any], keep_others: bool = False) -> Fields:
+    def __init__(self, judge: Judge, on_top: int, columns: Columns, keep_others: bool) -> None:
+        self.headings, self.places = headings, places = judge.headings, judge.places
+        self.notes, self.undecided = list(_notes(judge, columns)), judge.undecided()
+        timed = (headings[places[name]] for name in ("created_at", "time") if name in places)
+        self._zone = None if "timezone" in places else next(filter(None, map(zone_in, timed)), None)
+        usual = usual_places(headings[:on_top], columns.places(headings[:on_top]))
+        self._usual = usual = usual if "text" in usual else {}
+        # Only a guess that bears on the rows' ids counts.
+        guesses = (usual.get(name) != places.get(name) for name in (*_IDENTIFYING, "date"))
+        self._has_guess = bool(self._zone) or any(guesses)
+        self._others = _other_columns(headings, places) if keep_others else None
+
+    def fields(self, cells: Sequence[Any]) -> Fields:
         fields = _picked(self.places, cells)
-        if self.zone:
-            fields["timezone"] = self.zone
-        if self.has_guess:
+        if self._zone:
+            fields["timezone"] = self._zone
+        if self._has_guess:
             fields["written"] = self.as_written(cells)
-        if keep_others:
-            fields["others"] = _picked(self.others, cells)
+        if self._others is not None:
+            fields["others"] = _picked(self._others, cells)
         return fields
 
     def as_written(self, cells: Sequence[Any]) -> Fields | None:
         """The fields that need no guess, or None if the text is not among them."""
-        return _picked(self.usual, cells) or None
+        return _picked(self._usual, cells) or None
+
+
+def _other_columns(headings: Sequence[str], places: Mapping[str, int]) -> dict[str, int]:
+    """The columns that a result does not repeat, each under a name of its own."""
+    repeated = {n for name, n in places.items() if name in ("text", headings[n])}
+    others: dict[str, int] = {}
+    for n, heading in enumerate(headings):
+        if n not in repeated or n == places.get("label"):
+            others[heading if heading.strip() and heading not in others else f"column_{n + 1}"] = n
+    return others
 
 
 def _picked(places: Mapping[str, int], cells: Sequence[Any]) -> Fields:
@@ -173,16 +188,13 @@ class Layouts:
     sample: Sequence[object] = ()  # records at hand, which are judged with any that has their keys
 
     def of_table(
-        self,
-        headings: tuple[str, ...],
-        rows: Sequence[Sequence[object]],
-        within: str = "",
-        has_header: bool = False,
+        self, headings: tuple[str, ...], rows: Rows, within: str = "", has_header: bool = False
     ) -> Layout:
         """Judge, check and announce a table's layout. Without a header row, it is all guessed."""
         if (key := (within, headings)) not in self.known:
+            judge = Judge(headings, rows, self.columns.places(headings, within), is_table=True)
             on_top = len(headings) * has_header
-            self.known[key] = self._judged(headings, rows, within, on_top, is_table=True)
+            self.known[key] = Layout(judge, on_top, self.columns, self.keep_others)
         self.check(layout := self.known[key])
         self.announce(layout)
         return layout
@@ -201,7 +213,11 @@ class Layouts:
             return self.known[key]
         return layout
 
-    def _alike(self, keys: tuple[str, ...]) -> list[Sequence[object]]:
+    def _judged(self, keys: Sequence[str], rows: Rows, within: str, on_top: int) -> Layout:
+        judge = Judge(keys, rows, self.columns.places(keys, within))
+        return Layout(judge, on_top, self.columns, self.keep_others)
+
+    def _alike(self, keys: tuple[str, ...]) -> Rows:
         flat = (flattened(r)[0] for r in self.sample[:SAMPLE_ROWS] if isinstance(r, Mapping))
         return [list(record.values()) for record in flat if tuple(record) == keys]
 
@@ -221,60 +237,32 @@ class Layouts:
                 f"found no column of text among {headings}; name it with --column text=HEADING"
             )
 
-    def _judged(
-        self,
-        headings: tuple[str, ...],
-        rows: Sequence[Sequence[object]],
-        within: str,
-        on_top: int,
-        is_table: bool = False,
-    ) -> Layout:
-        chosen = self.columns.places(headings, within)
-        judge = Judge(headings, rows, chosen)
-        places = judge.places
-        if is_table and "text" not in {*places, *chosen} and len(prose := judge.prose()) == 1:
-            places["text"] = prose[0]
-        repeated = {n for name, n in places.items() if name in ("text", headings[n])}
-        repeated.discard(places.get("label", -1))
-        others: dict[str, int] = {}
-        for n, heading in enumerate(headings):
-            if n not in repeated:
-                name = heading if heading.strip() and heading not in others else f"column_{n + 1}"
-                others[name] = n
-        timed = (headings[places[name]] for name in ("created_at", "time") if name in places)
-        zone = None if "timezone" in places else next(filter(None, map(zone_in, timed)), None)
-        usual = usual_places(headings[:on_top], self.columns.places(headings[:on_top]))
-        usual = usual if "text" in usual else {}
-        differences = (usual.get(name) != places.get(name) for name in (*_IDENTIFYING, "date"))
-        has_guess = bool(zone) or any(differences)
-        notes = _notes(headings, judge)
-        missing = (its for name, its in self.columns.chosen.items() if name not in places)
-        notes += [f"its first post has no {heading!r}, which --column names" for heading in missing]
-        return Layout(headings, places, usual, has_guess, others, notes, judge.undecided(), zone)
 
+def _notes(judge: Judge, columns: Columns) -> Iterator[str]:
+    """What the user is told of a layout: the columns that were taken, and any doubts."""
+    places = judge.places
 
-def _notes(headings: Sequence[str], judge: Judge) -> list[str]:
     def shown(place: int) -> str:
-        return headings[place][:80] or str(place + 1)
+        return judge.headings[place][:80] or str(place + 1)
 
-    taken = {name: shown(judge.places[name]) for name in _TOLD if name in judge.places}
-    notes = []
+    taken = {name: shown(places[name]) for name in _TOLD if name in places}
     if any(name != heading for name, heading in taken.items()):
         parts = (name if name == its else f"{name} from {its}" for name, its in taken.items())
-        notes.append(f"reading {', '.join(parts)}")
+        yield f"reading {', '.join(parts)}"
     for name, place in judge.passed_over().items():
         option, what = shlex.quote(f"{name}={shown(place)}"), _IN_WORDS.get(name, name)
-        if name in judge.places:
-            notes.append(f"if {shown(place)} is the {what} instead, give --column {option}")
+        if name in places:
+            yield f"if {shown(place)} is the {what} instead, give --column {option}"
         else:
-            lack = f"no column is read as the {what}"
-            notes.append(f"{lack}. If {shown(place)} is, give --column {option}")
+            yield f"no column is read as the {what}. If {shown(place)} is, give --column {option}"
     for path in judge.lists_of_posts():
         option = shlex.quote(f"text={path[:80]}")
-        notes.append(f"its posts hold replies, which are read only with --column {option}")
+        yield f"its posts hold replies, which are read only with --column {option}"
     if (clock := judge.unread_clock()) is not None:
-        notes.append(f"no time of day can be read under {shown(clock)}; write it like 09:05")
-    zones = [n for n, h in enumerate(headings) if plain(h) == "timezone" and judge.cells(n)]
-    if zones and "timezone" not in judge.places:
-        notes.append(f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC")
-    return notes
+        yield f"no time of day can be read under {shown(clock)}; write it like 09:05"
+    zones = [n for n, h in enumerate(judge.headings) if plain(h) == "timezone" and judge.cells(n)]
+    if zones and "timezone" not in places:
+        yield f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC"
+    for name, heading in columns.chosen.items():
+        if name not in places:
+            yield f"its first post has no {heading!r}, which --column names"

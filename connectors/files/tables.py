@@ -189,7 +189,7 @@ def table_records(
     table = _Table(layout)
     for number, cells in above:
         if _is_row(cells, cells_of, layout):
-            fields = layout.fields(cells, layouts.keep_others) | {"written": None}
+            fields = layout.fields(cells) | {"written": None}
             yield number, [table.tidied(fields)]
         elif len(cells) == len(header) > 1 and all(cell.strip() for cell in cells):
             layouts.tell(f"line {number} is above the header, and was skipped as a title")
@@ -202,7 +202,7 @@ def table_records(
             cause = f"has {len(cells)} cells under {len(header)} headings; {advice}"
             yield number, [BadRecordError(cause)]
             continue
-        fields = layout.fields(cells, layouts.keep_others)
+        fields = layout.fields(cells)
         if cells is not written:
             fields["written"] = None if _spills(written, header) else layout.as_written(written)
         yield number, [table.tidied(fields)]

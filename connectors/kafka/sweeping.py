@@ -19,7 +19,7 @@ from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.fields import Fields, to_event
+from moodwire.connectors.columns.fields import to_event
 from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.kafka.topics import (
     Tail,
@@ -89,20 +89,15 @@ class RefusedRecords:
                 yield from self._within(part)
 
     def _read(self, value: object) -> Iterator[Tweet]:
+        """The value's own tweets. One whose date or text cannot be read gives only its ids."""
         for fields in self._shapes.read_value(value):
-            if isinstance(fields, dict) and (tweet := _tweet(fields)):
-                yield tweet
-
-
-def _tweet(fields: Fields) -> Tweet | None:
-    """The tweet, or only its ids if its date or its text cannot be read."""
-    named = {name: fields[name] for name in _NAMING if name in fields} | {"text": "?"}
-    for attempt in (fields, named):
-        event = to_event(attempt, Dates(), DerivedIds(is_stream=True))
-        if not isinstance(event, BadRecordError):
-            event.created_at = event.created_at or _LONG_AGO
-            return event if isinstance(event, Tweet) else None
-    return None
+            event = to_event(fields, Dates(), DerivedIds(is_stream=True))
+            if isinstance(event, BadRecordError) and isinstance(fields, dict):
+                named = {name: fields[name] for name in _NAMING if name in fields} | {"text": "?"}
+                event = to_event(named, Dates(), DerivedIds(is_stream=True))
+            if isinstance(event, Tweet):
+                event.created_at = event.created_at or _LONG_AGO
+                yield event
 
 
 def sweep(settings: Settings, find: FindDeletions) -> list[Tweet]:

@@ -121,7 +121,7 @@ class Shapes:
         if is_on_top:  # The text may only be the "message" of an API's reply that lists posts.
             return inside if any(f.get("created_at") or f.get("author") for f in posts) else own
         if inside and len(inside) == 1 and _is_plain(inside[0]) and _has_text_of(cells, posts[0]):
-            around = layout.fields(cells, self.layouts.keep_others) | {"layout": layout}
+            around = layout.fields(cells) | {"layout": layout}
             return [self._joined(posts[0], around)]
         return own if inside is None else inside
 
@@ -160,7 +160,7 @@ class Shapes:
         return [fields for fields in contents if not _is_bare(fields)] or contents
 
     def _post(self, layout: Layout, cells: list[Any], record: Json, depth: int) -> Contents | None:
-        fields = layout.fields(cells, self.layouts.keep_others)
+        fields = layout.fields(cells)
         text = fields.get("text")
         if not isinstance(text, str):
             is_broken = not depth and "text" in fields
@@ -185,7 +185,7 @@ class Shapes:
         sample = [[record.get(key) for key in headings] for record in first]
         layout = self.layouts.of_table(headings, sample, within)
         for record in itertools.chain(first, records):
-            fields = layout.fields([record.get(key) for key in headings], self.layouts.keep_others)
+            fields = layout.fields([record.get(key) for key in headings])
             fields.pop("action", None)
             if isinstance(fields.get("text"), str):
                 repair_text(fields)

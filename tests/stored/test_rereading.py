@@ -34,9 +34,9 @@ def change_the_reader(monkeypatch):
     """It removes markup, joins titles, drops a stand-in author and prefers another time."""
     picked = Layout.fields
 
-    def with_all_cells(layout, cells, keep_others=False):
+    def with_all_cells(layout, cells):
         row = dict(zip(layout.headings, cells, strict=True))
-        return picked(layout, cells, keep_others) | {"row": row}
+        return picked(layout, cells) | {"row": row}
 
     def revised(fields, dates, ids):
         row = fields["row"]
