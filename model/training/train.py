@@ -72,12 +72,12 @@ class Material:
     withheld: int = 0  # rated tweets that are not learnt, since they repeat a measured one
     foreign: int = 0  # corrected tweets that are not in English
 
-    def add_store(self, queries: Queries, context: WithContext, *old: WithContext) -> None:
+    def add_store(self, queries: Queries, context: WithContext) -> None:
         """Corrections are learnt, and the answers to random checks measure."""
 
         def read(results: Sequence[Result]) -> list[tuple[Result, InContext]]:
             english = [result for result in results if result.language == ENGLISH]
-            return list(zip(english, (context, *old)[-1](english, queries), strict=True))
+            return list(zip(english, context(english, queries), strict=True))
 
         for batch in queries.in_time_order(Selection(corrected=True)):
             self.rated += [Rated(item, r.corrections) for r, item in read(batch) if r.corrections]
