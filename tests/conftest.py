@@ -21,9 +21,9 @@ forks.enabled = sys.platform == "linux"  # Elsewhere, system libraries may not s
 GIVEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("MOODWIRE_")}
 _SERVER_FIXTURES = {"brokers", "search_url"}
 _MARKS = {
-    "servers": "needs Kafka or the search server",
     "browser": "needs a browser",
-    "slow": "takes seconds of CPU, or needs the network or a program from `make programs`",
+    "servers": "needs Kafka or the search server",
+    "slow": "takes long, or needs the network or a program from `make programs`",
     "quick": "is none of the above, and so is run by `make quick`",
 }
 
@@ -42,8 +42,8 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(items):
     """Marks each test by its fixtures, before `-m` selects, and then orders those that remain.
 
-    The tests of servers and browsers mostly wait, so they start first and run side by side. The
-    short tests come last, so that every process is busy until the end.
+    The tests of browsers and servers mostly wait, so they start first and run side by side, led
+    by the slow ones. The quick tests come last, so that every process is busy until the end.
     """
     for item in items:
         if _SERVER_FIXTURES.intersection(item.fixturenames):
@@ -54,7 +54,7 @@ def pytest_collection_modifyitems(items):
         if group := _group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))
     yield
-    items.sort(key=lambda item: list(_MARKS).index(_kind_of(item)))
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in _MARKS])
 
 
 def _kind_of(item):
@@ -70,26 +70,28 @@ def _group_of(item):
     return item.module.__name__ if _kind_of(item) == "servers" else None
 
 
-def _shared_server(variable, start, folders):
-    if variable in GIVEN:
-        return nullcontext(GIVEN[variable])
-    ours = folders.getbasetemp()
-    run_folder = ours.parent if "PYTEST_XDIST_WORKER" in os.environ else ours
-    return servers.shared(start, run_folder / start.__name__)
+@pytest.fixture(scope="session")
+def _run_folder(tmp_path_factory):
+    """The folder that all the processes of this run have in common."""
+    ours = tmp_path_factory.getbasetemp()
+    return ours.parent if "PYTEST_XDIST_WORKER" in os.environ else ours
 
 
 @pytest.fixture(scope="session")
-def brokers(tmp_path_factory):
-    with _shared_server("MOODWIRE_KAFKA_BROKERS", servers.start_kafka, tmp_path_factory) as address:
+def brokers(_run_folder):
+    ours = servers.shared(servers.start_kafka, _run_folder / "kafka")
+    yield from _given_or(ours, "MOODWIRE_KAFKA_BROKERS")
+
+
+@pytest.fixture(scope="session")
+def search_url(_run_folder):
+    ours = servers.shared(servers.start_search, _run_folder / "search")
+    yield from _given_or(ours, "MOODWIRE_ELASTICSEARCH_URL")
+
+
+def _given_or(server, variable):
+    with nullcontext(GIVEN[variable]) if GIVEN.get(variable) else server as address:
         yield address
-
-
-@pytest.fixture(scope="session")
-def search_url(tmp_path_factory):
-    with _shared_server(
-        "MOODWIRE_ELASTICSEARCH_URL", servers.start_search, tmp_path_factory
-    ) as url:
-        yield url
 
 
 @pytest.fixture(autouse=True)
@@ -99,12 +101,12 @@ def _own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _quick_needs_nothing_installed(request, monkeypatch):
-    """Tells of a missing mark here too, and not only on a machine that lacks the programs."""
+    """Fails a test that lacks its mark, even on a machine that has the programs."""
     is_quick = _kind_of(request.node) == "quick"
     if is_quick:
-        monkeypatch.setattr(programs, "_find", lambda name: pytest.fail(f"{name}: mark it slow"))
+        monkeypatch.setattr(programs, "_find", lambda name: pytest.fail(f"{name}: mark this slow"))
     yield
-    assert not (is_quick and _SERVER_FIXTURES & {*request.fixturenames}), "mark it servers"
+    assert not (is_quick and _SERVER_FIXTURES & {*request.fixturenames}), "mark this servers"
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow  # They need docker-compose and Java.
 
 
 def configuration():

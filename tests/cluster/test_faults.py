@@ -12,6 +12,8 @@ from tests.cluster.harness.story import DOOMED, INCIDENTS, story
 from tests.servers import start_kafka
 from tests.support import eventually, fetch, generated
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def drill(cluster, tmp_path):

@@ -1,4 +1,4 @@
-"""The page's API on the real servers. tests/dashboards has the page in a browser."""
+"""The page's API on the real servers. tests/page has the page in a browser."""
 
 import json
 import time

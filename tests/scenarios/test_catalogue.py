@@ -16,6 +16,8 @@ from tests.support import eventually, incident
 NAMES = ["Acme", "Bolt", "Crux", "Dyno", "Ember", "Fjord", "Gale", "Halo", "Kettleworks"]
 FLAGS = [f"--brand={name}" for name in NAMES]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hook():
