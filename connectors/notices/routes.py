@@ -45,24 +45,21 @@ def open_routes(settings: Settings) -> list[Route]:
 
 
 def _open(written: str, format: WebhookFormat | None) -> _Deliver:
+    url = None
     if written.lower().startswith(("http:", "https:")):
         try:
             url = HttpUrl(written)
         except ValueError:
             raise MoodwireError("its url is not a valid http or https address") from None
-        if format or url.scheme == "http" or url.host in SLACK_HOSTS or not _is_native(written):
+        if format or url.scheme == "http" or url.host in SLACK_HOSTS:
             return _webhook(url, format)
     elif format:
         raise MoodwireError("format goes only with an http or https url")
-    from moodwire.connectors.notices.services import AppriseSender  # Apprise is slow to load
+    from moodwire.connectors.notices import services  # Apprise is slow to load.
 
-    return AppriseSender(written)
-
-
-def _is_native(url: str) -> bool:
-    from moodwire.connectors.notices.services import knows
-
-    return knows(url)
+    if url and not services.knows(written):
+        return _webhook(url, None)
+    return services.AppriseSender(written)
 
 
 def _webhook(url: HttpUrl, format: WebhookFormat | None) -> _Deliver:

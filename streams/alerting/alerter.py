@@ -6,17 +6,25 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from moodwire import metrics
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import EmbeddedStore, Queries, Selection, Store
 from moodwire.records import Example, Matches, Notice, Shift, SourceState
 from moodwire.streams.alerting.detector import Detector, Timeline
-from moodwire.streams.alerting.health import Coverages, SourceMonitor, covered_at_s
+from moodwire.streams.alerting.health import Coverages, covered_at_s, on_arrival, source_notice
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.register import Policy, Register
 from moodwire.streams.alerting.reports import Reports
 from moodwire.streams.alerting.signals import NEWS_S, Matched, Signal, Votes, votes_by_brand
-from moodwire.streams.alerting.state import BrandState, RuleState, State, States, Unsent
+from moodwire.streams.alerting.state import (
+    BrandState,
+    RuleState,
+    SourceHealth,
+    State,
+    States,
+    Unsent,
+)
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.evidence import THRESHOLDS
 from moodwire.streams.detection.tallies import Vote
@@ -37,7 +45,7 @@ class Alerter:
     """Turns the signals of stored posts into shifts and notices. It never changes a post.
 
     A runner calls `hear` after each batch. Whenever `is_due`, it calls `count` and then `advance`.
-    It saves the states, and only then calls `deliver`. So a shift that anyone has been
+    It saves `to_save`, and only then calls `deliver`. So a shift that anyone has been
     told of is in the saved state, and a restart does not raise it again.
     """
 
@@ -49,7 +57,6 @@ class Alerter:
         self.is_ours: Callable[[str], bool] = bool  # A worker keeps only its partitions' states.
         self._outbox = Outbox(self.states, policy.routes, self._composed, clock)
         self.register = Register(store, queries, self._outbox, policy)
-        self._sources = SourceMonitor(self.states, self._announce)
         self._reports = Reports(self.states, policy.schedules, queries, store.shared)
         self._test_at_s = self._tallies_at_s = self._counted_at_s = 0.0
         self.restore({})
@@ -64,6 +71,12 @@ class Alerter:
             self._detector(brand).recount(state.unfinished)
         self.coverages.show(self.states.of(BrandState), self._started_s, self._started_s)
 
+    def to_save(self) -> Mapping[str, State]:
+        """The states, each brand's with the hours that a restart would have to count again."""
+        for brand, state in self.states.of(BrandState).items():
+            state.unfinished = self._detector(brand).unfinished
+        return self.states
+
     def hear(self, signals: Iterable[Signal]) -> None:
         now_s = self.clock()
         for signal in signals:
@@ -72,12 +85,13 @@ class Alerter:
             elif isinstance(signal, Matched):
                 self._hear_matches(signal)
             else:
-                self._sources.hear(signal, now_s, self._started_s)
+                source = self.states.named(SourceHealth, signal.source)
+                for unsent in on_arrival(source, signal, now_s, self._started_s):
+                    self._announce(source, unsent)
 
     def recount(self, brand: str, hours: Iterable[int]) -> None:
         """Have these hours counted again from the store, because their posts have changed."""
-        self._detector(brand).recount(hours := set(hours))
-        self.states.named(BrandState, brand).unfinished |= hours
+        self._detector(brand).recount(hours)
 
     @property
     def is_due(self) -> bool:
@@ -96,7 +110,6 @@ class Alerter:
         for brand, state in self._unpaused().items():
             if (detector := self._detector(brand)).has_work:
                 detector.count()
-                state.unfinished = detector.unfinished
                 found += [(brand, *new) for new in detector.new_scorers(state.carried)]
         return found
 
@@ -104,7 +117,7 @@ class Alerter:
         """Test what was counted, and queue the notices. After an error, it may be called again."""
         now_s = self.clock()
         self._announce_matches(now_s, is_last)
-        self._sources.advance(now_s, self._started_s)
+        self._announce_silences(now_s)
         self.test_brands()
         rest_s = _REST_FACTOR * (time.monotonic() - self._counted_at_s)
         self._test_at_s = self.clock() + max(_TEST_EVERY_S, min(rest_s, _LONGEST_REST_S))
@@ -130,9 +143,8 @@ class Alerter:
         """The shifts go first, because a saved tally says that its shifts have been found."""
         for brand, state in self.states.of(BrandState).items():
             self.register.store_changes(state)
-            if with_tallies and (detector := self._detector(brand)).timeline.unsaved:
-                detector.timeline.save()
-                state.unfinished = detector.unfinished
+            if with_tallies and (timeline := self._detector(brand).timeline).unsaved:
+                timeline.save()
 
     def _unpaused(self) -> dict[str, BrandState]:
         return {b: state for b, state in self.states.of(BrandState).items() if not state.is_paused}
@@ -140,17 +152,16 @@ class Alerter:
     def _hear_votes(self, heard: Votes, now_s: float) -> None:
         state = self.states.named(BrandState, heard.brand)
         self._detector(heard.brand).hear(heard.votes)
-        for vote in heard.votes:
-            state.unfinished.add(hour := vote.hour)
-            if heard.is_new and now_s - NEWS_S < vote.time_s <= state.history_until_s:
-                first_s, last_s = state.news.get(hour, (vote.time_s, vote.time_s))
-                state.news[hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
+        for vote in heard.votes if heard.is_new else ():
+            if now_s - NEWS_S < vote.time_s <= state.history_until_s:
+                first_s, last_s = state.news.get(vote.hour, (vote.time_s, vote.time_s))
+                state.news[vote.hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
         state.pulse.beat(now_s, self._started_s)
 
     def _test(self, brand: str, state: BrandState, detector: Detector, now_s: float) -> None:
         for retest in detector.test(now_s + _CLOCK_ERROR_S, state.carried):
             self.register.enter(brand, state, retest, now_s)
-        state.news, state.unfinished = {}, detector.unfinished
+        state.news = {}
         if detector.latest_s:
             state.covered_at_s = covered_at_s(detector.baseline, detector.latest_s)
         if detector.baseline:
@@ -158,6 +169,7 @@ class Alerter:
 
     def _detector(self, brand: str) -> Detector:
         if brand not in self._detectors:
+            self.states.named(BrandState, brand)  # Only a brand that has a state is tested.
             self._detectors[brand] = Detector(
                 Timeline(brand, self.store.tallies),
                 functools.partial(self._stored_votes, brand),
@@ -187,6 +199,14 @@ class Alerter:
                 unsent = Unsent("matched", name, notice_id, amount=state.count, ids=state.waiting)
                 self._announce(state, unsent)
                 state.told_s, state.count, state.waiting = now_s, 0, []
+
+    def _announce_silences(self, now_s: float) -> None:
+        sources = self.states.of(SourceHealth)
+        for name, source in sources.items():
+            if not source.is_silent and source.pulse.has_stopped(now_s, self._started_s):
+                source.is_silent = True
+                self._announce(source, source_notice(name, source, "silent", now_s))
+        metrics.source_silent.set(sum(source.is_silent for source in sources.values()))
 
     def _announce(self, state: State, unsent: Unsent) -> None:
         """Log and queue a notice about a rule or a source. The register does so for shifts."""

@@ -1,7 +1,7 @@
 """Whether detection can be relied on now: each source's health, and each brand's coverage."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from prometheus_client import Gauge
@@ -10,7 +10,7 @@ from moodwire import metrics
 from moodwire.periods import HOUR_S
 from moodwire.records import COVERAGE_STATES, KINDS, Coverage, NoticeEvent
 from moodwire.streams.alerting.signals import Arrived
-from moodwire.streams.alerting.state import BrandState, SourceHealth, States, Unsent
+from moodwire.streams.alerting.state import BrandState, SourceHealth, Unsent
 from moodwire.streams.detection.baseline import Baseline
 
 log = logging.getLogger(__name__)
@@ -22,42 +22,34 @@ _STEADY_S, _STEADY_FOR_S = 15 * 60, 20 * 60
 _FEWEST_HOURS, _FEWEST_VOTES = 2, 30
 
 
-class SourceMonitor:
-    """Announces that a source has fallen silent, has come back, or is always hours behind."""
+def on_arrival(
+    source: SourceHealth, arrived: Arrived, now_s: float, started_s: float
+) -> Iterator[Unsent]:
+    """Note that posts came. Yields a notice if the source is back, or is always hours behind."""
+    if source.is_silent:
+        source.is_silent = False
+        yield source_notice(arrived.source, source, "resumed", now_s)
+    source.pulse.beat(now_s, started_s)
+    if (age_s := arrived.age_s) is None:
+        return
+    since_s, first_age_s, told = source.behind or (now_s, age_s, False)
+    if age_s < _OLD_S:
+        source.behind = None
+    elif not told and abs(age_s - first_age_s) > _STEADY_S:
+        source.behind = now_s, age_s, False
+    else:
+        source.behind = since_s, first_age_s, told or now_s - since_s >= _STEADY_FOR_S
+        if source.behind[2] and not told:
+            yield source_notice(arrived.source, source, "delayed", now_s, age_s)
 
-    def __init__(self, states: States, announce: Callable[[SourceHealth, Unsent], None]) -> None:
-        self._states, self._announce = states, announce
 
-    def hear(self, arrived: Arrived, now_s: float, started_s: float) -> None:
-        name, age_s = arrived.source, arrived.age_s
-        state = self._states.named(SourceHealth, name)
-        if state.is_silent:
-            state.is_silent = False
-            self._tell(name, "resumed", now_s - (state.pulse.last_s or now_s), now_s)
-        state.pulse.beat(now_s, started_s)
-        if age_s is None:
-            return
-        since_s, first_age_s, told = state.behind or (now_s, age_s, False)
-        if age_s < _OLD_S:
-            state.behind = None
-        elif not told and abs(age_s - first_age_s) > _STEADY_S:
-            state.behind = now_s, age_s, False
-        else:
-            state.behind = since_s, first_age_s, told or now_s - since_s >= _STEADY_FOR_S
-            if state.behind[2] and not told:
-                self._tell(name, "delayed", age_s, now_s)
-
-    def advance(self, now_s: float, started_s: float) -> None:
-        for name, state in self._states.of(SourceHealth).items():
-            if not state.is_silent and state.pulse.has_stopped(now_s, started_s):
-                state.is_silent = True
-                self._tell(name, "silent", now_s - (state.pulse.last_s or now_s), now_s)
-        metrics.source_silent.set(sum(s.is_silent for s in self._states.of(SourceHealth).values()))
-
-    def _tell(self, name: str, event: NoticeEvent, seconds: float, now_s: float) -> None:
-        state = self._states.named(SourceHealth, name)
-        notice_id = f"{name} {event} {state.pulse.last_s or now_s:.0f}".strip().replace(" ", "-")
-        self._announce(state, Unsent(event, name, notice_id, amount=seconds))
+def source_notice(
+    name: str, source: SourceHealth, event: NoticeEvent, now_s: float, age_s: float = 0
+) -> Unsent:
+    """Its amount is the age of a delayed source's posts, or else the length of the silence."""
+    last_s = source.pulse.last_s or now_s
+    notice_id = f"{name} {event} {last_s:.0f}".strip().replace(" ", "-")
+    return Unsent(event, name, notice_id, amount=age_s or now_s - last_s)
 
 
 def covered_at_s(baseline: Baseline | None, latest_s: float) -> float:

@@ -48,7 +48,7 @@ class Backfill:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._cursors())
+        return any(state.rematch for state in self._jobs().values())
 
     def resume(self) -> None:
         """Forget the walk in progress. Call it when the alerter has been given other states."""
@@ -155,20 +155,18 @@ class Backfill:
         older = (oldest_s, start_s) if oldest_s < start_s else None
         return Rematch(start_s, until_s, older, pauses)
 
-    def _cursors(self) -> dict[str, Rematch]:
-        """By their states' keys."""
-        return {
-            key: state.rematch
-            for key, state in self._states.items()
-            if isinstance(state, BrandState | TopicsState) and state.rematch
-        }
+    def _jobs(self) -> dict[str, BrandState | TopicsState]:
+        """The states that may have a cursor, by their keys."""
+        return {k: s for k, s in self._states.items() if isinstance(s, BrandState | TopicsState)}
 
     def _new_walk(self) -> Iterator[bool]:
         """One reading of the store serves the most urgent cursors. It yields between batches."""
         if not (brands := self._brands):
             return
-        most_urgent = max(cursor.urgency for cursor in self._cursors().values())
-        cursors = {key: c for key, c in self._cursors().items() if c.urgency == most_urgent}
+        jobs = self._jobs()
+        cursors = {key: state.rematch for key, state in jobs.items() if state.rematch}
+        most_urgent = max(cursor.urgency for cursor in cursors.values())
+        cursors = {key: c for key, c in cursors.items() if c.urgency == most_urgent}
         start_s = min(cursor.cursor_s for cursor in cursors.values())
         revisions: list[Revision] = [functools.partial(retag, brands)] * (_TOPICS in cursors)
         if names := cursors.keys() - {_TOPICS}:
@@ -177,7 +175,7 @@ class Backfill:
         for name in names:
             metrics.rematching.labels(name).set(1)
         for n, batch in enumerate(self._queries.scan(start_s)):
-            if n:
+            if n:  # Pausing here lets the step that does the last batch also end the job.
                 yield True
             revise(batch, revisions, self._queries)
             for key, cursor in cursors.items():
@@ -185,10 +183,8 @@ class Backfill:
             if batch[-1].time_s >= max(cursor.until_s for cursor in cursors.values()):
                 break
         for key, cursor in cursors.items():
-            state = self._states[key]
-            assert isinstance(state, BrandState | TopicsState)
-            state.rematch = cursor.older and Rematch(*cursor.older, older=None, pauses=False)
-            if not state.rematch:
+            jobs[key].rematch = cursor.older and Rematch(*cursor.older, older=None, pauses=False)
+            if not cursor.older:
                 log.info("%s: the stored tweets are matched", key.strip())
                 if key in names:
                     metrics.rematching.labels(key).set(0)

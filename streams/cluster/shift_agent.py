@@ -15,8 +15,7 @@ from moodwire.streams.backfill.job import Backfill
 from moodwire.streams.backfill.revisions import Rescorer
 from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster import wire
-from moodwire.streams.cluster.runtime.core import Batches, Runtime, values_by
-from moodwire.streams.cluster.runtime.tables import Table
+from moodwire.streams.cluster.runtime.core import Batches, Runtime, Table, values_by
 from moodwire.streams.health import Heartbeats
 
 log = logging.getLogger(__name__)
@@ -105,7 +104,7 @@ class ShiftAgent:
             self._alerter.advance()
 
     async def _save(self) -> None:
-        changes = starmap(self._table.put, self._alerter.states.items())
+        changes = starmap(self._table.put, self._alerter.to_save().items())
         await self._runtime.send(list(filter(None, changes)))
 
     async def _hand_over(self) -> None:

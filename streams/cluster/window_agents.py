@@ -9,8 +9,15 @@ from moodwire.errors import BadRecordError
 from moodwire.records import Deletion, Event, InContext, Thread, Tweet, Window
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
-from moodwire.streams.cluster.runtime.core import Batches, Placed, Record, Runtime, place, tweets_in
-from moodwire.streams.cluster.runtime.tables import Table
+from moodwire.streams.cluster.runtime.core import (
+    Batches,
+    Placed,
+    Record,
+    Runtime,
+    Table,
+    place,
+    tweets_in,
+)
 from moodwire.streams.pipeline.windows import (
     BrandsIn,
     Conversations,

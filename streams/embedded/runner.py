@@ -85,7 +85,8 @@ class SavedAlerting:
         self._save()
 
     def _save(self) -> None:
-        values = {_DETECTORS + key: state.encode() for key, state in self._alerter.states.items()}
+        states = self._alerter.to_save()
+        values = {_DETECTORS + key: state.encode() for key, state in states.items()}
         values[_POSITION] = str(self._store.position()).encode()
         self._store.save_state(dict(values.items() - self._saved.items()))
         self._saved_at_s, self._saved = time.monotonic(), values
