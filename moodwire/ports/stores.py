@@ -71,6 +71,12 @@ class Store(Protocol):
     @property
     def shared(self) -> KeyValues: ...
 
+    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
+        """What is stored under any of their ids, by that id.
+
+        A cluster's store may miss what its `write` then finds as `earlier`.
+        """
+
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
         """The remembered deletions that name these tweets, their originals or their accounts."""
 
@@ -95,9 +101,6 @@ class Store(Protocol):
 
 class EmbeddedStore(Store, Protocol):
     """The store of one process. Each write is atomic, but `prune` and `tidy` go in steps."""
-
-    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
-        """What is stored under any of their ids, by that id."""
 
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
         """Store each result, and each parent that is new or edited, in place of any with its id.
@@ -151,9 +154,6 @@ class ClusterStore(Store, Protocol):
 
     def ping(self) -> None: ...
 
-    def known(self, tweets: Sequence[Tweet]) -> dict[str, Stored]:
-        """What is stored under any of their ids. It may miss what `write` finds as `earlier`."""
-
     def write(
         self, items: Sequence[InContext], results: Sequence[Result], receipt: Receipt
     ) -> None:
@@ -168,7 +168,9 @@ class ClusterStore(Store, Protocol):
     def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
         """Store the deletions. `matched` says that they are known to reach tweets of ours."""
 
-    def forget_unmatched(self, now_s: float) -> None:
+    def forget_unmatched(self, now_s: float) -> None: ...
+
+    def forget_expired(self, now_s: float) -> None:
         """Forget expired keys, and unmatched deletions whose tweets can no longer come."""
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:

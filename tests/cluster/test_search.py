@@ -146,7 +146,7 @@ def test_only_blueskys_unmatched_deletions_are_forgotten_and_only_after_a_week(i
     index.remember([DeletePost(id, at(0)) for id in ids], matched=False)
     index.remember([DeletePost(ids[1], at(0))], matched=True)
     for days, kept in ((6.9, ids), (7.1, ids[1:])):
-        index.forget_unmatched(time.time() + days * 86_400)
+        index.forget_expired(time.time() + days * 86_400)
         assert {d.id for d in index.deletions([Post(id, "") for id in ids])} == set(kept)
 
 

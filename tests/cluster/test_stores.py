@@ -92,7 +92,7 @@ def search_server(request):
         queries=SearchQueries(documents),
         write=write,
         delete=delete,
-        tidy=store.forget_unmatched,
+        tidy=store.forget_expired,
     )
 
 

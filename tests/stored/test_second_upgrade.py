@@ -22,12 +22,13 @@ from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Selection
+from moodwire.records import DeletePost, Parent, Post
 from moodwire.settings import Settings
 from tests.cluster.stand_in import StandIn
 from tests.outside import Receiver
 from tests.scenarios.runners import Watch, Workers, by_id, params
 from tests.stored.released import SETTINGS, as_released, load, restore_cluster, restore_store
-from tests.support import at, contents, eventually
+from tests.support import at, contents, eventually, fetch
 
 END_S = int(at(6 * HOUR_S).timestamp())
 SENT = f"report board {int(at(-DAY_S).timestamp())}"
@@ -191,3 +192,19 @@ def test_a_damaged_tweet_does_not_stop_the_upgrade_and_leaves_no_words(tmp_path)
         == len(load("format-3/expected")["results"]) - 1
     )
     assert b"channel" not in contents(folder)
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize("name", ["cluster-1", "cluster-2"])
+def test_a_deletion_without_a_kind_and_a_parent_without_text_are_completed(name, request, tmp_path):
+    """Release 0.1 stored them so, and an upgrade to release 0.2 left them as they were."""
+    dated = {"id": "old", "created_at": at(0).isoformat()}
+    with Workers(request, tmp_path) as it:
+        restore_cluster(it.cluster, name)
+        indices = f"{it.cluster.search_url}/{it.cluster.prefix}"
+        fetch(f"{indices}-deletions/_doc/old", dated, "PUT")
+        fetch(f"{indices}-parents/_doc/old", dated, "PUT")
+        it.cluster.run("setup")
+        documents = open_indices(Settings(**it.cluster.settings))
+        assert SearchStore(documents).deletions([Post("old", "")]) == [DeletePost("old", at(0))]
+        assert SearchQueries(documents).named(["old"]) == [Parent("old", "", created_at=at(0))]

@@ -35,10 +35,6 @@ class Documents:
     def place_of(self, tweet: Tweet) -> dict[str, str]:
         return {"_index": index_of(self.prefix, "tweets", tweet), "_id": tweet.id}
 
-    def named(self, ids: Iterable[str]) -> list[Stored]:
-        """The results and parents that have these ids, of whatever month."""
-        return list(map(stored, self.server.search(self.posts, with_ids(ids), refresh=True)))
-
     def results(self, query: Json) -> list[Result]:
         """All that a query finds among the tweets."""
         pages = self.server.pages(self.tweets, query, ["id"])
@@ -77,8 +73,10 @@ class Documents:
             for result in results:
                 change(result)
             self.replace_mentions([tweet.id for tweet in tweets], results)
-            pairs = zip(found, results, strict=True)
-            writes = [({"index": unchanged(old)}, _with_alias(old, new)) for old, new in pairs]
+            writes = [  # A partial update would keep what `change` removed.
+                ({"index": unchanged(old)}, as_document(new, alias=old["_source"].get("alias")))
+                for old, new in zip(found, results, strict=True)
+            ]
             outcomes = self.server.attempt(writes)
             self.server.check(outcomes, "later", "refused")
             states = list(zip(results, outcomes, strict=True))
@@ -91,9 +89,11 @@ class Documents:
         return {"_index": index_of(self.prefix, "mentions", result), "_id": f"{result.id} {short}"}
 
 
-def as_document(result: Result, mention: Mention | None = None) -> Json:
+def as_document(result: Result, mention: Mention | None = None, alias: str | None = None) -> Json:
     """The result, or the flat copy of one mention, with the `keys` by which queries find it."""
     document = result.flat(mention) if mention else asdict(result)
+    if alias:
+        document["alias"] = alias
     document["keys"] = keys = dict[str, object](zip(_KEYS, astuple(Keys.of(result)), strict=True))
     if result.author_id and (account := account_name(result.author_id)) != result.author_id:
         keys["account"] = account
@@ -105,15 +105,7 @@ def as_document(result: Result, mention: Mention | None = None) -> Json:
     return document
 
 
-def _with_alias(old: Json, result: Result) -> Json:
-    """The whole document is replaced, since a partial update would keep what was removed."""
-    alias = old["_source"].get("alias")
-    return as_document(result) | ({"alias": alias} if alias else {})
-
-
 def stored(hit: Json) -> Stored:
-    """The result or the parent in a hit. A parent that release 0.1 stored has no text."""
-    source = hit["_source"]
-    if "context" in source:
-        return msgspec.convert(source, Result)
-    return msgspec.convert({"text": ""} | source, Parent)
+    """The result or the parent in a hit."""
+    kind: type[Stored] = Result if "context" in hit["_source"] else Parent
+    return msgspec.convert(hit["_source"], kind)

@@ -1,4 +1,4 @@
-"""Checks the indices' format, and brings those of an earlier release up to date.
+"""Creates the indices, checks their format, and upgrades those of an earlier release.
 
 Release 0.1 wrote format 1, and release 0.2 wrote format 2. Each step is safe to repeat.
 """
@@ -18,6 +18,7 @@ from moodwire.connectors.stores.migrations import (
 )
 from moodwire.connectors.stores.search.documents import Documents
 from moodwire.connectors.stores.search.server import (
+    Json,
     Server,
     all_of,
     equal,
@@ -26,12 +27,14 @@ from moodwire.connectors.stores.search.server import (
     with_ids,
 )
 from moodwire.connectors.stores.search.store import SearchKeyValues, SearchStore, value_in
-from moodwire.connectors.stores.search.templates import FORMAT, MAPPINGS, create, pattern, template
+from moodwire.connectors.stores.search.templates import MAPPINGS, pattern
 from moodwire.errors import MoodwireError, check_format
 from moodwire.records import DeleteAccount, Result, Shift
 from moodwire.settings import Settings
 
 log = logging.getLogger(__name__)
+
+FORMAT = 3
 
 
 def open_indices(settings: Settings) -> Documents:
@@ -52,17 +55,22 @@ def set_up(settings: Settings) -> None:
     documents = Documents(Server(settings), settings.prefix)
     formats = {kind: _format(documents, kind) for kind in MAPPINGS}
     for kind in MAPPINGS.keys() - {"tweets"}:
-        create(documents.server, documents.prefix, kind)
+        _create(documents, kind)
     if 0 < formats["tweets"] < FORMAT:
         log.info("upgrading the indices to format %d", FORMAT)
-        _put_mappings(documents)
+        for kind in MAPPINGS:
+            path = f"/{pattern(documents.prefix, kind)}/_mapping"
+            documents.server.call("PUT", path, _mappings(kind))
         if formats["tweets"] == 1:
             _tell_accounts_from_posts(documents)
             _complete_results(documents)
+        _fill_in(documents, "deletions", "kind", "post")
+        _fill_in(documents, "strangers", "kind", "post")
+        _fill_in(documents, "parents", "text", "")
         _fill_shared(documents)
         _index_accounts(documents)
         _name_routes(documents)
-    create(documents.server, documents.prefix, "tweets")
+    _create(documents, "tweets")
 
 
 def _format(documents: Documents, kind: str) -> int:
@@ -72,10 +80,33 @@ def _format(documents: Documents, kind: str) -> int:
     return version
 
 
-def _put_mappings(documents: Documents) -> None:
-    for kind in MAPPINGS:
-        mappings = template(documents.prefix, kind)["template"]["mappings"]
-        documents.server.call("PUT", f"/{pattern(documents.prefix, kind)}/_mapping", mappings)
+def _mappings(kind: str) -> Json:
+    return {"dynamic": "strict", "_meta": {"format": FORMAT}, **MAPPINGS[kind]}
+
+
+def _create(documents: Documents, kind: str) -> None:
+    """Write a template and make a first index, since Kibana shows errors until there is one."""
+    server, prefix = documents.server, documents.prefix
+    template = {
+        "index_patterns": [pattern(prefix, kind)],
+        "version": FORMAT,
+        # Two templates of one priority may not overlap, as those of nested prefixes might.
+        "priority": 200 + len(prefix),
+        # No settings: Elastic Cloud Serverless refuses those for shards and replicas.
+        "template": {"mappings": _mappings(kind)},
+    }
+    server.call("PUT", f"/_index_template/{prefix}-{kind}", template)
+    index = pattern(prefix, kind).replace("2*", "2005.12")
+    if not server.call("GET", f"/{index}/_settings"):
+        server.call("PUT", f"/{index}")
+
+
+def _fill_in(documents: Documents, kind: str, field: str, value: str) -> None:
+    """Add a field that release 0.1 did not store, and that release 0.2 left missing."""
+    server, index = documents.server, pattern(documents.prefix, kind)
+    for hits in server.pages(index, none_of(present(field)), ["id"]):
+        places = [{"_index": index, "_id": h["_id"]} for h in hits if field not in h["_source"]]
+        server.bulk([({"update": at}, {"doc": {field: value}}) for at in places], refresh=True)
 
 
 def _fill_shared(documents: Documents) -> None:

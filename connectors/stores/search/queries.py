@@ -22,6 +22,7 @@ from moodwire.connectors.stores.search.server import (
     equal,
     none_of,
     present,
+    with_ids,
     within,
 )
 from moodwire.connectors.stores.search.store import SearchKeyValues
@@ -194,7 +195,8 @@ class SearchQueries(BaseQueries):
         return self._documents.results(present("checks.brand"))
 
     def named(self, ids: Sequence[str]) -> list[Stored]:
-        return self._documents.named(ids)
+        hits = self._server.search(self._documents.posts, with_ids(ids), refresh=True)
+        return list(map(stored, hits))
 
     def replies(self, ids: Sequence[str]) -> list[Result]:
         return self._documents.results(among(ids, "reply_to_id"))

@@ -55,8 +55,7 @@ def _key(kind: str, id: str) -> str:
 
 
 def _deletion(hit: Json) -> Deletion:
-    source = hit["_source"]
-    return msgspec.convert(source, DELETIONS[source.get("kind", "post")])
+    return msgspec.convert(hit["_source"], DELETIONS[hit["_source"]["kind"]])
 
 
 class SearchTallies:
@@ -175,7 +174,7 @@ class SearchStore:
     ) -> None:
         places = list(map(self._documents.place_of, results))
         writes = [
-            (_put(place, r), as_document(r) | ({"alias": aliases[r.id]} if r.id in aliases else {}))
+            (_put(place, r), as_document(r, alias=aliases.get(r.id)))
             for place, r in zip(places, results, strict=True)
         ]
         outcomes, duplicates = self._server.attempt(writes), []
@@ -220,9 +219,11 @@ class SearchStore:
             operations.append((versioned(place, int(when.timestamp())), document))
         self._server.bulk(operations, refresh=True)
 
-    def forget_unmatched(self, now_s: float) -> None:
+    def forget_expired(self, now_s: float) -> None:
         self._server.delete(self._unmatched, within("seen_at", lt=now_s - _UNMATCHED_KEPT_S))
         self.shared.forget_expired(now_s)
+
+    forget_unmatched = forget_expired
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
         """The mentions are searched too, as one may be written just as its tweet is erased."""

@@ -1,11 +1,8 @@
-"""The indices and their templates. No mapping is dynamic, so no tweet or facet can grow one."""
+"""The indices' names and mappings. No mapping is dynamic, so no tweet or facet can grow one."""
 
 from typing import Any
 
-from moodwire.connectors.stores.search.server import Server
 from moodwire.records import LABELS, THREADS, Tweet
-
-FORMAT = 3
 
 _KEYWORD = {"type": "keyword", "ignore_above": 1024}
 _UNINDEXED = {"type": "object", "enabled": False}
@@ -84,19 +81,6 @@ def pattern(prefix: str, kind: str) -> str:
     return f"{prefix}-{kind}-2*" if kind in ("tweets", "mentions") else f"{prefix}-{kind}"
 
 
-def template(prefix: str, kind: str) -> dict[str, Any]:
-    return {
-        "index_patterns": [pattern(prefix, kind)],
-        "version": FORMAT,
-        # Two templates of one priority may not overlap, as those of nested prefixes might.
-        "priority": 200 + len(prefix),
-        "template": {
-            # No settings: Elastic Cloud Serverless refuses those for shards and replicas.
-            "mappings": {"dynamic": "strict", "_meta": {"format": FORMAT}, **MAPPINGS[kind]},
-        },
-    }
-
-
 def index_of(prefix: str, kind: str, tweet: Tweet) -> str:
     """The index for the tweet's own month, so that a replay lands on the same document.
 
@@ -105,11 +89,3 @@ def index_of(prefix: str, kind: str, tweet: Tweet) -> str:
     time = tweet.created_at
     month = f"{time.year}.{time.month:02}" if time and time.year >= 2006 else "2005.12"
     return f"{prefix}-{kind}-{month}"
-
-
-def create(server: Server, prefix: str, kind: str) -> None:
-    """Write a template and make a first index, since Kibana shows errors until there is one."""
-    server.call("PUT", f"/_index_template/{prefix}-{kind}", template(prefix, kind))
-    index = pattern(prefix, kind).replace("2*", "2005.12")
-    if not server.call("GET", f"/{index}/_settings"):
-        server.call("PUT", f"/{index}")
