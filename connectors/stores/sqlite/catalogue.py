@@ -1,6 +1,5 @@
 """The catalogue as a table. The port `Catalogue` states the promises."""
 
-import sqlite3
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire import damage
-from moodwire.connectors.stores.sqlite.database import as_json, connect
+from moodwire.connectors.stores.sqlite import database
 from moodwire.records import Change, Snapshot
 
 
@@ -16,7 +15,8 @@ class SqliteCatalogue:
     """It needs no lock on the folder, so brands can change while `watch` runs."""
 
     def __init__(self, folder: Path) -> None:
-        self._db, self._lock, self._snapshot = connect(folder), threading.Lock(), Snapshot()
+        self._db = database.connect(folder)
+        self._lock, self._snapshot = threading.Lock(), Snapshot()
 
     def close(self) -> None:
         with self._lock:
@@ -37,9 +37,4 @@ class SqliteCatalogue:
 
     def change(self, changes: Sequence[Change]) -> None:
         with self._lock, self._db:
-            append(self._db, changes)
-
-
-def append(db: sqlite3.Connection, changes: Sequence[Change]) -> None:
-    rows = [(change.key, as_json(change)) for change in changes]
-    db.executemany("REPLACE INTO catalogue (key, record) VALUES (?, ?)", rows)
+            database.add_changes(self._db, changes)

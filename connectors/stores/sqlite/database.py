@@ -1,10 +1,11 @@
 """Creates, opens and locks the database, keeps it private, and decodes its records."""
 
 import logging
+import math
 import os
 import sqlite3
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -18,7 +19,7 @@ import msgspec
 from moodwire import damage
 from moodwire.errors import MoodwireError, check_format
 from moodwire.ports import Stored
-from moodwire.records import DELETIONS, Deletion, Parent, Result, Shift, Tweet
+from moodwire.records import DELETIONS, Change, Deletion, Parent, Result, Shift, Tweet
 from moodwire.streams.pipeline.reconcile import deletable_ids
 from moodwire.text.queries import FACE
 from moodwire.text.words import stem_of
@@ -27,7 +28,9 @@ log = logging.getLogger(__name__)
 
 FORMAT = 4
 BUSY_MS = 30_000
-ROWS_AT_ONCE = 128
+ROWS_AT_ONCE = 128  # in one INSERT
+PAGE = 1024
+NULL = math.nan  # SQLite stores it as NULL, and Python binds it far more quickly than None
 FILE_NAME = "moodwire.db"
 # Stands for a list parameter, given as `as_json(values)`, so that it may be of any length.
 LISTED = "(SELECT value FROM json_each(?))"
@@ -72,19 +75,17 @@ def create(db: sqlite3.Connection) -> None:
     """Make the tables of a new store, in one transaction."""
     db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
     with db:
-        db.execute("BEGIN IMMEDIATE")
-        run_scripts(db, "tables.sql", "mentions.sql")
-        db.execute(f"PRAGMA user_version = {FORMAT}")
+        begin_format(db)
 
 
-def run_scripts(db: sqlite3.Connection, *names: str) -> None:
-    """Run this package's SQL files statement by statement, as `executescript` would commit."""
-    statement = ""
-    for name in names:
-        for line in files(__package__).joinpath(name).read_text("utf-8").splitlines(keepends=True):
-            if sqlite3.complete_statement(statement := statement + line):
-                db.execute(statement)
-                statement = ""
+def begin_format(db: sqlite3.Connection, changes: str = "") -> None:
+    """Run the SQL `changes`, and add the missing tables. The caller commits that transaction."""
+    tables = script("tables.sql")
+    db.executescript(f"BEGIN IMMEDIATE; {changes} {tables} PRAGMA user_version = {FORMAT}")
+
+
+def script(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
 
 
 def format_of(db: sqlite3.Connection) -> int:
@@ -164,17 +165,30 @@ def failure(folder: Path, error: sqlite3.Error) -> MoodwireError:
     return MoodwireError(message)
 
 
-def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> int:
-    """Run `statement` with the rows in place of its {}, and return how many it changed.
+def insert(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    """Run `statement` with the rows in place of its {}.
 
     `executemany` would release the interpreter's lock at each row, and then wait to get it back.
     """
-    changed = 0
     for start in range(0, len(rows), ROWS_AT_ONCE):
         part = rows[start : start + ROWS_AT_ONCE]
         marks = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
-        changed += db.execute(statement.format(marks), list(chain.from_iterable(part))).rowcount
-    return changed
+        db.execute(statement.format(marks), list(chain.from_iterable(part)))
+
+
+def pages(
+    db: sqlite3.Connection, query: str, values: Mapping[str, object], *place: str
+) -> Iterator[list[Any]]:
+    """The rows of a query that takes `PAGE` of them from after the parameters named in `place`.
+
+    A page's last row starts with the next place. No query stays open between two pages, since it
+    would keep deleted words on the disk.
+    """
+    while rows := db.execute(query, values).fetchall():
+        yield rows
+        if len(rows) < PAGE:
+            return
+        values = {**values, **dict(zip(place, rows[-1], strict=False))}
 
 
 def spellings(text: str) -> str:
@@ -190,6 +204,12 @@ def spellings(text: str) -> str:
 
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def add_changes(db: sqlite3.Connection, changes: Sequence[Change]) -> None:
+    """Add them to the catalogue, each in place of any with its key."""
+    rows = [(change.key, as_json(change)) for change in changes]
+    db.executemany("REPLACE INTO catalogue (key, record) VALUES (?, ?)", rows)
 
 
 def remembered(db: sqlite3.Connection, tweets: Sequence[Tweet]) -> list[Deletion]:
@@ -228,6 +248,24 @@ def tweets_in(rows: Iterable[Any]) -> Iterator[Stored]:
 def results_in(rows: Iterable[Any]) -> Iterator[Result]:
     """The same for rows that are known to hold no parent."""
     return cast(Iterator[Result], tweets_in(rows))
+
+
+def decoded(rows: Iterable[Any]) -> list[tuple[int, float, Result]]:
+    """The same for rows in which an `arrival` and a time stand before the columns of `TWEET`."""
+    return [
+        (arrival, time_s, result)
+        for arrival, time_s, id, is_result, record in rows
+        if isinstance(result := tweet_in(id, is_result, record), Result)
+    ]
+
+
+def results_after(db: sqlite3.Connection, after: int) -> Iterator[list[tuple[int, float, Result]]]:
+    """Batches of the results with a later `arrival`, each with that and its `received_s`."""
+    query = (
+        f"SELECT arrival, received_s, {TWEET} FROM tweets WHERE arrival > :after AND is_result "
+        f"ORDER BY arrival LIMIT {PAGE}"
+    )
+    return map(decoded, pages(db, query, {"after": after}, "after"))
 
 
 def shift_in(id: str, record: bytes) -> Shift | None:

@@ -3,16 +3,11 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from msgspec.structs import astuple
 
 from moodwire.connectors.stores.queries import Keys
-from moodwire.connectors.stores.sqlite.database import (
-    as_json,
-    insert,
-    results_in,
-)
+from moodwire.connectors.stores.sqlite.database import NULL, as_json, insert
 from moodwire.records import EXCLUSIONS, Result
 
 EXCLUSION_BY_CODE = (None, *EXCLUSIONS)
@@ -37,7 +32,8 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
     rows: list[tuple[object, ...]] = []
     counts: Counter[tuple[object, ...]] = Counter()
     for arrival, time_s, result in results:
-        of_tweet = result.source, result.language, result.followers, *astuple(Keys.of(result))
+        fields = result.source, result.language, result.followers, *astuple(Keys.of(result))
+        of_tweet = [NULL if value is None else value for value in fields]
         minute_s, topics = int(time_s) // 60 * 60, ("", *result.topics)
         for m in (result.whole, *result.mentions):
             facets = as_json(result.facets_of(m.brand)) if result.facets else "{}"
@@ -48,8 +44,3 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
                     counts[minute_s, m.brand, topic, m.label] += 1
     insert(db, "INSERT INTO mentions VALUES {}", rows)
     insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
-
-
-def decoded(rows: Iterable[Any]) -> list[tuple[int, float, Result]]:
-    """What `add_mentions` takes, from rows of `arrival`, `time_s` and the columns of `TWEET`."""
-    return [(row[0], row[1], result) for row in rows for result in results_in([row[2:]])]

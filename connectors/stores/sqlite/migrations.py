@@ -23,28 +23,10 @@ from moodwire.connectors.stores.migrations import (
     name_routes,
     shared_values,
 )
-from moodwire.connectors.stores.sqlite import mentions
-from moodwire.connectors.stores.sqlite.catalogue import append
-from moodwire.connectors.stores.sqlite.database import (
-    FILE_NAME,
-    FORMAT,
-    REINDEX_DUE,
-    SHIFT,
-    TWEET,
-    as_json,
-    database_files,
-    format_of,
-    is_read_only,
-    lock,
-    opened,
-    run_scripts,
-    shift_in,
-    spellings,
-    stored_format,
-    tweet_in,
-)
+from moodwire.connectors.stores.sqlite import database, mentions
+from moodwire.connectors.stores.sqlite.database import FILE_NAME, FORMAT, SHIFT, TWEET, as_json
 from moodwire.errors import MoodwireError
-from moodwire.records import ALL, Change, Result, account_name
+from moodwire.records import ALL, Change, account_name
 from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.streams.migrations import outline
@@ -53,15 +35,20 @@ from moodwire.text.queries import parse_brand
 log = logging.getLogger(__name__)
 
 # These are made from the records, so an upgrade makes them anew.
-_DERIVED = ("TRIGGER tweet_removed", "TRIGGER tweet_changing", "TABLE mentions", "TABLE tallies")
+_DROP_DERIVED = """
+DROP TRIGGER tweet_removed; DROP TRIGGER tweet_changing; DROP TABLE mentions; DROP TABLE tallies;
+"""
+_NAME_ACCOUNTS = """
+UPDATE tweets SET author_id = account_name(author_id) WHERE author_id != account_name(author_id);
+"""
 
 
 def open_existing(folder: Path) -> None:
     """Check that the folder holds a store, and upgrade that if it is old."""
-    if stored_format(folder) < FORMAT:
-        held = lock(folder)
+    if database.stored_format(folder) < FORMAT:
+        held = database.lock(folder)
         try:
-            with opened(folder) as db:
+            with database.opened(folder) as db:
                 upgrade(db)
         finally:
             held.release()
@@ -70,11 +57,11 @@ def open_existing(folder: Path) -> None:
 @contextmanager
 def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
     """The folder itself, or a temporary copy if it is read-only and must change to be opened."""
-    files = database_files(folder)
+    files = database.database_files(folder)
     names = {path.name.removeprefix(FILE_NAME) for path in files}
     lacks_index = "-wal" in names and "-shm" not in names
-    if not is_read_only(folder) or not (
-        lacks_index or (upgraded and stored_format(folder) < FORMAT)
+    if not database.is_read_only(folder) or not (
+        lacks_index or (upgraded and database.stored_format(folder) < FORMAT)
     ):
         yield folder
         return
@@ -83,36 +70,34 @@ def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
         copy = Path(scratch)
         for path in files:
             shutil.copyfile(path, copy / path.name)
-        (open_existing if upgraded else stored_format)(copy)
+        (open_existing if upgraded else database.stored_format)(copy)
         (copy / FILE_NAME).chmod(0o400)  # so that a change is refused, and not lost with the copy
         yield copy
 
 
 def upgrade(db: sqlite3.Connection) -> None:
     """Only the holder of the folder's lock may call this."""
-    if (version := format_of(db)) not in (2, 3, FORMAT):
+    if (version := database.format_of(db)) not in (2, 3, FORMAT):
         raise MoodwireError(f"the store has format {version}, which no release wrote")
     db.execute("PRAGMA journal_mode = WAL")  # a backup comes without it
     if version == FORMAT:
         return
     log.info("upgrading the store to format %d", FORMAT)
-    db.create_function("spellings_of", 1, spellings)
+    db.create_function("spellings_of", 1, database.spellings)
     db.create_function("account_name", 1, lambda id: id and account_name(id))
-    db.create_function("is_whole", 3, lambda *row: bool(tweet_in(*row)))
+    db.create_function("is_whole", 3, lambda *row: bool(database.tweet_in(*row)))
     with db:
-        db.execute("BEGIN IMMEDIATE")
-        for derived in _DERIVED:
-            db.execute(f"DROP {derived}")
+        former = database.script("migrations-from-2.sql") if version == 2 else ""
+        database.begin_format(db, _DROP_DERIVED + former + _NAME_ACCOUNTS)
         if version == 2:
-            run_scripts(db, "migrations-from-2.sql")
+            db.execute("INSERT INTO search (search) VALUES ('rebuild')")
+            _fill_deletions(db)
             _upgrade_results(db, _fill_catalogue(db))
-        run_scripts(db, "migrations-from-3.sql", "mentions.sql")
         _fill_shared(db)
         _fill_mentions(db)
         for row in db.execute(f"SELECT {SHIFT} FROM shifts").fetchall():
-            if (shift := shift_in(*row)) and name_routes(shift):
+            if (shift := database.shift_in(*row)) and name_routes(shift):
                 db.execute("UPDATE shifts SET record = ? WHERE id = ?", [as_json(shift), shift.id])
-        db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def _fill_shared(db: sqlite3.Connection) -> None:
@@ -124,9 +109,16 @@ def _fill_shared(db: sqlite3.Connection) -> None:
 def _fill_mentions(db: sqlite3.Connection) -> None:
     found = db.execute(f"SELECT arrival, time_s, {TWEET} FROM tweets WHERE is_result")
     while rows := found.fetchmany(1024):
-        mentions.add_mentions(db, results := mentions.decoded(rows))
+        mentions.add_mentions(db, results := database.decoded(rows))
         if len(results) < len(rows):
-            db.execute(REINDEX_DUE)  # which also removes the damaged tweets
+            db.execute(database.REINDEX_DUE)  # which also removes the damaged tweets
+
+
+def _fill_deletions(db: sqlite3.Connection) -> None:
+    """An old deletion reached both a post and an account. Only Bluesky's ids say which it is."""
+    copy = "INSERT INTO deletions SELECT ?, * FROM former_deletions WHERE id NOT GLOB ?"
+    db.executemany(copy, [("post", "did:*"), ("account", "at://*")])
+    db.execute("DROP TABLE former_deletions")
 
 
 def _fill_catalogue(db: sqlite3.Connection) -> Matcher:
@@ -140,10 +132,10 @@ def _fill_catalogue(db: sqlite3.Connection) -> Matcher:
             written = _written(ast.parse(found[1], mode="eval").body, outermost=True)
             written = "" if _is_name(name, written) else written
             queries[name] = parse_brand(name, written)
-            append(db, [Change("brand", name, written)])
+            database.add_changes(db, [Change("brand", name, written)])
         with damage.skipping(f"the alerts' state {name!r}", "it starts afresh"):
             _note_basis(db, name, {"query": written, "muted": muted, "is_former": True})
-    append(db, [Change("muted", author, "") for author in muted])
+    database.add_changes(db, [Change("muted", author, "") for author in muted])
     db.execute("DELETE FROM state WHERE key GLOB 'query *'")
     return Matcher(queries)
 
@@ -180,16 +172,11 @@ def _note_basis(db: sqlite3.Connection, name: str, basis: dict[str, object]) -> 
 
 
 def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
-    query = (
-        "SELECT arrival, received_s, record FROM tweets WHERE arrival > ? AND is_result "
-        "ORDER BY arrival LIMIT 1024"
-    )
-    ids, position = DerivedIds(), 0
-    while rows := db.execute(query, [position]).fetchall():
-        position, changes = rows[-1][0], []
-        for arrival, received_s, record in rows:
-            result, alias = msgspec.json.decode(record, type=Result), None
-            result.language = language_in(result)
+    ids = DerivedIds()
+    for rows in database.results_after(db, 0):
+        changes = []
+        for arrival, received_s, result in rows:
+            result.language, alias = language_in(result), None
             add_mentions(result, named_in)
             is_dated = abs(result.time_s - received_s) > 1e-3  # an undated row got its arrival
             if result.id.startswith(PREFIX) and is_dated:

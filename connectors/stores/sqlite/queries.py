@@ -12,21 +12,19 @@ import msgspec
 from moodwire.connectors.stores.queries import BaseQueries, Counted, Search, counts_by_key, cuts_of
 from moodwire.connectors.stores.sqlite.database import (
     LISTED,
+    PAGE,
     SHIFT,
     TWEET,
     as_json,
+    decoded,
     opened,
+    pages,
     results_in,
     shift_in,
     spellings,
     tweets_in,
 )
-from moodwire.connectors.stores.sqlite.mentions import (
-    CHECKED,
-    EXCLUSION_BY_CODE,
-    add_mentions,
-    decoded,
-)
+from moodwire.connectors.stores.sqlite.mentions import CHECKED, EXCLUSION_BY_CODE, add_mentions
 from moodwire.connectors.stores.sqlite.migrations import open_existing
 from moodwire.connectors.stores.sqlite.store import SqliteKeyValues
 from moodwire.periods import HOUR_S, MINUTE_S
@@ -55,7 +53,6 @@ _IN_LANGUAGE = (
     "WHERE brand = 'all' AND topic = '' AND coalesce(language = {}, true)"
 )
 
-_PAGE = 1000
 _UNCOUNTED = "(excluded OR label IS NULL)"  # worded as in the index `uncounted`, so that it is used
 _SHOWN = {
     "all": "true",
@@ -66,10 +63,10 @@ _SHOWN = {
 _SCAN = f"""
 SELECT found.time_s, arrival, {TWEET} FROM (
     SELECT time_s, arrival FROM mentions
-    WHERE brand = 'all' AND topic = '' AND (time_s, arrival) > (?1, ?2)
+    WHERE brand = 'all' AND topic = '' AND (time_s, arrival) > (:start, :after)
     UNION ALL SELECT time_s, arrival FROM tweets
-    WHERE NOT is_result AND (time_s, arrival) > (?1, ?2)
-    ORDER BY 1, 2 LIMIT 1024
+    WHERE NOT is_result AND (time_s, arrival) > (:start, :after)
+    ORDER BY 1, 2 LIMIT {PAGE}
 ) AS found CROSS JOIN tweets USING (arrival) ORDER BY 1, 2
 """
 _TALLIES = """
@@ -92,29 +89,6 @@ class _Member(NamedTuple):
     followers: int | None
 
 
-def _ranked_groups(
-    db: sqlite3.Connection, among: str, values: dict[str, object], most: int
-) -> dict[Ranking, list[Group]]:
-    """`among` is the FROM and WHERE that choose the mentions, and `values` are its parameters."""
-    db.execute("BEGIN")  # so that each pass sees the same rows
-    query = f"SELECT group_concat(author), group_concat(wording) {among}"
-    active, copied = (_commonest(keys or "", most) for keys in db.execute(query, values).fetchone())
-    followed = _most_followed(db, among, values, most)
-    by_author, by_wording = defaultdict(list), defaultdict(list)
-    for author, wording, *member in db.execute(
-        f"SELECT author, wording, {', '.join(_Member._fields)} {among} "
-        f"AND ({_AMONG_AUTHORS} OR {_AMONG_WORDINGS})",
-        values | {"first_authors": as_json(active + followed), "first_wordings": as_json(copied)},
-    ):
-        by_author[author].append(_Member(*member))
-        by_wording[wording].append(_Member(*member))
-    return {
-        "active": [*_groups(db, (sorted(by_author[key], reverse=True) for key in active))],
-        "followed": [*_groups(db, (sorted(by_author[key], reverse=True) for key in followed))],
-        "copied": [*_groups(db, (sorted(by_wording[key]) for key in copied))],
-    }
-
-
 def _commonest(listed: str, most: int) -> list[int]:
     """Numpy counts a million keys much sooner than GROUP BY sorts them."""
     import numpy as np  # it is slow to load, and most commands need none
@@ -126,7 +100,10 @@ def _commonest(listed: str, most: int) -> list[int]:
 def _most_followed(
     db: sqlite3.Connection, among: str, values: dict[str, object], most: int
 ) -> list[int]:
-    """A few authors may have written all of the first rows, so it asks again without them."""
+    """The keys of the most followed authors, `among` a FROM and WHERE that choose mentions.
+
+    A few authors may have written all of the first rows, so it asks again without them.
+    """
     keys: list[int] = []
     while len(keys) < most and (
         rows := db.execute(
@@ -257,14 +234,13 @@ class SqliteQueries(BaseQueries):
         return shift_in(*rows[0]) if rows else None
 
     def facet_names(self) -> list[str]:
-        query = "SELECT DISTINCT key FROM mentions, json_each(facets) WHERE facets != '{}'"
+        given = "SELECT DISTINCT facets FROM mentions WHERE facets != '{}'"  # from `with_facets`
+        query = f"SELECT DISTINCT key FROM ({given}), json_each(facets)"
         return sorted(name for (name,) in self._rows(query))
 
     def scan(self, start_s: float = Selection().start) -> Iterator[Sequence[Stored]]:
         with opened(self._folder) as db:
-            place = start_s, -1
-            while rows := db.execute(_SCAN, place).fetchall():
-                place = rows[-1][:2]
+            for rows in pages(db, _SCAN, {"start": start_s, "after": -1}, "start", "after"):
                 if tweets := list(tweets_in(row[2:] for row in rows)):
                     yield tweets
 
@@ -306,8 +282,26 @@ class SqliteQueries(BaseQueries):
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
         where, values = _chosen(selection)
+        among = f"FROM mentions m WHERE {where}"
+        by_author, by_wording = defaultdict(list), defaultdict(list)
         with opened(self._folder) as db:
-            return _ranked_groups(db, f"FROM mentions m WHERE {where}", values, most)
+            db.execute("BEGIN")  # so that each pass sees the same rows
+            keys = db.execute(f"SELECT group_concat(author), group_concat(wording) {among}", values)
+            active, copied = (_commonest(listed or "", most) for listed in keys.fetchone())
+            followed = _most_followed(db, among, values, most)
+            first = {"first_authors": as_json(active + followed), "first_wordings": as_json(copied)}
+            for author, wording, *member in db.execute(
+                f"SELECT author, wording, {', '.join(_Member._fields)} {among} "
+                f"AND ({_AMONG_AUTHORS} OR {_AMONG_WORDINGS})",
+                values | first,
+            ):
+                by_author[author].append(_Member(*member))
+                by_wording[wording].append(_Member(*member))
+            return {
+                "active": [*_groups(db, (sorted(by_author[k], reverse=True) for k in active))],
+                "followed": [*_groups(db, (sorted(by_author[k], reverse=True) for k in followed))],
+                "copied": [*_groups(db, (sorted(by_wording[k]) for k in copied))],
+            }
 
     def _size(self, selection: Selection) -> int:
         where, values = _chosen(selection)
@@ -345,27 +339,17 @@ class SqliteQueries(BaseQueries):
                     values | before._asdict(),
                 )
             else:
-                rows = _oldest_first(db, among, values)
+                query = (
+                    f"SELECT m.time_s, m.arrival, {TWEET} {among} AND (m.time_s, m.arrival) > "
+                    f"(:start, :after) ORDER BY m.time_s, m.arrival LIMIT {PAGE}"
+                )
+                paged = pages(db, query, values | {"after": -1}, "start", "after")
+                rows = (row[2:] for page in paged for row in page)
             yield from search.among(results_in(rows))
 
 
 def _uncounted(rows: Iterable[Any]) -> Counted:
     return ((key, (None, EXCLUSION_BY_CODE[code], language), n) for key, code, language, n in rows)
-
-
-def _oldest_first(db: sqlite3.Connection, among: str, values: dict[str, object]) -> Iterator[Any]:
-    """It reads by pages, since a reader that paused in a query would keep deleted words on disk."""
-    query = (
-        f"SELECT m.time_s, m.arrival, {TWEET} {among} AND (m.time_s, m.arrival) > (:start, :after) "
-        f"ORDER BY m.time_s, m.arrival LIMIT {_PAGE}"
-    )
-    place: dict[str, object] = {"after": -1}
-    while True:
-        rows = db.execute(query, values | place).fetchall()
-        yield from (row[2:] for row in rows)
-        if len(rows) < _PAGE:
-            return
-        place = {"start": rows[-1][0], "after": rows[-1][1]}
 
 
 def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:

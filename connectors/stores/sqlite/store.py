@@ -1,6 +1,5 @@
 """What the embedded runner writes and reads back. The port `EmbeddedStore` has the promises."""
 
-import math
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,11 +11,11 @@ from typing import Self
 from moodwire.connectors.stores.sqlite import database, mentions, upkeep
 from moodwire.connectors.stores.sqlite.database import (
     LISTED,
+    NULL,
     SHIFT,
     TWEET,
     as_json,
     insert,
-    remembered,
     results_in,
     shift_in,
     spellings,
@@ -28,7 +27,6 @@ from moodwire.ports import Stored
 from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet, account_name
 from moodwire.streams.pipeline.reconcile import Deletions
 
-_NULL = math.nan  # SQLite stores it as NULL, and Python binds it far more quickly than None
 _COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author_id",)}
 
 
@@ -143,9 +141,9 @@ class SqliteStore:
                 account = tweet.author_id and account_name(tweet.author_id)
                 time_s, is_result = tweet.time_s, int(result is not None)
                 tweets.append((
-                    arrival, id, time_s, item.received_s, tweet.edit_id or _NULL,
-                    tweet.repost_of or _NULL, account or _NULL, is_result, spellings(tweet.text),
-                    as_json(tweet), alias or _NULL, tweet.reply_to_id or _NULL,
+                    arrival, id, time_s, item.received_s, tweet.edit_id or NULL,
+                    tweet.repost_of or NULL, account or NULL, is_result, spellings(tweet.text),
+                    as_json(tweet), alias or NULL, tweet.reply_to_id or NULL,
                 ))  # fmt: skip
                 if result:
                     mentioned.append((arrival, time_s, result))
@@ -163,10 +161,8 @@ class SqliteStore:
         return {e.id for e in edits if e.id in known and known[e.id].version < e.version}
 
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
-        if found := remembered(self._db, tweets):
-            with self._db:
-                self._note_matched(found)
-        return found
+        with self._db:
+            return self._matched(tweets)
 
     def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
         now_s, reaching = time.time(), Deletions(deletions)
@@ -189,7 +185,7 @@ class SqliteStore:
                 if column == "alias" or reaching.reach(tweet)
             }
             if gone:
-                self._note_matched(remembered(self._db, list(gone.values())))
+                self._matched(list(gone.values()))
                 self._db.execute(
                     "INSERT OR IGNORE INTO deletions SELECT 'post', alias, ?, NULL FROM tweets "
                     f"WHERE alias NOT NULL AND id IN {LISTED}",
@@ -199,11 +195,12 @@ class SqliteStore:
                 self._remove(set(gone))
         return list(gone.values())
 
-    def _note_matched(self, deletions: Sequence[Deletion]) -> None:
-        self._db.executemany(
-            "UPDATE deletions SET unmatched_since_s = NULL WHERE kind = ? AND id = ?",
-            [(deletion.kind, deletion.id) for deletion in deletions],
-        )
+    def _matched(self, tweets: Sequence[Tweet]) -> list[Deletion]:
+        """The remembered deletions that name these tweets, which `tidy` must keep from now on."""
+        query = "UPDATE deletions SET unmatched_since_s = NULL WHERE kind = ? AND id = ?"
+        if found := database.remembered(self._db, tweets):
+            self._db.executemany(query, [(deletion.kind, deletion.id) for deletion in found])
+        return found
 
     def _remove(self, ids: set[str]) -> None:
         """Remove the tweets and the examples that quote them. `tidy` then wipes the text index."""
@@ -239,15 +236,8 @@ class SqliteStore:
         return tweets_in(self._db.execute(query, [self.position() - count]))
 
     def since(self, position: int) -> Iterator[tuple[list[Result], list[float]]]:
-        query = (
-            f"SELECT arrival, received_s, {TWEET} FROM tweets WHERE arrival > ? AND is_result "
-            "ORDER BY arrival LIMIT 1024"
-        )
-        while rows := self._db.execute(query, [position]).fetchall():
-            position = rows[-1][0]
-            received_s = {row[2]: row[1] for row in rows}
-            results = list(results_in(row[2:] for row in rows))
-            yield results, [received_s[result.id] for result in results]
+        for rows in database.results_after(self._db, position):
+            yield [result for *_, result in rows], [received_s for _, received_s, _ in rows]
 
     def position(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(arrival), 0) FROM tweets").fetchone()[0])

@@ -1,6 +1,6 @@
--- The tables of a new database. mentions.sql adds what the page reads.
+-- All the tables. An upgrade runs this too, so it adds only what a database lacks.
 
-CREATE TABLE tweets (
+CREATE TABLE IF NOT EXISTS tweets (
     arrival INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     time_s REAL NOT NULL,
@@ -14,31 +14,32 @@ CREATE TABLE tweets (
     alias TEXT, -- a second derived id, for a row that had none of its own
     reply_to_id TEXT
 );
-CREATE INDEX tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
-CREATE INDEX tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;
-CREATE INDEX tweets_by_account ON tweets (author_id) WHERE author_id IS NOT NULL;
-CREATE INDEX checked ON tweets (arrival) WHERE instr(record, '"checks":[{');
-CREATE INDEX tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
-CREATE INDEX tweets_by_parent ON tweets (reply_to_id) WHERE reply_to_id IS NOT NULL;
-CREATE INDEX tweets_by_spellings ON tweets (spellings) WHERE spellings != '';
-CREATE INDEX parents_by_time ON tweets (time_s) WHERE NOT is_result;
+CREATE INDEX IF NOT EXISTS tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;
+CREATE INDEX IF NOT EXISTS tweets_by_account ON tweets (author_id) WHERE author_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS checked ON tweets (arrival) WHERE instr(record, '"checks":[{');
+CREATE INDEX IF NOT EXISTS tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
+CREATE INDEX IF NOT EXISTS tweets_by_parent ON tweets (reply_to_id) WHERE reply_to_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS tweets_by_spellings ON tweets (spellings) WHERE spellings != '';
+CREATE INDEX IF NOT EXISTS parents_by_time ON tweets (time_s) WHERE NOT is_result;
 
-CREATE TABLE deletions (
+CREATE TABLE IF NOT EXISTS deletions (
     kind TEXT, -- 'post' or 'account'; or 'pruned', for an undated tweet that has gone
     id TEXT,
     time_s REAL NOT NULL,
     unmatched_since_s REAL, -- when it came, for as long as it has reached no tweet
     PRIMARY KEY (kind, id)
 ) WITHOUT ROWID;
-CREATE INDEX unmatched ON deletions (unmatched_since_s) WHERE unmatched_since_s NOT NULL;
+CREATE INDEX IF NOT EXISTS unmatched ON deletions (unmatched_since_s)
+WHERE unmatched_since_s NOT NULL;
 
-CREATE TABLE catalogue (
+CREATE TABLE IF NOT EXISTS catalogue (
     version INTEGER PRIMARY KEY AUTOINCREMENT,
     key TEXT NOT NULL UNIQUE,
     record TEXT NOT NULL -- the change, as JSON
 );
-CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE shifts (
+CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS shifts (
     id TEXT PRIMARY KEY,
     brand TEXT NOT NULL,
     start_s REAL NOT NULL,
@@ -46,16 +47,84 @@ CREATE TABLE shifts (
     record TEXT NOT NULL
 );
 
-CREATE VIEW wordings AS
+CREATE VIEW IF NOT EXISTS wordings AS
 SELECT arrival, json_extract(record, '$.text') AS text, json_extract(record, '$.author') AS author,
     json_extract(record, '$.conversation_id') AS conversation
 FROM tweets;
-CREATE VIRTUAL TABLE search USING fts5 (
+CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5 (
     text, author, conversation, content = wordings, content_rowid = arrival, columnsize = 0
 );
 
 -- The detectors' tallies, by brand and by hours since 1970.
-CREATE TABLE hours (key TEXT, hour INTEGER, value BLOB NOT NULL, PRIMARY KEY (key, hour));
+CREATE TABLE IF NOT EXISTS hours (
+    key TEXT, hour INTEGER, value BLOB NOT NULL, PRIMARY KEY (key, hour)
+);
 
 -- The key-value port's values.
-CREATE TABLE shared (key TEXT PRIMARY KEY, value BLOB NOT NULL, expires_s REAL);
+CREATE TABLE IF NOT EXISTS shared (key TEXT PRIMARY KEY, value BLOB NOT NULL, expires_s REAL);
+
+-- The rest is what the page and the report read. It is derived from `tweets`, so an upgrade drops
+-- it first. Triggers remove its rows, but mentions.py adds them, which is far cheaper by the batch.
+
+-- A row for each mention, and one under 'all' for each result. Each of those is there with the
+-- topic '', and again with each of its tweet's topics.
+CREATE TABLE mentions (
+    brand TEXT,
+    topic TEXT,
+    time_s REAL,
+    arrival INTEGER,
+    label TEXT,
+    excluded INTEGER, -- 0, or which of the exclusions, counted from 1
+    corrected INTEGER,
+    facets TEXT, -- a JSON object of its values by name
+    source TEXT,
+    language TEXT,
+    followers INTEGER,
+    sample_hash INTEGER, -- this and the rest are the tweet's `Keys`
+    author INTEGER,
+    wording INTEGER,
+    engagement INTEGER,
+    PRIMARY KEY (brand, topic, time_s, arrival)
+) WITHOUT ROWID;
+CREATE INDEX corrections ON mentions (brand, topic, time_s) WHERE corrected;
+CREATE INDEX with_facets ON mentions (facets) WHERE facets != '{}';
+CREATE INDEX uncounted ON mentions (topic, time_s, excluded, language, label)
+WHERE excluded OR label IS NULL;
+
+-- Labels counted by the minute and by the hour.
+CREATE TABLE tallies (
+    span_s INTEGER,
+    start_s INTEGER,
+    brand TEXT,
+    topic TEXT,
+    negative INTEGER,
+    neutral INTEGER,
+    positive INTEGER,
+    PRIMARY KEY (span_s, start_s, brand, topic)
+) WITHOUT ROWID;
+
+CREATE TRIGGER tweet_removed BEFORE DELETE ON tweets BEGIN
+    DELETE FROM mentions WHERE time_s = old.time_s AND arrival = old.arrival
+        AND brand IN (SELECT 'all' UNION ALL SELECT value FROM json_each(old.record, '$.brands'))
+        AND topic IN (SELECT '' UNION ALL SELECT value FROM json_each(old.record, '$.topics'));
+    INSERT INTO search (search, rowid, text, author, conversation)
+        SELECT 'delete', * FROM wordings WHERE arrival = old.arrival;
+END;
+
+CREATE TRIGGER tweet_changing BEFORE UPDATE ON tweets BEGIN
+    DELETE FROM mentions WHERE time_s = old.time_s AND arrival = old.arrival
+        AND brand IN (SELECT 'all' UNION ALL SELECT value FROM json_each(old.record, '$.brands'))
+        AND topic IN (SELECT '' UNION ALL SELECT value FROM json_each(old.record, '$.topics'));
+END;
+
+-- Times before 1970 are negative, and must round down too.
+CREATE TRIGGER mention_removed AFTER DELETE ON mentions
+WHEN old.label NOT NULL AND NOT old.excluded BEGIN
+    UPDATE tallies SET negative = negative - (old.label = 'negative'),
+        neutral = neutral - (old.label = 'neutral'), positive = positive - (old.label = 'positive')
+    WHERE brand = old.brand AND topic = old.topic AND (
+        span_s = 60 AND start_s = CAST(old.time_s AS INTEGER) - (old.time_s % 60 + 60) % 60
+        OR span_s = 3600
+        AND start_s = CAST(old.time_s AS INTEGER) - (old.time_s % 3600 + 3600) % 3600
+    );
+END;
