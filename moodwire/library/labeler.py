@@ -208,20 +208,20 @@ class _Memory:
         self._deletions = Deletions()
         self._turn = threading.Lock()
 
-    def label(self, events: Sequence[Event]) -> list[tuple[Post, Result]]:
+    def label(self, events: Sequence[Event]) -> Iterator[tuple[Post, Result]]:
         """Each post among the events, with its result. A repeat gets the result that it had."""
         with self._turn:
             self._delete([event for event in events if not isinstance(event, Tweet)])
             results = self._label([event for event in events if isinstance(event, Tweet)])
             known = self._known
             self._erase([known.popitem(last=False)[1] for _ in range(len(known) - self._size)])
-        return results
+        return zip((e for e in events if isinstance(e, Post)), results, strict=True)
 
-    def _label(self, tweets: list[Post | Parent]) -> list[tuple[Post, Result]]:
+    def _label(self, tweets: list[Post | Parent]) -> list[Result]:
         # What is new is remembered only once it has its result, in case the model fails.
         outcomes = reconcile(tweets, ChainMap({}, self._known), self._deletions)
-        pairs, fresh, erasures = list(zip(tweets, outcomes, strict=True)), [], []
-        for tweet, (verdict, earlier) in pairs:
+        fresh, erasures = [], []
+        for tweet, (verdict, earlier) in zip(tweets, outcomes, strict=True):
             if verdict in ("new", "edit"):
                 fresh.append(InContext(tweet))
             elif earlier and isinstance(tweet, Parent):  # It may have left its window since.
@@ -231,9 +231,11 @@ class _Memory:
         if self._contexts:
             self._contexts.attach(fresh + erasures)
         results = self._labelling(fresh, self._brands)[1]
-        self._known.update((t.id, t) for t, its in pairs if its.is_kept and isinstance(t, Parent))
+        pairs = zip(tweets, outcomes, strict=True)
+        self._known.update((t.id, t) for t, its in pairs if isinstance(t, Parent) and its.is_kept)
         self._known.update((result.id, result) for result in results)
-        return [(t, self._answer(t, its)) for t, its in pairs if isinstance(t, Post)]
+        pairs = zip(tweets, outcomes, strict=True)
+        return [self._answer(t, its) for t, its in pairs if isinstance(t, Post)]
 
     def _answer(self, post: Post, outcome: Outcome) -> Result:
         if outcome.verdict == "conflict":
