@@ -102,7 +102,7 @@ def follow_catalogue(runtime: Runtime, current: CurrentBrands) -> None:
 
 def add_upkeep(runtime: Runtime, index: ClusterStore) -> None:
     def prune() -> None:
-        index.forget_unmatched(time.time())
+        index.forget_expired(time.time())
         if days := runtime.settings.retention_days:
             retention.prune(index, days, time.time())
 
