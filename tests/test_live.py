@@ -7,6 +7,7 @@ import threading
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from time import time as now
 
 import pytest
 from aiohttp import web
@@ -14,7 +15,7 @@ from aiohttp import web
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.connectors.services.bluesky import stream as bluesky
 from moodwire.connectors.services.bookmarks import BookmarkFolder
-from moodwire.connectors.services.connection import Clock, DroppedError, stay_connected
+from moodwire.connectors.services.connection import DroppedError
 from moodwire.connectors.services.x import api as x_gaps
 from moodwire.connectors.services.x import stream as x
 from moodwire.connectors.services.x.rules import rule_for, shortfall
@@ -177,7 +178,7 @@ class DoneError(Exception):
     pass
 
 
-def waits_of(source, service, ledger):
+def waits_of(source, service):
     """The waits between connections, on a clock that only they move, until the script is played."""
 
     async def sleep(seconds):
@@ -186,7 +187,7 @@ def waits_of(source, service, ledger):
             raise DoneError
 
     with pytest.raises(DoneError):
-        asyncio.run(stay_connected(source, ledger, Clock(service.now, sleep)))
+        asyncio.run(source.stay_connected(sleep))
     return service.waits
 
 
@@ -199,13 +200,13 @@ def context_of(name, service, ledger, brands, bookmarks=None, **settings):
 
 def x_source(service, ledger, emitted, bookmark="", **brands):
     context = context_of("x", service, ledger, brands or {"Acme": ""}, {"x": bookmark.encode()})
-    return x.FilteredStream(context, emitted.append, Clock(service.now))
+    return x.FilteredStream(context, emitted.append, service.now)
 
 
 def bluesky_source(service, ledger, emitted, paths=("/subscribe",)):
     urls = ",".join(f"ws://{service.address}{path}" for path in paths)
     context = context_of("bluesky", service, ledger, {}, bluesky_url=urls)
-    return bluesky.Bluesky(context, emitted.append, Clock(lambda: NOW_S))
+    return bluesky.Bluesky(context, emitted.append, lambda: NOW_S)
 
 
 def matched(id, rule="100"):
@@ -233,7 +234,7 @@ def ids(emitted):
 )
 def test_x_backs_off_by_its_rules_on_one_connection_at_a_time(service, ledger, told, script, waits):
     service.script = list(script)
-    assert waits_of(x_source(service, ledger, []), service, ledger) == waits
+    assert waits_of(x_source(service, ledger, []), service) == waits
     assert service.most_open <= 1
     if waits[0] == 60:
         assert "x: rate limited (TooManyConnections), next try at 00:01:00 UTC" in told
@@ -243,7 +244,7 @@ def test_x_backs_off_by_its_rules_on_one_connection_at_a_time(service, ledger, t
 def test_posts_made_while_x_was_away_come_in_order_before_the_streams(service, ledger, told):
     service.searchable = [posted(0, -61), posted(2, 10), posted(3, 20), posted(4, 30)]
     service.script, emitted = [[matched(1)], 429, [matched(5)]], []
-    waits_of(x_source(service, ledger, emitted), service, ledger)
+    waits_of(x_source(service, ledger, emitted), service)
     assert ids(emitted) == ["1", "2", "3", "4", "5"]
     assert emitted.index(Bookmark("x", str(NOW_S + 60))) == len(emitted) - 2
     assert service.searches[0]["query"] == ACME_RULE
@@ -254,7 +255,7 @@ def test_posts_made_while_x_was_away_come_in_order_before_the_streams(service, l
 def test_a_restart_fetches_an_hour_at_most_and_names_what_is_missed(service, ledger, told):
     service.searchable = [posted(1, -4000), posted(2, -3500)]
     service.script, emitted = [[matched(3)]], []
-    waits_of(x_source(service, ledger, emitted, str(NOW_S - 86_400)), service, ledger)
+    waits_of(x_source(service, ledger, emitted, str(NOW_S - 86_400)), service)
     assert ids(emitted) == ["2", "3"]
     assert "posts from 2024-02-29T00:00:00Z to 2024-02-29T23:00:00Z are missed" in told[1]
 
@@ -264,7 +265,7 @@ def test_a_refused_search_is_named_and_costs_neither_other_rules_nor_the_stream(
 ):
     service.searchable, service.script, emitted = [posted(1, -10)], [[matched(2)]], []
     brands = {"Long": " OR ".join(["#word"] * 70), "Acme": ""}
-    waits_of(x_source(service, ledger, emitted, str(NOW_S - 20), **brands), service, ledger)
+    waits_of(x_source(service, ledger, emitted, str(NOW_S - 20), **brands), service)
     assert ids(emitted) == ["1", "2"]
     assert "some posts from 2024-02-29T23:58:40Z to 2024-03-01T00:00:00Z are missed" in told[1]
     assert "answered 400" in told[1]
@@ -274,17 +275,17 @@ def test_an_open_stream_moves_the_bookmark(service, ledger, monkeypatch):
     monkeypatch.setattr(x, "SILENCE_S", 0.5)
     service.script, emitted = [[None, HANG]], []
     service.now = itertools.count(NOW_S, 20).__next__
-    waits_of(x_source(service, ledger, emitted), service, ledger)
+    waits_of(x_source(service, ledger, emitted), service)
     assert emitted == [Bookmark("x", str(NOW_S)), Bookmark("x", str(NOW_S + 20))]
 
 
 def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledger):
-    source = x.FilteredStream(context_of("x", service, ledger, {}), (emitted := []).append, Clock())
+    source = x.FilteredStream(context_of("x", service, ledger, {}), (emitted := []).append, now)
     with pytest.raises(MoodwireError, match="at least one --brand"):
-        waits_of(source, service, ledger)
+        waits_of(source, service)
     service.rules = [{"id": "1", "value": "cats"}]
     service.script = [[matched(1, "1")], [matched(2, "added since")]]
-    waits_of(source, service, ledger)
+    waits_of(source, service)
     assert ids(emitted) == ["1", "2"]
     assert [search["query"] for search in service.searches] == ["cats"]
 
@@ -293,20 +294,20 @@ def test_x_keeps_to_its_limits_on_connecting(service, ledger):
     source = x_source(service, ledger, [])
     assert source.wait_s(DroppedError("", 429, NOW_S + 500), NOW_S) == 500
     service.script = [[matched(n)] for n in range(60)]
-    assert max(waits_of(source, service, ledger)[:49]) == 900
+    assert max(waits_of(source, service)[:49]) == 900
 
 
 def test_x_reconnects_when_the_keep_alive_stops(service, ledger, told, monkeypatch):
     monkeypatch.setattr(x, "SILENCE_S", 0.5)
     service.script = [[matched(1), HANG]]
-    assert waits_of(x_source(service, ledger, []), service, ledger) == [0]
+    assert waits_of(x_source(service, ledger, []), service) == [0]
     assert "no keep-alive" in told[-1]
 
 
 def test_a_refused_token_is_final(service, ledger):
     service.script = [401]
     with pytest.raises(MoodwireError, match=r"401.*MOODWIRE_X_BEARER_TOKEN"):
-        waits_of(x_source(service, ledger, []), service, ledger)
+        waits_of(x_source(service, ledger, []), service)
 
 
 def test_x_asks_for_a_token_before_it_connects(service):
@@ -321,7 +322,7 @@ def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, 
     hers = [{"id": "1", "value": "cats", "tag": "mine"}, {"id": "2", "value": "#zen"}]
     service.rules = [*hers, {"id": "3", "value": "old", "tag": "moodwire:moodwire:Old"}]
     service.script, emitted = [[matched(1, "1"), matched(2, 2), matched(3)]], []
-    waits_of(x_source(service, ledger, emitted, Acme="", Zen="#zen"), service, ledger)
+    waits_of(x_source(service, ledger, emitted, Acme="", Zen="#zen"), service)
     ours = {"id": "100", "value": ACME_RULE, "tag": "moodwire:moodwire:Acme"}
     assert service.rules == [*hers, ours]
     assert ids(emitted) == ["2", "3"]
@@ -369,7 +370,7 @@ def test_jetstream_backs_off_and_resumes_a_little_before_its_cursor(service, led
     monkeypatch.setattr(bluesky, "SILENCE_S", 1)
     service.script = [[post_at("a", 0), HANG], *[503] * 8, [post_at("b", 9)]]
     source = bluesky_source(service, ledger, [])
-    assert waits_of(source, service, ledger) == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30, 0.25]
+    assert waits_of(source, service) == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30, 0.25]
     cursors = [query.get("cursor") for query in service.queries]
     assert cursors == [None, *[str((NOW_S - 5) * 10**6)] * 9]
 
@@ -377,7 +378,7 @@ def test_jetstream_backs_off_and_resumes_a_little_before_its_cursor(service, led
 def test_an_address_that_refuses_jetstreams_parameters_is_final(service, ledger):
     service.script, source = [400], bluesky_source(service, ledger, [])
     with pytest.raises(MoodwireError, match=r"400.*MOODWIRE_BLUESKY_URL"):
-        waits_of(source, service, ledger)
+        waits_of(source, service)
 
 
 def test_watch_keeps_a_brands_conversations_and_resumes_after_a_restart(service, background):
@@ -411,7 +412,7 @@ def test_a_rule_keeps_the_spelling_that_case_folding_would_change():
 
 def test_what_x_cannot_be_asked_for_is_told_once(service, ledger, told):
     service.script = [[matched(1)], [matched(2)]]
-    waits_of(x_source(service, ledger, [], Acme="acme OR kettl*", Zen="#zen"), service, ledger)
+    waits_of(x_source(service, ledger, [], Acme="acme OR kettl*", Zen="#zen"), service)
     (message,) = [line for line in told if "cannot be asked" in line]
     assert "for Acme" in message
     assert "all that kettl* starts, longer tags (#acmefail)" in message
@@ -440,7 +441,7 @@ def test_a_host_that_only_pings_gives_way_to_the_next(service, ledger, told, mon
     monkeypatch.setattr(bluesky, "SILENCE_S", 0.5)
     too_slow = {"$type": "error", "error": "ConsumerTooSlow"}
     service.script, emitted = [[post_at("a", 0), PINGS], [post_at("b", 9), too_slow], []], []
-    waits_of(bluesky_source(service, ledger, emitted, ["/subscribe", V2]), service, ledger)
+    waits_of(bluesky_source(service, ledger, emitted, ["/subscribe", V2]), service)
     assert ids(emitted) == [uri("a"), uri("b")]
     assert "no events from" in told[1]
     assert "ConsumerTooSlow" in told[3]
@@ -455,7 +456,7 @@ def test_a_rule_that_x_refuses_stops_no_other_brand(service, ledger):
     service.script, emitted = [[matched(1)]], []
     source = x_source(service, ledger, emitted, On="", Acme="", Rest="NOT pie")
     ledger.report = (states := []).append
-    waits_of(source, service, ledger)
+    waits_of(source, service)
     assert ([rule["value"] for rule in service.rules], ids(emitted)) == ([ACME_RULE], ["1"])
     assert "not listening for brand 'On'" in states[0]
     assert "not listening for brand 'Rest'" in states[0]
@@ -464,7 +465,7 @@ def test_a_rule_that_x_refuses_stops_no_other_brand(service, ledger):
 def test_a_gap_is_searched_in_either_spelling_and_said_to_lack_reposts(service, ledger, told):
     service.search_fields, service.searchable = "post.fields", [posted(1, -10)]
     service.script, emitted = [[]], []
-    waits_of(x_source(service, ledger, emitted, str(NOW_S - 20)), service, ledger)
+    waits_of(x_source(service, ledger, emitted, str(NOW_S - 20)), service)
     assert ids(emitted) == ["1"]
     assert emitted[0].source == "x search"
     assert "reposts from 2024-02-29T23:59:40Z to 2024-03-01T00:00:00Z are lacking" in told[1]
@@ -475,8 +476,8 @@ def test_the_daily_cap_holds_across_a_restart_until_the_next_day(service, ledger
         context = context_of(
             "x", service, ledger, {"Acme": ""}, {"x-posts": spent}, x_daily_posts=2
         )
-        source = x.FilteredStream(context, emitted.append, Clock(service.now))
-        return waits_of(source, service, ledger)
+        source = x.FilteredStream(context, emitted.append, service.now)
+        return waits_of(source, service)
 
     service.script, emitted = [[matched(1), matched(2), matched(3)]], []
     assert run(b"") == [86_400]

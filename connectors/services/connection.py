@@ -13,14 +13,10 @@ import aiohttp
 from moodwire import damage
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.services.recognise import Events, Shapes
-from moodwire.ledger import Ledger
 from moodwire.ports import Emit, SourceContext
 
-
-@dataclass
-class Clock:
-    now: Callable[[], float] = time.time
-    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=30)
+_HEADERS = {"user-agent": f"moodwire/{version('moodwire')}"}  # X asks for it
 
 
 @dataclass
@@ -40,19 +36,37 @@ class LiveClient(ABC):
 
     name: str
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
+    def __init__(self, context: SourceContext, emit: Emit, now: Callable[[], float]) -> None:
         self._brands, self._ledger, self._emit = context.brands, context.ledger, emit
-        self._now = clock.now
+        self._now = now
         self._shapes, self._events = Shapes(), Events(context.ledger, Dates())
 
     @classmethod
     def run(cls, context: SourceContext, emit: Emit) -> None:
         """Make a client and keep it connected. If its bookmarks are damaged, it starts from now."""
-        clock, client = Clock(), None
+        client = None
         with damage.skipping(f"the place in {cls.name}'s stream", "it goes on from now"):
-            client = cls(context, emit, clock)
-        client = client or cls(replace(context, bookmarks={}), emit, clock)
-        asyncio.run(stay_connected(client, context.ledger, clock))
+            client = cls(context, emit, time.time)
+        client = client or cls(replace(context, bookmarks={}), emit, time.time)
+        asyncio.run(client.stay_connected(asyncio.sleep))
+
+    async def stay_connected(self, sleep: Callable[[float], Awaitable[None]]) -> None:
+        """Connect again and again. Only a refusal that no retry can mend is raised."""
+        async with aiohttp.ClientSession(timeout=_TIMEOUT, headers=_HEADERS, trust_env=True) as web:
+            while True:
+                try:
+                    await self.listen(web)
+                    dropped = DroppedError("disconnected")
+                except DroppedError as error:
+                    dropped = error
+                except TimeoutError:
+                    dropped = DroppedError("no keep-alive")
+                except aiohttp.ClientError as error:
+                    dropped = DroppedError(f"connection failed ({type(error).__name__})")
+                wait_s = self.wait_s(dropped, self._now())
+                next_try = datetime.fromtimestamp(self._now() + wait_s, UTC)
+                self._ledger.stall(f"{self.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
+                await sleep(wait_s)
 
     @abstractmethod
     async def listen(self, session: aiohttp.ClientSession) -> None:
@@ -61,27 +75,6 @@ class LiveClient(ABC):
     @abstractmethod
     def wait_s(self, dropped: DroppedError, now_s: float) -> float:
         """How long to wait before connecting again."""
-
-
-async def stay_connected(client: LiveClient, ledger: Ledger, clock: Clock) -> None:
-    """Connect again and again. Only a refusal that no retry can mend is raised."""
-    timeout = aiohttp.ClientTimeout(total=None, connect=30)
-    headers = {"user-agent": f"moodwire/{version('moodwire')}"}  # X asks for it
-    async with aiohttp.ClientSession(timeout=timeout, headers=headers, trust_env=True) as session:
-        while True:
-            try:
-                await client.listen(session)
-                dropped = DroppedError("disconnected")
-            except DroppedError as error:
-                dropped = error
-            except TimeoutError:
-                dropped = DroppedError("no keep-alive")
-            except aiohttp.ClientError as error:
-                dropped = DroppedError(f"connection failed ({type(error).__name__})")
-            wait_s = client.wait_s(dropped, clock.now())
-            next_try = datetime.fromtimestamp(clock.now() + wait_s, UTC)
-            ledger.stall(f"{client.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
-            await clock.sleep(wait_s)
 
 
 def refusal(status: int, cause: str = "", reset_at_s: float = 0.0) -> DroppedError:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections import OrderedDict, deque
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
-from moodwire.connectors.services.connection import Clock, DroppedError, LiveClient, refusal
+from moodwire.connectors.services.connection import DroppedError, LiveClient, refusal
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
@@ -79,8 +80,8 @@ class _Frame(msgspec.Struct):
 class Bluesky(LiveClient):
     name = "bluesky"
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
-        super().__init__(context, emit, clock)
+    def __init__(self, context: SourceContext, emit: Emit, now: Callable[[], float]) -> None:
+        super().__init__(context, emit, now)
         self._urls = deque(map(str, context.settings.bluesky_url))  # the first is in use
         self._refusing: set[str] = set()
         self._fell_silent = False

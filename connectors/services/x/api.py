@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -97,57 +96,45 @@ async def _refused(reply: aiohttp.ClientResponse) -> Exception:
     return refusal(reply.status, cause, int(reset) if used_up else 0)
 
 
-@dataclass
-class Gap:
-    """The pages of posts that a search brought, and what could not be fetched, in words."""
-
-    pages: list[dict[str, Any]] = field(default_factory=list)
-    losses: list[str] = field(default_factory=list)
-
-    @property
-    def posts(self) -> int:
-        return sum(len(page["data"]) for page in self.pages)
-
-
 async def search_gap(
     api: XApi, rules: Iterable[str], start_s: float, end_s: float, most_posts: float
-) -> Gap:
-    """Search for the posts that the stream missed.
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """The pages of posts that the stream missed, and what could not be fetched, in words.
 
-    A refusal by X is recorded in `losses`, and the other rules go on. A network fault is raised.
+    A refusal by X counts as a loss, and the other rules go on. A network fault is raised.
     """
-    gap = Gap()
+    pages, losses, refusals = [], [], []
+
+    async def search(query: dict[str, str]) -> None:
+        nonlocal most_posts
+        if most_posts > 0:
+            size = {"max_results": str(int(max(10, min(100, most_posts))))}  # X sets these bounds
+            async for page in api.pages("/recent", query | size):
+                pages.append(page)
+                if (most_posts := most_posts - len(page["data"])) <= 0:
+                    break
+        if most_posts <= 0:
+            raise DroppedError("the daily cap was reached")
+
     if start_s < end_s - _LONGEST_S:
-        gap.losses.append(f"posts from {_iso(start_s)} to {_iso(end_s - _LONGEST_S)} are missed")
+        losses.append(f"posts from {_iso(start_s)} to {_iso(end_s - _LONGEST_S)} are missed")
         start_s = end_s - _LONGEST_S
     start, end = _iso(min(start_s, end_s) - _OVERLAP_S), _iso(end_s)
     await asyncio.sleep(SEARCH_LAG_S)
-    refusals = []
     for rule in rules:
         query = {"start_time": start, "end_time": end, "query": rule}
         try:
             try:
-                await _search(api, FIELDS | query, gap, most_posts)
+                await search(FIELDS | query)
             except BadRequestError:
-                await _search(api, RENAMED_FIELDS | query, gap, most_posts)
+                await search(RENAMED_FIELDS | query)
         except (DroppedError, MoodwireError) as error:
             refusals.append(f"the search for {rule}: {error}")
     if refusals:
-        gap.losses.append(f"some posts from {start} to {end} are missed ({refusals[0]})")
+        losses.append(f"some posts from {start} to {end} are missed ({refusals[0]})")
     since = _iso(min(start_s, end_s))
-    gap.losses.append(f"reposts from {since} to {end} are lacking, as X's search gives none")
-    return gap
-
-
-async def _search(api: XApi, query: dict[str, str], gap: Gap, most_posts: float) -> None:
-    if (left := most_posts - gap.posts) > 0:
-        size = {"max_results": str(int(max(10, min(100, left))))}  # the bounds that X sets
-        async for page in api.pages("/recent", query | size):
-            gap.pages.append(page)
-            if gap.posts >= most_posts:
-                break
-    if gap.posts >= most_posts:
-        raise DroppedError("the daily cap was reached")
+    losses.append(f"reposts from {since} to {end} are lacking, as X's search gives none")
+    return pages, losses
 
 
 def _iso(time_s: float) -> str:

@@ -9,7 +9,7 @@ import aiohttp
 import msgspec
 
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.services.connection import Clock, DroppedError, LiveClient, refusal
+from moodwire.connectors.services.connection import DroppedError, LiveClient, refusal
 from moodwire.connectors.services.x import SEARCHED
 from moodwire.connectors.services.x.api import FIELDS, XApi, search_gap
 from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
@@ -63,11 +63,11 @@ class _StreamLine(msgspec.Struct):
 class FilteredStream(LiveClient):
     name = "x"
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
-        super().__init__(context, emit, clock)
+    def __init__(self, context: SourceContext, emit: Emit, now: Callable[[], float]) -> None:
+        super().__init__(context, emit, now)
         settings, bookmarks = context.settings, context.bookmarks
         self._settings, self._tag = settings, f"moodwire:{settings.prefix}:"
-        self._cap = DailyCap(settings.x_daily_posts, bookmarks.get(_CAP_BOOKMARK, b""), clock.now)
+        self._cap = DailyCap(settings.x_daily_posts, bookmarks.get(_CAP_BOOKMARK, b""), now)
         self._notify, self._told_capped_until_s = context.notify, 0.0
         self._heard_s = int(bookmarks.get(self.name) or 0)  # every post up to here was emitted
         self._asked_for = self._brands().queries
@@ -171,15 +171,15 @@ class FilteredStream(LiveClient):
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
         self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
         rules, most_posts = self._rules.values(), self._cap.add(0)
-        gap = await search_gap(api, rules, self._heard_s, connected_s, most_posts)
-        self._cap.add(gap.posts)
-        contents = map(self._shapes.read_value, gap.pages)
+        pages, losses = await search_gap(api, rules, self._heard_s, connected_s, most_posts)
+        self._cap.add(sum(len(page["data"]) for page in pages))
+        contents = map(self._shapes.read_value, pages)
         events = (event for page in contents for event, _ in self._events.of(page, self.name))
         tweets = [event for event in events if isinstance(event, Tweet)]
         for tweet in sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id)):
             tweet.source = SEARCHED
             self._emit(tweet)
-        return gap.losses
+        return losses
 
     def _mark(self, time_s: float) -> None:
         if int(time_s) != self._heard_s:
