@@ -7,12 +7,12 @@ from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source, marking
 from moodwire.records import Bookmark, Event
-from moodwire.sources import is_invented, is_searched
+from moodwire.sources import invented_or_searched
 
 
 def named(name: str, emit: Emit) -> Emit:
     """An `emit` that sets each tweet's `source`, unless it was generated or fetched by a search."""
-    return marking(emit, name, lambda source: is_invented(source) or is_searched(source))
+    return marking(emit, name, invented_or_searched())
 
 
 def together(sources: Mapping[str, Source], ledger: Ledger, emit: Emit) -> None:

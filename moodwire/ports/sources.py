@@ -64,19 +64,16 @@ class Service:
         """The source, not yet started. It marks each post with this service's name."""
         state = f"Reading {self.name}" if self.invented_brands else f"{self.name}: connecting"
         context.ledger.set_state(state)
-
-        def is_searched(source: str | None) -> bool:
-            return bool(source) and source == self.searched_as
-
         name = self.stored_as or self.name
-        return lambda emit: self.listen(context, marking(emit, name, is_searched))
+        kept = [self.searched_as] if self.searched_as else []
+        return lambda emit: self.listen(context, marking(emit, name, kept))
 
 
-def marking(emit: Emit, source: str, is_kept: Callable[[str | None], bool]) -> Emit:
-    """An `emit` that sets each tweet's `source`, unless the one that it has is to be kept."""
+def marking(emit: Emit, source: str, kept: Collection[str | None]) -> Emit:
+    """An `emit` that sets each tweet's `source`, unless the one that it has is among the `kept`."""
 
     def emit_marked(event: Event | Bookmark) -> None:
-        if isinstance(event, Tweet) and not is_kept(event.source):
+        if isinstance(event, Tweet) and event.source not in kept:
             event.source = source
         emit(event)
 
