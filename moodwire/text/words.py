@@ -46,6 +46,8 @@ class WordCache(dict[str, V]):
     which seldom come again.
     """
 
+    __slots__ = ("_function", "_skips_rare")  # which makes each miss quicker
+
     def __init__(self, function: Callable[[str], V], skips_rare: bool = False) -> None:
         self._function, self._skips_rare = function, skips_rare
 
