@@ -17,30 +17,22 @@ export const seconds = (time) => (typeof time === "number" ? time : Date.parse(t
 const languages = new Intl.DisplayNames(["en"], { type: "language" });
 export const languageName = (code) => (/^(?!und)[a-z]{2,3}$/.test(code) ? languages.of(code) : "an unknown language");
 
+const UNITS = { day: 86400, hour: 3600, minute: 60 };
+
 export function duration(length) {
-  const [size, unit] = [
-    [86400, "day"],
-    [3600, "hour"],
-    [60, "minute"],
-  ].find(([size]) => length % size === 0) ?? [1, "second"];
+  const [unit, size] = Object.entries(UNITS).find(([, size]) => length % size === 0) ?? ["second", 1];
   return length === size ? unit : counted(length / size, unit);
 }
 
+const DAY = { day: "numeric", month: "short" };
+const TIME = { hour: "numeric", minute: "2-digit" };
 const STYLES = {
-  moment: { day: "numeric", month: "short", year: "numeric", hour: "numeric", minute: "2-digit" },
+  moment: { ...DAY, ...TIME, year: "numeric" },
   // With the zone's name, as the clocks may show one hour twice.
-  step: {
-    weekday: "short",
-    day: "numeric",
-    month: "short",
-    year: "numeric",
-    hour: "numeric",
-    minute: "2-digit",
-    timeZoneName: "short",
-  },
-  second: { day: "numeric", month: "short", hour: "numeric", minute: "2-digit", second: "2-digit" },
-  time: { hour: "numeric", minute: "2-digit" },
-  day: { day: "numeric", month: "short" },
+  step: { ...DAY, ...TIME, year: "numeric", weekday: "short", timeZoneName: "short" },
+  second: { ...DAY, ...TIME, second: "2-digit" },
+  time: TIME,
+  day: DAY,
   month: { month: "short", year: "numeric" },
 };
 const formats = new Map();

@@ -96,9 +96,10 @@ export function Chart({ edges, step, series, shifts }) {
   const x = placeIn(edges);
   const at = edges.slice(0, -1).indexOf(cursor);
   const top = roundUp(Math.max(...series.map(sum)));
-  const zoom = (first, last) => {
-    const [from, to] = [first, last].sort((a, b) => a - b);
-    const end = edges.find((edge) => edge > to);
+  /** The start and end of the steps from one to another, which may be given in either order. */
+  const covered = (one, other) => [Math.min(one, other), edges.find((edge) => edge > Math.max(one, other))];
+  const zoom = (one, other) => {
+    const [from, end] = covered(one, other);
     if (from > edges[0] || end < edges.at(-1)) go(zoomedTo(view, from, end));
     setCursor(null);
   };
@@ -139,19 +140,13 @@ export function Chart({ edges, step, series, shifts }) {
     const width = x(edges[n + 1]) - x(edges[n]);
     const part = (label, place) => {
       const [upTo, height] = [sum(counts.slice(0, place + 1)), counts[place]].map((count) => (100 * count) / top);
-      return (
-        height > 0 &&
-        html`
-          <rect class=${label} x=${x(edges[n]) + 0.08 * width} width=${0.84 * width} y=${100 - upTo} height=${height} />
-        `
-      );
+      return height > 0 && html`
+        <rect class=${label} x=${x(edges[n]) + 0.08 * width} width=${0.84 * width} y=${100 - upTo} height=${height} />
+      `;
     };
     return html`<g>${LABELS.map(part)}</g>`;
   };
-  const [from, to] = [
-    Math.min(anchor ?? cursor, cursor),
-    edges.find((edge) => edge > Math.max(anchor ?? cursor, cursor)),
-  ];
+  const [from, to] = covered(anchor ?? cursor, cursor);
   return html`
     <div class="chart" tabindex="0" role="group"
       aria-label="Chart. The arrow keys choose a step, and Enter zooms in on it." ...${handlers}>
@@ -171,18 +166,15 @@ export function Chart({ edges, step, series, shifts }) {
       </div>
     </div>
     <div class="readout row" aria-live="polite">
-      ${
-        at < 0
-          ? html`
-            <span class="quiet for-mouse">Drag across the chart to zoom in.</span>
-            <span class="quiet for-touch">Tap the chart to read it, or to zoom in.</span>
-          `
-          : html`
-            <strong>${when(cursor, view.zone, "step")}</strong>
-            ${LABELS.map((label, n) => html`<span class="tag ${label}">${number(series[at][n])} ${label}</span>`)}
-            <button class="for-touch" onClick=${() => zoom(cursor, cursor)}>Zoom in</button>
-          `
-      }
+      ${at < 0 && html`
+        <span class="quiet for-mouse">Drag across the chart to zoom in.</span>
+        <span class="quiet for-touch">Tap the chart to read it, or to zoom in.</span>
+      `}
+      ${at >= 0 && html`
+        <strong>${when(cursor, view.zone, "step")}</strong>
+        ${LABELS.map((label, n) => html`<span class="tag ${label}">${number(series[at][n])} ${label}</span>`)}
+        <button class="for-touch" onClick=${() => zoom(cursor, cursor)}>Zoom in</button>
+      `}
     </div>
   `;
 }
@@ -191,10 +183,7 @@ export function Chart({ edges, step, series, shifts }) {
 function ticksOf(edges, step, zone) {
   const clock = new Intl.DateTimeFormat("en", { timeZone: zone, hourCycle: "h23", timeStyle: "short" });
   const inner = edges.slice(0, -1).map((time) => {
-    const [hour, minute] = clock
-      .format(1000 * time)
-      .split(":")
-      .map(Number);
+    const [hour, minute] = clock.format(1000 * time).split(":").map(Number);
     return { time, minutes: 60 * hour + minute };
   });
   const roundTo = (minutes) => inner.filter((edge) => edge.minutes % minutes === 0);

@@ -17,6 +17,10 @@ export function Panel({ title, note, action, name, children }) {
 export const Problem = ({ error }) => error && html`<p class="problem" role="alert">${sentence(error.message)}</p>`;
 export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
 
+/** Stands in for an answer that has not come. */
+export const Pending = ({ error }) =>
+  error ? html`<${Problem} error=${error} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
+
 export function Refusal({ message }) {
   return html`
     <section class="panel stack refusal" role="alert">
@@ -31,12 +35,9 @@ export function Refusal({ message }) {
 /** Draws `children(data)` from an answer of `useData`, or says why it cannot. */
 export function Loaded({ answer: { data, error, busy }, children }) {
   if (isRefusal(error)) return html`<${Refusal} message=${error.message} />`;
-  if (data === undefined)
-    return error ? html`<${Problem} error=${error} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
-  const fault =
-    error?.status === 500 &&
-    html`<${Problem} error=${{ message: "these figures could not be renewed; see moodwire's log" }} />`;
-  return html`<div class="loaded" aria-busy=${Boolean(busy)}>${fault}${children(data)}</div>`;
+  if (data === undefined) return html`<${Pending} error=${error} />`;
+  const fault = error?.status === 500 && { message: "these figures could not be renewed; see moodwire's log" };
+  return html`<div class="loaded" aria-busy=${Boolean(busy)}><${Problem} error=${fault} />${children(data)}</div>`;
 }
 
 /** Returns `[the first few items, a button for the rest]`. The button stays when pressed, to keep the focus. */
@@ -66,10 +67,7 @@ export function MoodBar({ counts }) {
 }
 
 export function LabelButtons({ chosen, choose }) {
-  return LABELS.map(
-    (label) =>
-      html`
-        <button class="choice ${label}" aria-pressed=${label === chosen} onClick=${() => choose(label)}>${label}</button>
-      `,
-  );
+  return LABELS.map((label) => html`
+    <button class="choice ${label}" aria-pressed=${label === chosen} onClick=${() => choose(label)}>${label}</button>
+  `);
 }

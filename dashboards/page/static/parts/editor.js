@@ -19,9 +19,11 @@ const SYNTAX = [
   ["from:ann lang:de", "by that author; in that language"],
 ];
 
+export const ownAccounts = ({ accounts }) => Object.keys(accounts).filter((account) => accounts[account]);
+
 export function Editor({ entry, about, finish }) {
   const { kind, is_new } = entry;
-  const had = Object.keys(entry.accounts).filter((account) => entry.accounts[account]);
+  const had = ownAccounts(entry);
   const [fields, setFields] = useState({ name: entry.name, query: entry.query, own: had.join(" ") });
   const [run, error] = useAction();
   const form = useRef();
@@ -41,11 +43,8 @@ export function Editor({ entry, about, finish }) {
   });
   const onSubmit = (event) => {
     event.preventDefault();
-    run(
-      change("catalogue", edit).then(() =>
-        finish(`Saved ${edit.name}.${kind === "rule" ? "" : " The stored tweets follow in the background."}`),
-      ),
-    );
+    const saved = `Saved ${edit.name}.${kind === "rule" ? "" : " The stored tweets follow in the background."}`;
+    run(change("catalogue", edit).then(() => finish(saved)));
   };
   const take = ({ query, account }) => {
     form.current.querySelector(".primary").focus({ preventScroll: true }); // as the advice is about to go
@@ -59,25 +58,19 @@ export function Editor({ entry, about, finish }) {
             ${kind === "muted" ? "Handle or id" : "Name"} <input required ...${bound("name")} />
           </label>
         `}
-        ${
-          about.example &&
-          html`
-            <label class="field">
-              Query <span class="quiet">Left empty, the name is the query.</span>
-              <textarea rows="3" placeholder="Such as: ${about.example}" ...${bound("query")} />
-            </label>
-          `
-        }
-        ${
-          kind === "brand" &&
-          html`
-            <label class="field">
-              Own accounts
-              <span class="quiet">Their tweets are no part of its mood. Those like @NameSupport are known already.</span>
-              <input ...${bound("own")} />
-            </label>
-          `
-        }
+        ${about.example && html`
+          <label class="field">
+            Query <span class="quiet">Left empty, the name is the query.</span>
+            <textarea rows="3" placeholder="Such as: ${about.example}" ...${bound("query")} />
+          </label>
+        `}
+        ${kind === "brand" && html`
+          <label class="field">
+            Own accounts
+            <span class="quiet">Their tweets are no part of its mood. Those like @NameSupport are known already.</span>
+            <input ...${bound("own")} />
+          </label>
+        `}
         <${Problem} error=${error} />
         <p class="row">
           <button class="primary">Save</button><button type="button" onClick=${() => finish()}>Cancel</button>
@@ -102,29 +95,16 @@ function Preview({ edit, take }) {
   return html`
     <section class="preview stack" aria-label="Preview" aria-busy=${isOld}>
       <${Problem} error=${error} />
-      ${data && html`<${Findings} ...${data} take=${(advice) => isOld || take(advice)} />`}
+      ${data && html`<${Findings} findings=${data} take=${(advice) => isOld || take(advice)} />`}
       ${!data && !error && html`<p class="quiet">${edit.name ? "Looking…" : "Give a name to see what it would match."}</p>`}
     </section>
   `;
 }
 
-function Findings({
-  tweets,
-  is_partial,
-  matched,
-  by_conversation,
-  labels,
-  left_out,
-  own_accounts,
-  sample,
-  advice,
-  take,
-}) {
+function Findings({ findings, take }) {
+  const { tweets, is_partial, matched, by_conversation, labels, left_out, own_accounts, sample, advice } = findings;
   if (!tweets) return html`<p class="quiet">The query is sound. No tweet is stored yet to try it on.</p>`;
-  const listed = (counts) =>
-    Object.entries(counts)
-      .map(([what, count]) => `${number(count)} ${what}`)
-      .join(", ");
+  const listed = (counts) => Object.entries(counts).map(([what, count]) => `${number(count)} ${what}`).join(", ");
   const suggestion = (action) => (found) => html`
     <li class="entry" key=${found.term}>
       <span>

@@ -16,13 +16,8 @@ export function Rivals({ overview: { brands, edges, shifts }, worded }) {
   const { state } = useServer();
   const [sortedBy, setSortedBy] = useState(null);
   const shiftsOf = (brand) => shifts.filter((shift) => shift.brand === brand);
-  const urgency = ({ brand }) =>
-    Math.min(
-      CALM,
-      ...shiftsOf(brand)
-        .filter((shift) => !shift.ended_at)
-        .map(rankOf),
-    );
+  const openOf = (brand) => shiftsOf(brand).filter((shift) => !shift.ended_at);
+  const urgency = ({ brand }) => Math.min(CALM, ...openOf(brand).map(rankOf));
   const size = (row) => row[sortedBy].value ?? -2;
   const isChosen = (row) => row.brand === view.brand;
   const sorted = brands.toSorted((a, b) =>

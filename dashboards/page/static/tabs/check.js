@@ -50,35 +50,31 @@ function Queue({ queue }) {
     setGiven(given.slice(0, -1));
     setPinned({ ...last.item, isBack: true });
   }
+  const agreement = last?.said === last?.label ? "agreed" : `said ${last.said}`;
   const question = item && (item.brand === ALL ? "What is its mood?" : `How does it speak of ${item.brand}?`);
   return html`
     <${Panel} title="Check these" name="check"
       note="Random mentions from the whole store. An answer only measures: it moves no chart, and trains nothing.">
       <div class="stack">
-        ${
-          item
-            ? html`
-              <div class="asked" aria-live="polite">
-                ${item.earlier.map((text) => html`<blockquote dir="auto">${text}</blockquote>`)}
-                <p class="byline"><strong>${handleOf(item)}</strong><span>${when(item.created_at, view.zone)}</span></p>
-                <${Text}>${item.text}<//>
-              </div>
-              <div role="group" aria-label=${question}>
-                <h3>${question}</h3>
-                <p class="row">
-                  <${LabelButtons} choose=${(label) => run(answer(label))} />
-                  <button onClick=${() => run(answer(null))}>Can't tell</button>
-                </p>
-              </div>
-            `
-            : html`<${Empty}>No mention is left to check.<//>`
-        }
+        ${!item && html`<${Empty}>No mention is left to check.<//>`}
+        ${item && html`
+          <div class="asked" aria-live="polite">
+            ${item.earlier.map((text) => html`<blockquote dir="auto">${text}</blockquote>`)}
+            <p class="byline"><strong>${handleOf(item)}</strong><span>${when(item.created_at, view.zone)}</span></p>
+            <${Text}>${item.text}<//>
+          </div>
+          <div role="group" aria-label=${question}>
+            <h3>${question}</h3>
+            <p class="row">
+              <${LabelButtons} choose=${(label) => run(answer(label))} />
+              <button onClick=${() => run(answer(null))}>Can't tell</button>
+            </p>
+          </div>
+        `}
         <${Problem} error=${error} />
         <p class="row quiet">
           <button aria-disabled=${!last} onClick=${back}>Back</button>
-          ${last?.label && `You said ${last.label}, and the model ${last.said === last.label
-            ? "agreed"
-            : `said ${last.said}`}.`}
+          ${last?.label && `You said ${last.label}, and the model ${agreement}.`}
         </p>
       </div>
     <//>
@@ -91,23 +87,20 @@ function Accuracy({ accuracy, answered, right, unclear, needed }) {
   return html`
     <${Panel} title="How often the model is right" name="accuracy">
       <div class="stack">
-        ${
-          accuracy
-            ? html`
-              <p class="value">${percent(accuracy.value)}</p>
-              <p>
-                Very likely between ${percent(accuracy.low)} and ${percent(accuracy.high)} (a 95% interval).
-                More answers narrow that.
-              </p>
-            `
-            : html`
-              <p>
-                ${mayChange ? `Answer ${number(needed)} more to see.` : `It needs ${counted(needed, "more answer")}.`}${" "}
-                With fewer, the figure would be mostly chance.
-              </p>
-              <progress value=${answered} max=${answered + needed} />
-            `
-        }
+        ${accuracy && html`
+          <p class="value">${percent(accuracy.value)}</p>
+          <p>
+            Very likely between ${percent(accuracy.low)} and ${percent(accuracy.high)} (a 95% interval).
+            More answers narrow that.
+          </p>
+        `}
+        ${!accuracy && html`
+          <p>
+            ${mayChange ? `Answer ${number(needed)} more to see.` : `It needs ${counted(needed, "more answer")}.`}${" "}
+            With fewer, the figure would be mostly chance.
+          </p>
+          <progress value=${answered} max=${answered + needed} />
+        `}
         <p class="quiet" hidden=${!answered && !unclear}>
           It agreed with ${number(right)} of ${counted(answered, "answer")}
           ${unclear > 0 && `, leaving out ${number(unclear)} where you could not tell`}.

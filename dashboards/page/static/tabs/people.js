@@ -12,30 +12,21 @@ const copied = ({ post, copies }) =>
   html`<${Post} key=${post.result.id} post=${post} note="posted ${number(copies)} times" />`;
 const engaged = (post) => html`<${Post} key=${post.result.id} post=${post} />`;
 
+// Each list has its key in the answer, a title, a way to draw a row, and words for when it is empty.
 const LISTS = [
-  { name: "most_active", title: "Most active", row: author, none: "No tweet of this period has an author." },
-  {
-    name: "most_followed",
-    title: "Most followed",
-    row: author,
-    none: "The source gave no follower counts for this period.",
-  },
-  { name: "most_copied", title: "Most copied", row: copied, none: "No wording was posted twice in this period." },
-  {
-    name: "most_engaged",
-    title: "Most engaged with",
-    row: engaged,
-    none: "The source gave no likes, reposts or replies for this period.",
-  },
+  ["most_active", "Most active", author, "No tweet of this period has an author."],
+  ["most_followed", "Most followed", author, "The source gave no follower counts for this period."],
+  ["most_copied", "Most copied", copied, "No wording was posted twice in this period."],
+  ["most_engaged", "Most engaged with", engaged, "The source gave no likes, reposts or replies for this period."],
 ];
 
 export function People() {
   const answer = useData("people", scopeOf(useView()), 5000);
   function panels(people) {
-    const isEmpty = ({ name }) => !people[name].length;
-    const panel = ({ name, title, row, none }) => html`
+    const isEmpty = ([name]) => !people[name].length;
+    const panel = ([name, title, row, none]) => html`
       <${Panel} key=${name} title=${title}>
-        ${isEmpty({ name }) ? html`<${Empty}>${none}<//>` : html`<ol>${people[name].map(row)}</ol>`}
+        ${isEmpty([name]) ? html`<${Empty}>${none}<//>` : html`<ol>${people[name].map(row)}</ol>`}
       <//>
     `;
     return html`<div class="pairs">${LISTS.toSorted((a, b) => isEmpty(a) - isEmpty(b)).map(panel)}</div>`;

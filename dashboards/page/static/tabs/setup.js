@@ -6,7 +6,7 @@ import { html, useMayChange, useServer } from "../lib/page.js";
 import { Link } from "../lib/view.js";
 import { joined } from "../lib/words.js";
 import { Empty, Loaded, Panel, Problem } from "../parts/common.js";
-import { Editor } from "../parts/editor.js";
+import { Editor, ownAccounts } from "../parts/editor.js";
 
 const KINDS = {
   brand: {
@@ -41,16 +41,15 @@ export function Setup() {
     <${Loaded} answer=${answer}>
       ${(entries) => html`
         <div class="setup">
-          ${
-            !state.span && state.may_change &&
-            html`<${Panel} title="Welcome to moodwire">
-            <p>
-              No tweet is stored yet. Add your brand and its rivals,
-              and <${Link} to=${{ tab: "overview" }}>the overview<//> fills as tweets come.
-              Whatever you change here later also reaches the stored tweets.
-            </p>
-          <//>`
-          }
+          ${!state.span && state.may_change && html`
+            <${Panel} title="Welcome to moodwire">
+              <p>
+                No tweet is stored yet. Add your brand and its rivals,
+                and <${Link} to=${{ tab: "overview" }}>the overview<//> fills as tweets come.
+                Whatever you change here later also reaches the stored tweets.
+              </p>
+            <//>
+          `}
           ${Object.keys(KINDS).map((kind) =>
             html`<${Entries} key=${kind} kind=${kind} entries=${entries.filter((entry) => entry.kind === kind)} />`)}
           <${Usage} />
@@ -79,26 +78,18 @@ function Entries({ kind, entries }) {
     add.current.focus();
   };
   const remove = (entry) => {
-    if (
-      kind === "brand" &&
-      !confirm(`Remove ${entry.name}? Its alerts stop, and its mentions leave the figures.`)
-    )
-      return;
+    const question = `Remove ${entry.name}? Its alerts stop, and its mentions leave the figures.`;
+    if (kind === "brand" && !confirm(question)) return;
     run(change("catalogue", { ...entry, query: null }).then(() => finish(`Removed ${entry.name}.`, entry)));
   };
   const restore = (entry) => run(change("catalogue", entry).then(() => finish(`Put ${entry.name} back.`)));
   const editor = draft && html`<${Editor} key=${draft.name} entry=${draft} about=${KINDS[kind]} finish=${finish} />`;
   const row = (entry) => {
-    const own = Object.keys(entry.accounts).filter((account) => entry.accounts[account]);
+    const own = joined(ownAccounts(entry).map((account) => `@${account}`));
     return html`
       <li key=${entry.name}>
         <div class="entry">
-          <span>
-            <strong>
-              ${entry.name}</strong> <code>${entry.query}</code> <span class="quiet">${joined(own.map((account) =>
-                `@${account}`))}
-            </span>
-          </span>
+          <span><strong>${entry.name}</strong> <code>${entry.query}</code> <span class="quiet">${own}</span></span>
           ${mayChange && kind !== "muted" && html`
             <button aria-label="Edit ${entry.name}" onClick=${() => setDraft(entry)}>Edit</button>
           `}

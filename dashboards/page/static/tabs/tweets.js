@@ -5,7 +5,7 @@ import { get, isRefusal, post, useAction, useData, useRepeated, useSettled } fro
 import { html, useView } from "../lib/page.js";
 import { NO_FILTERS, go, selectionOf } from "../lib/view.js";
 import { LABELS, about, counted, number, sum } from "../lib/words.js";
-import { Empty, Panel, Problem, Refusal } from "../parts/common.js";
+import { Empty, Panel, Pending, Problem, Refusal } from "../parts/common.js";
 import { Uncounted } from "../parts/figure.js";
 import { Post } from "../parts/post.js";
 
@@ -22,28 +22,27 @@ const KINDS = [
   ["Corrected", { corrected: "true" }],
 ];
 
+const byLabel = (counts) => LABELS.map((label) => `${number(counts[label])} ${label}`).join(", ");
+const totalOf = ({ negative, neutral, positive, unscored, left_out }) =>
+  sum([negative, neutral, positive, ...Object.values({ ...unscored, ...left_out })]);
+
 export function Tweets() {
   const view = useView();
   const words = useSettled(view.words);
   const selection = selectionOf({ ...view, words });
   const { data: counts, error, busy } = useData("count", selection);
-  const total =
-    counts &&
-    sum([...LABELS.map((label) => counts[label]), ...Object.values({ ...counts.unscored, ...counts.left_out })]);
   const { topic, author, corrected } = view;
   // A bad search is shown beside the box, where it can be mended. Any other refusal comes from a bad link.
   if (isRefusal(error) && !words) return html`<${Refusal} message=${error.message} />`;
   return html`
-    <${Panel} title=${counts && !busy ? `${about(counts.estimated)}${counted(total, "tweet")}` : "Tweets"}
+    <${Panel} title=${counts && !busy ? `${about(counts.estimated)}${counted(totalOf(counts), "tweet")}` : "Tweets"}
       name="feed" action=${html`<${Narrowing} />`}>
-      ${
-        counts &&
-        html`<p class="quiet note" aria-busy=${Boolean(busy)}>
-        ${counts.words}, ${view.zone}.${!view.label &&
-          ` ${LABELS.map((label) => `${number(counts[label])} ${label}`).join(", ")}.`}
-        <${Uncounted} counts=${counts} within=${{ words, topic, author, corrected }} />
-      </p>`
-      }
+      ${counts && html`
+        <p class="quiet note" aria-busy=${Boolean(busy)}>
+          ${counts.words}, ${view.zone}.${!view.label && ` ${byLabel(counts)}.`}
+          <${Uncounted} counts=${counts} within=${{ words, topic, author, corrected }} />
+        </p>
+      `}
       <${Feed} key=${JSON.stringify(selection)} selection=${selection} />
     <//>
   `;
@@ -110,8 +109,7 @@ function Feed({ selection }) {
     scrollTo(0, 0);
   }
 
-  if (!feed || isRefusal(failure))
-    return failure ? html`<${Problem} error=${failure} />` : html`<p class="empty" aria-busy="true">Loading…</p>`;
+  if (!feed || isRefusal(failure)) return html`<${Pending} error=${failure} />`;
   const { posts, next, waiting } = feed;
   if (!posts.length) return html`<${Empty}>No tweet matches. Try a longer period, or fewer filters.<//>`;
   return html`
