@@ -106,7 +106,10 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
     nothing = [[0, 0, 0] for _ in edges[1:]]
     now = {name: _summed(series.get(name, [])) for name in (ALL, *brands)}
     then = {name: _summed(earlier.get(name, [])) for name in now} if earlier else {}
-    partial = _partly_collected(queries, brands, period, earlier, now) if earlier else set()
+    # A brand's volumes cannot be compared if the sources were asked for it during only a part of
+    # the two periods. Then nor can those of the whole stream.
+    partial = queries.widened(brands, period.before().start, period.end) if earlier else set()
+    partial |= {n for n in brands if earlier and _began_late(n, period, earlier, now[n])}
     voice, voice_before = (sum(c.counted for n, c in of.items() if n != ALL) for of in (now, then))
 
     def figures(name: str) -> BrandFigures:
@@ -116,11 +119,8 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
             before = (getattr(was, label), was.counted) if was else None
             return share((getattr(its, label), its.counted), before)
 
-        of_voice = (
-            (its.counted, voice),
-            (was.counted, voice_before) if was and not partial else None,
-        )
-        is_comparable = not silences and name not in partial
+        voice_was = (was.counted, voice_before) if was and not partial else None
+        is_comparable = not silences and not (partial if name == ALL else name in partial)
         return BrandFigures(
             brand=name,
             negative=its.negative,
@@ -133,7 +133,7 @@ def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: 
             negative_share=share_of("negative"),
             neutral_share=share_of("neutral"),
             positive_share=share_of("positive"),
-            share_of_voice=Figure(None) if name == ALL else share(*of_voice),
+            share_of_voice=Figure(None) if name == ALL else share((its.counted, voice), voice_was),
             series=series.get(name, nothing),
         )
 
@@ -161,22 +161,6 @@ def _tallies_before(queries: Queries, period: Period) -> Mapping[str, Series]:
         return {}
     series = queries.tallies(edges := before.edges())
     return {} if _silences(before, edges, series.get(ALL, [])) else series
-
-
-def _partly_collected(
-    queries: Queries,
-    brands: Sequence[str],
-    period: Period,
-    earlier: Mapping[str, Series],
-    now: Mapping[str, Counts],
-) -> set[str]:
-    """The brands that the sources were asked for during only a part of the two periods.
-
-    Their volumes cannot be compared, and nor can that of the whole stream.
-    """
-    found = queries.widened(brands, period.before().start, period.end)
-    found |= {name for name in brands if _began_late(name, period, earlier, now[name])}
-    return found and found | {ALL}
 
 
 def _began_late(brand: str, period: Period, earlier: Mapping[str, Series], now: Counts) -> bool:

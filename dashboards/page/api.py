@@ -9,11 +9,10 @@ from typing import IO, Annotated, Literal
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures import DriverKind, Figures, View, search_for
-from moodwire.dashboards.figures.people import LinkedPost
+from moodwire.dashboards.figures import DriverKind, Figures, LinkedPost, View, search_for
 from moodwire.dashboards.figures.wording import verdict, worded
 from moodwire.dashboards.page.guard import MAY_CHANGE
-from moodwire.dashboards.page.server import NOT_STORED, get, json_reply, post
+from moodwire.dashboards.page.server import get, json_reply, post, stored
 from moodwire.dashboards.report import as_html, report_of
 from moodwire.ledger import Activity
 from moodwire.periods import DAY_S
@@ -127,14 +126,12 @@ class Api:
         return structs.asdict(self.figures.queries.count(selection)) | {"words": period.words}
 
     def _posts(self, asked: _Ids) -> object:
-        stored = self.figures.queries.named(asked.ids)
-        return [LinkedPost.of(tweet) for tweet in stored if isinstance(tweet, Result)]
+        found = self.figures.queries.named(asked.ids)
+        return [LinkedPost.of(tweet) for tweet in found if isinstance(tweet, Result)]
 
     def _tweet(self, asked: _Id) -> object:
         named = self.figures.queries.named
-        result = next(iter(named([asked.id])), None)
-        if not isinstance(result, Result):
-            raise web.HTTPNotFound(text=NOT_STORED)
+        result = stored(next((t for t in named([asked.id]) if isinstance(t, Result)), None))
         earlier = {t.id: {"result": t, "link": link_of(t)} for t in named(result.context.ids)}
         threads = {
             name: [earlier[id] for id in getattr(result.context, name) if id in earlier]
@@ -143,9 +140,7 @@ class Api:
         return {"result": result, "link": link_of(result), "threads": threads}
 
     def _explanation(self, asked: _Id) -> object:
-        if not (found := self.figures.queries.thread(asked.id)):
-            raise web.HTTPNotFound(text=NOT_STORED)
-        return self.explain(*found)
+        return self.explain(*stored(self.figures.queries.thread(asked.id)))
 
 
 def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, str]]:

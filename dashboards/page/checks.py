@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from moodwire.dashboards.figures.overview import Z
-from moodwire.dashboards.page.server import NOT_STORED, get, post
+from moodwire.dashboards.page.server import get, post, stored
 from moodwire.ports import Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, Label, Result, Snapshot
 from moodwire.sources import link_of
@@ -97,10 +97,10 @@ class Checks:
 
     def _correct(self, said: _Answer) -> Result:
         counted = self.catalogue().present("counted")
-        return _stored(self.queries.correct(said.id, said.label, said.brand, counted))
+        return stored(self.queries.correct(said.id, said.label, said.brand, counted))
 
     def _answer(self, said: _Answer) -> CheckProgress:
-        result = _stored(self.queries.answer(said.id, said.label, said.brand))
+        result = stored(self.queries.answer(said.id, said.label, said.brand))
         return replace(self.standing(), model_said=_models_label(result, said.brand))
 
     def standing(self) -> CheckProgress:
@@ -137,10 +137,10 @@ class Checks:
         return sorted(drawn, key=lambda pair: (pair[0].sample_hash, pair[0].id, pair[1]))[:_QUEUE]
 
     def _questions(self, drawn: Sequence[tuple[Result, str]]) -> list[Question]:
-        stored = self.queries.named([id for r, _ in drawn for id in r.context.conversation])
+        context = self.queries.named([id for r, _ in drawn for id in r.context.conversation])
         questions = []
         for r, brand in drawn:
-            earlier = [entry.text for entry in r.in_context(stored).conversation]
+            earlier = [entry.text for entry in r.in_context(context).conversation]
             questions.append(
                 Question(r.id, brand, r.text, r.author, r.created_at, link_of(r), earlier)
             )
@@ -170,9 +170,3 @@ def _models_label(result: Result, brand: str) -> Label | None:
     """The label that the model gave to a mention, even if it was corrected since."""
     mention = result.mention_of(brand)
     return mention.scores.label if mention and mention.scores else None
-
-
-def _stored(result: Result | None) -> Result:
-    if result is None:
-        raise web.HTTPNotFound(text=NOT_STORED)
-    return result

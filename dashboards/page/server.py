@@ -17,7 +17,6 @@ from moodwire.dashboards.page.guard import AccessTokens, guard, is_loopback
 from moodwire.errors import MoodwireError, PortError, UnavailableError
 
 T = TypeVar("T")
-NOT_STORED = "That tweet is not stored; it may have been deleted."
 _STATIC = Path(__file__).with_name("static")
 _INDEX = _STATIC / "index.html"
 
@@ -50,6 +49,13 @@ async def _answered(answer: Callable[[T], object], asked: T) -> web.Response:
 
 def json_reply(content: object) -> web.Response:
     return web.Response(body=msgspec.json.encode(content), content_type="application/json")
+
+
+def stored(found: T | None) -> T:
+    """What the store found for a tweet's id. If it found nothing, the request gets a 404."""
+    if found is None:
+        raise web.HTTPNotFound(text="That tweet is not stored; it may have been deleted.")
+    return found
 
 
 def _parameters(request: web.Request, kind: type[T]) -> T:

@@ -10,9 +10,8 @@ import jinja2
 import msgspec
 from msgspec import Struct, structs
 
-from moodwire.dashboards.figures import Figures, Hour
+from moodwire.dashboards.figures import Figures, Hour, People, ToAnswer
 from moodwire.dashboards.figures.overview import BrandFigures
-from moodwire.dashboards.figures.people import People, ToAnswer
 from moodwire.dashboards.figures.wording import many, percent, signed, verdict, worded
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, Period
@@ -98,14 +97,6 @@ def _during(brand: str, period: Period) -> Selection:
     return Selection(brand=brand, show="counted", start=period.start, end=period.end)
 
 
-class _ChartColumn(Struct):
-    label: str
-    span: int  # how many columns its label has room under
-    total: int
-    net: str
-    heights: list[int]  # negative, neutral and positive, in pixels
-
-
 def as_html(report: Report, public_url: str | None = None) -> str:
     """The report as a page, laid out with tables, which mail programs show and printers print.
 
@@ -167,17 +158,18 @@ def _gravest_first(shifts: list[Shift]) -> list[Shift]:
     return sorted(shifts, key=lambda shift: (KINDS.index(shift.kind), -shift.reach))
 
 
-def _columns(report: Report, its: BrandReport) -> Iterator[_ChartColumn]:
+def _columns(report: Report, its: BrandReport) -> Iterator[dict[str, object]]:
+    """The chart's columns. A `span` is how many columns a label has room under."""
     tallest, every = max(map(sum, its.series)), math.ceil(len(its.series) / _MOST_LABELS)
     for n, (start, counts) in enumerate(zip(report.edges, its.series, strict=False)):
         (negative, _, positive), total = counts, sum(counts)
-        yield _ChartColumn(
-            _step_label(report, start),
-            min(every, len(its.series) - n),
-            total,
-            signed((positive - negative) / total) if total else "",
-            [math.ceil(_CHART_PX * count / max(tallest, 1)) for count in counts],
-        )
+        yield {
+            "label": _step_label(report, start),
+            "span": min(every, len(its.series) - n),
+            "total": total,
+            "net": signed((positive - negative) / total) if total else "",
+            "heights": [math.ceil(_CHART_PX * count / max(tallest, 1)) for count in counts],
+        }
 
 
 def _step_label(report: Report, start_s: int) -> str:
