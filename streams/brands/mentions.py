@@ -26,7 +26,7 @@ from moodwire.records import (
 from moodwire.streams.brands.matcher import Facts, Matcher, Screen
 from moodwire.streams.brands.places import Places
 from moodwire.streams.pipeline.adverts import is_ticker_list
-from moodwire.streams.pipeline.conversations import NOTHING, Named, inherited
+from moodwire.streams.pipeline.windows import NOTHING, Named, inherited
 from moodwire.text.handles import handle_stems, is_help_desk, owners_of
 from moodwire.text.queries import (
     Combined,

@@ -5,7 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from moodwire.records import ChangeKind, InContext, Parent, Post, Result, Tweet
 from moodwire.streams.brands.mentions import Brands
@@ -103,25 +104,16 @@ def preview_of(
     return preview.findings()
 
 
-class _TermCounts:
-    """Counts the tweets that have each term, in any letter case."""
-
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self._first: dict[str, tuple[str, str]] = {}
+class _TermCounts(dict[str, Suggestion]):
+    """Counts the tweets that have each term in any letter case, and keeps its first example."""
 
     def add(self, terms: Iterable[str], text: str) -> None:
         for key, term in {term.casefold(): term for term in terms}.items():
-            self.counts[key] += 1
-            self._first.setdefault(key, (term, text))
+            self.setdefault(key, Suggestion(term, 0, text)).tweets += 1
 
-    def frequent(self, fewest: float = 0) -> list[tuple[str, int, str]]:
-        """The commonest terms, each as its first spelling, its count and its first text."""
-        return [
-            (self._first[key][0], count, self._first[key][1])
-            for key, count in self.counts.most_common(_MOST_LISTED)
-            if count >= max(fewest, _FEWEST_TWEETS)
-        ]
+    def frequent(self, fewest: float = 0) -> list[Suggestion]:
+        enough = (found for found in self.values() if found.tweets >= max(fewest, _FEWEST_TWEETS))
+        return sorted(enough, key=lambda found: -found.tweets)[:_MOST_LISTED]
 
 
 class Preview:
@@ -164,44 +156,28 @@ class Preview:
 
     def findings(self) -> Findings:
         own_accounts = [account for account, _ in self._own_accounts.most_common()]
-        return structs.replace(self._found, own_accounts=own_accounts, advice=self._advice())
+        return replace(self._found, own_accounts=own_accounts, advice=self._advice())
 
     def _advice(self) -> list[Advice]:
         query = self._brands.written[self.name] or ""
         written = written_out(self.name, query)
         grouped = f"({written})" if " or " in written.lower() else written
-        handles, tags = self._missed["@"].frequent(), self._missed["#"].frequent()
-        authors = self._likely_accounts.most_common(5)
-        names = self._neighbours.frequent(_LEAST_SHARE * len(self._wordings))
-        lower = self._as_written["lower"]
-        share = lower / max(1, self._as_written.total())
-        is_everyday = not query and self.name.istitle() and share > _EVERYDAY_SHARE
+        handles = [replace(s, account=s.term) for s in self._missed["@"].frequent()]
+        likely = self._likely_accounts.most_common(5)
+        authors = [Suggestion(f"@{author}", count, "", account=author) for author, count in likely]
+        tags = [replace(s, query=f"{written} OR {s.term}") for s in self._missed["#"].frequent()]
+        longer = self._neighbours.frequent(_LEAST_SHARE * len(self._wordings))
+        names = [replace(s, query=f'{grouped} -"{s.term}"') for s in longer]
+        lower = Suggestion(self.name.lower(), self._as_written["lower"], "", f"case:{written}")
+        share = lower.tweets / max(1, self._as_written.total())
+        words = [lower] if not query and self.name.istitle() and share > _EVERYDAY_SHARE else []
+        doubt = "which may mean something else"
         advice = [
-            Advice(
-                "Handles that it nearly matched",
-                "Make it the brand's",
-                [Suggestion(handle, n, text, account=handle) for handle, n, text in handles],
-            ),
-            Advice(
-                "Authors that may be its own accounts",
-                "Make it the brand's",
-                [Suggestion(f"@{author}", count, "", account=author) for author, count in authors],
-            ),
-            Advice(
-                "Tags that it nearly matched",
-                "Count it",
-                [Suggestion(tag, n, text, f"{written} OR {tag}") for tag, n, text in tags],
-            ),
-            Advice(
-                "Longer names that it is part of, which may mean something else",
-                "Leave it out",
-                [Suggestion(name, n, text, f'{grouped} -"{name}"') for name, n, text in names],
-            ),
-            Advice(
-                f"As a word it is {share:.0%} lower case, which may mean something else",
-                "Leave it out",
-                [Suggestion(self.name.lower(), lower, "", f"case:{written}")] * is_everyday,
-            ),
+            Advice("Handles that it nearly matched", "Make it the brand's", handles),
+            Advice("Authors that may be its own accounts", "Make it the brand's", authors),
+            Advice("Tags that it nearly matched", "Count it", tags),
+            Advice(f"Longer names that it is part of, {doubt}", "Leave it out", names),
+            Advice(f"As a word it is {share:.0%} lower case, {doubt}", "Leave it out", words),
         ]
         return [its for its in advice if its.suggestions]
 
