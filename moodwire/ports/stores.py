@@ -168,8 +168,6 @@ class ClusterStore(Store, Protocol):
     def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
         """Store the deletions. `matched` says that they are known to reach tweets of ours."""
 
-    def forget_unmatched(self, now_s: float) -> None: ...
-
     def forget_expired(self, now_s: float) -> None:
         """Forget expired keys, and unmatched deletions whose tweets can no longer come."""
 

@@ -223,8 +223,6 @@ class SearchStore:
         self._server.delete(self._unmatched, within("seen_at", lt=now_s - _UNMATCHED_KEPT_S))
         self.shared.forget_expired(now_s)
 
-    forget_unmatched = forget_expired
-
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
         """The mentions are searched too, as one may be written just as its tweet is erased."""
         posts, mentions = self._documents.posts, self._documents.mentions
