@@ -165,11 +165,14 @@ def rows_in(folder):
 
 
 def eventually(check, seconds=180):
-    """The first truthy result of `check`. The limit only keeps a failure from hanging."""
-    deadline, pause_s = time.monotonic() + seconds, 0.01
+    """The first truthy result of `check`. The limit only keeps a failure from hanging.
+
+    It asks ever less often, since each question may cost a server more than the awaited work.
+    """
+    deadline, pause_s = time.monotonic() + seconds, 0.02
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(pause_s := min(2 * pause_s, 0.1))
+        time.sleep(pause_s := min(1.25 * pause_s, 0.4))
     return result
 
 
