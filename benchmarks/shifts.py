@@ -120,7 +120,7 @@ def alerts_in(pool, stream, hours, options):
         detector.hear(votes_in(pool, between(stream, start, start + chunk)))
         detector.count()
         for findings in detector.test(math.inf, {}):
-            found |= {i.start_s: i.detected_s / 60 for i in findings.incidents}
+            found |= {i.start_s: i.detected_s / 60 for i in findings.courses}
         detector.timeline.save()
     return sorted(found.values())
 

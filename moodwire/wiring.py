@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -125,7 +125,6 @@ class Stores:
             self.shared = store.SearchKeyValues(self.documents)
         else:
             self._folder = stack.enter_context(migrations.openable(settings.data_dir))
-            migrations.open_existing(self._folder)
             self.queries, self.shared = SqliteQueries(self._folder), SqliteKeyValues(self._folder)
 
     @functools.cached_property
@@ -179,11 +178,11 @@ def open_sources(
     settings: "Settings",
     bookmarks: Callable[[], Mapping[str, bytes]],
     brands: Callable[[], Brands],
-    advance: Callable[[int], None],
+    progress: Callable[[], AbstractContextManager[Callable[[int], None]]],
     *,
     follow: bool,
 ) -> ports.Source:
-    """Join the sources into one. Whole files are read now, and `advance` counts their rows."""
+    """Join the sources into one. Whole files are read now, and `progress` counts their rows."""
     names = list(dict.fromkeys(names))
     sources: dict[str, ports.Source] = {}
     whole = []
@@ -197,7 +196,8 @@ def open_sources(
         else:
             whole.append(name)
     if whole:
-        sources["files"] = replaying(whole, reader, lambda: advance(1), len(names) == 1)
+        with progress() as advance:
+            sources["files"] = replaying(whole, reader, lambda: advance(1), len(names) == 1)
     if len(sources) == 1:
         return next(iter(sources.values()))
     return functools.partial(together, sources, reader.ledger)
@@ -372,7 +372,7 @@ def open_worker(
     """A worker with the agents of its role. `follow` brings the settings into the catalogue."""
     from moodwire.connectors.kafka import sweeping, topics, tweets
     from moodwire.connectors.stores.search.store import SearchStore
-    from moodwire.streams.cluster import erasing, label_agent, runtime, shift_agent, window_agents
+    from moodwire.streams.cluster import label_agent, runtime, shift_agent, window_agents
     from moodwire.streams.cluster import upkeep as tasks
 
     worker = runtime.Runtime(settings, topics.check_topics(settings))
@@ -387,7 +387,7 @@ def open_worker(
         assert stores.documents
         store, labelling = SearchStore(stores.documents), labelling_of(settings, service=True)
         labeler = label_agent.LabelAgent(worker, labelling, current, store)
-        erasing.add_deletion_agent(worker, store)
+        tasks.add_deletion_agent(worker, store)
         tasks.add_upkeep(worker, store)
         tasks.add_sweeps(worker, store, lambda: sweeping.sweep(settings, store.deletions))
         alerter = open_alerter(settings, store, stores, log_notice)

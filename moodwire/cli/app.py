@@ -66,9 +66,8 @@ def _hang_up(*_: object) -> None:
 
 def run() -> None:
     status = 2
-    if (
-        sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-    ):  # nohup ignores it.
+    # Under nohup the signal is ignored, and stays so.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, _hang_up)
     try:
         app(prog_name="moodwire")

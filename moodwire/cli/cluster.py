@@ -12,7 +12,7 @@ from typer import Exit, Option
 from moodwire import metrics, wiring
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
-from moodwire.cli.console import counting, finish, log_notice, tell, tell_address
+from moodwire.cli.console import counting, finish, log_notice, reading, tell, tell_address
 from moodwire.connectors.services.bookmarks import BookmarkFolder
 from moodwire.errors import UnsentError
 from moodwire.ledger import Activity
@@ -77,10 +77,9 @@ def produce(
             _add_invented_brands(settings, service.invented_brands)
     is_selective = any(service.is_selective for service in services)
     brands = wiring.follow_cluster_brands(settings) if is_selective else lambda: Brands({})
-    with counting("Reading") as advance:
-        tweets = wiring.open_sources(
-            sources, reader, settings, bookmarks.load, brands, advance, follow=follow
-        )
+    tweets = wiring.open_sources(
+        sources, reader, settings, bookmarks.load, brands, reading, follow=follow
+    )
     try:
         with (
             wiring.open_producer(settings) as (send, flush, conversations),

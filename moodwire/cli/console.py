@@ -1,5 +1,6 @@
 """Messages and progress, on standard error."""
 
+import functools
 import json
 import logging
 import os
@@ -125,6 +126,9 @@ def counting(title: str, total: int | None = None) -> Iterator[Callable[[int], N
         if has_bar:
             with suppress(OSError):  # the terminal was closed
                 bar.stop()
+
+
+reading = functools.partial(counting, "Reading")
 
 
 def track(steps: Sequence[T], title: str) -> Iterator[T]:

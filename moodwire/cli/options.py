@@ -137,5 +137,5 @@ def open_reader(
 
 
 def read_in_order(reader: Reader, files: list[str]) -> Sorter:
-    with console.counting("Reading") as advance:
+    with console.reading() as advance:
         return reader.in_order(files_in(files, reader), lambda: advance(1))

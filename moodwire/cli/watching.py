@@ -18,7 +18,7 @@ from typer import Exit, Option
 from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
-from moodwire.cli.console import counting, finish, log_notice, plain, tell, tell_address
+from moodwire.cli.console import counting, finish, log_notice, plain, reading, tell, tell_address
 from moodwire.connectors.files.writers import open_destination
 from moodwire.connectors.services import demo as generated
 from moodwire.connectors.services.demo import sample as samples
@@ -70,16 +70,9 @@ def watch(
     with SqliteStore(settings.data_dir) as store:
         current = apply_settings(SqliteCatalogue(settings.data_dir), settings)
         bookmarks = functools.partial(store.state, BOOKMARKS)
-        with counting("Reading") as advance:
-            tweets = wiring.open_sources(
-                sources,
-                reader,
-                settings,
-                bookmarks,
-                lambda: current.brands,
-                advance,
-                follow=not once,
-            )
+        tweets = wiring.open_sources(
+            sources, reader, settings, bookmarks, lambda: current.brands, reading, follow=not once
+        )
         health = Health(settings.stuck_after_s)
         if not once:
             health.exit_when_stuck()
