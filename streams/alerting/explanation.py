@@ -36,7 +36,8 @@ def explained(shift: Shift, store: Store) -> Shift:
     before = store.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
     if shift.kind in ("negative", "positive"):  # Compare these complaints with the usual ones.
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
-    drivers, copies = stood_out(during, before), defaultdict(list)
+    distinct, copies = _distinct(during), defaultdict(list)
+    drivers = _drivers(distinct, _distinct(before))
     for result in during:
         copies[wording(result.text)].append(result)
     widest = max(copies.values(), key=_authors, default=[])
@@ -48,7 +49,7 @@ def explained(shift: Shift, store: Store) -> Shift:
         reach=len(during),
         drivers=drivers,
         themes=_themes(shift.brand, during, before),
-        examples=_examples(_distinct(during), copies, drivers, copied),
+        examples=_examples(distinct, copies, drivers, copied),
         earliest_id=during[0].id if during else None,
         most_copied_id=copied[0].id if copied else None,
     )
@@ -74,7 +75,10 @@ def _themes(brand: str, during: Sequence[Result], before: Sequence[Result]) -> l
 
 
 def stood_out(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
-    distinct, usual = _distinct(during), _distinct(before)
+    return _drivers(_distinct(during), _distinct(before))
+
+
+def _drivers(distinct: Sequence[Result], usual: Sequence[Result]) -> Drivers:
     return Drivers(
         _risen(distinct, usual, lambda result: _words(result.text))[:8],
         _risen(distinct, usual, lambda result: result.hashtags)[:5],
@@ -94,7 +98,7 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
     return kept
 
 
-@functools.lru_cache(8192)  # An open shift is explained again at each update, from the same posts.
+@functools.lru_cache(8192)  # Each update explains the same posts again.
 def _words(text: str) -> Set[str]:
     words = set(terms(excerpt(text))) - STOP_WORDS
     return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
