@@ -96,7 +96,7 @@ class Watchdog:
 
     async def _watch_broker(self, _: object) -> None:
         """Ask through the producer, so that a stuck consumer is not taken for an outage."""
-        while True:
+        while not self._app.should_stop:  # The producer stops before this task is cancelled.
             answer = self._app.kafka_producer.client.force_metadata_update()
             await asyncio.wait([answer], timeout=_ANSWER_S)
             away = not (answer.done() and answer.result())
