@@ -16,10 +16,13 @@ def _fields(keywords: str = "", **others: str | dict[str, Any]) -> dict[str, Any
 
 _DRIVER = _fields("term", count="integer", usual="float")
 _TWEET = _fields(
-    "id author reply_to_id conversation_id lang author_id repost_of edit_id url source",
+    "id author reply_to_id conversation_id lang author_id repost_of edit_id url source "
+    "original_author_id",
     text="text",
     created_at="date",
     edited_at="date",
+    original_at="date",
+    undated="boolean",
     edits="integer",
     repost="boolean",
     **dict.fromkeys(("followers", "likes", "reposts", "replies"), "long"),
@@ -74,6 +77,12 @@ MAPPINGS = {
     "deletions": _fields("id kind", created_at="date"),
     # Bluesky sends everyone's deletions. These have reached no tweet of ours so far.
     "strangers": _fields("id kind", created_at="date", seen_at="date"),
+    # The ids by which a deletion still finds a pruned tweet, while `labeled` may hold its result.
+    "pruned": _fields(
+        "id edit_id repost_of author_id original_author_id alias",
+        **dict.fromkeys(("created_at", "original_at", "pruned_at"), "date"),
+        undated="boolean",
+    ),
 }
 
 
