@@ -3,11 +3,16 @@
 It takes the `compatible-with` media types, and answers with `X-Elastic-Product`, so that the
 `elasticsearch` client can be tested where only OpenSearch can be had. Like Elastic Cloud
 Serverless, it refuses index settings and the endpoints that Elastic's API specification does not
-mark as public there. It can also demand a login, speak TLS, and fail on request.
+mark as public there, shows no settings of an index, and throttles forced refreshes. Like any
+Elasticsearch, it refuses an `ids` query of over 10,000 ids. It can also demand a login, speak TLS,
+and fail on request.
 """
 
 import json
+import math
 import re
+import threading
+import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
@@ -20,6 +25,8 @@ _SERVERLESS = re.compile(
     r"/(_bulk|_mget|_index_template/[^/]+|[^/_][^/]*(/(_settings|_mapping|_refresh|_search|_count"
     r"|_doc/.+))?)?"
 )
+_MOST_IDS = 10_000
+_REFRESH_EVERY_S = 1.5
 
 
 class StandIn(Loopback):
@@ -37,6 +44,15 @@ class StandIn(Loopback):
         self.most_bytes = 100 * 2**20
         self.before = lambda path, body: None  # called with each request, and may hold it up
         self.clients = set()
+        self.refreshes, self.spare_refreshes = 0, math.inf  # those forced, and those not throttled
+        self._throttle = threading.Lock()
+
+    def count_refresh(self):
+        """Beyond the spare ones, Serverless lets ten through in 15 seconds, and the rest wait."""
+        with self._throttle:
+            self.refreshes += 1
+            if self.refreshes > self.spare_refreshes:
+                time.sleep(_REFRESH_EVERY_S)
 
     @contextmanager
     def failing(self, status):
@@ -65,6 +81,14 @@ def _failure(status, kind, document):
     return {"status": status, "error": {"type": kind, "reason": document.decode()}}
 
 
+def _most_ids(query):
+    if isinstance(query, list):
+        return max(map(_most_ids, query), default=0)
+    if not isinstance(query, dict):
+        return 0
+    return len(query["ids"]["values"]) if "ids" in query else _most_ids(list(query.values()))
+
+
 class _Handler(Handler):
     def answer(self):
         front = self.server
@@ -76,6 +100,14 @@ class _Handler(Handler):
             return self.fail(410, "api_not_available_exception")
         if self.command == "PUT" and re.search(rb'"settings"\s*:', body):
             return self.fail(400, "illegal_argument_exception")
+        if (
+            b'{"ids":' in body
+            and "/_search" in self.path
+            and _most_ids(json.loads(body)) > _MOST_IDS
+        ):
+            return self.fail(400, "search_phase_execution_exception")
+        if re.search(r"/_refresh|refresh=true", self.path):
+            front.count_refresh()
         if self.path.startswith("/_bulk"):
             front.clients.add(self.headers["user-agent"].split("/")[0])
             if front.fail_bulk_with:
@@ -85,6 +117,8 @@ class _Handler(Handler):
             if (front.refused_ids or front.busy_items) and b'"context":' in body:
                 body, failed = front.sift(body)
         status, answer = self.pass_on(body) if body or not failed else (200, b'{"items": []}')
+        if self.path.endswith("/_settings") and status == 200:
+            answer = b"{}"
         if failed and status == 200:
             items = json.loads(answer)["items"]
             for n, failure in failed.items():

@@ -1,7 +1,7 @@
 """Results as documents, and the flat copy of each mention that is kept in step with them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import asdict, astuple
@@ -22,6 +22,7 @@ from moodwire.ports import Stored
 from moodwire.records import ALL, Mention, Parent, Result, Tweet, account_name
 
 _KEYS = ("lot", "author", "wording", "engagement")  # the stored names of the fields of `Keys`
+_MOST_RECENT = 50_000
 
 
 class Documents:
@@ -87,6 +88,31 @@ class Documents:
     def _mention_place(self, result: Result, brand: str) -> dict[str, str]:
         short = hashlib.blake2b(brand.encode(), digest_size=8).hexdigest()  # an id has 512 bytes
         return {"_index": index_of(self.prefix, "mentions", result), "_id": f"{result.id} {short}"}
+
+
+class RecentWrites:
+    """Where a worker has written since it last refreshed the tweets, by each id and alias.
+
+    A search may miss those documents, but they can be read from their places. So a worker finds
+    its own tweets without a refresh for each batch.
+    """
+
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._places: dict[str, dict[str, str]] | None = None
+
+    def note(self, places: Sequence[dict[str, str]], aliases: Mapping[str, str]) -> None:
+        """Call it before the write, which may succeed even if its answer is lost."""
+        if self._places is not None:
+            self._places |= {place["_id"]: place for place in places}
+            self._places |= {aliases[p["_id"]]: p for p in places if p["_id"] in aliases}
+
+    def places(self, tweets: Sequence[Tweet]) -> list[dict[str, str]]:
+        """The places under these tweets' ids that a search, if it is made next, may not show."""
+        if self._places is None or len(self._places) > _MOST_RECENT:
+            self._documents.server.refresh(self._documents.tweets)
+            self._places = {}
+        return [self._places[id] for tweet in tweets for id in tweet.ids if id in self._places]
 
 
 def as_document(result: Result, mention: Mention | None = None, alias: str | None = None) -> Json:

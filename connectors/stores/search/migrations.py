@@ -37,8 +37,8 @@ log = logging.getLogger(__name__)
 FORMAT = 3
 
 
-def open_indices(settings: Settings) -> Documents:
-    documents = Documents(Server(settings), settings.prefix)
+def open_indices(settings: Settings, may_lag: bool = False) -> Documents:
+    documents = Documents(Server(settings, may_lag), settings.prefix)
     if any(_format(documents, kind) < FORMAT for kind in MAPPINGS):
         raise MoodwireError(
             f"{documents.server.address} lacks this release's index templates for "
@@ -97,7 +97,7 @@ def _create(documents: Documents, kind: str) -> None:
     }
     server.call("PUT", f"/_index_template/{prefix}-{kind}", template)
     index = pattern(prefix, kind).replace("2*", "2005.12")
-    if not server.call("GET", f"/{index}/_settings"):
+    if not server.call("GET", f"/{index}/_mapping"):  # Serverless may show none of its settings.
         server.call("PUT", f"/{index}")
 
 

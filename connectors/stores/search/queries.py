@@ -195,8 +195,8 @@ class SearchQueries(BaseQueries):
         return self._documents.results(present("checks.brand"))
 
     def named(self, ids: Sequence[str]) -> list[Stored]:
-        hits = self._server.search(self._documents.posts, with_ids(ids), refresh=True)
-        return list(map(stored, hits))
+        pages = self._server.pages(self._documents.posts, with_ids(ids), ["id"], MOST_HITS)
+        return [stored(hit) for hits in pages for hit in hits]
 
     def replies(self, ids: Sequence[str]) -> list[Result]:
         return self._documents.results(among(ids, "reply_to_id"))

@@ -42,12 +42,17 @@ _lines = msgspec.json.Encoder().encode_lines
 
 
 def with_ids(ids: Iterable[str]) -> Json:
-    return {"ids": {"values": list(ids)}}
+    return any_of(*({"ids": {"values": some}} for some in _lists(ids)))
 
 
 def among(values: Iterable[str], *fields: str) -> Json:
+    return any_of(*({"terms": {field: some}} for some in _lists(values) for field in fields))
+
+
+def _lists(values: Iterable[str]) -> list[list[str]]:
+    """A clause may hold only so many values. There is always one, as `any_of()` matches all."""
     listed = list(values)
-    return any_of(*({"terms": {field: listed}} for field in fields))
+    return [listed[start : start + MOST_HITS] for start in range(0, len(listed) or 1, MOST_HITS)]
 
 
 def equal(field: str, value: object) -> Json:
@@ -106,14 +111,26 @@ def unchanged(document: Json) -> Json:
 
 
 class Server:
-    def __init__(self, settings: Settings) -> None:
+    """A search sees a write only after a refresh, and Serverless throttles those that are forced.
+
+    With `may_lag`, a read that asks for a refresh sees all of our own writes, and all that were
+    made before our first read. It sees the others at the server's own next refresh.
+    """
+
+    def __init__(self, settings: Settings, may_lag: bool = False) -> None:
         self.address = _address(settings)
-        self._request = _connect(settings)
+        self._request, self._may_lag = _connect(settings), may_lag
+        self._refreshed: set[str] = set()  # the indices that we have refreshed since we last wrote
 
     def call(self, method: str, path: str, body: Json | None = None) -> Any:
         """The reply, or None if a GET finds nothing."""
         status, reply = self._request(method, path, body)
         return None if (method, status) == ("GET", 404) else self._checked(status, reply)
+
+    def call_if_allowed(self, method: str, path: str, body: Json | None = None) -> bool:
+        """Whether the server did it. Serverless lacks some calls, and a login may lack a right."""
+        status, reply = self._request(method, path, body)
+        return status not in (400, 403, 405, 410) and self._checked(status, reply) is not None
 
     def bulk(self, operations: Sequence[Operation], refresh: bool = False) -> None:
         """Carry out all the operations. A refusal is an error, as it means a broken index.
@@ -133,6 +150,7 @@ class Server:
             return []
         body = _lines([line for operation in operations for line in operation])
         status, reply = self._request("POST", _BULK + "&refresh=true" * refresh, body)
+        self._refreshed = set()
         if status == 413 and len(operations) > 1:
             half = len(operations) // 2
             return self.attempt(operations[:half], refresh) + self.attempt(
@@ -194,12 +212,21 @@ class Server:
             page["after"] = found["after_key"]
 
     def delete(self, indices: str, query: Json) -> None:
-        while hits := self.search(indices, query, refresh=True, _source=False):
+        """Remove all that the query finds, whoever wrote it. No later search finds them."""
+        while True:
+            self.refresh(indices)
+            if not (hits := self.search(indices, query, refresh=False, _source=False)):
+                return
             self.bulk([({"delete": {"_index": h["_index"], "_id": h["_id"]}},) for h in hits])
 
+    def refresh(self, indices: str) -> None:
+        refreshed = self._refreshed  # A write that comes meanwhile replaces this set.
+        self.call("POST", f"/{indices}/_refresh?ignore_unavailable=true")
+        refreshed.update(indices.split(","))
+
     def _search(self, indices: str, body: Json, refresh: bool) -> Any:
-        if refresh:
-            self.call("POST", f"/{indices}/_refresh?ignore_unavailable=true")
+        if refresh and not (self._may_lag and self._refreshed.issuperset(indices.split(","))):
+            self.refresh(indices)
         path = f"/{indices}/_search?ignore_unavailable=true&allow_partial_search_results=false"
         return self.call("POST", path, body | {"track_total_hits": False})
 
