@@ -2,7 +2,19 @@
 # Nothing here speaks TLS, so every port is published on loopback alone.
 name: moodwire
 
-x-monitoring: &monitoring
+# moodwire gets all of `.env`, and refuses a misspelt setting there. These lines override it.
+x-overrides: &overrides
+  MOODWIRE_HOST: 0.0.0.0 # for Prometheus and the published port; the page then needs its token
+  MOODWIRE_PORT: 8642 # the one in `.env` is the published port
+  # Each secret goes only to the services that need it.
+  ELASTIC_PASSWORD: ""
+  KIBANA_PASSWORD: ""
+  KIBANA_KEY: ""
+  WORKER_PASSWORD: ""
+  MOODWIRE_TOKEN: ""
+  MOODWIRE_READ_TOKEN: ""
+  MOODWIRE_X_BEARER_TOKEN: ""
+  # These may also be set in the shell, which then wins.
   MOODWIRE_BRANDS: ${MOODWIRE_BRANDS:-}
   MOODWIRE_TOPICS: ${MOODWIRE_TOPICS:-}
   MOODWIRE_MUTED: ${MOODWIRE_MUTED:-}
@@ -15,8 +27,9 @@ x-monitoring: &monitoring
   MOODWIRE_WEBHOOK_FORMAT: ${MOODWIRE_WEBHOOK_FORMAT:-}
   MOODWIRE_RETENTION_DAYS: ${MOODWIRE_RETENTION_DAYS:-}
   MOODWIRE_LOG_FORMAT: ${MOODWIRE_LOG_FORMAT:-}
-  MOODWIRE_HOST: 0.0.0.0 # for Prometheus and the published port; the page then needs its token
-  HTTPS_PROXY: # passed on only if set
+  MOODWIRE_X_DAILY_POSTS: ${MOODWIRE_X_DAILY_POSTS:-}
+  MOODWIRE_PREFIX: ${MOODWIRE_PREFIX:-}
+  HTTPS_PROXY:
   NO_PROXY:
 
 x-tokens: &tokens
@@ -25,12 +38,14 @@ x-tokens: &tokens
 
 x-moodwire: &moodwire
   build: .
+  env_file: .env
   environment: &settings
-    <<: *monitoring
+    <<: *overrides
     MOODWIRE_KAFKA_BROKERS: kafka:19092
     MOODWIRE_ELASTICSEARCH_URL: http://elasticsearch:9200
     MOODWIRE_ELASTICSEARCH_USERNAME: moodwire
     MOODWIRE_ELASTICSEARCH_PASSWORD: ${WORKER_PASSWORD:?run make .env}
+    MOODWIRE_KIBANA_URL: ""
   depends_on:
     setup: { condition: service_completed_successfully }
   restart: unless-stopped
@@ -90,7 +105,7 @@ services:
       retries: 60
     restart: unless-stopped
 
-  # Gives Kibana its password, and the workers a user that reaches only moodwire-*.
+  # Gives Kibana its password, and the workers a user that reaches only our indices.
   users:
     image: docker.elastic.co/elasticsearch/elasticsearch:9.5.7
     depends_on:
@@ -108,7 +123,7 @@ services:
         }
         post user/kibana_system/_password '{"password": "'"$$KIBANA_PASSWORD"'"}'
         post role/moodwire '{"cluster": ["monitor"],
-          "indices": [{"names": ["moodwire-*"], "privileges": ["all"]}]}'
+          "indices": [{"names": ["${MOODWIRE_PREFIX:-moodwire}-*"], "privileges": ["all"]}]}'
         post user/moodwire '{"password": "'"$$WORKER_PASSWORD"'", "roles": ["moodwire"]}'
 
   kibana:
@@ -183,9 +198,9 @@ services:
   page:
     <<: *moodwire
     command: ["serve"]
-    ports: ["127.0.0.1:8642:8642"]
+    ports: ["127.0.0.1:${MOODWIRE_PORT:-8642}:8642"]
     environment:
-      <<: [*settings, *tokens]
+      <<: [*tokens, *settings]
 
   gpu-labeler:
     <<: *moodwire
@@ -209,10 +224,11 @@ services:
     build: .
     profiles: ["watch"]
     command: watch ${WATCH_SOURCES:-bluesky}
-    ports: ["127.0.0.1:8642:8642"]
+    ports: ["127.0.0.1:${MOODWIRE_PORT:-8642}:8642"]
     volumes: ["watch:/home/moodwire"]
+    env_file: .env
     environment:
-      <<: [*monitoring, *tokens]
+      <<: [*tokens, *overrides]
       MOODWIRE_X_BEARER_TOKEN: ${MOODWIRE_X_BEARER_TOKEN:-}
     healthcheck:
       <<: *ready

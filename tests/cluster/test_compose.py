@@ -50,6 +50,34 @@ def test_only_the_pages_get_the_token_which_is_made_for_them(services):
     assert not any(tokens.values())
 
 
+def test_every_setting_in_the_env_file_takes_effect_but_where_the_stack_has_its_own(services):
+    given = {f"MOODWIRE_{name.upper()}": "7000" for name in [*Settings.model_fields, "misspelt"]}
+    made = dict(line.split("=") for line in Path(".env").read_text().split())
+    Path(".env").write_text("".join(f"{name}={value}\n" for name, value in (made | given).items()))
+    services = json.loads(configuration().stdout)["services"]
+    login = {"elasticsearch_url", "elasticsearch_username", "elasticsearch_password"}
+    own = {"host", "port", "x_bearer_token", "kafka_brokers", "kibana_url", *login}
+    overridden = {"watch": {"host", "port"}, "page": own}
+    for name in ("setup", "dashboards", "worker", "page", "gpu-labeler", "demo-feed", "watch"):
+        passed = services[name]["environment"]
+        others = {
+            key.removeprefix("MOODWIRE_").lower() for key in given if passed.get(key) != "7000"
+        }
+        assert others == overridden.get(name, {*own, "token", "read_token"})
+        assert not any(passed.get(secret) for secret in made.keys() - given.keys())
+    assert [services[name]["ports"][0]["published"] for name in ("page", "watch")] == ["7000"] * 2
+    assert '"names": ["7000-*"]' in services["users"]["command"][0]
+
+
+def test_the_smoke_test_keeps_the_env_files_routes_from_the_workers(services, monkeypatch):
+    with Path(".env").open("a") as file:
+        file.write("MOODWIRE_WEBHOOK_URL=https://example.com/hook\nMOODWIRE_ROUTES={}\n")
+    for name in re.findall(r"(MOODWIRE_\w+)= ", (ROOT / "tests/compose_smoke.sh").read_text()):
+        monkeypatch.setenv(name, "")
+    passed = json.loads(configuration().stdout)["services"]["worker"]["environment"]
+    assert (passed["MOODWIRE_WEBHOOK_URL"], passed["MOODWIRE_ROUTES"]) == ("", "")
+
+
 def test_the_image_does_not_run_as_root(services):
     users = re.findall(r"^USER (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
     assert users == ["moodwire"] * 2  # the images for a CPU and a GPU
