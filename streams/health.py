@@ -99,7 +99,7 @@ class Heartbeats:
         """Send the coverages that have changed, and any that were last sent a while ago."""
         for brand, coverage in coverages.items():
             last = self._sent.get(brand)
-            if not last or last.coverage != coverage or now_s - last.time_s >= _BEAT_EVERY_S:
+            if not last or last.coverage != coverage or abs(now_s - last.time_s) >= _BEAT_EVERY_S:
                 beat = Heartbeat(brand, coverage, now_s)
                 self._shared.put(f"heartbeat {brand}", json.encode(beat))
                 self._sent[brand] = beat

@@ -1,4 +1,7 @@
-"""Whether detection can be relied on now: each source's health, and each brand's coverage."""
+"""Whether detection can be relied on now: each source's health, and each brand's coverage.
+
+Here `now_s` and `started_s` are readings of `Clock.timer_s`.
+"""
 
 import logging
 from collections.abc import Iterator, Mapping

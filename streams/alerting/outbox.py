@@ -1,14 +1,15 @@
 """Sends notices by their routes, in order, and tries each until its receiver takes it.
 
-This is the only place that retries a notice. Each route has a thread, so none holds up another.
+This is the only place that retries a notice. Each try has a thread, so no route holds up another.
 """
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from msgspec import structs
@@ -29,7 +30,6 @@ _MOST_UNSENT = 100
 @dataclass
 class _Sender:
     route: Route
-    thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "notices"))
     sending: tuple[str, Unsent, Future[float | None]] | None = None  # with its state's key
     retry_at_s: float = 0.0
     failures: int = 0
@@ -38,7 +38,7 @@ class _Sender:
 class Outbox:
     """The queues are part of the saved states, so they outlast a restart.
 
-    `compose` makes the notice for each try, in the route's thread. It fails as `Route.send` does.
+    `compose` makes the notice for each try, in that try's thread. It fails as `Route.send` does.
     """
 
     def __init__(
@@ -46,9 +46,9 @@ class Outbox:
         states: States,
         routes: Sequence[Route],
         compose: Callable[[Unsent], Notice],
-        clock: Callable[[], float] = time.time,
+        timer: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._states, self._compose, self._clock = states, compose, clock
+        self._states, self._compose, self._timer = states, compose, timer
         self._senders = list(map(_Sender, routes))
 
     def add(
@@ -73,17 +73,17 @@ class Outbox:
         return names
 
     def send(self, patience_s: float) -> bool:
-        """Start the tries that are due, and wait up to `patience_s` for each answer.
+        """Start the tries that are due, and wait up to `patience_s` in all for their answers.
 
         Returns whether any notice has left a queue, in which case the states should be saved.
         """
-        progress = False
+        progress, until_s = False, time.monotonic() + patience_s
         while True:
             for sender in self._senders:
-                if not sender.sending and self._clock() >= sender.retry_at_s:
+                if not sender.sending and self._timer() >= sender.retry_at_s:
                     self._start(sender)
             tries = {sender.sending[2]: sender for sender in self._senders if sender.sending}
-            done, _ = wait(tries, patience_s, "FIRST_COMPLETED")
+            done, _ = wait(tries, max(0, until_s - time.monotonic()), "FIRST_COMPLETED")
             if not done:
                 return progress
             for sender in map(tries.__getitem__, done):
@@ -93,7 +93,7 @@ class Outbox:
         for key, state in self._states.items():
             for unsent in state.unsent:
                 if unsent.route == sender.route.name:
-                    sender.sending = key, unsent, sender.thread.submit(self._try, sender, unsent)
+                    sender.sending = key, unsent, _in_background(partial(self._try, sender, unsent))
                     return
 
     def _try(self, sender: _Sender, unsent: Unsent) -> float | None:
@@ -121,7 +121,7 @@ class Outbox:
         assert sender.sending
         (key, unsent, delivery), sender.sending = sender.sending, None
         if (wait_s := delivery.result()) is not None:
-            sender.retry_at_s = self._clock() + wait_s
+            sender.retry_at_s = self._timer() + wait_s
         elif key in self._states and unsent in self._states[key].unsent:
             self._states[key].unsent.remove(unsent)  # Otherwise another worker has the state now.
         return wait_s is None
@@ -148,6 +148,20 @@ def announce(routes: Sequence[Route], notice: Notice) -> None:
     outbox = Outbox(States(only=queue), routes, compose)
     outbox.add(queue, Unsent(notice.event, "", notice.notice_id), "source")
     threading.Thread(target=send, name="notice", daemon=True).start()
+
+
+def _in_background(call: Callable[[], float | None]) -> Future[float | None]:
+    """An executor will not do, since Python waits for its threads before it exits."""
+    future: Future[float | None] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="notice", daemon=True).start()
+    return future
 
 
 def _drop(cause: object) -> None:

@@ -1,11 +1,11 @@
 """Queues a route's report once for each day, week or month. The outbox sends it."""
 
-import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from datetime import time as TimeOfDay
 from typing import Literal, NamedTuple
 
+from moodwire.clock import CLOCK
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.periods import DAY_S, Period, period_of
 from moodwire.ports import KeyValues, Queries
@@ -33,13 +33,13 @@ class Reports:
     ) -> None:
         self._states, self._schedules = states, schedules
         self._queries, self._shared = queries, shared
-        self._look_at_s = 0.0
+        self._looked_s = 0.0
         self._newest_s: dict[str, float] = {}  # The newest post's time, at each route's last look.
 
     def advance(self, now_s: float, is_ours: Callable[[str], bool]) -> None:
-        if now_s >= self._look_at_s:
+        if abs(now_s - self._looked_s) >= _LOOK_EVERY_S:  # The clock may have been set back.
             # This is set first, so that a store that is away does not hold up every other notice.
-            self._look_at_s = now_s + _LOOK_EVERY_S
+            self._looked_s = now_s
             for route, schedule in self._schedules.items():
                 if is_ours(key_of(ReportQueue, route)):
                     self._look(route, schedule, now_s)
@@ -55,9 +55,9 @@ class Reports:
         period = period_of(unsent.subject, schedule.zone, None)
         key = _key(unsent.route, period)
         try:
-            self._shared.put(key, b"begun", time.time() + _REWRITE_AFTER_S)
+            self._shared.put(key, b"begun", CLOCK.now_s() + _REWRITE_AFTER_S)
             bulletin = schedule.write(period)
-            self._shared.put(key, b"done", time.time() + _REMEMBERED_S)
+            self._shared.put(key, b"done", CLOCK.now_s() + _REMEMBERED_S)
             return bulletin
         except UnavailableError:
             raise
