@@ -1,6 +1,6 @@
 """Where events come from, and where notices go."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -42,6 +42,8 @@ class SourceContext:
     bookmarks: Mapping[str, bytes]  # the last saved position of each `Bookmark.source`
     brands: Callable[[], BrandFilter]  # returns the brands as they are at the time of the call
     notify: Callable[[Notice], None]
+    # Reads the stored posts and parents that this service brought. It is slow, and may fail.
+    stored: Callable[[], Iterable[Tweet]] = tuple
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class Service:
     searched_as: str | None = None  # the `source` that it gives to posts fetched by a search
     is_selective: bool = True  # it brings only the posts that the brands ask for
     invented_brands: Mapping[str, str] = field(default_factory=dict)  # if its posts are generated
+
+    def has_brought(self, tweet: Tweet) -> bool:
+        names = self.stored_as or self.name, self.searched_as
+        return bool(tweet.source) and tweet.source in names
 
     def open(self, context: SourceContext) -> Source:
         """The source, not yet started. It marks each post with this service's name."""
