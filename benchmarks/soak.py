@@ -35,9 +35,12 @@ LEVEL = 1.05  # the last five days may have this much of what the five before th
 COLUMNS = ["id", "text", "author", "created_at"]
 # moodwire, with a clock that is ahead by the number in a file. The product has no such switch.
 SHIFTED = """
-import mmap, os, struct, time
+import mmap, os, struct, time, types
 ahead, real = mmap.mmap(os.open("clock", os.O_RDWR), 8), time.time
 time.time = lambda: real() + struct.unpack("d", ahead)[0]
+from moodwire import clock
+from moodwire.streams.embedded import runner
+clock._BELIEVED_AFTER_S, runner.time = 0, types.SimpleNamespace(monotonic=time.time)
 from moodwire.cli.main import main
 main()
 """

@@ -30,6 +30,7 @@ class Ledger:
         self.remarks: list[str] = []  # These are printed at the end, with the summary.
         self.failures: list[str] = []  # The files and sources that failed as a whole.
         self._states: dict[str, Activity] = {}
+        self._caveats: dict[str, str] = {}
         self._source = ""
 
     def of(self, source: str) -> "Ledger":
@@ -40,7 +41,10 @@ class Ledger:
 
     @property
     def activities(self) -> list[Activity]:
-        return list(self._states.values())
+        return [
+            Activity("; ".join(filter(None, [its.state, self._caveats.get(name)])), its.stalled_s)
+            for name, its in list(self._states.items())
+        ]
 
     @property
     def is_stalled(self) -> bool:
@@ -56,6 +60,12 @@ class Ledger:
         earlier = self._states.get(self._source)
         self._states[self._source] = Activity(state, (earlier and earlier.stalled_s) or time.time())
         self.warn(state)
+
+    def set_caveat(self, caveat: str) -> None:
+        """Show a lasting trouble after each state of the source, until an empty one replaces it."""
+        earlier, self._caveats[self._source] = self._caveats.get(self._source), caveat
+        if caveat and caveat != earlier:
+            self.warn(f"{self._source}: {caveat}")
 
     def fail(self, message: str) -> None:
         self.failures.append(message)

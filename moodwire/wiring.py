@@ -181,6 +181,7 @@ def open_sources(
     progress: Callable[[], AbstractContextManager[Callable[[int], None]]],
     *,
     follow: bool,
+    cluster: bool = False,
 ) -> ports.Source:
     """Join the sources into one. Whole files are read now, and `progress` counts their rows."""
     names = list(dict.fromkeys(names))
@@ -189,7 +190,10 @@ def open_sources(
     for name in names:
         if service := service_named(name):
             ledger, notify = reader.ledger.of(service.name), functools.partial(_notify, settings)
-            context = ports.SourceContext(name, settings, ledger, bookmarks(), brands, notify)
+            stored = functools.partial(_stored_by, service, settings, cluster)
+            context = ports.SourceContext(
+                name, settings, ledger, bookmarks(), brands, notify, stored
+            )
             sources[service.name] = service.open(context)
         elif follow or name == STDIN or _is_fifo(name):
             sources[shown(name)] = functools.partial(following, name, reader)
@@ -213,6 +217,12 @@ def _notify(settings: "Settings", notice: Notice) -> None:
     from moodwire.streams.alerting.outbox import announce
 
     announce(open_routes(settings), notice)
+
+
+def _stored_by(service: ports.Service, settings: "Settings", cluster: bool) -> Iterator[Tweet]:
+    with open_stores(settings, cluster) as stores:
+        for batch in stores.queries.scan():
+            yield from filter(service.has_brought, batch)
 
 
 def _is_fifo(name: str) -> bool:
