@@ -1,7 +1,7 @@
 #!/bin/sh
 # `make smoke`: starts the compose stack under another name, checks it end to end, and removes it.
 set -eu
-export MOODWIRE_WEBHOOK_URL= MOODWIRE_ROUTES= MOODWIRE_BRANDS= # so that invented tweets page nobody
+export MOODWIRE_WEBHOOK_URL= MOODWIRE_ROUTES= MOODWIRE_BRANDS= MOODWIRE_PORT= MOODWIRE_PREFIX= # so that invented tweets page nobody
 compose="docker compose --project-name moodwire-smoke --profile demo"
 trap '$compose down --volumes' EXIT
 $compose up --build --detach
