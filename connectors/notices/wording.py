@@ -24,7 +24,7 @@ _ENDINGS = {
     "recovered": "is back to normal",
     "silence": "can no longer be measured: the stream fell silent for a day",
     "new baseline": "has stayed up for a day, and is the new baseline",
-    "revised": "shows no shift after all, given later tweets or a change of brands",
+    "revised": "shows no shift after all, given later tweets, deletions or a change of brands",
     "removed": "is no longer watched",
     None: "is no longer reported",
 }

@@ -73,13 +73,13 @@ class Jetstream:
     """
 
     def __init__(self) -> None:
-        self._texts: FIFOCache[str, str] = FIFOCache(_REMEMBERED_POSTS)
+        self._posts: FIFOCache[str, tuple[str, Any]] = FIFOCache(_REMEMBERED_POSTS)  # text, time
         # Handles by DID. A post lacks its author's handle, but a new handle is announced.
         self._announced: FIFOCache[str, str] = FIFOCache(_REMEMBERED_HANDLES)
         self.looked_up: dict[str, str] = {}
 
     def forget(self, id: str) -> None:
-        self._texts.pop(id, None)
+        self._posts.pop(id, None)
 
     def read(self, event: Mapping[str, Any]) -> list[Fields]:
         event = event.get("payload", event)
@@ -100,11 +100,15 @@ class Jetstream:
 
         record = commit["record"]
         original = record["subject"]["uri"] if commit["collection"] == REPOSTS else None
-        text = self._texts.get(original, "") if original else text_with_links(record)
+        created_at = record.get("createdAt") or seen_at
+        if original:
+            text, original_at = self._posts.get(original, ("", None))
+        else:
+            text, original_at = text_with_links(record), None
         if not text.strip():
             return []
         if not original:
-            self._texts[id] = text
+            self._posts[id] = text, created_at
         reply, edited = record.get("reply") or {}, commit["operation"] == "update"
         # No `lang`: the poster's app sets it, often to the phone's language.
         return [
@@ -113,10 +117,12 @@ class Jetstream:
                 "text": text,
                 "author": self.looked_up.get(event["did"]) or self._announced.get(event["did"]),
                 "author_id": event["did"],
-                "created_at": record.get("createdAt") or seen_at,
+                "created_at": created_at,
                 "reply_to_id": reply.get("parent", {}).get("uri"),
                 "conversation_id": reply.get("root", {}).get("uri"),
                 "repost_of": original,
+                "original_author_id": original and original.removeprefix("at://").partition("/")[0],
+                "original_at": original_at,
                 "edits": int(edited),
                 "edited_at": seen_at if edited else None,
             }

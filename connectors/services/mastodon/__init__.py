@@ -37,6 +37,8 @@ def status(post: Json) -> list[Fields]:
             "created_at": post.get("created_at"),
             "reply_to_id": _id(post.get("in_reply_to_id")),
             "repost_of": _id(original and original["id"]),
+            "original_author_id": _id(original and (original.get("account") or {}).get("id")),
+            "original_at": original and original.get("created_at"),
             "edits": int(bool(post.get("edited_at"))),
             "edited_at": post.get("edited_at"),
             "url": post.get("url") or post.get("uri"),

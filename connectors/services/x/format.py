@@ -78,6 +78,8 @@ def _v2_fields(post: Json, users: Json, others: Json) -> Fields:
         "conversation_id": post.get("conversation_id"),
         "lang": post.get("lang"),
         "repost_of": original.get("id"),
+        "original_author_id": original.get("author_id") or (original.get("author") or {}).get("id"),
+        "original_at": original.get("created_at"),
         "edit_history": post.get("edit_history_tweet_ids") or post.get("edit_history_post_ids"),
         "url": post.get("url"),
         "followers": (author.get("public_metrics") or {}).get("followers_count"),
@@ -115,12 +117,14 @@ def v1_post(post: Json) -> list[Fields]:
             "id": post.get("id_str") or post["id"],
             "text": unescape(text),
             "author": user.get("screen_name"),
-            "author_id": user.get("id_str") or post.get("user_id_str"),
+            "author_id": _v1_author_id(post),
             "created_at": post.get("created_at"),
             "reply_to_id": post.get("in_reply_to_status_id_str")
             or post.get("in_reply_to_status_id"),
             "lang": post.get("lang"),
             "repost_of": original and (original.get("id_str") or original["id"]),
+            "original_author_id": original and _v1_author_id(original),
+            "original_at": original and original.get("created_at"),
             "edit_history": edits.get("edit_tweet_ids")
             or edits.get("editControlInitial", {}).get("editTweetIds"),
             "conversation_id": post.get("conversation_id_str"),
@@ -131,6 +135,10 @@ def v1_post(post: Json) -> list[Fields]:
             "replies": post.get("reply_count"),
         }
     ]
+
+
+def _v1_author_id(post: Json) -> Any:
+    return (post.get("user") or {}).get("id_str") or post.get("user_id_str")
 
 
 def is_web_post(record: Json) -> bool:
