@@ -3,7 +3,9 @@
 import json
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler
 
 
 class Loopback(ThreadingHTTPServer):
@@ -57,3 +59,23 @@ class _Receiving(Handler):
             self.server.requests.append((self.path, self.headers, body))
             self.server.times_s.append(time.monotonic())
         self.reply(status, self.server.answer, **{"retry_after": "30"} if status == 429 else {})
+
+
+class Endless(Loopback):
+    """Answers with `start`, and then with `more` again and again, until the caller hangs up."""
+
+    def __init__(self, start, more=b"x", pause_s=0.02):
+        super().__init__(_Endless)
+        self.start, self.more, self.pause_s = start, more, pause_s
+        self.called, self.hung_up = threading.Event(), threading.Event()
+
+
+class _Endless(StreamRequestHandler):
+    def handle(self):
+        self.server.called.set()
+        with suppress(OSError):
+            self.wfile.write(self.server.start)
+            while self.server.fileno() >= 0:
+                self.wfile.write(self.server.more)
+                time.sleep(self.server.pause_s)
+        self.server.hung_up.set()

@@ -1,8 +1,10 @@
 """Sends notices through Apprise: e-mail, Teams, Discord, PagerDuty and the rest."""
 
 import hashlib
+import itertools
 import logging
 import re
+from dataclasses import dataclass, field
 from typing import Any
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode
@@ -11,6 +13,7 @@ from apprise.logger import NotifyLogEntry
 from apprise.plugins import url_to_dict
 
 from moodwire.connectors.notices import wording
+from moodwire.connectors.notices.exchange import Exchange
 from moodwire.connectors.notices.webhook import refusal
 from moodwire.connectors.notices.wording import Line, Links, details, headline
 from moodwire.errors import MoodwireError, UnavailableError
@@ -24,10 +27,14 @@ _FORMS = {
 }
 # What the paging services' plugins call the key that ties one page's events together.
 _KEY_NAMES = ("dedup", "alias", "entity_id", "external_id", "thirdparty")
-# Apprise gives a status only in its log.
-_HTTP_STATUS = re.compile(r"\berror=([3-5]\d\d)\b")
+# Apprise gives a mail server's answers only in its log. The server may refuse all the addresses of
+# a message, or take the message without some of them.
+_ALL_REFUSED = re.compile(r"""(?:^Socket Exception: \{|\), )['"](\S+@\S+)['"]: \(([45]\d\d), """)
+_ONE_REFUSED = re.compile(r"SMTP recipient (\S+) was refused: ([45]\d\d) ")
 _SMTP_STATUS = re.compile(r"Socket Exception: (?:\{.*?: )?\(([45]\d\d), ")
 _MAIL_NEVER_ACCEPTED = {552, 554}  # too large, or refused for its content
+# Later notices wait meanwhile, so a recipient that is refused for now gets only this many tries.
+_MOST_PARTIAL_TRIES = 4
 
 # That log quotes addresses, passwords and tweets, so it goes nowhere else.
 _log = logging.getLogger("apprise")
@@ -40,14 +47,24 @@ def knows(url: str) -> bool:
     return _parsed(url) is not None
 
 
+@dataclass
+class _Progress:
+    """How far one notice has come with a route's recipients, over all its tries."""
+
+    notice_id: str
+    reached: set[str] = field(default_factory=set)
+    partial_tries: int = 0
+
+
 class AppriseSender:
     """Messages name the service alone. One thread at a time may send."""
 
     def __init__(self, url: str) -> None:
         given = _parsed(url)
+        # With a timeout of its own, Apprise would send in a thread that the exit waits for.
         asset = AppriseAsset(
             app_id="moodwire", app_desc="moodwire", app_url="", image_url_mask="",
-            image_url_logo="", http_redirects=False, service_timeout=_TIMEOUT_S,
+            image_url_logo="", http_redirects=False, service_timeout=0,
         )  # fmt: skip
         plugin: Any = given and Apprise.instantiate({"overflow": "truncate"} | given, asset)
         if not given or plugin is None:
@@ -63,6 +80,8 @@ class AppriseSender:
         if self._is_mail:
             plugin.overflow_mode = OverflowMode.UPSTREAM  # Otherwise a report would be cut short.
         self._plugin, self._apprise = plugin, Apprise(plugin, asset=asset)
+        self._name = "the mail server" if self._is_mail else str(plugin.service_name)
+        self._progress = _Progress("")
         self._keeps_length = "overflow" in given
         self._is_pager = "map" in plugin.template_args.get("action", {}).get("values", ())
         self._key_names = [
@@ -87,16 +106,31 @@ class AppriseSender:
         for name in self._key_names:
             setattr(self._plugin, name, _shift_key(notice))
         logged: list[NotifyLogEntry] = []
-        if not self._apprise.notify(
-            body,
-            title,
-            self._type(notice),
-            form,
-            attach=attached,
-            log_callback=lambda entry, _: logged.append(entry),
-            log_level=logging.DEBUG,
-        ):
-            raise self._failure(logged)
+        self._skip_reached(notice)
+        exchange = Exchange(self._name, _TIMEOUT_S)
+        is_sent = exchange.run(
+            lambda: self._apprise.notify(
+                body, title, self._type(notice), form, attach=attached,
+                log_callback=lambda entry, _: logged.append(entry), log_level=logging.DEBUG,
+            )
+        )  # fmt: skip
+        error = None if is_sent else self._failure(exchange, [entry.message for entry in logged])
+        if not isinstance(error, UnavailableError):
+            self._progress = _Progress("")
+        if error:
+            raise error
+
+    def _skip_reached(self, notice: Notice) -> None:
+        """A plugin asks of each recipient whether an earlier try has reached it.
+
+        A notice that is split goes again whole, as a recipient may have only its first part.
+        """
+        if self._progress.notice_id != notice.notice_id:
+            self._progress = _Progress(notice.notice_id)
+        reached = self._progress.reached
+        earlier = set() if self._plugin.overflow_mode == OverflowMode.SPLIT else set(reached)
+        self._plugin.is_delivered = lambda key, *_, **__: repr(key) in earlier
+        self._plugin.mark_delivered = lambda key, *_, **__: reached.add(repr(key))
 
     def _body(self, lines: list[Line], form: NotifyFormat, title_chars: int) -> str:
         """As many whole lines as the service takes, so that no link is cut in two."""
@@ -116,16 +150,39 @@ class AppriseSender:
         is_grave = notice.matches or (shift and shift.kind in ("negative", "spreading"))
         return NotifyType.FAILURE if is_grave else NotifyType.WARNING
 
-    def _failure(self, logged: list[NotifyLogEntry]) -> MoodwireError:
-        name = "the mail server" if self._is_mail else str(self._plugin.service_name)
-        for entry in logged:
-            if self._is_mail and (found := _SMTP_STATUS.match(entry.message)):
-                is_final = int(found[1]) in _MAIL_NEVER_ACCEPTED
-                error = MoodwireError if is_final else UnavailableError
-                return error(f"{name} answered {found[1]}")
-            if entry.level == "WARNING" and (found := _HTTP_STATUS.search(entry.message)):
-                return refusal(f"{name} answered {found[1]}", int(found[1]))
-        return UnavailableError(f"cannot reach {name}, or it refused the notice")
+    def _failure(self, exchange: Exchange, log: list[str]) -> MoodwireError:
+        if self._is_mail:
+            return self._mail_failure(log)
+        if (reply := exchange.refusal) is None:
+            return UnavailableError(f"cannot reach {self._name}, or it refused the notice")
+        status = reply.status_code
+        error = refusal(f"{self._name} answered {status}", status, reply.headers)
+        if self._progress.reached and status < 500 and status != 429:
+            is_final = not isinstance(error, UnavailableError)
+            return self._partial(f"{error} for a recipient", is_final)
+        return error
+
+    def _mail_failure(self, log: list[str]) -> MoodwireError:
+        left_out = [(found[1], found[2]) for found in map(_ONE_REFUSED.match, log) if found]
+        faults = [line for line in log if line.startswith("Socket Exception: ")]
+        refusals = [_ALL_REFUSED.findall(fault) for fault in faults]
+        codes = dict(itertools.chain(left_out, *refusals))
+        if codes and all(refusals) and (self._progress.reached or left_out):
+            named = ", ".join(f"{address} ({code})" for address, code in codes.items())
+            # Apprise does not note a message that went to only some, so it would send that again.
+            is_final = bool(left_out) or min(codes.values()) >= "500"
+            return self._partial(f"{self._name} refused {named}", is_final)
+        for found in filter(None, map(_SMTP_STATUS.match, faults)):
+            error = MoodwireError if int(found[1]) in _MAIL_NEVER_ACCEPTED else UnavailableError
+            return error(f"{self._name} answered {found[1]}")
+        return UnavailableError(f"cannot reach {self._name}, or it refused the notice")
+
+    def _partial(self, refused: str, is_final: bool) -> MoodwireError:
+        """Some recipients have the notice, so the route works, and must not wait for the rest."""
+        self._progress.partial_tries += 1
+        is_final |= self._progress.partial_tries >= _MOST_PARTIAL_TRIES
+        error = MoodwireError if is_final else UnavailableError
+        return error(f"{refused}, though the others have their copy")
 
 
 def _parsed(url: str) -> dict[str, Any] | None:

@@ -1,6 +1,9 @@
 """Posts notices to an HTTP address, as our JSON or in one of Slack's forms."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import unquote
 from xml.sax.saxutils import escape
@@ -10,7 +13,9 @@ import urllib3
 from pydantic import HttpUrl
 from requests.utils import get_environ_proxies
 
+from moodwire.clock import CLOCK
 from moodwire.connectors.notices import wording
+from moodwire.connectors.notices.exchange import Exchange, start_of
 from moodwire.connectors.notices.wording import Line, Links, details, headline
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice
@@ -22,17 +27,29 @@ _LONGEST_WAIT_S = 3600
 _BLOCK_CHARS = 3000
 
 _TIMEOUT_S = 10
+_ERROR_BYTES = 1000
 # Slack answers with a word such as channel_is_archived, which Workflow Builder wraps in JSON.
 _SLACK_ERROR = re.compile(rb'([a-z_]{1,60})|\{"ok": ?false, ?"error": ?"([a-z_]{1,60})".*')
 
 
-def refusal(message: str, status: int, retry_after: str = "") -> MoodwireError:
+def refusal(message: str, status: int, headers: Mapping[str, str]) -> MoodwireError:
     """The error for an HTTP status that is not a success."""
     if status in _NEVER_ACCEPTED:
         return MoodwireError(message)
     error = UnavailableError(message)
-    error.retry_after_s = min(int(retry_after), _LONGEST_WAIT_S) if retry_after.isdecimal() else 0
+    error.retry_after_s = max(0, min(_asked_wait_s(headers), _LONGEST_WAIT_S))
     return error
+
+
+def _asked_wait_s(headers: Mapping[str, str]) -> float:
+    """`Retry-After` is seconds or a date. A date is by the receiver's clock, which `Date` gives."""
+    if (asked := headers.get("retry-after", "").strip()).isdecimal():
+        return float(asked)
+    with suppress(ValueError, OverflowError):
+        if until := parsedate_tz(asked):
+            now = parsedate_tz(headers.get("date", ""))
+            return mktime_tz(until) - (mktime_tz(now) if now else CLOCK.now_s())
+    return 0
 
 
 def blocks(notice: Notice, links: Links) -> dict[str, Any]:
@@ -82,20 +99,26 @@ class Webhook:
         form = {"json": _json, "slack": blocks, "slack-workflow": variables}
         body = msgspec.json.encode(form[self._format](notice, links))
         receiver = f"the webhook at {self._url.host}"
+        Exchange(receiver, _TIMEOUT_S).run(lambda: self._post(body, receiver))
+
+    def _post(self, body: bytes, receiver: str) -> None:
+        """A success is complete with its status, so its body is not waited for."""
         try:
             reply = self._pool.request(
                 "POST", self._address, body=body, headers=self._headers,
-                timeout=_TIMEOUT_S, retries=False, redirect=False,
+                timeout=_TIMEOUT_S, retries=False, redirect=False, preload_content=False,
             )  # fmt: skip
+            is_explained = reply.status >= 300 and self._format != "json"
+            said = start_of(reply, _ERROR_BYTES if is_explained else 0)
         except urllib3.exceptions.HTTPError as error:
             raise UnavailableError(f"cannot reach {receiver} ({type(error).__name__})") from None
         finally:
             self._pool.clear()  # notices are too rare for a connection to last between them
         if reply.status >= 300:
             answer = f"{receiver} answered {reply.status}"
-            if self._format != "json" and (word := _SLACK_ERROR.fullmatch(reply.data)):
+            if word := _SLACK_ERROR.fullmatch(said):
                 answer += f" ({(word[1] or word[2]).decode()})"
-            raise refusal(answer, reply.status, reply.headers.get("retry-after", ""))
+            raise refusal(answer, reply.status, reply.headers)
 
 
 def _json(notice: Notice, links: Links) -> dict[str, Any]:

@@ -13,25 +13,32 @@ from tests.outside import Handler, Loopback, Receiver
 
 
 class MailServer(Loopback):
-    """Answers the end of each message with `verdict`."""
+    """Answers the end of each message with `verdict`. It keeps the recipients that got one."""
 
     def __init__(self, verdict="250 OK"):
         super().__init__(_Smtp)
         self.verdict, self.recipients, self.mails = verdict, [], []
+        self.refusals = {}  # the answer to each address that it does not take
         self.url = f"mailto://127.0.0.1:{self.server_port}?from=mw@example.com&to=pr@example.com"
 
 
 class _Smtp(StreamRequestHandler):
     def handle(self):
         self.wfile.write(b"220 ready\r\n")
+        envelope = []
         for line in self.rfile:
             verb, answer = line[:4].upper(), "250 OK"
-            if verb == b"RCPT":
-                self.server.recipients.append(line[8:].decode().strip("<>\r\n"))
+            if verb == b"MAIL":
+                envelope = []
+            elif verb == b"RCPT":
+                address = line[8:].decode().strip("<>\r\n")
+                answer = self.server.refusals.get(address, answer)
+                envelope += [address] * answer.startswith("250")
             elif verb == b"DATA":
                 self.wfile.write(b"354 go on\r\n")
                 data = b"".join(iter(self.rfile.readline, b".\r\n"))
                 self.server.mails.append(email.message_from_bytes(data, policy=email.policy.SMTP))
+                self.server.recipients += envelope
                 answer = self.server.verdict
             elif verb == b"QUIT":
                 answer = "221 bye"

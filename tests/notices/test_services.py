@@ -4,7 +4,7 @@ import logging
 import re
 
 import pytest
-from apprise.plugins import discord, pagerduty
+from apprise.plugins import discord, email, pagerduty, telegram
 
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice, SourceState
@@ -50,6 +50,58 @@ def test_a_mail_that_is_refused_for_its_content_is_not_tried_again(code, error):
     with MailServer(f"{code} no") as server, pytest.raises(MoodwireError) as refusal:
         route(server.url).send(notice())
     assert (refusal.type, str(refusal.value)) == (error, f"the mail server answered {code}")
+
+
+def mail_route(server, monkeypatch, more):
+    monkeypatch.setattr(email.NotifyEmail, "request_rate_per_sec", 0)
+    return route(server.url + more)
+
+
+@pytest.mark.parametrize(
+    "more", [",gone@example.com", "&cc=gone@example.com", "&bcc=gone@example.com"]
+)
+def test_a_dead_address_is_named_and_not_tried_again(monkeypatch, more):
+    with MailServer() as server, pytest.raises(MoodwireError) as refusal:  # noqa: PT012
+        server.refusals["gone@example.com"] = "550 no such user"
+        mail_route(server, monkeypatch, more).send(notice())
+    assert (refusal.type, server.recipients) == (MoodwireError, ["pr@example.com"])
+    assert "refused gone@example.com (550)" in str(refusal.value)
+
+
+def outcomes(route, notice, tries):
+    found = []
+    for _ in range(tries):
+        try:
+            found.append(route.send(notice))
+        except MoodwireError as error:
+            found.append(type(error))
+    return found
+
+
+def test_an_address_that_is_refused_for_now_is_tried_alone_and_not_for_ever(monkeypatch):
+    with MailServer() as server:
+        press = mail_route(server, monkeypatch, ",full@example.com")
+        server.refusals["full@example.com"] = "452 mailbox full"
+        assert outcomes(press, notice(), 4) == [UnavailableError] * 3 + [MoodwireError]
+        assert outcomes(press, notice("ended"), 1) == [UnavailableError]
+        server.refusals.clear()
+        press.send(notice("ended"))
+    assert server.recipients == ["pr@example.com", "pr@example.com", "full@example.com"]
+
+
+def test_a_mail_that_reaches_nobody_waits_until_the_route_is_mended(monkeypatch):
+    with MailServer() as server:
+        server.refusals["pr@example.com"] = "550 relaying denied"
+        assert outcomes(mail_route(server, monkeypatch, ""), notice(), 5) == [UnavailableError] * 5
+
+
+def test_a_dead_chat_among_several_costs_the_others_no_second_copy(hook, monkeypatch):
+    monkeypatch.setattr(telegram.NotifyTelegram, "notify_url", f"{hook.url}/")
+    monkeypatch.setattr(telegram.NotifyTelegram, "request_rate_per_sec", 0)
+    hook.statuses += [200, *[403] * 4]
+    chats = route("tgram://123456789:abcdefg_hijklmnop/11/22")
+    assert outcomes(chats, notice(), 4) == [UnavailableError] * 3 + [MoodwireError]
+    assert [body["chat_id"] for body in hook.bodies] == [11]
 
 
 def test_discords_own_address_gets_a_message_that_pings_nobody(hook):
