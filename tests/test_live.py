@@ -1,40 +1,42 @@
 """The live sources, against loopback servers written from the services' documentation."""
 
 import asyncio
-import itertools
 import json
 import threading
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from time import time as now
 
 import pytest
 from aiohttp import web
 
+from moodwire.clock import Clock
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.connectors.services.bluesky import stream as bluesky
 from moodwire.connectors.services.bookmarks import BookmarkFolder
 from moodwire.connectors.services.connection import DroppedError
 from moodwire.connectors.services.x import api as x_gaps
 from moodwire.connectors.services.x import stream as x
+from moodwire.connectors.services.x.compliance import ComplianceCheck
 from moodwire.connectors.services.x.rules import rule_for, shortfall
 from moodwire.errors import MoodwireError
 from moodwire.ports import SourceContext
-from moodwire.records import Bookmark, Notice, Post, SourceState
+from moodwire.records import Bookmark, DeletePost, Notice, Post, SourceState
 from moodwire.settings import Settings
 from moodwire.streams.alerting import outbox
 from moodwire.streams.brands.mentions import Brands
 from moodwire.text.queries import parse_brand
 from tests.files.posts import jetstream, uri, x_post, x_reply
 from tests.outside import Receiver
-from tests.support import eventually, moodwire, parsed
+from tests.support import eventually, fetch, jsonl, moodwire, parsed
 
 NOW_S = 1_709_251_200
 DISCONNECT = {"errors": [{"title": "operational-disconnect"}]}
 TOO_MANY = {"title": "ConnectionException", "connection_issue": "TooManyConnections"}
 HANG, PINGS = object(), object()
 V2 = "/xrpc/network.bsky.jetstream.subscribeEvents"
+SIGNATURE = "?X-Goog-Credential=svc%40x%2Fauto&X-Goog-SignedHeaders=content-type%3Bhost&s=s3cret"
 ACME_RULE = (
     "(acme OR @acme OR #acme OR acmes OR @acmesupport OR @acme_support OR @acmecares OR @acmecare "
     "OR @acmehelp OR @acmeair OR @askacme)"
@@ -52,7 +54,13 @@ class Service:
         self.searches, self.searchable, self.waits = [], [], []
         self.search_fields = "tweet.fields"
         self.open = self.most_open = 0
+        # `gone` has the reason for each id that X no longer shows. Each request about a compliance
+        # job takes the next of `faults`: a status, a job's last state, or None if all is well.
+        self.jobs, self.gone, self.faults = [], {}, []
         app = web.Application()
+        app.router.add_post("/2/compliance/jobs", self.faulty(self.x_new_job))
+        app.router.add_get("/2/compliance/jobs/{id}", self.faulty(self.x_job))
+        app.router.add_route("*", "/signed/{id}", self.faulty(self.x_signed))
         app.router.add_get("/2/tweets/search/stream", self.connected(self.x_stream))
         app.router.add_route("*", "/2/tweets/search/stream/rules", self.x_rules)
         app.router.add_get("/2/tweets/search/recent", self.x_search)
@@ -62,8 +70,9 @@ class Service:
         self.loop = asyncio.new_event_loop()
         self.runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         self.loop.run_until_complete(self.runner.setup())
-        self.loop.run_until_complete(web.TCPSite(self.runner, "127.0.0.1", 0).start())
-        self.address = f"127.0.0.1:{self.runner.addresses[0][1]}"
+        for _ in range(2):
+            self.loop.run_until_complete(web.TCPSite(self.runner, "127.0.0.1", 0).start())
+        self.address, self.storage = (f"127.0.0.1:{port}" for _, port in self.runner.addresses)
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
     def close(self):
@@ -130,6 +139,47 @@ class Service:
         meta = {"next_token": str(at + 1)} if at + 1 < len(found) else {}
         return web.json_response({"meta": meta} | (x_reply([found[at]]) if found else {}))
 
+    def faulty(self, serve):
+        async def handler(request):
+            is_signed = request.path.startswith("/signed")
+            login = "Bearer t0ken" if request.host == self.address else None
+            assert request.headers.get("authorization") == login
+            fault = self.faults.pop(0) if self.faults else None
+            if isinstance(fault, int):
+                limit = {"x-rate-limit-remaining": "0", "x-rate-limit-reset": str(NOW_S + 1000)}
+                problem = {"title": str(request.url) if is_signed else "Client Forbidden"}
+                return web.json_response(problem, status=fault, headers=limit)
+            return await serve(request, fault)
+
+        return handler
+
+    async def x_new_job(self, request, _):
+        assert (await request.json())["type"] == "tweets"
+        id = str(len(self.jobs))
+        urls = dict.fromkeys(
+            ["upload_url", "download_url"], f"http://{self.storage}/signed/{id}{SIGNATURE}"
+        )
+        self.jobs.append({"id": id, "type": "tweets", "status": "created", **urls})
+        return web.json_response({"data": self.jobs[-1]})
+
+    async def x_job(self, request, ending):
+        job = self.jobs[int(request.match_info["id"])]
+        if "ids" in job:
+            job["status"] = ending or ("in_progress" if job["status"] == "created" else "complete")
+        return web.json_response({"data": {key: job[key] for key in job.keys() - {"ids"}}})
+
+    async def x_signed(self, request, _):
+        job = self.jobs[int(request.match_info["id"])]
+        assert request.raw_path.endswith(SIGNATURE)
+        if request.method == "PUT":
+            assert request.headers["content-type"] == "text/plain"
+            job["ids"] = (await request.text()).split()
+            return web.Response()
+        assert job["status"] == "complete"
+        gone = (id for id in job["ids"] if id in self.gone)
+        found = ({"id": id, "action": "delete", "reason": self.gone[id]} for id in gone)
+        return web.Response(text=jsonl(found))
+
     async def resolve_handle(self, request):
         known = request.query["handle"] == "ann.bsky.social"
         return web.json_response(
@@ -174,7 +224,7 @@ def bluesky_service():
         yield service
 
 
-class DoneError(Exception):
+class DoneError(BaseException):
     pass
 
 
@@ -200,13 +250,13 @@ def context_of(name, service, ledger, brands, bookmarks=None, **settings):
 
 def x_source(service, ledger, emitted, bookmark="", **brands):
     context = context_of("x", service, ledger, brands or {"Acme": ""}, {"x": bookmark.encode()})
-    return x.FilteredStream(context, emitted.append, service.now)
+    return x.FilteredStream(context, emitted.append, Clock(service.now, service.now))
 
 
 def bluesky_source(service, ledger, emitted, paths=("/subscribe",)):
     urls = ",".join(f"ws://{service.address}{path}" for path in paths)
     context = context_of("bluesky", service, ledger, {}, bluesky_url=urls)
-    return bluesky.Bluesky(context, emitted.append, lambda: NOW_S)
+    return bluesky.Bluesky(context, emitted.append, Clock(service.now, service.now))
 
 
 def matched(id, rule="100"):
@@ -274,13 +324,13 @@ def test_a_refused_search_is_named_and_costs_neither_other_rules_nor_the_stream(
 def test_an_open_stream_moves_the_bookmark(service, ledger, monkeypatch):
     monkeypatch.setattr(x, "SILENCE_S", 0.5)
     service.script, emitted = [[None, HANG]], []
-    service.now = itertools.count(NOW_S, 20).__next__
+    service.now = lambda: NOW_S + 20 * len(emitted)
     waits_of(x_source(service, ledger, emitted), service)
     assert emitted == [Bookmark("x", str(NOW_S)), Bookmark("x", str(NOW_S + 20))]
 
 
 def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledger):
-    source = x.FilteredStream(context_of("x", service, ledger, {}), (emitted := []).append, now)
+    source = x.FilteredStream(context_of("x", service, ledger, {}), (emitted := []).append, Clock())
     with pytest.raises(MoodwireError, match="at least one --brand"):
         waits_of(source, service)
     service.rules = [{"id": "1", "value": "cats"}]
@@ -292,7 +342,7 @@ def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledge
 
 def test_x_keeps_to_its_limits_on_connecting(service, ledger):
     source = x_source(service, ledger, [])
-    assert source.wait_s(DroppedError("", 429, NOW_S + 500), NOW_S) == 500
+    assert source.wait_s(DroppedError("", 429, NOW_S + 500)) == 500
     service.script = [[matched(n)] for n in range(60)]
     assert max(waits_of(source, service)[:49]) == 900
 
@@ -476,7 +526,7 @@ def test_the_daily_cap_holds_across_a_restart_until_the_next_day(service, ledger
         context = context_of(
             "x", service, ledger, {"Acme": ""}, {"x-posts": spent}, x_daily_posts=2
         )
-        source = x.FilteredStream(context, emitted.append, service.now)
+        source = x.FilteredStream(context, emitted.append, Clock(service.now, service.now))
         return waits_of(source, service)
 
     service.script, emitted = [[matched(1), matched(2), matched(3)]], []
@@ -507,3 +557,101 @@ def test_a_sources_own_notice_is_tried_again(monkeypatch):
         routes = open_routes(Settings(routes={"ops": {"url": ops.url}}))
         outbox.announce(routes, Notice("n", "capped", source=SourceState("x", 3600)))
         assert eventually(lambda: ops.bodies)[0]["notice_id"] == "n"
+
+
+def test_a_clock_that_jumps_for_a_moment_does_not_lift_the_daily_cap(service, ledger):
+    context = context_of("x", service, ledger, {"Acme": ""}, x_daily_posts=2)
+    service.script, emitted = [[matched(n) for n in range(5)]], []
+    clock = Clock(lambda: NOW_S + 86_400 * (len(ids(emitted)) == 2), service.now)
+    assert waits_of(x.FilteredStream(context, emitted.append, clock), service) == [86_400]
+    assert ids(emitted) == ["0", "1"]
+
+
+def checked(service, ledger, bookmark="0", stored=None, until_s=86_400):
+    """What the compliance check emits, up to its first wait that ends at `until_s` or later."""
+
+    async def sleep(seconds):
+        service.waits.append(seconds)
+        if service.now() >= NOW_S + until_s:
+            raise DoneError
+
+    context = context_of("x", service, ledger, {}, {"x-compliance": bookmark.encode()})
+    context = replace(context, stored=lambda: stored or [Post("1", "Acme")])
+    check = ComplianceCheck(context, (emitted := []).append, Clock(service.now, service.now))
+    with pytest.raises(DoneError):
+        asyncio.run(check.keep_checking(sleep))
+    return emitted
+
+
+@pytest.mark.parametrize("host", ["storage", "address"])
+def test_x_is_asked_daily_about_every_id_whose_text_is_stored(service, ledger, host):
+    service.storage = getattr(service, host)
+    reasons = "deleted", "bounced", "protected", "suspended", "deactivated", "scrub_geo"
+    service.gone = {str(id): reason for id, reason in enumerate(reasons, 1)}
+    stored = [Post(str(id), "Acme") for id in (1, 2, 3, 6, 7, "no number")]
+    stored += [Post("8", "Acme", repost_of="4"), Post("9", "Acme", edit_id="5"), stored[0]]
+    emitted = checked(service, ledger, stored=stored)
+    assert service.jobs[0]["ids"] == list("12345678")
+    begun, done = Bookmark("x-compliance", "0 0"), Bookmark("x-compliance", f"{NOW_S + 3} ")
+    assert emitted == [begun, *map(DeletePost, "12345"), done]
+    assert (service.waits, ledger.counts["deletions"]) == ([0, 1, 2, 86_400], 5)
+
+
+def test_a_restart_goes_on_with_its_job_or_waits_out_the_day(service, ledger):
+    service.gone = {"1": "deleted"}
+    (begun,) = checked(service, ledger, until_s=2)
+    *_, deletion, done = checked(service, ledger, begun.position)
+    assert (deletion, len(service.jobs)) == (DeletePost("1"), 1)
+    service.waits = [3600]
+    assert (checked(service, ledger, done.position), service.waits[1]) == ([], 86_404 - 3600)
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause", "retries", "jobs"),
+    [
+        ([403, 403], "Client Forbidden", [900, 1800], 1),
+        ([429], "rate limited", [1000], 1),
+        ([None, 403], "upload was answered 403", [900], 2),
+        ([None, None, 503], "answered 503", [1000 - 1], 1),
+        ([None, None, 404], "no longer knows", [900], 2),
+        ([None, None, "failed"], "has failed", [900], 2),
+        ([None, None, "complete", 503], "download was answered 503", [900], 1),
+        ([None, None, "complete", 400], "download was answered 400", [900], 2),
+    ],
+)
+def test_a_check_that_fails_is_told_once_and_tried_again(
+    service, ledger, told, faults, cause, retries, jobs
+):
+    service.faults, service.gone = list(faults), {"1": "deleted"}
+    ledger.set_state("x: connected")
+    assert DeletePost("1") in checked(service, ledger)
+    assert ([wait_s for wait_s in service.waits[:-1] if wait_s > 2], len(service.jobs)) == (
+        retries,
+        jobs,
+    )
+    assert (len(told), cause in told[0], "s3cret" in told[0]) == (2, True, False)
+    assert [activity.state for activity in ledger.activities] == ["x: connected"]
+
+
+def test_watch_removes_what_x_has_deleted_and_says_when_it_cannot_ask(service, background):
+    def watch(*messages):
+        service.script = [[*messages, HANG]]
+        return background("watch", "x", "--brand", "Acme", port=0, model="vader", **settings)
+
+    settings = {"x_url": f"http://{service.address}", "x_bearer_token": "t0ken"}
+    reply = x_reply(x_post(2, "Acme is late", ("replied_to", 1)), x_post(1, "Anyone?"))
+    moodwire("watch", "-", stdin=jsonl([{"id": "9", "text": "from a file"}]), port=0, model="vader")
+    service.faults, service.gone = [403, 403], {"2": "deleted"}
+    first = watch(reply, matched(3))
+    eventually(lambda: first.metric("moodwire_tweets_total") == 2)
+    assert first.stop() == 0
+
+    refused = watch()
+    eventually(lambda: "deleted posts stay stored" in fetch(f"{refused.address}/api/state"))
+    assert refused.stop() == 0
+
+    service.faults = []
+    last = watch()
+    eventually(lambda: {result["id"] for result in last.listed()} == {"3", "9"})
+    assert (last.stop(), service.jobs[-1]["ids"]) == (0, ["1", "2", "3"])
+    assert "s3cret" not in last.said

@@ -1,7 +1,6 @@
 """Keeps a live client connected, and waits between tries as long as its service asks."""
 
 import asyncio
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -11,9 +10,12 @@ from importlib.metadata import version
 import aiohttp
 
 from moodwire import damage
+from moodwire.clock import CLOCK, Clock
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.services.recognise import Events, Shapes
 from moodwire.ports import Emit, SourceContext
+
+Sleep = Callable[[float], Awaitable[None]]
 
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=30)
 _HEADERS = {"user-agent": f"moodwire/{version('moodwire')}"}  # X asks for it
@@ -36,9 +38,9 @@ class LiveClient(ABC):
 
     name: str
 
-    def __init__(self, context: SourceContext, emit: Emit, now: Callable[[], float]) -> None:
+    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
         self._brands, self._ledger, self._emit = context.brands, context.ledger, emit
-        self._now = now
+        self._clock = clock
         self._shapes, self._events = Shapes(), Events(context.ledger, Dates())
 
     @classmethod
@@ -46,16 +48,16 @@ class LiveClient(ABC):
         """Make a client and keep it connected. If its bookmarks are damaged, it starts from now."""
         client = None
         with damage.skipping(f"the place in {cls.name}'s stream", "it goes on from now"):
-            client = cls(context, emit, time.time)
-        client = client or cls(replace(context, bookmarks={}), emit, time.time)
+            client = cls(context, emit, CLOCK)
+        client = client or cls(replace(context, bookmarks={}), emit, CLOCK)
         asyncio.run(client.stay_connected(asyncio.sleep))
 
-    async def stay_connected(self, sleep: Callable[[float], Awaitable[None]]) -> None:
+    async def stay_connected(self, sleep: Sleep) -> None:
         """Connect again and again. Only a refusal that no retry can mend is raised."""
-        async with aiohttp.ClientSession(timeout=_TIMEOUT, headers=_HEADERS, trust_env=True) as web:
+        async with open_session() as session:
             while True:
                 try:
-                    await self.listen(web)
+                    await self.listen(session)
                     dropped = DroppedError("disconnected")
                 except DroppedError as error:
                     dropped = error
@@ -63,8 +65,8 @@ class LiveClient(ABC):
                     dropped = DroppedError("no keep-alive")
                 except aiohttp.ClientError as error:
                     dropped = DroppedError(f"connection failed ({type(error).__name__})")
-                wait_s = self.wait_s(dropped, self._now())
-                next_try = datetime.fromtimestamp(self._now() + wait_s, UTC)
+                wait_s = self.wait_s(dropped)
+                next_try = datetime.fromtimestamp(self._clock.now_s() + wait_s, UTC)
                 self._ledger.stall(f"{self.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
                 await sleep(wait_s)
 
@@ -73,8 +75,12 @@ class LiveClient(ABC):
         """Open one connection, and emit its events until it ends."""
 
     @abstractmethod
-    def wait_s(self, dropped: DroppedError, now_s: float) -> float:
+    def wait_s(self, dropped: DroppedError) -> float:
         """How long to wait before connecting again."""
+
+
+def open_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(timeout=_TIMEOUT, headers=_HEADERS, trust_env=True)
 
 
 def refusal(status: int, cause: str = "", reset_at_s: float = 0.0) -> DroppedError:

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 from collections import OrderedDict, deque
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import msgspec
 
+from moodwire.clock import Clock
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
 from moodwire.connectors.services.connection import DroppedError, LiveClient, refusal
 from moodwire.errors import MoodwireError
@@ -80,8 +80,8 @@ class _Frame(msgspec.Struct):
 class Bluesky(LiveClient):
     name = "bluesky"
 
-    def __init__(self, context: SourceContext, emit: Emit, now: Callable[[], float]) -> None:
-        super().__init__(context, emit, now)
+    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
+        super().__init__(context, emit, clock)
         self._urls = deque(map(str, context.settings.bluesky_url))  # the first is in use
         self._refusing: set[str] = set()
         self._fell_silent = False
@@ -91,7 +91,7 @@ class Bluesky(LiveClient):
         self._threads_marked_us, self._new_threads = 0, False
         self._failures = 0
 
-    def wait_s(self, dropped: DroppedError, now_s: float) -> float:
+    def wait_s(self, dropped: DroppedError) -> float:
         """A host that brought nothing new, or fell silent, gives way to the next."""
         if self._failures or self._fell_silent:
             self._urls.rotate(-1)
@@ -100,12 +100,12 @@ class Bluesky(LiveClient):
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
         async with await self._connect(session) as socket:
-            too_old = 0 < self._cursor_us / 1e6 < self._now() - _KEPT_S
+            too_old = 0 < self._cursor_us / 1e6 < self._clock.latest_s() - _KEPT_S
             gap = "; it keeps only 36 hours, so some posts since the last run are missed"
             self._ledger.report(f"{self.name}: connected to {self._host}{gap * too_old}")
             look_up_at_s = 0.0
             while (message := await self._receive(socket)).type not in _ENDS:
-                if (now_s := self._now()) >= look_up_at_s:
+                if (now_s := self._clock.timer_s()) >= look_up_at_s:
                     self._shapes.jetstream.looked_up |= await self._handles.look_up(session, now_s)
                     look_up_at_s = now_s + 1
                 if message.type is aiohttp.WSMsgType.TEXT:

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.resources import files
 
+from moodwire.clock import CLOCK
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, Service
 from moodwire.records import LABELS, Post
@@ -74,11 +75,11 @@ def text_of(rng: random.Random, brand: str, lines: str, with_setting: bool = Tru
 
 def play(emit: Emit, seconds: float | None = None) -> None:
     """Emit the history at once, and then each tweet at its time, for `seconds` or for ever."""
-    launch_s = time.time()
+    launch_s = CLOCK.timer_s()
     for tweet in generate(launch_s):
         if seconds is not None and tweet.time_s > launch_s + seconds:
             return
-        if (early_s := tweet.time_s - time.time()) > 0:
+        if (early_s := tweet.time_s - CLOCK.timer_s()) > 0:
             time.sleep(early_s)
         emit(tweet)
 

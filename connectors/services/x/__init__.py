@@ -1,8 +1,10 @@
 """X, formerly Twitter: its ids and links, and its entry in the registry of sources."""
 
 import re
+import threading
 from datetime import datetime
 
+from moodwire.clock import CLOCK
 from moodwire.periods import DAY_S
 from moodwire.ports import Emit, Service, SourceContext
 from moodwire.text.links import SCHEME
@@ -35,9 +37,11 @@ def _id_in(address: str) -> str | None:
 
 
 def _listen(context: SourceContext, emit: Emit) -> None:
-    from moodwire.connectors.services.x.stream import FilteredStream  # aiohttp is slow to import
+    from moodwire.connectors.services.x import compliance, stream  # aiohttp is slow to import
 
-    FilteredStream.run(context, emit)
+    check = compliance.ComplianceCheck(context, emit, CLOCK)
+    threading.Thread(target=check.run, name="x compliance", daemon=True).start()
+    stream.FilteredStream.run(context, emit)
 
 
 SERVICE = Service("x", _listen, _link_to, _id_in, searched_as=SEARCHED)

@@ -8,6 +8,7 @@ from typing import Any
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from moodwire.connectors.services.connection import DroppedError, refusal
 from moodwire.errors import MoodwireError
@@ -43,14 +44,20 @@ class _Problem(msgspec.Struct):
 
 
 class XApi:
-    """Calls paths under /2/tweets/search. A refusal that no retry can mend is a MoodwireError."""
+    """Calls the paths under /2/`root`. A refusal that no retry can mend is a MoodwireError."""
 
-    def __init__(self, settings: Settings, session: aiohttp.ClientSession) -> None:
+    def __init__(
+        self, settings: Settings, session: aiohttp.ClientSession, root: str = "tweets/search"
+    ) -> None:
         if not settings.x_bearer_token:
             raise MoodwireError("X needs your app's token in MOODWIRE_X_BEARER_TOKEN")
-        self._url = f"{str(settings.x_url).rstrip('/')}/2/tweets/search"
+        self._url = f"{str(settings.x_url).rstrip('/')}/2/{root}"
         token = settings.x_bearer_token.get_secret_value().strip()
         self._session, self._headers = session, {"authorization": f"Bearer {token}"}
+
+    def login_for(self, url: URL) -> dict[str, str]:
+        """The headers that carry the token, for an address on X's API and for no other."""
+        return self._headers if url.origin() == URL(self._url).origin() else {}
 
     async def open(self, method: str, path: str, **options: Any) -> aiohttp.ClientResponse:
         """A reply that is no refusal. The caller releases it with `async with`."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 import aiohttp
 import msgspec
 
+from moodwire.clock import Clock
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.services.connection import DroppedError, LiveClient, refusal
 from moodwire.connectors.services.x import SEARCHED
@@ -63,11 +64,11 @@ class _StreamLine(msgspec.Struct):
 class FilteredStream(LiveClient):
     name = "x"
 
-    def __init__(self, context: SourceContext, emit: Emit, now: Callable[[], float]) -> None:
-        super().__init__(context, emit, now)
+    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
+        super().__init__(context, emit, clock)
         settings, bookmarks = context.settings, context.bookmarks
         self._settings, self._tag = settings, f"moodwire:{settings.prefix}:"
-        self._cap = DailyCap(settings.x_daily_posts, bookmarks.get(_CAP_BOOKMARK, b""), now)
+        self._cap = DailyCap(settings.x_daily_posts, bookmarks.get(_CAP_BOOKMARK, b""), clock.now_s)
         self._notify, self._told_capped_until_s = context.notify, 0.0
         self._heard_s = int(bookmarks.get(self.name) or 0)  # every post up to here was emitted
         self._asked_for = self._brands().queries
@@ -78,8 +79,9 @@ class FilteredStream(LiveClient):
         self._failures: Counter[str] = Counter()
         self._tries: deque[float] = deque(maxlen=_MOST_CONNECTS - 1)
 
-    def wait_s(self, dropped: DroppedError, now_s: float) -> float:
+    def wait_s(self, dropped: DroppedError) -> float:
         if isinstance(dropped, CapReachedError):
+            now_s = self._clock.now_s()
             self._save_position(0)  # so that what the cap kept out is not bought afterwards
             self._tell_capped(dropped.reset_at_s, now_s)
             return dropped.reset_at_s - now_s
@@ -91,11 +93,11 @@ class FilteredStream(LiveClient):
             "http": min(5 * 2**before, 320),
             "rate": min(60 * 2**before, 960),
         }[kind]
-        self._tries.append(now_s)
+        self._tries.append(timer_s := self._clock.timer_s())
         allowed_at_s = (
             self._tries[0] + _CONNECT_WINDOW_S if len(self._tries) == self._tries.maxlen else 0
         )
-        return max(wait_s, dropped.reset_at_s - now_s, allowed_at_s - now_s)
+        return max(wait_s, dropped.reset_at_s - self._clock.latest_s(), allowed_at_s - timer_s)
 
     def _tell_capped(self, until_s: float, now_s: float) -> None:
         if until_s != self._told_capped_until_s:
@@ -110,7 +112,7 @@ class FilteredStream(LiveClient):
         timeout = aiohttp.ClientTimeout(connect=30, sock_read=SILENCE_S)
         reading = {"timeout": timeout, "read_bufsize": _HELD_BYTES}
         async with await api.open("GET", "/stream", params=FIELDS, **reading) as reply:
-            connected_s = self._now()
+            connected_s = self._clock.latest_s()
             losses = await self._catch_up(api, connected_s) if self._heard_s else []
             self._mark(connected_s)
             self._report_connected(losses)
@@ -119,7 +121,7 @@ class FilteredStream(LiveClient):
             partial = b""
             async for chunk in reply.content.iter_any():
                 # If the stream has ended, it may have done so long ago, while the gap was filled.
-                heard_s = self._heard_s if reply.content.is_eof() else self._now()
+                heard_s = self._heard_s if reply.content.is_eof() else self._clock.latest_s()
                 *lines, partial = (partial + chunk).split(b"\n")
                 if len(partial) > MAX_LINE_CHARS:
                     raise DroppedError("sent a line without end")
