@@ -8,7 +8,6 @@ when a record comes, so a partition that has fallen idle gets a filler.
 import json
 import logging
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -18,6 +17,7 @@ import msgspec
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 
+from moodwire.clock import CLOCK
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.fields import to_event
 from moodwire.connectors.columns.ids import DerivedIds
@@ -119,7 +119,7 @@ def sweep(settings: Settings, find: FindDeletions) -> list[Tweet]:
 class _Logs:
     def __init__(self, admin: KafkaAdminClient, topics: KafkaTopics, segment_ms: int) -> None:
         self._admin, self._topics, self._segment_ms = admin, topics, segment_ms
-        self._counts, self._now_ms = partition_counts(admin, topics), int(1000 * time.time())
+        self._counts, self._now_ms = partition_counts(admin, topics), int(1000 * CLOCK.now_s())
 
     def idle(self) -> list[TopicPartition]:
         """The partitions whose open segment is due to be closed."""

@@ -37,7 +37,7 @@ class Tallies(Protocol):
 class KeyValues(Protocol):
     """Small values that every worker and command shares. Any thread or process may call it.
 
-    `expires_s` is a Unix time. From then on, by the wall clock, the key counts as absent.
+    `expires_s` is a Unix time. From then on, by `Clock.now_s`, the key counts as absent.
     """
 
     def get(self, keys: Sequence[str]) -> Mapping[str, bytes]:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from moodwire import metrics
+from moodwire.clock import CLOCK, Clock
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import EmbeddedStore, Queries, Selection, Store
@@ -50,12 +51,12 @@ class Alerter:
     """
 
     def __init__(
-        self, store: Store, queries: Queries, policy: Policy, clock: Callable[[], float] = time.time
+        self, store: Store, queries: Queries, policy: Policy, clock: Clock = CLOCK
     ) -> None:
         self.store, self.queries, self.clock, self._policy = store, queries, clock, policy
         self.states, self.coverages, self.brands = States(), Coverages(), Brands({})
         self.is_ours: Callable[[str], bool] = bool  # A worker keeps only its partitions' states.
-        self._outbox = Outbox(self.states, policy.routes, self._composed, clock)
+        self._outbox = Outbox(self.states, policy.routes, self._composed, clock.timer_s)
         self.register = Register(store, queries, self._outbox, policy)
         self._reports = Reports(self.states, policy.schedules, queries, store.shared)
         self._test_at_s = self._tallies_at_s = self._counted_at_s = 0.0
@@ -66,7 +67,8 @@ class Alerter:
         self.states.clear()
         self.states.update(saved)
         self._detectors: dict[str, Detector] = {}
-        self._started_s = self.clock()
+        self._started_s = self.clock.timer_s()
+        self.states.rewind(self._started_s)
         for brand, state in self.states.of(BrandState).items():
             self._detector(brand).recount(state.unfinished)
         self.coverages.show(self.states.of(BrandState), self._started_s, self._started_s)
@@ -78,15 +80,15 @@ class Alerter:
         return self.states
 
     def hear(self, signals: Iterable[Signal]) -> None:
-        now_s = self.clock()
+        timer_s = self.clock.timer_s()
         for signal in signals:
             if isinstance(signal, Votes):
-                self._hear_votes(signal, now_s)
+                self._hear_votes(signal, self.clock.now_s(), timer_s)
             elif isinstance(signal, Matched):
                 self._hear_matches(signal)
             else:
                 source = self.states.named(SourceHealth, signal.source)
-                for unsent in on_arrival(source, signal, now_s, self._started_s):
+                for unsent in on_arrival(source, signal, timer_s, self._started_s):
                     self._announce(source, unsent)
 
     def recount(self, brand: str, hours: Iterable[int]) -> None:
@@ -95,7 +97,7 @@ class Alerter:
 
     @property
     def is_due(self) -> bool:
-        return self.clock() >= self._test_at_s
+        return self.clock.timer_s() >= self._test_at_s
 
     @property
     def has_unstored_shifts(self) -> bool:
@@ -115,27 +117,27 @@ class Alerter:
 
     def advance(self, is_last: bool = False) -> None:
         """Test what was counted, and queue the notices. After an error, it may be called again."""
-        now_s = self.clock()
-        self._announce_matches(now_s, is_last)
-        self._announce_silences(now_s)
+        timer_s = self.clock.timer_s()
+        self._announce_matches(timer_s, is_last)
+        self._announce_silences(timer_s)
         self.test_brands()
         rest_s = _REST_FACTOR * (time.monotonic() - self._counted_at_s)
-        self._test_at_s = self.clock() + max(_TEST_EVERY_S, min(rest_s, _LONGEST_REST_S))
-        self.coverages.show(self.states.of(BrandState), self.clock(), self._started_s)
-        self._reports.advance(now_s, self.is_ours)
+        self._test_at_s = self.clock.timer_s() + max(_TEST_EVERY_S, min(rest_s, _LONGEST_REST_S))
+        self.coverages.show(self.states.of(BrandState), timer_s, self._started_s)
+        self._reports.advance(self.clock.now_s(), self.is_ours)
 
     def test_brands(self) -> None:
-        now_s = self.clock()
+        now_s = self.clock.now_s()
         for brand, state in self._unpaused().items():
             if (detector := self._detector(brand)).has_work:
                 self._test(brand, state, detector, now_s)
-            quiet_s = state.pulse.quiet_s(now_s, self._started_s)
+            quiet_s = state.pulse.quiet_s(self.clock.timer_s(), self._started_s)
             self.register.end_lost(state, detector.latest_s, quiet_s, now_s)
 
     def deliver(self, patience_s: float = 0, is_last: bool = False) -> bool:
         """Store shifts and tallies, and send notices. Returns whether any left the outbox."""
-        if with_tallies := is_last or self.clock() >= self._tallies_at_s:
-            self._tallies_at_s = self.clock() + _TALLIES_EVERY_S
+        if with_tallies := is_last or self.clock.timer_s() >= self._tallies_at_s:
+            self._tallies_at_s = self.clock.timer_s() + _TALLIES_EVERY_S
         self.store_changes(with_tallies)
         return self._outbox.send(patience_s)
 
@@ -149,14 +151,14 @@ class Alerter:
     def _unpaused(self) -> dict[str, BrandState]:
         return {b: state for b, state in self.states.of(BrandState).items() if not state.is_paused}
 
-    def _hear_votes(self, heard: Votes, now_s: float) -> None:
+    def _hear_votes(self, heard: Votes, now_s: float, timer_s: float) -> None:
         state = self.states.named(BrandState, heard.brand)
         self._detector(heard.brand).hear(heard.votes)
         for vote in heard.votes if heard.is_new else ():
             if now_s - NEWS_S < vote.time_s <= state.history_until_s:
                 first_s, last_s = state.news.get(vote.hour, (vote.time_s, vote.time_s))
                 state.news[vote.hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
-        state.pulse.beat(now_s, self._started_s)
+        state.pulse.beat(timer_s, self._started_s)
 
     def _test(self, brand: str, state: BrandState, detector: Detector, now_s: float) -> None:
         for retest in detector.test(now_s + _CLOCK_ERROR_S, state.carried):
@@ -191,21 +193,21 @@ class Alerter:
         state.waiting = (state.waiting + new)[:_RULE_EXAMPLES]
         state.seen = (state.seen + new)[-_REMEMBERED_MATCHES:]
 
-    def _announce_matches(self, now_s: float, is_last: bool) -> None:
+    def _announce_matches(self, timer_s: float, is_last: bool) -> None:
         """A rule's first match is announced at once, and later ones are gathered."""
         for name, state in self.states.of(RuleState).items():
-            if state.count and (is_last or now_s - state.told_s >= _FOLD_S):
+            if state.count and (is_last or timer_s - state.told_s >= _FOLD_S):
                 notice_id = hashlib.sha256(f"{name} {state.waiting[0]}".encode()).hexdigest()[:16]
                 unsent = Unsent("matched", name, notice_id, amount=state.count, ids=state.waiting)
                 self._announce(state, unsent)
-                state.told_s, state.count, state.waiting = now_s, 0, []
+                state.told_s, state.count, state.waiting = timer_s, 0, []
 
-    def _announce_silences(self, now_s: float) -> None:
+    def _announce_silences(self, timer_s: float) -> None:
         sources = self.states.of(SourceHealth)
         for name, source in sources.items():
-            if not source.is_silent and source.pulse.has_stopped(now_s, self._started_s):
+            if not source.is_silent and source.pulse.has_stopped(timer_s, self._started_s):
                 source.is_silent = True
-                self._announce(source, source_notice(name, source, "silent", now_s))
+                self._announce(source, source_notice(name, source, "silent", timer_s))
         metrics.source_silent.set(sum(source.is_silent for source in sources.values()))
 
     def _announce(self, state: State, unsent: Unsent) -> None:
@@ -259,7 +261,7 @@ def replay(
                 hours[mention.brand].add(int(result.time_s // HOUR_S))
     uncovered = set(brands.watched)
     for policy in policies:
-        alerter = Alerter(store, queries, policy, lambda: _LONG_AFTER_S)
+        alerter = Alerter(store, queries, policy, Clock(lambda: _LONG_AFTER_S, lambda: 0))
         alerter.brands = brands
         for brand, its_hours in hours.items():
             alerter.recount(brand, its_hours)

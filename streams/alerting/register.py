@@ -5,13 +5,13 @@ A shift that was announced keeps its id and stays on record, whatever later post
 
 import hashlib
 import math
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from msgspec import structs
 
+from moodwire.clock import CLOCK
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Queries, Route, Selection, Store
 from moodwire.records import KINDS, Drivers, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
@@ -147,7 +147,7 @@ class Register:
         if not copied or not (copied.label == "negative" or self.policy.all_spreading_pages):
             return False
         digest = _digest(f"{shift.sensitivity} {wording(copied.text)}")
-        day, expires_s = int(shift.detected_at.timestamp() // DAY_S), time.time() + _CLAIMED_S
+        day, expires_s = int(shift.detected_at.timestamp() // DAY_S), CLOCK.now_s() + _CLAIMED_S
         keys = (f"wording {digest} {its_day}" for its_day in (day, day + 1))
         return all(self.store.shared.claim(key, shift.id, expires_s) for key in keys)
 

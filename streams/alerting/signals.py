@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from moodwire.clock import CLOCK
 from moodwire.periods import HOUR_S
 from moodwire.records import Result
 from moodwire.sources import health_name, is_invented, is_searched
@@ -52,9 +53,10 @@ def signals_of(
     results: Sequence[Result], received_s: Sequence[float], brands: Brands, is_new: bool = True
 ) -> list[Signal]:
     matched, ages = defaultdict(list), defaultdict(list)
+    now_s = CLOCK.now_s()  # An arrival is later than this only while the clock jumps ahead.
     for result, arrival_s in zip(results, received_s, strict=True):
-        if (age_s := arrival_s - result.time_s) < NEWS_S and not is_invented(result.source):
-            ages[health_name(result.source)].append(age_s)
+        if min(arrival_s, now_s) - result.time_s < NEWS_S and not is_invented(result.source):
+            ages[health_name(result.source)].append(arrival_s - result.time_s)
             for rule in brands.rules_matching(result):
                 matched[rule].append(result.id)
     return [

@@ -19,7 +19,7 @@ FORMAT = 3
 
 
 class Pulse(Struct):
-    """Tells by the wall clock whether posts have stopped coming.
+    """Tells whether posts have stopped coming. Its times are readings of `Clock.timer_s`.
 
     It learns the usual pauses, so a feed that comes in batches or rests at night is not silent.
     """
@@ -166,6 +166,15 @@ class States(dict[str, State]):
         """The states of one kind, by their names."""
         start = len(key_of(kind, ""))
         return {key[start:]: state for key, state in self.items() if isinstance(state, kind)}
+
+    def rewind(self, timer_s: float) -> None:
+        """Bring back to the present any timer that was saved under a clock which ran ahead."""
+        for state in self.values():
+            if isinstance(state, RuleState):
+                state.told_s = min(state.told_s, timer_s)
+            elif isinstance(state, SourceHealth):
+                state.pulse.last_s = state.pulse.last_s and min(state.pulse.last_s, timer_s)
+                state.behind = state.behind and (min(state.behind[0], timer_s), *state.behind[1:])
 
     def named(self, kind: type[S], name: str) -> S:
         """The state of this kind and name. An empty one is added if there is none."""

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import math
-import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
@@ -11,6 +10,7 @@ from copy import deepcopy
 import msgspec
 
 from moodwire import metrics
+from moodwire.clock import CLOCK
 from moodwire.ports import ClusterStore, FindBrands, Receipt
 from moodwire.records import (
     THREADS,
@@ -130,7 +130,7 @@ class LabelAgent:
         if edits:
             reposts = await self._ask(self._store.reposts, [edit.id for edit in edits])
             posts = edited_reposts(reposts, edits)
-            placed = [(0, InContext(post, received_s=time.time())) for post in posts]
+            placed = [(0, InContext(post, received_s=CLOCK.latest_s())) for post in posts]
             await self._runtime.forward(placed, self._runtime.topics.by("author"), "author")
 
     async def _match_again(

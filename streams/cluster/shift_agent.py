@@ -3,10 +3,10 @@
 import asyncio
 import functools
 import logging
-import time
 from collections.abc import Iterator
 from itertools import starmap
 
+from moodwire.clock import CLOCK
 from moodwire.errors import UnavailableError
 from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.signals import Signal
@@ -91,7 +91,9 @@ class ShiftAgent:
             await asyncio.to_thread(self._advance)
             await self._save()
             await asyncio.to_thread(self._alerter.deliver, _EVERY_S / 4)
-            await asyncio.to_thread(self._heartbeats.send, self._alerter.coverages.now, time.time())
+            await asyncio.to_thread(
+                self._heartbeats.send, self._alerter.coverages.now, CLOCK.now_s()
+            )
         except UnavailableError as error:
             log.warning("%s; alerts wait for it", error)
         await self._save()

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from moodwire import metrics
+from moodwire.clock import CLOCK
 from moodwire.errors import UnavailableError
 from moodwire.periods import HOUR_S
 from moodwire.ports import ClusterStore
@@ -102,9 +102,9 @@ def follow_catalogue(runtime: Runtime, current: CurrentBrands) -> None:
 
 def add_upkeep(runtime: Runtime, index: ClusterStore) -> None:
     def prune() -> None:
-        index.forget_expired(time.time())
+        index.forget_expired(CLOCK.now_s())
         if days := runtime.settings.retention_days:
-            retention.prune(index, days, time.time())
+            retention.prune(index, days, CLOCK.now_s())
 
     _repeat(runtime, _PING_EVERY_S, index.ping)  # This keeps an idle worker's readiness true.
     _repeat(runtime, _PRUNE_EVERY_S, prune)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 from moodwire import damage
+from moodwire.clock import CLOCK
 from moodwire.ledger import Ledger
 from moodwire.ports import EmbeddedStore, Source
 from moodwire.records import Result
@@ -26,7 +27,8 @@ log = logging.getLogger(__name__)
 
 _DETECTORS, _POSITION = "detector ", "detector-position"
 _SAVE_EVERY_S = 10.0
-_LAST_NOTICES_S = 15.0
+# The last notices get this long in all. Docker kills a process ten seconds after asking it to stop.
+_NOTICES_AT_STOP_S, _NOTICES_AT_END_S = 5.0, 60.0
 _QUICK_ANSWER_S = 0.25  # Until an answer is saved, a kill would make us send its notice again.
 _AGENT = "the stream"
 _TIDY_EVERY_S, _TIDY_AGAIN_S = 3600, 60
@@ -76,12 +78,12 @@ class SavedAlerting:
         if alerter.deliver(_QUICK_ANSWER_S * has_shifts) or has_shifts:
             self._save()
 
-    def finish(self) -> None:
+    def finish(self, patience_s: float = _NOTICES_AT_END_S) -> None:
         """Test the last posts, and give each route one more try."""
         self._backfill.carry_baselines(self._alerter.count())
         self._alerter.advance(is_last=True)
         self._save()
-        self._alerter.deliver(_LAST_NOTICES_S, is_last=True)
+        self._alerter.deliver(patience_s, is_last=True)
         self._save()
 
     def _save(self) -> None:
@@ -126,14 +128,14 @@ class Runner:
                 self._batcher.has_other_work = self._alerting.backfill(_BACKFILL_S)
                 self._health.moved(_AGENT)
                 self._health.waits("source", self._ledger.is_stalled)
-                if time.time() > self._tidy_at_s:
+                if time.monotonic() > self._tidy_at_s:
                     self._tidy()
                     gc.collect()  # Our high threshold would leave old cycles for weeks.
             while not self._batcher.stopped and self._alerting.backfill(_BACKFILL_S):
                 self._alerting.hear([], [])
                 self._health.moved(_AGENT)
             ended = not self._batcher.stopped
-            self._alerting.finish()
+            self._alerting.finish(_NOTICES_AT_END_S if ended else _NOTICES_AT_STOP_S)
         except KeyboardInterrupt:
             ended = False
         self._tidy()
@@ -155,7 +157,7 @@ class Runner:
     def _unexpired(self, batch: Batch) -> Batch:
         if not (days := self._retention_days):
             return batch
-        kept = retention.without_expired(batch, self._store, days, time.time())
+        kept = retention.without_expired(batch, self._store, days, CLOCK.now_s())
         if count := len(batch) - len(kept):
             if not self._ledger.counts["too old"]:
                 log.info("skipping the tweets that are older than retention_days (%g)", days)
@@ -170,8 +172,8 @@ class Runner:
     def _tidy(self) -> None:
         self._health.watch([])  # The first pruning of a large store may take minutes.
         if self._retention_days:
-            retention.prune(self._store, self._retention_days, time.time())
-        if not (is_done := self._store.tidy(time.time())):
+            retention.prune(self._store, self._retention_days, CLOCK.now_s())
+        if not (is_done := self._store.tidy(CLOCK.now_s())):
             log.info("a program is reading the store, so removed words stay on the disk for now")
-        self._tidy_at_s = time.time() + (_TIDY_EVERY_S if is_done else _TIDY_AGAIN_S)
+        self._tidy_at_s = time.monotonic() + (_TIDY_EVERY_S if is_done else _TIDY_AGAIN_S)
         self._health.watch([_AGENT])

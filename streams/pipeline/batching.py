@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, TypeVar
 
 from moodwire import metrics
+from moodwire.clock import CLOCK
 from moodwire.ports import Source
 from moodwire.records import Bookmark, Event
 
@@ -87,7 +88,7 @@ class Batcher:
 
     def _emit(self, item: object) -> None:
         number = next(self._numbers)
-        self._waiting.put((item, time.time()))
+        self._waiting.put((item, CLOCK.latest_s()))
         while number >= self._limit:
             self._has_room.wait()
             self._has_room.clear()
@@ -105,6 +106,6 @@ class Batcher:
             if item is None:
                 return batch, False
             if not batch:
-                deadline = time.monotonic() + self._wait_s - max(0.0, time.time() - item[1])
+                deadline = time.monotonic() + self._wait_s - max(0.0, CLOCK.latest_s() - item[1])
             batch.append(item)
         return batch, True

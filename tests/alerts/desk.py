@@ -4,6 +4,7 @@ import itertools
 import random
 from datetime import UTC, datetime
 
+from moodwire.clock import Clock
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
@@ -68,6 +69,8 @@ class Inbox(list):
 
 
 class Desk:
+    clock_error_s = 0  # The wall clock is ahead by this much.
+
     def __init__(self, folder, brands=None, now=T0, **policy):
         self.folder, self.now, self.scorer = folder, now, "model"
         self.store, self.inbox, self.lines = SqliteStore(folder), Inbox(), []
@@ -78,7 +81,8 @@ class Desk:
 
     def restart(self):
         """As after a kill."""
-        self.alerts = Alerter(self.store, self.queries, self.policy, lambda: self.now)
+        clock = Clock(lambda: self.now + self.clock_error_s, lambda: self.now)
+        self.alerts = Alerter(self.store, self.queries, self.policy, clock)
         self.stored = SavedAlerting(self.store, self.alerts, self, self.brands)
 
     def follow(self, brands):

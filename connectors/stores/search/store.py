@@ -1,13 +1,13 @@
 """Results, shifts and deletions in the search server. The port `ClusterStore` has the promises."""
 
 import base64
-import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec import structs
 
+from moodwire.clock import CLOCK
 from moodwire.connectors.columns.ids import PREFIX
 from moodwire.connectors.stores.search.documents import Documents, as_document, stored
 from moodwire.connectors.stores.search.server import (
@@ -120,7 +120,7 @@ def value_in(document: Json) -> bytes:
 
 def _is_present(document: Json) -> bool:
     expires_s = document["_source"]["expires_s"]
-    return expires_s is None or expires_s > time.time()
+    return expires_s is None or expires_s > CLOCK.now_s()
 
 
 class SearchStore:
@@ -210,11 +210,12 @@ class SearchStore:
     def remember(self, deletions: Sequence[Deletion], matched: bool) -> None:
         """Each document's version is its time, so that an account's latest deletion stands."""
         operations: list[Operation] = []
+        now = datetime.fromtimestamp(CLOCK.now_s(), UTC)
         for deletion in deletions:
-            when, index = deletion.created_at or datetime.now(UTC), self._matched
+            when, index = deletion.created_at or now, self._matched
             document = {"id": deletion.id, "kind": deletion.kind, "created_at": when}
             if not matched and deletion.id.startswith(_BLUESKY_IDS):
-                index, document["seen_at"] = self._unmatched, datetime.now(UTC)
+                index, document["seen_at"] = self._unmatched, now
             place = {"_index": index, "_id": _key(deletion.kind, deletion.id)}
             operations.append((versioned(place, int(when.timestamp())), document))
         self._server.bulk(operations, refresh=True)

@@ -1,13 +1,13 @@
 """What the embedded runner writes and reads back. The port `EmbeddedStore` has the promises."""
 
 import sqlite3
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from moodwire.clock import CLOCK
 from moodwire.connectors.stores.sqlite import database, mentions, upkeep
 from moodwire.connectors.stores.sqlite.database import (
     LISTED,
@@ -64,7 +64,7 @@ class SqliteKeyValues:
             "AND (expires_s IS NULL OR expires_s > ?)"
         )
         with database.opened(self.folder) as db:
-            return dict(db.execute(query, [as_json(keys), time.time()]))
+            return dict(db.execute(query, [as_json(keys), CLOCK.now_s()]))
 
     def put(self, key: str, value: bytes, expires_s: float | None = None) -> None:
         with database.opened(self.folder) as db, db:
@@ -73,7 +73,7 @@ class SqliteKeyValues:
     def claim(self, key: str, owner: str, expires_s: float | None = None) -> bool:
         name = owner.encode()
         with database.opened(self.folder) as db, db:
-            db.execute("DELETE FROM shared WHERE key = ? AND expires_s <= ?", [key, time.time()])
+            db.execute("DELETE FROM shared WHERE key = ? AND expires_s <= ?", [key, CLOCK.now_s()])
             db.execute("INSERT OR IGNORE INTO shared VALUES (?, ?, ?)", [key, name, expires_s])
             query = "SELECT 1 FROM shared WHERE key = ? AND value = ?"
             return bool(db.execute(query, [key, name]).fetchall())
@@ -165,7 +165,7 @@ class SqliteStore:
             return self._matched(tweets)
 
     def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
-        now_s, reaching = time.time(), Deletions(deletions)
+        now_s, reaching = CLOCK.now_s(), Deletions(deletions)
         named = {"post": reaching.posts, "account": set(map(account_name, reaching.accounts))}
         with self._db:
             insert(
