@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import ClassVar, Literal, Self, get_args
 
-from msgspec import Struct, field, structs
+from msgspec import UNSET, Struct, field, structs
 
 from moodwire.text.wording import hashed, hashtags
 
@@ -60,6 +60,14 @@ class Tweet(Struct, gc=False):
         """The ids under which a store may hold this tweet."""
         return [self.id]
 
+    def as_dict(self) -> dict[str, object]:
+        """Its fields by name. As in its JSON, those that are unset are left out."""
+        record = structs.asdict(self)
+        for name in _MAY_BE_UNSET:
+            if record.get(name) is UNSET:
+                del record[name]
+        return record
+
     @classmethod
     def of(cls, tweet: "Tweet") -> Self:
         """The same tweet as another kind of event."""
@@ -67,6 +75,7 @@ class Tweet(Struct, gc=False):
 
 
 _TWEET_FIELDS = len(Tweet.__struct_fields__)
+_MAY_BE_UNSET = ("facets",)
 
 
 class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):

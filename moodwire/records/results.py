@@ -264,16 +264,16 @@ class Result(Tweet, kw_only=True, gc=False):
         if not self.facets:
             return self
         mentions = [structs.asdict(m) | self.facets_of(m.brand) for m in self.mentions]
-        record = structs.asdict(self) | {"mentions": mentions} | self.facets_of(ALL)
+        record = self.as_dict() | {"mentions": mentions} | self.facets_of(ALL)
         del record["facets"]
         return record
 
     def flat(self, mention: Mention) -> dict[str, object]:
         """One of its mentions as a record of its own, for tables and for Kibana."""
-        record = structs.asdict(self) | structs.asdict(mention) | {"brands": [mention.brand]}
+        record = self.as_dict() | structs.asdict(mention) | {"brands": [mention.brand]}
         del record["mentions"], record["only_mentions_corrected"], record["checks"]
-        del record["past_corrections"], record["facets"]
-        return record | self.facets_of(mention.brand) if self.facets else record
+        del record["past_corrections"]
+        return record | self.facets_of(mention.brand) if record.pop("facets", None) else record
 
     def in_context(self, stored: Iterable[Tweet]) -> InContext:
         """The tweet with its context again, as far as that is among the `stored` tweets."""

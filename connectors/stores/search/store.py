@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
-from msgspec import structs
 
 from moodwire.clock import CLOCK
 from moodwire.connectors.columns.ids import PREFIX
@@ -164,7 +163,7 @@ class SearchStore:
         place = {"_index": self._documents.parents}
         self._server.bulk(
             self._documents.mention_writes(now, "create")
-            + [(_put(place | {"_id": p.id}, p), structs.asdict(p)) for p in parents]
+            + [(_put(place | {"_id": p.id}, p), p.as_dict()) for p in parents]
         )
         if edits := [result for result in now if result.version]:
             self._remove_older(edits)
