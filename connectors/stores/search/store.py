@@ -8,7 +8,7 @@ import msgspec
 
 from moodwire.clock import CLOCK
 from moodwire.connectors.columns.ids import PREFIX
-from moodwire.connectors.stores.search.documents import Documents, as_document, stored
+from moodwire.connectors.stores.search.documents import Documents, RecentWrites, as_document, stored
 from moodwire.connectors.stores.search.server import (
     MOST_HITS,
     Json,
@@ -128,6 +128,7 @@ class SearchStore:
         self._matched = pattern(documents.prefix, "deletions")
         self._unmatched = pattern(documents.prefix, "strangers")
         self.tallies, self.shared = SearchTallies(documents), SearchKeyValues(documents)
+        self._recent = RecentWrites(documents)
 
     def ping(self) -> None:
         self._server.call("GET", f"/{self._documents.shifts}/_count")
@@ -139,12 +140,13 @@ class SearchStore:
         elsewhere = documents.tweets + (f",-{months.pop()}*" if len(months) == 1 else "")
         doubtful = [tweet for tweet in tweets if tweet.version or isinstance(tweet, Parent)]
         places = [{"_index": documents.parents, "_id": tweet.id} for tweet in doubtful]
-        hits = server.documents(places + list(map(documents.place_of, doubtful)))
-        hits += server.search(elsewhere, with_ids(tweet.id for tweet in tweets), refresh=True)
+        places += [*map(documents.place_of, doubtful), *self._recent.places(tweets)]
+        hits = server.search(elsewhere, with_ids(tweet.id for tweet in tweets), refresh=False)
         aliased = (t for t in tweets if t.id.startswith(PREFIX) or len(t.ids) > 1)
         if derived := [id for tweet in aliased for id in tweet.ids]:
             query = any_of(with_ids(derived), among(derived, "alias"))
-            hits += server.search(documents.tweets, query, refresh=True)
+            hits += server.search(documents.tweets, query, refresh=False)
+        hits += server.documents(places)  # These go last, as they are the most recent.
         known = {hit["_source"]["alias"]: stored(hit) for hit in hits if "alias" in hit["_source"]}
         found = sorted(map(stored, hits), key=lambda t: (isinstance(t, Result), t.version))
         return known | {tweet.id: tweet for tweet in found}
@@ -172,6 +174,7 @@ class SearchStore:
         self, results: Sequence[Result], aliases: dict[str, str], receipt: Receipt
     ) -> None:
         places = list(map(self._documents.place_of, results))
+        self._recent.note(places, aliases)
         writes = [
             (_put(place, r), as_document(r, alias=aliases.get(r.id)))
             for place, r in zip(places, results, strict=True)
