@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,38 @@ def test_watch_stores_each_post_of_every_source_once_through_a_kill(
     assert watch.stop() == 1
     results = parsed(moodwire("export").stdout)
     assert sorted((r["id"], r["source"]) for r in results) == sorted(NAMED.items())
+
+
+def through_pauses_and_rotations(start, stored):
+    """`start` runs the command on t.csv and u.csv, whose writers have paused in their last rows."""
+
+    def add(name, text):
+        with Path(name).open("a") as file:
+            file.write(text)
+
+    def has(command, *texts):
+        eventually(lambda: sorted(post["text"] for post in stored(command)) == sorted(texts), 60)
+
+    for name, content in {"t.csv": "id,text\n1,Acme is not", "u.csv": "text\nAcme was not"}.items():
+        add(name, content)
+        os.utime(name, (1, 1))
+    has(first := start(), "Acme is not", "Acme was not")
+    assert first.stop() == 0
+    add("t.csv", " late\n")
+    add("u.csv", " early\n")
+    texts = ["Acme is not late", "Acme was not early"]
+    has(second := start(), *texts)
+    Path("u.csv").rename("u.csv.1")
+    add("u.csv", "Acme in the new file\n")
+    add("t.csv", "2,Acme only in the copy\n3,Acme in both")
+    shutil.copyfile("t.csv", "t.csv.1")
+    os.truncate("t.csv", 0)
+    add("t.csv", " files\n4,Acme with no header\n")
+    texts += ["Acme in the new file", "Acme only in the copy", "Acme in both files"]
+    has(second, *texts, "Acme with no header")
+    add("u.csv.1", "Acme in the old file\n")
+    has(second, *texts, "Acme with no header", "Acme in the old file")
+    assert second.stop() == 0
 
 
 def test_files_read_once_share_their_deletions_and_a_bad_one_stops_no_other():

@@ -14,7 +14,8 @@ import hashlib
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from moodwire.records import Deletion, Event, Post, Tweet
 
@@ -30,6 +31,18 @@ class DerivedIds:
         self._is_stream, self._is_record, self._rows_above = is_stream, bool(place), place
         self._guessed_rows_above = b""
         self._copies: dict[bytes, int] = {}
+        self._tried: list[bytes] | None = None  # the contents that a trial has counted
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Give ids to rows that will be read again, and then forget that they were seen."""
+        above, self._tried = (self._rows_above, self._guessed_rows_above), []
+        try:
+            yield
+        finally:
+            for content in self._tried:
+                self._count(content, -1)
+            (self._rows_above, self._guessed_rows_above), self._tried = above, None
 
     def give(self, tweet: Tweet, written: Tweet | None, drafts: Sequence[Tweet] = ()) -> None:
         """Set the ids that a row is known by. Call it for every row, since each has a position.
@@ -68,6 +81,8 @@ class DerivedIds:
         """The id for a row's content. Copies that lack an author or a time are numbered apart."""
         content = _digest(b"", tweet.author, tweet)
         if not (tweet.author and tweet.created_at):
+            if self._tried is not None:
+                self._tried.append(content)
             content = _digest(b"copy %d\n" % self._count(content), tweet.author, tweet)
         return PREFIX + content.hex()
 
@@ -93,13 +108,13 @@ class DerivedIds:
             return bool(tweet.author) or not self._is_record
         return not (self._is_stream or _is_stock(tweet))
 
-    def _count(self, content: bytes) -> int:
+    def _count(self, content: bytes, step: int = 1) -> int:
         """Count this content, and return how often it came before."""
         if content in self._copies or len(self._copies) < _COUNTED_IN_MEMORY:
-            self._copies[content] = count = self._copies.get(content, -1) + 1
+            self._copies[content] = count = self._copies.get(content, -1) + step
             return count
-        query = "INSERT INTO copies VALUES (?, 0) ON CONFLICT DO UPDATE SET n = n + 1 RETURNING n"
-        return int(self._overflow.execute(query, [content]).fetchall()[0][0])
+        query = "INSERT INTO copies VALUES (?, 0) ON CONFLICT DO UPDATE SET n = n + ? RETURNING n"
+        return int(self._overflow.execute(query, [content, step]).fetchall()[0][0])
 
     @functools.cached_property
     def _overflow(self) -> sqlite3.Connection:

@@ -180,12 +180,16 @@ class Layouts:
     tell: Callable[[str], None] = lambda _: None
     keep_others: bool = False
     sample_rows: int = SAMPLE_ROWS  # how many rows of a table may be waited for
-    top_lines: int | None = None  # how many lines it took to find the header
+    top_lines: int | None = None  # how many lines may be waited for to find the header
     known: FIFOCache[tuple[str, tuple[str, ...]], Layout] = field(
         default_factory=lambda: FIFOCache(256)
     )
     has_told: bool = False  # JSON records may each have other keys; only the first's are reported
     sample: Sequence[object] = ()  # records at hand, which are judged with any that has their keys
+
+    def blank(self) -> "Layouts":
+        """The same choices, with nothing judged yet."""
+        return Layouts(self.columns, self.tell, self.keep_others)
 
     def of_table(
         self, headings: tuple[str, ...], rows: Rows, within: str = "", has_header: bool = False

@@ -1,5 +1,6 @@
 """Recognises JSON Lines, a JSON document, an archive or a table, and cuts it into records."""
 
+import copy
 import gzip
 import itertools
 import json
@@ -8,12 +9,12 @@ import zlib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import msgspec
 
 from moodwire.connectors.files import tables
-from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, Line, Lines
+from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, GrowingLines, Line, Lines
 from moodwire.connectors.services.recognise import Record, Shapes
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.records import Tweet
@@ -23,7 +24,7 @@ _TOO_LARGE = f"longer than {MAX_LINE_CHARS:,} characters, or has over {MAX_JSON_
 _LONGEST_TITLE = 2**17
 _CUT = "?" * (_LONGEST_TITLE + 1)  # stands for a longer line, which no row could hold
 _BLANKS = f" \r\n{tables.SEPARATORS}"
-_JSON_LINE = re.compile(r'\s*\{\s*"')
+JSON_LINE = re.compile(r'\s*\{\s*"')
 DOCUMENT = re.compile(
     r"""\s*(?:
         window\.YTD\.[\w.]+ \s* = \s* (?=\[)  # an account archive's script, which is never run
@@ -38,13 +39,20 @@ _SAME_START_CHARS = 20
 _LATEST_S = 1e11  # well short of the year 9999, past which a time cannot be written
 
 
+class Header(NamedTuple):
+    """What it takes to read on in a table."""
+
+    separator: str
+    cells: list[str]
+
+
 def read_records(lines: Lines, shapes: Shapes) -> Iterator[Record]:
     try:
         first = lines.first_piece(f"\ufeff{_BLANKS}")
         if start := DOCUMENT.match(text := first.removeprefix("\ufeff")):
             yield from _document(lines.number + 1, text[start.end() :], lines.text, shapes)
         elif first:
-            yield from _by_lines(lines, first, shapes)
+            yield from LineRecords(lines, shapes).read(lines.starting(first))
         return
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         damage = f"the rest of the compressed file is damaged ({error})"
@@ -53,24 +61,94 @@ def read_records(lines: Lines, shapes: Shapes) -> Iterator[Record]:
     yield lines.number + 1, [BadRecordError(damage)]
 
 
-def _by_lines(source: Lines, first: str, shapes: Shapes) -> Iterator[Record]:
-    """JSON Lines or a table, whichever shows first: a line of JSON, or a header."""
-    lines, layouts = source.starting(first), shapes.layouts
-    top: list[Line] = []
-    header, most = None, layouts.top_lines or tables.MOST_TITLE_ROWS + 1
-    for number, line in lines:
-        if _JSON_LINE.match(line):
-            return _json_lines(itertools.chain(top, [(number, line)], lines), shapes)
-        if line.strip(_BLANKS):
-            top.append((number, _CUT if len(line) > _LONGEST_TITLE else line))
-            header = tables.header_in(line, len(top) - 1, layouts.columns)
-            if header or len(top) >= most:
-                break
-    layouts.top_lines, source.most_chars = len(top) or None, PIECE_CHARS
-    separator, at = header or tables.guess_header([line for _, line in top], layouts.columns)
-    titles = list(tables.separated_rows(iter(top[: at or 0]), separator))
-    rows = tables.separated_rows(itertools.chain(top[at or 0 :], lines), separator)
-    return tables.table_records(titles, rows, layouts, has_header=at is not None)
+class LineRecords:
+    """Reads JSON Lines or a table, whichever shows first: a line of JSON, or a header.
+
+    The lines may come in several parts. Given a `header`, they are all rows of that table.
+    `ending` tells how the rows of the file before this one ended.
+    """
+
+    def __init__(
+        self,
+        source: Lines | GrowingLines,
+        shapes: Shapes,
+        header: Header | None = None,
+        ending: tables.Ending | None = None,
+    ) -> None:
+        self._source, self._shapes = source, shapes
+        self.is_json, self._separator = False, header.separator if header else ""
+        self._table = header and tables.Table(shapes.layouts, True, (), header.cells, ending)
+        self._ending = ending
+        self.held: list[Line] = []  # the last lines, which cannot be read without those to come
+
+    @property
+    def header(self) -> Header | None:
+        if (table := self._table) and table.has_header and table.first:
+            return Header(self._separator, list(table.first))
+        return None
+
+    @property
+    def ending(self) -> tables.Ending | None:
+        return self._table.ending if self._table else self._ending
+
+    @property
+    def _width(self) -> int:
+        return len(self._table.first or ()) if self._table else 0
+
+    def read(self, lines: Iterator[Line], is_last: bool = True) -> Iterator[Record]:
+        lines = self._recognised(lines, is_last)
+        if not self._table:
+            return _json_lines(lines, self._shapes)
+        self._source.most_chars, held = PIECE_CHARS, None if is_last else self.held
+        rows = tables.separated_rows(lines, self._separator, self._width, held)
+        return self._table.records(rows, None if is_last else self._open_rows)
+
+    def _open_rows(self) -> Iterator[tables.NumberedRow]:
+        return tables.separated_rows(iter(self._source.rest), self._separator, self._width)
+
+    def trial(self, is_wary: bool) -> Iterator[Record]:
+        """The records that would come if the file ended here. They will be read again.
+
+        If it `is_wary`, a row that seems to be cut short is refused.
+        """
+        its = copy.copy(self)
+        lines = list(its._recognised(iter(self._source.rest), is_last=True))
+        if not its._table:
+            return _json_lines(lines, self._shapes)
+        if is_wary and tables.ends_in_text(lines, its._separator, its._width):
+            return iter([(lines[0][0], [BadRecordError("a quotation mark is not closed")])])
+        rows = tables.separated_rows(iter(lines), its._separator, its._width)
+        return its._table.trial(rows, is_wary)
+
+    def _recognised(self, lines: Iterator[Line], is_last: bool) -> Iterator[Line]:
+        """Find the format if it is still unknown, and return the lines that can be read now."""
+        lines, self.held = itertools.chain(self.held, lines) if self.held else lines, []
+        if self.is_json or self._table:
+            return lines
+        layouts, header = self._shapes.layouts, None
+        top: list[Line] = []
+        for number, line in lines:
+            if JSON_LINE.match(line):
+                self.is_json = True
+                return itertools.chain(top, [(number, line)], lines)
+            if line.strip(_BLANKS):
+                top.append((number, _CUT if len(line) > _LONGEST_TITLE else line))
+                header = tables.header_in(line, len(top) - 1, layouts.columns)
+                if header or len(top) >= (layouts.top_lines or tables.MOST_TITLE_ROWS + 1):
+                    break
+        if not (header or len(top) >= (1 if is_last or layouts.columns.text_position else 2)):
+            self.held = top
+            return iter(())
+        rest = [] if is_last or len(top) > tables.MOST_TITLE_ROWS else self._source.rest
+        seen = [line for _, line in top + rest if line.strip(_BLANKS)]
+        separator, at = header or tables.guess_header(seen, layouts.columns)
+        if at and at >= len(top):  # The header itself has no end yet.
+            self.held = top
+            return iter(())
+        titles = list(tables.separated_rows(iter(top[: at or 0]), separator))
+        self._separator = separator
+        self._table = tables.Table(layouts, at is not None, titles, ending=self._ending)
+        return itertools.chain(top[at or 0 :], lines)
 
 
 def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:

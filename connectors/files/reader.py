@@ -1,16 +1,14 @@
-"""Reads tweets from whole files, from a growing file, or from a pipe."""
+"""Reads tweets from whole files or from a pipe."""
 
 import functools
 import io
-import itertools
 import json
 import os
 import shutil
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -21,7 +19,7 @@ from moodwire.connectors.columns.fields import POINTERS, optional
 from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.files.formats import DOCUMENT, ArchiveFolder, read_records
-from moodwire.connectors.files.lines import GZIP, UTF16, Followed, Lines, ReplacedError
+from moodwire.connectors.files.lines import GZIP, UTF16, Lines
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
 from moodwire.connectors.files.tables import parquet_rows
 from moodwire.connectors.files.workbook import workbook_records
@@ -34,9 +32,9 @@ from moodwire.records import DeletePost, Tweet
 _LONGEST = 64  # characters of an id's prefix
 STDIN = "-"
 _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
-_WHOLE = (_ZIP, _PARQUET, GZIP, *UTF16)  # Files that start so are saved whole, and never grow.
-_LOOK_EVERY_S = 0.25
 _ADVICE = "; if it is under another key, give its path, as in --column text=post.body"
+
+_Mended = Callable[[str, Iterator[Row]], Iterator[Row]]
 
 
 @dataclass(frozen=True)
@@ -88,6 +86,7 @@ class Reader:
         names: Sequence[str],
         on_row: Callable[[], None] = lambda: None,
         on_failure: Callable[[str, Exception], None] | None = None,
+        mended: _Mended = lambda _, rows: rows,
     ) -> Sorter:
         """All rows of the files, ready to be drained in time order.
 
@@ -98,14 +97,16 @@ class Reader:
         sorter = Sorter(self.ledger)
         for name in names:
             try:
-                self._add_whole(name, sorter, on_row)
+                self._add_whole(name, sorter, on_row, mended)
             except (MoodwireError, FileNotFoundError, PermissionError) as error:
                 if not on_failure:
                     raise
                 on_failure(name, error)
         return sorter
 
-    def _add_whole(self, name: str, sorter: Sorter, on_row: Callable[[], None]) -> None:
+    def _add_whole(
+        self, name: str, sorter: Sorter, on_row: Callable[[], None], mended: _Mended
+    ) -> None:
         check_readable(name)
         has_events = has_posts = has_times = False
         set_aside = self.ledger.counts["set aside"]
@@ -117,7 +118,8 @@ class Reader:
                     with path.open("wb") as copy:
                         shutil.copyfileobj(pipe, copy)
             layouts, is_idle = self._layouts(name), is_pipe(name) and not path.stat().st_size
-            for row in self._rows(stack.enter_context(path.open("rb")), name, path, layouts):
+            rows = self._rows(stack.enter_context(path.open("rb")), name, path, layouts)
+            for row in mended(name, rows):
                 sorter.add(row)
                 on_row()
                 if not has_times:
@@ -140,83 +142,52 @@ class Reader:
         if not is_sound:
             self.ledger.fail(f"{shown(name)}: no post was found in it")
 
-    def follow(self, name: str, emit: Emit, is_patient: bool = False) -> None:
-        """Emit a file's events in time order, and then those that are added to it, for ever.
-
-        A file that is replaced is read from its start, and the store drops the repeats.
-        A first version that cannot be read is an error, unless `is_patient` is set.
-        """
-        path, sorter, is_first = Path(name), Sorter(self.ledger), True
-
-        def caught_up() -> None:
-            nonlocal is_first
-            is_undated = False
-            for row in sorter.drain():
-                if isinstance(row.event, Tweet):
-                    is_undated = (is_first or is_undated) and not row.event.created_at
-                    is_first = False
-                emit(row.event)
-            if is_undated:
-                self.columns.tell(f"{shown(name)}: {NO_TIMES}")
-
-        version = None
-        for turn in itertools.count():
-            while (latest := _version(path)) in (None, version):
-                time.sleep(_LOOK_EVERY_S)
-            version = latest
-            if turn:
-                self.ledger.report(f"Reading {name} from its start, as it was replaced or cut")
-            try:
-                layouts = self._surveyed(name)
-                raw = io.FileIO(path) if _is_saved_whole(path) else Followed(path, caught_up)
-                with io.BufferedReader(raw) as stream, suppress(ReplacedError):
-                    for row in self._rows(stream, name, path, layouts):
-                        sorter.add(row)
-            except (MoodwireError, FileNotFoundError) as error:
-                if not (turn or is_patient):
-                    raise
-                self.ledger.set_aside("Waiting for another version", str(error))
-            caught_up()
-
     def _layouts(self, name: str, sample_rows: int = SAMPLE_ROWS) -> Layouts:
         def tell(note: str) -> None:
             self.columns.tell(f"{shown(name)}: {note}")
 
         return Layouts(self.columns, tell, self.other_headings is not None, sample_rows)
 
-    def _surveyed(self, name: str) -> Layouts:
-        """The layouts for a growing file, judged on the rows that it has now."""
-        survey, layouts = Layouts(self.columns), self._layouts(name)
-        if not _is_saved_whole(Path(name)):
-            with Path(name).open("rb") as stream:
-                has_rows = next(self._records(stream, survey), None)
-            layouts.sample_rows, layouts.top_lines = 1, survey.top_lines
-            layouts.known = survey.known if has_rows else layouts.known
-        return layouts
+    def whole(self, name: str) -> Iterator[Row]:
+        """The rows of a file as it is now, in its own order."""
+        with Path(name).open("rb") as stream:
+            yield from self._rows(stream, name, Path(name), self._layouts(name))
+
+    def shapes(self, name: str) -> Shapes:
+        return Shapes(self._layouts(name), advice=_ADVICE)
 
     def _rows(
         self, stream: "io.BufferedReader[Any]", name: str, path: Path | None, layouts: Layouts
     ) -> Iterator[Row]:
-        prefix, name = self.prefixes.of(name), shown(name)
         column = functools.partial(self._times, path) if path else None
         events = Events(self.ledger, Dates(self.zone, self.date_order, column), not path)
         try:
             archive = ArchiveFolder(path.parent) if path and path.suffix == ".js" else None
-            for line, contents in self._records(stream, layouts):
-                for event, fields in events.of(contents, f"{name}:{line}"):
-                    if archive and isinstance(event, Tweet):
-                        archive.complete(event)
-                    if prefix and isinstance(event, Tweet | DeletePost):
-                        _add_prefix(event, prefix)
-                    row = Row(event, name, line)
-                    if "label" in fields or "split" in fields:
-                        row.label, row.split = optional(fields, "label"), optional(fields, "split")
-                    if self.other_headings is not None and (others := fields.get("others")):
-                        row.others = {_as_text(key): _as_text(cell) for key, cell in others.items()}
-                        self.other_headings.update(dict.fromkeys(row.others))
-                    yield row
+            yield from self.rows_of(self._records(stream, layouts), name, events, archive)
         except MoodwireError as error:
-            raise MoodwireError(f"{name}: {error}") from None
+            raise MoodwireError(f"{shown(name)}: {error}") from None
+
+    def rows_of(
+        self,
+        records: Iterable[Record],
+        name: str,
+        events: Events,
+        archive: ArchiveFolder | None = None,
+    ) -> Iterator[Row]:
+        prefix, name = self.prefixes.of(name), shown(name)
+        for line, contents in records:
+            for event, fields in events.of(contents, f"{name}:{line}"):
+                if archive and isinstance(event, Tweet):
+                    archive.complete(event)
+                if prefix and isinstance(event, Tweet | DeletePost):
+                    _add_prefix(event, prefix)
+                row = Row(event, name, line)
+                if "label" in fields or "split" in fields:
+                    row.label, row.split = optional(fields, "label"), optional(fields, "split")
+                if self.other_headings is not None and (others := fields.get("others")):
+                    row.others = {_as_text(key): _as_text(cell) for key, cell in others.items()}
+                    self.other_headings.update(dict.fromkeys(row.others))
+                yield row
 
     def _records(self, stream: "io.BufferedReader[Any]", layouts: Layouts) -> Iterator[Record]:
         start = stream.peek(4)[:4]
@@ -265,16 +236,9 @@ def _open(name: str) -> io.BufferedReader:
     return open(sys.stdin.fileno() if name == STDIN else name, "rb", closefd=name != STDIN)
 
 
-def _is_saved_whole(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(200)
-    return start.startswith(_WHOLE) or bool(DOCUMENT.match(start.decode("utf-8-sig", "ignore")))
-
-
-def _version(path: Path) -> tuple[int, int, int] | None:
-    """What changes when a file is saved. None while it is missing, or empty and so of no format."""
-    try:
-        now = path.stat()
-    except FileNotFoundError:
-        return None
-    return (now.st_ino, now.st_mtime_ns, now.st_size) if now.st_size else None
+def is_saved_whole(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is of a kind that does not grow by lines."""
+    text = start[:200].decode("utf-8-sig", "ignore")
+    return start.startswith((_ZIP, _PARQUET, _OLD_EXCEL, GZIP, *UTF16)) or bool(
+        DOCUMENT.match(text)
+    )

@@ -4,32 +4,32 @@ import dataclasses
 import functools
 import os
 import re
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from moodwire.connectors.files.following import Follower
+from moodwire.connectors.files.mending import Notebook
 from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
-from moodwire.connectors.services.together import named, start, stopped
+from moodwire.connectors.services.together import named, stopped
 from moodwire.errors import MoodwireError
-from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
 
 _EXPORT = re.compile(
     r"(?i)[^.~].*\.(?:[ct]sv|txt|tab|xlsx?|jsonl?|ndjson|parquet|gz)|tweets?(?:-part\d+)?\.js"
 )
-_LIST_EVERY_S = 0.5
-_SETTLED_S = 2.0  # a file that changed more recently may still be being written
-_GROWING_S = 10.0  # a file that has not settled in this time is followed as it grows
 _LONGEST_NAME = 60  # in characters, so that a source's name fits a short field
-_LOOK_EVERY_S = 1.0
 
 
 def exports_in(folder: Path, passed_over: Callable[[str], None]) -> list[str]:
     """The exports in a folder and below it. Hidden files and folders are ignored."""
+
+    def check(error: OSError) -> None:
+        """A lack of descriptors or a failing disk must not pass for an empty folder."""
+        if not isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError):
+            raise error
+
     found = []
-    for root, folders, files in os.walk(folder):
+    for root, folders, files in os.walk(folder, onerror=check):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in files:
             path = Path(root, name)
@@ -38,36 +38,6 @@ def exports_in(folder: Path, passed_over: Callable[[str], None]) -> list[str]:
             elif not name.startswith((".", "~", "moodwire.")):
                 passed_over(str(path))
     return sorted(found)
-
-
-def _follow_folder(folder: Path, reader: Reader, emit: Emit) -> None:
-    """Read a folder for ever. Settled files are read together, and a changing one is followed."""
-
-    def fail(file: str, error: Exception) -> None:
-        reader.ledger.of(file).fail(stopped(shown(file), error))
-
-    passed_over = _passing_over(reader)
-    versions: dict[str, tuple[int, int]] = {}
-    first_seen_s: dict[str, float] = {}
-    followed: set[str] = set()
-    while True:
-        settled, now_s = [], time.time()
-        for name in (name for name in exports_in(folder, passed_over) if name not in followed):
-            with suppress(FileNotFoundError):
-                now = Path(name).stat()
-                if versions.get(name) == (version := (now.st_mtime_ns, now.st_size)):
-                    continue
-                if name in versions or now_s - first_seen_s.setdefault(name, now_s) > _GROWING_S:
-                    followed.add(name)
-                    follower = functools.partial(reader.follow, name, is_patient=True)
-                    start(shown(name), follower, reader.ledger.of(name).fail, emit)
-                elif now.st_size and abs(now_s - now.st_mtime) > _SETTLED_S:
-                    versions[name] = version
-                    settled.append(name)
-        if settled:
-            for row in reader.in_order(settled, on_failure=fail).drain():
-                emit(row.event)
-        time.sleep(_LIST_EVERY_S)
 
 
 def source_name(name: str) -> str:
@@ -80,45 +50,32 @@ def given_source(file: str) -> str | None:
     return None if file == shown(STDIN) else source_name(file)
 
 
-def following(name: str, reader: Reader, emit: Emit) -> None:
+def following(
+    name: str, reader: Reader, emit: Emit, bookmarks: Mapping[str, bytes] | None = None
+) -> None:
     """Emit the events of a file or a folder for ever, or those of a pipe until it ends."""
     ledger = reader.ledger.of(title := shown(name))
     emit = emit if name == STDIN else named(source_name(name), emit)
     reader = dataclasses.replace(reader, ledger=ledger)
     ledger.set_state(f"Reading {title}")
-    if Path(name).is_dir():
-        with _noting_absence(name, ledger):
-            _follow_folder(Path(name), reader, emit)
-        return
+    if Path(name).is_dir() or not is_pipe(name):
+        follower(name, reader, bookmarks or {}).run(emit)
     check_readable(name)
-    if is_pipe(name):
-        reader.stream(name, emit)
-    else:
-        with _noting_absence(name, ledger):
-            reader.follow(name, emit)
+    reader.stream(name, emit)
     ledger.set_state(f"Read {title} to its end")
 
 
-@contextmanager
-def _noting_absence(name: str, ledger: Ledger) -> Iterator[None]:
-    """Show in the source's state when its file or folder is missing, while the reader waits."""
-    path, title, ended = Path(name).absolute(), shown(name), threading.Event()
+def follower(name: str, reader: Reader, bookmarks: Mapping[str, bytes]) -> Follower:
+    passed_over = _passing_over(reader)
 
-    def look() -> None:
-        was_there = True
-        while not ended.wait(_LOOK_EVERY_S):
-            is_there = path.exists()
-            if is_there and not was_there:
-                ledger.report(f"Reading {title}")
-            elif was_there and not is_there:
-                ledger.stall(f"{title} is gone; waiting for it to come back")
-            was_there = is_there
+    def listing() -> tuple[list[str], list[str]]:
+        others: list[str] = []
+        exports = exports_in(Path(name), others.append)
+        for other in others:
+            passed_over(other)
+        return exports, others
 
-    threading.Thread(target=look, name=f"looking for {title}", daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
+    return Follower(name, reader, bookmarks, listing if Path(name).is_dir() else None)
 
 
 def files_in(names: Sequence[str], reader: Reader) -> list[str]:
@@ -133,10 +90,15 @@ def files_in(names: Sequence[str], reader: Reader) -> list[str]:
 
 
 def replaying(
-    names: Sequence[str], reader: Reader, on_row: Callable[[], None], is_alone: bool
+    names: Sequence[str],
+    reader: Reader,
+    on_row: Callable[[], None],
+    is_alone: bool,
+    bookmarks: Mapping[str, bytes] | None = None,
 ) -> Source:
     """A source of the files as they are now, sorted together so that a deletion reaches all."""
     titles: dict[str, str] = {}
+    notebooks = {shown(name): Notebook(name, bookmarks or {}) for name in names}
     for name in names:
         title, is_folder = shown(name), Path(name).is_dir()
         reader.ledger.of(title).set_state(f"Reading {title}")
@@ -149,12 +111,19 @@ def replaying(
         reader.ledger.of(titles[file]).fail(stopped(shown(file), error))
 
     is_one_file = is_alone and list(titles) == list(names)
-    sorter = reader.in_order(list(titles), on_row, None if is_one_file else fail)
+    sorter = reader.in_order(
+        list(titles),
+        on_row,
+        None if is_one_file else fail,
+        lambda file, rows: notebooks[titles[file]].mended(file, rows),
+    )
 
     def replay(emit: Emit) -> None:
         emits = {shown(file): named(source_name(title), emit) for file, title in titles.items()}
         for row in sorter.drain():
             emits[row.file](row.event)
+        for notebook in notebooks.values():
+            notebook.save(emit)
 
     return replay
 

@@ -1,5 +1,6 @@
 """Finds a table's header and separator, cuts it into rows, and gives their fields."""
 
+import copy
 import csv
 import functools
 import itertools
@@ -7,7 +8,8 @@ import json
 import re
 import statistics
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import IO, Any
 from xml.sax.saxutils import unescape
@@ -26,12 +28,18 @@ _NO_SEPARATOR = "\x1f"
 _LONGEST_HEADING = 8  # in words
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
 _ZEROED = re.compile(r"\d{15}0{2,4}")  # an id of which a spreadsheet has kept fifteen digits
+_RUNS = re.compile(r"\d+|[^\W\d]+")  # of digits, and of letters
+_INCHES = re.compile(r'\b\d{1,3}"')
+_TIMES = ("created_at", "date", "time", "timezone")
+_UNFINISHED = "the row is unfinished"
+_TO_THE_SECOND = 6, 2  # the `Ending` of a time, where no row shows the usual one
 _SAMPLE_CHARS = 2_000_000
 _PARQUET_ROWS_AT_ONCE = 256
 _csv_rows = functools.partial(csv.reader, skipinitialspace=True)
 
 Cells = Sequence[str]
 NumberedRow = tuple[int, Cells]
+Ending = tuple[int, int]  # how many parts a time has, and how long the last part or an id is
 
 
 def is_header(cells: Cells, place: int, columns: Columns) -> bool:
@@ -89,6 +97,19 @@ def header_among(rows: Sequence[Cells], columns: Columns) -> int | None:
     )
 
 
+def has_own_header(lines: Sequence[str], separator: str, earlier: Cells, columns: Columns) -> bool:
+    """Whether a table's next file starts with a header or titles, and not with more rows."""
+    for place, line in enumerate(lines[: MOST_TITLE_ROWS + 1 if len(earlier) > 1 else 1]):
+        cells = _cells(line, separator)
+        if cells == earlier or header_in(line, 1, columns):
+            return True
+        if len(cells) >= len(earlier) and _has_data(cells):
+            return False
+        if not place and len(cells) > 1 and columns.names_text(cells, by_words=True):
+            return not _has_data(cells)
+    return False
+
+
 def _cells(line: str, mark: str) -> list[str]:
     if len(line) > csv.field_size_limit():
         return []
@@ -140,72 +161,240 @@ class _MalformedRow(list[str]):
         return [t[1:-1] if len(t) > 1 and t[0] == t[-1] == '"' and width > 1 else t for t in texts]
 
 
-def separated_rows(lines: Iterator[Line], separator: str) -> Iterator[NumberedRow]:
+class _Quotation:
+    """Tells a text of several lines from a stray quotation mark that swallows the rows below.
+
+    Both can be sound CSV. But after a stray mark, the first line is a whole row by itself, and the
+    next lines have numbers and times of the same form in the same columns.
+    """
+
+    def __init__(self, line: str, separator: str, width: int) -> None:
+        self._separator, cells = separator, line.rstrip("\r\n").split(separator)
+        self._width = width = width or len(cells)
+        self._is_row = len(cells) >= width
+        self._first, self._lines, self._rows = cells, 1, int(self._is_row)
+
+    @functools.cached_property
+    def _forms(self) -> tuple[dict[int, str], bool]:
+        """The forms of the cells around the text by their place, and whether they are telling.
+
+        A time or a long id is telling, while a small number could as well start a line of a list.
+        """
+        cells = self._first
+        opens = [n for n, cell in enumerate(cells[: self._width]) if cell.lstrip()[:1] == '"']
+        text = opens[-1] if opens else 0
+        places = (*range(text), *range(text + 1 - self._width, 0))
+        forms = {n: _form(cells[n]) for n in places}
+        telling = {n: form for n, form in forms.items() if "9" in form or form.count("0") > 2}
+        plain = {n: form for n, form in forms.items() if "0" in form and " " not in form}
+        return telling or plain, bool(telling)
+
+    def add(self, line: str) -> None:
+        self._lines += 1
+        if self._is_row and len(cells := line.rstrip("\r\n").split(self._separator)) >= self._width:
+            forms = self._forms[0].items()
+            self._rows += not forms or any(_form(cells[n]) == form for n, form in forms)
+
+    @property
+    def resembles_rows(self) -> bool:
+        return 2 * self._rows > self._lines
+
+    def is_stray(self) -> bool:
+        """Whether there is no need to wait for a closing mark."""
+        if self._rows < 3 or not self.resembles_rows:
+            return False
+        forms, are_telling = self._forms
+        return are_telling or (bool(forms) and self._rows >= 20)
+
+    def was_stray(self, last_line: str, cells: Cells) -> bool:
+        """Whether the mark that closed it, and so gave these cells, belongs to another row."""
+        if self._rows < 2 or self._rows < 0.9 * self._lines:
+            return False
+        forms, are_telling = self._forms
+        is_inch = bool(_INCHES.search(last_line)) and self._rows >= (2 if forms else 10)
+        return are_telling or is_inch or len(cells) > self._width
+
+
+def _form(cell: str) -> str:
+    """A cell with each of its words and numbers reduced to one sign.
+
+    >>> _form("2024-03-01T09:05Z"), _form("x1890000000000000001")
+    ('0-0-0a0:0a', 'a9')
+    """
+    return _RUNS.sub(
+        lambda run: "a" if not run[0].isdigit() else "9" if len(run[0]) > 8 else "0",
+        cell.strip(' "')[:80],
+    )
+
+
+def separated_rows(
+    lines: Iterator[Line], separator: str, width: int = 0, held: list[Line] | None = None
+) -> Iterator[NumberedRow]:
+    """The rows, whose usual `width` is that of the first unless it is given.
+
+    If more lines may come, pass `held`. It is given those of a row whose quotation is still open.
+    """
     taken: list[Line] = []  # the lines of the row being read
     returned: deque[Line] = deque()  # those that a broken row had swallowed
-    size = 0
+    quotation: _Quotation | None = None
 
     def feed() -> Iterator[str]:
-        nonlocal size
+        nonlocal quotation
+        size = 0
         while line := returned.popleft() if returned else next(lines, None):
+            if quotation:
+                quotation.add(line[1])
             taken.append(line)
-            size += len(line[1])
             yield line[1]
+            if not taken:
+                continue
+            size = len(line[1]) + (size if quotation else 0)
+            quotation = quotation or _Quotation(line[1], separator, width)
             # Only the last swallowed line may start a long row, or reading would be quadratic.
-            if taken and (returned or len(taken) > MAX_TEXT_CHARS or size > PIECE_CHARS):
+            if returned or len(taken) > MAX_TEXT_CHARS or size > PIECE_CHARS:
                 return
+            if quotation.is_stray():
+                return
+        if held is not None:
+            held.extend(taken)
 
     while True:
         try:
             for cells in _csv_rows(feed(), delimiter=separator, strict=True):
+                if quotation and quotation.was_stray(taken[-1][1], cells):
+                    break
                 yield taken[0][0], cells
-                taken, size = [], 0
-            return
+                taken, quotation, width = [], None, width or len(cells)
+            else:
+                return
         except csv.Error:
-            # A quotation mark that is part of the text. It must not swallow the rows after it.
-            returned.extendleft(reversed(taken[1:]))
-            malformed = _MalformedRow(taken[0][1].rstrip("\r\n").split(separator))
-            malformed.separator = separator
+            if held:
+                return
+        # A quotation mark that is part of the text. It must not swallow the rows after it.
+        returned.extendleft(reversed(taken[1:]))
+        malformed = _MalformedRow(taken[0][1].rstrip("\r\n").split(separator))
+        malformed.separator = separator
         yield taken[0][0], malformed
-        taken, size = [], 0
+        taken, quotation = [], None
 
 
-def table_records(
-    above: Sequence[NumberedRow], rows: Iterator[NumberedRow], layouts: Layouts, has_header: bool
-) -> Iterator[Record]:
-    """The fields of each row. `rows` start with the header, and titles or rows lie `above` it."""
-    if (first := next(rows, None)) is None:
-        return
-    header = _cleaned(first[1], len(first[1])) if has_header else [""] * len(first[1])
-    rows, sample, size = rows if has_header else itertools.chain([first], rows), [], 0
-    for row in itertools.islice(rows, layouts.sample_rows):
+def ends_in_text(lines: Sequence[Line], separator: str, width: int) -> bool:
+    """Whether the lines seem to stop inside a quoted text, whose writer has more to say."""
+    held: list[Line] = []
+    deque(separated_rows(iter(lines), separator, width, held), maxlen=0)
+    if not held:
+        return False
+    whole = [line for _, line in held if line.endswith(("\r", "\n"))]
+    if len(whole) < min(2, len(held)):
+        return True
+    quotation = _Quotation(whole[0], separator, width)
+    for line in whole[1:]:
+        quotation.add(line)
+    return not quotation.resembles_rows
+
+
+@dataclass
+class Table:
+    """Gives the fields of a table's rows, which may come in several parts."""
+
+    layouts: Layouts
+    has_header: bool
+    above: Sequence[NumberedRow] = ()  # the titles or rows above the header
+    first: Cells | None = None  # It is taken from the rows, unless it is a header from elsewhere.
+    ending: Ending | None = None  # that of the last row so far
+    _tidier: "_Tidier | None" = None
+    _last: Cells = ()
+
+    def records(
+        self,
+        rows: Iterator[NumberedRow],
+        open_rows: Callable[[], Iterator[NumberedRow]] | None = None,
+    ) -> Iterator[Record]:
+        """If more rows may come, `open_rows` gives those that have begun.
+
+        They help to judge the columns, so that these come out as they do for the whole file.
+        """
+        if self.first is None:
+            if (first := next(rows, None)) is None:
+                return
+            self.first, rows = first[1], rows if self.has_header else itertools.chain([first], rows)
+        repeated, width = self.first if self.has_header else None, len(self.first)
+        header = _cleaned(repeated, width) if repeated else [""] * width
+        if not self._tidier:
+            sample = _sample(rows, self.layouts.sample_rows)
+            if open_rows and all(cells == repeated for _, cells in sample):
+                return
+            judged = [*sample, *(open_rows() if open_rows else ())][: self.layouts.sample_rows]
+            cells_of = [_cleaned(cells, len(header)) for _, cells in judged if cells != repeated]
+            layout = self.layouts.of_table(tuple(header), cells_of, has_header=self.has_header)
+            self._tidier, rows = _Tidier(layout), itertools.chain(sample, rows)
+            yield from self._rows_above(cells_of, self._tidier)
+        layout, tidied = self._tidier.layout, self._tidier.tidied
+        for number, written in rows:
+            if written == repeated or not any(cell.strip() for cell in written):
+                continue
+            self._last = cells = _cleaned(written, len(header))
+            if len(cells) > len(header) and _spills(cells, header):
+                advice = "put a text that holds the separator in double quotes"
+                cause = f"has {len(cells)} cells under {len(header)} headings; {advice}"
+                yield number, [BadRecordError(cause)]
+                continue
+            fields = layout.fields(cells)
+            if cells is not written:
+                fields["written"] = None if _spills(written, header) else layout.as_written(written)
+            yield number, [tidied(fields)]
+        self.ending = _ending(self._last, layout) or self.ending
+
+    def _rows_above(self, sample: Sequence[Cells], tidier: "_Tidier") -> Iterator[Record]:
+        for number, cells in self.above:
+            if _is_row(cells, sample, tidier.layout):
+                yield number, [tidier.tidied(tidier.layout.fields(cells) | {"written": None})]
+            elif len(cells) == len(tidier.layout.headings) > 1 and all(map(str.strip, cells)):
+                self.layouts.tell(f"line {number} is above the header, and was skipped as a title")
+
+    def trial(self, rows: Iterator[NumberedRow], is_wary: bool) -> Iterator[Record]:
+        """The records of rows that may yet change. The table itself stays as it is.
+
+        If it `is_wary`, a row that seems to be cut short is refused.
+        """
+        table = copy.copy(self)
+        table._tidier, table.layouts = copy.copy(self._tidier), self.layouts.blank()
+        for number, contents in table.records(rows):
+            yield number, [BadRecordError(_UNFINISHED)] if is_wary and table._is_cut() else contents
+
+    def _is_cut(self) -> bool:
+        """Whether the row just read lacks cells, or ends in a shorter time or id than is usual."""
+        if not self._tidier or len(self._last) < len(self._tidier.layout.headings):
+            return True
+        ending = _ending(self._last, self._tidier.layout)
+        if not ending:
+            return False
+        return ending < (self.ending or (_TO_THE_SECOND if ending[0] else (0, 1)))
+
+
+def _sample(rows: Iterator[NumberedRow], most: int) -> list[NumberedRow]:
+    sample, size = [], 0
+    for row in itertools.islice(rows, most):
         sample.append(row)
         if (size := size + sum(len(cell) + 1 for cell in row[1])) > _SAMPLE_CHARS:
             break
-    cells_of = [
-        _cleaned(cells, len(header)) for _, cells in sample if cells != first[1] or not has_header
-    ]
-    layout = layouts.of_table(tuple(header), cells_of, has_header=has_header)
-    table = _Table(layout)
-    for number, cells in above:
-        if _is_row(cells, cells_of, layout):
-            fields = layout.fields(cells) | {"written": None}
-            yield number, [table.tidied(fields)]
-        elif len(cells) == len(header) > 1 and all(cell.strip() for cell in cells):
-            layouts.tell(f"line {number} is above the header, and was skipped as a title")
-    for number, written in itertools.chain(sample, rows):
-        if (has_header and written == first[1]) or not any(cell.strip() for cell in written):
-            continue
-        cells = _cleaned(written, len(header))
-        if len(cells) > len(header) and _spills(cells, header):
-            advice = "put a text that holds the separator in double quotes"
-            cause = f"has {len(cells)} cells under {len(header)} headings; {advice}"
-            yield number, [BadRecordError(cause)]
-            continue
-        fields = layout.fields(cells)
-        if cells is not written:
-            fields["written"] = None if _spills(written, header) else layout.as_written(written)
-        yield number, [table.tidied(fields)]
+    return sample
+
+
+def _ending(cells: Cells, layout: Layout) -> Ending | None:
+    """How long a row's last cell is, if that is its time or its id.
+
+    An edit can mend any other cell of a stored tweet, but not these.
+    """
+    last, places = len(layout.headings) - 1, layout.places
+    if len(cells) <= last:
+        return None
+    if any(places.get(name) == last for name in _TIMES):
+        runs = _RUNS.findall(cells[last])
+        return len(runs), len("".join(runs[-1:]))
+    if places.get("id", places.get("url")) == last:
+        return 0, len(cells[last].rpartition("/")[2])
+    return None
 
 
 def _cleaned(cells: Cells, width: int) -> Cells:
@@ -225,10 +414,11 @@ def _is_row(cells: Cells, sample: Sequence[Cells], layout: Layout) -> bool:
     return all(a == b for a, b in kinds) and any(a != "words" for a, _ in kinds)
 
 
-class _Table:
+class _Tidier:
     """Undoes what a table's writer did to its cells."""
 
     def __init__(self, layout: Layout) -> None:
+        self.layout = layout
         self._by_twarc = "author.username" in layout.headings
         self._is_ours = "model_version" in layout.headings
         self._ids_rounded = True  # until a long id shows its last digits

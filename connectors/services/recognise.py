@@ -1,9 +1,10 @@
 """Tells which service wrote a JSON record, and finds the posts inside one that only wraps them."""
 
+import copy
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -38,6 +39,8 @@ from moodwire.records import Event, Tweet
 
 _NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
 _PAGE_KEYS = {"errors", "meta", "includes", "__twarc"}
+_LISTS_OF_POSTS = {"data", "statuses", "posts", "feed", "tweets", "results", "items", "records"}
+_POST_KEYS = {"id", "id_str", "author", "created_at"}  # A record with one of these is a lost post.
 _V1_KEYS = {"retweeted_status", "extended_tweet", "entities", "display_text_range"}
 # A record that has none of these keys cannot be in a service's own format.
 _TELLING = {"data", "time_us", "$type", "tweet", "id_str", "legacy", "uri", "account", "reason"}
@@ -87,8 +90,10 @@ class Shapes:
         keys = record.keys()
         if isinstance(record.get("delete"), dict):
             return [{"action": "delete", "id": record["delete"]["status"]["id_str"]}]
-        is_empty_page = [] in record.values() or isinstance(record.get("data"), dict)
-        if keys & _NOTICES or (keys and keys <= _PAGE_KEYS) or is_empty_page:
+        is_empty_page = any(record.get(key) == [] for key in keys & _LISTS_OF_POSTS)
+        is_notice = any(record[key] is not None for key in keys & _NOTICES)
+        is_reply = isinstance(record.get("data"), dict) or (keys and keys <= _PAGE_KEYS)
+        if (is_empty_page or is_notice or is_reply) and keys.isdisjoint(_POST_KEYS):
             return []
         raise BadRecordError(NO_TEXT + self.advice)
 
@@ -277,6 +282,15 @@ class Events:
 
     def __init__(self, ledger: Ledger, dates: Dates, is_stream: bool = True) -> None:
         self._ledger, self._dates, self._ids = ledger, dates, DerivedIds(is_stream)
+        self._set_aside: Callable[[str, str], None] = ledger.set_aside
+
+    @contextmanager
+    def trial(self, refuse: Callable[[str, str], None]) -> Iterator["Events"]:
+        """The same for records that will be read again, and so must not be counted yet."""
+        its = copy.copy(self)
+        its._ledger, its._set_aside = Ledger(lambda _: None), refuse
+        with self._ids.trial():
+            yield its
 
     def of(self, contents: Contents, place: str) -> Iterator[tuple[Event, Fields]]:
         if not contents:
@@ -285,7 +299,7 @@ class Events:
         for fields in contents:
             event = to_event(fields, self._dates, self._ids)
             if isinstance(event, BadRecordError):
-                self._ledger.set_aside(place, str(event))
+                self._set_aside(place, str(event))
                 continue
             if not isinstance(event, Tweet) and event.id != deleted_id:
                 self._ledger.counts["deletions"] += 1

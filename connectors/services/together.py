@@ -1,7 +1,7 @@
 """Runs several sources side by side, as one."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
@@ -23,23 +23,17 @@ def together(sources: Mapping[str, Source], ledger: Ledger, emit: Emit) -> None:
         with turn:
             emit(event)
 
-    threads = [
-        start(name, source, ledger.of(name).fail, emit_in_turn) for name, source in sources.items()
-    ]
+    def run(name: str) -> None:
+        try:
+            sources[name](emit_in_turn)
+        except Exception as error:
+            ledger.of(name).fail(stopped(name, error))
+
+    threads = [threading.Thread(target=run, args=[n], name=n, daemon=True) for n in sources]
+    for thread in threads:
+        thread.start()
     for thread in threads:
         thread.join()
-
-
-def start(name: str, source: Source, fail: Callable[[str], None], emit: Emit) -> threading.Thread:
-    def run() -> None:
-        try:
-            source(emit)
-        except Exception as error:
-            fail(stopped(name, error))
-
-    thread = threading.Thread(target=run, name=name, daemon=True)
-    thread.start()
-    return thread
 
 
 def stopped(name: str, error: Exception) -> str:

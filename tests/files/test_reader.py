@@ -10,7 +10,7 @@ import pytest
 
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.layouts import Columns
-from moodwire.connectors.files.lines import MAX_LINE_CHARS, Followed
+from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.files.reader import Reader
 from moodwire.errors import MoodwireError
 from moodwire.records import Post
@@ -126,6 +126,10 @@ def test_undecodable_bytes_name_the_option(ledger, told):
         ('{"text": "cut', "not valid JSON"),
         ("[1]", "not a JSON object"),
         ('{"id": "1"}', "has no text"),
+        ('{"id": "1", "hashtags": []}', "has no text"),
+        ('{"body_txt": 7, "tags": []}', "has no text"),
+        ('{"id": "1", "data": {}}', "has no text"),
+        ('{"id": "1", "author": "ann", "warning": null}', "has no text"),
         ('{"text": ["a"]}', "not a string"),
         ('{"text": "a", "created_at": "Tuesday"}', "cannot read the time 'Tuesday'"),
         ('{"text": "a", "created_at": "2024-03-01 10:00 CST"}', "cannot read the time"),
@@ -156,6 +160,41 @@ def test_a_line_past_the_limit_is_set_aside(ledger, told):
 def test_a_typed_list_keeps_its_commas_and_quotation_marks(ledger):
     typed = ['"Great" phone, they said', '"Never closed', "Last, but not least"]
     assert [tweet.text for tweet in read(ledger, "\n".join(["Text", *typed]))] == typed
+
+
+@pytest.mark.parametrize("count", [10, 202])
+@pytest.mark.parametrize(
+    "columns",
+    ["id,text,author,created_at", "created_at,text", "id,text", "text,author", "text"],
+)
+def test_a_stray_quotation_mark_swallows_no_rows(ledger, columns, count):
+    texts = ['"Never closed', *(f"fine {n}" for n in range(count - 2)), 'a pizza of 12"', "after"]
+    rows = (
+        {"id": n, "text": text, "author": "ann", "created_at": at(n)}
+        for n, text in enumerate(texts)
+    )
+    lines = (",".join(str(row[name]) for name in columns.split(",")) for row in rows)
+    assert [tweet.text for tweet in read(ledger, "\n".join([columns, *lines]))] == texts
+
+
+@pytest.mark.parametrize("columns", ["id,text,created_at", "created_at,text", "id,text", "text"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Deaths:\n2,000 so far",
+        "Well, yes, no\n" * 40 + "in 2024",
+        "Best, in order\n" + "\n".join(f"{n}, a phone" for n in range(1, 11)) + " and so on",
+        "My export:\n2024-03-01 00:00:00+00:00,hi\nlooks wrong",
+        'A\npizza\nof 12"',
+    ],
+    ids=lambda text: text[:8],
+)
+def test_a_quoted_text_keeps_lines_that_resemble_rows(ledger, columns, text):
+    table = io.StringIO()
+    writer = csv.DictWriter(table, columns.split(","), extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows({"id": n, "text": t, "created_at": at(n)} for n, t in enumerate([text, "b"]))
+    assert [tweet.text for tweet in read(ledger, table.getvalue())] == [text, "b"]
 
 
 def test_a_text_that_spills_into_other_cells_is_set_aside(ledger, told):
@@ -229,17 +268,3 @@ def test_a_date_that_reads_both_ways_does_not_settle_a_growing_column():
     column.append("03/04/2024")
     with pytest.raises(MoodwireError, match="--date-order"):
         dates.read(column[1])
-
-
-def test_a_followed_file_is_read_to_its_end_when_it_is_rotated():
-    path = Path("t.log")
-    path.write_text("first\n")
-
-    def add_and_rotate():
-        with path.open("a") as file:
-            file.write("last")
-        path.rename("t.log.1")
-        path.write_text("new\n")
-
-    with Followed(path, add_and_rotate) as file:
-        assert file.readall() == b"first\nlast"
