@@ -1,4 +1,4 @@
-"""The fault harness's long run: real tweets, kills and outages, and then the audit.
+"""The fault harness's long run: real tweets, kills, outages and a growth, and then the audit.
 
 It starts a broker and a search server of its own, since it kills them. It exits with 1 if the
 audit fails, and then keeps the workers' logs. The long outages last --outage seconds.
@@ -22,7 +22,7 @@ from tests.cluster.harness.audit import audit
 from tests.cluster.harness.drill import Drill
 from tests.cluster.harness.story import DOOMED, INCIDENTS, story
 
-PARTITIONS, WORKERS = 6, 3
+PARTITIONS, GROWN_PARTITIONS, WORKERS = 4, 6, 3
 STUCK_AFTER_S = 90  # a long outage shows that waiting is not being stuck
 ERASE_WITHIN_S = 240  # in place of a day, so that topics are trimmed and compacted amid the faults
 HURRIED = 0.5
@@ -43,7 +43,7 @@ def plan(drill, kills, outage_s, seed):
         drill.kill(WORKERS - 1)
         drill.await_rematching()
 
-    rng, left = random.Random(seed), kills - 1 - (WORKERS - 1) * len(BRAND_CHANGES)
+    rng, left = random.Random(seed), kills - 2 - (WORKERS - 1) * len(BRAND_CHANGES)
     faults = [
         partial(drill.restart_broker, away_s=5),
         partial(drill.restart_broker, away_s=outage_s),
@@ -51,6 +51,7 @@ def plan(drill, kills, outage_s, seed):
         partial(drill.refuse_writes, away_s=5),
         drill.refuse_items,
         drill.replace,
+        partial(drill.grow, GROWN_PARTITIONS),
     ]
     while left > 0:
         faults.append(partial(drill.kill, count := min(left, rng.randint(1, WORKERS))))

@@ -112,7 +112,9 @@ class Stores:
     queries: ports.Queries
     shared: ports.KeyValues
 
-    def __init__(self, settings: "Settings", cluster: bool, stack: ExitStack) -> None:
+    def __init__(
+        self, settings: "Settings", cluster: bool, stack: ExitStack, may_lag: bool = False
+    ) -> None:
         self._settings, self._stack = settings, stack
         self.files = database.database_files(settings.data_dir)  # no output may replace these
         self.documents: Documents | None = None
@@ -120,7 +122,7 @@ class Stores:
             from moodwire.connectors.stores.search import migrations as indices
             from moodwire.connectors.stores.search import queries, store
 
-            self.documents = indices.open_indices(settings)
+            self.documents = indices.open_indices(settings, may_lag)
             self.queries = queries.SearchQueries(self.documents)
             self.shared = store.SearchKeyValues(self.documents)
         else:
@@ -144,7 +146,7 @@ class Stores:
 def open_stores(settings: "Settings", cluster: bool) -> Iterator[Stores]:
     with ExitStack() as stack:
         try:
-            yield Stores(settings, cluster, stack)
+            yield Stores(settings, cluster, stack, may_lag=True)
         except sqlite3.Error as error:
             raise database.failure(settings.data_dir, error) from error
 
@@ -359,12 +361,15 @@ def open_runner(
 
 
 def set_up_cluster(settings: "Settings") -> int:
-    """Create the indices and the topics, and return the topics' number of partitions."""
+    """Create the indices and the topics, or grow these. Returns their number of partitions."""
+    from moodwire.connectors.kafka.growing import grow
     from moodwire.connectors.kafka.topics import create_topics
     from moodwire.connectors.stores.search.migrations import set_up
+    from moodwire.streams.cluster.growth import moved, rerouted
 
     set_up(settings)
-    return create_topics(settings)
+    create_topics(settings)
+    return grow(settings, moved, rerouted)
 
 
 def set_up_kibana(settings: "Settings") -> None:
@@ -385,7 +390,7 @@ def open_worker(
     from moodwire.streams.cluster import label_agent, runtime, shift_agent, window_agents
     from moodwire.streams.cluster import upkeep as tasks
 
-    worker = runtime.Runtime(settings, topics.check_topics(settings))
+    worker = runtime.Runtime(settings, *topics.check_topics(settings))
     current = follow(kafka_catalogue(settings))
     tasks.follow_catalogue(worker, current)
     if role != "labeler":

@@ -1,21 +1,23 @@
 """Opens kafka-python's clients, creates and checks the topics, and reads a topic to its end."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+import msgspec
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.errors import KafkaError, KafkaTimeoutError
 
-from moodwire.errors import MoodwireError, UnavailableError
-from moodwire.kafka_topics import TABLES, KafkaTopics
+from moodwire.errors import MoodwireError, UnavailableError, check_format
+from moodwire.kafka_topics import TABLES, KafkaTopics, Partitions
 from moodwire.settings import Settings
 
 _CONNECT_MS, _ANSWER_MS = 8_000, 5_000
 _DAY_MS, _MB = 86_400_000, 2**20
 _MISSING = "Kafka has no topic {}; run `moodwire setup` first"
+_FORMAT = 1  # the first byte of the record in `partitions`, before its JSON
 
 Configs = dict[str, str]
 
@@ -66,7 +68,9 @@ def _wanted(settings: Settings) -> dict[str, Configs]:
     results = compacted | {"cleanup.policy": "compact,delete", "segment.bytes": 128 * _MB}
     wanted = {
         **dict.fromkeys(topics.queues, queue),
-        **dict.fromkeys([*map(topics.changelog, TABLES), topics.catalogue], table),
+        **dict.fromkeys(
+            [*map(topics.changelog, TABLES), topics.catalogue, topics.partitions], table
+        ),
         # A reader that is days behind must still learn of a deletion.
         topics.labeled: results | {"retention.ms": 7 * _DAY_MS, "delete.retention.ms": 7 * _DAY_MS},
         topics.dead_letter: results | {"retention.ms": 30 * _DAY_MS},
@@ -77,26 +81,23 @@ def _wanted(settings: Settings) -> dict[str, Configs]:
     return {name: {k: str(v) for k, v in configs.items()} for name, configs in wanted.items()}
 
 
-def create_topics(settings: Settings) -> int:
-    """Create those that are missing, and bring the rest up to date. Returns their partitions."""
+def create_topics(settings: Settings) -> None:
+    """Create those that are missing, and bring the rest's settings up to date."""
     topics, wanted = KafkaTopics(settings.prefix), _wanted(settings)
     with connected(KafkaAdminClient, settings) as admin:
         counts = partition_counts(admin, topics)
-        partitions = counts.get(topics.tweets, settings.partitions)
-        if partitions != settings.partitions and "partitions" in settings.model_fields_set:
-            raise MoodwireError(
-                f"{topics.tweets} has {partitions} partitions, and a change would scatter the "
-                f"windows; for {settings.partitions}, set up another MOODWIRE_PREFIX"
-            )
+        present = [counts[name] for name in topics.keyed if name in counts]
+        partitions = min(present, default=settings.partitions)
         sizes = {name: 1 if name in topics.unsplit else partitions for name in wanted}
         absent = (name for name in wanted if name not in counts)
         missing = {t: {"num_partitions": sizes[t], "configs": wanted[t]} for t in absent}
         if missing:
             admin.create_topics(missing, wait_for_metadata=True)
-        _check(admin, settings)
+        _check_policies(admin, settings)
         for name, configs in configs_of(admin, wanted.keys() - missing.keys()).items():
             _update(admin, name, configs, wanted[name])
-    return partitions
+    if not present:
+        save_partitions(settings, Partitions(partitions, (counts.get(topics.labeled, partitions),)))
 
 
 def _update(admin: KafkaAdminClient, name: str, now: Configs, wanted: Configs) -> None:
@@ -112,31 +113,53 @@ def _update(admin: KafkaAdminClient, name: str, now: Configs, wanted: Configs) -
             raise MoodwireError(f"Kafka refused to give {name} the settings {changes}: {outcome}")
 
 
-def check_topics(settings: Settings) -> int:
-    """The number of partitions, if the topics exist and are safe for the windows."""
+def check_topics(settings: Settings) -> Partitions:
+    """The numbers of partitions, if the topics exist and are safe for the windows."""
+    partitions = check_partitions(settings)
     with connected(KafkaAdminClient, settings) as admin:
-        return _check(admin, settings)
+        _check_policies(admin, settings)
+    return partitions
 
 
-def _check(admin: KafkaAdminClient, settings: Settings) -> int:
+def _check_policies(admin: KafkaAdminClient, settings: Settings) -> None:
     topics, wanted = KafkaTopics(settings.prefix), _wanted(settings)
-    counts = partition_counts(admin, topics)
-    if missing := [name for name in wanted if name not in counts]:
-        raise MoodwireError(_MISSING.format(missing[0]))
     del wanted[topics.labeled], wanted[topics.dead_letter]  # Users may configure these freely.
-    found = configs_of(admin, wanted)
-    for name, configs in wanted.items():
-        if counts[name] != counts[topics.tweets] and name not in topics.unsplit:
-            raise MoodwireError(
-                f"{name} has {counts[name]} partitions and {topics.tweets} has "
-                f"{counts[topics.tweets]}; they must agree, so set up another MOODWIRE_PREFIX"
-            )
-        policy, needed = found[name]["cleanup.policy"], configs["cleanup.policy"]
+    for name, configs in configs_of(admin, wanted).items():
+        policy, needed = configs["cleanup.policy"], wanted[name]["cleanup.policy"]
         if policy != needed:
             raise MoodwireError(
                 f"{name} has cleanup.policy={policy}, which would lose data; set it to {needed}"
             )
-    return counts[topics.tweets]
+
+
+def check_partitions(settings: Settings) -> Partitions:
+    """The numbers of partitions, if the topics exist and have those that `setup` gave them."""
+    topics = KafkaTopics(settings.prefix)
+    with connected(KafkaAdminClient, settings) as admin:
+        counts = partition_counts(admin, topics)
+    if missing := [name for name in _wanted(settings) if name not in counts]:
+        raise MoodwireError(_MISSING.format(missing[0]))
+    if not (partitions := saved_partitions(settings)):
+        raise MoodwireError(f"{topics.partitions} is empty; run `moodwire setup` first")
+    if change := topics.change_in(counts, partitions):
+        raise MoodwireError(change)
+    return partitions
+
+
+def saved_partitions(settings: Settings) -> Partitions | None:
+    """There are none in a cluster of an earlier release, or if its first `setup` was cut short."""
+    with closing(Tail(KafkaTopics(settings.prefix).partitions, settings)) as tail:
+        values = [record.value for records in tail.read() for record in records]
+    if not values:
+        return None
+    check_format("the record of the partitions", values[-1][0], _FORMAT)
+    return msgspec.json.decode(values[-1][1:], type=Partitions)
+
+
+def save_partitions(settings: Settings, partitions: Partitions) -> None:
+    topic, value = KafkaTopics(settings.prefix).partitions, msgspec.json.encode(partitions)
+    with connected(KafkaProducer, settings, enable_idempotence=False, acks="all") as producer:
+        producer.send(topic, bytes([_FORMAT]) + value, b"partitions", partition=0).get()
 
 
 def configs_of(admin: KafkaAdminClient, names: Iterable[str]) -> dict[str, Configs]:
@@ -150,25 +173,25 @@ def partition_counts(admin: KafkaAdminClient, topics: KafkaTopics) -> dict[str, 
     return {topic["name"]: len(topic["partitions"]) for topic in described}
 
 
-def partitions_of(topic: str, settings: Settings) -> int:
-    with connected(KafkaAdminClient, settings) as admin:
-        counts = partition_counts(admin, KafkaTopics(settings.prefix))
-    if topic not in counts:
-        raise MoodwireError(_MISSING.format(topic))
-    return counts[topic]
-
-
 class Tail:
     """Reads a topic from its start, a little more at each call. It is not safe between threads."""
 
     def __init__(self, topic: str, settings: Settings) -> None:
         self._settings, self._topic = settings, topic
-        self._partitions = [TopicPartition(topic, n) for n in range(partitions_of(topic, settings))]
+        with connected(KafkaAdminClient, settings) as admin:
+            counts = partition_counts(admin, KafkaTopics(settings.prefix))
+        if topic not in counts:
+            raise MoodwireError(_MISSING.format(topic))
+        self._partitions = [TopicPartition(topic, n) for n in range(counts[topic])]
         with reaching(settings):
             self._consumer = connect(
                 KafkaConsumer, settings, auto_offset_reset="earliest", fetch_max_wait_ms=1
             )
             self._consumer.assign(self._partitions)
+
+    def seek(self, offsets: Mapping[TopicPartition, int]) -> None:
+        for partition, offset in offsets.items():
+            self._consumer.seek(partition, offset)
 
     def close(self) -> None:
         self._consumer.close()

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def setup(
     partitions: Annotated[
-        int | None, Option(help="For new topics (default: 6). It cannot be changed later.")
+        int | None, Option(help="For new topics (default: 6), or to grow a stopped cluster.")
     ] = None,
     config: options.Config = None,
 ) -> None:

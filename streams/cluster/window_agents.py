@@ -26,10 +26,10 @@ from moodwire.streams.pipeline.windows import (
     no_brands,
 )
 
-_PAGE = b"\xff"  # No UTF-8 text starts with this byte, so no window's key does.
-_PAGE_IDS = 2000
+PAGE = b"\xff"  # No UTF-8 text starts with this byte, so no window's key does.
+PAGE_IDS = 2000
 # This is more than a crash replays, which is two fetches of short posts and a second's work.
-_FEWEST_IDS = 25_000
+FEWEST_IDS = 25_000
 
 # Decodes a record of the input topic, given its value, its place and its time.
 DecodeTweets = Callable[[bytes, str, float], Iterable[Event | BadRecordError]]
@@ -43,7 +43,7 @@ class SavedWindows:
     """
 
     def __init__(self, thread: Thread, max_keys: int, brands_in: BrandsIn = no_brands) -> None:
-        self._evicted, self._most_ids = EvictedIds(), max(max_keys, _FEWEST_IDS)
+        self._evicted, self._most_ids = EvictedIds(), max(max_keys, FEWEST_IDS)
         self._windows = Windows(thread, max_keys, brands_in, self._evicted)
         self._pages: OrderedDict[int, tuple[str, ...]] = OrderedDict()
         self._paged = self._last_page = 0
@@ -61,7 +61,7 @@ class SavedWindows:
         return [*self._turn_pages(), *windows]
 
     def restore(self, key: bytes, value: bytes | None) -> None:
-        if not key.startswith(_PAGE):
+        if not key.startswith(PAGE):
             self._windows.restore(key.decode(), wire.decode_window(value) if value else ())
         elif value:
             self._keep(int(key[1:]), wire.decode_evicted(value))
@@ -70,12 +70,12 @@ class SavedWindows:
 
     def _turn_pages(self) -> Iterator[tuple[bytes, bytes | None]]:
         evicted = iter(self._evicted.take_new().items())
-        while page := dict(itertools.islice(evicted, _PAGE_IDS)):
+        while page := dict(itertools.islice(evicted, PAGE_IDS)):
             self._keep(self._last_page + 1, page)
-            yield _PAGE + b"%d" % self._last_page, wire.encode(page)
+            yield PAGE + b"%d" % self._last_page, wire.encode(page)
         while self._paged > self._most_ids:
             self._drop(oldest := next(iter(self._pages)))
-            yield _PAGE + b"%d" % oldest, None
+            yield PAGE + b"%d" % oldest, None
 
     def _keep(self, number: int, page: dict[str, int]) -> None:
         self._paged += len(page) - len(self._pages.get(number, ()))

@@ -71,19 +71,23 @@ class Cluster:
             worker.wait_for("working on")
 
         def stable():
-            with self.admin() as admin:
-                group = admin.describe_groups([self.prefix])[self.prefix]
+            group = self.group()
             return group["group_state"] == "Stable" and len(group["members"]) == len(workers)
 
         eventually(stable)
 
+    def group(self):
+        with self.admin() as admin:
+            return admin.describe_groups([self.prefix])[self.prefix]
+
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.brokers))
 
-    def send(self, *values, topic="tweets", key=b"k", **more):
+    def send(self, *values, topic="tweets", key=b"k", partition=0, **more):
         with closing(KafkaProducer(bootstrap_servers=self.brokers)) as producer:
             for sent in [
-                producer.send(f"{self.prefix}-{topic}", v, key, partition=0, **more) for v in values
+                producer.send(f"{self.prefix}-{topic}", v, key, partition=partition, **more)
+                for v in values
             ]:
                 sent.get()
 
@@ -108,6 +112,11 @@ class Cluster:
     def latest(self, topic):
         """Each key's JSON, as compaction leaves it."""
         return {r.key.decode(): r.value and json.loads(r.value) for r in self.records(topic)}
+
+    def compacted(self, topic):
+        """The records with a value that compaction leaves. It takes each partition by itself."""
+        latest = {(record.partition, record.key): record for record in self.records(topic)}
+        return [record for record in latest.values() if record.value]
 
     def topics(self):
         with self.admin() as admin:

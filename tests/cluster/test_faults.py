@@ -22,11 +22,11 @@ def drill(cluster, tmp_path):
         yield drill
 
 
-def test_nothing_is_lost_or_doubled_by_kills_rebalances_and_outages(search_url, prefix, tmp_path):
+def test_nothing_is_lost_or_doubled_by_kills_growth_and_outages(search_url, prefix, tmp_path):
     with (
         start_kafka(tmp_path / "kafka") as kafka,  # its own, since it restarts the broker
         closing(Cluster(kafka.address, search_url, prefix)) as cluster,
-        Drill(cluster, tmp_path, partitions=6, kafka=kafka, model="vader") as drill,
+        Drill(cluster, tmp_path, partitions=4, kafka=kafka, model="vader") as drill,
     ):
         drill.fleet.switch_on("short waits")
         drill.change_brands(Zenith="", Zorblat="zorblat", Vindlewick="vindlewick")
@@ -38,7 +38,7 @@ def test_nothing_is_lost_or_doubled_by_kills_rebalances_and_outages(search_url, 
             drill.change_brands(Zorblat="zorblat -zqplinth", Vindlewick=None)
             drill.kill()
 
-        faults = [drill.refuse_writes, change_brands_and_kill]
+        faults = [drill.refuse_writes, change_brands_and_kill, partial(drill.grow, 6)]
         faults += [drill.restart_broker, drill.refuse_items]
         drill.run(story(generated(4000)), faults, over_s=1)
         drill.await_rematching()

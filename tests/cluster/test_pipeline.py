@@ -145,14 +145,12 @@ def test_setup_repeats_safely_and_unsafe_topics_are_refused(cluster):
     cluster.send(b"{}")
     assert "2 partitions" in cluster.run("setup").stderr
     assert cluster.values("tweets") == [b"{}"]
-    assert "has 2 partitions" in cluster.run("setup", "--partitions", 3, status=2).stderr
     changelog = f"{cluster.prefix}-author-changelog"
-    for partitions, message in ((3, "must agree"), (2, "cleanup.policy=delete")):
-        with cluster.admin() as admin:
-            admin.delete_topics([changelog])
-            admin.create_topics({changelog: {"num_partitions": partitions}}, wait_for_metadata=True)
-        for command in ("setup", "worker"):
-            assert message in cluster.run(command, status=2).stderr
+    with cluster.admin() as admin:
+        admin.delete_topics([changelog])
+        admin.create_topics({changelog: {"num_partitions": 2}}, wait_for_metadata=True)
+    for command in ("setup", "worker"):
+        assert "cleanup.policy=delete" in cluster.run(command, status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ so the consumer's thread hands over whole fetches.
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Awaitable, Callable, Iterable, Set
 from typing import Any
 
 import mode
@@ -125,6 +125,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
 class Consumer(driver.Consumer):
     logger = logging.getLogger("faust")
     thread: FetchingThread
+    may_work: Callable[[], Awaitable[bool]]  # It is asked before each assignment opens.
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -155,9 +156,11 @@ class Consumer(driver.Consumer):
         self._recovering |= {tp for tp in tps if tp.topic in self.app.tables.changelog_topics}
 
     async def perform_seek(self) -> None:
-        assignment = self.current
-        if self._sources:
-            assignment.start_at(await self.thread.call_thread(self.thread.rewind, self._sources))
+        assignment, sources = self.current, self._sources
+        if sources:
+            offsets = await self.thread.call_thread(self.thread.rewind, sources)
+            if await self.may_work():
+                assignment.start_at(offsets)
 
     def open_assignment(self) -> None:
         """Faust also reports the end of a recovery that a newer rebalance has overtaken."""

@@ -7,7 +7,15 @@ tweets -> by-author -> by-hashtag -> by-conversation -> contexts -> labeled, by-
 import logging
 import zlib
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Container,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from functools import partial
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -17,7 +25,7 @@ from faust.types import TP
 
 from moodwire import metrics
 from moodwire.errors import BadRecordError
-from moodwire.kafka_topics import FILLER_KEY, KafkaTopics, partition_of
+from moodwire.kafka_topics import FILLER_KEY, KafkaTopics, Partitions, partition_of
 from moodwire.records import InContext, Thread
 from moodwire.settings import Settings
 from moodwire.streams.cluster import wire
@@ -42,7 +50,8 @@ class Refusal(NamedTuple):
 
 
 class Runtime:
-    def __init__(self, settings: Settings, partitions: int) -> None:
+    def __init__(self, settings: Settings, partitions: int, labeled: tuple[int, ...] = ()) -> None:
+        self._saved = Partitions(partitions, labeled or (partitions,))
         self.app, self.settings, self.partitions = worker.new_app(settings), settings, partitions
         self.topics, self.send = KafkaTopics(settings.prefix), self.app.deliver
         self.health = Health(settings.stuck_after_s)
@@ -58,8 +67,11 @@ class Runtime:
         return (topic, partition_of(key, self.partitions)) in self.app.consumer.current.done
 
     def run(self) -> None:
-        """Exits the process: with 0 after SIGTERM or Ctrl-C, and with 1 after a failure."""
-        worker.run(self.app, self.health)
+        """Exits the process: with 0 after SIGTERM or Ctrl-C, and with 1 after a failure.
+
+        It exits with 2 once the topics' partitions have changed.
+        """
+        worker.run(self.app, self.health, worker.PartitionGuard(self.app, self.topics, self._saved))
 
     def agent(
         self,
@@ -103,7 +115,7 @@ class Runtime:
 
     def task(self, work: Callable[[], Awaitable[None]]) -> None:
         """Run this beside the agents, once the worker has started. An exception ends the worker."""
-        self.app.task(work)
+        self.app.run_beside(work)
 
     def on_hand_over(self, callback: Callable[[], Awaitable[None]]) -> None:
         """Await this at each rebalance and at the exit, after the agents' last batches."""
@@ -125,14 +137,31 @@ class Runtime:
         keyed = [(partition, key_of(item.tweet), item) for partition, item in batch]
         await self.send(wire.route(keyed, topic, self.partitions))
 
-    async def publish(self, topic: str, records: Sequence[tuple[bytes, bytes | None]]) -> None:
-        """The user may repartition such a topic, so keys are placed as Kafka's clients do it."""
-        if records:
-            count = len(await self.app.kafka_producer.partitions_for(topic))
-            await self.send(
-                wire.Outgoing(topic, (murmur2(key) & 0x7FFFFFFF) % count, key, value)
-                for key, value in records
-            )
+    async def publish(
+        self,
+        topic: str,
+        records: Sequence[tuple[bytes, bytes | None]],
+        edits: Container[bytes] = (),
+    ) -> None:
+        """Others read such a topic, so keys are placed as Kafka's clients do it.
+
+        Compaction replaces a key only within its partition. So a null value, and the record for a
+        key in `edits`, also go to each partition that the key had before `labeled` grew.
+        """
+        if not records:
+            return
+        counts = self._saved.labeled
+        if topic != self.topics.labeled:
+            counts = (len(await self.app.kafka_producer.partitions_for(topic)),)
+        outgoing = []
+        for key, value in records:
+            number = murmur2(key) & 0x7FFFFFFF
+            if value is None or key in edits:
+                partitions = {number % count for count in counts}
+                outgoing += [wire.Outgoing(topic, n, key, value) for n in partitions]
+            else:
+                outgoing.append(wire.Outgoing(topic, number % counts[-1], key, value))
+        await self.send(outgoing)
 
     async def refuse(self, stage: str, refusals: Sequence[Refusal]) -> None:
         """A letter's key has a checksum, or compaction would merge two that share a place."""

@@ -3,21 +3,26 @@
 import asyncio
 import logging
 import os
+import signal
+import sys
 import tempfile
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import faust
 import mode
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, ProducerClosed
+from faust.exceptions import NotReady
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.auth import CredentialsT
 
 from moodwire import metrics
+from moodwire.errors import MoodwireError
+from moodwire.kafka_topics import KafkaTopics, Partitions
 from moodwire.settings import Settings
 from moodwire.streams.cluster.runtime.consumer import Consumer, Fetcher
 from moodwire.streams.cluster.runtime.inlet import Assignment
@@ -54,6 +59,18 @@ class App(faust.App):
         """The aiokafka producer that Faust's producer wraps."""
         producer: Any = self.producer
         return producer._ensure_producer()
+
+    def run_beside(self, work: Callable[[], Awaitable[None]]) -> None:
+        """As `task`. At the exit, Faust stops the producer before it cancels those that use it."""
+
+        async def until_stopped() -> None:
+            try:
+                await work()
+            except (NotReady, ProducerClosed):
+                if not self.should_stop:
+                    raise
+
+        self.task(until_stopped)
 
     async def deliver(self, records: Iterable[Outgoing]) -> None:
         """Return once the broker has them all. Faust would log a refusal and commit regardless."""
@@ -144,6 +161,33 @@ class Watchdog:
                 self._health.moved(topic)
 
 
+class PartitionGuard:
+    """Stops the worker once the topics' partitions are not those that it places keys by.
+
+    It also looks before each assignment opens, as `setup` cannot see a worker that is starting.
+    """
+
+    def __init__(self, app: App, topics: KafkaTopics, partitions: Partitions) -> None:
+        self._app, self._topics, self._partitions = app, topics, partitions
+        self.change: str | None = None
+        app.consumer.may_work = self._is_unchanged
+        app.run_beside(self._watch)
+
+    async def _watch(self) -> None:
+        while await self._is_unchanged():
+            await asyncio.sleep(2 * _EVERY_S)
+
+    async def _is_unchanged(self) -> bool:
+        client, names = self._app.kafka_producer.client, [*self._topics.keyed, self._topics.labeled]
+        await asyncio.gather(*map(client.add_topic, names), client.force_metadata_update())
+        counts = {t: len(its) for t in names if (its := client.cluster.partitions_for_topic(t))}
+        if not self.change and (change := self._topics.change_in(counts, self._partitions)):
+            self.change = change
+            log.error("%s", change)
+            signal.raise_signal(signal.SIGTERM)
+        return not self.change
+
+
 def new_app(settings: Settings) -> App:
     asyncio.set_event_loop(asyncio.new_event_loop())
     return App(
@@ -182,9 +226,7 @@ def _credentials(settings: Settings) -> CredentialsT | None:
     return faust.SSLCredentials(tls) if tls else None
 
 
-def run(app: App, health: Health) -> None:
-    """Exits the process: with 0 after SIGTERM or Ctrl-C, and with 1 after a failure."""
-
+def run(app: App, health: Health, guard: PartitionGuard) -> None:
     def announce(working: bool) -> None:
         health.waits("partitions", not working)
         if working:
@@ -196,4 +238,8 @@ def run(app: App, health: Health) -> None:
     Watchdog(app, health).start()
     worker = Worker(app, quiet=True, override_logging=False, loop=app.loop)
     worker.spinner = None
-    worker.execute_from_commandline()
+    try:
+        worker.execute_from_commandline()
+    finally:
+        if guard.change:
+            sys.exit(MoodwireError.exit_status)

@@ -129,11 +129,11 @@ def _copies(cluster, stored, refused):
     def essence(result):
         return result["id"], result["text"], result["label"]
 
-    labeled = {essence(result) for result in cluster.latest("labeled").values() if result}
+    labeled = {essence(json.loads(record.value)) for record in cluster.compacted("labeled")}
     mentions = {(d["id"], d["brand"], d["text"]) for d in cluster.documents("mentions-*")}
     mentioned = {(d["id"], m["brand"], d["text"]) for d in stored.values() for m in d["mentions"]}
-    tables = ({r.key: r.value for r in cluster.records(f"{t}-changelog")} for t in THREADS)
-    windows = (v for table in tables for key, v in table.items() if v and key[0] != 0xFF)
+    tables = (cluster.compacted(f"{thread}-changelog") for thread in THREADS)
+    windows = (record.value for table in tables for record in table if record.key[0] != 0xFF)
     held = {e.id for window in map(decode_window, windows) for e in window if DOOMED in e.text}
     return {
         "labeled differs from the index": labeled ^ set(map(essence, stored.values())),

@@ -12,6 +12,7 @@ from tests.cluster.harness.feed import BAD, Feed
 from tests.cluster.harness.fleet import Fleet
 from tests.cluster.stand_in import StandIn
 from tests.outside import Receiver
+from tests.support import Background, eventually
 
 _PASSWORD, _HOOK_KEY = "s3cret-of-the-index", "s3cret-of-the-hook"
 _SEARCH, _KAFKA = (f"503 waiting for {name}" for name in ("the search server", "Kafka"))
@@ -23,6 +24,7 @@ class Drill(ExitStack):
     def __init__(self, cluster, folder, partitions, seed=0, kafka=None, search=None, **settings):
         super().__init__()
         self.cluster, self._kafka, self._search = cluster, kafka, search
+        self._folder, self._partitions = folder, partitions
         self._random, self.recoveries_s = random.Random(seed), defaultdict(list)
         self.brands, self.struck_s, self.kills = {"Acme": ""}, [], 0
         login = base64.b64encode(f"elastic:{_PASSWORD}".encode()).decode()
@@ -63,6 +65,7 @@ class Drill(ExitStack):
 
     def catch_up(self):
         self.fleet.until(self.cluster.caught_up, 600)
+        self.feed.partitions = self._partitions  # Any sooner, a tweet could overtake its author's.
         for worker in self.fleet.running:
             worker.look()
 
@@ -85,8 +88,8 @@ class Drill(ExitStack):
         """Until the brands' saved states have the catalogue's queries, and no job is left."""
 
         def is_done():
-            saved = {r.key.decode(): r.value for r in self.cluster.records("brand-changelog")}
-            states = {key: decode_state(value) for key, value in saved.items() if value}
+            saved = self.cluster.compacted("brand-changelog")
+            states = {record.key.decode(): decode_state(record.value) for record in saved}
             brands = {key: s for key, s in states.items() if isinstance(s, BrandState)}
             queries = {key: s.basis.query for key, s in brands.items() if s.basis}
             watched = {key: query for key, query in queries.items() if query is not None}
@@ -126,6 +129,24 @@ class Drill(ExitStack):
         self.fleet.settings["model"] = model
         assert self.fleet.stop(self.fleet.running[0]) == 0
         self.join()
+
+    def grow(self, partitions):
+        """Kill one worker and stop the rest. Then kill `setup` midway, and run it again."""
+        self.fleet.until_all_say("ok")
+        workers, flags = list(self.fleet.running), ("setup", "--partitions", partitions)
+        self.fleet.kill(workers[0])
+        self.struck_s.append(time.monotonic())
+        self.kills += 1
+        assert not any(map(self.fleet.stop, workers[1:]))
+        eventually(lambda: not self.cluster.group()["members"])
+        setup = Background(self._folder / "setup.log", *flags, **self.cluster.settings)
+        setup.wait_for("placing the windows")
+        time.sleep(self._random.random() / 2)
+        setup.kill()
+        self.cluster.run(*flags)
+        self._partitions = partitions
+        for _ in workers:
+            self.fleet.start()
 
     def restart_broker(self, away_s=0):
         self.fleet.until_all_say("ok")

@@ -23,13 +23,14 @@ class Feed:
     """Keys by author, as `produce` does, and knows what the broker has accepted."""
 
     def __init__(self, cluster, partitions):
-        self._topic, self._partitions = f"{cluster.prefix}-tweets", partitions
+        self._topic, self.partitions = f"{cluster.prefix}-tweets", partitions
         self._producer = KafkaProducer(
             bootstrap_servers=cluster.brokers,
             linger_ms=20,
             batch_size=2**18,
             delivery_timeout_ms=900_000,
             max_block_ms=900_000,
+            metadata_max_age_ms=1000,
         )
         self.tweets, self.bad, self.sent_s = [], {}, {}
 
@@ -53,7 +54,7 @@ class Feed:
         self.bad[f"{at.topic} partition {at.partition} offset {at.offset}"] = BAD[value]
 
     def _send(self, value, key):
-        partition = partition_of(key, self._partitions)
+        partition = partition_of(key, self.partitions)
         return self._producer.send(self._topic, value, key.encode(), partition=partition)
 
 
