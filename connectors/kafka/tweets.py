@@ -14,6 +14,7 @@ from kafka import KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from moodwire import metrics
+from moodwire.clock import CLOCK
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.fields import to_event
 from moodwire.connectors.columns.ids import DerivedIds
@@ -66,7 +67,11 @@ def producing(settings: Settings) -> Iterator[tuple[Callable[[Event], None], Cal
         def send(event: Event) -> None:
             key = (isinstance(event, Tweet) and event.author) or event.id
             value, partition = msgspec.json.encode(event), partition_of(key, partitions)
-            unsent.append(producer.send(topic, value, key.encode(), partition=partition))
+            time_ms = int(1000 * CLOCK.latest_s())  # A post that is dated later gets this time.
+            sent = producer.send(
+                topic, value, key.encode(), partition=partition, timestamp_ms=time_ms
+            )
+            unsent.append(sent)
             flush(_MOST_UNSENT)
 
         def flush(most_unsent: int = 0) -> None:

@@ -2,7 +2,6 @@
 
 import signal
 import threading
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,6 +12,7 @@ from moodwire import metrics, wiring
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, log_notice, reading, tell, tell_address
+from moodwire.clock import CLOCK
 from moodwire.connectors.services.bookmarks import BookmarkFolder
 from moodwire.errors import UnsentError
 from moodwire.ledger import Activity
@@ -78,7 +78,7 @@ def produce(
     is_selective = any(service.is_selective for service in services)
     brands = wiring.follow_cluster_brands(settings) if is_selective else lambda: Brands({})
     tweets = wiring.open_sources(
-        sources, reader, settings, bookmarks.load, brands, reading, follow=follow
+        sources, reader, settings, bookmarks.load, brands, reading, follow=follow, cluster=True
     )
     try:
         with (
@@ -168,6 +168,6 @@ def _workers(heartbeats: list[Heartbeat]) -> Activity:
     if not heartbeats:
         return Activity("Waiting for a worker")
     oldest_s = min(beat.time_s for beat in heartbeats)
-    if time.time() - oldest_s > OVERDUE_S:
+    if CLOCK.now_s() - oldest_s > OVERDUE_S:
         return Activity("A worker has stopped", stalled_s=oldest_s)
     return Activity("The workers are running")
