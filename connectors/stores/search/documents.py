@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import msgspec
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.search.server import (
@@ -117,7 +117,7 @@ class RecentWrites:
 
 def as_document(result: Result, mention: Mention | None = None, alias: str | None = None) -> Json:
     """The result, or the flat copy of one mention, with the `keys` by which queries find it."""
-    document = result.flat(mention) if mention else asdict(result)
+    document = result.flat(mention) if mention else result.as_dict()
     if alias:
         document["alias"] = alias
     document["keys"] = keys = dict[str, object](zip(_KEYS, astuple(Keys.of(result)), strict=True))
@@ -126,8 +126,6 @@ def as_document(result: Result, mention: Mention | None = None, alias: str | Non
     if result.facets:
         facets = result.facets_of(mention.brand if mention else ALL)
         document["facets"], keys["facets"] = result.facets, list(map("=".join, facets.items()))
-    else:
-        document.pop("facets", None)
     return document
 
 
