@@ -198,12 +198,13 @@ def open_sources(
             )
             sources[service.name] = service.open(context)
         elif follow or name == STDIN or _is_fifo(name):
-            sources[shown(name)] = functools.partial(following, name, reader)
+            sources[shown(name)] = functools.partial(following, name, reader, bookmarks=bookmarks())
         else:
             whole.append(name)
     if whole:
         with progress() as advance:
-            sources["files"] = replaying(whole, reader, lambda: advance(1), len(names) == 1)
+            is_alone = len(names) == 1
+            sources["files"] = replaying(whole, reader, lambda: advance(1), is_alone, bookmarks())
     if len(sources) == 1:
         return next(iter(sources.values()))
     return functools.partial(together, sources, reader.ledger)

@@ -80,6 +80,16 @@ def produce(
     tweets = wiring.open_sources(
         sources, reader, settings, bookmarks.load, brands, reading, follow=follow, cluster=True
     )
+
+    def keep(bookmark: Bookmark) -> None:
+        """Files can be read again without one, so they may be sent from a read-only folder."""
+        try:
+            bookmarks.save(bookmark)
+        except OSError as error:
+            if services:
+                raise
+            reader.ledger.warn(f"Cannot note how the files were read: {error}")
+
     try:
         with (
             wiring.open_producer(settings) as (send, flush, conversations),
@@ -91,7 +101,7 @@ def produce(
                 for event, _ in batch:
                     if isinstance(event, Bookmark):
                         flush()
-                        bookmarks.save(event)
+                        keep(event)
                         continue
                     send(event)
                     reader.ledger.counts["sent"] += isinstance(event, Post)

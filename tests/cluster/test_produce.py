@@ -1,8 +1,8 @@
 """`produce` with several sources, and when it is stopped."""
 
 from tests.support import eventually
-from tests.test_live import bluesky_service, service  # noqa: F401
-from tests.test_sources import NAMED, SOURCES, through_a_kill
+from tests.test_live import HANG, bluesky_service, matched, service  # noqa: F401
+from tests.test_sources import NAMED, SOURCES, through_a_kill, through_pauses_and_rotations
 
 
 def test_produce_sends_every_post_of_every_source_through_a_kill(
@@ -19,6 +19,25 @@ def test_produce_sends_every_post_of_every_source_through_a_kill(
     assert producer.stop() == 1  # for the source that is missing
 
 
+def test_produce_asks_x_about_the_stored_posts_and_sends_their_deletions(
+    cluster, background, service
+):
+    def produce(*messages):
+        service.script = [[*messages, HANG]]
+        x = {"x_url": f"http://{service.address}", "x_bearer_token": "t0ken"}
+        return background("produce", "x", "--brand", "Acme", **cluster.settings | x)
+
+    cluster.run("setup", "--partitions", 1)
+    first = produce(matched(1), matched(2))
+    eventually(lambda: len(cluster.values("tweets")) == 2)
+    first.stop()
+    cluster.worker("--brand", "Acme", model="vader")
+    cluster.indexed(2)
+    service.gone = {"1": "deleted"}
+    produce()
+    eventually(lambda: [document["id"] for document in cluster.documents()] == ["2"])
+
+
 def test_a_stop_before_the_end_is_no_success(cluster, background):
     cluster.run("setup", "--partitions", 1)
     producer = background("produce", "-", **cluster.settings)
@@ -27,3 +46,12 @@ def test_a_stop_before_the_end_is_no_success(cluster, background):
     eventually(lambda: cluster.values("tweets"))
     assert producer.stop() == 130
     assert "Stopped after 1 sent" in producer.said
+
+
+def test_produce_sends_whole_rows_through_pauses_and_rotations(cluster, background):
+    cluster.run("setup", "--partitions", 2)
+    cluster.worker(model="vader")
+    through_pauses_and_rotations(
+        lambda: background("produce", "t.csv", "u.csv", "--follow", **cluster.settings),
+        lambda _: cluster.documents(),
+    )
