@@ -92,8 +92,9 @@ def test_labelers_run_apart_and_windows_and_conversations_outlive_their_worker(c
 
 def test_bad_records_go_to_the_dead_letter_topic_and_the_rest_is_stored(cluster):
     bad = [b"\xff\xfe", b"{cut", b"[" * 200_000, b'{"id": "7"}', None, b"x" * 990_000]
+    bad.append(b'{"id": "8", "hashtags": []}')
     cluster.run("setup", "--partitions", 1)
-    cluster.send(b'{"text": "no id or time", "__faust": {"ns": "x"}}', *bad)
+    cluster.send(b'{"text": "no id or time", "__faust": {"ns": "x"}}', *bad, b'{"statuses": []}')
     cluster.send(b'{"text": "wrong topic"}', topic="contexts")
     with closing(
         KafkaProducer(bootstrap_servers=cluster.brokers, transactional_id="t")
@@ -119,7 +120,8 @@ def test_bad_records_go_to_the_dead_letter_topic_and_the_rest_is_stored(cluster)
     times = [document["created_at"] for document in cluster.indexed(8).values()]
     assert all("2024" < time < "2099" for time in times)
     letters = [json.loads(record.value) for record in cluster.records("dead-letter")]
-    assert len(letters) == 7 == worker.metric("moodwire_rejects_total", stage="read")
+    assert len(letters) == 8 == worker.metric("moodwire_rejects_total", stage="read")
+    assert worker.metric("moodwire_skipped_total", cause="not a post") == 1
     assert {
         "format": 1,
         "stage": "read",

@@ -11,11 +11,14 @@ import msgspec
 import pytest
 import trustme
 
+from moodwire import wiring
+from moodwire.connectors.columns.ids import PREFIX
 from moodwire.connectors.stores.search.migrations import open_indices, set_up
+from moodwire.connectors.stores.search.queries import SearchQueries
 from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.ports import Receipt
+from moodwire.ports import Receipt, Selection
 from moodwire.records import DeletePost, InContext, Post
 from moodwire.settings import Settings
 from tests.cluster.driver import documents
@@ -162,6 +165,54 @@ def test_a_request_that_is_too_large_is_halved(index, stand_in, stored):
     stand_in.most_bytes = 2000
     write(index, [msgspec.structs.replace(RESULTS[0], id=str(n)) for n in range(20)])
     assert len(stored()) == 20
+
+
+def test_a_second_setup_finds_the_indices_whose_settings_are_hidden(stand_in, prefix):
+    for _ in range(2):
+        set_up(Settings(elasticsearch_url=stand_in.url, prefix=prefix))
+
+
+def test_any_number_of_ids_may_be_asked_for(stand_in, prefix, stored):
+    settings = Settings(elasticsearch_url=stand_in.url, prefix=prefix)
+    write(index := opened(**settings.model_dump()), RESULTS)
+    ids = [*(f"absent {n}" for n in range(70_000)), "1"]  # more than a `terms` query takes, too
+    queries = SearchQueries(open_indices(settings))
+    assert (queries.named(ids), queries.named([])) == (RESULTS[:1], [])
+    index.erase([Post(id, "") for id in ids])
+    assert len(stored()) == 2
+
+
+def test_batches_are_stored_without_a_refresh_and_still_find_what_came_just_before(
+    stand_in, prefix
+):
+    index = opened(elasticsearch_url=stand_in.url, prefix=prefix)
+    index.known(TWEETS)
+    stand_in.refreshes = stand_in.spare_refreshes = 0
+    for n in range(5):
+        post = Post(f"{PREFIX}{n}", "hello", "ann", at(0), alias=f"{PREFIX}alias{n}")
+        result = msgspec.structs.replace(RESULTS[0], id=post.id)
+        assert index.known([post]) == {}
+        index.write([InContext(post)], [result], Receipt())
+        assert index.known([Post(post.id, "hello", "ann", at(40 * 86_400))])[post.id] == result
+        assert index.known([Post(post.alias, "hello", "ann", at(0))])[post.alias] == result
+    assert stand_in.refreshes == 0
+
+
+def test_the_page_forces_a_refresh_only_at_its_start_and_after_its_own_writes(stand_in, prefix):
+    settings = Settings(elasticsearch_url=stand_in.url, prefix=prefix)
+    write(opened(**settings.model_dump()), RESULTS)
+    with wiring.open_stores(settings, cluster=True) as stores:
+
+        def look():
+            stores.queries.span(), stores.queries.brands(), stores.queries.thread("1")
+            return [result.id for result in stores.queries.feed(Selection(corrected=True), 10)]
+
+        assert stores.queries.named(["1"]) == RESULTS[:1]
+        assert look() == []
+        stand_in.refreshes = 0
+        assert (look(), stand_in.refreshes) == ([], 0)
+        stores.queries.update(["1"], lambda result: setattr(result, "corrected", True))
+        assert look() == ["1"]
 
 
 def test_a_newer_template_is_refused_by_name(index, search_url, prefix):
