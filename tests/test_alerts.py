@@ -1,6 +1,7 @@
 """From tweets to stored shifts and the webhook, in the embedded runner."""
 
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -10,8 +11,19 @@ import pytest
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.ports import Selection
 from moodwire.streams.alerting.state import decode_state
-from tests.outside import Receiver
+from tests import support
+from tests.notices.standins import MailServer
+from tests.outside import Endless, Receiver
 from tests.support import at, eventually, incident, jsonl, moodwire, parsed, write_jsonl
+
+# moodwire, with a wall clock that is a year ahead while a file named `ahead` exists.
+WITH_A_JUMP = """
+import os, time
+real = time.time
+time.time = lambda: real() + 365 * 86_400 * os.path.exists("ahead")
+from moodwire.cli.main import main
+main()
+"""
 
 
 def stored_shifts():
@@ -96,6 +108,44 @@ def test_one_incident_is_told_once_across_a_kill_and_a_restart(tmp_path, backgro
         {shift.id},
         "recovered",
     )
+
+
+def test_a_clock_that_jumps_ahead_for_a_moment_loses_no_post_and_no_alert(background, monkeypatch):
+    def store(records):
+        watch.process.stdin.write(jsonl(records).encode())
+        watch.process.stdin.flush()
+        stored.extend(records)
+        eventually(lambda: watch.metric("moodwire_tweets_total") == len(stored))
+
+    monkeypatch.setattr(support, "COMMAND", [sys.executable, "-c", WITH_A_JUMP])
+    records, stored = incident(time.time() - 60), []
+    with Receiver() as hook:
+        settings = {"model": "vader", "port": 0, "routes": jsonl([{"ops": {"url": hook.url}}])}
+        watch = background("watch", "-", "--brand", "Acme", retention_days=2, **settings)
+        store(records[:1400])
+        Path("ahead").touch()
+        store(records[1400:1420])
+        store(records[1420:1440])
+        Path("ahead").unlink()
+        store(records[1440:])
+        eventually(lambda: hook.bodies)
+        assert watch.stop() == 0
+    assert [body["event"] for body in hook.bodies] == ["detected"]
+    assert SqliteQueries(Path(".moodwire")).count(Selection()).total == len(records)
+
+
+def test_a_hung_route_and_a_dead_address_hold_up_neither_notices_nor_the_exit(tmp_path, background):
+    end_s = time.time() - 1900
+    file = write_jsonl(tmp_path / "t.jsonl", incident(end_s) + calm_after(end_s))
+    with Endless(b"HTTP/1.1 200 OK\r\nx-") as hung, MailServer() as mail:
+        mail.refusals["gone@example.com"] = "550 no such user"
+        urls = hung.url, hung.url.replace("http", "json"), f"{mail.url},gone@example.com"
+        routes = jsonl([{f"r{n}": {"url": url} for n, url in enumerate(urls)}])
+        watch = background("watch", file, "--brand", "Acme", model="vader", port=0, routes=routes)
+        eventually(lambda: watch.metric("moodwire_webhook_dropped_total") == 2)
+        assert watch.stop() == 0
+    assert mail.recipients == ["pr@example.com"] * 2
+    assert watch.said.count("refused gone@example.com (550)") == 2
 
 
 def test_shifts_names_the_brands_without_a_baseline():

@@ -7,6 +7,7 @@ import pytest
 from msgspec import structs
 
 from moodwire.records import KINDS
+from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection import tallies as votes
 from tests.alerts.desk import DAY, HOUR, T0, Stream
 
@@ -37,6 +38,42 @@ def test_a_guessed_or_future_time_moves_no_clock(desk, ahead_s):
     desk.feed((calm + bad[:20], 25 * 60))
     desk.take(undated([stream.post("neutral"), stream.post("neutral")]), desk.now, ahead_s)
     assert desk.feed((bad[20:] + after, 25 * 60)).told == ONCE
+
+
+@pytest.mark.parametrize("error_s", [6 * HOUR, -6 * HOUR, 400 * DAY, -400 * DAY])
+def test_a_clock_that_is_wrong_for_a_moment_changes_no_notice(new_desk, error_s):
+    def notices(error_s):
+        desk, stream = new_desk(Brands({"Acme": ""}, rules={"Legal": "lawsuit"})), Stream()
+        for hours, negative in ((4, 0.2), (1, 0.6), (2, 0.2)):
+            desk.feed(stream.run(hours, negative), every=1200)
+            desk.clock_error_s = error_s
+            desk.settle().take([stream.post("neutral", "Acme lawsuit")])
+            desk.settle().clock_error_s = 0
+            desk.settle()
+        return [(n.notice_id, n.shift and n.shift.ending) for n in desk.settle().inbox], desk.told
+
+    assert notices(error_s) == (expected := notices(0))
+    assert (len(expected[0]), expected[1]) == (5, ONCE)
+
+
+@pytest.mark.parametrize("error_s", [400 * DAY, -400 * DAY])
+def test_a_clock_that_is_put_right_for_good_is_followed(desk, error_s):
+    desk.clock_error_s = error_s
+    desk.restart()
+    desk.clock_error_s = 0
+    assert desk.feed(*crisis(Stream(), before=4, after=2), every=1200).told == ONCE
+    assert len(desk.inbox) == len(ONCE)
+
+
+def test_timers_that_were_saved_under_a_wrong_clock_hold_nothing_back(new_desk):
+    desk, stream = new_desk(Brands({"Acme": ""}, rules={"Legal": "lawsuit"})), Stream()
+    desk.clock_error_s = 6 * HOUR
+    desk.restart()
+    desk.take([stream.post("neutral", "lawsuit")])
+    desk.settle().clock_error_s = 0
+    desk.restart()
+    desk.settle(HOUR).take([stream.post("neutral", "lawsuit")], at=desk.now + 30)
+    assert [notice.event for notice in desk.inbox] == ["matched", "silent", "resumed", "matched"]
 
 
 def test_history_that_is_imported_after_going_live_builds_the_baseline(desk):
