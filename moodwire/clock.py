@@ -1,5 +1,6 @@
 """The time, read so that a system clock which is wrong for a moment does no harm."""
 
+import sys
 import time
 from collections.abc import Callable
 
@@ -7,11 +8,18 @@ _SMALL_STEP_S = 60  # A step of this size harms nothing, so it is followed at on
 _BELIEVED_AFTER_S = 600
 
 
+def _uptime_s() -> float:
+    """It goes on while a laptop sleeps, which `time.monotonic` does only on Windows."""
+    if sys.platform == "win32":
+        return time.monotonic()
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
 class Clock:
     """Any thread may read it. The wall clock is believed as it stands when the process starts."""
 
     def __init__(
-        self, wall: Callable[[], float] = time.time, monotonic: Callable[[], float] = time.monotonic
+        self, wall: Callable[[], float] = time.time, monotonic: Callable[[], float] = _uptime_s
     ) -> None:
         self.wall, self.monotonic = wall, monotonic
         # Each offset is the wall clock's lead over the monotonic one.
@@ -40,7 +48,7 @@ class Clock:
     def latest_s(self) -> float:
         """The latest that it may be. A post's own time is trusted up to this.
 
-        A jump ahead may be right, as it is when a machine wakes from sleep.
+        A jump ahead may be right, as it is when a paused virtual machine goes on.
         """
         return max(self.now_s(), self.wall())
 

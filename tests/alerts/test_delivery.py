@@ -1,11 +1,13 @@
 """What is found depends on the tweets, and not on how they arrive."""
 
 import random
+import time
 from itertools import chain
 
 import pytest
 from msgspec import structs
 
+from moodwire.clock import Clock
 from moodwire.records import KINDS
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection import tallies as votes
@@ -63,6 +65,15 @@ def test_a_clock_that_is_put_right_for_good_is_followed(desk, error_s):
     desk.clock_error_s = 0
     assert desk.feed(*crisis(Stream(), before=4, after=2), every=1200).told == ONCE
     assert len(desk.inbox) == len(ONCE)
+
+
+def test_a_laptops_sleep_is_no_jump_of_the_clock(monkeypatch):
+    slept, read = [0], time.clock_gettime
+    awake_only = time.CLOCK_MONOTONIC if hasattr(time, "CLOCK_BOOTTIME") else None
+    monkeypatch.setattr(time, "clock_gettime", lambda id: read(id) + slept[0] * (id != awake_only))
+    clock = Clock(lambda: T0 + slept[0])
+    slept[0] = 8 * HOUR
+    assert clock.now_s() == T0 + 8 * HOUR
 
 
 def test_timers_that_were_saved_under_a_wrong_clock_hold_nothing_back(new_desk):
