@@ -113,14 +113,14 @@ def unchanged(document: Json) -> Json:
 class Server:
     """A search sees a write only after a refresh, and Serverless throttles those that are forced.
 
-    With `may_lag`, a read that asks for a refresh sees all of our own writes, and all that were
-    made before our first read. It sees the others at the server's own next refresh.
+    `may_lag` suits a process that mostly reads. It refreshes with each of its own writes, and
+    before its first read of an index. It sees later tweets after the server's own next refresh.
     """
 
     def __init__(self, settings: Settings, may_lag: bool = False) -> None:
         self.address = _address(settings)
         self._request, self._may_lag = _connect(settings), may_lag
-        self._refreshed: set[str] = set()  # the indices that we have refreshed since we last wrote
+        self._refreshed: set[str] = set()
 
     def call(self, method: str, path: str, body: Json | None = None) -> Any:
         """The reply, or None if a GET finds nothing."""
@@ -149,8 +149,8 @@ class Server:
         if not operations:
             return []
         body = _lines([line for operation in operations for line in operation])
-        status, reply = self._request("POST", _BULK + "&refresh=true" * refresh, body)
-        self._refreshed = set()
+        path = _BULK + "&refresh=true" * (refresh or self._may_lag)
+        status, reply = self._request("POST", path, body)
         if status == 413 and len(operations) > 1:
             half = len(operations) // 2
             return self.attempt(operations[:half], refresh) + self.attempt(
@@ -220,9 +220,8 @@ class Server:
             self.bulk([({"delete": {"_index": h["_index"], "_id": h["_id"]}},) for h in hits])
 
     def refresh(self, indices: str) -> None:
-        refreshed = self._refreshed  # A write that comes meanwhile replaces this set.
         self.call("POST", f"/{indices}/_refresh?ignore_unavailable=true")
-        refreshed.update(indices.split(","))
+        self._refreshed.update(indices.split(","))
 
     def _search(self, indices: str, body: Json, refresh: bool) -> Any:
         if refresh and not (self._may_lag and self._refreshed.issuperset(indices.split(","))):
