@@ -29,7 +29,9 @@ _LONGEST_HEADING = 8  # in words
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how a cell is kept from running as a formula
 _ZEROED = re.compile(r"\d{15}0{2,4}")  # an id of which a spreadsheet has kept fifteen digits
 _RUNS = re.compile(r"\d+|[^\W\d]+")  # of digits, and of letters
-_INCHES = re.compile(r'\b\d{1,3}"')
+_INCHES = re.compile(r' \d{1,3}"')
+# Separators that belong to a text: before a blank, in a large number, or at the end of a verse.
+_PROSE = re.compile(r"[,;|] |(?<=\d),(?=\d{3}\b(?![-/]))|^[^,]*,\s*$")
 _TIMES = ("created_at", "date", "time", "timezone")
 _UNFINISHED = "the row is unfinished"
 _TO_THE_SECOND = 6, 2  # the `Ending` of a time, where no row shows the usual one
@@ -164,36 +166,39 @@ class _MalformedRow(list[str]):
 class _Quotation:
     """Tells a text of several lines from a stray quotation mark that swallows the rows below.
 
-    Both can be sound CSV. But after a stray mark, the first line is a whole row by itself, and the
-    next lines have numbers and times of the same form in the same columns.
+    Both can be sound CSV. But after a stray mark, the first line is a whole row by itself, and so
+    are the next. Times or long ids of one form in one column soon show that. Failing those, it
+    takes more lines, whose separators have no blank after them as a sentence's commas have.
     """
 
     def __init__(self, line: str, separator: str, width: int) -> None:
-        self._separator, cells = separator, line.rstrip("\r\n").split(separator)
-        self._width = width = width or len(cells)
-        self._is_row = len(cells) >= width
-        self._first, self._lines, self._rows = cells, 1, int(self._is_row)
+        self._separator, self._first = separator, line
+        self._width = width or line.count(separator) + 1
+        self._is_row = line.count(separator) >= self._width - 1
+        self._lines, self._rows, self._certain_rows = 1, int(self._is_row), 0
 
     @functools.cached_property
-    def _forms(self) -> tuple[dict[int, str], bool]:
-        """The forms of the cells around the text by their place, and whether they are telling.
-
-        A time or a long id is telling, while a small number could as well start a line of a list.
-        """
-        cells = self._first
+    def _forms(self) -> dict[int, str]:
+        """The first line's times and long ids by their places, from the end if after the text."""
+        cells = self._first.rstrip("\r\n").split(self._separator)
         opens = [n for n, cell in enumerate(cells[: self._width]) if cell.lstrip()[:1] == '"']
         text = opens[-1] if opens else 0
-        places = (*range(text), *range(text + 1 - self._width, 0))
-        forms = {n: _form(cells[n]) for n in places}
-        telling = {n: form for n, form in forms.items() if "9" in form or form.count("0") > 2}
-        plain = {n: form for n, form in forms.items() if "0" in form and " " not in form}
-        return telling or plain, bool(telling)
+        forms = {n: _form(cells[n]) for n in (*range(text), *range(text + 1 - self._width, 0))}
+        return {n: form for n, form in forms.items() if "9" in form or form.count("0") > 2}
 
     def add(self, line: str) -> None:
         self._lines += 1
-        if self._is_row and len(cells := line.rstrip("\r\n").split(self._separator)) >= self._width:
-            forms = self._forms[0].items()
-            self._rows += not forms or any(_form(cells[n]) == form for n, form in forms)
+        if self._width == 1:
+            self._rows += not line.isspace()
+        elif self._is_row and line.count(self._separator) >= self._width - 1:
+            cells = line.rstrip("\r\n").split(self._separator)
+            is_certain = any(_form(cells[n]) == form for n, form in self._forms.items())
+            self._certain_rows += is_certain
+            self._rows += is_certain or (self._is_tight(line) and self._is_tight(self._first))
+
+    def _is_tight(self, line: str) -> bool:
+        """Whether a line has enough separators that cannot be a sentence's or a number's."""
+        return _PROSE.sub("", line).count(self._separator) >= self._width - 1
 
     @property
     def resembles_rows(self) -> bool:
@@ -201,18 +206,18 @@ class _Quotation:
 
     def is_stray(self) -> bool:
         """Whether there is no need to wait for a closing mark."""
-        if self._rows < 3 or not self.resembles_rows:
-            return False
-        forms, are_telling = self._forms
-        return are_telling or (bool(forms) and self._rows >= 20)
+        is_long = self._rows >= 20 and self._width > 1
+        return (self._certain_rows >= 2 or is_long) and self.resembles_rows
 
     def was_stray(self, last_line: str, cells: Cells) -> bool:
         """Whether the mark that closed it, and so gave these cells, belongs to another row."""
-        if self._rows < 2 or self._rows < 0.9 * self._lines:
+        if self._rows < max(2, 0.9 * self._lines):
             return False
-        forms, are_telling = self._forms
-        is_inch = bool(_INCHES.search(last_line)) and self._rows >= (2 if forms else 10)
-        return are_telling or is_inch or len(cells) > self._width
+        if self._certain_rows or len(cells) > self._width:
+            return True
+        if self._width == 1:
+            return self._rows >= 30 and bool(_INCHES.search(last_line))
+        return self._rows >= (3 if _INCHES.search(last_line) else 10)
 
 
 def _form(cell: str) -> str:

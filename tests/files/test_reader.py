@@ -162,7 +162,7 @@ def test_a_typed_list_keeps_its_commas_and_quotation_marks(ledger):
     assert [tweet.text for tweet in read(ledger, "\n".join(["Text", *typed]))] == typed
 
 
-@pytest.mark.parametrize("count", [10, 202])
+@pytest.mark.parametrize("count", [30, 202])
 @pytest.mark.parametrize(
     "columns",
     ["id,text,author,created_at", "created_at,text", "id,text", "text,author", "text"],
@@ -170,11 +170,18 @@ def test_a_typed_list_keeps_its_commas_and_quotation_marks(ledger):
 def test_a_stray_quotation_mark_swallows_no_rows(ledger, columns, count):
     texts = ['"Never closed', *(f"fine {n}" for n in range(count - 2)), 'a pizza of 12"', "after"]
     rows = (
-        {"id": n, "text": text, "author": "ann", "created_at": at(n)}
+        {"id": f"{n * 7:x}", "text": text, "author": "ann", "created_at": at(n)}
         for n, text in enumerate(texts)
     )
     lines = (",".join(str(row[name]) for name in columns.split(",")) for row in rows)
     assert [tweet.text for tweet in read(ledger, "\n".join([columns, *lines]))] == texts
+
+
+@pytest.mark.parametrize(
+    "table", ['text,date\n"a,2024-03-01\n12",2024-03-02', 'id,text\n1,"a\n2,b\n3,is 12"']
+)
+def test_a_few_rows_show_a_stray_quotation_mark(ledger, table):
+    assert len(read(ledger, table)) == table.count("\n")
 
 
 @pytest.mark.parametrize("columns", ["id,text,created_at", "created_at,text", "id,text", "text"])
@@ -182,6 +189,7 @@ def test_a_stray_quotation_mark_swallows_no_rows(ledger, columns, count):
     "text",
     [
         "Deaths:\n2,000 so far",
+        "A trade of $12,582,338\n66,842 shares\n1,000 at 188",
         "Well, yes, no\n" * 40 + "in 2024",
         "Best, in order\n" + "\n".join(f"{n}, a phone" for n in range(1, 11)) + " and so on",
         "My export:\n2024-03-01 00:00:00+00:00,hi\nlooks wrong",
