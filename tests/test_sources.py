@@ -112,6 +112,14 @@ def through_pauses_and_rotations(start, stored):
     assert second.stop() == 0
 
 
+@pytest.mark.slow
+def test_watch_stores_whole_rows_through_pauses_and_rotations(background):
+    through_pauses_and_rotations(
+        lambda: background("watch", "t.csv", "u.csv", port=0, model="vader"),
+        lambda watch: watch.listed(),
+    )
+
+
 def test_files_read_once_share_their_deletions_and_a_bad_one_stops_no_other():
     Path("drops").mkdir()
     drop("d1")

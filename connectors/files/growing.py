@@ -46,6 +46,9 @@ class _Reading:
         """The line on which a row has begun and not ended."""
         return next((number for number, _ in self.records.held or self._lines.rest), None)
 
+    def ends_with(self, text: str) -> bool:
+        return any(line.endswith(text) for _, line in self._lines.rest)
+
     def read(self, pieces: Iterable[bytes]) -> Iterator[Row]:
         records = self.records.read(self._lines.add(pieces), is_last=False)
         rows = self._reader.rows_of(records, self._name, self._events)
@@ -242,10 +245,11 @@ class GrowingFile:
     def _goes_on(self, lines: list[str], is_open: bool) -> bool:
         """Whether the lines continue the file that had this name, and do not make a new start."""
         header, columns = self.notes.header, self._reader.columns
-        if is_open and self._was_copied:
-            return True
+        may_join = is_open and self._was_copied
         if JSON_LINE.match(lines[0]):
-            return False
+            return may_join and not (self._reading and self._reading.ends_with("}"))
+        if may_join:
+            return True
         if header:
             return not has_own_header(lines, header.separator, header.cells, columns)
         is_json = bool(self._reading and self._reading.records.is_json)
@@ -259,8 +263,8 @@ class GrowingFile:
             offsets = range(start, os.fstat(self._descriptor).st_size, PIECE_CHARS)
             pieces = (os.pread(self._descriptor, PIECE_CHARS, offset) for offset in offsets)
             records = LineRecords(lines, Shapes(Layouts(reader.columns)), header)
-            found = (*records.read(lines.add(pieces), False), *records.trial(False))
-            return times_in(contents for _, contents in found)
+            yield from times_in(found for _, found in records.read(lines.add(pieces), False))
+            yield from times_in(found for _, found in records.trial(is_wary=False))
 
         dates = self._reading.dates if self._reading else None
         return _Reading(

@@ -50,16 +50,14 @@ def given_source(file: str) -> str | None:
     return None if file == shown(STDIN) else source_name(file)
 
 
-def following(
-    name: str, reader: Reader, emit: Emit, bookmarks: Mapping[str, bytes] | None = None
-) -> None:
+def following(name: str, reader: Reader, emit: Emit, bookmarks: Mapping[str, bytes]) -> None:
     """Emit the events of a file or a folder for ever, or those of a pipe until it ends."""
     ledger = reader.ledger.of(title := shown(name))
     emit = emit if name == STDIN else named(source_name(name), emit)
     reader = dataclasses.replace(reader, ledger=ledger)
     ledger.set_state(f"Reading {title}")
     if Path(name).is_dir() or not is_pipe(name):
-        follower(name, reader, bookmarks or {}).run(emit)
+        follower(name, reader, bookmarks).run(emit)
     check_readable(name)
     reader.stream(name, emit)
     ledger.set_state(f"Read {title} to its end")
@@ -94,11 +92,11 @@ def replaying(
     reader: Reader,
     on_row: Callable[[], None],
     is_alone: bool,
-    bookmarks: Mapping[str, bytes] | None = None,
+    bookmarks: Mapping[str, bytes],
 ) -> Source:
     """A source of the files as they are now, sorted together so that a deletion reaches all."""
     titles: dict[str, str] = {}
-    notebooks = {shown(name): Notebook(name, bookmarks or {}) for name in names}
+    notebooks = {shown(name): Notebook(name, bookmarks) for name in names}
     for name in names:
         title, is_folder = shown(name), Path(name).is_dir()
         reader.ledger.of(title).set_state(f"Reading {title}")

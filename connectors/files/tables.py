@@ -100,16 +100,17 @@ def header_among(rows: Sequence[Cells], columns: Columns) -> int | None:
 
 
 def has_own_header(lines: Sequence[str], separator: str, earlier: Cells, columns: Columns) -> bool:
-    """Whether a table's next file starts with a header or titles, and not with more rows."""
+    """Whether a table's next file starts another table, and not with more rows of this one."""
     for place, line in enumerate(lines[: MOST_TITLE_ROWS + 1 if len(earlier) > 1 else 1]):
         cells = _cells(line, separator)
         if cells == earlier or header_in(line, 1, columns):
             return True
         if len(cells) >= len(earlier) and _has_data(cells):
-            return False
+            break
         if not place and len(cells) > 1 and columns.names_text(cells, by_words=True):
             return not _has_data(cells)
-    return False
+    widths = [len(cells) for cells in _csv_rows(lines[:MOST_TITLE_ROWS], delimiter=separator)]
+    return len(widths) > 1 and len(set(widths)) == 1 and widths[0] != len(earlier)
 
 
 def _cells(line: str, mark: str) -> list[str]:

@@ -271,11 +271,22 @@ def test_half_a_row_that_a_restart_has_lost_is_set_aside(watcher):
     assert (watcher.texts, watcher.ledger.counts) == (["first", "third"], {"set aside": 1})
 
 
-@pytest.mark.parametrize("new", ["March\nBy;Tweet\nann;new\n", '{"text": "new"}\n'])
+@pytest.mark.parametrize(
+    "new", ["March\nBy;Tweet\nann;new\n", "Nr;Post Content\n7;new\n", '{"text": "new"}\n']
+)
 def test_a_file_that_is_saved_anew_has_its_own_header(watcher, new):
     append("id,text\n1,first\n2,last")
     watcher.start()
     PATH.write_text(new)
+    watcher.wait()
+    assert watcher.texts == ["first", "last", "new"]
+
+
+def test_an_editors_backup_does_not_join_two_records(watcher):
+    append('{"text": "first"}\n{"text": "last"}')
+    watcher.start()
+    copy_and_truncate(f"{PATH}~")
+    append('{"text": "new"}\n')
     watcher.wait()
     assert watcher.texts == ["first", "last", "new"]
 
