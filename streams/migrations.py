@@ -57,6 +57,7 @@ def upgraded_state(saved: dict[str, Any], format: int) -> dict[str, Any]:
         # Release 0.1 told only the webhook, and noted neither the route nor the time.
         if shift.get("live") and not (shift["routes"] or shift.get("announced_at")):
             shift["routes"] = [WEBHOOK_ROUTE]
+    saved["has_former_shifts"] = True
     if saved.get("is_due"):  # The topics' job had a cursor of another kind, so it starts again.
         saved["topics"] = None
     return saved

@@ -2,15 +2,20 @@
 
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import EmbeddedStore, Store
-from moodwire.records import Post
+from moodwire.records import Erasure, InContext, Post
 from moodwire.streams.detection.baseline import HISTORY_HOURS
 from moodwire.streams.pipeline.batching import Batch
 
 
-def prune(store: Store, days: float, now_s: float) -> None:
-    """Tallies hold no post, so they stay for as long as a baseline needs them."""
+def prune(store: Store, days: float, now_s: float) -> InContext:
+    """Prune the store, and return what does the same to the windows.
+
+    Tallies hold no post. They stay for as long as the oldest post's baseline needs them, so that
+    its hour gives the same shifts when it is tested again.
+    """
     store.prune(before_s := _oldest_s(days, now_s))
-    store.tallies.prune(int(min(before_s // HOUR_S, now_s // HOUR_S - HISTORY_HOURS - 7 * 24)))
+    store.tallies.prune(int(before_s // HOUR_S) - HISTORY_HOURS - 7 * 24)
+    return InContext(Erasure.of_all_before(before_s))
 
 
 def without_expired(batch: Batch, store: EmbeddedStore, days: float, now_s: float) -> Batch:

@@ -10,8 +10,8 @@ from moodwire.ports import Selection
 from moodwire.records import DeletePost, Post
 from tests.files.posts import x_deletion, x_post, x_reply
 from tests.monitor import process_with
-from tests.support import at, eventually, incident, jsonl, moodwire, parsed
-from tests.test_alerts import stored_shifts, watch
+from tests.support import at, eventually, jsonl, moodwire, parsed
+from tests.test_alerts import watch
 
 
 def exported():
@@ -42,13 +42,6 @@ def test_a_deletion_removes_the_text_everywhere_and_a_replay_does_not_bring_it_b
     assert views.feed(Selection(words="regrettable"), 9) == []
     assert sum(views.tallies([0, 3600 * 10**6])["all"][0]) == 1
     assert b"regrettable" not in b"".join(path.read_bytes() for path in Path(".moodwire").iterdir())
-
-
-def test_a_deletion_takes_the_tweet_out_of_a_shifts_examples():
-    watch(incident(time.time()))
-    gone, *kept = stored_shifts()[0].examples
-    watch([{"id": gone.id, "action": "delete"}])
-    assert stored_shifts()[0].examples == kept
 
 
 def test_an_account_that_comes_back_loses_only_its_past():

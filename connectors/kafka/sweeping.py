@@ -36,7 +36,7 @@ from moodwire.settings import Settings
 from moodwire.streams.pipeline.reconcile import Deletions
 
 _ID = re.compile(r'"(?:(?:tweet_|status_|author_)?id(?:_str)?|uri|did)"\s*:\s*"?([^\s",}]{1,256})')
-_NAMING = ("id", "url", "author_id", "repost_of", "edit_history")
+_NAMING = ("id", "url", "author_id", "original_author_id", "repost_of", "edit_history")
 _LONG_AGO = datetime.fromtimestamp(0, UTC)  # any deletion of its account reaches such a tweet
 
 log = logging.getLogger(__name__)
@@ -100,8 +100,10 @@ class RefusedRecords:
                 yield event
 
 
-def sweep(settings: Settings, find: FindDeletions) -> list[Tweet]:
-    """Sweep once, and return the deleted tweets that the index refused but the windows hold."""
+def sweep(settings: Settings, find: FindDeletions) -> tuple[list[Tweet], float]:
+    """Sweep once. Returns the deleted tweets that the index refused but the windows hold, and the
+    time before which `labeled` has no record left.
+    """
     topics = KafkaTopics(settings.prefix)
     with (
         connected(KafkaAdminClient, settings) as admin,
@@ -112,8 +114,8 @@ def sweep(settings: Settings, find: FindDeletions) -> list[Tweet]:
         for idle in logs.idle():
             producer.send(idle.topic, None, FILLER_KEY, partition=idle.partition).get()
         refused = [t for some in letters.read() for t in _rewrite(some, find, producer)]
-        logs.trim()
-    return refused
+        cleared_ms = logs.trim()
+    return refused, cleared_ms.get(topics.labeled, 0) / 1000
 
 
 class _Logs:
@@ -130,7 +132,8 @@ class _Logs:
         recent = self._first_within(texts, self._segment_ms)
         return [partition for partition, end in ends.items() if 0 < end == recent[partition]]
 
-    def trim(self) -> None:
+    def trim(self) -> dict[str, int]:
+        """Returns, for each topic whose records expire, the time up to which they have."""
         queues, results = self._topics.queues, [self._topics.labeled, self._topics.dead_letter]
         keep_from = self._first_within(queues, self._segment_ms)
         for group, read in self._read_by_group(list(keep_from)).items():
@@ -139,12 +142,15 @@ class _Logs:
                 log.warning("%s keeps old tweets until the group %s has read them", topic, group)
             keep_from |= behind
         # Compaction merges old segments with newer ones, which would put off their expiry.
+        cleared_ms = {}
         for topic, configs in configs_of(self._admin, results).items():
             if "delete" in configs["cleanup.policy"] and int(configs["retention.ms"]) > 0:
                 keep_from |= self._first_within([topic], int(configs["retention.ms"]))
+                cleared_ms[topic] = self._now_ms - int(configs["retention.ms"])
         starts = self._offsets([*queues, *results], OffsetSpec.EARLIEST)
         if due := {tp: offset for tp, offset in keep_from.items() if offset > starts[tp]}:
             self._admin.delete_records(due)
+        return cleared_ms
 
     def _read_by_group(self, partitions: Sequence[TopicPartition]) -> dict[str, Offsets]:
         """Each consumer group's offsets. The workers' group is at 0 where it has committed none."""

@@ -8,6 +8,7 @@ from msgspec import Struct, field, json
 from moodwire.records import Change, Deletion, InContext, Parent, Result, Shift, Snapshot, Tweet
 
 Stored = Result | Parent
+BeforeRemoval = Callable[[Sequence[Result]], None]
 
 
 class Catalogue(Protocol):
@@ -103,13 +104,13 @@ class EmbeddedStore(Store, Protocol):
     """The store of one process. Each write is atomic, but `prune` and `tidy` go in steps."""
 
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
-        """Store each result, and each parent that is new or edited, in place of any with its id.
+        """Store each result, and each parent that is new or edited, in place of any with its id."""
 
-        The version that an edit replaces is also removed from the shifts' examples.
+    def delete(self, deletions: Sequence[Deletion], before_removal: BeforeRemoval) -> list[Stored]:
+        """Remember the deletions and those that they imply. Remove and return all that they reach.
+
+        `before_removal` is given the results that are about to go, while nothing has changed yet.
         """
-
-    def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
-        """Remember the deletions. Remove and return all that they reach, also from shifts."""
 
     def latest(self, count: int) -> Iterator[Stored]:
         """The last `count` tweets and parents, in the order in which they were stored."""
@@ -172,10 +173,21 @@ class ClusterStore(Store, Protocol):
         """Forget expired keys, and unmatched deletions whose tweets can no longer come."""
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
-        """Some of the stored tweets and parents that they reach. Ask again until none is left."""
+        """Some of the stored tweets and parents that they reach. Ask again until none is left.
 
-    def erase(self, tweets: Sequence[Tweet]) -> None:
-        """Remove the tweets, also from the shifts' examples."""
+        A tweet that was pruned is given as a parent without a text, until `forget_pruned`.
+        """
 
-    def erase_leftovers(self) -> None:
-        """Remove the mentions that a failed `update` wrote while their tweet was being erased."""
+    def leftovers(self) -> list[Stored]:
+        """Mentions that a failed `update` wrote while their tweet was being erased."""
+
+    def hide(self, tweets: Sequence[Tweet]) -> None:
+        """Take the tweets out of all votes and samples. `reached_by` still finds them."""
+
+    def erase(self, tweets: Sequence[Tweet]) -> None: ...
+
+    def forget_pruned(self, before_s: float) -> None:
+        """Forget the ids of the tweets that were pruned before this time."""
+
+    def purge(self) -> bool:
+        """Start to wipe removed text from the server's files. False if it does not allow that."""

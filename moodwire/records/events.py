@@ -1,9 +1,9 @@
 """What sources give: posts, parents and deletions. The windows then put each post in context."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import ClassVar, Literal, Self, get_args
 
-from msgspec import UNSET, Struct, field, structs
+from msgspec import UNSET, Struct, UnsetType, field, structs
 
 from moodwire.text.wording import hashed, hashtags
 
@@ -11,6 +11,7 @@ Thread = Literal["author", "hashtag", "conversation"]
 THREADS: tuple[Thread, ...] = get_args(Thread)
 WINDOW_SIZE = 5
 SAMPLE_HASHES = 2**24
+_CLOCK_ERROR = timedelta(minutes=1)
 
 
 class Tweet(Struct, gc=False):
@@ -35,6 +36,10 @@ class Tweet(Struct, gc=False):
     likes: int | None = None
     reposts: int | None = None
     replies: int | None = None
+    # An account's deletion needs these. Most tweets leave them unset, and so do not encode them.
+    original_author_id: str | UnsetType = UNSET  # For a repost, who wrote its text and when.
+    original_at: datetime | UnsetType = UNSET
+    undated: bool | UnsetType = UNSET  # It had no credible time, and was given that of its arrival.
 
     @property
     def time_s(self) -> float:
@@ -75,7 +80,7 @@ class Tweet(Struct, gc=False):
 
 
 _TWEET_FIELDS = len(Tweet.__struct_fields__)
-_MAY_BE_UNSET = ("facets",)
+_MAY_BE_UNSET = ("original_author_id", "original_at", "undated", "facets")
 
 
 class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):
@@ -106,7 +111,10 @@ class DeletePost(Struct, tag_field="action", tag="delete", gc=False):
 
 
 class DeleteAccount(Struct, tag_field="action", tag="delete_account", gc=False):
-    """Removes what the `author_id` has posted up to this time. The account may come back."""
+    """Removes what the `author_id` has posted up to this time, and the reposts of that.
+
+    The account may come back. An undated post cannot show that it is later, so it goes too.
+    """
 
     kind: ClassVar[str] = "account"
     id: str
@@ -121,6 +129,9 @@ Event = Post | Parent | Deletion
 def stamp(event: Tweet | Deletion, received_at: datetime) -> None:
     """Replace a missing or future time with the time of arrival."""
     if event.created_at is None or event.created_at > received_at:
+        is_credible = event.created_at and event.created_at <= received_at + _CLOCK_ERROR
+        if isinstance(event, Tweet) and not is_credible:
+            event.undated = True
         event.created_at = received_at
 
 
@@ -139,6 +150,11 @@ class Erasure(Tweet, tag_field="action", tag="erase", omit_defaults=True, gc=Fal
     def of_version(cls, tweet: Tweet) -> Self:
         """An erasure of this version and earlier ones, which leaves later edits in place."""
         return structs.replace(cls.of(tweet), up_to=tweet.version)
+
+    @classmethod
+    def of_all_before(cls, time_s: float) -> Self:
+        """An erasure of every older tweet. It has no id and no key."""
+        return cls("", "", created_at=datetime.fromtimestamp(max(0, time_s), UTC))
 
 
 class Bookmark(Struct):

@@ -110,7 +110,7 @@ class Shift(Struct, kw_only=True):
     themes: list[Theme] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     earliest_id: str | None = None
-    most_copied_id: str | None = None  # This post is among the examples, unless it was deleted.
+    most_copied_id: str | None = None  # This post is among the examples.
 
 
 CoverageState = Literal["learning", "covered", "silent"]

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from moodwire import metrics
 from moodwire.clock import CLOCK, Clock
 from moodwire.errors import MoodwireError
-from moodwire.periods import HOUR_S
+from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import EmbeddedStore, Queries, Selection, Store
 from moodwire.records import Example, Matches, Notice, Shift, SourceState
 from moodwire.streams.alerting.detector import Detector, Timeline
@@ -17,7 +18,14 @@ from moodwire.streams.alerting.health import Coverages, covered_at_s, on_arrival
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.register import Policy, Register
 from moodwire.streams.alerting.reports import Reports
-from moodwire.streams.alerting.signals import NEWS_S, Matched, Signal, Votes, votes_by_brand
+from moodwire.streams.alerting.signals import (
+    NEWS_S,
+    Matched,
+    Outdated,
+    Signal,
+    Votes,
+    votes_by_brand,
+)
 from moodwire.streams.alerting.state import (
     BrandState,
     RuleState,
@@ -27,6 +35,7 @@ from moodwire.streams.alerting.state import (
     Unsent,
 )
 from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.detection.baseline import HISTORY_HOURS
 from moodwire.streams.detection.evidence import THRESHOLDS
 from moodwire.streams.detection.tallies import Vote
 from moodwire.streams.pipeline.labelling import Labelled
@@ -37,6 +46,7 @@ _TEST_EVERY_S = 1.0
 _REST_FACTOR, _LONGEST_REST_S = 10, 20.0
 _TALLIES_EVERY_S = 60.0  # A restart counts the hours of unsaved tallies again from the store.
 _CLOCK_ERROR_S = 60
+_OUTDATED_HOURS = HISTORY_HOURS + 48  # One test goes back over this span, so that it stays short.
 _FOLD_S = 600  # A watch rule's matches are gathered into one notice for this long.
 _RULE_EXAMPLES, _REMEMBERED_MATCHES = 5, 200
 _LONG_AFTER_S = 1e11  # A replay's clock stands here, so that every shift is history.
@@ -84,6 +94,8 @@ class Alerter:
         for signal in signals:
             if isinstance(signal, Votes):
                 self._hear_votes(signal, self.clock.now_s(), timer_s)
+            elif isinstance(signal, Outdated):
+                self.recount(signal.brand, signal.hours)
             elif isinstance(signal, Matched):
                 self._hear_matches(signal)
             else:
@@ -92,8 +104,12 @@ class Alerter:
                     self._announce(source, unsent)
 
     def recount(self, brand: str, hours: Iterable[int]) -> None:
-        """Have these hours counted again from the store, because their posts have changed."""
-        self._detector(brand).recount(hours)
+        """Have all that was made from these hours made again, because their posts have changed."""
+        self.states.named(BrandState, brand).outdated.update(hours)
+
+    @property
+    def has_outdated_hours(self) -> bool:
+        return any(state.outdated for state in self._unpaused().values())
 
     @property
     def is_due(self) -> bool:
@@ -110,10 +126,23 @@ class Alerter:
         """
         self._counted_at_s, found = time.monotonic(), []
         for brand, state in self._unpaused().items():
-            if (detector := self._detector(brand)).has_work:
+            detector = self._detector(brand)
+            if state.outdated:
+                self._count_outdated(state, detector)
+            if detector.has_work:
                 detector.count()
                 found += [(brand, *new) for new in detector.new_scorers(state.carried)]
         return found
+
+    def _count_outdated(self, state: BrandState, detector: Detector) -> None:
+        """The latest hours go first. One that may have been pruned keeps its tally."""
+        first, days = max(state.outdated) - _OUTDATED_HOURS, self._policy.retention_days
+        hours = {hour for hour in state.outdated if hour >= first}
+        pruned_s = self.clock.now_s() - days * DAY_S if days else -math.inf
+        detector.recount(hour for hour in hours if hour * HOUR_S >= pruned_s)
+        detector.count()
+        self.register.outdate(state, detector.timeline, hours)
+        state.outdated -= hours
 
     def advance(self, is_last: bool = False) -> None:
         """Test what was counted, and queue the notices. After an error, it may be called again."""
@@ -130,7 +159,7 @@ class Alerter:
         now_s = self.clock.now_s()
         for brand, state in self._unpaused().items():
             if (detector := self._detector(brand)).has_work:
-                self._test(brand, state, detector, now_s)
+                self._test(state, detector, now_s)
             quiet_s = state.pulse.quiet_s(self.clock.timer_s(), self._started_s)
             self.register.end_lost(state, detector.latest_s, quiet_s, now_s)
 
@@ -160,9 +189,9 @@ class Alerter:
                 state.news[vote.hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
         state.pulse.beat(timer_s, self._started_s)
 
-    def _test(self, brand: str, state: BrandState, detector: Detector, now_s: float) -> None:
+    def _test(self, state: BrandState, detector: Detector, now_s: float) -> None:
         for retest in detector.test(now_s + _CLOCK_ERROR_S, state.carried):
-            self.register.enter(brand, state, retest, now_s)
+            self.register.enter(state, detector.timeline, retest, now_s)
         state.news = {}
         if detector.latest_s:
             state.covered_at_s = covered_at_s(detector.baseline, detector.latest_s)
@@ -264,7 +293,7 @@ def replay(
         alerter = Alerter(store, queries, policy, Clock(lambda: _LONG_AFTER_S, lambda: 0))
         alerter.brands = brands
         for brand, its_hours in hours.items():
-            alerter.recount(brand, its_hours)
+            alerter._detector(brand).recount(its_hours)
         alerter.count()
         alerter.test_brands()
         alerter.store_changes(with_tallies=False)

@@ -30,7 +30,7 @@ class Timeline:
     """One brand's tallies by hour. They are in the store, and the weeks in use are in memory."""
 
     def __init__(self, brand: str, stored: Tallies) -> None:
-        self._brand, self._stored = brand, stored
+        self.brand, self._stored = brand, stored
         self._tallies: dict[int, Tally | None] = {}  # None is one that has been removed.
         self._loaded_weeks, self._used_weeks = set[int](), set[int]()
         self.unsaved: set[int] = set()
@@ -53,16 +53,16 @@ class Timeline:
     def save(self) -> None:
         """Store the changed tallies, and forget the weeks that were unused since the last call."""
         tallies, used = ((hour, self._tallies[hour]) for hour in self.unsaved), self._used_weeks
-        self._stored.save(self._brand, {h: t.encode() if t else None for h, t in tallies})
+        self._stored.save(self.brand, {h: t.encode() if t else None for h, t in tallies})
         self._tallies = {h: t for h, t in self._tallies.items() if h // _WEEK_HOURS in used}
         self.unsaved, self._loaded_weeks, self._used_weeks = set(), used, set()
 
     def _load(self, weeks: set[int]) -> None:
         first, end = min(weeks) * _WEEK_HOURS, (max(weeks) + 1) * _WEEK_HOURS
-        for hour, value in self._stored.load(self._brand, first, end).items():
+        for hour, value in self._stored.load(self.brand, first, end).items():
             if hour // _WEEK_HOURS in weeks:
                 when = datetime.fromtimestamp(hour * HOUR_S, UTC)
-                with damage.skipping(f"{self._brand}'s tally for {when:%Y-%m-%d %H:%M} UTC"):
+                with damage.skipping(f"{self.brand}'s tally for {when:%Y-%m-%d %H:%M} UTC"):
                     self._tallies[hour] = _decoded(value)
         self._loaded_weeks |= weeks
 
@@ -93,8 +93,10 @@ class Detector:
             self._heard[vote.hour].append(vote)
 
     def recount(self, hours: Iterable[int]) -> None:
-        """Take these hours from the store again."""
-        self._stale.update(hours)
+        """Take these hours from the store again. What was heard of them may be out of date."""
+        for hour in hours:
+            self._stale.add(hour)
+            self._heard.pop(hour, None)
         self._settled_scorers.clear()  # The posts of these hours may have been relabelled.
 
     def count(self) -> None:

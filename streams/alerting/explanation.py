@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
 from msgspec import structs
 
-from moodwire.periods import DAY_S
+from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Store
 from moodwire.records import ALL, Driver, Drivers, Example, Result, Shift, Theme
 from moodwire.sources import is_invented
@@ -18,22 +18,35 @@ from moodwire.text.english import STOP_WORDS
 from moodwire.text.wording import excerpt, wording
 from moodwire.text.words import terms
 
+USUAL_S = 7 * DAY_S  # The usual posts are taken from this long before the shift.
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _CANDIDATES = 200
 _THEMES, _MOST_FOR_THEMES = 3, 500
 _LEAST_RISE = 0.05  # in a theme's share of the tweets
-_WEEK_S = 7 * DAY_S
 _FEWEST, _LEAST_EVIDENCE = 3, 3.0
 
 
-def explained(shift: Shift, store: Store) -> Shift:
+def span_of(shift: Shift) -> tuple[float, float]:
+    """Its posts are those from the first time to before the second."""
     last_s = (shift.updated_at or shift.detected_at).timestamp() + STEP_S
-    start_s, end_s = (
-        shift.started_at.timestamp(),
-        shift.ended_at.timestamp() if shift.ended_at else last_s,
-    )
+    return shift.started_at.timestamp(), shift.ended_at.timestamp() if shift.ended_at else last_s
+
+
+def hours_of(shift: Shift, before_s: float = 0) -> range:
+    start_s, end_s = span_of(shift)
+    return range(int((start_s - before_s) // HOUR_S), math.ceil(end_s / HOUR_S))
+
+
+def unexplained(shift: Shift) -> Shift:
+    """The shift without any post's words. Each such field that `explained` sets is emptied here."""
+    return structs.replace(shift, drivers=Drivers(), themes=[], examples=[])
+
+
+def explained(shift: Shift, store: Store) -> Shift:
+    """The shift with all that is made from its posts, as they are stored now."""
+    start_s, end_s = span_of(shift)
     during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
-    before = store.sample(shift.brand, start_s - _WEEK_S, start_s, _MOST_BEFORE, latest=True)
+    before = store.sample(shift.brand, start_s - USUAL_S, start_s, _MOST_BEFORE, latest=True)
     if shift.kind in ("negative", "positive"):  # Compare these complaints with the usual ones.
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
     distinct, copies = _distinct(during), defaultdict(list)
@@ -44,7 +57,7 @@ def explained(shift: Shift, store: Store) -> Shift:
     copied = [Example.of(widest)] if len(widest) > 1 else []
     return structs.replace(
         shift,
-        demo=2 * sum(is_invented(result.source) for result in during) > len(during),
+        demo=shift.demo or 2 * sum(is_invented(result.source) for result in during) > len(during),
         authors=_authors(during),
         reach=len(during),
         drivers=drivers,

@@ -1,11 +1,12 @@
 """Keeps a brand's shifts in step with what its detector finds, and decides who is told.
 
-A shift that was announced keeps its id and stays on record, whatever later posts show.
+A shift that was announced keeps its id and stays on record, whatever later posts show. Its figures
+and its explanation are always those of the posts that are stored, so no deleted word stays in it.
 """
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -14,8 +15,16 @@ from msgspec import structs
 from moodwire.clock import CLOCK
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Queries, Route, Selection, Store
-from moodwire.records import KINDS, Drivers, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
-from moodwire.streams.alerting.explanation import explained, most_copied
+from moodwire.records import KINDS, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
+from moodwire.streams.alerting.detector import Timeline
+from moodwire.streams.alerting.explanation import (
+    USUAL_S,
+    explained,
+    hours_of,
+    most_copied,
+    span_of,
+    unexplained,
+)
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.reports import Schedule
 from moodwire.streams.alerting.signals import NEWS_S
@@ -39,6 +48,7 @@ class Policy:
     routes: Sequence[Route] = ()
     log: Callable[[Notice], None] = lambda notice: None  # It gets each notice, sent or not.
     schedules: Mapping[str, Schedule] = field(default_factory=dict)
+    retention_days: float | None = None
 
 
 @dataclass
@@ -50,10 +60,19 @@ class Register:
     # The saved state must hold no post's text, so explained shifts wait here until they are stored.
     _explained: dict[str, Shift] = field(default_factory=dict)
 
-    def enter(self, brand: str, state: BrandState, found: Retest, now_s: float) -> None:
-        if not (found.courses or found.had_shifts):
+    def outdate(self, state: BrandState, timeline: Timeline, hours: Set[int]) -> None:
+        """Have each shift that rests on the posts of these hours explained and stored again."""
+        start_s, end_s = min(hours) * HOUR_S, (max(hours) + 1) * HOUR_S + USUAL_S
+        for shift in self._on_record(timeline.brand, state, start_s, end_s):
+            if not hours.isdisjoint(hours_of(shift, USUAL_S)):
+                current = _recounted(shift, timeline) if shift.ending == "revised" else shift
+                self._explained.pop(shift.id, None)
+                _put(state, current)
+
+    def enter(self, state: BrandState, timeline: Timeline, found: Retest, now_s: float) -> None:
+        if not (found.courses or found.had_shifts or state.unstored):
             return
-        known = self._known(brand, state, found)
+        brand, known = timeline.brand, self._known(timeline.brand, state, found)
         unmatched, live = list(found.courses), [shift for shift in known if shift.live]
 
         def told_at_s(course: Course) -> float:
@@ -62,18 +81,17 @@ class Register:
 
         for shift in known:
             if overlapping := [i for i in found.courses if _overlap(shift, i)]:
-                course = overlapping[-1]
+                course = overlapping[-1 if _is_fixed(shift) else 0]
                 if course in unmatched or _is_fixed(shift):
                     self._update(state, shift, course, told_at_s(course))
                     unmatched = [other for other in unmatched if other is not course]
                     continue
-            if not _is_fixed(shift) and shift.started_at.timestamp() >= found.start_s:
-                state.open.pop(shift.id, None)
-                state.unstored[shift.id] = None
-        taken = {shift.id for shift in known if _is_fixed(shift)}
+            if found.start_s < shift.detected_at.timestamp() <= found.end_s:
+                self._withdraw(state, shift, timeline, now_s)
+        taken = {shift.id for shift in known if state.unstored.get(shift.id, shift)}
         for course in unmatched:
             id = _digest(f"{brand} {self.policy.sensitivity} {course.start_s}")
-            while id in taken:  # A shift that has split in two keeps its id for the later part.
+            while id in taken:  # A shift that has split in two keeps its id for one part.
                 id = _digest(id)
             shift = self._explain(_draft(id, brand, self.policy.sensitivity, course), course)
             self._note(state, None, shift, told_at_s(course))
@@ -88,9 +106,19 @@ class Register:
                 self.end(state, shift, "revised", now_s)
 
     def end(self, state: BrandState, shift: Shift, ending: Ending, now_s: float) -> None:
-        stored = self._explained.get(shift.id) or self.queries.load_shift(shift.id) or shift
-        ended = structs.replace(stored, ended_at=_time(_last_s(shift) + STEP_S), ending=ending)
-        self._note(state, shift, ended, now_s)
+        ended = structs.replace(shift, ended_at=_time(_end_s(shift)), ending=ending)
+        self._note(state, shift, explained(ended, self.store), now_s)
+
+    def _withdraw(self, state: BrandState, shift: Shift, timeline: Timeline, now_s: float) -> None:
+        """The test no longer finds this shift. If late posts are why, `end_lost` gives it time."""
+        if not _is_fixed(shift):
+            state.open.pop(shift.id, None)
+            state.unstored[shift.id] = None
+            return
+        is_watched = not state.basis or state.basis.query is not None
+        is_judged = is_watched and shift.sensitivity == self.policy.sensitivity
+        if is_judged and (left := _recounted(shift, timeline)).posts < shift.posts:
+            self.end(state, left, "revised", now_s)
 
     def store_changes(self, state: BrandState) -> None:
         for id, shift in list(state.unstored.items()):
@@ -101,11 +129,16 @@ class Register:
             self._explained.pop(id, None)
             del state.unstored[id]
 
+    def _on_record(
+        self, brand: str, state: BrandState, start_s: float, end_s: float
+    ) -> list[Shift]:
+        period = Selection(brand=brand, start=start_s, end=end_s)
+        stored = {s.id: s for s in self.queries.shifts(period, 10_000) if s.brand == brand}
+        return list(filter(None, (stored | state.open | state.unstored).values()))
+
     def _known(self, brand: str, state: BrandState, found: Retest) -> list[Shift]:
         """The shifts on record for the period. Announced ones come first, and so are kept."""
-        period = Selection(brand=brand, start=found.start_s, end=found.end_s)
-        stored = {s.id: s for s in self.queries.shifts(period, 10_000) if s.brand == brand}
-        shifts = filter(None, (stored | state.open | state.unstored).values())
+        shifts = self._on_record(brand, state, found.start_s, found.end_s)
         ours = [s for s in shifts if s.sensitivity == self.policy.sensitivity or s.live]
         within = [s for s in ours if s.started_at.timestamp() < found.end_s]
         within = [s for s in within if not s.ended_at or s.ended_at.timestamp() > found.start_s]
@@ -123,7 +156,8 @@ class Register:
             shift.grade += bool(before.ended_at and not shift.ended_at)
         shift.kind = min(shift.kind, before.kind, key=KINDS.index) if before.live else shift.kind
         is_changed = _figures(shift) != _figures(before) or _rank(shift) < _rank(before)
-        if is_changed or (not before.live and self._is_news(state, before, now_s)):
+        is_outdated = shift.id in state.unstored and shift.id not in self._explained
+        if is_changed or is_outdated or (not before.live and self._is_news(state, before, now_s)):
             shift = self._explain(_with_kind(shift, shift.kind, course), course, before)
             self._note(state, before, shift, now_s)
 
@@ -152,7 +186,7 @@ class Register:
         return all(self.store.shared.claim(key, shift.id, expires_s) for key in keys)
 
     def _is_news(self, state: BrandState, shift: Shift, now_s: float) -> bool:
-        start_s, end_s = shift.started_at.timestamp(), _end_s(shift)
+        start_s, end_s = span_of(shift)
         is_new = end_s > state.history_until_s or any(
             first_s < end_s and last_s >= start_s for first_s, last_s in state.news.values()
         )
@@ -172,11 +206,7 @@ class Register:
         for event in events:
             self._tell(state, event, shift)
         self._explained[shift.id] = shift
-        bare = structs.replace(shift, drivers=Drivers(), themes=[], examples=[])
-        state.unstored[shift.id] = bare
-        state.open.pop(shift.id, None)
-        if not shift.ended_at:
-            state.open[shift.id] = bare
+        _put(state, shift)
 
     def _tell(self, state: BrandState, event: ShiftEvent, shift: Shift) -> None:
         turn = {"detected": "", "worsened": f"-{shift.kind}-{shift.grade}"}.get(event)
@@ -185,6 +215,13 @@ class Register:
         if shift.live and not shift.demo:
             notice = Unsent(event, shift.id, notice_id)
             shift.routes = self.outbox.add(state, notice, shift.kind, shift.brand, shift.routes)
+
+
+def _put(state: BrandState, shift: Shift) -> None:
+    state.unstored[shift.id] = bare = unexplained(shift)
+    state.open.pop(shift.id, None)
+    if not shift.ended_at:
+        state.open[shift.id] = bare
 
 
 def _draft(id: str, brand: str, sensitivity: Sensitivity, course: Course) -> Shift:
@@ -209,6 +246,18 @@ def _draft(id: str, brand: str, sensitivity: Sensitivity, course: Course) -> Shi
 def _with_kind(shift: Shift, kind: Kind, course: Course) -> Shift:
     baseline, current, peak = (round(figure, 3) for figure in course.figures(kind))
     return structs.replace(shift, kind=kind, baseline=baseline, current=current, peak=peak)
+
+
+def _recounted(shift: Shift, timeline: Timeline) -> Shift:
+    """A shift that the test no longer finds, with the figures of the posts that it has now."""
+    (start_s, end_s), hours = span_of(shift), hours_of(shift)
+    tallies = timeline.between(hours.start, hours.stop).values()
+    steps = [step for tally in tallies for step in tally.steps if start_s <= step.time_s < end_s]
+    posts = sum(step.posts for step in steps)
+    current = posts / max((end_s - start_s) / 60, 1)
+    if shift.kind in ("negative", "positive"):
+        current = sum(getattr(s, shift.kind) for s in steps) / max(sum(s.votes for s in steps), 1)
+    return structs.replace(shift, posts=posts, current=round(current, 3), peak=None)
 
 
 def _is_carried_by_copies(surge: Shift, course: Course) -> bool:
@@ -256,7 +305,7 @@ def _last_s(shift: Shift) -> float:
 
 
 def _end_s(shift: Shift) -> float:
-    return shift.ended_at.timestamp() if shift.ended_at else _last_s(shift) + STEP_S
+    return span_of(shift)[1]
 
 
 def _digest(name: str) -> str:

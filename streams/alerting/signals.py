@@ -2,13 +2,14 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import starmap
 
 from msgspec import Struct
 
 from moodwire.clock import CLOCK
 from moodwire.periods import HOUR_S
-from moodwire.records import Result
+from moodwire.records import ALL, Result, Tweet
 from moodwire.sources import health_name, is_invented, is_searched
 from moodwire.streams.alerting.state import BrandState, RuleState, SourceHealth, key_of
 from moodwire.streams.brands.mentions import Brands
@@ -22,6 +23,17 @@ class Votes(Struct, tag=True, array_like=True):
     brand: str
     votes: list[Vote]
     is_new: bool  # False if the posts had been stored before, as in a replay.
+
+    @property
+    def key(self) -> str:
+        return key_of(BrandState, self.brand)
+
+
+class Outdated(Struct, tag=True, array_like=True):
+    """Posts of these hours have been deleted or edited, and the store no longer gives them."""
+
+    brand: str
+    hours: set[int]
 
     @property
     def key(self) -> str:
@@ -46,7 +58,7 @@ class Arrived(Struct, tag=True, array_like=True):
         return key_of(SourceHealth, self.source)
 
 
-Signal = Votes | Matched | Arrived
+Signal = Votes | Outdated | Matched | Arrived
 
 
 def signals_of(
@@ -61,9 +73,19 @@ def signals_of(
                 matched[rule].append(result.id)
     return [
         *(Votes(brand, votes, is_new) for brand, votes in votes_by_brand(results, brands).items()),
+        *outdated_by([result for result in results if result.version], brands.watched),
         *(Matched(rule, ids) for rule, ids in matched.items()),
         *(Arrived(source, _newest_dated(some)) for source, some in ages.items() if is_new),
     ]
+
+
+def outdated_by(posts: Iterable[Tweet], watched: Collection[str] = ()) -> list[Outdated]:
+    """The signals for posts that have changed. Give `watched` if their old brands are unknown."""
+    hours = defaultdict(set)
+    for post in posts:
+        for brand in (ALL, *watched, *(post.brands if isinstance(post, Result) else ())):
+            hours[brand].add(int(post.time_s // HOUR_S))
+    return list(starmap(Outdated, hours.items()))
 
 
 def _newest_dated(ages_s: list[float]) -> float | None:

@@ -86,11 +86,13 @@ class _State(Struct, tag=True, kw_only=True):
 
 class BrandState(_State, tag="brand", kw_only=True):
     unfinished: set[int] = field(default_factory=set)  # hours that a restart counts again
+    outdated: set[int] = field(default_factory=set)  # hours whose stored posts have changed
     open: dict[str, Shift] = field(default_factory=dict)
     unstored: dict[str, Shift | None] = field(default_factory=dict)  # None is to be dropped
     basis: Basis | None = field(default_factory=Basis)  # release 0.1's cluster did not keep it
     rematch: Rematch | None = None
     needs_tallies: bool = False  # release 0.1 had none
+    has_former_shifts: bool = False  # those of earlier releases did not follow their posts
     # A shift that ended before this time was turned up by a backfill, and nobody is told of it.
     # The exception is one that overlaps the `news`, which has the first and last time of the newly
     # arrived posts in each hour.

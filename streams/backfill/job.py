@@ -18,6 +18,7 @@ from moodwire.ports import Selection, Stored, mark_widened
 from moodwire.records import ALL, InContext, Post, Result
 from moodwire.sources import is_selective
 from moodwire.streams.alerting.alerter import Alerter
+from moodwire.streams.alerting.explanation import hours_of
 from moodwire.streams.alerting.state import Basis, BrandState, Rematch, TopicsState, key_of
 from moodwire.streams.backfill.revisions import Rematching, Rescorer, Revision, retag, revise
 from moodwire.streams.brands.mentions import Brands
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _TOPICS = key_of(TopicsState, "")
 _BASELINE_HOURS, _LATEST_HOURS = HISTORY_HOURS + 24, 24
+_MOST_SHIFTS = 10_000
 _NEWEST_POSTS = 100  # These show whether a live source feeds the store.
 _SLICES, _SLICE_POSTS, _SLICES_APART_S = 6, 250, 4 * HOUR_S
 _CARRIED_SCORERS = 32  # Each language may have a scorer, and all of them run at once.
@@ -114,6 +116,9 @@ class Backfill:
         if state.needs_tallies and (span := self._queries.span()):
             last = int(span[1] // HOUR_S)
             self._alerter.recount(name, range(last - _BASELINE_HOURS, last + 1))
+        if state.has_former_shifts:
+            shifts = self._queries.shifts(Selection(brand=name), _MOST_SHIFTS)
+            self._alerter.recount(name, (h for s in shifts if s.brand == name for h in hours_of(s)))
         if state.basis and self._differs(name, state.basis, basis):
             self._note_widening(name, state.basis.query, basis.query)
             for shift in list(state.open.values()) if basis.query is None else ():
@@ -122,7 +127,7 @@ class Backfill:
                 state.rematch, state.history_until_s = cursor, cursor.until_s
         elif state.basis and state.basis.is_former and state.basis.query == basis.query:
             basis = structs.replace(basis, is_former=True)
-        state.basis, state.needs_tallies = basis, False
+        state.basis, state.needs_tallies, state.has_former_shifts = basis, False, False
 
     def _differs(self, name: str, old: Basis, new: Basis) -> bool:
         """Whether the brand's stored mentions may be other than the new basis would give."""

@@ -92,7 +92,10 @@ class LabelAgent:
         await self._match_again(doubtful, {r.id: r for r in new} | receipt.earlier, latest)
         await self._pass_on(batch, new, receipt, results, latest)
         kept = list(itertools.filterfalse(deletions.reach, tweets)) if deletions else tweets
-        await self._eraser.erase_deleted([*kept, *receipt.earlier.values()])
+        since = await self._eraser.erase_deleted([*kept, *receipt.earlier.values()])
+        if deletions or since:  # Their votes may have reached alerting after their deletion did.
+            deleted = (t for t in tweets if deletions.reach(t) or since.reach(t))
+            await self._eraser.outdate(deleted, latest.watched)
         if items:
             metrics.count_stored(items, new)
 
@@ -171,9 +174,10 @@ class LabelAgent:
             )
         ]
         labeled = [(result.id.encode(), _json(result.for_output())) for result in new + repeats]
+        edits = {result.id.encode() for result in new + repeats if result.version}
         await asyncio.gather(
             runtime.send(wire.route(signals, runtime.topics.by("brand"), runtime.partitions)),
-            runtime.publish(runtime.topics.labeled, labeled),
+            runtime.publish(runtime.topics.labeled, labeled, edits),
             runtime.refuse("index", refusals),
         )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from moodwire import metrics
 from moodwire.ledger import Ledger
-from moodwire.ports import EmbeddedStore
+from moodwire.ports import BeforeRemoval, EmbeddedStore
 from moodwire.records import (
     WINDOW_SIZE,
     Bookmark,
@@ -53,7 +53,9 @@ class Ingest:
         brands: Brands,
         ledger: Ledger,
         max_keys: int,
+        before_removal: BeforeRemoval = lambda results: None,
     ) -> None:
+        self._before_removal = before_removal
         self._store, self._labelling, self._ledger, self.brands = store, labelling, ledger, brands
         self._contexts = ContextBuilder(max_keys, lambda entry: self.brands.named_in_context(entry))
         self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
@@ -79,8 +81,13 @@ class Ingest:
             changed = edited_reposts([*reposts, *reposts_here], latest)
             tweets += [(post, batch[-1][1]) for post in changed]
 
-        known = self._known([tweet for tweet, _ in tweets])
-        fresh, erasures = self._unseen(tweets, known)
+        arrived = [tweet for tweet, _ in tweets]
+        known, remembered = self._known(arrived), Deletions(self._store.deletions(arrived))
+        if implied := remembered.implied(tweet for tweet in arrived if tweet.id not in known):
+            yield from self.flush()
+            self._delete(implied)
+            remembered = Deletions(self._store.deletions(arrived))
+        fresh, erasures = self._unseen(tweets, known, remembered)
         posts = (item.tweet for item in fresh if isinstance(item.tweet, Post))
         known = {post.alias: post for post in posts if post.alias} | known
         with self._storing_oldest() as stored:
@@ -90,6 +97,14 @@ class Ingest:
         yield from stored
         if not more:
             yield from self.flush()
+
+    def erase(self, erasures: Sequence[InContext]) -> None:
+        """Take tweets out of the windows, and let no waiting parent bring one back."""
+        self._contexts.attach(erasures)
+        if self._parents:
+            stored = self._known([parent.tweet for parent in self._parents])
+            kept = [parent for parent in self._parents if parent.tweet.id in stored]
+            self._parents = deque(kept, _MOST_PARENTS)
 
     def flush(self) -> Iterator[Labelled]:
         """Store the batches that are with the model."""
@@ -132,21 +147,18 @@ class Ingest:
         return known
 
     def _delete(self, deletions: list[Deletion]) -> None:
-        gone = {tweet.id: tweet for tweet in self._store.delete(deletions)}
-        self._contexts.attach([InContext(Erasure.of(tweet)) for tweet in gone.values()])
-        if any(parent.tweet.id in gone for parent in self._parents):
-            self._parents.clear()
+        if gone := self._store.delete(deletions, self._before_removal):
+            self.erase([InContext(Erasure.of(tweet)) for tweet in gone])
 
     def _unseen(
-        self, arrivals: _Tweets, known: dict[str, Tweet]
+        self, arrivals: _Tweets, known: dict[str, Tweet], remembered: Deletions
     ) -> tuple[list[InContext], list[InContext]]:
         """Return the new posts, and erasures of the versions that they replace.
 
         A known parent goes back into its window, which it may have left, but only if something new
         follows it. Reading a file again must leave the windows as they were.
         """
-        tweets = [tweet for tweet, _ in arrivals]
-        outcomes = reconcile(tweets, known, Deletions(self._store.deletions(tweets)))
+        outcomes = reconcile((tweet for tweet, _ in arrivals), known, remembered)
         pairs = list(zip(arrivals, outcomes, strict=True))
         if deleted := [arrival for arrival, outcome in pairs if outcome.verdict == "deleted"]:
             self._store.turn_away([InContext(tweet, received_s=at_s) for tweet, at_s in deleted])

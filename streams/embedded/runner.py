@@ -13,7 +13,7 @@ from moodwire.records import Result
 from moodwire.settings import Settings
 from moodwire.streams import retention
 from moodwire.streams.alerting.alerter import Alerter
-from moodwire.streams.alerting.signals import signals_of
+from moodwire.streams.alerting.signals import outdated_by, signals_of
 from moodwire.streams.alerting.state import decode_state
 from moodwire.streams.backfill.job import Backfill
 from moodwire.streams.backfill.revisions import Rescorer
@@ -78,12 +78,20 @@ class SavedAlerting:
         if alerter.deliver(_QUICK_ANSWER_S * has_shifts) or has_shifts:
             self._save()
 
-    def finish(self, patience_s: float = _NOTICES_AT_END_S) -> None:
-        """Test the last posts, and give each route one more try."""
-        self._backfill.carry_baselines(self._alerter.count())
-        self._alerter.advance(is_last=True)
+    def outdate(self, results: Sequence[Result]) -> None:
+        """Call it just before they are deleted, so that no kill can come between unnoticed."""
+        self._alerter.hear(outdated_by(results))
         self._save()
-        self._alerter.deliver(patience_s, is_last=True)
+
+    def finish(self, goes_on: Callable[[], bool] = lambda: True) -> None:
+        """Test the last posts, and older hours while it `goes_on`. Each route gets one more try."""
+        while True:
+            self._backfill.carry_baselines(self._alerter.count())
+            self._alerter.advance(is_last=True)
+            self._save()
+            if not (self._alerter.has_outdated_hours and goes_on()):
+                break
+        self._alerter.deliver(_NOTICES_AT_END_S if goes_on() else _NOTICES_AT_STOP_S, is_last=True)
         self._save()
 
     def _save(self) -> None:
@@ -111,8 +119,10 @@ class Runner:
         self._retention_days, self._tidy_at_s = settings.retention_days, 0.0
         self._batcher = Batcher(settings.batch_size, settings.batch_wait_ms / 1000)
         brands = current.brands
-        self._ingest = Ingest(store, labelling, brands, ledger, settings.window_keys)
         self._alerting = SavedAlerting(store, alerter, labelling.labeler, brands)
+        self._ingest = Ingest(
+            store, labelling, brands, ledger, settings.window_keys, self._alerting.outdate
+        )
 
     def run(self, source: Source) -> bool:
         """Run until the source ends or `stop` is called. Returns whether the source ended.
@@ -131,11 +141,10 @@ class Runner:
                 if time.monotonic() > self._tidy_at_s:
                     self._tidy()
                     gc.collect()  # Our high threshold would leave old cycles for weeks.
-            while not self._batcher.stopped and self._alerting.backfill(_BACKFILL_S):
+            while self._goes_on() and self._alerting.backfill(_BACKFILL_S):
                 self._alerting.hear([], [])
-                self._health.moved(_AGENT)
             ended = not self._batcher.stopped
-            self._alerting.finish(_NOTICES_AT_END_S if ended else _NOTICES_AT_STOP_S)
+            self._alerting.finish(self._goes_on)
         except KeyboardInterrupt:
             ended = False
         self._tidy()
@@ -146,6 +155,10 @@ class Runner:
         if self._batcher.stopped:
             raise KeyboardInterrupt
         self._batcher.stop()
+
+    def _goes_on(self) -> bool:
+        self._health.moved(_AGENT)
+        return not self._batcher.stopped
 
     def _follow_catalogue(self) -> None:
         brands = self._current.refresh()
@@ -172,7 +185,7 @@ class Runner:
     def _tidy(self) -> None:
         self._health.watch([])  # The first pruning of a large store may take minutes.
         if self._retention_days:
-            retention.prune(self._store, self._retention_days, CLOCK.now_s())
+            self._ingest.erase([retention.prune(self._store, self._retention_days, CLOCK.now_s())])
         if not (is_done := self._store.tidy(CLOCK.now_s())):
             log.info("a program is reading the store, so removed words stay on the disk for now")
         self._tidy_at_s = time.monotonic() + (_TIDY_EVERY_S if is_done else _TIDY_AGAIN_S)

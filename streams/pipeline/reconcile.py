@@ -3,13 +3,14 @@
 Files, the library, `watch` and the cluster all call `reconcile`, each with what it has stored.
 """
 
+import math
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Literal, NamedTuple
 
 from msgspec import structs
 
 from moodwire.ledger import Ledger
-from moodwire.records import DeleteAccount, Deletion, Parent, Post, Tweet
+from moodwire.records import DeleteAccount, DeletePost, Deletion, Parent, Post, Tweet
 
 CONFLICT = "belongs to an earlier tweet with another text; give each tweet its own id, or none"
 
@@ -22,7 +23,7 @@ class Deletions:
         self.accounts: dict[str, float] = {}  # the time up to which each one's tweets are deleted
         for deletion in deletions:
             if isinstance(deletion, DeleteAccount):
-                time_s = deletion.created_at.timestamp() if deletion.created_at else float("inf")
+                time_s = deletion.created_at.timestamp() if deletion.created_at else math.inf
                 self.accounts[deletion.id] = max(time_s, self.accounts.get(deletion.id, time_s))
             else:
                 self.posts.add(deletion.id)
@@ -31,9 +32,27 @@ class Deletions:
         return bool(self.posts or self.accounts)
 
     def reach(self, tweet: Tweet) -> bool:
-        if tweet.author_id in self.accounts and tweet.time_s <= self.accounts[tweet.author_id]:
+        if tweet.author_id in self.accounts and _written_s(tweet) <= self.accounts[tweet.author_id]:
             return True
+        if tweet.original_author_id and tweet.original_author_id in self.accounts:
+            written_s = tweet.original_at.timestamp() if tweet.original_at else _written_s(tweet)
+            if written_s <= self.accounts[tweet.original_author_id]:
+                return True
         return not self.posts.isdisjoint(_post_ids(tweet))
+
+    def implied(self, tweets: Iterable[Tweet]) -> list[Deletion]:
+        """Deletions by id, for the originals that these reach by their account or another id.
+
+        A repost may name its original by nothing but its id. So whoever removes a post or turns
+        it away also carries these out, and remembers them.
+        """
+        originals = (t for t in (tweets if self else ()) if not t.repost_of and self.reach(t))
+        ids = {id for tweet in originals for id in (tweet.id, tweet.edit_id) if id}
+        return [DeletePost(id) for id in sorted(ids - self.posts)]
+
+
+def _written_s(tweet: Tweet) -> float:
+    return -math.inf if tweet.undated else tweet.time_s
 
 
 def deletable_ids(tweets: Iterable[Tweet]) -> dict[str, list[str]]:
@@ -42,7 +61,7 @@ def deletable_ids(tweets: Iterable[Tweet]) -> dict[str, list[str]]:
     accounts: set[str | None] = set()
     for tweet in tweets:
         posts.update(_post_ids(tweet))
-        accounts.add(tweet.author_id)
+        accounts.update((tweet.author_id, tweet.original_author_id or None))
     return {"post": list(filter(None, posts)), "account": list(filter(None, accounts))}
 
 
@@ -73,8 +92,8 @@ def reconcile(
     for tweet in tweets:
         earlier = next(filter(None, map(known.get, tweet.ids)), None)
         outcome = Outcome(_verdict(tweet, earlier), earlier) if earlier else _NEW
-        if earlier and outcome.verdict == "edit":
-            tweet.created_at = earlier.created_at or tweet.created_at
+        if earlier and earlier.created_at and outcome.verdict == "edit":
+            tweet.created_at, tweet.undated = earlier.created_at, earlier.undated
         if any_deleted and deletions.reach(tweet):
             outcome = _DELETED
         if outcome.is_kept:

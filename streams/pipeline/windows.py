@@ -35,7 +35,7 @@ _MOST_ANCHORS = 8
 KEYS: dict[Thread, Callable[[Tweet], str | None]] = {
     "author": lambda tweet: tweet.author,
     "hashtag": lambda tweet: next(iter(hashtags(tweet.text)), None),
-    "conversation": lambda tweet: tweet.conversation_id or tweet.reply_to_id or tweet.id,
+    "conversation": lambda tweet: tweet.conversation_id or tweet.reply_to_id or tweet.id or None,
 }
 
 
@@ -122,6 +122,8 @@ class Windows:
         for item in batch:
             tweet = item.tweet
             key = key_of(tweet)
+            if not tweet.id and isinstance(tweet, Erasure) and tweet.created_at:
+                self._erase_before(tweet.created_at, changed)
             if counts_offers and isinstance(tweet, Post) and (offer := offer_in(tweet)):
                 self._count_copies(item, f"{key or ''} {offer}", changed)
             if key is None or (isinstance(tweet, Parent) and not self._has_anchors):
@@ -147,6 +149,15 @@ class Windows:
         while windows and _idle(next(iter(windows.values())), now, _DROP_AFTER):
             changed[windows.popitem(last=False)[0]] = ()
         return changed
+
+    def _erase_before(self, time: datetime, changed: dict[str, Window]) -> None:
+        """The windows keep their order, since this is no use of them."""
+        for key, window in list(self._windows.items()):
+            kept = tuple([e for e in window if not (e.created_at and e.created_at < time)])
+            if len(kept) < len(window):
+                self._windows[key] = changed[key] = kept
+                if not kept:
+                    del self._windows[key]
 
     def _put(self, key: str, window: Window, changed: dict[str, Window]) -> None:
         self.restore(key, window)

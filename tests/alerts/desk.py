@@ -8,7 +8,7 @@ from moodwire.clock import Clock
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
-from moodwire.records import LABELS, InContext, Post, Result, Scores, Verdict, stamp
+from moodwire.records import LABELS, DeletePost, InContext, Post, Result, Scores, Verdict, stamp
 from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.register import Policy
 from moodwire.streams.brands.mentions import Brands
@@ -104,6 +104,10 @@ class Desk:
             self.brands.tag(result, item)
         self.store.write(items, results)
         self.stored.hear(results, [self.now] * len(results))
+
+    def delete(self, posts):
+        self.store.delete([DeletePost(post.id) for post in posts], self.stored.outdate)
+        return self
 
     def feed(self, *sources, every=300):
         """Each source is its posts, or those and how many seconds late they come."""

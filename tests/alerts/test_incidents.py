@@ -127,6 +127,13 @@ def test_an_open_incidents_figures_stay_current_and_it_tells_when_it_is_much_gra
     assert len({notice.notice_id for notice in desk.inbox}) == 2
 
 
+def test_an_import_that_is_cut_in_an_incident_keeps_the_one_that_soon_follows(desk):
+    stream = Stream()
+    desk.take(stream.run(4) + stream.run(0.5, 0.7), at=stream.now + 3 * DAY)
+    desk.settle().take(stream.run(0.7, 0.1) + stream.run(0.5, 0.7) + stream.run(1), at=desk.now)
+    assert [shift.ending for shift in desk.settle().shifts()] == ["recovered"] * 2
+
+
 def test_one_account_raises_nothing(desk):
     stream = Stream()
     flood = stream.run(3), stream.beside(1, 1, per_minute=20, author="troll"), stream.run(1)

@@ -26,7 +26,7 @@ def remembered(cluster):
     return texts
 
 
-def test_deletions_reach_the_index_the_windows_and_shifts_and_outlast_a_replay(cluster):
+def test_deletions_reach_the_index_and_the_windows_and_outlast_a_replay(cluster):
     def send(*records):
         cluster.send(*(json.dumps(record).encode() for record in records))
 
@@ -41,25 +41,11 @@ def test_deletions_reach_the_index_the_windows_and_shifts_and_outlast_a_replay(c
     worker = cluster.worker(model="vader")
     send(page, x_reply(x_post(4, "typo")), x_deletion(9))
     assert cluster.indexed(3)["3"]["context"]["conversation"] == ["2"]
-    example = {"text": "regret", "author": None, "created_at": None, "label": None, "copies": 1}
-    shift = {
-        "id": "s",
-        "brand": "all",
-        "kind": "volume",
-        "sensitivity": "low",
-        "baseline": 1,
-        "current": 9,
-    }
-    shift |= dict.fromkeys(("started_at", "detected_at"), "2024-03-01T00:00:00Z")
-    shift["examples"] = [example | {"id": id} for id in "13"]
-    fetch(f"{cluster.search_url}/{cluster.prefix}-shifts/_doc/s?refresh=true", shift)
 
     edit = x_reply(x_post(5, "mended", edit_history_tweet_ids=["4", "5"]))
     cluster.run("produce", "-", stdin=jsonl([x_deletion(1), x_deletion(2), edit]))
     eventually(lambda: stored() == {"3": "reply", "4": "mended"})
     eventually(lambda: remembered(cluster) == {"reply", "mended"})
-    (shift,) = documents(cluster.search_url, f"{cluster.prefix}-shifts")
-    assert [example["id"] for example in shift["examples"]] == ["3"]
     assert (b"1", None) in [(record.key, record.value) for record in cluster.records("labeled")]
 
     send(page, x_reply(x_post(9, "overtaken by its deletion")), x_reply(x_post(6, "last")))

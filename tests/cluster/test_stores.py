@@ -22,14 +22,13 @@ from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.dashboards.figures import Figures, View
 from moodwire.errors import MoodwireError
 from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.ports import Receipt, Selection, mark_widened
+from moodwire.ports import Place, Receipt, Selection, mark_widened
 from moodwire.records import (
     Change,
     Check,
     Counts,
     DeleteAccount,
     DeletePost,
-    Example,
     InContext,
     Parent,
     Post,
@@ -41,6 +40,7 @@ from moodwire.records import (
 from moodwire.settings import Settings
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.reconcile import Deletions
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from tests.support import at
 
@@ -69,7 +69,7 @@ def sqlite():
             store=store,
             queries=SqliteQueries(folder),
             write=store.write,
-            delete=store.delete,
+            delete=lambda deletions: store.delete(deletions, lambda results: None),
             tidy=store.tidy,
         )
 
@@ -85,6 +85,7 @@ def search_server(request):
     def delete(deletions):
         store.remember(deletions, matched=True)
         while found := store.reached_by(deletions):
+            deletions = [*deletions, *Deletions(deletions).implied(found)]
             store.erase(found)
 
     yield SimpleNamespace(
@@ -121,7 +122,7 @@ def totals(it):
     return {brand: counts for brand, (counts,) in found.items() if any(counts)}
 
 
-def shift(id, start, end=None, brand="Acme", examples=()):
+def shift(id, start, end=None, brand="Acme"):
     return Shift(
         id=id,
         brand=brand,
@@ -132,7 +133,6 @@ def shift(id, start, end=None, brand="Acme", examples=()):
         ended_at=end and at(end),
         baseline=0.25,
         current=0.5,
-        examples=[Example(r.id, r.text, r.author, r.created_at, r.label, 1) for r in examples],
     )
 
 
@@ -283,29 +283,26 @@ def test_an_update_moves_mentions_and_loses_no_other_writers_change(it):
 
 
 def test_an_edit_leaves_nothing_of_what_it_replaced(it):
-    it.store.save_shift(shift("s", 0, examples=[it.results["1"], it.results["2"]]))
     it.queries.correct("1", "neutral")
     for n, text in enumerate(["Acme, call 555", "Zenith is fine"], 1):
         add(it, Post("1", text, "ann", at(10), edits=1, edited_at=at(100 + n)))
     assert [ids(it, brand=name)[0] for name in ("Acme", "Zenith")] == ["2", "1"]
     assert (ids(it, words="555"), ids(it, words="hate", brand="Zenith")) == ([], ["2"])
-    assert [example.id for example in it.queries.load_shift("s").examples] == ["2"]
 
 
 @pytest.mark.parametrize(
     ("deletion", "left"),
     [
         (DeletePost("7", at(2 * MONTH)), "12348"),
-        (DeleteAccount("7", at(HOUR)), "23478"),
+        (DeleteAccount("7", at(HOUR)), "3478"),
         (DeletePost("1", at(HOUR)), "3478"),
     ],
 )
 def test_a_deletion_reaches_its_own_kind_and_is_remembered(it, deletion, left):
-    it.store.save_shift(shift("s", 0, examples=it.results.values()))
     it.delete([deletion])
-    assert "".join(ids(it)) == "".join(e.id for e in it.queries.load_shift("s").examples) == left
+    assert "".join(ids(it)) == left
     assert set(ids(it, brand="Zenith")) == set(left) & set("127")
-    assert it.store.deletions(tweets()) == [deletion]
+    assert deletion in it.store.deletions(tweets())
     assert it.store.deletions(tweets()[3:5]) == []
 
 
@@ -322,8 +319,36 @@ def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(
     with pytest.raises(KeyboardInterrupt):
         it.store.update(results[:1], change)
     assert totals(it)["Zenith"] == [1, 0, 1]
-    it.store.erase_leftovers()
+    it.store.erase(it.store.leftovers())
     assert totals(it)["Zenith"] == [0, 0, 1]
+
+
+@pytest.mark.servers
+def test_a_deletion_finds_a_pruned_tweets_ids_until_they_are_forgotten(request):
+    it, deletions = next(search_server(request)), [DeleteAccount("7", at(HOUR))]
+    add(it, *tweets())
+    it.store.prune(START_S + MONTH)
+    it.store.forget_pruned(time.time() - HOUR)
+    assert [(t.id, t.text, t.author) for t in it.store.reached_by(deletions)] == [("1", "", None)]
+    it.store.forget_pruned(time.time() + 1)
+    assert it.store.reached_by(deletions) == []
+
+
+def test_every_reader_gets_each_of_many_tweets_in_one_millisecond_once(it):
+    """Their ids are in no order, and the search server sorts by milliseconds and then by ids."""
+    posts = [
+        Post(f"n{n * 7 % 1100}", "Acme", created_at=at(HOUR / 2 + n / 1e6)) for n in range(1100)
+    ]
+    add(it, *posts)
+    period = {"start": START_S + HOUR / 2, "end": START_S + HOUR}
+    pages = [it.queries.feed(Selection(brand="Acme", **period), 300)]
+    while pages[-1]:
+        after = Place(pages[-1][-1].time_s, pages[-1][-1].id)
+        pages.append(it.queries.feed(Selection(brand="Acme", **period), 300, after))
+    fed = [result.id for page in pages for result in page]
+    scanned = [post.id for batch in it.queries.scan(period["start"]) for post in batch][:1100]
+    for found in (fed, scanned, ids(it, **period), ids(it, brand="Acme", **period)):
+        assert sorted(found) == sorted(post.id for post in posts)
 
 
 def by_facet(it, name, **chosen):

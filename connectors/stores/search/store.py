@@ -24,7 +24,7 @@ from moodwire.connectors.stores.search.server import (
     with_ids,
     within,
 )
-from moodwire.connectors.stores.search.templates import pattern
+from moodwire.connectors.stores.search.templates import MAPPINGS, pattern
 from moodwire.periods import DAY_S
 from moodwire.ports import Receipt, Stored
 from moodwire.records import (
@@ -40,12 +40,14 @@ from moodwire.records import (
     Tweet,
 )
 from moodwire.streams.pipeline.reconcile import Deletions, deletable_ids
-from moodwire.text.wording import excerpt
 
 _BLUESKY_IDS = ("at://", "did:")
 _UNMATCHED_KEPT_S = 7 * DAY_S  # for a tweet that its deletion has overtaken, as in a backlog
 # Each correction or rematch raises a document's version by 1. An edit raises it by this, to win.
 _UPDATES = 1024
+# By default, a segment is written anew only once a tenth of its documents are deleted.
+_EXPUNGE_ALL = {"index.merge.policy.expunge_deletes_allowed": 0}
+_PRUNED_FIELDS = [name for name in MAPPINGS["pruned"]["properties"] if name != "pruned_at"]
 
 
 def _key(kind: str, id: str) -> str:
@@ -55,6 +57,10 @@ def _key(kind: str, id: str) -> str:
 
 def _deletion(hit: Json) -> Deletion:
     return msgspec.convert(hit["_source"], DELETIONS[hit["_source"]["kind"]])
+
+
+def _stored_or_pruned(hit: Json) -> Stored:
+    return stored({"_source": {"text": ""} | hit["_source"]})
 
 
 class SearchTallies:
@@ -127,6 +133,7 @@ class SearchStore:
         self._documents, self._server = documents, documents.server
         self._matched = pattern(documents.prefix, "deletions")
         self._unmatched = pattern(documents.prefix, "strangers")
+        self._pruned = pattern(documents.prefix, "pruned")
         self.tallies, self.shared = SearchTallies(documents), SearchKeyValues(documents)
         self._recent = RecentWrites(documents)
 
@@ -196,7 +203,6 @@ class SearchStore:
         ids = [edit.id for edit in edits]
         self._documents.replace_mentions(ids, edits)
         self._server.delete(self._documents.parents, with_ids(ids))
-        self._remove_examples({edit.id: excerpt(edit.text) for edit in edits})
 
     def update(self, results: Sequence[Result], change: Callable[[Result], object]) -> list[Result]:
         return self._documents.update(results, change)
@@ -228,59 +234,73 @@ class SearchStore:
 
     def reached_by(self, deletions: Sequence[Deletion]) -> list[Stored]:
         """The mentions are searched too, as one may be written just as its tweet is erased."""
-        posts, mentions = self._documents.posts, self._documents.mentions
+        posts, mentions = f"{self._documents.posts},{self._pruned}", self._documents.mentions
         return self._reached(posts, deletions) or self._reached(mentions, deletions)
 
     def _reached(self, indices: str, deletions: Sequence[Deletion]) -> list[Stored]:
         named = Deletions(deletions)
         query = any_of(
             among(named.posts, "id", "edit_id", "repost_of", "alias"),
-            among(named.accounts, "author_id"),
+            among(named.accounts, "author_id", "original_author_id"),
         )
         for hits in self._server.pages(indices, query, ["id"], MOST_HITS):
             # Some hits are an account's later tweets, which stay.
             if found := [
                 tweet
-                for hit, tweet in zip(hits, map(stored, hits), strict=True)
+                for hit, tweet in zip(hits, map(_stored_or_pruned, hits), strict=True)
                 if named.reach(tweet) or hit["_source"].get("alias") in named.posts
             ]:
                 return found
         return []
 
-    def erase_leftovers(self) -> None:
+    def leftovers(self) -> list[Stored]:
+        pages = self._server.pages(self._matched, all_of(), ["id", "created_at"], MOST_HITS)
         mentions = self._documents.mentions
-        for hits in self._server.pages(self._matched, all_of(), ["id", "created_at"], MOST_HITS):
-            while found := self._reached(mentions, list(map(_deletion, hits))):
-                self._server.delete(mentions, among([tweet.id for tweet in found], "id"))
+        return [m for hits in pages for m in self._reached(mentions, list(map(_deletion, hits)))]
+
+    def hide(self, tweets: Sequence[Tweet]) -> None:
+        """A brand is read from its mentions, and the whole stream from the unmuted tweets."""
+        self._server.delete(self._documents.mentions, among([tweet.id for tweet in tweets], "id"))
+        places = [self._documents.place_of(tweet) for tweet in tweets if isinstance(tweet, Result)]
+        self._server.bulk([({"update": place}, {"doc": {"muted": True}}) for place in places])
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
         if derived := [tweet.id for tweet in tweets if tweet.id.startswith(PREFIX)]:
             query = all_of(with_ids(derived), present("alias"))
             hits = self._server.search(self._documents.tweets, query, refresh=False)
             self.remember([DeletePost(hit["_source"]["alias"]) for hit in hits], matched=True)
-        self._remove_examples({tweet.id: None for tweet in tweets})
-        self._remove([tweet.id for tweet in tweets])
+        self._remove([tweet.id for tweet in tweets], f"{self._documents.posts},{self._pruned}")
 
-    def _remove(self, ids: Sequence[str]) -> None:
-        """The tweets go last, since they are how a second try finds their mentions."""
-        for indices in (self._documents.mentions, self._documents.posts):
+    def _remove(self, ids: Sequence[str], posts: str) -> None:
+        """The `posts` go last, since they are how a second try finds their mentions."""
+        for indices in (self._documents.mentions, posts):
             self._server.delete(indices, among(ids, "id"))
 
-    def _remove_examples(self, texts: dict[str, str | None]) -> None:
-        """Remove these tweets from the shifts' examples, except where they have the given text."""
-        query = among(texts, "examples.id")
-        for hit in self._server.search(self._documents.shifts, query, refresh=False):
-            shift = msgspec.convert(hit["_source"], Shift)
-            shift.examples = [e for e in shift.examples if texts.get(e.id, e.text) == e.text]
-            self.save_shift(shift)
+    def purge(self) -> bool:
+        """A removed document stays in the log until a flush, and in its segment until a merge.
+
+        The server keeps it for its replicas for about a minute, and then the next call gets it.
+        """
+        indices = f"{self._documents.posts},{self._documents.mentions},{self._documents.shifts}"
+        merge = "_forcemerge?only_expunge_deletes=true&wait_for_completion=false"
+        steps = ("PUT", "_settings", _EXPUNGE_ALL), ("POST", "_flush", None), ("POST", merge, None)
+        call = self._server.call_if_allowed
+        return all(call(method, f"/{indices}/{path}", body) for method, path, body in steps)
+
+    def forget_pruned(self, before_s: float) -> None:
+        self._server.delete(self._pruned, within("pruned_at", lt=before_s))
 
     def prune(self, before_s: float) -> None:
         documents, old = self._documents, within("created_at", lt=before_s)
         uncorrected = all_of(old, none_of(equal("corrected", True), present("checks.brand")))
         while hits := self._server.search(
-            documents.tweets, uncorrected, refresh=True, _source=False
+            documents.tweets, uncorrected, refresh=True, _source=_PRUNED_FIELDS
         ):
-            self._remove([hit["_id"] for hit in hits])
+            place, now = {"_index": self._pruned}, {"pruned_at": round(1000 * CLOCK.now_s())}
+            self._server.bulk(
+                [({"index": place | {"_id": hit["_id"]}}, hit["_source"] | now) for hit in hits]
+            )
+            self._remove([hit["_id"] for hit in hits], documents.posts)
         self._server.delete(documents.parents, old)
         self._server.delete(documents.shifts, within("started_at", lt=before_s))
         self._server.delete(self._matched, old)

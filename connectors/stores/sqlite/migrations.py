@@ -38,7 +38,10 @@ log = logging.getLogger(__name__)
 _DROP_DERIVED = """
 DROP TRIGGER tweet_removed; DROP TRIGGER tweet_changing; DROP TABLE mentions; DROP TABLE tallies;
 """
-_NAME_ACCOUNTS = """
+_COMPLETE_TWEETS = """
+ALTER TABLE tweets ADD COLUMN original_author_id TEXT;
+UPDATE tweets SET record = json_set(record, '$.undated', json('true'))
+WHERE abs(time_s - received_s) < 0.001 AND json_valid(record);
 UPDATE tweets SET author_id = account_name(author_id) WHERE author_id != account_name(author_id);
 """
 
@@ -88,7 +91,7 @@ def upgrade(db: sqlite3.Connection) -> None:
     db.create_function("is_whole", 3, lambda *row: bool(database.tweet_in(*row)))
     with db:
         former = database.script("migrations-from-2.sql") if version == 2 else ""
-        database.begin_format(db, _DROP_DERIVED + former + _NAME_ACCOUNTS)
+        database.begin_format(db, _DROP_DERIVED + former + _COMPLETE_TWEETS)
         if version == 2:
             db.execute("INSERT INTO search (search) VALUES ('rebuild')")
             _fill_deletions(db)

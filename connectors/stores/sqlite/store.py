@@ -4,30 +4,34 @@ import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
+
+from msgspec import structs
 
 from moodwire.clock import CLOCK
 from moodwire.connectors.stores.sqlite import database, mentions, upkeep
 from moodwire.connectors.stores.sqlite.database import (
     LISTED,
     NULL,
-    SHIFT,
     TWEET,
     as_json,
     insert,
     results_in,
-    shift_in,
     spellings,
     tweet_in,
     tweets_in,
 )
 from moodwire.connectors.stores.sqlite.migrations import upgrade
-from moodwire.ports import Stored
+from moodwire.ports import BeforeRemoval, Stored
 from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet, account_name
 from moodwire.streams.pipeline.reconcile import Deletions
 
-_COLUMNS = {"post": ("id", "edit_id", "repost_of", "alias"), "account": ("author_id",)}
+_COLUMNS = {
+    "post": ("id", "edit_id", "repost_of", "alias"),
+    "account": ("author_id", "original_author_id"),
+}
 
 
 @dataclass
@@ -110,16 +114,29 @@ class SqliteStore:
     def reposts(self, ids: Sequence[str]) -> list[Result]:
         return [tweet for _, tweet in self._with("repost_of", ids) if isinstance(tweet, Result)]
 
-    def _with(self, column: str, values: Collection[str]) -> Iterator[tuple[str, Stored]]:
+    def _with(
+        self, column: str, values: Collection[str], before_removal: BeforeRemoval | None = None
+    ) -> Iterator[tuple[str, Stored]]:
         """A damaged tweet is removed here, as the caller is about to delete it or store it anew."""
         query = f"SELECT {column}, {TWEET} FROM tweets WHERE {column} IN {LISTED}"
         for value, id, is_result, record in self._db.execute(query, [as_json(values)]).fetchall():
             if tweet := tweet_in(id, is_result, record):
                 yield value, tweet
                 continue
+            if before_removal:
+                before_removal(self._remains_of(id))
             with nullcontext() if self._db.in_transaction else self._db:
                 upkeep.blank(self._db, [id])
                 self._remove({id})
+
+    def _remains_of(self, id: str) -> list[Result]:
+        """For each mention of a damaged tweet, a result that has just its time and its brand."""
+        query = "SELECT brand, m.time_s FROM mentions m JOIN tweets USING (arrival) WHERE id = ?"
+        blank = Result.unscored(InContext(Post(id, "")))
+        return [
+            structs.replace(blank, brands=[brand], created_at=datetime.fromtimestamp(time_s, UTC))
+            for brand, time_s in self._db.execute(query, [id])
+        ]
 
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
         if not items:
@@ -139,11 +156,12 @@ class SqliteStore:
                 tweet = result or item.tweet
                 alias = item.tweet.alias if isinstance(item.tweet, Post) else None
                 account = tweet.author_id and account_name(tweet.author_id)
+                original = tweet.original_author_id and account_name(tweet.original_author_id)
                 time_s, is_result = tweet.time_s, int(result is not None)
                 tweets.append((
                     arrival, id, time_s, item.received_s, tweet.edit_id or NULL,
                     tweet.repost_of or NULL, account or NULL, is_result, spellings(tweet.text),
-                    as_json(tweet), alias or NULL, tweet.reply_to_id or NULL,
+                    as_json(tweet), alias or NULL, tweet.reply_to_id or NULL, original or NULL,
                 ))  # fmt: skip
                 if result:
                     mentioned.append((arrival, time_s, result))
@@ -164,9 +182,12 @@ class SqliteStore:
         with self._db:
             return self._matched(tweets)
 
-    def delete(self, deletions: Sequence[Deletion]) -> list[Stored]:
-        now_s, reaching = CLOCK.now_s(), Deletions(deletions)
-        named = {"post": reaching.posts, "account": set(map(account_name, reaching.accounts))}
+    def delete(self, deletions: Sequence[Deletion], before_removal: BeforeRemoval) -> list[Stored]:
+        now_s, gone = CLOCK.now_s(), self._reached_by(deletions, before_removal)
+        implied = Deletions(deletions).implied(gone.values())
+        gone |= self._reached_by(implied, before_removal) if implied else {}
+        if results := [tweet for tweet in gone.values() if isinstance(tweet, Result)]:
+            before_removal(results)
         with self._db:
             insert(
                 self._db,
@@ -174,16 +195,9 @@ class SqliteStore:
                 "ON CONFLICT DO UPDATE SET time_s = max(time_s, excluded.time_s)",
                 [
                     (d.kind, d.id, d.created_at.timestamp() if d.created_at else now_s, now_s)
-                    for d in deletions
+                    for d in (*deletions, *implied)
                 ],
             )
-            gone = {
-                tweet.id: tweet
-                for kind, columns in _COLUMNS.items()
-                for column in columns
-                for _, tweet in self._with(column, named[kind])
-                if column == "alias" or reaching.reach(tweet)
-            }
             if gone:
                 self._matched(list(gone.values()))
                 self._db.execute(
@@ -195,6 +209,19 @@ class SqliteStore:
                 self._remove(set(gone))
         return list(gone.values())
 
+    def _reached_by(
+        self, deletions: Sequence[Deletion], before_removal: BeforeRemoval
+    ) -> dict[str, Stored]:
+        reaching = Deletions(deletions)
+        named = {"post": reaching.posts, "account": set(map(account_name, reaching.accounts))}
+        return {
+            tweet.id: tweet
+            for kind, columns in _COLUMNS.items()
+            for column in columns
+            for _, tweet in self._with(column, named[kind], before_removal)
+            if column == "alias" or reaching.reach(tweet)
+        }
+
     def _matched(self, tweets: Sequence[Tweet]) -> list[Deletion]:
         """The remembered deletions that name these tweets, which `tidy` must keep from now on."""
         query = "UPDATE deletions SET unmatched_since_s = NULL WHERE kind = ? AND id = ?"
@@ -203,17 +230,11 @@ class SqliteStore:
         return found
 
     def _remove(self, ids: set[str]) -> None:
-        """Remove the tweets and the examples that quote them. `tidy` then wipes the text index."""
+        """`tidy` then wipes their words from the text index."""
         if not ids:
             return
         self._db.execute(database.SCRUB_DUE)
         self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(ids)])
-        for id, record in self._db.execute(f"SELECT {SHIFT} FROM shifts").fetchall():
-            if not (shift := shift_in(id, record)):  # it may quote them
-                self._db.execute("DELETE FROM shifts WHERE id = ?", [id])
-            elif any(example.id in ids for example in shift.examples):
-                shift.examples = [e for e in shift.examples if e.id not in ids]
-                self._put_shift(shift)
 
     def prune(self, before_s: float) -> None:
         upkeep.prune(self._db, before_s)
@@ -254,13 +275,10 @@ class SqliteStore:
         return [result.seen_by(brand) for result in results_in(rows)]
 
     def save_shift(self, shift: Shift) -> None:
-        with self._db:
-            self._put_shift(shift)
-
-    def _put_shift(self, shift: Shift) -> None:
         times = shift.started_at.timestamp(), shift.ended_at and shift.ended_at.timestamp()
         row = shift.id, shift.brand, *times, as_json(shift)
-        self._db.execute("REPLACE INTO shifts VALUES (?, ?, ?, ?, ?)", row)
+        with self._db:
+            self._db.execute("REPLACE INTO shifts VALUES (?, ?, ?, ?, ?)", row)
 
     def drop_shifts(self, ids: Sequence[str]) -> None:
         with self._db:

@@ -12,11 +12,14 @@ CREATE TABLE IF NOT EXISTS tweets (
     spellings TEXT NOT NULL, -- its tags, emoji and accented words, for searches
     record TEXT NOT NULL, -- the result or the parent, as JSON
     alias TEXT, -- a second derived id, for a row that had none of its own
-    reply_to_id TEXT
+    reply_to_id TEXT,
+    original_author_id TEXT -- likewise as `account_name` gives it
 );
 CREATE INDEX IF NOT EXISTS tweets_by_edit ON tweets (edit_id) WHERE edit_id IS NOT NULL;
 CREATE INDEX IF NOT EXISTS tweets_by_original ON tweets (repost_of) WHERE repost_of IS NOT NULL;
 CREATE INDEX IF NOT EXISTS tweets_by_account ON tweets (author_id) WHERE author_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS reposts_by_account ON tweets (original_author_id)
+WHERE original_author_id IS NOT NULL;
 CREATE INDEX IF NOT EXISTS checked ON tweets (arrival) WHERE instr(record, '"checks":[{');
 CREATE INDEX IF NOT EXISTS tweets_by_alias ON tweets (alias) WHERE alias IS NOT NULL;
 CREATE INDEX IF NOT EXISTS tweets_by_parent ON tweets (reply_to_id) WHERE reply_to_id IS NOT NULL;

@@ -18,10 +18,12 @@ from moodwire.connectors.stores.sqlite.database import (
     LISTED,
     REINDEX_DUE,
     SCRUB_DUE,
+    SHIFT,
     TWEET,
     as_json,
     database_files,
     opened,
+    shift_in,
     tweet_in,
 )
 from moodwire.connectors.stores.sqlite.mentions import CHECKED
@@ -121,6 +123,9 @@ def scrub(db: sqlite3.Connection) -> None:
             _take(db, "reindex-due")
         if _take(db, "scrub-due"):
             db.execute("INSERT INTO search (search) VALUES ('optimize')")
+            rows = db.execute(f"SELECT {SHIFT} FROM shifts")  # A damaged one may quote them.
+            damaged = [row[0] for row in rows if not shift_in(*row)]
+            db.execute(f"DELETE FROM shifts WHERE id IN {LISTED}", [as_json(damaged)])
 
 
 def _take(db: sqlite3.Connection, flag: str) -> bool:
