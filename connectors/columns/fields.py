@@ -7,6 +7,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec import UNSET
+
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.columns.repair import repaired
@@ -175,6 +177,11 @@ def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
         _add_extras(tweet, fields)
     marked = "repost" in fields and str(fields["repost"]).lower() == "true"
     tweet.repost = marked or bool(tweet.repost_of) or text.startswith("RT @")
+    if tweet.repost and fields.get("original_author_id"):
+        with suppress(BadRecordError):
+            tweet.original_author_id = _id(fields, "original_author_id") or UNSET
+            if written_at := short(fields, "original_at"):
+                tweet.original_at = Dates().read(written_at)
     if fields.get("edits") or fields.get("edit_history"):
         _note_edit(tweet, fields)
     if edited_at := optional(fields, "edited_at"):

@@ -24,6 +24,8 @@ USUAL = {
     "lang": "lang language",
     "repost": "repost isretweet retweet",
     "repost_of": "repostof referencedtweetsretweetedid retweetedid retweetid retweetedtweet",
+    "original_author_id": "originalauthorid",
+    "original_at": "originalat",
     "edits": "edits",
     "edit_id": "editid",
     "edited_at": "editedat",

@@ -51,6 +51,7 @@ CREATE INDEX deleted ON deletions (kind, id);
 _EMPTY = "DROP TABLE sorted; DELETE FROM rows; DELETE FROM deletions"
 _DRAINED_AT_ONCE = 512
 _COUNT = "SELECT count(DISTINCT id) FROM rows"
+_ANY_ACCOUNT = "SELECT 1 FROM deletions WHERE kind = 'account' LIMIT 1"
 _SORT = "CREATE TABLE sorted AS SELECT arrival FROM rows ORDER BY time, number, arrival"
 # This fetches many rows as one value, because each fetch gives up the interpreter's lock.
 _SOME = """
@@ -90,6 +91,7 @@ class Sorter:
         self._file, self._time_s, self._number = "", 0.0, ""
         self._unsaved: list[Row] = []
         self._deletions, self._has_edits, self._stock = 0, False, StockRows()
+        self._is_settled = True
 
     @property
     def count(self) -> int:
@@ -99,12 +101,13 @@ class Sorter:
 
     def add(self, row: Row) -> None:
         self._unsaved.append(row)
+        self._is_settled = False
         if len(self._unsaved) == database.ROWS_AT_ONCE:
             self._save()
 
     def drain(self) -> Iterator[Row]:
         """Yield the deletions, and then what `tweets` yields."""
-        self._save()
+        self._settle()
         with scratch_space():
             for (saved,) in self._db.execute("SELECT row FROM deletions ORDER BY rowid"):
                 yield msgspec.json.decode(saved, type=Row)
@@ -112,10 +115,10 @@ class Sorter:
 
     def tweets(self) -> Iterator[TweetRow]:
         """The last version of each tweet that is not deleted. The sorter is empty afterwards."""
+        self._settle()
         if not (count := self.count):
             return
         with scratch_space():
-            self._join_versions()
             self._db.execute(_SORT)
             for start in range(0, count - self._deletions, _DRAINED_AT_ONCE):
                 (saved,) = self._db.execute(_SOME, [start, _DRAINED_AT_ONCE]).fetchone()
@@ -127,6 +130,23 @@ class Sorter:
                 yield from self._reconciled(rows) if self._deletions else rows
             self._db.executescript(_EMPTY)
         self._deletions, self._stock = 0, StockRows()
+
+    def _settle(self) -> None:
+        """Join each tweet's versions, and add the deletions that the others imply."""
+        if self._is_settled:
+            return
+        self._save()
+        with scratch_space():
+            self._join_versions()
+            may_imply = self._has_edits or self._db.execute(_ANY_ACCOUNT).fetchall()
+            found = self._db.execute(f"SELECT row FROM rows LIMIT {-1 if may_imply else 0}")
+            while self._deletions and (saved := found.fetchmany(_DRAINED_AT_ONCE)):
+                tweets = [_decode(row).event for (row,) in saved]
+                implied = Deletions(database.remembered(self._db, tweets)).implied(tweets)
+                self._unsaved += [Row(deletion, self._file, 0) for deletion in implied]
+            found.close()
+        self._save()
+        self._is_settled = True
 
     def _drop(self, row: TweetRow, outcome: Outcome) -> None:
         self._on_dropped(row, outcome)

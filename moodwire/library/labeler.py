@@ -35,7 +35,7 @@ from moodwire.records import (
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.batching import Batcher
 from moodwire.streams.pipeline.labelling import Labelling
-from moodwire.streams.pipeline.reconcile import Deletions, Outcome, reconcile
+from moodwire.streams.pipeline.reconcile import Deletions, Outcome, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
 log = logging.getLogger("moodwire")
@@ -212,8 +212,12 @@ class _Memory:
         """Each post among the events, with its result. A repeat gets the result that it had."""
         with self._turn:
             self._delete([event for event in events if not isinstance(event, Tweet)])
-            results = self._label([event for event in events if isinstance(event, Tweet)])
+            tweets = [event for event in events if isinstance(event, Tweet)]
+            self._delete(self._deletions.implied(t for t in tweets if t.id not in self._known))
+            results = self._label(tweets)
             known = self._known
+            if edits := [known[t.id] for t in tweets if t.version and t.id in known]:
+                self._label([*edited_reposts(known.values(), edits)])
             self._erase([known.popitem(last=False)[1] for _ in range(len(known) - self._size)])
         return zip((e for e in events if isinstance(e, Post)), results, strict=True)
 
@@ -249,6 +253,7 @@ class _Memory:
             self._deletions = Deletions(self._latest_deletions)
             gone = list(filter(Deletions(deletions).reach, self._known.values()))
             self._erase([self._known.pop(tweet.id) for tweet in gone])
+            self._delete(self._deletions.implied(gone))
 
     def _erase(self, tweets: Iterable[Tweet]) -> None:
         if self._contexts and (erasures := [InContext(Erasure.of(tweet)) for tweet in tweets]):

@@ -132,4 +132,5 @@ def test_a_record_that_the_second_release_left_in_kafka_keeps_its_other_id_and_t
     record = {"action": "label", "id": "17", "text": "Q&Z"}
     record |= {"moodwire_former_id": "x17", "moodwire_former_text": text}
     (post,) = TweetRecords()(json.dumps(record, separators=",:").encode(), "here", 0)
-    assert post == Post("17", "Q&Z", None, post.created_at, other_ids=("x17",), other_texts=(text,))
+    others = {"other_ids": ("x17",), "other_texts": (text,)}
+    assert post == Post("17", "Q&Z", None, post.created_at, undated=True, **others)
