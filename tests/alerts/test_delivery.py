@@ -84,6 +84,7 @@ def test_timers_that_were_saved_under_a_wrong_clock_hold_nothing_back(new_desk):
     desk.settle().clock_error_s = 0
     desk.restart()
     desk.settle(HOUR).take([stream.post("neutral", "lawsuit")], at=desk.now + 30)
+    desk.alerts.deliver(5)  # This waits for the route's thread, and queues nothing new.
     assert [notice.event for notice in desk.inbox] == ["matched", "silent", "resumed", "matched"]
 
 
