@@ -338,7 +338,12 @@ def open_alerter(
     }
     routes, all_spreading_pages = open_routes(settings), settings.spreading == "all"
     policy = register.Policy(
-        settings.sensitivity, all_spreading_pages, routes, log_notice, schedules
+        settings.sensitivity,
+        all_spreading_pages,
+        routes,
+        log_notice,
+        schedules,
+        retention_days=settings.retention_days,
     )
     return alerter.Alerter(store, stores.queries, policy)
 
