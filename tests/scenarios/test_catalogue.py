@@ -4,12 +4,14 @@ The tests share one `watch` and one cluster. Each has brands and ids of its own.
 """
 
 import json
+import random
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.outside import Receiver
-from tests.scenarios.battery import post
+from tests.scenarios.battery import START_S, post
 from tests.scenarios.runners import Watch, Workers, params
 from tests.support import eventually, incident
 
@@ -164,6 +166,26 @@ def test_a_wider_query_pages_no_false_shift(runner, hook):
     assert notices(hook, "Gale") == []
     eventually(lambda: brands_of(runner, rows[1]["id"]) == [["Gale"]])
     assert notices(hook, "Gale") == []
+
+
+def test_a_brand_and_a_topic_reach_all_of_5000_tweets_that_are_50_microseconds_apart(runner):
+    """Their ids are shuffled, since the index orders the tweets of one millisecond by their ids.
+
+    They start in the middle of a millisecond, so that each page of the index ends in one too.
+    """
+    ids = random.Random(0).sample(range(5000), 5000)
+    start = datetime.fromtimestamp(START_S - 3600, UTC)
+    times = (f"{start + timedelta(microseconds=50 * n):%FT%T.%fZ}" for n in range(10, 5010))
+    runner.feed([post(f"near-{id}", "Quartz", created_at=next(times)) for id in ids])
+    runner.brands("--add", "Quartz", "--topic", "Stones=quartz")
+
+    def untagged():
+        ours = [result for result in runner.results() if result["text"] == "Quartz"]
+        return 5000 - sum((r["brands"], r["topics"]) == (["Quartz"], ["Stones"]) for r in ours)
+
+    for name in ("Quartz", "topics"):
+        runner.running[0].wait_for(f"{name}: the stored tweets are matched")
+    assert untagged() == 0
 
 
 def test_the_demos_incident_is_stored_as_a_demo_and_pages_nobody(runner, hook):
