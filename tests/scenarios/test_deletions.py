@@ -1,7 +1,7 @@
 """What a deletion reaches, and what it leaves."""
 
 import moodwire
-from tests.files.posts import jetstream, uri
+from tests.files.posts import jetstream, uri, x_post, x_reply
 from tests.scenarios.battery import COMMANDS, START_S, post, scenario, when
 
 
@@ -110,6 +110,65 @@ def test_an_accounts_deletion_hides_earlier_posts_that_come_after_it(kept):
 @scenario([delete_account(7, 100)], [delete_account(7, 50)], POSTS_BY_7)
 def test_an_accounts_latest_deletion_stands(kept):
     assert kept.keys() == {"101"}
+
+
+ANNS, FINE = post("1", "Regret", author_id="7"), post("9", "Fine")
+BOBS = [post(str(s), "Regret", s, repost_of="1", author_id="8") for s in (50, 200)]
+
+
+@scenario([ANNS, BOBS[0], FINE], [delete_account(7, 100)], BOBS[1:])
+def test_a_deleted_account_takes_the_reposts_of_its_posts_even_later_ones(kept):
+    assert kept.keys() == {"9"}
+
+
+@scenario([BOBS[0], delete_account(7, 100)], [ANNS, FINE], BOBS[1:])
+def test_a_post_that_comes_after_its_accounts_deletion_takes_its_reposts(kept):
+    assert kept.keys() == {"9"}
+
+
+@scenario(BOBS[:1], [ANNS, delete_account(7, 100), FINE], BOBS[1:])
+def test_a_post_that_is_deleted_within_its_file_takes_the_reposts_in_others(kept):
+    assert kept.keys() == {"9"}
+
+
+def x_repost(id, seconds, original_s):
+    original = x_post(10 * id, "Regret", author_id="7", created_at=when(original_s))
+    its = x_post(id, "RT cut", ("retweeted", 10 * id), author_id="8", created_at=when(seconds))
+    return x_reply(its, original)
+
+
+@scenario(
+    [x_repost(1, 50, 0)], [delete_account(7, 100)], [x_repost(2, 200, 0), x_repost(3, 200, 150)]
+)
+def test_a_repost_that_names_its_originals_account_goes_unless_that_original_is_later(kept):
+    assert kept.keys() == {"3"}
+
+
+UNDATED = [{"id": id, "text": "Regret", "author_id": "7"} for id in "12"]
+
+
+@scenario([UNDATED[0], FINE], [delete_account(7, 100)], UNDATED)
+def test_a_deleted_account_takes_its_posts_that_have_no_date(kept):
+    assert kept.keys() == {"9"}
+
+
+@scenario(
+    [post("1", "Regret", 10**8, author_id="7"), FINE],
+    [delete_account(7, 100)],
+    runners=("watch", "cluster"),  # The others give a post no time of arrival.
+)
+def test_a_deleted_account_takes_a_post_that_was_dated_in_the_future(kept):
+    assert kept.keys() == {"9"}
+
+
+@scenario([post("1", "Regret", edits=1, edit_id="5"), BOBS[0], FINE], [delete("5")], BOBS[1:])
+def test_a_deletion_by_the_id_of_an_edit_takes_the_reposts_too(kept):
+    assert kept.keys() == {"9"}
+
+
+@scenario([FINE], [delete_account(7, 100)], [post("9", "Regret", 1, author_id="7")])
+def test_a_deleted_accounts_post_spares_an_earlier_one_with_its_id(kept):
+    assert kept.keys() == {"9"}
 
 
 @scenario([delete(7)], [delete_account(7, 100)], [*SEVENS, post("9", "Fine")])
