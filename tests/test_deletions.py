@@ -88,3 +88,13 @@ def test_nothing_is_pruned_unless_retention_is_set():
     assert list(exported()) == ["900", "1"]
     watch(records, retention_days=30)
     assert list(exported()) == ["1"]
+
+
+def test_a_pruned_tweet_leaves_the_windows():
+    old, kept, new = (
+        {"id": str(days), "text": "x #tag", "author": "ann", "date": time.time() - days * 86_400}
+        for days in (5, 2, 0)
+    )
+    watch([old, kept])
+    watch([new], retention_days=3)
+    assert exported()["0"]["context"] == {"author": ["2"], "hashtag": ["2"], "conversation": []}

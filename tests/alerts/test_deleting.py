@@ -1,5 +1,8 @@
 """Tallies and shifts follow deletions and edits. tests/scenarios has both runners from outside."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from msgspec import json, structs
 
@@ -99,6 +102,16 @@ def test_the_usual_posts_that_a_shift_is_compared_with_follow_too(desk):
     assert usual_count() > 0
     desk.delete(usual).settle()
     assert usual_count() == 0
+
+
+def test_a_shift_follows_the_deletion_of_posts_that_are_damaged_in_the_store(desk):
+    desk.feed(*(parts := past_incident(Stream())))
+    with closing(sqlite3.connect(desk.folder / "moodwire.db")) as db:
+        db.executescript(
+            f"CREATE TEMP TABLE hit AS SELECT * FROM tweets WHERE instr(record, '{NAME}');"
+            "UPDATE hit SET record = '{'; REPLACE INTO tweets SELECT * FROM hit"
+        )
+    assert not shows(desk.delete(parts[1][:1]).settle())
 
 
 def test_an_edit_takes_the_old_words_out_of_a_shift(desk):

@@ -324,6 +324,17 @@ def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(
 
 
 @pytest.mark.servers
+def test_a_hidden_tweet_is_in_no_sample_and_a_replayed_deletion_still_finds_its_brands(request):
+    it, deletions = next(search_server(request)), [DeletePost("7")]
+    add(it, *tweets())
+    it.store.hide(it.store.reached_by(deletions))
+    for brand, left in (("Zenith", []), ("all", ["8"])):
+        sample = it.store.sample(brand, START_S + MONTH, START_S + 2 * MONTH, 9, latest=False)
+        assert [result.id for result in sample] == left
+    assert [result.brands for result in it.store.reached_by(deletions)] == [["Zenith"]]
+
+
+@pytest.mark.servers
 def test_a_deletion_finds_a_pruned_tweets_ids_until_they_are_forgotten(request):
     it, deletions = next(search_server(request)), [DeleteAccount("7", at(HOUR))]
     add(it, *tweets())
