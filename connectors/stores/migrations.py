@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec import json
 
-from moodwire.records import Mention, Result, Shift
+from moodwire.records import WEBHOOK_ROUTE, Mention, Result, Shift
 from moodwire.text.languages import ENGLISH, code_of
 
 _DELETION_OF_0_1 = re.compile(
@@ -60,7 +60,7 @@ def name_routes(shift: Shift) -> bool:
     """
     before = shift.routes
     told = [""] if shift.live and not (before or shift.announced_at) else before
-    shift.routes = [name or "webhook_url" for name in told]
+    shift.routes = [name or WEBHOOK_ROUTE for name in told]
     return shift.routes != before
 
 
