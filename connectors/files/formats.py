@@ -77,7 +77,7 @@ class LineRecords:
     ) -> None:
         self._source, self._shapes = source, shapes
         self.is_json, self._separator = False, header.separator if header else ""
-        self._table = header and tables.Table(shapes.layouts, True, (), header.cells, ending)
+        self._table = header and tables.TableRecords(shapes.layouts, True, (), header.cells, ending)
         self._ending = ending
         self.held: list[Line] = []  # the last lines, which cannot be read without those to come
 
@@ -147,7 +147,7 @@ class LineRecords:
             return iter(())
         titles = list(tables.separated_rows(iter(top[: at or 0]), separator))
         self._separator = separator
-        self._table = tables.Table(layouts, at is not None, titles, ending=self._ending)
+        self._table = tables.TableRecords(layouts, at is not None, titles, ending=self._ending)
         return itertools.chain(top[at or 0 :], lines)
 
 

@@ -31,7 +31,7 @@ _SAVED_S = 60.0  # A file that never grew, and is this old, has no writer that c
 _TOP_BYTES = 2**16
 
 
-class _Reading:
+class _FileReading:
     """The rows of one file from its start."""
 
     def __init__(self, name: str, reader: Reader, dates: Dates, notes: FileNotes) -> None:
@@ -88,7 +88,7 @@ class GrowingFile:
         self._descriptor, self._modified_ns = -1, 0
         self._offset, self._tail = 0, b""  # how far we have read, and the last bytes
         self._is_cut = False  # The file no longer holds those bytes.
-        self._reading: _Reading | None = None
+        self._reading: _FileReading | None = None
         self._is_new = True  # It is not yet known how the file starts.
         self._is_glimpsed = False  # It has bytes, but too few to tell that.
         self._was_copied = False
@@ -255,7 +255,7 @@ class GrowingFile:
         is_json = bool(self._reading and self._reading.records.is_json)
         return is_open and is_json and "}" in lines[0] and not header_in(lines[0], 1, columns)
 
-    def _next_reading(self) -> _Reading:
+    def _next_reading(self) -> _FileReading:
         reader, header = self._reader, self.notes.header
 
         def times() -> Iterator[str]:
@@ -267,7 +267,7 @@ class GrowingFile:
             yield from times_in(found for _, found in records.trial(is_wary=False))
 
         dates = self._reading.dates if self._reading else None
-        return _Reading(
+        return _FileReading(
             self.name, reader, dates or Dates(reader.zone, reader.date_order, times), self.notes
         )
 

@@ -210,11 +210,11 @@ class _Quotation:
         is_long = self._rows >= 20 and self._width > 1
         return (self._certain_rows >= 2 or is_long) and self.resembles_rows
 
-    def was_stray(self, last_line: str, cells: Cells) -> bool:
-        """Whether the mark that closed it, and so gave these cells, belongs to another row."""
+    def was_stray(self, last_line: str) -> bool:
+        """Whether the mark that closed it belongs to another row."""
         if self._rows < max(2, 0.9 * self._lines):
             return False
-        if self._certain_rows or len(cells) > self._width:
+        if self._certain_rows:
             return True
         if self._width == 1:
             return self._rows >= 30 and bool(_INCHES.search(last_line))
@@ -267,7 +267,7 @@ def separated_rows(
     while True:
         try:
             for cells in _csv_rows(feed(), delimiter=separator, strict=True):
-                if quotation and quotation.was_stray(taken[-1][1], cells):
+                if quotation and quotation.was_stray(taken[-1][1]):
                     break
                 yield taken[0][0], cells
                 taken, quotation, width = [], None, width or len(cells)
@@ -300,7 +300,7 @@ def ends_in_text(lines: Sequence[Line], separator: str, width: int) -> bool:
 
 
 @dataclass
-class Table:
+class TableRecords:
     """Gives the fields of a table's rows, which may come in several parts."""
 
     layouts: Layouts

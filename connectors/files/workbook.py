@@ -54,7 +54,7 @@ def _table(
     width = max(len(cells) for _, cells in top) if at is None else len(top[at][1])
     rows = itertools.chain(top[at or 0 :], rest)
     within = ((number, [*cells[:width], *[""] * (width - len(cells))]) for number, cells in rows)
-    return tables.Table(layouts, at is not None, top[: at or 0]).records(within)
+    return tables.TableRecords(layouts, at is not None, top[: at or 0]).records(within)
 
 
 def _check_size(book: zipfile.ZipFile) -> None:
