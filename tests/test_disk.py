@@ -1,6 +1,7 @@
 """Retention and the store's files: what they keep, what they take, and what they give back."""
 
 import lzma
+import random
 import sqlite3
 import time
 from contextlib import closing
@@ -83,6 +84,29 @@ def test_a_paused_export_holds_up_no_wiping_and_misses_nothing(words):
         assert b"item1200x" not in contents(DATA)
         ids = [result.id for batch in (first, *export) for result in batch]
         assert ids == [str(n) for n in range(1500) if n != 1200]
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_no_copy_of_a_deleted_tweet_stays_in_a_page_that_it_was_moved_from(monkeypatch, is_large):
+    monkeypatch.setattr(usage, "LARGE_BYTES", 0 if is_large else 10**9)
+    rng, now_s = random.Random(0), time.time()
+    tweets = [
+        Post(str(n), f"mark{n % 3}x " + "so " * rng.randrange(80), f"u{n}", at(n))
+        for n in range(1500)
+    ]
+    with SqliteStore(DATA) as store, closing(sqlite3.connect(DATA / "moodwire.db")) as other:
+        process = process_with(store)
+        process(tweets)
+        other.execute("PRAGMA secure_delete = ON")
+        with other:  # The records grow, as they do when a brand is added.
+            other.execute("UPDATE tweets SET record = record || printf('%*s', arrival % 400, '')")
+        for mark in (0, 1):
+            process([DeletePost(tweet.id) for tweet in tweets[mark::3]])
+            assert store.tidy(now_s)
+            if is_large and mark:
+                assert store.tidy(now_s + DAY)
+            assert b"mark%dx" % mark not in contents(DATA)
+        assert b"mark2x" in contents(DATA)
 
 
 def test_another_programs_open_query_puts_the_wiping_off_until_it_ends():

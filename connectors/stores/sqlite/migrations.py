@@ -96,6 +96,7 @@ def upgrade(db: sqlite3.Connection) -> None:
             db.execute("INSERT INTO search (search) VALUES ('rebuild')")
             _fill_deletions(db)
             _upgrade_results(db, _fill_catalogue(db))
+        db.execute(database.SCRUB_DUE)  # Both releases left traces of deleted tweets in the file.
         _fill_shared(db)
         _fill_mentions(db)
         for row in db.execute(f"SELECT {SHIFT} FROM shifts").fetchall():
@@ -186,16 +187,3 @@ def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
                 alias = ids.by_content(result)
             changes.append((as_json(result), alias, arrival))
         db.executemany("UPDATE tweets SET record = ?, alias = ? WHERE arrival = ?", changes)
-
-
-def let_shrink(db: sqlite3.Connection) -> None:
-    """Rewrite a database that release 0.1 made, so that it can give free pages back from then on.
-
-    That takes time and room, so it waits until a tenth of the pages are free.
-    """
-    query = "SELECT 1 FROM pragma_auto_vacuum, pragma_freelist_count, pragma_page_count"
-    if db.execute(f"{query} WHERE NOT auto_vacuum AND freelist_count * 10 > page_count").fetchall():
-        try:
-            db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
-        except sqlite3.OperationalError as error:
-            log.warning("the store cannot give its free space back yet: %s", error)

@@ -1,6 +1,7 @@
 """Looks after the database on its disk: prunes, wipes, measures and copies it."""
 
 import glob
+import logging
 import os
 import shutil
 import sqlite3
@@ -27,11 +28,13 @@ from moodwire.connectors.stores.sqlite.database import (
     tweet_in,
 )
 from moodwire.connectors.stores.sqlite.mentions import CHECKED
-from moodwire.connectors.stores.sqlite.migrations import let_shrink
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, HOUR_S
 
+log = logging.getLogger(__name__)
+
 MOST_UNMATCHED, UNMATCHED_KEPT_S = 1_000_000, 2 * DAY_S
+LARGE_BYTES = 500_000_000  # A larger store is rewritten only once a day, as tweets wait meanwhile.
 _AT_ONCE = 1000  # tweets or pages in a transaction, so that a nearly full disk can be freed
 _READERS_MS = 500  # how long new tweets wait for a reader to let go of the write-ahead log
 STAMPED_S = 1e-3  # a tweet that is dated so near to its arrival came without a date
@@ -107,8 +110,8 @@ def tidy(db: sqlite3.Connection, now_s: float) -> bool:
         )
         db.execute("DELETE FROM shared WHERE expires_s <= ?", [now_s])
     scrub(db)
-    let_shrink(db)
     _shrink(db)
+    _rewrite(db, now_s)
     return _empty_the_log(db)
 
 
@@ -123,9 +126,26 @@ def scrub(db: sqlite3.Connection) -> None:
             _take(db, "reindex-due")
         if _take(db, "scrub-due"):
             db.execute("INSERT INTO search (search) VALUES ('optimize')")
+            db.execute("REPLACE INTO state VALUES ('rewrite-due', x'')")
             rows = db.execute(f"SELECT {SHIFT} FROM shifts")  # A damaged one may quote them.
             damaged = [row[0] for row in rows if not shift_in(*row)]
             db.execute(f"DELETE FROM shifts WHERE id IN {LISTED}", [as_json(damaged)])
+
+
+def _rewrite(db: sqlite3.Connection, now_s: float) -> None:
+    """SQLite wipes a deleted row, but not the copies that it left while moving between pages."""
+    is_due = db.execute("SELECT 1 FROM state WHERE key = 'rewrite-due'").fetchall()
+    if not is_due or db.execute("SELECT 1 FROM shared WHERE key = 'rewritten'").fetchall():
+        return
+    try:
+        db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+    except sqlite3.OperationalError as error:
+        log.warning("the store cannot be rewritten, so traces of removed tweets stay: %s", error)
+        return
+    with db:
+        _take(db, "rewrite-due")
+        if _pragma(db, "page_count") * _pragma(db, "page_size") > LARGE_BYTES:
+            db.execute("INSERT INTO shared VALUES ('rewritten', x'', ?)", [now_s + DAY_S])
 
 
 def _take(db: sqlite3.Connection, flag: str) -> bool:
