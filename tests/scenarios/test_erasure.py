@@ -65,6 +65,11 @@ def incidents():
     return past + recent
 
 
+def brands_with_marked_drivers(runner):
+    """At some minutes of the hour, Acme's first calm posts also make a shift in volume."""
+    return sorted(shift["brand"] for shift in runner.shifts() if WORD in str(shift["drivers"]))
+
+
 def segment_files(cluster):
     def get(path):
         return json.loads(fetch(f"{cluster.search_url}/{path}"))
@@ -116,7 +121,7 @@ def test_a_deleted_word_is_left_nowhere(runner):
         runner.settings["webhook_url"] = hook.url
         runner.start()
         runner.feed([*PRUNED, *rows, REFUSED, *MARKED, post("last", "Hello")])
-        eventually(lambda: [WORD in str(s["drivers"]) for s in runner.shifts()] == [True, True])
+        eventually(lambda: brands_with_marked_drivers(runner) == ["Acme", "Zenith"])
         (announced,) = [shift["id"] for shift in runner.shifts() if shift["live"]]
         topics = {"tweets", "contexts", "labeled", "dead-letter", "author-changelog"}
         filled = {"results", "shifts", "report", "files", *(topics if is_cluster else ())}
