@@ -6,10 +6,9 @@ functions that they all pass through are wrapped here. Outside an exchange, both
 """
 
 import socket
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -19,6 +18,7 @@ from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
 from moodwire.errors import UnavailableError
+from moodwire.threads import in_background
 
 T = TypeVar("T")
 
@@ -36,16 +36,12 @@ class Exchange:
 
     def run(self, call: Callable[[], T]) -> T:
         """Make the call in a thread. If that is late, it is left to fail at its next read."""
-        outcome: Future[T] = Future()
 
-        def work() -> None:
+        def work() -> T:
             _current.set(self)
-            try:
-                outcome.set_result(call())
-            except Exception as error:
-                outcome.set_exception(error)
+            return call()
 
-        threading.Thread(target=work, name="exchange", daemon=True).start()
+        outcome = in_background(work, "exchange")
         if not wait([outcome], self._seconds + _GRACE_S).done:
             raise UnavailableError(f"{self._receiver} did not answer in {self._seconds:g} s")
         return outcome.result()

@@ -19,6 +19,7 @@ from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.ports import Route
 from moodwire.records import Kind, Notice
 from moodwire.streams.alerting.state import SourceHealth, State, States, Unsent
+from moodwire.threads import in_background
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,8 @@ class Outbox:
         for key, state in self._states.items():
             for unsent in state.unsent:
                 if unsent.route == sender.route.name:
-                    sender.sending = key, unsent, _in_background(partial(self._try, sender, unsent))
+                    delivery = in_background(partial(self._try, sender, unsent), "notice")
+                    sender.sending = key, unsent, delivery
                     return
 
     def _try(self, sender: _Sender, unsent: Unsent) -> float | None:
@@ -148,20 +150,6 @@ def announce(routes: Sequence[Route], notice: Notice) -> None:
     outbox = Outbox(States(only=queue), routes, compose)
     outbox.add(queue, Unsent(notice.event, "", notice.notice_id), "source")
     threading.Thread(target=send, name="notice", daemon=True).start()
-
-
-def _in_background(call: Callable[[], float | None]) -> Future[float | None]:
-    """An executor will not do, since Python waits for its threads before it exits."""
-    future: Future[float | None] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="notice", daemon=True).start()
-    return future
 
 
 def _drop(cause: object) -> None:

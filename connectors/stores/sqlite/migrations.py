@@ -25,6 +25,7 @@ from moodwire.connectors.stores.migrations import (
 )
 from moodwire.connectors.stores.sqlite import database, mentions
 from moodwire.connectors.stores.sqlite.database import FILE_NAME, FORMAT, SHIFT, TWEET, as_json
+from moodwire.connectors.stores.sqlite.upkeep import STAMPED_S
 from moodwire.errors import MoodwireError
 from moodwire.records import ALL, Change, account_name
 from moodwire.streams.alerting.state import BrandState
@@ -38,10 +39,10 @@ log = logging.getLogger(__name__)
 _DROP_DERIVED = """
 DROP TRIGGER tweet_removed; DROP TRIGGER tweet_changing; DROP TABLE mentions; DROP TABLE tallies;
 """
-_COMPLETE_TWEETS = """
+_COMPLETE_TWEETS = f"""
 ALTER TABLE tweets ADD COLUMN original_author_id TEXT;
 UPDATE tweets SET record = json_set(record, '$.undated', json('true'))
-WHERE abs(time_s - received_s) < 0.001 AND json_valid(record);
+WHERE abs(time_s - received_s) < {STAMPED_S} AND json_valid(record);
 UPDATE tweets SET author_id = account_name(author_id) WHERE author_id != account_name(author_id);
 """
 
@@ -182,7 +183,7 @@ def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
         for arrival, received_s, result in rows:
             result.language, alias = language_in(result), None
             add_mentions(result, named_in)
-            is_dated = abs(result.time_s - received_s) > 1e-3  # an undated row got its arrival
+            is_dated = abs(result.time_s - received_s) > STAMPED_S
             if result.id.startswith(PREFIX) and is_dated:
                 alias = ids.by_content(result)
             changes.append((as_json(result), alias, arrival))
