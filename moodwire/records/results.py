@@ -16,8 +16,13 @@ LABELS: tuple[Label, ...] = get_args(Label)
 EngineName = Literal["auto", "onnx", "torchscript", "cuda"]
 ALL = "all"  # stands for the whole stream, wherever a brand's name can
 # Why a mention is no part of its brand's mood and share of voice.
-Exclusion = Literal["muted", "own account", "tickers", "advertisement"]
+Exclusion = Literal["muted", "own account", "tickers", "advertisement", "other meaning"]
 EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
+# What the author of a mention wants. Scorers give it as the facet `intent`.
+Intent = Literal[
+    "harm", "leaving", "complaint", "question", "wish", "praise", "news", "advert", "other"
+]
+INTENTS: tuple[Intent, ...] = get_args(Intent)
 FEWEST_MEASURED = 30  # answers for an accuracy; with fewer, its interval spans half the scale
 
 # A facet is a named value that is said of a mention, such as its intent. These are the values by
@@ -68,10 +73,16 @@ class Verdict(Struct, gc=False):
     scores: Scores
     adjustments: Mapping[str, TargetAdjustment] = {}
     facets: Mapping[str, Mapping[str, str]] = {}  # as in `Facets`
+    # The mood toward a brand that the text does not name, as in a reply that inherits the brand.
+    unnamed: TargetAdjustment | None = None
+    other_meanings: Collection[str] = ()  # the brands whose name is not the brand in this text
 
     def on(self, brand: str) -> Scores:
-        adjustment = self.adjustments.get(brand)
+        adjustment = self.adjustment_for(brand)
         return adjustment.applied_to(self.scores) if adjustment else self.scores
+
+    def adjustment_for(self, brand: str) -> TargetAdjustment | None:
+        return None if brand == ALL else self.adjustments.get(brand, self.unnamed)
 
 
 class ContextIds(Struct, gc=False):
@@ -200,7 +211,7 @@ class Result(Tweet, kw_only=True, gc=False):
 
         The verdict must be from the same scorer. Only what it says of this brand is used.
         """
-        adjustment = verdict.adjustments.get(brand) if verdict else None
+        adjustment = verdict.adjustment_for(brand) if verdict else None
         if verdict and brand in verdict.facets:
             scored = self.facets_from("scorer") | {brand: dict(verdict.facets[brand])}
             self._replace_facets("scorer", scored)
