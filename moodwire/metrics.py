@@ -8,7 +8,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from prometheus_client import Counter, Gauge, Histogram, make_wsgi_app, start_http_server
 
 from moodwire.errors import PortError
-from moodwire.records import InContext, Result
+from moodwire.records import ALL, InContext, Result
 
 tweets = Counter("moodwire_tweets", "Tweets labelled and stored", ["label", "model"])
 engine = Gauge("moodwire_engine", "1 for what runs the model, and where", ["engine", "device"])
@@ -19,6 +19,7 @@ rejects = Counter("moodwire_rejects", "Records set aside or dead-lettered", ["st
 skipped = Counter("moodwire_skipped", "Tweets that were repeated, deleted or too old", ["cause"])
 index_retries = Counter("moodwire_index_retries", "Bulk writes that had to be tried again")
 brand_tweets = Counter("moodwire_brand_tweets", "Mentions of each brand", ["brand", "label"])
+intents = Counter("moodwire_intents", "Counted mentions of each intent", ["brand", "intent"])
 left_out = Counter("moodwire_mentions_left_out", "Mentions that move no mood", ["brand", "reason"])
 shift_open = Gauge("moodwire_shift_open", "1 while a live shift lasts", ["brand", "kind"])
 coverage = Gauge("moodwire_coverage", "1 for the state that a brand is in", ["brand", "state"])
@@ -58,9 +59,13 @@ def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
         (r.language, r.model) for r in results
     ).items():
         languages.labels(language, model or "none").inc(count)
-    counted = (m for result in results for m in result.mentions if m.label and not m.excluded)
+    counted = [m for result in results for m in result.mentions if m.label and not m.excluded]
     for (brand, label), count in collections.Counter((m.brand, m.label) for m in counted).items():
         brand_tweets.labels(brand, label).inc(count)
+    wanted = [(ALL, r.intent) for r in results if r.intent and not r.muted]
+    wanted += [(m.brand, m.intent) for m in counted if m.intent]
+    for (brand, intent), count in collections.Counter(wanted).items():
+        intents.labels(brand, intent).inc(count)
     excluded = ((m.brand, m.excluded) for result in results for m in result.mentions if m.excluded)
     for (brand, reason), count in collections.Counter(excluded).items():
         left_out.labels(brand, reason).inc(count)

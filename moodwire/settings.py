@@ -98,7 +98,7 @@ class Settings(BaseSettings):
     topics: dict[str, str] = {}
     muted: list[str] = []
     own_accounts: dict[str, list[str]] = {}
-    counted: list[Literal["tickers", "advertisement"]] = []
+    counted: list[Literal["tickers", "advertisement", "other meaning"]] = []
     sensitivity: Sensitivity = "normal"
     spreading: Literal["negative", "all"] = "negative"
     rules: dict[str, str] = {}

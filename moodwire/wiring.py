@@ -257,16 +257,18 @@ def report_of(stores: Stores, period: Period, brands: Sequence[str]) -> "Report"
     return report.report_of(figures, period, brands, topics)
 
 
-def preview(
-    name: str,
-    brands: Brands,
-    batches: Iterable[Sequence[Tweet]],
-    settings: "Settings",
-    advance: Callable[[int], None] = lambda count: None,
-) -> Findings:
-    """The model is loaded only if some post that has no label yet matches the brand."""
-    labelling = functools.cache(lambda: labelling_of(settings))
-    return preview_of(name, brands, batches, settings.window_keys, labelling, advance)
+def labelling_for_preview(settings: "Settings", is_stored: bool) -> Callable[[], Labelling]:
+    """What loads the model once a preview needs it.
+
+    A Hugging Face model is slow, and so is never asked about stored posts. They need only those
+    scorers of `languages` that are given as module:name.
+    """
+    languages = {
+        code: given
+        for code, given in settings.languages.items()
+        if not is_stored or (isinstance(given, str) and ":" in given)
+    }
+    return functools.cache(lambda: open_labelling(settings.model, languages, settings.engine))
 
 
 def serve_page(
@@ -286,6 +288,7 @@ def serve_page(
     brands = CurrentBrands(catalogue).refresh
     figures = Figures(queries, lambda: list(brands().queries))
     explain_with = explainer(settings.model, _shared_model)
+    labelling = labelling_for_preview(settings, is_stored=True)
 
     def topics(*asked: Any) -> TopicSummary:
         return summarise(queries, brands(), *asked)
@@ -296,7 +299,8 @@ def serve_page(
     def try_out(trial: Snapshot, kind: ChangeKind, name: str) -> Findings:
         latest = queries.feed(ports.Selection(), _MOST_PREVIEWED)
         if kind == "brand":
-            findings = preview(name, Brands.of(trial), [latest[::-1]], settings)
+            batches, keys = [latest[::-1]], settings.window_keys
+            findings = preview_of(name, Brands.of(trial), batches, keys, labelling)
         else:
             findings = matches_of(kind, name, Brands.of(trial), latest)
         findings.is_partial = len(latest) == _MOST_PREVIEWED

@@ -36,7 +36,7 @@ _COLUMNS = [
     *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
     *(f"context_{thread}" for thread in THREADS),
     *("edited_at", "source", "url", "followers", "likes", "reposts", "replies"),
-    *("language", "topics"),
+    *("language", "topics", "intent"),
 ]
 _NAMES = ("brands", "topics")  # the lists whose items often hold blanks
 _NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
@@ -100,7 +100,7 @@ def _is_same(path: Path, source: Path) -> bool:
 
 @dataclass(frozen=True)
 class OutputLayout:
-    """A row for each tweet, with a label for each of `brands`; or for each of their mentions."""
+    """A row for each tweet, with columns for each of `brands`; or for each of their mentions."""
 
     brands: Sequence[str] = ()
     by_mention: bool = False
@@ -125,7 +125,7 @@ class OutputLayout:
         batches = iter(batches)
         first = next(batches, ())
         facets = self.facets or facet_names(first)
-        by_brand = ("label", *facets)
+        by_brand = ("label", "intent", "excluded", *facets)
         ours = [*_COLUMNS, *facets, *(f"{key}_{b}" for key in by_brand for b in self.brands)]
         ours = [*_COLUMNS, "brand", "via", "excluded", *facets] if self.by_mention else ours
         yield _with_inputs(ours, self.other_headings)

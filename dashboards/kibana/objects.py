@@ -7,6 +7,7 @@ import urllib3
 from moodwire.dashboards.kibana import lens
 from moodwire.dashboards.kibana.lens import Json, chart, count_of, measure, moods, table, top
 from moodwire.errors import MoodwireError, UnavailableError
+from moodwire.records import INTENTS
 from moodwire.settings import Settings
 
 # The tweets and the mentions that the page counts.
@@ -23,7 +24,7 @@ def saved_objects(prefix: str) -> list[Json]:
     tweet_view = lens.data_view(tweets, f"{tweets}-2*", "created_at")
     mention_view = lens.data_view(mentions, f"{mentions}-2*", "created_at")
     shift_view = lens.data_view(shifts, shifts, "started_at")
-    columns = ["label", "brands", "topics", "author", "text"]
+    columns = ["label", "intent", "brands", "topics", "author", "text"]
     feed = lens.search(f"{prefix}-feed", "Tweets", tweet_view, columns)
     columns = ["brand", "kind", "themes.name", "baseline", "current", "authors", "reach"]
     columns += ["ended_at", "examples.text"]
@@ -47,6 +48,7 @@ def saved_objects(prefix: str) -> list[Json]:
 def _overview(tweets: str, mentions: str) -> _Rows:
     brand, topic = top("Brand", "brand", 30), top("Topic", "topics", 30)
     few_brands, few_topics = top("Brand", "brand"), top("Topic", "topics")
+    intent = top("Intent", "intent", len(INTENTS))
     return [
         [
             table("Brands", mentions, brand, _MENTIONS | _MOOD, _COUNTED),
@@ -56,6 +58,10 @@ def _overview(tweets: str, mentions: str) -> _Rows:
             moods("Mood towards brands", mentions, "bar_percentage_stacked", _COUNTED),
             chart("Volume by brand", mentions, "bar_stacked", few_brands, _MENTIONS, _COUNTED),
             lens.donut("Share of voice", mentions, brand, _COUNTED),
+        ],
+        [
+            chart("Intents towards brands", mentions, "bar_stacked", intent, _MENTIONS, _COUNTED),
+            chart("Intents in all tweets", tweets, "bar_stacked", intent, _TWEETS, _VOTING),
         ],
         [
             table("Topics in mentions of brands", mentions, topic, _MENTIONS | _MOOD, _COUNTED),

@@ -13,8 +13,9 @@ from msgspec.structs import asdict, replace
 
 from moodwire.dashboards.figures.overview import Z
 from moodwire.dashboards.page.server import get, post, stored
+from moodwire.errors import MoodwireError
 from moodwire.ports import Queries, Selection
-from moodwire.records import ALL, FEWEST_MEASURED, Label, Result, Snapshot
+from moodwire.records import ALL, FEWEST_MEASURED, Intent, Label, Meaning, Result, Snapshot
 from moodwire.sources import link_of
 
 _QUEUE = 10
@@ -26,6 +27,18 @@ class _Answer(Struct):
     id: str
     label: Label | None  # None undoes a correction; in a check it means "cannot tell"
     brand: str = ALL
+
+
+class _IntentAnswer(Struct):
+    id: str
+    intent: Intent | None  # None undoes the correction
+    brand: str = ALL
+
+
+class _MeaningAnswer(Struct):
+    id: str
+    meaning: Meaning | None  # None undoes the correction
+    brand: str
 
 
 class _Scope(Struct):
@@ -90,6 +103,8 @@ class Checks:
     def routes(self) -> list[web.RouteDef]:
         return [
             post("correction", _Answer, self._correct),
+            post("intent", _IntentAnswer, self._correct_intent),
+            post("meaning", _MeaningAnswer, self._correct_meaning),
             get("checks", Struct, lambda _: self.standing()),
             post("check", _Answer, self._answer),
             get("models", _Scope, lambda of: self.models(Selection(**asdict(of), show="counted"))),
@@ -98,6 +113,15 @@ class Checks:
     def _correct(self, said: _Answer) -> Result:
         counted = self.catalogue().present("counted")
         return stored(self.queries.correct(said.id, said.label, said.brand, counted))
+
+    def _correct_intent(self, said: _IntentAnswer) -> Result:
+        return stored(self.queries.correct_intent(said.id, said.intent, said.brand))
+
+    def _correct_meaning(self, said: _MeaningAnswer) -> Result:
+        if said.brand == ALL:
+            raise MoodwireError("only the mention of a brand has a meaning; name the brand")
+        counted = self.catalogue().present("counted")
+        return stored(self.queries.correct_meaning(said.id, said.meaning, said.brand, counted))
 
     def _answer(self, said: _Answer) -> CheckProgress:
         result = stored(self.queries.answer(said.id, said.label, said.brand))

@@ -29,10 +29,7 @@ from moodwire.records import (
     spelt_like,
 )
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.brands.preview import Findings
-
-if TYPE_CHECKING:
-    from moodwire.settings import Settings
+from moodwire.streams.brands.preview import Findings, preview_of
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
@@ -50,6 +47,8 @@ def show(name: str, preview: Findings) -> None:
         _say(f"{preview.by_conversation:,} of them match through their conversation.")
     if preview.left_out:
         _say(f"Left out of its mood: {listed(preview.left_out)}.")
+    if others := preview.left_out["other meaning"]:
+        _say(f"In {others / preview.matched:.0%} of its matches, the name has another meaning.")
     if preview.own_accounts:
         accounts = (f"@{account}" for account in preview.own_accounts)
         _say(f"Its own accounts: {', '.join(accounts)}.")
@@ -80,6 +79,7 @@ def _say(*lines: str) -> None:
 class _Noise(StrEnum):
     TICKERS = "tickers"
     ADVERTISEMENT = "advertisement"
+    OTHER_MEANING = "other meaning"
 
 
 def brands(
@@ -160,8 +160,9 @@ def brands(
         if name not in watched.queries:
             raise MoodwireError(f"{name!r} cannot be both previewed and removed")
         batches = _read(reader, files) if files else _stored(settings, cluster)
+        labelling = wiring.labelling_for_preview(settings, is_stored=not files)
         with counting("Matching") as advance:
-            findings = wiring.preview(name, watched, batches, settings, advance)
+            findings = preview_of(name, watched, batches, settings.window_keys, labelling, advance)
         show(name, findings)
         if files:
             finish(reader.ledger)

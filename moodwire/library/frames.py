@@ -16,6 +16,8 @@ from moodwire.records import LABELS, Result, Shift, facet_names
 Column = tuple[DType, list[Any]]
 _TEXT, _NUMBER, _COUNT, _FLAG = nw.String(), nw.Float64(), nw.Int64(), nw.Boolean()
 _TIME = nw.Datetime("us", "UTC")
+_OF_RESULTS = ("intent", "reason", "language", "model")
+_OF_MENTIONS = ("label", "intent", "excluded")
 _OF_SHIFTS: dict[DType, tuple[str, ...]] = {
     _TEXT: ("id", "brand", "kind", "ending"),
     _TIME: ("started_at", "detected_at", "ended_at"),
@@ -42,15 +44,13 @@ def with_results(
     columns = {"label": _column(_TEXT, results, "label")}
     scores = [result.scores for result in results]
     columns |= {label: _column(_NUMBER, scores, label) for label in LABELS}
-    columns |= {name: _column(_TEXT, results, name) for name in ("reason", "language", "model")}
+    columns |= {name: _column(_TEXT, results, name) for name in _OF_RESULTS}
     columns |= {"muted": _column(_FLAG, results, "muted"), "repeated": (_FLAG, _repeated(results))}
     facets = facet_names(results)
     columns |= {name: (_TEXT, [r.facets_of().get(name) for r in results]) for name in facets}
     for brand in brands:
         mentions = [result.mention_of(brand) for result in results]
-        columns |= {
-            f"{key}_{brand}": _column(_TEXT, mentions, key) for key in ("label", "excluded")
-        }
+        columns |= {f"{key}_{brand}": _column(_TEXT, mentions, key) for key in _OF_MENTIONS}
         said = [r.facets_of(brand) if brand in r.brands else {} for r in results]
         columns |= {f"{name}_{brand}": (_TEXT, [its.get(name) for its in said]) for name in facets}
     given, names = checked(frame), {}

@@ -6,7 +6,18 @@ from typing import Literal, NamedTuple, Protocol
 from msgspec import Struct
 
 from moodwire.ports.stores import Stored
-from moodwire.records import ALL, Check, Counts, InContext, Label, Result, Shift, TopicSummary
+from moodwire.records import (
+    ALL,
+    Check,
+    Counts,
+    InContext,
+    Intent,
+    Label,
+    Meaning,
+    Result,
+    Shift,
+    TopicSummary,
+)
 
 Show = Literal["all", "counted", "unscored", "left-out"]
 
@@ -90,11 +101,11 @@ class Queries(Protocol):
     def count_by(self, selection: Selection, facet: str) -> Mapping[str, Counts]:
         """The same for each value of a facet. A mention that has no value is in none of them.
 
-        Here and in a selection, `source` and `language` serve as facets too.
+        Here and in a selection, the fields `source`, `language` and `intent` serve as facets too.
         """
 
     def facet_names(self) -> list[str]:
-        """The names of the facets that stored mentions have been given, sorted."""
+        """The names of the facets that stored mentions have beside their fields, sorted."""
 
     def feed(self, selection: Selection, count: int, after: Place | None = None) -> list[Result]:
         """A page of results, the newest first. Among equal times, the greatest id is first."""
@@ -136,11 +147,21 @@ class Queries(Protocol):
     def correct(
         self, id: str, label: Label | None, brand: str = ALL, counted: Collection[str] = ()
     ) -> Result | None:
-        """Store `Result.correct`. Returns None if that mention is not stored."""
-        results = self.update([id], lambda result: result.correct(label, brand, counted))
-        return next((result for result in results if result.mention_of(brand)), None)
+        """Store `Result.correct`. Returns None if that mention is not stored, as do the next."""
+        return self._change(id, brand, lambda result: result.correct(label, brand, counted))
+
+    def correct_intent(self, id: str, intent: Intent | None, brand: str = ALL) -> Result | None:
+        return self._change(id, brand, lambda r: r.set_facet("intent", intent, brand, "person"))
+
+    def correct_meaning(
+        self, id: str, meaning: Meaning | None, brand: str, counted: Collection[str] = ()
+    ) -> Result | None:
+        return self._change(id, brand, lambda r: r.correct_meaning(meaning, brand, counted))
 
     def answer(self, id: str, label: Label | None, brand: str = ALL) -> Result | None:
-        """Store the answer to a check. Returns None if that mention is not stored."""
-        results = self.update([id], lambda result: result.answer(Check(brand, label)))
+        """Store the answer to a check."""
+        return self._change(id, brand, lambda result: result.answer(Check(brand, label)))
+
+    def _change(self, id: str, brand: str, change: Callable[[Result], None]) -> Result | None:
+        results = self.update([id], lambda result: result.mention_of(brand) and change(result))
         return next((result for result in results if result.mention_of(brand)), None)

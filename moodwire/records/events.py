@@ -80,7 +80,7 @@ class Tweet(Struct, gc=False):
 
 
 _TWEET_FIELDS = len(Tweet.__struct_fields__)
-_MAY_BE_UNSET = ("original_author_id", "original_at", "undated", "facets")
+_MAY_BE_UNSET = ("original_author_id", "original_at", "undated", "facets", "unnamed")
 
 
 class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):

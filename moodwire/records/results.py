@@ -23,6 +23,7 @@ Intent = Literal[
     "harm", "leaving", "complaint", "question", "wish", "praise", "news", "advert", "other"
 ]
 INTENTS: tuple[Intent, ...] = get_args(Intent)
+Meaning = Literal["brand", "other"]  # of a brand's name. A person gives it as the facet `meaning`.
 FEWEST_MEASURED = 30  # answers for an accuracy; with fewer, its interval spans half the scale
 
 # A facet is a named value that is said of a mention, such as its intent. These are the values by
@@ -31,7 +32,8 @@ Facets = dict[str, dict[str, str]]
 # Who gave a facet its value. Where they differ, the later one in this list prevails.
 Origin = Literal["scorer", "code", "person"]
 _ORIGINS: tuple[Origin, ...] = get_args(Origin)
-FIELD_FACETS = ("source", "language")  # fields of a result that are filtered and counted as facets
+FIELD_FACETS = ("source", "language", "intent")  # fields that are filtered and counted as facets
+_INTENT_NAMED: dict[str | None, Intent] = {intent: intent for intent in INTENTS}
 _FACET_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 _MOST_FACET_CHARS = 200
 
@@ -103,7 +105,13 @@ class Mention(Struct, gc=False):
     scores: Scores | None
     via: Literal["text", "conversation"]  # where the brand is named
     excluded: Exclusion | None = None
-    corrected: bool = False
+    corrected: bool = False  # a person set its label
+    intent: Intent | None = None
+    # The scorer took the name for something else. This stays when the mention is counted anyway.
+    other_meaning: bool | UnsetType = UNSET
+
+    def as_dict(self) -> dict[str, object]:
+        return {name: value for name, value in structs.asdict(self).items() if value is not UNSET}
 
 
 class Check(Struct, gc=False):
@@ -160,6 +168,7 @@ class Result(Tweet, kw_only=True, gc=False):
     hashtags: list[str]
     label: Label | None = None
     scores: Scores | None = None
+    intent: Intent | None = None
     model: str | None = None
     model_version: str | None = None
     reason: str | None = None
@@ -175,8 +184,11 @@ class Result(Tweet, kw_only=True, gc=False):
     language: str | None = None  # its code, as we judge it; `lang` is the source's tag
     topics: list[str] = field(default_factory=list)
     promotional: bool = False  # it repeats an offer, so a mention may be an advertisement
-    # While this is unset it is not encoded, so a result without facets has no trace of them.
+    # Who said what. It is unset, and so not encoded, while that is only the scorer's intents, since
+    # the fields `intent` have those. So the usual result costs no dictionaries.
     facets: dict[Origin, Facets] | UnsetType = UNSET
+    # The verdict's, from scoring until matching has added the mentions that need it.
+    unnamed: TargetAdjustment | UnsetType = UNSET
 
     @classmethod
     def unscored(cls, item: InContext) -> "Result":
@@ -190,7 +202,7 @@ class Result(Tweet, kw_only=True, gc=False):
     def whole(self) -> Mention:
         """The tweet as a mention of `ALL`, which is how the whole stream counts it."""
         excluded: Exclusion | None = "muted" if self.muted else None
-        return Mention(ALL, self.label, self.scores, "text", excluded, self.corrected)
+        return Mention(ALL, self.label, self.scores, "text", excluded, self.corrected, self.intent)
 
     @property
     def scorer(self) -> str:
@@ -201,28 +213,38 @@ class Result(Tweet, kw_only=True, gc=False):
         """Fill in an unscored result. Matching the brands then completes its mentions."""
         self.label, self.scores = verdict.scores.label, verdict.scores
         self.model, self.model_version = model, version
-        if verdict.facets:
-            self._replace_facets("scorer", {b: dict(its) for b, its in verdict.facets.items()})
-        if verdict.adjustments:
-            self.mentions = [self._mention(b, verdict.on(b)) for b in verdict.adjustments]
+        self.unnamed = verdict.unnamed or UNSET
+        if said := verdict.facets.get(ALL):
+            self.intent = self._take_facets(ALL, said)
+        if verdict.adjustments or verdict.other_meanings or len(verdict.facets) > bool(said):
+            for brand in dict.fromkeys(
+                (*verdict.adjustments, *verdict.facets, *verdict.other_meanings)
+            ):
+                if brand != ALL:
+                    self.mentions.append(self.gain_mention(brand, verdict))
 
     def gain_mention(self, brand: str, verdict: Verdict | None = None) -> Mention:
-        """A new mention for the caller to add, with the tweet's label unless `verdict` differs.
+        """A new mention for the caller to add. It is like the tweet, unless `verdict` differs.
 
         The verdict must be from the same scorer. Only what it says of this brand is used.
         """
-        adjustment = verdict.adjustment_for(brand) if verdict else None
-        if verdict and brand in verdict.facets:
-            scored = self.facets_from("scorer") | {brand: dict(verdict.facets[brand])}
-            self._replace_facets("scorer", scored)
+        adjustment = verdict.adjustment_for(brand) if verdict else self.unnamed
         scores = adjustment.applied_to(self.scores) if adjustment and self.scores else self.scores
-        return self._mention(brand, scores)
-
-    def _mention(self, brand: str, scores: Scores | None) -> Mention:
+        corrected = self.is_label_corrected
+        label = self.label if corrected or not scores else scores.label
         if brand in self.past_corrections:
-            return Mention(brand, self.past_corrections[brand], scores, "text", corrected=True)
-        label = self.label if self.is_label_corrected or not scores else scores.label
-        return Mention(brand, label, scores, "text", corrected=self.is_label_corrected)
+            label, corrected = self.past_corrections[brand], True
+        intent = self._take_facets(brand, verdict.facets.get(brand) if verdict else None)
+        is_other = verdict is not None and brand in verdict.other_meanings
+        return Mention(brand, label, scores, "text", None, corrected, intent, is_other or UNSET)
+
+    def _take_facets(self, brand: str, said: Mapping[str, str] | None) -> Intent | None:
+        """Keep what the scorer said of a brand, and return the intent that now holds for it."""
+        if not self.facets and (intent := _lone_intent(said) if said else self.intent):
+            return intent
+        if said:
+            self._replace_facets("scorer", self.facets_from("scorer") | {brand: dict(said)})
+        return self._intent_of(brand) if self.facets else self.intent
 
     def mention_of(self, brand: str) -> Mention | None:
         if brand == ALL:
@@ -234,20 +256,33 @@ class Result(Tweet, kw_only=True, gc=False):
         return its.label, its.excluded, self.language
 
     def seen_by(self, brand: str) -> "Result":
-        """A copy with that brand's label in place of the tweet's."""
+        """A copy with that brand's label and intent in place of the tweet's."""
         its = self.mention_of(brand) or self.whole
-        return structs.replace(self, label=its.label, scores=its.scores, corrected=its.corrected)
+        return structs.replace(
+            self, label=its.label, scores=its.scores, corrected=its.corrected, intent=its.intent
+        )
 
     def facets_from(self, origin: Origin) -> Facets:
-        return self.facets.get(origin, {}) if self.facets else {}
+        if self.facets:
+            return self.facets.get(origin, {})
+        mentions = (self.whole, *self.mentions) if origin == "scorer" else ()
+        return {m.brand: {"intent": m.intent} for m in mentions if m.intent}
 
     def facets_of(self, brand: str = ALL) -> dict[str, str]:
-        """The values that hold for the mention of this brand, by name."""
+        """The values that hold for the mention of this brand, but for those that have a field."""
+        return {name: value for name, value in self._layered(brand).items() if name != "intent"}
+
+    def _intent_of(self, brand: str) -> Intent | None:
+        return _INTENT_NAMED.get(self._layered(brand).get("intent"))
+
+    def _layered(self, brand: str) -> dict[str, str]:
         given = map(self.facets_from, _ORIGINS if self.facets else ())
         layers = [facets.get(key, {}) for facets in given for key in (ALL, brand)]
         return {name: value for layer in layers for name, value in layer.items()}
 
     def facet(self, name: str, brand: str = ALL) -> str | None:
+        if name == "intent":
+            return (self.mention_of(brand) or self).intent
         return getattr(self, name) if name in FIELD_FACETS else self.facets_of(brand).get(name)
 
     def set_facet(
@@ -267,21 +302,27 @@ class Result(Tweet, kw_only=True, gc=False):
         for values in facets.values():
             _check_facets(values)
         filled = {brand: values for brand, values in facets.items() if values}
-        every = (self.facets or {}) | {origin: filled}
-        self.facets = {origin: its for origin, its in every.items() if its} or UNSET
+        every = {each: self.facets_from(each) for each in _ORIGINS} | {origin: filled}
+        self.facets = {origin: its for origin, its in every.items() if its}
+        self.intent = self._intent_of(ALL)
+        for mention in self.mentions:
+            mention.intent = self._intent_of(mention.brand)
+        if self.facets.keys() <= {"scorer"} and all(map(_lone_intent, every["scorer"].values())):
+            self.facets = UNSET
 
     def for_output(self) -> "Result | dict[str, object]":
         """What users get as JSON. Facets are plain keys, of the tweet and of each mention."""
         if not self.facets:
             return self
-        mentions = [structs.asdict(m) | self.facets_of(m.brand) for m in self.mentions]
+        mentions = [m.as_dict() | self.facets_of(m.brand) for m in self.mentions]
         record = self.as_dict() | {"mentions": mentions} | self.facets_of(ALL)
         del record["facets"]
         return record
 
     def flat(self, mention: Mention) -> dict[str, object]:
         """One of its mentions as a record of its own, for tables and for Kibana."""
-        record = self.as_dict() | structs.asdict(mention) | {"brands": [mention.brand]}
+        record = self.as_dict() | mention.as_dict()
+        record["brands"], record["corrected"] = [mention.brand], self.is_corrected(mention)
         del record["mentions"], record["only_mentions_corrected"], record["checks"]
         del record["past_corrections"]
         return record | self.facets_of(mention.brand) if record.pop("facets", None) else record
@@ -305,10 +346,26 @@ class Result(Tweet, kw_only=True, gc=False):
         mentions = (*([self.whole] if self.is_label_corrected else []), *self.mentions)
         return {m.brand: m.label for m in mentions if m.corrected and m.label}
 
-    def sells(self, mention: Mention, counted: Collection[str]) -> bool:
-        """Whether it is left out as an advertisement. A complaint never is."""
+    def is_corrected(self, mention: Mention) -> bool:
+        """Whether a person set its label, or a facet that holds for it."""
+        said = self.facets_from("person") if self.facets else ()
+        return mention.corrected or ALL in said or mention.brand in said
+
+    def has_other_meaning(self, mention: Mention, counted: Collection[str]) -> bool:
+        """Whether it is not about its brand. What a person said holds, whatever is `counted`."""
+        if self.facets and (meaning := self.facets_of(mention.brand).get("meaning")):
+            return meaning == "other"
+        return bool(mention.other_meaning) and "other meaning" not in counted
+
+    def exclusion_of(self, mention: Mention, counted: Collection[str]) -> Exclusion | None:
+        """Why it is left out, among the reasons that a scorer or a correction can change.
+
+        A complaint is never an advertisement.
+        """
+        if self.has_other_meaning(mention, counted):
+            return "other meaning"
         is_offer = self.promotional and mention.label in ("neutral", "positive")
-        return is_offer and "advertisement" not in counted
+        return "advertisement" if is_offer and "advertisement" not in counted else None
 
     def correct(self, label: Label | None, brand: str = ALL, counted: Collection[str] = ()) -> None:
         """Set a person's label, or with None undo that.
@@ -323,13 +380,21 @@ class Result(Tweet, kw_only=True, gc=False):
                 mention.label, mention.corrected = label, label is not None
         self._settle(label if brand == ALL else own, counted)
 
+    def correct_meaning(
+        self, meaning: Meaning | None, brand: str, counted: Collection[str] = ()
+    ) -> None:
+        """Set whether a person takes a mention to be about its brand, or with None undo that."""
+        self.set_facet("meaning", meaning, brand, "person")
+        self.settle_exclusions(counted)
+
     def rescore(self, fresh: "Result", counted: Collection[str]) -> None:
         """Take what the scorer said in a new result for the same tweet. All else stays."""
         own = self.label if self.is_label_corrected else None
         self.scores, self.model, self.model_version = fresh.scores, fresh.model, fresh.model_version
         self.language, self.reason = fresh.language, fresh.reason
         for mention in self.mentions:
-            mention.scores = (fresh.mention_of(mention.brand) or fresh).scores
+            its = fresh.mention_of(mention.brand) or fresh.gain_mention(mention.brand)
+            mention.scores, mention.other_meaning = its.scores, its.other_meaning
         self._replace_facets("scorer", fresh.facets_from("scorer"))
         self._settle(own, counted)
 
@@ -339,9 +404,14 @@ class Result(Tweet, kw_only=True, gc=False):
         for mention in self.mentions:
             if not mention.corrected:
                 mention.label = mention.scores.label if mention.scores else None
-            if mention.excluded in (None, "advertisement"):
-                mention.excluded = "advertisement" if self.sells(mention, counted) else None
+        self.settle_exclusions(counted)
         self._mark_corrected(own)
+
+    def settle_exclusions(self, counted: Collection[str]) -> None:
+        """The other reasons depend only on the tweet and the catalogue, and they come first."""
+        for mention in self.mentions:
+            if mention.excluded in (None, "other meaning", "advertisement"):
+                mention.excluded = self.exclusion_of(mention, counted)
 
     def keep_corrections(self, earlier: Iterable[Mention]) -> None:
         """Remember the corrections of those `earlier` mentions that it no longer has."""
@@ -358,12 +428,16 @@ class Result(Tweet, kw_only=True, gc=False):
 
     def answer(self, check: Check) -> None:
         """Keep a check, in place of any earlier one of the same mention."""
-        if self.mention_of(check.brand):
-            self.checks = [*(c for c in self.checks if c.brand != check.brand), check]
+        self.checks = [*(c for c in self.checks if c.brand != check.brand), check]
 
 
 # A facet is shown as a plain key, so it cannot have the name of a field or of a table's column.
-_TAKEN = {*Result.__struct_fields__, *Mention.__struct_fields__, *LABELS, "keys"}
+_TAKEN = {*Result.__struct_fields__, *Mention.__struct_fields__, *LABELS, "keys"} - {"intent"}
+
+
+def _lone_intent(values: Mapping[str, str]) -> Intent | None:
+    """The intent among these facets, if it is the only one."""
+    return _INTENT_NAMED.get(values.get("intent")) if len(values) == 1 else None
 
 
 def _check_facets(values: Mapping[str, str]) -> None:
@@ -373,6 +447,8 @@ def _check_facets(values: Mapping[str, str]) -> None:
                 f"{name!r} cannot name a facet; use up to 40 small letters, digits and "
                 "underscores, and no name that a result already has"
             )
+        if name == "intent" and value not in INTENTS:
+            raise MoodwireError(f"the facet intent cannot be {value!r}; use {', '.join(INTENTS)}")
         if not (isinstance(value, str) and 0 < len(value) <= _MOST_FACET_CHARS):
             raise MoodwireError(
                 f"give the facet {name} 1 to {_MOST_FACET_CHARS} characters of text"
@@ -380,6 +456,6 @@ def _check_facets(values: Mapping[str, str]) -> None:
 
 
 def facet_names(results: Iterable[Result]) -> list[str]:
-    """The names of all the facets that these results show, sorted."""
+    """The names of the facets that these results show beside their fields, sorted."""
     mentions = ((r, brand) for r in results if r.facets for brand in (ALL, *r.brands))
     return sorted({name for result, brand in mentions for name in result.facets_of(brand)})

@@ -91,6 +91,7 @@ class BrandState(_State, tag="brand", kw_only=True):
     unstored: dict[str, Shift | None] = field(default_factory=dict)  # None is to be dropped
     basis: Basis | None = field(default_factory=Basis)  # release 0.1's cluster did not keep it
     rematch: Rematch | None = None
+    relabel: str | None = None  # the catalogue's last one that the tallies have followed
     needs_tallies: bool = False  # release 0.1 had none
     has_former_shifts: bool = False  # those of earlier releases did not follow their posts
     # A shift that ended before this time was turned up by a backfill, and nobody is told of it.

@@ -15,16 +15,24 @@ from msgspec import structs
 from moodwire import metrics
 from moodwire.periods import HOUR_S
 from moodwire.ports import Selection, Stored, mark_widened
-from moodwire.records import ALL, InContext, Post, Result
+from moodwire.records import ALL, InContext, Result
 from moodwire.sources import is_selective
 from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.explanation import hours_of
 from moodwire.streams.alerting.state import Basis, BrandState, Rematch, TopicsState, key_of
-from moodwire.streams.backfill.revisions import Rematching, Rescorer, Revision, retag, revise
+from moodwire.streams.backfill.revisions import (
+    Rematching,
+    Rescorer,
+    Revision,
+    in_context,
+    retag,
+    revise,
+)
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.baseline import HISTORY_HOURS
 from moodwire.streams.detection.tallies import STEP_S, Moods
 from moodwire.streams.migrations import outline
+from moodwire.streams.pipeline.labelling import ancestors_of, in_conversations
 from moodwire.streams.pipeline.windows import IDLE
 from moodwire.text.queries import narrows, parse_brand
 from moodwire.text.wording import wording
@@ -37,6 +45,10 @@ _MOST_SHIFTS = 10_000
 _NEWEST_POSTS = 100  # These show whether a live source feeds the store.
 _SLICES, _SLICE_POSTS, _SLICES_APART_S = 6, 250, 4 * HOUR_S
 _CARRIED_SCORERS = 32  # Each language may have a scorer, and all of them run at once.
+
+
+def _step_after(time_s: float) -> float:
+    return (time_s // STEP_S + 1) * STEP_S
 
 
 class Backfill:
@@ -64,6 +76,8 @@ class Backfill:
         self._walk, self._alerter.brands = None, brands
         wanted = {**brands.written, ALL: None if brands.queries else ""}
         for name in filter(self._alerter.is_ours, wanted):
+            if name in brands.watched:
+                self._follow_relabel(name, brands.relabel)
             self._follow_brand(name, Basis(wanted[name], brands.muted, brands.choices_for(name)))
         earlier = self._states.of(TopicsState).get("", TopicsState())
         if self._alerter.is_ours(_TOPICS) and brands.topics != earlier.topics:
@@ -83,14 +97,21 @@ class Backfill:
                 break
 
     def carry_baselines(self, new_scorers: Iterable[tuple[str, str, int]]) -> None:
-        """Give each new scorer a baseline, by having it score a sample of its brand's past."""
+        """Give each new scorer a baseline, by having it score a sample of its brand's past.
+
+        What it would leave out as another meaning is no part of that, as it will get no vote.
+        """
+        brands = self._alerter.brands
         for brand, scorer, first_hour in new_scorers:
             items = self._calm_sample(brand, first_hour * HOUR_S)
-            verdicts = self._model.rescore(scorer, items, self._alerter.brands.places)
+            asked = {item.tweet.id: item for item in (*ancestors_of(items, brands), *items)}
+            verdicts = self._model.rescore(scorer, list(asked.values()), brands.places)
             if verdicts is not None:
                 moods, state = Moods(), self._states.named(BrandState, brand)
-                for scores in (verdict.on(brand) for verdict in verdicts.values()):
-                    moods.add(scores.label, scores.negative, scores.positive)
+                for verdict in in_conversations(verdicts, items, brands).values():
+                    if brand not in verdict.other_meanings or "other meaning" in brands.counted:
+                        scores = verdict.on(brand)
+                        moods.add(scores.label, scores.negative, scores.positive)
                 state.carried = dict([*state.carried.items(), (scorer, moods)][-_CARRIED_SCORERS:])
 
     def _calm_sample(self, brand: str, before_s: float) -> list[InContext]:
@@ -109,7 +130,23 @@ class Backfill:
             for result in self._store.sample(brand, 0, end_s, _SLICE_POSTS, latest=True)
             if not result.repost and not any(a <= result.time_s <= b for a, b in spans)
         }
-        return [InContext(Post.of(result)) for result in sample.values()]
+        return list(in_context(list(sample.values()), self._queries, ["conversation"]))
+
+    def _follow_relabel(self, name: str, request: str | None) -> None:
+        """Count the hours again once every post is relabelled, and new ones get the same model.
+
+        Models differ in what they leave out. So any sooner, the posts of the other model would
+        look like a surge beside the relabelled ones.
+        """
+        state, scorer = self._states.named(BrandState, name), (request or "").partition(" ")[2]
+        if request == state.relabel:
+            return
+        if span := self._queries.span():
+            state.history_until_s = _step_after(span[1])
+        if request and (not scorer or self._model.rescore(scorer, [], None) is not None):
+            state.relabel, state.rematch = request, self._start(name, _BASELINE_HOURS, pauses=True)
+        elif request:
+            log.info("%s: its baseline waits until %s labels the new tweets too", name, scorer)
 
     def _follow_brand(self, name: str, basis: Basis) -> None:
         state = self._states.named(BrandState, name)
@@ -155,7 +192,7 @@ class Backfill:
         if not (span := self._queries.span()):
             return None
         log.info("%s: matching the stored tweets again", key.strip())
-        oldest_s, until_s = span[0], (span[1] // STEP_S + 1) * STEP_S
+        oldest_s, until_s = span[0], _step_after(span[1])
         start_s = max(oldest_s, (until_s // HOUR_S - recent_hours) * HOUR_S)
         older = (oldest_s, start_s) if oldest_s < start_s else None
         return Rematch(start_s, until_s, older, pauses)

@@ -8,10 +8,11 @@ from typing import Protocol
 
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue, FindBrands, Queries, Stored
-from moodwire.records import Change, InContext, Result, Verdict
-from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.records import THREADS, Change, InContext, Result, Thread, Verdict
+from moodwire.streams.brands.mentions import Brands, CurrentBrands, OtherMeanings
+from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
 from moodwire.streams.pipeline.windows import Windows, as_event
+from moodwire.text.languages import ENGLISH
 
 _CONVERSATIONS = 100_000
 _CONTEXTS_AT_ONCE = 512  # The contexts of so many posts fit in one answer of the search server.
@@ -50,6 +51,13 @@ def retag(brands: Brands, batch: Sequence[Stored]) -> tuple[list[Result], Edit]:
     return [post for post in batch if isinstance(post, Result) and edit(post)], edit
 
 
+def _attached(batch: Sequence[Stored], conversations: Windows) -> dict[str, InContext]:
+    """By id, each post with its conversation. The batches must come in time order."""
+    items = [InContext(as_event(post)) for post in batch]
+    conversations.attach(items)
+    return {item.tweet.id: item for item in items}
+
+
 class Rematching:
     """Matches the brands with these `names` again, in the posts from `start_s` on.
 
@@ -63,12 +71,11 @@ class Rematching:
         self._conversations = Windows("conversation", _CONVERSATIONS, brands.named_in_context)
 
     def __call__(self, batch: Sequence[Stored]) -> tuple[list[Result], Edit]:
-        items = [InContext(as_event(post)) for post in batch]
-        self._conversations.attach(items)
-        tag = functools.partial(self._tag, {item.tweet.id: item for item in items})
+        items = _attached(batch, self._conversations)
+        tag = functools.partial(self._tag, items)
         due = (post for post in batch if isinstance(post, Result) and post.time_s >= self._start_s)
-        outdated, find = [result for result in due if tag(None, result)], self._brands.places
-        verdicts = self._model.verdicts(outdated, find) if outdated and find else {}
+        outdated = [result for result in due if tag(None, result)]
+        verdicts = verdicts_for(outdated, items, self._brands, self._model.verdicts)
         return outdated, lambda result: tag(verdicts.get(result.id), result)
 
     def _tag(self, items: Mapping[str, InContext], verdict: Verdict | None, result: Result) -> bool:
@@ -89,6 +96,9 @@ class Relabelling:
     def __init__(self, queries: Queries, catalogue: Catalogue, labelling: Labelling) -> None:
         self._queries, self._catalogue, self._labelling = queries, catalogue, labelling
         self._current = CurrentBrands(catalogue)
+        # A result keeps only the last five of its conversation, and not what that is about.
+        named_in = self._current.named_in_context
+        self._conversations = Windows("conversation", _CONVERSATIONS, named_in)
         self._scorers: dict[str | None, str] = {}  # The present scorer of each language so far.
         self.counts = Counter[str]()
 
@@ -96,27 +106,34 @@ class Relabelling:
         results = [post for post in batch if isinstance(post, Result)]
         stale = [r for r in results if r.scorer != self._scorers.get(r.language)]
         self.counts["up to date"] += len(results) - len(stale)
-        fresh, counted = self._scored(stale), self._current.brands.counted
+        brands, replies = self._current.refresh(), _attached(batch, self._conversations)
+        fresh, above = self._scored(stale, replies, brands)
         if fresh and not self.counts["relabelled"]:
-            self.ask_for_recount()  # Otherwise a late post would make news of its relabelled hour.
+            # Otherwise a late post would make news of its relabelled hour.
+            self._catalogue.change([Change("relabel", "", "")])
         self.counts["relabelled"] += len(fresh)
 
         def edit(result: Result) -> None:
             # A post that was edited meanwhile has been scored already.
             if result.version == fresh[result.id].version:
-                result.rescore(fresh[result.id], counted)
+                result.rescore(fresh[result.id], brands.counted)
+                brands.settle_meanings(result, replies[result.id], above)
 
         return [result for result in stale if result.id in fresh], edit
 
     def ask_for_recount(self) -> None:
-        """The runner then learns the baselines again, and pages nobody for what it turns up."""
-        watched = self._current.refresh().watched
-        self._catalogue.change([Change("rematch", name, uuid.uuid4().hex) for name in watched])
+        """A runner with this model then learns the baselines again, and pages nobody for it."""
+        request = f"{uuid.uuid4().hex} {self._scorers.get(ENGLISH, '')}"
+        self._catalogue.change([Change("relabel", "", request)])
 
-    def _scored(self, stale: Sequence[Result]) -> dict[str, Result]:
-        """By id, the new results that are to replace the old ones."""
+    def _scored(
+        self, stale: Sequence[Result], replies: Mapping[str, InContext], brands: Brands
+    ) -> tuple[dict[str, Result], OtherMeanings]:
+        """By id, the new results that are to replace the old ones; and the meanings above them."""
         items, changed = list(in_context(stale, self._queries)), {}
-        for old, new in zip(stale, self._labelling(items, self._current.refresh())[1], strict=True):
+        scored = self._labelling.begin_scoring(items, (replies[r.id] for r in stale), brands)
+        fresh, above = scored()
+        for old, new in zip(stale, fresh, strict=True):
             if self._labelling.labeler.fell_back(new):
                 raise MoodwireError("the model failed; run this again, and it goes on from there")
             if new.label:
@@ -127,14 +144,16 @@ class Relabelling:
                 self.counts["left as they were, since no model reads their language now"] += 1
             else:
                 changed[new.id] = new
-        return changed
+        return changed, above
 
 
-def in_context(results: Sequence[Result], queries: Queries) -> Iterator[InContext]:
+def in_context(
+    results: Sequence[Result], queries: Queries, threads: Collection[Thread] = THREADS
+) -> Iterator[InContext]:
     """Each result with the posts that it was first read with, as far as those are still stored."""
     for at in range(0, len(results), _CONTEXTS_AT_ONCE):
         part = results[at : at + _CONTEXTS_AT_ONCE]
-        ids = {id for result in part for id in result.context.ids}
-        stored = {tweet.id: tweet for tweet in queries.named(list(ids))}
-        for result in part:
-            yield result.in_context(stored[id] for id in result.context.ids if id in stored)
+        wanted = [[id for thread in threads for id in getattr(r.context, thread)] for r in part]
+        stored = {tweet.id: tweet for tweet in queries.named(list(set().union(*wanted)))}
+        for result, ids in zip(part, wanted, strict=True):
+            yield result.in_context(stored[id] for id in ids if id in stored)

@@ -6,6 +6,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+from msgspec import UNSET
+
 from moodwire import metrics
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
@@ -26,7 +28,7 @@ from moodwire.records import (
 from moodwire.streams.brands.matcher import Facts, Matcher, Screen
 from moodwire.streams.brands.places import Places
 from moodwire.streams.pipeline.adverts import is_ticker_list
-from moodwire.streams.pipeline.windows import NOTHING, Named, inherited
+from moodwire.streams.pipeline.windows import NOTHING, Named, ancestors, inherited
 from moodwire.text.handles import handle_stems, is_help_desk, owners_of
 from moodwire.text.queries import (
     Combined,
@@ -45,6 +47,9 @@ ANOTHER_COMPANY = ""  # stands among the brands' names for any company that is n
 _NONE: frozenset[str] = frozenset()
 _OPENING_HANDLES = re.compile(r"[.\s]*(?:@[\w.-]+[\s,:]*)*")
 _MAX_NAME_CHARS = 64
+
+# By the id of an earlier tweet, the brands whose name has another meaning in it.
+OtherMeanings = Mapping[str, Collection[str]]
 
 
 def addressees_of(text: str) -> list[str]:
@@ -96,6 +101,7 @@ class Brands:
     `written` has each brand's query as the user wrote it, or None if the brand was removed.
     `accounts` says, for a brand, which accounts are its own or are not. `counted` names the
     exclusions that the user has turned off, and `rematches` each brand's last request for one.
+    `relabel` is the value of the last change of that kind.
     """
 
     def __init__(
@@ -108,7 +114,9 @@ class Brands:
         accounts: Mapping[str, Mapping[str, bool]] | None = None,
         counted: Iterable[str] = (),
         rematches: Mapping[str, str] | None = None,
+        relabel: str | None = None,
     ) -> None:
+        self.relabel = relabel
         self.written, self.topics, self._rematches = written, dict(topics or {}), rematches or {}
         _check_names("brand", written)
         _check_names("topic", self.topics)
@@ -141,6 +149,7 @@ class Brands:
             accounts=snapshot.accounts(),
             counted=snapshot.present("counted"),
             rematches=snapshot.present("rematch"),
+            relabel=snapshot.latest("relabel").get(""),
         )
 
     @property
@@ -206,7 +215,8 @@ class Brands:
     ) -> None:
         """Set the result's mentions and topics. With `only`, set just those brands' mentions.
 
-        An existing mention keeps its label. A new one gets its label from the `verdict`, if any.
+        An existing mention keeps its label, intent and meaning. A new one gets them from the
+        `verdict`, if any.
         """
         if only is None:
             result.topics = self.topics_of(result)
@@ -223,15 +233,21 @@ class Brands:
         earlier = {mention.brand: mention for mention in result.mentions}
         if only is not None:
             names = names.intersection(only) | (earlier.keys() - only)
-        result.brands, result.mentions = sorted(names), []
+        result.brands, mentions = sorted(names), []
         for name in result.brands:
-            mention = earlier.get(name) or result.gain_mention(name, verdict)
+            if not (mention := earlier.get(name)):
+                result.mentions.append(mention := result.gain_mention(name, verdict))
             if only is None or name in only:
+                if name in named and mention.via != "text":  # It no longer inherits its meaning.
+                    mention.other_meaning = (verdict and name in verdict.other_meanings) or UNSET
+                if mention.other_meaning and name in self._parties(item):
+                    mention.other_meaning = UNSET
                 mention.via = "text" if name in named else "conversation"
                 mention.excluded = self._exclusion(result, mention, name in owners)
             elif result.muted or mention.excluded == "muted":
                 mention.excluded = self._exclusion(result, mention, name in owners)
-            result.mentions.append(mention)
+            mentions.append(mention)
+        result.mentions = mentions
         if result.corrected or result.past_corrections:
             result.keep_corrections(earlier.values())
 
@@ -260,7 +276,51 @@ class Brands:
             return "own account"
         if "tickers" not in self.counted and is_ticker_list(result.text):
             return "tickers"
-        return "advertisement" if result.sells(mention, self.counted) else None
+        return result.exclusion_of(mention, self.counted)
+
+    def naming_ancestors(self, item: InContext) -> list[Entry]:
+        """The earlier tweets from whose words a reply may inherit a brand.
+
+        A conversation with a company has none, since it is about that company in any case.
+        """
+        if not (self.queries and (item.conversation or item.anchors)):
+            return []
+        entries = filter(None, ancestors(item, self.named_in_context))
+        named = [(entry, self.named_in_context(entry)) for entry in entries]
+        if any(its.companies for _, its in named):
+            return []
+        return [entry for entry, its in named if its.brands]
+
+    def other_meanings(
+        self, item: InContext, judged: Iterable[str], above: OtherMeanings
+    ) -> set[str]:
+        """The brands that a tweet is not about, given those that the scorer `judged` so.
+
+        A reply that does not name a brand takes its meaning from the tweets `above` that do. No
+        name has another meaning in a conversation that has the brand's own account in it.
+        """
+        inherits = defaultdict(list)
+        for entry in self.naming_ancestors(item) if above else ():
+            for name in self.named_in_context(entry).brands:
+                inherits[name].append(name in above.get(entry.id, ()))
+        if others := {name for name, answers in inherits.items() if all(answers)}:
+            others -= self.named_in.match(item.tweet)
+        others.update(judged)
+        return others and others - self._parties(item)
+
+    def settle_meanings(self, result: Result, item: InContext, above: OtherMeanings) -> None:
+        """Apply `other_meanings` to the mentions of a result that has just been scored."""
+        judged = (mention.brand for mention in result.mentions if mention.other_meaning)
+        others = self.other_meanings(item, judged, above) if result.scores else ()
+        for mention in result.mentions:
+            mention.other_meaning = mention.brand in others or UNSET
+        result.settle_exclusions(self.counted)
+
+    def _parties(self, item: InContext) -> frozenset[str]:
+        """The companies whose accounts wrote the tweet or its conversation, or are named there."""
+        posts: tuple[Tweet | Entry, ...] = (item.tweet, *item.anchors, *item.conversation)
+        accounts = (a for p in posts for a in (p.author, p.author_id, *handles_in(p.text)) if a)
+        return _NONE.union(*map(self._companies_of, accounts))
 
     def retag(
         self,
@@ -278,7 +338,15 @@ class Brands:
         return sorted(self._topics.match(result)) if self._topics else []
 
     def rules_matching(self, result: Result) -> Collection[str]:
-        return self._rules.match(result) if self._rules and not result.muted else ()
+        """Where a brand's name has another meaning, a rule must also match without that word."""
+        if not self._rules or result.muted or not (matching := self._rules.match(result)):
+            return ()
+        text, places = result.text, self.places(result.text) if self.places else {}
+        for mention in result.mentions:
+            if result.has_other_meaning(mention, self.counted):
+                for start, end in places.get(mention.brand, ()):
+                    text = text[:start] + " " * (end - start) + text[end:]
+        return matching & self._rules(text, Facts.of(result))
 
     def votes_in(self, result: Result) -> Sequence[Mention]:
         """The mentions that count towards shifts."""
@@ -315,7 +383,8 @@ def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:
 
 
 def _tags(result: Result) -> object:
-    return result.muted, result.topics, [(m.brand, m.via, m.excluded) for m in result.mentions]
+    mentions = [(m.brand, m.via, m.excluded, m.other_meaning) for m in result.mentions]
+    return result.muted, result.topics, mentions
 
 
 class CurrentBrands:

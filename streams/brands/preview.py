@@ -12,7 +12,7 @@ from moodwire.records import ChangeKind, InContext, Parent, Post, Result, Tweet
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.near_misses import NearMisses
 from moodwire.streams.pipeline.adverts import is_promotional
-from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
 from moodwire.streams.pipeline.windows import ContextBuilder, as_event
 from moodwire.text.english import is_grammar, is_known, is_opinion, parts_of, words_beside
 from moodwire.text.handles import is_service_word, label_of
@@ -79,24 +79,34 @@ def preview_of(
 ) -> Findings:
     """The preview of a brand.
 
-    A stored result keeps its label. Other tweets are labelled only if they match, so `labelling`,
-    which may load the model, is not called before one does.
+    A stored mention stays as it is, and one that a stored result gains is judged as it would be
+    after saving. Only those and the other tweets that match need `labelling`, which may load the
+    model, so it is not called before there is one.
     """
     preview, builder = Preview(name, brands), ContextBuilder(window_keys, brands.named_in_context)
     for batch in batches:
         items = [InContext(as_event(tweet)) for tweet in batch]
         builder.attach(items)
-        results, unlabelled = [], []
+        results, unlabelled, gaining = [], [], []
         for tweet, item in zip(batch, items, strict=True):
             if isinstance(tweet, Parent):
                 continue
             result = tweet if isinstance(tweet, Result) else Result.unscored(item)
             result.promotional |= is_promotional(item)
+            is_new = name not in result.brands
             brands.tag(result, item, [name])
             if isinstance(tweet, Post) and name in result.brands:
                 unlabelled.append(item)
-            else:
-                results.append(result)
+                continue
+            results.append(result)
+            if is_new and name in result.brands and result.scores:
+                gaining.append(result)
+        if gaining:
+            by_id = {item.tweet.id: item for item in items}
+            verdicts = verdicts_for(gaining, by_id, brands, labelling().labeler.verdicts)
+            for result in gaining:
+                result.mentions = [m for m in result.mentions if m.brand != name]
+                brands.tag(result, by_id[result.id], [name], verdicts.get(result.id))
         if unlabelled:
             results += labelling()(unlabelled, brands)[1]
         preview.add(results)

@@ -28,7 +28,7 @@ from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime.core import Batches, Refusal, Runtime, tweets_in
 from moodwire.streams.cluster.upkeep import Eraser
-from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
 from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import not_after
 
@@ -143,8 +143,7 @@ class LabelAgent:
         by_id = {item.tweet.id: item for item in items}
         changed = [stored[id] for id, i in by_id.items() if brands.retag(deepcopy(stored[id]), i)]
         if changed:
-            find = brands.places
-            found = await asyncio.to_thread(self.verdicts, changed, find) if find else {}
+            found = await asyncio.to_thread(verdicts_for, changed, by_id, brands, self.verdicts)
 
             def tag(result: Result) -> bool:
                 return brands.retag(result, by_id[result.id], verdict=found.get(result.id))

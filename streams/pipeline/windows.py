@@ -260,14 +260,19 @@ def inherited(item: InContext, brands_in: BrandsIn) -> Named:
     So one remark in a busy thread does not claim all that follows it. Replies by the person who
     opened it, or about that person's tweets, take the opening's brands alone.
     """
-    tweet, earlier = item.tweet, (*item.anchors, *item.conversation)
-    opening = next((e for e in earlier if e.opens or e.id == tweet.conversation_id), None)
-    about = _about(tweet, earlier, brands_in)
+    tweet, (opening, about) = item.tweet, ancestors(item, brands_in)
     first, nearest = (brands_in(entry) if entry else NOTHING for entry in (opening, about))
     if nearest.companies or not (opening and any(first)):
         return nearest
     by_opener = opening.author and opening.author in (tweet.author, about and about.author)
     return first if first.companies or by_opener else Named(first.brands | nearest.brands)
+
+
+def ancestors(item: InContext, brands_in: BrandsIn) -> tuple[Entry | None, Entry | None]:
+    """The two tweets that a reply may inherit from: the opening, and the one that it is about."""
+    tweet, earlier = item.tweet, (*item.anchors, *item.conversation)
+    opening = next((e for e in earlier if e.opens or e.id == tweet.conversation_id), None)
+    return opening, _about(tweet, earlier, brands_in)
 
 
 def _about(tweet: Tweet, earlier: Window, brands_in: BrandsIn) -> Entry | None:

@@ -1,54 +1,135 @@
-"""Alerter, while and after the stored tweets get another model's labels."""
+"""Alerter, while and after the stored tweets or the new ones get another model's answers."""
 
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.records import LABELS, Change, Result
+from moodwire.model.serving.labeler import BatchLabeler
+from moodwire.ports import Selection
+from moodwire.records import LABELS, Change, InContext, Post, Verdict
 from moodwire.streams.backfill.revisions import Relabelling, revise
 from moodwire.streams.brands.mentions import Brands
-from tests.alerts.desk import HOUR, SCORERS, Stream
+from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.windows import ContextBuilder
+from tests.alerts.desk import HOUR, SCORERS, Desk, Stream
+from tests.scripted import MOOD_ONLY, SCORER, MoodOnly
 
 
-def harshly(items, brands):
+class Harsh(MoodOnly):
     """This model also sees that "zorp" is a complaint."""
-    results = list(map(Result.unscored, items))
-    for item, result in zip(items, results, strict=True):
-        mood = "negative" if "zorp" in result.text else result.text.split()[0]
-        result.scores, result.model, result.model_version = (
-            SCORERS["harsh"][LABELS.index(mood)],
-            "harsh",
-            "1",
+
+    name = "harsh"
+
+    def verdict(self, text, find):
+        mood = "negative" if "zorp" in text else text.split()[0]
+        return Verdict(SCORERS["harsh"][LABELS.index(mood)])
+
+
+def labelling(scorer):
+    return Labelling(BatchLabeler({"en": [scorer]}))
+
+
+class Modelled(Desk):
+    """Its tweets pass the windows and a scorer, and its brands are those of its catalogue."""
+
+    def __init__(self, folder, names):
+        self.labelling, self.windows = labelling(MOOD_ONLY), ContextBuilder(10**5, self._named)
+        super().__init__(
+            folder,
+            Brands(dict.fromkeys(names, "")),
+            rescore=lambda *asked: self.labelling.labeler.rescore(*asked),
         )
-        result.label = result.scores.label
-        brands.tag(result, item)
-    return items, results
+        self.catalogue = SqliteCatalogue(folder)
+        self.catalogue.change([Change("brand", name, "") for name in names])
+
+    def _named(self, entry):
+        return self.brands.named_in_context(entry)
+
+    def use(self, scorer):
+        self.labelling = labelling(scorer)
+        self.restart()
+
+    def take(self, posts, at):
+        self.now = max(self.now + 0.01, at)
+        batch = [InContext(Post.of(post), received_s=self.now) for post in posts]
+        for item in batch:
+            item.tweet.lang = "en"
+        self.windows.attach(batch)
+        items, results = self.labelling(batch, self.brands)
+        self.store.write(items, results)
+        self.stored.hear(results, [self.now] * len(results))
+
+    def relabel(self, scorer, meanwhile, head_start=0):
+        """The runner hears of it only after `head_start` batches."""
+        job = Relabelling(self.queries, self.catalogue, labelling(scorer))
+        for n, batch in enumerate(list(self.queries.scan())):
+            revise(batch, [job], self.queries)
+            if n >= head_start:
+                self.follow(Brands.of(self.catalogue.read()))
+                self.settle()
+                meanwhile()
+        job.ask_for_recount()
+        self.follow(Brands.of(self.catalogue.read()))
+        return self.settle()
 
 
-harshly.labeler = SimpleNamespace(fell_back=lambda result: False)
+@pytest.fixture
+def names():
+    return ["Acme"]
+
+
+@pytest.fixture
+def desk(tmp_path, names):
+    desk = Modelled(tmp_path / "store", names)
+    with closing(desk.store), closing(desk.catalogue):
+        yield desk
+
+
+def talk(stream, hours, negative=0.4):
+    """Five in six posts only have the word, or reply to one that does. None of those complains."""
+    posts = stream.beside(hours, negative, per_minute=2)
+    for post in stream.run(hours, 0, per_minute=5):
+        post.text = post.text.lower()
+        reply = stream.post("neutral", f"Quite so {post.id}", reply_to_id=post.id)
+        reply.created_at = post.created_at
+        posts += [post, reply]
+    return sorted(posts, key=lambda post: post.time_s)
 
 
 @pytest.mark.parametrize("names", [["Acme"], []])
-def test_what_relabelling_turns_up_pages_nobody_and_the_next_crisis_does(new_desk, names):
-    desk, stream = new_desk(Brands(dict.fromkeys(names, ""))), Stream()
-    calm, veiled = stream.run(4), stream.run(1)
+def test_what_relabelling_turns_up_pages_nobody_and_the_next_crisis_does(desk):
+    calm, veiled = (stream := Stream()).run(4), stream.run(1)
     for post in veiled[::2]:
         post.text += " zorp"
-    desk.feed(calm, veiled, stream.run(6), every=HOUR)
-    assert desk.shifts() == []
+    assert desk.feed(calm, veiled, stream.run(6), every=HOUR).shifts() == []
 
-    with closing(SqliteCatalogue(desk.folder)) as catalogue:
-        catalogue.change([Change("brand", name, "") for name in names])
-        job = Relabelling(desk.queries, catalogue, harshly)
-        desk.scorer = "harsh"
-        for batch in desk.queries.scan():
-            revise(batch, [job], desk.queries)
-            desk.follow(Brands.of(catalogue.read()))
-            desk.settle().take([stream.post("neutral", created_at=veiled[9].created_at)], desk.now)
-        job.ask_for_recount()
-        desk.follow(Brands.of(catalogue.read()))
-    assert [(s.kind, s.live) for s in desk.settle().shifts()] == [("negative", False)]
+    def late_post():
+        desk.take([stream.post("neutral", created_at=veiled[9].created_at)], desk.now)
+
+    desk.use(Harsh())
+    desk.relabel(Harsh(), late_post)
+    assert [(s.kind, s.live) for s in desk.shifts()] == [("negative", False)]
     assert desk.feed(stream.run(1)).told == []
     assert desk.feed(stream.run(0.5, 0.7)).told[0] == ("detected", "negative")
+
+
+def test_a_model_that_begins_to_leave_out_other_meanings_raises_no_shift(desk):
+    desk.feed(talk(stream := Stream(), 6), every=HOUR).use(SCORER)
+    assert desk.feed(talk(stream, 3), every=900).shifts() == []
+    assert desk.feed(talk(stream, 1, 0.95)).told[0] == ("detected", "negative")
+
+
+@pytest.mark.parametrize("has_the_model", [True, False])
+def test_relabelling_that_removes_most_of_a_brands_volume_pages_nobody(desk, has_the_model):
+    desk.feed(talk(stream := Stream(), 6), every=HOUR)
+    if has_the_model:
+        desk.use(SCORER)
+    desk.relabel(SCORER, lambda: desk.feed(talk(stream, 0.03), every=30), head_start=2)
+    counts = desk.queries.count(Selection(brand="Acme"))
+    assert counts.left_out["other meaning"] > 4 * counts.counted
+    assert desk.feed(talk(stream, 0.5)).told == []
+    desk.use(SCORER)
+    assert desk.feed(talk(stream, 1)).told == []
+    surge = stream.run(0.5, 0.4, per_minute=12)  # no more than was usual before the relabelling
+    assert [event for event, _ in desk.feed(surge).told] == ["detected"]

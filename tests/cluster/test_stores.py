@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from msgspec import structs
+from msgspec import UNSET, structs, to_builtins
 
 from moodwire.connectors.kafka.catalogue import KafkaCatalogue
 from moodwire.connectors.kafka.topics import create_topics
@@ -373,41 +373,41 @@ def set_facet(it, id, *given, **more):
 
 
 def test_facets_are_filtered_and_counted_for_the_tweet_and_for_each_mention(it):
-    assert (it.queries.facet_names(), by_facet(it, "intent")) == ([], {})
+    assert (it.queries.facet_names(), by_facet(it, "tone")) == ([], {})
     for id, value in zip("1238", ["harm", "harm", 'a "b"=ç', "wish"], strict=True):
-        set_facet(it, id, "intent", value)
-    set_facet(it, "1", "intent", "leaving", "Zenith")
+        set_facet(it, id, "tone", value)
+    set_facet(it, "1", "tone", "leaving", "Zenith")
     set_facet(it, "2", "in", "harm", "Acme")
-    assert it.queries.facet_names() == ["in", "intent"]
+    assert it.queries.facet_names() == ["in", "tone"]
     for chosen, expected in (
-        ({"facets": {"intent": ["harm"]}}, "12"),
-        ({"facets": {"intent": ["harm"]}, "brand": "Zenith"}, "2"),
-        ({"facets": {"intent": ["leaving", "harm"]}, "brand": "Zenith"}, "12"),
-        ({"facets": {"intent": ['a "b"=ç']}}, "3"),
-        ({"facets": {"intent": ["harm"], "in": ["harm"]}, "brand": "Acme"}, "2"),
-        ({"facets": {"intent": ["harm"], "source": ["x"]}}, "1"),
+        ({"facets": {"tone": ["harm"]}}, "12"),
+        ({"facets": {"tone": ["harm"]}, "brand": "Zenith"}, "2"),
+        ({"facets": {"tone": ["leaving", "harm"]}, "brand": "Zenith"}, "12"),
+        ({"facets": {"tone": ['a "b"=ç']}}, "3"),
+        ({"facets": {"tone": ["harm"], "in": ["harm"]}, "brand": "Acme"}, "2"),
+        ({"facets": {"tone": ["harm"], "source": ["x"]}}, "1"),
         ({"facets": {"language": ["es"]}}, "8"),
-        ({"facets": {"intent": ["harm"]}, "words": "from:bob"}, "2"),
-        ({"facets": {"intent": []}}, ""),
+        ({"facets": {"tone": ["harm"]}, "words": "from:bob"}, "2"),
+        ({"facets": {"tone": []}}, ""),
         ({"facets": {'no "such" $.name': ["harm"]}}, ""),
     ):
         assert "".join(ids(it, **chosen)) == expected, chosen
         assert it.queries.count(Selection(**chosen)).total == len(expected), chosen
     for words in ("", "acme"):
-        assert it.queries.count_by(Selection(brand="Acme", words=words), "intent") == {
+        assert it.queries.count_by(Selection(brand="Acme", words=words), "tone") == {
             'a "b"=ç': Counts(left_out={"muted": 1}),
             "harm": Counts(negative=2),
             "wish": Counts(unscored={"es": 1}),
         }
         assert by_facet(it, "language", brand="Acme", words=words) == {"en": 3, "es": 1}
         assert by_facet(it, "source", words=words) == {"x": 1}
-    assert by_facet(it, "intent", brand="Zenith") == {"harm": 1, "leaving": 1}
+    assert by_facet(it, "tone", brand="Zenith") == {"harm": 1, "leaving": 1}
     (sampled,) = it.store.sample("Zenith", 0, START_S + 11, 9, latest=False)
-    assert sampled.facets_of("Zenith") == {"intent": "leaving"}
+    assert sampled.facets_of("Zenith") == {"tone": "leaving"}
 
-    assert set_facet(it, "8", "intent", None) == it.results["8"] == it.queries.named(["8"])[0]
+    assert set_facet(it, "8", "tone", None) == it.results["8"] == it.queries.named(["8"])[0]
     it.delete([DeletePost("1", at(HOUR))])
-    assert by_facet(it, "intent", brand="Acme") == {'a "b"=ç': 1}
+    assert by_facet(it, "tone", brand="Acme") == {'a "b"=ç': 1}
 
 
 def test_facets_outlast_corrections_rematching_and_relabelling(it):
@@ -435,14 +435,37 @@ def test_facets_outlast_corrections_rematching_and_relabelling(it):
     rematch("zenith")
     relabel(all={"intent": "news"})
     it.store.prune(START_S + MONTH)
-    assert (intents(), it.queries.facet_names()) == (["news", "leaving"], ["intent", "team"])
+    assert (intents(), it.queries.facet_names()) == (["news", "leaving"], ["team"])
     assert not set_facet(it, "1", "intent", None, "Zenith", origin="person").corrected
     assert intents() == ["news", "news"]
+    assert set_facet(it, "1", "team", None).facets is UNSET  # The fields alone keep the intents.
+    assert intents() == ["news", "news"]
+
+
+def test_what_a_person_says_of_meaning_and_intent_is_filtered_and_comes_back_with_a_mention(it):
+    def rematch(query, counted=()):
+        brands = Brands({"Acme": "", "Zenith": query}, counted=counted)
+        (result,) = it.queries.update(["1"], lambda r: brands.tag(r, InContext(tweets()[1])))
+        return [(mention.excluded, mention.intent) for mention in result.mentions]
+
+    it.queries.correct_meaning("1", "other", "Zenith")
+    assert ids(it, brand="Zenith", show="left-out", corrected=True) == ["1"]
+    assert ids(it, brand="Acme", corrected=True) == []
+    it.queries.correct_intent("1", "harm")
+    assert ids(it, brand="Acme", facets={"intent": ["harm"]}, corrected=True) == ["1"]
+    assert rematch("nowhere") == [(None, "harm")]
+    assert rematch("zenith", ["other meaning"]) == [(None, "harm"), ("other meaning", "harm")]
+    assert it.queries.facet_names() == ["meaning"]
+    it.queries.correct_intent("1", None)
+    assert it.queries.correct_meaning("1", None, "Zenith") == it.results["1"]
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("label", "a"), ("source", "a"), ("A=b", "a"), ("tone", ""), ("tone", 3), ("tone", "a" * 201)],
+    [
+        *((name, "a") for name in ("label", "source", "A=b", "intent")),
+        *(("tone", value) for value in ("", 3, "a" * 201)),
+    ],
     ids=lambda given: str(given)[:9],
 )
 def test_a_facet_that_could_not_be_shown_or_indexed_is_refused(name, value):
@@ -455,7 +478,7 @@ def test_a_mention_that_is_gained_later_takes_only_its_own_facets_from_the_verdi
     result.take_verdict(Verdict(scores, facets={"all": {"intent": "harm"}}), "toy", "1")
     later = Verdict(scores, facets={name: {"intent": "wish"} for name in ("all", "Acme", "Lid")})
     result.mentions = [result.gain_mention("Acme", later), result.gain_mention("Lid")]
-    shown = result.for_output()
+    shown = to_builtins(result.for_output())
     assert [record["intent"] for record in (shown, *shown["mentions"])] == ["harm", "wish", "harm"]
     assert "facets" not in shown
 

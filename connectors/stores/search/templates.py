@@ -28,14 +28,14 @@ _TWEET = _fields(
     **dict.fromkeys(("followers", "likes", "reposts", "replies"), "long"),
 )
 _RESULT = _fields(
-    "hashtags label model model_version reason brands language topics",
+    "hashtags label intent model model_version reason brands language topics",
     muted="boolean",
     promotional="boolean",
     corrected="boolean",
     scores=_fields(**dict.fromkeys(LABELS, "float")),
     context=_fields(" ".join(THREADS)),
     facets=_UNINDEXED,
-    # See `as_document`. Every facet is indexed in this one field, as NAME=VALUE.
+    # See `as_document`. Each facet that has no field is indexed in this one, as NAME=VALUE.
     keys=_fields("facets account", lot="long", author="long", wording="long", engagement="long"),
     **_TWEET["properties"],
 )
@@ -50,8 +50,9 @@ MAPPINGS = {
         **_RESULT["properties"],
     ),
     # Kibana's Lens charts no nested fields, so each mention is also a document of its own.
-    # Its facets are plain keys there, which are kept and shown without being mapped.
-    "mentions": _fields("brand via excluded", **_RESULT["properties"]) | {"dynamic": "false"},
+    # Its other facets are plain keys there, which are kept and shown without being mapped.
+    "mentions": _fields("brand via excluded", other_meaning="boolean", **_RESULT["properties"])
+    | {"dynamic": "false"},
     "shifts": _fields(
         "id brand kind sensitivity ending routes earliest_id most_copied_id",
         **dict.fromkeys(("started_at", "detected_at", "ended_at"), "date"),

@@ -36,8 +36,10 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
         of_tweet = [NULL if value is None else value for value in fields]
         minute_s, topics = int(time_s) // 60 * 60, ("", *result.topics)
         for m in (result.whole, *result.mentions):
-            facets = as_json(result.facets_of(m.brand)) if result.facets else "{}"
-            rest = m.label, _CODES[m.excluded], int(m.corrected), facets, *of_tweet
+            facets, corrected = "{}", m.corrected
+            if result.facets:
+                facets, corrected = as_json(result.facets_of(m.brand)), result.is_corrected(m)
+            rest = m.label, _CODES[m.excluded], int(corrected), m.intent or NULL, facets, *of_tweet
             for topic in topics:
                 rows.append((m.brand, topic, time_s, arrival, *rest))
                 if m.label and not m.excluded:

@@ -79,7 +79,8 @@ CREATE TABLE mentions (
     label TEXT,
     excluded INTEGER, -- 0, or which of the exclusions, counted from 1
     corrected INTEGER,
-    facets TEXT, -- a JSON object of its values by name
+    intent TEXT,
+    facets TEXT, -- a JSON object of its other values by name
     source TEXT,
     language TEXT,
     followers INTEGER,

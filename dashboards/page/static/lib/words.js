@@ -1,6 +1,7 @@
 // Numbers and times, as they are shown. Times are Unix seconds, or ISO text.
 
 export const LABELS = ["negative", "neutral", "positive"];
+export const INTENTS = ["harm", "leaving", "complaint", "question", "wish", "praise", "news", "advert", "other"];
 
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
 export const number = (value) => value.toLocaleString();

@@ -3,7 +3,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { change, post, useAction, useAnswer, useSettled } from "../lib/api.js";
 import { html } from "../lib/page.js";
-import { counted, number } from "../lib/words.js";
+import { counted, number, percent } from "../lib/words.js";
 import { Fold, Problem, Tag } from "./common.js";
 import { Text } from "./post.js";
 
@@ -104,6 +104,7 @@ function Preview({ edit, take }) {
 function Findings({ findings, take }) {
   const { tweets, is_partial, matched, by_conversation, labels, left_out, own_accounts, sample, advice } = findings;
   if (!tweets) return html`<p class="quiet">The query is sound. No tweet is stored yet to try it on.</p>`;
+  const others = left_out["other meaning"];
   const listed = (counts) => Object.entries(counts).map(([what, count]) => `${number(count)} ${what}`).join(", ");
   const suggestion = (action) => (found) => html`
     <li class="entry" key=${found.term}>
@@ -120,6 +121,7 @@ function Findings({ findings, take }) {
     </h3>
     <p>
       ${listed(labels) && `Counted: ${listed(labels)}. `}${listed(left_out) && `Left out: ${listed(left_out)}. `}
+      ${others > 0 && `In ${percent(others / matched)} of its matches, the name has another meaning. `}
       ${by_conversation > 0 && `${number(by_conversation)} match through their conversation. `}
       ${own_accounts.length > 0 && `Its own accounts: ${own_accounts.map((account) => `@${account}`).join(", ")}.`}
     </p>

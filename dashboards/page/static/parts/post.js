@@ -28,8 +28,12 @@ export function factsOf(tweet) {
 /** The tweet's own label, in the form of a mention. */
 export function wholeOf(result) {
   const corrected = result.corrected && !result.only_mentions_corrected;
-  return { brand: ALL, label: result.label, scores: result.scores, corrected, excluded: result.muted && "muted" };
+  const { label, scores, intent } = result;
+  return { brand: ALL, label, scores, intent, corrected, excluded: result.muted && "muted" };
 }
+
+/** The facets that a person gave to one mention, or to the whole tweet. */
+export const saidByPerson = (result, brand) => result.facets?.person?.[brand] ?? {};
 
 /** A tweet's labels, first the one that the view counts. The tweet's own is left out where its mentions say it. */
 function Labels({ result, brand }) {
@@ -40,7 +44,12 @@ function Labels({ result, brand }) {
     ...mentions.toSorted((a, b) => (b.brand === brand) - (a.brand === brand)),
   ];
   return labels.map((mention) => {
-    const notes = joined([mention.corrected && "corrected", mention.excluded && `left out: ${mention.excluded}`]);
+    const said = { ...saidByPerson(result, ALL), ...saidByPerson(result, mention.brand) };
+    const notes = joined([
+      mention.intent !== "other" && mention.intent,
+      (mention.corrected || Object.keys(said).length > 0) && "corrected",
+      mention.excluded && `left out: ${mention.excluded}`,
+    ]);
     const name = mention.brand === ALL ? mentions.length > 0 && "As a whole" : mention.brand;
     return html`
       <span>

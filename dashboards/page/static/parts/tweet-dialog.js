@@ -4,9 +4,9 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { change, get, useAction, useAnswer, useData } from "../lib/api.js";
 import { html, useMayChange, useView } from "../lib/page.js";
 import { ALL, Link, go, toTweets } from "../lib/view.js";
-import { LABELS, joined, percent, sentence, when } from "../lib/words.js";
+import { INTENTS, LABELS, joined, percent, sentence, when } from "../lib/words.js";
 import { LabelButtons, Problem, Tag } from "./common.js";
-import { Original, Text, factsOf, handleOf, wholeOf } from "./post.js";
+import { Original, Text, factsOf, handleOf, saidByPerson, wholeOf } from "./post.js";
 import { Staleness } from "./sources.js";
 
 const THREADS = {
@@ -14,6 +14,7 @@ const THREADS = {
   author: "Earlier by this author",
   hashtag: "Earlier under its first hashtag",
 };
+const MEANINGS = { brand: "It is about us", other: "Not about us" };
 
 export function TweetDialog() {
   const view = useView();
@@ -95,33 +96,64 @@ function Alone({ alone, together }) {
   return html`<p class="alone">${verdict} <${Tag} label=${label} /> (${percent(alone[label])} sure).</p>`;
 }
 
-function Correction({ result, scorer, mention: { brand, label, scores, corrected, excluded, via } }) {
+function Correction({ result, scorer, mention }) {
+  const { brand, label, scores, intent, corrected, excluded, via } = mention;
   const [run, error] = useAction();
-  const [group, mayChange] = [useRef(), useMayChange()];
-  const correct = (label) => run(change("correction", { id: result.id, brand, label }));
-  const undo = () => {
-    group.current.querySelector("button").focus(); // as this button is about to go
-    correct(null);
+  const [group, mayChange, said] = [useRef(), useMayChange(), saidByPerson(result, brand)];
+  const correct = (path, answer) => run(change(path, { id: result.id, brand, ...answer }));
+  // The focus moves to the control that stays, as the button is about to go.
+  const undo = (control, path, answer) => () => {
+    group.current.querySelector(control).focus();
+    correct(path, answer);
   };
+  const choose = (chosen) => chosen !== label && correct("correction", { label: chosen });
   const title = brand !== ALL ? `Towards ${brand}` : result.mentions.length ? "As a whole" : "Its label";
   const notes = [
-    !mayChange && corrected && "corrected",
+    !mayChange && intent && `intent: ${intent}`,
+    !mayChange && (corrected || said.intent) && "corrected",
     scores && `${scorer} said ${LABELS.map((name) => `${name} ${percent(scores[name])}`).join(", ")}`,
     via === "conversation" && "named in its conversation",
+    said.meaning && `marked as ${said.meaning === "other" ? "not " : ""}about ${brand}`,
     excluded && `left out: ${excluded}`,
   ];
+  const opposite = excluded === "other meaning" ? "brand" : "other";
   return html`
     <div class="correction" role="group" aria-label=${title} ref=${group}>
       <strong>${title}</strong>
       <span class="row">
         ${mayChange
-          ? html`<${LabelButtons} chosen=${label} choose=${(chosen) => chosen !== label && correct(chosen)} />`
+          ? html`<${LabelButtons} chosen=${label} choose=${choose} />`
           : html`<${Tag} label=${label} />`}
-        ${mayChange && corrected && html`<button onClick=${undo}>Undo the correction</button>`}
+        ${mayChange && corrected && html`
+          <button onClick=${undo("button", "correction", { label: null })}>Undo the correction</button>
+        `}
       </span>
+      ${mayChange && html`
+        <span class="row">
+          <${IntentChoice} intent=${intent} choose=${(chosen) => correct("intent", { intent: chosen })} />
+          ${said.intent && html`<button onClick=${undo("select", "intent", { intent: null })}>Undo the intent</button>`}
+          ${brand !== ALL && html`
+            <button key="meaning" onClick=${() => correct("meaning", { meaning: said.meaning ? null : opposite })}>
+              ${said.meaning ? `Undo “${MEANINGS[said.meaning]}”` : MEANINGS[opposite]}
+            </button>
+          `}
+        </span>
+      `}
       <span class="quiet">${joined(notes)}</span>
       <${Problem} error=${error} />
     </div>
+  `;
+}
+
+function IntentChoice({ intent, choose }) {
+  return html`
+    <label class="intent">
+      Intent
+      <select value=${intent ?? ""} onChange=${(event) => choose(event.target.value)}>
+        ${!intent && html`<option value="" disabled>none</option>`}
+        ${INTENTS.map((name) => html`<option key=${name}>${name}</option>`)}
+      </select>
+    </label>
   `;
 }
 
