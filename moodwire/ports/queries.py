@@ -162,6 +162,6 @@ class Queries(Protocol):
         """Store the answer to a check."""
         return self._change(id, brand, lambda result: result.answer(Check(brand, label)))
 
-    def _change(self, id: str, brand: str, change: Callable[[Result], None]) -> Result | None:
+    def _change(self, id: str, brand: str, change: Callable[[Result], object]) -> Result | None:
         results = self.update([id], lambda result: result.mention_of(brand) and change(result))
         return next((result for result in results if result.mention_of(brand)), None)

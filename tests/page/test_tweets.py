@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 
+from moodwire.records import INTENTS
 from tests.page.stage import COMPLAINTS, HOUR, LONG_ID, MARKUP, ODD_BRAND, SEARCHED, SPARE, tweet
 
 
@@ -106,6 +107,25 @@ def test_one_mention_is_corrected_and_that_is_undone(page, stage, word):
     towards.get_by_role("button", name="Undo").click()
     expect(tags).to_have_text(["Rivalax: negative", f"{SPARE}: negative"])
     expect(towards.get_by_role("button", name="negative")).to_be_focused()
+    assert stage.listed(words=word, corrected="true") == []
+
+
+def test_a_mentions_intent_and_meaning_are_corrected_and_that_is_undone(page, stage, word):
+    row = tweet(f"I hate @{SPARE}, it is awful {word}")
+    stage.add(row)
+    page.goto(stage.at(tab="tweets", words=word, tweet=row["id"]))
+    towards, post = page.get_by_role("group", name=f"Towards {SPARE}"), page.locator(".feed .post")
+    intent = towards.get_by_label("Intent")
+    expect(intent.locator("option:enabled")).to_have_text(list(INTENTS))
+    intent.select_option("wish")
+    towards.get_by_role("button", name="Not about us").click()
+    expect(post).to_contain_text("wish · corrected · left out: other meaning")
+    assert stage.api("count", words=word, brand=SPARE)["left_out"] == {"other meaning": 1}
+    towards.get_by_role("button", name="Undo “Not about us”").click()
+    expect(towards.get_by_role("button", name="Not about us", exact=True)).to_be_focused()
+    towards.get_by_role("button", name="Undo the intent").click()
+    expect(intent).to_be_focused()
+    expect(post).not_to_contain_text(re.compile("wish|corrected|left out"))
     assert stage.listed(words=word, corrected="true") == []
 
 

@@ -22,7 +22,7 @@ def mentions(result, *keys):
 @scenario(POSTS)
 def test_a_result_has_a_mention_for_each_brand_with_the_tweets_label(kept):
     same = {"label": "positive", "scores": kept["1"]["scores"], "via": "text"}
-    same |= {"excluded": None, "corrected": False}
+    same |= {"excluded": None, "corrected": False, "intent": None}
     assert kept["1"]["mentions"] == [{"brand": "Acme"} | same, {"brand": "Zenith"} | same]
     assert kept["3"]["mentions"] == []
 

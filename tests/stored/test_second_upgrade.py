@@ -88,6 +88,7 @@ def ids(queries, **chosen):
 
 def test_every_result_and_shift_opens_as_it_was(upgraded):
     results, shifts = json.loads(encode([upgraded.first.results, upgraded.first.shifts]))
+    assert {record.pop("intent") for r in results for record in (r, *r["mentions"])} == {None}
     assert by_id(results) == by_id(upgraded.expected["results"])
     renamed = [shift | {"routes": ["webhook_url"]} for shift in upgraded.expected["shifts"]]
     assert as_released(shifts, renamed) == by_id(renamed)
