@@ -29,6 +29,7 @@ class Scorer(Protocol):
         """Start on a batch, and return a function that waits for its verdicts, in order.
 
         That function may do all the work itself. Another batch may begin before it is called.
+        A batch may be empty. A post may come again without context, for its `other_meanings`.
         """
 
 

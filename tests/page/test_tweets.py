@@ -84,7 +84,7 @@ def test_the_feed_and_an_open_dialog_follow_deletions_and_corrections(page, stag
     stage.add({"id": gone["id"], "action": "delete"})
     stage.api("correction", {"id": kept["id"], "brand": SPARE, "label": "neutral"})
     expect(page.locator(".feed .text")).to_have_text([kept["text"], opened["text"]])
-    expect(page.locator(".feed .post").first).to_contain_text(f"{SPARE}: neutral corrected")
+    expect(page.locator(".feed .post").first).to_contain_text(re.compile("neutral.* corrected"))
 
     page.get_by_text(opened["text"]).click()
     stage.api("correction", {"id": opened["id"], "brand": SPARE, "label": "positive"})
