@@ -245,5 +245,5 @@ def relabel(
     tell(listed(job.counts) or "No tweet is stored.")
     tell(
         f"Run {'the workers' if cluster else 'watch'} with the model {settings.model} too. "
-        "Baselines and past incidents then follow."
+        "Baselines and past incidents then follow; if another model labels first, relabel again."
     )

@@ -34,6 +34,7 @@ from moodwire.streams.detection.tallies import STEP_S, Moods
 from moodwire.streams.migrations import outline
 from moodwire.streams.pipeline.labelling import ancestors_of, in_conversations
 from moodwire.streams.pipeline.windows import IDLE
+from moodwire.text.languages import ENGLISH
 from moodwire.text.queries import narrows, parse_brand
 from moodwire.text.wording import wording
 
@@ -143,10 +144,16 @@ class Backfill:
             return
         if span := self._queries.span():
             state.history_until_s = _step_after(span[1])
-        if request and (not scorer or self._model.rescore(scorer, [], None) is not None):
+        if request and (not scorer or self._labels_all(scorer)):
             state.relabel, state.rematch = request, self._start(name, _BASELINE_HOURS, pauses=True)
         elif request:
-            log.info("%s: its baseline waits until %s labels the new tweets too", name, scorer)
+            log.info("%s: its baseline waits until %s has labelled all the tweets", name, scorer)
+
+    def _labels_all(self, scorer: str) -> bool:
+        """Whether we have this scorer for English, and no other has labelled the newest posts."""
+        newest = self._queries.feed(Selection(), _NEWEST_POSTS)
+        is_mixed = any(r.language == ENGLISH and r.scorer != scorer for r in newest)
+        return not is_mixed and self._model.rescore(scorer, [], None) is not None
 
     def _follow_brand(self, name: str, basis: Basis) -> None:
         state = self._states.named(BrandState, name)

@@ -130,6 +130,9 @@ def test_relabelling_that_removes_most_of_a_brands_volume_pages_nobody(desk, has
     assert counts.left_out["other meaning"] > 4 * counts.counted
     assert desk.feed(talk(stream, 0.5)).told == []
     desk.use(SCORER)
+    desk.settle().feed(talk(stream, 0.1))
+    if not has_the_model:  # It went on labelling with the earlier one.
+        desk.relabel(SCORER, lambda: None)
     assert desk.feed(talk(stream, 1)).told == []
     surge = stream.run(0.5, 0.4, per_minute=12)  # no more than was usual before the relabelling
     assert [event for event, _ in desk.feed(surge).told] == ["detected"]
