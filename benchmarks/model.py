@@ -13,7 +13,7 @@ from moodwire.model import folder
 from moodwire.model.serving.loading import choose_engines
 from moodwire.model.serving.scorer import CACHED_IN_A_SERVICE, MHLSTMScorer
 from moodwire.model.training.gold import unzip
-from moodwire.model.training.tuning import Rated, TuningBatch
+from moodwire.model.training.rated import Rated, TuningBatch
 from moodwire.records import LABELS, InContext, Post
 from moodwire.streams.pipeline.windows import ContextBuilder
 
@@ -21,7 +21,7 @@ from moodwire.streams.pipeline.windows import ContextBuilder
 def accuracy(model, chosen, data):
     """On TweetEval's validation split, beside the reference network in float32."""
     items, gold = unzip([t for t in labelled(data, "tweeteval") if t.split == "validation"])
-    wanted = TuningBatch(model, [Rated(item, {}) for item in items], None).predict().numpy()
+    wanted = TuningBatch(model, [Rated(item, {}) for item in items], None).predict().labels.numpy()
     answers = {"the reference": wanted}
     for name, engine in chosen.items():
         scores = MHLSTMScorer(model, engine).score(items)

@@ -17,7 +17,7 @@ from moodwire.model import folder
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.training.distil import corpus
 from moodwire.model.training.evaluation import report
-from moodwire.records import InContext, Post
+from moodwire.records import InContext, Post, Verdict
 from moodwire.streams.brands.mentions import Brands
 from tests.model import frozen_suite
 
@@ -57,7 +57,8 @@ def measured(scores, gold):
 
 def targeted_set(scorer, rows):
     """For each rated target: its label, whether another is opposed, and both kinds of scores."""
-    texts = [(same[0].text, *corpus.topics(same)) for same in corpus.by_text(rows)]
+    posts = map(corpus.with_topics, corpus.by_text(rows))
+    texts = [(p.text, [a.places for a in p.answers], [a.label for a in p.answers]) for p in posts]
     items = alone(text for text, _, _ in texts)
     scored = by_target(scorer, items, [targets for _, targets, _ in texts])
     return [
@@ -98,9 +99,9 @@ def airline(scorer, options):
     tweets = half(labelled(options.data, "airline"), options.half)
     items, gold = [t.item for t in tweets], [t.label for t in tweets]
     named = [list(AIRLINES.places(item.tweet.text)) for item in items]
-    ways = [
-        list(zip(scorer.begin(items, f)(), named, strict=True)) for f in (None, AIRLINES.places)
-    ]
+    plain = [Verdict(scores) for scores in scorer.score(items)]
+    found = plain, scorer.begin(items, AIRLINES.places)()
+    ways = [list(zip(verdicts, named, strict=True)) for verdicts in found]
     reports = [measured([v.on(next(iter(names), "")) for v, names in way], gold) for way in ways]
     delta = [[v.on("Delta").label for v, names in way if "Delta" in names] for way in ways]
     return [

@@ -13,9 +13,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from moodwire.errors import MoodwireError, check_format
+from moodwire.model.meaning import SPELLINGS
 from moodwire.model.text import TARGET
 from moodwire.model.tokens import Tokens
-from moodwire.records import LABELS, THREADS
+from moodwire.records import INTENTS, LABELS, THREADS
 
 if TYPE_CHECKING:
     from moodwire.model.network import MHLSTM
@@ -24,7 +25,15 @@ REACH = 8  # words further than this from a target all count as this far
 
 Weights = Mapping[str, NDArray[np.floating[Any]]]
 
-FORMAT = 2  # adds the target head; a model without one is still written as format 1
+# Format 2 added the target head, and format 3 the backward pass, intents and meanings. A model is
+# written in the earliest format that can hold it.
+FORMAT = 3
+# The columns of the thread level's logits. All but the first are for a brand that is not named.
+POST, MOOD, INTENT = slice(0, 3), slice(3, 6), slice(6, 6 + len(INTENTS))
+# The columns of the target head's. `TRUST` says how far its own answers replace those.
+OWN_MOOD, TRUST, OWN_INTENT = slice(0, 3), slice(3, 4), slice(4, 4 + len(INTENTS))
+SENSE = slice(OWN_INTENT.stop, None)
+NEVER = -1e4  # the logit of what cannot be. It is not -inf, which would make NaNs.
 DEFAULT = Path(__file__).with_name("default")
 _WEIGHTS, _TOKENIZER, _CARD = "weights.safetensors", "tokenizer.json", "card.json"
 
@@ -36,37 +45,56 @@ class Shape(Struct, frozen=True):
     attention: int = 200
     word_encoders: Literal[1, 3] = 1  # one shared by the threads, or the paper's one for each
     target: int = 0  # the size of the target head; 0 for a model that labels only whole tweets
+    backward: int = 0  # the size of a second word LSTM, which reads from the end
+    sense: int = 0  # the size of the meaning head; 0 for a model without intents and meanings
+
+    @property
+    def format(self) -> int:
+        return FORMAT if self.backward or self.sense else 2 if self.target else 1
+
+    @property
+    def width(self) -> int:
+        """The size of a word's state, and of a tweet's vector."""
+        return self.hidden + self.backward
+
+    @property
+    def thread_outputs(self) -> int:
+        return INTENT.stop if self.sense else len(LABELS)
+
+    @property
+    def target_outputs(self) -> int:
+        return OWN_INTENT.stop + self.sense if self.sense else TRUST.stop
 
     def of_weights(self) -> dict[str, tuple[int, ...]]:
         """The size of each weight, by the name that network.py gives it."""
-        hidden, gates, labels = self.hidden, 4 * self.hidden, len(LABELS)
-        sizes = {
-            "embed.weight": (self.vocabulary, self.embedding),
-            "classify.weight": (labels, len(THREADS) * hidden),
-            "classify.bias": (labels,),
-        }
-        encoders = {f"words.{n}": self.embedding for n in range(self.word_encoders)}
-        encoders |= {f"threads.{n}": hidden for n in range(len(THREADS))}
-        for name, inputs in encoders.items():
-            sizes |= {
-                f"{name}.lstm.weight_ih_l0": (gates, inputs),
-                f"{name}.lstm.weight_hh_l0": (gates, hidden),
-                f"{name}.lstm.bias_ih_l0": (gates,),
-                f"{name}.lstm.bias_hh_l0": (gates,),
-                f"{name}.attention.project.weight": (self.attention, hidden),
-                f"{name}.attention.project.bias": (self.attention,),
-                f"{name}.attention.query.weight": (1, self.attention),
-            }
+        sizes: dict[str, tuple[int, ...]] = {"embed.weight": (self.vocabulary, self.embedding)}
+
+        def linear(name: str, inputs: int, outputs: int, bias: bool = True) -> None:
+            sizes.update({f"{name}.weight": (outputs, inputs)})
+            sizes.update({f"{name}.bias": (outputs,)} if bias else {})
+
+        def encoder(name: str, inputs: int, backward: int) -> None:
+            for lstm, hidden in ("lstm", self.hidden), ("back", backward):
+                for part, size in (("ih", inputs), ("hh", hidden)) if hidden else ():
+                    sizes[f"{name}.{lstm}.weight_{part}_l0"] = 4 * hidden, size
+                    sizes[f"{name}.{lstm}.bias_{part}_l0"] = (4 * hidden,)
+            linear(f"{name}.attention.project", self.hidden + backward, self.attention)
+            linear(f"{name}.attention.query", self.attention, 1, bias=False)
+
+        for n in range(self.word_encoders):
+            encoder(f"words.{n}", self.embedding, self.backward)
+        for n in range(len(THREADS)):
+            encoder(f"threads.{n}", self.width, 0)
+        linear("classify", len(THREADS) * self.hidden, self.thread_outputs)
         if self.target:
-            sizes |= {
-                "target.word.weight": (self.target, hidden),
-                "target.word.bias": (self.target,),
-                "target.query.weight": (self.target, hidden),
-                "target.offset.weight": (2 * REACH + 1, self.target),
-                "target.relevance.weight": (1, self.target),
-                "target.verdict.weight": (labels + 1, self.target + hidden),
-                "target.verdict.bias": (labels + 1,),
-            }
+            linear("target.word", self.width, self.target)
+            linear("target.query", self.width, self.target, bias=False)
+            linear("target.relevance", self.target, 1, bias=False)
+            linear("target.verdict", self.target + self.width, self.target_outputs)
+            sizes["target.offset.weight"] = 2 * REACH + 1, self.target
+        if self.sense:
+            linear("meaning.key", self.embedding + SPELLINGS, self.sense)
+            sizes |= {"meaning.everyday": (self.vocabulary,), "meaning.margin": (1,)}
         return sizes
 
 
@@ -132,7 +160,7 @@ def save(model: Model, folder: Path) -> None:
     tokenizer = model.tokens.tokenizer_json.encode()
     model.version = hashlib.sha256(weights + tokenizer).hexdigest()[:12]
     shape = model.shape
-    card = _Card(FORMAT if shape.target else 1, model.version, shape, model.data, model.scores)
+    card = _Card(shape.format, model.version, shape, model.data, model.scores)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _WEIGHTS).write_bytes(weights)
     (folder / _TOKENIZER).write_bytes(tokenizer)

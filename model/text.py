@@ -171,6 +171,16 @@ def number_readings(
     return found[0], dict(zip(named, found, strict=False))
 
 
+def is_address(text: str, span: Span) -> bool:
+    """Whether the span is a handle, a ticker or a link, or lies in one.
+
+    >>> [is_address(text, (1, 5)) for text in ("@Ring", "$RING", "#Ring", " Ring")]
+    [True, True, False, False]
+    """
+    start = _place(text, span)[0]
+    return text[start] in "@$" or bool(_LINK.match(text, start))
+
+
 def _place(text: str, span: Span) -> tuple[int, int, str]:
     """The span that a marker replaces, and a "#" to put after it if a hashtag goes on there."""
     start, end = span

@@ -30,7 +30,7 @@ KEYS = {
     *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
     *("mentions", "edited_at", "url", "source", "followers", "likes", "reposts", "replies"),
     *("language", "topics", "promotional", "only_mentions_corrected", "checks"),
-    "past_corrections",
+    *("past_corrections", "intent"),
 }
 
 

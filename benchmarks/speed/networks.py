@@ -12,7 +12,7 @@ from benchmarks.common import spread, table
 from benchmarks.speed.running import CHECKOUT, python, ratios
 from moodwire.model import folder
 from moodwire.model.network import MHLSTM, Shape
-from moodwire.model.training.distil.teacher import spell_out
+from moodwire.model.text import prepare
 from moodwire.model.training.fitting import by_length
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Post
 from moodwire.streams.pipeline.windows import ContextBuilder
@@ -47,7 +47,7 @@ def roberta_base():
 
     @torch.inference_mode()
     def label(texts):
-        rows = tokenizer(list(map(spell_out, texts)), truncation=True, max_length=96)["input_ids"]
+        rows = tokenizer(list(map(prepare, texts)), truncation=True, max_length=96)["input_ids"]
         for batch in by_length(list(map(len, rows)), 48):
             network(**tokenizer.pad({"input_ids": [rows[n] for n in batch]}, return_tensors="pt"))
 

@@ -19,9 +19,9 @@ import numpy as np
 from google.protobuf import descriptor_pool, message_factory
 from numpy.typing import DTypeLike, NDArray
 
-from moodwire.model.folder import Servable, Weights
+from moodwire.model.folder import NEVER, TRUST, Servable, Weights
 from moodwire.model.serving.packing import Indices, Marks, Packed, Work
-from moodwire.records import LABELS, THREADS
+from moodwire.records import THREADS
 
 # Its wheels report to their maker, and keep an id in the home folder, unless this is set first.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -41,7 +41,6 @@ _ATTRIBUTES = {int: ("INT", "i"), bytes: ("STRING", "s"), dict: ("GRAPH", "g")} 
 _FATAL = 4  # the log's level. Errors are raised too, and we tell them in our own way.
 _GATES = 4  # input, forget, cell and output. Keeping them apart spares a copy at each step.
 _STEPS_AT_ONCE = 4096  # more are no quicker, and take more memory
-_KEEPS_LABEL = np.eye(len(LABELS) + 1)[-1]  # the adjustment that leaves the tweet's label as it is
 
 
 class Graph:
@@ -121,18 +120,19 @@ class OnnxEngine:
         self._words = [WordLevel(weights, n, cached // 8) for n in range(shape.word_encoders)]
         self._threads = _ThreadLevel(weights, shape.word_encoders)
         self._head = _TargetHead(weights) if shape.target else None
-        self._vectors = np.empty((shape.word_encoders, cached, shape.hidden), np.float32)
-        self._adjustments = np.empty((cached, len(LABELS) + 1), np.float32)
+        self._vectors = np.empty((shape.word_encoders, cached, shape.width), np.float32)
+        self._targets = np.empty((cached, shape.target_outputs), np.float32)
 
     def __call__(self, work: Work) -> tuple[Floats, Floats]:
         for first_slot, tokens, marks in work.new:
             fresh = slice(first_slot, first_slot + tokens.counts[0])
-            self._adjustments[fresh] = _KEEPS_LABEL  # in case a long text has lost its marker
+            # This stands where a long text has lost its marker.
+            self._targets[fresh], self._targets[fresh, TRUST] = 0, NEVER
             for n, words in enumerate(self._words):
                 self._vectors[n, fresh], states, _ = words(tokens)
                 if n == 0 and self._head and marks:
-                    self._adjustments[fresh][marks.texts] = self._head(states, marks)
-        return self._threads(self._vectors, work), self._adjustments[work.targets]
+                    self._targets[fresh][marks.texts] = self._head(states, marks)
+        return self._threads(self._vectors, work), self._targets[work.targets]
 
 
 class WordLevel:
@@ -144,11 +144,11 @@ class WordLevel:
     def __init__(self, weights: Weights, number: int, kept: int = 0) -> None:
         self._room = max(kept, 2 * _STEPS_AT_ONCE)  # in words
         self._embeddings, weights = weights["embed.weight"], _part(weights, f"words.{number}.")
-        words, hidden = len(self._embeddings), weights["lstm.weight_hh_l0"].shape[1]
+        sizes = [lstm["weight_hh_l0"].shape[1] for lstm in _lstms(weights) for _ in range(_GATES)]
         self._tables = {
-            f"gate{n}": np.empty((self._room, hidden), np.float32) for n in range(_GATES)
+            f"gate{n}": np.empty((self._room, size), np.float32) for n, size in enumerate(sizes)
         }
-        self._rows, self._filled = np.full(words, -1), 0
+        self._rows, self._filled = np.full(len(self._embeddings), -1), 0
         graph = Graph()
         self._project = graph.open(_project(graph, weights, graph.input("words", np.float32)))
         graph = Graph()
@@ -178,10 +178,10 @@ class _ThreadLevel:
             used = graph.Gather(vectors[n % word_encoders], graph.input(thread, np.int64))
             digests.append(_encode(graph, its, _project(graph, its, used), thread)[0])
         logits = _linear(graph, _part(weights, "classify."), graph.Concat(*digests, axis=1))
-        self._judge = graph.open([graph.Softmax(logits)])
+        self._judge = graph.open([logits])
 
     def __call__(self, vectors: Floats, work: Work) -> Floats:
-        """The tweets' probabilities (B, 3)."""
+        """The tweets' logits."""
         inputs: dict[str, Any] = {f"vectors{n}": its for n, its in enumerate(vectors)}
         for thread, slots, packed in zip(THREADS, work.slots, work.threads, strict=True):
             inputs |= {thread: slots} | _inputs(thread, packed)
@@ -203,12 +203,10 @@ class _TargetHead:
         clues = g.Relu(g.Add(clues, g.Gather(weights["offset.weight"], offsets)))
         digest, _ = _pool(g, clues, _linear(g, _part(weights, "relevance."), clues), owners, count)
         logits = _linear(g, _part(weights, "verdict."), g.Concat(digest, target, axis=1))
-        label, trust = g.node("Split", 2, logits, [len(LABELS), 1], axis=1)
-        own, left = g.Mul(g.Sigmoid(trust), g.Softmax(label)), g.Sigmoid(g.Neg(trust))
-        self._judge = g.open([g.Concat(own, left, axis=1)])
+        self._judge = g.open([logits])
 
     def __call__(self, states: Floats, marks: Marks) -> Floats:
-        """The targets' adjustments (N, 4), as network.py gives them."""
+        """The targets' logits, as network.py gives them."""
         inputs = {name: getattr(marks, name) for name in self._INPUTS}
         return self._judge(inputs | {"states": states})[0]
 
@@ -220,22 +218,48 @@ def _inputs(level: str, packed: Packed) -> dict[str, Indices]:
     return {
         f"{level}.rows": packed.rows,
         f"{level}.counts": packed.counts,
+        f"{level}.mirror": packed.mirror,
         f"{level}.owners": owners,
     }
 
 
+def _lstms(weights: Weights) -> list[Weights]:
+    """An encoder's forward LSTM, and its backward one if it has that."""
+    return [lstm for name in ("lstm.", "back.") if (lstm := _part(weights, name))]
+
+
 def _project(g: Graph, weights: Weights, inputs: Value) -> list[Value]:
-    """For each gate, a table (R, H) of what the inputs (R, D) add to it."""
-    matrices = np.split(weights["lstm.weight_ih_l0"], _GATES)
-    biases = np.split(weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"], _GATES)
-    return [g.Gemm(inputs, m, bias, transB=1) for m, bias in zip(matrices, biases, strict=True)]
+    """For each gate of each LSTM, a table (R, H) of what the inputs (R, D) add to it."""
+    return [
+        g.Gemm(inputs, matrix, bias, transB=1)
+        for lstm in _lstms(weights)
+        for matrix, bias in zip(
+            np.split(lstm["weight_ih_l0"], _GATES),
+            np.split(lstm["bias_ih_l0"] + lstm["bias_hh_l0"], _GATES),
+            strict=True,
+        )
+    ]
 
 
 def _encode(g: Graph, weights: Weights, tables: Sequence[Value], level: str) -> list[Value]:
-    """An LSTM over the tables' rows, then attention: the vectors, states and attention weights."""
-    rows, counts, owners = (g.input(f"{level}.{n}", np.int64) for n in ("rows", "counts", "owners"))
+    """LSTMs over the tables' rows, then attention: the vectors, states and attention weights."""
+    parts = "rows", "counts", "mirror", "owners"
+    rows, counts, mirror, owners = (g.input(f"{level}.{part}", np.int64) for part in parts)
+    forward, *backward = _lstms(weights)
+    states = _recur(g, forward, tables[:_GATES], rows, counts)
+    for lstm in backward:
+        back = _recur(g, lstm, tables[_GATES:], g.Gather(rows, mirror), counts)
+        states = g.Concat(states, g.Gather(back, mirror), axis=1)
+    keys = g.Tanh(_linear(g, _part(weights, "attention.project."), states))
+    scores = _linear(g, _part(weights, "attention.query."), keys)
+    vectors, shares = _pool(g, states, scores, owners, g.Slice(counts, [0], [1]))
+    return [vectors, states, shares]
+
+
+def _recur(g: Graph, lstm: Weights, tables: Sequence[Value], rows: Value, counts: Value) -> Value:
+    """An LSTM's state (S, H) at each step."""
     steps = g.SplitToSequence(rows, counts)
-    matrices = np.split(weights["lstm.weight_hh_l0"], _GATES)
+    matrices = np.split(lstm["weight_hh_l0"], _GATES)
 
     def step(g: Graph, before: Value, state: Value, cell: Value, states: Value) -> list[Value]:
         rows = g.SequenceAt(steps, g.Add(before, 1))
@@ -255,11 +279,7 @@ def _encode(g: Graph, weights: Weights, tables: Sequence[Value], level: str) -> 
     cell = g.Mul(g.Sigmoid(input_gate), g.Tanh(cell_gate))
     state = g.Mul(g.Sigmoid(output_gate), g.Tanh(cell))
     *_, states = g.loop(g.Sub(g.Size(counts), 1), [state, cell, g.SequenceConstruct(state)], step)
-    states = g.ConcatFromSequence(states, axis=0)  # (S, H)
-    keys = g.Tanh(_linear(g, _part(weights, "attention.project."), states))
-    scores = _linear(g, _part(weights, "attention.query."), keys)
-    vectors, shares = _pool(g, states, scores, owners, g.Shape(first))
-    return [vectors, states, shares]
+    return g.ConcatFromSequence(states, axis=0)
 
 
 def _pool(g: Graph, rows: Value, scores: Value, owners: Value, count: Value) -> tuple[Value, Value]:

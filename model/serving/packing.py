@@ -16,6 +16,7 @@ class Packed(NamedTuple):
 
     rows: Indices  # (S,): what each step reads
     counts: Indices  # how many sequences take a first step, a second, ...
+    mirror: Indices  # (S,): for each step, the one that is as far from its sequence's other end
     places: Indices  # (S,): where the steps are, sequence after sequence, in the given order
     owners: Indices  # (S,): the sequence that each of `places` belongs to
     bounds: Indices  # (N + 1,): where each sequence begins in `places`, and where the last ends
@@ -75,9 +76,10 @@ def pack(rows: Indices, lengths: Indices) -> Packed:
     ranks[np.argsort(-lengths, kind="stable")] = np.arange(len(lengths))
     bounds, owners = np.append(0, lengths.cumsum()), np.arange(len(lengths)).repeat(lengths)
     places = (counts.cumsum() - counts)[np.arange(len(rows)) - bounds[owners]] + ranks[owners]
-    packed = np.empty_like(rows)
+    packed, mirror = np.empty_like(rows), np.empty_like(rows)
     packed[places] = rows
-    return Packed(packed, counts, places, owners, bounds)
+    mirror[places] = places[(bounds[:-1] + bounds[1:] - 1)[owners] - np.arange(len(rows))]
+    return Packed(packed, counts, mirror, places, owners, bounds)
 
 
 def _find_marks(tokens: Packed, marker: int | None) -> Marks | None:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice, starmap
+from itertools import islice
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from moodwire.model.folder import Servable, marker_of
 from moodwire.model.serving.onnx_engine import OnnxEngine
 from moodwire.model.serving.packing import Indices, Work, in_groups, pack
+from moodwire.model.serving.verdicts import Verdicts
 from moodwire.model.text import number_readings
 from moodwire.ports import FindBrands, Scorer
-from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, TargetAdjustment, Verdict
+from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, Verdict
 from moodwire.text.wording import excerpt
 
 # Each target costs a pass of the network, so any beyond this many take their tweet's label.
@@ -33,7 +34,7 @@ class Network(Protocol):
     steps_at_once: int  # the same for the tokens of their new texts
 
     def __call__(self, work: Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Return the tweets' probabilities (B, 3), and the targets' adjustments (M, 4).
+        """Return the thread level's logits for each tweet, and the head's for each target.
 
         It keeps the new texts' vectors for later calls. Only one call may run at a time.
         """
@@ -104,6 +105,7 @@ class MHLSTMScorer(Scorer):
         self._network, self._cached = engine.build(model, cached), cached
         self._at_once = min(self._network.tweets_at_once, cached // _TEXTS_PER_TWEET)
         self._steps_at_once = self._network.steps_at_once
+        self._verdicts = Verdicts(model)
         self._slots, self._turn = _Slots(None), threading.Lock()
         # A web server may fork after loading, and threads do not survive a fork.
         self._thread_of = functools.cache(lambda process: ThreadPoolExecutor(1, "network"))
@@ -120,8 +122,13 @@ class MHLSTMScorer(Scorer):
             part = batch[at : at + self._at_once]
             with self._turn, self._slots_for(len(part), find).spoiling() as slots:
                 work, brands = self._lay_out(part)
-                parts.append((self._thread_of(os.getpid()).submit(self._run, work, slots), brands))
-        return lambda: [v for part, brands in parts for v in _verdicts(*part.result(), brands)]
+                running = self._thread_of(os.getpid()).submit(self._run, work, slots)
+            parts.append((running, brands, self._verdicts.doubtful(part, brands, find)))
+        return lambda: [
+            verdict
+            for running, brands, doubtful in parts
+            for verdict in self._verdicts(*running.result(), brands, doubtful)
+        ]
 
     def _slots_for(self, tweets: int, find: FindBrands | None) -> _Slots:
         slots = self._slots
@@ -150,17 +157,7 @@ class MHLSTMScorer(Scorer):
 
     def _run(self, work: Work, slots: _Slots) -> tuple[NDArray[Any], NDArray[Any]]:
         with slots.spoiling():
-            scores, adjustments = self._network(work)
-            if np.isnan(scores.sum() + adjustments.sum()):
+            logits, targets = self._network(work)
+            if np.isnan(logits.sum() + targets.sum()):
                 raise FloatingPointError("the model gave scores that are not numbers")
-        return scores.astype(float).round(4), adjustments
-
-
-def _verdicts(
-    scores: NDArray[Any], adjustments: NDArray[Any], brands: list[dict[str, int]]
-) -> list[Verdict]:
-    waiting = starmap(TargetAdjustment, adjustments.tolist())
-    return [
-        Verdict(tweet, dict(zip(named, waiting, strict=False)))
-        for tweet, named in zip(starmap(Scores, scores.tolist()), brands, strict=True)
-    ]
+        return logits, targets

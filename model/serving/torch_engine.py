@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from moodwire.errors import DeviceLostError, MoodwireError, cause_of
-from moodwire.model.folder import Servable
+from moodwire.model.folder import NEVER, TRUST, Servable
 from moodwire.model.network import MHLSTM, Encoder, TargetHead
 from moodwire.model.serving import packing
-from moodwire.records import LABELS
 
 
 # These are packing.py's layouts with tensors for arrays, since TorchScript needs exact types.
 class _Packed(NamedTuple):
     rows: Tensor
     counts: Tensor  # stays on the host, where cuDNN wants it
+    mirror: Tensor
     places: Tensor
     owners: Tensor
     bounds: Tensor
@@ -65,13 +65,17 @@ class _Level(nn.Module):
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
-        self.lstm = encoder.lstm
+        self.lstm, self.back = encoder.lstm, encoder.back
         self.project, self.query = encoder.attention.project, encoder.attention.query
 
     def forward(self, table: Tensor, packed: _Packed) -> tuple[Tensor, Tensor]:
         """A vector for each sequence of the table's rows, and the states."""
         steps = nn.utils.rnn.PackedSequence(table[packed.rows], packed.counts, None, None)
         states = self.lstm(steps)[0].data  # (S, H)
+        if self.back is not None:
+            rows = packed.rows[packed.mirror]
+            steps = nn.utils.rnn.PackedSequence(table[rows], packed.counts, None, None)
+            states = torch.cat([states, self.back(steps)[0].data[packed.mirror]], 1)
         scores = self.query(self.project(states).tanh())[packed.places, 0]
         return _pool(states, packed.places, scores, packed.owners, packed.bounds), states
 
@@ -83,15 +87,14 @@ class _Target(nn.Module):
         self.relevance, self.verdict = head.relevance, head.verdict
 
     def forward(self, states: Tensor, marks: _Marks) -> Tensor:
-        """The targets' adjustments (N, 4)."""
+        """The targets' logits."""
         states = states[marks.words]  # (S, H)
         target = nn.functional.embedding_bag(marks.markers, states, marks.marker_starts)
         clues = self.word(states) + self.query(target)[marks.owners] + self.offset(marks.offsets)
         clues, places = clues.relu(), torch.arange(len(clues), device=clues.device)
         digest = _pool(clues, places, self.relevance(clues)[:, 0], marks.owners, marks.bounds)
-        logits = self.verdict(torch.cat([digest, target], 1).float())
-        trust = logits[:, -1:].sigmoid()
-        return torch.cat([trust * logits[:, :-1].softmax(1), 1 - trust], 1)
+        logits: Tensor = self.verdict(torch.cat([digest, target], 1).float())
+        return logits
 
 
 class _Network(nn.Module):
@@ -101,22 +104,24 @@ class _Network(nn.Module):
         self.words = nn.ModuleList(map(_Level, cast(list[Encoder], network.words)))
         self.threads = nn.ModuleList(map(_Level, cast(list[Encoder], network.threads)))
         self.target = _Target(network.target) if network.target else None
+        # These logits stand where a long text has lost its marker.
+        self.unmarked = nn.Buffer(network.classify.bias.new_zeros(network.shape.target_outputs))
+        self.unmarked[TRUST] = NEVER
 
-    def forward(self, vectors: Tensor, adjustments: Tensor, work: _Work) -> tuple[Tensor, Tensor]:
-        """`vectors` (word encoders, slots, H) and `adjustments` (slots, 4) gain the new texts."""
+    def forward(self, vectors: Tensor, targets: Tensor, work: _Work) -> tuple[Tensor, Tensor]:
+        """`vectors` (word encoders, slots, H) and the `targets`' logits gain the new texts."""
         for start, tokens, marks in work.new:
             read = [words(self.embed.weight, tokens) for words in self.words]
             end = start + len(read[0][0])
             vectors[:, start:end] = torch.stack([pair[0] for pair in read])
             if self.target is not None:
-                # Where a marker was cut from a long text, its target keeps the tweet's label.
-                adjustments[start:end].zero_()[:, -1] = 1
+                targets[start:end] = self.unmarked
                 if marks is not None:
-                    adjustments[start + marks.texts] = self.target(read[0][1], marks)
+                    targets[start + marks.texts] = self.target(read[0][1], marks)
         digests = []
         for n, thread in enumerate(self.threads):
             digests.append(thread(vectors[n % len(vectors)][work.slots[n]], work.threads[n])[0])
-        return self.classify(torch.cat(digests, 1).float()).softmax(1), adjustments[work.targets]
+        return self.classify(torch.cat(digests, 1).float()), targets[work.targets]
 
 
 class TorchEngine:
@@ -132,9 +137,9 @@ class TorchEngine:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
             self._network = torch.jit.script(_Network(network))
-        size = shape.word_encoders, cached, shape.hidden
+        size = shape.word_encoders, cached, shape.width
         self._vectors = torch.empty(size, device=self._device, dtype=dtype)
-        self._adjustments = torch.empty(cached, len(LABELS) + 1, device=self._device)
+        self._targets = torch.empty(cached, shape.target_outputs, device=self._device)
 
     def __call__(self, work: packing.Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
@@ -145,8 +150,8 @@ class TorchEngine:
                 list(map(self._packed, work.threads)),
                 self._send(work.targets),
             )
-            scores, adjustments = self._network(self._vectors, self._adjustments, sent)
-            return scores.cpu().numpy(), adjustments.cpu().numpy()
+            logits, targets = self._network(self._vectors, self._targets, sent)
+            return logits.cpu().numpy(), targets.cpu().numpy()
 
     def _texts(self, texts: packing.Texts) -> _Texts:
         marks = texts.marks and _Marks(*map(self._send, texts.marks))

@@ -5,13 +5,15 @@ noise in service. So a tweet without neighbours often borrows some from its own 
 encoded anyway, and are drawn so that they agree with it as often as real neighbours do.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from moodwire.records import LABELS, THREADS, WINDOW_SIZE, InContext, Label
+from moodwire.model.meaning import SPELLINGS
+from moodwire.records import INTENTS, LABELS, THREADS, WINDOW_SIZE, InContext, Label
 
 # A thread's mood is drawn from a Dirichlet distribution with this total concentration. Two of its
 # tweets then correlate by 1 / (1 + concentration), as real neighbours do (docs/model.md).
@@ -26,6 +28,7 @@ _PULL = torch.tensor(
     ]
 )
 _THREAD_PRESENT = 0.6
+_PRESENT_FOR_REPLY = torch.tensor([[0.8], [0.8], [1.0]])  # it always keeps its conversation
 
 
 def padded_window(earlier: list[int]) -> list[int]:
@@ -35,11 +38,19 @@ def padded_window(earlier: list[int]) -> list[int]:
 
 @dataclass
 class Examples:
+    """Each row is a reading of a post. Whatever is not known of it is zeros."""
+
     texts: list[str]
-    beliefs: Tensor  # (N, 3): a label, a teacher's probabilities, or zeros for context alone
+    beliefs: Tensor  # (N, 3): the post's label, or a teacher's probabilities
     threads: Tensor  # (N, 3, 5): the real earlier tweets, as `padded_window` lists them
-    hints: Tensor  # (N, K): a teacher's vector for each text, or zeros; K may be 0
-    verdicts: Tensor  # (N, 3): like beliefs, for the target that a text marks; or zeros
+    firsts: Tensor  # (N,): the row of the post's first reading, which the thread level reads
+    hints: Tensor  # (N, K): a teacher's vector for the post; K may be 0
+    # The rest is about the brand that the reading marks, or else about one that it does not name.
+    moods: Tensor  # (N, 3)
+    intents: Tensor  # (N, 9)
+    meanings: Tensor  # (N, 2): that the name is the brand, and that it is not
+    names: Tensor  # (N,): its word piece
+    spellings: Tensor  # (N, SPELLINGS)
 
     @classmethod
     def of(cls, items: Sequence[InContext], labels: Sequence[Label | None]) -> "Examples":
@@ -52,38 +63,50 @@ class Examples:
             ]
             for i in items
         ]
-        texts, no_hints = [item.tweet.text for item in items], torch.zeros(len(items), 0)
-        no_verdicts = torch.zeros(len(items), len(LABELS))
-        return cls(texts, torch.tensor(beliefs), torch.tensor(threads), no_hints, no_verdicts)
+        texts = [item.tweet.text for item in items]
+        return cls.alone(texts, beliefs=torch.tensor(beliefs), threads=torch.tensor(threads))
 
     @classmethod
-    def alone(
-        cls, texts: Sequence[str], beliefs: Tensor, hints: Tensor, verdicts: Tensor | None = None
-    ) -> "Examples":
-        threads = torch.full((len(texts), len(THREADS), WINDOW_SIZE), -1)
-        verdicts = torch.zeros_like(beliefs) if verdicts is None else verdicts
-        return cls(list(texts), beliefs, threads, hints, verdicts)
+    def alone(cls, texts: Sequence[str], **known: Tensor) -> "Examples":
+        count = len(texts)
+        unknown = {
+            "beliefs": torch.zeros(count, len(LABELS)),
+            "threads": torch.full((count, len(THREADS), WINDOW_SIZE), -1),
+            "firsts": torch.arange(count),
+            "hints": torch.zeros(count, 0),
+            "moods": torch.zeros(count, len(LABELS)),
+            "intents": torch.zeros(count, len(INTENTS)),
+            "meanings": torch.zeros(count, 2),
+            "names": torch.zeros(count, dtype=torch.long),
+            "spellings": torch.zeros(count, SPELLINGS),
+        }
+        return cls(list(texts), **(unknown | known))
 
-    def __add__(self, other: "Examples") -> "Examples":
-        moved = torch.where(other.threads < 0, -1, other.threads + len(self.texts))
-        return Examples(
-            self.texts + other.texts,
-            torch.cat([self.beliefs, other.beliefs]),
-            torch.cat([self.threads, moved]),
-            torch.cat([self.hints, other.hints]),
-            torch.cat([self.verdicts, other.verdicts]),
-        )
+    @functools.cached_property
+    def tones(self) -> Tensor:
+        """What each text says as a neighbour: its own label, or else its mention's."""
+        return self.beliefs.where(self.beliefs.any(1, keepdim=True), self.moods)
 
-    def draw_threads(self, batch: Tensor) -> Tensor:
-        """Threads (B, 3, 5) for a batch: real ones where there are any, each dropped at random."""
-        real = self.threads[batch]
+    @functools.cached_property
+    def replies(self) -> Tensor:
+        """Whether each is a mention that was labelled in its thread, and so needs that."""
+        return (self.threads >= 0).flatten(1).any(1) & self.moods.any(1)
+
+    def draw_threads(self, batch: Tensor, for_all: bool) -> Tensor:
+        """Threads (B, 3, 5) for a batch's replies, or for all of it. Each is dropped at random.
+
+        They are real where there are any, and otherwise borrowed.
+        """
+        real, replies = self.threads[batch], self.replies[batch].view(-1, 1, 1)
+        if not (for_all or replies.any()):
+            return real[:, :, :0]
         has_real = (real >= 0).flatten(1).any(1).view(-1, 1, 1)
-        threads = torch.where(has_real, real, self._synthetic_threads(batch))
-        present = torch.rand(len(batch), len(THREADS), 1) < _THREAD_PRESENT + 0.2 * has_real
-        return torch.where(present, threads, -1)
+        threads = torch.where(has_real, real, self._synthetic_threads(batch)) if for_all else real
+        chances = torch.where(replies, _PRESENT_FOR_REPLY, _THREAD_PRESENT + 0.2 * has_real)
+        return torch.where(torch.rand(len(batch), len(THREADS), 1) < chances, threads, -1)
 
     def _synthetic_threads(self, batch: Tensor) -> Tensor:
-        beliefs = self.beliefs[batch]
+        beliefs = self.tones[batch]
         moods = torch.distributions.Dirichlet(
             _CONCENTRATION / len(LABELS) + beliefs.unsqueeze(1).expand(-1, len(THREADS), -1)
         ).sample()  # (B, 3 threads, 3 labels)
@@ -106,7 +129,7 @@ class Examples:
 
         A gold label stays as it is, and so does a teacher's sure one. Context settles only doubt.
         """
-        counts = (self.beliefs[threads] * (threads >= 0).unsqueeze(3)).sum(2)  # (B, 3 threads, 3)
+        counts = (self.tones[threads] * (threads >= 0).unsqueeze(3)).sum(2)  # (B, 3 threads, 3)
         prior = 1 / len(LABELS) + (counts * _PULL).sum(1)
         posterior = beliefs * prior
         return posterior / posterior.sum(1, keepdim=True).clamp(min=1e-9)

@@ -4,23 +4,25 @@ import copy
 import logging
 import random
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from msgspec import structs
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from moodwire.model.folder import Model, Shape, marker_of
-from moodwire.model.network import MHLSTM, PAD, adjust
-from moodwire.model.text import MARKERS
+from moodwire.model.folder import NEVER, POST, Model, Shape, marker_of
+from moodwire.model.network import MHLSTM, PAD, Answers, answers
 from moodwire.model.tokens import Tokens
 from moodwire.model.training.examples import Examples
 from moodwire.ports import Progress
 
 log = logging.getLogger(__name__)
+
+# The weights of the other losses, where a label's weighs 1. The third is for the thread level's
+# own answers about a post's first brand, which stand for a brand that is not named.
+_INTENT_LOSS, _MEANING_LOSS, _THREAD_LEVEL_LOSS = 0.6, 0.7, 0.3
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,19 @@ class Plan:
     rate: float = 2e-3
     dropout: float = 0.3
     balance: float = 1.0  # a class's weight is its rarity to this power
-    with_threads: float = 0.3  # the share of batches that are shown context
+    with_threads: float = (
+        0.3  # the share of batches that are shown context, beside those of replies
+    )
     hinting: float = 0.0  # the weight of the loss for the hints, where the label's weighs 1
-    adjustment_penalty: float = 0.0  # the loss for a target that ignores its tweet's label
     muon: bool = False  # for the word level's matrices: quicker from scratch, with large batches
     keep_best: bool = True  # keep the epoch that did best on validation, and not the last
     seed: int = 0
 
 
 class Outputs(NamedTuple):
-    logits: Tensor  # (B, 3)
+    logits: Tensor  # of the thread level
     vectors: Tensor  # (B, H): those of the judged texts themselves
-    adjustments: Tensor | None  # (B, 4), if targets were asked for and the model has their head
+    targets: Tensor | None  # the target head's logits, if it was asked and the model has one
 
 
 class TokenisedTexts:
@@ -79,13 +82,13 @@ class TokenisedTexts:
         places = nn.functional.pad(places.where(threads >= 0, -1), (0, 1), value=-1)
         ends = (threads >= 0).sum(2, keepdim=True)
         places.scatter_(2, ends, own.view(-1, 1, 1).expand_as(ends))
-        adjustments = None
+        of_targets = None
         if network.target and marked is not None:
             words = words[targets]
             markers = (words == self._marker) & (marked >= 0).unsqueeze(1).to(words.device)
-            adjustments = network.target(states[targets], words != PAD, markers)
+            of_targets = network.target(states[targets], words != PAD, markers)
         logits = network.judge(vectors, places.to(words.device))
-        return Outputs(logits, vectors[0, own], adjustments)
+        return Outputs(logits, vectors[0, own], of_targets)
 
 
 def descend(
@@ -126,16 +129,6 @@ def new_model(tokens: Tokens, embeddings: Tensor, size: int, own_encoders: bool 
     return Model(network, tokens)
 
 
-def with_target_head(model: Model) -> Model:
-    """A copy that scores plain tweets alike, and has markers and an untrained head for targets."""
-    tokens, old = Tokens.of([*model.tokens.pieces, *MARKERS]), model.network
-    network = MHLSTM(structs.replace(old.shape, vocabulary=len(tokens), target=old.shape.hidden))
-    table = old.embed.weight.detach()
-    markers = table.mean(0) + table.std(0) * torch.randn_like(network.embed.weight[len(table) :])
-    network.load_state_dict(old.state_dict() | {"embed.weight": torch.cat([table, markers])}, False)
-    return replace(model, network=network.eval(), tokens=tokens, version="unsaved")
-
-
 def fit(
     model: Model,
     examples: Examples,
@@ -147,23 +140,23 @@ def fit(
     torch.manual_seed(plan.seed)
     rng = random.Random(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network, has_targets = model.network, bool(examples.verdicts.any())
+    network = model.network
     for layer in network.modules():
         if isinstance(layer, nn.Dropout):
             layer.p = plan.dropout
 
     texts = TokenisedTexts(model, examples.texts)
-    labelled = (examples.beliefs + examples.verdicts).sum(1).nonzero().flatten()
-    lengths = texts.lengths[labelled].tolist()
-    shares = (examples.beliefs + examples.verdicts)[labelled].mean(0)
-    shares /= shares.sum()
+    labelled = (examples.tones.any(1) | examples.meanings.any(1)).nonzero().flatten()
+    # Replies go in batches of their own, since their threads would pad all the other texts.
+    lengths = (texts.lengths * ~examples.replies)[labelled].tolist()
+    shares = examples.tones.sum(0) / examples.tones.sum()
     # A file without neutral tweets says nothing of when neutral is right, so its score is left out.
-    unseen = torch.where(shares > 0, 0.0, -1e4).to(device)
+    unseen = torch.where(shares > 0, 0.0, NEVER).to(device)
     weights = torch.where(shares > 0, shares**-plan.balance, 0.0)
     weights = (weights / (weights @ shares)).to(device)
 
     # This layer guesses a tweet's hints from its vector, and is dropped after training.
-    guess = nn.Linear(network.shape.hidden, max(examples.hints.shape[1], 1))
+    guess = nn.Linear(network.shape.width, max(examples.hints.shape[1], 1))
     optimizers = _optimizers(network.to(device), guess.to(device), plan)
     best: tuple[float, dict[str, Tensor]] | None = None
     for epoch in range(plan.epochs):
@@ -172,23 +165,18 @@ def fit(
         for step in progress(range(len(batches)), f"Epoch {epoch + 1} of {plan.epochs}"):
             done = (epoch + (step + 0.5) / len(batches)) / plan.epochs
             batch = labelled[batches[step]]
-            threads = examples.threads[batch, :, :0]
-            if rng.random() < plan.with_threads:
-                threads = examples.draw_threads(batch)
-            marked = batch if has_targets else None
+            threads = examples.draw_threads(batch, rng.random() < plan.with_threads)
             with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
-                logits, vectors, adjustments = texts.run(batch, threads, marked)
-            target = examples.posterior(examples.beliefs[batch], threads).to(device)
-            loss = nn.functional.cross_entropy(logits.float() + unseen, target, weights)
-            if adjustments is not None:
-                # The logits are detached, so that a target's label never moves its tweet's.
-                found = adjust((logits.detach().float() + unseen).softmax(1), adjustments)
-                verdicts = examples.posterior(examples.verdicts[batch], threads).to(device)
-                loss -= (verdicts * weights * found.clamp(min=1e-6).log()).sum(1).mean()
-                loss += plan.adjustment_penalty * (1 - adjustments[:, -1]).mean()
+                found = texts.run(examples.firsts[batch], threads, batch)
+            wanted = examples.posterior(examples.beliefs[batch], threads).to(device)
+            loss = nn.functional.cross_entropy(
+                found.logits[:, POST].float() + unseen, wanted, weights
+            )
+            if network.meaning:
+                loss += _mention_loss(network, found, examples, batch, threads)
             if plan.hinting:
                 hints = examples.hints[batch].to(device)
-                misses = (guess(vectors.float()) - hints) * hints.any(1, keepdim=True)
+                misses = (guess(found.vectors.float()) - hints) * hints.any(1, keepdim=True)
                 loss += plan.hinting * misses.square().mean()
             rate = plan.rate * min(done / 0.03, (1 - done) / 0.97)
             descend(loss, network, optimizers, [rate] * len(optimizers))
@@ -199,6 +187,32 @@ def fit(
             best = score, copy.deepcopy(network.state_dict())
     if best:
         network.load_state_dict(best[1])
+
+
+def _mention_loss(
+    network: MHLSTM, found: Outputs, examples: Examples, batch: Tensor, threads: Tensor
+) -> Tensor:
+    assert network.meaning
+    assert found.targets is not None
+    device = found.logits.device
+    moods = examples.posterior(examples.moods[batch], threads).to(device)
+    intents, meanings = examples.intents[batch].to(device), examples.meanings[batch].to(device)
+
+    def misses(said: Answers) -> Tensor:
+        return surprise(said.moods, moods) + _INTENT_LOSS * surprise(said.intents, intents)
+
+    is_first = (examples.firsts[batch] == batch).to(device)
+    loss = misses(answers(found.logits, found.targets))
+    loss += _THREAD_LEVEL_LOSS * is_first * misses(answers(found.logits))
+    words = network.embed(examples.names[batch].to(device))
+    meant = network.meaning(found.targets, words, examples.spellings[batch].to(device))
+    loss += _MEANING_LOSS * surprise(meant, meanings)
+    return loss.mean()
+
+
+def surprise(said: Tensor, wanted: Tensor) -> Tensor:
+    """Each row's cross entropy, from probabilities. A row of zeros wants nothing."""
+    return -(wanted * said.clamp(min=1e-6).log()).sum(1)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -4,11 +4,11 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, get_args
 
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
-from moodwire.records import LABELS, InContext, Label, Parent, Post
+from moodwire.records import ALL, INTENTS, LABELS, Facets, InContext, Label, Meaning, Parent, Post
 from moodwire.text.wording import fingerprint
 
 _HELD_OUT = 0.15  # the share for validation, where the files name no such split
@@ -28,6 +28,7 @@ _SCALES: list[dict[float, Label]] = [
     {1: "negative", 2: "neutral", 3: "positive"},
     {1: "negative", 2: "negative", 3: "neutral", 4: "positive", 5: "positive"},
 ]
+_FACET_VALUES = {"intent": INTENTS, "meaning": get_args(Meaning)}
 _NUMBER = re.compile(r"[-+−]?\d+([.,]0*)?")
 
 # The first paper's distant supervision.
@@ -57,7 +58,9 @@ class GoldPost(NamedTuple):
     item: InContext
     label: Label | None
     split: str
-    by_brand: dict[str, Label]  # from a row of an export that was corrected on the page
+    # These two come from a row of an export that was corrected on the page.
+    by_brand: dict[str, Label]
+    facets: Facets
 
     @property
     def is_validation(self) -> bool:
@@ -88,7 +91,7 @@ def gold_posts(
         else:
             counts["labelled" if label else "without a label"] += 1
         split = (row.split or "").lower()
-        tweets.append(GoldPost(InContext(row.event), label, split, _by_brand(row.others or {})))
+        tweets.append(GoldPost(InContext(row.event), label, split, *_corrected(row.others or {})))
     if not counts["labelled"]:
         raise MoodwireError(
             "no tweet has a mood tag such as #happy or #sad"
@@ -99,11 +102,17 @@ def gold_posts(
     return tweets
 
 
-def _by_brand(cells: Mapping[str, str]) -> dict[str, Label]:
-    if cells.get("corrected", "").lower() != "true":
-        return {}
-    named = {h.removeprefix("label_"): cell for h, cell in cells.items() if h.startswith("label_")}
-    return {brand: label for brand, cell in named.items() for label in LABELS if cell == label}
+def _corrected(cells: Mapping[str, str]) -> tuple[dict[str, Label], Facets]:
+    """The labels and the facets in a corrected row, by brand. Headings are like `intent_Acme`."""
+    labels: dict[str, Label] = {}
+    facets: Facets = {}
+    for heading, cell in cells.items() if cells.get("corrected", "").lower() == "true" else ():
+        name, _, brand = heading.partition("_")
+        if name == "label" and brand and cell in LABELS:
+            labels[brand] = cell
+        elif cell in _FACET_VALUES.get(name, ()):
+            facets.setdefault(brand or ALL, {})[name] = cell
+    return labels, facets
 
 
 def spellings(written: Iterable[str]) -> dict[str, Label]:

@@ -12,7 +12,8 @@ from moodwire.model.training import fitting, vocabulary
 from moodwire.model.training.evaluation import Comparison, Evaluation, compare, evaluate
 from moodwire.model.training.examples import Examples
 from moodwire.model.training.gold import GoldPost, split_off, unzip
-from moodwire.model.training.tuning import FineTuning, Rated, TuningBatch, TuningOutcome
+from moodwire.model.training.rated import Rated, TuningBatch
+from moodwire.model.training.tuning import FineTuning, TuningOutcome
 from moodwire.ports import FindBrands, Progress, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, LABELS, InContext, Label, Result
 from moodwire.text.languages import ENGLISH
@@ -80,7 +81,8 @@ class Material:
             return list(zip(english, context(english, queries), strict=True))
 
         for batch in queries.in_time_order(Selection(corrected=True)):
-            self.rated += [Rated(item, r.corrections) for r, item in read(batch) if r.corrections]
+            said = (Rated(item, r.corrections, r.facets_from("person")) for r, item in read(batch))
+            self.rated += [tweet for tweet in said if tweet.labels or tweet.facets]
             self.foreign += sum(result.language != ENGLISH for result in batch)
         for result, item in read(queries.checked()):
             self.measured += [Rated(item, {c.brand: c.label}) for c in result.checks if c.label]
@@ -125,9 +127,9 @@ def fine_tune(
     if len(material.measured) < FEWEST_MEASURED:
         return tuning.apply_to(model, progress), None
     measured = TuningBatch(model, material.measured, material.find)
-    before = measured.predict()[measured.rated].numpy()
+    before = measured.predict().labels[measured.rated].numpy()
     outcome = tuning.apply_to(model, progress)
-    after = measured.predict()[measured.rated].numpy()
+    after = measured.predict().labels[measured.rated].numpy()
     gold = [label for tweet in material.measured for label in tweet.labels.values()]
     comparison = compare(before, after, gold, material.labels)
     model.scores = comparison.after.for_card()
@@ -138,7 +140,8 @@ def _rated(tweet: GoldPost, find: FindBrands | None) -> Rated:
     """A tweet's label is also that of its brands, as in a correction of the whole tweet."""
     assert tweet.label
     brands = find(tweet.item.tweet.text) if find else {}
-    return Rated(tweet.item, tweet.by_brand or dict.fromkeys([ALL, *brands], tweet.label))
+    labels = tweet.by_brand or dict.fromkeys([ALL, *brands], tweet.label)
+    return Rated(tweet.item, labels, tweet.facets)
 
 
 def _are_errors(model: Model, tweets: Sequence[GoldPost], find: FindBrands | None) -> bool:
@@ -146,5 +149,5 @@ def _are_errors(model: Model, tweets: Sequence[GoldPost], find: FindBrands | Non
     if any(tweet.by_brand for tweet in tweets):
         return True
     batch = TuningBatch(model, [_rated(t, None) for t in tweets if t.label][:_MOST_REPLAYED], find)
-    right = (batch.predict().argmax(1) == batch.labels)[batch.rated]
+    right = (batch.predict().labels.argmax(1) == batch.labels)[batch.rated]
     return bool(right.float().mean() < 1 / len(LABELS))

@@ -5,27 +5,23 @@ model already expects some errors: that is the probability which it gives to the
 not choose. So corrections replace a part of that probability, and weigh no more than that part.
 """
 
-import functools
 import random
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from moodwire.model.folder import Model
-from moodwire.model.network import MHLSTM, adjust
-from moodwire.model.serving.scorer import MOST_TARGETS
-from moodwire.model.text import number_readings
-from moodwire.model.training.distil.synthetic import plain_examples
-from moodwire.model.training.examples import padded_window
-from moodwire.model.training.fitting import TokenisedTexts, descend
+from moodwire.model.folder import MOOD, OWN_MOOD, POST, Model
+from moodwire.model.network import MHLSTM
+from moodwire.model.training.distil.corpus import written
+from moodwire.model.training.fitting import descend, surprise
+from moodwire.model.training.rated import Rated, Said, TuningBatch
 from moodwire.ports import FindBrands, Progress
 from moodwire.records import LABELS, InContext, Label, Post
-from moodwire.text.wording import excerpt
 
 _ENOUGH_REPLAYED, _FEWEST_REPLAYED = 2000, 100
 _WORD = re.compile(r"\w+|\S")
@@ -36,11 +32,9 @@ _SCALES = torch.linspace(0.4, 2.0, 81)  # the factors for the logits that calibr
 _HALF_TRUSTED = 100  # an estimate from this many errors is good to three points, and counts half
 _LARGEST_SHIFT = 0.06  # in confidence, since people may correct only the glaring errors
 
-_AT_ONCE = 256
-_NONE = -1  # in a row, for no target or no label
-
 _BELIEFS_WORTH = 1000  # the model's present beliefs weigh as much as this many rated tweets
 _RATED_AT_ONCE, _OTHERS_AT_ONCE = 32, 48
+_OTHER_ANSWERS = 0.2  # the weight of each other answer, where a label weighs 1
 _FEWEST_STEPS_AN_EPOCH, _WARM_UP_STEPS = 50, 10
 _SPARE_EVERY = 8  # one replayed tweet in this many is held out, to calibrate on unseen ones
 _WORD_RATE, _RATE = 1e-2, 2e-4  # a word's vector is seldom reached, and changes few tweets
@@ -53,7 +47,7 @@ class Rating(NamedTuple):
 
 
 def replay_examples(
-    others: Sequence[InContext], ratings: Sequence[Rating], seed: int
+    others: Sequence[InContext], rated: Sequence[str], ratings: Sequence[Rating], seed: int
 ) -> list[InContext]:
     """The tweets that keep the model from forgetting: the user's, filled up with synthetic ones.
 
@@ -62,8 +56,8 @@ def replay_examples(
     """
     rng, missing = random.Random(seed), max(0, _ENOUGH_REPLAYED - len(others))
     real = [item.tweet.text for item in others]
-    users = real + [rating.text for rating in ratings]
-    synthetic = list(plain_examples(missing // 4, [""], seed))
+    users = [*real, *rated]
+    synthetic = [post.text for post in rng.sample(written(), missing // 4)] if missing else []
     taught = set.intersection(*(_taught(ratings, texts) for texts in (real, synthetic) if texts))
 
     def scrap() -> list[str]:
@@ -124,9 +118,10 @@ def _gain(before: Tensor, after: Tensor) -> Tensor:
 def _calibrate(network: MHLSTM, answers: Tensor, confidence: Tensor) -> None:
     """Scale the logits so that these answers would have this confidence, on average."""
     scale = _SCALES[(_confidence(answers) - confidence).abs().argmin()]
-    for layer in (network.classify, *([network.target.verdict] if network.target else [])):
-        layer.weight[: len(LABELS)] *= scale
-        layer.bias[: len(LABELS)] *= scale
+    moods = [(network.classify, POST), (network.classify, MOOD)]
+    for layer, rows in moods + ([(network.target.verdict, OWN_MOOD)] if network.target else []):
+        layer.weight[rows] *= scale
+        layer.bias[rows] *= scale
 
 
 def _confidence(beliefs: Tensor) -> Tensor:
@@ -138,58 +133,9 @@ def _scaled(beliefs: Tensor) -> Tensor:
     return (beliefs.clamp(min=1e-6).log() * _SCALES.view(-1, 1, 1)).softmax(2)  # (scales, N, 3)
 
 
-class Rated(NamedTuple):
-    item: InContext
-    labels: Mapping[str, Label]  # what a person said, by brand; `ALL` is the tweet as a whole
-
-
-class TuningBatch:
-    """Tweets laid out as rows to judge, with one row for each brand that the model judges apart.
-
-    A tweet has a row for its own label too, unless a person rated only such brands. In that case
-    its own label is left free to follow theirs.
-    """
-
-    def __init__(self, model: Model, tweets: Sequence[Rated], find: FindBrands | None) -> None:
-        numbers: dict[str, int] = {}
-        find = find if model.shape.target else None
-        read = functools.partial(number_readings, find=find, numbers=numbers, most=MOST_TARGETS)
-        rows, threads = [], []
-        for item, rated in tweets:
-            own, brands = read(excerpt(item.tweet.text))
-            given = {brands.get(b, _NONE): LABELS.index(label) for b, label in rated.items()}
-            labels = dict.fromkeys(brands.values(), _NONE) | (given or {_NONE: _NONE})
-            rows += [(own, target, label) for target, label in labels.items()]
-            windows = [padded_window([read(e.text)[0] for e in window]) for window in item.threads]
-            threads += [windows] * len(labels)
-        readings = list(numbers)
-        self._network, self._readings = model.network, TokenisedTexts(model, readings)
-        self._own, self._targets, self.labels = torch.tensor(rows).T
-        self._threads, self._context = torch.tensor(threads), torch.empty(0)
-        self.texts = [readings[own] for own, _, _ in rows]  # with markers for the brands
-        self.rated = (self.labels >= 0).nonzero()[:, 0]
-        self.unrated = (self.labels < 0).nonzero()[:, 0]
-
-    @torch.no_grad()
-    def predict(self) -> Tensor:
-        """Each row's probabilities (N, 3), from the network as it is now."""
-        order = self._readings.lengths.argsort()
-        parts = map(self._readings.padded, order.split(_AT_ONCE))
-        self._context = torch.cat(list(map(self._network.encode, parts)), 1)[:, order.argsort()]
-        order = self._readings.lengths[self._own].argsort()
-        return torch.cat(list(map(self.forward, order.split(_AT_ONCE))))[order.argsort()]
-
-    def forward(self, rows: Tensor) -> Tensor:
-        """Some rows' probabilities, with gradients. Context keeps its vectors from `predict`."""
-        logits, _, adjustments = self._readings.run(
-            self._own[rows], self._threads[rows], self._targets[rows], self._context
-        )
-        return logits.softmax(1) if adjustments is None else adjust(logits.softmax(1), adjustments)
-
-
 @dataclass
 class TuningOutcome:
-    errors: int  # among the rated labels, before tuning
+    errors: int  # among the answers that people gave, before tuning
     mended: int
 
 
@@ -205,20 +151,25 @@ class FineTuning:
     def apply_to(self, model: Model, progress: Progress) -> TuningOutcome:
         torch.manual_seed(self.seed)
         rated = TuningBatch(model, self.rated, self.find)
-        before = self._ratings(rated)
-        others = [Rated(item, {}) for item in replay_examples(self.others, before, self.seed)]
+        before = self._errors(rated)
+        ratings = [
+            Rating(rated.texts[n], int(rated.labels[n]), is_error)
+            for n, is_error in zip(rated.rated.tolist(), before.tolist(), strict=False)
+        ]
+        replayed = replay_examples(self.others, rated.texts, ratings, self.seed)
+        others = [Rated(item, {}) for item in replayed]
         spare = TuningBatch(model, others[::_SPARE_EVERY], self.find)
         del others[::_SPARE_EVERY]
         batch = TuningBatch(model, [*self.rated, *others], self.find)
-        beliefs, spared = batch.predict(), spare.predict()
-        self._fit(model.network, batch, self._targets(batch, beliefs), progress)
-        confidence, answers = spared.amax(1).mean(), spare.predict()
+        said, spared = batch.predict(), spare.predict().labels
+        if model.network.meaning:  # a word in which a person saw another meaning is an everyday one
+            model.network.meaning.everyday[batch.names[batch.meanings > 0]] = 1
+        self._fit(model.network, batch, self._wanted(batch, said), progress)
+        confidence, answers = spared.amax(1).mean(), spare.predict().labels
         if len(self.others) >= _ENOUGH_REPLAYED:  # synthetic tweets say nothing of either
-            confidence += _gain(spared, answers) + self._underconfidence(batch, beliefs)
+            confidence += _gain(spared, answers) + self._underconfidence(batch, said.labels)
         _calibrate(model.network, answers, confidence)
-        pairs = zip(before, self._ratings(rated), strict=True)
-        mended = [not now.is_error for was, now in pairs if was.is_error]
-        return TuningOutcome(len(mended), sum(mended))
+        return TuningOutcome(int(before.sum()), int((before & ~self._errors(rated)).sum()))
 
     @property
     def _allowed(self) -> Tensor:
@@ -227,15 +178,35 @@ class FineTuning:
     def _chosen(self, beliefs: Tensor) -> Tensor:
         return (beliefs * self._allowed).argmax(1)
 
-    def _ratings(self, batch: TuningBatch) -> list[Rating]:
-        said, truth = self._chosen(batch.predict()).tolist(), batch.labels.tolist()
-        return [Rating(batch.texts[n], truth[n], truth[n] != said[n]) for n in batch.rated.tolist()]
+    def _errors(self, batch: TuningBatch) -> Tensor:
+        """Whether the model misses each answer that a person gave. The labels come first."""
+        said = batch.predict()
+        asked = [(said.labels * self._allowed, batch.labels)]
+        asked += [(said.intents, batch.intents), (said.meanings, batch.meanings)]
+        return torch.cat(
+            [(its.argmax(1) != given)[given >= 0] for its, given in asked if its.numel()]
+        )
 
     def _underconfidence(self, batch: TuningBatch, beliefs: Tensor) -> Tensor | float:
         if not self._allowed.all():
             return 0.0  # the errors that had the missing label are not known
         wrong = batch.rated[(batch.labels != beliefs.argmax(1))[batch.rated]]
         return underconfidence(beliefs[batch.unrated], beliefs[wrong], batch.labels[wrong])
+
+    def _wanted(self, batch: TuningBatch, said: Said) -> Said:
+        """What a person did not correct stays as the model said it.
+
+        Where a label was given, the answers that go with it are left free to follow. A tweet's
+        label is also that of a brand that it does not name.
+        """
+        labels = self._targets(batch, said.labels)
+        kept = _OTHER_ANSWERS * (batch.labels < 0).unsqueeze(1)
+        of_posts = labels * (batch.is_post & (batch.labels >= 0)).unsqueeze(1)
+        unnamed = kept * said.unnamed + of_posts[:, : said.unnamed.size(1)]
+        intents, meanings = kept * said.intents, kept * said.meanings
+        for given, wanted in (batch.intents, intents), (batch.meanings, meanings):
+            wanted[given >= 0] = _OTHER_ANSWERS * torch.eye(wanted.size(1))[given[given >= 0]]
+        return Said(labels, unnamed, intents, meanings)
 
     def _targets(self, batch: TuningBatch, beliefs: Tensor) -> Tensor:
         """The probabilities that each row is trained towards, times the row's weight (N, 3)."""
@@ -254,19 +225,19 @@ class FineTuning:
         targets[rated] = said * (len(rated) * expected * each)[agrees].unsqueeze(1)
         return targets
 
-    def _fit(
-        self, network: MHLSTM, batch: TuningBatch, targets: Tensor, progress: Progress
-    ) -> None:
-        steps = self.epochs * max(_FEWEST_STEPS_AN_EPOCH, len(batch.rated) // _RATED_AT_ONCE)
+    def _fit(self, network: MHLSTM, batch: TuningBatch, wanted: Said, progress: Progress) -> None:
+        is_taught = (batch.labels >= 0) | (batch.intents >= 0) | (batch.meanings >= 0)
+        taught, others = is_taught.nonzero()[:, 0], (~is_taught).nonzero()[:, 0]
+        steps = self.epochs * max(_FEWEST_STEPS_AN_EPOCH, len(taught) // _RATED_AT_ONCE)
         rest = [weight for weight in network.parameters() if weight is not network.embed.weight]
         optimizer = torch.optim.Adam(rest, fused=True)
         optimizer.add_param_group({"params": [network.embed.weight]})
-        rated = _batches(batch.rated, _RATED_AT_ONCE)
-        unrated = _batches(batch.unrated, _OTHERS_AT_ONCE)
+        rated, unrated = _batches(taught, _RATED_AT_ONCE), _batches(others, _OTHERS_AT_ONCE)
         for step in progress(range(steps), "Fine-tuning"):
             first = next(rated)
             rows = torch.cat([first, next(unrated)])
-            losses = -(targets[rows] * batch.forward(rows).clamp(min=1e-6).log()).sum(1)
+            parts = zip(batch.forward(rows), wanted, strict=True)
+            losses = torch.stack([surprise(said, its[rows]) for said, its in parts]).sum(0)
             loss = losses[: len(first)].mean() + losses[len(first) :].mean()
             share = min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
             descend(loss, network, [optimizer], [share * _RATE, share * _WORD_RATE])

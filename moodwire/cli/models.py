@@ -241,7 +241,7 @@ def distil(
     data: Annotated[Path, Argument(help="The public sets that docs/model.md lists.")],
     output: NewFolder = Path("my-model"),
     work: Annotated[Path, Option(help="Keeps the teacher and what it said.")] = Path("work"),
-    size: Annotated[int, Option(min=4, max=384, help="A new student's LSTM size.")] = 128,
+    size: Annotated[int, Option(min=4, max=384, help="A new student's LSTM size.")] = 80,
     start: Annotated[
         str | None, Option("--from", help="Go on from this model: default, or a folder.")
     ] = None,
@@ -256,8 +256,6 @@ def distil(
 
     folder.check_free(output)
     student = folder.load(start) if start else size
-    model = recipe.distil(
-        data, work, student, lambda items: ContextBuilder(len(items)).attach(items), track
-    )
+    model = recipe.distil(data, work, student, track)
     folder.save(model, output)
     tell(f"Saved the model; use it with --model {output}")

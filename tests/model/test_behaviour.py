@@ -1,6 +1,6 @@
 """What the shipped model must get right, by kind. All cases are model-written and model-labelled.
 
-The synthetic examples of model/training/distil/templates.toml teach the same kinds.
+The written posts in model/training/distil/labels teach the same kinds.
 """
 
 import itertools
@@ -107,7 +107,7 @@ COMPLAINTS = each(["My {} broke after two days and nobody will help. Awful"])
 PRAISE = each(["Absolutely love my new {}, best purchase this year!"])
 ECHOES = ["Same here", "same here!", "@ann Me too", "Exactly", "Agreed."]
 
-# Sentences, and the names that take turns in them. Half of the names are in no template.
+# Sentences, and the names that take turns in them. Some of the names are in no list.
 SWAPS = {
     "brands": (
         ["I love my {} phone", "{} ruined my weekend", "{} opens at nine", "Just ordered from {}"],

@@ -1,21 +1,36 @@
 """The recipe's rules, on a tiny invented corpus and with a stand-in for the teacher."""
 
+import csv
 import gzip
 import random
+import re
+import shutil
 
 import pytest
 import torch
 
-from moodwire.model.folder import marker_of
-from moodwire.model.text import TARGET
-from moodwire.model.training.distil import corpus, material, names, recipe, synthetic
-from moodwire.model.training.distil.corpus import Passage, join
+from moodwire.model import folder
+from moodwire.model.text import MARKERS, TARGET
+from moodwire.model.tokens import Tokens
+from moodwire.model.training.distil import corpus, material, names, recipe, transfer
+from moodwire.model.training.distil.corpus import Answer, Passage
 from moodwire.model.training.distil.teacher import Judged, remembered
-from moodwire.records import LABELS
-from moodwire.streams.pipeline.windows import ContextBuilder
+from moodwire.records import INTENTS, LABELS
+from tests.model.conftest import random_model
 from tests.support import jsonl
 
 LONG = "a judged text that is long enough to be known by its opening, wherever it may be cut short"
+JUDGED = [f"labelled/{name}" for name in corpus.JUDGED]
+JUDGED += [f"targeted/{name}" for name in corpus.JUDGED_TARGETS]
+HALVES = corpus.set_aside().values()
+SET_ASIDE = [name for half in HALVES for name in half.collections + half.general_collections]
+COLUMNS = "set,id,start,end,topic,in_thread,about_brand,label,intent\n"
+WRITTEN = """n nc [@Acme] it broke
+> - -- Did a restart help?
+> n nc [@Acme] no
+u xo right on [target]
+p pt left [Acme|nl] for [Target]
+"""
 
 
 def quietly(steps, title):
@@ -24,66 +39,108 @@ def quietly(steps, title):
 
 class Guessing:
     def judge(self, passages):
-        count = sum(len(passage.readings) for passage in passages)
-        beliefs, verdicts = (4 * torch.randn(2, count, 3)).softmax(2)
-        return Judged(beliefs, verdicts, torch.randn(count, 80))
+        count = sum(len(passage.answers) for passage in passages)
+        parts = ((4 * torch.randn(count, n)).softmax(1) for n in (3, 3, len(INTENTS)))
+        return Judged(*parts, torch.rand(count), torch.randn(count, 80))
+
+    def common_words(self):
+        return {"target", "says"}
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
+@pytest.fixture
+def tiny(tmp_path, monkeypatch):
     """Every set has texts that give its name, and repeats texts of the judged sets."""
-    folder = tmp_path_factory.mktemp("data")
-    judged = [f"labelled/{name}" for name in corpus.JUDGED]
-    judged += [f"targeted/{name}" for name in corpus.JUDGED_TARGETS]
-    for name in {*corpus.TEXT, *judged, *(f"targeted/{name}" for name in corpus.GOLD_TARGETS)}:
+    brands = [f"brands/{name}" for name in transfer.BRAND_TALK]
+    for name in {*transfer.TEXT, *corpus.GOLD_TARGETS, corpus.TOPICS, *brands, *JUDGED, *SET_ASIDE}:
         texts = [f"from {name} says w{n} of Acme" for n in range(9)]
-        texts += [f"RT @a: FROM {other} says w0 of Acme!" for other in judged]
-        texts.append(LONG if name == "targeted/dong" else LONG[:-9])
+        texts += [f"RT @a: FROM {other} says w0 of Acme!" for other in JUDGED + SET_ASIDE]
+        texts += [LONG if name == "targeted/dong" else LONG[:-9], f"{name} flies Boeing"]
         rows = [
             {"id": f"{name}{n}", "text": text, "label": LABELS[n % 3], "topic": "acme"}
             | {"split": {7: "test", 8: "validation"}.get(n, "train"), "author": "ann"}
             for n, text in enumerate(texts)
         ]
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / f"{name}.jsonl.gz").write_bytes(gzip.compress(jsonl(rows).encode()))
-    return corpus.read_corpus(folder)
-
-
-def sources(passages):
-    return {passage.readings[0].split()[1].split("/")[1] for passage in passages}
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.jsonl.gz").write_bytes(gzip.compress(jsonl(rows).encode()))
+    shutil.copy(corpus.LABELS_FOLDER / "set_aside.toml", tmp_path)
+    for file in "written.txt", "drills.txt":
+        (tmp_path / file).write_text(WRITTEN)
+    for file, numbers in ("broad", (0, 9)), ("doubtful", (1,)):
+        rows = "".join(f"brands/tesla,brands/tesla{n},,,Acme,0,1,negative,harm\n" for n in numbers)
+        (tmp_path / f"{file}.csv.gz").write_bytes(gzip.compress((COLUMNS + rows).encode()))
+    monkeypatch.setattr(corpus, "LABELS_FOLDER", tmp_path)
+    return corpus.Corpus(tmp_path)
 
 
 def test_no_judged_text_is_learnt_whichever_set_repeats_it(tiny):
-    learnt = " ".join(text for passage in tiny.gold + tiny.queue for text in passage.readings)
-    for name in *corpus.JUDGED, *corpus.JUDGED_TARGETS:
-        assert f"/{name} " not in learnt
-    for held in "a judged text", "tweeteval says w7", "tweeteval says w8":
+    passages = tiny.gold() + tiny.labelled("broad") + transfer.transfer_set(tiny, [])
+    learnt = " ".join(passage.text for passage in passages)
+    assert "brands/tesla says" in learnt
+    for held in *(f"{name} " for name in JUDGED + SET_ASIDE), "a judged text", "Boeing":
         assert held not in learnt
+    assert not re.search("tweeteval says w[78]", learnt)
 
 
-def test_gold_labels_come_only_from_the_sets_that_may_ship(tiny):
-    assert sources(tiny.gold) == {*corpus.GOLD, *corpus.GOLD_TARGETS}
-    assert not any(passage.label or passage.verdicts for passage in tiny.queue)
+def test_peoples_labels_come_only_from_the_sets_that_may_ship(tiny):
+    assert {p.text.split()[1] for p in tiny.gold()} == {*corpus.GOLD, *corpus.GOLD_TARGETS}
+    texts = transfer.transfer_set(tiny, [])
+    assert {p.text.split()[1] for p in texts if p.label} == {*corpus.GOLD}
+    assert not any(answer.label for p in texts for answer in p.answers)
 
 
-def test_a_gold_target_is_never_shown_by_name(tiny):
-    targeted = [text for passage in tiny.gold if passage.verdicts for text in passage.readings]
-    assert targeted
-    assert all(TARGET in text and "Acme" not in text for text in targeted)
+def rows_of(name):
+    return list(csv.DictReader(gzip.open(corpus.LABELS_FOLDER / f"{name}.csv.gz", "rt")))
 
 
-def test_a_student_that_starts_from_a_model_gains_a_head(tiny, model, tmp_path):
-    attach = ContextBuilder(1000).attach
-    student = recipe.student(tiny, Guessing(), tmp_path, model, attach, quietly)
-    assert marker_of(student) is not None
+def test_the_labels_that_we_ship_keep_training_and_judging_apart():
+    training = {(row["set"], row["id"]) for n in ("broad", "doubtful") for row in rows_of(n)}
+    judging = {(r["set"], r["id"]) for n in ("choose", "report", "threads") for r in rows_of(n)}
+    assert len(training) >= 100_000
+    assert training.isdisjoint(judging)
+    barred = {*SET_ASIDE, *JUDGED, "unlabelled/customer_support"}
+    assert barred.isdisjoint(name for name, _ in training)
+
+
+@pytest.mark.parametrize("format", [1, 2, 3])
+def test_a_student_that_starts_from_any_model_gains_all_the_heads(tiny, tmp_path, format):
+    student = recipe.student(tiny, Guessing(), tmp_path / "s", random_model(1, format), quietly)
+    folder.save(student, tmp_path / "done")
+    assert folder.read(tmp_path / "done").format == 3
     assert all(weight.isfinite().all() for weight in student.network.parameters())
+    assert student.network.meaning.everyday[student.tokens("w1")] == 0
     assert "gold: mams" in student.data
 
 
-def test_only_marked_texts_teach_a_targets_label(tiny):
-    taught = material.judged(tiny.queue, Guessing())
-    shown = taught + material.extras(taught, ["plain"])
-    assert shown.verdicts.any(1).tolist() == [TARGET in text for text in shown.texts]
+@pytest.fixture
+def shown(tiny):
+    tokens, texts = Tokens.of(["acme", "target", *MARKERS]), [Passage("hi", None, [Answer([])])] * 2
+    return material.examples(
+        tiny.written(), texts, Guessing().judge(texts), tokens, tokens("target")
+    )
+
+
+def test_no_mood_is_taught_toward_a_name_that_can_be_read(shown):
+    taught = [text for text, mood in zip(shown.texts, shown.moods, strict=True) if mood.any()]
+    assert all(TARGET in text for text in taught if text != "hi")
+    assert shown.meanings[shown.texts.index("right on xxtarget")].tolist() == [0, 1]
+    assert "right on xxtarget" not in taught
+
+
+def test_a_reply_is_shown_after_the_posts_that_it_was_labelled_under(shown):
+    author, hashtag, conversation = (
+        [shown.texts[n] for n in window if n >= 0]
+        for window in shown.threads[shown.texts.index("xxtarget no")]
+    )
+    assert conversation == ["xxtarget it broke", "Did a restart help?"]
+    assert (author, hashtag) == (["xxtarget it broke"], [])
+
+
+def test_a_name_that_readers_always_took_for_the_brand_is_no_everyday_word():
+    def read(word, others):
+        return [Passage(word, None, [Answer([(0, 9)], about_brand=n >= others)]) for n in range(20)]
+
+    labelled = read("Google", 0) + read("Amazon", 3)
+    assert material.everyday_words(labelled, {"google", "ring"}) == {"amazon", "ring"}
 
 
 def test_names_are_found_by_a_list_or_by_how_a_corpus_writes_them():
@@ -93,28 +150,19 @@ def test_names_are_found_by_a_list_or_by_how_a_corpus_writes_them():
 
 
 def test_joined_texts_are_read_once_for_each_target():
-    first, second = join("xxtarget is good", "xxtarget is bad", random.Random(0))
+    first, second = material.join("xxtarget is good", "xxtarget is bad", random.Random(0))
     assert (first.split()[0], first.split()[-3]) == ("xxtarget", "xxother")
     assert (second.split()[0], second.split()[-3]) == ("xxother", "xxtarget")
-
-
-def test_every_brand_in_a_synthetic_example_has_a_label():
-    for passage in synthetic.target_examples(2000, ["."], ["."], seed=0):
-        assert len(passage.verdicts) == len(passage.readings)
-        assert all(passage.verdicts), passage
-
-
-def test_a_text_without_targets_is_read_as_it_is():
-    assert Passage.of("just words").readings == ("just words",)
 
 
 def test_the_teacher_is_never_asked_twice(tmp_path):
     asked = []
 
-    def judge(texts):
-        asked.extend(texts)
-        return torch.tensor([[float(len(text))] for text in texts])
+    def judge(passages):
+        asked.extend(passage.text for passage in passages)
+        return torch.tensor([[float(len(passage.text))] for passage in passages])
 
-    remembered(tmp_path, ["a", "bb"], judge, quietly)
-    assert remembered(tmp_path, ["ccc", "a"], judge, quietly).tolist() == [[3], [1]]
+    remembered(tmp_path, [Passage("a"), Passage("bb")], judge, quietly)
+    rows = remembered(tmp_path, [Passage("ccc"), Passage("a")], judge, quietly)
+    assert rows.tolist() == [[3], [1]]
     assert asked == ["a", "bb", "ccc"]

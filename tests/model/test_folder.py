@@ -24,7 +24,9 @@ def test_a_damaged_model_is_an_error(model, tmp_path, name):
         folder.load(tmp_path)
 
 
-@pytest.mark.parametrize("other", [{"hidden": 5}, {"word_encoders": 3}, {"target": 4}])
+@pytest.mark.parametrize(
+    "other", [{"hidden": 5}, {"word_encoders": 3}, {"target": 4}, {"backward": 2}]
+)
 def test_weights_that_do_not_fit_their_card_are_an_error(model, tmp_path, other):
     folder.save(model, tmp_path)
     card = json.loads((tmp_path / "card.json").read_text())
@@ -34,8 +36,8 @@ def test_weights_that_do_not_fit_their_card_are_an_error(model, tmp_path, other)
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    (tmp_path / "card.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(MoodwireError, match="has format 3"):
+    (tmp_path / "card.json").write_text(json.dumps({"format": 4}))
+    with pytest.raises(MoodwireError, match="has format 4"):
         folder.load(tmp_path)
 
 

@@ -6,8 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from moodwire.model.text import MARKER
-from moodwire.model.training.distil import synthetic
+from moodwire.model.training.distil import corpus
 from tests.model import frozen_suite
 
 CASES = frozen_suite.cases()
@@ -19,9 +18,8 @@ def words(text):
     return re.findall(r"[a-z0-9']+", text.lower())
 
 
-def unbranded(case):
-    text = case.text
-    for [(start, end)] in reversed(case.targets):
+def without(text, places):
+    for start, end in sorted(places, reverse=True):
         text = text[:start] + text[end:]
     return text
 
@@ -32,7 +30,7 @@ def runs(text):
 
 
 def close_pairs(taught):
-    sentences = [unbranded(case) for case in CASES]
+    sentences = [without(case.text, [at for [at] in case.targets]) for case in CASES]
     by_run = {run: sentence for sentence in sentences for run in runs(sentence)}
     bags = [set(words(sentence)) for sentence in sentences]
     has_word = {word: np.array([word in bag for bag in bags], int) for word in set().union(*bags)}
@@ -59,13 +57,7 @@ def test_a_reworded_sentence_counts_as_close(example):
 
 
 @pytest.mark.slow
-def test_no_synthetic_example_is_close_to_a_sentence_of_the_suite():
-    """The grammars can say too much to list, so this draws more than a student is taught."""
-    marked = [
-        passage.readings[0] for passage in synthetic.target_examples(50_000, ["."], ["."], seed=1)
-    ]
-    taught = [
-        *synthetic.plain_examples(30_000, ["."], seed=1),
-        *(MARKER.sub("", text) for text in marked),
-    ]
+def test_no_written_post_is_close_to_a_sentence_of_the_suite():
+    posts = corpus.written() + corpus.written("drills")
+    taught = [without(p.text, [at for a in p.answers for at in a.places]) for p in posts]
     assert close_pairs(taught) == []

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from moodwire.model.network import answers
 from moodwire.model.training.fitting import TokenisedTexts
 from moodwire.records import InContext, Post
 from tests.model.conftest import plain_scores, random_model
@@ -58,11 +59,19 @@ def test_the_network_computes_the_papers_equations(word_encoders):
     assert plain_scores(model, ITEM) == pytest.approx(equation_7, abs=1e-5)
 
 
-@pytest.mark.parametrize("word_encoders", [1, 3])
-def test_training_sees_the_same_scores_as_the_plain_pass(word_encoders):
-    model = random_model(word_encoders)
+def test_the_backward_pass_is_torchs_own_whatever_the_padding():
+    words = random_model(format=3).network.words[0].requires_grad_(False)
+    steps, real = torch.randn(2, 5, 7), torch.arange(5) < torch.tensor([[3], [5]])
+    for found, row, count in zip(words.states(steps, real), steps, real.sum(1), strict=True):
+        wanted = words.back(row[:count].flip(0))[0].flip(0)
+        assert torch.allclose(found[:count, 6:], wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [(1, 1), (3, 1), (1, 3)])
+def test_training_sees_the_same_scores_as_the_plain_pass(kind):
+    model = random_model(*kind)
     texts = [*(entry.text for entry in ITEM.author + ITEM.conversation), ITEM.tweet.text]
     threads = torch.tensor([[[0, 1, 2, 3, 4], [-1] * 5, [5, -1, -1, -1, -1]]])
     logits = TokenisedTexts(model, texts).run(torch.tensor([6]), threads, None).logits
-    scores = logits.softmax(1)[0].tolist()
+    scores = answers(logits).posts[0].tolist()
     assert scores == pytest.approx(plain_scores(model, ITEM), abs=1e-5)

@@ -11,16 +11,18 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple, replace
 
 from moodwire.model import folder
-from moodwire.model.network import adjust
+from moodwire.model.folder import Model, Shape
+from moodwire.model.meaning import Meanings, name_at
+from moodwire.model.network import MHLSTM, answers
 from moodwire.model.serving.attention import Explainer
 from moodwire.model.serving.scorer import MOST_TARGETS, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
-from moodwire.model.text import readings
+from moodwire.model.text import MARKERS, readings
 from moodwire.model.tokens import Tokens
 from moodwire.model.training import fitting
 from moodwire.model.training.examples import Examples
-from moodwire.records import InContext, Post
-from tests.model.conftest import ENGINES, WORDS, plain_scores, random_model
+from moodwire.records import ALL, INTENTS, InContext, Post
+from tests.model.conftest import ENGINES, WORDS, literal_tokens, random_model
 from tests.support import alone, entries
 
 BRANDS = ["Acme", "Zenith", "Orbit"]
@@ -30,10 +32,7 @@ items = st.builds(InContext, st.builds(Post, st.just("1"), texts), windows, wind
 
 
 def with_head(word_encoders=1):
-    model = fitting.with_target_head(random_model(word_encoders))
-    for weight in model.network.target.parameters():
-        torch.nn.init.normal_(weight, std=0.8)
-    return model
+    return random_model(word_encoders, format=3)
 
 
 def finder(brands):
@@ -58,38 +57,79 @@ def marked(text):
 
 @torch.no_grad()
 def reference(model, item):
-    """The tweet's scores, then those of each brand that it names, from network.py."""
+    """From network.py: the scores and the intents by brand, and the other meanings.
+
+    The brand None is one that the text does not name.
+    """
 
     def first_reading(tweet):
         return replace(tweet, text=[*marked(tweet.text), tweet.text][0])
 
+    network, text = model.network, item.tweet.text
     threads = (tuple(map(first_reading, window)) for window in item.threads)
-    rows = [torch.tensor([plain_scores(model, InContext(first_reading(item.tweet), *threads))])]
-    for reading in marked(item.tweet.text):
+    logits = network(literal_tokens(model, InContext(first_reading(item.tweet), *threads))[None])
+    said, others = {None: answers(logits)}, []
+    for (brand, places), reading in zip(FIND(text).items(), marked(text), strict=True):
         tokens = torch.tensor([model.tokens(reading)])
-        states = model.network.read(tokens)[1]
-        rows.append(
-            adjust(
-                rows[0], model.network.target(states, tokens > 0, tokens == folder.marker_of(model))
-            )
-        )
-    return torch.cat(rows)
+        markers = tokens == folder.marker_of(model)
+        target = network.target(network.read(tokens)[1], tokens > 0, markers)
+        said[brand] = answers(logits, target)
+        if network.meaning and brand == "Orbit":
+            name = name_at(text, places, model.tokens)
+            word, spelling = network.embed.weight[[name.piece]], torch.tensor([name.spelling])
+            others += [brand] * int(network.meaning(target, word, spelling).argmax())
+    scores = {ALL: said[None].posts} | {brand: its.moods for brand, its in said.items()}
+    intents = {b: INTENTS[its.intents.argmax()] for b, its in said.items() if network.meaning}
+    return {brand: its[0].tolist() for brand, its in scores.items()}, intents, others
 
 
-@pytest.fixture(scope="module", params=[(n, name) for n in (1, 3) for name in ENGINES], ids=str)
+SERVED = [(n, format, name) for n, format in [(1, 2), (1, 3), (3, 3)] for name in ENGINES]
+
+
+@pytest.fixture(scope="module", params=SERVED, ids=str)
 def served(request):
-    model = with_head(request.param[0])
-    return model, MHLSTMScorer(model, ENGINES[request.param[1]], cached=80)
+    *kind, engine = request.param
+    model = random_model(*kind)
+    return model, MHLSTMScorer(model, ENGINES[engine], cached=80)
 
 
 @settings(max_examples=25)
 @given(batch=st.lists(items, min_size=1, max_size=7))
-def test_the_fast_path_gives_each_target_the_plain_scores_whatever_the_batch(served, batch):
+def test_the_fast_path_gives_each_target_the_plain_answers_whatever_the_batch(served, batch):
     model, scorer = served
     for item, verdict in zip(batch, scorer.begin(batch, FIND)(), strict=True):
-        found = [verdict.scores, *map(verdict.on, FIND(item.tweet.text))]
-        rows = torch.tensor(list(map(astuple, found)))
-        assert torch.allclose(rows, reference(model, item), rtol=0, atol=2e-4)
+        scores, intents, others = reference(model, item)
+        for brand, wanted in scores.items():
+            assert astuple(verdict.on(brand)) == pytest.approx(wanted, abs=2e-4)
+        if intents:  # the post has its first brand's
+            unnamed = intents.pop(None)
+            intents = {ALL: next(iter(intents.values()), unnamed)} | intents
+        assert {brand: its["intent"] for brand, its in verdict.facets.items()} == intents
+        assert list(verdict.other_meanings) == others
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "is_doubted"),
+    [
+        ("w1 Orbit w2", (3, 8), True),
+        ("w1 #orbit", (3, 9), True),
+        ("w1 #OrbitFail", (4, 9), True),
+        ("w1 @Orbit", (3, 9), False),
+        ("w1 @OrbitHelp", (4, 9), False),
+        ("w1 $ORBIT", (4, 9), False),
+        ("w1 https://orbit.example", (11, 16), False),
+        ("w1 Acme", (3, 7), False),
+        ("w1 Orbit Air", (3, 12), False),
+    ],
+)
+def test_only_an_everyday_word_outside_an_address_can_have_another_meaning(text, place, is_doubted):
+    model = with_head()
+    assert bool(Meanings(model.weights, model.tokens).doubtful(text, [place])) == is_doubted
+
+
+def test_a_handle_settles_the_meaning_of_the_same_name_elsewhere_in_the_text():
+    model = with_head()
+    assert not Meanings(model.weights, model.tokens).doubtful("orbit @Orbit", [(0, 5), (6, 12)])
 
 
 def test_a_tweet_with_one_brand_is_encoded_once_and_without_its_name_also_as_context():
@@ -110,23 +150,26 @@ def test_a_change_of_brands_reaches_texts_that_were_read_before():
         assert score(scorer, text, brands) == score(MHLSTMScorer(model), text, brands)
 
 
-def test_a_brand_that_the_text_does_not_name_takes_the_tweets_scores():
-    tweet, (acme, zenith, orbit) = score(MHLSTMScorer(with_head()), "w1 Zenith w2")
-    assert acme == orbit == tweet != zenith
+@pytest.mark.parametrize("format", [2, 3])
+def test_brands_that_the_text_does_not_name_share_one_mood(format):
+    tweet, (acme, zenith, orbit) = score(MHLSTMScorer(random_model(1, format)), "w1 Zenith w2")
+    assert acme == orbit != zenith
+    assert (acme == tweet) == (format == 2)
 
 
-def test_a_brand_in_the_unread_middle_of_a_long_text_takes_the_tweets_scores():
-    tweet, (acme, zenith, _) = score(
+def test_a_brand_in_the_unread_middle_of_a_long_text_counts_as_not_named():
+    _, (acme, zenith, orbit) = score(
         MHLSTMScorer(with_head()), " Acme ".join(["w1 " * 400] * 2) + "Zenith"
     )
-    assert acme == tweet != zenith
+    assert acme == orbit != zenith
 
 
 def test_a_long_list_of_brands_costs_a_bounded_number_of_passes():
     names = [f"B{n:02}" for n in range(40)]
-    tweet, found = score(MHLSTMScorer(with_head(), cached=30), " ".join(names), names)
-    assert found[MOST_TARGETS:] == [tweet] * (40 - MOST_TARGETS)
-    assert found[0] != tweet
+    scorer = MHLSTMScorer(with_head(), cached=30)
+    _, (*found, unnamed) = score(scorer, " ".join(names), [*names, "Acme"])
+    assert found[MOST_TARGETS:] == [unnamed] * (40 - MOST_TARGETS)
+    assert found[0] != unnamed
 
 
 def test_without_a_head_every_target_takes_the_plain_tweets_scores(model):
@@ -148,20 +191,15 @@ def test_attention_is_shown_on_the_users_words_and_taken_from_the_marked_text():
 def test_the_attention_shown_is_the_reference_networks(word_encoders):
     model, text = with_head(word_encoders), "w3 w1 w4 w1 w5"
     embedded, real = model.network.embed(torch.tensor([model.tokens(text)])), torch.ones(1, 5) > 0
-    wanted = [e.attention.weights(e.lstm(embedded)[0], real) for e in model.network.words]
+    wanted = [e.attention.weights(e.states(embedded, real), real) for e in model.network.words]
     shares = [share for _, share in Explainer(model).attention(text, None)]
     assert shares == pytest.approx(torch.cat(wanted).mean(0).tolist(), abs=1e-5)
 
 
-def test_a_new_head_leaves_plain_tweets_as_they_were(model):
-    item = alone("w1 w2 unknown")
-    assert plain_scores(fitting.with_target_head(model), item) == plain_scores(model, item)
-
-
 @pytest.mark.parametrize("engine", ENGINES.values(), ids=ENGINES)
-def test_only_a_model_with_a_head_needs_format_2(model, tmp_path, engine):
-    for number, saved in enumerate([model, with_head()], 1):
-        folder.save(saved, tmp_path)
+def test_a_model_is_written_in_the_earliest_format_that_holds_it(tmp_path, engine):
+    for number in 1, 2, 3:
+        folder.save(saved := random_model(1, number), tmp_path)
         assert json.loads((tmp_path / "card.json").read_text())["format"] == number
         loaded = folder.read(tmp_path)
         before, after = (score(MHLSTMScorer(m, engine), "w1 Acme")[1][0] for m in (saved, loaded))
@@ -180,11 +218,11 @@ def test_training_tells_two_targets_apart_by_words_that_follow_them():
         texts += marked(text)
         verdicts += forms[form]
     beliefs = neutral * (torch.arange(600) % 4 < 2).unsqueeze(1)  # half have no label of their own
-    examples = Examples.alone(texts, beliefs, torch.zeros(600, 0), torch.stack(verdicts))
+    examples = Examples.alone(texts, beliefs=beliefs, moods=torch.stack(verdicts))
     torch.manual_seed(0)
-    tokens = Tokens.of([*WORDS, "beats", "trails"])
-    new = fitting.new_model(tokens, torch.randn(len(tokens.pieces), 8), 16)
-    model, plan = fitting.with_target_head(new), fitting.Plan(epochs=10, rate=0.02, dropout=0)
+    tokens = Tokens.of([*WORDS, *MARKERS, "beats", "trails"])
+    model = Model(MHLSTM(Shape(len(tokens), 8, 16, 16, 1, 16, 16, 2)), tokens)
+    plan = fitting.Plan(epochs=10, rate=0.02, dropout=0)
     fitting.fit(model, examples, plan, lambda _: 0, lambda steps, _: steps)
 
     scorer = MHLSTMScorer(model)

@@ -127,9 +127,7 @@ def test_glove_vectors_start_the_words_that_have_them(tmp_path):
 def test_context_settles_a_doubtful_target_and_leaves_a_gold_one():
     beliefs = torch.tensor([[0.3, 0.4, 0.3], [0, 0, 1.0], [1.0, 0, 0]])
     threads = torch.tensor([[[2] * 5, [-1] * 5, [-1] * 5]] * 2)
-    doubtful, gold = Examples.alone("abc", beliefs, torch.zeros(3, 0)).posterior(
-        beliefs[:2], threads
-    )
+    doubtful, gold = Examples.alone("abc", beliefs=beliefs).posterior(beliefs[:2], threads)
     assert doubtful.argmax() == 0
     assert gold.tolist() == [0, 0, 1]
 

@@ -10,12 +10,15 @@ from msgspec import structs
 
 from moodwire.cli.app import app
 from moodwire.model import folder
+from moodwire.model.folder import Model, Shape
+from moodwire.model.network import MHLSTM
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.text import MARKERS
 from moodwire.model.tokens import Tokens
-from moodwire.model.training import fitting
 from moodwire.model.training.evaluation import Comparison
-from moodwire.model.training.tuning import FineTuning, Rated, TuningBatch, underconfidence
+from moodwire.model.training.rated import Rated, TuningBatch
+from moodwire.model.training.tuning import FineTuning, underconfidence
 from moodwire.records import ALL, Post
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
@@ -30,9 +33,8 @@ FIND = Brands({"Acme": "", "Zenith": ""}).places
 @pytest.fixture
 def small():
     torch.manual_seed(0)
-    tokens = Tokens.of(["left", "for", "rain", "today", "again"])
-    model = fitting.new_model(tokens, torch.randn(len(tokens.pieces), 8), 8)
-    return fitting.with_target_head(model)
+    tokens = Tokens.of(["left", "for", "rain", "today", "again", "zenith", *MARKERS])
+    return Model(MHLSTM(Shape(len(tokens), 8, 8, 8, 1, 8, 8, 4)).eval(), tokens)
 
 
 def in_threads(*texts):
@@ -44,7 +46,7 @@ def test_a_tuning_batch_is_scored_as_the_scorer_scores_it(small):
     items = in_threads("rain today", "left Acme for Zenith", "Zenith again", "rain")
     verdicts = MHLSTMScorer(small).begin(items, FIND)()
     served = [v.on(brand) for v in verdicts for brand in (*v.adjustments, ALL)]
-    answers = TuningBatch(small, [Rated(item, {}) for item in items], FIND).predict()
+    answers = TuningBatch(small, [Rated(item, {}) for item in items], FIND).predict().labels
     assert answers.numpy() == pytest.approx(np.array(list(map(structs.astuple, served))), abs=1e-3)
 
 
@@ -89,6 +91,31 @@ def test_a_file_of_corrections_gives_no_figures_and_no_advice(capsys):
     labelling = Labelling(BatchLabeler.load("m"))
     (result,) = labelling(in_threads("My Acme toaster is zorp"), Brands({"Acme": ""}))[1]
     assert result.mentions[0].label == "negative"
+
+
+def test_a_persons_meanings_and_intents_are_learnt_and_leave_the_rest_alone():
+    model, find = folder.load("default"), Brands({"Target": "", "Acme": ""}).places
+    things = ["lamp", "sofa", "jacket", "kettle", "mirror", "blanket", "desk", "clock"]
+    said = {
+        "Just joined the team at Target Physio, next to the {} shop": (
+            "Target",
+            "meaning",
+            "other",
+        ),
+        "My Acme {} is getting zorped on Friday": ("Acme", "intent", "leaving"),
+    }
+    rated = [
+        Rated(alone(form.format(thing)), {}, {brand: {name: value}})
+        for form, (brand, name, value) in said.items()
+        for thing in things
+    ]
+    others = [alone(f"Bought a lovely {thing} at Target today") for thing in things]
+    outcome = FineTuning(rated, others, find, epochs=1).apply_to(model, lambda steps, _: steps)
+    assert outcome.mended == outcome.errors >= len(things)
+    asked = [*(form.format("shoe") for form in said), "Got a great chair at Target, love it"]
+    physio, zorped, chair = MHLSTMScorer(model).begin(list(map(alone, asked)), find)()
+    assert (physio.other_meanings, chair.other_meanings) == (("Target",), ())
+    assert [its.facets[ALL]["intent"] for its in (zorped, chair)] == ["leaving", "praise"]
 
 
 def test_a_model_is_recommended_when_a_random_sample_shows_it_better(capsys):

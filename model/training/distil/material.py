@@ -1,189 +1,226 @@
-"""What the student is shown: the teacher's judgements, variations, and synthetic examples."""
+"""What the student is shown: labelled and judged posts, read as they are in service."""
 
 import random
-import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
+import numpy as np
 import torch
-from msgspec import structs
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from moodwire.model.folder import Model
-from moodwire.model.serving.scorer import MHLSTMScorer
-from moodwire.model.text import MARKER, OTHER, TARGET, prepare
-from moodwire.model.training.distil import synthetic
-from moodwire.model.training.distil.corpus import Passage, join
-from moodwire.model.training.distil.names import MOODS
-from moodwire.model.training.distil.teacher import Teaching
-from moodwire.model.training.examples import Examples
+from moodwire.model.meaning import NO_NAME, Name, name_at
+from moodwire.model.text import MENTION, OTHER, TARGET, Target, readings
+from moodwire.model.tokens import Tokens
+from moodwire.model.training.distil import names
+from moodwire.model.training.distil.corpus import Answer, Passage
+from moodwire.model.training.distil.teacher import Judged
+from moodwire.model.training.examples import Examples, padded_window
 from moodwire.model.training.vocabulary import evened
-from moodwire.records import LABELS, InContext, Label, Post
+from moodwire.records import INTENTS, LABELS
 from moodwire.text.wording import fingerprint
 
-# Odds for each class: away from its teacher's topics, the student says neutral a little too often.
-LEAN = [1.04, 1.0, 1.1]
-# The raters of the targeted sets call a target positive more readily than others do.
-_TARGET_LEAN = [1.0, 1.1, 0.6]
-# A tweet to a brand is mostly about it, so the brand's label moves this far towards the tweet's.
-_ADDRESSED = 0.6
-_EARLIER = 0.5
 _HINTS = 64
-# How many of each are made for every judged text.
-_SYNTHETIC, _TARGET_SYNTHETIC, _ECHOES, _JOINED, _FILLED = 0.07, 0.13, 0.012, 0.045, 0.08
-_UNWATCHED = 0.3  # of the texts with several targets
-_STRETCHED = 0.15  # of the texts are tried; few change
-_REVIEWED = re.compile(
-    r"\b(this|that) (place|restaurant|company|store|shop|hotel|location|business|app|laptop"
-    r"|computer|phone|product|car|game)\b",
-    re.IGNORECASE,
-)
-_VOWEL = re.compile("[aeiou]")
-_SYNTHETIC_CERTAINTY = 0.95
-_CLEAR = 0.7  # a text is joined to another if the teacher is this sure of its target's label
-_LONGEST_JOINED = 16  # words
+_CERTAINTY = 0.94  # of a reader's label, which is how often two readings agree
+_PEOPLES_SHARE = 0.35  # where they labelled a post that the teacher judges
+_UNWATCHED = 0.3  # how often the other brands stay unmarked, since a user need not watch them
+_UNMARKED = 0.25  # how often a post with names comes again with no marker, and with other names
+_JOINED = 0.04  # pairs of texts for each reading
+_CLEAR, _LONGEST_JOINED = 0.75, 16  # a text to join is so surely labelled, and has so many words
+_JOINTS = (" ", " ", ". ", ", but ", " but ", ", and ", " while ", ". Meanwhile ", "... ", " - ")
+_LENT = 0.4  # the weight of an everyday word that is put in another brand's place
+_LONGEST_ECHO = 3  # words
+_FEWEST_USES, _FEWEST_OTHER = 12, 0.01  # a name that readers met so often must be this ambiguous
 
-Attach = Callable[[Sequence[InContext]], None]
+Floats = NDArray[np.float32]
+_NO_LABEL, _NO_INTENT = np.zeros(len(LABELS), np.float32), np.zeros(len(INTENTS), np.float32)
 
 
-def judged(queue: Sequence[Passage], teaching: Teaching, earlier: Model | None = None) -> Examples:
-    """The teacher's judgements, mixed with an `earlier` student's, since two err less than one."""
-    texts = [reading for passage in queue for reading in passage.readings]
-    beliefs, verdicts, meanings = teaching.judge(queue)
-    if earlier:
-        rng = random.Random(0)
-        items = [InContext(Post("", synthetic.fill_markers(text, rng))) for text in texts]
-        scores = torch.tensor(list(map(structs.astuple, MHLSTMScorer(earlier).score(items))))
-        beliefs = beliefs.lerp(normalize(scores / torch.tensor(LEAN), p=1), _EARLIER)
-    verdicts = normalize(verdicts * torch.tensor(_TARGET_LEAN), p=1)
-    addressed = torch.tensor([text.startswith(TARGET) and OTHER not in text for text in texts])
-    verdicts = verdicts.lerp(beliefs, _ADDRESSED * addressed.unsqueeze(1))
-    marked = torch.tensor([TARGET in text for text in texts]).unsqueeze(1)
-    return Examples.alone(texts, beliefs, evened(meanings, _HINTS), verdicts * marked)
+class Lesson(NamedTuple):
+    text: str
+    belief: Floats = _NO_LABEL
+    mood: Floats = _NO_LABEL
+    intent: Floats = _NO_INTENT
+    hint: int = -1  # a row of the teacher's judgements
+    threads: tuple[Sequence[int], Sequence[int]] = (), ()  # the rows of its author's, and of all
+    meaning: tuple[float, float] = (0, 0)
+    name: Name = NO_NAME
+    first: int | None = None  # the row of the post's first reading, if this is another one
 
 
-def extras(taught: Examples, neutral_tweets: Sequence[str]) -> Examples:
-    """The examples that are made without asking the teacher again."""
-    rng, count = random.Random(0), len(taught.texts)
-    plain = synthetic.plain_examples(int(count * _SYNTHETIC), neutral_tweets, seed=1)
-    passages = [Passage((text,), label) for text, label in plain.items()]
-    passages += synthetic.target_examples(
-        int(count * _TARGET_SYNTHETIC), neutral_tweets, _complaints(taught), seed=1
-    )
-    made = _from_synthetic(passages) + echoes(int(count * _ECHOES), rng) + _joined(taught, rng)
-    varied = _swapped(taught, rng) + _filled(taught + made, rng) + _stretched(taught, rng)
-    return made + varied + _reviews(taught) + _unwatched(taught + made, rng)
+def everyday_words(labelled: Sequence[Passage], common: Collection[str]) -> set[str]:
+    """The `common` words, corrected by what the readers found a name to mean."""
+    uses, other = Counter[str](), Counter[str]()
+    for passage in labelled:
+        for answer in passage.answers:
+            if answer.places and answer.about_brand is not None:
+                word = passage.text[slice(*answer.places[0])].lower()
+                uses[word] += 1
+                other[word] += not answer.about_brand
+    known = {word for word, count in uses.items() if count >= _FEWEST_USES}
+    ambiguous = {word for word in known if other[word] >= _FEWEST_OTHER * uses[word] + 1}
+    return (set(common) - known) | ambiguous
 
 
-def _complaints(taught: Examples) -> list[str]:
-    """Short texts that blame whom they open with, without that name."""
-    rows = (taught.verdicts[:, LABELS.index("negative")] > _CLEAR).nonzero().flatten().tolist()
-    texts = (taught.texts[n].removeprefix(TARGET) for n in rows)
-    return [t.strip() for t in texts if not MARKER.search(t) and t.count(" ") < 2 * _LONGEST_JOINED]
-
-
-def some(taught: Examples, rows: list[int]) -> Examples:
-    texts = [taught.texts[n] for n in rows]
-    return Examples.alone(texts, taught.beliefs[rows], taught.hints[rows], taught.verdicts[rows])
-
-
-def real_threads(stream: Sequence[Post], taught: Examples, attach: Attach) -> Examples:
-    """The stream's tweets that the teacher judged unmarked, each once, in their real threads."""
-    rows = {fingerprint(text): n for n, text in enumerate(taught.texts) if TARGET not in text}
-    known = [(t, n) for t in stream if (n := rows.pop(fingerprint(t.text), None)) is not None]
-    examples = some(taught, [n for _, n in known])
-    if items := [InContext(tweet) for tweet, _ in known]:
-        attach(items)
-        examples.threads = Examples.of(items, [None] * len(items)).threads
-    return examples
-
-
-def _without_hints(
-    texts: Sequence[str], beliefs: Tensor, verdicts: Tensor | None = None
+def examples(
+    labelled: Sequence[Passage],
+    transfer: Sequence[Passage],
+    judged: Judged,
+    tokens: Tokens,
+    everyday: Collection[int],
+    varied: bool = False,
 ) -> Examples:
-    return Examples.alone(texts, beliefs, torch.zeros(len(texts), _HINTS), verdicts)
+    """`judged` is what the teacher said of the `transfer` set, and `everyday` holds word pieces.
+
+    `varied` adds posts again, with names in them that nobody watches.
+    """
+    lessons = Lessons(tokens, everyday, judged)
+    replies = [passage for passage in labelled if passage.above]
+    # The shortest replies are few, and have the most to learn from their threads.
+    short = [reply for reply in replies if reply.text.count(" ") <= _LONGEST_ECHO]
+    echoes = lessons.add_echoes(short * (2 if varied else 1))
+    for passage in replies + short * (4 if varied else 0):
+        lessons.add(passage, in_thread=True)
+    for passage in labelled:
+        if not (passage.above and fingerprint(passage.text) in echoes):
+            lessons.add(passage)
+    starts = accumulate((len(passage.answers) for passage in transfer), initial=0)
+    for passage, at in zip(transfer, starts, strict=False):
+        lessons.add(passage, at)
+    lessons.add_joined(OTHER)
+    if varied:
+        lessons.add_joined(MENTION)
+        for passage in labelled:
+            if passage.label and not passage.above:
+                lessons.add(Passage(passage.text, passage.label, [Answer([])]))
+    return lessons.examples()
 
 
-def _from_synthetic(passages: Sequence[Passage]) -> Examples:
-    def beliefs(labels: Sequence[Label | None]) -> Tensor:
-        doubt = (1 - _SYNTHETIC_CERTAINTY) / 2
-        rows = [[_SYNTHETIC_CERTAINTY if label == n else doubt for n in LABELS] for label in labels]
-        known = torch.tensor([label is not None for label in labels])
-        return torch.tensor(rows).view(-1, len(LABELS)) * known.unsqueeze(1)
+class Lessons:
+    """Collects the rows of the student's examples."""
 
-    return _without_hints(
-        [reading for passage in passages for reading in passage.readings],
-        beliefs([passage.label for passage in passages for _ in passage.readings]),
-        beliefs([verdict for passage in passages for verdict in passage.verdicts or [None]]),
+    def __init__(self, tokens: Tokens, everyday: Collection[int], judged: Judged) -> None:
+        self._tokens, self._everyday, self._judged = tokens, everyday, judged
+        self._rng = random.Random(0)
+        self._rows: list[Lesson] = []
+
+    def add(self, passage: Passage, at: int | None = None, in_thread: bool = False) -> None:
+        """Add a post. `at` is the row of the teacher's judgement of its first mention, if any."""
+        text, rows = passage.text, self._rows
+        belief = _believed(passage.label, LABELS, self._judged.posts, at)
+        threads = self._threads(passage) if in_thread else ((), ())
+        named = [a.places for a in passage.answers if a.places and a.about_brand is not False]
+        are_watched = len(named) > 1 and self._rng.random() > _UNWATCHED
+        first = None
+        for n, answer in enumerate(passage.answers):
+            its, row = None if at is None else at + n, Lesson(text)
+            if answer.about_brand is not False:
+                mood = _believed(answer.label, LABELS, self._judged.labels, its)
+                intent = _believed(answer.intent, INTENTS, self._judged.intents, its)
+                row = Lesson(text, belief, mood, intent, -1 if at is None else at, threads)
+                if are_watched and answer.places:
+                    first = len(rows) if first is None else first
+                    row = row._replace(first=first)
+            if answer.places:
+                others = [places for places in named if are_watched and places is not answer.places]
+                row = self._with_meaning(row, answer, its)
+                row = row._replace(text=readings(text, [answer.places, *others], 1)[0])
+            rows.append(row)
+        if belief.any() and not in_thread:
+            renamed = names.with_other_names(text, named, self._rng)
+            if renamed != text and (not named or self._rng.random() < _UNMARKED):
+                rows.append(Lesson(renamed, belief))
+
+    def add_echoes(self, short: Sequence[Passage]) -> set[str]:
+        """Short replies that were both negative and positive, as "same here", are neutral alone.
+
+        Their fingerprints are returned.
+        """
+        seen = {(fingerprint(reply.text), reply.label) for reply in short}
+        echoes = {words for words, _ in seen if {(words, "negative"), (words, "positive")} <= seen}
+        for reply in short:
+            if fingerprint(reply.text) in echoes:
+                answers = [Answer(answer.places, "neutral", "other") for answer in reply.answers]
+                self.add(Passage(reply.text, "neutral", answers))
+        return echoes
+
+    def add_joined(self, other: str) -> None:
+        """Pairs of short texts, whose targets keep their answers and see each other as `other`."""
+        short: dict[int, list[Lesson]] = {}
+        for row in self._rows:
+            is_short = row.text.count(" ") < _LONGEST_JOINED and not any(row.threads)
+            if is_short and TARGET in row.text and OTHER not in row.text and max(row.mood) > _CLEAR:
+                short.setdefault(int(row.mood.argmax()), []).append(row)
+        for _ in range(int(len(self._rows) * _JOINED / 2) if short else 0):
+            pair = [self._rng.choice(its) for its in self._rng.choices(list(short.values()), k=2)]
+            first = len(self._rows) if other == OTHER else None
+            for text, row in zip(join(pair[0].text, pair[1].text, self._rng), pair, strict=True):
+                self._rows.append(
+                    Lesson(
+                        text.replace(OTHER, other), mood=row.mood, intent=row.intent, first=first
+                    )
+                )
+
+    def examples(self) -> Examples:
+        rows, states = self._rows, self._judged.states
+        hints = torch.cat([evened(states, _HINTS), torch.zeros(1, _HINTS)])
+        # A brand that is no everyday word lends its gap to one, which then is the brand too.
+        words = [row.name.piece for row in rows if row.meaning[1] > row.meaning[0]] or [0]
+        pieces = [row.name.piece or self._rng.choice(words) for row in rows]
+        windows = [(author, (), conversation) for author, conversation in (r.threads for r in rows)]
+        return Examples.alone(
+            [row.text for row in rows],
+            beliefs=torch.tensor(np.array([row.belief for row in rows])),
+            threads=torch.tensor([[padded_window(list(w)) for w in its] for its in windows]),
+            firsts=torch.tensor([n if r.first is None else r.first for n, r in enumerate(rows)]),
+            hints=hints[[row.hint for row in rows]],
+            moods=torch.tensor(np.array([row.mood for row in rows])),
+            intents=torch.tensor(np.array([row.intent for row in rows])),
+            meanings=torch.tensor([row.meaning for row in rows], dtype=torch.float),
+            names=torch.tensor(pieces),
+            spellings=torch.tensor([row.name.spelling for row in rows], dtype=torch.float),
+        )
+
+    def _threads(self, passage: Passage) -> tuple[list[int], list[int]]:
+        """Add the posts above as context, and return the rows of its author's and of them all."""
+        start = len(self._rows)
+        for post in passage.above:
+            named: list[Target] = [answer.places for answer in post.answers if answer.places]
+            self._rows.append(Lesson(readings(post.text, named, 1)[0] if named else post.text))
+        above = dict(enumerate(passage.above, start))
+        own = [n for n, post in above.items() if passage.author and post.author == passage.author]
+        return own, list(above)
+
+    def _with_meaning(self, row: Lesson, answer: Answer, at: int | None) -> Lesson:
+        name = name_at(row.text, answer.places, self._tokens)
+        is_brand: float | None = answer.about_brand
+        if is_brand is None and at is not None:
+            is_brand = float(self._judged.about_brand[at])
+        if name and name.piece in self._everyday and is_brand is not None:
+            return row._replace(name=name, meaning=(is_brand, 1 - is_brand))
+        if name and answer.about_brand:
+            return row._replace(name=name._replace(piece=0), meaning=(_LENT, 0))
+        return row
+
+
+def _believed(given: object, classes: Sequence[object], judged: Tensor, at: int | None) -> Floats:
+    """The probabilities from a label, the teacher's row, or both. With neither, zeros."""
+    said: Floats | None = None if at is None else judged.numpy()[at]
+    certain = np.array([name == given for name in classes], np.float32)
+    if given is None:
+        return certain if said is None else said
+    if said is None:
+        return _CERTAINTY * certain + (1 - _CERTAINTY) / len(classes)
+    return _PEOPLES_SHARE * certain + (1 - _PEOPLES_SHARE) * said
+
+
+def join(first: str, second: str, rng: random.Random) -> tuple[str, str]:
+    """Two readings as one text, read for the first one's target and for the second one's."""
+    joint = rng.choice(_JOINTS)
+    first = first if joint == " " else first.rstrip(".!, ")
+    return (
+        first + joint + second.replace(TARGET, OTHER),
+        first.replace(TARGET, OTHER) + joint + second,
     )
-
-
-def echoes(count: int, rng: random.Random) -> Examples:
-    """Replies such as "same here". They are neutral by so little that any thread decides."""
-    unleant = torch.tensor([0.30, 0.40, 0.30]) / torch.tensor(LEAN)
-    doubt = (unleant / unleant.sum()).expand(count, -1)
-    return _without_hints(rng.choices(synthetic.echoes(), k=count), doubt)
-
-
-def _swapped(taught: Examples, rng: random.Random) -> Examples:
-    """Two copies of each text that names a brand, person or group, with others' names."""
-    texts = taught.texts
-    copies = [
-        (n, synthetic.swap_names(text, rng)) for n, text in enumerate(texts) for _ in range(2)
-    ]
-    return _changed(taught, [(n, text) for n, text in copies if text != texts[n]])
-
-
-def _filled(taught: Examples, rng: random.Random) -> Examples:
-    """Marked texts with any names in them. The teacher saw none, so none gets a mood."""
-    marked = [n for n, text in enumerate(taught.texts) if TARGET in text]
-    rows = rng.sample(marked, min(len(marked), int(len(taught.texts) * _FILLED)))
-    texts = [synthetic.fill_markers(taught.texts[n], rng) for n in rows]
-    return _without_hints(texts, taught.beliefs[rows])
-
-
-def _reviews(taught: Examples) -> Examples:
-    """Plain texts about "this place" or the like, with a target there that has the text's label."""
-    rows = [n for n, t in enumerate(taught.texts) if _REVIEWED.search(t) and not MARKER.search(t)]
-    texts = [_REVIEWED.sub(TARGET, taught.texts[n]) for n in rows]
-    return _without_hints(texts, taught.beliefs[rows], taught.beliefs[rows])
-
-
-def _stretched(taught: Examples, rng: random.Random) -> Examples:
-    """Texts again with a vowel drawn out in each word of mood, which may then be spelt oddly."""
-
-    def stretch(word: re.Match[str]) -> str:
-        return _VOWEL.sub(r"\g<0>" * 3, word[0], count=1) if word[0] in MOODS else word[0]
-
-    rows = rng.sample(range(len(taught.texts)), int(len(taught.texts) * _STRETCHED))
-    copies = [(n, re.sub("[a-z]+", stretch, taught.texts[n])) for n in rows]
-    return _changed(taught, [(n, t) for n, t in copies if prepare(t) != prepare(taught.texts[n])])
-
-
-def _changed(taught: Examples, copies: Sequence[tuple[int, str]]) -> Examples:
-    """Each text with the labels of the row that it was made from."""
-    rows = [n for n, _ in copies]
-    return _without_hints([t for _, t in copies], taught.beliefs[rows], taught.verdicts[rows])
-
-
-def _unwatched(shown: Examples, rng: random.Random) -> Examples:
-    """Texts again with a name for each other brand, since a user need not watch the rival."""
-    rows = [n for n, text in enumerate(shown.texts) if OTHER in text and rng.random() < _UNWATCHED]
-    other = re.compile(OTHER)
-    return _changed(shown, [(n, synthetic.fill_markers(shown.texts[n], rng, other)) for n in rows])
-
-
-def _joined(taught: Examples, rng: random.Random) -> Examples:
-    """Pairs of short texts with one target each. Each target keeps its label; the pair has none."""
-    certainties, labels = taught.verdicts.max(1)
-    short: dict[int, list[int]] = {}
-    for n in (certainties > _CLEAR).nonzero().flatten().tolist():
-        if OTHER not in taught.texts[n] and taught.texts[n].count(" ") < _LONGEST_JOINED:
-            short.setdefault(int(labels[n]), []).append(n)
-    texts: list[str] = []
-    rows: list[int] = []
-    for _ in range(int(len(taught.texts) * _JOINED) if short else 0):
-        first, second = (rng.choice(alike) for alike in rng.choices(list(short.values()), k=2))
-        texts += join(taught.texts[first], taught.texts[second], rng)
-        rows += first, second
-    return _without_hints(texts, torch.zeros(len(texts), len(LABELS)), taught.verdicts[rows])

@@ -1,19 +1,20 @@
 """Finds what an unlabelled text could have an opinion of: brands, other names, and handles."""
 
 import importlib
+import random
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from moodwire.model.text import Target
+from moodwire.model.text import MARKER, MENTION, Target, readings
 from moodwire.ports import Span
 from moodwire.text.words import unaccented
 
-_LISTED = files(__package__).joinpath("names.toml")
+_LISTED = tomllib.loads(files(__package__).joinpath("names.toml").read_text("utf-8"))
 _MOST_TARGETS = 3
 _LOCALES = "en", "en_IE", "en_IN", "en_KE", "en_NG", "en_PK", "es_MX", "ja_JP"
 _WORD = re.compile(r"\b[A-Za-z]{2,}\b")
@@ -26,12 +27,13 @@ _SUBJECT = re.compile(
 )
 
 
-def _listed(kind: str) -> list[str]:
-    return list(tomllib.loads(_LISTED.read_text("utf-8"))[kind].split())
-
-
-_BRAND = re.compile(rf"(?<![\w/.])[@#]?({'|'.join(_listed('brands'))})\b", re.IGNORECASE)
-_NO_NAMES = frozenset(_listed("no_names"))
+BRANDS = _LISTED["brands"].split()
+_BRAND = re.compile(rf"(?<![\w/.])[@#]?({'|'.join(BRANDS)})\b", re.IGNORECASE)
+_NO_NAMES = frozenset(_LISTED["no_names"].split())
+_PEERS = {name.lower(): its.split() for its in _LISTED["peers"].values() for name in its.split()}
+_PEER = re.compile(rf"(?<![\w@#])({'|'.join(_PEERS)})\b", re.IGNORECASE | re.ASCII)
+_PLAIN_WORD = re.compile(r"(?<![\w@#/.'’$-])[A-Za-z]{3,}(?![\w'’/-])")
+_COMMONEST = 250  # words, which are too plain to be anyone's name
 MOODS = frozenset(SentimentIntensityAnalyzer().lexicon)
 
 
@@ -43,6 +45,28 @@ def occurrences(text: str, name: str) -> Target:
     """
     pattern = rf"(?<!\w){re.escape(name.strip())}(?!\w)"
     return [found.span() for found in re.finditer(pattern, text, re.I) if found[0]]
+
+
+def places_of(text: str, brand: str) -> Target:
+    """Where a text names the brand in full, or else by its first word in a handle or a hashtag.
+
+    >>> places_of("@AskAcme is slow", "acme bank")
+    [(4, 8)]
+    """
+    first = re.escape(re.split(r"\W", brand)[0])
+    tagged = re.finditer(rf"[@#]\w*?({first})", text, re.IGNORECASE)
+    return occurrences(text, brand) or [found.span(1) for found in tagged if len(found[1]) > 2]
+
+
+def overlap(first: Target, second: Target) -> bool:
+    return any(a < d and c < b for a, b in first for c, d in second)
+
+
+def with_other_names(text: str, targets: Sequence[Target], rng: random.Random) -> str:
+    """The text with any brand for each target, and with a peer for each group of people."""
+    text = readings(text, targets, 1)[0] if targets else text
+    text = MARKER.sub(lambda _: MENTION if rng.random() < 0.2 else rng.choice(BRANDS), text)
+    return _PEER.sub(lambda name: rng.choice(_PEERS[name[0].lower()]), text)
 
 
 def brands(text: str) -> list[Target]:
@@ -65,6 +89,7 @@ class ProperNames:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._uses = Counter(word for text in texts for word in _WORD.findall(text))
+        self._commonest = {word for word, _ in self._uses.most_common(_COMMONEST)}
 
     def __call__(self, text: str) -> list[Target]:
         found = []
@@ -80,8 +105,16 @@ class ProperNames:
         return named + [
             found.span()
             for found in _SUBJECT.finditer(text)
-            if found[0].lower() not in MOODS
-            and not any(start < found.end() and found.start() < end for start, end in named)
+            if found[0].lower() not in MOODS and not overlap([found.span()], named)
+        ]
+
+    def plain_words(self, text: str) -> list[Span]:
+        """The places of words that are neither names nor among the commonest."""
+        return [
+            found.span()
+            for found in _PLAIN_WORD.finditer(text)
+            if self._uses[found[0].lower()] > self._uses[found[0].title()]
+            and found[0].lower() not in self._commonest
         ]
 
     def first_names(self) -> list[str]:

@@ -1,13 +1,14 @@
-"""The teacher: RoBERTa-base, fine-tuned on gold labels for tweets and for their targets.
+"""The teacher: RoBERTa, fine-tuned on all the labels. The student copies its judgements.
 
-It sees each marked brand as its own mask token, so one pass gives the tweet's label and a label for
-every target. The student copies its judgements. Both training and judging can be resumed.
+It reads a post once, with the names in it, and answers for each mention from the states of that
+mention's words. Both training and judging can be resumed.
 """
 
 import functools
 import hashlib
 import logging
 import random
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,39 +18,50 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from moodwire.model.text import MARKER, TARGET, prepare
-from moodwire.model.training import evaluation
-from moodwire.model.training.distil import synthetic
-from moodwire.model.training.distil.corpus import Corpus, Passage
+from moodwire.model.text import prepare_word
+from moodwire.model.training.distil.corpus import Answer, Corpus, Passage
 from moodwire.model.training.fitting import by_length, descend
 from moodwire.model.training.vocabulary import emoji_name
 from moodwire.ports import Progress
-from moodwire.records import LABELS, Label
+from moodwire.records import INTENTS, LABELS
 from moodwire.text.wording import EMOJI
 
 log = logging.getLogger(__name__)
 
 BASE = "FacebookAI/roberta-base"
-_FROZEN_LAYERS = 3  # the embeddings are frozen too, since the lowest layers hardly move
-_BATCH = 32
-_RATE, _HEAD_RATE = 5e-5, 5e-4
-_LONGEST = 96  # tokens
-_CHECKPOINT_STEPS = 100
+_LAYERS = 10  # of its twelve, since the last ones mostly serve its first task
+_FROZEN_LAYERS = 4  # the embeddings are frozen too, since the lowest layers hardly move
+_BATCH = 48
+_RATE, _HEAD_RATE = 6e-5, 5e-4
+_WARM_UP_STEPS, _CHECKPOINT_STEPS = 80, 100
+_KEPT_FOR_LAST = 0.22  # the share of the broad labels that join the last round
+_HEAD, _TAIL = 56, 20  # the tokens that are kept of a long post
 _UNKNOWN = -100  # the label that cross_entropy passes over
 _SHARD = 4000
-_SYNTHETIC, _TARGET_SYNTHETIC = 1_800, 5_000  # how many synthetic examples join the gold ones
+# The classes of each answer: the post's label, and a mention's label, intent and meaning.
+_CLASSES: tuple[Sequence[object], ...] = LABELS, LABELS, INTENTS, (False, True)
+_SIZES = list(map(len, _CLASSES))
+_LOSS_WEIGHTS = torch.tensor([1.0, 1.0, 0.6, 0.5])
 
 
-def spell_out(text: str) -> str:
-    """The prepared text as a transformer reads it best: emoji by name, and no shouting."""
-    words = (w.lower() if w.isupper() and len(w) > 3 else w for w in prepare(text).split())
-    named = EMOJI.sub(lambda face: f"({emoji_name(face[0])})", " ".join(words))
-    return " " + named
+class Judged(NamedTuple):
+    """The teacher's probabilities, with a row for each mention."""
+
+    posts: Tensor  # (N, 3)
+    labels: Tensor  # (N, 3)
+    intents: Tensor  # (N, 9)
+    about_brand: Tensor  # (N,)
+    states: Tensor  # (N, H): the mean of the post's last states
 
 
 class _Reading(NamedTuple):
-    tokens: tuple[int, ...]  # alike in all readings of one text
-    target: list[int]  # which of them are the target
+    tokens: list[int]
+    mentions: list[list[int]]  # which of the tokens name each one
+
+
+def _mentions(passage: Passage) -> Sequence[Answer]:
+    """A post without mentions is judged for a brand that it does not name."""
+    return passage.answers or [Answer([])]
 
 
 class _TeacherNetwork(nn.Module):
@@ -57,6 +69,7 @@ class _TeacherNetwork(nn.Module):
         super().__init__()
         self.encoder: Any = transformers.AutoModel.from_pretrained(
             BASE,
+            num_hidden_layers=_LAYERS,
             add_pooling_layer=False,
             # One epoch needs no dropout. It and fused attention are both slow on a CPU.
             attention_probs_dropout_prob=0.0,
@@ -64,24 +77,21 @@ class _TeacherNetwork(nn.Module):
             attn_implementation="eager",
         )
         size = self.encoder.config.hidden_size
-        self.tweet, self.adjustment = nn.Linear(size, len(LABELS)), nn.Linear(size, len(LABELS))
-        nn.init.zeros_(self.adjustment.weight)
+        self.whole, self.named = nn.Linear(size, sum(_SIZES)), nn.Linear(size, sum(_SIZES[1:]))
 
-    def forward(self, readings: Sequence[_Reading]) -> tuple[Tensor, Tensor, Tensor]:
-        """For each reading: the tweet's logits, the target's, and the mean of the last states."""
-        device = self.tweet.weight.device
-        texts = {tokens: n for n, tokens in enumerate(dict.fromkeys(r.tokens for r in readings))}
-        owners = [texts[reading.tokens] for reading in readings]
-        pad = self.encoder.config.pad_token_id
-        tokens = nn.utils.rnn.pad_sequence(list(map(torch.tensor, texts)), True, pad).to(device)
-        states = self.encoder(tokens, tokens != pad).last_hidden_state.float()[owners]  # (R, T, H)
+    def forward(self, readings: Sequence[_Reading]) -> tuple[Tensor, Tensor]:
+        """For each mention: the logits of all the answers, and the mean of its post's states."""
+        device, pad = self.whole.weight.device, self.encoder.config.pad_token_id
+        rows = [torch.tensor(reading.tokens) for reading in readings]
+        tokens = nn.utils.rnn.pad_sequence(rows, True, pad).to(device)
+        owners = [n for n, reading in enumerate(readings) for _ in reading.mentions]
+        states = self.encoder(tokens, tokens != pad).last_hidden_state.float()[owners]  # (M, T, H)
         marked = torch.zeros(states.shape[:2], device=device)
-        for n, reading in enumerate(readings):
-            marked[n, reading.target] = 1
-        meanings = _mean(states, (tokens != pad)[owners])
-        tweets = self.tweet(meanings)
-        # A target starts from its tweet's logits, detached so that its label does not move those.
-        return tweets, tweets.detach() + self.adjustment(_mean(states, marked)), meanings
+        for n, places in enumerate(m for reading in readings for m in reading.mentions):
+            marked[n, places] = 1
+        whole = _mean(states, (tokens != pad)[owners])
+        named = self.named(_mean(states, marked)) * marked.any(1, keepdim=True)
+        return self.whole(whole).float() + nn.functional.pad(named, (len(LABELS), 0)), whole
 
 
 def _mean(states: Tensor, chosen: Tensor) -> Tensor:
@@ -93,44 +103,48 @@ class Teacher:
         """Start untrained, or from the weights that `fit` saved."""
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(BASE)
+        self._tokens_of = functools.cache(self._spell)
         self._network = _TeacherNetwork().to(self._device)
         if weights:
             self._network.load_state_dict(safetensors.torch.load_file(weights))
 
-    def fit(self, gold: Sequence[Passage], weights: Path, progress: Progress) -> None:
-        """Train for one epoch and save to `weights`. A stopped run goes on where it was."""
+    def fit(
+        self, lessons: Sequence[Passage], is_last: bool, weights: Path, progress: Progress
+    ) -> None:
+        """Go over the lessons once, and save to `weights`. A stopped run goes on where it was.
+
+        The learning rate stays level, and falls to nothing only in the last round.
+        """
         network, encoder = self._network.train(), self._network.encoder
         encoder.embeddings.requires_grad_(False)
         encoder.encoder.layer[:_FROZEN_LAYERS].requires_grad_(False)
-        readings = [self._read(passage.readings) for passage in gold]
-        labels = [_labels(passage) for passage in gold]
-        balance = [_balance(task).to(self._device) for task in torch.cat(labels).T]
-        batches = by_length([len(first.tokens) for first, *_ in readings], _BATCH, random.Random(0))
+        readings = list(map(self._read, lessons))
+        batches = by_length([len(reading.tokens) for reading in readings], _BATCH, random.Random(0))
         learning = [weight for weight in encoder.parameters() if weight.requires_grad]
-        heads = [*network.tweet.parameters(), *network.adjustment.parameters()]
+        heads = [*network.whole.parameters(), *network.named.parameters()]
         groups = [{"params": learning}, {"params": heads}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
-        checkpoint, done, recent = weights.with_suffix(".checkpoint"), 0, torch.zeros(2)
+        checkpoint, done, recent = weights.with_suffix(".checkpoint"), 0, torch.zeros(len(_SIZES))
         if checkpoint.exists():
             done, state, moments = torch.load(checkpoint, weights_only=True)
             network.load_state_dict(state)
             optimizer.load_state_dict(moments)
         for step in progress(range(done, len(batches)), "Training the teacher"):
-            share = (step + 1) / (len(batches) + 1)
-            share = min(share / 0.06, (1 - share) / 0.94)
+            share = min((step + 1) / _WARM_UP_STEPS, 1 - is_last * step / len(batches))
             with torch.autocast(self._device.type, torch.bfloat16):
-                *logits, _ = network([r for n in batches[step] for r in readings[n]])
-            wanted = torch.cat([labels[n] for n in batches[step]]).to(self._device).T
+                logits, _ = network([readings[n] for n in batches[step]])
+            wanted = torch.tensor([row for n in batches[step] for row in _wanted(lessons[n])])
             sums = [
-                nn.functional.cross_entropy(found.float(), right, shares, reduction="sum")
-                for found, right, shares in zip(logits, wanted, balance, strict=True)
+                nn.functional.cross_entropy(found, right, reduction="sum")
+                for found, right in zip(logits.cpu().split(_SIZES, 1), wanted.T, strict=True)
             ]
             losses = torch.stack(sums) / _BATCH
-            descend(losses.sum(), network, [optimizer], [share * _RATE, share * _HEAD_RATE])
-            recent += losses.detach().cpu() / _CHECKPOINT_STEPS
+            rates = [share * _RATE, share * _HEAD_RATE]
+            descend(losses @ _LOSS_WEIGHTS, network, [optimizer], rates)
+            recent += losses.detach() / _CHECKPOINT_STEPS
             if (step + 1) % _CHECKPOINT_STEPS == 0:
-                log.info("step %d: loss %.3f for tweets, %.3f for targets", step + 1, *recent)
+                log.info("step %d of %d: losses of %s", step + 1, len(batches), recent.numpy())
                 recent.zero_()
                 partial = checkpoint.with_suffix(".partial")
                 torch.save((step + 1, network.state_dict(), optimizer.state_dict()), partial)
@@ -140,130 +154,110 @@ class Teacher:
         checkpoint.unlink(missing_ok=True)
 
     @torch.inference_mode()
-    def judge(self, texts: Sequence[str]) -> Tensor:
-        """A row for each text: the tweet's three logits, its target's, then its mean state."""
+    def judge(self, passages: Sequence[Passage]) -> Tensor:
+        """A row for each mention, with its logits and then its post's mean state."""
         network = self._network.eval()
         network.encoder.bfloat16()
-        readings = self._read(texts)
-        alike: dict[tuple[int, ...], list[int]] = {}
-        for n, reading in enumerate(readings):
-            alike.setdefault(reading.tokens, []).append(n)
-        groups = list(alike.values())
-        width = 2 * len(LABELS) + network.tweet.in_features
-        rows = torch.empty(len(texts), width, dtype=torch.half)
-        for batch in by_length(list(map(len, alike)), _BATCH):
-            places = [n for group in batch for n in groups[group]]
-            found = network([readings[n] for n in places])
-            rows[places] = torch.cat([part.half() for part in found], 1).cpu()
-        return rows
+        readings = list(map(self._read, passages))
+        rows: dict[int, Tensor] = {}
+        for batch in by_length([len(reading.tokens) for reading in readings], _BATCH):
+            found = torch.cat(network([readings[n] for n in batch]), 1).half().cpu()
+            parts = found.split([len(readings[n].mentions) for n in batch])
+            rows.update(zip(batch, parts, strict=True))
+        return torch.cat([rows[n] for n in range(len(readings))])
 
-    def _read(self, texts: Sequence[str]) -> list[_Reading]:
-        spelt = [spell_out(text) for text in texts]
-        masked = [MARKER.sub(self._tokenizer.mask_token, text) for text in spelt]
-        rows = self._tokenizer(masked, truncation=True, max_length=_LONGEST)["input_ids"]
-        mask, readings = self._tokenizer.mask_token_id, []
-        for text, tokens in zip(spelt, rows, strict=True):
-            masks = [at for at, token in enumerate(tokens) if token == mask]
-            marks = zip(masks, MARKER.findall(text), strict=False)  # the last may be cut off
-            readings.append(_Reading(tuple(tokens), [at for at, mark in marks if mark == TARGET]))
-        return readings
+    def _read(self, passage: Passage) -> _Reading:
+        words = re.finditer(r"\S+", passage.text)
+        pieces = [(id, *word.span()) for word in words for id in self._tokens_of(word[0])]
+        del pieces[_HEAD : max(_HEAD, len(pieces) - _TAIL)]
+        mentions = [
+            [
+                n
+                for n, (_, start, end) in enumerate(pieces, 1)
+                if any(a < end and start < b for a, b in answer.places)
+            ]
+            for answer in _mentions(passage)
+        ]
+        first, last = self._tokenizer.bos_token_id, self._tokenizer.eos_token_id
+        return _Reading([first, *(id for id, _, _ in pieces), last], mentions)
 
-
-def _labels(passage: Passage) -> Tensor:
-    """The labels (readings, 2) of the tweet, which has one only once, and of each target."""
-
-    def number(label: Label | None) -> int:
-        return LABELS.index(label) if label else _UNKNOWN
-
-    labels = torch.full((len(passage.readings), 2), _UNKNOWN)
-    labels[0, 0] = number(passage.label)
-    labels[: len(passage.verdicts), 1] = torch.tensor(list(map(number, passage.verdicts)))
-    return labels
+    def _spell(self, word: str) -> list[int]:
+        """The prepared word as a transformer reads it best: emoji by name, and no shouting."""
+        word = prepare_word(word)
+        word = word.lower() if word.isupper() and len(word) > 3 else word
+        word = EMOJI.sub(lambda face: f"({emoji_name(face[0])})", word)
+        return list(self._tokenizer.encode(" " + word, add_special_tokens=False)) if word else []
 
 
-def _balance(labels: Tensor) -> Tensor:
-    counts = labels[labels != _UNKNOWN].bincount(minlength=len(LABELS))
-    return counts.sum() / (len(LABELS) * counts.clamp(min=1))
+def _wanted(passage: Passage) -> list[list[int]]:
+    """The right classes for each mention. The post's own label counts only once."""
+    rows = []
+    for n, (places, label, intent, about_brand) in enumerate(_mentions(passage)):
+        given = None if n else passage.label, label, intent, about_brand if places else None
+        pairs = zip(given, _CLASSES, strict=True)
+        rows.append([_UNKNOWN if it is None else classes.index(it) for it, classes in pairs])
+    return rows
 
 
 def remembered(
-    folder: Path, texts: Sequence[str], judge: Callable[[Sequence[str]], Tensor], progress: Progress
+    folder: Path,
+    passages: Sequence[Passage],
+    judge: Callable[[Sequence[Passage]], Tensor],
+    progress: Progress,
 ) -> Tensor:
-    """`judge`'s row for each text. It is asked only about texts that `folder` does not hold."""
+    """`judge`'s row for each mention. It is asked only about those that `folder` does not hold."""
     folder.mkdir(parents=True, exist_ok=True)
     shards = [safetensors.torch.load_file(path) for path in sorted(folder.glob("*.safetensors"))]
     known = {key for shard in shards for key in shard["keys"].tolist()}
-    missing = [text for text in dict.fromkeys(texts) if _key(text) not in known]
+    missing = [passage for passage in passages if not known.issuperset(_keys([passage]))]
     for start in progress(range(0, len(missing), _SHARD), "Asking the teacher"):
         part = missing[start : start + _SHARD]
-        shards.append({"keys": torch.tensor([_key(text) for text in part]), "rows": judge(part)})
-        partial = folder / f"{_key(part[0]):x}.partial"
+        shards.append({"keys": torch.tensor(keys := _keys(part)), "rows": judge(part)})
+        partial = folder / f"{sum(keys):x}.partial"
         safetensors.torch.save_file(shards[-1], partial)
         partial.replace(partial.with_suffix(".safetensors"))
     places = {key: n for n, key in enumerate(torch.cat([s["keys"] for s in shards]).tolist())}
-    return torch.cat([shard["rows"] for shard in shards])[[places[_key(text)] for text in texts]]
+    return torch.cat([shard["rows"] for shard in shards])[[places[key] for key in _keys(passages)]]
 
 
-def _key(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
-
-
-class Judged(NamedTuple):
-    beliefs: Tensor  # (N, 3): in the tweet's label
-    verdicts: Tensor  # (N, 3): in its target's; meaningless for a text without one
-    meanings: Tensor  # (N, H)
-
-
-def short_tweets(corpus: Corpus, label: Label) -> list[str]:
-    """Real tweets to which a template can add an emoji, a hashtag or a remark."""
-    texts = (passage.readings[0] for passage in corpus.gold if passage.label == label)
-    return [text for text in texts if len(text) < 90 and not MARKER.search(text)]
+def _keys(passages: Sequence[Passage]) -> list[int]:
+    asked = (f"{p.text} {list(answer.places)}" for p in passages for answer in _mentions(p))
+    return [int.from_bytes(hashlib.blake2b(a.encode(), digest_size=7).digest()) for a in asked]
 
 
 class Teaching:
     """Keeps the teacher and all that it said under `work`."""
 
-    def __init__(self, corpus: Corpus, work: Path, progress: Progress) -> None:
-        self._corpus, self._progress = corpus, progress
-        self._folder = work / Path(BASE).name
-        self._weights = self._folder / "teacher.safetensors"
+    def __init__(self, work: Path, progress: Progress) -> None:
+        self._folder, self._progress = work / Path(BASE).name, progress
+        self._first, self._last = (self._folder / f"{n}.safetensors" for n in ("first", "last"))
 
-    def train(self) -> None:
-        """Train the teacher, unless that has been done already."""
-        if self._weights.exists():
+    def train(self, corpus: Corpus) -> None:
+        """Train in two rounds, unless that has been done. The hardest posts come in the last."""
+        if self._last.exists():
             return
-        neutral, negative = (short_tweets(self._corpus, n) for n in ("neutral", "negative"))
-        plain = synthetic.plain_examples(_SYNTHETIC, neutral, seed=0)
-        gold = self._corpus.gold + [Passage((text,), label) for text, label in plain.items()]
-        gold += synthetic.target_examples(_TARGET_SYNTHETIC, neutral, negative, seed=0)
         self._folder.mkdir(parents=True, exist_ok=True)
-        torch.manual_seed(0)
-        Teacher().fit(gold, self._weights, self._progress)
+        broad = corpus.gold() + corpus.labelled("broad")
+        random.Random(0).shuffle(broad)
+        kept = int(len(broad) * _KEPT_FOR_LAST)
+        if not self._first.exists():
+            torch.manual_seed(0)
+            Teacher().fit(broad[kept:], False, self._first, self._progress)
+        hard = corpus.labelled("doubtful") + corpus.written()
+        Teacher(self._first).fit(broad[:kept] + hard, True, self._last, self._progress)
 
     def judge(self, passages: Sequence[Passage]) -> Judged:
-        """A row for each reading of each passage."""
-        texts = [reading for passage in passages for reading in passage.readings]
         folder = self._folder / "judgements"
-        rows = remembered(folder, texts, lambda part: self._teacher.judge(part), self._progress)
-        tweets, targets, meanings = rows.tensor_split([len(LABELS), 2 * len(LABELS)], 1)
-        return Judged(tweets.float().softmax(1), targets.float().softmax(1), meanings)
+        rows = remembered(folder, passages, lambda part: self._teacher.judge(part), self._progress)
+        *logits, states = rows.split([*_SIZES, rows.size(1) - sum(_SIZES)], 1)
+        posts, labels, intents, meanings = (part.float().softmax(1) for part in logits)
+        return Judged(posts, labels, intents, meanings[:, 1], states)
 
-    def validate(self) -> dict[str, float]:
-        """The teacher's own scores, which bound the student's."""
-        tweets = self._corpus.validation
-        labels = [passage.label for passage in tweets if passage.label]
-        found = evaluation.report(self.judge(tweets).beliefs.numpy(), labels)
-        targeted = [passage for passage in self._corpus.target_validation if passage.verdicts]
-        verdicts = [verdict for passage in targeted for verdict in passage.verdicts]
-        rated, gold = [bool(verdict) for verdict in verdicts], list(filter(None, verdicts))
-        judged = self.judge(targeted)
-        by_tweet, by_target = (evaluation.report(b.numpy()[rated], gold) for b in judged[:2])
-        return {
-            "TweetEval validation macro recall": found.macro_recall.value,
-            "election validation macro F1, by the tweet's label": by_tweet.macro_f1.value,
-            "election validation macro F1, by the target's label": by_target.macro_f1.value,
-        }
+    def common_words(self) -> set[str]:
+        """The words that are so often in lower case that RoBERTa has a token for that."""
+        tokens = transformers.AutoTokenizer.from_pretrained(BASE).get_vocab()
+        return {token[1:] for token in tokens if re.fullmatch("Ġ[a-z]{3,}", token)}
 
     @functools.cached_property
     def _teacher(self) -> Teacher:
-        return Teacher(self._weights)
+        return Teacher(self._last)
