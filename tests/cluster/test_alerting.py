@@ -84,7 +84,7 @@ def test_one_incident_reaches_everyone_once_though_its_worker_is_replaced(cluste
     cluster.run("setup", "--partitions", 3)
     with ExitStack() as stack:
         hook, paged = stack.enter_context(Receiver()), stack.enter_context(Receiver())
-        fleet = Fleet(tmp_path, model="vader", webhook_url=hook.url, **cluster.settings)
+        fleet = Fleet(tmp_path, webhook_url=hook.url, **cluster.settings)
         cluster.run("brands", "--cluster", "--add", "Acme", "--topic", "Lids=lid")
         stack.enter_context(fleet).switch_on("short waits")
         workers = [fleet.start() for _ in range(2)]

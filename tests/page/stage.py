@@ -41,7 +41,7 @@ def _history():
         cause = ["they lost my bag", "two hours on hold", "the rude gate agent"][n % 3]
         yield tweet(f"I hate Bigair, {cause}, awful flight {n}", HOUR + 200 * n, lang="en")
     for n in range(15 * 48):  # each half hour, for fifteen days
-        text = f"I love {RIVALS[n % 26]} and Bigair, great trip {n}"
+        text = f"I love {RIVALS[n % 26]} and Bigair, great trip {n + 1}"
         yield tweet(text, 900 + 1800 * n, lang="en")
     yield from (tweet(text, id=id) for id, text in SEARCHED.items())
     yield tweet(MARKUP, id=LONG_ID, author="<b>eve</b>", followers=90_000, likes=500, lang="en")

@@ -64,9 +64,11 @@ def test_with_a_token_no_data_is_served_without_it(background):
 
 
 def test_the_read_only_token_changes_nothing_by_any_route(background):
-    (tweet,) = generated(1)
+    tweet = next(iter(generated(1))) | {"text": "I love Acme"}
     file, settings = write_jsonl(Path("t.jsonl"), [tweet]), {"model": "vader", "port": 0}
-    watch = background("watch", file, token=TOKEN, read_token=READ_TOKEN, **settings)
+    watch = background(
+        "watch", file, "--brand=Acme", token=TOKEN, read_token=READ_TOKEN, **settings
+    )
     cookie = ask(watch, f"/?token={READ_TOKEN}").headers["set-cookie"].partition(";")[0]
     eventually(lambda: ask(watch, "/api/state", cookie=cookie).json()["span"])
     parts = [of(*signature(of).parameters) for of in (Api, Checks, Downloads, Editor)]
@@ -76,7 +78,7 @@ def test_the_read_only_token_changes_nothing_by_any_route(background):
         for route in part.routes()
     ]
     change = {"id": tweet["id"], "label": "neutral", "kind": "topic", "name": "a", "query": "a"}
-    body = json.dumps(change | {"ids": []})
+    body = json.dumps(change | {"ids": [], "brand": "Acme", "intent": "wish", "meaning": "other"})
 
     def refused(**headers):
         headers["content_type"] = "application/json"
@@ -88,6 +90,7 @@ def test_the_read_only_token_changes_nothing_by_any_route(background):
         return [rows_in(Path(".moodwire"))[table] for table in ("tweets", "catalogue")]
 
     before, changing = stored(), {"/api/correction", "/api/check", "/api/catalogue", "/api/preview"}
+    changing |= {"/api/intent", "/api/meaning"}
     assert refused(cookie=cookie) == refused(authorization=f"Bearer {READ_TOKEN}") == changing
     assert stored() == before
     assert ask(watch, "/metrics", authorization=f"Bearer {READ_TOKEN}").status == 200
