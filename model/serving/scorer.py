@@ -21,7 +21,7 @@ from moodwire.ports import FindBrands, Scorer
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, Verdict
 from moodwire.text.wording import excerpt
 
-# Each target costs a pass of the network, so any beyond this many take their tweet's label.
+# Each target costs a pass of the network, so any beyond this many count as not named.
 MOST_TARGETS = 8
 # How many texts keep their vectors, at about 800 bytes each. A dropped text must be encoded again
 # when it serves as context. A service keeps more, since its authors keep coming back.

@@ -32,9 +32,7 @@ class Plan:
     rate: float = 2e-3
     dropout: float = 0.3
     balance: float = 1.0  # a class's weight is its rarity to this power
-    with_threads: float = (
-        0.3  # the share of batches that are shown context, beside those of replies
-    )
+    with_threads: float = 0.3  # the share of batches that are shown context; replies always are
     hinting: float = 0.0  # the weight of the loss for the hints, where the label's weighs 1
     muon: bool = False  # for the word level's matrices: quicker from scratch, with large batches
     keep_best: bool = True  # keep the epoch that did best on validation, and not the last

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import torch
 from torch import Tensor
@@ -15,12 +15,12 @@ from moodwire.model.text import number_readings
 from moodwire.model.training.examples import padded_window
 from moodwire.model.training.fitting import TokenisedTexts
 from moodwire.ports import FindBrands
-from moodwire.records import ALL, INTENTS, LABELS, InContext, Label
+from moodwire.records import ALL, INTENTS, LABELS, InContext, Label, Meaning
 from moodwire.text.wording import excerpt
 
 _AT_ONCE = 256
 _NONE = -1  # in a row, for no target or no answer
-_MEANINGS = "brand", "other"
+_MEANINGS = get_args(Meaning)
 
 
 class Rated(NamedTuple):

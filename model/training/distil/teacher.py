@@ -20,6 +20,7 @@ from torch import Tensor, nn
 
 from moodwire.model.text import prepare_word
 from moodwire.model.training.distil.corpus import Answer, Corpus, Passage
+from moodwire.model.training.distil.names import overlap
 from moodwire.model.training.fitting import by_length, descend
 from moodwire.model.training.vocabulary import emoji_name
 from moodwire.ports import Progress
@@ -168,18 +169,14 @@ class Teacher:
 
     def _read(self, passage: Passage) -> _Reading:
         words = re.finditer(r"\S+", passage.text)
-        pieces = [(id, *word.span()) for word in words for id in self._tokens_of(word[0])]
+        pieces = [(id, word.span()) for word in words for id in self._tokens_of(word[0])]
         del pieces[_HEAD : max(_HEAD, len(pieces) - _TAIL)]
         mentions = [
-            [
-                n
-                for n, (_, start, end) in enumerate(pieces, 1)
-                if any(a < end and start < b for a, b in answer.places)
-            ]
+            [n for n, (_, span) in enumerate(pieces, 1) if overlap(answer.places, [span])]
             for answer in _mentions(passage)
         ]
         first, last = self._tokenizer.bos_token_id, self._tokenizer.eos_token_id
-        return _Reading([first, *(id for id, _, _ in pieces), last], mentions)
+        return _Reading([first, *(id for id, _ in pieces), last], mentions)
 
     def _spell(self, word: str) -> list[int]:
         """The prepared word as a transformer reads it best: emoji by name, and no shouting."""

@@ -87,9 +87,8 @@ def transfer_set(corpus: Corpus, taken: Sequence[Passage]) -> list[Passage]:
     passages = []
     for name, rows in chosen:
         text = rows[0].text
-        rng = random.Random(
-            text
-        )  # so that a change of the sets leaves the other texts as they were
+        # Each text has its own seed, so that a change of the sets leaves the others as they were.
+        rng = random.Random(text)
         answers = [Answer(places) for places in targets(name, rows, rng) or [[]]]
         # A plain word shows how other meanings look, since any could be someone's brand.
         is_asked = not name.startswith("brands/") and rng.random() < _WORDS_MARKED
