@@ -54,6 +54,15 @@ class Theme(Struct):
     count: int
 
 
+class Explanation(Struct):
+    """What sets a period's posts apart from those of the week before. A shift has these too."""
+
+    summary: str
+    themes: list[Theme]
+    drivers: Drivers
+    examples: list[Example]
+
+
 class Topic(Struct, kw_only=True):
     """A user's topic or a found theme, with its counts of a brand's mentions in a period."""
 
@@ -67,7 +76,7 @@ class Topic(Struct, kw_only=True):
     before: int | None  # `count` in the period before
     series: list[int]  # `count` in each step
     estimated: bool  # scaled up from a sample
-    examples: list[Example]
+    examples: list[Example]  # The first is its typical post.
 
 
 class TopicSummary(Struct):
@@ -106,9 +115,10 @@ class Shift(Struct, kw_only=True):
     posts: int = 0  # Its posts of every mood, with at most one an hour for each author.
     authors: int = 0
     reach: int = 0  # Its posts of the shift's own mood, including reposts and pasted copies.
+    summary: str = ""  # What happened, in two sentences. It quotes the first of the examples.
     drivers: Drivers = field(default_factory=Drivers)
     themes: list[Theme] = field(default_factory=list)
-    examples: list[Example] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)  # The first tells it best.
     earliest_id: str | None = None
     most_copied_id: str | None = None  # This post is among the examples.
 

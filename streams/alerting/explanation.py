@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from msgspec import structs
 
 from moodwire.periods import DAY_S, HOUR_S
-from moodwire.ports import Store
-from moodwire.records import ALL, Driver, Drivers, Example, Result, Shift, Theme
+from moodwire.ports import Queries, Selection, Store
+from moodwire.records import ALL, Driver, Drivers, Example, Explanation, Result, Shift, Theme
 from moodwire.sources import is_invented
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import STEP_S
 from moodwire.streams.themes.finding import find_themes, members
 from moodwire.text.english import STOP_WORDS
 from moodwire.text.wording import excerpt, wording
-from moodwire.text.words import terms
+from moodwire.text.words import clipped, terms
 
 USUAL_S = 7 * DAY_S  # The usual posts are taken from this long before the shift.
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
@@ -39,7 +39,7 @@ def hours_of(shift: Shift, before_s: float = 0) -> range:
 
 def unexplained(shift: Shift) -> Shift:
     """The shift without any post's words. Each such field that `explained` sets is emptied here."""
-    return structs.replace(shift, drivers=Drivers(), themes=[], examples=[])
+    return structs.replace(shift, summary="", drivers=Drivers(), themes=[], examples=[])
 
 
 def explained(shift: Shift, store: Store) -> Shift:
@@ -49,23 +49,42 @@ def explained(shift: Shift, store: Store) -> Shift:
     before = store.sample(shift.brand, start_s - USUAL_S, start_s, _MOST_BEFORE, latest=True)
     if shift.kind in ("negative", "positive"):  # Compare these complaints with the usual ones.
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
-    distinct, copies = _distinct(during), defaultdict(list)
-    drivers = _drivers(distinct, _distinct(before))
-    for result in during:
-        copies[wording(result.text)].append(result)
-    widest = max(copies.values(), key=_authors, default=[])
-    copied = [Example.of(widest)] if len(widest) > 1 else []
+    widest = max(_copies(during).values(), key=_authors, default=[])
     return structs.replace(
         shift,
+        **structs.asdict(_explain(shift.brand, during, before)),
         demo=shift.demo or 2 * sum(is_invented(result.source) for result in during) > len(during),
         authors=_authors(during),
         reach=len(during),
-        drivers=drivers,
-        themes=_themes(shift.brand, during, before),
-        examples=_examples(distinct, copies, drivers, copied),
         earliest_id=during[0].id if during else None,
-        most_copied_id=copied[0].id if copied else None,
+        most_copied_id=widest[0].id if len(widest) > 1 else None,
     )
+
+
+def explain_period(queries: Queries, selection: Selection) -> Explanation:
+    """Explain any period of a brand, such as its worst hour, in the way of a shift."""
+    during = structs.replace(selection, show="counted")
+    week = structs.replace(during, start=during.start - USUAL_S, end=during.start)
+    samples = (queries.sample(part, _MOST_BEFORE) for part in (during, week))
+    return _explain(during.brand, *([r.seen_by(during.brand) for r in part] for part in samples))
+
+
+def _explain(brand: str, during: Sequence[Result], before: Sequence[Result]) -> Explanation:
+    distinct, copies = _distinct(during), _copies(during)
+    drivers = _drivers(distinct, _distinct(before))
+    widest = max(copies.values(), key=_authors, default=[])
+    examples = _examples(distinct, copies, drivers, [Example.of(widest)] * (len(widest) > 1))
+    themes = _themes(brand, during, before)
+    about = f"People speak of “{themes[0].name}”." if themes else "No common cause stands out."
+    summary = f"{about} One says: “{clipped(examples[0].text)}”" if examples else ""
+    return Explanation(summary, themes, drivers, examples)
+
+
+def _copies(results: Sequence[Result]) -> dict[str, list[Result]]:
+    copies = defaultdict(list)
+    for result in results:
+        copies[wording(result.text)].append(result)
+    return copies
 
 
 def most_copied(shift: Shift) -> Example | None:
