@@ -5,6 +5,7 @@ import logging
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -133,10 +134,13 @@ def fit(
     plan: Plan,
     validate: Callable[[Model], float],
     progress: Progress,
+    checkpoint: Path | None = None,
 ) -> None:
-    """Train the model in place. `validate` scores it after each epoch, and higher is better."""
+    """Train the model in place. `validate` scores it after each epoch, and higher is better.
+
+    With a `checkpoint`, a run that was stopped goes on after its last whole epoch.
+    """
     torch.manual_seed(plan.seed)
-    rng = random.Random(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = model.network
     for layer in network.modules():
@@ -157,7 +161,10 @@ def fit(
     guess = nn.Linear(network.shape.width, max(examples.hints.shape[1], 1))
     optimizers = _optimizers(network.to(device), guess.to(device), plan)
     best: tuple[float, dict[str, Tensor]] | None = None
-    for epoch in range(plan.epochs):
+    parts: list[nn.Module | Optimizer] = [network, guess, *optimizers]
+    for epoch in range(resume(checkpoint, parts), plan.epochs):
+        torch.manual_seed(plan.seed + epoch)
+        rng = random.Random(plan.seed + epoch)
         network.to(device).train()
         batches = by_length(lengths, plan.batch, rng)
         for step in progress(range(len(batches)), f"Epoch {epoch + 1} of {plan.epochs}"):
@@ -178,6 +185,8 @@ def fit(
                 loss += plan.hinting * misses.square().mean()
             rate = plan.rate * min(done / 0.03, (1 - done) / 0.97)
             descend(loss, network, optimizers, [rate] * len(optimizers))
+        if checkpoint:
+            save_checkpoint(checkpoint, epoch + 1, parts)
         network.cpu().eval()
         score = validate(model)
         log.info("epoch %d: %.1f on validation", epoch + 1, score)
@@ -185,6 +194,22 @@ def fit(
             best = score, copy.deepcopy(network.state_dict())
     if best:
         network.load_state_dict(best[1])
+    network.cpu().eval()
+
+
+def save_checkpoint(path: Path, done: int, parts: Sequence[nn.Module | Optimizer]) -> None:
+    torch.save((done, [part.state_dict() for part in parts]), path.with_suffix(".partial"))
+    path.with_suffix(".partial").replace(path)
+
+
+def resume(path: Path | None, parts: Sequence[nn.Module | Optimizer]) -> int:
+    """Restore the parts from a checkpoint, if there is one, and return how much was done."""
+    if not (path and path.exists()):
+        return 0
+    done, states = torch.load(path, weights_only=True)
+    for part, state in zip(parts, states, strict=True):
+        part.load_state_dict(state)
+    return int(done)
 
 
 def _mention_loss(

@@ -140,10 +140,13 @@ class Lexicon(nn.Module):
     """Stands in for a student's embeddings: a network over what bigger models know of each piece.
 
     Most pieces come fewer than twenty times in the corpus, so a free vector for each would learn
-    those tweets by heart. `meanings` are the teacher's vectors, for each piece read alone.
+    those tweets by heart. `meanings` are the teacher's vectors, for each piece read alone. A
+    piece shares the `uses` and the own vector of the one that it is `read_as`.
     """
 
-    def __init__(self, pieces: list[str], meanings: Tensor, uses: Tensor, size: int) -> None:
+    def __init__(
+        self, pieces: list[str], meanings: Tensor, uses: Tensor, read_as: Tensor, size: int
+    ) -> None:
         super().__init__()
         tables = (piece_vectors(source, pieces) for source in _SOURCES)
         general = torch.cat([nn.functional.normalize(t - t.mean(0)) for t in tables], 1)
@@ -153,7 +156,7 @@ class Lexicon(nn.Module):
         self.straight = nn.Linear(width, size)
         self.bent = nn.Sequential(nn.Linear(width, _INNER), nn.GELU(), nn.Linear(_INNER, size))
         often = uses >= _OFTEN
-        self.rows = nn.Buffer(often.cumsum(0) * often)
+        self.rows = nn.Buffer((often.cumsum(0) * often)[read_as])
         zeros = torch.zeros(int(often.sum()) + 1, size)
         self.own = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0)
 

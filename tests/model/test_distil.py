@@ -109,14 +109,30 @@ def test_a_student_that_starts_from_any_model_gains_all_the_heads(tiny, tmp_path
     assert all(weight.isfinite().all() for weight in student.network.parameters())
     assert student.network.meaning.everyday[student.tokens("w1")] == 0
     assert "gold: mams" in student.data
+    assert student.network.embed(torch.tensor(student.tokens("nokia sony"))).std(0).max() == 0
+
+
+def test_a_student_that_is_stopped_goes_on_to_the_same_weights(tiny, tmp_path):
+    def stopping(steps, title):
+        if title.startswith("Epoch 3"):
+            raise KeyboardInterrupt
+        return steps
+
+    def train(name, progress):
+        torch.manual_seed(0)
+        return recipe.student(tiny, Guessing(), tmp_path / name, random_model(1, 3), progress)
+
+    with pytest.raises(KeyboardInterrupt):
+        train("stopped", stopping)
+    resumed, whole = (train(name, quietly).network.state_dict() for name in ("stopped", "whole"))
+    torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
 
 
 @pytest.fixture
 def shown(tiny):
     tokens, texts = Tokens.of(["acme", "target", *MARKERS]), [Passage("hi", None, [Answer([])])] * 2
-    return material.examples(
-        tiny.written(), texts, Guessing().judge(texts), tokens, tokens("target")
-    )
+    judged = Guessing().judge(tiny.written() + texts)
+    return material.examples([], tiny.written(), texts, judged, tokens, tokens("target"))
 
 
 def test_no_mood_is_taught_toward_a_name_that_can_be_read(shown):

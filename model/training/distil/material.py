@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from moodwire.model.meaning import NO_NAME, Name, name_at
-from moodwire.model.text import MENTION, OTHER, TARGET, Target, readings
+from moodwire.model.text import OTHER, TARGET, Target, readings
 from moodwire.model.tokens import Tokens
 from moodwire.model.training.distil import names
 from moodwire.model.training.distil.corpus import Answer, Passage
@@ -23,11 +22,14 @@ from moodwire.records import INTENTS, LABELS
 from moodwire.text.wording import fingerprint
 
 _HINTS = 64
-_CERTAINTY = 0.94  # of a reader's label, which is how often two readings agree
-_PEOPLES_SHARE = 0.35  # where they labelled a post that the teacher judges
+# A label's share in what is taught. The teacher's judgement has the rest.
+_READERS, _WRITERS, _PEOPLES = 0.6, 0.8, 0.35
+_IN_THREAD = 0.9  # The teacher reads no threads, so here the rest is spread evenly.
+_WITHOUT_THREAD = 0.2  # Read alone, a reply has little claim to the label that its thread gave it.
+_SHORT_REPLY_TIMES = 4  # They are few, and have the most to learn from their threads.
 _UNWATCHED = 0.3  # how often the other brands stay unmarked, since a user need not watch them
-_UNMARKED = 0.25  # how often a post with names comes again with no marker, and with other names
-_JOINED = 0.04  # pairs of texts for each reading
+_UNMARKED = 0.4  # how often a post with names comes again with no marker, and with other names
+_JOINED = 0.05  # pairs of texts for each reading
 _CLEAR, _LONGEST_JOINED = 0.75, 16  # a text to join is so surely labelled, and has so many words
 _JOINTS = (" ", " ", ". ", ", but ", " but ", ", and ", " while ", ". Meanwhile ", "... ", " - ")
 _LENT = 0.4  # the weight of an everyday word that is put in another brand's place
@@ -65,36 +67,32 @@ def everyday_words(labelled: Sequence[Passage], common: Collection[str]) -> set[
 
 
 def examples(
-    labelled: Sequence[Passage],
+    read: Sequence[Passage],
+    written: Sequence[Passage],
     transfer: Sequence[Passage],
     judged: Judged,
     tokens: Tokens,
     everyday: Collection[int],
-    varied: bool = False,
 ) -> Examples:
-    """`judged` is what the teacher said of the `transfer` set, and `everyday` holds word pieces.
-
-    `varied` adds posts again, with names in them that nobody watches.
-    """
+    """`judged` is what the teacher said of all those posts, and `everyday` holds word pieces."""
     lessons = Lessons(tokens, everyday, judged)
-    replies = [passage for passage in labelled if passage.above]
-    # The shortest replies are few, and have the most to learn from their threads.
+    replies = [passage for passage in (*read, *written) if passage.above]
     short = [reply for reply in replies if reply.text.count(" ") <= _LONGEST_ECHO]
-    echoes = lessons.add_echoes(short * (2 if varied else 1))
-    for passage in replies + short * (4 if varied else 0):
-        lessons.add(passage, in_thread=True)
-    for passage in labelled:
-        if not (passage.above and fingerprint(passage.text) in echoes):
-            lessons.add(passage)
-    starts = accumulate((len(passage.answers) for passage in transfer), initial=0)
-    for passage, at in zip(transfer, starts, strict=False):
-        lessons.add(passage, at)
-    lessons.add_joined(OTHER)
-    if varied:
-        lessons.add_joined(MENTION)
-        for passage in labelled:
-            if passage.label and not passage.above:
-                lessons.add(Passage(passage.text, passage.label, [Answer([])]))
+    for reply in replies + short * _SHORT_REPLY_TIMES:
+        lessons.add(reply, _IN_THREAD, in_thread=True)
+    # A short reply that was both negative and positive, as "same here", leans to neutral alone.
+    seen = {(fingerprint(reply.text), reply.label) for reply in short}
+    echoes = {words for words, _ in seen if {(words, "negative"), (words, "positive")} <= seen}
+    at = 0
+    for passages, share in (read, _READERS), (written, _WRITERS), (transfer, _PEOPLES):
+        for passage in passages:
+            if passage.above and fingerprint(passage.text) in echoes:
+                answers = [Answer(answer.places, "neutral", "other") for answer in passage.answers]
+                lessons.add(Passage(passage.text, "neutral", answers), _WITHOUT_THREAD)
+            else:
+                lessons.add(passage, _WITHOUT_THREAD if passage.above else share, at)
+            at += len(passage.answers)
+    lessons.add_joined()
     return lessons.examples()
 
 
@@ -106,10 +104,12 @@ class Lessons:
         self._rng = random.Random(0)
         self._rows: list[Lesson] = []
 
-    def add(self, passage: Passage, at: int | None = None, in_thread: bool = False) -> None:
+    def add(
+        self, passage: Passage, share: float, at: int | None = None, in_thread: bool = False
+    ) -> None:
         """Add a post. `at` is the row of the teacher's judgement of its first mention, if any."""
-        text, rows = passage.text, self._rows
-        belief = _believed(passage.label, LABELS, self._judged.posts, at)
+        text, rows, hint = passage.text, self._rows, -1 if at is None else at
+        belief = _believed(passage.label, share, LABELS, self._judged.posts, at)
         threads = self._threads(passage) if in_thread else ((), ())
         named = [a.places for a in passage.answers if a.places and a.about_brand is not False]
         are_watched = len(named) > 1 and self._rng.random() > _UNWATCHED
@@ -117,9 +117,9 @@ class Lessons:
         for n, answer in enumerate(passage.answers):
             its, row = None if at is None else at + n, Lesson(text)
             if answer.about_brand is not False:
-                mood = _believed(answer.label, LABELS, self._judged.labels, its)
-                intent = _believed(answer.intent, INTENTS, self._judged.intents, its)
-                row = Lesson(text, belief, mood, intent, -1 if at is None else at, threads)
+                mood = _believed(answer.label, share, LABELS, self._judged.labels, its)
+                intent = _believed(answer.intent, share, INTENTS, self._judged.intents, its)
+                row = Lesson(text, belief, mood, intent, hint, threads)
                 if are_watched and answer.places:
                     first = len(rows) if first is None else first
                     row = row._replace(first=first)
@@ -131,23 +131,10 @@ class Lessons:
         if belief.any() and not in_thread:
             renamed = names.with_other_names(text, named, self._rng)
             if renamed != text and (not named or self._rng.random() < _UNMARKED):
-                rows.append(Lesson(renamed, belief))
+                rows.append(Lesson(renamed, belief, hint=hint))
 
-    def add_echoes(self, short: Sequence[Passage]) -> set[str]:
-        """Short replies that were both negative and positive, as "same here", are neutral alone.
-
-        Their fingerprints are returned.
-        """
-        seen = {(fingerprint(reply.text), reply.label) for reply in short}
-        echoes = {words for words, _ in seen if {(words, "negative"), (words, "positive")} <= seen}
-        for reply in short:
-            if fingerprint(reply.text) in echoes:
-                answers = [Answer(answer.places, "neutral", "other") for answer in reply.answers]
-                self.add(Passage(reply.text, "neutral", answers))
-        return echoes
-
-    def add_joined(self, other: str) -> None:
-        """Pairs of short texts, whose targets keep their answers and see each other as `other`."""
+    def add_joined(self) -> None:
+        """Pairs of short texts, whose targets each keep their answers."""
         short: dict[int, list[Lesson]] = {}
         for row in self._rows:
             is_short = row.text.count(" ") < _LONGEST_JOINED and not any(row.threads)
@@ -155,7 +142,9 @@ class Lessons:
                 short.setdefault(int(row.mood.argmax()), []).append(row)
         for _ in range(int(len(self._rows) * _JOINED / 2) if short else 0):
             pair = [self._rng.choice(its) for its in self._rng.choices(list(short.values()), k=2)]
-            first = len(self._rows) if other == OTHER else None
+            is_watched = self._rng.random() > _UNWATCHED
+            first = len(self._rows) if is_watched else None
+            other = OTHER if is_watched else names.any_brand(self._rng)
             for text, row in zip(join(pair[0].text, pair[1].text, self._rng), pair, strict=True):
                 self._rows.append(
                     Lesson(
@@ -205,15 +194,13 @@ class Lessons:
         return row
 
 
-def _believed(given: object, classes: Sequence[object], judged: Tensor, at: int | None) -> Floats:
+def _believed(
+    given: object, share: float, classes: Sequence[object], judged: Tensor, at: int | None
+) -> Floats:
     """The probabilities from a label, the teacher's row, or both. With neither, zeros."""
-    said: Floats | None = None if at is None else judged.numpy()[at]
     certain = np.array([name == given for name in classes], np.float32)
-    if given is None:
-        return certain if said is None else said
-    if said is None:
-        return _CERTAINTY * certain + (1 - _CERTAINTY) / len(classes)
-    return _PEOPLES_SHARE * certain + (1 - _PEOPLES_SHARE) * said
+    said: Floats = np.full_like(certain, certain.mean()) if at is None else judged.numpy()[at]
+    return said if given is None else share * certain + (1 - share) * said
 
 
 def join(first: str, second: str, rng: random.Random) -> tuple[str, str]:

@@ -62,10 +62,14 @@ def overlap(first: Target, second: Target) -> bool:
     return any(a < d and c < b for a, b in first for c, d in second)
 
 
+def any_brand(rng: random.Random) -> str:
+    return MENTION if rng.random() < 0.2 else str(rng.choice(BRANDS))
+
+
 def with_other_names(text: str, targets: Sequence[Target], rng: random.Random) -> str:
     """The text with any brand for each target, and with a peer for each group of people."""
     text = readings(text, targets, 1)[0] if targets else text
-    text = MARKER.sub(lambda _: MENTION if rng.random() < 0.2 else rng.choice(BRANDS), text)
+    text = MARKER.sub(lambda _: any_brand(rng), text)
     return _PEER.sub(lambda name: rng.choice(_PEERS[name[0].lower()]), text)
 
 

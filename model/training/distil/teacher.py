@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from moodwire.model.text import prepare_word
 from moodwire.model.training.distil.corpus import Answer, Corpus, Passage
 from moodwire.model.training.distil.names import overlap
-from moodwire.model.training.fitting import by_length, descend
+from moodwire.model.training.fitting import by_length, descend, resume, save_checkpoint
 from moodwire.model.training.vocabulary import emoji_name
 from moodwire.ports import Progress
 from moodwire.records import INTENTS, LABELS
@@ -126,11 +126,8 @@ class Teacher:
         groups = [{"params": learning}, {"params": heads}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
-        checkpoint, done, recent = weights.with_suffix(".checkpoint"), 0, torch.zeros(len(_SIZES))
-        if checkpoint.exists():
-            done, state, moments = torch.load(checkpoint, weights_only=True)
-            network.load_state_dict(state)
-            optimizer.load_state_dict(moments)
+        checkpoint, recent = weights.with_suffix(".checkpoint"), torch.zeros(len(_SIZES))
+        done = resume(checkpoint, [network, optimizer])
         for step in progress(range(done, len(batches)), "Training the teacher"):
             share = min((step + 1) / _WARM_UP_STEPS, 1 - is_last * step / len(batches))
             with torch.autocast(self._device.type, torch.bfloat16):
@@ -147,9 +144,7 @@ class Teacher:
             if (step + 1) % _CHECKPOINT_STEPS == 0:
                 log.info("step %d of %d: losses of %s", step + 1, len(batches), recent.numpy())
                 recent.zero_()
-                partial = checkpoint.with_suffix(".partial")
-                torch.save((step + 1, network.state_dict(), optimizer.state_dict()), partial)
-                partial.replace(checkpoint)
+                save_checkpoint(checkpoint, step + 1, [network, optimizer])
         safetensors.torch.save_file(network.state_dict(), weights.with_suffix(".partial"))
         weights.with_suffix(".partial").replace(weights)
         checkpoint.unlink(missing_ok=True)
