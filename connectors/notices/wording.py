@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
+from moodwire.periods import DAY_S
 from moodwire.records import LABELS, Example, Notice, Shift, SourceState, Theme
 from moodwire.sources import link_to
 from moodwire.text.words import clipped
@@ -19,18 +20,17 @@ _SUBJECTS = {
     "volume": "the volume",
     "spreading": "the spread of one post",
 }
-_COUNTED = {"negative": "the number of complaints", "positive": "the number of positive posts"}
 _ENDINGS = {
     "recovered": "is back to normal",
     "silence": "can no longer be measured: the stream fell silent for a day",
-    "new baseline": "has stayed up for a day, and is the new baseline",
+    "new baseline": "has stayed up, and is the new baseline",
     "revised": "shows no shift after all, given later tweets, deletions or a change of brands",
     "removed": "is no longer watched",
     None: "is no longer reported",
 }
-_LEAST_RISE = 0.05  # If the share rose by less, it was the number of posts that made the shift.
 _LATE_S = 15 * 60
-_MOST_EXAMPLES, _TELLING_CHARS = 5, 15
+_LEAST_MULTIPLE = 2  # of the usual volume, for a notice about a mood to name it
+_MOST_EXAMPLES = 5
 _HEADLINE_CHARS, _QUOTE_CHARS, _NAME_CHARS = 1000, 280, 80
 _LOOK_ALIKES = str.maketrans("<>[]*`~|\\", "‹›［］∗ˋ∼∣∖")
 _EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # one inside a word is harmless
@@ -90,7 +90,7 @@ def headline(notice: Notice) -> str:
     if notice.shift and notice.event == "ended":
         said = f"{notice.shift.brand}: {_ending(notice.shift)}"
     elif notice.shift:
-        said = f"{notice.shift.brand}: {_rise(notice.shift)}{_state(notice, notice.shift)}"
+        said = f"{notice.shift.brand}: {_rise(notice, notice.shift)}{_state(notice, notice.shift)}"
     elif notice.matches:
         said = f'The watch rule "{notice.matches.rule}" matched {_n(notice.matches.count, "post")}'
     elif notice.source:
@@ -105,14 +105,17 @@ def headline(notice: Notice) -> str:
 def details(notice: Notice, links: Links) -> list[Line]:
     """What follows the headline. The least needed lines come last, so they can be cut."""
     shift, about = notice.shift, notice.shift or notice.matches
-    quoted = list(zip(about.examples if about else [], links.examples, strict=True))
-    quoted.sort(key=lambda pair: len(pair[0].text) < _TELLING_CHARS)  # "Same here" explains nothing
+    quoted = zip(about.examples if about else [], links.examples, strict=True)
     quotes = {example.id: Line(_quote(example), _titled(post)) for example, post in quoted}
     lines = []
-    if shift and (spreading := _spreading_post(shift)):
+    if shift and shift.summary and shift.examples:
+        lead = shift.examples[0]  # The summary ends with its words.
+        summary = f"{clipped(shift.summary, _HEADLINE_CHARS)} {_byline(lead)}"
+        lines.append(Line(summary, quotes.pop(lead.id).links))
+    if shift and (spreading := _spreading_post(shift)) and spreading.id in quotes:
         lines.append(quotes.pop(spreading.id))
     if shift and shift.themes and not _spreading_post(shift):
-        lines.append(Line(f"It is about: {', '.join(map(_theme, shift.themes))}"))
+        lines.append(Line(f"Themes: {', '.join(map(_theme, shift.themes))}"))
     lines += map(Line, _facts(notice))
     if links.page:
         lines.append(Line("", (("See the incident" if shift else "Open the page", links.page),)))
@@ -161,17 +164,19 @@ def as_html(lines: Sequence[Line]) -> str:
     return "<br>\n".join(map(row, lines))
 
 
-def _rise(shift: Shift) -> str:
+def _rise(notice: Notice, shift: Shift) -> str:
     authors = f", with {_n(shift.authors, 'author')}" if shift.authors else ""
     if post := _spreading_post(shift):
         mood = f"{post.label} " if post.label else ""
         return f"one {mood}post is spreading, with {_n(post.copies, 'copy', 'copies')}"
     if shift.kind == "spreading":
         return f"one post is spreading{authors}"
-    if _only_in_number(shift, shift.current):
-        share = f"{_SUBJECTS[shift.kind]} is {shift.current:.0%} (usually {shift.baseline:.0%})"
-        return f"{_COUNTED[shift.kind]} rose{authors}; {share}"
-    before, now, unit = _levels(shift, shift.current)
+    is_update = notice.event != "detected" and shift.latest is not None
+    before, now, unit = _levels(shift, (shift.latest or 0) if is_update else shift.current)
+    if shift.kind in LABELS and shift.multiple and shift.multiple >= _LEAST_MULTIPLE:
+        unit += f", at {shift.multiple:,.0f} times the usual volume"
+    if notice.event == "updated":
+        return f"{_SUBJECTS[shift.kind]}, which was {before}, is now {now}{unit}{authors}"
     return f"{_SUBJECTS[shift.kind]} rose from {before} to {now}{unit}{authors}"
 
 
@@ -180,14 +185,16 @@ def _state(notice: Notice, shift: Shift) -> str:
     if notice.event == "worsened":
         stronger = "stronger" if shift.kind in ("positive", "volume") else "worse"
         states.append(f"{stronger} than last reported")
+    if notice.event == "updated":
+        open_s = ((shift.updated_at or shift.detected_at) - shift.started_at).total_seconds()
+        states.append(f"still going on, day {open_s // DAY_S + 1:.0f}")
     if shift.ended_at:
         states.append("now the new baseline" if shift.ending == "new baseline" else "already over")
     return f" ({', '.join(states)})" if states else ""
 
 
 def _ending(shift: Shift) -> str:
-    in_number = _only_in_number(shift, max(shift.peak or 0, shift.current))
-    return f"{(_COUNTED if in_number else _SUBJECTS)[shift.kind]} {_ENDINGS[shift.ending]}"
+    return f"{_SUBJECTS[shift.kind]} {_ENDINGS[shift.ending]}"
 
 
 def _source(notice: Notice, state: SourceState) -> str:
@@ -223,11 +230,11 @@ def _facts(notice: Notice) -> Iterator[str]:
 
 
 def _shift_facts(notice: Notice, shift: Shift) -> Iterator[str]:
-    ended, start = notice.event == "ended", shift.started_at
+    start = shift.started_at
     if shift.ended_at:
         span = _duration((shift.ended_at - start).total_seconds())
         yield f"From {_time(start)} to {_time(shift.ended_at)} ({span})."
-        if not ended:
+        if notice.event != "ended":
             yield f"By now {_ending(shift)}."
     else:
         yield f"Since {_time(start)}."
@@ -236,25 +243,21 @@ def _shift_facts(notice: Notice, shift: Shift) -> Iterator[str]:
         shown = _time(shift.detected_at)
         yield f"We learnt of it {_duration(late_s)} late: the tweets showed it by {shown}."
 
-    mood = f"{shift.kind} " if shift.kind in _COUNTED else ""
+    mood = f"{shift.kind} " if shift.kind in LABELS else ""
     peak = shift.peak or 0
-    if ended or shift.kind == "spreading" or peak > 1.1 * shift.current:
+    if shift.ended_at or shift.kind == "spreading" or peak > 1.1 * shift.current:
         usual, level, unit = _levels(shift, max(peak, shift.current))
         what = "Peak" if peak else "Level"
         yield f"{what}: {level}{unit or ' ' + shift.kind}, against {usual} before."
-    if ended and shift.posts:
+    if shift.ended_at and shift.posts:
         yield f"Total: {_n(shift.posts, 'post')}."
     elif shift.reach:
         yield f"{_n(shift.reach, f'{mood}post')}, with reposts and copies."
 
 
-def _only_in_number(shift: Shift, share: float) -> bool:
-    return shift.kind in _COUNTED and share - shift.baseline < _LEAST_RISE
-
-
 def _levels(shift: Shift, level: float) -> tuple[str, str, str]:
     """The baseline, the level, and their unit. A thin brand's rates would round to nothing."""
-    if shift.kind in _COUNTED:
+    if shift.kind in LABELS:
         return f"{shift.baseline:.0%}", f"{level:.0%}", ""
     minutes, unit = (1, " tweets a minute") if level >= 1 else (60, " tweets an hour")
     return f"{shift.baseline * minutes:,.1f}", f"{level * minutes:,.1f}", unit
@@ -279,9 +282,13 @@ def _risen(shift: Shift) -> list[str]:
 
 def _quote(example: Example) -> str:
     """It starts with a quotation mark, so the tweet cannot pass for a line of ours."""
+    return f"“{clipped(example.text, _QUOTE_CHARS)}” {_byline(example)}"
+
+
+def _byline(example: Example) -> str:
     author = clipped(example.author or "someone", _NAME_CHARS)
     copies = f", {example.copies:,} copies" if example.copies > 1 else ""
-    return f"“{clipped(example.text, _QUOTE_CHARS)}” – {author}{copies}"
+    return f"– {author}{copies}"
 
 
 def _titled(post: PostLinks) -> tuple[tuple[str, str], ...]:

@@ -91,7 +91,8 @@ Ending = Literal["recovered", "silence", "new baseline", "revised", "removed"]
 class Shift(Struct, kw_only=True):
     """A change in a brand's mood or volume. Its one record is kept current while it lasts.
 
-    `baseline`, `current` and `peak` are shares of votes for a mood, and otherwise posts a minute.
+    Its levels are shares of votes for a mood, and otherwise posts a minute. `current` is the mean
+    level so far.
     """
 
     id: str
@@ -111,6 +112,8 @@ class Shift(Struct, kw_only=True):
     baseline: float
     current: float
     peak: float | None = None
+    latest: float | None = None  # The level now, or None once it has ended.
+    multiple: float | None = None  # Its volume over the usual: now, or in all once it has ended.
     grade: int = 0  # The number of times that it has worsened.
     posts: int = 0  # Its posts of every mood, with at most one an hour for each author.
     authors: int = 0
@@ -154,7 +157,7 @@ class Bulletin(Struct):
     figures: dict[str, object]
 
 
-ShiftEvent = Literal["detected", "worsened", "ended"]
+ShiftEvent = Literal["detected", "worsened", "updated", "ended"]
 SourceEvent = Literal["silent", "resumed", "delayed", "capped"]
 WEBHOOK_ROUTE = "webhook_url"  # The route that the setting of this name becomes.
 NoticeEvent = ShiftEvent | SourceEvent | Literal["matched", "report", "test"]

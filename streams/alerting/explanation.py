@@ -42,11 +42,18 @@ def unexplained(shift: Shift) -> Shift:
     return structs.replace(shift, summary="", drivers=Drivers(), themes=[], examples=[])
 
 
-def explained(shift: Shift, store: Store) -> Shift:
-    """The shift with all that is made from its posts, as they are stored now."""
+def explained(
+    shift: Shift, store: Store, is_anonymous: Callable[[Result], bool] = lambda result: False
+) -> Shift:
+    """The shift with all that is made from its posts, as they are stored now.
+
+    `is_anonymous` tells whether a post's author is a name that a site gives to many people.
+    """
     start_s, end_s = span_of(shift)
     during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
     before = store.sample(shift.brand, start_s - USUAL_S, start_s, _MOST_BEFORE, latest=True)
+    for result in filter(is_anonymous, during + before):
+        result.author = None
     if shift.kind in ("negative", "positive"):  # Compare these complaints with the usual ones.
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
     widest = max(_copies(during).values(), key=_authors, default=[])

@@ -5,7 +5,17 @@ from typing import get_args
 import pytest
 
 from moodwire.connectors.notices import wording
-from moodwire.records import KINDS, Driver, Drivers, Ending, Matches, Notice, SourceState, Theme
+from moodwire.records import (
+    KINDS,
+    Driver,
+    Drivers,
+    Ending,
+    Matches,
+    Notice,
+    ShiftEvent,
+    SourceState,
+    Theme,
+)
 from moodwire.sources import link_to
 from tests.notices.samples import PAGE, X_ID, example, notice
 from tests.support import at
@@ -16,14 +26,18 @@ def said(notice, public_url=None):
     return [wording.headline(notice), *wording.as_text(lines).splitlines()]
 
 
-def test_a_detection_says_what_since_when_how_bad_and_why():
+def test_a_detection_leads_with_what_happened_and_says_since_when_and_how_bad():
     drivers = Drivers([Driver("refund", 9, 1)], [Driver("fail", 9, 1)])
-    found = notice(reach=592, drivers=drivers, examples=[example("a&b", copies=12)])
+    posts = [example("7", "No refund", "bo"), example("a&b", copies=12)]
+    found = notice(reach=592, drivers=drivers, examples=posts)
+    found.shift.summary = "Complaints rose. One says: “No refund”"
     found.shift.themes = [Theme("no refund", "refund", 310), Theme("on hold", "hold", 95)]
     found.shift.earliest_id, found.shift.most_copied_id = X_ID, "a&b"
     assert said(found, PAGE) == [
         "Acme: the negative share rose from 20% to 50%, with 1,200 authors",
-        "It is about: no refund (310 posts), on hold (95 posts)",
+        "Complaints rose. One says: “No refund” – bo",
+        f"On the page: {PAGE}/?tweet=7",
+        "Themes: no refund (310 posts), on hold (95 posts)",
         "Since 2024-03-01 00:00 UTC.",
         "592 negative posts, with reposts and copies.",
         f"See the incident: {PAGE}/?brand=Acme&label=negative&start=1709251200",
@@ -51,14 +65,16 @@ def test_an_ending_gives_duration_peak_and_total():
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("ending", get_args(Ending))
 def test_only_a_recovery_is_back_to_normal_even_in_an_old_record(kind, ending):
-    for event in ("detected", "worsened", "ended"):
+    for event in get_args(ShiftEvent):
         words = " ".join(said(notice(event, kind=kind, ending=ending, ended_at=at(90_000))))
         assert ("normal" in words) == (ending == "recovered")
         assert "None" not in words
 
 
 def test_a_late_detection_says_how_late_and_that_it_is_over():
-    late = said(notice(announced_at=at(7800), ended_at=at(3600), ending="recovered"))
+    over = {"ended_at": at(3600), "ending": "recovered", "peak": 0.52, "posts": 90}
+    late = said(notice(announced_at=at(7800), **over))
+    assert late[-2:] == ["Peak: 52% negative, against 20% before.", "Total: 90 posts."]
     assert late[0].endswith("(already over)")
     assert "We learnt of it 2 hours late: the tweets showed it by 2024-03-01 00:10 UTC." in late
     assert "late" not in " ".join(said(notice(announced_at=at(660))))
@@ -78,9 +94,10 @@ def test_a_spreading_post_is_quoted_once_and_not_in_the_headline():
 @pytest.mark.parametrize(
     ("notice", "words"),
     [
-        (notice(baseline=0.7, current=0.71), "the number of complaints rose, with 1,200 authors"),
-        (notice("ended", baseline=0.7, current=0.71), "the number of complaints is back to normal"),
-        (notice("worsened", current=0.95), "95%, with 1,200 authors (worse than last reported)"),
+        (notice("worsened", latest=0.95), "95%, with 1,200 authors (worse than last reported)"),
+        (notice("worsened", latest=0.9, multiple=6.2), "to 90%, at 6 times the usual volume"),
+        (notice("updated", latest=0.6), "which was 20%, is now 60%"),
+        (notice("updated", updated_at=at(180_000)), "(still going on, day 3)"),
         (notice(kind="volume", baseline=2, current=9), "rose from 2.0 to 9.0 tweets a minute"),
         (notice(kind="volume", baseline=0.01, current=0.5), "from 0.6 to 30.0 tweets an hour"),
         (Notice("1", "matched", matches=Matches("legal", 1, [])), '"legal" matched 1 post'),
