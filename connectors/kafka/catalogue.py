@@ -7,6 +7,7 @@ import msgspec
 from kafka import KafkaProducer
 
 from moodwire.connectors.kafka.topics import Tail, connected
+from moodwire.connectors.stores.migrations import upgraded_change
 from moodwire.errors import check_format
 from moodwire.kafka_topics import KafkaTopics
 from moodwire.records import Change, Snapshot
@@ -47,4 +48,4 @@ class KafkaCatalogue:
 
 def _change(value: bytes) -> Change:
     check_format("the catalogue", value[0], FORMAT)
-    return msgspec.json.decode(value[1:], type=Change)
+    return upgraded_change(msgspec.json.decode(value[1:], type=Change))

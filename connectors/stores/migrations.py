@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from msgspec import json
+from msgspec import json, structs
 
-from moodwire.records import WEBHOOK_ROUTE, Mention, Result, Shift
+from moodwire.records import WEBHOOK_ROUTE, Change, Mention, Result, Shift
 from moodwire.text.languages import ENGLISH, code_of
+from moodwire.text.queries import upgraded_query
 
 _DELETION_OF_0_1 = re.compile(
     rb'\{"id":"\d+","text":"",(?:"created_at":"[^"]*",)?"action":"delete"\}'
@@ -26,6 +27,14 @@ def upgraded_records(value: bytes) -> list[bytes]:
     if b',"moodwire_former_' in value:
         return [_FORMER_KEY.sub(rb'"moodwire_other_\1s":[\2]', value)]
     return [value]
+
+
+def upgraded_change(change: Change) -> Change:
+    """A change of the catalogue, with a query that today's parser reads as it was meant."""
+    has_query = change.value and change.kind in ("brand", "topic", "rule")
+    return (
+        structs.replace(change, value=upgraded_query(change.value or "")) if has_query else change
+    )
 
 
 def language_in(result: Result) -> str:

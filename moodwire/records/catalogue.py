@@ -11,7 +11,10 @@ from moodwire.errors import MoodwireError
 # An "account" has the name BRAND=HANDLE, and the value "own" or "other". A "counted" change turns
 # off the exclusion that it names. A "rematch" names a brand, and has a new value for each request.
 # A "relabel" has no name. Its value is "" while that runs, then a new word and English's scorer.
-ChangeKind = Literal["brand", "muted", "account", "counted", "rematch", "relabel", "topic", "rule"]
+# A "renamed" has a brand's former name, and its present one as the value.
+ChangeKind = Literal[
+    "brand", "muted", "account", "counted", "rematch", "relabel", "renamed", "topic", "rule"
+]
 
 
 class Change(Struct, frozen=True):

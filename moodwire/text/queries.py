@@ -4,7 +4,7 @@ docs/brands.md describes it, and streams/brands/matcher.py applies it.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn
 
@@ -17,12 +17,30 @@ MAX_CHARS, _MAX_DEPTH, _MAX_GAP = 10_000, 20, 100
 _QUOTES = '"“”'
 _SYNTAX = _QUOTES + "()-@#$*, "
 FACE = re.compile(r"[:;=]['’]?-?[()]+")
-_PIECE = re.compile(r'(?i:case:|word:)?["“”][^"“”]*["“”]?|[()]|-(?=[^\s)])|[^\s()"“”]+')
+_PIECE = re.compile(
+    rf'(?<![^\s(-]){FACE.pattern}|(?i:case:|word:|source:)?["“”][^"“”]*["“”]?'
+    r'|[()]|-(?=[^\s)])|[^\s()"“”]+'
+)
+# The signs that make another thing of a word, as in :D, <3, £50, 50% and C++.
+_SIGNS_BEFORE = re.compile(r"(?<!\S)(?:[:;=]['’]?-?(?=\w\b)|(?:</?|[>£€¥₹])(?=\d))")
+_SIGNS_AFTER = re.compile(r"(?:[%°£€¥₹$#]|\++)(?!\w)")
+_LOGIC = ("AND", "OR", "NOT")
 _NEAR = re.compile(r"NEAR/([0-9]{1,9})")
-_FIELD = re.compile(r"([a-z_]+):(.+)|(from|lang|case|word):", re.IGNORECASE)
+# These ask about a labelled tweet, so brands and topics cannot have them.
+RESULT_FIELDS = ("label", "intent", "followers", "source")
+_OPERATORS = ("from", "lang", "case", "word", *RESULT_FIELDS)
+_FIELD = re.compile(rf"([a-z_]+):(.+)|({'|'.join(_OPERATORS)}):", re.IGNORECASE)
+_UNFINISHED = re.compile(rf"[(-]|AND|OR|NOT|NEAR(/\d*)?|({'|'.join(_OPERATORS)}):[<>=]*")
 _VALUES = {
     "from": (r"[\w.:@-]+", "from: needs a handle or an account's id, as in from:acme"),
     "lang": (r"[a-z]{2,3}", "lang: needs a language's code, as in lang:en"),
+    "label": (r"[a-z]+", "label: needs a label, as in label:negative"),
+    "intent": (r"[a-z]+", "intent: needs an intent, as in intent:harm"),
+    "followers": (
+        r"([<>])(=?)([0-9]{1,12}|[0-9]{1,3}(?:,[0-9]{3}){1,3})([km]?)",
+        "followers: needs > or < and a whole number, as in followers:>50000",
+    ),
+    "source": (r'([^"“”]+)|["“”](.+)["“”]', "source: needs a source's name, as in source:bluesky"),
 }
 # The syntax of other query languages is refused. Read as words, it would silently change meaning.
 _UNKNOWN = [
@@ -49,10 +67,15 @@ class Term:
     prefix: bool = False
     is_name: bool = False  # it is the name of the brand whose query this is
     bare: bool = False  # it was given with `word:`, so not even a handle or a tag matches
+    between: tuple[str, str] | None = None  # the signs that must stand before it and after it
 
     @property
     def sign(self) -> str:
         return self.text[0] if self.text[0] in "@#$" else ""
+
+    @property
+    def spelt(self) -> str:
+        return self.text.join(self.between) if self.between else self.text
 
 
 @dataclass(frozen=True)
@@ -74,8 +97,10 @@ class Near:
 
 @dataclass(frozen=True)
 class Field:
-    name: Literal["from", "lang", "conversation", "signs"]  # the last two only in a search
-    value: str
+    """An operator with its value. A search also has the fields "conversation" and "signs"."""
+
+    name: str
+    value: str  # for `followers`, > or < and a number
 
 
 @dataclass(frozen=True)
@@ -92,25 +117,62 @@ def parse(query: str, subject: str = "the query") -> Query:
     return _Parser(subject, query).query()
 
 
-def parse_brand(name: str, query: str) -> Query:
-    """Parse a brand's query. An empty one stands for the name's words in a row."""
+def parse_rule(query: str, subject: str) -> Query:
+    """Parse a watch rule, which has all the operators of a search."""
+    return _RuleParser(subject, query).query()
+
+
+def parse_brand(name: str, query: str, former: Collection[str] = ()) -> Query:
+    """Parse a brand's query. An empty one stands for its name, and for any `former` names."""
+    names = (name, *former)
     if query.strip():
-        return _Parser(f"brand {name!r}", query, name).query()
-    if not (phrase := phrase_of(name.replace("*", " "), name=name)).terms:
+        return _Parser(f"brand {name!r}", query, names).query()
+    phrases = [phrase_of(each.replace("*", " "), names=names) for each in names]
+    if not phrases[0].terms:
         raise MoodwireError(f"brand {name!r} has no word in its name; give it one, or a query")
-    return phrase
+    return _joined("or", [phrase for phrase in dict.fromkeys(phrases) if phrase.terms])
 
 
-def written_out(name: str, query: str) -> str:
-    """A brand's query as text that can be added to.
+def written_out(name: str, query: str, former: Collection[str] = ()) -> str:
+    """A saved query as text that can be added to, and that means the same in a search.
 
     A name's words are joined by hyphens, because in quotation marks it would not match its handles.
 
-    >>> written_out("Ben & Jo's Ices!", ""), written_out("Acme", "acme -pie")
-    ("Ben&Jo's-Ices", 'acme -pie')
+    >>> written_out("Ben & Jo's Ices+", ""), written_out("Acme", 'acme and not "pie or tart"')
+    ("Ben&Jo's-Ices+", 'acme AND NOT "pie or tart"')
     """
-    parts = ("-".join(word for word, _, _ in words_in(part)) for part in name.split("&"))
-    return query.strip() or "&".join(filter(None, parts))
+    if query.strip():
+        return _PIECE.sub(
+            lambda piece: piece[0].upper() if piece[0].upper() in _LOGIC else piece[0], query
+        ).strip()
+    return " OR ".join(dict.fromkeys(map(_hyphenated, (name, *former))))
+
+
+def _hyphenated(name: str) -> str:
+    parts = (phrase_of(part, cased=True).terms for part in name.split("&"))
+    return "&".join("-".join(term.spelt for term in terms) for terms in parts if terms)
+
+
+def upgraded_query(query: str) -> str:
+    """A query that an earlier release stored. Those took `not` in any case for the operator."""
+    has_not = any(piece != "NOT" == piece.upper() for piece in _PIECE.findall(query))
+    return written_out("", query) if has_not else query
+
+
+def has_operators(text: str) -> bool:
+    """Whether a text is plainly a query, and no name.
+
+    >>> [has_operators(t) for t in ("late OR lost", "acme -pie", "Lost and found (UK)", "E*Trade")]
+    [True, True, False, False]
+    """
+    pieces = _PIECE.findall(text)
+    return any(
+        (piece in _LOGIC and not text.isupper())
+        or piece == "-"
+        or _NEAR.fullmatch(piece)
+        or re.fullmatch(rf"\w+\*|(?i:{'|'.join(_OPERATORS)}):.+", piece)
+        for piece in pieces
+    )
 
 
 def parse_search(typed: str) -> Query | None:
@@ -118,13 +180,17 @@ def parse_search(typed: str) -> Query | None:
     return _SearchParser("the search", typed).search()
 
 
-def phrase_of(written: str, exact: bool = False, cased: bool = False, name: str = "") -> Phrase:
-    """The phrase of a text's words. `name` is the brand's, if this is part of its query."""
-    terms = [
-        Term(word if cased else word.casefold(), exact, cased, _has_star(written, end))
-        for word, _, end in words_in(written)
-    ]
-    if len(terms) == 1 and not exact and stem_of(terms[0].text) == stem_of(name):
+def phrase_of(
+    written: str, exact: bool = False, cased: bool = False, names: Collection[str] = ()
+) -> Phrase:
+    """The phrase of a text's words. `names` are the brand's, if this is part of its query."""
+    terms, signs = [], {found.end(): found[0] for found in _SIGNS_BEFORE.finditer(written)}
+    for word, start, end in words_in(written):
+        after = _SIGNS_AFTER.match(written, end)
+        between = signs.get(start, ""), after[0] if after else ""
+        term = Term(word if cased else word.casefold(), exact, cased, _has_star(written, end))
+        terms.append(replace(term, between=between) if any(between) else term)
+    if len(terms) == 1 and not exact and stem_of(terms[0].text) in map(stem_of, names):
         terms = [replace(terms[0], is_name=True)]
     return Phrase(tuple(terms), written)
 
@@ -179,13 +245,13 @@ class _Parser:
     may be a dash; and NEAR.
     """
 
-    _piece = _PIECE
+    _fields: Collection[str] = ("from", "lang")
 
-    def __init__(self, subject: str, text: str, name: str = "") -> None:
+    def __init__(self, subject: str, text: str, names: Collection[str] = ()) -> None:
         if len(text) > MAX_CHARS:
             raise MoodwireError(f"{subject} has a query of over {MAX_CHARS:,} characters")
-        self._subject, self._text, self._name = subject, text, name
-        self._pieces = [(piece[0], piece.start()) for piece in self._piece.finditer(text)]
+        self._subject, self._text, self._names = subject, text, names
+        self._pieces = [(piece[0], piece.start()) for piece in _PIECE.finditer(text)]
         self._pieces.append(("", len(text)))
         self._at = 0
 
@@ -220,6 +286,11 @@ class _Parser:
     def _negated(self, depth: int) -> Query:
         if depth > _MAX_DEPTH:
             self._fail(f"it nests more than {_MAX_DEPTH} deep")
+        if self._next == "NOT" and self._pieces[self._at][0] != "NOT":
+            self._fail(
+                'this may be the word or the operator; write "not working" in quotation marks to '
+                "find such words, or NOT in capitals to leave out what follows"
+            )
         if self._take("NOT", "-"):
             return Combined("not", (self._negated(depth + 1),))
         query = self._one(depth)
@@ -244,7 +315,7 @@ class _Parser:
             if not self._take(")"):
                 self._fail("a closing bracket is missing")
             return inner
-        if self._next in ("", ")", "AND", "OR", "NOT") or _NEAR.fullmatch(self._next):
+        if self._next in ("", ")", *_LOGIC) or _NEAR.fullmatch(self._next):
             self._fail('a word, "phrase", @handle, #tag or $ticker is missing')
         leaf = self._leaf(self._pieces[self._at][0])
         self._at += 1
@@ -257,14 +328,14 @@ class _Parser:
         if found := _FIELD.match(piece):
             name, piece = (found[1] or found[3]).lower(), piece.partition(":")[2]
             if name not in ("case", "word"):
-                return self._field(name, piece.removeprefix("@").lower())
+                return self._field(name, piece.lower())
         if exact := piece.startswith(tuple(_QUOTES)):
             if len(piece) < 2 or piece[-1] not in _QUOTES:
                 self._fail("this quotation mark is never closed")
             piece = piece[1:-1]
-        else:
+        elif not _SIGNS_BEFORE.match(piece):
             self._check(piece)
-        if not (phrase := phrase_of(piece, exact, name == "case", self._name)).terms:
+        if not (phrase := phrase_of(piece, exact, name == "case", self._names)).terms:
             self._fail('a word, "phrase", @handle, #tag or $ticker is missing')
         if name == "word":
             terms = (replace(term, exact=True, bare=True, is_name=False) for term in phrase.terms)
@@ -281,14 +352,21 @@ class _Parser:
                 self._fail(cause)
 
     def _field(self, name: str, value: str) -> Field:
-        if name not in _VALUES:
-            self._fail(f"there is no {name}: operator, only from:, lang:, case: and word:")
+        if name not in self._fields:
+            if name in RESULT_FIELDS:
+                self._fail(f"{name}: works only in a search or a watch rule")
+            known = ", ".join(f"{each}:" for each in self._fields)
+            self._fail(f"there is no {name}: operator, only {known}, case: and word:")
         pattern, cause = _VALUES[name]
-        if not re.fullmatch(pattern, value):
+        if not (found := re.fullmatch(pattern, value.removeprefix("@"))):
             self._fail(cause)
-        if name == "from":
-            return Field("from", value)
-        return Field("lang", code_of(value) or self._fail(cause))
+        if name == "lang":
+            return Field(name, code_of(value) or self._fail(cause))
+        if name == "followers":
+            side, or_equal, digits, unit = found.groups()
+            number = int(digits.replace(",", "")) * {"": 1, "k": 1000, "m": 10**6}[unit]
+            return Field(name, f"{side}{number + len(or_equal) * (1 if side == '<' else -1)}")
+        return Field(name, found[found.lastindex or 0])
 
     def _fail(self, cause: str) -> NoReturn:
         place = self._pieces[self._at][1]
@@ -300,19 +378,32 @@ def _is_link(piece: str) -> bool:
     return piece.startswith("at://") or without_links(piece).isspace()
 
 
+def _is_signs(piece: str) -> bool:
+    return bool(piece.strip(_SYNTAX)) and not (_is_link(piece) or any(words_in(piece)))
+
+
 def _has_star(written: str, end: int) -> bool:
     return written[end : end + 2].rstrip() == "*"
 
 
-class _SearchParser(_Parser):
+class _RuleParser(_Parser):
+    """A face, and signs in quotation marks, are looked for as they are."""
+
+    _fields = tuple(_VALUES)
+
+    def _leaf(self, piece: str) -> Query:
+        is_quoted = len(piece) > 2 and piece[0] in _QUOTES and piece[-1] in _QUOTES
+        if FACE.fullmatch(piece) or (is_quoted and _is_signs(piece)):
+            return Field("signs", piece.strip(_QUOTES))
+        return super()._leaf(piece)
+
+
+class _SearchParser(_RuleParser):
     """Parses the page's search, and completes what is unfinished.
 
     A bare word may also be an author or a conversation's id. Operators need capitals here, so that
-    `not working` finds those words. A piece with no word in it, such as a sad face, is looked for
-    as it is.
+    `not working` finds those words. Any piece without a word is looked for as it is.
     """
-
-    _piece = re.compile(rf"(?<![^\s(-]){FACE.pattern}|{_PIECE.pattern}")
 
     def search(self) -> Query | None:
         *typed, end = self._pieces
@@ -324,9 +415,7 @@ class _SearchParser(_Parser):
             if closes or piece in ("(", "-") or piece.strip(_SYNTAX):
                 self._pieces.append((piece.rstrip(","), place))
                 depth += (piece == "(") - closes
-        while self._pieces and re.fullmatch(
-            r"[(-]|AND|OR|NOT|NEAR(/\d*)?|from:|lang:|case:|word:", self._pieces[-1][0]
-        ):
+        while self._pieces and _UNFINISHED.fullmatch(self._pieces[-1][0]):
             depth -= self._pieces.pop()[0] == "("
         if not self._pieces:
             return None
@@ -342,7 +431,7 @@ class _SearchParser(_Parser):
         keys = Field("from", piece.lower()), Field("conversation", piece)
         if piece.startswith("did:") or (_is_link(piece) and not piece.startswith("http")):
             return Combined("or", keys)
-        if not (_is_link(piece) or any(words_in(piece))):
+        if _is_signs(piece):
             return Field("signs", piece.strip(_QUOTES))
         leaf = super()._leaf(piece)
         is_bare = isinstance(leaf, Phrase) and leaf.written == piece and piece[0] not in "@#$"

@@ -35,7 +35,7 @@ from moodwire.streams.migrations import outline
 from moodwire.streams.pipeline.labelling import ancestors_of, in_conversations
 from moodwire.streams.pipeline.windows import IDLE
 from moodwire.text.languages import ENGLISH
-from moodwire.text.queries import narrows, parse_brand
+from moodwire.text.queries import narrows, parse_brand, upgraded_query
 from moodwire.text.wording import wording
 
 log = logging.getLogger(__name__)
@@ -163,6 +163,8 @@ class Backfill:
         if state.has_former_shifts:
             shifts = self._queries.shifts(Selection(brand=name), _MOST_SHIFTS)
             self._alerter.recount(name, (h for s in shifts if s.brand == name for h in hours_of(s)))
+        if state.basis and state.basis.query:
+            state.basis = structs.replace(state.basis, query=upgraded_query(state.basis.query))
         if state.basis and self._differs(name, state.basis, basis):
             self._note_widening(name, state.basis.query, basis.query)
             for shift in list(state.open.values()) if basis.query is None else ():

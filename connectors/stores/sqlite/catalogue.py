@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire import damage
+from moodwire.connectors.stores.migrations import upgraded_change
 from moodwire.connectors.stores.sqlite import database
 from moodwire.records import Change, Snapshot
 
@@ -31,7 +32,7 @@ class SqliteCatalogue:
                 changes = []
                 for _, key, record in rows:
                     with damage.skipping(f"the {key.partition(' ')[2]}", "set it again"):
-                        changes.append(msgspec.json.decode(record, type=Change))
+                        changes.append(upgraded_change(msgspec.json.decode(record, type=Change)))
                 self._snapshot = self._snapshot.after(changes, version=rows[-1][0])
             return self._snapshot
 
