@@ -1,54 +1,71 @@
-"""Writes results as JSON Lines, CSV or xlsx."""
+"""Writes results as JSON Lines, or lays them out as a table for CSV, xlsx or Parquet."""
 
-import codecs
-import csv
 import errno
+import functools
 import glob
 import gzip
 import itertools
 import os
-import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
-from decimal import Decimal
+from operator import attrgetter
 from pathlib import Path
-from typing import IO, Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, cast, get_args
+from zoneinfo import ZoneInfo
 
 import msgspec
 
+from moodwire.connectors.files.encoders import (
+    CellKind,
+    ColumnBatch,
+    Table,
+    write_csv,
+    write_parquet,
+)
+from moodwire.connectors.files.xlsx import write_workbook
 from moodwire.errors import ClosedOutputError, MoodwireError
-from moodwire.records import LABELS, THREADS, Result, facet_names
+from moodwire.records import ALL, LABELS, THREADS, Mention, Result, facet_names
 from moodwire.sources import link_to
 
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
-MOST_ROWS = 2**20  # on a sheet; the rest go on the next
-# What XML cannot hold is written as _x001B_, and so is the start of text that looks like that.
-_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
-Format = Literal["jsonl", "csv", "xlsx"]
+Format = Literal["jsonl", "csv", "xlsx", "parquet"]
+_FORMATS: dict[str, Format] = {name: name for name in get_args(Format)}  # by a file's suffix
+_FORMATS |= {"json": "jsonl", "ndjson": "jsonl"}
 
+_OF_THE_POST = ("id", "created_at", "author", "text")
 _COLUMNS = [
-    *("id", "created_at", "author", "text", "label", *LABELS, "model", "model_version", "reason"),
+    *(*LABELS, "model", "model_version", "reason"),
     *("hashtags", "brands", "reply_to_id", "conversation_id", "lang"),
     *("author_id", "repost", "repost_of", "edits", "edit_id", "muted", "corrected"),
     *(f"context_{thread}" for thread in THREADS),
     *("edited_at", "source", "url", "followers", "likes", "reposts", "replies"),
     *("language", "topics", "intent"),
 ]
-_NAMES = ("brands", "topics")  # the lists whose items often hold blanks
-_NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
+_KINDS: dict[str, CellKind] = {  # All other columns are text.
+    **dict.fromkeys(("created_at", "edited_at"), "time"),
+    **dict.fromkeys(LABELS, "number"),
+    **dict.fromkeys(("edits", "followers", "likes", "reposts", "replies"), "count"),
+    **dict.fromkeys(("repost", "muted", "corrected"), "flag"),
+}
 
 
 @contextmanager
 def open_destination(path: Path | None, inputs: Sequence[Path] = ()) -> Iterator[BinaryIO]:
-    """Open the output, unless it is one of the `inputs`. Among those, "-" is standard input."""
-    name = path or "standard output"
+    """Open the output, unless it is one of the `inputs`. Among those, "-" is standard input.
+
+    What is written to a .gz file is packed.
+    """
+    name, is_packed = path or "standard output", path and path.suffix.lower() == ".gz"
     try:
-        with _whole_file(path, inputs) if path else _standard_output() as stream:
-            yield stream
+        with (
+            _whole_file(path, inputs) if path else _standard_output() as stream,
+            gzip.GzipFile("", "wb", 6, stream) if is_packed else nullcontext(stream) as packed,
+        ):
+            yield cast(BinaryIO, packed)
     except BrokenPipeError:
         raise ClosedOutputError(f"{name} was closed before the end") from None
     except OSError as error:
@@ -105,6 +122,8 @@ class OutputLayout:
     brands: Sequence[str] = ()
     by_mention: bool = False
     facets: Sequence[str] = ()  # If empty, the first results name them.
+    about: str = ALL  # A table's label, scores and intent are this brand's, which every tweet has.
+    zone: str = "UTC"  # of a workbook's times
     # The input's other columns: their headings, and by id the cells that are not yet written.
     other_headings: dict[str, None] = field(default_factory=dict)
     others: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -120,37 +139,89 @@ class OutputLayout:
             return [result.for_output() for result in results]
         return [r.flat(m) for r in results for m in r.mentions if m.brand in self.brands]
 
-    def table(self, batches: Iterable[Sequence[Result]]) -> Iterator[Sequence[object]]:
-        """The heading, and then the rows. The columns are known once the first batch has come."""
+    def table(self, batches: Iterable[Sequence[Result]]) -> Table:
+        """The columns are known once the first batch has come, so this waits for that."""
         batches = iter(batches)
         first = next(batches, ())
         facets = self.facets or facet_names(first)
-        by_brand = ("label", "intent", "excluded", *facets)
-        ours = [*_COLUMNS, *facets, *(f"{key}_{b}" for key in by_brand for b in self.brands)]
-        ours = [*_COLUMNS, "brand", "via", "excluded", *facets] if self.by_mention else ours
-        yield _with_inputs(ours, self.other_headings)
-        separators = ["; " if name in _NAMES else " " for name in ours]
-        for results in itertools.chain([first], batches):
-            others = {result.id: self.others.pop(result.id, {}) for result in results}
-            for record in msgspec.to_builtins(self.records(results), builtin_types=[datetime]):
-                record |= record["scores"] or {}
-                record["url"] = record["url"] or link_to(record["id"], record["created_at"])
-                record |= {f"context_{thread}": ids for thread, ids in record["context"].items()}
-                for mention, name in itertools.product(record.get("mentions", ()), by_brand):
-                    record[f"{name}_{mention['brand']}"] = mention.get(name)
-                cells = zip(map(record.get, ours), separators, strict=True)
-                row = [_joined(c, mark) if isinstance(c, list) else c for c, mark in cells]
-                yield row + [_kept(others[record["id"]].get(name)) for name in self.other_headings]
+        label = ["label"]
+        if self.by_mention or self.about != ALL:
+            label += ["brand", "excluded", "via", "tweet_label"]
+        ours = [*_OF_THE_POST, *label, *_COLUMNS]
+        brands = () if self.by_mention else self.brands
+        by_brand = list(itertools.product(("label", "intent", "excluded", *facets), brands))
+
+        def columns(results: Sequence[Result]) -> list[list[Any]]:
+            rows = self._rows(results)
+            given = {r.id: self.others.pop(r.id, {}) for r in results if self.other_headings}
+            return [
+                *map(rows.column, ours),
+                *map(rows.facet, facets),
+                *itertools.starmap(rows.of_brand, by_brand),
+                *([given[r.id].get(name) for r in rows.results] for name in self.other_headings),
+            ]
+
+        headings = [*ours, *facets, *(f"{name}_{brand}" for name, brand in by_brand)]
+        kinds = {name: _KINDS.get(name, "text") for name in headings}
+        for name in self.other_headings:  # One whose name is taken gains "input_".
+            while name in kinds or name == "timezone":
+                name = f"input_{name}"
+            kinds[name] = "given"
+        return Table(kinds, map(columns, filter(None, itertools.chain([first], batches))))
+
+    def _rows(self, results: Sequence[Result]) -> "_Rows":
+        if self.by_mention:
+            pairs = [(r, m) for r in results for m in r.mentions if m.brand in self.brands]
+            return _Rows([r for r, _ in pairs], [m for _, m in pairs], is_flat=True)
+        return _Rows(results, [r.mention_of(self.about) or r.whole for r in results])
 
 
-def _with_inputs(ours: Sequence[str], inputs: Iterable[str]) -> list[str]:
-    """Our headings, and then the input's. One of those whose name is taken gains "input_"."""
-    heading = list(ours)
-    for name in inputs:
-        while name in heading:
-            name = f"input_{name}"
-        heading.append(name)
-    return heading
+@dataclass
+class _Rows:
+    """For each row of a batch, its tweet and the mention whose label it shows."""
+
+    results: Sequence[Result]
+    mentions: Sequence[Mention]
+    is_flat: bool = False  # The row is that mention's alone, as in `Result.flat`.
+
+    def column(self, name: str) -> list[Any]:
+        results, mentions = self.results, self.mentions
+        if name in ("label", "intent", "excluded", "via", "brand"):
+            return list(map(attrgetter(name), mentions))
+        if name in LABELS:
+            return [m.scores and getattr(m.scores, name) for m in mentions]
+        if self.is_flat and name == "corrected":
+            return list(map(Result.is_corrected, results, mentions))
+        if self.is_flat and name == "brands":
+            return [_joined([m.brand], "; ") for m in mentions]
+        if name == "url":
+            return [r.url or link_to(r.id, r.created_at) for r in results]
+        path = {"tweet_label": "label"}.get(name, name.replace("context_", "context."))
+        cells = list(map(attrgetter(path), results))
+        if cells and isinstance(cells[0], list):
+            separator = "; " if name in ("brands", "topics") else " "  # Names often hold blanks.
+            return [_joined(items, separator) if items else None for items in cells]
+        return cells
+
+    def facet(self, name: str) -> list[str | None]:
+        pairs = zip(self.results, self.mentions, strict=True)
+        return [r.facets_of(m.brand).get(name) if r.facets else None for r, m in pairs]
+
+    def of_brand(self, name: str, brand: str) -> list[str | None]:
+        """What each tweet says of a brand, in a mention's field or in a facet."""
+        cells: list[str | None] = [None] * len(self.results)
+        is_field = name in Mention.__struct_fields__
+        for n, its in self._by_brand.get(brand, ()):
+            cells[n] = getattr(its, name) if is_field else self.results[n].facet(name, brand)
+        return cells
+
+    @functools.cached_property
+    def _by_brand(self) -> dict[str, list[tuple[int, Mention]]]:
+        found = defaultdict(list)
+        for n, result in enumerate(self.results):
+            for mention in result.mentions:
+                found[mention.brand].append((n, mention))
+        return found
 
 
 def _joined(items: list[str], separator: str) -> str:
@@ -159,21 +230,38 @@ def _joined(items: list[str], separator: str) -> str:
     >>> _joined(["US Airways", "Tea; cake"], "; ")
     'US Airways; "Tea; cake"'
     """
-    mark = separator[0]
-    quoted = ('"' + s.replace('"', '""') + '"' if mark in s or '"' in s else s for s in items)
-    return separator.join(quoted)
+    mark, together = separator[0], "".join(items)
+    if mark in together or '"' in together:
+        items = ['"' + s.replace('"', '""') + '"' if mark in s or '"' in s else s for s in items]
+    return separator.join(items)
 
 
-def _kept(cell: str | None) -> object:
-    """An input's cell. A negative number becomes a number, so it is not guarded as a formula."""
-    return Decimal(cell) if cell and _NEGATIVE.fullmatch(cell) else cell
+def _in_zone(table: Table, zone: str) -> Table:
+    """A sheet's times have no zone, so a column after `created_at` names it, as readers expect."""
+    clock, kinds = ZoneInfo(zone), list(table.kinds.items())
+    place = list(table.kinds).index("created_at") + 1
+
+    def zoned(batch: ColumnBatch) -> ColumnBatch:
+        columns = [
+            [time and time.astimezone(clock) for time in cells] if kind == "time" else cells
+            for (_, kind), cells in zip(kinds, batch, strict=True)
+        ]
+        # When the clocks go back, only its offset tells the second pass of an hour from the first.
+        names = [t and (f"UTC{t:%z}" if t.fold else zone) for t in columns[place - 1]]
+        return [*columns[:place], names, *columns[place:]]
+
+    zones: list[tuple[str, CellKind]] = [("timezone", "text")]
+    return Table(dict(kinds[:place] + zones + kinds[place:]), map(zoned, table.batches))
 
 
-def format_of(path: Path | None, form: Format | None) -> Format:
-    suffixes = {suffix.lower() for suffix in path.suffixes} if path else set()
-    if {".xls", ".tsv", ".parquet"} & suffixes and not form:
-        raise MoodwireError(f"cannot write {path}: name a .csv, .xlsx or .jsonl file")
-    return form or ("xlsx" if ".xlsx" in suffixes else "csv" if ".csv" in suffixes else "jsonl")
+def format_of(path: Path | None, form: Format | None, usual: Format = "jsonl") -> Format:
+    suffixes = [suffix[1:].lower() for suffix in path.suffixes] if path else []
+    if {"xls", "tsv"} & set(suffixes) and not form:
+        raise MoodwireError(f"cannot write {path}: name a .csv, .xlsx, .parquet or .jsonl file")
+    form = form or next((_FORMATS[s] for s in reversed(suffixes) if s in _FORMATS), usual)
+    if form == "xlsx" and suffixes[-1:] == ["gz"]:
+        raise MoodwireError(f"cannot write {path}: a workbook is packed already; leave out .gz")
+    return form
 
 
 def write_output(
@@ -187,12 +275,9 @@ def write_output(
 
     No batch is asked for until the output is open, so a bad --output costs no reading.
     """
-    form, is_packed = format_of(path, form), path and path.suffix.lower() == ".gz"
-    with (
-        open_destination(path, inputs) as stream,
-        gzip.GzipFile("", "wb", 6, stream) if is_packed else nullcontext(stream) as packed,
-    ):
-        write_results(packed, form, batches, layout, for_file=bool(path))
+    form = format_of(path, form)
+    with open_destination(path, inputs) as stream:
+        write_results(stream, form, batches, layout, for_file=bool(path))
 
 
 def write_results(
@@ -205,44 +290,16 @@ def write_results(
     if form == "jsonl":
         encode = msgspec.json.Encoder().encode_lines
         stream.writelines(encode(layout.records(results)) for results in batches)
-    elif form == "xlsx":
-        write_workbook(stream, layout.table(batches))
     else:
-        # A file starts with a byte-order mark. Without it, Excel garbles emoji.
-        text = codecs.getwriter("utf-8-sig" if for_file else "utf-8")(stream)
-        # All text is quoted, or a sheet that splits at semicolons would find a formula after one.
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(map(_inert, row) for row in layout.table(batches))
+        write_table(stream, form, layout.table(batches), layout.zone, for_file)
 
 
-def write_workbook(stream: IO[bytes], rows: Iterator[Sequence[object]]) -> None:
-    """Write as many sheets as the rows need. The first row is the heading of each sheet."""
-    from openpyxl import Workbook  # It is slow to import, and most runs write no workbook.
-    from openpyxl.cell import WriteOnlyCell
-
-    book, heading = Workbook(write_only=True), next(rows)
-
-    def as_cell(sheet: Any, value: object) -> object:
-        if isinstance(value, datetime):
-            return value.replace(tzinfo=None)  # A spreadsheet knows no zones.
-        if not (value and isinstance(value, str)):
-            return None if value == "" else value
-        cell = WriteOnlyCell(sheet, _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
-        cell.data_type = "s"  # This keeps a text from being taken for a formula.
-        return cell
-
-    while (first := list(itertools.islice(rows, 1))) or not book.worksheets:
-        sheet = book.create_sheet("tweets")
-        sheet.freeze_panes = "A2"
-        for row in itertools.chain([heading], first, itertools.islice(rows, MOST_ROWS - 2)):
-            sheet.append([as_cell(sheet, value) for value in row])
-    book.save(stream)
-
-
-def _inert(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    if isinstance(cell, datetime):
-        return msgspec.to_builtins(cell)
-    if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")):
-        return f"'{cell}"
-    return cell
+def write_table(
+    stream: BinaryIO, form: Format, table: Table, zone: str = "UTC", for_file: bool = True
+) -> None:
+    if form == "xlsx":
+        write_workbook(stream, _in_zone(table, zone))
+    elif form == "parquet":
+        write_parquet(stream, table)
+    else:
+        write_csv(stream, table, for_file)

@@ -15,6 +15,7 @@ from moodwire.connectors.columns.layouts import Columns
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Prefixes, Reader
 from moodwire.connectors.files.sources import files_in
+from moodwire.connectors.files.writers import Format
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.records import Sensitivity, Snapshot
@@ -51,11 +52,9 @@ Period = Annotated[
 Zone = Annotated[str, Option(help="The time zone, such as America/New_York.")]
 Port = Annotated[int | None, Option(help="Where to listen (default: 8642); 0 takes a free one.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file to write.")
+    Path | None, Option("--output", "-o", help="A .jsonl, .csv, .xlsx or .parquet file to write.")
 ]
-OutputFormat = Annotated[
-    Literal["jsonl", "csv", "xlsx"] | None, Option("--format", help="Overrides the output's name.")
-]
+OutputFormat = Annotated[Format | None, Option("--format", help="Overrides the output's name.")]
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="The settings file (default: moodwire.toml).")
 ]

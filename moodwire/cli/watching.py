@@ -8,7 +8,6 @@ import time
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rich.console import Console
@@ -19,7 +18,7 @@ from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.brands import apply_settings
 from moodwire.cli.console import counting, finish, log_notice, plain, reading, tell, tell_address
-from moodwire.connectors.files.writers import open_destination
+from moodwire.connectors.files.writers import format_of, open_destination
 from moodwire.connectors.services import demo as generated
 from moodwire.connectors.services.demo import sample as samples
 from moodwire.connectors.stores.sqlite import upkeep
@@ -171,14 +170,16 @@ def _feed_line(result: Result) -> Text:
 
 
 def sample(
-    output: Annotated[Path | None, Option("--output", "-o", help="A .csv file to write.")] = None,
+    output: options.Output = None,
+    form: options.OutputFormat = None,
     config: options.Config = None,
 ) -> None:
     """Write two weeks of generated tweets about invented brands, to try the other commands on.
 
     Example: moodwire sample --output sample.csv
     """
+    form = format_of(output, form, usual="csv")
     tweets, brands = list(samples.generate(time.time())), ", ".join(generated.BRANDS)
     with open_destination(output) as stream:
-        stream.write(samples.as_csv(tweets))
+        samples.write(stream, form, tweets)
     tell(f"{len(tweets):,} invented tweets over {samples.DAYS} days, about {brands}")

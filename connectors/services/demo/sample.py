@@ -3,20 +3,31 @@
 Brewbird has a few good hours in the second week. In the last hours, Kettleworks' kettles leak.
 """
 
+import codecs
 import csv
-import io
 import itertools
 import math
 import random
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from operator import attrgetter
+from typing import BinaryIO
 
+import msgspec
+
+from moodwire.connectors.files.encoders import CellKind, Table
+from moodwire.connectors.files.writers import Format, write_table
 from moodwire.connectors.services.demo import BRANDS, USUAL_MOOD, WORDS, text_of
 from moodwire.periods import HOUR_S
 from moodwire.records import LABELS, Post
 
 DAYS = 14
-_HEADINGS = ("id", "created_at", "author", "text", "reply_to_id", "followers", "likes")
+_KINDS: dict[str, CellKind] = {
+    "id": "text",
+    "created_at": "time",
+    **dict.fromkeys(("author", "text", "reply_to_id"), "text"),
+    **dict.fromkeys(("followers", "likes"), "count"),
+}
 _PER_HOUR = 4  # for each brand
 # Each is a brand, its lines, its start and end in hours before the end, and its tweets an hour.
 _EPISODES = [
@@ -52,12 +63,17 @@ def generate(now_s: float) -> Iterator[Post]:
                 yield post(rng.choice(WORDS["echo"]), time_s + 300, parent=tweet.id)
 
 
-def as_csv(tweets: list[Post]) -> bytes:
-    table = csv.writer(text := io.StringIO(), lineterminator="\n")
-    table.writerow(_HEADINGS)
-    for tweet in sorted(tweets, key=lambda tweet: tweet.time_s):
-        table.writerow(getattr(tweet, name) for name in _HEADINGS)
-    return text.getvalue().encode()
+def write(stream: BinaryIO, form: Format, tweets: list[Post]) -> None:
+    """Write them as a user's file would hold them, with no sign that moodwire made it."""
+    rows = list(map(attrgetter(*_KINDS), sorted(tweets, key=attrgetter("time_s"))))
+    if form == "jsonl":
+        records = [dict(zip(_KINDS, row, strict=True)) for row in rows]
+        stream.write(msgspec.json.Encoder().encode_lines(records))
+    elif form == "csv":
+        table = csv.writer(codecs.getwriter("utf-8")(stream), lineterminator="\n")
+        table.writerows([_KINDS, *rows])
+    else:
+        write_table(stream, form, Table(_KINDS, iter([list(zip(*rows, strict=True))])))
 
 
 def _drawn(rng: random.Random, hours_left: float) -> Iterator[tuple[str, str]]:
