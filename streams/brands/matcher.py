@@ -223,12 +223,10 @@ class Matcher:
         return combined
 
     def _rows_of(self, phrase: Phrase) -> list[TermRow]:
-        """The rows that match a phrase: as written, with "and" for "&", and each as one word."""
-        forms = [phrase]
-        if "&" in phrase.written and not phrase.terms[0].exact:
-            forms.append(
-                phrase_of(phrase.written.replace("&", " and "), cased=phrase.terms[0].cased)
-            )
+        """The rows that match a phrase: as written, with & and + as words, and each joined."""
+        forms, spoken = [phrase], phrase.written.replace("&", " and ").replace("+", " plus ")
+        if spoken != phrase.written and not phrase.terms[0].exact:
+            forms.append(phrase_of(spoken, cased=phrase.terms[0].cased))
         rows = self._rows.setdefault(phrase, [])
         for form in forms:
             joined = self._spellings.add_joined(form)
@@ -241,7 +239,11 @@ class Matcher:
         if piece.isascii() and piece[1:].isalnum() and (piece[0] in "@#" or piece[0].isalnum()):
             return [(self._spellings.in_word(piece), 0, len(piece))]
         words = list(words_in(piece))
-        found = [self._spellings.in_word(word) for word, _, _ in words]
+        found = [
+            self._spellings.in_word(word)
+            | self._spellings.between(piece[:start], word, piece[end:])
+            for word, start, end in words
+        ]
         for n, ((first, _, end), (second, start, _)) in enumerate(itertools.pairwise(words)):
             if piece[end:start] in _JOINING_MARKS:
                 joined = self._spellings.in_marked(first + second.removesuffix("'s"))
@@ -251,7 +253,7 @@ class Matcher:
 
     def _terms_in(self, piece: str) -> tuple[int, ...]:
         word = piece.strip(_PUNCTUATION)
-        if word.isalpha() and word.isascii():
+        if word.isalpha() and word.isascii() and (len(word) > 1 or word == piece):  # not :D
             return tuple(self._spellings.in_word(word)) if self._spellings.may_have(word) else ()
         if piece.startswith(SCHEMES) or not self._screen.passes(piece):
             return ()

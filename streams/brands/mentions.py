@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from moodwire import metrics
 from moodwire.errors import MoodwireError
@@ -27,6 +27,7 @@ from moodwire.records import (
 )
 from moodwire.streams.brands.matcher import Facts, Matcher, Screen
 from moodwire.streams.brands.places import Places
+from moodwire.streams.brands.searches import Searches
 from moodwire.streams.pipeline.adverts import is_ticker_list
 from moodwire.streams.pipeline.windows import NOTHING, Named, ancestors, inherited
 from moodwire.text.handles import handle_stems, is_help_desk, owners_of
@@ -38,6 +39,7 @@ from moodwire.text.queries import (
     limits_of,
     parse,
     parse_brand,
+    parse_rule,
     phrase_of,
 )
 from moodwire.text.wording import excerpt
@@ -70,11 +72,14 @@ class Accounts:
     `given` overrides that: for each brand, whether each of some accounts is its own.
     """
 
-    def __init__(self, names: Collection[str], given: Mapping[str, Mapping[str, bool]]) -> None:
+    def __init__(
+        self, former: Mapping[str, Collection[str]], given: Mapping[str, Mapping[str, bool]]
+    ) -> None:
+        """`former` has each brand's former names, whose handles it still owns."""
         self._by_stem: dict[str, set[str]] = defaultdict(set)
         self._given: dict[str, dict[str, bool]] = defaultdict(dict)
-        for name in names:
-            for stem in handle_stems(name):
+        for name, others in former.items():
+            for stem in handle_stems(name).union(*map(handle_stems, others)):
                 self._by_stem[stem].add(name)
             for account, is_own in given.get(name, {}).items():
                 self._given[account][name] = is_own
@@ -101,7 +106,7 @@ class Brands:
     `written` has each brand's query as the user wrote it, or None if the brand was removed.
     `accounts` says, for a brand, which accounts are its own or are not. `counted` names the
     exclusions that the user has turned off, and `rematches` each brand's last request for one.
-    `relabel` is the value of the last change of that kind.
+    `relabel` is the value of the last change of that kind. `renamed` maps former names to present.
     """
 
     def __init__(
@@ -115,8 +120,14 @@ class Brands:
         counted: Iterable[str] = (),
         rematches: Mapping[str, str] | None = None,
         relabel: str | None = None,
+        renamed: Mapping[str, str] | None = None,
     ) -> None:
-        self.relabel = relabel
+        self.relabel, self.rules, self.renamed = relabel, dict(rules or {}), dict(renamed or {})
+        self.former = {
+            name: sorted(old for old, new in self.renamed.items() if new == name)
+            for name, query in written.items()
+            if query is not None
+        }
         self.written, self.topics, self._rematches = written, dict(topics or {}), rematches or {}
         _check_names("brand", written)
         _check_names("topic", self.topics)
@@ -126,13 +137,15 @@ class Brands:
             for name, given in (accounts or {}).items()
         }
         self.queries = {
-            name: _with_accounts(parse_brand(name, query), self._given.get(name, {}))
-            for name, query in written.items()
-            if query is not None
+            name: _with_accounts(
+                parse_brand(name, written[name] or "", former), self._given.get(name, {})
+            )
+            for name, former in self.former.items()
         }
-        self.accounts, self.named_in = Accounts(self.queries, self._given), Matcher(self.queries)
+        self.accounts, self.named_in = Accounts(self.former, self._given), Matcher(self.queries)
         self.places = Places(self.named_in) if self.queries else None
-        self._rules, self._topics = _matcher("rule", rules or {}), _matcher("topic", self.topics)
+        self._rules = Searches(_parsed("rule", rules)) if rules else None
+        self._topics = Matcher(_parsed("topic", topics)) if topics else None
         limits = {name: limits_of(query) for name, query in self.queries.items()}
         self._limits = Matcher({name: limit for name, limit in limits.items() if limit})
         self._with_custom_query = {name for name in self.queries if written[name]}
@@ -150,6 +163,7 @@ class Brands:
             counted=snapshot.present("counted"),
             rematches=snapshot.present("rematch"),
             relabel=snapshot.latest("relabel").get(""),
+            renamed=snapshot.present("renamed"),
         )
 
     @property
@@ -177,7 +191,7 @@ class Brands:
         choices = [f"account {account} {own}" for account, own in self._given.get(name, {}).items()]
         choices += [f"counted {exclusion}" for exclusion in self.counted]
         choices += [f"rematch {self._rematches[name]}"] if name in self._rematches else []
-        return frozenset(choices)
+        return frozenset(choices + [f"was {old}" for old in self.former.get(name, ())])
 
     def wants(self, tweet: Tweet) -> bool:
         """Whether a source that sees every post should keep this one and its conversation."""
@@ -346,7 +360,7 @@ class Brands:
             if result.has_other_meaning(mention, self.counted):
                 for start, end in places.get(mention.brand, ()):
                     text = text[:start] + " " * (end - start) + text[end:]
-        return matching & self._rules(text, Facts.of(result))
+        return matching & self._rules.match(structs.replace(result, text=text))
 
     def votes_in(self, result: Result) -> Sequence[Mention]:
         """The mentions that count towards shifts."""
@@ -363,13 +377,13 @@ def _check_names(kind: ChangeKind, names: Iterable[str]) -> None:
             )
 
 
-def _matcher(kind: ChangeKind, written: Mapping[str, str]) -> Matcher | None:
-    """A matcher for topics or watch rules. One without a query matches its own name."""
-    queries = {
-        name: parse(query, f"{kind} {name!r}") if query.strip() else parse_brand(name, "")
+def _parsed(kind: ChangeKind, written: Mapping[str, str]) -> dict[str, Query]:
+    """The queries of topics or watch rules. One without a query matches its own name."""
+    read = parse_rule if kind == "rule" else parse
+    return {
+        name: read(query, f"{kind} {name!r}") if query.strip() else parse_brand(name, "")
         for name, query in written.items()
     }
-    return Matcher(queries) if queries else None
 
 
 def _with_accounts(query: Query, given: Mapping[str, bool]) -> Query:

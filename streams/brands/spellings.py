@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from moodwire.text.english import parts_of, plural_of, speaks_of, words_beside
+from moodwire.text.english import is_known, parts_of, plural_of, speaks_of, words_beside
 from moodwire.text.handles import handle_stems, label_of, owners_of
 from moodwire.text.queries import Phrase, Term
 from moodwire.text.words import stem_of, unaccented
@@ -15,7 +15,7 @@ from moodwire.text.words import stem_of, unaccented
 _MODEL = re.compile(
     r"(.+?[^\W\d_])(?:\d{1,4}[A-Za-z]{0,5}|(?<=[a-z])(?:[A-Z]{2,3}s?|[XS]|Pro|Max|Plus))"
 )
-_CONTRACTION = re.compile(r".+'(?:ll|re|ve|d|m|t)|(?:it|he|she|let|that|who|what|there|here)'s")
+_CONTRACTION = re.compile(r".+'(?:ll|re|ve|d|m)|(?:it|he|she|let|that|who|what|there|here)'s")
 _KEY_LETTERS = 3
 
 
@@ -38,6 +38,7 @@ class Spellings:
         self._words: dict[str, list[_Stem]] = defaultdict(list)
         self._handles: dict[str, list[_Stem]] = defaultdict(list)
         self._signed: dict[str, list[_Stem]] = defaultdict(list)
+        self._between: dict[str, list[tuple[_Stem, str, str]]] = defaultdict(list)  # as in 50%
         self._in_tags: dict[str, list[_Stem]] = defaultdict(list)  # by their first letters
         self._marked: dict[str, list[_Stem]] = defaultdict(list)  # joined by a mark, as Wal-Mart
         self._prefixes: dict[int, dict[str, list[_Stem]]] = defaultdict(lambda: defaultdict(list))
@@ -49,13 +50,19 @@ class Spellings:
         text = stem_of(term.text)
         cased = unaccented(term.text) if term.cased else ""
         stem = _Stem(number, text, cased, text if term.is_name else "")
-        if term.prefix:
+        if term.between:
+            self._between[text].append((stem, *term.between))
+        elif term.prefix:
             self._prefixes[len(text)][text].append(stem)
         elif term.sign:
             self._signed[text].append(stem)
         elif term.exact:
             self._exact[term.text.casefold()].append(stem)
             self._bare.update([number] * term.bare)
+        elif _CONTRACTION.fullmatch(term.text.casefold()):
+            self._exact[term.text.casefold()].append(stem)
+            if not is_known(text.casefold()):  # "we'll" is not "well"
+                self._widen(stem, term.text)
         else:
             self._widen(stem, term.text)
         return number
@@ -63,7 +70,7 @@ class Spellings:
     def add_joined(self, phrase: Phrase) -> int | None:
         """Add the phrase as one word, such as #usairways. Returns None if it cannot be joined."""
         terms = phrase.terms
-        if len(terms) < 2 or any(term.sign or term.prefix or term.bare for term in terms):
+        if len(terms) < 2 or any(t.sign or t.prefix or t.bare or t.between for t in terms):
             return None
         number = self._numbers.setdefault(phrase, len(self._numbers))
         joined = "".join(term.text for term in terms)
@@ -91,7 +98,7 @@ class Spellings:
     def stems(self) -> Iterator[str]:
         """Every word that matches a term holds one of these."""
         yield from map(stem_of, self._exact)
-        for index in (self._words, self._handles, self._signed, self._marked):
+        for index in (self._words, self._handles, self._signed, self._marked, self._between):
             yield from index
         for index in self._prefixes.values():
             yield from index
@@ -123,6 +130,12 @@ class Spellings:
             found += self._in_plain(word)
         numbers = {stem.number for stem in _in_case(found, word)} if found else set()
         return numbers - self._bare if sign else numbers
+
+    def between(self, before: str, word: str, after: str) -> set[int]:
+        """The terms with signs that a word matches, given the rest of its blank-separated piece."""
+        given = self._between.get(stem_of(word), ()) if self._between else ()
+        found = [s for s, first, last in given if before.endswith(first) and after.startswith(last)]
+        return {stem.number for stem in _in_case(found, word)}
 
     def in_marked(self, joined: str) -> set[int]:
         """The same for two words that a hyphen or an ampersand joins, given without that mark."""

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import MoodwireError
-from moodwire.records import Tweet
+from moodwire.records import InContext, Mention, Post, Result, Tweet
 from moodwire.streams.brands.matcher import Facts, Matcher
+from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.brands.searches import Searches
 from moodwire.text.queries import Field, Near, Phrase, parse, parse_brand, parse_search
 from moodwire.text.words import terms
 from tests.files.posts import DID, jetstream
@@ -53,6 +55,9 @@ def found(query, texts):
         ("Ben & Jerry's", "Ben and Jerrys; ben&jerry's; @benandjerrys", "Ben met Jerry"),
         ("H&M", "H&M; h & m; #HM; @hm", "hm; hmm"),
         ("Delta Airlines", "@Delta; @DeltaAssist; #deltaairlines", "delta; #delta"),
+        ("Acme+", "Acme+ is down; Acme Plus; #AcmePlus", "the Acme shop; +Acme"),
+        ("C++", "C++; (c++17)", "Vitamin C; C+"),
+        ("Let's Fly", "let’s fly; #LetsFly", "let fly"),
         ("BP", "#BoycottBP; BP's", "#subplot; bps"),
         ("任天堂", "今日は任天堂の日; #任天堂", "天堂"),
         ("Booking.com", "Booking.com lost it; @bookingcom", "booking.com/hotel/1"),
@@ -86,6 +91,15 @@ def test_a_name_finds_what_a_person_would_count(name, hits, misses):
         ("a NEAR/3 b", "a b; b x y z a; a, it's my x! b", "a w x y z b; a"),
         ("a NEAR/0 a", "a a", "a; a x a"),
         ('(a OR "c d") near/1 b', "c d x b; b a", "c x d b"),
+        ("can't", "I can't; CAN’T.; cant", "I can; scant"),
+        ("cant", "can't; cant", "can"),
+        ("we'll", "We’ll see", "well; we will"),
+        ("<3", "love it <3; you<3!", "3 days; <30; </3"),
+        ("</3", "</3", "<3; 1/3"),
+        (":D", "yay :D; (:D); yay:D", "I'd; vitamin D; re:Delay"),
+        ("50% OR £5", "50%; (50%); £5.", "50 days; 150%; $5; £50"),
+        ('"50% off" -5%', "50% off; 50% off 5", "50 off; 50% off 5%"),
+        ('"not working"', "Not working!", "working"),
         ("near me", "me, near you", "me"),
     ],
 )
@@ -113,12 +127,40 @@ def test_from_and_lang_ask_of_the_tweet():
     assert matcher.match(Tweet("1", "acme")) == {"others", "de", "not"}  # not yet labelled
 
 
+def test_searches_and_rules_ask_about_the_mention_of_the_brand_that_they_name():
+    post = Post("1", "@AcmeHelp is kind :) Zenith burnt me", source="My file.csv", followers=2000)
+    result = Result.unscored(InContext(post))
+    result.label, result.intent = "neutral", "other"
+    result.mentions = [
+        Mention("Acme", "positive", None, "text", intent="praise"),
+        Mention("Zenith", "negative", None, "text", intent="harm"),
+    ]
+    hits = [
+        *("zenith intent:harm", "@acmehelp label:Positive", "(acme OR zenith) label:negative"),
+        *("label:neutral", "burnt intent:other", "acme -label:negative", ":) followers:>1,999"),
+        *("followers:>=2k", "followers:<=2000", 'source:"my file.csv"'),
+        "-(acme followers:<10) -(lang:de intent:other)",
+    ]
+    misses = [
+        *("acme intent:harm", "acme label:negative", "label:negative", "followers:>2000"),
+        *("source:x", "zenith -(label:negative OR pie)", "pie intent:other", "followers:<2k", ":("),
+    ]
+    searches = Searches({typed: parse_search(typed) for typed in hits + misses})
+    rules = Brands({"Acme": "", "Zenith": ""}, rules={query: query for query in hits + misses})
+    assert searches.match(result) == rules.rules_matching(result) == set(hits)
+    assert "label:negative" in searches.match(result, "Zenith")
+    for query in ("label:bad", "intent:", "followers:5", "followers:>1.5k"):
+        with pytest.raises(MoodwireError, match=query.partition(":")[0]):
+            Brands({}, rules={"R": query})
+
+
 @pytest.mark.parametrize(
     "query",
     [
         *('"a b"~3', "acme~", "a NEAR b", "a NEAR/x b", "a ONEAR/2 b", "a W/3 b", "a AROUND(3) b"),
         *("a NEAR/2 b NEAR/2 c", "a NEAR/2 (b c)", "NEAR/2 b", "a NEAR/999 b", "a XOR b"),
         *(
+            *("not working", "paid and Not sent", "label:negative", "followers:>5"),
             "to:acme",
             "is:retweet",
             "from:",
@@ -145,6 +187,7 @@ def test_an_operator_that_we_lack_is_an_error(query):
         ('(late OR "lost ba', "late; lost ba", "lost bag"),
         ("late, again? AND", "Late again", "late"),
         ("late) -", "late", "early"),
+        ("can't <3 followers:>", "can't wait <3", "can't 3"),
     ],
 )
 def test_a_search_may_be_unfinished(typed, hits, misses):

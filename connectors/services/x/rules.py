@@ -119,8 +119,9 @@ def _barred(query: Query) -> list[str]:
     (inner,) = query.parts
     either = inner.parts if isinstance(inner, Combined) and inner.operator == "or" else [inner]
     barred = [_author(part) for part in either if isinstance(part, Field)]
+    phrases = [part for part in either if isinstance(part, Phrase)]
     barred += [
-        _written(_words(p)) for p in either if isinstance(p, Phrase) and not p.terms[0].cased
+        _written(_words(p)) for p in phrases if not any(t.cased or t.between for t in p.terms)
     ]
     return list(filter(None, barred))
 
