@@ -5,15 +5,37 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moodwire.connectors.stores.copies import SHORTEST_COPY, CopyKey, originals_among
+from moodwire.connectors.stores.inbox import (
+    COPIES_WITHIN_S,
+    Candidate,
+    Case,
+    answers_to,
+    is_handle_of,
+    urgency,
+    waiting_by_intent,
+    without_copies,
+)
 from moodwire.periods import HOUR_S
-from moodwire.ports import KeyValues, Place, Queries, Selection, widened_hours
-from moodwire.records import Counts, InContext, Result, Standing, Tweet
-from moodwire.streams.brands.matcher import Matcher
+from moodwire.ports import (
+    Answers,
+    Group,
+    Inbox,
+    InboxItem,
+    KeyValues,
+    Place,
+    Queries,
+    Reply,
+    Selection,
+    widened_hours,
+)
+from moodwire.records import ALL, CLOSED_AT, Counts, InContext, Result, Standing, Tweet
+from moodwire.streams.brands.searches import Searches
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, Term, leaves, parse_search
 from moodwire.text.wording import hashed, wording
 from moodwire.text.words import stem_of
@@ -21,10 +43,10 @@ from moodwire.text.words import stem_of
 Clause = TypeVar("Clause")
 Counted = Iterable[tuple[str, Standing, int]]  # a key, and how many of its mentions have a standing
 
-_SHORTEST_COPY = 15  # letters; many write "thanks a lot" without copying anyone
 _MOST_TERMS, _MOST_LETTERS = 30, 24  # a longer search reads every tweet, as the indexes have limits
 _BATCH = 1000
 _MOST_FOUND = 10_000  # reading so many takes about a fifth of a second
+_SAMPLED_FOR_COPIES, _WORDINGS_FOR_COPIES = 50_000, 60
 
 
 class Keys(Struct, gc=False):
@@ -41,9 +63,19 @@ class Keys(Struct, gc=False):
         return cls(
             tweet.sample_hash,
             hashed(author) if author else None,
-            hashed(words) if tweet.repost or len(words) >= _SHORTEST_COPY else None,
+            hashed(words) if tweet.repost or len(words) >= SHORTEST_COPY else None,
             min(tweet.engagement, 2**62) or None,
         )
+
+
+class OwnReply(NamedTuple):
+    """A reply whose mention of the brand is left out, as being by its own account or muted."""
+
+    time_s: float
+    id: str
+    brand: str
+    reply_to_id: str
+    muted_author: str | None  # None if it is known to be the brand's own
 
 
 class Search(ABC, Generic[Clause]):
@@ -52,13 +84,20 @@ class Search(ABC, Generic[Clause]):
     A clause may find too much but never too little, since `among` then matches each tweet exactly.
     """
 
-    def __init__(self, typed: str) -> None:
-        self._query = parse_search(typed)
-        self._matcher = Matcher({"": self._query}) if self._query else None
+    def __init__(self, selection: Selection) -> None:
+        self._query, self._brand = parse_search(selection.words), selection.brand
+        self._searches = Searches({"": self._query}) if self._query else None
+        self._phrases = (
+            [p for p, _ in leaves(self._query) if isinstance(p, Phrase)] if self._query else []
+        )
 
     @abstractmethod
     def with_letters(self, letters: str) -> Clause | None:
         """The tweets with a word or a tag that holds these letters, whatever its accents."""
+
+    @abstractmethod
+    def with_face(self, eyes: str, mouth: str) -> Clause | None:
+        """The same for a face such as :D, whose letter alone would narrow nothing."""
 
     @abstractmethod
     def with_field(self, field: Field) -> Clause | None: ...
@@ -70,15 +109,19 @@ class Search(ABC, Generic[Clause]):
         """The clause for the whole search, or None if the index cannot narrow it."""
         if not self._query:
             return None
-        size = sum(len(p.terms) for p, _ in leaves(self._query) if isinstance(p, Phrase))
+        size = sum(len(phrase.terms) for phrase in self._phrases)
         return self._narrowed(self._query) if size <= _MOST_TERMS else None
 
     def among(self, results: Iterable[Result]) -> Iterator[Result]:
-        return filter(self._matcher.match, results) if self._matcher else iter(results)
+        if not (searches := self._searches):
+            return iter(results)
+        return (result for result in results if searches.match(result, self._brand))
 
     def _narrowed(self, query: Query) -> Clause | None:
         if isinstance(query, Field):
-            return self.with_field(query)
+            # With words, these two may ask about another mention than the selected one.
+            is_unsure = self._phrases and query.name in ("label", "intent")
+            return None if is_unsure else self.with_field(query)
         if isinstance(query, Near):
             sides = (Combined("or", query.left), Combined("or", query.right))
             return self._narrowed(Combined("and", sides))
@@ -95,6 +138,8 @@ class Search(ABC, Generic[Clause]):
 
     def _with_term(self, term: Term) -> Clause | None:
         letters = stem_of(term.text).lstrip("@#$")
+        if term.between and term.between[0].startswith((":", ";", "=")):
+            return self.with_face(term.between[0], letters)
         if len(letters) > 3:
             letters = letters.removesuffix("y")  # as its plural does
         return self.with_letters(letters) if 0 < len(letters) <= _MOST_LETTERS else None
@@ -123,6 +168,7 @@ class BaseQueries(Queries):
     """An index answers every part of a selection but its `words`, for which tweets are read."""
 
     _shared: KeyValues
+    most_candidates = 10_000  # The inbox reads so many urgent mentions, and as many of the rest.
 
     @abstractmethod
     def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
@@ -134,6 +180,23 @@ class BaseQueries(Queries):
     @abstractmethod
     def _counted(self, selection: Selection, facet: str | None) -> Counted:
         """Counts from the index, keyed by the facet's value, or else by "". `words` is ignored."""
+
+    @abstractmethod
+    def _wordings(self, selection: Selection, most: int) -> list[tuple[str, int, int]]:
+        """The commonest wordings, each as a text, its number in `Keys`, and its count."""
+
+    @abstractmethod
+    def _count_candidates(self, selection: Selection, brands: Sequence[str]) -> int:
+        """How many mentions of these brands have an urgency. `brand` and `words` are ignored."""
+
+    @abstractmethod
+    def _newest_candidates(
+        self, selection: Selection, brands: Sequence[str], urgent: bool
+    ) -> Iterable[Candidate]:
+        """The newest `most_candidates` of the urgent ones among them, or of the others."""
+
+    @abstractmethod
+    def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterable[OwnReply]: ...
 
     def _size(self, selection: Selection) -> int:
         return sum(count for *_, count in self._counted(selection, None))
@@ -168,6 +231,80 @@ class BaseQueries(Queries):
     def count_by(self, selection: Selection, facet: str) -> Mapping[str, Counts]:
         return self._counts(selection, facet)
 
+    def copies(self, selection: Selection, most: int) -> list[Group]:
+        sample = replace(selection, share=self._share(selection, _SAMPLED_FOR_COPIES))
+        keys = originals_among(self._wordings(sample, max(_WORDINGS_FOR_COPIES, most)))
+        groups = filter(None, (self._copies(selection, key) for key in keys[: most + 2]))
+        return sorted(groups, key=lambda group: -group.size)[:most]
+
+    def copies_of(self, selection: Selection, tweet: Result) -> Group | None:
+        if not (number := Keys.of(tweet).wording):
+            return None
+        return self._copies(selection, *originals_among([(tweet.text, number, 1)]))
+
+    def _copies(self, selection: Selection, key: CopyKey) -> Group | None:
+        counts = self.count(its := replace(selection, words="", copies=str(key)))
+        if counts.total < 2 or not (first := next(self._select(its, 1, None), None)):
+            return None
+        labels = [counts.negative, counts.neutral, counts.positive]
+        return Group(counts.total, labels, None, first, its.copies)
+
+    def inbox(
+        self, selection: Selection, brands: Sequence[str], most: int, closed: bool = False
+    ) -> Inbox:
+        facets, brands = dict(selection.facets), _in_view(selection, brands)
+        intents = facets.pop("intent", None)
+        cases, older = self._cases(replace(selection, facets=facets), brands)
+        wanted = (c for c in cases if intents is None or (c.lead.intent or "") in intents)
+        shown = sorted((c for c in wanted if c.is_closed == closed), key=lambda c: c.place)[:most]
+        found = {r.id: r for r in self.named([c.lead.id for c in shown]) if isinstance(r, Result)}
+        items = [
+            InboxItem(
+                result, case.lead.brand, case.copies, str(case.lead.wording or ""), case.reply
+            )
+            for case in shown
+            if (result := found.get(case.lead.id))
+        ]
+        waiting = waiting_by_intent(cases)
+        return Inbox(items, waiting, len(cases) - sum(waiting.values()), older)
+
+    def answers(self, selection: Selection, brands: Sequence[str]) -> Answers:
+        size = self._at_most_due(selection, brands := _in_view(selection, brands))
+        share = 1 if size <= self.most_candidates else self.most_candidates / 2 / size
+        return answers_to(self._cases(replace(selection, share=share), brands)[0], share)
+
+    def _at_most_due(self, selection: Selection, brands: Sequence[str]) -> int:
+        if not selection.words.strip():
+            return self._count_candidates(selection, brands)
+        return sum(self.count(replace(selection, brand=brand)).total for brand in brands)
+
+    def _cases(self, selection: Selection, brands: Sequence[str]) -> tuple[list[Case], int]:
+        """The cases with their replies, and how many mentions were too old to be read.
+
+        It reads from before the period, or a copy would become a case as its original left it.
+        """
+        wider = replace(selection, start=selection.start - COPIES_WITHIN_S)
+        if selection.words.strip():
+            each = (replace(wider, brand=brand) for brand in brands)
+            lists = [
+                [_candidate(r, s.brand) for r in self.feed(s, self.most_candidates)] for s in each
+            ]
+        else:
+            lists = [[*self._newest_candidates(wider, brands, urgent)] for urgent in (True, False)]
+        read, older = [candidate for some in lists for candidate in some], 0
+        if any(len(some) == self.most_candidates for some in lists):
+            in_period = sum(candidate.time_s >= selection.start for candidate in read)
+            older = max(0, self._at_most_due(selection, brands) - in_period)
+        cases = without_copies(candidate for candidate in read if candidate.urgency)
+        cases = [case for case in cases if case.lead.time_s >= selection.start]
+        by_id = {(id, c.lead.brand): c for c in cases for id in (c.lead.id, c.lead.edit_id) if id}
+        ids = [id for id, brand in by_id if brand != ALL]
+        for reply in sorted(self._own_replies(ids, brands), reverse=True) if ids else ():
+            is_own = not reply.muted_author or is_handle_of(reply.muted_author, reply.brand)
+            if is_own and (case := by_id.get((reply.reply_to_id, reply.brand))):
+                case.reply = Reply(reply.id, reply.time_s)
+        return cases, older
+
     def _counts(self, selection: Selection, facet: str | None) -> dict[str, Counts]:
         if not selection.words.strip():
             return counts_by_key(self._counted(selection, facet))
@@ -186,3 +323,14 @@ class BaseQueries(Queries):
     ) -> Counter[tuple[str | None, Standing]]:
         brand, results = selection.brand, self._select(selection, _BATCH, None)
         return Counter((r.facet(facet, brand) if facet else "", r.standing(brand)) for r in results)
+
+
+def _in_view(selection: Selection, brands: Sequence[str]) -> Sequence[str]:
+    return brands if brands and selection.brand == ALL else [selection.brand]
+
+
+def _candidate(result: Result, brand: str) -> Candidate:
+    """Its urgency is 0 if it does not belong in the inbox."""
+    mention, closed_at = result.mention_of(brand) or result.whole, result.facet(CLOSED_AT, brand)
+    keys = urgency(result, mention) or 0, result.edit_id, Keys.of(result).wording
+    return Candidate(result.time_s, result.id, brand, *keys, mention.intent, closed_at)

@@ -2,12 +2,13 @@
 
 import shlex
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from msgspec.structs import replace
 from typer import Argument, Option
 
 from moodwire import wiring
@@ -20,12 +21,17 @@ from moodwire.errors import MoodwireError
 from moodwire.ledger import listed
 from moodwire.ports import Catalogue
 from moodwire.records import (
+    CatalogueEntry,
     Change,
     ChangeKind,
+    EntryKind,
     Snapshot,
     Tweet,
     account_change,
-    account_name,
+    accounts_in,
+    changes_for,
+    entries_of,
+    query_change,
     spelt_like,
 )
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
@@ -93,6 +99,9 @@ def brands(
         _Names, Option(metavar="NAME[=QUERY]", help="Add a brand, or change its query.")
     ] = None,
     remove: Annotated[_Names, Option(metavar="NAME", help="Remove a brand.")] = None,
+    rename: Annotated[
+        _Names, Option(metavar="NAME=NEW", help="Rename a brand. It keeps all that it has.")
+    ] = None,
     rematch: Annotated[
         _Names, Option(metavar="NAME", help="Match the stored tweets again.")
     ] = None,
@@ -128,23 +137,40 @@ def brands(
     """
     reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
     settings = options.load_settings(config=config, data_dir=data_dir, model=model)
-    added, rules = options.parse_brands(add or []), options.parse_brands(rule or [])
-    topics = options.parse_brands(topic or [])
-    Brands(added, rules=rules, topics=topics)  # This refuses a bad query before it is stored.
+    written: dict[EntryKind, _Names] = {"brand": add, "rule": rule, "topic": topic}
+    edits: list[tuple[EntryKind, str, str | None, str | None]] = [
+        *(("brand", old, new, None) for old, new in options.parse_brands(rename or []).items()),
+        *(
+            (kind, name, None, query)
+            for kind, given in written.items()
+            for name, query in options.parse_brands(given or []).items()
+        ),
+    ]
     if files and not preview:
         raise MoodwireError(f"{files[0]!r} is read as a file, which only --preview takes")
 
+    def is_author(name: str) -> bool:
+        if not (cluster or _has_store(settings.data_dir)):
+            return True
+        with wiring.open_stores(settings, cluster) as stores:
+            return stores.queries.has_author(name)
+
     def changes(now: Snapshot) -> list[Change]:
-        due = [*_queries(now, "brand", added), *_queries(now, "rule", rules)]
-        due += _queries(now, "topic", topics)
-        now = now.after(due, now.version)
-        due += [Change("muted", account_name(author), "") for author in mute or ()]
+        due: list[Change] = []
+        for kind, name, new_name, query in edits:
+            due += _edit(now, kind, name, new_name, query)
+            now = now.after(due, now.version)
+        due += [
+            Change("muted", a, "") for typed in mute or () for a in accounts_in(typed, is_author)
+        ]
         due += [Change("counted", noise.value, "") for noise in count or ()]
         due += [Change("counted", noise.value, None) for noise in leave_out or ()]
         due += [*_accounts(now, own or (), True), *_accounts(now, disown or (), False)]
         due += [Change("rematch", _known(now, "brand", n), uuid.uuid4().hex) for n in rematch or ()]
         due += [Change("brand", _known(now, "brand", name), None) for name in remove or ()]
-        due += [Change("muted", _known(now, "muted", account_name(a)), None) for a in unmute or ()]
+        muted = now.present("muted").__contains__
+        unmuted = (account for typed in unmute or () for account in accounts_in(typed, muted))
+        due += [Change("muted", _known(now, "muted", account), None) for account in unmuted]
         due += [Change("rule", _known(now, "rule", name), None) for name in remove_rule or ()]
         due += [Change("topic", _known(now, "topic", name), None) for name in remove_topic or ()]
         return due
@@ -154,7 +180,7 @@ def brands(
         name, has_query, query = preview.partition("=")
         name = spelt_like(name.strip(), now.present("brand"))
         if has_query or name not in now.present("brand"):
-            now = now.after([Change("brand", name, query)], now.version)
+            now = now.after(_edit(now, "brand", name, None, query), now.version)
         now = now.after(changes(now), now.version)
         watched = Brands.of(now)
         if name not in watched.queries:
@@ -167,13 +193,14 @@ def brands(
         if files:
             finish(reader.ledger)
         return
-    if (added or rules or topics) and not (cluster or _has_store(settings.data_dir)):
+    if edits and not (cluster or _has_store(settings.data_dir)):
+        _checked(Snapshot(), changes)
         SqliteStore(settings.data_dir).close()
         tell(f"Made a store in {settings.data_dir}")
     with wiring.open_catalogue(settings, cluster) as catalogue:
-        catalogue.change(changes(catalogue.read()))
+        catalogue.change(_checked(catalogue.read(), changes))
         _list(catalogue.read())
-    if rematch or topics or remove_topic:
+    if rematch or rename or topic or remove_topic:
         tell("The stored tweets are matched again as soon as watch or a worker runs.")
 
 
@@ -195,8 +222,21 @@ def _list(now: Snapshot) -> None:
         tell("There is no brand, so the whole stream is watched. Add one with --add.")
 
 
-def _queries(now: Snapshot, kind: ChangeKind, queries: Mapping[str, str]) -> list[Change]:
-    return [Change(kind, spelt_like(n, now.latest(kind)), query) for n, query in queries.items()]
+def _edit(
+    now: Snapshot, kind: EntryKind, name: str, new_name: str | None, query: str | None
+) -> list[Change]:
+    """Add an entry, or give it another name or another query."""
+    name = spelt_like(name, now.present(kind)) if new_name is None else _known(now, kind, name)
+    was = next((e for e in entries_of(now) if (e.kind, e.name) == (kind, name)), None)
+    entry = was or CatalogueEntry(kind, name, query)
+    entry = replace(entry, query=query) if new_name is None else replace(entry, name=new_name)
+    return changes_for(now, entry, was)
+
+
+def _checked(now: Snapshot, changes: Callable[[Snapshot], list[Change]]) -> list[Change]:
+    """The changes, unless they have a name or a query that the runners could not use."""
+    Brands.of(now.after(due := changes(now), now.version))
+    return due
 
 
 def _accounts(now: Snapshot, written: Iterable[str], own: bool) -> Iterator[Change]:
@@ -243,11 +283,11 @@ def _stored(settings: "Settings", cluster: bool) -> Iterator[Sequence[Tweet]]:
 def apply_settings(catalogue: Catalogue, settings: "Settings") -> CurrentBrands:
     """Store the brands and muted authors that are new in the settings, and say what is watched."""
     catalogue.change(settings.changes_to(catalogue.read()))
-    current = CurrentBrands(catalogue)
-    written = current.brands.written
+    current, now = CurrentBrands(catalogue), catalogue.read()
     if current.brands.queries:
         tell(f"Watching {_listed(current.brands.queries)}")
-    if edited := [n for n, q in settings.brands.items() if written[spelt_like(n, written)] != q]:
+    wanted = (query_change("brand", name, query) for name, query in settings.brands.items())
+    if edited := [c.name for c in wanted if now.latest("brand")[now.name_now(c.name)] != c.value]:
         tell(f"Changed since the settings were applied: {_listed(edited)}; see `moodwire brands`")
     return current
 

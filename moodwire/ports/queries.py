@@ -1,14 +1,20 @@
 """What any thread or process may ask of a store, also while a runner writes to it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
+from moodwire.clock import CLOCK
+from moodwire.errors import MoodwireError
 from moodwire.ports.stores import Stored
 from moodwire.records import (
     ALL,
+    CLOSED_AT,
+    MOST_NOTE_CHARS,
     Check,
+    ConflictError,
     Counts,
     InContext,
     Intent,
@@ -19,7 +25,7 @@ from moodwire.records import (
     TopicSummary,
 )
 
-Show = Literal["all", "counted", "unscored", "left-out"]
+Show = Literal["all", "included", "counted", "unscored", "left-out"]  # included: not left out
 
 
 class Selection(Struct, kw_only=True):
@@ -32,6 +38,7 @@ class Selection(Struct, kw_only=True):
     facets: Mapping[str, Collection[str]] = {}  # it has one of the values of each; see `count_by`
     words: str = ""  # a search, as `parse_search` reads it
     authors: tuple[str, ...] = ()  # handles or ids, each as `account_name` gives it
+    copies: str = ""  # the `key` of one post's copies
     corrected: bool = False
     start: float = -(2.0**40)
     end: float = 2.0**40
@@ -60,6 +67,39 @@ class Group(Struct):
     labels: list[int]  # negative, neutral and positive
     followers: int | None  # the most that any of them shows
     result: Result  # an author's latest, or a wording's first
+    key: str = ""  # what selects a post's copies
+
+
+class Reply(Struct):
+    id: str
+    time_s: float
+
+
+class InboxItem(Struct):
+    """A mention that may need an answer. If a person closed it, it has the facet `closed_at`."""
+
+    result: Result
+    brand: str
+    copies: int  # how many posts it stands for, itself among them
+    key: str  # selects the posts with its wording, as `Selection.copies`
+    reply: Reply | None  # the first that is stored from the brand's own account
+
+
+class Inbox(Struct):
+    items: list[InboxItem]
+    waiting: dict[str, int]  # by intent, or under "" for none
+    closed: int
+    older: int  # the period's mentions that were not looked at, since there are too many
+
+
+class Answers(Struct):
+    """What became of the items of an inbox."""
+
+    due: int  # all of them, closed or not
+    answered: int  # by a stored reply from the brand's own account
+    closed: int  # by a person, and not answered
+    median_s: float | None  # from a post to its first reply
+    estimated: bool  # scaled up from a sample
 
 
 class Queries(Protocol):
@@ -79,6 +119,12 @@ class Queries(Protocol):
 
     def topic_tallies(self, brand: str, edges: Sequence[int]) -> Mapping[str, Series]:
         """The same for each topic of one brand."""
+
+    def unscored(self, edges: Sequence[int]) -> Mapping[str, list[int]]:
+        """Each brand's unscored mentions that are not left out, in the steps between the edges."""
+
+    def volumes(self, edges: Sequence[int]) -> list[int]:
+        """The tweets in each step that are not left out, scored or not."""
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
         """Each brand's mentions that are unscored or left out, which its tallies lack."""
@@ -104,6 +150,9 @@ class Queries(Protocol):
         Here and in a selection, the fields `source`, `language` and `intent` serve as facets too.
         """
 
+    def engagement(self, selection: Selection) -> int:
+        """The sum of the tweets' engagement. `words` is ignored."""
+
     def facet_names(self) -> list[str]:
         """The names of the facets that stored mentions have beside their fields, sorted."""
 
@@ -126,6 +175,24 @@ class Queries(Protocol):
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
         """The first authors or wordings of each ranking. `words` is ignored."""
 
+    def copies(self, selection: Selection, most: int) -> list[Group]:
+        """The most copied posts, small additions allowed, the largest first. `words` is ignored."""
+
+    def copies_of(self, selection: Selection, tweet: Result) -> Group | None:
+        """The same for one post, or None if it has no copy."""
+
+    def inbox(
+        self, selection: Selection, brands: Sequence[str], most: int, closed: bool = False
+    ) -> Inbox:
+        """The most urgent items that wait, or else the latest that were `closed`.
+
+        `ALL` stands for all the watched `brands`, or for the whole stream if there is none. The
+        selection's intents narrow the items, and not the counts.
+        """
+
+    def answers(self, selection: Selection, brands: Sequence[str]) -> Answers:
+        """`ALL` stands for what it does in `inbox`."""
+
     def named(self, ids: Sequence[str]) -> list[Stored]:
         """The results and parents that have these ids, in any order."""
 
@@ -134,6 +201,18 @@ class Queries(Protocol):
 
     def thread(self, id: str) -> tuple[Result, InContext] | None:
         """A result, and its tweet with the context that is still stored."""
+
+    def ancestors(self, tweet: Stored, most: int = 5) -> list[Stored]:
+        """The post that it answers, and those above that, as far as stored. The oldest is first."""
+        line = [tweet]
+        while len(line) <= most and (parent := line[-1].reply_to_id):
+            if any(parent == post.id for post in line) or not (found := self.named([parent])):
+                break
+            line.append(max(found, key=lambda post: isinstance(post, Result)))
+        return line[:0:-1]
+
+    def has_author(self, account: str) -> bool:
+        return bool(self.feed(Selection(authors=(account,)), 1))
 
     def update(self, ids: Sequence[str], change: Callable[[Result], object]) -> list[Result]:
         """Let `change` alter the results that are stored under these ids now, and return them.
@@ -151,7 +230,7 @@ class Queries(Protocol):
         return self._change(id, brand, lambda result: result.correct(label, brand, counted))
 
     def correct_intent(self, id: str, intent: Intent | None, brand: str = ALL) -> Result | None:
-        return self._change(id, brand, lambda r: r.set_facet("intent", intent, brand, "person"))
+        return self._change(id, brand, lambda result: result.correct_intent(intent, brand))
 
     def correct_meaning(
         self, id: str, meaning: Meaning | None, brand: str, counted: Collection[str] = ()
@@ -161,6 +240,24 @@ class Queries(Protocol):
     def answer(self, id: str, label: Label | None, brand: str = ALL) -> Result | None:
         """Store the answer to a check."""
         return self._change(id, brand, lambda result: result.answer(Check(brand, label)))
+
+    def close(self, id: str, brand: str, note: str = "") -> Result | None:
+        """Close an item of the inbox. The first person to do so wins."""
+        if len(note := note.strip()) > MOST_NOTE_CHARS:
+            raise MoodwireError(f"a note may have {MOST_NOTE_CHARS} characters; shorten it")
+        was_open = False
+
+        def change(result: Result) -> None:
+            nonlocal was_open
+            if was_open := not result.facet(CLOSED_AT, brand):
+                result.close(brand, note, datetime.fromtimestamp(CLOCK.now_s(), UTC))
+
+        if (result := self._change(id, brand, change)) and not was_open:
+            raise ConflictError("someone else has closed it meanwhile")
+        return result
+
+    def reopen(self, id: str, brand: str) -> Result | None:
+        return self._change(id, brand, lambda result: result.reopen(brand))
 
     def _change(self, id: str, brand: str, change: Callable[[Result], object]) -> Result | None:
         results = self.update([id], lambda result: result.mention_of(brand) and change(result))

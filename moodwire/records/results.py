@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal, get_args
+from datetime import datetime
+from typing import Literal, TypeVar, get_args
 
 from msgspec import UNSET, Struct, UnsetType, field, structs
 
@@ -34,8 +35,10 @@ Origin = Literal["scorer", "code", "person"]
 _ORIGINS: tuple[Origin, ...] = get_args(Origin)
 FIELD_FACETS = ("source", "language", "intent")  # fields that are filtered and counted as facets
 _INTENT_NAMED: dict[str | None, Intent] = {intent: intent for intent in INTENTS}
+_Value = TypeVar("_Value")
 _FACET_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
-_MOST_FACET_CHARS = 200
+_MOST_FACET_CHARS = MOST_NOTE_CHARS = 200
+CLOSED_AT, NOTE = "closed_at", "note"  # the facets of a mention that a person closed in the inbox
 
 
 class Scores(Struct, gc=False):
@@ -176,9 +179,10 @@ class Result(Tweet, kw_only=True, gc=False):
     mentions: list[Mention] = field(default_factory=list)
     muted: bool = False  # its author gives context, but no vote
     corrected: bool = False  # a person set a label or a facet; the scores stay the model's
-    only_mentions_corrected: bool = False  # the tweet's own label is still the model's
+    only_mentions_corrected: bool = False  # nobody has set the tweet's own label
     checks: list[Check] = field(default_factory=list)
-    # The corrections of mentions that a change of the brands removed, in case they come back.
+    # The corrections that the mentions cannot show. A change of the brands has removed the mention,
+    # which may come back; or the whole tweet has been given the same label, which may be undone.
     past_corrections: dict[str, Label] = field(default_factory=dict)
     context: ContextIds
     language: str | None = None  # its code, as we judge it; `lang` is the source's tag
@@ -273,6 +277,12 @@ class Result(Tweet, kw_only=True, gc=False):
         return {name: value for name, value in self._layered(brand).items() if name != "intent"}
 
     def _intent_of(self, brand: str) -> Intent | None:
+        """The intent that a person gave to a tweet's only mention is also the tweet's."""
+        if brand == ALL and len(self.mentions) == 1:
+            said = self.facets_from("person")
+            for key in (ALL, self.mentions[0].brand):
+                if intent := said.get(key, {}).get("intent"):
+                    return _INTENT_NAMED[intent]
         return _INTENT_NAMED.get(self._layered(brand).get("intent"))
 
     def _layered(self, brand: str) -> dict[str, str]:
@@ -296,7 +306,7 @@ class Result(Tweet, kw_only=True, gc=False):
         values = facets.get(brand, {}) | {name: value}
         kept = {name: value for name, value in values.items() if value is not None}
         self._replace_facets(origin, facets | {brand: kept})
-        self._mark_corrected(self.label if self.is_label_corrected else None)
+        self._mark_corrected(self._own_correction)
 
     def _replace_facets(self, origin: Origin, facets: Facets) -> None:
         for values in facets.values():
@@ -341,6 +351,16 @@ class Result(Tweet, kw_only=True, gc=False):
         return self.corrected and not self.only_mentions_corrected
 
     @property
+    def _own_correction(self) -> Label | None:
+        return self.label if self.is_label_corrected else None
+
+    def _corrected_apart(self, mentions: Iterable[Mention]) -> dict[str, Label]:
+        """By brand, the labels that a person gave to one mention, and not to the whole tweet."""
+        own = self._own_correction
+        shown = {m.brand: m.label for m in mentions if m.corrected and m.label and m.label != own}
+        return self.past_corrections | shown
+
+    @property
     def corrections(self) -> dict[str, Label]:
         """The labels that a person set, by brand. The tweet's own is under `ALL`."""
         mentions = (*([self.whole] if self.is_label_corrected else []), *self.mentions)
@@ -370,15 +390,26 @@ class Result(Tweet, kw_only=True, gc=False):
     def correct(self, label: Label | None, brand: str = ALL, counted: Collection[str] = ()) -> None:
         """Set a person's label, or with None undo that.
 
-        The whole tweet's label also goes to each mention that was not corrected separately.
-        `counted` names the exclusions that the user has turned off.
+        The whole tweet's label also goes to each mention that was not corrected separately, and
+        that of its only mention also goes to the tweet. `counted` names the exclusions that the
+        user has turned off.
         """
-        own = self.label if self.is_label_corrected else None
+        own, apart = self._own_correction, self._corrected_apart(self.mentions)
         for mention in self.mentions:
-            follows = brand == ALL and (not mention.corrected or mention.label == own)
-            if follows or mention.brand == brand:
+            if mention.brand == brand or (brand == ALL and mention.brand not in apart):
                 mention.label, mention.corrected = label, label is not None
-        self._settle(label if brand == ALL else own, counted)
+        if brand == ALL:
+            own = label
+        else:
+            own = own if len(self.mentions) > 1 else None
+            apart = {name: its for name, its in (apart | {brand: label}).items() if its}
+        self._settle_labels(own, apart)
+        self.settle_exclusions(counted)
+
+    def correct_intent(self, intent: Intent | None, brand: str = ALL) -> None:
+        if brand != ALL and len(self.mentions) == 1:
+            self.set_facet("intent", None, ALL, "person")
+        self.set_facet("intent", intent, brand, "person")
 
     def correct_meaning(
         self, meaning: Meaning | None, brand: str, counted: Collection[str] = ()
@@ -389,22 +420,26 @@ class Result(Tweet, kw_only=True, gc=False):
 
     def rescore(self, fresh: "Result", counted: Collection[str]) -> None:
         """Take what the scorer said in a new result for the same tweet. All else stays."""
-        own = self.label if self.is_label_corrected else None
         self.scores, self.model, self.model_version = fresh.scores, fresh.model, fresh.model_version
         self.language, self.reason = fresh.language, fresh.reason
         for mention in self.mentions:
             its = fresh.mention_of(mention.brand) or fresh.gain_mention(mention.brand)
             mention.scores, mention.other_meaning = its.scores, its.other_meaning
         self._replace_facets("scorer", fresh.facets_from("scorer"))
-        self._settle(own, counted)
+        self._settle_labels(self._own_correction, self._corrected_apart(self.mentions))
+        self.settle_exclusions(counted)
 
-    def _settle(self, own: Label | None, counted: Collection[str]) -> None:
+    def _settle_labels(self, own: Label | None, apart: Mapping[str, Label]) -> None:
         """Derive each uncorrected label from its scores. `own` is the tweet's correction."""
-        self.label = own or (self.scores.label if self.scores else None)
         for mention in self.mentions:
             if not mention.corrected:
                 mention.label = mention.scores.label if mention.scores else None
-        self.settle_exclusions(counted)
+        present = [mention.brand for mention in self.mentions]
+        only = apart.get(present[0]) if len(present) == 1 else None
+        self.label = own or only or (self.scores.label if self.scores else None)
+        self.past_corrections = {
+            b: its for b, its in apart.items() if b not in present or its == own
+        }
         self._mark_corrected(own)
 
     def settle_exclusions(self, counted: Collection[str]) -> None:
@@ -415,11 +450,58 @@ class Result(Tweet, kw_only=True, gc=False):
 
     def keep_corrections(self, earlier: Iterable[Mention]) -> None:
         """Remember the corrections of those `earlier` mentions that it no longer has."""
-        own = self.label if self.is_label_corrected else None
-        apart = {m.brand: m.label for m in earlier if m.corrected and m.label and m.label != own}
-        every = self.past_corrections | apart
-        self.past_corrections = {name: every[name] for name in every if name not in self.brands}
-        self._mark_corrected(own)
+        self._settle_labels(self._own_correction, self._corrected_apart(earlier))
+        if self.facets:
+            self.intent = self._intent_of(ALL)
+
+    def succeed(self, earlier: "Result") -> None:
+        """Take over what people did to the version that this edit replaces.
+
+        A check is not taken over, since it measures the model on a text that has gone.
+        """
+        counted = [  # Our own mentions show which exclusions the user has turned off.
+            reason
+            for reason in ("other meaning", "advertisement")
+            for mention in self.mentions
+            if not mention.excluded and self.exclusion_of(mention, {*EXCLUSIONS} - {reason})
+        ]
+        for origin in _ORIGINS[1:]:
+            if said := earlier.facets_from(origin):
+                self._replace_facets(origin, said)
+        if earlier.corrected or earlier.past_corrections:
+            own, apart = earlier._own_correction, earlier._corrected_apart(earlier.mentions)
+            for mention in self.mentions:
+                if label := apart.get(mention.brand, own):
+                    mention.label, mention.corrected = label, True
+            self._settle_labels(own, apart)
+            self.settle_exclusions(counted)
+
+    def rename_brands(self, renamed: Mapping[str, str]) -> bool:
+        """Move all that it has under former names to the present ones. False if it had nothing."""
+        keyed: list[Iterable[str]] = [self.past_corrections, *(self.facets or {}).values()]
+        checked = (check.brand for check in self.checks)
+        if renamed.keys().isdisjoint({*self.brands, *checked}.union(*keyed)):
+            return False
+        self.past_corrections = _renamed(self.past_corrections, renamed)
+        if self.facets:
+            self.facets = {origin: _renamed(its, renamed) for origin, its in self.facets.items()}
+        checks = _renamed({check.brand: check.label for check in self.checks}, renamed)
+        self.checks = [Check(*check) for check in checks.items()]
+        mentions = _renamed({mention.brand: mention for mention in self.mentions}, renamed)
+        self.brands = sorted(mentions)
+        self.mentions = [structs.replace(mentions[name], brand=name) for name in self.brands]
+        return True
+
+    def close(self, brand: str, note: str, at: datetime) -> None:
+        """Close a mention in the inbox. That is no correction, so nothing learns from it."""
+        self.set_facet(CLOSED_AT, f"{at:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z", brand)
+        self.set_facet(NOTE, note or None, brand)
+
+    def reopen(self, brand: str) -> None:
+        """The whole tweet is reopened too, as it may have been closed before it had the brand."""
+        for key in (ALL, brand):
+            self.set_facet(CLOSED_AT, None, key)
+            self.set_facet(NOTE, None, key)
 
     def _mark_corrected(self, own: Label | None) -> None:
         has_others = any(m.corrected for m in self.mentions) or bool(self.facets_from("person"))
@@ -433,6 +515,12 @@ class Result(Tweet, kw_only=True, gc=False):
 
 # A facet is shown as a plain key, so it cannot have the name of a field or of a table's column.
 _TAKEN = {*Result.__struct_fields__, *Mention.__struct_fields__, *LABELS, "keys"} - {"intent"}
+
+
+def _renamed(by_brand: Mapping[str, _Value], renamed: Mapping[str, str]) -> dict[str, _Value]:
+    """Where both names have a value, the former's stays, as it has people's work in it."""
+    moved = {renamed[name]: value for name, value in by_brand.items() if name in renamed}
+    return {name: value for name, value in by_brand.items() if name not in renamed} | moved
 
 
 def _lone_intent(values: Mapping[str, str]) -> Intent | None:

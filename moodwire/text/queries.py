@@ -165,14 +165,9 @@ def has_operators(text: str) -> bool:
     >>> [has_operators(t) for t in ("late OR lost", "acme -pie", "Lost and found (UK)", "E*Trade")]
     [True, True, False, False]
     """
-    pieces = _PIECE.findall(text)
-    return any(
-        (piece in _LOGIC and not text.isupper())
-        or piece == "-"
-        or _NEAR.fullmatch(piece)
-        or re.fullmatch(rf"\w+\*|(?i:{'|'.join(_OPERATORS)}):.+", piece)
-        for piece in pieces
-    )
+    signs = rf"(?<![^\s(])(?:-\w|NEAR/\d|\w+\*(?!\w)|(?i:{'|'.join(_OPERATORS)}):\S)"
+    has_logic = not text.isupper() and any(piece in _LOGIC for piece in text.split()[:-1])
+    return has_logic or " OR " in text or bool(re.search(signs, text))
 
 
 def parse_search(typed: str) -> Query | None:

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import structs
 
 from moodwire import metrics
+from moodwire.errors import UnavailableError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Selection, Stored, mark_widened
 from moodwire.records import ALL, InContext, Result
@@ -20,6 +21,7 @@ from moodwire.sources import is_selective
 from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.explanation import hours_of
 from moodwire.streams.alerting.state import Basis, BrandState, Rematch, TopicsState, key_of
+from moodwire.streams.backfill.progress import TOPICS, note_progress
 from moodwire.streams.backfill.revisions import (
     Rematching,
     Rescorer,
@@ -84,8 +86,15 @@ class Backfill:
         if self._alerter.is_ours(_TOPICS) and brands.topics != earlier.topics:
             cursor = self._start(_TOPICS, _LATEST_HOURS, pauses=False)
             self._states[_TOPICS] = TopicsState(topics=brands.topics, rematch=cursor)
+        self._note_progress(brands)
         self._brands = brands
         return True
+
+    def _note_progress(self, brands: Brands) -> None:
+        keys = {name: name for name in brands.queries} | {TOPICS: _TOPICS}
+        busy = {key for key, state in self._jobs().items() if state.rematch}
+        ours = {name: key not in busy for name, key in keys.items() if self._alerter.is_ours(key)}
+        note_progress(self._store.shared, brands, ours)
 
     def work(self, seconds: float) -> None:
         """Go on for about this long, and for one batch at the least."""
@@ -188,7 +197,7 @@ class Backfill:
 
     def _note_widening(self, name: str, old: str | None, new: str | None) -> None:
         """A live source never brought the past of a wider query, so its rise is no growth."""
-        if new is None:
+        if new is None or (old is None and self._alerter.brands.former.get(name)):
             return
         if old is not None and narrows(parse_brand(name, new), parse_brand(name, old)):
             return
@@ -239,6 +248,11 @@ class Backfill:
                 log.info("%s: the stored tweets are matched", key.strip())
                 if key in names:
                     metrics.rematching.labels(key).set(0)
+        try:
+            self._note_progress(brands)
+        except UnavailableError:
+            self._brands = None  # The next call of `follow` notes it.
+            raise
 
     def _pass(self, key: str, cursor: Rematch, batch: Sequence[Stored]) -> None:
         """Every hour is counted again, since a walk that was killed may have changed any."""

@@ -81,13 +81,14 @@ class Rematching:
     def _tag(self, items: Mapping[str, InContext], verdict: Verdict | None, result: Result) -> bool:
         """Returns whether the result's mentions have changed."""
         item, names, brands = items[result.id], self._names, self._brands
+        is_renamed = bool(brands.renamed) and result.rename_brands(brands.renamed)
         if result.version != item.tweet.version:
-            return False  # It was edited after its batch was read, and was matched then.
+            return is_renamed  # It was edited after its batch was read, and was matched then.
         # A parent may be stored without its text. A brand that the reply took from it then stays.
         if not all(entry.text for entry in (*item.anchors, *item.conversation)):
             inherited = {m.brand for m in result.mentions if m.via == "conversation"}
             names = {name for name in names if name not in inherited or name not in brands.queries}
-        return brands.retag(result, item, names, verdict=verdict)
+        return brands.retag(result, item, names, verdict=verdict) or is_renamed
 
 
 class Relabelling:

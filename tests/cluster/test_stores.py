@@ -247,6 +247,27 @@ def test_a_correction_that_was_undone_leaves_no_trace(it, brand):
     assert totals(it) == before
 
 
+def test_a_brands_correction_outlasts_the_undoing_of_the_whole_and_an_edit(it):
+    def labels(result):
+        return [result.label, *(mention.label for mention in result.mentions)]
+
+    for brand in ("Zenith", "all"):
+        it.queries.correct("1", "neutral", brand)
+    assert labels(it.queries.correct("1", None)) == ["negative", "negative", "neutral"]
+    it.queries.correct_meaning("1", "other", "Acme")
+    add(it, Post("1", "I love Acme and Zenith", "ann", at(10), edits=1))
+    (edited,) = it.queries.named(["1"])
+    assert labels(edited) == ["positive", "positive", "neutral"]
+    assert ids(it, brand="Acme", show="left-out", corrected=True) == ["1"]
+
+    it.queries.correct("7", "negative", "Zenith")
+    only = it.queries.correct_intent("7", "harm", "Zenith")
+    assert (labels(only), only.intent) == (["negative", "negative"], "harm")
+    assert only.corrections == {"Zenith": "negative"}
+    it.queries.correct("7", None, "Zenith")
+    assert it.queries.correct_intent("7", None, "Zenith") == it.results["7"]
+
+
 def test_an_answer_moves_no_label_and_outlasts_retention_but_not_a_deletion(it):
     add(it, Post("9", '"checks":[{', None, at(5)))
     before = totals(it)

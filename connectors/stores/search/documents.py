@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import msgspec
 from msgspec.structs import astuple
 
+from moodwire.connectors.stores.inbox import urgency
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.search.server import (
     Json,
@@ -121,6 +122,8 @@ def as_document(result: Result, mention: Mention | None = None, alias: str | Non
     if alias:
         document["alias"] = alias
     document["keys"] = keys = dict[str, object](zip(_KEYS, astuple(Keys.of(result)), strict=True))
+    if (mention or not result.mentions) and (place := urgency(result, mention or result.whole)):
+        keys["urgency"] = place
     if result.author_id and (account := account_name(result.author_id)) != result.author_id:
         keys["account"] = account
     if result.facets:

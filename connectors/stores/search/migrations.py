@@ -64,11 +64,12 @@ def set_up(settings: Settings) -> None:
         if formats["tweets"] == 1:
             _tell_accounts_from_posts(documents)
             _complete_results(documents)
+        else:
+            _write_keys(documents)
         _fill_in(documents, "deletions", "kind", "post")
         _fill_in(documents, "strangers", "kind", "post")
         _fill_in(documents, "parents", "text", "")
         _fill_shared(documents)
-        _index_accounts(documents)
         _name_routes(documents)
     _create(documents, "tweets")
 
@@ -120,10 +121,9 @@ def _fill_shared(documents: Documents) -> None:
     server.delete(hours, with_ids(f"{hour} {key}" for key, hour in moved))
 
 
-def _index_accounts(documents: Documents) -> None:
-    """Write again each result whose author's id may differ from its `account_name`."""
-    query = {"regexp": {"author_id": ".*[^a-z0-9:].*"}}
-    for hits in documents.server.pages(documents.tweets, query, ["id"]):
+def _write_keys(documents: Documents) -> None:
+    """Write each result again, since it lacks the keys for its account and for the inbox."""
+    for hits in documents.server.pages(documents.tweets, all_of(), ["id"]):
         documents.update(documents.results_of(hits), lambda _: None)
 
 

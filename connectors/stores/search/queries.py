@@ -4,14 +4,23 @@ import functools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 import regex
 
-from moodwire.connectors.stores.queries import BaseQueries, Counted, Search, counts_by_key, cuts_of
+from moodwire.connectors.stores.copies import CopyKey
+from moodwire.connectors.stores.inbox import URGENT, Candidate
+from moodwire.connectors.stores.queries import (
+    BaseQueries,
+    Counted,
+    OwnReply,
+    Search,
+    counts_by_key,
+    cuts_of,
+)
 from moodwire.connectors.stores.search.documents import Documents, stored
 from moodwire.connectors.stores.search.server import (
     MOST_HITS,
@@ -29,6 +38,7 @@ from moodwire.connectors.stores.search.store import SearchKeyValues
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import (
     ALL,
+    CLOSED_AT,
     FIELD_FACETS,
     LABELS,
     SAMPLE_HASHES,
@@ -37,7 +47,7 @@ from moodwire.records import (
     Shift,
     Standing,
 )
-from moodwire.text.queries import Field
+from moodwire.text.queries import RESULT_FIELDS, Field
 from moodwire.text.words import APOSTROPHES, stem_of
 
 _LATIN_TO_CYRILLIC, _LATIN_ADDITIONAL, _FULL_WIDTH = (
@@ -60,6 +70,7 @@ _LEFT_OUT = any_of(present("excluded"), equal("muted", True))
 _COUNTED = all_of(present("label"), none_of(_LEFT_OUT))
 _SHOWN = {
     "all": all_of(),
+    "included": none_of(_LEFT_OUT),
     "counted": _COUNTED,
     "unscored": none_of(present("label"), _LEFT_OUT),
     "left-out": _LEFT_OUT,
@@ -81,7 +92,15 @@ class ServerSearch(Search[Json]):
         cuts = ({"match_phrase": {"text": cut}} for cut in cuts_of(letters) if len(letters) < 12)
         return any_of(_holding(pattern), *cuts)
 
+    def with_face(self, eyes: str, mouth: str) -> Json | None:
+        return {"regexp": {"text": f"(.*[:;])?{mouth}"}} if mouth.isalnum() else None
+
     def with_field(self, field: Field) -> Json | None:
+        if field.name == "followers":
+            side = "gt" if field.value[0] == ">" else "lt"
+            return {"range": {"followers": {side: int(field.value[1:])}}}
+        if field.name in RESULT_FIELDS and field.value.isascii():
+            return equal(field.name, {"value": field.value, "case_insensitive": True})
         if field.name == "from":
             return among([field.value], *_ACCOUNT)
         if field.name == "lang":
@@ -128,27 +147,40 @@ class SearchQueries(BaseQueries):
         return [key["brand"] for key, _ in groups]
 
     def tallies(self, edges: Sequence[int]) -> Mapping[str, Series]:
-        whole = self._series(self._documents.tweets, all_of(), edges, None)
-        return whole | self._series(self._documents.mentions, all_of(), edges, "brand")
+        return _by_label(self._steps_by_brand(_COUNTED, edges, _LABELS))
 
     def topic_tallies(self, brand: str, edges: Sequence[int]) -> Mapping[str, Series]:
-        return self._series(*self._chosen(Selection(brand=brand)), edges, "topics")
+        indices, query = self._chosen(Selection(brand=brand, show="counted"))
+        return _by_label(self._steps(indices, query, edges, "topics", _LABELS))
 
-    def _series(
-        self, indices: str, query: Json, edges: Sequence[int], by: str | None
-    ) -> dict[str, Series]:
-        query = all_of(query, _COUNTED, within("created_at", gte=edges[0], lt=edges[-1]))
+    def unscored(self, edges: Sequence[int]) -> Mapping[str, list[int]]:
+        found = self._steps_by_brand(_SHOWN["unscored"], edges, {})
+        series = {name: [step["doc_count"] for step in steps] for name, steps in found.items()}
+        return {name: counts for name, counts in series.items() if any(counts)}
+
+    def volumes(self, edges: Sequence[int]) -> list[int]:
+        found = self._steps(self._documents.tweets, _SHOWN["included"], edges, None, {})
+        return [step["doc_count"] for step in found[ALL]]
+
+    def _steps_by_brand(
+        self, query: Json, edges: Sequence[int], inner: Json
+    ) -> dict[str, list[Json]]:
+        whole = self._steps(self._documents.tweets, query, edges, None, inner)
+        return whole | self._steps(self._documents.mentions, query, edges, "brand", inner)
+
+    def _steps(
+        self, indices: str, query: Json, edges: Sequence[int], by: str | None, inner: Json
+    ) -> dict[str, list[Json]]:
+        """For each value of a field, or else for `ALL`, a bucket for each step."""
+        query = all_of(query, within("created_at", gte=edges[0], lt=edges[-1]))
         ranges = [{"from": 1000 * start, "to": 1000 * end} for start, end in pairwise(edges)]
         steps = {"date_range": {"field": "created_at", "format": "epoch_millis", "ranges": ranges}}
-        inner = {"steps": steps | {"aggs": _LABELS}}
-        if by:
-            size = max(1, _MOST_BUCKETS // (4 * len(ranges)))
-            buckets = self._server.buckets(indices, query, {by: _by(by)}, inner, size)
-            found = {bucket["key"][by]: bucket for bucket in buckets}
-        else:
-            found = {ALL: self._server.aggregate(indices, query, inner)}
-        series = {name: list(map(_labels, b["steps"]["buckets"])) for name, b in found.items()}
-        return {name: counts for name, counts in series.items() if any(map(any, counts))}
+        asked = {"steps": steps | {"aggs": inner}}
+        if not by:
+            return {ALL: self._server.aggregate(indices, query, asked)["steps"]["buckets"]}
+        size = max(1, _MOST_BUCKETS // (4 * len(ranges)))
+        buckets = self._server.buckets(indices, query, {by: _by(by)}, asked, size)
+        return {bucket["key"][by]: bucket["steps"]["buckets"] for bucket in buckets}
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
         query = all_of(none_of(_COUNTED), within("created_at", gte=start_s, lt=end_s))
@@ -176,6 +208,10 @@ class SearchQueries(BaseQueries):
     def load_shift(self, id: str) -> Shift | None:
         reply = self._server.call("GET", f"/{self._documents.shifts}/_doc/{id}")
         return msgspec.convert(reply["_source"], Shift) if reply else None
+
+    def engagement(self, selection: Selection) -> int:
+        total = {"total": {"sum": {"field": "keys.engagement"}}}
+        return int(self._server.aggregate(*self._chosen(selection), total)["total"]["value"])
 
     def facet_names(self) -> list[str]:
         indices = f"{self._documents.tweets},{self._documents.mentions}"
@@ -241,6 +277,51 @@ class SearchQueries(BaseQueries):
             if (result := results.get(hit["_source"]["id"]))
         ]
 
+    def _wordings(self, selection: Selection, most: int) -> list[tuple[str, int, int]]:
+        order = [{"_count": "desc"}, {"_key": "asc"}]
+        terms = {"field": "keys.wording", "size": most, "shard_size": 10 * most, "order": order}
+        indices, query = self._chosen(selection)
+        found = self._server.aggregate(indices, query, {"first": {"terms": terms}})
+        counts = {bucket["key"]: bucket["doc_count"] for bucket in found["first"]["buckets"]}
+        one: Json = {"collapse": {"field": "keys.wording"}, "sort": ["created_at"], "size": most}
+        query = all_of(query, among(list(counts), "keys.wording"))
+        hits = self._server.search(indices, query, refresh=False, _source=["text"], **one)
+        texts = {hit["fields"]["keys.wording"][0]: hit["_source"]["text"] for hit in hits}
+        return [(texts[key], key, count) for key, count in counts.items() if key in texts]
+
+    def _count_candidates(self, selection: Selection, brands: Sequence[str]) -> int:
+        count = {"count": {"value_count": {"field": "keys.urgency"}}}
+        return int(
+            self._server.aggregate(*self._chosen(selection, brands), count)["count"]["value"]
+        )
+
+    def _newest_candidates(
+        self, selection: Selection, brands: Sequence[str], urgent: bool
+    ) -> Iterator[Candidate]:
+        indices, query = self._chosen(selection, brands)
+        query = all_of(query, {"range": {"keys.urgency": {"gte" if urgent else "lt": URGENT}}})
+        fields = ["created_at", "id", "brand", "keys.urgency", "edit_id", "keys.wording", "intent"]
+        order: Json = {"sort": [{"created_at": "desc"}], "size": self.most_candidates}
+        for hit in self._server.columns(indices, query, [*fields, "keys.facets"], **order):
+            time_ms, id, brand, *rest = _values(hit, fields)
+            facets = dict(term.split("=", 1) for term in hit.get("keys.facets", ()))
+            row = float(time_ms) / 1000, id, brand or ALL, *rest, facets.get(CLOSED_AT)
+            yield Candidate._make(row)
+
+    def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterator[OwnReply]:
+        own = all_of(among(brands, "brand"), among(["own account", "muted"], "excluded"))
+        fields = ["created_at", "id", "brand", "reply_to_id", "excluded", "author"]
+        hits = self._server.columns(
+            self._documents.mentions, all_of(own, among(ids, "reply_to_id")), fields
+        )
+        if len(hits) == MOST_HITS and (half := len(ids) // 2):
+            yield from self._own_replies(ids[:half], brands)
+            yield from self._own_replies(ids[half:], brands)
+            return
+        for time_ms, *row, excluded, author in (_values(hit, fields) for hit in hits):
+            muted_author = (author or "?") if excluded == "muted" else None
+            yield OwnReply._make((float(time_ms) / 1000, *row, muted_author))
+
     def _counted(self, selection: Selection, facet: str | None) -> Counted:
         field, prefix = _facet(facet) if facet else ("", "")
         keys = _STANDING | ({"term": _by(field)} if facet else {})
@@ -249,7 +330,7 @@ class SearchQueries(BaseQueries):
                 yield term.removeprefix(prefix), _standing(key), count
 
     def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
-        (indices, query), search = self._chosen(selection), ServerSearch(selection.words)
+        (indices, query), search = self._chosen(selection), ServerSearch(selection)
         if narrowed := search.clause():
             query = all_of(query, narrowed)
         if before:
@@ -261,13 +342,15 @@ class SearchQueries(BaseQueries):
         pages = self._server.pages(indices, query, [{"created_at": side}, {"id": side}], size)
         return search.among(r for hits in pages for r in self._documents.results_of(hits))
 
-    def _chosen(self, selection: Selection) -> tuple[str, Json]:
-        """The indices, and a query for all but the `words`."""
+    def _chosen(self, selection: Selection, brands: Sequence[str] = ()) -> tuple[str, Json]:
+        """The indices, and a query for all but the `words`. Any `brands` stand for its `brand`."""
         indices = self._documents.tweets
         clauses = [within("created_at", gte=selection.start, lt=selection.end)]
-        if selection.brand != ALL:
+        if ALL not in (brands := brands or [selection.brand]):
             indices = self._documents.mentions
-            clauses.append(equal("brand", selection.brand))
+            clauses.append(among(brands, "brand"))
+        if selection.copies:
+            clauses += _copies(CopyKey.read(selection.copies))
         if selection.label:
             clauses.append(equal("label", selection.label))
         if selection.topic:
@@ -282,6 +365,19 @@ class SearchQueries(BaseQueries):
         if selection.share < 1:
             clauses.append({"range": {"keys.lot": {"lt": round(selection.share * SAMPLE_HASHES)}}})
         return indices, all_of(*clauses, _SHOWN[selection.show])
+
+
+def _copies(key: CopyKey) -> Iterator[Json]:
+    """The server keeps an apostrophe inside its word, so both kinds are asked for."""
+    if key.wording or not key.passage:
+        yield equal("keys.wording", key.wording)
+    if key.passage:
+        spellings = {re.sub("['’]", mark, key.passage) for mark in "'’"} | {key.passage}
+        yield any_of(*({"match_phrase": {"text": text}} for text in sorted(spellings)))
+
+
+def _values(hit: Mapping[str, list[Any]], fields: Iterable[str]) -> list[Any]:
+    return [hit[field][0] if field in hit else None for field in fields]
 
 
 def _by(field: str) -> Json:
@@ -299,6 +395,11 @@ def _above_zero(field: str) -> Json:
 
 def _whole(number: float | None) -> int | None:
     return None if number is None else round(number)
+
+
+def _by_label(found: Mapping[str, list[Json]]) -> dict[str, Series]:
+    series = {name: list(map(_labels, steps)) for name, steps in found.items()}
+    return {name: counts for name, counts in series.items() if any(map(any, counts))}
 
 
 def _labels(bucket: Json) -> list[int]:

@@ -179,6 +179,16 @@ class Server:
         body = {"query": query, "size": MOST_HITS} | more
         return list(self._search(indices, body, refresh)["hits"]["hits"])
 
+    def columns(
+        self, indices: str, query: Json, fields: Sequence[str], **more: Any
+    ) -> list[dict[str, list[Any]]]:
+        """Each hit's indexed values of these fields, which come far sooner than its document."""
+        asked = [{"field": f, "format": "epoch_millis"} if f.endswith("_at") else f for f in fields]
+        more |= {"docvalue_fields": asked, "stored_fields": "_none_"}
+        body = {"query": query, "size": MOST_HITS} | more
+        found = self._search(indices, body, True, "&filter_path=hits.hits.fields")
+        return [hit["fields"] for hit in found.get("hits", {}).get("hits", ())]
+
     def pages(
         self, indices: str, query: Json, order: Sequence[str | Json], size: int = _PAGE
     ) -> Iterator[list[Any]]:
@@ -223,11 +233,11 @@ class Server:
         self.call("POST", f"/{indices}/_refresh?ignore_unavailable=true")
         self._refreshed.update(indices.split(","))
 
-    def _search(self, indices: str, body: Json, refresh: bool) -> Any:
+    def _search(self, indices: str, body: Json, refresh: bool, options: str = "") -> Any:
         if refresh and not (self._may_lag and self._refreshed.issuperset(indices.split(","))):
             self.refresh(indices)
         path = f"/{indices}/_search?ignore_unavailable=true&allow_partial_search_results=false"
-        return self.call("POST", path, body | {"track_total_hits": False})
+        return self.call("POST", path + options, body | {"track_total_hits": False})
 
     def _checked(self, status: int, reply: Any, sent_tweets: bool = False) -> Any:
         if status >= 300 or not isinstance(reply, dict):

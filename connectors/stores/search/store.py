@@ -181,6 +181,9 @@ class SearchStore:
         self, results: Sequence[Result], aliases: dict[str, str], receipt: Receipt
     ) -> None:
         places = list(map(self._documents.place_of, results))
+        if edits := {result.id: result for result in results if result.version}:
+            for found in self._server.documents([p for p in places if p["_id"] in edits]):
+                edits[found["_id"]].succeed(msgspec.convert(found["_source"], Result))
         self._recent.note(places, aliases)
         writes = [
             (_put(place, r), as_document(r, alias=aliases.get(r.id)))

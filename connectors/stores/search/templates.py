@@ -36,7 +36,10 @@ _RESULT = _fields(
     context=_fields(" ".join(THREADS)),
     facets=_UNINDEXED,
     # See `as_document`. Each facet that has no field is indexed in this one, as NAME=VALUE.
-    keys=_fields("facets account", lot="long", author="long", wording="long", engagement="long"),
+    keys=_fields(
+        "facets account",
+        **dict.fromkeys(("lot", "author", "wording", "engagement", "urgency"), "long"),
+    ),
     **_TWEET["properties"],
 )
 MAPPINGS = {

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import astuple
 
+from moodwire.connectors.stores.inbox import urgency
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.sqlite.database import NULL, as_json, insert
-from moodwire.records import EXCLUSIONS, Result
+from moodwire.records import ALL, EXCLUSIONS, Result
 
 EXCLUSION_BY_CODE = (None, *EXCLUSIONS)
 _CODES = {exclusion: code for code, exclusion in enumerate(EXCLUSION_BY_CODE)}
@@ -39,7 +40,16 @@ def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Res
             facets, corrected = "{}", m.corrected
             if result.facets:
                 facets, corrected = as_json(result.facets_of(m.brand)), result.is_corrected(m)
-            rest = m.label, _CODES[m.excluded], int(corrected), m.intent or NULL, facets, *of_tweet
+            place = None if m.brand == ALL and result.mentions else urgency(result, m)
+            rest = (
+                m.label,
+                _CODES[m.excluded],
+                int(corrected),
+                m.intent or NULL,
+                place or NULL,
+                facets,
+                *of_tweet,
+            )
             for topic in topics:
                 rows.append((m.brand, topic, time_s, arrival, *rest))
                 if m.label and not m.excluded:

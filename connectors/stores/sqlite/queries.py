@@ -9,7 +9,16 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from moodwire.connectors.stores.queries import BaseQueries, Counted, Search, counts_by_key, cuts_of
+from moodwire.connectors.stores.copies import CopyKey
+from moodwire.connectors.stores.inbox import URGENT, Candidate
+from moodwire.connectors.stores.queries import (
+    BaseQueries,
+    Counted,
+    OwnReply,
+    Search,
+    counts_by_key,
+    cuts_of,
+)
 from moodwire.connectors.stores.sqlite.database import (
     LISTED,
     PAGE,
@@ -31,6 +40,7 @@ from moodwire.periods import HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import (
     ALL,
+    CLOSED_AT,
     FIELD_FACETS,
     LABELS,
     SAMPLE_HASHES,
@@ -42,20 +52,22 @@ from moodwire.records import (
 from moodwire.text.handles import PREFIXES
 from moodwire.text.queries import FACE, Field
 from moodwire.text.wording import hashed
+from moodwire.text.words import stem_of
 
 _AMONG_AUTHORS = "author IN (SELECT value FROM json_each(:first_authors))"
 _AMONG_WORDINGS = "wording IN (SELECT value FROM json_each(:first_wordings))"
 
 _INDEXED = "SELECT rowid FROM search WHERE search MATCH {}"
-_SPELT = "SELECT arrival FROM tweets WHERE spellings != '' AND instr(spellings, {})"
-_IN_LANGUAGE = (
-    "SELECT arrival FROM mentions "
-    "WHERE brand = 'all' AND topic = '' AND coalesce(language = {}, true)"
+_WITH_PASSAGE = (
+    "(m.time_s, m.arrival) IN (SELECT time_s, arrival FROM tweets "
+    f"WHERE arrival IN ({_INDEXED.format(':passage')}))"
 )
+_SPELT = "SELECT arrival FROM tweets WHERE spellings != '' AND instr(spellings, {})"
 
 _UNCOUNTED = "(excluded OR label IS NULL)"  # worded as in the index `uncounted`, so that it is used
 _SHOWN = {
     "all": "true",
+    "included": "NOT excluded",
     "counted": "label NOT NULL AND NOT excluded",
     "unscored": "label IS NULL AND NOT excluded",
     "left-out": "excluded",
@@ -68,6 +80,21 @@ SELECT found.time_s, arrival, {TWEET} FROM (
     WHERE NOT is_result AND (time_s, arrival) > (:start, :after)
     ORDER BY 1, 2 LIMIT {PAGE}
 ) AS found CROSS JOIN tweets USING (arrival) ORDER BY 1, 2
+"""
+_UNSCORED = f"""
+SELECT brand, step.key, count(*) FROM json_each(?) step CROSS JOIN mentions INDEXED BY uncounted
+WHERE {_UNCOUNTED} AND NOT excluded AND topic = '' AND time_s >= json_extract(step.value, '$[0]')
+    AND time_s < json_extract(step.value, '$[1]')
+GROUP BY 1, 2
+"""
+_AMONG_BRANDS = "brand IN (SELECT value FROM json_each(:brands))"
+_OWN, _MUTED = map(EXCLUSION_BY_CODE.index, ("own account", "muted"))
+_OWN_REPLIES = f"""
+SELECT m.time_s, id, brand, reply_to_id,
+    iif(excluded = {_MUTED}, coalesce(json_extract(record, '$.author'), '?'), NULL)
+FROM tweets t CROSS JOIN mentions m ON m.time_s = t.time_s AND m.arrival = t.arrival
+WHERE reply_to_id IN (SELECT value FROM json_each(:ids)) AND {_AMONG_BRANDS} AND topic = ''
+    AND excluded IN ({_OWN}, {_MUTED})
 """
 _TALLIES = """
 WITH pieces AS MATERIALIZED (
@@ -128,35 +155,60 @@ def _groups(db: sqlite3.Connection, each: Iterable[Sequence[_Member]]) -> Iterat
 
 
 class SqliteSearch(Search[str]):
-    """A clause is a SELECT of arrivals. Typed text goes into its `values`, never into the SQL."""
+    """A clause is a condition on `mentions m`. Typed text goes into `values`, never into SQL."""
 
-    def __init__(self, typed: str) -> None:
-        super().__init__(typed)
-        self.values: dict[str, str] = {}
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self.values: dict[str, object] = {}
+        self._lookups: dict[str, Sequence[str]] = {}  # by a table's name, what selects its arrivals
+
+    def look_up(self, db: sqlite3.Connection, clause: str) -> None:
+        """Fill the tables that the clause needs, so that each page of it does not search anew."""
+        db.isolation_level = None  # or this would wait for the writer's lock
+        for table, queries in self._lookups.items():
+            if table in clause:
+                db.execute(f"CREATE TEMP TABLE {table} (arrival INTEGER PRIMARY KEY)")
+                db.execute(
+                    f"INSERT OR IGNORE INTO {table} {' UNION ALL '.join(queries)}", self.values
+                )
 
     def with_letters(self, letters: str) -> str:
         starts = [f"{_quoted(prefix + letters)}*" for prefix in ("", *PREFIXES)]
         match = " OR ".join([*starts, *map(_quoted, cuts_of(letters))])
-        indexed = _INDEXED.format(self._value(f"text : ({match})"))
-        return self.joined("or", [indexed, _SPELT.format(self._value(letters))])
+        return self._among(self._indexed("text", f"({match})"), self._spelt(letters))
+
+    def with_face(self, eyes: str, mouth: str) -> str:
+        return self._among(
+            self._indexed("text", _quoted(mouth)), self._spelt(stem_of(eyes + mouth))
+        )
 
     def with_field(self, field: Field) -> str | None:
-        if field.name == "lang":
-            return _IN_LANGUAGE.format(self._value(field.value))
-        if field.name == "signs":
-            is_spelt = FACE.fullmatch(field.value)
-            return _SPELT.format(self._value(spellings(field.value))) if is_spelt else None
-        column = "author" if field.name == "from" else "conversation"
-        clauses = [_INDEXED.format(self._value(f"{column} : {_quoted(field.value)}"))]
-        if field.name == "from":
-            clauses.append(
-                f"SELECT arrival FROM tweets WHERE author_id = {self._value(field.value)}"
-            )
-        return self.joined("or", clauses)
+        name, value = field.name, field.value
+        if name == "signs":
+            return self._among(self._spelt(spellings(value))) if FACE.fullmatch(value) else None
+        if name == "conversation":
+            return self._among(self._indexed(name, _quoted(value)))
+        if name == "from":
+            by_id = f"SELECT arrival FROM tweets WHERE author_id = {self._value(value)}"
+            return self._among(self._indexed("author", _quoted(value)), by_id)
+        if name == "lang":
+            return f"coalesce(language = {self._value(value)}, true)"
+        if name == "followers":
+            return f"followers {value[0]} {int(value[1:])}"
+        return f"{name} = {self._value(value)} COLLATE NOCASE" if value.isascii() else None
 
     def joined(self, operator: Literal["and", "or"], clauses: list[str]) -> str:
-        between = " INTERSECT " if operator == "and" else " UNION ALL "
-        return f"SELECT * FROM ({between.join(clauses)})"
+        return f"({f' {operator} '.join(clauses)})"
+
+    def _among(self, *queries: str) -> str:
+        self._lookups[table := f"found_{len(self._lookups)}_"] = queries
+        return f"+m.arrival IN {table}"  # the plus keeps the walk in time order
+
+    def _indexed(self, column: str, match: str) -> str:
+        return _INDEXED.format(self._value(f"{column} : {match}"))
+
+    def _spelt(self, letters: str) -> str:
+        return _SPELT.format(self._value(letters))
 
     def _value(self, value: str) -> str:
         self.values[name := f"typed{len(self.values)}"] = value
@@ -206,6 +258,17 @@ class SqliteQueries(BaseQueries):
             series[name][step] = counts
         return dict(series)
 
+    def unscored(self, edges: Sequence[int]) -> Mapping[str, list[int]]:
+        series: dict[str, list[int]] = defaultdict(lambda: [0] * (len(edges) - 1))
+        for brand, step, count in self._rows(_UNSCORED, [as_json(list(pairwise(edges)))]):
+            series[brand][step] = count
+        return dict(series)
+
+    def volumes(self, edges: Sequence[int]) -> list[int]:
+        counted = self._series(edges, "brand", "brand = 'all' AND topic = ''").get(ALL)
+        unscored = self.unscored(edges).get(ALL, [0] * (len(edges) - 1))
+        return [count + sum(counted[n] if counted else ()) for n, count in enumerate(unscored)]
+
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
         rows = self._rows(
             "SELECT brand, excluded, language, count(*) FROM mentions INDEXED BY uncounted "
@@ -232,6 +295,12 @@ class SqliteQueries(BaseQueries):
     def load_shift(self, id: str) -> Shift | None:
         rows = self._rows(f"SELECT {SHIFT} FROM shifts WHERE id = ?", [id])
         return shift_in(*rows[0]) if rows else None
+
+    def engagement(self, selection: Selection) -> int:
+        where, values = _chosen(selection)
+        return int(
+            self._rows(f"SELECT total(engagement) FROM mentions m WHERE {where}", values)[0][0]
+        )
 
     def facet_names(self) -> list[str]:
         given = "SELECT DISTINCT facets FROM mentions WHERE facets != '{}'"  # from `with_facets`
@@ -303,6 +372,46 @@ class SqliteQueries(BaseQueries):
                 "copied": [*_groups(db, (sorted(by_wording[k]) for k in copied))],
             }
 
+    def _wordings(self, selection: Selection, most: int) -> list[tuple[str, int, int]]:
+        where, values = _chosen(selection)
+        rows = self._rows(
+            f"SELECT wording, copies, {TWEET} FROM (SELECT wording, count(*) AS copies, "
+            f"min(m.time_s), arrival FROM mentions m WHERE {where} AND wording NOT NULL GROUP BY 1 "
+            "ORDER BY 2 DESC, 1 LIMIT :most) CROSS JOIN tweets USING (arrival) ORDER BY 2 DESC, 1",
+            values | {"most": most},
+        )
+        return [(result.text, wording, int(copies)) for wording, copies, result in decoded(rows)]
+
+    def _candidates(
+        self, selection: Selection, brands: Sequence[str]
+    ) -> tuple[str, dict[str, object]]:
+        """A FROM and WHERE for the mentions that have an urgency, and their values."""
+        where, values = _chosen(selection, f"+{_AMONG_BRANDS}")
+        index = "" if selection.topic or selection.copies else "INDEXED BY inbox"
+        among = f"FROM mentions m {index} WHERE {where} AND urgency NOT NULL"
+        return among, values | {"brands": as_json(brands)}
+
+    def _count_candidates(self, selection: Selection, brands: Sequence[str]) -> int:
+        among, values = self._candidates(selection, brands)
+        return int(self._rows(f"SELECT count(*) {among}", values)[0][0])
+
+    def _newest_candidates(
+        self, selection: Selection, brands: Sequence[str], urgent: bool
+    ) -> Iterable[Candidate]:
+        among, values = self._candidates(selection, brands)
+        rows = self._rows(
+            "SELECT found.time_s, id, brand, urgency, edit_id, wording, intent, "
+            f"json_extract(facets, '$.{CLOSED_AT}') FROM (SELECT * {among} "
+            f"AND (urgency >= {URGENT}) = :urgent ORDER BY time_s DESC LIMIT :most) "
+            "AS found CROSS JOIN tweets USING (arrival)",
+            values | {"urgent": urgent, "most": self.most_candidates},
+        )
+        return map(Candidate._make, rows)
+
+    def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterable[OwnReply]:
+        values = {"ids": as_json(ids), "brands": as_json(brands)}
+        return map(OwnReply._make, self._rows(_OWN_REPLIES, values))
+
     def _size(self, selection: Selection) -> int:
         where, values = _chosen(selection)
         return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
@@ -324,13 +433,11 @@ class SqliteQueries(BaseQueries):
             yield from _uncounted(db.execute(f"{rest} GROUP BY 1, 2, 3", values))
 
     def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
-        (where, values), search = _chosen(selection), SqliteSearch(selection.words)
+        (where, values), search = _chosen(selection), SqliteSearch(selection)
         with opened(self._folder) as db:
             if found := search.clause():
-                db.execute("CREATE TEMP TABLE found (arrival INTEGER PRIMARY KEY)")
-                db.isolation_level = None  # or this would wait for the writer's lock
-                db.execute(f"INSERT OR IGNORE INTO found {found}", search.values)
-                where += " AND +m.arrival IN found"  # the plus keeps the walk in time order
+                search.look_up(db, found)
+                where, values = f"{where} AND {found}", values | search.values
             among = f"FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where}"
             if before:
                 rows: Iterator[Any] = db.execute(
@@ -352,9 +459,14 @@ def _uncounted(rows: Iterable[Any]) -> Counted:
     return ((key, (None, EXCLUSION_BY_CODE[code], language), n) for key, code, language, n in rows)
 
 
-def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:
+def _chosen(selection: Selection, brand: str = "brand = :brand") -> tuple[str, dict[str, object]]:
     """A condition on `mentions m` for all but the `words`, and its values."""
-    where = "brand = :brand AND topic = :topic AND m.time_s >= :start AND m.time_s < :end"
+    wording, passage = CopyKey.read(selection.copies) if selection.copies else (0, "")
+    time = "+m.time_s" if passage else "m.time_s"  # The plus lets the text index lead the way.
+    topic = ":topic" if selection.topic else "''"  # A partial index is used only for a literal.
+    where = f"{brand} AND topic = {topic} AND {time} >= :start AND {time} < :end"
+    where += f" AND {_WITH_PASSAGE}" if passage else ""
+    where += " AND wording = :wording" if selection.copies and (wording or not passage) else ""
     where += f" AND {_SHOWN[selection.show]}"
     where += " AND label = :label" if selection.label else ""
     where += " AND corrected" if selection.corrected else ""
@@ -369,6 +481,8 @@ def _chosen(selection: Selection) -> tuple[str, dict[str, object]]:
         where += f" AND {_facet(name, f':path{n}')} IN (SELECT value FROM json_each(:wanted{n}))"
         facets |= {f"path{n}": _path(name), f"wanted{n}": as_json(list(wanted))}
     return where, msgspec.structs.asdict(selection) | facets | {
+        "wording": wording,
+        "passage": f"text : {_quoted(passage)}",
         "authors": as_json(selection.authors),
         "author_keys": as_json(list(map(hashed, selection.authors))),
         "hashes": round(selection.share * SAMPLE_HASHES),

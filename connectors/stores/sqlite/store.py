@@ -145,7 +145,7 @@ class SqliteStore:
         edited = {id for id, item in latest.items() if item.tweet.version}
         with self._db:
             if edited:
-                self._remove(self._outdated([latest[id].tweet for id in edited]))
+                self._replace([labelled.get(id) or latest[id].tweet for id in edited])
             self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(labelled))])
             (last,) = self._db.execute(
                 "SELECT total(seq) FROM sqlite_sequence WHERE name = 'tweets'"
@@ -174,9 +174,14 @@ class SqliteStore:
                 [last],
             )
 
-    def _outdated(self, edits: Sequence[Tweet]) -> set[str]:
+    def _replace(self, edits: Sequence[Tweet]) -> None:
+        """Remove the earlier versions. Each edit takes over what people did to its post."""
+        self._db.execute("BEGIN IMMEDIATE")  # so that no correction comes in between
         known = self.known(edits)
-        return {e.id for e in edits if e.id in known and known[e.id].version < e.version}
+        for edit in edits:
+            if isinstance(edit, Result) and isinstance(earlier := known.get(edit.id), Result):
+                edit.succeed(earlier)
+        self._remove({e.id for e in edits if e.id in known and known[e.id].version < e.version})
 
     def deletions(self, tweets: Sequence[Tweet]) -> list[Deletion]:
         with self._db:

@@ -80,6 +80,7 @@ CREATE TABLE mentions (
     excluded INTEGER, -- 0, or which of the exclusions, counted from 1
     corrected INTEGER,
     intent TEXT,
+    urgency INTEGER, -- its place in the inbox, if it belongs there
     facets TEXT, -- a JSON object of its other values by name
     source TEXT,
     language TEXT,
@@ -91,6 +92,8 @@ CREATE TABLE mentions (
     PRIMARY KEY (brand, topic, time_s, arrival)
 ) WITHOUT ROWID;
 CREATE INDEX corrections ON mentions (brand, topic, time_s) WHERE corrected;
+CREATE INDEX inbox ON mentions (urgency >= 3000, time_s, sample_hash)
+WHERE urgency NOT NULL AND topic = '';
 CREATE INDEX with_facets ON mentions (facets) WHERE facets != '{}';
 CREATE INDEX uncounted ON mentions (topic, time_s, excluded, language, label)
 WHERE excluded OR label IS NULL;
