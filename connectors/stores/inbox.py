@@ -10,13 +10,14 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import repeat
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from moodwire.periods import DAY_S
 from moodwire.ports import Answers, Reply
-from moodwire.records import CLOSED_AT, Mention, Result
+from moodwire.records import ALL, CLOSED_AT, Mention, Result
 from moodwire.text.handles import handle_stems, owners_of
 from moodwire.text.words import handles_in
 
@@ -82,9 +83,10 @@ def _rank(result: Result, mention: Mention) -> int:
 
 
 def _has_handle(text: str, brand: str) -> bool:
-    return any(is_handle_of(handle, brand) for handle in handles_in(text))
+    return brand != ALL and any(map(is_handle_of, handles_in(text), repeat(brand)))
 
 
+@functools.lru_cache(20_000)
 def is_handle_of(handle: str, brand: str) -> bool:
     return not owners_of(handle).isdisjoint(_stems_of(brand))
 

@@ -104,7 +104,11 @@ class EmbeddedStore(Store, Protocol):
     """The store of one process. Each write is atomic, but `prune` and `tidy` go in steps."""
 
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
-        """Store each result, and each parent that is new or edited, in place of any with its id."""
+        """Store each result, and each parent that is new or edited, in place of any with its id.
+
+        An edit keeps what people did to its post. A small or an empty batch also gives the store
+        time for what it put off during a backlog.
+        """
 
     def delete(self, deletions: Sequence[Deletion], before_removal: BeforeRemoval) -> list[Stored]:
         """Remember the deletions and those that they imply. Remove and return all that they reach.

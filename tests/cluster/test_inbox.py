@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from moodwire.connectors.stores import queries as base
+from moodwire.connectors.stores.sqlite import text_index
 from moodwire.errors import MoodwireError
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Answers, Reply, Selection
@@ -101,6 +102,21 @@ def test_a_team_can_empty_the_inbox(it, monkeypatch):
         6,
     )
     assert it.queries.answers(Selection(), NAMES).estimated
+
+
+def test_a_backlog_is_found_and_deleted_before_its_text_is_indexed():
+    for it in sqlite():
+        backlog = [InContext(Post(str(n), f"word{n % 2}", None, at(n))) for n in range(1000)]
+        for items in (backlog[:500], backlog[500:]):
+            it.write(items, list(map(Result.unscored, items)))
+            it.delete([DeletePost(items[0].tweet.id)])
+            assert text_index.lag(it.store._db)
+            assert it.queries.count(Selection(words="word0")).total in (249, 498)
+        assert it.queries.count(Selection(words="word0")).total == 498
+        it.write(backlog, list(map(Result.unscored, backlog)))
+        it.write([], [])
+        assert not text_index.lag(it.store._db)
+        it.store._db.execute("INSERT INTO search (search, rank) VALUES ('integrity-check', 1)")
 
 
 def test_copies_with_additions_are_counted_together_and_searches_ask_about_results(it):

@@ -1,7 +1,7 @@
 """Keeps what the page reads in step with the results: the mentions, and their counts over time."""
 
 import sqlite3
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec.structs import astuple
@@ -9,20 +9,17 @@ from msgspec.structs import astuple
 from moodwire.connectors.stores.inbox import urgency
 from moodwire.connectors.stores.queries import Keys
 from moodwire.connectors.stores.sqlite.database import NULL, as_json, insert
-from moodwire.records import ALL, EXCLUSIONS, Result
+from moodwire.periods import HOUR_S, MINUTE_S
+from moodwire.records import ALL, EXCLUSIONS, LABELS, Result
 
 EXCLUSION_BY_CODE = (None, *EXCLUSIONS)
 _CODES = {exclusion: code for code, exclusion in enumerate(EXCLUSION_BY_CODE)}
 _TALLY = """
-WITH counts (minute_s, brand, topic, label, count) AS (VALUES {})
-INSERT INTO tallies
-SELECT column1, minute_s - (minute_s % column1 + column1) % column1, brand, topic,
-    sum(count * (label = 'negative')), sum(count * (label = 'neutral')),
-    sum(count * (label = 'positive'))
-FROM counts, (VALUES (60), (3600)) GROUP BY 1, 2, 3, 4
+INSERT INTO tallies VALUES {}
 ON CONFLICT DO UPDATE SET negative = negative + excluded.negative,
     neutral = neutral + excluded.neutral, positive = positive + excluded.positive
 """
+_PLACES = {label: place for place, label in enumerate(LABELS)}
 
 # Looking for the bytes is quicker than parsing each new record. A text has its quotes escaped.
 CHECKED = """SELECT arrival FROM tweets INDEXED BY checked WHERE instr(record, '"checks":[{')"""
@@ -31,28 +28,34 @@ CHECKED = """SELECT arrival FROM tweets INDEXED BY checked WHERE instr(record, '
 def add_mentions(db: sqlite3.Connection, results: Iterable[tuple[int, float, Result]]) -> None:
     """Add the mentions and count them. Each result comes with its `arrival` and `time_s`."""
     rows: list[tuple[object, ...]] = []
-    counts: Counter[tuple[object, ...]] = Counter()
+    minutes: dict[tuple[int, str, str], list[int]] = defaultdict(_no_counts)
     for arrival, time_s, result in results:
-        fields = result.source, result.language, result.followers, *astuple(Keys.of(result))
-        of_tweet = [NULL if value is None else value for value in fields]
+        sample_hash, author, wording, engagement = astuple(Keys.of(result))
+        followers = NULL if result.followers is None else result.followers
+        source, language = result.source or NULL, result.language or NULL
         minute_s, topics = int(time_s) // 60 * 60, ("", *result.topics)
         for m in (result.whole, *result.mentions):
-            facets, corrected = "{}", m.corrected
+            brand, facets, corrected = m.brand, "{}", m.corrected
             if result.facets:
-                facets, corrected = as_json(result.facets_of(m.brand)), result.is_corrected(m)
-            place = None if m.brand == ALL and result.mentions else urgency(result, m)
-            rest = (
-                m.label,
-                _CODES[m.excluded],
-                int(corrected),
-                m.intent or NULL,
-                place or NULL,
-                facets,
-                *of_tweet,
-            )
+                facets, corrected = as_json(result.facets_of(brand)), result.is_corrected(m)
+            place = None if brand == ALL and result.mentions else urgency(result, m)
             for topic in topics:
-                rows.append((m.brand, topic, time_s, arrival, *rest))
+                rows.append((
+                    brand, topic, time_s, arrival, m.label or NULL, _CODES[m.excluded],
+                    1 if corrected else 0, m.intent or NULL, place or NULL, facets, source,
+                    language, followers, sample_hash, author or NULL, wording or NULL,
+                    engagement or NULL,
+                ))  # fmt: skip
                 if m.label and not m.excluded:
-                    counts[minute_s, m.brand, topic, m.label] += 1
+                    minutes[minute_s, brand, topic][_PLACES[m.label]] += 1
     insert(db, "INSERT INTO mentions VALUES {}", rows)
-    insert(db, _TALLY, [(*key, count) for key, count in counts.items()])
+    hours: dict[tuple[int, str, str], list[int]] = defaultdict(_no_counts)
+    for (minute_s, brand, topic), (negative, neutral, positive) in minutes.items():
+        counts = hours[minute_s // HOUR_S * HOUR_S, brand, topic]
+        counts[:] = counts[0] + negative, counts[1] + neutral, counts[2] + positive
+    spans = ((MINUTE_S, minutes), (HOUR_S, hours))
+    insert(db, _TALLY, [(span_s, *key, *its) for span_s, of in spans for key, its in of.items()])
+
+
+def _no_counts() -> list[int]:
+    return [0, 0, 0]

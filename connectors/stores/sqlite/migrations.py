@@ -23,7 +23,7 @@ from moodwire.connectors.stores.migrations import (
     name_routes,
     shared_values,
 )
-from moodwire.connectors.stores.sqlite import database, mentions
+from moodwire.connectors.stores.sqlite import database, mentions, text_index
 from moodwire.connectors.stores.sqlite.database import FILE_NAME, FORMAT, SHIFT, TWEET, as_json
 from moodwire.connectors.stores.sqlite.upkeep import STAMPED_S
 from moodwire.errors import MoodwireError
@@ -64,9 +64,7 @@ def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
     files = database.database_files(folder)
     names = {path.name.removeprefix(FILE_NAME) for path in files}
     lacks_index = "-wal" in names and "-shm" not in names
-    if not database.is_read_only(folder) or not (
-        lacks_index or (upgraded and database.stored_format(folder) < FORMAT)
-    ):
+    if not database.is_read_only(folder) or not (lacks_index or (upgraded and _is_behind(folder))):
         yield folder
         return
     log.info("%s is read-only and cannot be read as it is, so a copy is made in TMPDIR", folder)
@@ -75,8 +73,17 @@ def openable(folder: Path, upgraded: bool = True) -> Iterator[Path]:
         for path in files:
             shutil.copyfile(path, copy / path.name)
         (open_existing if upgraded else database.stored_format)(copy)
+        if upgraded:
+            text_index.catch_up(copy)
         (copy / FILE_NAME).chmod(0o400)  # so that a change is refused, and not lost with the copy
         yield copy
+
+
+def _is_behind(folder: Path) -> bool:
+    if database.stored_format(folder) < FORMAT:
+        return True
+    with database.opened(folder) as db:
+        return bool(text_index.lag(db))
 
 
 def upgrade(db: sqlite3.Connection) -> None:
@@ -94,7 +101,7 @@ def upgrade(db: sqlite3.Connection) -> None:
         former = database.script("migrations-from-2.sql") if version == 2 else ""
         database.begin_format(db, _DROP_DERIVED + former + _COMPLETE_TWEETS)
         if version == 2:
-            db.execute("INSERT INTO search (search) VALUES ('rebuild')")
+            text_index.rebuild(db)
             _fill_deletions(db)
             _upgrade_results(db, _fill_catalogue(db))
         db.execute(database.SCRUB_DUE)  # Both releases left traces of deleted tweets in the file.

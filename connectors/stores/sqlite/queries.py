@@ -19,6 +19,7 @@ from moodwire.connectors.stores.queries import (
     counts_by_key,
     cuts_of,
 )
+from moodwire.connectors.stores.sqlite import text_index
 from moodwire.connectors.stores.sqlite.database import (
     LISTED,
     PAGE,
@@ -297,7 +298,7 @@ class SqliteQueries(BaseQueries):
         return shift_in(*rows[0]) if rows else None
 
     def engagement(self, selection: Selection) -> int:
-        where, values = _chosen(selection)
+        where, values = self._chosen(selection)
         return int(
             self._rows(f"SELECT total(engagement) FROM mentions m WHERE {where}", values)[0][0]
         )
@@ -340,7 +341,7 @@ class SqliteQueries(BaseQueries):
     def highest(
         self, selection: Selection, by: Literal["followers", "engagement"], most: int
     ) -> list[Result]:
-        where, values = _chosen(selection)
+        where, values = self._chosen(selection)
         rows = self._rows(
             f"SELECT {TWEET} FROM (SELECT arrival, {by} AS score, sample_hash FROM mentions m "
             f"WHERE {where} AND {by} > 0 ORDER BY 2 DESC, 3 LIMIT :most) "
@@ -350,7 +351,7 @@ class SqliteQueries(BaseQueries):
         return list(results_in(rows))
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
-        where, values = _chosen(selection)
+        where, values = self._chosen(selection)
         among = f"FROM mentions m WHERE {where}"
         by_author, by_wording = defaultdict(list), defaultdict(list)
         with opened(self._folder) as db:
@@ -373,7 +374,7 @@ class SqliteQueries(BaseQueries):
             }
 
     def _wordings(self, selection: Selection, most: int) -> list[tuple[str, int, int]]:
-        where, values = _chosen(selection)
+        where, values = self._chosen(selection)
         rows = self._rows(
             f"SELECT wording, copies, {TWEET} FROM (SELECT wording, count(*) AS copies, "
             f"min(m.time_s), arrival FROM mentions m WHERE {where} AND wording NOT NULL GROUP BY 1 "
@@ -386,7 +387,7 @@ class SqliteQueries(BaseQueries):
         self, selection: Selection, brands: Sequence[str]
     ) -> tuple[str, dict[str, object]]:
         """A FROM and WHERE for the mentions that have an urgency, and their values."""
-        where, values = _chosen(selection, f"+{_AMONG_BRANDS}")
+        where, values = self._chosen(selection, f"+{_AMONG_BRANDS}")
         index = "" if selection.topic or selection.copies else "INDEXED BY inbox"
         among = f"FROM mentions m {index} WHERE {where} AND urgency NOT NULL"
         return among, values | {"brands": as_json(brands)}
@@ -412,13 +413,18 @@ class SqliteQueries(BaseQueries):
         values = {"ids": as_json(ids), "brands": as_json(brands)}
         return map(OwnReply._make, self._rows(_OWN_REPLIES, values))
 
+    def _chosen(self, selection: Selection, *brand: str) -> tuple[str, dict[str, object]]:
+        if selection.copies:
+            text_index.catch_up(self._folder)
+        return _condition(selection, *brand)
+
     def _size(self, selection: Selection) -> int:
-        where, values = _chosen(selection)
+        where, values = self._chosen(selection)
         return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
 
     def _counted(self, selection: Selection, facet: str | None) -> Counted:
         """Sorting into groups is slow, so the labels are counted side by side instead."""
-        where, values = _chosen(selection)
+        where, values = self._chosen(selection)
         key = _facet(facet, ":path") if facet else "''"
         among = f"FROM mentions m WHERE {where} AND {key} NOT NULL"
         each = ", ".join(f"count(*) FILTER (WHERE label = '{label}')" for label in LABELS)
@@ -433,9 +439,10 @@ class SqliteQueries(BaseQueries):
             yield from _uncounted(db.execute(f"{rest} GROUP BY 1, 2, 3", values))
 
     def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
-        (where, values), search = _chosen(selection), SqliteSearch(selection)
+        (where, values), search = self._chosen(selection), SqliteSearch(selection)
         with opened(self._folder) as db:
             if found := search.clause():
+                text_index.catch_up(self._folder)
                 search.look_up(db, found)
                 where, values = f"{where} AND {found}", values | search.values
             among = f"FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where}"
@@ -459,7 +466,9 @@ def _uncounted(rows: Iterable[Any]) -> Counted:
     return ((key, (None, EXCLUSION_BY_CODE[code], language), n) for key, code, language, n in rows)
 
 
-def _chosen(selection: Selection, brand: str = "brand = :brand") -> tuple[str, dict[str, object]]:
+def _condition(
+    selection: Selection, brand: str = "brand = :brand"
+) -> tuple[str, dict[str, object]]:
     """A condition on `mentions m` for all but the `words`, and its values."""
     wording, passage = CopyKey.read(selection.copies) if selection.copies else (0, "")
     time = "+m.time_s" if passage else "m.time_s"  # The plus lets the text index lead the way.

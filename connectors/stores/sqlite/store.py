@@ -11,7 +11,7 @@ from typing import Self
 from msgspec import structs
 
 from moodwire.clock import CLOCK
-from moodwire.connectors.stores.sqlite import database, mentions, upkeep
+from moodwire.connectors.stores.sqlite import database, mentions, text_index, upkeep
 from moodwire.connectors.stores.sqlite.database import (
     LISTED,
     NULL,
@@ -28,6 +28,7 @@ from moodwire.ports import BeforeRemoval, Stored
 from moodwire.records import Deletion, InContext, Post, Result, Shift, Tweet, account_name
 from moodwire.streams.pipeline.reconcile import Deletions
 
+_BACKLOG = 500  # So many tweets in one batch show that more are waiting.
 _COLUMNS = {
     "post": ("id", "edit_id", "repost_of", "alias"),
     "account": ("author_id", "original_author_id"),
@@ -139,40 +140,36 @@ class SqliteStore:
         ]
 
     def write(self, items: Sequence[InContext], results: Sequence[Result]) -> None:
-        if not items:
-            return
-        labelled, latest = {r.id: r for r in results}, {item.tweet.id: item for item in items}
-        edited = {id for id, item in latest.items() if item.tweet.version}
         with self._db:
-            if edited:
-                self._replace([labelled.get(id) or latest[id].tweet for id in edited])
-            self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(labelled))])
-            (last,) = self._db.execute(
-                "SELECT total(seq) FROM sqlite_sequence WHERE name = 'tweets'"
-            ).fetchone()
-            tweets, mentioned = [], []
-            for arrival, (id, item) in enumerate(latest.items(), int(last) + 1):
-                result = labelled.get(id)
-                tweet = result or item.tweet
-                alias = item.tweet.alias if isinstance(item.tweet, Post) else None
-                account = tweet.author_id and account_name(tweet.author_id)
-                original = tweet.original_author_id and account_name(tweet.original_author_id)
-                time_s, is_result = tweet.time_s, int(result is not None)
-                tweets.append((
-                    arrival, id, time_s, item.received_s, tweet.edit_id or NULL,
-                    tweet.repost_of or NULL, account or NULL, is_result, spellings(tweet.text),
-                    as_json(tweet), alias or NULL, tweet.reply_to_id or NULL, original or NULL,
-                ))  # fmt: skip
-                if result:
-                    mentioned.append((arrival, time_s, result))
-            insert(self._db, "INSERT INTO tweets VALUES {} ON CONFLICT DO NOTHING", tweets)
-            mentions.add_mentions(self._db, mentioned)
-            # A trigger would make the text index write itself out after every row.
-            self._db.execute(
-                "INSERT INTO search (rowid, text, author, conversation) "
-                "SELECT * FROM wordings WHERE arrival > ?",
-                [last],
-            )
+            if items:
+                self._add({item.tweet.id: item for item in items}, {r.id: r for r in results})
+            if len(items) < _BACKLOG:
+                text_index.index_some(self._db)
+
+    def _add(self, latest: Mapping[str, InContext], labelled: Mapping[str, Result]) -> None:
+        if edited := [id for id, i in latest.items() if i.tweet.edits or i.tweet.edited_at]:
+            self._replace([labelled.get(id) or latest[id].tweet for id in edited])
+        self._db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(list(labelled))])
+        query = "SELECT total(seq) FROM sqlite_sequence WHERE name = 'tweets'"
+        last = int(self._db.execute(query).fetchone()[0])
+        tweets, mentioned = [], []
+        for arrival, (id, item) in enumerate(latest.items(), last + 1):
+            result = labelled.get(id)
+            tweet = result or item.tweet
+            alias = item.tweet.alias if isinstance(item.tweet, Post) else None
+            account = tweet.author_id and account_name(tweet.author_id)
+            original = tweet.original_author_id and account_name(tweet.original_author_id)
+            time_s = tweet.time_s
+            tweets.append((
+                arrival, id, time_s, item.received_s, tweet.edit_id or NULL,
+                tweet.repost_of or NULL, account or NULL, 1 if result else 0, spellings(tweet.text),
+                as_json(tweet), alias or NULL, tweet.reply_to_id or NULL, original or NULL,
+            ))  # fmt: skip
+            if result:
+                mentioned.append((arrival, time_s, result))
+        insert(self._db, "INSERT INTO tweets VALUES {} ON CONFLICT DO NOTHING", tweets)
+        mentions.add_mentions(self._db, mentioned)
+        text_index.note_unindexed(self._db, last)
 
     def _replace(self, edits: Sequence[Tweet]) -> None:
         """Remove the earlier versions. Each edit takes over what people did to its post."""

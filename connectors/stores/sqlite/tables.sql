@@ -57,6 +57,8 @@ FROM tweets;
 CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5 (
     text, author, conversation, content = wordings, content_rowid = arrival, columnsize = 0
 );
+-- While `search` lacks the latest tweets, this has one row: the last arrival that it does have.
+CREATE TABLE IF NOT EXISTS unindexed (after INTEGER NOT NULL);
 
 -- The detectors' tallies, by brand and by hours since 1970.
 CREATE TABLE IF NOT EXISTS hours (
@@ -115,7 +117,8 @@ CREATE TRIGGER tweet_removed BEFORE DELETE ON tweets BEGIN
         AND brand IN (SELECT 'all' UNION ALL SELECT value FROM json_each(old.record, '$.brands'))
         AND topic IN (SELECT '' UNION ALL SELECT value FROM json_each(old.record, '$.topics'));
     INSERT INTO search (search, rowid, text, author, conversation)
-        SELECT 'delete', * FROM wordings WHERE arrival = old.arrival;
+        SELECT 'delete', * FROM wordings WHERE arrival = old.arrival
+        AND NOT EXISTS (SELECT 1 FROM unindexed WHERE after < old.arrival);
 END;
 
 CREATE TRIGGER tweet_changing BEFORE UPDATE ON tweets BEGIN

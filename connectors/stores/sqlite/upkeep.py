@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from moodwire.connectors.stores.sqlite import database
+from moodwire.connectors.stores.sqlite import database, text_index
 from moodwire.connectors.stores.sqlite.database import (
     BUSY_MS,
     FILE_NAME,
@@ -109,6 +109,7 @@ def tidy(db: sqlite3.Connection, now_s: float) -> bool:
             [now_s - UNMATCHED_KEPT_S, MOST_UNMATCHED],
         )
         db.execute("DELETE FROM shared WHERE expires_s <= ?", [now_s])
+        text_index.index_some(db)
     scrub(db)
     _shrink(db)
     _rewrite(db, now_s)
@@ -122,7 +123,7 @@ def scrub(db: sqlite3.Connection) -> None:
             rows = db.execute(f"SELECT {TWEET} FROM tweets")
             blank(db, damaged := [row[0] for row in rows if not tweet_in(*row)])
             db.execute(f"DELETE FROM tweets WHERE id IN {LISTED}", [as_json(damaged)])
-            db.execute("INSERT INTO search (search) VALUES ('rebuild')")
+            text_index.rebuild(db)
             _take(db, "reindex-due")
         if _take(db, "scrub-due"):
             db.execute("INSERT INTO search (search) VALUES ('optimize')")
@@ -250,6 +251,8 @@ def _copy_store(folder: Path, work: Path, version: int) -> int:
     database.make_private(work)
     with opened(folder) as db:
         db.execute("VACUUM INTO ?", [str(work / FILE_NAME)])
+    if version == database.FORMAT:
+        text_index.catch_up(work)
     with opened(work) as copy:
         if version >= 3:  # the first format that notes when a scrub is due
             scrub(copy)
