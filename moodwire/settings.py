@@ -90,6 +90,7 @@ class Settings(BaseSettings):
     model: str = "default"
     engine: EngineName = "auto"
     languages: dict[str, str | dict[str, Any]] = {}
+    cores: Annotated[int, Field(ge=1)] | None = None
     batch_size: Annotated[int, Field(ge=1, le=4096)] = 1024
     batch_wait_ms: Annotated[int, Field(ge=0, le=5000)] = 50
     window_keys: Annotated[int, Field(ge=1)] = 100_000
