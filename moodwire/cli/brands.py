@@ -62,6 +62,10 @@ def show(name: str, preview: Findings) -> None:
         _say(f"Counted: {listed(preview.labels)}.", "", "A sample:")
     for result in preview.sample:
         _say(f"  {result.label or 'unscored':<8} {_short(result.text)}")
+    if preview.longer_names:
+        _say("", "Longer names that it is part of. Read some, as they may be its own:")
+    for found in preview.longer_names:
+        _say(f"{found.tweets:>7,}  {found.term}", f"{'':9}{_short(found.example)}")
     for advice in preview.advice:
         _say("", f"{advice.title}. To {advice.action.lower()}:")
         for found in advice.suggestions:

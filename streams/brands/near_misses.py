@@ -8,13 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from moodwire.records import Result
 from moodwire.streams.brands.matcher import Screen
 from moodwire.streams.brands.mentions import Brands
-from moodwire.text.english import is_opinion, parts_of, words_beside
-from moodwire.text.handles import handle_stems, label_of, owners_of
+from moodwire.text.handles import handle_stems, is_service_word, label_of, owners_of
 from moodwire.text.queries import Phrase, leaves, written_out
 from moodwire.text.words import handles_in, stem_of, words_in
 
 _FEWEST_LETTERS = 3
 _FEWEST_TWEETS, _LEAST_SHARE = 5, 0.02  # a hint needs this many tweets, and this share
+_BRANCH_WORDS = """
+uk us usa ca au aus nz ie in de fr es it nl br mx jp za ke ng eu africa america asia australia
+brasil canada europe france global india ireland italia japan kenya mexico news nigeria pay press
+"""
+_BRANCHES = frozenset(_BRANCH_WORDS.split())
 
 
 class NearMisses:
@@ -53,11 +57,15 @@ class NearMisses:
         }
 
     def _of(self, handle: str) -> tuple[str, ...]:
-        """The brands that might own a handle. A critic's, such as @AcmeSucks, belongs to none."""
+        """The brands that might own a handle: it is their name, and then a country or a branch.
+
+        Any other word may be a critic's, as in @DeleteAcme, or a fan's.
+        """
         names = set()
         for stem, name in self.holding(f"@{handle}"):
-            beside = words_beside(stem, parts_of(label_of(handle)))
-            if beside is not None and not any(map(is_opinion, beside)):
+            whole = stem_of(label_of(handle)).replace("_", "")
+            rests = owners_of(whole[len(stem) :]) if whole.startswith(stem) else ()
+            if any(not rest or rest in _BRANCHES or is_service_word(rest) for rest in rests):
                 names.add(name)
         for stem in self._by_first_word.keys() & owners_of(handle):  # @AcmeCares, for Acme Kettles
             unknown = self._by_first_word[stem]
@@ -92,7 +100,9 @@ class Hints:
             ((handle, count),) = self._missed[name].most_common(1)
             if count >= max(_FEWEST_TWEETS, _LEAST_SHARE * self._matched[name]):
                 self._told.add(name)
-                query = written_out(name, self._misses.brands.written[name] or "")
+                query = written_out(
+                    name, self._misses.brands.written[name] or "", self._misses.brands.former[name]
+                )
                 self._tell(
                     f"Hint: {name} misses {count:,} tweets to @{handle}. If that is its account, "
                     f"use --brand {shlex.quote(f'{name}={query} OR @{handle}')}; "

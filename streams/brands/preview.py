@@ -2,27 +2,31 @@
 
 import random
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from moodwire.records import ChangeKind, InContext, Parent, Post, Result, Tweet
+from moodwire.ports import Queries, Selection
+from moodwire.records import ChangeKind, InContext, Mention, Parent, Post, Result, Tweet
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.near_misses import NearMisses
 from moodwire.streams.pipeline.adverts import is_promotional
 from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
 from moodwire.streams.pipeline.windows import ContextBuilder, as_event
-from moodwire.text.english import is_grammar, is_known, is_opinion, parts_of, words_beside
-from moodwire.text.handles import is_service_word, label_of
+from moodwire.text.english import is_grammar, is_opinion
+from moodwire.text.handles import is_service_word
 from moodwire.text.queries import written_out
 from moodwire.text.wording import excerpt, fingerprint
-from moodwire.text.words import words_in
+from moodwire.text.words import handles_in, words_in
 
 _SAMPLE, _MOST_LISTED = 10, 8
 _FEWEST_TWEETS, _LEAST_SHARE = 2, 0.01
-_EVERYDAY_SHARE = 0.5
+_MOSTLY = 2 / 3
+_WITH_HANDLE_SHARE = 0.25  # of a tag's tweets, to show that the tag is about the brand
+_OF_CUSTOMERS = ("harm", "leaving", "complaint", "question")
 _POSSESSIVE = re.compile("['’]s$")
 _SIGNS = ("@", "#", "$")
 
@@ -54,7 +58,18 @@ class Findings(Struct, kw_only=True):
     left_out: Counter[str] = field(default_factory=Counter)
     own_accounts: list[str] = field(default_factory=list)
     advice: list[Advice] = field(default_factory=list)
+    # Longer names and handles that it is part of. Only the reader can tell what those are.
+    longer_names: list[Suggestion] = field(default_factory=list)
     is_partial: bool = False  # only the latest tweets were tried
+
+
+def latest_posts(queries: Queries, most: int) -> list[Tweet]:
+    """The latest results in time order, with the stored parents from which they may take brands."""
+    results = queries.feed(Selection(), most)[::-1]
+    above = {id for result in results for id in result.context.conversation}
+    posts = queries.named(list(above.difference(result.id for result in results)))
+    parents = (Parent.of(post) for post in posts)
+    return sorted([*parents, *results], key=lambda post: post.time_s)
 
 
 def matches_of(kind: ChangeKind, name: str, brands: Brands, results: Sequence[Result]) -> Findings:
@@ -92,6 +107,7 @@ def preview_of(
             if isinstance(tweet, Parent):
                 continue
             result = tweet if isinstance(tweet, Result) else Result.unscored(item)
+            result.rename_brands(brands.renamed)
             result.promotional |= is_promotional(item)
             is_new = name not in result.brands
             brands.tag(result, item, [name])
@@ -114,29 +130,61 @@ def preview_of(
     return preview.findings()
 
 
-class _TermCounts(dict[str, Suggestion]):
-    """Counts the tweets that have each term in any letter case, and keeps its first example."""
+@dataclass
+class _Term:
+    """What was seen of the tweets that have a term."""
 
-    def add(self, terms: Iterable[str], text: str) -> None:
+    term: str
+    example: str
+    tweets: int = 0
+    other_meanings: int = 0  # The model took the brand's name for something else.
+    with_handle: int = 0  # They have one of the brand's own handles.
+    of_customers: int = 0  # They count for the brand, and complain or ask.
+
+    @property
+    def is_another_thing(self) -> bool:
+        """Whether leaving it out would remove some mentions, and only ones that are no loss."""
+        is_mostly = _MOSTLY * self.tweets <= self.other_meanings < self.tweets
+        return is_mostly and not (self.with_handle or self.of_customers)
+
+    def suggested(self, query: str | None = None, account: str | None = None) -> Suggestion:
+        return Suggestion(self.term, self.tweets, self.example, query, account)
+
+
+class _Terms(dict[str, _Term]):
+    """Terms in any letter case, each with its first example."""
+
+    def add(
+        self, terms: Iterable[str], text: str, mention: Mention | None, has_handle: bool
+    ) -> None:
         for key, term in {term.casefold(): term for term in terms}.items():
-            self.setdefault(key, Suggestion(term, 0, text)).tweets += 1
+            seen = self.setdefault(key, _Term(term, text))
+            seen.tweets += 1
+            seen.with_handle += has_handle
+            if mention and mention.excluded:
+                seen.other_meanings += 1
+            elif mention:
+                seen.of_customers += mention.label == "negative" or mention.intent in _OF_CUSTOMERS
 
-    def frequent(self, fewest: float = 0) -> list[Suggestion]:
+    def frequent(self, fewest: float = 0) -> list[_Term]:
         enough = (found for found in self.values() if found.tweets >= max(fewest, _FEWEST_TWEETS))
-        return sorted(enough, key=lambda found: -found.tweets)[:_MOST_LISTED]
+        return sorted(enough, key=lambda found: -found.tweets)
 
 
 class Preview:
-    """Gathers the preview of one brand, batch by batch."""
+    """Gathers the preview of one brand, batch by batch.
+
+    People follow advice without reading its tweets. So a change is offered only where the tweets
+    show that it is right. Excluding "Delete Acme" for its shape alone would hide a boycott.
+    """
 
     def __init__(self, name: str, brands: Brands) -> None:
         self.name, self._brands, self._misses = name, brands, NearMisses(brands)
         self._found = Findings()
         self._own_accounts: Counter[str] = Counter()
         self._likely_accounts: Counter[str] = Counter()  # authors that may be its own too
-        self._missed: dict[str, _TermCounts] = defaultdict(_TermCounts)  # by sign
-        self._neighbours, self._wordings = _TermCounts(), set[int]()
-        self._as_written: Counter[str] = Counter()
+        self._handles, self._tags, self._longer, self._lower_case = (_Terms() for _ in range(4))
+        self._wordings, self._plain_words = set[int](), set[str]()
         self._random = random.Random(0)
 
     def add(self, results: Sequence[Result]) -> None:
@@ -146,97 +194,108 @@ class Preview:
         for result in results:
             if result.author and self.name in self._misses.of(result.author):
                 self._likely_accounts[result.author] += 1
-            if not (mention := result.mention_of(self.name)):
-                self._note_misses(result.text)
+            mention, text = result.mention_of(self.name), excerpt(result.text)
+            owners = map(self._brands.accounts.brands_of, handles_in(text) if mention else ())
+            has_handle = any(self.name in names for names in owners)
+            self._note_misses(text, has_handle, is_matched=bool(mention))
+            if not mention:
                 continue
-            found.matched += 1
-            found.by_conversation += mention.via == "conversation"
-            if mention.excluded:
-                found.left_out[mention.excluded] += 1
-                if mention.excluded == "own account":
-                    self._own_accounts[result.author or ""] += 1
-                continue
-            found.labels[mention.label or "not scored"] += 1
-            if (place := self._random.randrange(found.labels.total())) < _SAMPLE:
-                replaced = len(found.sample) == _SAMPLE
-                found.sample[place : place + replaced] = [result.seen_by(self.name)]
-            if (wording := hash(fingerprint(result.text))) not in self._wordings:
+            self._count(result, mention)
+            wording = hash(fingerprint(text))
+            if mention.excluded in (None, "other meaning") and wording not in self._wordings:
                 self._wordings.add(wording)
-                self._note_neighbours(excerpt(result.text))
+                self._note_neighbours(text, mention, has_handle)
+
+    def _count(self, result: Result, mention: Mention) -> None:
+        found = self._found
+        found.matched += 1
+        found.by_conversation += mention.via == "conversation"
+        if mention.excluded:
+            found.left_out[mention.excluded] += 1
+            if mention.excluded == "own account":
+                self._own_accounts[result.author or ""] += 1
+            return
+        found.labels[mention.label or "not scored"] += 1
+        if (place := self._random.randrange(found.labels.total())) < _SAMPLE:
+            replaced = len(found.sample) == _SAMPLE
+            found.sample[place : place + replaced] = [result.seen_by(self.name)]
 
     def findings(self) -> Findings:
         own_accounts = [account for account, _ in self._own_accounts.most_common()]
-        return replace(self._found, own_accounts=own_accounts, advice=self._advice())
+        names = [
+            seen
+            for seen in self._longer.frequent(_LEAST_SHARE * len(self._wordings))
+            if not self._has_plain_word(seen.term)
+        ]
+        unclear = [s for s in names if s.other_meanings < s.tweets and not s.is_another_thing]
+        longer = [seen.suggested() for seen in unclear if not seen.with_handle][:_MOST_LISTED]
+        advice = self._advice([seen for seen in names if seen.is_another_thing])
+        return replace(self._found, own_accounts=own_accounts, advice=advice, longer_names=longer)
 
-    def _advice(self) -> list[Advice]:
-        query = self._brands.written[self.name] or ""
-        written = written_out(self.name, query)
-        grouped = f"({written})" if " or " in written.lower() else written
-        handles = [replace(s, account=s.term) for s in self._missed["@"].frequent()]
-        likely = self._likely_accounts.most_common(5)
+    def _has_plain_word(self, name: str) -> bool:
+        """Whether its other word also stands there in lower case, as in "Acme store"."""
+        others = (w for w in name.split() if not self._brands.named_in.knows(w, self.name))
+        return any(word.casefold() in self._plain_words for word in others)
+
+    def _advice(self, longer_names: Iterable[_Term]) -> list[Advice]:
+        query, former = self._brands.written[self.name] or "", self._brands.former[self.name]
+        written = written_out(self.name, query, former)
+        grouped = f"({written})" if " OR " in written else written
+        handles = [seen.suggested(account=seen.term) for seen in self._handles.frequent()]
+        likely = self._likely_accounts.most_common()
         authors = [Suggestion(f"@{author}", count, "", account=author) for author, count in likely]
-        tags = [replace(s, query=f"{written} OR {s.term}") for s in self._missed["#"].frequent()]
-        longer = self._neighbours.frequent(_LEAST_SHARE * len(self._wordings))
-        names = [replace(s, query=f'{grouped} -"{s.term}"') for s in longer]
-        lower = Suggestion(self.name.lower(), self._as_written["lower"], "", f"case:{written}")
-        share = lower.tweets / max(1, self._as_written.total())
-        words = [lower] if not query and self.name.istitle() and share > _EVERYDAY_SHARE else []
-        doubt = "which may mean something else"
+        tags = [
+            seen.suggested(f"{written} OR {seen.term}")
+            for seen in self._tags.frequent()
+            if max(_FEWEST_TWEETS, _WITH_HANDLE_SHARE * seen.tweets)
+            <= seen.with_handle
+            < seen.tweets
+        ]
+        names = [seen.suggested(f'{grouped} -"{seen.term}"') for seen in longer_names]
+        words = [
+            seen.suggested(f"case:{written}")
+            for seen in self._lower_case.frequent()
+            if seen.is_another_thing and self.name.istitle() and not (query or former)
+        ]
         advice = [
             Advice("Handles that it nearly matched", "Make it the brand's", handles),
             Advice("Authors that may be its own accounts", "Make it the brand's", authors),
-            Advice("Tags that it nearly matched", "Count it", tags),
-            Advice(f"Longer names that it is part of, {doubt}", "Leave it out", names),
-            Advice(f"As a word it is {share:.0%} lower case, {doubt}", "Leave it out", words),
+            Advice("Tags that often stand beside its handle", "Count it", tags),
+            Advice("Longer names that mostly mean something else", "Leave it out", names),
+            Advice("In lower case, it mostly means something else", "Leave it out", words),
         ]
-        return [its for its in advice if its.suggestions]
+        return [
+            replace(a, suggestions=a.suggestions[:_MOST_LISTED]) for a in advice if a.suggestions
+        ]
 
-    def _note_misses(self, text: str) -> None:
+    def _note_misses(self, text: str, has_handle: bool, is_matched: bool) -> None:
         if "@" not in text and "#" not in text:
             return
         signed = (piece for piece in text.split() if "@" in piece or "#" in piece)
         for word in {word for piece in signed for word, _, _ in words_in(piece)}:
-            if word[0] in "@#" and self._is_near(word):
-                self._missed[word[0]].add([word], text)
+            if word[0] == "@" and not is_matched and self.name in self._misses.of(word[1:]):
+                self._handles.add([word], text, None, has_handle)
+            elif word[0] == "#" and any(self.name == n for _, n in self._misses.holding(word)):
+                self._tags.add([word], text, None, has_handle)
 
-    def _is_near(self, word: str) -> bool:
-        if word[0] == "@" and self.name in self._misses.of(word[1:]):
-            return True
-        stems = [stem for stem, name in self._misses.holding(word) if name == self.name]
-        parts = parts_of(label_of(word[1:])) if stems else []
-        return any(
-            "".join(parts).startswith(stem) or words_beside(stem, parts) is not None
-            for stem in stems
-        )
-
-    def _note_neighbours(self, text: str) -> None:
-        words, found = list(words_in(text)), []
+    def _note_neighbours(self, text: str, mention: Mention, has_handle: bool) -> None:
+        words, found, lower = list(words_in(text)), [], []
         for start, end in self._brands.named_in.spans(text, self.name):
-            ours = text[start:end]
-            if ours.startswith("#"):
-                parts = [part.capitalize() for part in parts_of(ours)]
-                others = [p for p in parts if not self._brands.named_in.knows(p, self.name)]
-                if len(parts) == 2 and len(others) == 1 and _is_name(others[0]):
-                    found.append(" ".join(parts))
-            if ours.startswith(_SIGNS):
+            if (ours := text[start:end]).startswith(_SIGNS):
                 continue
-            self._as_written["lower" if ours.islower() else "other"] += 1
+            lower += [self.name.lower()] * ours.islower()
             for word, first, last in words:
-                if last == start - 1 and text[last] in " -" and _is_name(word):
-                    if not _only_opens(word.casefold(), text[:first]):
-                        found.append(f"{word} {_POSSESSIVE.sub('', ours)}")
-                elif first == end + 1 and text[end] in " -" and _is_name(word):
-                    found.append(f"{ours} {_POSSESSIVE.sub('', word)}")
-        self._neighbours.add(found, text)
-
-
-def _only_opens(word: str, before: str) -> bool:
-    """Whether the word is a verb that has a capital only because it opens a sentence.
-
-    >>> _only_opens("comparing", "Hi. "), _only_opens("sporting", "Go "), _only_opens("real", "")
-    (True, False, False)
-    """
-    return word.endswith("ing") and is_known(word) and before.rstrip()[-1:] in ".!?:"
+                if last == start - 1 and text[last] in " -":
+                    name = f"{word} {_POSSESSIVE.sub('', ours)}"
+                elif first == end + 1 and text[end] in " -":
+                    name = f"{ours} {_POSSESSIVE.sub('', word)}"
+                else:
+                    continue
+                found += [name] * _is_name(word)
+                if word.islower() and not mention.excluded:
+                    self._plain_words.add(word)
+        self._longer.add(found, text, mention, has_handle)
+        self._lower_case.add(lower, text, mention, has_handle)
 
 
 def _is_name(word: str) -> bool:

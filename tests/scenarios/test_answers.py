@@ -7,6 +7,7 @@ import csv
 import io
 import json
 import urllib.error
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -15,7 +16,9 @@ import pytest
 
 import moodwire as library
 from moodwire.ports import Selection
+from moodwire.records import Check
 from moodwire.settings import Settings
+from moodwire.streams.backfill.progress import unmatched
 from moodwire.streams.brands.mentions import Brands
 from moodwire.wiring import open_stores
 from tests.scenarios.battery import post
@@ -183,6 +186,27 @@ def test_a_brand_that_is_added_later_gets_them_as_its_preview_said(runner):
     check(runner.results())
 
 
+def test_a_renamed_brand_keeps_its_mentions_accounts_and_peoples_work(runner):
+    def renamed(old, new):
+        runner.brands("--rename", f"{old}={new}")
+        brands = Brands.of(stores.catalogue.read())
+        eventually(lambda: unmatched(brands, stores.queries, stores.shared) == (set(), False))
+        eventually(lambda: stores.queries.brands() == ["Acme", new])
+        (result,) = stores.queries.named(["shop"])
+        return stores.queries.count(Selection(brand=new)), result.facet("note", new), result.checks
+
+    with stores_of(runner) as stores:
+        stores.queries.correct("shop", "positive", "Target")
+        stores.queries.close("shop", "Target", "Rang her")
+        stores.queries.answer("shop", "negative", "Target")
+        counts = stores.queries.count(Selection(brand="Target"))
+        for old, new in pairwise(["Target", "TARGET", "Bullseye", "Target"]):
+            assert renamed(old, new) == (counts, "Rang her", [Check(new, "negative")])
+        stores.queries.correct("shop", None, "Target")
+        stores.queries.reopen("shop", "Target")
+    eventually(lambda: exclusions(runner.results()) == EXCLUDED)
+
+
 @pytest.mark.parametrize("runner", params("watch"), indirect=True)
 def test_the_pages_api_previews_them_and_refuses_what_is_no_answer(runner):
     found = runner.api("preview", {"kind": "brand", "name": "Goal", "query": "goal OR target"})
@@ -206,12 +230,16 @@ def test_stored_mentions_change_only_on_relabel_and_keep_what_a_person_said(earl
         stores.queries.correct_meaning("help", "other", "Target")
         stores.queries.correct_meaning("goal", "brand", "Target")
         stores.queries.correct_intent("shop", "leaving", "Target")
+        stores.queries.close("shop", "Target", "Rang her")
         earlier.restart(**SETTINGS)
         earlier.brands("--rematch", "Target")
         earlier.feed([*ROWS, post("last", "Nothing to see", 99)])
         assert list(exclusions(earlier.results()).values()).count(OTHER) == 1
         moodwire("relabel", *earlier.flags, **earlier.settings | SETTINGS)
         assert said() == [OTHER, None, "leaving"]
+        closed = eventually(lambda: stores.queries.inbox(Selection(), ["Target"], 9, True).items)
+        assert [item.result.facet("note", "Target") for item in closed] == ["Rang her"]
+        stores.queries.reopen("shop", "Target")
         stores.queries.correct_meaning("help", None, "Target")
         stores.queries.correct_meaning("goal", None, "Target")
         stores.queries.correct_intent("shop", None, "Target")
