@@ -7,7 +7,7 @@ from moodwire.ports import Scorer
 from moodwire.records import Result, Scores, Shift, Verdict
 
 if TYPE_CHECKING:
-    from moodwire.library import Labeler, label, label_frame, shifts, shifts_frame
+    from moodwire.library import Labeler, Store, label, label_frame, shifts, shifts_frame
 
 __all__ = [
     "Labeler",
@@ -16,6 +16,7 @@ __all__ = [
     "Scorer",
     "Scores",
     "Shift",
+    "Store",
     "Verdict",
     "label",
     "label_frame",

@@ -14,12 +14,12 @@ from msgspec import Struct
 from moodwire.errors import MoodwireError
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
-_WEEK_S, _MONTH_S, _YEAR_S = 7 * DAY_S, 30 * DAY_S, 360 * DAY_S
+WEEK_S, MONTH_S, _YEAR_S = 7 * DAY_S, 30 * DAY_S, 360 * DAY_S
 _STEPS_S = [n * MINUTE_S for n in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
-_STEPS_S += [DAY_S, _WEEK_S, _MONTH_S, *(n * _YEAR_S for n in (1, 10, 100))]
+_STEPS_S += [DAY_S, WEEK_S, MONTH_S, *(n * _YEAR_S for n in (1, 10, 100))]
 # Periods reach back to the year 1, which some programs write for a missing date.
 _EARLIEST_S, _LATEST_S = -62_135_596_800, 10**11
-_UNITS_S = {"m": MINUTE_S, "h": HOUR_S, "d": DAY_S, "w": _WEEK_S}
+_UNITS_S = {"m": MINUTE_S, "h": HOUR_S, "d": DAY_S, "w": WEEK_S}
 _LENGTH = re.compile(r"([1-9][0-9]{0,4})([mhdw])")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _SECONDS = re.compile(r"-?[0-9]{1,11}(\.[0-9]+)?")
@@ -42,6 +42,10 @@ class Period(Struct, frozen=True):
     def local(self, time_s: float) -> datetime:
         return datetime.fromtimestamp(max(time_s, _EARLIEST_S + DAY_S), ZoneInfo(self.zone))
 
+    @property
+    def length_s(self) -> int:
+        return self.end - self.start
+
     def before(self) -> "Period":
         """The period just before, which is as long in whole months, whole days or minutes."""
         first, end = self.local(self.start), self.local(self.end)
@@ -54,25 +58,30 @@ class Period(Struct, frozen=True):
 
     def step_s(self, most: int = 100) -> int:
         """The usual length of a chart's step, if there are to be about `most` at most."""
-        return next((s for s in _STEPS_S if s * most >= self.end - self.start), _STEPS_S[-1])
+        return next((s for s in _STEPS_S if s * most >= self.length_s), _STEPS_S[-1])
 
     def edges(self, most: int = 100) -> list[int]:
+        return self.edges_every(self.step_s(most))
+
+    def edges_every(self, step_s: int) -> list[int]:
         """The steps follow the zone's own clock, so the first and the last may be short."""
-        inner = {_floor(edge) for edge in self._clock_edges(self.step_s(most))}
+        inner = {_floor(edge) for edge in self._clock_edges(step_s)}
         return [self.start, *sorted(e for e in inner if self.start < e < self.end), self.end]
 
     def _clock_edges(self, step_s: int) -> Iterator[float]:
         if step_s <= HOUR_S:  # These follow real time, so a repeated hour has two steps.
-            for edge in range(self.start, self.end, MINUTE_S):
-                if not self.local(edge).minute * MINUTE_S % step_s:
+            edge = self.start
+            while edge < self.end:
+                if not (past_s := self.local(edge).minute * MINUTE_S % step_s):
                     yield edge
+                edge += step_s - past_s
             return
         clock = self.local(self.start).replace(hour=0, minute=0, second=0, fold=0)
         step = relativedelta(seconds=step_s)
-        if step_s >= _MONTH_S:
-            step = relativedelta(months=step_s // _MONTH_S)
+        if step_s >= MONTH_S:
+            step = relativedelta(months=step_s // MONTH_S)
             clock = clock.replace(month=1, day=1)
-        elif step_s == _WEEK_S:
+        elif step_s == WEEK_S:
             clock -= timedelta(days=clock.weekday())
         while (edge_s := clock.timestamp()) < self.end:
             yield edge_s
@@ -85,11 +94,28 @@ class Period(Struct, frozen=True):
         >>> period_of("2026-10-26..2026-11-01", "America/New_York", None).words
         'Mon 26 Oct 2026 to Sun 1 Nov 2026'
         """
-        first, end = self.local(self.start), self.local(self.end)
         if self._has_whole_days:
-            days = dict.fromkeys(map(_day, (first, self.local(self.end - 1))))
-            return " to ".join(days)
-        return f"{_day(first)}, {first:%H:%M} to {_day(end)}, {end:%H:%M}"
+            return " to ".join(dict.fromkeys(map(_day, self._first_and_last)))
+        return f"{self.moment(self.start)} to {self.moment(self.end)}"
+
+    def moment(self, time_s: float) -> str:
+        """A time in the period's zone, in the style of `words`."""
+        local = self.local(time_s)
+        return f"{_day(local)}, {local:%H:%M}"
+
+    def file_name(self, *subjects: str) -> str:
+        """The name, without a suffix, for a file about these subjects in this period.
+
+        >>> period_of("2026-10-26..2026-11-01", "UTC", None).file_name("AT&T", "", "report")
+        'AT-T-report-2026-10-26-to-2026-11-01'
+        """
+        words = "-".join(re.findall(r"\w+", " ".join(subject[:24] for subject in subjects)))
+        days = "-to-".join(dict.fromkeys(str(time.date()) for time in self._first_and_last))
+        return f"{words[:60]}-{days}"
+
+    @property
+    def _first_and_last(self) -> tuple[datetime, datetime]:
+        return self.local(self.start), self.local(self.end - 1)
 
     @property
     def _has_whole_days(self) -> bool:
@@ -126,6 +152,12 @@ def period_of(
     if start < _EARLIEST_S or end > _LATEST_S:
         raise MoodwireError(f"the period {written!r} is too far from today")
     return Period(start, end, zone)
+
+
+def period_compared(written: str, period: Period, span: tuple[float, float] | None) -> Period:
+    """Parse the period that another is compared with. A length, such as 7d, ends at its start."""
+    is_length = _LENGTH.fullmatch(written.strip())
+    return period_of(written, period.zone, (0, period.start - 1) if is_length else span)
 
 
 def zone_named(name: str) -> ZoneInfo:

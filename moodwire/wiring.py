@@ -25,7 +25,8 @@ from moodwire.connectors.stores.sqlite import database, migrations, upkeep
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteKeyValues, SqliteStore
-from moodwire.dashboards.figures import Figures
+from moodwire.dashboards.figures import View
+from moodwire.dashboards.figures.analysis import Analysis, Export
 from moodwire.errors import UnavailableError
 from moodwire.kafka_topics import KafkaTopics
 from moodwire.ledger import Activity, Ledger
@@ -35,13 +36,14 @@ from moodwire.records import (
     ChangeKind,
     Coverage,
     EngineName,
+    Explanation,
     InContext,
     Notice,
+    Post,
     Result,
     Sensitivity,
     Shift,
     Snapshot,
-    TopicSummary,
     Tweet,
 )
 from moodwire.sources import service_named
@@ -52,7 +54,6 @@ from moodwire.streams.pipeline.labelling import Labelled, Labelling
 
 if TYPE_CHECKING:
     from moodwire.connectors.stores.search.documents import Documents
-    from moodwire.dashboards.report import Report
     from moodwire.model.folder import Saved
     from moodwire.settings import Settings
     from moodwire.streams.alerting.alerter import Alerter
@@ -247,14 +248,45 @@ def find_shifts(
         return replay(batches, brands, policies, store, SqliteQueries(Path(folder)))
 
 
-def report_of(stores: Stores, period: Period, brands: Sequence[str]) -> "Report":
-    from moodwire.dashboards import report
-    from moodwire.streams.themes.summary import summarise
+def analysis_of(stores: Stores) -> Analysis:
+    """The figures of a store, for the page, the report, `export` and the library."""
+    from moodwire.streams.backfill.progress import unmatched
 
-    watched = Brands.of(stores.catalogue.read())
-    figures = Figures(stores.queries, lambda: list(watched.queries))
-    topics = functools.partial(summarise, stores.queries, watched)
-    return report.report_of(figures, period, brands, topics)
+    brands = CurrentBrands(stores.catalogue).refresh
+
+    def summarise(queries: ports.Queries, now: Any, before: Any, edges: Any, topics: bool) -> Any:
+        from moodwire.streams.themes import summary
+
+        watched = brands() if topics else Brands(brands().written)
+        return summary.summarise(queries, watched, now, before, edges)
+
+    def explain(queries: ports.Queries, selection: ports.Selection) -> Explanation:
+        from moodwire.streams.alerting.explanation import explain_period
+
+        return explain_period(queries, selection)
+
+    return Analysis(
+        stores.queries,
+        brands=lambda: list(brands().queries),
+        unmatched=lambda: unmatched(brands(), stores.queries, stores.shared).brands,
+        topics=lambda: brands().topics,
+        are_topics_matched=lambda: not unmatched(brands(), stores.queries, stores.shared).topics,
+        summarise=summarise,
+        explain=explain,
+        store_for_now=_store_for_now,
+    )
+
+
+@contextmanager
+def _store_for_now(batches: Iterable[Sequence[Result]]) -> Iterator[ports.Queries]:
+    with tempfile.TemporaryDirectory() as folder, SqliteStore(Path(folder)) as store:
+        for results in batches:
+            store.write(list(map(InContext, map(Post.of, results))), results)
+        yield SqliteQueries(Path(folder))
+
+
+def layout_of(export: Export) -> OutputLayout:
+    return OutputLayout(export.brands, export.by_mention, export.facets, export.brand, export.zone)
 
 
 def labelling_for_preview(settings: "Settings", is_stored: bool) -> Callable[[], Labelling]:
@@ -279,19 +311,14 @@ def serve_page(
     health: Health | None = None,
 ) -> str:
     """Serve the page from a thread of its own, and return its address."""
-    from moodwire.dashboards.page import api, checks, editor, guard, server
+    from moodwire.dashboards.page import api, checks, downloads, editor, guard, server
     from moodwire.model.serving.attention import explainer
-    from moodwire.streams.alerting.explanation import stood_out
-    from moodwire.streams.themes.summary import summarise
 
     queries, catalogue = stores.queries, stores.catalogue
     brands = CurrentBrands(catalogue).refresh
-    figures = Figures(queries, lambda: list(brands().queries))
+    figures = analysis_of(stores)
     explain_with = explainer(settings.model, _shared_model)
     labelling = labelling_for_preview(settings, is_stored=True)
-
-    def topics(*asked: Any) -> TopicSummary:
-        return summarise(queries, brands(), *asked)
 
     def explain(result: Result, item: InContext) -> object:
         return explain_with(result, item, brands().places)
@@ -306,13 +333,13 @@ def serve_page(
         findings.is_partial = len(latest) == _MOST_PREVIEWED
         return findings
 
-    def write_file(file: Any, form: Any, batches: Any, brands: Any, facets: Any) -> None:
-        write_results(file, form, batches, OutputLayout(brands, facets=facets))
+    def write_file(file: Any, form: Any, export: Export) -> None:
+        write_results(file, form, export.batches, layout_of(export))
 
     parts = (
-        api.Api(figures, sources, coverage, topics, stood_out, explain, stores.usage),
+        api.Api(figures, sources, coverage, explain, stores.usage),
         checks.Checks(queries, catalogue.read),
-        api.Downloads(figures, topics, write_file, settings.public_address),
+        downloads.Downloads(figures, write_file, settings.public_address),
         editor.Editor(catalogue, Brands.of, try_out),
     )
     tokens = (token.get_secret_value() for token in (settings.token, settings.read_token) if token)
@@ -331,9 +358,12 @@ def open_alerter(
     from moodwire.streams.alerting import alerter, register, reports
 
     def write(brands: Sequence[str], period: Period) -> Bulletin:
-        from moodwire.dashboards.report import bulletin_of
+        from moodwire.dashboards.report import layout, report_of
 
-        return bulletin_of(report_of(stores, period, brands), settings.public_address)
+        view = View(period=f"{period.start}..{period.end}", zone=period.zone)
+        return layout.bulletin_of(
+            report_of(analysis_of(stores), view, brands), settings.public_address
+        )
 
     schedules = {
         name: reports.Schedule(r.report, r.at, r.zone, functools.partial(write, r.brands or ()))

@@ -2,74 +2,44 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from moodwire.dashboards.figures.details import Details, intents_of, replies_of, sways_of
 from moodwire.dashboards.figures.overview import Overview, overview_of
+from moodwire.dashboards.figures.people import LinkedPost, People, people_of
 from moodwire.errors import MoodwireError
-from moodwire.periods import DAY_S, HOUR_S, Period, period_of
-from moodwire.ports import Group, Place, Queries, Selection, Show
-from moodwire.records import ALL, Label, Result, account_names, spelt_like
-from moodwire.sources import link_of
+from moodwire.periods import HOUR_S, Period, period_compared, period_of
+from moodwire.ports import Place, Queries, Selection, Show
+from moodwire.records import ALL, FIELD_FACETS, Intent, Label, account_names, spelt_like
 from moodwire.text.queries import parse_search
 
+__all__ = ["DriverKind", "Figures", "Hour", "LinkedPost", "View", "search_for"]
+
 DriverKind = Literal["words", "hashtags", "conversations"]
-_CANDIDATES = 200  # complaints of each kind: the newest, the most followed, the most engaged
 
 
 class View(Struct, kw_only=True):
-    """The page's filters, which are also the flags of `export`."""
+    """The page's filters, which are also the flags of `report` and `export`."""
 
     period: str = "24h"
+    compare: str = ""  # by default, the period before
     zone: str = "UTC"
     brand: str = ALL
     label: Label | None = None
-    show: Show | None = None  # by default "counted" if there is a label, and else "all"
+    show: Show | None = None  # by default "counted" with a label, "included" with a facet, or "all"
     topic: str = ""
     words: str = ""
     author: str = ""
     corrected: bool = False
-
-
-class LinkedPost(Struct):
-    result: Result
-    link: str | None  # to the post on its own network
-
-    @classmethod
-    def of(cls, result: Result) -> "LinkedPost":
-        return cls(result, link_of(result))
-
-
-class Author(Struct):
-    author: str | None
-    author_id: str | None
-    followers: int | None
-    negative: int
-    neutral: int
-    positive: int
-    latest: LinkedPost
-
-
-class Copied(Struct):
-    copies: int  # counting its reposts and the post itself
-    post: LinkedPost  # the first of them
-
-
-class People(Struct):
-    most_active: list[Author]
-    most_followed: list[Author]
-    most_copied: list[Copied]
-    most_engaged: list[LinkedPost]
-
-
-class ToAnswer(Struct):
-    post: LinkedPost
-    reasons: list[str]
+    intent: Intent | None = None
+    source: str = ""
+    language: str = ""
+    copies: str = ""  # the key of one post's copies
 
 
 class Feed(Struct):
@@ -81,25 +51,31 @@ class Hour(Struct):
     start: int
     end: int
     negative: int
+    summary: str = ""  # of its complaints; only a report fills it in
 
 
 @dataclass
 class Figures:
     queries: Queries
     brands: Callable[[], Sequence[str]]  # returns the names of the watched brands
+    # It returns those brands whose stored mentions do not yet follow their queries.
+    unmatched: Callable[[], Collection[str]] = field(default=tuple, kw_only=True)
 
     def resolve(self, view: View) -> tuple[Period, Selection]:
         """The period and the mentions that a view stands for."""
         parse_search(view.words)  # a bad search is refused before any work is done
         period = period_of(view.period, view.zone, self.queries.span())
+        facets = {name: [value] for name in FIELD_FACETS if (value := getattr(view, name))}
         return period, Selection(
             brand=self.brand_named(view.brand),
             label=view.label,
-            show=view.show or ("counted" if view.label else "all"),
+            show=view.show or ("counted" if view.label else "included" if facets else "all"),
             topic=view.topic,
+            facets=facets,
             words=view.words,
             authors=account_names(view.author),
             corrected=view.corrected,
+            copies=view.copies,
             start=period.start,
             end=period.end,
         )
@@ -117,8 +93,31 @@ class Figures:
             raise MoodwireError(f"there is no brand {name[:60]!r}; the store's brands: {listed}")
         return name
 
-    def overview(self, period: Period, steps: int = 100) -> Overview:
-        return overview_of(self.queries, self.brands(), period, steps)
+    def compared(self, view: View, period: Period) -> Period | None:
+        """The period that the reader chose to compare with."""
+        return period_compared(view.compare, period, self.queries.span()) if view.compare else None
+
+    def overview(
+        self,
+        period: Period,
+        steps: int = 100,
+        compared: Period | None = None,
+        part: "Figures | None" = None,
+    ) -> Overview:
+        """`part` may hold only some of the tweets, and the figures are then theirs."""
+        brands, unmatched = self.brands(), self.unmatched()
+        counting = part.queries if part and part is not self else None
+        return overview_of(self.queries, brands, period, steps, compared, unmatched, counting)
+
+    def details(self, view: View) -> Details:
+        """These are of the view's brand and period, like the overview, whatever its filters."""
+        period, chosen = self.resolve(view)
+        scope = Selection(brand=chosen.brand, start=period.start, end=period.end)
+        return Details(
+            intents_of(self.queries, scope),
+            replies_of(self.queries, scope, self.brands()),
+            *sways_of(self.queries, scope, self.overview(period, 1, self.compared(view, period))),
+        )
 
     def worst_hour(self, period: Period, brand: str) -> Hour | None:
         """The sixty minutes within the period that have the most negative mentions."""
@@ -142,65 +141,7 @@ class Figures:
         return Feed(posts, f"{posts[-1].result.time_s!r}_{posts[-1].result.id}")
 
     def people(self, selection: Selection, most: int = 10) -> People:
-        """Who is talking, and which posts travel."""
-        counted = replace(selection, show="counted")
-        groups = self.queries.groups(counted, most)
-        return People(
-            list(map(_author, groups["active"])),
-            list(map(_author, groups["followed"])),
-            [Copied(g.size, LinkedPost.of(g.result)) for g in groups["copied"] if g.size > 1],
-            list(map(LinkedPost.of, self.queries.highest(counted, "engagement", most))),
-        )
-
-    def to_answer(self, selection: Selection, most: int = 10) -> list[ToAnswer]:
-        """Complaints with no stored reply from the brand's own account, one for each author."""
-        brand = selection.brand
-        complaints = replace(selection, label="negative", show="counted", words="")
-        found = self.queries.feed(complaints, _CANDIDATES)
-        newest_s = found[0].time_s if found else 0
-        found += self.queries.highest(complaints, "followers", _CANDIDATES)
-        found += self.queries.highest(complaints, "engagement", _CANDIDATES)
-        candidates = {result.id: result for result in found if not result.repost}
-        answered = {
-            reply.reply_to_id
-            for reply in self.queries.replies(list(candidates))
-            if any(m.excluded == "own account" and brand in (ALL, m.brand) for m in reply.mentions)
-        }
-        waiting = [result for id, result in sorted(candidates.items()) if id not in answered]
-        first: dict[str, Result] = {}
-        for result in sorted(waiting, key=lambda r: -_urgency(r.seen_by(brand), newest_s)):
-            first.setdefault(result.author or result.author_id or result.id, result)
-        return list(map(_to_answer, first.values()))[:most]
-
-
-def _author(group: Group) -> Author:
-    latest, (negative, neutral, positive) = group.result, group.labels
-    who = latest.author, latest.author_id, group.followers
-    return Author(*who, negative, neutral, positive, LinkedPost.of(latest))
-
-
-def _urgency(result: Result, newest_s: float) -> float:
-    """A score for ranking complaints.
-
-    It gains a point for ten times the followers or three times the engagement, and loses one for
-    each three days of age.
-    """
-    reach = math.log10(1 + (result.followers or 0)) + 2 * math.log10(1 + result.engagement)
-    sure = result.scores.negative if result.scores and not result.corrected else 1
-    return reach + 2 * sure + 0.5 * _asks(result) - (newest_s - result.time_s) / (3 * DAY_S)
-
-
-def _asks(result: Result) -> bool:
-    return any(word.endswith("?") for word in result.text.split())
-
-
-def _to_answer(result: Result) -> ToAnswer:
-    reasons = {
-        f"{result.followers or 0:,} followers": (result.followers or 0) > 1,
-        f"{result.engagement:,} likes, reposts and replies": result.engagement > 1,
-        "asks a question": _asks(result),
-    }
-    return ToAnswer(LinkedPost.of(result), [reason for reason in reasons if reasons[reason]])
+        return people_of(self.queries, selection, most)
 
 
 def _place(written: str) -> Place:

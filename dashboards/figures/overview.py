@@ -1,79 +1,102 @@
-"""How each brand did in a period, against the period before and against the other brands.
+"""How each brand did in a period, against another period and against the other brands.
 
-Each test of a change is two-sided at 95%. Copies count as independent mentions: if they were taken
-as one event, a post that multiplies a brand's complaints would seem to be within chance.
+Each interval and each test is two-sided at 95%. Copies count as independent mentions: if they were
+taken as one event, a post that multiplies a brand's complaints would seem to be within chance.
 """
 
 import math
-import statistics
-from collections.abc import Mapping, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
+from moodwire.dashboards.figures.gaps import LEAST_MISSING, is_much, silences_in, silences_of
 from moodwire.periods import Period
 from moodwire.ports import Queries, Selection, Series
-from moodwire.records import ALL, Counts, Shift
+from moodwire.records import ALL, Counts, Label, Shift
 
 Z = 1.96
+FEWEST_RANKED = 30  # scored mentions; with fewer, a brand is not compared with its rivals
 
 # A store covers a period if its first tweet lies within this share of the period's length.
 _LATE_START = 0.02
-# A silence lasts at least this share of a period, and would usually have held this many tweets.
-_SHORTEST_SILENCE, _LEAST_MISSING = 0.05, 100
+_LEAST_SCORED = 0.1  # of the volume; a few mentions below this share do not speak for the rest
+_ALIKE_LENGTHS = 1 / 8  # Months differ by less, and their volumes are compared as they are.
+
+_Estimate = tuple[float, float]  # a value and its variance
 
 
 class Figure(Struct):
-    """A value and its change from the period before, if there is one to compare with."""
+    """A value, and its change if there is one to compare with. None has nothing to rest on."""
 
     value: float | None
     before: float | None = None
     change: float | None = None
     within_chance: bool | None = None
+    margin: float | None = None  # half the width of the value's interval
 
 
-def volume(now: int, before: int | None) -> Figure:
+def volume(now: int, before: int | None, scale: float = 1) -> Figure:
     """A count and its relative change. The test takes both counts to be Poisson.
 
+    `scale` is how many times as long this period is as the other.
+
     >>> volume(120, 100)
-    Figure(value=120, before=100, change=0.2, within_chance=True)
+    Figure(value=120, before=100, change=0.2, within_chance=True, margin=None)
     """
     if not before:
         return Figure(now, before)
-    is_chance = abs(now - before) <= Z * math.sqrt(now + before)
-    return Figure(now, before, (now - before) / before, is_chance)
+    expected = before * scale
+    is_chance = abs(now - expected) <= Z * math.sqrt(scale * (now + before))
+    return Figure(now, before, (now - expected) / expected, is_chance)
 
 
-def share(now: tuple[int, int], before: tuple[int, int] | None) -> Figure:
-    """A share and its change. Each argument is a part and its whole."""
-    return _compared(_mean(now[0], 0, now[1]), before and _mean(before[0], 0, before[1]))
+def share(now: tuple[int, int], before: tuple[int, int] | None = None) -> Figure:
+    """A share and its change. Each argument is a part and its whole.
 
-
-def net_sentiment(now: Counts, before: Counts | None) -> Figure:
-    """The positive share less the negative."""
-    return _compared(
-        _mean(now.positive, now.negative, now.counted),
-        _mean(before.positive, before.negative, before.counted) if before else None,
-    )
-
-
-def _mean(plus: int, minus: int, total: int) -> tuple[float, float] | None:
-    """The mean of `total` values that are each 1, -1 or 0, and the variance of that mean.
-
-    Following Agresti and Caffo (2000), the variance counts two extra values. Without them, a few
-    values that happen to be alike would look certain.
+    Following Agresti and Caffo (2000), the variance counts one more of each kind. Without them, a
+    few mentions that happen to be alike would look certain.
     """
-    if not total:
-        return None
-    up, down = (plus + 1) / (total + 2), (minus + bool(minus)) / (total + 2)
-    return (plus - minus) / total, (up + down - (up - down) ** 2) / (total + 2)
+
+    def estimate(part: int, whole: int) -> _Estimate | None:
+        smoothed = (part + 1) / (whole + 2)
+        return (part / whole, smoothed * (1 - smoothed) / (whole + 2)) if whole else None
+
+    return _compared(estimate(*now), estimate(*before) if before else None)
 
 
-def _compared(now: tuple[float, float] | None, before: tuple[float, float] | None) -> Figure:
-    if not (now and before):
-        return Figure(now[0] if now else None, before[0] if before else None)
-    change = now[0] - before[0]
-    return Figure(now[0], before[0], change, abs(change) <= Z * math.sqrt(now[1] + before[1]))
+def net_sentiment(now: Counts, before: Counts | None = None) -> Figure:
+    """The positive share less the negative. As in `share`, the variance counts one more of each."""
+
+    def estimate(counts: Counts) -> _Estimate | None:
+        if not (total := _basis(counts)):
+            return None
+        up, down = (counts.positive + 1) / (total + 2), (counts.negative + 1) / (total + 2)
+        variance = (up + down - (up - down) ** 2) / (total + 2)
+        return (counts.positive - counts.negative) / total, variance
+
+    return _compared(estimate(now), estimate(before) if before else None)
+
+
+def _compared(now: _Estimate | None, before: _Estimate | None) -> Figure:
+    figure = Figure(now[0] if now else None, before[0] if before else None)
+    if now:
+        figure.margin = Z * math.sqrt(now[1])
+    if now and before:
+        figure.change = now[0] - before[0]
+        figure.within_chance = abs(figure.change) <= Z * math.sqrt(now[1] + before[1])
+    return figure
+
+
+def volume_of(counts: Counts) -> int:
+    """The mentions that are not left out, scored or not."""
+    return counts.counted + sum(counts.unscored.values())
+
+
+def _basis(counts: Counts) -> int:
+    """The mentions that a mood rests on, or 0 if they are a stray few among unscored ones."""
+    is_stray = counts.counted < min(FEWEST_RANKED, _LEAST_SCORED * volume_of(counts))
+    return 0 if is_stray else counts.counted
 
 
 class BrandFigures(Counts, kw_only=True):
@@ -84,102 +107,153 @@ class BrandFigures(Counts, kw_only=True):
     neutral_share: Figure
     positive_share: Figure
     share_of_voice: Figure
+    # Its place by the lower end of its net sentiment's interval, so that luck earns no place.
+    rank: int | None = None
     series: Series
+    unscored_series: list[int]
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Of its net sentiment."""
+        value, margin = self.net_sentiment.value or 0, self.net_sentiment.margin or 0
+        return value - margin, value + margin
+
+    def is_ahead_of(self, rival: "BrandFigures") -> bool:
+        """Whether its net sentiment is the higher by more than chance."""
+        ours, theirs = self.net_sentiment, rival.net_sentiment
+        lead = (ours.value or 0) - (theirs.value or 0)
+        return lead > math.hypot(ours.margin or 0, theirs.margin or 0)
 
 
 class Overview(Struct, kw_only=True):
     period: Period
-    before: Period | None  # None where the store does not cover it
+    before: Period | None  # what it is compared with; None where the store does not cover that
+    is_before_covered: bool  # Only a period that the reader chose is given without being covered.
     silences: list[Period]  # long stretches of the period in which nothing was stored
+    unmatched: list[str]  # the brands whose stored tweets are still being matched
     edges: list[int]
     step_s: int
     whole: BrandFigures
     brands: list[BrandFigures]  # the largest first
     shifts: list[Shift]
 
+    def of(self, brand: str) -> BrandFigures:
+        return next((its for its in self.brands if its.brand == brand), self.whole)
 
-def overview_of(queries: Queries, brands: Sequence[str], period: Period, steps: int) -> Overview:
-    edges = period.edges(steps)
-    series, uncounted = queries.tallies(edges), queries.uncounted(period.start, period.end)
-    silences = _silences(period, edges, series.get(ALL, []))
-    earlier = _tallies_before(queries, period)
-    nothing = [[0, 0, 0] for _ in edges[1:]]
-    now = {name: _summed(series.get(name, [])) for name in (ALL, *brands)}
-    then = {name: _summed(earlier.get(name, [])) for name in now} if earlier else {}
-    # A brand's volumes cannot be compared if the sources were asked for it during only a part of
-    # the two periods. Then nor can those of the whole stream.
-    partial = queries.widened(brands, period.before().start, period.end) if earlier else set()
-    partial |= {n for n in brands if earlier and _began_late(n, period, earlier, now[n])}
-    voice, voice_before = (sum(c.counted for n, c in of.items() if n != ALL) for of in (now, then))
+
+class Steps:
+    """Each brand's mentions in the steps between some edges."""
+
+    def __init__(self, queries: Queries, edges: Sequence[int], any_unscored: bool = True) -> None:
+        self.edges, self._counted = edges, queries.tallies(edges)
+        self._unscored = queries.unscored(edges) if any_unscored else {}
+
+    def counted(self, brand: str) -> Series:
+        return self._counted.get(brand) or [[0, 0, 0] for _ in self.edges[1:]]
+
+    def unscored(self, brand: str) -> list[int]:
+        return self._unscored.get(brand) or [0] * (len(self.edges) - 1)
+
+    def volumes(self, brand: str) -> list[int]:
+        pairs = zip(self.counted(brand), self.unscored(brand), strict=True)
+        return [sum(labels) + unscored for labels, unscored in pairs]
+
+    def total(self, brand: str, uncounted: Counts | None = None) -> Counts:
+        """`uncounted` adds the languages of the unscored, and those that are left out."""
+        negative, neutral, positive = map(sum, zip(*self.counted(brand), strict=True))
+        rest = uncounted or Counts(unscored={"und": sum(self.unscored(brand))})
+        return replace(rest, negative=negative, neutral=neutral, positive=positive)
+
+
+def overview_of(
+    queries: Queries,
+    brands: Sequence[str],
+    period: Period,
+    steps: int,
+    compared: Period | None = None,
+    unmatched: Collection[str] = (),
+    part: Queries | None = None,
+) -> Overview:
+    """The figures against the `compared` period, or else against the one just before.
+
+    If `part` holds only some of the tweets, the figures are theirs. What the store lacks is still
+    judged from all of them.
+    """
+    counting, before = part or queries, compared or period.before()
+    uncounted = counting.uncounted(period.start, period.end)
+    chart = Steps(counting, period.edges(steps), any(its.unscored for its in uncounted.values()))
+    now = {name: chart.total(name, uncounted.get(name, Counts())) for name in (ALL, *brands)}
+    silences, is_covered = silences_of(queries, period), _covers(queries, before)
+    then: dict[str, Counts] = {}
+    # A brand's volumes cannot be compared if its tweets were collected during only a part of the
+    # two periods. Then nor can the whole stream's, or anyone's share of voice.
+    partial = set(unmatched) if is_covered else set(now)
+    if is_covered or compared:
+        earlier = Steps(queries, before.edges())
+        its_earlier = Steps(part, earlier.edges) if part else earlier
+        then = {name: its_earlier.total(name) for name in now}
+        first, last = min(before.start, period.start), max(before.end, period.end)
+        partial |= queries.widened(brands, first, last)
+        partial |= {name for name in brands if _began_late(name, before, earlier, now[name])}
+    voice, voice_before = (sum(volume_of(of[n]) for n in of if n != ALL) for of in (now, then))
 
     def figures(name: str) -> BrandFigures:
-        its, was, rest = now[name], then.get(name), uncounted.get(name, Counts())
+        its, size, was = now[name], volume_of(now[name]), then.get(name)
 
-        def share_of(label: str) -> Figure:
-            before = (getattr(was, label), was.counted) if was else None
-            return share((getattr(its, label), its.counted), before)
+        def share_of(label: Label) -> Figure:
+            share_was = (getattr(was, label), _basis(was)) if was else None
+            return share((getattr(its, label), _basis(its)), share_was)
 
-        voice_was = (was.counted, voice_before) if was and not partial else None
-        is_comparable = not silences and not (partial if name == ALL else name in partial)
+        is_partial = is_much(silences, period) or (partial if name == ALL else name in partial)
+        volume_was = volume_of(was) if was and not is_partial else None
+        voice_was = (volume_of(was), voice_before) if was and not partial else None
         return BrandFigures(
+            **asdict(its),
             brand=name,
-            negative=its.negative,
-            neutral=its.neutral,
-            positive=its.positive,
-            unscored=rest.unscored,
-            left_out=rest.left_out,
-            volume=volume(its.counted, was.counted if was and is_comparable else None),
+            volume=volume(size, volume_was, scale_of(period, before)),
             net_sentiment=net_sentiment(its, was),
             negative_share=share_of("negative"),
             neutral_share=share_of("neutral"),
             positive_share=share_of("positive"),
-            share_of_voice=Figure(None) if name == ALL else share((its.counted, voice), voice_was),
-            series=series.get(name, nothing),
+            share_of_voice=Figure(None) if name == ALL else share((size, voice), voice_was),
+            series=chart.counted(name),
+            unscored_series=chart.unscored(name),
         )
 
+    each = sorted(map(figures, brands), key=lambda its: (-volume_of(its), its.brand))
+    ranked = (its for its in each if its.counted >= FEWEST_RANKED and its.brand not in unmatched)
+    for place, its in enumerate(sorted(ranked, key=lambda its: -its.interval[0]), 1):
+        its.rank = place
     return Overview(
         period=period,
-        before=period.before() if earlier else None,
+        before=before if then else None,
+        is_before_covered=is_covered,
         silences=silences,
-        edges=edges,
+        unmatched=[name for name in brands if name in unmatched],
+        edges=list(chart.edges),
         step_s=period.step_s(steps),
         whole=figures(ALL),
-        brands=sorted(map(figures, brands), key=lambda its: (-its.counted, its.brand)),
+        brands=each,
         shifts=queries.shifts(Selection(start=period.start, end=period.end)),
     )
 
 
-def _summed(series: Series) -> Counts:
-    negative, neutral, positive = (sum(step[n] for step in series) for n in range(3))
-    return Counts(negative=negative, neutral=neutral, positive=positive)
+def scale_of(period: Period, before: Period) -> float:
+    """How many times as long a period is as the one that it is compared with."""
+    scale = period.length_s / before.length_s if before.length_s else 1
+    return 1 if abs(scale - 1) <= _ALIKE_LENGTHS else scale
 
 
-def _tallies_before(queries: Queries, period: Period) -> Mapping[str, Series]:
-    """The tallies of the period before, or none if the store does not cover it."""
-    before, span = period.before(), queries.span()
-    if not span or span[0] > before.start + _LATE_START * (before.end - before.start):
-        return {}
-    series = queries.tallies(edges := before.edges())
-    return {} if _silences(before, edges, series.get(ALL, [])) else series
+def _covers(queries: Queries, period: Period) -> bool:
+    span, allowance_s = queries.span(), _LATE_START * period.length_s
+    if not span or span[0] > period.start + allowance_s or span[1] < period.start:
+        return False
+    return not is_much(silences_of(queries, period), period)
 
 
-def _began_late(brand: str, period: Period, earlier: Mapping[str, Series], now: Counts) -> bool:
+def _began_late(brand: str, before: Period, earlier: Steps, now: Counts) -> bool:
     """Whether a brand was silent as the period before began, as if it was not yet collected."""
-    before, series = period.before(), earlier.get(brand, [])
-    if not _summed(series).counted:
-        return now.counted >= _LEAST_MISSING
-    return any(s.start == before.start for s in _silences(before, before.edges(), series))
-
-
-def _silences(period: Period, edges: Sequence[int], series: Series) -> list[Period]:
-    """The runs of empty steps that are too long for a quiet night to explain."""
-    sizes = [sum(step) for step in series]
-    usual = statistics.median([size for size in sizes if size] or [0])
-    silences = []
-    for is_empty, run in groupby(zip(sizes, pairwise(edges), strict=False), lambda s: not s[0]):
-        steps = [step for _, step in run]
-        (start, _), (_, end) = steps[0], steps[-1]
-        is_long = end - start >= _SHORTEST_SILENCE * (period.end - period.start)
-        if is_empty and is_long and len(steps) * usual >= _LEAST_MISSING:
-            silences.append(Period(start, end, period.zone))
-    return silences
+    if not any(volumes := earlier.volumes(brand)):
+        return volume_of(now) >= LEAST_MISSING
+    silences = silences_in(before, earlier.edges, volumes)
+    return is_much([silence for silence in silences if silence.start == before.start], before)

@@ -1,35 +1,24 @@
-"""The page's routes for figures, tweets and downloads."""
+"""The page's routes for figures and tweets."""
 
 import asyncio
-import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Annotated, Literal
+from typing import Annotated
 
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures import DriverKind, Figures, LinkedPost, View, search_for
-from moodwire.dashboards.figures.wording import verdict, worded
+from moodwire.dashboards.figures import DriverKind, LinkedPost, View, search_for
+from moodwire.dashboards.figures.analysis import Analysis
+from moodwire.dashboards.figures.wording import notes, uncounted, verdict, worded
 from moodwire.dashboards.page.guard import MAY_CHANGE
 from moodwire.dashboards.page.server import get, json_reply, post, stored
-from moodwire.dashboards.report import as_html, report_of
 from moodwire.ledger import Activity
-from moodwire.periods import DAY_S
-from moodwire.ports import Explain, Summarise
+from moodwire.ports import Explain
 from moodwire.records import THREADS, Coverage, Drivers, Result, Theme
 from moodwire.sources import link_of
 
-_MOST_COMPARED, _TREND_STEPS = 3000, 30
 _PREFIXES: dict[DriverKind, str] = {"hashtags": "#", "words": "", "conversations": "thread "}
-
-_Form = Literal["csv", "xlsx"]
-_Names = Sequence[str]
-_TYPES = {
-    "csv": "text/csv; charset=utf-8",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    "html": "text/html; charset=utf-8",
-}
 
 
 class _ChartView(View, kw_only=True):
@@ -51,11 +40,9 @@ class _Ids(Struct):
 
 @dataclass
 class Api:
-    figures: Figures
+    figures: Analysis
     sources: Callable[[], Sequence[Activity]]
     coverage: Callable[[], Mapping[str, Coverage]]
-    summarise: Summarise
-    stood_out: Callable[[Sequence[Result], Sequence[Result]], Drivers]  # now, against before
     explain: Explain
     usage: Callable[[], Sequence[str]]
 
@@ -66,10 +53,10 @@ class Api:
             get("usage", Struct, lambda _: self.usage()),
             get("overview", _ChartView, self._overview),
             get("worst-hour", View, self._worst_hour),
-            get("drivers", View, self._drivers),
-            get("topics", View, self._topics),
+            get("details", View, lambda view: figures.details(view)),
+            get("story", View, self._story),
+            get("topics", View, lambda view: figures.themes(view)),
             get("people", View, lambda view: figures.people(figures.selection(view))),
-            get("to-answer", View, lambda view: figures.to_answer(figures.selection(view))),
             get("count", View, self._count),
             get("feed", _FeedView, lambda v: figures.feed(figures.selection(v), v.count, v.after)),
             get("tweet", _Id, self._tweet),
@@ -91,7 +78,7 @@ class Api:
 
     def _overview(self, view: _ChartView) -> object:
         period, selection = self.figures.resolve(view)
-        overview = self.figures.overview(period, view.steps)
+        overview = self.figures.overview(period, view.steps, self.figures.compared(view, period))
         return {
             "brand": selection.brand,
             "overview": overview,
@@ -101,29 +88,23 @@ class Api:
                 "period": period.words,
                 "before": overview.before and overview.before.words,
                 "verdict": verdict(overview, selection.brand),
+                "notes": notes(overview, selection.brand),
             },
+            "uncounted": uncounted(overview.of(selection.brand)),
         }
 
     def _worst_hour(self, view: View) -> object:
         period, selection = self.figures.resolve(view)
         return self.figures.worst_hour(period, selection.brand)
 
-    def _drivers(self, view: View) -> object:
-        during = structs.replace(self.figures.selection(view), show="counted")
-        week = structs.replace(during, start=during.start - 7 * DAY_S, end=during.start)
-        sample = self.figures.queries.sample
-        return _leads(self.stood_out(sample(during, _MOST_COMPARED), sample(week, _MOST_COMPARED)))
-
-    def _topics(self, view: View) -> object:
-        period, selection = self.figures.resolve(view)
-        overview = self.figures.overview(period, _TREND_STEPS)
-        was = overview.before
-        before = structs.replace(selection, start=was.start, end=was.end) if was else None
-        return self.summarise(selection, before, overview.edges)
+    def _story(self, view: View) -> object:
+        story = self.figures.story(view)
+        return structs.asdict(story) | {"leads": _leads(story.drivers, story.themes)}
 
     def _count(self, view: View) -> object:
         period, selection = self.figures.resolve(view)
-        return structs.asdict(self.figures.queries.count(selection)) | {"words": period.words}
+        counts = self.figures.queries.count(selection)
+        return structs.asdict(counts) | {"words": period.words, "uncounted": uncounted(counts)}
 
     def _posts(self, asked: _Ids) -> object:
         found = self.figures.queries.named(asked.ids)
@@ -150,39 +131,3 @@ def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, st
         for driver in getattr(drivers, kind):
             leads.setdefault(prefix + driver.term, search_for(driver.term, kind))
     return list(leads.items())
-
-
-@dataclass
-class Downloads:
-    figures: Figures
-    summarise: Summarise
-    # It takes a file, a format, the batches, and the names of the brands and of the facets.
-    write_file: Callable[[IO[bytes], _Form, Iterable[Sequence[Result]], _Names, _Names], None]
-    public_url: str | None
-
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            get("report.html", View, self._report),
-            get("export.csv", View, lambda view: self._export(view, "csv")),
-            get("export.xlsx", View, lambda view: self._export(view, "xlsx")),
-        ]
-
-    def _report(self, view: View) -> web.Response:
-        period, selection = self.figures.resolve(view)
-        report = report_of(self.figures, period, [selection.brand], self.summarise)
-        return _attached(as_html(report, self.public_url).encode(), "html")
-
-    def _export(self, view: View, form: _Form) -> web.Response:
-        """The file is written whole first, so that a failure cannot pass for a short file."""
-        queries = self.figures.queries
-        batches = queries.in_time_order(self.figures.selection(view))
-        file = tempfile.TemporaryFile()  # noqa: SIM115 (the reply closes it)
-        self.write_file(file, form, batches, self.figures.brands(), queries.facet_names())
-        file.seek(0)
-        return _attached(file, form)
-
-
-def _attached(content: object, form: str) -> web.Response:
-    disposition = f'attachment; filename="moodwire.{form}"'
-    headers = {"content-type": _TYPES[form], "content-disposition": disposition}
-    return web.Response(body=content, headers=headers)

@@ -49,6 +49,8 @@ Cluster = Annotated[bool, Option("--cluster", help="The cluster's store, not a f
 Period = Annotated[
     str, Option(help="24h, 7d, all, yesterday, last-week, last-month, a date, or DATE..DATE.")
 ]
+Search = Annotated[str, Option(help="Only what this finds in the page's search box.")]
+Topic = Annotated[str, Option(help="Only this topic's tweets.")]
 Zone = Annotated[str, Option(help="The time zone, such as America/New_York.")]
 Port = Annotated[int | None, Option(help="Where to listen (default: 8642); 0 takes a free one.")]
 Output = Annotated[

@@ -2,10 +2,10 @@
 
 import signal
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 from uuid import uuid4
 
 import msgspec
@@ -16,41 +16,41 @@ from typer import Option
 
 from moodwire import wiring
 from moodwire.cli import options
-from moodwire.cli.console import counting, finish_reading, plain, tell
-from moodwire.connectors.files.writers import OutputLayout, open_destination, write_output
+from moodwire.cli.console import counting, finish_reading, plain, tell, warn
+from moodwire.connectors.files.writers import open_destination, write_output
 from moodwire.connectors.stores.sqlite.migrations import openable
 from moodwire.connectors.stores.sqlite.upkeep import back_up, store_bytes
-from moodwire.dashboards.figures import Figures, View
+from moodwire.dashboards.figures import View
 from moodwire.errors import MoodwireError
 from moodwire.ledger import listed
-from moodwire.periods import period_of
 from moodwire.ports import Selection, Show
 from moodwire.records import (
     ALL,
     WEBHOOK_ROUTE,
     Counts,
+    Intent,
     Label,
     Notice,
     Result,
     Shift,
     Standing,
-    spelt_like,
 )
 from moodwire.streams.backfill.revisions import Relabelling, revise
-from moodwire.streams.brands.mentions import Brands
-
-if TYPE_CHECKING:
-    pass
 
 
 def report(
     data_dir: options.DataDir = None,
     cluster: options.Cluster = False,
     period: options.Period = "7d",
+    compare: Annotated[
+        str, Option(metavar="PERIOD", help="Against this period, and not the one just before.")
+    ] = "",
     zone: options.Zone = "UTC",
     brand: Annotated[list[str] | None, Option(help="Only this brand. It may repeat.")] = None,
+    search: options.Search = "",
+    topic: options.Topic = "",
     output: Annotated[
-        Path | None, Option("--output", "-o", help="A .html or .json file to write.")
+        Path | None, Option("--output", "-o", help="A .html or .json file to write, or a folder.")
     ] = None,
     form: Annotated[
         Literal["html", "json"] | None, Option("--format", help="Overrides the output's name.")
@@ -62,19 +62,23 @@ def report(
 
     Example: moodwire report --period last-week --zone Europe/London --output week.html
     """
-    from moodwire.dashboards.report import as_html, bulletin_of
+    from moodwire.dashboards.report import report_of
+    from moodwire.dashboards.report.layout import as_html, bulletin_of
 
     settings = options.load_settings(config=config, data_dir=data_dir)
-    suffix = output.suffix.lower() if output else ".html"
+    suffix = output.suffix.lower() if output and not output.is_dir() else ".html"
     if not form and suffix not in (".html", ".htm", ".json"):
-        raise MoodwireError(f"cannot write {output}: name a .html or .json file")
+        raise MoodwireError(f"cannot write {output}: name a .html or .json file, or a folder")
     if send is not None and send not in settings.routes:
         raise MoodwireError(
             f"{send!r} is no route; these are: {', '.join(settings.routes) or 'none'}"
         )
+    view = View(period=period, compare=compare, zone=zone, words=search, topic=topic)
     with wiring.open_stores(settings, cluster) as stores:
-        chosen = period_of(period, zone, stores.queries.span())
-        content = wiring.report_of(stores, chosen, brand or ())
+        content = report_of(wiring.analysis_of(stores), view, brand or ())
+    if output and output.is_dir():
+        output /= f"{content.name}.{form or 'html'}"
+        tell(f"Writing {output}")
     if output or form or not send:
         with open_destination(output, stores.files) as stream:
             if (form or suffix[1:]) == "json":
@@ -87,6 +91,8 @@ def report(
         route.send(Notice(f"report-{uuid4().hex}", "report", report=bulletin))
     tell(f"{content.title} ({zone}){f', sent by {send}' if send else ''}")
     tell(content.summary)
+    for note in content.notes:
+        warn(note)
     finish_reading()
 
 
@@ -97,9 +103,10 @@ def export(
     period: options.Period = "all",
     zone: options.Zone = "UTC",
     label: Annotated[Label | None, Option(help="Only those counted under this label.")] = None,
-    show: Annotated[Show | None, Option(help="Only the counted, the unscored or the rest.")] = None,
-    search: Annotated[str, Option(help="Only what this finds in the page's search box.")] = "",
-    topic: Annotated[str, Option(help="Only this topic's tweets.")] = "",
+    show: Annotated[Show | None, Option(help="Only the mentions of this standing.")] = None,
+    intent: Annotated[Intent | None, Option(help="Only those of this intent.")] = None,
+    search: options.Search = "",
+    topic: options.Topic = "",
     author: Annotated[str, Option(help="Only this author's, by handle or id.")] = "",
     corrected: Annotated[bool, Option("--corrected", help="Only labels set on the page.")] = False,
     output: options.Output = None,
@@ -112,46 +119,33 @@ def export(
     Example: moodwire export --data-dir acme --period 7d --label negative --output acme.xlsx
     """
     settings, written = options.load_settings(config=config, data_dir=data_dir), Counter[Standing]()
+    view = View(
+        period=period, zone=zone, brand=brand, label=label, show=show, intent=intent,
+        words=search, topic=topic, author=author, corrected=corrected,
+    )  # fmt: skip
     with wiring.open_stores(settings, cluster) as stores:
-        catalogue = stores.catalogue.read()
-        brands = sorted({*catalogue.present("brand"), *stores.queries.brands()})
-        topics = catalogue.present("topic")
-        if topic and (topic := spelt_like(topic, topics)) not in topics:
-            known = ", ".join(sorted(topics)) or "none"
-            raise MoodwireError(f"there is no topic {topic!r}; the store's topics: {known}")
-        view = View(
-            period=period, zone=zone, brand=brand, label=label, show=show,
-            words=search, author=author, corrected=corrected,
-        )  # fmt: skip
-        chosen = Figures(stores.queries, lambda: brands).selection(view)
-        shown = [chosen.brand] if by_mention and brand != ALL else brands
-        layout = OutputLayout(shown, by_mention, stores.queries.facet_names())
+        chosen = wiring.analysis_of(stores).export(view, by_mention)
+        is_each = by_mention and chosen.brand == ALL
 
-        def batches() -> Iterator[list[Result]]:
-            stored = stores.queries.in_time_order(chosen)
-            for results in _with_topic(topic, Brands.of(catalogue), stored) if topic else stored:
+        def batches() -> Iterator[Sequence[Result]]:
+            for results in chosen.batches:
                 yield results
                 advance(len(results))
-                written.update(result.standing(chosen.brand) for result in results)
+                written.update(
+                    r.standing(name)
+                    for r in results
+                    for name in (r.brands if is_each else [chosen.brand])
+                )
 
         with counting("Exporting") as advance:
-            write_output(output, form, stores.files, layout, batches())
+            write_output(output, form, stores.files, wiring.layout_of(chosen), batches())
+    for note in chosen.notes:
+        warn(note)
     counts = Counts.of(written)
     unscored, left_out = sum(counts.unscored.values()), sum(counts.left_out.values())
     parts = f": {counts.counted:,} counted, {unscored:,} unscored, {left_out:,} left out"
     tell(f"{counts.total:,} exported{parts if unscored or left_out else ''}")
     finish_reading()
-
-
-def _with_topic(
-    topic: str, brands: Brands, batches: Iterable[list[Result]]
-) -> Iterator[list[Result]]:
-    """Apply the present query, since stored topics follow a change only while a runner runs."""
-    for results in batches:
-        for result in results:
-            result.topics = brands.topics_of(result)
-        if found := [result for result in results if topic in result.topics]:
-            yield found
 
 
 def backup(

@@ -1,5 +1,6 @@
-"""Labelling from Python, by the steps that the commands wire. docs/library.md is its guide."""
+"""Labelling from Python, and reading a store. docs/library.md is its guide."""
 
 from moodwire.library.labeler import Labeler, label, label_frame, shifts, shifts_frame
+from moodwire.library.store import StoreReader as Store
 
-__all__ = ["Labeler", "label", "label_frame", "shifts", "shifts_frame"]
+__all__ = ["Labeler", "Store", "label", "label_frame", "shifts", "shifts_frame"]

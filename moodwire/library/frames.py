@@ -1,8 +1,9 @@
 """Data frames in and out, through Narwhals, so that neither pandas nor Polars is needed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal, get_args
 
 import narwhals as nw
 from narwhals.dependencies import is_into_dataframe
@@ -10,20 +11,27 @@ from narwhals.dtypes import DType
 from narwhals.exceptions import DuplicateError
 from narwhals.typing import IntoDataFrameT
 
+from moodwire.connectors.files.encoders import CellKind, Table
 from moodwire.errors import MoodwireError
 from moodwire.records import LABELS, Result, Shift, facet_names
 
-Column = tuple[DType, list[Any]]
-_TEXT, _NUMBER, _COUNT, _FLAG = nw.String(), nw.Float64(), nw.Int64(), nw.Boolean()
-_TIME = nw.Datetime("us", "UTC")
+Backend = Literal["pandas", "polars"]
+Column = tuple[CellKind, list[Any]]
+_TYPES: dict[CellKind, DType] = {
+    "text": nw.String(),
+    "number": nw.Float64(),
+    "count": nw.Int64(),
+    "flag": nw.Boolean(),
+    "time": nw.Datetime("us", "UTC"),
+}
 _OF_RESULTS = ("intent", "reason", "language", "model")
 _OF_MENTIONS = ("label", "intent", "excluded")
-_OF_SHIFTS: dict[DType, tuple[str, ...]] = {
-    _TEXT: ("id", "brand", "kind", "ending"),
-    _TIME: ("started_at", "detected_at", "ended_at"),
-    _NUMBER: ("baseline", "peak"),
-    _COUNT: ("posts", "authors", "reach"),
-    _FLAG: ("pages",),
+_OF_SHIFTS: dict[CellKind, tuple[str, ...]] = {
+    "text": ("id", "brand", "kind", "summary", "ending"),
+    "time": ("started_at", "detected_at", "ended_at"),
+    "number": ("baseline", "peak"),
+    "count": ("posts", "authors", "reach"),
+    "flag": ("pages",),
 }
 
 
@@ -41,40 +49,71 @@ def with_results(
     frame: IntoDataFrameT, results: Sequence[Result], brands: Iterable[str]
 ) -> IntoDataFrameT:
     """The frame with the results' columns. One of its own whose name is taken gains "input_"."""
-    columns = {"label": _column(_TEXT, results, "label")}
+    columns = {"label": _column("text", results, "label")}
     scores = [result.scores for result in results]
-    columns |= {label: _column(_NUMBER, scores, label) for label in LABELS}
-    columns |= {name: _column(_TEXT, results, name) for name in _OF_RESULTS}
-    columns |= {"muted": _column(_FLAG, results, "muted"), "repeated": (_FLAG, _repeated(results))}
+    columns |= {label: _column("number", scores, label) for label in LABELS}
+    columns |= {name: _column("text", results, name) for name in _OF_RESULTS}
+    columns |= {
+        "muted": _column("flag", results, "muted"),
+        "repeated": ("flag", _repeated(results)),
+    }
     facets = facet_names(results)
-    columns |= {name: (_TEXT, [r.facets_of().get(name) for r in results]) for name in facets}
+    columns |= {name: ("text", [r.facets_of().get(name) for r in results]) for name in facets}
     for brand in brands:
         mentions = [result.mention_of(brand) for result in results]
-        columns |= {f"{key}_{brand}": _column(_TEXT, mentions, key) for key in _OF_MENTIONS}
+        columns |= {f"{key}_{brand}": _column("text", mentions, key) for key in _OF_MENTIONS}
         said = [r.facets_of(brand) if brand in r.brands else {} for r in results]
-        columns |= {f"{name}_{brand}": (_TEXT, [its.get(name) for its in said]) for name in facets}
+        columns |= {f"{name}_{brand}": ("text", [its.get(name) for its in said]) for name in facets}
     given, names = checked(frame), {}
     for name in columns.keys() & given.columns:
         names[name] = f"input_{name}"
         while names[name] in given.columns:
             names[name] = f"input_{names[name]}"
-    added = _frame(columns, given).iter_columns()
+    added = _frame(columns, given.implementation).iter_columns()
     return given.rename(names).with_columns(*added).to_native()
 
 
 def of_shifts(shifts: Sequence[Shift], like: IntoDataFrameT) -> IntoDataFrameT:
+    made: IntoDataFrameT = _frame(shift_columns(shifts), checked(like).implementation).to_native()
+    return made
+
+
+def shift_columns(shifts: Sequence[Shift]) -> dict[str, Column]:
     columns = {n: _column(kind, shifts, n) for kind, names in _OF_SHIFTS.items() for n in names}
     about: dict[str, Callable[[Shift], Iterable[str]]] = {
         "themes": lambda shift: (theme.name for theme in shift.themes),
         "words": lambda shift: (driver.term for driver in shift.drivers.words),
         "example": lambda shift: (example.text for example in shift.examples[:1]),
     }
-    columns |= {name: (_TEXT, [", ".join(of(s)) for s in shifts]) for name, of in about.items()}
-    made: IntoDataFrameT = _frame(columns, checked(like)).to_native()
-    return made
+    columns |= {name: ("text", [", ".join(of(s)) for s in shifts]) for name, of in about.items()}
+    return columns
 
 
-def _column(kind: DType, records: Sequence[object], key: str) -> Column:
+def table_columns(table: Table) -> dict[str, Column]:
+    columns: dict[str, Column] = {name: (kind, []) for name, kind in table.kinds.items()}
+    for batch in table.batches:
+        for (_, cells), more in zip(columns.values(), batch, strict=True):
+            cells += more
+    return columns
+
+
+def row_columns(
+    kinds: Mapping[str, CellKind], rows: Sequence[Sequence[object]]
+) -> dict[str, Column]:
+    return {name: (kinds[name], [row[n] for row in rows]) for n, name in enumerate(kinds)}
+
+
+def made_of(columns: Mapping[str, Column], zone: str, backend: Backend | None) -> Any:
+    """A frame with its times in the zone. Without a `backend`, pandas is tried and then Polars."""
+    wanted = [name for name in get_args(Backend) if backend in (None, name)]
+    if not (installed := [name for name in wanted if find_spec(name)]):
+        raise MoodwireError(f"a data frame needs {backend or 'pandas or polars'}; pip install it")
+    times = [name for name, (kind, _) in columns.items() if kind == "time"]
+    frame = _frame(columns, nw.Implementation.from_backend(installed[0]))
+    return frame.with_columns(nw.col(name).dt.convert_time_zone(zone) for name in times).to_native()
+
+
+def _column(kind: CellKind, records: Sequence[object], key: str) -> Column:
     return kind, [record and attrgetter(key)(record) for record in records]
 
 
@@ -84,7 +123,10 @@ def _repeated(results: Sequence[Result]) -> list[bool]:
     return [bool(r.id) and first.setdefault(r.id, n) != n for n, r in enumerate(results)]
 
 
-def _frame(columns: Mapping[str, Column], like: nw.DataFrame[Any]) -> nw.DataFrame[Any]:
-    backend = like.implementation
-    series = {n: nw.new_series(n, cells, of, backend=backend) for n, (of, cells) in columns.items()}
-    return nw.from_dict(series)
+def _frame(columns: Mapping[str, Column], backend: Any) -> nw.DataFrame[Any]:
+    def series(name: str, kind: CellKind, cells: list[Any]) -> nw.Series[Any]:
+        has_gaps = kind == "count" and backend.is_pandas_like() and None in cells
+        # pandas holds whole numbers with gaps as floats, also when it reads them from a file.
+        return nw.new_series(name, cells, _TYPES["number" if has_gaps else kind], backend=backend)
+
+    return nw.from_dict({name: series(name, *column) for name, column in columns.items()})

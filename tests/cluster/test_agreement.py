@@ -141,13 +141,15 @@ def test_a_feed_runs_to_its_very_end_and_has_as_many_as_its_count(both, chosen):
 def test_people_posts_and_topics_are_those_of_the_counted_mentions(both):
     period, selection = both.figures[0].resolve(View(period="all", brand="Acme"))
     due = [r for r, m in within(period, both.results, "Acme") if m.label and not m.excluded]
-    authors, texts = Counter(r.author for r in due), Counter(r.text for r in due)
+    authors = Counter(r.author for r in due)
     for figures in both.figures:
         people = figures.people(selection, 3)
         active = [(a.author, a.negative + a.neutral + a.positive) for a in people.most_active]
         assert active == authors.most_common(3)
         assert people.most_followed[0].followers == max(r.followers or 0 for r in due)
-        assert [c.copies for c in people.most_copied] == [n for _, n in texts.most_common(3)]
+        passages = [copied.key.partition(" ")[2] for copied in people.most_copied]
+        holding = [sum(passage in r.text for r in due) for passage in passages]
+        assert [copied.copies for copied in people.most_copied] == holding != []
         assert [post.result.likes for post in people.most_engaged] == [3, 3, 3]
         trains = figures.queries.topic_tallies("Acme", period.edges())["Trains"]
         assert sum(map(sum, trains)) == sum("train" in r.text for r in due)

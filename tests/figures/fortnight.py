@@ -1,15 +1,17 @@
 """Generated tweets around 1 November 2026, when New York's clocks go back, and a store of them."""
 
+import functools
 import random
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
+from moodwire import wiring
 from moodwire.connectors.stores.sqlite.catalogue import SqliteCatalogue
-from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
-from moodwire.dashboards.figures import Figures
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.records import InContext, Post
+from moodwire.settings import Settings
+from moodwire.streams.backfill.progress import TOPICS, note_progress
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 
@@ -38,15 +40,25 @@ def generated(count=700, days=15.4):
     return posts
 
 
-def labelled(posts):
-    return Labelling(BatchLabeler.load("vader"))(
-        list(map(InContext, posts)), Brands(NAMES, ["bot"])
-    )
+def labelled(posts, names=NAMES, **more):
+    return _labelling()(list(map(InContext, posts)), Brands(names, ["bot"], **more))
+
+
+@functools.cache
+def _labelling():
+    return Labelling(BatchLabeler.load("vader"))
 
 
 def stored(folder, posts, names=NAMES):
     """The figures of a new store with these posts."""
+    return holding(folder, *labelled(posts, names), names)
+
+
+def holding(folder, items, results, names=NAMES, **catalogued):
     with SqliteStore(folder) as store, closing(SqliteCatalogue(folder)) as catalogue:
-        catalogue.change(catalogue.read().due(names, ["bot"]))
-        store.write(*labelled(posts))
-    return Figures(SqliteQueries(folder), lambda: list(names))
+        catalogue.change(catalogue.read().due(names, ["bot"], **catalogued))
+        store.write(items, results)
+        note_progress(
+            store.shared, Brands.of(catalogue.read()), dict.fromkeys([*names, TOPICS], True)
+        )
+    return wiring.analysis_of(wiring.Stores(Settings(data_dir=folder), False, ExitStack()))

@@ -1,5 +1,6 @@
 """The rules that lie above the stores. tests/cluster/test_agreement.py compares the stores."""
 
+import itertools
 import random
 from pathlib import Path
 
@@ -8,12 +9,14 @@ import pytest
 from moodwire.connectors.stores import queries
 from moodwire.dashboards.figures import View
 from moodwire.dashboards.figures import overview as changes
-from moodwire.dashboards.figures.wording import verdict, worded
+from moodwire.dashboards.figures.gaps import silences_in
+from moodwire.dashboards.figures.wording import notes, standings, uncounted, verdict, worded
 from moodwire.errors import MoodwireError
+from moodwire.periods import Period
 from moodwire.ports import Selection
 from moodwire.records import Counts, Post
 from moodwire.sources import link_of
-from tests.figures.fortnight import at, generated, stored
+from tests.figures.fortnight import NAMES, at, generated, stored
 
 HATE, LOVE = "I hate Acme", "I love Acme"
 
@@ -22,13 +25,22 @@ def figures_of(posts):
     return stored(Path("data"), posts)
 
 
+def many_of(count, text, day=8, **fields):
+    """Each has a wording of its own, unless the text has no place for one."""
+    words = ("".join(letters) * 3 for letters in itertools.product("bcdfgklmnprstvz", repeat=3))
+    return [
+        Post(f"{text} {day} {n}", text.format(next(words)), f"u{n}", at(day, seconds=n), **fields)
+        for n in range(count)
+    ]
+
+
 def hourly(days, text=HATE, each=1):
     hours = [hour for day in days for hour in range(24 * day, 24 * day + 24)]
     return [Post(f"{h} {n}", text, None, at(hours=h)) for h in hours for n in range(each)]
 
 
-def week_of(posts):
-    figures = figures_of(posts)
+def week_of(posts, names=NAMES):
+    figures = stored(Path("data"), posts, names)
     return figures.overview(figures.resolve(View(period="2026-10-26..2026-11-01"))[0])
 
 
@@ -42,7 +54,11 @@ def test_a_change_is_against_the_period_before_and_says_whether_it_is_chance():
     ]
     assert (words["share_of_voice"].value, words["share_of_voice"].within_chance) == ("74%", True)
     assert "Acme moved most: its net sentiment is down 200 points." in verdict(overview, "all")
-    assert "Acme is number 2 of 2 brands" in verdict(overview, "Acme")
+    assert verdict(overview, "Acme") == (
+        "Net sentiment is −100 ± 2, down 200 points on the period before. There were 168 mentions, "
+        "the same as before. It is behind Zenith (+100 ± 6). Its share of voice is 74%, against "
+        "26% for Zenith."
+    )
 
 
 @pytest.mark.parametrize("days", [range(1, 14), [-400, *range(5, 14)], [0, 1, *range(5, 14)]])
@@ -62,12 +78,125 @@ def test_a_brand_that_a_source_was_asked_for_later_has_not_grown(first_day):
     assert [its.share_of_voice.change for its in found.values()] == [None, None]
 
 
-def test_a_silence_is_named_and_takes_away_the_change_of_volume():
-    overview = week_of(hourly([*range(9), 12, 13], each=2))
-    assert [silence.words for silence in overview.silences] == [
-        "Wed 28 Oct 2026 to Fri 30 Oct 2026"
+def test_a_silence_is_named_whatever_the_charts_step_and_takes_away_the_change_of_volume():
+    holes = [*range(8 * 24 + 9, 9 * 24 + 7), *range(11 * 24 + 20, 12 * 24 + 14)]
+    posts = [post for post in hourly(range(14), each=8) if int(post.id.split()[0]) not in holes]
+    figures = figures_of(posts)
+    for written, steps in (("2026-10-26..2026-11-01", 7), ("all", 32), ("all", 100)):
+        overview = figures.overview(figures.resolve(View(period=written))[0], steps)
+        assert [
+            note.removesuffix(", so the counts may be too low.") for note in notes(overview, "Acme")
+        ] == [
+            "Nothing was stored from Tue 27 Oct 2026, 09:00 to Wed 28 Oct 2026, 07:00 (22 hours)",
+            "Nothing was stored from Fri 30 Oct 2026, 20:00 to Sat 31 Oct 2026, 14:00 (18 hours)",
+        ]
+    acme = figures.overview(figures.resolve(View(period="2026-10-26..2026-11-01"))[0]).brands[0]
+    assert (acme.volume.change, acme.net_sentiment.change) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    "volumes",
+    [
+        ([0] * 14 + [50] * 10) * 7,  # an office's hours
+        ([1] + [0] * 149) * 5,  # a thin stream
+        [1, 0] * 40 + [0] * 20 + [9000] + [1, 0] * 40,  # a crisis after a quiet night
+    ],
+)
+def test_a_usual_night_or_a_thin_stream_is_no_silence(volumes):
+    edges = range(0, 3600 * len(volumes) + 1, 3600)
+    assert silences_in(Period(0, edges[-1]), edges, volumes) == []
+
+
+def test_the_sentence_for_all_tweets_is_about_all_tweets():
+    posts = many_of(40, HATE) + many_of(120, "I love this")
+    overview = week_of(posts, {"Acme": ""})
+    assert (
+        verdict(overview, "all")
+        == "Net sentiment is +50 ± 13 over all tweets. There were 160 mentions."
+    )
+    assert worded(overview.whole)["net_sentiment"].value == "+50"
+
+
+def test_volume_and_share_of_voice_need_no_model():
+    german = "Der Zug von {} kommt heute schon wieder zu spät"
+    posts = hourly(range(7, 14), german.format("Acme"), each=3) + many_of(1, LOVE)
+    overview = week_of(posts + many_of(101, german.format("Zenith"), lang="de"))
+    acme = overview.of("Acme")
+    assert (acme.volume.value, sum(acme.unscored_series), overview.silences) == (505, 504, [])
+    assert (acme.net_sentiment.value, acme.positive_share.value) == (None, None)
+    assert verdict(overview, "Acme") == (
+        "There were 505 mentions. Only 1 could be scored, so no mood is given. "
+        "Its share of voice is 83%, against 17% for Zenith."
+    )
+
+
+def test_a_note_names_only_the_commonest_languages():
+    counts = Counts(unscored={"de": 3001, "nl": 20, "und": 9} | {f"x{n}": 2 for n in range(50)})
+    assert uncounted(counts)["unscored"] == (
+        "3,001 in German, 20 in Dutch, 9 in an unknown language, 100 in 50 other languages"
+    )
+
+
+def test_brands_are_ranked_by_what_chance_cannot_explain_and_none_is_passed_over():
+    moods = {
+        "Giant": (400, 600),
+        "Lucky": (12, 24),
+        "Poor": (90, 10),
+        "Tiny": (0, 5),
+        "Unseen": (0, 0),
+    }
+    posts = [
+        post
+        for brand, (hating, loving) in moods.items()
+        for post in many_of(hating, f"I hate {brand}") + many_of(loving, f"I love {brand}")
     ]
-    assert (overview.brands[0].volume.change, overview.brands[0].net_sentiment.change) == (None, 0)
+    overview = week_of(posts, dict.fromkeys(moods, ""))
+    assert [overview.of(brand).rank for brand in moods] == [1, 2, 3, None, None]
+    assert standings(overview) == (
+        "Net sentiment is highest for Giant (+20 ± 6), level with Lucky (+33 ± 30). It is lowest "
+        "for Poor (−80 ± 12). Tiny and Unseen have too few scored mentions to compare. Giant has "
+        "the largest share of voice, 88%."
+    )
+    assert "It is level with Giant (+20 ± 6); ahead of Poor (−80 ± 12). Tiny and" in verdict(
+        overview, "Lucky"
+    )
+
+
+def test_a_post_whose_copies_move_a_figure_by_five_points_is_named_and_can_be_opened():
+    viral = "I hate {}, they left my grandmother waiting at the gate all night long"
+    posts = [Post("first", "hi", None, at()), *many_of(50, viral.format("Acme"), day=1)]
+    for brand, copies, others in (("Acme", 31, 70), ("Zenith", 3, 200)):
+        posts += many_of(copies, viral.format(brand)) + many_of(others, f"{{}} I love {brand}")
+    posts += many_of(50, "{} I love Acme", day=1)
+    figures, week = figures_of(posts), {"period": "2026-10-27", "compare": "2026-10-20"}
+    details = figures.details(View(brand="Acme", **week))
+    assert details.copies.words == (
+        "One post is in 31 mentions, and lowers net sentiment by 59 points. "
+        "Without its copies, that would be +97."
+    )
+    assert details.copies_before.words.startswith("In the period compared, one post is in 50")
+    opened = figures.selection(View(brand="Acme", copies=details.copies.key, **week))
+    assert figures.queries.count(opened).total == 31
+    assert figures.details(View(brand="Zenith", **week)).copies is None
+
+
+def test_a_chosen_period_of_another_length_is_compared_by_the_day():
+    figures = figures_of(hourly(range(7), LOVE, each=2) + hourly(range(7, 14), each=3))
+
+    def against(written):
+        period, _ = figures.resolve(view := View(period="2026-10-30", compare=written))
+        overview = figures.overview(period, 10, figures.compared(view, period))
+        return overview, worded(overview.of("Acme"))
+
+    overview, words = against("2026-10-19..2026-10-25")
+    assert (
+        "down 200 points on the period compared. There were 72 mentions, up 50% a day."
+        in verdict(overview, "Acme")
+    )
+    assert against("2d")[0].before.words == "Wed 28 Oct 2026 to Thu 29 Oct 2026"
+    overview, words = against("2026-10-10..2026-10-20")  # The store begins on the 19th.
+    assert (words["volume"].change, words["net_sentiment"].change) == ("", "down 200 points")
+    assert "so no volume is compared" in notes(overview, "Acme")[0]
 
 
 @pytest.mark.parametrize(("size", "mood"), [(3, [6, 3, 1]), (40, [1, 9, 0]), (400, [6, 3, 1])])
@@ -92,25 +221,6 @@ def test_the_worst_hour_lies_within_the_period():
         assert (hour.start, hour.negative) == (at(minutes=start).timestamp(), negative)
         assert hour.end == min(hour.start + 3600, period.end)
     assert figures.worst_hour(period, "Zenith") is None
-
-
-def test_what_to_answer_is_the_furthest_reaching_complaint_that_has_no_answer():
-    found = figures_of(
-        [
-            Post("small", f"{HATE}, why?", "ann", at(), followers=20),
-            Post("big", HATE, "bob", at(), followers=90_000, likes=40),
-            Post("again", HATE, "bob", at(), followers=90_000),
-            Post("answered", HATE, "cat", at(), followers=10**6),
-            Post("answer", "Acme is sorry", "acmehelp", at(1), "answered"),
-            Post("rival", "Try Zenith", "zenithhelp", at(1), "big"),
-            Post("repost", HATE, "dan", at(), followers=10**6, repost=True),
-            Post("praise", LOVE, "eve", at(), followers=10**6),
-        ]
-    ).to_answer(Selection(brand="Acme"))
-    assert [(one.post.result.id, one.reasons) for one in found] == [
-        ("big", ["90,000 followers", "40 likes, reposts and replies"]),
-        ("small", ["20 followers", "asks a question"]),
-    ]
 
 
 def test_only_a_search_that_finds_very_many_is_estimated(monkeypatch):

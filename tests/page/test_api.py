@@ -4,7 +4,7 @@ import urllib3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-ROUTES = "overview worst-hour drivers people to-answer count feed tweet explanation export.csv"
+ROUTES = "overview worst-hour story details people count feed tweet explanation export.csv"
 SOUND = {
     "period": ["1m", "6h", "2024-11-03", "1730000000..", "..2001-01-01", "9999-12-31", "99999w"],
     "zone": ["Australia/Lord_Howe", "Pacific/Kiritimati", "Europe", "../UTC"],

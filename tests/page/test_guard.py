@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from moodwire.dashboards.page.api import Api, Downloads
+from moodwire.dashboards.page.api import Api
 from moodwire.dashboards.page.checks import Checks
+from moodwire.dashboards.page.downloads import Downloads
 from moodwire.dashboards.page.editor import Editor
 from moodwire.errors import MoodwireError
 from moodwire.settings import Settings

@@ -43,6 +43,7 @@ _ANSWERED, _ECHOED = 0.3, 0.1  # of the complaints
 def generate(now_s: float) -> Iterator[Post]:
     """The same tweets each time. They end with the last whole hour, so their shift is recent."""
     rng, ids = random.Random(0), map(str, itertools.count(1001))
+    moods = {brand: _moods(rng) for brand in BRANDS}
     end_s = int(now_s // HOUR_S * HOUR_S)
 
     def post(text: str, time_s: float, author: str = "", parent: str | None = None) -> Post:
@@ -53,7 +54,7 @@ def generate(now_s: float) -> Iterator[Post]:
         return Post(next(ids), text, author, time, parent, followers=followers, likes=likes)
 
     for time_s in range(end_s - DAYS * 24 * HOUR_S, end_s, 60):
-        for brand, lines in _drawn(rng, hours_left=(end_s - time_s) / HOUR_S):
+        for brand, lines in _drawn(rng, moods, hours_left=(end_s - time_s) / HOUR_S):
             # Most texts leave out the demo's towns, which would otherwise be found as themes.
             text = text_of(rng, brand, lines, with_setting=rng.random() < 0.2)
             yield (tweet := post(text, time_s + rng.randrange(60)))
@@ -76,12 +77,22 @@ def write(stream: BinaryIO, form: Format, tweets: list[Post]) -> None:
         write_table(stream, form, Table(_KINDS, iter([list(zip(*rows, strict=True))])))
 
 
-def _drawn(rng: random.Random, hours_left: float) -> Iterator[tuple[str, str]]:
+def _moods(rng: random.Random) -> Iterator[str]:
+    """Moods in their usual shares, dealt from a deck so that no chance run looks like a shift."""
+    shares = zip(LABELS, USUAL_MOOD, strict=True)
+    deck = [label for label, share in shares for _ in range(round(12 * share))]
+    while True:
+        yield from rng.sample(deck, len(deck))
+
+
+def _drawn(
+    rng: random.Random, moods: dict[str, Iterator[str]], hours_left: float
+) -> Iterator[tuple[str, str]]:
     """One minute's tweets, each as its brand and its lines."""
     daylight = 1 - 0.5 * math.cos(2 * math.pi * (hours_left - 20) / 24)
     for brand in BRANDS:
         if rng.random() < daylight * _PER_HOUR / 60:
-            yield brand, rng.choices(LABELS, USUAL_MOOD)[0]
+            yield brand, next(moods[brand])
     for brand, lines, start, end, per_hour in _EPISODES:
         if start >= hours_left > end and rng.random() < per_hour / 60:
             yield brand, lines

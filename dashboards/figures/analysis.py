@@ -1,0 +1,133 @@
+"""The figures, joined with what takes reading the posts: themes, summaries and exports."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from moodwire.dashboards.figures import Figures, View
+from moodwire.dashboards.figures.details import during
+from moodwire.dashboards.figures.wording import unmatched_note
+from moodwire.errors import MoodwireError
+from moodwire.periods import Period
+from moodwire.ports import Queries, Selection
+from moodwire.records import ALL, Explanation, Mention, Result, TopicSummary, spelt_like
+from moodwire.text.queries import written_out
+
+_TREND_STEPS = 30
+Batches = Iterable[Sequence[Result]]
+
+
+@dataclass
+class Export:
+    """A view's results in time order, and what a table of them must know."""
+
+    name: str  # for its file, without a suffix
+    batches: Batches
+    brand: str  # the one that the view is about
+    brands: Sequence[str]  # those that get columns, or rows
+    by_mention: bool
+    facets: Sequence[str]
+    zone: str
+    notes: list[str]
+
+
+@dataclass
+class Analysis(Figures):
+    topics: Callable[[], Mapping[str, str]]  # returns the user's topics, with their queries
+    are_topics_matched: Callable[[], bool]  # whether the stored tweets have the present ones
+    # It takes the period, the one to compare with, the trends' edges, and whether to count the
+    # user's topics. Themes are found only in the tweets that those leave over.
+    summarise: Callable[[Queries, Selection, Selection | None, Sequence[int], bool], TopicSummary]
+    explain: Callable[[Queries, Selection], Explanation]
+    store_for_now: Callable[[Batches], AbstractContextManager[Queries]]
+
+    def exact(self, view: View) -> tuple[Period, Selection]:
+        """Like `resolve`, but the topic must exist, and holds whatever its query matches now.
+
+        Stored tweets follow a change of the topics only while a runner runs.
+        """
+        period, selection = self.resolve(view)
+        if not view.topic:
+            return period, selection
+        topics = self.topics()
+        if (name := spelt_like(view.topic, topics)) not in topics:
+            known = ", ".join(sorted(topics)) or "none"
+            raise MoodwireError(f"there is no topic {name[:60]!r}; the store's topics: {known}")
+        if self.are_topics_matched():
+            return period, replace(selection, topic=name)
+        searches = filter(str.strip, (selection.words, written_out(name, topics[name])))
+        return period, replace(selection, topic="", words=" ".join(f"({s})" for s in searches))
+
+    @contextmanager
+    def narrowed(self, selection: Selection, *periods: Period) -> Iterator["Analysis"]:
+        """The same over only the tweets that the selection's search and topic find.
+
+        Those of the periods are copied to a store of their own, so that every figure is made by its
+        usual rule.
+        """
+        if not (selection.words.strip() or selection.topic):
+            yield self
+            return
+
+        def found() -> Batches:
+            part = Selection(words=selection.words, topic=selection.topic, end=Selection().start)
+            for its in sorted(periods, key=lambda its: its.start):  # They may overlap.
+                part = replace(part, start=max(its.start, part.end), end=max(its.end, part.end))
+                yield from self.queries.in_time_order(part)
+
+        with self.store_for_now(found()) as queries:
+            yield with_fields(self, queries=queries)
+
+    def themes(self, view: View) -> TopicSummary:
+        """The topics and themes of the view's brand and period, whatever its filters."""
+        period, selection = self.resolve(view)
+        overview = self.overview(period, _TREND_STEPS, self.compared(view, period))
+        now = during(Selection(brand=selection.brand), period)
+        before = during(now, overview.before) if overview.before else None
+        return self.summarise(self.queries, now, before, overview.edges, True)
+
+    def story(self, view: View) -> Explanation:
+        """What happened in any stretch of time, told as a shift is."""
+        return self.explain(self.queries, self.selection(view))
+
+    def export(self, view: View, by_mention: bool = False) -> Export:
+        period, selection = self.exact(view)
+        brand, brands = selection.brand, sorted({*self.brands(), *self.queries.brands()})
+        batches: Batches = self.queries.in_time_order(selection)
+        if by_mention and brand == ALL:
+            batches = self._of_any_brand(selection)
+        unmatched = [name for name in self.unmatched() if brand in (ALL, name)]
+        return Export(
+            period.file_name(
+                "" if brand == ALL else brand, view.label or "", view.topic, view.words, "tweets"
+            ),
+            batches,
+            brand,
+            [brand] if by_mention and brand != ALL else brands,
+            by_mention,
+            self.queries.facet_names(),
+            view.zone,
+            [unmatched_note(sorted(unmatched), "these rows")] if unmatched else [],
+        )
+
+    def _of_any_brand(self, selection: Selection) -> Batches:
+        """Each result with only its chosen mentions, which the tweet's own label does not tell."""
+        facets = {name: values for name, values in selection.facets.items() if name != "intent"}
+        wider = replace(selection, label=None, show="all", facets=facets)
+        for results in self.queries.in_time_order(wider):
+            for result in results:
+                result.mentions = [m for m in result.mentions if _is_chosen(m, selection)]
+                result.brands = [mention.brand for mention in result.mentions]
+            yield [result for result in results if result.mentions]
+
+
+def _is_chosen(mention: Mention, selection: Selection) -> bool:
+    standing = "left-out" if mention.excluded else "counted" if mention.label else "unscored"
+    return (
+        selection.show in ("all", standing, None if mention.excluded else "included")
+        and selection.label in (None, mention.label)
+        and mention.intent in selection.facets.get("intent", [mention.intent])
+    )
