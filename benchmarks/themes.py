@@ -1,4 +1,4 @@
-"""How well found themes agree with the reasons that raters gave, and what they are called.
+"""How well found themes agree with the reasons that raters gave.
 
 The airline complaints are cut in two by their ids. The method was chosen on the first half, and the
 manual reports the second. A tweet counts in every theme whose query it matches.
@@ -9,32 +9,23 @@ import json
 import zlib
 from collections import Counter
 
-import moodwire
 from benchmarks.common import arguments, table
 from moodwire.records import ContextIds, Result
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.themes.finding import find_themes, members
-from moodwire.streams.themes.summary import MOST_THEMES
+from moodwire.streams.themes.finding import members
+from moodwire.streams.themes.summary import themes_in
 
 
-def rows_of(data, name):
-    with gzip.open(data / f"{name}.jsonl.gz", "rt") as file:
-        return [json.loads(line) for line in file]
-
-
-def themes_of(rows, brands, label="negative"):
-    """The rows that each theme holds, by its name and query."""
+def themes_of(rows, brands):
+    """The rows that each theme holds, by its name. The themes are those that the page shows."""
     results = [
-        Result(str(n), row["text"], hashtags=[], label=row["label"], context=ContextIds([], [], []))
+        Result(str(n), row["text"], hashtags=[], label="negative", context=ContextIds([], [], []))
         for n, row in enumerate(rows)
-        if row["label"]
     ]
-    its, others = ([r for r in results if (r.label == label) == same] for same in (True, False))
-    themes = find_themes(its, others, Brands(dict.fromkeys(brands, "")), MOST_THEMES[label])
-    found = members(themes.values(), its)
-    return {
-        (name, query): [rows[int(r.id)] for r in found[query]] for name, query in themes.items()
-    }
+    found = themes_in({"negative": results, "positive": []}, Brands(dict.fromkeys(brands, "")))
+    _, _, themes = next(found)
+    held = members(themes.values(), results)
+    return {name: [rows[int(r.id)] for r in held[query]] for name, query in themes.items()}
 
 
 def commonest_reason(rows):
@@ -50,7 +41,8 @@ def agreement(title, rows, airlines):
 
 
 def reasons(data, half):
-    every = rows_of(data, "labelled/airline_reasons")
+    with gzip.open(data / "labelled/airline_reasons.jsonl.gz", "rt") as file:
+        every = [json.loads(line) for line in file]
     every = [row for row in every if zlib.crc32(row["id"].encode()) % 2 == half - 1]
     rows = [row for row in every if row["source_label"] != "Can't Tell"]
     airlines = sorted({row["topic"] for row in rows})
@@ -59,30 +51,12 @@ def reasons(data, half):
     heading = ["", "Complaints", "In a theme, %", "Same reason, %", "Mean over themes, %"]
     table(heading, [agreement(title, part, airlines) for title, part in parts.items()])
     lines = []
-    for (name, query), its in themes_of(rows, airlines).items():
+    for name, its in themes_of(rows, airlines).items():
         reason, same = commonest_reason(its)
-        lines.append((name, len(its), reason, 100 * same / len(its), query))
-    table(["Theme", "Complaints", "Commonest reason", "%", "Query"], lines)
-
-
-def names(data):
-    """To be read. The model labels the customers' tweets, and people rated those of sxsw."""
-    customers = [r for r in rows_of(data, "unlabelled/customer_support") if r["author"].isdigit()]
-    sets = [("sxsw", rows_of(data, "labelled/sxsw"), ["Apple", "Google"])]
-    for company, _ in Counter(row["topic"] for row in customers if row["topic"]).most_common(5):
-        rows = [row for row in customers if row["topic"] == company]
-        labelled = [{"text": r.text, "label": r.label} for r in moodwire.label(rows)]
-        sets.append((company, labelled, [company]))
-    lines = []
-    for title, rows, brands in sets:
-        for label in MOST_THEMES:
-            themes = sorted(themes_of(rows, brands, label).items(), key=lambda t: -len(t[1]))
-            listed = ", ".join(f"{name} ({len(its)})" for (name, _), its in themes)
-            lines.append((title, label, sum(row["label"] == label for row in rows), listed))
-    table(["", "Label", "Tweets", "Themes"], lines)
+        lines.append((name, len(its), reason, 100 * same / len(its)))
+    table(["Theme", "Complaints", "Commonest reason", "%"], lines)
 
 
 if __name__ == "__main__":
     given = arguments(__doc__, half=2)
     reasons(given.data, given.half)
-    names(given.data)

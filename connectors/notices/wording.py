@@ -236,6 +236,8 @@ def _shift_facts(notice: Notice, shift: Shift) -> Iterator[str]:
         yield f"From {_time(start)} to {_time(shift.ended_at)} ({span})."
         if notice.event != "ended":
             yield f"By now {_ending(shift)}."
+    elif shift.turned_at:
+        yield f"Since {_time(start)}, and {shift.kind} since {_time(shift.turned_at)}."
     else:
         yield f"Since {_time(start)}."
     late_s = (shift.announced_at - shift.detected_at).total_seconds() if shift.announced_at else 0

@@ -26,8 +26,8 @@ def saved_objects(prefix: str) -> list[Json]:
     shift_view = lens.data_view(shifts, shifts, "started_at")
     columns = ["label", "intent", "brands", "topics", "author", "text"]
     feed = lens.search(f"{prefix}-feed", "Tweets", tweet_view, columns)
-    columns = ["brand", "kind", "themes.name", "baseline", "current", "authors", "reach"]
-    columns += ["ended_at", "examples.text"]
+    columns = ["summary", "brand", "kind", "themes.name", "baseline", "current", "authors"]
+    columns += ["reach", "ended_at"]
     listed = lens.search(f"{prefix}-incidents", "Shifts", shift_view, columns)
 
     # A control empties each panel whose index lacks its field. Shifts have only `brands`.

@@ -103,6 +103,7 @@ class Shift(Struct, kw_only=True):
     detected_at: datetime  # This is in post time, like the start and the end.
     updated_at: datetime | None = None  # The time of its latest post; release 0.1 kept none.
     ended_at: datetime | None = None
+    turned_at: datetime | None = None  # When a surge's mood turned. `current` counts from then.
     ending: Ending | None = None
     live: bool = False  # Whether it was announced.
     announced_at: datetime | None = None  # by the wall clock

@@ -1,4 +1,4 @@
-"""What we know of English: stop words, plurals, and the words that a hashtag runs together."""
+"""What we know of English: small words, plurals, and the words that a hashtag runs together."""
 
 import functools
 import itertools
@@ -23,58 +23,13 @@ on outage why with you your
 """
 _REMARK_WORDS = frozenset(_REMARKS.split())
 
-# The stop words, in three tiers. Each use takes the tiers that it needs.
 _GRAMMAR = """
 about after all and are but can did does for from had has have how its just not now our that the
 then these they this was were what when why will with you your
 """
-_FILLER = """
-again also any back been before could even get got her here him his into kept knew like mine more
-most much nobody off one only out over she should some still than their them there too very via way
-where which who would
-"""
-_CHATTER_AND_VERDICTS = """
-a able above absolute absolutely across actual actually af against ago ah ahead ain't aint allow
-almost alone along already although always am amazing amp an angry annoy annoying another anybody
-anymore anyone anything anyway anywhere appalling apparently appreciate aren't around as ask at
-attempt away awesome awful b b4 bad bc be beautiful became because become behind being believe best
-better between beyond big bit both brilliant bring bro btw by came can't cannot cant cause certainly
-cheers clearly come complete completely congrats cool couldn't crap crazy currently cuz damn day
-dear definitely despite didn't didnt different disappoint disappointment disgrace disgraceful
-disgusting dm do doesn't doesnt doing don't done dont down dude due dumb during each eight either
-else end enjoy enough entire especially etc ever every everybody everyone everything exactly
-excellent exceptional excited expect extremely fab fabulous fact fail fantastic far favorite
-favourite feel felt few ffs figure finally find fine first five fml folks forward found four friday
-frustrate frustration fuck fun gave gets getting give given glad go god goes going gone gonna good
-gotta gotten grateful great guess guy hadn't haha half happen happy hard hasn't hate haven't having
-he he's hear heard hell hello here's hi honestly hope hopefully horrendous horrible hour however hr
-hrs huge i i'd i'll i'm i've idea if im immediately impress in incredible incredibly instead is
-isn't isnt issue it it'll it's ive joke keep kind kinda know kudos last least leave left less let
-let's lil literally little lmao lol look lot love lovely mad made major make making man many matter
-maybe me mean might min mins minute monday month morning multiple must my myself nearly need needed
-neither never next nice night nine no none nope nor nothing obviously of oh ok okay omg on once onto
-or other ours outstanding own past pathetic people per perfect perhaps person piss pissed please pls
-plus plz pm point poor possible ppl pretty probably problem put quite rather re real really reason
-receive retweet ridiculous right rn rt sad said same saturday saw say sec second see seem seen send
-sent serious seriously seven several shame she's shit shitty shocking shouldn't shout shoutout show
-simply since situation six smh so somebody someone something sometimes somewhere soon sorry sound
-start stop stuff stupid such suck sunday super superb suppose sure take taken talk tell ten terrible
-thank thanks thankyou that's thats there's they'd they'll they're they've thing think third tho
-though thought three through thru thursday thx til till time to today told tomorrow tonight took
-total totally true truly try tuesday tweet twice twitter two u ugh unacceptable unbelievable under
-understand unfortunately unhappy unless until up upon upset ur us use used useless using vs w wanna
-want wasn't we we'd we'll we're we've wednesday week well went weren't what's whatever whats where's
-whether while who's whole wish within without won't wonder wonderful wont worse worst wouldn't wow
-wrong wtf y'all ya yay yeah year yep yes yesterday yet yo you'd you'll you're you've youre yours
-yourself
-"""
 _OPENERS = "hey may new those"
 # These are no part of a name, though they have a capital when they open a sentence.
 _GRAMMAR_WORDS = frozenset(f"{_GRAMMAR} {_OPENERS}".split())
-# These do not explain a shift. That code cuts words at apostrophes, which leaves two stumps.
-STOP_WORDS = frozenset(f"{_GRAMMAR} {_FILLER} didn don".split())
-# These cannot be a theme. A verdict says that something was bad, and not what it was.
-NOT_SUBJECTS = frozenset(f"{_GRAMMAR} {_OPENERS} {_FILLER} {_CHATTER_AND_VERDICTS}".split())
 
 
 def plural_of(stem: str, is_name: bool) -> str | None:

@@ -2,28 +2,29 @@
 
 import functools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence, Set
 
 from msgspec import structs
 
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Queries, Selection, Store
-from moodwire.records import ALL, Driver, Drivers, Example, Explanation, Result, Shift, Theme
+from moodwire.records import ALL, Driver, Drivers, Example, Explanation, Result, Shift
 from moodwire.sources import is_invented
-from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.alerting import story
 from moodwire.streams.detection.tallies import STEP_S
-from moodwire.streams.themes.finding import find_themes, members
-from moodwire.text.english import STOP_WORDS
+from moodwire.streams.themes.finding import FEWEST, members
+from moodwire.text.languages import ENGLISH
+from moodwire.text.subjects import WORD_CLASSES, table_for
 from moodwire.text.wording import excerpt, wording
-from moodwire.text.words import clipped, terms
+from moodwire.text.words import terms
 
 USUAL_S = 7 * DAY_S  # The usual posts are taken from this long before the shift.
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
-_CANDIDATES = 200
-_THEMES, _MOST_FOR_THEMES = 3, 500
-_LEAST_RISE = 0.05  # in a theme's share of the tweets
-_FEWEST, _LEAST_EVIDENCE = 3, 3.0
+_FEWEST_LATEST = 150  # An open shift is told from this many of its latest posts, or more.
+_NO_TERM = re.compile(r"\w+n['’]t\b|\b\w*\d{5}\w*")  # "didn't" would leave a stump; an id
+_POSTS_OF = {"negative": "complaints about", "positive": "positive posts about"}
 
 
 def span_of(shift: Shift) -> tuple[float, float]:
@@ -51,17 +52,34 @@ def explained(
     """
     start_s, end_s = span_of(shift)
     during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
+    if len(during) == _MOST_DURING:
+        latest = store.sample(shift.brand, start_s, end_s, _MOST_BEFORE, latest=True)
+        during = list({result.id: result for result in during + latest}.values())
     before = store.sample(shift.brand, start_s - USUAL_S, start_s, _MOST_BEFORE, latest=True)
     for result in filter(is_anonymous, during + before):
         result.author = None
-    if shift.kind in ("negative", "positive"):  # Compare these complaints with the usual ones.
+    if shift.kind in _POSTS_OF:  # Compare these complaints with the usual ones.
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
-    widest = max(_copies(during).values(), key=_authors, default=[])
+    told = during if shift.ended_at else _latest(shift, during)
+    lately = "lately, " if len(told) < len(during) else ""
+    opening = f"{_posts_of(shift.brand, shift.kind)} rose: {lately}"
+    explanation = _explain(shift.brand, told, before, opening[0].upper() + opening[1:])
+    if lately:  # A theme's count is that of the whole shift, as is the list that it opens.
+        held = members([theme.query for theme in explanation.themes], during)
+        for theme in explanation.themes:
+            theme.count = len(held[theme.query])
+
+    widest = max(story.copies_in(during).values(), key=story.authors_of, default=[])
+    if len(widest) > 1:  # It takes the place of its own copy, or else of the last example.
+        wordings = [wording(example.text) for example in explanation.examples]
+        copied = wording(widest[0].text)
+        place = wordings.index(copied) if copied in wordings else story.EXAMPLES - 1
+        explanation.examples[place : place + 1] = [Example.of(widest)]
     return structs.replace(
         shift,
-        **structs.asdict(_explain(shift.brand, during, before)),
+        **structs.asdict(explanation),
         demo=shift.demo or 2 * sum(is_invented(result.source) for result in during) > len(during),
-        authors=_authors(during),
+        authors=story.authors_of(during),
         reach=len(during),
         earliest_id=during[0].id if during else None,
         most_copied_id=widest[0].id if len(widest) > 1 else None,
@@ -70,54 +88,39 @@ def explained(
 
 def explain_period(queries: Queries, selection: Selection) -> Explanation:
     """Explain any period of a brand, such as its worst hour, in the way of a shift."""
-    during = structs.replace(selection, show="counted")
-    week = structs.replace(during, start=during.start - USUAL_S, end=during.start)
-    samples = (queries.sample(part, _MOST_BEFORE) for part in (during, week))
-    return _explain(during.brand, *([r.seen_by(during.brand) for r in part] for part in samples))
+    now, brand = structs.replace(selection, show="counted"), selection.brand
+    week = structs.replace(now, start=now.start - USUAL_S, end=now.start)
+    during, before = (
+        sorted((r.seen_by(brand) for r in queries.sample(part, most)), key=lambda r: r.time_s)
+        for part, most in ((now, _MOST_BEFORE), (week, story.MOST_READ))
+    )
+    return _explain(brand, during, before, f"Of the {_posts_of(brand, now.label)}, ")
 
 
-def _explain(brand: str, during: Sequence[Result], before: Sequence[Result]) -> Explanation:
-    distinct, copies = _distinct(during), _copies(during)
-    drivers = _drivers(distinct, _distinct(before))
-    widest = max(copies.values(), key=_authors, default=[])
-    examples = _examples(distinct, copies, drivers, [Example.of(widest)] * (len(widest) > 1))
-    themes = _themes(brand, during, before)
-    about = f"People speak of “{themes[0].name}”." if themes else "No common cause stands out."
-    summary = f"{about} One says: “{clipped(examples[0].text)}”" if examples else ""
-    return Explanation(summary, themes, drivers, examples)
+def _latest(shift: Shift, during: list[Result]) -> list[Result]:
+    """A crisis changes, so an open one is told from its last half, and its last day at most."""
+    recent = sum(result.time_s >= span_of(shift)[1] - DAY_S for result in during)
+    count = max(min(recent, len(during) // 2), _FEWEST_LATEST)
+    latest = during[-count:] if len(during) > 1.5 * count else during
+    turned_s = (shift.turned_at or shift.started_at).timestamp()
+    return [result for result in latest if result.time_s >= turned_s] or latest
 
 
-def _copies(results: Sequence[Result]) -> dict[str, list[Result]]:
-    copies = defaultdict(list)
-    for result in results:
-        copies[wording(result.text)].append(result)
-    return copies
+def _posts_of(brand: str, label: str | None) -> str:
+    posts = _POSTS_OF.get(label or "", "posts about")
+    return posts.removesuffix(" about") if brand == ALL else f"{posts} {brand}"
+
+
+def _explain(brand: str, during: list[Result], before: list[Result], opening: str) -> Explanation:
+    return story.story_of(brand, during, before, _drivers(during, before), opening)
 
 
 def most_copied(shift: Shift) -> Example | None:
     return next((e for e in shift.examples if e.id == shift.most_copied_id), None)
 
 
-def _authors(results: Sequence[Result]) -> int:
-    return len({result.author or result.id for result in results})
-
-
-def _themes(brand: str, during: Sequence[Result], before: Sequence[Result]) -> list[Theme]:
-    """The themes whose share of the posts has risen most."""
-    some, usual = (part[:: len(part) // _MOST_FOR_THEMES + 1] for part in (during, before))
-    found = find_themes(some, usual, Brands({} if brand == ALL else {brand: ""}), 2 * _THEMES)
-    now, earlier = members(found.values(), during), members(found.values(), usual)
-    rises = {q: len(now[q]) / len(during) - len(earlier[q]) / max(len(usual), 1) for q in now}
-    names = sorted(found, key=lambda name: -rises[found[name]])[:_THEMES]
-    risen = (name for name in names if rises[found[name]] >= _LEAST_RISE)
-    return [Theme(name, found[name], len(now[found[name]])) for name in risen]
-
-
-def stood_out(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
-    return _drivers(_distinct(during), _distinct(before))
-
-
-def _drivers(distinct: Sequence[Result], usual: Sequence[Result]) -> Drivers:
+def _drivers(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
+    distinct, usual = _distinct(during), _distinct(before)
     return Drivers(
         _risen(distinct, usual, lambda result: _words(result.text))[:8],
         _risen(distinct, usual, lambda result: result.hashtags)[:5],
@@ -130,7 +133,7 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
     seen: set[str] = set()
     kept = []
     for result in results:
-        marks = {f"@{result.author or result.id}", wording(result.text)}
+        marks = {f"@{story.author_of(result)}", wording(result.text)}
         if seen.isdisjoint(marks):
             kept.append(result)
         seen |= marks
@@ -139,7 +142,9 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
 
 @functools.lru_cache(8192)  # Each update explains the same posts again.
 def _words(text: str) -> Set[str]:
-    words = set(terms(excerpt(text))) - STOP_WORDS
+    """The words that could tell what a post is about."""
+    class_of, chatter = table_for(ENGLISH).class_of, WORD_CLASSES["chatter"]
+    words = (w for w in terms(_NO_TERM.sub(" ", excerpt(text))) if class_of(w) != chatter)
     return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
 
 
@@ -151,35 +156,9 @@ def _risen(
     ranked = []
     for term, count in counts.items():
         expected = (earlier[term] + 1) / (len(before) + 2) * len(during)
-        evidence = count * math.log(count / expected) - (count - expected)  # Poisson
-        if count >= max(_FEWEST, 2 * expected) and evidence >= _LEAST_EVIDENCE:
+        evidence = story.evidence(count, expected)
+        is_enough = count >= max(FEWEST, 2 * expected, len(during) / 50)
+        if is_enough and evidence >= story.LEAST_EVIDENCE:
             usual = earlier[term] / max(len(before), 1) * len(during)
             ranked.append((-evidence, term, count, round(usual, 1)))
     return [Driver(term, count, usual) for _, term, count, usual in sorted(ranked)]
-
-
-def _examples(
-    distinct: Sequence[Result],
-    copies: Mapping[str, Sequence[Result]],
-    drivers: Drivers,
-    first: Sequence[Example],
-) -> list[Example]:
-    """Five posts that show the drivers or have spread far, and that differ from each other."""
-    words, tags = ({driver.term for driver in kind} for kind in (drivers.words, drivers.hashtags))
-
-    def merit(result: Result) -> float:
-        shown = len(words & _words(result.text)) + len(tags.intersection(result.hashtags))
-        sure = max(structs.astuple(result.scores)) if result.scores else 0
-        return float(min(shown, 2) + math.log(len(copies[wording(result.text)])) + sure)
-
-    examples, taken = list(first), {wording(example.text) for example in first}
-    ranked = sorted(((merit(r), n) for n, r in enumerate(distinct)), key=lambda pair: -pair[0])
-    best = ((worth, distinct[n]) for worth, n in ranked[:_CANDIDATES])
-    left = [(worth, _words(r.text), r) for worth, r in best if wording(r.text) not in taken]
-    said = {word for example in first for word in _words(example.text)}
-    while left and len(examples) < 5:
-        left.sort(key=lambda c: c[0] - 3 * len(c[1] & said) / (len(c[1]) + 1), reverse=True)
-        _, its_words, result = left.pop(0)
-        said |= its_words
-        examples.append(Example.of(copies[wording(result.text)]))
-    return examples

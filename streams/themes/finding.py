@@ -1,136 +1,200 @@
-"""Finds themes in tweets. Each theme is a query, so its counts and its lists always agree."""
+"""Finds themes in posts. The name comes first, and the theme is the posts that say as much.
 
-import re
+Each theme is a query for its name's words and their synonyms. So its posts bear out its name, and
+its counts and its lists always agree.
+"""
+
+import functools
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from moodwire.records import Result
 from moodwire.streams.brands.matcher import Facts, Matcher
-from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.themes.grouping import BREAK, FEWEST, Word, WordLists, groups_in, read
-from moodwire.text.english import is_known
+from moodwire.streams.themes.posts import GAP, Flags, Posts, unit
+from moodwire.streams.themes.reading import DENIAL, Name
+from moodwire.text.languages import ENGLISH
 from moodwire.text.queries import parse
-from moodwire.text.wording import fingerprint
-from moodwire.text.words import terms
+from moodwire.text.subjects import Vectors
 
-# The small words that a name may have before a subject, after one, or between two.
-_BEFORE = {"on", "on the", "at the", "no", "not", "never", "can't", "won't", "out of"}
-_AFTER = {"up", "in", "out", "down", "off", "back", "is down"}
-_BETWEEN = {"", "a", "the", "my", "our", "of", "on the", "in the", "is", "was", "not", "won't"}
-_OPENERS = {words.split()[0] for words in _BEFORE}
-_OPENS_OBJECT = {"a", "an", "the", "my", "our", "your", "their", "this", "0"}
-_LONGEST = 4  # words
-_TYPICAL = 0.08  # the share of a theme's tweets that must have a phrase, weighted by `_worth`
-_MOST_SPELLINGS = 12
-_MOST_USUAL = 500  # the usual tweets only show which words are common, so a sample will do
-_OPENING = 6  # texts that begin with this many of the same subject words are taken for copies
+FEWEST = 3  # different posts, for a name or a theme
+_MOST_NAMES, _MOST_SPELLINGS = 150, 8
+# These were chosen on one half of the sets; see docs/topics.md.
+_SYNONYM, _SAME_SUBJECT, _RELATED, _WITH_COMPANY = 0.75, 0.6, 0.45, 1.08  # cosines of words
+_IMPLIED = 0.6  # At least this share of a theme's posts have each word of its name, or a synonym.
+_SAID = 0.2  # A phrase is worth less if under this share of its posts have it word for word.
+_PHRASE, _PROPER_NAME, _LEAST_WORTH = 1.5, 0.4, 0.3
+_SETTING = 0.15  # A word in this share of all the talk is its setting, and no theme.
+_SAME_THEME = 0.75  # the cosine of two themes' centres
 
-_Phrase = tuple[Word, ...]
+_Groups = list[list[str]]  # for each word of a name, the stems that may stand for it
 
 
-def name_of(group: Sequence[str], texts: WordLists, taken: Collection[str]) -> str:
-    """A theme's name: a phrase that is typical of its texts, or else its commonest word."""
-    # Grouped by their other words, so that "lost my parcel" and "package lost" count as one.
-    phrases: dict[frozenset[str], Counter[_Phrase]] = defaultdict(Counter)
-    for text in texts:
-        for others, phrase in {_others(p, group): p for p in _phrases(text, group)}.items():
-            phrases[others][phrase] += 1
-    ranked = []
-    for counts in (counts for counts in phrases.values() if counts.total() >= FEWEST):
-        phrase = min(counts, key=lambda p: (-counts[p] * _worth(p, group) / len(p), p))
-        if (worth := counts.total() * _worth(phrase, group)) >= _TYPICAL * len(texts):
-            ranked.append((-worth, _spelt(phrase)))
-    names = (name for _, name in sorted(ranked) if name not in taken)
-    return next(names, None) or _spellings(group, texts)[0]
+class FoundTheme(NamedTuple):
+    name: str
+    query: str
+    held: Flags  # its posts
+    usual: float  # its share of the usual posts
+    worth: float  # of each of its posts
+    centre: Vectors
+    stems: frozenset[str]
+
+    def repeats(self, other: "FoundTheme") -> bool:
+        is_part = self.stems <= other.stems or self.stems >= other.stems
+        return is_part or bool(self.centre @ other.centre >= _SAME_THEME)
 
 
-def query_of(group: Sequence[str], texts: WordLists) -> str:
-    """A theme's query. Its words are quoted, so that a search and a topic read them alike."""
-    words = (spelling.removeprefix("#").removesuffix("'s") for spelling in _spellings(group, texts))
-    return " OR ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:_MOST_SPELLINGS])
+def find_themes(posts: Posts, usual: Posts, most: int, rising: bool = False) -> list[FoundTheme]:
+    """Greedily take the theme that best covers the posts that the earlier ones have left.
+
+    With `rising`, a theme is worth more the rarer it is in the `usual` posts, and it keeps the
+    posts that it shares with another.
+    """
+    options = list(_Naming(posts).themes(usual, rising)) if len(posts) >= FEWEST else []
+    chosen: list[FoundTheme] = []
+    left = np.ones(len(posts), bool)
+
+    def gain(theme: FoundTheme) -> float:
+        new, size = np.count_nonzero(theme.held & left), np.count_nonzero(theme.held)
+        return float(new * theme.worth * (new >= max(FEWEST, size / 3, len(posts) / 300)))
+
+    while options and len(chosen) < most and gain(best := max(options, key=gain)):
+        chosen.append(best)
+        left &= ~best.held
+        options = [theme for theme in options if not theme.repeats(best)]
+    return chosen if rising else [_without(t, chosen[:place]) for place, t in enumerate(chosen)]
 
 
-def _spellings(group: Sequence[str], texts: WordLists) -> list[str]:
-    counts = Counter(word.spelling for text in texts for word in text if word.root in group)
-    ranked = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
-    return [spelling for spelling in ranked if counts[spelling] >= counts[ranked[0]] / 50]
+def _without(theme: FoundTheme, earlier: Sequence[FoundTheme]) -> FoundTheme:
+    """A post belongs to the first of its themes. A slight overlap is not worth a longer query."""
+    shared = [other for other in earlier if 50 * (other.held & theme.held).sum() > theme.held.sum()]
+    if not shared:
+        return theme
+    query = f"{_bracketed(theme.query)} NOT {_bracketed(' OR '.join(t.query for t in shared))}"
+    return theme._replace(query=query, held=theme.held & ~np.any([t.held for t in shared], 0))
 
 
-def _phrases(text: Sequence[Word], group: Sequence[str]) -> Iterator[_Phrase]:
-    for place in [n for n, word in enumerate(text) if word.root in group]:
-        for start in range(max(0, place - _LONGEST + 1), place + 1):
-            if not (text[start].is_subject or text[start].spelling in _OPENERS):
+class _Naming:
+    """Makes a theme of each phrase that the posts often use."""
+
+    def __init__(self, posts: Posts) -> None:
+        self._posts, self._vectors = posts, unit(posts.vectors - posts.vectors.mean(0))
+        self._synonyms = functools.cache(self._synonyms_of)
+
+    def themes(self, usual: Posts, rising: bool) -> Iterator[FoundTheme]:
+        names = list(self._names())
+        for stems, name, said in names:
+            groups = self._groups(stems)
+            held = self._posts.holding(groups)
+            size, share = held.sum(), held.mean()
+            usually = usual.holding(groups).sum() / (len(usual) + 1)
+            is_proper = all(word.tag in "M0" for word in name)
+            is_setting = len(stems) == 1 and _SETTING < share < 2 * usually
+            if size < FEWEST or (is_setting and (is_proper or not rising)):
                 continue
-            for end in range(max(place + 1, start + 2), min(len(text), start + _LONGEST) + 1):
-                phrase = tuple(text[start:end])
-                if _reads_well(phrase) and not _is_cut_short(phrase, text[end : end + 1]):
-                    yield phrase
+            # A theme's coherence is the root of the mean cosine between two of its posts. That is
+            # measured from the centre of all posts, so it is low for a theme that most are in.
+            total = self._vectors[held].sum(0)
+            worth = max((max(total @ total - size, 0) / (size * (size - 1))) ** 0.5, share)
+            worth *= min(said / size / _SAID, 1) if len(name) > 1 else 1
+            if rising:
+                worth = (1 + worth) * max(1 - usually / share, 0.2)
+            elif is_proper:
+                worth *= _PROPER_NAME
+            if rising or worth >= _LEAST_WORTH:
+                every = frozenset(stems).union(*groups)
+                worth *= (_PHRASE + len(stems) / 100) if " " in _heading(name) else 1
+                # Two of its own words may say more than one, as "phone calls" does.
+                fuller = (n for its, n, _ in names if len(its) > len(stems) and every >= set(its))
+                heading, query = _heading(next(fuller, name)), self._query(groups)
+                yield FoundTheme(heading, query, held, usually, worth, unit(total), every)
+
+    def _names(self) -> Iterator[tuple[list[str], Name, int]]:
+        """The commonest phrases: the stems of each, its best form, and how many posts have it."""
+        posts, forms = self._posts, defaultdict[tuple[str, ...], list[Name]](list)
+        for (first, *_), reading in zip(posts.copies, posts.readings, strict=True):
+            for stems, name in reading.names.items() if Facts.of(first).language == ENGLISH else ():
+                forms[stems].append(name)
+        free = [s for s in forms if len(forms[s]) >= FEWEST and posts.names.isdisjoint(s)]
+        for stems in sorted(free, key=lambda stems: -len(forms[stems]))[:_MOST_NAMES]:
+            name, said = _best_form(forms[stems]), len(forms[stems])
+            # A few people write any word with a capital, which does not make it a name.
+            uses = posts.counts[posts.rows[name[0].stem]]
+            if len(name) > 1 or name[0].tag != "M" or said >= uses / 3:
+                yield list(dict.fromkeys(w.stem for w in name if w.stem in stems)), name, said
+
+    def _groups(self, stems: Sequence[str]) -> _Groups:
+        """The stems' synonyms. A stem that mostly comes with the others anyway is left out."""
+        holding, taken, groups = self._posts.holding, set(stems), []
+        for stem in stems:
+            groups.append([stem, *(other for other in self._synonyms(stem) if other not in taken)])
+            taken.update(groups[-1])
+        ways = [(1.0, groups)]  # each with the share of its posts that have every stem
+        for spare in groups:
+            rest = [group for group in groups if group is not spare]
+            if rest and spare != [DENIAL] and rest != [[DENIAL]] and (held := holding(rest)).any():
+                ways.append((holding([spare])[held].mean(), rest))
+        # A much lower share is a much wider way. Among the widest, the truest to the name is taken.
+        shorter = [way for way in ways[1:] if way[0] >= _IMPLIED] or ways[:1]
+        return max(way for way in shorter if way[0] <= min(shorter)[0] + 0.2)[1]
+
+    def _synonyms_of(self, stem: str) -> list[str]:
+        """The rarer stems that mean the same, or much the same and keep the same company."""
+        posts, row = self._posts, self._posts.rows[stem]
+        alike, count = posts.meanings @ posts.meanings[row], posts.counts[row]
+
+        held = posts.holding([[stem]])
+        company = self._company(row, held)
+
+        def is_synonym(other: int) -> bool:
+            word, tags = posts.words[other], {posts.words[other].tag, posts.words[row].tag}
+            if tags & {"M", "#"} or not max(2, count / 30) <= posts.counts[other] <= count:
+                return False
+            its_company = self._company(other, posts.holding([[word.stem]]) & ~held)
+            least = _SAME_SUBJECT if tags <= {"S", "Q"} else _SYNONYM
+            return bool(alike[other] >= min(least, _WITH_COMPANY - company @ its_company))
+
+        related = np.flatnonzero(alike >= _RELATED).tolist()
+        return [posts.words[other].stem for other in related if is_synonym(other)]
+
+    def _company(self, row: int, held: Flags) -> Vectors:
+        """What these posts are about, apart from the word in this row."""
+        meaning, total = self._posts.meanings[row], self._vectors[held].sum(0)
+        return unit(total - meaning * (total @ meaning))
+
+    def _query(self, groups: _Groups) -> str:
+        """Its words are quoted, so that a search and a topic read them alike."""
+        sides = []
+        for group in groups:
+            uses = (self._posts.forms[stem] for stem in group)
+            counts = sum((Counter({w.spelling: n}) for u in uses for w, n in u.items()), Counter())
+            common = counts.most_common(_MOST_SPELLINGS)
+            sides.append(" OR ".join(f'"{w}"' for w, count in common if 50 * count >= common[0][1]))
+        pairs = itertools.pairwise(map(_bracketed, sides))
+        return " AND ".join(f"{first} NEAR/{GAP} {second}" for first, second in pairs) or sides[0]
 
 
-def _is_cut_short(phrase: _Phrase, following: Sequence[Word]) -> bool:
-    """Whether a last "in" belongs to what follows, as in "kettle in the sink" but not "log in"."""
-    has_object = any(word.is_subject or word.spelling in _OPENS_OBJECT for word in following)
-    return phrase[-1].spelling == "in" and has_object
+def _best_form(names: Sequence[Name]) -> Name:
+    """The commonest form, but a heading would rather have a plural, and no needless capitals."""
+    counts = Counter(names)
+
+    def merit(name: Name) -> float:
+        miscased = sum(word.written.islower() == (word.tag == "M") for word in name)
+        return counts[name] * (6 if name[-1].is_plural else 1) / 3.0**miscased
+
+    return max(counts, key=merit)
 
 
-def _reads_well(phrase: _Phrase) -> bool:
-    if not phrase[0].is_subject:
-        return phrase[-1].is_subject and _spelt(phrase[:-1]) in _BEFORE
-    if not phrase[-1].is_subject:
-        return _spelt(phrase[1:]) in _AFTER
-    if BREAK in phrase or "#" in _spelt(phrase):
-        return False
-    return _spelt(phrase[1:-1]) in _BETWEEN or (len(phrase) == 3 and phrase[1].is_subject)
+def _heading(name: Name) -> str:
+    first, *others = [DENIAL if word.tag == "n" else word.written for word in name]
+    return " ".join([first.capitalize() if first.islower() else first, *others])
 
 
-def _worth(phrase: _Phrase, group: Sequence[str]) -> float:
-    """A phrase's weight as a name.
-
-    A small word beside one subject is often there by chance, so it counts for less. A third subject
-    counts for only a little more, so it must nearly always be there to win.
-    """
-    subjects = [word for word in phrase if word.is_subject]
-    worth = (0.5, 1, 1.3)[len(subjects) - 1]
-    if not all(word.root == group[0] or is_known(word.spelling) for word in subjects):
-        worth /= 4  # an unknown word may be a typing error
-    says_what_happened = any(word.spelling.endswith(("ed", "ing")) for word in subjects)
-    if subjects[-1].root not in group and not says_what_happened:
-        worth /= 3  # a "shop assistant" is no kind of shop
-    return worth
-
-
-def _others(phrase: _Phrase, group: Sequence[str]) -> frozenset[str]:
-    """The roots that tell a phrase from others, without the one that put it in the group."""
-    roots = [w.root for w in phrase if w.is_subject or w in (phrase[0], phrase[-1])]
-    roots.remove(next(root for root in group if root in roots))
-    return frozenset(roots)
-
-
-def _spelt(words: Sequence[Word]) -> str:
-    return " ".join(word.spelling for word in words)
-
-
-def find_themes(
-    results: Sequence[Result], usual: Sequence[Result], brands: Brands, most: int
-) -> dict[str, str]:
-    """Each theme's query, by its name. The order of the tweets does not matter.
-
-    A word that is just as common in the `usual` tweets is taken for their setting, and not for a
-    theme. Nor is a brand's name a theme.
-    """
-    texts, names = _texts(results), {word for name in brands.queries for word in terms(name)}
-
-    def is_name(word: str) -> bool:
-        return word in names or bool(brands.named_in(word))
-
-    roots = {text: {word.root for word in words} for text, words in texts.items()}
-    themes: dict[str, tuple[str, str]] = {}
-    usual_texts = _texts(usual, _MOST_USUAL)
-    for group in groups_in([*texts.values()], [*usual_texts.values()], is_name, most):
-        its = {text: words for text, words in texts.items() if not roots[text].isdisjoint(group)}
-        name = name_of(group, [*its.values()], themes)
-        themes[name] = _as_written(name, its), query_of(group, [*its.values()])
-    return dict(themes.values())
+def _bracketed(query: str) -> str:
+    return f"({query})" if '" ' in query else query
 
 
 def members(queries: Collection[str], results: Sequence[Result]) -> dict[str, list[Result]]:
@@ -141,20 +205,3 @@ def members(queries: Collection[str], results: Sequence[Result]) -> dict[str, li
         for query in matcher.match(result):
             found[query].append(result)
     return found
-
-
-def _texts(results: Sequence[Result], most: int | None = None) -> dict[str, list[Word]]:
-    """The words of each English text. Copies are left out, so that they cannot make a theme."""
-    distinct = {}
-    english = sorted({result.text for result in results if Facts.of(result).language == "en"})
-    for text in english[:: len(english) // most + 1] if most else english:
-        words = read(text)
-        subjects = tuple([word.root for word in words if word.is_subject][:_OPENING])
-        distinct[subjects if len(subjects) == _OPENING else fingerprint(text)] = text, words
-    return dict(distinct.values())
-
-
-def _as_written(name: str, texts: Collection[str]) -> str:
-    """The name with capitals, if nearly all of the texts write it so."""
-    written = Counter(re.findall(rf"(?<!\w){re.escape(name)}\b", "\n".join(texts), re.IGNORECASE))
-    return max([name, *sorted(written)], key=lambda w: written[w] * (3 if w == name else 1))

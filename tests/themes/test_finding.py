@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import find_themes, members
+from moodwire.streams.themes.posts import Posts
 from moodwire.text.queries import parse_search
 from tests.themes.shop import said, subjects_of, tweets
 
@@ -15,35 +16,56 @@ COMPLAINTS = ("parcel", "hold", "app")
 
 
 def themes_in(results, usual=()):
-    return find_themes(results, usual, BRANDS, 12)
+    found = find_themes(Posts(results, BRANDS), Posts(usual, BRANDS), 16)
+    return {theme.name: theme.query for theme in found}
 
 
-def test_each_subject_is_one_theme_under_a_phrase_that_its_tweets_use():
-    found = themes_in(results := tweets(600, subjects=COMPLAINTS))
+def among_others(*sayings, each=12):
+    """Posts with these sayings, among complaints about being on hold."""
+    texts = [f"{saying}, for the {n}th time" for saying in sayings for n in range(each)]
+    return [said(text, f"said-{n}") for n, text in enumerate(texts)] + tweets(60, 0, ["hold"])
+
+
+@pytest.mark.parametrize("count", [36, 600])
+def test_each_subject_is_one_theme_under_a_phrase_that_its_tweets_use(count):
+    found = themes_in(results := tweets(count, subjects=COMPLAINTS))
     held = members(found.values(), results)
-    names = {subjects_of(held[query]).pop(): name for name, query in found.items()}
-    assert names.pop("parcel") in ("lost my parcel", "lost my package")
-    assert names == {"hold": "on hold", "app": "app crashed"}
-    assert [(len(its), len(subjects_of(its))) for its in held.values()] == [(200, 1)] * 3
-
-
-def test_a_name_does_not_run_over_a_comma():
-    results = [said(f"Kettle, toaster {n}", n) for n in range(20)]
-    assert list(themes_in(results, tweets(100))) in (["Kettle"], ["toaster"])
+    names = {name: subjects_of(held[query]) for name, query in found.items()}
+    assert names.pop("On hold") == {"hold"}
+    assert (names.pop("App crashes", None) or names.pop("App crashed")) == {"app"}
+    assert {*names} <= {"Lost parcel", "Lost package", "Parcel", "Package"}
+    assert {*map(frozenset, names.values())} == {frozenset(["parcel"])}
 
 
 @pytest.mark.parametrize(
-    ("text", "name"), [("kettle in the {}", "kettle"), ("check in, {}", "check in")]
+    ("sayings", "name"),
+    [
+        (["The soup was cold", "Such cold soup"], "Cold soup"),
+        (["I can't log in", "I cannot login"], "Can't log in"),
+        (["Too many ads"], "Too many ads"),
+        (["My order was not delivered"], "Order not delivered"),
+        (["You cancelled my order"], "Cancelled order"),
+        (["The line up is dull", "What a lineup"], "Line up"),
+        (["No refund", "Still no refund"], "No refund"),
+    ],
 )
-def test_a_name_ends_with_in_only_where_the_phrase_does(text, name):
-    results = [said(text.format(n), n) for n in range(20)]
-    assert list(themes_in(results, tweets(100))) == [name]
+def test_a_name_says_what_people_said_and_its_variants_are_one_theme(sayings, name):
+    found = themes_in(results := among_others(*sayings))
+    assert found.keys() == {name, "On hold"}
+    assert len(members([found[name]], results)[found[name]]) == 12 * len(sayings)
 
 
-def test_a_few_dozen_tweets_are_enough():
-    found = themes_in(results := tweets(36, subjects=COMPLAINTS))
-    assert {"on hold", "app crashed"} <= found.keys()
-    assert all(len(subjects_of(its)) == 1 for its in members(found.values(), results).values())
+def test_a_theme_opens_only_posts_that_bear_out_its_name():
+    others = ["Back home now", "Do not call me names", "They call it a day", "Call it luck"]
+    found = themes_in(results := among_others("Nobody gave me a call back", *others))
+    held = members(found.values(), results)[found["Call back"]]
+    assert ["call back" in result.text for result in held] == [True] * 12
+
+
+def test_a_post_counts_in_one_theme():
+    results = among_others("Where is my refund", "On hold about my refund", each=20)
+    held = members(themes_in(results).values(), results)
+    assert (len(held), sum(map(len, held.values()))) == (2, len(results))
 
 
 def test_the_order_of_the_tweets_does_not_matter():
@@ -51,22 +73,25 @@ def test_the_order_of_the_tweets_does_not_matter():
     assert themes_in(results) == themes_in(random.Random(0).sample(results, 200))
 
 
-def test_a_word_that_nearly_all_use_is_a_theme_if_it_is_new():
-    crisis = [said(f"{r.text} Outage!", r.id) for r in tweets(90, subjects=COMPLAINTS)]
-    assert next(iter(themes_in(crisis, tweets(200, seed=1)).values())) == '"outage"'
-    assert '"outage"' not in themes_in(crisis, crisis).values()
+def test_a_word_that_all_the_talk_has_is_no_theme():
+    results = among_others("Ugh, this pizza", each=40)
+    assert "Pizza" in themes_in(results)
+    assert "Pizza" not in themes_in(results, results)
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "RT @user{n}: my kettle exploded",  # copies
-        "Kettle explodes, fire crews evacuate village school {n}",  # a headline, with changes
-        "@AcmeHelp Acme is the worst, {n} times over #Acme https://kettle.example/{n}",
+        "RT @user{n}: my battery exploded",  # copies
+        "Battery explodes, fire crews evacuate village school {n}",  # a headline, with changes
+        "@AcmeHelp Acme is the worst, {n} times over #Acme https://battery.example/{n}",
+        "Holy cow, fix the app, it has to work, {n} times I said it",
+        "My order id is AB12345 and I said so {n} times",
     ],
 )
-def test_copies_brands_verdicts_and_links_make_no_theme(text):
-    assert themes_in([said(text.format(n=n), n) for n in range(50)]) == {}
+def test_copies_brands_links_ids_and_vague_words_make_no_theme(text):
+    results = [said(text.format(n=n), n) for n in range(50)]
+    assert list(themes_in(results + tweets(60, 0, ["hold"]))) == ["On hold"]
 
 
 def test_other_languages_make_no_theme():
@@ -76,8 +101,10 @@ def test_other_languages_make_no_theme():
     assert themes_in(results) == {}
 
 
-_ODD = "or near not İPHONE ß #a_b #Späti x's rock'n'roll w*ld a-b ＃ｆｕｌｌ 日本 😡 $5"
-PIECES = [*_ODD.split(), '"', "e" * 30]
+_ODD = (
+    "or near not İPHONE ß #a_b #Späti x's rock'n'roll w*ld a-b ＃ｆｕｌｌ 日本 😡 $5 refund late no"
+)
+PIECES = [*_ODD.split(), '"', "e" * 30, "log", "in", "Zed", "7", "battery's", "can't"]
 
 
 @settings(max_examples=60)
@@ -88,5 +115,5 @@ def test_any_theme_can_be_kept_as_a_topic_and_the_search_box_finds_the_same_twee
     kept, held = Brands({}, topics=found), members(found.values(), results)
     for name, query in found.items():
         search = Matcher({"": parse_search(query)})
-        assert held[query] == [result for result in results if search.match(result)] != []
+        assert held[query] == [result for result in results if search.match(result)]
         assert held[query] == [result for result in results if name in kept.topics_of(result)]

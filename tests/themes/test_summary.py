@@ -44,11 +44,11 @@ def figures(topic):
 def test_found_themes_have_counts_trends_moods_and_examples_that_a_search_confirms():
     found = summarise(queries := stored(PLAIN), PLAIN)
     topics = {topic.name: topic for topic in found.topics}
-    assert figures(topics["on hold"]) == (120, (120, 0, 1), 50, [60, 60], False)
+    assert figures(topics["On hold"]) == (120, (120, 0, 0), 50, [60, 60], False)
     assert [topic.name for topic in found.topics if topic.found_in == "positive"] == [
-        "friendly staff"
+        "Friendly staff"
     ]
-    assert subjects_of(topics["on hold"].examples) == {"hold"}
+    assert subjects_of(topics["On hold"].examples) == {"hold"}
     assert (found.suggested, found.is_behind) == ([], False)
     for topic in found.topics:
         its = Selection(brand="Acme", label=topic.found_in, words=topic.query, start=START_S)
@@ -60,17 +60,19 @@ def test_found_themes_have_counts_trends_moods_and_examples_that_a_search_confir
 def test_the_users_topics_are_counted_exactly_and_themes_are_found_in_the_rest(
     most_read, monkeypatch
 ):
-    monkeypatch.setattr(summary, "_MOST_READ", most_read)
+    monkeypatch.setattr(summary, "_MOST_COUNTED", most_read)
     found = summarise(stored(WITH_TOPICS), WITH_TOPICS)
     assert [(topic.name, *figures(topic), len(topic.examples)) for topic in found.topics] == [
         ("Delivery", 120, (120, 0, 0), 0, [60, 60], False, 3),
         ("Praise", 1, (0, 0, 1), 0, [1, 0], False, 1),
         ("Unsaid", 0, (0, 0, 0), 0, [0, 0], False, 0),
     ]
-    assert {topic.name for topic in found.suggested} == {"on hold", "app crashed", "friendly staff"}
+    assert {topic.name for topic in found.suggested} == {"On hold", "App crashes", "Friendly staff"}
     for theme in found.suggested:
         assert theme.estimated == (most_read == 200)
         assert theme.count == pytest.approx(120, rel=0.3)
+        assert theme.count == sum(theme.series) == getattr(theme, theme.found_in)
+        assert theme.count % 10 == 0 or theme.count < 100  # An estimate has two digits.
 
 
 def test_a_topic_that_stored_tweets_do_not_have_yet_is_counted_all_the_same():
