@@ -311,7 +311,7 @@ def serve_page(
     health: Health | None = None,
 ) -> str:
     """Serve the page from a thread of its own, and return its address."""
-    from moodwire.dashboards.page import api, checks, downloads, editor, guard, server
+    from moodwire.dashboards.page import api, checks, downloads, editor, guard, inbox, server
     from moodwire.model.serving.attention import explainer
 
     queries, catalogue = stores.queries, stores.catalogue
@@ -337,10 +337,11 @@ def serve_page(
         write_results(file, form, export.batches, layout_of(export))
 
     parts = (
-        api.Api(figures, sources, coverage, explain, stores.usage),
+        api.Api(figures, catalogue.read, sources, coverage, explain, stores.usage),
         checks.Checks(queries, catalogue.read),
         downloads.Downloads(figures, write_file, settings.public_address),
-        editor.Editor(catalogue, Brands.of, try_out),
+        editor.Editor(catalogue, Brands.of, try_out, queries.has_author, lambda _: {}),
+        inbox.InboxRoutes(figures),
     )
     tokens = (token.get_secret_value() for token in (settings.token, settings.read_token) if token)
     probes = (health or Health(settings.stuck_after_s)).probes

@@ -11,13 +11,23 @@ from msgspec import Meta, Struct, structs
 from moodwire.dashboards.figures import DriverKind, LinkedPost, View, search_for
 from moodwire.dashboards.figures.analysis import Analysis
 from moodwire.dashboards.figures.wording import notes, uncounted, verdict, worded
-from moodwire.dashboards.page.guard import MAY_CHANGE
+from moodwire.dashboards.page.guard import HAS_TOKEN, MAY_CHANGE
 from moodwire.dashboards.page.server import get, json_reply, post, stored
 from moodwire.ledger import Activity
-from moodwire.ports import Explain
-from moodwire.records import THREADS, Coverage, Drivers, Result, Theme
+from moodwire.ports import Explain, Stored
+from moodwire.records import (
+    INTENTS,
+    MOST_NOTE_CHARS,
+    THREADS,
+    Coverage,
+    Drivers,
+    Result,
+    Snapshot,
+    Theme,
+)
 from moodwire.sources import link_of
 
+_MOST_REPLIES = 10
 _PREFIXES: dict[DriverKind, str] = {"hashtags": "#", "words": "", "conversations": "thread "}
 
 
@@ -28,6 +38,10 @@ class _ChartView(View, kw_only=True):
 class _FeedView(View, kw_only=True):
     count: Annotated[int, Meta(ge=1, le=1000)] = 30
     after: str = ""
+
+
+class _PostView(View, kw_only=True):
+    id: str
 
 
 class _Id(Struct):
@@ -41,6 +55,7 @@ class _Ids(Struct):
 @dataclass
 class Api:
     figures: Analysis
+    catalogue: Callable[[], Snapshot]
     sources: Callable[[], Sequence[Activity]]
     coverage: Callable[[], Mapping[str, Coverage]]
     explain: Explain
@@ -59,6 +74,7 @@ class Api:
             get("people", View, lambda view: figures.people(figures.selection(view))),
             get("count", View, self._count),
             get("feed", _FeedView, lambda v: figures.feed(figures.selection(v), v.count, v.after)),
+            get("copies", _PostView, self._copies),
             get("tweet", _Id, self._tweet),
             get("explanation", _Id, self._explanation),
             post("posts", _Ids, self._posts),  # a POST, as the ids would not fit in an address
@@ -66,12 +82,19 @@ class Api:
 
     async def _state(self, request: web.Request) -> web.Response:
         def state() -> object:
+            now = self.catalogue()
+            brands = now.present("brand")
+            former = {name: now.name_now(name) for name in now.latest("brand").keys() - brands}
             return {
                 "span": self.figures.queries.span(),
-                "brands": self.figures.brands(),
+                "brands": list(brands),
+                "former": {old: new if new in brands else None for old, new in former.items()},
                 "sources": self.sources(),
                 "coverage": self.coverage(),
                 "may_change": request[MAY_CHANGE],
+                "has_token": request[HAS_TOKEN],
+                "intents": INTENTS,
+                "most_note_chars": MOST_NOTE_CHARS,
             }
 
         return json_reply(await asyncio.to_thread(state))
@@ -110,18 +133,39 @@ class Api:
         found = self.figures.queries.named(asked.ids)
         return [LinkedPost.of(tweet) for tweet in found if isinstance(tweet, Result)]
 
+    def _result(self, id: str) -> Result:
+        found = self.figures.queries.named([id])
+        return stored(next((tweet for tweet in found if isinstance(tweet, Result)), None))
+
+    def _copies(self, view: _PostView) -> object:
+        group = self.figures.queries.copies_of(self.figures.selection(view), self._result(view.id))
+        return group and {"size": group.size, "key": group.key}
+
     def _tweet(self, asked: _Id) -> object:
-        named = self.figures.queries.named
-        result = stored(next((t for t in named([asked.id]) if isinstance(t, Result)), None))
-        earlier = {t.id: {"result": t, "link": link_of(t)} for t in named(result.context.ids)}
+        queries, result = self.figures.queries, self._result(asked.id)
+        earlier = {tweet.id: _linked(tweet) for tweet in queries.named(result.context.ids)}
         threads = {
             name: [earlier[id] for id in getattr(result.context, name) if id in earlier]
             for name in THREADS
         }
-        return {"result": result, "link": link_of(result), "threads": threads}
+        replies = sorted(queries.replies([result.id]), key=_own_first)
+        return _linked(result) | {
+            "ancestors": list(map(_linked, queries.ancestors(result))),
+            "replies": list(map(_linked, replies[:_MOST_REPLIES])),
+            "reply_count": len(replies),
+            "threads": threads,
+        }
 
     def _explanation(self, asked: _Id) -> object:
         return self.explain(*stored(self.figures.queries.thread(asked.id)))
+
+
+def _linked(tweet: Stored) -> dict[str, object]:
+    return {"result": tweet, "link": link_of(tweet)}
+
+
+def _own_first(reply: Result) -> tuple[bool, float]:
+    return all(mention.excluded != "own account" for mention in reply.mentions), reply.time_s
 
 
 def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, str]]:

@@ -1,26 +1,20 @@
 """Lists, tries and changes the catalogue's brands, topics, watch rules and muted authors."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, get_args
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from aiohttp import web
-from msgspec import Struct, field, structs
+from msgspec import Struct
 
 from moodwire.dashboards.page.server import get, post
 from moodwire.errors import MoodwireError
 from moodwire.ports import Catalogue
-from moodwire.records import Change, ChangeKind, Snapshot, account_change, account_name, spelt_like
-
-_Kind = Literal["brand", "topic", "rule", "muted"]
+from moodwire.records import CatalogueEntry, Change, ChangeKind, Snapshot, changes_for, entries_of
 
 
-class _CatalogueEntry(Struct):
-    kind: _Kind
-    name: str
-    query: str | None  # None removes it
-    accounts: dict[str, bool | None] = field(default_factory=dict)  # whether each is its own
-    is_new: bool = False  # a new entry must not replace one of the same name
+class _Edit(CatalogueEntry, kw_only=True):
+    was: CatalogueEntry | None = None  # the entry as its editor last saw it; None for a new one
 
 
 @dataclass
@@ -28,49 +22,38 @@ class Editor:
     catalogue: Catalogue
     check: Callable[[Snapshot], object]  # raises if the runners could not use that catalogue
     preview: Callable[[Snapshot, ChangeKind, str], object]
+    is_author: Callable[[str], bool]
+    rule_statuses: Callable[[Iterable[str]], Mapping[str, object]]
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            get("catalogue", Struct, lambda _: self._entries()),
-            post("catalogue", _CatalogueEntry, self._change),
-            post("preview", _CatalogueEntry, self._preview),
+            get("catalogue", Struct, lambda _: entries_of(self.catalogue.read())),
+            get(
+                "rules", Struct, lambda _: self.rule_statuses(self.catalogue.read().present("rule"))
+            ),
+            post("preview", _Edit, self._preview),
+            post("catalogue", _Edit, self._change),
         ]
 
-    def _entries(self) -> list[_CatalogueEntry]:
-        now = self.catalogue.read()
-        accounts = now.accounts()
-        return [
-            _CatalogueEntry(
-                kind, name, query, {**accounts.get(name, {})} if kind == "brand" else {}
-            )
-            for kind in get_args(_Kind)
-            for name, query in sorted(now.present(kind).items(), key=lambda e: e[0].casefold())
-        ]
+    def _change(self, edit: _Edit) -> list[CatalogueEntry]:
+        """Returns the entries that were saved, under the names that they were given."""
+        with self._lock:
+            changes, trial = self._tried(edit)
+            self.catalogue.change(changes)
+        changed = {(change.kind, change.name) for change in changes}
+        return [entry for entry in entries_of(trial) if (entry.kind, entry.name) in changed]
 
-    def _change(self, entry: _CatalogueEntry) -> list[Change]:
-        changes, _ = self._tried(entry)
-        self.catalogue.change(changes)
-        return changes
-
-    def _preview(self, entry: _CatalogueEntry) -> object:
-        if entry.query is None or entry.kind == "muted":
+    def _preview(self, edit: _Edit) -> object:
+        if edit.query is None or edit.kind == "muted":
             raise MoodwireError("only a query can be previewed")
-        (change, *_), trial = self._tried(entry)
+        (change, *_), trial = self._tried(edit)
         return self.preview(trial, change.kind, change.name)
 
-    def _tried(self, entry: _CatalogueEntry) -> tuple[list[Change], Snapshot]:
-        """The changes that an entry asks for, and the catalogue as they would leave it."""
-        now, kind = self.catalogue.read(), entry.kind
-        name = account_name(entry.name) if kind == "muted" else entry.name.strip()
-        name = spelt_like(name, now.latest(kind))
-        if not name:
-            raise MoodwireError("give it a name")
-        if entry.is_new and name in now.present(kind):
-            raise MoodwireError(f"{name!r} is there already; edit it, or choose another name")
-        changes = [Change(kind, name, entry.query)]
-        for account, is_own in entry.accounts.items() if kind == "brand" else ():
-            change = account_change(name, account, bool(is_own))
-            changes.append(structs.replace(change, value=None) if is_own is None else change)
+    def _tried(self, edit: _Edit) -> tuple[list[Change], Snapshot]:
+        """The changes that an edit asks for, and the catalogue as they would leave it."""
+        now = self.catalogue.read()
+        changes = changes_for(now, edit, edit.was, self.is_author)
         trial = now.after(changes, now.version)
         self.check(trial)
         return changes, trial

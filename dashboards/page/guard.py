@@ -14,7 +14,9 @@ from moodwire.periods import DAY_S
 _SIGN_IN = Path(__file__).with_name("static") / "sign-in.html"
 _REMEMBERED_S = 400 * DAY_S  # the most that browsers allow
 _READING_POSTS = {"/api/posts"}  # every other POST counts as a change
+_WRONG = '<p class="problem" role="alert">That is not the token. It may have been changed.</p>'
 MAY_CHANGE = web.RequestKey("may change", bool)
+HAS_TOKEN = web.RequestKey("has token", bool)
 
 
 class AccessTokens(NamedTuple):
@@ -48,6 +50,9 @@ def guard(tokens: AccessTokens, public: Container[str]) -> Middleware:
             raise web.HTTPForbidden(text="Other sites may not use this page.")
         if request.path in public or request.path.startswith("/static/"):  # code is no secret
             return await handler(request)
+        if request.path == "/sign-out" and request.method == "POST":
+            raise _signed_out(keys)
+        request[HAS_TOKEN] = bool(keys)
         request[MAY_CHANGE] = not keys or (await _key_of(request, keys)).may_change
         looks = request.method in ("GET", "HEAD") or request.path in _READING_POSTS
         if not (looks or request[MAY_CHANGE]):
@@ -65,27 +70,25 @@ class _Key:
 
     def __init__(self, token: str, may_change: bool) -> None:
         self._token, self.may_change = token, may_change
-        self._name = f"moodwire_{self._derived('name')[:12]}"
+        self.name = f"moodwire_{self._derived('name')[:12]}"
         self._value = self._derived("value")
 
     def _derived(self, purpose: str) -> str:
         return hmac.digest(ascii(self._token).encode(), purpose.encode(), "sha256").hex()
 
-    async def sign_in(self, request: web.Request) -> None:
-        """If the form or the address has this token, raise the redirect that sets its cookie."""
-        typed = str((await request.post()).get("token", ""))
-        linked = request.query.get("token", "")  # in an address, a + is read as a space
-        if _same(typed, self._token) or _same(_spaced(linked), _spaced(self._token)):
+    def sign_in(self, request: web.Request, given: str) -> None:
+        """If this is the token that was given, raise the redirect that sets its cookie."""
+        if given.strip() and _same(_as_pasted(given), _as_pasted(self._token)):
             address = request.rel_url.without_query_params("token", "sign-in")
             onward = web.HTTPSeeOther(f".{address}")
             onward.set_cookie(
-                self._name, self._value, max_age=_REMEMBERED_S, httponly=True, samesite="Lax"
+                self.name, self._value, max_age=_REMEMBERED_S, httponly=True, samesite="Lax"
             )
             raise onward
 
     def is_in(self, request: web.Request) -> bool:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        return _same(bearer, self._token) or _same(request.cookies.get(self._name, ""), self._value)
+        return _same(bearer, self._token) or _same(request.cookies.get(self.name, ""), self._value)
 
 
 async def _key_of(request: web.Request, keys: list[_Key]) -> _Key:
@@ -95,18 +98,29 @@ async def _key_of(request: web.Request, keys: list[_Key]) -> _Key:
     """
     found = next((key for key in keys if key.is_in(request)), None)
     if request.path == "/":
+        is_typed = request.method == "POST"
+        given = str((await request.post() if is_typed else request.query).get("token", ""))
         for key in keys:
-            await key.sign_in(request)
-        if not found or "sign-in" in request.query:
-            raise web.HTTPUnauthorized(text=_SIGN_IN.read_text("utf-8"), content_type="text/html")
+            key.sign_in(request, given)
+        if not found or is_typed or "sign-in" in request.query:
+            form = _SIGN_IN.read_text("utf-8").replace("<!-- problem -->", _WRONG if given else "")
+            raise web.HTTPUnauthorized(text=form, content_type="text/html")
     if not found:
         raise web.HTTPUnauthorized(text="this needs the token; load the page again to give it")
     return found
+
+
+def _signed_out(keys: list[_Key]) -> web.HTTPSeeOther:
+    onward = web.HTTPSeeOther("./")
+    for key in keys:
+        onward.del_cookie(key.name)
+    return onward
 
 
 def _same(given: str, secret: str) -> bool:
     return hmac.compare_digest(ascii(given), ascii(secret))
 
 
-def _spaced(token: str) -> str:
-    return token.replace("+", " ")
+def _as_pasted(token: str) -> str:
+    """Copying a token often adds a blank, and in an address a + is read as a space."""
+    return token.replace("+", " ").strip()

@@ -15,6 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from moodwire.dashboards.page.guard import AccessTokens, guard, is_loopback
 from moodwire.errors import MoodwireError, PortError, UnavailableError
+from moodwire.records import ConflictError
 
 T = TypeVar("T")
 _STATIC = Path(__file__).with_name("static")
@@ -78,6 +79,8 @@ async def _plain_errors(request: web.Request, handler: Handler) -> web.StreamRes
         return await handler(request)
     except UnavailableError as error:
         raise web.HTTPServiceUnavailable(text=str(error)) from None
+    except ConflictError as error:
+        raise web.HTTPConflict(text=str(error)) from None
     except (MoodwireError, msgspec.DecodeError, UnicodeError) as error:
         raise web.HTTPBadRequest(text=str(error)) from None
 

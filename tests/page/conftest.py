@@ -1,12 +1,17 @@
-"""One server, and one of each browser, for all the page's tests."""
+"""One server, and one of each browser, for all the page's tests.
 
+A test runs in Chromium. One that rests on what browsers do differently is marked `in_both`.
+"""
+
+import functools
 import re
 import zlib
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.page.stage import Stage
+from tests import scripted
+from tests.page.stage import Stage, Watch
 from tests.servers import program
 
 _OPTIONS = {
@@ -24,9 +29,11 @@ _OPTIONS = {
     },
 }
 _LOCAL = re.compile(r"http://127\.0\.0\.1:|about:")
+_FORGET = "addEventListener('pagehide', () => (localStorage.clear(), sessionStorage.clear()))"
 PHONE = {"width": 360, "height": 740}
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
+in_both = pytest.mark.parametrize("browser", list(_OPTIONS), indirect=True)
 
 
 @pytest.fixture(scope="package")
@@ -37,11 +44,26 @@ def stage(tmp_path_factory):
     assert "Traceback" not in started.said
 
 
-@pytest.fixture(scope="package", params=list(_OPTIONS))
+@pytest.fixture
+def shop(tmp_path):
+    """Starts a `watch` that the test may change as it likes. Its labels are scripted."""
+    started = []
+
+    def start(rows, *brands, **settings):
+        settings |= {"model": "vader", "languages": scripted.LANGUAGES}
+        started.append(Watch(tmp_path, rows, brands, **settings))
+        return started[-1]
+
+    yield start
+    for watch in started:
+        watch.kill()
+        assert "Traceback" not in watch.said
+
+
+@pytest.fixture
 def browser(request):
-    kind, path = request.param, program(request.param)
-    with sync_playwright() as playwright:
-        yield getattr(playwright, kind).launch(executable_path=path, **_OPTIONS[kind])
+    """Its name."""
+    return getattr(request, "param", "chromium")
 
 
 class _Window:
@@ -67,20 +89,39 @@ class _Window:
         self._choices, self.page = (zone, phone), page
         return page
 
+    def leave(self):
+        """Forgets what the page has kept, and returns its faults."""
+        self.page.mouse.move(0, 0)
+        if self.page.url.startswith("http"):
+            self.page.evaluate(_FORGET)
+        self.page.goto("about:blank")
+        faults, self.faults[:] = list(self.faults), []
+        return faults
+
 
 @pytest.fixture(scope="package")
-def window(browser):
-    return _Window(browser)
+def windows():
+    """Gives the window of a browser and a user. Two users share no cookies and no storage."""
+    with sync_playwright() as playwright:
+
+        @functools.cache
+        def launched(kind):
+            return getattr(playwright, kind).launch(executable_path=program(kind), **_OPTIONS[kind])
+
+        yield functools.cache(lambda kind, _user: _Window(launched(kind)))
 
 
 @pytest.fixture
-def open_page(window):
+def open_page(windows, browser):
     """Any error in the page, and any request that leaves this machine, fails the test."""
-    window.faults.clear()
-    yield window.open
-    window.page.mouse.move(0, 0)
-    window.page.goto("about:blank")
-    assert window.faults == []
+    used = set()
+
+    def open_page(*choices, kind=browser, user="ann", **more):
+        used.add(window := windows(kind, user))
+        return window.open(*choices, **more)
+
+    yield open_page
+    assert [fault for window in used for fault in window.leave()] == []
 
 
 @pytest.fixture

@@ -35,6 +35,10 @@ def tweet(text, ago_s=2 * HOUR, **fields):
     return {"id": f"t{n}", "text": text, "author": f"author{n}", "created_at": END - ago_s} | fields
 
 
+def english(text, ago_s=2 * HOUR, **fields):
+    return tweet(text, ago_s, lang="en", **fields)
+
+
 def _history():
     yield from incident(END)
     for n in range(COMPLAINTS):  # evenly, over the last six days
@@ -54,15 +58,14 @@ def _history():
     yield tweet("Spare has the last word", ago_s=1, lang="en")
 
 
-class Stage(Background):
-    def __init__(self, folder):
+class Watch(Background):
+    def __init__(self, folder, rows, brands, **settings):
         self.file, self.data = folder / "tweets.jsonl", folder / "data"
-        rows = list(_history())
         self.file.write_text(jsonl(rows))
-        brands = [part for brand in BRANDS for part in ("--brand", brand)]
-        super().__init__(folder / "log", "watch", self.file, *brands, port=0, data_dir=self.data)
+        flags = [part for brand in brands for part in ("--brand", brand)]
+        settings |= {"port": 0, "data_dir": self.data}
+        super().__init__(folder / "log", "watch", self.file, *flags, **settings)
         eventually(lambda: self.metric("moodwire_tweets_total") == len(rows))
-        eventually(lambda: self.api("overview", brand="Acme")["overview"]["shifts"])
 
     def api(self, path, body=None, **query):
         return json.loads(fetch(f"{self.address}/api/{path}?{urlencode(query)}", body))
@@ -76,3 +79,9 @@ class Stage(Background):
 
     def at(self, **view):
         return f"{self.address}/?{urlencode(view)}"
+
+
+class Stage(Watch):
+    def __init__(self, folder):
+        super().__init__(folder, list(_history()), BRANDS)
+        eventually(lambda: self.api("overview", brand="Acme")["overview"]["shifts"])

@@ -4,7 +4,9 @@ import urllib3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-ROUTES = "overview worst-hour story details people count feed tweet explanation export.csv"
+ROUTES = (
+    "overview details worst-hour story people inbox count feed copies tweet explanation export.csv"
+)
 SOUND = {
     "period": ["1m", "6h", "2024-11-03", "1730000000..", "..2001-01-01", "9999-12-31", "99999w"],
     "zone": ["Australia/Lord_Howe", "Pacific/Kiritimati", "Europe", "../UTC"],
@@ -14,6 +16,9 @@ SOUND = {
     "words": ['"lost', "-", "from:", "(a OR", "a NEAR/2 b", "lang:de", "%"],
     "topic": ["none"],
     "author": ["@Ann"],
+    "intent": ["harm"],
+    "copies": ["0 Same here", "7"],
+    "closed": ["true"],
     "after": ["1730000000.0_t1", "_"],
     "id": ["reply"],
 }

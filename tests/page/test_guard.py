@@ -11,6 +11,7 @@ from moodwire.dashboards.page.api import Api
 from moodwire.dashboards.page.checks import Checks
 from moodwire.dashboards.page.downloads import Downloads
 from moodwire.dashboards.page.editor import Editor
+from moodwire.dashboards.page.inbox import InboxRoutes
 from moodwire.errors import MoodwireError
 from moodwire.settings import Settings
 from tests.support import eventually, generated, moodwire, rows_in, write_jsonl
@@ -72,9 +73,9 @@ def test_the_read_only_token_changes_nothing_by_any_route(background):
     )
     cookie = ask(watch, f"/?token={READ_TOKEN}").headers["set-cookie"].partition(";")[0]
     eventually(lambda: ask(watch, "/api/state", cookie=cookie).json()["span"])
-    parts = [of(*signature(of).parameters) for of in (Api, Checks, Downloads, Editor)]
+    parts = [of(*signature(of).parameters) for of in (Api, Checks, Downloads, Editor, InboxRoutes)]
     routes = [
-        (f"{route.path.replace('{form:csv|xlsx}', 'csv')}?id={tweet['id']}", route.method)
+        (f"{route.path}?id={tweet['id']}", route.method)
         for part in parts
         for route in part.routes()
     ]
@@ -91,12 +92,13 @@ def test_the_read_only_token_changes_nothing_by_any_route(background):
         return [rows_in(Path(".moodwire"))[table] for table in ("tweets", "catalogue")]
 
     before, changing = stored(), {"/api/correction", "/api/check", "/api/catalogue", "/api/preview"}
-    changing |= {"/api/intent", "/api/meaning"}
+    changing |= {"/api/intent", "/api/meaning", "/api/close", "/api/reopen"}
     assert refused(cookie=cookie) == refused(authorization=f"Bearer {READ_TOKEN}") == changing
     assert stored() == before
     assert ask(watch, "/metrics", authorization=f"Bearer {READ_TOKEN}").status == 200
     both = f"{cookie}; {ask(watch, f'/?token={TOKEN}').headers['set-cookie'].partition(';')[0]}"
     assert refused(cookie=both) == set()
+    assert ask(watch, "/sign-out", "POST", cookie=both, origin="http://127.0.0.1:1").status == 403
     assert all(now != then for now, then in zip(stored(), before, strict=True))
 
 

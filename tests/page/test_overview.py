@@ -12,7 +12,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.stage import DAY, END, HOUR, MARKUP
+from tests.page.conftest import in_both
+from tests.page.stage import DAY, END, HOUR, english
 from tests.support import fetch
 
 
@@ -47,7 +48,7 @@ def test_a_week_is_compared_in_words_and_holds_the_same_tweets_in_two_zones(open
         expect(summary).to_contain_text(zone)
         expect(page.get_by_label("Period")).to_have_value("7d")
         expect(summary.locator(".net_sentiment")).to_contain_text(
-            re.compile(r"−\d+down \d+ points")
+            re.compile(r"−\d+ ± \ddown \d+ points")
         )
         expect(summary).to_contain_text("1 unscored (1 in German). 1 left out (1 own account)")
         counts.add(assert_agreement(page, stage))
@@ -66,6 +67,7 @@ def test_the_report_of_the_view_has_the_pages_verdict(page, stage):
     assert verdict in html.unescape(started.value.path().read_text())
 
 
+@in_both
 def test_a_drag_zooms_in_and_a_double_click_zooms_out(page, stage, browser):
     page.goto(stage.at(brand="Bigair"))
     chart = page.locator(".chart")
@@ -78,16 +80,16 @@ def test_a_drag_zooms_in_and_a_double_click_zooms_out(page, stage, browser):
     start, end = period_of(page)
     assert END - 7 * DAY < start < end < END
     assert assert_agreement(page, stage) > 100
-    if browser.browser_type.name == "firefox":  # which takes its driver's for two single clicks
+    if browser == "firefox":  # which takes its driver's for two single clicks
         chart.dispatch_event("dblclick")
     else:
         chart.dblclick()
     expect(page.get_by_label("Period")).to_have_value("7d")
 
 
-def test_on_a_phone_the_brand_in_crisis_comes_first_of_thirty(open_page, stage, browser):
+def test_on_a_phone_the_brand_in_crisis_comes_first_of_thirty(open_page, stage):
     page = open_page(phone=True)
-    page.goto(stage.at())
+    page.goto(stage.at(brand="all"))
     expect(page.locator(".shift h3").first).to_have_text("Acme: more complaints")
     expect(page.locator(".shift .size").first).to_be_in_viewport()
     page.get_by_role("button", name="Show 20 more brands").click()
@@ -99,8 +101,19 @@ def test_on_a_phone_the_brand_in_crisis_comes_first_of_thirty(open_page, stage, 
     assert page.locator(".chart .line").count() == 2
     assert page.locator(".rivals .line").count() == 30
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    if browser.browser_type.name == "chromium":  # Playwright has no touch for Firefox
-        assert_a_swipe_scrolls_and_a_tap_reads(page)
+    assert_a_swipe_scrolls_and_a_tap_reads(page)
+
+
+def test_on_a_phone_no_name_is_broken_and_nothing_is_too_wide(open_page, shop):
+    name, handle = "Mediterranean", "WolfgangWilhelmMeyer_1"
+    rows = [english(f"{name} or Zenith {n} negative complaint", author=handle) for n in range(40)]
+    page, watch = open_page(phone=True), shop(rows, name, "Zenith")
+    for tab, names in {"overview": ".rivals th a", "people": ".author > a"}.items():
+        page.goto(watch.at(tab=tab))
+        expect(page.locator(names).first).to_be_visible()
+        heights = "all => all.map(name => name.getBoundingClientRect().height)"
+        assert max(page.locator(names).evaluate_all(heights)) < 30  # one line
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def assert_a_swipe_scrolls_and_a_tap_reads(page):
@@ -121,23 +134,26 @@ def assert_a_swipe_scrolls_and_a_tap_reads(page):
 
 
 def test_an_incident_that_is_open_at_a_files_end_leads_to_its_own_time_and_words(page, stage):
-    page.goto(stage.at())
-    incident = page.locator(".open-now .shift", has_text="Acme")
-    incident.get_by_role("link", name="Acme: more complaints").click()
+    page.goto(stage.at(brand="Bigair"))
+    page.get_by_role("link", name="Acme: more complaints").click()
+    incident = page.locator(".open-now .shift")
+    (shift,) = stage.api("overview", brand="Acme")["overview"]["shifts"]
+    expect(incident.locator("> :first-child")).to_have_text(shift["summary"])
     expect(page.locator(".summary .note")).to_contain_text(
         re.compile(r"4 Nov 2024, 20:\d\d to Mon 4 Nov 2024, 21:00")
     )
-    incident.get_by_role("link", name="leaking", exact=True).click()
+    incident.locator(".chip", has_text="leaking").first.click()
     texts = page.locator(".feed .text")
     expect(texts).to_have_count(30)
     expect(texts.first).to_be_in_viewport()
     page.get_by_label("Label").select_option("Any label")
     page.get_by_label("Brand").select_option("all")  # the author @leaking has a tweet here
-    expect(page).not_to_have_url(re.compile("brand=|label="))
+    expect(page).not_to_have_url(re.compile("brand=Acme|label="))
     page.reload()
     expect(texts.filter(has_text="leaking")).to_have_count(30)
 
 
+@in_both
 def test_an_hour_that_the_clocks_repeat_is_drawn_twice(open_page, stage):
     page = open_page("America/New_York")
     page.goto(stage.at(brand="Bigair", period="2024-11-02..2024-11-04"))
@@ -149,21 +165,17 @@ def test_an_hour_that_the_clocks_repeat_is_drawn_twice(open_page, stage):
     page.goto(stage.at(brand="Bigair", start=start, end=start + 72 * HOUR))
     for zone in ("GMT-4", "GMT-5"):
         page.locator(".chart").press("ArrowRight")
-        expect(page.locator(".readout")).to_contain_text(re.compile(f"3 Nov 2024, 0?1:00 {zone}"))
+        expect(page.locator(".readout")).to_contain_text(re.compile(f"3 Nov 2024, 01:00 {zone}"))
 
 
-def test_the_worst_hour_lies_within_the_period(page, stage):
+def test_the_worst_hour_lies_within_the_period_and_says_what_happened(page, stage):
     page.goto(stage.at(brand="Acme", period="1h"))
     page.get_by_role("button", name="Worst hour").click()
-    expect(page.locator(".stood-out")).to_contain_text("#kettleleak")
+    expect(page.locator(".story .told")).to_contain_text("leaking")
     assert period_of(page) == [END - HOUR, END]
 
 
-def test_what_to_answer_and_what_is_said_lead_to_their_tweets(page, stage):
-    page.goto(stage.at())
-    first = page.locator(".answer-first .post").first
-    expect(first).to_contain_text("90,000 followers")
-    expect(first.locator(".text")).to_have_text(MARKUP)
+def test_a_theme_leads_to_its_tweets(page, stage):
     page.goto(stage.at(brand="Bigair", tab="topics"))
     theme = page.get_by_role("region", name="Complaints").locator(".topic").first
     count = number_in(theme.locator(".count strong"))
@@ -192,7 +204,7 @@ def test_a_link_that_is_wrong_or_cut_short_gets_a_message_and_a_way_on(page, sta
 @pytest.fixture
 def warning(page, stage):
     """Seen from the foot of a long page."""
-    page.goto(stage.at(tab="tweets"))
+    page.goto(stage.at(tab="tweets", brand="all"))
     page.locator(".feed .more").scroll_into_view_if_needed()
     return page.locator(".staleness")
 

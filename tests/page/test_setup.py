@@ -8,48 +8,50 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.page.stage import SPARE, tweet
-from tests.support import Background, jsonl
+from tests.support import jsonl
 
-TOKENS = {"chromium": "one+token+of+sixteen", "firefox": "an&other #token, 100%"}
+TOKENS = {"linked": "one+token+of+sixteen", "typed": "an&other #token, 100%"}
 READ_TOKEN = "a-token-for-colleagues"
 
 
-@pytest.fixture(scope="package")
-def locked(tmp_path_factory):
-    """Two empty stores on one host, each with its token. Each browser may change one."""
-    folders = {name: tmp_path_factory.mktemp(name) for name in TOKENS}
-    watches = {
-        name: Background(
-            folder / "log", "watch", "-", port=0, model="vader", token=TOKENS[name], data_dir=folder
-        )
-        for name, folder in folders.items()
-    }
-    yield watches
-    for watch in watches.values():
-        watch.kill()
+@pytest.fixture
+def locked(background):
+    """Starts an empty store that has this token."""
+
+    def start(name):
+        return background("watch", "-", port=0, model="vader", token=TOKENS[name], data_dir=name)
+
+    return start
 
 
-def test_two_tokens_on_one_host_both_outlast_a_restart_of_the_browser(open_page, locked):
-    page, linked, typed = open_page(), locked["chromium"], locked["firefox"]
-    page.context.clear_cookies()
-    page.goto(f"{linked.address}/?token={TOKENS['chromium']}")
+def test_two_tokens_on_one_host_outlast_a_restart_of_the_browser_until_signing_out(
+    open_page, locked
+):
+    page, linked, typed = open_page(), locked("linked"), locked("typed")
+    page.goto(f"{linked.address}/?token={TOKENS['linked']}")
     expect(page.get_by_role("navigation")).to_be_visible()
     page.goto(f"{typed.address}/?tab=check")
-    page.get_by_label("Token").fill(TOKENS["firefox"])
+    expect(page.get_by_role("alert")).to_be_hidden()
+    page.keyboard.type("a wrong one\n")
+    expect(page.get_by_role("alert")).to_contain_text("That is not the token")
+    page.get_by_label("Token").fill(f"{TOKENS['typed']} ")
     page.keyboard.press("Enter")
     expect(page.get_by_role("main", name="Check")).to_be_visible()
 
     lasting = [cookie for cookie in page.context.cookies() if cookie["expires"] > 0]
-    restarted = open_page("America/New_York")  # a new profile
+    restarted = open_page(user="bob")
     restarted.context.add_cookies(lasting)
-    for watch in (linked, typed):
-        restarted.goto(watch.address)
-        expect(restarted.get_by_role("list", name="Sources")).to_contain_text("standard input")
+    restarted.goto(typed.address)
+    restarted.get_by_role("button", name="Sign out").click()
+    expect(restarted.get_by_label("Token")).to_be_visible()
+    assert restarted.request.get(f"{typed.address}/api/state").status == 401
+    restarted.goto(linked.address)
+    expect(restarted.get_by_role("list", name="Sources")).to_contain_text("standard input")
 
 
-def test_an_empty_store_leads_to_the_editor_whose_preview_mends_a_brand(page, locked, browser):
-    watch = locked[name := browser.browser_type.name]
-    page.goto(f"{watch.address}/?token={quote(TOKENS[name])}")
+def test_an_empty_store_leads_to_the_editor_whose_preview_mends_a_brand(page, locked):
+    watch = locked("typed")
+    page.goto(f"{watch.address}/?token={quote(TOKENS['typed'])}")
     expect(page.get_by_role("heading", name="Welcome")).to_be_visible()
     page.get_by_label("Name", exact=True).fill("Acme")
     preview = page.get_by_role("region", name="Preview")
@@ -82,12 +84,10 @@ def test_an_empty_store_leads_to_the_editor_whose_preview_mends_a_brand(page, lo
     expect(page.get_by_role("button", name="Edit Losses")).to_be_visible()
 
     page.get_by_role("link", name="Overview").click()
-    page.get_by_label("Brand").select_option("Acme")
     expect(page.locator(".tile.volume .value")).to_have_text("5")
     expect(page.locator(".topic", has_text="Lost").first.locator(".count")).to_have_text("4")
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="package")
 def test_the_read_only_token_is_offered_no_change_until_the_full_one_is_given(page, background):
     Path("t.jsonl").write_text(jsonl([said := tweet("I hate my Acme kettle")]))
     # Not the stage's, whose cookie this browser may have.
@@ -100,9 +100,13 @@ def test_the_read_only_token_is_offered_no_change_until_the_full_one_is_given(pa
     page.goto(f"{watch.address}/?tab=check&tweet={said['id']}")
     expect(page.get_by_role("group", name="Towards Acme")).to_contain_text("negative")
     expect(page.locator(".accuracy")).to_contain_text("It needs 30 more answers")
-    expect(page.locator("button")).to_have_text(["Close"])
+    expect(page.locator("button")).to_have_text(["Sign out", "Close"])
 
     page.keyboard.press("Escape")
+    for tab, row in {"Inbox": ".item", "People": ".author"}.items():
+        page.get_by_role("link", name=tab).click()
+        expect(page.locator(row)).to_be_visible()
+        expect(page.locator(f"{row} button")).to_have_count(0)
     page.get_by_role("link", name="Read-only").click()
     page.get_by_label("Token").fill(tokens["token"])
     page.keyboard.press("Enter")
@@ -142,11 +146,10 @@ def test_checks_are_asked_blind_and_give_an_accuracy_only_when_there_are_enough(
     expect(accuracy).to_contain_text(re.compile(r"\d+%Very likely between \d+% and \d+%"))
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="package")
 def test_the_demo_opens_on_history_and_its_incident_fires_with_its_cause(page, background):
-    page.goto(background("demo").address)
+    page.goto(f"{background('demo').address}/?brand=all")
     expect(page.get_by_role("list", name="Sources")).to_contain_text("generated")
     expect(page.locator(".past .shift.positive")).to_contain_text("cardamom")
     leak = page.locator(".open-now .shift.negative", has_text="Kettleworks")
-    expect(leak.get_by_role("link", name="leaking", exact=True)).to_be_visible()
+    expect(leak.locator(".told")).to_contain_text("leak")
     expect(page.locator(".shift")).to_have_count(2)

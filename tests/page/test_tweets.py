@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 
 from moodwire.records import INTENTS
+from tests.page.conftest import in_both
 from tests.page.stage import COMPLAINTS, HOUR, LONG_ID, MARKUP, ODD_BRAND, SEARCHED, SPARE, tweet
 
 
@@ -19,7 +20,7 @@ def ids_on(page):
 def download(page, name):
     with page.expect_download() as started:
         page.get_by_role("link", name=name).click()
-    return started.value.path().read_bytes()
+    return started.value.suggested_filename, started.value.path().read_bytes()
 
 
 def test_show_more_reaches_the_last_tweet_and_says_so(page, stage):
@@ -36,7 +37,7 @@ def test_show_more_reaches_the_last_tweet_and_says_so(page, stage):
 def test_new_tweets_flow_in_but_never_move_what_is_being_read(page, stage, word):
     rows = [tweet(f"{SPARE} {word} {n}", HOUR + n) for n in range(45)]
     stage.add(*rows[5:])
-    page.goto(stage.at(tab="tweets", words=word))
+    page.goto(stage.at(tab="tweets", brand=SPARE, words=word))
     first = page.locator(".feed .post").first
     expect(first).to_contain_text(f"{word} 5")
     stage.add(rows[4])
@@ -76,7 +77,7 @@ def test_the_search_takes_the_query_language(page, stage):
 def test_the_feed_and_an_open_dialog_follow_deletions_and_corrections(page, stage, word):
     kept, gone, opened = rows = [tweet(f"I hate {SPARE}, {word} {n}", HOUR + n) for n in range(3)]
     stage.add(*rows)
-    page.goto(stage.at(tab="tweets", words=word))
+    page.goto(stage.at(tab="tweets", brand=SPARE, words=word))
     page.get_by_text(kept["text"]).click()
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(kept["text"])
@@ -98,7 +99,7 @@ def test_the_feed_and_an_open_dialog_follow_deletions_and_corrections(page, stag
 def test_one_mention_is_corrected_and_that_is_undone(page, stage, word):
     row = tweet(f"I hate {SPARE} and Rivalax, both awful {word}")
     stage.add(row)
-    page.goto(stage.at(tab="tweets", words=word, tweet=row["id"]))
+    page.goto(stage.at(tab="tweets", brand="all", words=word, tweet=row["id"]))
     towards = page.get_by_role("group", name=f"Towards {SPARE}")
     towards.get_by_role("button", name="positive").click()
     tags = page.locator(".feed .post .tag")
@@ -113,7 +114,7 @@ def test_one_mention_is_corrected_and_that_is_undone(page, stage, word):
 def test_a_mentions_intent_and_meaning_are_corrected_and_that_is_undone(page, stage, word):
     row = tweet(f"I hate @{SPARE}, it is awful {word}")
     stage.add(row)
-    page.goto(stage.at(tab="tweets", words=word, tweet=row["id"]))
+    page.goto(stage.at(tab="tweets", brand=SPARE, words=word, tweet=row["id"]))
     towards, post = page.get_by_role("group", name=f"Towards {SPARE}"), page.locator(".feed .post")
     intent = towards.get_by_label("Intent")
     expect(intent.locator("option:enabled")).to_have_text(list(INTENTS))
@@ -132,7 +133,7 @@ def test_a_mentions_intent_and_meaning_are_corrected_and_that_is_undone(page, st
 def test_a_reply_shows_its_thread_and_the_label_that_it_would_get_alone(page, stage):
     alone = stage.api("tweet", id="alone")["result"]
     page.goto(stage.at(tweet="reply"))
-    thread = page.get_by_role("region", name="Earlier in the conversation")
+    thread = page.get_by_role("region", name="In reply to")
     expect(thread).to_contain_text(re.compile("@ann.*4 Nov 2024, 18:00.*kettle broke again"))
     verdict = page.locator(".alone")
     expect(verdict.locator(".tag")).to_have_text(alone["label"])
@@ -140,18 +141,19 @@ def test_a_reply_shows_its_thread_and_the_label_that_it_would_get_alone(page, st
     assert sure == pytest.approx(100 * alone["scores"][alone["label"]], abs=1)
 
 
+@in_both
 def test_markup_stays_text_and_the_export_holds_the_view_just_typed(page, stage):
-    page.goto(stage.at(tab="people"))
+    page.goto(stage.at(tab="people", brand="all"))
     followed = page.get_by_role("region", name="Most followed")
     expect(followed.get_by_role("link").first).to_have_text("@<b>eve</b>")
     page.get_by_label("Search").fill("🤬")
-    workbook = download(page, "Export as xlsx")
+    _, workbook = download(page, "Export as xlsx")
     book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
     heading, *rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [(row[heading.index("id")], row[heading.index("text")]) for row in rows] == [
         (LONG_ID, MARKUP)
     ]
-    table = csv.DictReader(io.StringIO(download(page, "Export as CSV").decode("utf-8-sig")))
+    table = csv.DictReader(io.StringIO(download(page, "Export as CSV")[1].decode("utf-8-sig")))
     assert [row["text"] for row in table] == [f"'{MARKUP}"]
 
     post = page.locator(".feed .post")
@@ -162,10 +164,11 @@ def test_markup_stays_text_and_the_export_holds_the_view_just_typed(page, stage)
     assert page.title() == "moodwire"
 
 
+@in_both
 def test_the_keyboard_skips_to_the_search_and_keeps_its_place(page, stage, word):
     rows = [tweet(f"{SPARE} {word} {n}", HOUR + n) for n in range(2)]
     stage.add(rows[1])
-    page.goto(stage.at())
+    page.goto(stage.at(brand=SPARE))
     expect(page.locator(".rivals")).to_be_visible()
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)

@@ -1,16 +1,19 @@
 // The frame: tabs, filters and warnings, around the chosen tab.
 
 import { render } from "preact";
-import { useEffect, useErrorBoundary, useMemo, useRef } from "preact/hooks";
+import { useEffect, useErrorBoundary, useMemo, useRef, useState } from "preact/hooks";
 import { get, useAnswer } from "./lib/api.js";
+import { forgetAll, stored } from "./lib/kept.js";
+import "./lib/once.js";
 import { MayChange, Server, View, html } from "./lib/page.js";
-import { Link, NO_FILTERS, go, useAddress } from "./lib/view.js";
+import { ALL, Link, NO_FILTERS, OWN_ZONE, go, lacksZone, useAddress } from "./lib/view.js";
 import { isZone } from "./lib/words.js";
 import { Refusal } from "./parts/common.js";
 import { Filters } from "./parts/filters.js";
 import { Sources, Staleness } from "./parts/sources.js";
 import { TweetDialog } from "./parts/tweet-dialog.js";
 import { Check } from "./tabs/check.js";
+import { Inbox } from "./tabs/inbox.js";
 import { Overview } from "./tabs/overview.js";
 import { People } from "./tabs/people.js";
 import { Setup } from "./tabs/setup.js";
@@ -19,13 +22,13 @@ import { Tweets } from "./tabs/tweets.js";
 
 const TABS = new Map([
   ["overview", { title: "Overview", Content: Overview, isFiltered: true }],
+  ["inbox", { title: "Inbox", Content: Inbox, isFiltered: true }],
   ["topics", { title: "Topics", Content: Topics, isFiltered: true }],
   ["people", { title: "People", Content: People, isFiltered: true }],
   ["tweets", { title: "Tweets", Content: Tweets, isFiltered: true }],
   ["check", { title: "Check", Content: Check }],
   ["setup", { title: "Set up", Content: Setup }],
 ]);
-const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const DAY = 86400;
 
 /** The default period: the longest of these that the store's tweets can fill. */
@@ -34,12 +37,27 @@ function usualPeriod(span) {
   return length >= 7 * DAY ? "7d" : length >= DAY ? "24h" : "all";
 }
 
+/** The default brand: the one that this browser chose last, or else the first that was added. */
+function usualBrand(brands) {
+  const last = stored(() => localStorage.brand);
+  return brands.includes(last) ? last : (brands[0] ?? ALL);
+}
+
+/** The brand that a name in the address stands for now, and whether it has been removed. */
+function brandFor(name, { brands, former }) {
+  const like = (names) => names.find((other) => other.toLowerCase() === name.toLowerCase());
+  const now = brands.includes(name) ? name : (like(brands) ?? former[like(Object.keys(former))]);
+  return { brand: name && now !== null ? (now ?? name) : usualBrand(brands), isRemoved: now === null };
+}
+
 function App() {
   const asked = useAddress();
   const { data: state, error, at } = useAnswer(() => get("state", {}, 6000), "state", 2000);
   const tab = TABS.get(asked.tab);
+  const { brand, isRemoved } = state ? brandFor(asked.brand, state) : {};
+  const [removed, setRemoved] = useState(null); // {name, view}
   const filled = {
-    brand: spelt(asked.brand, state?.brands ?? []),
+    brand,
     period: asked.period || usualPeriod(state?.span),
     zone: asked.zone && isZone(asked.zone) ? asked.zone : OWN_ZONE,
   };
@@ -50,6 +68,15 @@ function App() {
     hasLooked.current = true;
     if (!location.search && !state.span && !state.brands.length) go({ tab: "setup" }, { replace: true });
   }, [state]);
+  // The address names all that the figures depend on, so that a colleague who is sent it sees the same.
+  useEffect(() => {
+    if (!state) return;
+    const named = asked.brand === ALL || brand !== ALL ? brand : "";
+    if (state.brands.includes(brand)) stored(() => (localStorage.brand = brand));
+    if (isRemoved) setRemoved({ name: asked.brand, view: [asked.tab, brand].join() });
+    if (named !== asked.brand || lacksZone(asked)) go({ brand: named }, { replace: true });
+  }, [asked, brand]);
+  if (removed && removed.view !== [view.tab, brand].join()) setRemoved(null);
 
   const wrong = !tab
     ? `there is no tab “${asked.tab}”`
@@ -76,19 +103,19 @@ function App() {
         ${state?.may_change === false && html`
           <a class="chip" href="?sign-in" title="To change brands or labels, give the full token">Read-only</a>
         `}
+        ${state?.has_token && html`
+          <form method="post" action="sign-out" onSubmit=${forgetAll}><button class="chip">Sign out</button></form>
+        `}
       </header>
       ${state && tab?.isFiltered && html`<${Filters} />`}
       <main tabindex="-1" aria-label=${tab?.title}>
+        ${removed && tab?.isFiltered && html`<p class="problem removed" role="status">${removed.name} is no longer watched.</p>`}
         ${wrong && html`<${Refusal} message=${wrong} />`}
-        ${!wrong && state && html`<${Guarded} key=${view.tab}><${tab.Content} /><//>`}
+        ${!wrong && state && html`<${Guarded} key=${view.tab} view=${view}><${tab.Content} /><//>`}
       </main>
       ${state && view.tweet && html`<${TweetDialog} />`}
     <//><//><//>
   `;
-}
-
-function spelt(name, known) {
-  return known.includes(name) ? name : (known.find((other) => other.toLowerCase() === name.toLowerCase()) ?? name);
 }
 
 function Skip({ to, children }) {
@@ -100,8 +127,9 @@ function Skip({ to, children }) {
 }
 
 /** Shows a message in place of a blank page if drawing a tab fails. */
-function Guarded({ children }) {
-  const [error] = useErrorBoundary((caught) => reportError(caught));
+function Guarded({ view, children }) {
+  const [error, reset] = useErrorBoundary((caught) => reportError(caught));
+  useEffect(() => error && reset(), [view]);
   return error ? html`<${Refusal} message="moodwire could not draw this view: ${error.message}" />` : children;
 }
 

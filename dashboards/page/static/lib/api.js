@@ -1,10 +1,12 @@
 // Asks the server, and keeps asking while the answer is on screen.
 
 import { useEffect, useState } from "preact/hooks";
+import { useView } from "./page.js";
 
 const PATIENCE_MS = 60_000;
 // After a slow answer we wait this many times as long as it took, so that an open page does not slow the labelling.
 const REST = 5;
+const RETRY_MS = 3000;
 const askers = new Set();
 
 export const addressOf = (path, query = {}) => `api/${path}?${new URLSearchParams(query)}`;
@@ -31,14 +33,26 @@ export function post(path, body) {
 const refresh = () => askers.forEach((ask) => ask());
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-/** Sends a change, and then asks again for everything that is on screen. */
-export const change = (path, body) => post(path, body).finally(refresh);
+const unanswered = new Map(); // the changes that are on their way, by what they say
 
 /**
- * Calls `work` now and then every `everyMs`, until `key` changes.
+ * Sends a change, and then asks again for everything that is on screen.
+ * Changes arrive in the order in which they were made, and one that is still on its way is not sent again.
+ */
+export function change(path, body) {
+  const key = JSON.stringify([path, body]);
+  if (!unanswered.has(key)) {
+    const sent = Promise.allSettled(unanswered.values()).then(() => post(path, body));
+    unanswered.set(key, sent.finally(() => unanswered.delete(key) && refresh()));
+  }
+  return unanswered.get(key);
+}
+
+/**
+ * Calls `work` now and then every `everyMs`, until `key` changes. Without `everyMs`, it stops at the first answer.
  * `work` is given a function that tells whether its answer is still wanted, and returns whether it got one.
  */
-export function useRepeated(work, key, everyMs) {
+export function useRepeated(work, key, everyMs = 0) {
   useEffect(() => {
     let timer;
     let turns = 0;
@@ -46,8 +60,9 @@ export function useRepeated(work, key, everyMs) {
       clearTimeout(timer);
       const [turn, began] = [++turns, performance.now()];
       const isAnswered = await work(() => turn === turns);
-      const rest = Math.max(everyMs, isAnswered ? REST * Math.min(performance.now() - began, everyMs) : 0);
-      if (everyMs && turn === turns) timer = setTimeout(() => document.hidden || ask(), rest);
+      const rest = isAnswered ? REST * Math.min(performance.now() - began, everyMs) : 0;
+      if (turn !== turns || (isAnswered && !everyMs)) return;
+      timer = setTimeout(() => document.hidden || ask(), Math.max(everyMs || RETRY_MS, rest));
     }
     askers.add(ask);
     ask();
@@ -73,6 +88,7 @@ export function useAnswer(ask, key, everyMs) {
       return true;
     } catch (error) {
       if (isWanted()) setAnswer((last) => ({ ...(last.asked === asked && !isRefusal(error) && last), asked, error }));
+      return isRefusal(error);
     }
   }
   useRepeated(work, key, everyMs);
@@ -92,8 +108,14 @@ export function useSettled(value, waitMs = 250) {
   return settled;
 }
 
-/** Returns `[run, error]` for a button's request, so that a failure can be shown beside the button. */
-export function useAction() {
-  const [error, setError] = useState(null);
-  return [(promise) => promise.then(() => setError(null), setError), error];
+/**
+ * Returns `[run, error]` for a button's request, so that a failure can be shown beside the button.
+ * The failure is shown only while the view is the one that it was about, and so is `subject`, such as a form's fields.
+ */
+export function useAction(subject) {
+  const cause = JSON.stringify([useView(), subject]);
+  const [failure, setFailure] = useState(null);
+  if (failure && failure.cause !== cause) setFailure(null);
+  const run = (promise) => promise.then(() => setFailure(null), (error) => setFailure({ cause, error }));
+  return [run, failure?.cause === cause ? failure.error : null];
 }

@@ -1,10 +1,10 @@
 // Numbers and times, as they are shown. Times are Unix seconds, or ISO text.
+// They are written as the server's sentences write them, whatever the browser's language.
 
 export const LABELS = ["negative", "neutral", "positive"];
-export const INTENTS = ["harm", "leaving", "complaint", "question", "wish", "praise", "news", "advert", "other"];
 
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
-export const number = (value) => value.toLocaleString();
+export const number = (value) => value.toLocaleString("en");
 export const short = (value) => value.toLocaleString("en", { notation: "compact" });
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
@@ -25,30 +25,34 @@ export function duration(length) {
   return length === size ? unit : counted(length / size, unit);
 }
 
-const DAY = { day: "numeric", month: "short" };
-const TIME = { hour: "numeric", minute: "2-digit" };
+// Each style is a pattern of the parts that the browser names.
 const STYLES = {
-  moment: { ...DAY, ...TIME, year: "numeric" },
+  moment: "day month year, hour:minute",
   // With the zone's name, as the clocks may show one hour twice.
-  step: { ...DAY, ...TIME, year: "numeric", weekday: "short", timeZoneName: "short" },
-  second: { ...DAY, ...TIME, second: "2-digit" },
-  time: TIME,
-  day: DAY,
-  month: { month: "short", year: "numeric" },
+  step: "weekday day month year, hour:minute timeZoneName",
+  second: "day month, hour:minute:second",
+  date: "day month year",
+  time: "hour:minute",
+  day: "day month",
+  month: "month year",
 };
+const PARTS = { weekday: "short", day: "numeric", month: "short", year: "numeric", timeZoneName: "shortOffset" };
+const CLOCK = { hourCycle: "h23", hour: "2-digit", minute: "2-digit", second: "2-digit" };
 const formats = new Map();
 
-function formatOf(style, zone) {
-  const key = `${style} ${zone}`;
-  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(undefined, { ...STYLES[style], timeZone: zone }));
-  return formats.get(key);
+function formatOf(zone) {
+  if (!formats.has(zone)) formats.set(zone, new Intl.DateTimeFormat("en-US", { ...PARTS, ...CLOCK, timeZone: zone }));
+  return formats.get(zone);
 }
 
-export const when = (time, zone, style = "moment") => formatOf(style, zone).format(1000 * seconds(time));
+export function when(time, zone, style = "moment") {
+  const parts = formatOf(zone).formatToParts(1000 * seconds(time));
+  return STYLES[style].replace(/\w+/g, (name) => parts.find((part) => part.type === name).value);
+}
 
 export function isZone(zone) {
   try {
-    return Boolean(formatOf("time", zone));
+    return Boolean(formatOf(zone));
   } catch {
     return false;
   }

@@ -5,6 +5,7 @@ import { html, useView } from "../lib/page.js";
 import { go, zoomedTo } from "../lib/view.js";
 import { LABELS, duration, number, seconds, short, sum, when } from "../lib/words.js";
 
+const PARTS = [...LABELS, "unscored"]; // of a bar, from the bottom up
 const FEWEST_FOR_A_SHARE = 10;
 const TREND_STEPS = 24;
 const WIDEST_REACH = 8; // steps to each side
@@ -89,13 +90,14 @@ function Plot({ title, scale, children }) {
   `;
 }
 
-export function Chart({ edges, step, series, shifts }) {
+export function Chart({ edges, step, series, unscored, shifts }) {
   const view = useView();
+  const volumes = series.map((counts, n) => [...counts, unscored[n]]);
   const [cursor, setCursor] = useState(null); // the start of the step that is pointed at
   const [anchor, setAnchor] = useState(null); // that of the step where a drag began
   const x = placeIn(edges);
   const at = edges.slice(0, -1).indexOf(cursor);
-  const top = roundUp(Math.max(...series.map(sum)));
+  const top = roundUp(Math.max(...volumes.map(sum)));
   /** The start and end of the steps from one to another, which may be given in either order. */
   const covered = (one, other) => [Math.min(one, other), edges.find((edge) => edge > Math.max(one, other))];
   const zoom = (one, other) => {
@@ -144,7 +146,7 @@ export function Chart({ edges, step, series, shifts }) {
         <rect class=${label} x=${x(edges[n]) + 0.08 * width} width=${0.84 * width} y=${100 - upTo} height=${height} />
       `;
     };
-    return html`<g>${LABELS.map(part)}</g>`;
+    return html`<g>${PARTS.map(part)}</g>`;
   };
   const [from, to] = covered(anchor ?? cursor, cursor);
   return html`
@@ -158,7 +160,7 @@ export function Chart({ edges, step, series, shifts }) {
       <${Marks} edges=${edges} shifts=${shifts} />
       <${Plot} title="Mentions per ${step > 7 * 86400 ? "step" : duration(step)}"
         scale=${[short(top), short(top / 2), "0"]}>
-        ${series.map(stack)}
+        ${volumes.map(stack)}
       <//>
       <div class="ticks" aria-hidden="true">
         ${ticksOf(edges, step, view.zone).map(({ time, text }) =>
@@ -172,7 +174,8 @@ export function Chart({ edges, step, series, shifts }) {
       `}
       ${at >= 0 && html`
         <strong>${when(cursor, view.zone, "step")}</strong>
-        ${LABELS.map((label, n) => html`<span class="tag ${label}">${number(series[at][n])} ${label}</span>`)}
+        ${PARTS.slice(0, unscored[at] ? 4 : 3).map((part, n) =>
+          html`<span class="tag ${part}">${number(volumes[at][n])} ${part}</span>`)}
         <button class="for-touch" onClick=${() => zoom(cursor, cursor)}>Zoom in</button>
       `}
     </div>
@@ -181,9 +184,8 @@ export function Chart({ edges, step, series, shifts }) {
 
 /** The edges that get a label: the few that are roundest on the zone's own clock. */
 function ticksOf(edges, step, zone) {
-  const clock = new Intl.DateTimeFormat("en", { timeZone: zone, hourCycle: "h23", timeStyle: "short" });
   const inner = edges.slice(0, -1).map((time) => {
-    const [hour, minute] = clock.format(1000 * time).split(":").map(Number);
+    const [hour, minute] = when(time, zone, "time").split(":").map(Number);
     return { time, minutes: 60 * hour + minute };
   });
   const roundTo = (minutes) => inner.filter((edge) => edge.minutes % minutes === 0);

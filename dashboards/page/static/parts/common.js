@@ -1,7 +1,7 @@
 // Small parts that many tabs use.
 
-import { useState } from "preact/hooks";
 import { isRefusal } from "../lib/api.js";
+import { useKeptForVisit } from "../lib/kept.js";
 import { html } from "../lib/page.js";
 import { LABELS, counted, percent, sentence, sum } from "../lib/words.js";
 
@@ -41,20 +41,27 @@ export function Loaded({ answer: { data, error, busy }, children }) {
 }
 
 /** Returns `[the first few items, a button for the rest]`. The button stays when pressed, to keep the focus. */
-export function useFolded(items, few, noun) {
-  const [isOpen, setOpen] = useState(false);
+export function useFolded(items, few, noun, name = noun) {
+  const [isOpen, setOpen] = useKeptForVisit(`more ${name}`, false);
   const text = isOpen ? "Show fewer" : `Show ${counted(items.length - few, `more ${noun}`)}`;
   const button = html`<button class="more" aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>${text}</button>`;
   return [isOpen ? items : items.slice(0, few), items.length > few && button];
 }
 
 /** A section that can be folded. Its content is drawn, and so fetched, only while it is open. */
-export function Fold({ title, children }) {
-  const [isOpen, setOpen] = useState(false);
+export function Fold({ title, name = title, children }) {
+  const [isOpen, setOpen] = useKeptForVisit(`fold ${name}`, false);
   return html`
-    <details onToggle=${(event) => setOpen(event.target.open)}><summary>${title}</summary>${isOpen && children}</details>
+    <details open=${isOpen} onToggle=${(event) => setOpen(event.target.open)}>
+      <summary>${title}</summary>${isOpen && children}
+    </details>
   `;
 }
+
+/** Says what was just done. `done` is `{text, undo}`, or null. */
+export const Done = ({ done }) => html`
+  <p class="row done" role="status">${done?.text}${done?.undo && html`<button onClick=${done.undo}>Undo</button>`}</p>
+`;
 
 export const Tag = ({ label, children }) =>
   html`<span class="tag ${label ?? "unscored"}">${children}${label ?? "unscored"}</span>`;

@@ -1,6 +1,6 @@
 // The form for one entry of the catalogue, with a preview of what it would match.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { change, post, useAction, useAnswer, useSettled } from "../lib/api.js";
 import { html } from "../lib/page.js";
 import { counted, number, percent } from "../lib/words.js";
@@ -18,33 +18,45 @@ const SYNTAX = [
   ["case:Target", "only in that letter case"],
   ["from:ann lang:de", "by that author; in that language"],
 ];
+const RULE_SYNTAX = [
+  ["label:negative intent:harm", "with that label; with that intent"],
+  ["followers:>50000", "by an author with more followers"],
+  ["source:bluesky", "from that source"],
+];
 
 export const ownAccounts = ({ accounts }) => Object.keys(accounts).filter((account) => accounts[account]);
 
-export function Editor({ entry, about, finish }) {
-  const { kind, is_new } = entry;
-  const had = ownAccounts(entry);
-  const [fields, setFields] = useState({ name: entry.name, query: entry.query, own: had.join(" ") });
-  const [run, error] = useAction();
+/** A draft has the form's fields, and the entry that it `was` opened on, which is null for a new one. */
+export function draftOf(was) {
+  return { was, name: was?.name ?? "", query: was?.query ?? "", own: was ? ownAccounts(was).join(" ") : "" };
+}
+
+/** `now` is the entry as it is stored now. A colleague may have changed or removed it since the form was opened. */
+export function Editor({ kind, about, draft, setDraft, now, finish }) {
+  const { was, ...fields } = draft;
+  const setFields = (changed) => setDraft({ ...changed, was });
+  const [run, error] = useAction(draft);
   const form = useRef();
-  useLayoutEffect(() => form.current.querySelector("input, textarea").focus(), []);
+  useLayoutEffect(() => form.current.querySelector(was ? "textarea" : "input").focus({ preventScroll: true }), []);
 
   const own = fields.own.split(/[\s,]+/).filter(Boolean);
-  const accounts = Object.fromEntries([
-    ...had.map((account) => [account, null]),
-    ...own.map((account) => [account, true]),
-  ]);
-  const edit = { kind, is_new, name: fields.name.trim(), query: fields.query.trim(), accounts };
+  const others = Object.entries(was?.accounts ?? {}).filter(([, isOwn]) => !isOwn);
+  const accounts = Object.fromEntries([...others, ...own.map((account) => [account, true])]);
+  const edit = { kind, name: fields.name.trim(), query: fields.query.trim(), accounts };
+  const isOutdated = was && JSON.stringify(was) !== JSON.stringify(now);
   const bound = (name) => ({
     value: fields[name],
     onInput: (event) => setFields({ ...fields, [name]: event.target.value }),
     autocapitalize: "off",
     spellcheck: false,
   });
+  async function save(over) {
+    const names = (await change("catalogue", { ...edit, was: over })).map((entry) => entry.name).join(", ");
+    finish(`Saved ${names || edit.name}.${kind === "rule" ? "" : " The stored tweets follow in the background."}`);
+  }
   const onSubmit = (event) => {
     event.preventDefault();
-    const saved = `Saved ${edit.name}.${kind === "rule" ? "" : " The stored tweets follow in the background."}`;
-    run(change("catalogue", edit).then(() => finish(saved)));
+    run(save(was));
   };
   const take = ({ query, account }) => {
     form.current.querySelector(".primary").focus({ preventScroll: true }); // as the advice is about to go
@@ -53,11 +65,9 @@ export function Editor({ entry, about, finish }) {
   return html`
     <form class="editor" ref=${form} onSubmit=${onSubmit} aria-label="Edit a ${about.noun}">
       <div class="stack">
-        ${is_new && html`
-          <label class="field">
-            ${kind === "muted" ? "Handle or id" : "Name"} <input required ...${bound("name")} />
-          </label>
-        `}
+        <label class="field">
+          ${kind === "muted" ? "Handles, profile links or ids" : "Name"} <input required ...${bound("name")} />
+        </label>
         ${about.example && html`
           <label class="field">
             Query <span class="quiet">Left empty, the name is the query.</span>
@@ -71,20 +81,41 @@ export function Editor({ entry, about, finish }) {
             <input ...${bound("own")} />
           </label>
         `}
-        <${Problem} error=${error} />
+        ${isOutdated && html`<${Conflict} now=${now} take=${() => setDraft(draftOf(now))} insist=${() => run(save(now))} />`}
+        <${Problem} error=${!(isOutdated && error?.status === 409) && error} />
         <p class="row">
           <button class="primary">Save</button><button type="button" onClick=${() => finish()}>Cancel</button>
         </p>
         ${about.example && html`
           <${Fold} title="How to write a query">
             <dl class="syntax">
-              ${SYNTAX.map(([code, meaning]) => html`<dt><code>${code}</code></dt><dd>${meaning}</dd>`)}
+              ${[...SYNTAX, ...(kind === "rule" ? RULE_SYNTAX : [])].map(([code, meaning]) =>
+                html`<dt><code>${code}</code></dt><dd>${meaning}</dd>`)}
             </dl>
           <//>
         `}
       </div>
-      ${about.example && html`<${Preview} edit=${edit} take=${take} />`}
+      ${about.example && html`<${Preview} edit=${{ ...edit, was: now }} take=${take} />`}
     </form>
+  `;
+}
+
+function Conflict({ now, take, insist }) {
+  const own = now ? ownAccounts(now).map((account) => ` @${account}`) : [];
+  return html`
+    <div class="stack conflict" role="alert">
+      ${!now && html`<p>Someone has removed or renamed this while you were editing it.</p>`}
+      ${now && html`
+        <p>
+          Someone has changed this while you were editing it. Its query is now <code>${now.query || now.name}</code>
+          ${own.length > 0 && `, and its own accounts are${own.join(",")}`}.
+        </p>
+      `}
+      <p class="row">
+        ${now && html`<button type="button" onClick=${take}>Start from theirs</button>`}
+        <button type="button" onClick=${insist}>${now ? "Replace it with mine" : "Add it again"}</button>
+      </p>
+    </div>
   `;
 }
 
@@ -102,7 +133,8 @@ function Preview({ edit, take }) {
 }
 
 function Findings({ findings, take }) {
-  const { tweets, is_partial, matched, by_conversation, labels, left_out, own_accounts, sample, advice } = findings;
+  const { tweets, is_partial, matched, by_conversation, labels, left_out, own_accounts, longer_names, sample, advice } =
+    findings;
   if (!tweets) return html`<p class="quiet">The query is sound. No tweet is stored yet to try it on.</p>`;
   const others = left_out["other meaning"];
   const listed = (counts) => Object.entries(counts).map(([what, count]) => `${number(count)} ${what}`).join(", ");
@@ -125,6 +157,11 @@ function Findings({ findings, take }) {
       ${by_conversation > 0 && `${number(by_conversation)} match through their conversation. `}
       ${own_accounts.length > 0 && `Its own accounts: ${own_accounts.map((account) => `@${account}`).join(", ")}.`}
     </p>
+    ${longer_names.length > 0 && html`
+      <p>
+        It is often part of a longer name: ${longer_names.map((name) => `${name.term} (${number(name.tweets)})`).join(", ")}.
+      </p>
+    `}
     ${advice.map(({ title, action, suggestions }) =>
       html`<div key=${title}><h3>${title}</h3><ul>${suggestions.map(suggestion(action))}</ul></div>`)}
     ${sample.length > 0 && html`

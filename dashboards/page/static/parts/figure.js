@@ -2,13 +2,13 @@
 
 import { html } from "../lib/page.js";
 import { Link, toTweets } from "../lib/view.js";
-import { languageName, number, sum } from "../lib/words.js";
+import { number, sum } from "../lib/words.js";
 
 export const FIGURES = {
   net_sentiment: { title: "Net sentiment", meaning: "The positive share less the negative, from −100 to +100" },
   negative_share: { title: "Negative" },
   positive_share: { title: "Positive" },
-  volume: { title: "Mentions", meaning: "Those that have a label and are not left out" },
+  volume: { title: "Mentions", meaning: "All that are not left out, scored or not" },
   share_of_voice: { title: "Share of voice", meaning: "Its part of all the brands' mentions" },
 };
 
@@ -22,18 +22,14 @@ export function Change({ change, within_chance, news }) {
 }
 
 /** The unscored and the left-out mentions. Each kind links to its tweets. */
-export function Uncounted({ counts, within }) {
-  const part = (byKind, title, show, name) => {
-    const kinds = Object.entries(byKind).sort((a, b) => b[1] - a[1]);
-    const total = sum(kinds.map(([, count]) => count));
-    const listed = kinds.map(([kind, count]) => `${number(count)} ${name(kind)}`).join(", ");
-    return (
-      total > 0 &&
-      html` <span><${Link} to=${toTweets({ ...within, show })}>${number(total)} ${title}<//> (${listed}).</span>`
-    );
+export function Uncounted({ counts, words, within }) {
+  const part = (kind, title, show) => {
+    const total = sum(Object.values(counts[kind]));
+    const link = html`<${Link} to=${toTweets({ ...within, label: "", show })}>${number(total)} ${title}<//>`;
+    return total > 0 && html` <span>${link} (${words[kind]}).</span>`;
   };
-  return [
-    part(counts.unscored, "unscored", "unscored", (code) => `in ${languageName(code)}`),
-    part(counts.left_out, "left out", "left-out", String),
-  ];
+  return [part("unscored", "unscored", "unscored"), part("left_out", "left out", "left-out")];
 }
+
+/** How far a figure may be off by chance. */
+export const Margin = ({ margin }) => margin && html` <span class="margin" title="A 95% interval">${margin}</span>`;

@@ -1,27 +1,33 @@
 // A row for each brand, with a small chart of its own.
 
-import { useState } from "preact/hooks";
+import { useKept } from "../lib/kept.js";
 import { html, useServer, useView } from "../lib/page.js";
 import { Link } from "../lib/view.js";
 import { Trend } from "./chart.js";
 import { MoodBar, Panel, useFolded } from "./common.js";
-import { Change, FIGURES } from "./figure.js";
+import { Change, FIGURES, Margin } from "./figure.js";
 import { rankOf } from "./shifts.js";
 
 const COLUMNS = ["net_sentiment", "negative_share", "volume", "share_of_voice"];
 const CALM = 99;
 
+/** The greatest comes first. A net sentiment counts only as far as it is sure, as in the server's ranks. */
+function byFigure(name, a, b) {
+  const isRanked = name === "net_sentiment";
+  const size = (row) => (row[name].value ?? -9) - (isRanked ? (row[name].margin ?? 0) : 0);
+  return (isRanked && (a.rank ?? Infinity) - (b.rank ?? Infinity)) || size(b) - size(a);
+}
+
 export function Rivals({ overview: { brands, edges, shifts }, worded }) {
   const view = useView();
   const { state } = useServer();
-  const [sortedBy, setSortedBy] = useState(null);
+  const [sortedBy, setSortedBy] = useKept("rivals sorted by", null);
   const shiftsOf = (brand) => shifts.filter((shift) => shift.brand === brand);
   const openOf = (brand) => shiftsOf(brand).filter((shift) => !shift.ended_at);
   const urgency = ({ brand }) => Math.min(CALM, ...openOf(brand).map(rankOf));
-  const size = (row) => row[sortedBy].value ?? -2;
   const isChosen = (row) => row.brand === view.brand;
   const sorted = brands.toSorted((a, b) =>
-    sortedBy ? size(b) - size(a) : urgency(a) - urgency(b) || isChosen(b) - isChosen(a),
+    sortedBy ? byFigure(sortedBy, a, b) : isChosen(b) - isChosen(a) || urgency(a) - urgency(b),
   );
   const [shown, more] = useFolded(sorted, 10, "brand");
 
@@ -32,7 +38,12 @@ export function Rivals({ overview: { brands, edges, shifts }, worded }) {
       </button>
     </th>
   `;
-  const cell = (name, its) => html`<td class=${name}><strong>${its.value}</strong><${Change} ...${its} /></td>`;
+  const cell = (name, its, { rank }) => html`
+    <td class=${name}>
+      <strong>${its.value}</strong>${name === "net_sentiment" && html`<${Margin} ...${its} />`}
+      ${name === "net_sentiment" && !rank ? html`<span class="change">too few to rank</span>` : html`<${Change} ...${its} />`}
+    </td>
+  `;
   const row = (figures) => html`
     <tr key=${figures.brand} class=${isChosen(figures) ? "chosen" : ""}>
       <th scope="row">
@@ -41,7 +52,7 @@ export function Rivals({ overview: { brands, edges, shifts }, worded }) {
         ${state.coverage[figures.brand]?.state === "silent" && html` <span class="badge">silent</span>`}
         <${MoodBar} counts=${figures} />
       </th>
-      ${COLUMNS.map((name) => cell(name, worded[figures.brand][name]))}
+      ${COLUMNS.map((name) => cell(name, worded[figures.brand][name], figures))}
       <td class="over-time"><${Trend} edges=${edges} series=${figures.series} shifts=${shiftsOf(figures.brand)} /></td>
     </tr>
   `;

@@ -31,6 +31,17 @@ export function Leads({ leads, within, children }) {
   return html`<p class="row">${leads.map(chip)}${children}</p>`;
 }
 
+const titleOf = (shift) => `${brandName(shift.brand)}: ${KINDS[shift.kind].toLowerCase()}`;
+
+/** Its own brand and period, as changes to the view. */
+function viewOf(shift, view) {
+  const end = shift.ended_at ? Math.ceil(seconds(shift.ended_at)) : "";
+  return { brand: shift.brand, ...zoomedTo(view, Math.floor(seconds(shift.started_at)), end) };
+}
+
+/** What happened, in the server's words. It leads a shift's card, and the chart of a chosen period. */
+export const Summary = ({ children }) => children && html`<p class="told">${children}</p>`;
+
 function Shift({ shift, leads }) {
   const view = useView();
   const isMood = LABELS.includes(shift.kind);
@@ -39,8 +50,7 @@ function Shift({ shift, leads }) {
   const size = isMood
     ? `${percent(shift.current)} ${shift.kind}, where ${percent(shift.baseline)} is usual`
     : `${rate(shift.current)} tweets ${unit}, where ${rate(shift.baseline)} is usual`;
-  const end = shift.ended_at ? Math.ceil(seconds(shift.ended_at)) : "";
-  const during = { brand: shift.brand, ...zoomedTo(view, Math.floor(seconds(shift.started_at)), end) };
+  const during = viewOf(shift, view);
   const within = { ...during, label: isMood ? shift.kind : "" };
   const state = shift.ended_at
     ? `${ENDINGS[shift.ending] ?? "ended"} ${when(shift.ended_at, view.zone)}`
@@ -48,21 +58,36 @@ function Shift({ shift, leads }) {
   const facts = [counted(shift.authors, "author"), counted(shift.reach, "post"), !shift.pages && "nobody was paged"];
   return html`
     <article class="shift ${shift.kind}">
-      <h3>
-        <${Link} to=${during} title="Show its period">${brandName(shift.brand)}: ${KINDS[shift.kind].toLowerCase()}<//>
-      </h3>
-      <p class="size">${size}</p>
+      <${Summary}>${shift.summary}<//>
+      <div class="row">
+        <h3><${Link} to=${during} title="Show its period">${titleOf(shift)}<//></h3>
+        <p class="size">${size}</p>
+      </div>
       <p class="quiet">
         Since ${when(shift.started_at, view.zone)}, ${joined([state, ...facts])}
       </p>
       <${Leads} leads=${leads} within=${within}><${Link} class="chip whole" to=${toTweets(within)}>All its tweets<//><//>
-      <${Fold} title="Examples"><${Examples} examples=${shift.examples} brand=${shift.brand} /><//>
+      <${Fold} title="Examples" name=${shift.id}>
+        <${Examples} examples=${shift.examples} brand=${shift.brand} within=${during} />
+      <//>
     </article>
   `;
 }
 
-export function Shifts({ shifts, leads, few }) {
-  const [shown, more] = useFolded(shifts, few, "incident");
+/** The open shifts of other brands, each as a link. */
+export function Elsewhere({ shifts }) {
+  const view = useView();
+  const link = (shift) => html`
+    <${Link} key=${shift.id} class="chip tag ${shift.kind}" to=${viewOf(shift, view)} title=${shift.summary}>
+      ${titleOf(shift)}
+    <//>
+  `;
+  const [shown, more] = useFolded(shifts, 6, "incident", "elsewhere");
+  return html`<p class="row elsewhere"><span class="quiet">Open for other brands</span>${shown.map(link)}${more}</p>`;
+}
+
+export function Shifts({ shifts, leads, few, name }) {
+  const [shown, more] = useFolded(shifts, few, "incident", name);
   const card = (shift) => html`<${Shift} key=${shift.id} shift=${shift} leads=${leads[shift.id]} />`;
   return html`<div class="shifts">${shown.map(card)}</div>${more}`;
 }

@@ -1,7 +1,7 @@
 // Topics and found themes, each with its count, change, mood and trend.
 
 import { html } from "../lib/page.js";
-import { Link, toTweets } from "../lib/view.js";
+import { Link, openTweet, toTweets } from "../lib/view.js";
 import { about, number } from "../lib/words.js";
 import { Bars } from "./chart.js";
 import { MoodBar } from "./common.js";
@@ -22,15 +22,21 @@ export function groupsOf({ topics, suggested }) {
 }
 
 export function TopicList({ topics, more }) {
+  // A found theme has only the label that it was found in, so only the user's own topics have a mood to show.
   const row = (topic) => html`
     <li key=${topic.name} class="topic">
-      <${Link} to=${toTweets(filtersOf(topic))} title=${topic.query}>${topic.name}<//>
+      <div>
+        <${Link} to=${toTweets(filtersOf(topic))} title=${topic.query}>${topic.name}<//>
+        ${!topic.found_in && html`<${MoodBar} counts=${topic} />`}
+      </div>
       <span class="count">
         <strong>${about(topic.estimated)}${number(topic.count)}</strong>
         ${topic.before !== null && html` <span class="quiet">${number(topic.before)} before</span>`}
       </span>
-      <${MoodBar} counts=${topic} />
       <${Bars} counts=${topic.series} tone=${topic.found_in ?? "neutral"} />
+      ${topic.examples.slice(0, 1).map(({ id, text }) => html`
+        <${Link} class="typical" to=${{ tweet: id }} by=${openTweet} title="A typical tweet" dir="auto">${text}<//>
+      `)}
       ${more?.(topic)}
     </li>
   `;

@@ -2,10 +2,10 @@
 
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { change, get, useAction, useAnswer, useData } from "../lib/api.js";
-import { html, useMayChange, useView } from "../lib/page.js";
-import { ALL, Link, go, toTweets } from "../lib/view.js";
-import { INTENTS, LABELS, joined, percent, sentence, when } from "../lib/words.js";
-import { LabelButtons, Problem, Tag } from "./common.js";
+import { html, useMayChange, useServer, useView } from "../lib/page.js";
+import { ALL, Link, closeTweet, toTweets } from "../lib/view.js";
+import { LABELS, joined, number, percent, sentence, when } from "../lib/words.js";
+import { Fold, LabelButtons, Problem, Tag } from "./common.js";
 import { Original, Text, factsOf, handleOf, saidByPerson, wholeOf } from "./post.js";
 import { Staleness } from "./sources.js";
 
@@ -23,10 +23,13 @@ export function TweetDialog() {
   useLayoutEffect(() => {
     const element = dialog.current;
     element.showModal();
-    return () => element.close();
+    return () => {
+      dialog.current = null; // The address has moved on already, so this closing must not move it again.
+      element.close();
+    };
   }, []);
   const close = () => dialog.current.close();
-  const onClose = () => dialog.current && go({ tweet: "" }, { replace: true });
+  const onClose = () => dialog.current && closeTweet();
   return html`
     <dialog ref=${dialog} aria-label="A tweet" onClose=${onClose}
       onClick=${(event) => event.target === dialog.current && close()}>
@@ -40,12 +43,13 @@ export function TweetDialog() {
   `;
 }
 
-function Details({ result, link, threads }) {
+function Details({ result, link, ancestors, replies, reply_count, threads }) {
   const view = useView();
   const context = Object.values(threads).flat();
   const answer = useAnswer(() => get("explanation", { id: result.id }), [result.id, result.text, context.length]);
   const { words, alone, scorer = "The model" } = (!answer.busy && answer.data) || {};
-  const whole = wholeOf(result);
+  // What a tweet says of its only brand is what it says as a whole, and one correction settles both.
+  const labels = result.mentions.length === 1 ? result.mentions : [...result.mentions, wholeOf(result)];
   const author = result.author ?? result.author_id;
   return html`
     <p class="byline">
@@ -57,22 +61,30 @@ function Details({ result, link, threads }) {
       <span>${joined([when(result.created_at, view.zone), factsOf(result), result.source])}</span>
       <${Original} link=${link} />
     </p>
+    ${result.reply_to_id && ancestors.at(-1)?.result.id !== result.reply_to_id && html`
+      <p class="quiet">The tweet that it answers is not stored.</p>
+    `}
+    <${Thread} title="In reply to" posts=${ancestors} />
     <div class="words">
       <${Text}>
         ${words?.map(([word]) => word).join("") === result.text.replace(/\s/g, "") ? shaded(words) : result.text}
       <//>
     </div>
     <div class="corrections">
-      ${[...result.mentions, whole].map((mention) =>
+      ${labels.map((mention) =>
         html`<${Correction} key=${mention.brand} result=${result} mention=${mention} scorer=${scorer} />`)}
     </div>
     ${result.reason && html`<p class="quiet">${sentence(`Not scored: ${result.reason}`)}</p>`}
     ${answer.busy && html`<p class="quiet">Asking the model why…</p>`}
     ${alone && html`<${Alone} alone=${alone} together=${result.scores} />`}
     ${words && html`<p class="quiet">The shading shows where the model's attention fell.</p>`}
-    ${Object.entries(THREADS).map(([name, title]) =>
-      threads[name].length > 0 && html`<${Thread} title=${title} posts=${threads[name]} />`)}
-    ${!context.length && html`<p class="quiet">No earlier tweet is stored as its context.</p>`}
+    <${Thread} title=${reply_count > replies.length ? `${replies.length} of ${number(reply_count)} replies` : "Replies"}
+      posts=${replies} />
+    ${context.length > 0 && html`
+      <${Fold} title="What the model read as context">
+        ${Object.entries(THREADS).map(([name, title]) => html`<${Thread} title=${title} posts=${threads[name]} />`)}
+      <//>
+    `}
   `;
 }
 
@@ -146,12 +158,13 @@ function Correction({ result, scorer, mention }) {
 }
 
 function IntentChoice({ intent, choose }) {
+  const { state } = useServer();
   return html`
     <label class="intent">
       Intent
       <select value=${intent ?? ""} onChange=${(event) => choose(event.target.value)}>
         ${!intent && html`<option value="" disabled>none</option>`}
-        ${INTENTS.map((name) => html`<option key=${name}>${name}</option>`)}
+        ${state.intents.map((name) => html`<option key=${name}>${name}</option>`)}
       </select>
     </label>
   `;
@@ -169,5 +182,7 @@ function Thread({ title, posts }) {
       <${Text}>${result.text}<//>
     </li>
   `;
-  return html`<section class="thread" aria-label=${title}><h3>${title}</h3><ol>${posts.map(entry)}</ol></section>`;
+  return posts.length > 0 && html`
+    <section class="thread" aria-label=${title}><h3>${title}</h3><ol>${posts.map(entry)}</ol></section>
+  `;
 }

@@ -2,6 +2,7 @@
 
 import { useState } from "preact/hooks";
 import { change, useAction, useData } from "../lib/api.js";
+import { useKeptForVisit } from "../lib/kept.js";
 import { html, useMayChange, useView } from "../lib/page.js";
 import { ALL, Link, toTweets } from "../lib/view.js";
 import { counted, number, when } from "../lib/words.js";
@@ -27,9 +28,8 @@ export function Check() {
 
 function Queue({ queue }) {
   const view = useView();
-  const [given, setGiven] = useState([]); // each {item, label, said}
+  const [given, setGiven] = useKeptForVisit("checks given", []); // each {item, label, said}
   const [pinned, setPinned] = useState(null); // the one on screen stays there, while the queue is drawn again
-  const [isSending, setSending] = useState(false);
   const [run, error] = useAction();
   const open = queue.filter((item) => !given.some((answer) => isSame(answer.item, item)));
   const item = pinned?.isBack ? pinned : (open.find((other) => pinned && isSame(other, pinned)) ?? open[0]);
@@ -37,13 +37,9 @@ function Queue({ queue }) {
   const last = given.at(-1);
 
   async function answer(label) {
-    if (isSending) return;
-    setSending(true);
-    const { model_said } = await change("check", { id: item.id, brand: item.brand, label }).finally(() =>
-      setSending(false),
-    );
-    setGiven([...given, { item, label, said: model_said }]);
-    setPinned(null);
+    const { model_said } = await change("check", { id: item.id, brand: item.brand, label });
+    setGiven((earlier) => [...earlier.filter((its) => !isSame(its.item, item)), { item, label, said: model_said }]);
+    setPinned((now) => (now && isSame(now, item) ? null : now));
   }
   function back() {
     if (!last) return;

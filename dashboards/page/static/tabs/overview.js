@@ -5,11 +5,12 @@ import { html, useServer, useView } from "../lib/page.js";
 import { ALL, Link, go, scopeOf, toTweets, zoomedTo } from "../lib/view.js";
 import { brandName, when } from "../lib/words.js";
 import { Chart } from "../parts/chart.js";
-import { Empty, Loaded, Panel, Problem, useFolded } from "../parts/common.js";
-import { Change, FIGURES, Uncounted } from "../parts/figure.js";
-import { Post } from "../parts/post.js";
+import { Empty, Fold, Loaded, Panel, Problem } from "../parts/common.js";
+import { Care, Wants } from "../parts/details.js";
+import { Change, FIGURES, Margin, Uncounted } from "../parts/figure.js";
+import { Examples } from "../parts/post.js";
 import { Rivals } from "../parts/rivals.js";
-import { Leads, Shifts, rankOf } from "../parts/shifts.js";
+import { Elsewhere, Leads, Shifts, Summary, rankOf } from "../parts/shifts.js";
 import { TopicList, groupsOf } from "../parts/topic-list.js";
 
 export function Overview() {
@@ -31,37 +32,45 @@ function Waiting() {
   `;
 }
 
-function Panels({ brand, overview, leads, worded, words }) {
+function Panels({ brand, overview, leads, worded, words, uncounted }) {
+  const answer = useData("details", scopeOf(useView()), 10_000);
+  const details = !answer.busy && answer.data;
   const figures = overview.brands.find((row) => row.brand === brand) ?? overview.whole;
-  const shifts = overview.shifts.filter((shift) => brand === ALL || shift.brand === brand);
-  const open = shifts.filter((shift) => !shift.ended_at).sort((a, b) => rankOf(a) - rankOf(b) || b.reach - a.reach);
-  const ended = shifts.filter((shift) => shift.ended_at);
+  const isOurs = (shift) => brand === ALL || shift.brand === brand;
+  const open = overview.shifts.filter((shift) => !shift.ended_at);
+  open.sort((a, b) => rankOf(a) - rankOf(b) || b.reach - a.reach);
+  const ended = overview.shifts.filter((shift) => shift.ended_at && isOurs(shift));
   const hasRivals = overview.brands.length > 1;
-  const marked = brand === ALL && hasRivals ? [] : shifts; // each rival's row marks its own
+  const marked = brand === ALL && hasRivals ? [] : overview.shifts.filter(isOurs); // each rival's row marks its own
   return html`
-    ${open.length > 0 && html`
-      <${Panel} title="Open now" name="open-now"><${Shifts} shifts=${open} leads=${leads} few=${3} /><//>
+    ${open.some(isOurs) && html`
+      <${Panel} title="Open now" name="open-now">
+        <${Shifts} shifts=${open.filter(isOurs)} leads=${leads} few=${3} name="open" />
+      <//>
     `}
+    ${!open.every(isOurs) && html`<${Elsewhere} shifts=${open.filter((shift) => !isOurs(shift))} />`}
     <div class="columns">
       <div>
-        <${Summary} figures=${figures} overview=${overview} worded=${worded[figures.brand]} words=${words} />
+        <${Headline} figures=${figures} overview=${overview} worded=${worded[figures.brand]} words=${words}
+          uncounted=${uncounted} details=${details} />
         <${Panel} title="Over time" name="over-time" action=${html`<${ChartButtons} />`}>
-          <${Chart} edges=${overview.edges} step=${overview.step_s} series=${figures.series} shifts=${marked} />
-          <${StoodOut} />
+          <${Story} />
+          <${Chart} edges=${overview.edges} step=${overview.step_s} series=${figures.series}
+            unscored=${figures.unscored_series} shifts=${marked} />
         <//>
         ${hasRivals && html`<${Rivals} overview=${overview} worded=${worded} />`}
         <${Panel} title="Past incidents" name="past">
           ${ended.length
-            ? html`<${Shifts} shifts=${ended} leads=${leads} few=${4} />`
+            ? html`<${Shifts} shifts=${ended} leads=${leads} few=${4} name="past" />`
             : html`<${Empty}>None in this period.<//>`}
         <//>
       </div>
-      <div><${AnswerFirst} /><${Talk} /></div>
+      <div><${Care} replies=${details?.replies} /><${Talk} />${details && html`<${Wants} intents=${details.intents} />`}</div>
     </div>
   `;
 }
 
-function Summary({ figures, overview, worded, words }) {
+function Headline({ figures, overview, worded, words, uncounted, details }) {
   const view = useView();
   const { state } = useServer();
   const names = Object.keys(FIGURES).filter(
@@ -70,30 +79,39 @@ function Summary({ figures, overview, worded, words }) {
   const filters = {
     negative_share: { label: "negative" },
     positive_share: { label: "positive" },
-    volume: { show: "counted" },
+    volume: { show: "included" },
   };
   const tile = (name) => {
     const { value } = worded[name];
     return html`
       <div class="tile ${name}" title=${FIGURES[name].meaning}>
         <dt>${FIGURES[name].title}</dt>
-        <dd class="value">${filters[name] ? html`<${Link} to=${toTweets(filters[name])}>${value}<//>` : value}</dd>
+        <dd>
+          <span class="value">${filters[name] ? html`<${Link} to=${toTweets(filters[name])}>${value}<//>` : value}</span>
+          ${name === "net_sentiment" && html`<${Margin} ...${worded[name]} />`}
+        </dd>
         <dd><${Change} ...${worded[name]} /></dd>
       </div>
     `;
   };
-  const silence = ({ start, end }) =>
-    ` No tweet at all is stored from ${when(start, view.zone)} to ${when(end, view.zone)}.`;
+  const swayed = (copies, within) => copies && html`
+    <p class="caveat">
+      ${copies.words} <${Link} to=${toTweets({ ...within, copies: copies.key, show: "counted" })}>See them<//>.
+    </p>
+  `;
+  const { before } = overview;
   return html`
     <${Panel} title=${brandName(figures.brand)} name="summary" note="${words.period}, ${view.zone}">
       <p class="verdict">${words.verdict}</p>
       <dl class="tiles">${names.map(tile)}</dl>
+      ${words.notes.map((note) => html`<p class="caveat">${note}</p>`)}
+      ${swayed(details?.copies)}
+      ${before && swayed(details?.copies_before, zoomedTo(view, before.start, before.end))}
       <p class="quiet">
         ${words.before
           ? `Changes are from ${words.before}; ≈ marks one that is within chance.`
           : "The store does not cover the period before, so no change is shown."}
-        <${Uncounted} counts=${figures} />
-        ${overview.silences.map(silence)}
+        <${Uncounted} counts=${figures} words=${uncounted} />
         ${coverageOf(state.coverage[figures.brand], view.zone)}
         ${!state.brands.length && html` No brand is watched: <${Link} to=${{ tab: "setup" }}>add yours<//>.`}
       </p>
@@ -129,7 +147,7 @@ function ChartButtons() {
   async function findWorst() {
     const hour = await get("worst-hour", scopeOf(view));
     if (!hour) throw new Error("no hour of this period has a negative mention");
-    go(zoomedTo(view, hour.start, hour.end));
+    go({ ...zoomedTo(view, hour.start, hour.end), about: "negative" });
   }
   return html`
     <span class="row">
@@ -142,44 +160,31 @@ function ChartButtons() {
   `;
 }
 
-/** What sets a chosen period apart from the week before it. */
-function StoodOut() {
+/** What set a chosen period apart from the week before it. For the worst hour, that is said of its complaints. */
+function Story() {
   const view = useView();
   const isChosen = view.period.includes("..");
-  const { data: leads, busy } = useAnswer(async () => isChosen && get("drivers", scopeOf(view)), scopeOf(view));
-  if (!leads || busy) return null;
-  return html`
-    <div class="stood-out">
-      <h3>${leads.length ? "Stood out from the week before" : "No word stood out from the week before."}</h3>
-      <${Leads} leads=${leads} />
+  const within = { label: view.about };
+  const asked = { ...scopeOf(view), ...within };
+  const { data, busy } = useAnswer(async () => isChosen && get("story", asked), asked, 60_000);
+  if (isChosen && busy) return html`<p class="story quiet" aria-busy="true">Reading this period's tweets…</p>`;
+  return isChosen && data?.summary && html`
+    <div class="story">
+      <${Summary}>${data.summary}<//>
+      <${Leads} leads=${data.leads} within=${within} />
+      <${Fold} title="Examples" name="story"><${Examples} examples=${data.examples} /><//>
     </div>
-  `;
-}
-
-function AnswerFirst() {
-  const answer = useData("to-answer", scopeOf(useView()), 5000);
-  const [shown, more] = useFolded(answer.data ?? [], 4, "complaint");
-  const row = ({ post, reasons }) => html`<${Post} key=${post.result.id} post=${post} note=${reasons.join(" · ")} />`;
-  return html`
-    <${Panel} title="Answer first" name="answer-first"
-      note="Complaints with no reply from the brand's own accounts, the furthest-reaching first.">
-      <${Loaded} answer=${answer}>
-        ${() => (shown.length
-          ? html`<ol class="posts">${shown.map(row)}</ol>${more}`
-          : html`<${Empty}>No complaint is waiting.<//>`)}
-      <//>
-    <//>
   `;
 }
 
 function Talk() {
   const answer = useData("topics", scopeOf(useView()), 30_000);
-  const group = ([title, topics]) => html`<h3>${title}</h3><${TopicList} topics=${topics.slice(0, 4)} />`;
+  const group = ([title, topics]) => html`<h3>${title}</h3><${TopicList} topics=${topics.slice(0, 3)} />`;
   return html`
     <${Panel} title="What people are saying" name="talk" action=${html`<${Link} to=${{ tab: "topics" }}>All topics<//>`}>
       <${Loaded} answer=${answer}>
         ${(data) =>
-          (data.topics.length ? groupsOf(data).map(group) : html`<${Empty}>Too few tweets to find themes in.<//>`)}
+          (data.topics.length ? groupsOf(data).map(group) : html`<${Empty}>No theme stands out.<//>`)}
       <//>
     <//>
   `;

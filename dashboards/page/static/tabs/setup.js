@@ -1,12 +1,14 @@
 // Brands, topics, watch rules and muted authors: the store's catalogue.
 
 import { useRef, useState } from "preact/hooks";
-import { change, useAction, useData } from "../lib/api.js";
+import { change, get, useAction, useAnswer, useData } from "../lib/api.js";
+import { useKept } from "../lib/kept.js";
 import { html, useMayChange, useServer } from "../lib/page.js";
 import { Link } from "../lib/view.js";
 import { joined } from "../lib/words.js";
-import { Empty, Loaded, Panel, Problem } from "../parts/common.js";
-import { Editor, ownAccounts } from "../parts/editor.js";
+import { Done, Empty, Loaded, Panel, Problem } from "../parts/common.js";
+import { Editor, draftOf, ownAccounts } from "../parts/editor.js";
+import { RuleStatus } from "../parts/rule-status.js";
 
 const KINDS = {
   brand: {
@@ -24,7 +26,7 @@ const KINDS = {
   rule: {
     title: "Watch rules",
     noun: "watch rule",
-    note: "A tweet that matches one sends a notice to your routes at once.",
+    note: "A new tweet that matches one is sent at once to the routes that take it.",
     example: "lawsuit OR recall",
   },
   muted: {
@@ -67,9 +69,10 @@ function Usage() {
 function Entries({ kind, entries }) {
   const mayChange = useMayChange();
   const { title, noun, note } = KINDS[kind];
-  const blank = { kind, name: "", query: "", accounts: {}, is_new: true };
-  const [draft, setDraft] = useState(mayChange && kind === "brand" && !entries.length ? blank : null);
-  const [done, setDone] = useState(null); // {text, undo}
+  const [kept, setDraft] = useKept(`draft ${kind}`);
+  const draft = mayChange && (kept === undefined && kind === "brand" && !entries.length ? draftOf(null) : kept);
+  const { data: statuses } = useAnswer(async () => kind === "rule" && get("rules"), kind, 2000);
+  const [done, setDone] = useState(null);
   const [run, error] = useAction();
   const add = useRef();
   const finish = (text, undo) => {
@@ -80,10 +83,14 @@ function Entries({ kind, entries }) {
   const remove = (entry) => {
     const question = `Remove ${entry.name}? Its alerts stop, and its mentions leave the figures.`;
     if (kind === "brand" && !confirm(question)) return;
-    run(change("catalogue", { ...entry, query: null }).then(() => finish(`Removed ${entry.name}.`, entry)));
+    const restore = () => run(change("catalogue", entry).then(() => finish(`Put ${entry.name} back.`)));
+    run(change("catalogue", { ...entry, query: null, was: entry }).then(() => finish(`Removed ${entry.name}.`, restore)));
   };
-  const restore = (entry) => run(change("catalogue", entry).then(() => finish(`Put ${entry.name} back.`)));
-  const editor = draft && html`<${Editor} key=${draft.name} entry=${draft} about=${KINDS[kind]} finish=${finish} />`;
+  const edited = entries.find((entry) => entry.name === draft?.was?.name) ?? null;
+  const editor = draft && html`
+    <${Editor} key=${draft.was?.name} kind=${kind} about=${KINDS[kind]} draft=${draft} setDraft=${setDraft} now=${edited}
+      finish=${finish} />
+  `;
   const row = (entry) => {
     const own = joined(ownAccounts(entry).map((account) => `@${account}`));
     return html`
@@ -91,22 +98,21 @@ function Entries({ kind, entries }) {
         <div class="entry">
           <span><strong>${entry.name}</strong> <code>${entry.query}</code> <span class="quiet">${own}</span></span>
           ${mayChange && kind !== "muted" && html`
-            <button aria-label="Edit ${entry.name}" onClick=${() => setDraft(entry)}>Edit</button>
+            <button aria-label="Edit ${entry.name}" onClick=${() => setDraft(draftOf(entry))}>Edit</button>
           `}
           ${mayChange && html`<button aria-label="Remove ${entry.name}" onClick=${() => remove(entry)}>Remove</button>`}
         </div>
-        ${!draft?.is_new && draft?.name === entry.name && editor}
+        ${statuses && html`<${RuleStatus} rule=${entry} status=${statuses[entry.name]} />`}
+        ${entry === edited && editor}
       </li>
     `;
   };
   return html`
     <${Panel} title=${title} note=${note}
-      action=${mayChange && html`<button ref=${add} onClick=${() => setDraft(blank)}>Add a ${noun}</button>`}>
-      <p class="row done" role="status">
-        ${done?.text}${done?.undo && html`<button onClick=${() => restore(done.undo)}>Undo</button>`}
-      </p>
+      action=${mayChange && html`<button ref=${add} onClick=${() => setDraft(draftOf(null))}>Add a ${noun}</button>`}>
+      <${Done} done=${done} />
       <${Problem} error=${error} />
-      ${draft?.is_new && editor}
+      ${!edited && editor}
       ${entries.length ? html`<ul class="entries">${entries.map(row)}</ul>` : !draft && html`<${Empty}>None yet.<//>`}
     <//>
   `;

@@ -19,7 +19,7 @@ export function Topics() {
     <${Loaded} answer=${answer}>
       ${(data) => html`
         <p class="quiet">
-          Each row has its mentions, their mood and their course over the period. A tweet can have several topics.${" "}
+          Each row has its mentions, their course over the period, and a typical tweet. A tweet can have several topics.${" "}
           ${mayChange && html`<${Link} to=${{ tab: "setup" }}>Define your own<//>.`}
         </p>
         ${data.is_behind && html`
@@ -29,7 +29,7 @@ export function Topics() {
         `}
         ${data.topics.length
           ? html`<div class="pairs">${groupsOf(data).map(panel)}</div>`
-          : html`<${Empty}>Too few tweets to find themes in. Try a longer period.<//>`}
+          : html`<${Empty}>No theme stands out. Try a longer period.<//>`}
       `}
     <//>
   `;
@@ -38,9 +38,9 @@ export function Topics() {
 function More({ topic: { name, query, found_in, examples } }) {
   const [run, error] = useAction();
   const mayKeep = useMayChange() && found_in;
-  const keep = () => run(change("catalogue", { kind: "topic", name, query, is_new: true }));
+  const keep = () => run(change("catalogue", { kind: "topic", name, query }));
   return html`
-    <${Fold} title="Examples and query">
+    <${Fold} title="Examples and query" name="${found_in} ${name}">
       <p class="row"><code>${query}</code>${mayKeep && html`<button onClick=${keep}>Keep as a topic</button>`}</p>
       <${Problem} error=${error} />
       <${Examples} examples=${examples} />

@@ -2,21 +2,24 @@
 
 import { useMemo, useRef, useState } from "preact/hooks";
 import { get, isRefusal, post, useAction, useData, useRepeated, useSettled } from "../lib/api.js";
+import { useKeptForVisit } from "../lib/kept.js";
 import { html, useView } from "../lib/page.js";
-import { NO_FILTERS, go, selectionOf } from "../lib/view.js";
-import { LABELS, about, counted, number, sum } from "../lib/words.js";
+import { NO_FILTERS, filtersOf, go, selectionOf } from "../lib/view.js";
+import { LABELS, about, counted, languageName, number, sum } from "../lib/words.js";
 import { Empty, Panel, Pending, Problem, Refusal } from "../parts/common.js";
 import { Uncounted } from "../parts/figure.js";
-import { Post } from "../parts/post.js";
+import { Post, isBeingRead } from "../parts/post.js";
 
 const FIRST = 30;
 const MORE = 200;
+const MOST_AT_ONCE = 1000;
 const KINDS = [
   ["Any label", {}],
   ["Negative", { label: "negative" }],
   ["Neutral", { label: "neutral" }],
   ["Positive", { label: "positive" }],
   ["Counted", { show: "counted" }],
+  ["Not left out", { show: "included" }],
   ["Unscored", { show: "unscored" }],
   ["Left out", { show: "left-out" }],
   ["Corrected", { corrected: "true" }],
@@ -31,7 +34,6 @@ export function Tweets() {
   const words = useSettled(view.words);
   const selection = selectionOf({ ...view, words });
   const { data: counts, error, busy } = useData("count", selection);
-  const { topic, author, corrected } = view;
   // A bad search is shown beside the box, where it can be mended. Any other refusal comes from a bad link.
   if (isRefusal(error) && !words) return html`<${Refusal} message=${error.message} />`;
   return html`
@@ -40,10 +42,11 @@ export function Tweets() {
       ${counts && html`
         <p class="quiet note" aria-busy=${Boolean(busy)}>
           ${counts.words}, ${view.zone}.${!view.label && ` ${byLabel(counts)}.`}
-          <${Uncounted} counts=${counts} within=${{ words, topic, author, corrected }} />
+          <${Uncounted} counts=${counts} words=${counts.uncounted} within=${filtersOf(view)} />
         </p>
       `}
-      <${Feed} key=${JSON.stringify(selection)} selection=${selection} />
+      <${Feed} key=${JSON.stringify(selection)} selection=${selection}
+        total=${counts && !busy && !counts.estimated ? totalOf(counts) : 0} />
     <//>
   `;
 }
@@ -59,12 +62,15 @@ function Narrowing() {
     menu.current.focus();
     go({ [name]: "" });
   };
-  const chip = (name) =>
-    view[name] &&
-    html`<button class="chip" title="Remove this filter" onClick=${() => drop(name)}>${name}: ${view[name]} ×</button>`;
+  const titles = { copies: "copies of one post", language: `language: ${languageName(view.language)}` };
+  const chip = (name) => view[name] && html`
+    <button class="chip" title="Remove this filter" onClick=${() => drop(name)}>
+      ${titles[name] ?? `${name}: ${view[name]}`} ×
+    </button>
+  `;
   return html`
     <span class="row">
-      ${chip("topic")} ${chip("author")}
+      ${["topic", "author", "intent", "source", "language", "copies"].map(chip)}
       <select ref=${menu} aria-label="Label" value=${chosen}
         onChange=${(event) => go({ label, show, corrected, ...KINDS[event.target.value][1] })}>
         ${KINDS.map(([title], n) => html`<option value=${n}>${title}</option>`)}
@@ -74,8 +80,8 @@ function Narrowing() {
 }
 
 /** New tweets flow in at the top. While the list is being read they wait, behind a button that says so. */
-function Feed({ selection }) {
-  const [feed, setFeed] = useState(null); // {posts, next, waiting}
+function Feed({ selection, total }) {
+  const [feed, setFeed] = useKeptForVisit(`feed ${JSON.stringify(selection)}`, null); // {posts, next, waiting}
   const [failure, setFailure] = useState(null);
   const [run, error] = useAction();
   const [list, isFetching] = [useRef(), useRef(false)];
@@ -91,17 +97,24 @@ function Feed({ selection }) {
   }
   useRepeated((isWanted) => renew(isWanted).catch(setFailure), selection, 2000);
 
+  /** At the end of the list, it reads the whole list again, since a late tweet may belong anywhere in it. */
+  async function fetchMore() {
+    if (feed.next) {
+      const more = await get("feed", { ...selection, count: MORE, after: feed.next });
+      return (last) => (last.next === feed.next ? { ...last, posts: [...last.posts, ...more.posts], next: more.next } : last);
+    }
+    let whole = { posts: [], next: "" };
+    while (whole.next !== null && whole.posts.length < feed.posts.length + MOST_AT_ONCE) {
+      const more = await get("feed", { ...selection, count: MOST_AT_ONCE, after: whole.next });
+      whole = { posts: [...whole.posts, ...more.posts], next: more.next };
+    }
+    return () => whole;
+  }
   async function showMore() {
-    if (isFetching.current || !feed.next) return;
+    if (isFetching.current || !(feed.next || missing)) return;
     isFetching.current = true;
-    const more = await get("feed", { ...selection, count: MORE, after: feed.next }).finally(
-      () => (isFetching.current = false),
-    );
-    setFeed((last) =>
-      last.next === feed.next
-        ? { ...last, posts: [...last.posts, ...more.posts], next: more.next, isLong: true }
-        : last,
-    );
+    const grown = await fetchMore().finally(() => (isFetching.current = false));
+    setFeed((last) => ({ ...grown(last), isLong: true }));
   }
   function showNewest() {
     setFeed(feed.waiting.head);
@@ -111,6 +124,9 @@ function Feed({ selection }) {
 
   if (!feed || isRefusal(failure)) return html`<${Pending} error=${failure} />`;
   const { posts, next, waiting } = feed;
+  // A list that is not held is replaced whole at each turn, and so lacks nothing.
+  const missing = !next && feed.isHeld ? Math.max(0, total - posts.length - (waiting?.count ?? 0)) : 0;
+  const end = missing ? `Show ${number(missing)} more that came since` : `That is all ${number(posts.length)}`;
   if (!posts.length) return html`<${Empty}>No tweet matches. Try a longer period, or fewer filters.<//>`;
   return html`
     <div class="waiting">
@@ -124,8 +140,8 @@ function Feed({ selection }) {
       ${posts.map((shown) => html`<${Row} key=${shown.result.id} post=${shown} />`)}
     </ol>
     <${Problem} error=${error} />
-    <button class="more" aria-disabled=${!next} onClick=${() => run(showMore())}>
-      ${next ? `Show more (${number(posts.length)} so far)` : `That is all ${number(posts.length)}`}
+    <button class="more" aria-disabled=${!next && !missing} onClick=${() => run(showMore())}>
+      ${next ? `Show more (${number(posts.length)} so far)` : end}
     </button>
   `;
 }
@@ -143,21 +159,11 @@ function held(feed, asked, stored, head) {
   const count = head.posts.filter(
     ({ result }) => !known.has(result.id) && !(Date.parse(result.created_at) <= oldest),
   ).length;
-  return { ...feed, posts, waiting: count ? { count, head } : null };
+  return { ...feed, posts, isHeld: true, waiting: count ? { count, head } : null };
 }
 
 /** The ids of the posts on screen or within two screens, so that what is scrolled to is already current. */
 function idsOnScreen(list) {
   const isNear = (row) => Math.abs(row.getBoundingClientRect().top - innerHeight / 2) < 2.5 * innerHeight;
   return [...(list?.children ?? [])].filter(isNear).map((row) => row.dataset.id);
-}
-
-function isBeingRead(list) {
-  if (!list) return false;
-  const isPointedAt = matchMedia("(hover: hover)").matches && list.matches(":hover");
-  return (
-    isPointedAt ||
-    list.getBoundingClientRect().top < 0 ||
-    Boolean(list.querySelector(":focus-visible") ?? document.querySelector("dialog"))
-  );
 }
