@@ -58,8 +58,8 @@ class Analysis(Figures):
             raise MoodwireError(f"there is no topic {name[:60]!r}; the store's topics: {known}")
         if self.are_topics_matched():
             return period, replace(selection, topic=name)
-        searches = filter(str.strip, (selection.words, written_out(name, topics[name])))
-        return period, replace(selection, topic="", words=" ".join(f"({s})" for s in searches))
+        searches = filter(str.strip, (written_out(name, topics[name]), selection.words))
+        return period, replace(selection, topic="", words=" ".join(f"( {s} )" for s in searches))
 
     @contextmanager
     def narrowed(self, selection: Selection, *periods: Period) -> Iterator["Analysis"]:

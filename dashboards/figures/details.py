@@ -6,10 +6,10 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from moodwire.dashboards.figures.overview import Figure, Overview, net_sentiment, volume_of
-from moodwire.dashboards.figures.people import Copied
+from moodwire.dashboards.figures.people import Copied, most_copied
 from moodwire.dashboards.figures.wording import duration, many, percent, signed
 from moodwire.periods import Period
-from moodwire.ports import Group, Queries, Selection
+from moodwire.ports import Queries, Selection
 from moodwire.records import ALL, INTENTS, LABELS, Counts
 
 _LEAST_SWAY = 5  # points
@@ -97,36 +97,44 @@ def engagement_of(queries: Queries, selection: Selection, overview: Overview) ->
 
 
 def sways_of(
-    queries: Queries, selection: Selection, overview: Overview
+    queries: Queries,
+    selection: Selection,
+    overview: Overview,
+    copied: Sequence[Copied] | None = None,
 ) -> tuple[Sway | None, Sway | None]:
-    """The post whose copies move a figure most, in the period and in the one compared."""
-    its, counted = overview.of(selection.brand), replace(selection, show="counted")
-    voice = sum(map(volume_of, overview.brands)) if its.brand != ALL else 0
-    now = before = None
+    """The post whose copies move a figure most, in the period and in the one compared.
+
+    A caller that has the period's most `copied` posts passes them, as finding them takes a while.
+    """
+    its, now, before = overview.of(selection.brand), None, None
+    if its.brand != selection.brand:  # It is no longer watched, and so has no figures.
+        return None, None
     if its.net_sentiment.value is not None:
-        now = _sway(queries.copies(counted, _MOST_SWAYING), its, voice, "One post")
+        copied = most_copied(queries, selection, _MOST_SWAYING) if copied is None else copied
+        voice = sum(map(volume_of, overview.brands)) if its.brand != ALL else 0
+        now = _sway(copied[:_MOST_SWAYING], its, voice, "One post")
     if overview.before and its.net_sentiment.change is not None:
-        counted = during(counted, overview.before)
-        opening = "In the period compared, one post"
-        if groups := queries.copies(counted, _MOST_SWAYING):
-            before = _sway(groups, queries.count(counted), 0, opening)
+        then = during(replace(selection, show="counted"), overview.before)
+        if copied := most_copied(queries, then, _MOST_SWAYING):
+            before = _sway(copied, queries.count(then), 0, "In the period compared, one post")
     return now, before
 
 
-def _sway(groups: Sequence[Group], counts: Counts, voice: int, opening: str) -> Sway | None:
+def _sway(posts: Sequence[Copied], counts: Counts, voice: int, opening: str) -> Sway | None:
     """`voice` is the volume of all the brands, or 0 to leave the share of voice out."""
     with_them, found = _levels(counts, [0, 0, 0], voice), []
-    for group in groups:
-        copies = [count * (group.size - 1) / group.size for count in group.labels]
+    for post in posts:
+        copies = [count * (post.copies - 1) / post.copies for count in post.labels]
         for name, without in _levels(counts, copies, voice).items():
             if abs(points := round(100 * (with_them[name] - without))) >= _LEAST_SWAY:
                 is_net, moves = name == "net sentiment", "raises" if points > 0 else "lowers"
+                what = f"{moves} {name} by {abs(points)} points"
                 level = signed(without) if is_net else percent(without)
                 words = (
-                    f"{opening} is in {group.size:,} mentions, and {moves} {name} by {abs(points)} "
-                    f"points. Without its copies, that would be {level}."
+                    f"{opening} is in {post.copies:,} mentions, and {what}. "
+                    f"Without its copies, that would be {level}."
                 )
-                found.append(((is_net, abs(points)), Sway(**asdict(Copied.of(group)), words=words)))
+                found.append(((is_net, abs(points)), Sway(**asdict(post), words=words)))
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 

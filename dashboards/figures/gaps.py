@@ -24,16 +24,19 @@ def silences_of(queries: Queries, period: Period) -> list[Period]:
 
 def silences_in(period: Period, edges: Sequence[int], volumes: Sequence[int]) -> list[Period]:
     """The runs of empty steps that neither a thin stream nor a usual night explains."""
-    shortest_s, total = min(_LARGE_SHARE * period.length_s, _LONG_S), sum(volumes)
-    typical = statistics.median([volume for volume in volumes if volume] or [0])
-    silences = []
+    shortest_s, silences = min(_LARGE_SHARE * period.length_s, _LONG_S), []
+    filled = [volume for volume in volumes if volume]
+    typical, is_thin = statistics.median(filled or [0]), 2 * len(filled) < len(volumes)
     for is_empty, run in groupby(range(len(volumes)), lambda step: not volumes[step]):
         steps = list(run)
         start, end = edges[steps[0]], edges[steps[-1] + 1]
-        # A crisis raises the mean, and a thin stream's empty steps are not in the median.
-        usual = len(steps) * min(typical, total / max(len(volumes) - len(steps), 1))
-        is_long = is_empty and end - start >= shortest_s and usual >= LEAST_MISSING
-        if is_long and not _recurs_daily(steps, (end - start) / len(steps), volumes):
+        if not is_empty or end - start < shortest_s:
+            continue
+        # The median leaves out empty steps, so for a thin stream the mean elsewhere caps it.
+        mean = sum(filled) / max(len(volumes) - len(steps), 1)
+        missing = len(steps) * (min(typical, mean) if is_thin else typical)
+        step_s = (end - start) / len(steps)
+        if missing >= LEAST_MISSING and not _recurs_daily(steps, step_s, volumes):
             silences.append(Period(start, end, period.zone))
     return silences
 

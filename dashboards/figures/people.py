@@ -31,12 +31,13 @@ class Author(Struct):
 
 class Copied(Struct):
     copies: int  # counting its reposts and the post itself
+    labels: list[int]  # how many of them are negative, neutral and positive
     post: LinkedPost  # the first of them
     key: str  # as a view's `copies`, it chooses them
 
     @classmethod
     def of(cls, group: Group) -> "Copied":
-        return cls(group.size, LinkedPost.of(group.result), group.key)
+        return cls(group.size, group.labels, LinkedPost.of(group.result), group.key)
 
 
 class People(Struct):
@@ -46,13 +47,17 @@ class People(Struct):
     most_engaged: list[LinkedPost]
 
 
+def most_copied(queries: Queries, selection: Selection, most: int) -> list[Copied]:
+    return list(map(Copied.of, queries.copies(replace(selection, show="counted"), most)))
+
+
 def people_of(queries: Queries, selection: Selection, most: int) -> People:
     counted = replace(selection, show="counted")
     groups = queries.groups(counted, most)
     return People(
         list(map(_author, groups["active"])),
         list(map(_author, groups["followed"])),
-        list(map(Copied.of, queries.copies(counted, most))),
+        most_copied(queries, selection, most),
         list(map(LinkedPost.of, queries.highest(counted, "engagement", most))),
     )
 

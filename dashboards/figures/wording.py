@@ -16,7 +16,6 @@ from moodwire.dashboards.figures.overview import (
 )
 from moodwire.periods import DAY_S, HOUR_S, MINUTE_S
 from moodwire.records import ALL, Counts
-from moodwire.text.languages import ENGLISH
 
 # Whether a rise is good news, bad news, or neither.
 _GOOD = {
@@ -116,31 +115,24 @@ def uncounted(counts: Counts) -> dict[str, str]:
     languages = [f"{n:,} in {language_name(code)}" for code, n in counts.unscored.items()]
     if len(languages) > _MOST_LISTED + 1:
         rest = sum(list(counts.unscored.values())[_MOST_LISTED:])
-        languages[_MOST_LISTED:] = [f"{rest:,} in {len(languages) - _MOST_LISTED} other languages"]
+        languages[_MOST_LISTED:] = [f"{rest:,} in other languages"]
     reasons = [f"{count:,} {reason}" for reason, count in counts.left_out.items()]
     return {"unscored": ", ".join(languages), "left_out": ", ".join(reasons)}
 
 
+@functools.lru_cache(500)
 def language_name(code: str | None) -> str:
     """The English name of a language, which need not have a known code.
 
     >>> language_name("de"), language_name("el"), language_name("und")
     ('German', 'Modern Greek', 'an unknown language')
     """
-    if code == ENGLISH:  # The names take a moment to load.
-        return "English"
-    return _language_names().get(code, "an unknown language")
-
-
-@functools.cache
-def _language_names() -> dict[str | None, str]:
     from langcodes.registry_parser import parse_registry
 
-    return {
-        entry["Subtag"]: entry["Description"][0].partition(" (")[0]
-        for entry in parse_registry()
-        if entry["Type"] == "language" and entry.get("Scope") != "special" and "Subtag" in entry
-    }
+    # The registry is read only as far as the code, and its two-letter codes come first.
+    entries = parse_registry() if code and code != "und" else ()
+    names = (entry["Description"][0] for entry in entries if entry.get("Subtag") == code)
+    return str(next(names, "an unknown language")).partition(" (")[0]
 
 
 def notes(overview: Overview, brand: str) -> list[str]:
@@ -150,15 +142,17 @@ def notes(overview: Overview, brand: str) -> list[str]:
         is_ours = brand == ALL or brand in overview.unmatched
         affected = "these figures" if is_ours else "the shares of voice"
         said.append(unmatched_note(overview.unmatched, affected))
-    longest = sorted(overview.silences, key=lambda silence: -silence.length_s)[:_MOST_LISTED]
-    said += [
-        f"Nothing was stored from {period.moment(its.start)} to {period.moment(its.end)} "
-        f"({duration(its.length_s)}), so the counts may be too low."
-        for its in overview.silences
-        if its in longest
-    ]
-    if shorter := [its.length_s for its in overview.silences if its not in longest]:
-        said.append(f"{many(len(shorter), 'shorter silence')} took {duration(sum(shorter))} more.")
+    if overview.silences:
+        longest = sorted(overview.silences, key=lambda its: -its.length_s)[:_MOST_LISTED]
+        spans = [
+            f"from {period.moment(its.start)} to {period.moment(its.end)} "
+            f"({duration(its.length_s)})"
+            for its in overview.silences
+            if its in longest
+        ]
+        if shorter := [its.length_s for its in overview.silences if its not in longest]:
+            spans.append(f"in {many(len(shorter), 'shorter silence')} ({duration(sum(shorter))})")
+        said.append(f"Nothing was stored {', nor '.join(spans)}, so the counts may be too low.")
     if overview.before and not overview.is_before_covered:
         said.append(
             f"The stored tweets do not cover {overview.before.words}, so no volume is compared."
@@ -233,8 +227,10 @@ def _among_rivals(its: BrandFigures, brands: Sequence[BrandFigures]) -> str:
             "level with": [r for r in ranked if not (its.is_ahead_of(r) or r.is_ahead_of(its))],
             "ahead of": [rival for rival in ranked if its.is_ahead_of(rival)],
         }
-        places = [f"{place} {_named(group)}" for place, group in groups.items() if group]
-        sentences.append(f"It is {'; '.join(places)}.")
+        places = [
+            f"{place} {_listed([r.brand for r in some])}" for place, some in groups.items() if some
+        ]
+        sentences.append(f"In net sentiment it is {'; '.join(places)}.")
         sentences += _unranked(rivals)
     voice, largest = (percent(one.share_of_voice.value or 0) for one in (its, rivals[0]))
     rival = f"{rivals[0].brand}{', its largest rival' if len(rivals) > 1 else ''}"
@@ -261,6 +257,8 @@ def standings(overview: Overview) -> str:
         sentences.append("No brand's net sentiment moved by more than chance.")
     if len(ranked) > 1:
         sentences += [_best_and_worst(ranked), *_unranked(brands)]
+    elif not overview.unmatched:
+        sentences.append("Too few mentions were scored to compare the brands' moods.")
     voice = percent(brands[0].share_of_voice.value or 0)
     return " ".join([*sentences, f"{brands[0].brand} has the largest share of voice, {voice}."])
 

@@ -1,7 +1,8 @@
 """The report: all that it says, which is its JSON. layout.py makes a page and a message of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec import Struct, structs
 
@@ -27,7 +28,7 @@ from moodwire.ports import Selection
 from moodwire.records import ALL, Shift, Topic
 from moodwire.text.words import clipped
 
-_MOST_STEPS, _MOST_LISTED = 32, 5
+_MOST_STEPS, _MOST_LISTED, _MOST_SWAYS = 32, 5, 3
 _FEWEST_EXPLAINED = 5  # complaints in the worst hour; fewer have no story
 
 
@@ -51,7 +52,7 @@ class Report(Struct, kw_only=True):
     title: str
     name: str  # for its file, without a suffix
     summary: str
-    notes: list[str]  # on the tweets that its figures lack
+    notes: list[str]  # on the tweets that its figures lack, and on copies that move them
     search: str
     topic: str
     period: Period
@@ -98,7 +99,7 @@ def report_of(analysis: Analysis, view: View, brands: Sequence[str] = ()) -> Rep
         title=f"{title}, {period.words}",
         name=period.file_name("brand" if only == ALL else only, topic, search, "report"),
         summary=in_full[0].summary if len(in_full) == 1 else standings(among_them),
-        notes=notes(overview, only),
+        notes=[*notes(overview, only), *islice(_swayed(in_full), _MOST_SWAYS)],
         search=search,
         topic=topic,
         period=period,
@@ -114,6 +115,13 @@ def report_of(analysis: Analysis, view: View, brands: Sequence[str] = ()) -> Rep
     )
 
 
+def _swayed(brands: Sequence[BrandReport]) -> Iterator[str]:
+    for its in brands:
+        for sway in filter(None, (its.copies, its.copies_before)):
+            opening = f"{its.brand}: " if len(brands) > 1 else ""
+            yield f"{opening}{sway.words} It reads: “{clipped(sway.post.result.text, 140)}”"
+
+
 def _in_full(
     whole: Analysis, part: Analysis, overview: Overview, scope: Selection, topic: str
 ) -> BrandReport:
@@ -125,7 +133,8 @@ def _in_full(
     if (hour := part.worst_hour(period, brand)) and hour.negative >= _FEWEST_EXPLAINED:
         complaints = Selection(brand=brand, label="negative", start=hour.start, end=hour.end)
         hour.summary = part.explain(queries, complaints).summary
-    copies, copies_before = sways_of(queries, now, overview)
+    people = part.people(now, _MOST_LISTED)
+    copies, copies_before = sways_of(queries, now, overview, people.most_copied)
     return BrandReport(
         **structs.asdict(its),
         summary=verdict(overview, brand),
@@ -139,6 +148,6 @@ def _in_full(
         copies_before=copies_before,
         topics=topics.topics,
         suggested=topics.suggested,
-        people=part.people(now, _MOST_LISTED),
+        people=people,
         to_answer=list(map(ToAnswer.of, whole.queries.inbox(scope, watched, _MOST_LISTED).items)),
     )

@@ -60,9 +60,8 @@ def bulletin_of(report: Report, public_url: str | None) -> Bulletin:
     """The report in the forms that a route may send."""
     told = [shift.summary for shift in _gravest_first(report.shifts) if shift.summary]
     lines = [report.summary, *report.notes, *told[:_MOST_INCIDENTS]]
-    for its in report.brands[:_MOST_LINES]:
-        lines += [f"{its.brand}: {its.summary}"] * (len(report.brands) > 1)
-        lines += [its.copies.words] if its.copies else []
+    if len(report.brands) > 1:
+        lines += [f"{its.brand}: {its.summary}" for its in report.brands[:_MOST_LINES]]
     if (more := len(report.brands) - _MOST_LINES) > 0:
         lines.append(f"And {many(more, 'smaller brand')}.")
     return Bulletin(report.title, lines, as_html(report, public_url), msgspec.to_builtins(report))

@@ -11,6 +11,7 @@ from moodwire.dashboards.figures import View
 from moodwire.dashboards.figures import overview as changes
 from moodwire.dashboards.figures.gaps import silences_in
 from moodwire.dashboards.figures.wording import notes, standings, uncounted, verdict, worded
+from moodwire.dashboards.report import report_of
 from moodwire.errors import MoodwireError
 from moodwire.periods import Period
 from moodwire.ports import Selection
@@ -56,8 +57,8 @@ def test_a_change_is_against_the_period_before_and_says_whether_it_is_chance():
     assert "Acme moved most: its net sentiment is down 200 points." in verdict(overview, "all")
     assert verdict(overview, "Acme") == (
         "Net sentiment is −100 ± 2, down 200 points on the period before. There were 168 mentions, "
-        "the same as before. It is behind Zenith (+100 ± 6). Its share of voice is 74%, against "
-        "26% for Zenith."
+        "the same as before. In net sentiment it is behind Zenith. Its share of voice is 74%, "
+        "against 26% for Zenith."
     )
 
 
@@ -80,15 +81,14 @@ def test_a_brand_that_a_source_was_asked_for_later_has_not_grown(first_day):
 
 def test_a_silence_is_named_whatever_the_charts_step_and_takes_away_the_change_of_volume():
     holes = [*range(8 * 24 + 9, 9 * 24 + 7), *range(11 * 24 + 20, 12 * 24 + 14)]
-    posts = [post for post in hourly(range(14), each=8) if int(post.id.split()[0]) not in holes]
+    posts = [post for post in hourly(range(14), each=6) if int(post.id.split()[0]) not in holes]
     figures = figures_of(posts)
     for written, steps in (("2026-10-26..2026-11-01", 7), ("all", 32), ("all", 100)):
         overview = figures.overview(figures.resolve(View(period=written))[0], steps)
-        assert [
-            note.removesuffix(", so the counts may be too low.") for note in notes(overview, "Acme")
-        ] == [
-            "Nothing was stored from Tue 27 Oct 2026, 09:00 to Wed 28 Oct 2026, 07:00 (22 hours)",
-            "Nothing was stored from Fri 30 Oct 2026, 20:00 to Sat 31 Oct 2026, 14:00 (18 hours)",
+        assert notes(overview, "Acme") == [
+            "Nothing was stored from Tue 27 Oct 2026, 09:00 to Wed 28 Oct 2026, 07:00 (22 hours), "
+            "nor from Fri 30 Oct 2026, 20:00 to Sat 31 Oct 2026, 14:00 (18 hours), "
+            "so the counts may be too low."
         ]
     acme = figures.overview(figures.resolve(View(period="2026-10-26..2026-11-01"))[0]).brands[0]
     assert (acme.volume.change, acme.net_sentiment.change) == (None, 0)
@@ -133,7 +133,7 @@ def test_volume_and_share_of_voice_need_no_model():
 def test_a_note_names_only_the_commonest_languages():
     counts = Counts(unscored={"de": 3001, "nl": 20, "und": 9} | {f"x{n}": 2 for n in range(50)})
     assert uncounted(counts)["unscored"] == (
-        "3,001 in German, 20 in Dutch, 9 in an unknown language, 100 in 50 other languages"
+        "3,001 in German, 20 in Dutch, 9 in an unknown language, 100 in other languages"
     )
 
 
@@ -157,9 +157,7 @@ def test_brands_are_ranked_by_what_chance_cannot_explain_and_none_is_passed_over
         "for Poor (−80 ± 12). Tiny and Unseen have too few scored mentions to compare. Giant has "
         "the largest share of voice, 88%."
     )
-    assert "It is level with Giant (+20 ± 6); ahead of Poor (−80 ± 12). Tiny and" in verdict(
-        overview, "Lucky"
-    )
+    assert "it is level with Giant; ahead of Poor. Tiny and" in verdict(overview, "Lucky")
 
 
 def test_a_post_whose_copies_move_a_figure_by_five_points_is_named_and_can_be_opened():
@@ -178,6 +176,7 @@ def test_a_post_whose_copies_move_a_figure_by_five_points_is_named_and_can_be_op
     opened = figures.selection(View(brand="Acme", copies=details.copies.key, **week))
     assert figures.queries.count(opened).total == 31
     assert figures.details(View(brand="Zenith", **week)).copies is None
+    assert report_of(figures, View(**week)).notes[-2].startswith(f"Acme: {details.copies.words}")
 
 
 def test_a_chosen_period_of_another_length_is_compared_by_the_day():
