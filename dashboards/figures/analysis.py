@@ -1,9 +1,13 @@
 """The figures, joined with what takes reading the posts: themes, summaries and exports."""
 
+import heapq
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
+from itertools import groupby
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -13,10 +17,10 @@ from moodwire.dashboards.figures.wording import unmatched_note
 from moodwire.errors import MoodwireError
 from moodwire.periods import Period
 from moodwire.ports import Queries, Selection
-from moodwire.records import ALL, Explanation, Mention, Result, TopicSummary, spelt_like
-from moodwire.text.queries import written_out
+from moodwire.records import ALL, Explanation, Result, TopicSummary, spelt_like
+from moodwire.text.queries import Field, leaves, parse_search, written_out
 
-_TREND_STEPS = 30
+_TREND_STEPS, _BATCH = 30, 1000
 Batches = Iterable[Sequence[Result]]
 
 
@@ -76,7 +80,7 @@ class Analysis(Figures):
             part = Selection(words=selection.words, topic=selection.topic, end=Selection().start)
             for its in sorted(periods, key=lambda its: its.start):  # They may overlap.
                 part = replace(part, start=max(its.start, part.end), end=max(its.end, part.end))
-                yield from self.queries.in_time_order(part)
+                yield from self._for_each([ALL, *self.brands()], part)
 
         with self.store_for_now(found()) as queries:
             yield with_fields(self, queries=queries)
@@ -98,12 +102,11 @@ class Analysis(Figures):
         brand, brands = selection.brand, sorted({*self.brands(), *self.queries.brands()})
         batches: Batches = self.queries.in_time_order(selection)
         if by_mention and brand == ALL:
-            batches = self._of_any_brand(selection)
+            batches = self._for_each(brands, selection)
         unmatched = [name for name in self.unmatched() if brand in (ALL, name)]
+        subjects = "" if brand == ALL else brand, view.label or "", view.topic, view.words
         return Export(
-            period.file_name(
-                "" if brand == ALL else brand, view.label or "", view.topic, view.words, "tweets"
-            ),
+            period.file_name(*subjects, "tweets"),
             batches,
             brand,
             [brand] if by_mention and brand != ALL else brands,
@@ -113,21 +116,42 @@ class Analysis(Figures):
             [unmatched_note(sorted(unmatched), "these rows")] if unmatched else [],
         )
 
-    def _of_any_brand(self, selection: Selection) -> Batches:
-        """Each result with only its chosen mentions, which the tweet's own label does not tell."""
-        facets = {name: values for name, values in selection.facets.items() if name != "intent"}
-        wider = replace(selection, label=None, show="all", facets=facets)
-        for results in self.queries.in_time_order(wider):
-            for result in results:
-                result.mentions = [m for m in result.mentions if _is_chosen(m, selection)]
+    def _for_each(self, brands: Sequence[str], selection: Selection) -> Batches:
+        """The results that the selection chooses for any of the brands, with only those mentions.
+
+        A tweet's own label does not tell its mentions', so each brand is then asked for apart.
+        """
+        if not _asks_of_mentions(selection):
+            yield from self.queries.in_time_order(selection)
+            return
+
+        def found_for(brand: str) -> Iterator[tuple[int, str, Result]]:
+            for results in self.queries.in_time_order(replace(selection, brand=brand)):
+                yield from ((math.floor(result.time_s), brand, result) for result in results)
+
+        batch: list[Result] = []
+        second = itemgetter(0)  # Within a second, the stores order tweets in ways of their own.
+        for _, group in groupby(heapq.merge(*map(found_for, brands), key=second), second):
+            found = {(result.id, brand): result for _, brand, result in group}
+            for result in sorted(
+                {r.id: r for r in found.values()}.values(), key=lambda r: r.time_s
+            ):
+                result.mentions = [m for m in result.mentions if (result.id, m.brand) in found]
                 result.brands = [mention.brand for mention in result.mentions]
-            yield [result for result in results if result.mentions]
+                batch.append(result)
+            if len(batch) >= _BATCH:
+                yield batch
+                batch = []
+        yield batch
 
 
-def _is_chosen(mention: Mention, selection: Selection) -> bool:
-    standing = "left-out" if mention.excluded else "counted" if mention.label else "unscored"
-    return (
-        selection.show in ("all", standing, None if mention.excluded else "included")
-        and selection.label in (None, mention.label)
-        and mention.intent in selection.facets.get("intent", [mention.intent])
+def _asks_of_mentions(selection: Selection) -> bool:
+    """Whether it may choose one of a tweet's mentions, and not another."""
+    parts = leaves(query) if (query := parse_search(selection.words)) else ()
+    asked = {*selection.facets, *(part.name for part, _ in parts if isinstance(part, Field))}
+    return bool(
+        selection.show != "all"
+        or selection.label
+        or selection.corrected
+        or asked & {"label", "intent"}
     )

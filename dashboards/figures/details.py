@@ -88,12 +88,11 @@ def splits_of(queries: Queries, selection: Selection, facet: str, whole: Counts)
 
 def engagement_of(queries: Queries, selection: Selection, overview: Overview) -> Figure:
     """The likes, reposts and replies. A few posts have most of them, so no change is tested."""
-    included, before = replace(selection, show="included"), overview.before
-    now = queries.engagement(included) or None
-    is_compared = now and before and overview.of(selection.brand).volume.before is not None
-    return Figure(
-        now, queries.engagement(during(included, before)) if is_compared and before else None
-    )
+    included = replace(selection, show="included")
+    figure = Figure(queries.engagement(included) or None)
+    if figure.value and overview.before and overview.of(selection.brand).volume.before is not None:
+        figure.before = queries.engagement(during(included, overview.before))
+    return figure
 
 
 def sways_of(
