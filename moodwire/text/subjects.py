@@ -20,6 +20,7 @@ FORMAT = 1
 WORD_CLASSES = {
     "subject": "S",  # a noun that can name a theme alone, as "refund" can
     "noun": "N",  # one that needs another word, as "service" does
+    "light noun": "L",  # one that also has no subject of its own, as "problem" has none
     "quality": "Q",  # an adjective that can name a theme alone, as "overpriced" can
     "adjective": "A",  # one that needs a noun, as "late" and "cancelled" do
     "event": "E",  # a verb that says what happened, as "crashing" does
@@ -28,6 +29,7 @@ WORD_CLASSES = {
     "other": "X",  # no part of a theme's name, though it hints at the subject
     "chatter": "C",  # grammar, small talk and verdicts, which have no subject
 }
+NO_SUBJECT = ("C", "L")  # the classes whose vectors are zero
 
 
 class SubjectTable:

@@ -16,7 +16,7 @@ from moodwire.streams.alerting import story
 from moodwire.streams.detection.tallies import STEP_S
 from moodwire.streams.themes.finding import FEWEST, members
 from moodwire.text.languages import ENGLISH
-from moodwire.text.subjects import WORD_CLASSES, table_for
+from moodwire.text.subjects import NO_SUBJECT, table_for
 from moodwire.text.wording import excerpt, wording
 from moodwire.text.words import terms
 
@@ -143,8 +143,8 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
 @functools.lru_cache(8192)  # Each update explains the same posts again.
 def _words(text: str) -> Set[str]:
     """The words that could tell what a post is about."""
-    class_of, chatter = table_for(ENGLISH).class_of, WORD_CLASSES["chatter"]
-    words = (w for w in terms(_NO_TERM.sub(" ", excerpt(text))) if class_of(w) != chatter)
+    class_of = table_for(ENGLISH).class_of
+    words = (w for w in terms(_NO_TERM.sub(" ", excerpt(text))) if class_of(w) not in NO_SUBJECT)
     return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
 
 

@@ -16,7 +16,7 @@ from moodwire.streams.themes.posts import Posts
 from moodwire.text.links import without_links
 from moodwire.text.subjects import Vectors
 from moodwire.text.wording import wording
-from moodwire.text.words import clipped
+from moodwire.text.words import clipped, terms
 
 EXAMPLES, _THEMES = 5, 3
 MOST_READ = 600  # of the posts and of the usual ones, for themes and quotes
@@ -51,8 +51,6 @@ def story_of(
     rows, copies = posts.best(merits, EXAMPLES), copies_in(during)
     examples = [Example.of(copies[wording(posts.copies[row][0].text)]) for row in rows]
     widest = max(copies.values(), key=authors_of)
-    tags = Counter(tag for result in during for tag in result.hashtags)
-    tag = max((driver.term for driver in drivers.hashtags), key=tags.__getitem__, default="")
 
     def share(count: int) -> str:
         return f"{count / len(during):.0%}" if len(during) >= 100 else f"{count} of {len(during)}"
@@ -73,8 +71,8 @@ def story_of(
             said.append(f"as usual {about([risen[0], found[0]])[1]}")
     elif _has_company(rows[0], posts, usual):
         said = ["many make the same point"]
-    elif tags[tag] >= _LEAST_SHARE * len(during):
-        said = [f"{share(tags[tag])} have the tag #{tag}"]
+    elif (common := _commonest_term(during, drivers))[1] >= 2 * _LEAST_SHARE * len(during):
+        said = [f"{share(common[1])} have “{common[0]}” in them"]
     elif said := about([theme for theme in found if theme.held.mean() >= 1.5 * _LEAST_SHARE]):
         said[0] = f"nothing new stands out, but {said[0]}"
     else:
@@ -120,6 +118,14 @@ def _some(results: Sequence[Result]) -> list[Result]:
         if written[author] <= most:
             kept.append(result)
     return kept[:: len(kept) // MOST_READ + 1]
+
+
+def _commonest_term(during: Sequence[Result], drivers: Drivers) -> tuple[str, int]:
+    """The commonest word or hashtag that rose, and its count. This works in any language."""
+    risen = [d.term for d in drivers.words if d.term.isalpha()]
+    risen += [f"#{driver.term}" for driver in drivers.hashtags]
+    counts = Counter(term for result in during if risen for term in set(terms(result.text)))
+    return max(((term, counts[term]) for term in risen), key=lambda pair: pair[1], default=("", 0))
 
 
 def _merits(posts: Posts, usual: Posts) -> Vectors:

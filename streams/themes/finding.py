@@ -101,11 +101,12 @@ class _Naming:
             worth = max((max(total @ total - size, 0) / (size * (size - 1))) ** 0.5, share)
             worth *= min(said / size / _SAID, 1) if len(name) > 1 else 1
             if rising:
-                worth = (1 + worth) * max(1 - usually / share, 0.2)
+                worth = (1 + worth) * max(1 - usually / share, 0.3)
             elif is_proper:
                 worth *= _PROPER_NAME
             if rising or worth >= _LEAST_WORTH:
                 every = frozenset(stems).union(*groups)
+                # A phrase says more than a word. Of two that are equal, the longer is taken.
                 worth *= (_PHRASE + len(stems) / 100) if " " in _heading(name) else 1
                 # Two of its own words may say more than one, as "phone calls" does.
                 fuller = (n for its, n, _ in names if len(its) > len(stems) and every >= set(its))
@@ -151,7 +152,7 @@ class _Naming:
 
         def is_synonym(other: int) -> bool:
             word, tags = posts.words[other], {posts.words[other].tag, posts.words[row].tag}
-            if tags & {"M", "#"} or not max(2, count / 30) <= posts.counts[other] <= count:
+            if tags & {"M", "#", "X"} or not max(2, count / 30) <= posts.counts[other] <= count:
                 return False
             its_company = self._company(other, posts.holding([[word.stem]]) & ~held)
             least = _SAME_SUBJECT if tags <= {"S", "Q"} else _SYNONYM

@@ -178,6 +178,8 @@ def _word(written: str) -> Word:
     tag = table_for(ENGLISH).class_of(letters) or ("M" if is_proper else "X")
     if tag != "C" and (letters != written.casefold() or len(letters) > _MOST_LETTERS):
         tag = "#"
+    elif tag == "L":
+        tag = "N"
     elif tag in "EV" and letters.endswith(("ing", "ed")):
         tag = "W" if tag == "V" else "G"
     elif tag == "A" and _PARTICIPLE.fullmatch(letters):

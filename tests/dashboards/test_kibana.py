@@ -159,6 +159,11 @@ def test_dashboards_keep_their_period_and_every_panel_has_the_fields_of_their_co
                 assert field_type(view, control["explicitInput"]["fieldName"]) == "keyword"
 
 
+def test_the_list_of_shifts_leads_with_what_happened():
+    (listed,) = [search for search in of_type("search") if search["id"] == "p-incidents"]
+    assert listed["attributes"]["columns"][0] == "summary"
+
+
 def test_the_import_is_the_request_that_kibana_documents():
     with Receiver(answer=b'{"success": true, "successCount": 7}') as kibana:
         import_dashboards(f"{kibana.url}/s/brand/", Settings(prefix="p", elasticsearch_api_key="k"))

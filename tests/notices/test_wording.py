@@ -80,6 +80,11 @@ def test_a_late_detection_says_how_late_and_that_it_is_over():
     assert "late" not in " ".join(said(notice(announced_at=at(660))))
 
 
+def test_a_surge_that_turned_says_when():
+    turned = "Since 2024-03-01 00:00 UTC, and negative since 2024-03-01 02:00 UTC."
+    assert turned in said(notice("worsened", turned_at=at(7200)))
+
+
 def test_a_spreading_post_is_quoted_once_and_not_in_the_headline():
     posts = [example(), example("2", "Acme lost\nmy dog", copies=555)]
     found = notice(kind="spreading", baseline=1, current=30, examples=posts, most_copied_id="2")

@@ -1,5 +1,6 @@
 """What a shift's summary says, and which post it quotes."""
 
+import random
 from contextlib import closing
 from pathlib import Path
 
@@ -33,13 +34,14 @@ def repeated(text, count):
 class Stage:
     """A store with five usual hours, and then the hour of a shift."""
 
-    def __init__(self, texts, intents=(), authors=()):
+    def __init__(self, texts, intents=(), authors=(), usual=()):
         posts = [said(text, n, seconds=3000 * n / len(texts)) for n, text in enumerate(texts)]
         for post, intent in zip(posts, intents, strict=False):
             post.intent = intent
         for post, author in zip(posts, authors, strict=False):
             post.author = author
-        results, brands = tweets(300, start_s=-300 * 60) + posts, Brands({"Acme": ""})
+        before = [said(text, f"usual-{n}", seconds=-60 - n) for n, text in enumerate(usual)]
+        results, brands = (before or tweets(300, start_s=-300 * 60)) + posts, Brands({"Acme": ""})
         items = [InContext(Post.of(result)) for result in results]
         for result, item in zip(results, items, strict=True):
             brands.tag(result, item)
@@ -51,13 +53,13 @@ class Stage:
             return explanation.explained(notice(updated_at=at(3000), **fields).shift, store)
 
 
-def usual(count):
+def everyday(count):
     return [post.text for post in tweets(count, 1, ("parcel", "hold", "app"))]
 
 
 def test_a_shift_and_the_worst_hour_say_what_rose_and_quote_a_whole_sentence():
     texts = [*repeated("Acme cancelled my flight", 35), *NOISE, f"{TOLD} https://t.co/a"]
-    shift = Stage(texts + usual(57), ["leaving"] * 20).shift()
+    shift = Stage(texts + everyday(57), ["leaving"] * 20).shift()
     story = (
         f"40 of 97 are about “Cancelled flight”, and 20 of 97 speak of leaving. One says: “{TOLD}”"
     )
@@ -77,7 +79,7 @@ def test_where_there_is_no_common_cause_the_summary_says_so():
 
 
 def test_more_of_the_usual_complaints_are_not_called_a_new_cause():
-    shift = Stage(usual(90)).shift()
+    shift = Stage(everyday(90)).shift()
     assert "nothing new stands out, but 30 of 90 are about “" in shift.summary
     assert shift.themes == []
 
@@ -102,5 +104,18 @@ def test_an_open_shift_follows_the_crisis_and_an_ended_one_tells_all_of_it(monke
 
 
 def test_one_author_makes_no_cause():
-    stage = Stage(repeated("Acme cancelled my flight", 40) + usual(30), authors=["ann"] * 40)
+    stage = Stage(repeated("Acme cancelled my flight", 40) + everyday(30), authors=["ann"] * 40)
     assert "flight" not in stage.shift().summary
+
+
+def test_a_word_that_rose_tells_the_cause_where_no_theme_does():
+    words = "hier matin soir encore toujours jamais vraiment depuis quand pourquoi alors mais voila"
+    rng, filler = random.Random(0), words.split()
+    texts = [f"Acme {' '.join(rng.sample(filler, 9))} {'panne' * (n % 2)}" for n in range(40)]
+    stage = Stage(texts, usual=[f"Acme {' '.join(rng.sample(filler, 9))}" for _ in range(100)])
+    assert "rose: 20 of 40 have “panne” in them. One says" in stage.shift().summary
+
+
+def test_the_words_that_rose_hold_no_verdict_and_no_id():
+    shift = Stage(repeated("Acme, really ridiculous, AB123456 didn't board", 30)).shift()
+    assert [driver.term for driver in shift.drivers.words] == ["board"]

@@ -22,7 +22,7 @@ from tokenizers import Tokenizer
 from moodwire.model.text import MENTION, prepare
 from moodwire.model.training.distil import transfer
 from moodwire.model.training.distil.corpus import LABELS_FOLDER, Corpus
-from moodwire.text.subjects import WORD_CLASSES, SubjectTable, Vectors
+from moodwire.text.subjects import NO_SUBJECT, WORD_CLASSES, SubjectTable, Vectors
 
 TEACHER = "Xenova/all-MiniLM-L6-v2"
 _MOST_OF_A_SET, _LONGEST = 4500, 48  # posts for the teacher, and words of a post
@@ -31,7 +31,7 @@ _PRIOR, _PRIOR_LENGTH = 0.3, 1.2  # how firmly a word keeps to the teacher's vec
 _NEIGHBOURS = 60  # The commonest words, which show the class of a word that stands beside them.
 _ENDINGS = ("s", "ed", "ing", "ly", "y", "er", "est", "al", "ive", "ble", "ion", "ment", "ty")
 # A word that is wrongly taken to stand alone spoils a name, so those classes need more evidence.
-_LEAN = {"S": 0.25, "Q": 0.25, "E": 0.3, "V": 0.5, "C": 0.2, "N": 1.5}
+_LEAN = {"S": 0.25, "Q": 0.25, "E": 0.3, "V": 0.5, "C": 0.2, "L": 0, "N": 1.5}
 _TOKEN = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[.,!?]")
 
 
@@ -53,7 +53,7 @@ def _table(sets: list[list[str]], work: Path) -> SubjectTable:
     classes = _classes(words, alone, posts, known)
     taught = [text for its in sets for text in its[:_MOST_OF_A_SET]]
     vectors = _fitted(words, alone, taught, _encoded(taught, work))
-    vectors[[letter == WORD_CLASSES["chatter"] for letter in classes]] = 0
+    vectors[[letter in NO_SUBJECT for letter in classes]] = 0
     return SubjectTable(words, classes, vectors)
 
 
@@ -121,10 +121,8 @@ def _encoded(texts: Sequence[str], work: Path) -> Vectors:
     if not kept.exists():
         tokenizer = Tokenizer.from_file(hf_hub_download(TEACHER, "tokenizer.json"))
         tokenizer.no_padding()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        path = hf_hub_download(TEACHER, "onnx/model_quantized.onnx")
-        session = onnxruntime.InferenceSession(path, options)
+        model = hf_hub_download(TEACHER, "onnx/model_quantized.onnx")
+        session = onnxruntime.InferenceSession(model)
         ids = [tokenizer.encode(text).ids for text in texts]
         lengths, vectors = np.array(list(map(len, ids))), np.zeros((len(texts), 384), np.float16)
         for length in set(lengths):  # Texts of one length need no padding.
