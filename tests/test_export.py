@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook  # in Rust, and shares nothing with
 
 from moodwire.cli.app import app
 from moodwire.connectors.files import writers, xlsx
-from moodwire.connectors.files.encoders import Table
+from moodwire.connectors.files.encoders import OutputTable
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.services.demo import sample
 from moodwire.errors import MoodwireError
@@ -122,7 +122,7 @@ def test_a_workbook_has_widths_and_names_its_zone_and_every_table_reads_back(led
 
 def test_rows_that_a_sheet_cannot_hold_go_on_the_next(monkeypatch):
     monkeypatch.setattr(xlsx, "MOST_ROWS", 3)
-    table = Table({"n": "count"}, iter([[[1, 2, 3]], [[4, 5]]]))
+    table = OutputTable({"n": "count"}, iter([[[1, 2, 3]], [[4, 5]]]))
     xlsx.write_workbook(stream := io.BytesIO(), table)
     sheets = [[row[0] for row in sheet.values] for sheet in openpyxl.load_workbook(stream)]
     assert sheets == [["n", 1, 2], ["n", 3, 4], ["n", 5]]

@@ -18,7 +18,7 @@ CellKind = Literal["text", "given", "number", "count", "flag", "time"]
 ColumnBatch = Sequence[Sequence[Any]]  # An empty cell is None.
 
 
-class Table(NamedTuple):
+class OutputTable(NamedTuple):
     kinds: dict[str, CellKind]  # by heading
     batches: Iterator[ColumnBatch]
 
@@ -27,7 +27,7 @@ NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]{1,15})?")
 _FORMULA_SIGNS = frozenset("=+-@＝＋－＠")
 
 
-def write_csv(stream: IO[bytes], table: Table, for_file: bool) -> None:
+def write_csv(stream: IO[bytes], table: OutputTable, for_file: bool) -> None:
     """All text is quoted, or a sheet that splits at semicolons would find a formula after one."""
     if for_file:  # Without a byte-order mark, Excel garbles emoji.
         stream.write(codecs.BOM_UTF8)
@@ -60,7 +60,7 @@ _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _PARQUET_GROUP_ROWS = 50_000  # The library holds one group of rows in memory.
 
 
-def write_parquet(stream: IO[bytes], table: Table) -> None:
+def write_parquet(stream: IO[bytes], table: OutputTable) -> None:
     from arro3.core import Array, DataType, Field, RecordBatch, RecordBatchReader, Schema
     from arro3.io import write_parquet as write  # They are slow to import.
 

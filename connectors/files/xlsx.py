@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from html import escape
 from typing import IO, Any
 
-from moodwire.connectors.files.encoders import NEGATIVE, CellKind, ColumnBatch, Table
+from moodwire.connectors.files.encoders import NEGATIVE, CellKind, ColumnBatch, OutputTable
 
 MOST_ROWS = 2**20  # on a sheet; the rest go on the next
 _MOST_SHEET_BYTES = 2**31 - 2**27  # A larger part would need a kind of zip that some cannot read.
@@ -44,7 +44,7 @@ _STYLES = f"""<styleSheet {_MAIN}>
 </styleSheet>"""
 
 
-def write_workbook(stream: IO[bytes], table: Table) -> None:
+def write_workbook(stream: IO[bytes], table: OutputTable) -> None:
     """Write as many sheets as the rows need. A time is written as its own zone's clock shows it."""
     first = next(table.batches, [() for _ in table.kinds])
     widths = list(map(_width, table.kinds, table.kinds.values(), first))

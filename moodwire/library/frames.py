@@ -11,7 +11,7 @@ from narwhals.dtypes import DType
 from narwhals.exceptions import DuplicateError
 from narwhals.typing import IntoDataFrameT
 
-from moodwire.connectors.files.encoders import CellKind, Table
+from moodwire.connectors.files.encoders import CellKind, OutputTable
 from moodwire.errors import MoodwireError
 from moodwire.records import LABELS, Result, Shift, facet_names
 
@@ -89,7 +89,7 @@ def shift_columns(shifts: Sequence[Shift]) -> dict[str, Column]:
     return columns
 
 
-def table_columns(table: Table) -> dict[str, Column]:
+def table_columns(table: OutputTable) -> dict[str, Column]:
     columns: dict[str, Column] = {name: (kind, []) for name, kind in table.kinds.items()}
     for batch in table.batches:
         for (_, cells), more in zip(columns.values(), batch, strict=True):

@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from moodwire.connectors.files.encoders import CellKind, Table
+from moodwire.connectors.files.encoders import CellKind, OutputTable
 from moodwire.connectors.files.writers import Format, write_table
 from moodwire.connectors.services.demo import BRANDS, USUAL_MOOD, WORDS, text_of
 from moodwire.periods import HOUR_S
@@ -74,7 +74,7 @@ def write(stream: BinaryIO, form: Format, tweets: list[Post]) -> None:
         table = csv.writer(codecs.getwriter("utf-8")(stream), lineterminator="\n")
         table.writerows([_KINDS, *rows])
     else:
-        write_table(stream, form, Table(_KINDS, iter([list(zip(*rows, strict=True))])))
+        write_table(stream, form, OutputTable(_KINDS, iter([list(zip(*rows, strict=True))])))
 
 
 def _moods(rng: random.Random) -> Iterator[str]:
