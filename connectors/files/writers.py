@@ -21,7 +21,7 @@ import msgspec
 from moodwire.connectors.files.encoders import (
     CellKind,
     ColumnBatch,
-    Table,
+    OutputTable,
     write_csv,
     write_parquet,
 )
@@ -139,7 +139,7 @@ class OutputLayout:
             return [result.for_output() for result in results]
         return [r.flat(m) for r in results for m in r.mentions if m.brand in self.brands]
 
-    def table(self, batches: Iterable[Sequence[Result]]) -> Table:
+    def table(self, batches: Iterable[Sequence[Result]]) -> OutputTable:
         """The columns are known once the first batch has come, so this waits for that."""
         batches = iter(batches)
         first = next(batches, ())
@@ -167,7 +167,7 @@ class OutputLayout:
             while name in kinds or name == "timezone":
                 name = f"input_{name}"
             kinds[name] = "given"
-        return Table(kinds, map(columns, filter(None, itertools.chain([first], batches))))
+        return OutputTable(kinds, map(columns, filter(None, itertools.chain([first], batches))))
 
     def _rows(self, results: Sequence[Result]) -> "_Rows":
         if self.by_mention:
@@ -236,7 +236,7 @@ def _joined(items: list[str], separator: str) -> str:
     return separator.join(items)
 
 
-def _in_zone(table: Table, zone: str) -> Table:
+def _in_zone(table: OutputTable, zone: str) -> OutputTable:
     """A sheet's times have no zone, so a column after `created_at` names it, as readers expect."""
     clock, kinds = ZoneInfo(zone), list(table.kinds.items())
     place = list(table.kinds).index("created_at") + 1
@@ -251,7 +251,7 @@ def _in_zone(table: Table, zone: str) -> Table:
         return [*columns[:place], names, *columns[place:]]
 
     zones: list[tuple[str, CellKind]] = [("timezone", "text")]
-    return Table(dict(kinds[:place] + zones + kinds[place:]), map(zoned, table.batches))
+    return OutputTable(dict(kinds[:place] + zones + kinds[place:]), map(zoned, table.batches))
 
 
 def format_of(path: Path | None, form: Format | None, usual: Format = "jsonl") -> Format:
@@ -295,7 +295,7 @@ def write_results(
 
 
 def write_table(
-    stream: BinaryIO, form: Format, table: Table, zone: str = "UTC", for_file: bool = True
+    stream: BinaryIO, form: Format, table: OutputTable, zone: str = "UTC", for_file: bool = True
 ) -> None:
     if form == "xlsx":
         write_workbook(stream, _in_zone(table, zone))
