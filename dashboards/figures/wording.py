@@ -221,7 +221,11 @@ def _named(brands: Iterable[BrandFigures]) -> str:
 def _among_rivals(its: BrandFigures, brands: Sequence[BrandFigures]) -> str:
     """Every rival is accounted for, and the largest of each group are named."""
     rivals, sentences = [rival for rival in brands if rival is not its], []
-    if its.rank and (ranked := [rival for rival in rivals if rival.rank]):
+    if not volume_of(rivals[0]):
+        return "No rival was mentioned."
+    if (ranked := [rival for rival in rivals if rival.rank]) and not its.rank:
+        sentences += _unranked([its])
+    elif ranked:
         groups = {
             "behind": [rival for rival in ranked if rival.is_ahead_of(its)],
             "level with": [r for r in ranked if not (its.is_ahead_of(r) or r.is_ahead_of(its))],

@@ -158,6 +158,7 @@ def test_brands_are_ranked_by_what_chance_cannot_explain_and_none_is_passed_over
         "the largest share of voice, 88%."
     )
     assert "it is level with Giant; ahead of Poor. Tiny and" in verdict(overview, "Lucky")
+    assert "Tiny has too few scored mentions to compare. Its share" in verdict(overview, "Tiny")
 
 
 def test_a_post_whose_copies_move_a_figure_by_five_points_is_named_and_can_be_opened():
