@@ -46,7 +46,9 @@ Counted = Iterable[tuple[str, Standing, int]]  # a key, and how many of its ment
 _MOST_TERMS, _MOST_LETTERS = 30, 24  # a longer search reads every tweet, as the indexes have limits
 _BATCH = 1000
 _MOST_FOUND = 10_000  # reading so many takes about a fifth of a second
-_SAMPLED_FOR_COPIES, _WORDINGS_FOR_COPIES = 50_000, 60
+# A search is counted in the first of these samples in which it finds enough: each size, and that.
+_SAMPLES = ((4_000, 1_000), (2 * _MOST_FOUND, 0), (math.inf, 0))
+_SAMPLED_FOR_COPIES, _WORDINGS_FOR_COPIES = 30_000, 60
 
 
 class Keys(Struct, gc=False):
@@ -103,6 +105,10 @@ class Search(ABC, Generic[Clause]):
     def with_field(self, field: Field) -> Clause | None: ...
 
     @abstractmethod
+    def with_any_mention(self, field: Field) -> Clause | None:
+        """The tweets that have this label or intent as a whole, or in any of their mentions."""
+
+    @abstractmethod
     def joined(self, operator: Literal["and", "or"], clauses: list[Clause]) -> Clause: ...
 
     def clause(self) -> Clause | None:
@@ -121,7 +127,7 @@ class Search(ABC, Generic[Clause]):
         if isinstance(query, Field):
             # With words, these two may ask about another mention than the selected one.
             is_unsure = self._phrases and query.name in ("label", "intent")
-            return None if is_unsure else self.with_field(query)
+            return self.with_any_mention(query) if is_unsure else self.with_field(query)
         if isinstance(query, Near):
             sides = (Combined("or", query.left), Combined("or", query.right))
             return self._narrowed(Combined("and", sides))
@@ -186,6 +192,10 @@ class BaseQueries(Queries):
         """The commonest wordings, each as a text, its number in `Keys`, and its count."""
 
     @abstractmethod
+    def _as_group(self, selection: Selection) -> Group | None:
+        """All the selected mentions, shown by the first."""
+
+    @abstractmethod
     def _count_candidates(self, selection: Selection, brands: Sequence[str]) -> int:
         """How many mentions of these brands have an urgency. `brand` and `words` are ignored."""
 
@@ -193,7 +203,10 @@ class BaseQueries(Queries):
     def _newest_candidates(
         self, selection: Selection, brands: Sequence[str], urgent: bool
     ) -> Iterable[Candidate]:
-        """The newest `most_candidates` of the urgent ones among them, or of the others."""
+        """The newest `most_candidates` of the urgent ones among them, or of the others.
+
+        A `share` is chosen by their wordings, so that copies stay together.
+        """
 
     @abstractmethod
     def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterable[OwnReply]: ...
@@ -243,11 +256,8 @@ class BaseQueries(Queries):
         return self._copies(selection, *originals_among([(tweet.text, number, 1)]))
 
     def _copies(self, selection: Selection, key: CopyKey) -> Group | None:
-        counts = self.count(its := replace(selection, words="", copies=str(key)))
-        if counts.total < 2 or not (first := next(self._select(its, 1, None), None)):
-            return None
-        labels = [counts.negative, counts.neutral, counts.positive]
-        return Group(counts.total, labels, None, first, its.copies)
+        group = self._as_group(replace(selection, words="", copies=str(key)))
+        return replace(group, key=str(key)) if group and group.size > 1 else None
 
     def inbox(
         self, selection: Selection, brands: Sequence[str], most: int, closed: bool = False
@@ -308,10 +318,12 @@ class BaseQueries(Queries):
     def _counts(self, selection: Selection, facet: str | None) -> dict[str, Counts]:
         if not selection.words.strip():
             return counts_by_key(self._counted(selection, facet))
-        share = self._share(selection, 2 * _MOST_FOUND)
-        found = self._found(replace(selection, share=share), facet)
-        if share < 1 and found.total() / share <= _MOST_FOUND:
-            found, share = self._found(selection, facet), 1
+        size = max(1, self._size(selection))
+        for most, enough in _SAMPLES:
+            share = min(1, most / size) if size > 2 * _MOST_FOUND else 1
+            found = self._found(replace(selection, share=share), facet)
+            if share == 1 or (found.total() >= enough and found.total() / share > _MOST_FOUND):
+                break
         scaled = ((k, its, round(n / share)) for (k, its), n in found.items() if k is not None)
         return {key: replace(c, estimated=share < 1) for key, c in counts_by_key(scaled).items()}
 

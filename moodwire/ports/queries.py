@@ -22,7 +22,6 @@ from moodwire.records import (
     Meaning,
     Result,
     Shift,
-    TopicSummary,
 )
 
 Show = Literal["all", "included", "counted", "unscored", "left-out"]  # included: not left out
@@ -45,10 +44,6 @@ class Selection(Struct, kw_only=True):
     share: float = 1.0  # only about this share of them, chosen by their ids
 
 
-# Summarises a selection's topics. It also takes the period to compare with, and the trends' edges.
-Summarise = Callable[[Selection, Selection | None, Sequence[int]], TopicSummary]
-
-
 class Place(NamedTuple):
     """A tweet's place in a feed. It stays valid when the tweet is deleted."""
 
@@ -57,16 +52,16 @@ class Place(NamedTuple):
 
 
 Series = list[list[int]]  # for each step, the negative, neutral and positive mentions
-Ranking = Literal["active", "followed", "copied"]
+Ranking = Literal["active", "followed"]
 
 
 class Group(Struct):
-    """The mentions that share an author, or a wording."""
+    """The mentions that share an author, or are copies of one post."""
 
     size: int
     labels: list[int]  # negative, neutral and positive
     followers: int | None  # the most that any of them shows
-    result: Result  # an author's latest, or a wording's first
+    result: Result  # an author's latest, or the first of the copies
     key: str = ""  # what selects a post's copies
 
 
@@ -173,7 +168,7 @@ class Queries(Protocol):
         """The results with the highest figure, if it is above 0. `words` is ignored."""
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
-        """The first authors or wordings of each ranking. `words` is ignored."""
+        """The first authors of each ranking. `words` is ignored."""
 
     def copies(self, selection: Selection, most: int) -> list[Group]:
         """The most copied posts, small additions allowed, the largest first. `words` is ignored."""

@@ -125,7 +125,7 @@ def test_copies_with_additions_are_counted_together_and_searches_ask_about_resul
     texts += [f"No. RT @Acme: {short}", "@Acme: Our kettle's on fleek. What?"]
     texts += [f"wow {long}", f"{long} so negative", f"{long} #news", f"Read this: {long} t.co/a"]
     texts += ["Thanks for the help Acme"] * 2 + ["Thanks for the help Acme gave us last year"]
-    texts += ["I can’t :D", "I cant, 50% <3", "I can, 50 of 3, vitamin D, Acme harm"]
+    texts += ["I can’t :D", "I cant, 50% <3", "I can, 50 of 3, vitamin D, harm Acme wish"]
     add(
         it,
         *(Post(f"{n:x}", t, f"u{n}", at(n), followers=n, source="X") for n, t in enumerate(texts)),
@@ -142,7 +142,8 @@ def test_copies_with_additions_are_counted_together_and_searches_ask_about_resul
         ":D": "b",
         "50% <3": "c",
         "label:negative OR intent:harm": "5d",
-        "acme intent:harm source:x": "d",
+        "vitamin intent:harm source:x": "d",
+        "acme intent:wish": "d",
         "followers:>11 -intent:harm": "c",
         "followers:<1 OR source:y": "0",
     }.items():

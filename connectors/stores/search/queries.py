@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import msgspec
 import regex
@@ -106,6 +106,10 @@ class ServerSearch(Search[Json]):
         if field.name == "lang":
             return any_of(equal("language", field.value), none_of(present("language")))
         return equal("conversation_id", field.value) if field.name == "conversation" else None
+
+    def with_any_mention(self, field: Field) -> Json:
+        others = equal("keys.other_answers", f"{field.name}={field.value}")
+        return any_of(equal(field.name, field.value), others)
 
     def joined(self, operator: Literal["and", "or"], clauses: list[Json]) -> Json:
         return (all_of if operator == "and" else any_of)(*clauses)
@@ -247,35 +251,46 @@ class SearchQueries(BaseQueries):
         return self._documents.results_of(hits)
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
-        return {ranking: self._groups(selection, ranking, most) for ranking in get_args(Ranking)}
+        """Each month's index offers its first 10,000. The best of all are then counted exactly.
 
-    def _groups(self, selection: Selection, ranking: Ranking, most: int) -> list[Group]:
-        """Each month's index offers its first 10,000. The best of all are then counted exactly."""
+        An author's followers are their highest figure, so the most followed posts lead to them.
+        """
         indices, query = self._chosen(selection)
-        field, side = ("keys.wording", "asc") if ranking == "copied" else ("keys.author", "desc")
-        followers = {"followers": {"max": {"field": "followers"}}}
-        order = [{"followers" if ranking == "followed" else "_count": "desc"}, {"_key": "asc"}]
-        terms = {"terms": {"field": field, "size": most, "shard_size": MOST_HITS, "order": order}}
+        order = [{"_count": "desc"}, {"_key": "asc"}]
+        terms = {"field": "keys.author", "size": most, "shard_size": MOST_HITS, "order": order}
+        found = self._server.aggregate(indices, query, {"first": {"terms": terms}})
+        active = [bucket["key"] for bucket in found["first"]["buckets"]]
+        known = all_of(query, _above_zero("followers"), present("keys.author"))
+        first: Json = {"sort": [{"followers": "desc"}, "keys.author"], "size": most}
+        first |= {"collapse": {"field": "keys.author"}, "_source": False}
+        hits = self._server.search(indices, known, refresh=False, **first)
+        followed = [hit["fields"]["keys.author"][0] for hit in hits]
+        each = {"terms": {"field": "keys.author", "size": 2 * most}, "aggs": _group_by("desc")}
+        query = all_of(query, among(active + followed, "keys.author"))
+        buckets = self._server.aggregate(indices, query, {"each": each})["each"]["buckets"]
+        groups = self._groups({bucket["key"]: bucket for bucket in buckets})
+        return {
+            "active": [groups[author] for author in active if author in groups],
+            "followed": [groups[author] for author in followed if author in groups],
+        }
 
-        def first(narrowed: Json, aggregations: Json) -> list[Json]:
-            asked = {"first": terms | {"aggs": aggregations}}
-            found = self._server.aggregate(indices, all_of(query, narrowed), asked)
-            return list(found["first"]["buckets"])
+    def _groups(self, buckets: Mapping[int, Json]) -> dict[int, Group]:
+        """The groups of buckets that have the aggregations of `_group_by`."""
+        hits = {key: hit for key, b in buckets.items() for hit in b["one"]["hits"]["hits"]}
+        results = {result.id: result for result in self._documents.results_of([*hits.values()])}
+        return {
+            key: Group(
+                b["doc_count"], _labels(b["counted"]), _whole(b["followers"]["value"]), result
+            )
+            for key, b in buckets.items()
+            if key in hits and (result := results.get(hits[key]["_source"]["id"]))
+        }
 
-        best = (
-            first(_above_zero("followers"), followers)
-            if ranking == "followed"
-            else first(all_of(), {})
-        )
-        one = {"one": {"top_hits": {"size": 1, "sort": [{"created_at": side}, {"keys.lot": side}]}}}
-        buckets = first(among([b["key"] for b in best], field), followers | _LABELS | one)
-        hits = [bucket["one"]["hits"]["hits"][0] for bucket in buckets]
-        results = {result.id: result for result in self._documents.results_of(hits)}
-        return [
-            Group(b["doc_count"], _labels(b), _whole(b["followers"]["value"]), result)
-            for b, hit in zip(buckets, hits, strict=True)
-            if (result := results.get(hit["_source"]["id"]))
-        ]
+    def _as_group(self, selection: Selection) -> Group | None:
+        every = {"all": {"filter": all_of(), "aggs": _group_by("asc")}}
+        bucket = self._server.aggregate(*self._chosen(selection), every)["all"]
+        group = self._groups({0: bucket}).get(0)
+        return group and msgspec.structs.replace(group, followers=None)
 
     def _wordings(self, selection: Selection, most: int) -> list[tuple[str, int, int]]:
         order = [{"_count": "desc"}, {"_key": "asc"}]
@@ -298,7 +313,11 @@ class SearchQueries(BaseQueries):
     def _newest_candidates(
         self, selection: Selection, brands: Sequence[str], urgent: bool
     ) -> Iterator[Candidate]:
-        indices, query = self._chosen(selection, brands)
+        indices, query = self._chosen(msgspec.structs.replace(selection, share=1), brands)
+        if selection.share < 1:
+            hashes = round(selection.share * SAMPLE_HASHES)
+            by_id = all_of(none_of(present("keys.wording")), _below("keys.lot", hashes))
+            query = all_of(query, any_of(_below("keys.wording", hashes * SAMPLE_HASHES), by_id))
         query = all_of(query, {"range": {"keys.urgency": {"gte" if urgent else "lt": URGENT}}})
         fields = ["created_at", "id", "brand", "keys.urgency", "edit_id", "keys.wording", "intent"]
         order: Json = {"sort": [{"created_at": "desc"}], "size": self.most_candidates}
@@ -363,7 +382,7 @@ class SearchQueries(BaseQueries):
         if selection.authors:
             clauses.append(among(selection.authors, *_ACCOUNT))
         if selection.share < 1:
-            clauses.append({"range": {"keys.lot": {"lt": round(selection.share * SAMPLE_HASHES)}}})
+            clauses.append(_below("keys.lot", round(selection.share * SAMPLE_HASHES)))
         return indices, all_of(*clauses, _SHOWN[selection.show])
 
 
@@ -384,9 +403,22 @@ def _by(field: str) -> Json:
     return {"terms": {"field": field}}
 
 
+def _group_by(side: Literal["asc", "desc"]) -> Json:
+    """What a `Group` needs. It is shown by its first tweet in this order of time."""
+    return {
+        "followers": {"max": {"field": "followers"}},
+        "counted": {"filter": _COUNTED, "aggs": _LABELS},
+        "one": {"top_hits": {"size": 1, "sort": [{"created_at": side}, {"keys.lot": side}]}},
+    }
+
+
 def _facet(name: str) -> tuple[str, str]:
     """The field that indexes a facet, and what stands before each of its values there."""
     return (name, "") if name in FIELD_FACETS else ("keys.facets", f"{name}=")
+
+
+def _below(field: str, bound: int) -> Json:
+    return {"range": {field: {"lt": bound}}}
 
 
 def _above_zero(field: str) -> Json:

@@ -37,7 +37,7 @@ _RESULT = _fields(
     facets=_UNINDEXED,
     # See `as_document`. Each facet that has no field is indexed in this one, as NAME=VALUE.
     keys=_fields(
-        "facets account",
+        "facets account other_answers",
         **dict.fromkeys(("lot", "author", "wording", "engagement", "urgency"), "long"),
     ),
     **_TWEET["properties"],

@@ -1,13 +1,13 @@
 """The port `Queries` on SQLite. Each call has a connection of its own."""
 
 import sqlite3
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-import msgspec
+from msgspec.structs import asdict, replace
 
 from moodwire.connectors.stores.copies import CopyKey
 from moodwire.connectors.stores.inbox import URGENT, Candidate
@@ -46,7 +46,6 @@ from moodwire.records import (
     LABELS,
     SAMPLE_HASHES,
     Counts,
-    Label,
     Result,
     Shift,
 )
@@ -56,15 +55,18 @@ from moodwire.text.wording import hashed
 from moodwire.text.words import stem_of
 
 _AMONG_AUTHORS = "author IN (SELECT value FROM json_each(:first_authors))"
-_AMONG_WORDINGS = "wording IN (SELECT value FROM json_each(:first_wordings))"
 
 _INDEXED = "SELECT rowid FROM search WHERE search MATCH {}"
+_PASSAGES = _INDEXED.format(":passage")
 _WITH_PASSAGE = (
-    "(m.time_s, m.arrival) IN (SELECT time_s, arrival FROM tweets "
-    f"WHERE arrival IN ({_INDEXED.format(':passage')}))"
+    f"m.time_s IN (SELECT time_s FROM tweets WHERE arrival IN ({_PASSAGES})) "
+    f"AND +m.arrival IN ({_PASSAGES})"
 )
 _SPELT = "SELECT arrival FROM tweets WHERE spellings != '' AND instr(spellings, {})"
 
+_EACH_LABEL = ", ".join(
+    f"count(*) FILTER (WHERE label = '{label}' AND NOT excluded)" for label in LABELS
+)
 _UNCOUNTED = "(excluded OR label IS NULL)"  # worded as in the index `uncounted`, so that it is used
 _SHOWN = {
     "all": "true",
@@ -109,14 +111,6 @@ GROUP BY 1, 2 HAVING sum(negative + neutral + positive)
 """
 
 
-class _Member(NamedTuple):
-    time_s: float
-    sample_hash: int
-    arrival: int
-    label: Label | None
-    followers: int | None
-
-
 def _commonest(listed: str, most: int) -> list[int]:
     """Numpy counts a million keys much sooner than GROUP BY sorts them."""
     import numpy as np  # it is slow to load, and most commands need none
@@ -144,17 +138,6 @@ def _most_followed(
     return keys[:most]
 
 
-def _groups(db: sqlite3.Connection, each: Iterable[Sequence[_Member]]) -> Iterator[Group]:
-    """Each group is shown by its first member that is not damaged."""
-    query = f"SELECT {TWEET} FROM tweets WHERE arrival = ?"
-    for members in each:
-        labels = Counter(member.label for member in members)
-        followers = max((m.followers for m in members if m.followers is not None), default=None)
-        rows = (row for member in members for row in db.execute(query, [member.arrival]))
-        if result := next(results_in(rows), None):
-            yield Group(len(members), [labels[label] for label in LABELS], followers, result)
-
-
 class SqliteSearch(Search[str]):
     """A clause is a condition on `mentions m`. Typed text goes into `values`, never into SQL."""
 
@@ -163,15 +146,13 @@ class SqliteSearch(Search[str]):
         self.values: dict[str, object] = {}
         self._lookups: dict[str, Sequence[str]] = {}  # by a table's name, what selects its arrivals
 
-    def look_up(self, db: sqlite3.Connection, clause: str) -> None:
+    def look_up(self, db: sqlite3.Connection, clause: str, values: Mapping[str, object]) -> None:
         """Fill the tables that the clause needs, so that each page of it does not search anew."""
         db.isolation_level = None  # or this would wait for the writer's lock
         for table, queries in self._lookups.items():
             if table in clause:
                 db.execute(f"CREATE TEMP TABLE {table} (arrival INTEGER PRIMARY KEY)")
-                db.execute(
-                    f"INSERT OR IGNORE INTO {table} {' UNION ALL '.join(queries)}", self.values
-                )
+                db.execute(f"INSERT OR IGNORE INTO {table} {' UNION ALL '.join(queries)}", values)
 
     def with_letters(self, letters: str) -> str:
         starts = [f"{_quoted(prefix + letters)}*" for prefix in ("", *PREFIXES)]
@@ -179,8 +160,16 @@ class SqliteSearch(Search[str]):
         return self._among(self._indexed("text", f"({match})"), self._spelt(letters))
 
     def with_face(self, eyes: str, mouth: str) -> str:
+        found = (
+            f"SELECT arrival FROM tweets WHERE arrival IN ({self._indexed('text', _quoted(mouth))})"
+        )
+        has_face = f"record LIKE {self._value(f'%{eyes[-1]}{mouth}%')}"
+        return self._among(f"{found} AND {has_face}", self._spelt(stem_of(eyes + mouth)))
+
+    def with_any_mention(self, field: Field) -> str:
+        given = f"{field.name} = {self._value(field.value)}"
         return self._among(
-            self._indexed("text", _quoted(mouth)), self._spelt(stem_of(eyes + mouth))
+            f"SELECT arrival FROM mentions WHERE {given} AND time_s >= :start AND time_s < :end"
         )
 
     def with_field(self, field: Field) -> str | None:
@@ -352,26 +341,30 @@ class SqliteQueries(BaseQueries):
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
         where, values = self._chosen(selection)
-        among = f"FROM mentions m WHERE {where}"
-        by_author, by_wording = defaultdict(list), defaultdict(list)
+        among, found = f"FROM mentions m WHERE {where}", {}
         with opened(self._folder) as db:
             db.execute("BEGIN")  # so that each pass sees the same rows
-            keys = db.execute(f"SELECT group_concat(author), group_concat(wording) {among}", values)
-            active, copied = (_commonest(listed or "", most) for listed in keys.fetchone())
-            followed = _most_followed(db, among, values, most)
-            first = {"first_authors": as_json(active + followed), "first_wordings": as_json(copied)}
-            for author, wording, *member in db.execute(
-                f"SELECT author, wording, {', '.join(_Member._fields)} {among} "
-                f"AND ({_AMONG_AUTHORS} OR {_AMONG_WORDINGS})",
-                values | first,
-            ):
-                by_author[author].append(_Member(*member))
-                by_wording[wording].append(_Member(*member))
-            return {
-                "active": [*_groups(db, (sorted(by_author[k], reverse=True) for k in active))],
-                "followed": [*_groups(db, (sorted(by_author[k], reverse=True) for k in followed))],
-                "copied": [*_groups(db, (sorted(by_wording[k]) for k in copied))],
-            }
+            (listed,) = db.execute(f"SELECT group_concat(author) {among}", values).fetchone()
+            active, followed = (
+                _commonest(listed or "", most),
+                _most_followed(db, among, values, most),
+            )
+            for author, size, followers, last_s, *labels in db.execute(
+                f"SELECT author, count(*), max(followers), max(time_s), {_EACH_LABEL} {among} "
+                f"AND {_AMONG_AUTHORS} GROUP BY 1",
+                values | {"first_authors": as_json(active + followed)},
+            ).fetchall():
+                rows = db.execute(
+                    f"SELECT {TWEET} FROM mentions m CROSS JOIN tweets USING (arrival) "
+                    f"WHERE {where} AND author = :author ORDER BY m.time_s DESC, sample_hash DESC",
+                    values | {"author": author, "end": min(last_s + 1, selection.end)},
+                )
+                if result := next(results_in(rows), None):  # the latest that is not damaged
+                    found[author] = Group(size, labels, followers, result)
+        return {
+            "active": [found[author] for author in active if author in found],
+            "followed": [found[author] for author in followed if author in found],
+        }
 
     def _wordings(self, selection: Selection, most: int) -> list[tuple[str, int, int]]:
         where, values = self._chosen(selection)
@@ -383,11 +376,24 @@ class SqliteQueries(BaseQueries):
         )
         return [(result.text, wording, int(copies)) for wording, copies, result in decoded(rows)]
 
+    def _as_group(self, selection: Selection) -> Group | None:
+        where, values = self._chosen(selection)
+        ((size, *labels, _, arrival),) = self._rows(
+            f"SELECT count(*), {_EACH_LABEL}, min(time_s), arrival FROM mentions m WHERE {where}",
+            values,
+        )
+        rows = self._rows(f"SELECT {TWEET} FROM tweets WHERE arrival = ?", [arrival])
+        first = next(results_in(rows), None) or next(self._select(selection, 1, None), None)
+        return first and Group(size, labels, None, first)
+
     def _candidates(
         self, selection: Selection, brands: Sequence[str]
     ) -> tuple[str, dict[str, object]]:
         """A FROM and WHERE for the mentions that have an urgency, and their values."""
-        where, values = self._chosen(selection, f"+{_AMONG_BRANDS}")
+        where, values = self._chosen(replace(selection, share=1), f"+{_AMONG_BRANDS}")
+        if selection.share < 1:
+            where += f" AND coalesce(wording / {SAMPLE_HASHES}, sample_hash) < :hashes"
+            values["hashes"] = round(selection.share * SAMPLE_HASHES)
         index = "" if selection.topic or selection.copies else "INDEXED BY inbox"
         among = f"FROM mentions m {index} WHERE {where} AND urgency NOT NULL"
         return among, values | {"brands": as_json(brands)}
@@ -401,10 +407,11 @@ class SqliteQueries(BaseQueries):
     ) -> Iterable[Candidate]:
         among, values = self._candidates(selection, brands)
         rows = self._rows(
-            "SELECT found.time_s, id, brand, urgency, edit_id, wording, intent, "
-            f"json_extract(facets, '$.{CLOSED_AT}') FROM (SELECT * {among} "
-            f"AND (urgency >= {URGENT}) = :urgent ORDER BY time_s DESC LIMIT :most) "
-            "AS found CROSS JOIN tweets USING (arrival)",
+            "SELECT found.time_s, id, brand, urgency, edit_id, wording, intent, closed_at FROM ("
+            "SELECT time_s, arrival, brand, urgency, wording, intent, "
+            f"json_extract(facets, '$.{CLOSED_AT}') AS closed_at {among} "
+            f"AND (urgency >= {URGENT}) = :urgent ORDER BY time_s DESC LIMIT :most"
+            ") AS found CROSS JOIN tweets USING (arrival)",
             values | {"urgent": urgent, "most": self.most_candidates},
         )
         return map(Candidate._make, rows)
@@ -418,7 +425,20 @@ class SqliteQueries(BaseQueries):
             text_index.catch_up(self._folder)
         return _condition(selection, *brand)
 
+    def _tallied(self, selection: Selection) -> list[int] | None:
+        """The count of each label, if the selection is one that the tallies can answer."""
+        brand, start, end = selection.brand, selection.start, selection.end
+        edges = [int(time_s // MINUTE_S) * MINUTE_S for time_s in (start, end)]
+        is_whole = all(time_s % MINUTE_S == 0 or abs(time_s) == 2**40 for time_s in (start, end))
+        plain = Selection(brand=brand, show="counted", start=start, end=end, words=selection.words)
+        if not (is_whole and selection == plain):
+            return None
+        found = self._series(edges, "brand", "topic = '' AND brand = ?", brand)
+        return found[brand][0] if found else [0, 0, 0]
+
     def _size(self, selection: Selection) -> int:
+        if labels := self._tallied(selection):
+            return sum(labels)
         where, values = self._chosen(selection)
         return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
 
@@ -427,24 +447,30 @@ class SqliteQueries(BaseQueries):
         where, values = self._chosen(selection)
         key = _facet(facet, ":path") if facet else "''"
         among = f"FROM mentions m WHERE {where} AND {key} NOT NULL"
-        each = ", ".join(f"count(*) FILTER (WHERE label = '{label}')" for label in LABELS)
-        labelled = f"SELECT {key}, {each} {among} AND label NOT NULL AND NOT excluded"
+        labelled = f"SELECT {key}, {_EACH_LABEL} {among} AND label NOT NULL AND NOT excluded"
         rest = f"SELECT {key}, excluded, language, count(*) {among} AND {_UNCOUNTED}"
         values |= {"path": _path(facet or "")}
+        tallied = None if facet else self._tallied(selection)
         with opened(self._folder) as db:
             db.execute("BEGIN")
-            for value, *counts in db.execute(labelled + " GROUP BY 1" * bool(facet), values):
+            rows = (
+                [("", *tallied)]
+                if tallied
+                else db.execute(labelled + " GROUP BY 1" * bool(facet), values)
+            )
+            for value, *counts in rows:
                 for label, count in zip(LABELS, counts, strict=True):
                     yield value, (label, None, None), count
-            yield from _uncounted(db.execute(f"{rest} GROUP BY 1, 2, 3", values))
+            if selection.show != "counted":
+                yield from _uncounted(db.execute(f"{rest} GROUP BY 1, 2, 3", values))
 
     def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
         (where, values), search = self._chosen(selection), SqliteSearch(selection)
         with opened(self._folder) as db:
             if found := search.clause():
                 text_index.catch_up(self._folder)
-                search.look_up(db, found)
                 where, values = f"{where} AND {found}", values | search.values
+                search.look_up(db, found, values)
             among = f"FROM mentions m CROSS JOIN tweets USING (arrival) WHERE {where}"
             if before:
                 rows: Iterator[Any] = db.execute(
@@ -489,7 +515,7 @@ def _condition(
     for n, (name, wanted) in enumerate(selection.facets.items()):
         where += f" AND {_facet(name, f':path{n}')} IN (SELECT value FROM json_each(:wanted{n}))"
         facets |= {f"path{n}": _path(name), f"wanted{n}": as_json(list(wanted))}
-    return where, msgspec.structs.asdict(selection) | facets | {
+    return where, asdict(selection) | facets | {
         "wording": wording,
         "passage": f"text : {_quoted(passage)}",
         "authors": as_json(selection.authors),

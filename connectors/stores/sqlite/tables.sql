@@ -94,7 +94,8 @@ CREATE TABLE mentions (
     PRIMARY KEY (brand, topic, time_s, arrival)
 ) WITHOUT ROWID;
 CREATE INDEX corrections ON mentions (brand, topic, time_s) WHERE corrected;
-CREATE INDEX inbox ON mentions (urgency >= 3000, time_s, sample_hash)
+CREATE INDEX inbox
+ON mentions (urgency >= 3000, time_s, urgency, wording, sample_hash, intent, facets)
 WHERE urgency NOT NULL AND topic = '';
 CREATE INDEX with_facets ON mentions (facets) WHERE facets != '{}';
 CREATE INDEX uncounted ON mentions (topic, time_s, excluded, language, label)
