@@ -17,6 +17,7 @@ from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
+from moodwire.text.handles import owners_of
 from moodwire.text.words import handles_in
 
 # The order was chosen on Amazon, Flipkart, Bank of America, Pepsi and TikTok, and not on these.
@@ -40,7 +41,7 @@ def posts_in(path):
 
 
 def companies(answered):
-    """Each company is a brand with its support's account.
+    """Each company is a brand with its support's account, whose handle gives it its name.
 
     The set has numbers in place of the customers' handles, and of most companies' main handles. So
     a number also belongs to the company that answered the most posts with it.
@@ -54,7 +55,13 @@ def companies(answered):
     accounts = {company: {company: True} for _, company in answered.values()}
     for handle, company in dict(pair for pair, _ in reversed(seen.most_common())).items():
         accounts[company][handle] = True
-    return Brands(dict.fromkeys(accounts, ""), accounts=accounts)
+    named = {name_of(company): its for company, its in accounts.items()}
+    return Brands(dict.fromkeys(named, ""), accounts=named)
+
+
+def name_of(handle):
+    """Without its service words, unless that leaves too little of a name."""
+    return min((stem for stem in owners_of(handle) if len(stem) > 3), key=len, default=handle)
 
 
 def recall(data, labelling):
@@ -71,13 +78,15 @@ def recall(data, labelling):
         inboxes = {n: queries.inbox(Selection(brand=n), [], len(posts)) for n in brands.queries}
         results = {result.id: result for result in queries.named(list(answered))}
     held = {(item.result.id, name) for name, inbox in inboxes.items() for item in inbox.items}
-    mentions = {id: results[id].mention_of(company) for id, (_, company) in answered.items()}
+    mentions = {
+        id: results[id].mention_of(name_of(company)) for id, (_, company) in answered.items()
+    }
     groups = {
         "all": list(answered),
         "that mention the company": [id for id, mention in mentions.items() if mention],
     }
     rows = [
-        [name, len(ids), 100 * sum((id, answered[id][1]) in held for id in ids) / len(ids)]
+        [name, len(ids), 100 * sum((id, name_of(answered[id][1])) in held for id in ids) / len(ids)]
         for name, ids in groups.items()
     ]
     table(["Opening posts that a company answered", "Posts", "In its inbox, %"], rows)

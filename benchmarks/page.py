@@ -3,55 +3,58 @@
 import shutil
 import statistics
 import time
+from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.common import arguments, table
-from benchmarks.figures import NAMES, filled_store
-from moodwire.settings import Settings
-from moodwire.wiring import open_stores, serve_page
+from benchmarks.common import table
+from benchmarks.million import NAMES, filled, options
+from moodwire.wiring import serve_page
 
 ROUNDS = 3
-# Each has its address, and what is on screen once it has begun to draw.
+SCOPES = {"a brand, 7 days": f"brand={NAMES[0]}&period=7d", "everything": "brand=all&period=all"}
 VIEWS = {
-    "Overview, a brand, 7 days": (f"brand={NAMES[0]}&period=7d", ".tile"),
-    "Overview, all tweets and time": ("period=all", ".tile"),
-    "Topics, all": ("tab=topics&period=all", ".topic"),
-    "People, a brand, 7 days": (f"tab=people&brand={NAMES[0]}&period=7d", ".author"),
-    "People, all": ("tab=people&period=all", ".author"),
-    "Tweets, all": ("tab=tweets&period=all", ".feed .note"),
-    "Tweets, all, a common word": ("tab=tweets&period=all&words=the", ".feed .note"),
-    "Tweets, all, a rare word": ("tab=tweets&period=all&words=luggage", ".feed .note"),
-    "Check": ("tab=check", ".asked"),
+    "Overview": "tab=overview",
+    "Inbox": "tab=inbox",
+    "Topics": "tab=topics",
+    "People": "tab=people",
+    "Tweets": "tab=tweets",
+    "Tweets, a common word": "tab=tweets&words=the",
+    "Tweets, a rarer word": "tab=tweets&words=refund",
+    "Check": "tab=check",
 }
-IS_WHOLE = "() => !document.querySelector('[aria-busy=true]')"
+_QUIET_S = 0.2  # A view is whole once it has asked for nothing new in this time.
 
 
-def timed(page, address, sign):
-    """From a fresh load. This process is the server, so its processor time is the server's."""
-    page.goto("about:blank")
+def timed(browser, address):
+    """From a fresh load to the last first answer: its seconds, the server's, and its address."""
+    page, asked, answered_s = browser.new_page(), set(), {}
+    page.on("request", lambda request: asked.add(urlsplit(request.url).path))
+    page.on("response", lambda r: answered_s.setdefault(urlsplit(r.url).path, time.perf_counter()))
     start_s, busy_s = time.perf_counter(), time.process_time()
     page.goto(address)
-    page.wait_for_function("sign => document.querySelector(sign)", arg=sign)  # in each frame
-    first_s = time.perf_counter() - start_s
-    page.wait_for_function(IS_WHOLE)
-    return first_s, time.perf_counter() - start_s, time.process_time() - busy_s
+    while asked - answered_s.keys() or time.perf_counter() < max(answered_s.values()) + _QUIET_S:
+        page.wait_for_timeout(20)
+    busy_s, last = time.process_time() - busy_s, max(answered_s, key=answered_s.get)
+    page.close()
+    return answered_s[last] - start_s, busy_s, last.rpartition("/")[2]
 
 
 def measure(address):
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        for name, (view, sign) in VIEWS.items():
-            rounds = [timed(page, f"{address}/?{view}", sign) for _ in range(ROUNDS)]
-            yield [name, *(f"{statistics.median(s):.2f}" for s in zip(*rounds, strict=True))]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name, view in VIEWS.items():
+            for scope, chosen in SCOPES.items():
+                rounds = [timed(browser, f"{address}/?{view}&{chosen}") for _ in range(ROUNDS)]
+                seconds, used, last = zip(*rounds, strict=True)
+                medians = (f"{statistics.median(each):.2f}" for each in (seconds, used))
+                yield [f"{name}: {scope}", *medians, statistics.mode(last)]
 
 
 def main():
-    with filled_store(arguments(__doc__, tweets=1_000_000, store="")) as folder:
-        settings = Settings.load(data_dir=folder, port=0)
-        with open_stores(settings, cluster=False) as stores:
-            rows = list(measure(serve_page(settings, stores, list, dict)))
-    table([f"Seconds, median of {ROUNDS}", "First drawn", "Whole", "Server's processor"], rows)
+    with filled(options(__doc__)) as (settings, stores):
+        rows = list(measure(serve_page(settings, stores, list, dict)))
+    table([f"Median of {ROUNDS}", "Seconds", "moodwire's processor", "Last answer"], rows)
 
 
 if __name__ == "__main__":

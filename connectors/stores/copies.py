@@ -7,6 +7,7 @@ they share, and the text index then finds every tweet with that passage.
 import difflib
 import re
 import string
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -63,8 +64,8 @@ class _Original:
         return size >= fewest
 
 
-def originals_among(wordings: Iterable[tuple[str, int, int]]) -> list[CopyKey]:
-    """The keys of the posts behind some wordings, the likely largest first.
+def originals_among(wordings: Iterable[tuple[str, int, int]]) -> dict[CopyKey, int]:
+    """The keys of the posts behind some wordings, with how often each was seen, the most first.
 
     Each wording is given as one of its texts, its number in the index, and how often it was seen.
 
@@ -84,8 +85,10 @@ def originals_among(wordings: Iterable[tuple[str, int, int]]) -> list[CopyKey]:
         new = _Original(words if is_long else [], 0 if is_enough else wording, seen)
         if not any(original.takes(new) for original in found):
             found.append(new)
-    found.sort(key=lambda original: -original.seen)
-    return list(dict.fromkeys(CopyKey(o.wording, " ".join(o.words[:_MOST_WORDS])) for o in found))
+    keys = Counter[CopyKey]()
+    for original in found:
+        keys[CopyKey(original.wording, " ".join(original.words[:_MOST_WORDS]))] += original.seen
+    return dict(keys.most_common())
 
 
 def _bare(word: str) -> str:

@@ -16,10 +16,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from moodwire.periods import DAY_S
-from moodwire.ports import Answers, Reply
+from moodwire.ports import Handling, Reply
 from moodwire.records import ALL, CLOSED_AT, Mention, Result
 from moodwire.text.handles import handle_stems, owners_of
-from moodwire.text.words import handles_in
+from moodwire.text.words import handles_in, stem_of
 
 # An urgency is one of these three ranks, plus up to 999 points. tables.sql repeats the first.
 URGENT, _TROUBLE, _ADDRESSED = 3000, 2000, 1000
@@ -67,23 +67,30 @@ def urgency(result: Result, mention: Mention) -> int | None:
 def _rank(result: Result, mention: Mention) -> int:
     """The rank of a mention, or 0 if it has none.
 
-    The last is for someone who opens a talk with the brand, in words that the model cannot read or
-    takes for no trouble. Care teams answer those too.
+    The last is for someone who opens a talk with the brand's handle, in words that the model
+    cannot read or takes for no trouble. Care teams answer those too.
     """
     if mention.intent in _NEVER:
         return 0
     if rank := _RANKS.get(mention.intent) or _TROUBLE * (mention.label == "negative"):
         return rank
-    if result.reply_to_id or mention.intent == "praise" or "@" not in result.text:
+    is_thanks = mention.intent == "praise" if mention.intent else mention.label == "positive"
+    if result.reply_to_id or is_thanks:
         return 0
-    is_written_to = result.text.lstrip(". ").startswith("@")
-    if mention.label == "positive":
-        return _ADDRESSED * (is_written_to and mention.intent is not None)
-    return _ADDRESSED * (is_written_to or _has_handle(result.text, mention.brand))
+    return _ADDRESSED * _has_handle(result.text, mention.brand)
 
 
 def _has_handle(text: str, brand: str) -> bool:
-    return brand != ALL and any(map(is_handle_of, handles_in(text), repeat(brand)))
+    """Whether the text has one of the brand's handles.
+
+    Those that the user gave to it are not known here. But a text that opens with a handle, and is
+    the brand's although it lacks its name, has most likely been matched by that handle.
+    """
+    if brand == ALL or "@" not in text:
+        return False
+    if any(map(is_handle_of, handles_in(text), repeat(brand))):
+        return True
+    return text[0] == "@" and stem_of(brand.split()[0]) not in stem_of(text)
 
 
 @functools.lru_cache(20_000)
@@ -147,10 +154,10 @@ def waiting_by_intent(cases: Iterable[Case]) -> dict[str, int]:
     return dict(sorted(counts.items()))
 
 
-def answers_to(cases: list[Case], share: float) -> Answers:
+def answers_to(cases: list[Case], share: float) -> Handling:
     """The figures of an inbox, from the cases in this `share` of its mentions."""
     waits_s = [max(0.0, case.reply.time_s - case.lead.time_s) for case in cases if case.reply]
     closed = sum(case.is_closed for case in cases) - len(waits_s)
     due, answered, closed = (round(count / share) for count in (len(cases), len(waits_s), closed))
     median_s = round(statistics.median(waits_s), 3) if waits_s else None
-    return Answers(due, answered, closed, median_s, estimated=share < 1)
+    return Handling(due, answered, closed, median_s, estimated=share < 1)

@@ -23,8 +23,8 @@ from moodwire.connectors.stores.inbox import (
 )
 from moodwire.periods import HOUR_S
 from moodwire.ports import (
-    Answers,
     Group,
+    Handling,
     Inbox,
     InboxItem,
     KeyValues,
@@ -46,8 +46,7 @@ Counted = Iterable[tuple[str, Standing, int]]  # a key, and how many of its ment
 _MOST_TERMS, _MOST_LETTERS = 30, 24  # a longer search reads every tweet, as the indexes have limits
 _BATCH = 1000
 _MOST_FOUND = 10_000  # reading so many takes about a fifth of a second
-# A search is counted in the first of these samples in which it finds enough: each size, and that.
-_SAMPLES = ((4_000, 1_000), (2 * _MOST_FOUND, 0), (math.inf, 0))
+_SMALL_SAMPLE = 4_000
 _SAMPLED_FOR_COPIES, _WORDINGS_FOR_COPIES = 30_000, 60
 
 
@@ -62,10 +61,12 @@ class Keys(Struct, gc=False):
     @classmethod
     def of(cls, tweet: Tweet) -> "Keys":
         author, words = tweet.author or tweet.author_id, wording(tweet.text)
+        # The wording of a text without words is that text, with its handles and links.
+        is_long = len(words) >= SHORTEST_COPY and words[:SHORTEST_COPY].isalnum()
         return cls(
             tweet.sample_hash,
             hashed(author) if author else None,
-            hashed(words) if tweet.repost or len(words) >= SHORTEST_COPY else None,
+            hashed(words) if tweet.repost or is_long else None,
             min(tweet.engagement, 2**62) or None,
         )
 
@@ -244,11 +245,13 @@ class BaseQueries(Queries):
     def count_by(self, selection: Selection, facet: str) -> Mapping[str, Counts]:
         return self._counts(selection, facet)
 
-    def copies(self, selection: Selection, most: int) -> list[Group]:
+    def copies(self, selection: Selection, most: int, least: int = 2) -> list[Group]:
         sample = replace(selection, share=self._share(selection, _SAMPLED_FOR_COPIES))
         keys = originals_among(self._wordings(sample, max(_WORDINGS_FOR_COPIES, most)))
-        groups = filter(None, (self._copies(selection, key) for key in keys[: most + 2]))
-        return sorted(groups, key=lambda group: -group.size)[:most]
+        # A sample shows only some of a post's copies, and only those with common wordings.
+        likely = [key for key, seen in keys.items() if seen / sample.share >= least / 4]
+        groups = filter(None, (self._copies(selection, key) for key in likely[: most + 2]))
+        return sorted((g for g in groups if g.size >= least), key=lambda g: -g.size)[:most]
 
     def copies_of(self, selection: Selection, tweet: Result) -> Group | None:
         if not (number := Keys.of(tweet).wording):
@@ -276,9 +279,15 @@ class BaseQueries(Queries):
             if (result := found.get(case.lead.id))
         ]
         waiting = waiting_by_intent(cases)
-        return Inbox(items, waiting, len(cases) - sum(waiting.values()), older)
+        return Inbox(
+            items,
+            waiting,
+            len(cases) - sum(waiting.values()),
+            older,
+            None if older else answers_to(cases, 1),
+        )
 
-    def answers(self, selection: Selection, brands: Sequence[str]) -> Answers:
+    def answers(self, selection: Selection, brands: Sequence[str]) -> Handling:
         size = self._at_most_due(selection, brands := _in_view(selection, brands))
         share = 1 if size <= self.most_candidates else self.most_candidates / 2 / size
         return answers_to(self._cases(replace(selection, share=share), brands)[0], share)
@@ -319,8 +328,10 @@ class BaseQueries(Queries):
         if not selection.words.strip():
             return counts_by_key(self._counted(selection, facet))
         size = max(1, self._size(selection))
-        for most, enough in _SAMPLES:
-            share = min(1, most / size) if size > 2 * _MOST_FOUND else 1
+        # The first sample that finds enough is used. The last one is the whole selection.
+        large = 2 * _MOST_FOUND
+        for most, enough in ((min(_SMALL_SAMPLE, large), _SMALL_SAMPLE / 4), (large, 0), (size, 0)):
+            share = most / size if size > large else 1
             found = self._found(replace(selection, share=share), facet)
             if share == 1 or (found.total() >= enough and found.total() / share > _MOST_FOUND):
                 break

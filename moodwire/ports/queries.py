@@ -85,9 +85,10 @@ class Inbox(Struct):
     waiting: dict[str, int]  # by intent, or under "" for none
     closed: int
     older: int  # the period's mentions that were not looked at, since there are too many
+    answers: "Handling | None"  # as `answers` gives them, unless some mentions were too old
 
 
-class Answers(Struct):
+class Handling(Struct):
     """What became of the items of an inbox."""
 
     due: int  # all of them, closed or not
@@ -170,8 +171,11 @@ class Queries(Protocol):
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
         """The first authors of each ranking. `words` is ignored."""
 
-    def copies(self, selection: Selection, most: int) -> list[Group]:
-        """The most copied posts, small additions allowed, the largest first. `words` is ignored."""
+    def copies(self, selection: Selection, most: int, least: int = 2) -> list[Group]:
+        """The posts with the most copies, if that is at `least` so many. `words` is ignored.
+
+        A copy may have small additions. The largest group is first.
+        """
 
     def copies_of(self, selection: Selection, tweet: Result) -> Group | None:
         """The same for one post, or None if it has no copy."""
@@ -185,7 +189,7 @@ class Queries(Protocol):
         selection's intents narrow the items, and not the counts.
         """
 
-    def answers(self, selection: Selection, brands: Sequence[str]) -> Answers:
+    def answers(self, selection: Selection, brands: Sequence[str]) -> Handling:
         """`ALL` stands for what it does in `inbox`."""
 
     def named(self, ids: Sequence[str]) -> list[Stored]:

@@ -7,7 +7,7 @@ from moodwire.connectors.stores import queries as base
 from moodwire.connectors.stores.sqlite import text_index
 from moodwire.errors import MoodwireError
 from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.ports import Answers, Reply, Selection
+from moodwire.ports import Handling, Reply, Selection
 from moodwire.records import ConflictError, DeletePost, InContext, Post, Result
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
@@ -51,7 +51,10 @@ def test_a_team_can_empty_the_inbox(it, monkeypatch):
         Post("own", "Acme complaint noted", "acmehelp", at(70)),
         Post("bot", "Acme complaint again", "bot", at(90), "known"),
         *(Post(i, f"@Acme {i} negative", "j", at(80)) for i in ("news", "advert")),
-        *(Post(text, text, "k", at(80)) for text in ("@Acme praise", "Acme it is", "acme harm")),
+        *(
+            Post(text, text, "k", at(80))
+            for text in ("@Acme praise", "@ann Acme it is", "acme harm")
+        ),
     )
     assert shown(it) == "hurt gone known copy0 later old new hello"
     assert shown(it, brand="Zenith") == shown(it, facets={"intent": ["leaving"]}) == "gone"
@@ -81,8 +84,8 @@ def test_a_team_can_empty_the_inbox(it, monkeypatch):
         ("old", None, Reply("r1", START_S + 600)),
         ("gone", None, Reply("r3", START_S + 240)),
     ]
-    assert it.queries.answers(Selection(), NAMES) == Answers(8, 2, 1, 400, False)
-    assert it.queries.answers(Selection(words="one"), NAMES) == Answers(1, 1, 0, 600, False)
+    assert it.queries.answers(Selection(), NAMES) == Handling(8, 2, 1, 400, False)
+    assert it.queries.answers(Selection(words="one"), NAMES) == Handling(1, 1, 0, 600, False)
     assert ids(it, corrected=True) == ids(it, brand="Acme", corrected=True) == []
 
     fresh = Result.unscored(InContext(Post("copy0", "")))
@@ -102,6 +105,10 @@ def test_a_team_can_empty_the_inbox(it, monkeypatch):
         6,
     )
     assert it.queries.answers(Selection(), NAMES).estimated
+
+
+def test_posts_without_words_are_no_copies_of_each_other():
+    assert base.Keys.of(Post("1", "@AcmeCustomerSupport 👍")).wording is None
 
 
 def test_a_backlog_is_found_and_deleted_before_its_text_is_indexed():

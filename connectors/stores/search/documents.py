@@ -125,7 +125,7 @@ def as_document(result: Result, mention: Mention | None = None, alias: str | Non
     if (mention or not result.mentions) and (place := urgency(result, mention or result.whole)):
         keys["urgency"] = place
     if result.mentions:  # A search may ask about another mention than this document's.
-        its, every = mention or result, (result, *result.mentions)
+        its, every = mention or result.whole, (result.whole, *result.mentions)
         labels = {f"label={other.label}" for other in every if other.label != its.label}
         intents = {f"intent={other.intent}" for other in every if other.intent != its.intent}
         keys["other_answers"] = sorted(labels | intents)

@@ -59,7 +59,7 @@ MAPPINGS = {
     "shifts": _fields(
         "id brand kind sensitivity ending routes earliest_id most_copied_id",
         **dict.fromkeys(("started_at", "detected_at", "ended_at"), "date"),
-        **dict.fromkeys(("updated_at", "announced_at"), "date"),
+        **dict.fromkeys(("updated_at", "announced_at", "turned_at"), "date"),
         summary="text",
         pages="boolean",
         peak="float",

@@ -384,7 +384,7 @@ class SqliteQueries(BaseQueries):
         )
         rows = self._rows(f"SELECT {TWEET} FROM tweets WHERE arrival = ?", [arrival])
         first = next(results_in(rows), None) or next(self._select(selection, 1, None), None)
-        return first and Group(size, labels, None, first)
+        return Group(size, labels, None, first) if first else None
 
     def _candidates(
         self, selection: Selection, brands: Sequence[str]
@@ -453,7 +453,7 @@ class SqliteQueries(BaseQueries):
         tallied = None if facet else self._tallied(selection)
         with opened(self._folder) as db:
             db.execute("BEGIN")
-            rows = (
+            rows: Iterable[Any] = (
                 [("", *tallied)]
                 if tallied
                 else db.execute(labelled + " GROUP BY 1" * bool(facet), values)
