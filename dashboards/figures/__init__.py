@@ -115,7 +115,7 @@ class Figures:
         scope = Selection(brand=chosen.brand, start=period.start, end=period.end)
         return Details(
             intents_of(self.queries, scope),
-            replies_of(self.queries, scope, self.brands()),
+            replies_of(self.queries.answers(scope, self.brands())),
             *sways_of(self.queries, scope, self.overview(period, 1, self.compared(view, period))),
         )
 

@@ -1,5 +1,6 @@
 """What lies behind a brand's figures: intents, replies, sources, and much-copied posts."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -9,10 +10,11 @@ from moodwire.dashboards.figures.overview import Figure, Overview, net_sentiment
 from moodwire.dashboards.figures.people import Copied, most_copied
 from moodwire.dashboards.figures.wording import duration, many, percent, signed
 from moodwire.periods import Period
-from moodwire.ports import Queries, Selection
+from moodwire.ports import Handling, Queries, Selection
 from moodwire.records import ALL, INTENTS, LABELS, Counts
 
 _LEAST_SWAY = 5  # points
+_SMALLEST_SWAYING = 0.02  # A smaller share of the mentions cannot move a figure so far.
 _MOST_SWAYING = 3  # The most copied post may be as the others are, and so move nothing.
 
 
@@ -58,10 +60,7 @@ def intents_of(queries: Queries, selection: Selection) -> dict[str, int]:
     return {name: found.get(name, Counts()).total for name in INTENTS if found}
 
 
-def replies_of(
-    queries: Queries, selection: Selection, brands: Sequence[str]
-) -> ReplyFigures | None:
-    found = queries.answers(replace(selection, show="all"), brands)
+def replies_of(found: Handling) -> ReplyFigures | None:
     if not found.answered:
         return None
     share = found.answered / found.due
@@ -109,14 +108,19 @@ def sways_of(
     if its.brand != selection.brand:  # It is no longer watched, and so has no figures.
         return None, None
     if its.net_sentiment.value is not None:
-        copied = most_copied(queries, selection, _MOST_SWAYING) if copied is None else copied
+        copied = _may_sway(queries, selection, its) if copied is None else copied
         voice = sum(map(volume_of, overview.brands)) if its.brand != ALL else 0
         now = _sway(copied[:_MOST_SWAYING], its, voice, "One post")
     if overview.before and its.net_sentiment.change is not None:
         then = during(replace(selection, show="counted"), overview.before)
-        if copied := most_copied(queries, then, _MOST_SWAYING):
-            before = _sway(copied, queries.count(then), 0, "In the period compared, one post")
+        was = queries.count(then)
+        before = _sway(_may_sway(queries, then, was), was, 0, "In the period compared, one post")
     return now, before
+
+
+def _may_sway(queries: Queries, selection: Selection, counts: Counts) -> list[Copied]:
+    least = max(2, math.floor(_SMALLEST_SWAYING * counts.counted))
+    return most_copied(queries, selection, _MOST_SWAYING, least)
 
 
 def _sway(posts: Sequence[Copied], counts: Counts, voice: int, opening: str) -> Sway | None:

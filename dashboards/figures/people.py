@@ -47,8 +47,8 @@ class People(Struct):
     most_engaged: list[LinkedPost]
 
 
-def most_copied(queries: Queries, selection: Selection, most: int) -> list[Copied]:
-    return list(map(Copied.of, queries.copies(replace(selection, show="counted"), most)))
+def most_copied(queries: Queries, selection: Selection, most: int, least: int = 2) -> list[Copied]:
+    return list(map(Copied.of, queries.copies(replace(selection, show="counted"), most, least)))
 
 
 def people_of(queries: Queries, selection: Selection, most: int) -> People:

@@ -133,6 +133,7 @@ def _in_full(
     if (hour := part.worst_hour(period, brand)) and hour.negative >= _FEWEST_EXPLAINED:
         complaints = Selection(brand=brand, label="negative", start=hour.start, end=hour.end)
         hour.summary = part.explain(queries, complaints).summary
+    inbox = whole.queries.inbox(scope, watched, _MOST_LISTED)
     people = part.people(now, _MOST_LISTED)
     copies, copies_before = sways_of(queries, now, overview, people.most_copied)
     return BrandReport(
@@ -141,7 +142,7 @@ def _in_full(
         worst_hour=hour,
         engagement=engagement_of(queries, now, overview),
         intents=intents_of(queries, now),
-        replies=replies_of(whole.queries, scope, watched),
+        replies=replies_of(inbox.answers or whole.queries.answers(scope, watched)),
         sources=splits_of(queries, now, "source", its),
         languages=splits_of(queries, now, "language", its),
         copies=copies,
@@ -149,5 +150,5 @@ def _in_full(
         topics=topics.topics,
         suggested=topics.suggested,
         people=people,
-        to_answer=list(map(ToAnswer.of, whole.queries.inbox(scope, watched, _MOST_LISTED).items)),
+        to_answer=list(map(ToAnswer.of, inbox.items)),
     )
