@@ -1,8 +1,17 @@
-"""Whatever is put in an address gets an answer or a plain refusal, and never a server's error."""
+"""The addresses of the API. Whatever is put in one gets an answer or a plain refusal."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from urllib.parse import urlencode
 
 import urllib3
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from tests.page.stage import COMPLAINTS, END
+from tests.support import fetch
 
 ROUTES = (
     "overview details worst-hour story people inbox count feed copies tweet explanation export.csv"
@@ -32,3 +41,21 @@ def test_any_view_is_answered_or_refused(stage, route, data):
     fields = {"period": "2h"} | {name: data.draw(VALUES[name]) for name in names}
     reply = urllib3.request("GET", f"{stage.address}/api/{route}", fields=fields, timeout=60)
     assert reply.status in (200, 400, 404)
+
+
+def test_the_manuals_addresses_agree_with_each_other(stage):
+    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    named = re.findall(r"^\| `/api/([\w.]+)`", manual, re.MULTILINE)
+    assert named == ["state", "report.json", "count", "feed", "export.csv"]
+    state, view = stage.api("state"), {"brand": "Bigair", "period": "2024-10-28..2024-11-04"}
+    assert (state["brands"][0], state["span"][1]) == ("Acme", END - 1)
+    (reported,) = stage.api("report.json", **view)["brands"]
+    assert reported["negative"] == stage.api("count", **view)["negative"] == COMPLAINTS
+    ids, after = [], ""
+    while after is not None:
+        page = stage.api("feed", **view, label="negative", count=1000, after=after)
+        ids, after = ids + [post["result"]["id"] for post in page["posts"]], page["next"]
+    table = fetch(f"{stage.address}/api/export.csv?{urlencode(view)}&label=negative")
+    rows = csv.DictReader(io.StringIO(table.removeprefix("\ufeff")))
+    assert sorted(row["id"] for row in rows) == sorted(ids)
+    assert len(ids) == COMPLAINTS

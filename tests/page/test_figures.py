@@ -7,9 +7,13 @@ import random
 import re
 import string
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
+from moodwire.records import Change
+from moodwire.settings import Settings
+from moodwire.wiring import open_stores, serve_page
 from tests.page.stage import DAY, HOUR, english, tweet
 from tests.page.test_tweets import download
 
@@ -109,6 +113,20 @@ def test_a_small_brand_does_not_outrank_a_large_one_by_chance(page, shop):
     nets = [re.compile(r"\+30 ± \d$"), re.compile(r"\+33 ± \d\d"), re.compile("too few to rank")]
     expect(page.locator(".rivals td.net_sentiment")).to_have_text(nets)
     expect(page.locator(".verdict")).not_to_contain_text("number 1")
+
+
+def test_a_brand_that_is_not_yet_matched_says_so_on_the_page_and_in_its_report(page, shop):
+    (watch := shop([english("Acme or Zenith")], "Acme")).stop()
+    settings = Settings.load(data_dir=watch.data, port=0, model="vader")
+    with open_stores(settings, cluster=False) as stores:  # No runner is there to match it.
+        stores.catalogue.change([Change("brand", "Zenith", "")])
+        with ThreadPoolExecutor() as thread:  # since Playwright has this thread's event loop
+            address = thread.submit(serve_page, settings, stores, list, dict).result()
+        page.goto(f"{address}/?brand=Zenith")
+        expect(page.locator(".caveat")).to_contain_text("still being matched for Zenith")
+        expect(page.locator(".rivals .chosen")).to_contain_text("being matched")
+        assert b"still being matched for Zenith" in download(page, "Report")[1]
+        page.goto("about:blank")
 
 
 def test_a_link_with_dates_shows_the_same_figures_in_another_zone(open_page, stage):

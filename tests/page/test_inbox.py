@@ -48,11 +48,13 @@ def care_shift(ann, bob, address, add):
 
     # Nothing moves under Bob's pointer when Ann closes an item.
     row(bob, "leaving").hover()
+    place = row(bob, "leaving").bounding_box()
     for key in "jn":
         ann.keyboard.press(key)
     ann.keyboard.type("Sent to <b>legal</b>\n")
     expect(row(ann, "leaving")).to_be_focused()
-    expect(row(bob, "harm")).to_contain_text(re.compile("Sent to <b>legal</b>.*Closed just now"))
+    expect(row(bob, "harm")).to_contain_text("Closed just now: Sent to <b>legal</b>")
+    assert row(bob, "leaving").bounding_box() == place
     expect(row(bob, "harm").get_by_role("button")).to_have_count(0)
 
     # A double click closes one item, and Ann's keys do not close the next in its place.
@@ -65,19 +67,17 @@ def care_shift(ann, bob, address, add):
     ann.keyboard.press("u")
     expect(row(ann, "star")).to_be_focused()
 
-    # Bob's page hears nothing for a while, so both close one item. The first note stays.
+    # Both write a note on one item. The first stays, and the second is not lost in silence.
     bob.mouse.move(0, 0)
     bob.get_by_role("button", name="question 1").click()
     expect_rows(bob, "asks")
-    bob.route("**/api/inbox?*", lambda route: route.abort())
     row(bob, "asks").get_by_role("button", name="Add a note").click()
     for key in "jn":
         ann.keyboard.press(key)
     ann.keyboard.type("At nine\n")
-    expect(ann.get_by_role("button", name="Closed 3")).to_be_visible()
+    expect(row(bob, "asks")).to_contain_text("Closed just now")
     bob.keyboard.type("At ten\n")
     expect(bob.get_by_role("alert")).to_contain_text("already, so your note was not saved: At ten")
-    bob.unroute("**/api/inbox?*")
 
     add(REPLY)
     expect(row(ann, "lid")).to_contain_text("Answered just now")

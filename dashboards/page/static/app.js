@@ -109,7 +109,9 @@ function App() {
       </header>
       ${state && tab?.isFiltered && html`<${Filters} />`}
       <main tabindex="-1" aria-label=${tab?.title}>
-        ${removed && tab?.isFiltered && html`<p class="problem removed" role="status">${removed.name} is no longer watched.</p>`}
+        ${removed && tab?.isFiltered && html`
+          <p class="problem removed" role="status">${removed.name} is no longer watched.</p>
+        `}
         ${wrong && html`<${Refusal} message=${wrong} />`}
         ${!wrong && state && html`<${Guarded} key=${view.tab} view=${view}><${tab.Content} /><//>`}
       </main>

@@ -1,13 +1,15 @@
 // Asks the server, and keeps asking while the answer is on screen.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { useView } from "./page.js";
 
 const PATIENCE_MS = 60_000;
 // After a slow answer we wait this many times as long as it took, so that an open page does not slow the labelling.
 const REST = 5;
 const RETRY_MS = 3000;
-const askers = new Set();
+// An answer that is renewed less often than this is costly, and no change of ours is urgent for it.
+const SELDOM_MS = 30_000;
+const askers = new Map(); // each with the time between its questions
 
 export const addressOf = (path, query = {}) => `api/${path}?${new URLSearchParams(query)}`;
 
@@ -30,7 +32,7 @@ export function post(path, body) {
   return request(addressOf(path), { method: "POST", headers, body: JSON.stringify(body) });
 }
 
-const refresh = () => askers.forEach((ask) => ask());
+const refresh = (longestMs = Infinity) => askers.forEach((everyMs, ask) => everyMs <= longestMs && ask());
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
 const unanswered = new Map(); // the changes that are on their way, by what they say
@@ -43,7 +45,7 @@ export function change(path, body) {
   const key = JSON.stringify([path, body]);
   if (!unanswered.has(key)) {
     const sent = Promise.allSettled(unanswered.values()).then(() => post(path, body));
-    unanswered.set(key, sent.finally(() => unanswered.delete(key) && refresh()));
+    unanswered.set(key, sent.finally(() => unanswered.delete(key) && refresh(SELDOM_MS)));
   }
   return unanswered.get(key);
 }
@@ -64,7 +66,7 @@ export function useRepeated(work, key, everyMs = 0) {
       if (turn !== turns || (isAnswered && !everyMs)) return;
       timer = setTimeout(() => document.hidden || ask(), Math.max(everyMs || RETRY_MS, rest));
     }
-    askers.add(ask);
+    askers.set(ask, everyMs);
     ask();
     return () => {
       turns++;
@@ -110,12 +112,13 @@ export function useSettled(value, waitMs = 250) {
 
 /**
  * Returns `[run, error]` for a button's request, so that a failure can be shown beside the button.
- * The failure is shown only while the view is the one that it was about, and so is `subject`, such as a form's fields.
+ * It is shown until the view changes, or the `subject` does, such as a form's fields.
  */
 export function useAction(subject) {
-  const cause = JSON.stringify([useView(), subject]);
+  const cause = useRef();
+  cause.current = JSON.stringify([useView(), subject]);
   const [failure, setFailure] = useState(null);
-  if (failure && failure.cause !== cause) setFailure(null);
-  const run = (promise) => promise.then(() => setFailure(null), (error) => setFailure({ cause, error }));
-  return [run, failure?.cause === cause ? failure.error : null];
+  if (failure && failure.cause !== cause.current) setFailure(null);
+  const run = (promise) => promise.then(() => setFailure(null), (error) => setFailure({ cause: cause.current, error }));
+  return [run, failure?.error];
 }

@@ -75,7 +75,9 @@ function restoreScroll() {
 history.scrollRestoration = "manual";
 history.replaceState({ visit }, "");
 restoreScroll();
-for (const kind of ["wheel", "pointerdown", "keydown"]) addEventListener(kind, () => stopRestoring(), { passive: true });
+for (const kind of ["wheel", "pointerdown", "keydown"]) {
+  addEventListener(kind, () => stopRestoring(), { passive: true });
+}
 addEventListener("popstate", ({ state }) => {
   if (state?.visit === visit) return;
   leave();

@@ -60,7 +60,9 @@ export function Fold({ title, name = title, children }) {
 
 /** Says what was just done. `done` is `{text, undo}`, or null. */
 export const Done = ({ done }) => html`
-  <p class="row done" role="status">${done?.text}${done?.undo && html`<button onClick=${done.undo}>Undo</button>`}</p>
+  <p class="row done" role="status">
+    ${done && html`<span>${done.text}</span>`}${done?.undo && html`<button onClick=${done.undo}>Undo</button>`}
+  </p>
 `;
 
 export const Tag = ({ label, children }) =>

@@ -8,7 +8,8 @@ import { Loaded, Panel } from "./common.js";
 
 export function Care({ replies }) {
   const answer = useData("inbox", { ...scopeOf(useView()), count: 1 }, 10_000);
-  const link = (count, text, intent = "") => html`<${Link} to=${toTab("inbox", { intent })}>${number(count)} ${text}<//>`;
+  const link = (count, text, intent = "") =>
+    html`<${Link} to=${toTab("inbox", { intent })}>${number(count)} ${text}<//>`;
   function lines({ waiting }) {
     const total = sum(Object.values(waiting));
     return html`

@@ -81,7 +81,9 @@ export function Editor({ kind, about, draft, setDraft, now, finish }) {
             <input ...${bound("own")} />
           </label>
         `}
-        ${isOutdated && html`<${Conflict} now=${now} take=${() => setDraft(draftOf(now))} insist=${() => run(save(now))} />`}
+        ${isOutdated && html`
+          <${Conflict} now=${now} take=${() => setDraft(draftOf(now))} insist=${() => run(save(now))} />
+        `}
         <${Problem} error=${!(isOutdated && error?.status === 409) && error} />
         <p class="row">
           <button class="primary">Save</button><button type="button" onClick=${() => finish()}>Cancel</button>
@@ -127,7 +129,9 @@ function Preview({ edit, take }) {
     <section class="preview stack" aria-label="Preview" aria-busy=${isOld}>
       <${Problem} error=${error} />
       ${data && html`<${Findings} findings=${data} take=${(advice) => isOld || take(advice)} />`}
-      ${!data && !error && html`<p class="quiet">${edit.name ? "Looking…" : "Give a name to see what it would match."}</p>`}
+      ${!data && !error && html`
+        <p class="quiet">${edit.name ? "Looking…" : "Give a name to see what it would match."}</p>
+      `}
     </section>
   `;
 }
@@ -159,7 +163,8 @@ function Findings({ findings, take }) {
     </p>
     ${longer_names.length > 0 && html`
       <p>
-        It is often part of a longer name: ${longer_names.map((name) => `${name.term} (${number(name.tweets)})`).join(", ")}.
+        It is often part of a longer name:${" "}
+        ${longer_names.map((name) => `${name.term} (${number(name.tweets)})`).join(", ")}.
       </p>
     `}
     ${advice.map(({ title, action, suggestions }) =>

@@ -26,7 +26,9 @@ function titleOf({ period, zone }) {
     return /^\d{4}-\d\d-\d\d$/.test(written) && Date.parse(written) ? when(written, "UTC", "date") : written;
   }
   const [from, to = from] = period.split("..").map(edge);
-  return from === to ? from : !to ? `${from} and after` : !from ? `Until ${to}` : `${from} to ${to}`;
+  if (!from || !to) return from ? `${from} and after` : `Until ${to}`;
+  const [day] = from.split(", ");
+  return from === to ? from : `${from} to ${to.replace(`${day}, `, "")}`;
 }
 
 export function Filters() {
@@ -44,7 +46,8 @@ export function Filters() {
     ...(PERIODS.has(view.period) ? [] : [[view.period, titleOf(view)]]),
     [DATES, "Choose dates…"],
   ]);
-  const nameOf = (brand) => (brand === ALL && view.tab === "inbox" && state.brands.length ? "All brands" : brandName(brand));
+  const isOfBrands = view.tab === "inbox" && state.brands.length > 0;
+  const nameOf = (brand) => (brand === ALL && isOfBrands ? "All brands" : brandName(brand));
   return html`
     <div class="filters" role="group" aria-label="Filters">
       <select aria-label="Brand" value=${view.brand} onChange=${(event) => go({ brand: event.target.value })}>
@@ -58,7 +61,9 @@ export function Filters() {
       </select>
       ${isPicking && html`<${Dates} choose=${choosePeriod} cancel=${() => setPickingIn(null)} />`}
       ${view.zone !== OWN_ZONE && html`
-        <button class="chip" title="Use your own time zone" onClick=${() => go({ zone: "" })}>Times in ${view.zone} ×</button>
+        <button class="chip" title="Use your own time zone" onClick=${() => go({ zone: "" })}>
+          Times in ${view.zone} ×
+        </button>
       `}
       <input id="search" type="search" aria-label="Search" placeholder="Search: luggage -lost, intent:harm, from:ann"
         autocomplete="off" value=${isSearched(view) ? view.words : ""} onInput=${search} />

@@ -13,7 +13,8 @@ export const Text = ({ children }) => html`<p class="text" dir="auto">${children
 
 export function Original({ link, shortcut }) {
   return link && html`
-    <a class="original" href=${link} target="_blank" rel="noopener noreferrer" aria-keyshortcuts=${shortcut}>Original</a>
+    <a class="original" href=${link} target="_blank" rel="noopener noreferrer"
+      aria-keyshortcuts=${shortcut}>Original</a>
   `;
 }
 
@@ -105,7 +106,7 @@ export function Post({ post: { result, link }, brand, lead, note, controls, chil
   `;
 }
 
-/** Whether a list of posts should hold still, since someone is pointing at it, has scrolled into it, or has one open. */
+/** Whether a list of posts should hold still, since someone points at it, has scrolled into it, or has one open. */
 export function isBeingRead(list) {
   if (!list) return false;
   const isPointedAt = matchMedia("(hover: hover)").matches && list.matches(":hover");

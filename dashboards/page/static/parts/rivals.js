@@ -18,7 +18,7 @@ function byFigure(name, a, b) {
   return (isRanked && (a.rank ?? Infinity) - (b.rank ?? Infinity)) || size(b) - size(a);
 }
 
-export function Rivals({ overview: { brands, edges, shifts }, worded }) {
+export function Rivals({ overview: { brands, edges, shifts, unmatched }, worded }) {
   const view = useView();
   const { state } = useServer();
   const [sortedBy, setSortedBy] = useKept("rivals sorted by", null);
@@ -38,12 +38,16 @@ export function Rivals({ overview: { brands, edges, shifts }, worded }) {
       </button>
     </th>
   `;
-  const cell = (name, its, { rank }) => html`
-    <td class=${name}>
-      <strong>${its.value}</strong>${name === "net_sentiment" && html`<${Margin} ...${its} />`}
-      ${name === "net_sentiment" && !rank ? html`<span class="change">too few to rank</span>` : html`<${Change} ...${its} />`}
-    </td>
-  `;
+  function cell(name, its, { brand, rank }) {
+    const isNet = name === "net_sentiment";
+    const doubt = isNet && !rank && (unmatched.includes(brand) ? "being matched" : "too few to rank");
+    return html`
+      <td class=${name}>
+        <strong>${its.value}</strong>${isNet && html`<${Margin} ...${its} />`}
+        ${doubt ? html`<span class="change">${doubt}</span>` : html`<${Change} ...${its} />`}
+      </td>
+    `;
+  }
   const row = (figures) => html`
     <tr key=${figures.brand} class=${isChosen(figures) ? "chosen" : ""}>
       <th scope="row">

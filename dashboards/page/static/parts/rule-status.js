@@ -7,7 +7,7 @@ import { counted, when } from "../lib/words.js";
 /** It has no `status` until the process that sends notices has seen it. */
 export function RuleStatus({ rule, status }) {
   const { zone } = useView();
-  if (!status) return html`<p class="quiet rule-status">Not in force yet. It starts once moodwire is reading tweets.</p>`;
+  if (!status) return html`<p class="quiet rule-status">It is not in force until moodwire is reading tweets.</p>`;
   const { routes, matches, last_match_at, waiting, dropped, failures } = status;
   const toMatches = toTweets({ brand: ALL, words: rule.query || rule.name, period: "all", wider: "" });
   const problems = [
@@ -18,7 +18,9 @@ export function RuleStatus({ rule, status }) {
   return html`
     <div class="rule-status">
       <p class="quiet">
-        ${matches ? `${counted(matches, "new match", "new matches")}, the last ${when(last_match_at, zone)}. ` : "No new match yet. "}
+        ${matches
+          ? `${counted(matches, "new match", "new matches")}, the last on ${when(last_match_at, zone)}. `
+          : "No new match yet. "}
         ${routes.length > 0 && `It goes to ${routes.join(", ")}. `}
         ${waiting > 0 && `${counted(waiting, "notice is", "notices are")} waiting. `}
         <${Link} to=${toMatches}>See the stored tweets that match<//>.

@@ -66,7 +66,9 @@ function Shift({ shift, leads }) {
       <p class="quiet">
         Since ${when(shift.started_at, view.zone)}, ${joined([state, ...facts])}
       </p>
-      <${Leads} leads=${leads} within=${within}><${Link} class="chip whole" to=${toTweets(within)}>All its tweets<//><//>
+      <${Leads} leads=${leads} within=${within}>
+        <${Link} class="chip whole" to=${toTweets(within)}>All its tweets<//>
+      <//>
       <${Fold} title="Examples" name=${shift.id}>
         <${Examples} examples=${shift.examples} brand=${shift.brand} within=${during} />
       <//>
@@ -82,7 +84,7 @@ export function Elsewhere({ shifts }) {
       ${titleOf(shift)}
     <//>
   `;
-  const [shown, more] = useFolded(shifts, 6, "incident", "elsewhere");
+  const [shown, more] = useFolded(shifts, 3, "incident", "elsewhere");
   return html`<p class="row elsewhere"><span class="quiet">Open for other brands</span>${shown.map(link)}${more}</p>`;
 }
 

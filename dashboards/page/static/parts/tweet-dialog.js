@@ -90,7 +90,7 @@ function Details({ result, link, ancestors, replies, reply_count, threads }) {
 
 function shaded(words) {
   const strongest = Math.max(1e-6, ...words.map(([, weight]) => weight));
-  const shade = (weight) => ({ "--weight": percent((0.35 * weight) / strongest) });
+  const shade = (weight) => ({ "--weight": `${(35 * weight) / strongest}%` });
   return words.map(([word, weight]) => [
     html`<mark style=${shade(weight)} title="${percent(weight)} of the attention">${word}</mark>`,
     " ",

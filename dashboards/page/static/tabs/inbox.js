@@ -1,29 +1,18 @@
 // The mentions that call for an answer, for a team to work through.
 
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { change, get, isRefusal, useAction, useAnswer, useRepeated, useSettled } from "../lib/api.js";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { change, get, isRefusal, post, useAction, useAnswer, useRepeated, useSettled } from "../lib/api.js";
 import { useKeptForVisit } from "../lib/kept.js";
-import { html, useMayChange, useServer, useView } from "../lib/page.js";
+import { html, useServer, useView } from "../lib/page.js";
 import { Link, go, selectionOf } from "../lib/view.js";
 import { counted, number, sum } from "../lib/words.js";
 import { Done, Empty, Panel, Pending, Problem, Refusal } from "../parts/common.js";
 import { Item, keyOf } from "../parts/inbox-item.js";
+import { Keys, useKeys } from "../parts/inbox-keys.js";
 import { handleOf, isBeingRead } from "../parts/post.js";
 
 const PAGE = 30;
 const MOST = 990;
-const KEYS = [
-  ["j", "next"],
-  ["k", "previous"],
-  ["g", "top"],
-  ["Enter", "read"],
-  ["o", "original"],
-];
-const CHANGING_KEYS = [
-  ["e", "close or reopen"],
-  ["n", "note"],
-  ["u", "undo"],
-];
 
 export function Inbox() {
   const view = useView();
@@ -38,8 +27,9 @@ export function Inbox() {
   return html`
     <${Panel} title="Inbox" name="inbox"
       action=${html`<span class="row">${side("", "Waiting", waiting)}${side("true", "Closed", counts?.closed)}</span>`}>
-      <p class="quiet note">${counts && `${counts.words}, ${view.zone}.`} ${counts && html`<${Earlier} ...${counts} />`}</p>
+      <p class="quiet note">${counts && html`${counts.words}, ${view.zone}. <${Earlier} ...${counts} />`}</p>
       <${Intents} waiting=${counts?.waiting ?? {}} />
+      <${Keys} />
       <${Queue} key=${JSON.stringify(selection)} selection=${selection} setCounts=${setCounts} />
     <//>
   `;
@@ -77,35 +67,35 @@ function Intents({ waiting }) {
  * What a colleague closes is then marked where it stands, and new items wait. Both settle at the reader's next action.
  */
 function Queue({ selection, setCounts }) {
-  const mayChange = useMayChange();
   const name = `inbox ${JSON.stringify(selection)}`;
   // `shown` are the rows, `latest` is the server's last list, and `done` has the reader's own actions.
   const [queue, setQueue] = useKeptForVisit(name, { shown: null, latest: [], done: [], count: PAGE });
   const [failure, setFailure] = useState(null);
   const [run, error] = useAction();
-  const [list, leaving, toFocus] = [useRef(), useRef(new Set()), useRef(null)];
+  const list = useRef();
+  const leaving = useRef(new Set()); // the keys of the items that the server may not know to be gone
+  const toFocus = useRef(null); // the key of the item that takes the focus once it is drawn
+  const rows = useRef(); // `renew` outlives this drawing, and must see the present rows.
+  rows.current = queue.shown ?? [];
   const isClosed = Boolean(selection.closed);
   const update = (changes) => setQueue((last) => ({ ...last, ...changes(last) }));
   const staying = (items) => items.filter((item) => !leaving.current.has(keyOf(item)));
+  const isHeld = () => isBeingRead(list.current) || list.current?.contains(document.activeElement);
 
   async function renew(isWanted) {
     const { items, ...counts } = await get("inbox", { ...selection, count: queue.count });
     const listed = new Set(items.map(keyOf));
-    const hasLost = staying(rowsOf(list.current)).some((row) => !row.isGone && !listed.has(keyOf(row)));
-    const other = { ...selection, closed: isClosed ? "" : "true", count: 100 };
-    const moved = hasLost && isHeld() ? (await get("inbox", other)).items : [];
+    const wasHeld = isHeld();
+    const lost = wasHeld ? rows.current.filter((row) => !listed.has(keyOf(row))) : [];
+    const fates = lost.length ? await fatesOf(lost, selection) : [];
     if (!isWanted()) return;
     const latest = staying(items);
-    const isBack = listed.has(toFocus.current);
-    update(({ shown }) => ({ latest, shown: shown?.length && isHeld() && !isBack ? held(shown, latest, moved) : latest }));
+    const isStill = wasHeld && !listed.has(toFocus.current); // An undo brings its item back.
+    update(() => ({ latest, shown: isStill ? held(rows.current, latest, fates) : latest }));
     setCounts(counts);
     setFailure(null);
     return true;
   }
-  const isHeld = () => isBeingRead(list.current) || list.current?.contains(document.activeElement);
-  const current = useRef(queue);
-  current.current = queue;
-  const rowsOf = () => current.current.shown ?? [];
   useRepeated((isWanted) => renew(isWanted).catch(setFailure), [selection, queue.count], 2000);
 
   useLayoutEffect(() => {
@@ -114,14 +104,14 @@ function Queue({ selection, setCounts }) {
     row?.focus();
   });
 
-  const send = ({ post, brand }, closes, note) =>
-    change(closes ? "close" : "reopen", { id: post.result.id, brand, note: note ?? "" });
+  const send = (item, closes, note) =>
+    change(closes ? "close" : "reopen", { id: item.post.result.id, brand: item.brand, note: note ?? "" });
 
   /** The item goes at once, so that the next can be read while the server works. */
   function act(item, note) {
-    const [key, rows] = [keyOf(item), rowsOf()];
-    const at = rows.findIndex((row) => keyOf(row) === key);
-    const next = [...rows.slice(at + 1), ...rows.slice(0, at).reverse()].find((row) => !row.isGone);
+    const [key, { shown }] = [keyOf(item), queue];
+    const at = shown.indexOf(item);
+    const next = [...shown.slice(at + 1), ...shown.slice(0, at).reverse()].find((row) => !row.gone);
     leaving.current.add(key);
     toFocus.current = next && keyOf(next);
     update(({ latest, done }) => ({ latest: staying(latest), shown: staying(latest), done: [...done, item] }));
@@ -131,7 +121,7 @@ function Queue({ selection, setCounts }) {
     return sent;
   }
   function undo() {
-    const item = current.current.done.at(-1);
+    const item = queue.done.at(-1);
     if (!item) return;
     update(({ done }) => ({ done: done.slice(0, -1) }));
     toFocus.current = keyOf(item);
@@ -149,16 +139,13 @@ function Queue({ selection, setCounts }) {
   const known = new Set(queue.shown.map(keyOf));
   const unseen = queue.latest.filter((item) => !known.has(keyOf(item))).length;
   const last = queue.done.at(-1);
-  const text = last && `${isClosed ? "Reopened" : "Closed"} the tweet by ${handleOf(last.post.result)}.`;
+  const text = last && `${isClosed ? "Reopened" : "Closed"}: ${handleOf(last.post.result)}`;
   const isNarrowed = selection.words || selection.intent;
   return html`
     <div class="toolbar">
       <${Done} done=${last && { text, undo }} />
       ${unseen > 0 && html`<button class="primary" onClick=${showLatest}>Show ${number(unseen)} new</button>`}
-      <p class="quiet keys for-mouse">
-        ${[...KEYS, ...(mayChange ? CHANGING_KEYS : [])].map(([key, does]) => html`<span><kbd>${key}</kbd> ${does}</span>`)}
-      </p>
-      <${Problem} error=${error} />
+      <${Problem} error=${error ?? (failure?.status === 500 && failure)} />
     </div>
     <ol class="posts" ref=${list}>
       ${queue.shown.map((item) => html`<${Item} key=${keyOf(item)} item=${item} act=${(note) => act(item, note)} />`)}
@@ -172,32 +159,24 @@ function Queue({ selection, setCounts }) {
   `;
 }
 
-/** The rows as they stand. Those that have `moved` to the other list are marked, and the end is filled up. */
-function held(shown, latest, moved) {
-  const now = new Map([...moved.map((item) => ({ ...item, isGone: true })), ...latest].map((i) => [keyOf(i), i]));
-  const known = new Set(shown.map(keyOf));
-  const rows = shown.map((row) => now.get(keyOf(row)) ?? (row.isGone && row)).filter(Boolean);
-  return [...rows, ...latest.slice(latest.findLastIndex((item) => known.has(keyOf(item))) + 1)];
+/**
+ * What became of rows that the server no longer lists. One that was closed or reopened is `gone`, and a deleted one is
+ * left out. Any other was corrected, or pushed down by new items, and stays for now.
+ */
+async function fatesOf(rows, selection) {
+  const other = { ...selection, closed: selection.closed ? "" : "true", count: 100 };
+  const ids = rows.map((row) => row.post.result.id);
+  const [{ items }, stored] = await Promise.all([get("inbox", other), post("posts", { ids })]);
+  return rows.flatMap((row) => {
+    const now = stored.find(({ result }) => result.id === row.post.result.id);
+    return now ? { ...row, post: now, gone: items.find((item) => keyOf(item) === keyOf(row)) ?? row.gone } : [];
+  });
 }
 
-/** A key moves the focus, calls one of `commands`, or presses the control of the focused row that names it. */
-function useKeys(list, commands) {
-  useEffect(() => {
-    function onKeyDown(event) {
-      const { key, target } = event;
-      if (event.ctrlKey || event.metaKey || event.altKey || target.closest("input, select, dialog")) return;
-      const row = target.closest(".item");
-      const step = { j: 1, k: -1, ...(row && { ArrowDown: 1, ArrowUp: -1 }) }[key];
-      const controls = key === "Enter" && target !== row ? [] : (row?.querySelectorAll("[aria-keyshortcuts]") ?? []);
-      const control = [...controls].find((its) => its.getAttribute("aria-keyshortcuts") === key);
-      if (step) {
-        const rows = [...(list.current?.children ?? [])].filter((its) => its === row || !its.matches(".gone"));
-        rows[row ? rows.indexOf(row) + step : 0]?.focus();
-      } else if (!(control || commands[key])) return;
-      else if (!event.repeat) control ? control.click() : commands[key]();
-      event.preventDefault();
-    }
-    addEventListener("keydown", onKeyDown);
-    return () => removeEventListener("keydown", onKeyDown);
-  });
+/** The rows in their places, each as it is now, and after them the items that have moved up to the list's end. */
+function held(shown, latest, fates) {
+  const now = new Map([...fates, ...latest].map((item) => [keyOf(item), item]));
+  const known = new Set(shown.map(keyOf));
+  const rows = shown.flatMap((row) => now.get(keyOf(row)) ?? []);
+  return [...rows, ...latest.slice(latest.findLastIndex((item) => known.has(keyOf(item))) + 1)];
 }

@@ -65,7 +65,11 @@ function Panels({ brand, overview, leads, worded, words, uncounted }) {
             : html`<${Empty}>None in this period.<//>`}
         <//>
       </div>
-      <div><${Care} replies=${details?.replies} /><${Talk} />${details && html`<${Wants} intents=${details.intents} />`}</div>
+      <div>
+        <${Care} replies=${details?.replies} />
+        <${Talk} />
+        ${details && html`<${Wants} intents=${details.intents} />`}
+      </div>
     </div>
   `;
 }
@@ -83,11 +87,12 @@ function Headline({ figures, overview, worded, words, uncounted, details }) {
   };
   const tile = (name) => {
     const { value } = worded[name];
+    const linked = filters[name] ? html`<${Link} to=${toTweets(filters[name])}>${value}<//>` : value;
     return html`
       <div class="tile ${name}" title=${FIGURES[name].meaning}>
         <dt>${FIGURES[name].title}</dt>
         <dd>
-          <span class="value">${filters[name] ? html`<${Link} to=${toTweets(filters[name])}>${value}<//>` : value}</span>
+          <span class="value">${linked}</span>
           ${name === "net_sentiment" && html`<${Margin} ...${worded[name]} />`}
         </dd>
         <dd><${Change} ...${worded[name]} /></dd>
@@ -181,7 +186,8 @@ function Talk() {
   const answer = useData("topics", scopeOf(useView()), 30_000);
   const group = ([title, topics]) => html`<h3>${title}</h3><${TopicList} topics=${topics.slice(0, 3)} />`;
   return html`
-    <${Panel} title="What people are saying" name="talk" action=${html`<${Link} to=${{ tab: "topics" }}>All topics<//>`}>
+    <${Panel} title="What people are saying" name="talk"
+      action=${html`<${Link} to=${{ tab: "topics" }}>All topics<//>`}>
       <${Loaded} answer=${answer}>
         ${(data) =>
           (data.topics.length ? groupsOf(data).map(group) : html`<${Empty}>No theme stands out.<//>`)}

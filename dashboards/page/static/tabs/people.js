@@ -35,7 +35,9 @@ export function People() {
     const isEmpty = ([name]) => !people[name].length;
     const panel = ([name, title, row, none]) => html`
       <${Panel} key=${name} title=${title}>
-        ${isEmpty([name]) ? html`<${Empty}>${none}<//>` : html`<ol>${people[name].map((its) => row(its, () => run(mute(its))))}</ol>`}
+        ${isEmpty([name])
+          ? html`<${Empty}>${none}<//>`
+          : html`<ol>${people[name].map((its) => row(its, () => run(mute(its))))}</ol>`}
       <//>
     `;
     return html`<div class="pairs">${LISTS.toSorted((a, b) => isEmpty(a) - isEmpty(b)).map(panel)}</div>`;

@@ -84,12 +84,13 @@ function Entries({ kind, entries }) {
     const question = `Remove ${entry.name}? Its alerts stop, and its mentions leave the figures.`;
     if (kind === "brand" && !confirm(question)) return;
     const restore = () => run(change("catalogue", entry).then(() => finish(`Put ${entry.name} back.`)));
-    run(change("catalogue", { ...entry, query: null, was: entry }).then(() => finish(`Removed ${entry.name}.`, restore)));
+    const removal = change("catalogue", { ...entry, query: null, was: entry });
+    run(removal.then(() => finish(`Removed ${entry.name}.`, restore)));
   };
   const edited = entries.find((entry) => entry.name === draft?.was?.name) ?? null;
   const editor = draft && html`
-    <${Editor} key=${draft.was?.name} kind=${kind} about=${KINDS[kind]} draft=${draft} setDraft=${setDraft} now=${edited}
-      finish=${finish} />
+    <${Editor} key=${draft.was?.name} kind=${kind} about=${KINDS[kind]} draft=${draft} setDraft=${setDraft}
+      now=${edited} finish=${finish} />
   `;
   const row = (entry) => {
     const own = joined(ownAccounts(entry).map((account) => `@${account}`));

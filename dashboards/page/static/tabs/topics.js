@@ -19,7 +19,8 @@ export function Topics() {
     <${Loaded} answer=${answer}>
       ${(data) => html`
         <p class="quiet">
-          Each row has its mentions, their course over the period, and a typical tweet. A tweet can have several topics.${" "}
+          Each row has its mentions, their course over the period, and a typical tweet.${" "}
+          A tweet can have several topics.${" "}
           ${mayChange && html`<${Link} to=${{ tab: "setup" }}>Define your own<//>.`}
         </p>
         ${data.is_behind && html`

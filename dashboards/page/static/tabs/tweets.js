@@ -101,7 +101,8 @@ function Feed({ selection, total }) {
   async function fetchMore() {
     if (feed.next) {
       const more = await get("feed", { ...selection, count: MORE, after: feed.next });
-      return (last) => (last.next === feed.next ? { ...last, posts: [...last.posts, ...more.posts], next: more.next } : last);
+      return (last) =>
+        last.next === feed.next ? { ...last, posts: [...last.posts, ...more.posts], next: more.next } : last;
     }
     let whole = { posts: [], next: "" };
     while (whole.next !== null && whole.posts.length < feed.posts.length + MOST_AT_ONCE) {
