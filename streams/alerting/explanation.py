@@ -23,7 +23,7 @@ from moodwire.text.words import terms
 USUAL_S = 7 * DAY_S  # The usual posts are taken from this long before the shift.
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _FEWEST_LATEST = 150  # An open shift is told from this many of its latest posts, or more.
-_NO_TERM = re.compile(r"\w+n['’]t\b|\b\w*\d{5}\w*")  # "didn't" would leave a stump; an id
+_NOT, _ID = re.compile(r"n['’]t\b"), re.compile(r"\d{5}")  # The first would leave "didn" a word.
 _POSTS_OF = {"negative": "complaints about", "positive": "positive posts about"}
 
 
@@ -144,8 +144,9 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
 def _words(text: str) -> Set[str]:
     """The words that could tell what a post is about."""
     class_of = table_for(ENGLISH).class_of
-    words = (w for w in terms(_NO_TERM.sub(" ", excerpt(text))) if class_of(w) not in NO_SUBJECT)
-    return {w for w in words if w[0] != "#" and not w.isdigit() and (len(w) > 2 or not w.isascii())}
+    words = (w for w in terms(_NOT.sub(" ", excerpt(text))) if class_of(w) not in NO_SUBJECT)
+    words = (w for w in words if w.isalpha() or not (w[0] == "#" or w.isdigit() or _ID.search(w)))
+    return {word for word in words if len(word) > 2 or not word.isascii()}
 
 
 def _risen(

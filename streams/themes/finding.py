@@ -6,6 +6,7 @@ its counts and its lists always agree.
 
 import functools
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -29,6 +30,7 @@ _SAID = 0.2  # A phrase is worth less if under this share of its posts have it w
 _PHRASE, _PROPER_NAME, _LEAST_WORTH = 1.5, 0.4, 0.3
 _SETTING = 0.15  # A word in this share of all the talk is its setting, and no theme.
 _SAME_THEME = 0.75  # the cosine of two themes' centres
+_OWN_CAPITALS = re.compile(r"[A-Z]{2,3}s?|[A-Z]?[a-z]+[A-Z]\w*")  # as in IPO and iOS
 
 _Groups = list[list[str]]  # for each word of a name, the stems that may stand for it
 
@@ -183,8 +185,9 @@ def _best_form(names: Sequence[Name]) -> Name:
     counts = Counter(names)
 
     def merit(name: Name) -> float:
+        own = sum(w.tag.isupper() and bool(_OWN_CAPITALS.fullmatch(w.written)) for w in name)
         miscased = sum(word.written.islower() == (word.tag == "M") for word in name)
-        return counts[name] * (6 if name[-1].is_plural else 1) / 3.0**miscased
+        return counts[name] * (6 if name[-1].is_plural else 1) * 3.0 ** (2 * own - miscased)
 
     return max(counts, key=merit)
 

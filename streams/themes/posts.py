@@ -43,7 +43,7 @@ class Posts:
         # Each post is followed by a gap, so that no phrase runs on into the next.
         texts = [reading.words + (BREAK,) * (GAP + 1) for reading in self.readings]
         words = [*itertools.chain(*texts)] or [BREAK]
-        self.forms: dict[str, Counter[Word]] = defaultdict(Counter)  # by stem
+        self.forms: dict[str, dict[Word, int]] = defaultdict(dict)  # counts, by stem
         for word, count in Counter(words).most_common():
             self.forms[word.stem][word] = count
         self.rows = {stem: row for row, stem in enumerate(self.forms)}
@@ -51,7 +51,8 @@ class Posts:
         names = {term for name in brands.queries for term in terms(name)}
         named = (w for w in self.words if w.spelling in names or brands.named_in(w.written))
         self.names = {word.stem for word in named}
-        meanings = np.array([vector_of(w) * (w.stem not in self.names) for w in self.words])
+        meanings = np.array(list(map(vector_of, self.words)))
+        meanings[[self.rows[stem] for stem in self.names]] = 0
         self.meanings = unit(meanings)  # (W, D)
 
         stream = np.array([self.rows[word.stem] for word in words])

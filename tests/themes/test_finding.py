@@ -46,6 +46,7 @@ def test_each_subject_is_one_theme_under_a_phrase_that_its_tweets_use(count):
         (["My order was not delivered"], "Order not delivered"),
         (["You cancelled my order"], "Cancelled order"),
         (["The line up is dull", "What a lineup"], "Line up"),
+        (["I hate this ipo", "Why the ipo", "Ugh, the IPO"], "IPO"),
         (["No refund", "Still no refund"], "No refund"),
     ],
 )
