@@ -16,7 +16,7 @@ from moodwire.streams.themes.posts import Posts
 from moodwire.text.links import without_links
 from moodwire.text.subjects import Vectors
 from moodwire.text.wording import wording
-from moodwire.text.words import clipped, terms
+from moodwire.text.words import clipped, terms, words_in
 
 EXAMPLES, _THEMES = 5, 3
 MOST_READ = 600  # of the posts and of the usual ones, for themes and quotes
@@ -39,7 +39,7 @@ def story_of(
     """The posts must be in time order. The summary goes on from the `opening`."""
     if not during:
         return Explanation("", [], drivers, [])
-    brands = Brands({} if brand == ALL else {brand: ""})
+    brands = Brands({brand: ""} if brand != ALL and any(words_in(brand)) else {})
     posts, usual = (Posts(_some(part), brands) for part in (during, before))
     found = find_themes(posts, usual, _THEMES + 2, rising=True)
     held = members([theme.query for theme in found], during)

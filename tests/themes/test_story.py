@@ -10,8 +10,9 @@ from msgspec import structs
 from moodwire.connectors.stores.sqlite.queries import SqliteQueries
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
-from moodwire.records import InContext, Post
+from moodwire.records import Drivers, InContext, Post
 from moodwire.streams.alerting import explanation
+from moodwire.streams.alerting.story import story_of
 from moodwire.streams.brands.mentions import Brands
 from tests.notices.samples import notice
 from tests.support import at
@@ -101,6 +102,10 @@ def test_an_open_shift_follows_the_crisis_and_an_ended_one_tells_all_of_it(monke
     for most in (10_000, 200):  # It may have more posts than are read.
         monkeypatch.setattr(explanation, "_MOST_DURING", most)
         assert "rose: lately, 80% are about “No refund”" in stage.shift().summary
+
+
+def test_a_brand_whose_name_has_no_word_is_explained_too():
+    assert story_of("+++", tweets(30), [], Drivers(), "").summary
 
 
 def test_one_author_makes_no_cause():
