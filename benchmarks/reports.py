@@ -26,7 +26,7 @@ CALLS = {
 
 
 def measured(arguments, folder):
-    """The seconds by the clock and of the processor, and the peak of memory in MB."""
+    """The seconds by the clock, and those of the processor."""
     with tempfile.TemporaryDirectory() as scratch:
         started_s, settings = time.monotonic(), os.environ | {"MOODWIRE_DATA_DIR": str(folder)}
         process = subprocess.Popen(
@@ -35,8 +35,7 @@ def measured(arguments, folder):
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{arguments} failed")
-    used_s = usage.ru_utime + usage.ru_stime
-    return time.monotonic() - started_s, used_s, usage.ru_maxrss // 1024
+    return time.monotonic() - started_s, usage.ru_utime + usage.ru_stime
 
 
 def main():
@@ -44,7 +43,7 @@ def main():
     runs |= {name: ["-c", f"import moodwire; moodwire.Store().{c}"] for name, c in CALLS.items()}
     with filled(options(__doc__)) as (settings, _):
         rows = [[name, *measured(run, settings.data_dir.resolve())] for name, run in runs.items()]
-    table(["The last 7 of 30 days", "Seconds", "Processor seconds", "MB"], rows)
+    table(["The last 7 of 30 days", "Seconds", "Processor seconds"], rows)
 
 
 if __name__ == "__main__":
