@@ -23,6 +23,8 @@ VIEWS = {
     "Tweets, a rarer word": "tab=tweets&words=refund",
     "Check": "tab=check",
 }
+_IS_WHOLE = """() => !document.querySelector('[aria-busy=true]') && performance
+    .getEntriesByType('resource').some((entry) => /api.(?!state)/.test(entry.name))"""
 _QUIET_S = 0.2  # A view is whole once it has asked for nothing new in this time.
 
 
@@ -33,6 +35,7 @@ def timed(browser, address):
     page.on("response", lambda r: answered_s.setdefault(urlsplit(r.url).path, time.perf_counter()))
     start_s, busy_s = time.perf_counter(), time.process_time()
     page.goto(address)
+    page.wait_for_function(_IS_WHOLE)
     while asked - answered_s.keys() or time.perf_counter() < max(answered_s.values()) + _QUIET_S:
         page.wait_for_timeout(20)
     busy_s, last = time.process_time() - busy_s, max(answered_s, key=answered_s.get)

@@ -37,7 +37,7 @@ from moodwire.connectors.stores.sqlite.database import (
 from moodwire.connectors.stores.sqlite.mentions import CHECKED, EXCLUSION_BY_CODE, add_mentions
 from moodwire.connectors.stores.sqlite.migrations import open_existing
 from moodwire.connectors.stores.sqlite.store import SqliteKeyValues
-from moodwire.periods import HOUR_S, MINUTE_S
+from moodwire.periods import DAY_S, HOUR_S, MINUTE_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import (
     ALL,
@@ -57,10 +57,9 @@ from moodwire.text.words import stem_of
 _AMONG_AUTHORS = "author IN (SELECT value FROM json_each(:first_authors))"
 
 _INDEXED = "SELECT rowid FROM search WHERE search MATCH {}"
-_PASSAGES = _INDEXED.format(":passage")
 _WITH_PASSAGE = (
-    f"m.time_s IN (SELECT time_s FROM tweets WHERE arrival IN ({_PASSAGES})) "
-    f"AND +m.arrival IN ({_PASSAGES})"
+    "(m.time_s, m.arrival) IN (SELECT time_s, arrival FROM tweets "
+    f"WHERE arrival IN ({_INDEXED.format(':passage')}))"
 )
 _SPELT = "SELECT arrival FROM tweets WHERE spellings != '' AND instr(spellings, {})"
 
@@ -84,6 +83,9 @@ SELECT found.time_s, arrival, {TWEET} FROM (
     ORDER BY 1, 2 LIMIT {PAGE}
 ) AS found CROSS JOIN tweets USING (arrival) ORDER BY 1, 2
 """
+_BY_DAYS = (
+    "SELECT {}, label, excluded, language, sum(size) FROM days m WHERE {} GROUP BY 1, 2, 3, 4"
+)
 _UNSCORED = f"""
 SELECT brand, step.key, count(*) FROM json_each(?) step CROSS JOIN mentions INDEXED BY uncounted
 WHERE {_UNCOUNTED} AND NOT excluded AND topic = '' AND time_s >= json_extract(step.value, '$[0]')
@@ -260,12 +262,16 @@ class SqliteQueries(BaseQueries):
         return [count + sum(counted[n] if counted else ()) for n, count in enumerate(unscored)]
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
-        rows = self._rows(
-            "SELECT brand, excluded, language, count(*) FROM mentions INDEXED BY uncounted "
-            f"WHERE {_UNCOUNTED} AND topic = '' AND time_s >= ? AND time_s < ? GROUP BY 1, 2, 3",
-            [start_s, end_s],
-        )
-        return counts_by_key(_uncounted(rows))
+        where = f"{_UNCOUNTED} AND topic = '' AND time_s >= :start AND time_s < :end"
+        days = _whole_days(Selection(start=start_s, end=end_s))
+        rows = self._rows(_BY_DAYS.format("brand", where), days) if days else []
+        for part in _beside(start_s, end_s, days):
+            rows += self._rows(
+                "SELECT brand, NULL, excluded, language, count(*) FROM mentions "
+                f"INDEXED BY uncounted WHERE {where} GROUP BY 1, 3, 4",
+                part,
+            )
+        return counts_by_key(_standings(rows))
 
     def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
         return self._rows(
@@ -425,44 +431,31 @@ class SqliteQueries(BaseQueries):
             text_index.catch_up(self._folder)
         return _condition(selection, *brand)
 
-    def _tallied(self, selection: Selection) -> list[int] | None:
-        """The count of each label, if the selection is one that the tallies can answer."""
-        brand, start, end = selection.brand, selection.start, selection.end
-        edges = [int(time_s // MINUTE_S) * MINUTE_S for time_s in (start, end)]
-        is_whole = all(time_s % MINUTE_S == 0 or abs(time_s) == 2**40 for time_s in (start, end))
-        plain = Selection(brand=brand, show="counted", start=start, end=end, words=selection.words)
-        if not (is_whole and selection == plain):
-            return None
-        found = self._series(edges, "brand", "topic = '' AND brand = ?", brand)
-        return found[brand][0] if found else [0, 0, 0]
-
     def _size(self, selection: Selection) -> int:
-        if labels := self._tallied(selection):
-            return sum(labels)
+        if _whole_days(selection):
+            return super()._size(selection)
         where, values = self._chosen(selection)
         return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
 
     def _counted(self, selection: Selection, facet: str | None) -> Counted:
         """Sorting into groups is slow, so the labels are counted side by side instead."""
-        where, values = self._chosen(selection)
-        key = _facet(facet, ":path") if facet else "''"
-        among = f"FROM mentions m WHERE {where} AND {key} NOT NULL"
+        (where, values), key = self._chosen(selection), _facet(facet, ":path") if facet else "''"
+        where, values = f"{where} AND {key} NOT NULL", values | {"path": _path(facet or "")}
+        days = _whole_days(selection) if facet in (None, *FIELD_FACETS) else None
+        among = f"FROM mentions m WHERE {where}"
         labelled = f"SELECT {key}, {_EACH_LABEL} {among} AND label NOT NULL AND NOT excluded"
-        rest = f"SELECT {key}, excluded, language, count(*) {among} AND {_UNCOUNTED}"
-        values |= {"path": _path(facet or "")}
-        tallied = None if facet else self._tallied(selection)
+        rest = f"SELECT {key}, NULL, excluded, language, count(*) {among} AND {_UNCOUNTED}"
         with opened(self._folder) as db:
             db.execute("BEGIN")
-            rows: Iterable[Any] = (
-                [("", *tallied)]
-                if tallied
-                else db.execute(labelled + " GROUP BY 1" * bool(facet), values)
-            )
-            for value, *counts in rows:
-                for label, count in zip(LABELS, counts, strict=True):
-                    yield value, (label, None, None), count
-            if selection.show != "counted":
-                yield from _uncounted(db.execute(f"{rest} GROUP BY 1, 2, 3", values))
+            if days:
+                yield from _standings(db.execute(_BY_DAYS.format(key, where), values | days))
+            for part in _beside(selection.start, selection.end, days):
+                for value, *counts in db.execute(
+                    labelled + " GROUP BY 1" * bool(facet), values | part
+                ):
+                    for label, count in zip(LABELS, counts, strict=True):
+                        yield value, (label, None, None), count
+                yield from _standings(db.execute(f"{rest} GROUP BY 1, 3, 4", values | part))
 
     def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
         (where, values), search = self._chosen(selection), SqliteSearch(selection)
@@ -488,8 +481,24 @@ class SqliteQueries(BaseQueries):
             yield from search.among(results_in(rows))
 
 
-def _uncounted(rows: Iterable[Any]) -> Counted:
-    return ((key, (None, EXCLUSION_BY_CODE[code], language), n) for key, code, language, n in rows)
+def _standings(rows: Iterable[Any]) -> Counted:
+    for key, label, code, language, count in rows:
+        yield key, (label, EXCLUSION_BY_CODE[code], language), count
+
+
+def _whole_days(selection: Selection) -> dict[str, float] | None:
+    """The start and the end of its whole days, if it has some and `days` has all that it asks."""
+    start, end = -(-selection.start // DAY_S) * DAY_S, selection.end // DAY_S * DAY_S
+    asks_more = selection.topic or selection.authors or selection.copies or selection.corrected
+    if asks_more or selection.share < 1 or selection.facets.keys() - FIELD_FACETS or start >= end:
+        return None
+    return {"start": start, "end": end}
+
+
+def _beside(start: float, end: float, days: Mapping[str, float] | None) -> list[dict[str, float]]:
+    """The parts of a period that those days leave."""
+    parts = [(start, days["start"]), (days["end"], end)] if days else [(start, end)]
+    return [{"start": start, "end": end} for start, end in parts]
 
 
 def _condition(

@@ -113,6 +113,24 @@ CREATE TABLE tallies (
     PRIMARY KEY (span_s, start_s, brand, topic)
 ) WITHOUT ROWID;
 
+-- All mentions counted by the day and by their fields, with '' for none. The view gives them the
+-- columns of `mentions`, so that one condition serves both.
+CREATE TABLE day_counts (
+    brand TEXT,
+    day_s INTEGER,
+    label TEXT,
+    excluded INTEGER,
+    intent TEXT,
+    source TEXT,
+    language TEXT,
+    size INTEGER,
+    PRIMARY KEY (brand, day_s, label, excluded, intent, source, language)
+) WITHOUT ROWID;
+CREATE VIEW days AS
+SELECT brand, '' AS topic, day_s AS time_s, nullif(label, '') AS label, excluded,
+    nullif(intent, '') AS intent, nullif(source, '') AS source, nullif(language, '') AS language, size
+FROM day_counts WHERE size;
+
 CREATE TRIGGER tweet_removed BEFORE DELETE ON tweets BEGIN
     DELETE FROM mentions WHERE time_s = old.time_s AND arrival = old.arrival
         AND brand IN (SELECT 'all' UNION ALL SELECT value FROM json_each(old.record, '$.brands'))
@@ -129,6 +147,15 @@ CREATE TRIGGER tweet_changing BEFORE UPDATE ON tweets BEGIN
 END;
 
 -- Times before 1970 are negative, and must round down too.
+CREATE TRIGGER mention_uncounted AFTER DELETE ON mentions WHEN old.topic = '' BEGIN
+    UPDATE day_counts SET size = size - 1
+    WHERE brand = old.brand
+        AND day_s = CAST(old.time_s AS INTEGER) - (old.time_s % 86400 + 86400) % 86400
+        AND label = coalesce(old.label, '') AND excluded = old.excluded
+        AND intent = coalesce(old.intent, '') AND source = coalesce(old.source, '')
+        AND language = coalesce(old.language, '');
+END;
+
 CREATE TRIGGER mention_removed AFTER DELETE ON mentions
 WHEN old.label NOT NULL AND NOT old.excluded BEGIN
     UPDATE tallies SET negative = negative - (old.label = 'negative'),

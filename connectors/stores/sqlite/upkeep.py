@@ -64,6 +64,7 @@ def prune(db: sqlite3.Connection, before_s: float) -> None:
         _remove(db, "shifts WHERE start_s < ?", before_s)
         _remove(db, "deletions WHERE time_s < ? AND kind != 'pruned'", before_s)
         _remove(db, "tallies WHERE start_s < ? AND negative + neutral + positive = 0", before_s)
+        _remove(db, "day_counts WHERE day_s < ? AND NOT size", before_s)
 
 
 def _remove(db: sqlite3.Connection, rows: str, value: object) -> int:
