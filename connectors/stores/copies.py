@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.6  # of a copy's words, so that what it adds is small
 
 _QUOTED = re.compile(r'(?:\b[RM]T\s*|[“"])@[\w.]+:?')
 # What differs between copies: links, handles, tags at either end, and a word that is cut off.
-_BETWEEN = re.compile(rf'{LINK}|@\w+|\bRT\b|[“”"]|\S*(?:…|\.\.\.)\s*$')
+_BETWEEN = re.compile(rf'{LINK}|[^\s@]*@\S+|\bRT\b|[“”"]|\S*(?:…|\.\.\.)\s*$')
 _EDGE_TAGS = re.compile(r"^[\s:]*(?:#\w+\s+)*|(?:\s+(?:#\w+|via|[^\w\s]+))+\s*$")
 
 
