@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal
@@ -113,11 +114,14 @@ class Figures:
         """These are of the view's brand and period, like the overview, whatever its filters."""
         period, chosen = self.resolve(view)
         scope = Selection(brand=chosen.brand, start=period.start, end=period.end)
-        return Details(
-            intents_of(self.queries, scope),
-            replies_of(self.queries.answers(scope, self.brands())),
-            *sways_of(self.queries, scope, self.overview(period, 1, self.compared(view, period))),
-        )
+        with ThreadPoolExecutor(1) as pool:  # The store does its work outside Python's lock.
+            handling = pool.submit(self.queries.answers, scope, self.brands())
+            overview = self.overview(period, 1, self.compared(view, period))
+            intents, sways = (
+                intents_of(self.queries, scope),
+                sways_of(self.queries, scope, overview),
+            )
+        return Details(intents, replies_of(handling.result()), *sways)
 
     def worst_hour(self, period: Period, brand: str) -> Hour | None:
         """The sixty minutes within the period that have the most negative mentions."""

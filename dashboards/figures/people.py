@@ -1,5 +1,7 @@
 """Who is talking, which posts travel, and which wait for an answer."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -52,14 +54,16 @@ def most_copied(queries: Queries, selection: Selection, most: int, least: int = 
 
 
 def people_of(queries: Queries, selection: Selection, most: int) -> People:
+    """Both stores do their work outside Python's lock, so they are asked from two threads."""
     counted = replace(selection, show="counted")
-    groups = queries.groups(counted, most)
-    return People(
-        list(map(_author, groups["active"])),
-        list(map(_author, groups["followed"])),
-        most_copied(queries, selection, most),
-        list(map(LinkedPost.of, queries.highest(counted, "engagement", most))),
-    )
+    with ThreadPoolExecutor(1) as pool:
+        groups = pool.submit(queries.groups, counted, most)
+        copied, engaged = (
+            most_copied(queries, selection, most),
+            queries.highest(counted, "engagement", most),
+        )
+    authors = {ranking: list(map(_author, its)) for ranking, its in groups.result().items()}
+    return People(authors["active"], authors["followed"], copied, list(map(LinkedPost.of, engaged)))
 
 
 def _author(group: Group) -> Author:
