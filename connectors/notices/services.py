@@ -1,11 +1,14 @@
 """Sends notices through Apprise: e-mail, Teams, Discord, PagerDuty and the rest."""
 
+import functools
 import hashlib
 import itertools
 import logging
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode
 from apprise.attachment.memory import AttachMemory
@@ -35,6 +38,15 @@ _SMTP_STATUS = re.compile(r"Socket Exception: (?:\{.*?: )?\(([45]\d\d), ")
 _MAIL_NEVER_ACCEPTED = {552, 554}  # too large, or refused for its content
 # Later notices wait meanwhile, so a recipient that is refused for now gets only this many tries.
 _MOST_PARTIAL_TRIES = 4
+# Teams takes 28 kB, and Apprise only 1,000 characters. This leaves room for JSON's escapes.
+_TEAMS_CHARS = 6000
+# These are the forms in which the services show their addresses. Apprise knows few or none of them.
+_DISCORD = re.compile(
+    r"(?i)https://(?:\w+\.)?discord(?:app)?\.com/api(?:/v\d+)?/webhooks/(\d+/[\w-]+)(?:/slack)?/?(?=\?|$)"
+)
+_PAGERDUTY = re.compile(
+    r"(?i)https://events(\.eu)?\.pagerduty\.com/(?:(?:integration|x-ere)/(\w+))?"
+)
 
 # That log quotes addresses, passwords and tweets, so it goes nowhere else.
 _log = logging.getLogger("apprise")
@@ -79,6 +91,13 @@ class AppriseSender:
             raise MoodwireError("its url has no valid recipient; add ?to=name@example.com")
         if self._is_mail:
             plugin.overflow_mode = OverflowMode.UPSTREAM  # Otherwise a report would be cut short.
+        self._is_pagerduty = plugin.service_name == "Pager Duty"
+        if self._is_pagerduty:
+            plugin.source = given.get("source") or "moodwire"
+            self._given_link, self._given_details = plugin.click, plugin.details
+        if given["schema"] in ("workflow", "workflows"):
+            plugin.body_maxlen = _TEAMS_CHARS
+            plugin.gen_payload = functools.partial(_wrapped_card, plugin.gen_payload)
         self._plugin, self._apprise = plugin, Apprise(plugin, asset=asset)
         self._name = "the mail server" if self._is_mail else str(plugin.service_name)
         self._progress = _Progress("")
@@ -96,15 +115,21 @@ class AppriseSender:
         title, lines = headline(notice), details(notice, links)
         if not self._is_mail:
             title, lines = wording.defused(title), wording.defused_lines(lines)
+        if self._is_pagerduty:  # It shows the text as a title, and its details in order of name.
+            texts = {f"{n:02}": wording.as_text([line]) for n, line in enumerate(lines, 1)}
+            self._plugin.details, lines = self._given_details | texts, []
+            self._plugin.click = self._given_link or links.page
         form = self._plugin.resolve_format(NotifyFormat.TEXT)
         body, attached = self._body(lines, form, len(title)) or title, None
         if notice.report and self._is_mail:
-            html = notice.report.html
-            attached = AttachMemory(html, "report.html", "text/html")  # type: ignore[no-untyped-call]
+            html, name = notice.report.html, notice.report.figures.get("name", "report")
+            attached = AttachMemory(html, f"{name}.html", "text/html")  # type: ignore[no-untyped-call]
             if self._plugin.resolve_format(NotifyFormat.HTML) == NotifyFormat.HTML:
                 body, form = html, NotifyFormat.HTML
-        for name in self._key_names:
-            setattr(self._plugin, name, _shift_key(notice))
+        if self._is_pagerduty:
+            title = ""
+        for key_name in self._key_names:
+            setattr(self._plugin, key_name, _shift_key(notice))
         logged: list[NotifyLogEntry] = []
         self._skip_reached(notice)
         exchange = Exchange(self._name, _TIMEOUT_S)
@@ -147,7 +172,8 @@ class AppriseSender:
             # Chat services show a success in green, which says that all is well.
             is_well = not shift or shift.ending == "recovered"
             return NotifyType.SUCCESS if is_well or self._is_pager else NotifyType.INFO
-        is_grave = notice.matches or (shift and shift.kind in ("negative", "spreading"))
+        is_open = shift and not shift.ended_at  # One that is already over need wake nobody.
+        is_grave = notice.matches or (shift and is_open and shift.kind in ("negative", "spreading"))
         return NotifyType.FAILURE if is_grave else NotifyType.WARNING
 
     def _failure(self, exchange: Exchange, log: list[str]) -> MoodwireError:
@@ -186,11 +212,38 @@ class AppriseSender:
 
 
 def _parsed(url: str) -> dict[str, Any] | None:
+    url = _in_apprise_form(url)
     try:
         given: dict[str, Any] | None = url_to_dict(url)  # type: ignore[no-untyped-call]
     except Exception:  # each plugin has its own parser, whose errors may quote the address
         return None
+    if given and given["schema"] == "discord" and "thread_id" in given["qsd"]:
+        given["thread"] = given["qsd"]["thread_id"]
     return given
+
+
+def _in_apprise_form(url: str) -> str:
+    if found := _DISCORD.match(url):
+        return f"discord://{found[1]}{url[found.end() :]}"
+    if found := _PAGERDUTY.match(url):
+        if not (key := found[2] or parse_qs(urlsplit(url).query).get("routing_key", [""])[0]):
+            raise MoodwireError(
+                "its url lacks the integration key; use the Integration URL that PagerDuty shows, "
+                "https://events.pagerduty.com/integration/KEY/enqueue"
+            )
+        # Apprise also asks for an API key, which this part of PagerDuty does not read.
+        return f"pagerduty://{key}@unused?region={'eu' if found[1] else 'us'}"
+    return url
+
+
+def _wrapped_card(make_card: Callable[..., Any], **content: Any) -> Any:
+    """Teams clips a block of text at the end of its first line, unless it is told to wrap it."""
+    payload = make_card(**content)
+    for attachment in payload["attachments"] if payload else ():
+        for block in attachment.get("content", {}).get("body", ()):
+            if block.get("id") == "title":
+                block.setdefault("wrap", True)
+    return payload
 
 
 def _shift_key(notice: Notice) -> str:

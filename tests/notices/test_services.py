@@ -6,6 +6,7 @@ import re
 import pytest
 from apprise.plugins import discord, email, pagerduty, telegram
 
+from moodwire.connectors.notices.wording import headline
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice, SourceState
 from tests.notices.samples import PAGE, UNRULY, X_ID, example, notice, route
@@ -16,13 +17,19 @@ DISCORD = f"https://discord.com/api/webhooks/{'1' * 18}/{'s3cret' * 11}"
 PAGERDUTY = "pagerduty://s3cret@s3cret"
 HOSTILE = notice(examples=[example(X_ID, UNRULY, author="@here")])
 
+LONG = notice(
+    brand="Acme Kettles and Toasters of Greater Manchester",
+    examples=[example(X_ID[:-1] + str(n), f"Quote{n} " + "word " * 54) for n in range(5)],
+)
+
 
 @pytest.fixture
 def hook(monkeypatch):
     """Takes the place of Discord and of PagerDuty."""
     with Receiver() as hook:
         monkeypatch.setattr(discord.NotifyDiscord, "notify_url", hook.url)
-        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", hook.url)
+        for region in ("us", "eu"):
+            monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, region, f"{hook.url}/{region}")
         monkeypatch.setattr(pagerduty.NotifyPagerDuty, "request_rate_per_sec", 0)
         yield hook
 
@@ -112,6 +119,41 @@ def test_discords_own_address_gets_a_message_that_pings_nobody(hook):
     assert not re.search(r"@\w|[<\[*`]|__", content)
 
 
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("https://ptb.discord.com/api/webhooks", ""),
+        ("https://canary.discord.com/api/v10/webhooks", "?wait=true&thread_id=77"),
+        ("https://discord.com/api/v10/webhooks", "/slack"),
+        ("https://discordapp.com/api/webhooks", "?thread_id=77"),
+        ("discord:/", "?thread_id=77"),
+    ],
+)
+def test_each_of_discords_addresses_gets_its_form_in_the_right_thread(hook, start, end):
+    route(f"{start}/{'1' * 18}/s3cret{end}").send(notice())
+    ((path, _, _),) = hook.requests
+    assert path == f"/{'1' * 18}/s3cret" + "?thread_id=77" * ("77" in end)
+    assert hook.bodies[0]["content"].startswith(headline(notice()))
+
+
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [
+        (PAGERDUTY, "/us"),
+        ("https://events.pagerduty.com/integration/s3cret/enqueue", "/us"),
+        ("https://events.eu.pagerduty.com/v2/enqueue?routing_key=s3cret", "/eu"),
+    ],
+)
+def test_pagerduty_gets_the_headline_as_its_title_and_all_else_as_details(hook, url, path):
+    route(url).send(LONG)
+    (event,), payload = hook.bodies, hook.bodies[0]["payload"]
+    assert (hook.requests[0][0], event["routing_key"]) == (path, "s3cret")
+    assert (payload["summary"], payload["source"]) == (headline(LONG), "moodwire")
+    details = " ".join(text for _, text in sorted(payload["custom_details"].items()))
+    assert re.findall(r"Quote(\d)", details) == list("01234")
+    assert event["links"][0]["href"].startswith(f"{PAGE}/?brand=Acme")
+
+
 def test_a_long_notice_loses_whole_lines_to_fit(hook):
     route(DISCORD).send(notice(examples=[example(f"{n}" * 60, "word " * 99) for n in range(5)]))
     (body,) = hook.bodies
@@ -128,6 +170,14 @@ def test_teams_gets_markdown_with_only_our_links(monkeypatch):
     assert re.findall(r"\[(.*?)\]\(", body) == ["See the incident", "On the page", "Original"]
     assert f"({PAGE}/?tweet={X_ID})" in body
     assert "entities" not in card["msteams"]
+
+
+def test_teams_gets_every_quote_and_a_title_that_wraps(monkeypatch):
+    with secure_receiver(monkeypatch) as hook:
+        route(f"{hook.url.replace('https', 'workflows')}/flow/signature").send(LONG)
+    title, body = hook.bodies[0]["attachments"][0]["content"]["body"]
+    assert (title["text"], title["wrap"], body["wrap"]) == (headline(LONG), True, True)
+    assert re.findall(r"Quote(\d)", body["text"]) == list("01234")
 
 
 def test_an_incident_is_one_page_that_its_ending_resolves_after_a_restart(hook):
