@@ -57,7 +57,8 @@ WebhookFormat = Literal["json", "slack", "slack-workflow"]
 class RouteSettings(BaseModel):
     """docs/notices.md describes each field. Without `brands` or `kinds`, it takes all.
 
-    With `report` and no `kinds`, it takes the report alone.
+    With `report` and no `kinds`, it takes the report alone. With `rules`, it takes only those
+    rules, and shifts only if it also has `brands` or `kinds`.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -65,6 +66,7 @@ class RouteSettings(BaseModel):
     url: SecretStr
     brands: Annotated[list[str], Field(min_length=1)] | None = None
     kinds: Annotated[list[RouteKind], Field(min_length=1)] | None = None
+    rules: Annotated[list[str], Field(min_length=1)] | None = None
     format: WebhookFormat | None = None
     report: Literal["daily", "weekly", "monthly"] | None = None
     at: time = time(8)

@@ -136,12 +136,13 @@ def test_a_clock_that_jumps_ahead_for_a_moment_loses_no_post_and_no_alert(backgr
 
 def test_a_hung_route_and_a_dead_address_hold_up_neither_notices_nor_the_exit(tmp_path, background):
     end_s = time.time() - 1900
-    file = write_jsonl(tmp_path / "t.jsonl", incident(end_s) + calm_after(end_s))
+    file = write_jsonl(tmp_path / "t.jsonl", incident(end_s) + incident(end_s, "Zenith"))
     with Endless(b"HTTP/1.1 200 OK\r\nx-") as hung, MailServer() as mail:
         mail.refusals["gone@example.com"] = "550 no such user"
         urls = hung.url, hung.url.replace("http", "json"), f"{mail.url},gone@example.com"
         routes = jsonl([{f"r{n}": {"url": url} for n, url in enumerate(urls)}])
-        watch = background("watch", file, "--brand", "Acme", model="vader", port=0, routes=routes)
+        brands = "--brand", "Acme", "--brand", "Zenith"
+        watch = background("watch", file, *brands, model="vader", port=0, routes=routes)
         eventually(lambda: watch.metric("moodwire_webhook_dropped_total") == 2)
         assert watch.stop() == 0
     assert mail.recipients == ["pr@example.com"] * 2

@@ -20,7 +20,8 @@ class _Route:
     deliver: _Deliver
     public_url: str | None
     kinds: Collection[str] | None
-    brands: Collection[str] | None = None  # case-folded
+    brands: Collection[str] | None  # These and the rules are case-folded.
+    rules: Collection[str] | None
 
     def wants(self, kind: RouteKind, brand: str | None) -> bool:
         its_brand = brand is None or self.brands is None or brand.casefold() in self.brands
@@ -39,8 +40,14 @@ def open_routes(settings: Settings) -> list[Route]:
         except MoodwireError as error:
             raise MoodwireError(f"route {name}: {error} (see docs/notices.md)") from None
         brands = {brand.casefold() for brand in route.brands} if route.brands else None
-        kinds = route.kinds or (() if route.report else None)
-        routes.append(_Route(name, deliver, settings.public_address, kinds, brands))
+        kinds = route.kinds or (() if route.report or (route.rules and not brands) else None)
+        rules = {rule.strip().casefold() for rule in route.rules or ()}
+        takes_all = not rules and (kinds is None or "rule" in kinds)
+        routes.append(
+            _Route(
+                name, deliver, settings.public_address, kinds, brands, None if takes_all else rules
+            )
+        )
     return routes
 
 

@@ -93,7 +93,11 @@ class Route(Protocol):
     def name(self) -> str:
         """The name under which the notices that wait for this route are saved."""
 
-    def wants(self, kind: Kind | Literal["rule", "source"], brand: str | None) -> bool:
+    @property
+    def rules(self) -> Collection[str] | None:
+        """The watch rules that it takes, by their case-folded names. None stands for all."""
+
+    def wants(self, kind: Kind | Literal["source"], brand: str | None) -> bool:
         """Whether it takes such a notice. Only a shift's notice has a brand."""
 
     def send(self, notice: Notice) -> None:

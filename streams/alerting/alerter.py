@@ -1,23 +1,25 @@
 """Joins the parts of alerting, for both runners and for the replay of a file."""
 
 import functools
-import hashlib
+import logging
 import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from moodwire import metrics
 from moodwire.clock import CLOCK, Clock
-from moodwire.errors import MoodwireError
+from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import EmbeddedStore, Queries, Selection, Store
-from moodwire.records import Example, Matches, Notice, Shift, SourceState
+from moodwire.records import ALL, Example, Matches, Notice, Shift, SourceState
 from moodwire.streams.alerting.detector import Detector, Timeline
 from moodwire.streams.alerting.health import Coverages, covered_at_s, on_arrival, source_notice
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.register import Policy, Register
 from moodwire.streams.alerting.reports import Reports
+from moodwire.streams.alerting.rules import Rules
 from moodwire.streams.alerting.signals import (
     NEWS_S,
     Matched,
@@ -28,7 +30,6 @@ from moodwire.streams.alerting.signals import (
 )
 from moodwire.streams.alerting.state import (
     BrandState,
-    RuleState,
     SourceHealth,
     State,
     States,
@@ -36,10 +37,13 @@ from moodwire.streams.alerting.state import (
 )
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.baseline import HISTORY_HOURS
+from moodwire.streams.detection.course import silence_s
 from moodwire.streams.detection.evidence import THRESHOLDS
 from moodwire.streams.detection.tallies import Vote
 from moodwire.streams.pipeline.labelling import Labelled
 from moodwire.text.wording import excerpt
+
+log = logging.getLogger(__name__)
 
 _TEST_EVERY_S = 1.0
 # A slow test is followed by a rest of ten times its length, so that it cannot starve the stream.
@@ -47,8 +51,9 @@ _REST_FACTOR, _LONGEST_REST_S = 10, 20.0
 _TALLIES_EVERY_S = 60.0  # A restart counts the hours of unsaved tallies again from the store.
 _CLOCK_ERROR_S = 60
 _OUTDATED_HOURS = HISTORY_HOURS + 48  # One test goes back over this span, so that it stays short.
-_FOLD_S = 600  # A watch rule's matches are gathered into one notice for this long.
-_RULE_EXAMPLES, _REMEMBERED_MATCHES = 5, 200
+# While only old posts come, the test waits for a pause or for a minute. An import is then tested in
+# few passes, and a shift that is over within it is announced as such.
+_OLD_S, _PAUSE_S, _CATCHING_UP_S = 15 * 60, 2.0, 60.0
 _LONG_AFTER_S = 1e11  # A replay's clock stands here, so that every shift is history.
 
 
@@ -67,7 +72,11 @@ class Alerter:
         self.states, self.coverages, self.brands = States(), Coverages(), Brands({})
         self.is_ours: Callable[[str], bool] = bool  # A worker keeps only its partitions' states.
         self._outbox = Outbox(self.states, policy.routes, self._composed, clock.timer_s)
-        self.register = Register(store, queries, self._outbox, policy)
+        self.register = Register(
+            store, queries, self._outbox, policy, clock.timer_s,
+            lambda brand: self.brands.former.get(brand, ()),
+        )  # fmt: skip
+        self._rules = Rules(self.states, policy.routes, store.shared)
         self._reports = Reports(self.states, policy.schedules, queries, store.shared)
         self._test_at_s = self._tallies_at_s = self._counted_at_s = 0.0
         self.restore({})
@@ -77,6 +86,8 @@ class Alerter:
         self.states.clear()
         self.states.update(saved)
         self._detectors: dict[str, Detector] = {}
+        self._waits_s: dict[str, tuple[float, float]] = {}  # for a pause, and at the longest
+        self.register.forget()
         self._started_s = self.clock.timer_s()
         self.states.rewind(self._started_s)
         for brand, state in self.states.of(BrandState).items():
@@ -97,7 +108,7 @@ class Alerter:
             elif isinstance(signal, Outdated):
                 self.recount(signal.brand, signal.hours)
             elif isinstance(signal, Matched):
-                self._hear_matches(signal)
+                self._rules.hear(signal, self.brands.rules, self.clock.now_s())
             else:
                 source = self.states.named(SourceHealth, signal.source)
                 for unsent in on_arrival(source, signal, timer_s, self._started_s):
@@ -117,7 +128,7 @@ class Alerter:
 
     @property
     def has_unstored_shifts(self) -> bool:
-        return any(state.unstored for state in self.states.of(BrandState).values())
+        return any(map(self.register.has_unstored, self.states.of(BrandState).values()))
 
     def count(self) -> list[tuple[str, str, int]]:
         """Bring the tallies up to date, and return the scorers that still need a baseline.
@@ -131,44 +142,67 @@ class Alerter:
                 self._count_outdated(state, detector)
             if detector.has_work:
                 detector.count()
+                self._count_shared_names(brand, state, detector)
                 found += [(brand, *new) for new in detector.new_scorers(state.carried)]
         return found
 
     def _count_outdated(self, state: BrandState, detector: Detector) -> None:
-        """The latest hours go first. One that may have been pruned keeps its tally."""
-        first, days = max(state.outdated) - _OUTDATED_HOURS, self._policy.retention_days
+        """The latest hours go first."""
+        first = max(state.outdated) - _OUTDATED_HOURS
         hours = {hour for hour in state.outdated if hour >= first}
-        pruned_s = self.clock.now_s() - days * DAY_S if days else -math.inf
-        detector.recount(hour for hour in hours if hour * HOUR_S >= pruned_s)
+        detector.recount(self._unpruned(hours))
         detector.count()
         self.register.outdate(state, detector.timeline, hours)
         state.outdated -= hours
 
+    def _count_shared_names(self, brand: str, state: BrandState, detector: Detector) -> None:
+        for mark, hours in detector.new_shared_names().items():
+            log.info("%s: most posts have one author's name, so each counts as a person's", brand)
+            state.shared_names.add(mark)
+            detector.recount(self._unpruned(hours))
+            detector.count()
+
+    def _unpruned(self, hours: Iterable[int]) -> list[int]:
+        """An hour whose posts may have been pruned must keep its tally."""
+        days = self._policy.retention_days
+        pruned_s = self.clock.now_s() - days * DAY_S if days else -math.inf
+        return [hour for hour in hours if hour * HOUR_S >= pruned_s]
+
     def advance(self, is_last: bool = False) -> None:
         """Test what was counted, and queue the notices. After an error, it may be called again."""
         timer_s = self.clock.timer_s()
-        self._announce_matches(timer_s, is_last)
+        for state, unsent in self._rules.due(timer_s, is_last):
+            self._announce(state, unsent)
         self._announce_silences(timer_s)
-        self.test_brands()
+        self.test_brands(is_last)
         rest_s = _REST_FACTOR * (time.monotonic() - self._counted_at_s)
         self._test_at_s = self.clock.timer_s() + max(_TEST_EVERY_S, min(rest_s, _LONGEST_REST_S))
         self.coverages.show(self.states.of(BrandState), timer_s, self._started_s)
         self._reports.advance(self.clock.now_s(), self.is_ours)
 
-    def test_brands(self) -> None:
-        now_s = self.clock.now_s()
+    def test_brands(self, is_last: bool) -> None:
+        now_s, timer_s = self.clock.now_s(), self.clock.timer_s()
         for brand, state in self._unpaused().items():
+            if not is_last and timer_s < min(self._waits_s.get(brand, [0])):
+                continue
             if (detector := self._detector(brand)).has_work:
                 self._test(state, detector, now_s)
-            quiet_s = state.pulse.quiet_s(self.clock.timer_s(), self._started_s)
-            self.register.end_lost(state, detector.latest_s, quiet_s, now_s)
+            self._waits_s.pop(brand, None)
+            self.register.catch_up(state, now_s, is_last)
+            quiet_s = state.pulse.quiet_s(timer_s, self._started_s)
+            self.register.end_lost(
+                state, detector.latest_s, quiet_s, silence_s(detector.baseline), now_s
+            )
 
     def deliver(self, patience_s: float = 0, is_last: bool = False) -> bool:
         """Store shifts and tallies, and send notices. Returns whether any left the outbox."""
         if with_tallies := is_last or self.clock.timer_s() >= self._tallies_at_s:
             self._tallies_at_s = self.clock.timer_s() + _TALLIES_EVERY_S
         self.store_changes(with_tallies)
-        return self._outbox.send(patience_s)
+        has_sent = self._outbox.send(patience_s)
+        with suppress(UnavailableError):  # What was sent must still be saved.
+            self._rules.publish(self.brands.rules, self._outbox.failures, self.is_ours)
+        return has_sent
 
     def store_changes(self, with_tallies: bool) -> None:
         """The shifts go first, because a saved tally says that its shifts have been found."""
@@ -183,11 +217,16 @@ class Alerter:
     def _hear_votes(self, heard: Votes, now_s: float, timer_s: float) -> None:
         state = self.states.named(BrandState, heard.brand)
         self._detector(heard.brand).hear(heard.votes)
-        for vote in heard.votes if heard.is_new else ():
+        for vote in heard.votes if heard.is_new and state.history_until_s > now_s - NEWS_S else ():
             if now_s - NEWS_S < vote.time_s <= state.history_until_s:
                 first_s, last_s = state.news.get(vote.hour, (vote.time_s, vote.time_s))
                 state.news[vote.hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
-        state.pulse.beat(timer_s, self._started_s)
+        newest_s = max((v.time_s for v in heard.votes if not v.other_meaning), default=None)
+        if newest_s is not None:
+            state.pulse.beat(timer_s, self._started_s)
+            _, latest_s = self._waits_s.get(heard.brand, (0, timer_s + _CATCHING_UP_S))
+            is_old = now_s - newest_s > _OLD_S
+            self._waits_s[heard.brand] = timer_s + _PAUSE_S, latest_s if is_old else 0
 
     def _test(self, state: BrandState, detector: Detector, now_s: float) -> None:
         for retest in detector.test(now_s + _CLOCK_ERROR_S, state.carried):
@@ -200,11 +239,11 @@ class Alerter:
 
     def _detector(self, brand: str) -> Detector:
         if brand not in self._detectors:
-            self.states.named(BrandState, brand)  # Only a brand that has a state is tested.
             self._detectors[brand] = Detector(
                 Timeline(brand, self.store.tallies),
                 functools.partial(self._stored_votes, brand),
                 THRESHOLDS[self._policy.sensitivity],
+                self.states.named(BrandState, brand).shared_names,
             )
         return self._detectors[brand]
 
@@ -213,23 +252,6 @@ class Alerter:
             period = Selection(brand=brand, start=first * HOUR_S, end=end * HOUR_S)
             for results in self.queries.in_time_order(period):
                 yield from votes_by_brand(results, self.brands).get(brand, ())
-
-    def _hear_matches(self, matched: Matched) -> None:
-        state = self.states.named(RuleState, matched.rule)
-        seen = set(state.seen)
-        new = [id for id in matched.ids if id not in seen]
-        state.count += len(new)
-        state.waiting = (state.waiting + new)[:_RULE_EXAMPLES]
-        state.seen = (state.seen + new)[-_REMEMBERED_MATCHES:]
-
-    def _announce_matches(self, timer_s: float, is_last: bool) -> None:
-        """A rule's first match is announced at once, and later ones are gathered."""
-        for name, state in self.states.of(RuleState).items():
-            if state.count and (is_last or timer_s - state.told_s >= _FOLD_S):
-                notice_id = hashlib.sha256(f"{name} {state.waiting[0]}".encode()).hexdigest()[:16]
-                unsent = Unsent("matched", name, notice_id, amount=state.count, ids=state.waiting)
-                self._announce(state, unsent)
-                state.told_s, state.count, state.waiting = timer_s, 0, []
 
     def _announce_silences(self, timer_s: float) -> None:
         sources = self.states.of(SourceHealth)
@@ -242,7 +264,10 @@ class Alerter:
     def _announce(self, state: State, unsent: Unsent) -> None:
         """Log and queue a notice about a rule or a source. The register does so for shifts."""
         self._policy.log(_bare(unsent))
-        self._outbox.add(state, unsent, "rule" if unsent.event == "matched" else "source")
+        if unsent.event == "matched":
+            self._outbox.add(state, unsent, self._rules.routes_of(unsent.subject))
+        else:
+            self._outbox.add(state, unsent, self._outbox.routes_for("source"))
 
     def _composed(self, unsent: Unsent) -> Notice:
         """The saved states hold no post's text, so a notice is put together as it is sent."""
@@ -286,8 +311,8 @@ def replay(
     for items, results in batches:
         store.write(items, results)
         for result in results:
-            for mention in brands.votes_in(result):
-                hours[mention.brand].add(int(result.time_s // HOUR_S))
+            for brand in result.brands if brands.queries else [ALL]:
+                hours[brand].add(int(result.time_s // HOUR_S))
     uncovered = set(brands.watched)
     for policy in policies:
         alerter = Alerter(store, queries, policy, Clock(lambda: _LONG_AFTER_S, lambda: 0))
@@ -295,7 +320,7 @@ def replay(
         for brand, its_hours in hours.items():
             alerter._detector(brand).recount(its_hours)
         alerter.count()
-        alerter.test_brands()
+        alerter.test_brands(is_last=True)
         alerter.store_changes(with_tallies=False)
         states = alerter.states.of(BrandState)
         uncovered -= {brand for brand, state in states.items() if state.covered_at_s == 0}

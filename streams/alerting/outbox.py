@@ -6,7 +6,7 @@ This is the only place that retries a notice. Each try has a thread, so no route
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
@@ -34,6 +34,7 @@ class _Sender:
     sending: tuple[str, Unsent, Future[float | None]] | None = None  # with its state's key
     retry_at_s: float = 0.0
     failures: int = 0
+    cause: str | None = None  # Why its last try failed, if it did.
 
 
 class Outbox:
@@ -52,26 +53,26 @@ class Outbox:
         self._states, self._compose, self._timer = states, compose, timer
         self._senders = list(map(_Sender, routes))
 
-    def add(
-        self,
-        state: State,
-        notice: Unsent,
-        kind: Kind | Literal["rule", "source"],
-        brand: str | None = None,
-        told: Sequence[str] = (),
+    @property
+    def failures(self) -> dict[str, str]:
+        """For each route whose last try failed, the cause. It holds no secret."""
+        return {sender.route.name: sender.cause for sender in self._senders if sender.cause}
+
+    def routes_for(
+        self, kind: Kind | Literal["source"], brands: Sequence[str | None] = (None,)
     ) -> list[str]:
-        """Queue it for each route that wants it or was `told` before, and return their names."""
+        """The routes that want such a notice. `brands` has a brand's present and former names."""
         routes = (sender.route for sender in self._senders)
-        names = [route.name for route in routes if route.wants(kind, brand) or route.name in told]
-        for name in names:
-            # A route that first wants a shift when it worsens has not yet heard of it.
-            event = "detected" if notice.event == "worsened" and name not in told else notice.event
-            state.unsent.append(structs.replace(notice, event=event, route=name))
+        return [r.name for r in routes if any(r.wants(kind, name) for name in brands)]
+
+    def add(self, state: State, notice: Unsent, routes: Iterable[str]) -> None:
+        for name in routes:
+            state.unsent.append(structs.replace(notice, route=name))
             waiting = [unsent for unsent in state.unsent if unsent.route == name]
             if len(waiting) > _MOST_UNSENT:
                 state.unsent.remove(waiting[1])  # The first one may be on its way.
+                state.dropped += 1
                 _drop(f"a notice has {_MOST_UNSENT} later ones waiting behind it")
-        return names
 
     def send(self, patience_s: float) -> bool:
         """Start the tries that are due, and wait up to `patience_s` in all for their answers.
@@ -109,13 +110,16 @@ class Outbox:
             wait_s = _STORE_RETRY_S
             if notice:  # Otherwise it is the store that is away, and the route is not to blame.
                 metrics.webhook_failures.inc()
-                sender.failures += 1
+                sender.failures, sender.cause = sender.failures + 1, str(error)
                 wait_s = max(min(2**sender.failures, _LONGEST_RETRY_S), error.retry_after_s)
             log.warning("%s; trying again in %g s", error, wait_s)
             return wait_s
         except MoodwireError as error:
             metrics.webhook_failures.inc(bool(notice))
             _drop(error)
+            sender.cause = str(error)
+        else:
+            sender.cause = None
         sender.failures = 0
         return None
 
@@ -126,6 +130,7 @@ class Outbox:
             sender.retry_at_s = self._timer() + wait_s
         elif key in self._states and unsent in self._states[key].unsent:
             self._states[key].unsent.remove(unsent)  # Otherwise another worker has the state now.
+            self._states[key].dropped += bool(sender.cause)
         return wait_s is None
 
 
@@ -148,7 +153,7 @@ def announce(routes: Sequence[Route], notice: Notice) -> None:
 
     queue = SourceHealth()
     outbox = Outbox(States(only=queue), routes, compose)
-    outbox.add(queue, Unsent(notice.event, "", notice.notice_id), "source")
+    outbox.add(queue, Unsent(notice.event, "", notice.notice_id), outbox.routes_for("source"))
     threading.Thread(target=send, name="notice", daemon=True).start()
 
 

@@ -15,7 +15,7 @@ from msgspec import structs
 from moodwire.clock import CLOCK
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Queries, Route, Selection, Store
-from moodwire.records import KINDS, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
+from moodwire.records import KINDS, Ending, Kind, Notice, Result, Sensitivity, Shift, ShiftEvent
 from moodwire.streams.alerting.detector import Timeline
 from moodwire.streams.alerting.explanation import (
     USUAL_S,
@@ -27,16 +27,17 @@ from moodwire.streams.alerting.explanation import (
 )
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.reports import Schedule
-from moodwire.streams.alerting.signals import NEWS_S
+from moodwire.streams.alerting.signals import NEWS_S, author_of
 from moodwire.streams.alerting.state import BrandState, Unsent
 from moodwire.streams.detection.course import Course
-from moodwire.streams.detection.cusum import SILENCE_S, Retest
-from moodwire.streams.detection.tallies import STEP_S
+from moodwire.streams.detection.cusum import Retest
+from moodwire.streams.detection.tallies import STEP_S, mark_of
 from moodwire.text.wording import wording
 
 _FEWEST_COPIES = 10
 _GRACE_S = HOUR_S  # A shift that late posts have put in doubt has this long to show again.
 _CLAIMED_S = 90 * DAY_S
+_EXPLAIN_EVERY_S = 30  # Explaining takes long, so between its notices a shift waits this long.
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,29 @@ class Register:
     queries: Queries
     outbox: Outbox
     policy: Policy
+    timer: Callable[[], float]
+    former_names: Callable[[str], Sequence[str]]  # A route may know a brand by one of those.
     # The saved state must hold no post's text, so explained shifts wait here until they are stored.
     _explained: dict[str, Shift] = field(default_factory=dict)
+    _explained_at_s: dict[str, float] = field(default_factory=dict)  # for each open shift
+    _postponed: dict[str, Course] = field(default_factory=dict)  # unstored, and in no hurry
+
+    def has_unstored(self, state: BrandState) -> bool:
+        return not state.unstored.keys() <= self._postponed.keys()
+
+    def catch_up(self, state: BrandState, now_s: float, is_last: bool) -> None:
+        """Explain the shifts whose figures have moved on since they were last explained."""
+        for id in state.open.keys() & self._postponed.keys():
+            if is_last or not self._is_fresh(id):
+                self._refresh(state, state.open[id], state.open[id], self._postponed[id], now_s)
+
+    def forget(self) -> None:
+        """Call it when the states have been replaced."""
+        for memory in (self._explained, self._explained_at_s, self._postponed):
+            memory.clear()
+
+    def _is_fresh(self, id: str) -> bool:
+        return self.timer() - self._explained_at_s.get(id, -math.inf) < _EXPLAIN_EVERY_S
 
     def outdate(self, state: BrandState, timeline: Timeline, hours: Set[int]) -> None:
         """Have each shift that rests on the posts of these hours explained and stored again."""
@@ -66,7 +88,8 @@ class Register:
         for shift in self._on_record(timeline.brand, state, start_s, end_s):
             if not hours.isdisjoint(hours_of(shift, USUAL_S)):
                 current = _recounted(shift, timeline) if shift.ending == "revised" else shift
-                self._explained.pop(shift.id, None)
+                for memory in (self._explained, self._explained_at_s, self._postponed):
+                    memory.pop(shift.id, None)
                 _put(state, current)
 
     def enter(self, state: BrandState, timeline: Timeline, found: Retest, now_s: float) -> None:
@@ -93,27 +116,30 @@ class Register:
             id = _digest(f"{brand} {self.policy.sensitivity} {course.start_s}")
             while id in taken:  # A shift that has split in two keeps its id for one part.
                 id = _digest(id)
-            shift = self._explain(_draft(id, brand, self.policy.sensitivity, course), course)
+            shift = self._explain(state, _draft(id, brand, self.policy.sensitivity, course), course)
             self._note(state, None, shift, told_at_s(course))
 
-    def end_lost(self, state: BrandState, latest_s: float, quiet_s: float, now_s: float) -> None:
+    def end_lost(
+        self, state: BrandState, latest_s: float, quiet_s: float, silence_s: float, now_s: float
+    ) -> None:
         """End the open shifts that the detector no longer follows."""
         for shift in list(state.open.values()):
             behind_s = latest_s - _last_s(shift)
-            if max(quiet_s, behind_s) > SILENCE_S:
+            if max(quiet_s, behind_s) > silence_s:
                 self.end(state, shift, "silence", now_s)
             elif behind_s > _GRACE_S:
                 self.end(state, shift, "revised", now_s)
 
     def end(self, state: BrandState, shift: Shift, ending: Ending, now_s: float) -> None:
-        ended = structs.replace(shift, ended_at=_time(_end_s(shift)), ending=ending)
-        self._note(state, shift, explained(ended, self.store), now_s)
+        ended = structs.replace(shift, ended_at=_time(_end_s(shift)), ending=ending, latest=None)
+        self._note(state, shift, self._from_posts(state, ended), now_s)
 
     def _withdraw(self, state: BrandState, shift: Shift, timeline: Timeline, now_s: float) -> None:
         """The test no longer finds this shift. If late posts are why, `end_lost` gives it time."""
         if not _is_fixed(shift):
             state.open.pop(shift.id, None)
             state.unstored[shift.id] = None
+            self._postponed.pop(shift.id, None)
             return
         is_watched = not state.basis or state.basis.query is not None
         is_judged = is_watched and shift.sensitivity == self.policy.sensitivity
@@ -122,8 +148,10 @@ class Register:
 
     def store_changes(self, state: BrandState) -> None:
         for id, shift in list(state.unstored.items()):
+            if id in self._postponed:
+                continue
             if shift:
-                self.store.save_shift(self._explained.get(id) or explained(shift, self.store))
+                self.store.save_shift(self._explained.get(id) or self._from_posts(state, shift))
             else:
                 self.store.drop_shifts([id])
             self._explained.pop(id, None)
@@ -154,23 +182,43 @@ class Register:
             shift.routes, shift.grade = before.routes, max(shift.grade, before.grade)
             shift.started_at = min(shift.started_at, before.started_at)
             shift.grade += bool(before.ended_at and not shift.ended_at)
-        shift.kind = min(shift.kind, before.kind, key=KINDS.index) if before.live else shift.kind
+        if before.kind == "spreading" and (before.live or not shift.ended_at):
+            shift = _with_kind(shift, min(shift.kind, before.kind, key=KINDS.index), course)
         is_changed = _figures(shift) != _figures(before) or _rank(shift) < _rank(before)
-        is_outdated = shift.id in state.unstored and shift.id not in self._explained
-        if is_changed or is_outdated or (not before.live and self._is_news(state, before, now_s)):
-            shift = self._explain(_with_kind(shift, shift.kind, course), course, before)
-            self._note(state, before, shift, now_s)
+        is_outdated = shift.id in state.unstored.keys() - self._explained - self._postponed.keys()
+        is_news = not before.live and self._is_news(state, before, now_s)
+        is_routine = _stage(shift) == _stage(before) and shift.id not in self._explained
+        if is_changed and is_routine and not is_news and self._is_fresh(shift.id):
+            _put(state, structs.replace(shift, pages=before.pages, demo=before.demo))
+            self._postponed[shift.id] = course
+        elif is_changed or is_outdated or is_news:
+            self._refresh(state, before, shift, course, now_s)
 
-    def _explain(self, draft: Shift, course: Course, before: Shift | None = None) -> Shift:
+    def _refresh(
+        self, state: BrandState, before: Shift, shift: Shift, course: Course, now_s: float
+    ) -> None:
+        draft = _with_kind(shift, shift.kind if shift.live else course.kind, course)
+        self._note(state, before, self._explain(state, draft, course, before), now_s, course)
+
+    def _from_posts(self, state: BrandState, shift: Shift) -> Shift:
+        def is_anonymous(result: Result) -> bool:
+            author = author_of(result)
+            return author is None or mark_of(author) in state.shared_names
+
+        return explained(shift, self.store, is_anonymous)
+
+    def _explain(
+        self, state: BrandState, draft: Shift, course: Course, before: Shift | None = None
+    ) -> Shift:
         """Add what the posts show: whether one wording carries a surge, and whether it pages."""
         shift = None
         if draft.kind in ("positive", "volume") and "volume" in (*course.signs, *course.calmed):
-            surge = explained(_with_kind(draft, "spreading", course), self.store)
+            surge = self._from_posts(state, _with_kind(draft, "spreading", course))
             if _is_carried_by_copies(surge, course):
                 shift = surge
             elif draft.kind == "volume":
                 shift = structs.replace(surge, kind="volume")
-        shift = shift or explained(draft, self.store)
+        shift = shift or self._from_posts(state, draft)
         shift.demo = before.demo if before else shift.demo
         shift.pages = shift.live or shift.kind != "spreading" or self._wording_pages(shift)
         return shift
@@ -192,29 +240,44 @@ class Register:
         )
         return shift.pages and is_new and abs(now_s - end_s) < NEWS_S
 
-    def _note(self, state: BrandState, before: Shift | None, shift: Shift, now_s: float) -> None:
-        events: list[ShiftEvent] = []
+    def _note(
+        self,
+        state: BrandState,
+        before: Shift | None,
+        shift: Shift,
+        now_s: float,
+        course: Course | None = None,
+    ) -> None:
+        """Put an explained shift on record, with one notice at most."""
         was_live = bool(before and before.live)
         if not was_live and self._is_news(state, shift, now_s):
             shift.live, shift.announced_at = True, _time(round(now_s))
         if not before or shift.live != was_live:
-            events.append("detected")
-        elif not shift.ended_at and _is_graver(shift, before):
-            events.append("worsened")
-        if shift.ended_at and ("detected" in events or not (before and before.ended_at)):
-            events.append("ended")
-        for event in events:
-            self._tell(state, event, shift)
-        self._explained[shift.id] = shift
+            self._tell(state, shift, "detected")
+        elif shift.ended_at:
+            if not before.ended_at:
+                self._tell(state, shift, "ended", shift.grade)
+        elif _is_graver(shift, before):
+            self._tell(state, shift, "worsened", shift.kind, shift.grade)
+        elif shift.live and _days(shift) > _days(before) and course and course.signs:
+            self._tell(state, shift, "updated", _days(shift))
+        self._explained[shift.id], self._explained_at_s[shift.id] = shift, self.timer()
+        self._postponed.pop(shift.id, None)
+        if shift.ended_at:
+            del self._explained_at_s[shift.id]
         _put(state, shift)
 
-    def _tell(self, state: BrandState, event: ShiftEvent, shift: Shift) -> None:
-        turn = {"detected": "", "worsened": f"-{shift.kind}-{shift.grade}"}.get(event)
-        notice_id = f"{shift.id}-{event}" + (f"-{shift.grade}" if turn is None else turn)
-        self.policy.log(Notice(notice_id, event, shift))
+    def _tell(self, state: BrandState, shift: Shift, event: ShiftEvent, *turn: object) -> None:
+        """A route hears of a shift from when it first wants it, and from then on to its end."""
+        notice = Unsent(event, shift.id, "-".join(map(str, (shift.id, event, *turn))))
+        self.policy.log(Notice(notice.notice_id, event, shift))
         if shift.live and not shift.demo:
-            notice = Unsent(event, shift.id, notice_id)
-            shift.routes = self.outbox.add(state, notice, shift.kind, shift.brand, shift.routes)
+            names = [shift.brand, *self.former_names(shift.brand)]
+            new = [r for r in self.outbox.routes_for(shift.kind, names) if r not in shift.routes]
+            told = [route.name for route in self.policy.routes if route.name in shift.routes]
+            self.outbox.add(state, notice, told)
+            self.outbox.add(state, structs.replace(notice, event="detected"), new)
+            shift.routes = told + new
 
 
 def _put(state: BrandState, shift: Shift) -> None:
@@ -244,8 +307,18 @@ def _draft(id: str, brand: str, sensitivity: Sensitivity, course: Course) -> Shi
 
 
 def _with_kind(shift: Shift, kind: Kind, course: Course) -> Shift:
-    baseline, current, peak = (round(figure, 3) for figure in course.figures(kind))
-    return structs.replace(shift, kind=kind, baseline=baseline, current=current, peak=peak)
+    baseline, current, peak, latest = (round(figure, 3) for figure in course.figures(kind))
+    turned_s = course.turned_s if course.is_turned and kind == course.kind else None
+    return structs.replace(
+        shift,
+        kind=kind,
+        baseline=baseline,
+        current=current,
+        peak=peak,
+        latest=None if course.ending else latest,
+        turned_at=_time(turned_s) if turned_s and turned_s > course.start_s else None,
+        multiple=round(course.multiple, 1),
+    )
 
 
 def _recounted(shift: Shift, timeline: Timeline) -> Shift:
@@ -257,7 +330,7 @@ def _recounted(shift: Shift, timeline: Timeline) -> Shift:
     current = posts / max((end_s - start_s) / 60, 1)
     if shift.kind in ("negative", "positive"):
         current = sum(getattr(s, shift.kind) for s in steps) / max(sum(s.votes for s in steps), 1)
-    return structs.replace(shift, posts=posts, current=round(current, 3), peak=None)
+    return structs.replace(shift, posts=posts, current=round(current, 3), peak=None, multiple=None)
 
 
 def _is_carried_by_copies(surge: Shift, course: Course) -> bool:
@@ -270,6 +343,15 @@ def _is_carried_by_copies(surge: Shift, course: Course) -> bool:
 def _figures(shift: Shift) -> object:
     times = shift.started_at, shift.detected_at, shift.updated_at, shift.ended_at
     return times, shift.ending, shift.posts, shift.grade
+
+
+def _stage(shift: Shift) -> object:
+    """When this changes, someone may have to be told."""
+    return shift.kind, shift.grade, shift.ended_at, _days(shift)
+
+
+def _days(shift: Shift) -> int:
+    return int(max(0, _last_s(shift) - shift.detected_at.timestamp()) // DAY_S)
 
 
 def _is_fixed(shift: Shift) -> bool:

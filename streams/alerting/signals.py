@@ -1,9 +1,11 @@
 """What alerting is told of each stored batch. The cluster routes each signal by its key."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from copy import copy
+from datetime import UTC, datetime
 from itertools import starmap
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -14,6 +16,7 @@ from moodwire.sources import health_name, is_invented, is_searched
 from moodwire.streams.alerting.state import BrandState, RuleState, SourceHealth, key_of
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import Vote
+from moodwire.text.authors import is_stand_in
 from moodwire.text.wording import wording
 
 NEWS_S = 36 * HOUR_S  # An older post is history, and nobody is told of what it shows.
@@ -66,17 +69,28 @@ def signals_of(
 ) -> list[Signal]:
     matched, ages = defaultdict(list), defaultdict(list)
     now_s = CLOCK.now_s()  # An arrival is later than this only while the clock jumps ahead.
-    for result, arrival_s in zip(results, received_s, strict=True):
+    for result, arrival_s in _recent(results, received_s, now_s):
         if min(arrival_s, now_s) - result.time_s < NEWS_S and not is_invented(result.source):
             ages[health_name(result.source)].append(arrival_s - result.time_s)
-            for rule in brands.rules_matching(result):
+            for rule in brands.rules_matching(result) if brands.rules else ():
                 matched[rule].append(result.id)
     return [
         *(Votes(brand, votes, is_new) for brand, votes in votes_by_brand(results, brands).items()),
-        *outdated_by([result for result in results if result.version], brands.watched),
+        *outdated_by(
+            [result for result in results if result.edits or result.edited_at], brands.watched
+        ),
         *(Matched(rule, ids) for rule, ids in matched.items()),
         *(Arrived(source, _newest_dated(some)) for source, some in ages.items() if is_new),
     ]
+
+
+def _recent(
+    results: Sequence[Result], received_s: Sequence[float], now_s: float
+) -> list[tuple[Result, float]]:
+    """Those that may be news, with their arrivals. It passes quickly over a backlog."""
+    since = datetime.fromtimestamp(min([now_s, *received_s]) - NEWS_S, UTC)
+    pairs = zip(results, received_s, strict=True)
+    return [(r, arrival_s) for r, arrival_s in pairs if r.created_at and r.created_at > since]
 
 
 def outdated_by(posts: Iterable[Tweet], watched: Collection[str] = ()) -> list[Outdated]:
@@ -94,19 +108,42 @@ def _newest_dated(ages_s: list[float]) -> float | None:
 
 
 def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[Vote]]:
-    votes = defaultdict(list)
+    """Those with another meaning are among them, marked so. This runs for every post."""
+    votes: dict[str, list[Vote]] = {brand: [] for brand in brands.watched}
+    is_whole, source, searched = not brands.queries, None, False
+    model, version, scorer = None, None, ""
     for result in results:
-        if mentions := brands.votes_in(result):
-            author = _checksum(result.author) if result.author else None
-            marks = _checksum(result.id), author, _checksum(wording(result.text)), result.repost
-            for mention in mentions:
-                scores = mention.scores
-                mood = (scores.label, scores.negative, scores.positive) if scores else (None, 0, 0)
-                vote = Vote(result.time_s, *marks, result.scorer, *mood)
-                vote.searched = is_searched(result.source)
-                votes[mention.brand].append(vote)
-    return votes
+        if result.muted or not (is_whole or result.mentions):
+            continue
+        if result.source != source:
+            source, searched = result.source, is_searched(result.source)
+        if result.model_version != version or result.model != model:
+            model, version, scorer = result.model, result.model_version, result.scorer
+        scores, words = result.scores, crc32(wording(result.text).encode())
+        vote = Vote(
+            result.time_s, crc32(result.id.encode()), author_of(result), words, result.repost,
+            scorer, None, 0, 0, searched,
+        )  # fmt: skip
+        if is_whole:
+            if scores:
+                vote.label, vote.negative = scores.label, scores.negative
+                vote.positive = scores.positive
+            votes[ALL].append(vote)
+            continue
+        for mention in result.mentions:
+            if mention.brand in votes and mention.excluded in (None, "other meaning"):
+                its = copy(vote) if len(result.mentions) > 1 else vote
+                if mention.excluded:
+                    its.other_meaning = True
+                elif scores := mention.scores:
+                    its.label, its.negative = scores.label, scores.negative
+                    its.positive = scores.positive
+                votes[mention.brand].append(its)
+    return {brand: its for brand, its in votes.items() if its}
 
 
-def _checksum(value: str) -> int:
-    return zlib.crc32(value.encode())
+def author_of(post: Tweet) -> int | None:
+    """A checksum of the post's author, if known. An id tells apart people who share a name."""
+    if name := post.author_id or post.author:
+        return None if is_stand_in(name) else crc32(name.encode())
+    return None

@@ -79,6 +79,7 @@ class Rematch(Struct):
 
 class _State(Struct, tag=True, kw_only=True):
     unsent: list[Unsent] = field(default_factory=list)
+    dropped: int = 0  # The notices that have left the queue without being delivered.
 
     def encode(self) -> bytes:
         return bytes([FORMAT]) + msgspec.msgpack.encode(self)
@@ -100,6 +101,7 @@ class BrandState(_State, tag="brand", kw_only=True):
     history_until_s: float = 0.0
     news: dict[int, tuple[float, float]] = field(default_factory=dict)
     carried: dict[str, Moods] = field(default_factory=dict)  # a new scorer's, for earlier tweets
+    shared_names: set[int] = field(default_factory=set)  # marks of names that many authors have
     pulse: Pulse = field(default_factory=Pulse)
     covered_at_s: float | None = None  # when it got a baseline, or is likely to
 
@@ -122,6 +124,9 @@ class RuleState(_State, tag="rule", kw_only=True):
     waiting: list[str] = field(default_factory=list)  # the first few ids
     count: int = 0
     seen: list[str] = field(default_factory=list)  # the latest ids, since a crash repeats them
+    query: str | None = None
+    matches: int = 0  # in all, with that query
+    matched_s: float = 0.0
 
 
 class SourceHealth(_State, tag="source", kw_only=True):

@@ -1,22 +1,28 @@
 """The course of one shift: its signs, its figures, how it worsens, and how it ends."""
 
 import math
+import operator
 
 from msgspec import Struct, field, structs
 
-from moodwire.periods import HOUR_S
+from moodwire.periods import DAY_S, HOUR_S
 from moodwire.records import KINDS, Ending, Kind
-from moodwire.streams.detection.baseline import Baseline, NormalMoods
+from moodwire.streams.detection.baseline import Baseline
 from moodwire.streams.detection.evidence import ratios, threshold
 from moodwire.streams.detection.tallies import STEP_S, Step
 
-LASTING_S = 24 * HOUR_S  # A shift that outlasts this becomes the new baseline.
-LONGEST_S = 3 * LASTING_S  # A surge takes days to ebb, and a quiet brand takes days to judge.
+# A shift becomes the new baseline once it has not been far above the old one for three days, and
+# after two weeks in any case.
+_LASTING_S, LONGEST_S = 3 * DAY_S, 14 * DAY_S
+_FAR_SHARE, _FAR_FACTOR = 0.15, 3.0
+_CLEAR_SHARE = 0.05
 _SHORTEST_CALM_S, _CALM_EVIDENCE = 900, 8.0
+_LONGEST_LULL_S = 12 * HOUR_S
 _SPREADING_OVER_S = 75 * 60
-_ENOUGH_POSTS, _THIN_PER_HOUR = 100, 10
+_THIN_PER_HOUR, _SILENCE_POSTS = 10, 12
 _RECENT_VOTES, _RECENT_S = 60, 900  # The peak and any worsening are measured over these.
-_WORSE_SHARE, _WORSE_FACTOR = 0.25, 4.0
+_WORSE_SHARE, _WORSE_ODDS, _WORSE_FACTOR, _WORSE_AFTER_S = 0.2, 4.0, 4.0, 600
+_MOODS: tuple[Kind, Kind] = "negative", "positive"
 _FIGURES = "negative", "positive", "volume", "multiple"  # The last is relative to the usual volume.
 
 
@@ -35,11 +41,11 @@ class Sums(Struct, array_like=True, gc=False):
     variance: float = 0.0  # The variance that chance alone would give that excess.
     positive_excess: float = 0.0
 
-    def add(self, step: Step, expected: float, normal: NormalMoods | None) -> None:
+    def add(self, step: Step, expected: float, baseline: Baseline, scorer: str) -> None:
         self.posts += step.posts
         self.voting += step.voting
-        self.expected += expected
-        if normal:
+        self.expected += expected + step.posts * (1 - baseline.relevant.get(scorer, 1.0))
+        if normal := baseline.moods.get(scorer):
             negative, positive = normal
             self.votes += step.votes
             self.negative += step.negative
@@ -52,6 +58,35 @@ class Sums(Struct, array_like=True, gc=False):
             )
             others = step.votes - step.negative_score
             self.positive_excess += step.positive_score - others * positive.usual
+
+    def __sub__(self, earlier: "Sums") -> "Sums":
+        return Sums(*map(operator.sub, structs.astuple(self), structs.astuple(earlier)))
+
+    @property
+    def multiple(self) -> float:
+        """The volume, as a multiple of the usual."""
+        return (self.posts + 1) / (self.expected + 1)
+
+    def shares(self, mood: Kind) -> tuple[float, float]:
+        """The usual share of a label, and the one that was seen."""
+        votes = max(self.votes, 1)
+        if mood == "negative":
+            return self.usual_negative / votes, self.negative / votes
+        return self.usual_positive / votes, self.positive / votes
+
+    def is_clearly(self, mood: Kind) -> bool:
+        """Whether the label's share is visibly above the usual, and by more than chance."""
+        usual, seen = self.shares(mood)
+        error = math.sqrt(max(0.0, usual * (1 - usual)) / max(self.votes, 1))
+        # When a big day draws out opinions on both sides, the mood has moved by less.
+        other_usual, other = self.shares("positive" if mood == "negative" else "negative")
+        return seen - usual >= max(_CLEAR_SHARE + max(0.0, other - other_usual) / 2, 2 * error)
+
+    def is_far_above(self, kind: Kind) -> bool:
+        """Whether the volume has trebled, or the kind's share has doubled or risen by 15 points."""
+        usual, seen = self.shares(kind)
+        is_moved = kind in _MOODS and seen - usual >= min(_FAR_SHARE, max(usual, _CLEAR_SHARE))
+        return is_moved or self.multiple >= _FAR_FACTOR
 
 
 class Calm(Struct, array_like=True):
@@ -67,65 +102,98 @@ class Level(Struct, array_like=True):
 
     now: float
     peak: float
-    reference: float  # The shift worsens when `now` is far above this.
+    reference: float  # What was last reported. The shift worsens when `now` is far above this.
 
-    def move_to(self, value: float, is_settling: bool) -> None:
+    def move_to(self, value: float) -> None:
         self.now, self.peak = value, max(self.peak, value)
-        if is_settling:
-            self.reference = max(self.reference, value)
 
 
 class Course(Struct):
-    kind: Kind  # The most severe of its signs so far.
+    kind: Kind  # The most severe of its signs that holds.
     start_s: int
     detected_s: int
     last_s: int
     sums: Sums
     levels: dict[str, Level]
-    graded_s: int  # When it was found or last worsened. `graded_votes` has its votes then.
-    graded_votes: float
+    graded_s: int  # When it was found or last worsened.
     # The signs that are still up, each with the test of its end.
     signs: dict[Kind, Calm | None] = field(default_factory=dict)
     calmed: dict[Kind, Calm] = field(default_factory=dict)
     grade: int = 0
     end_s: int | None = None
     ending: Ending | None = None
+    turned_s: int | None = None  # When a graver kind began, if it has taken one.
+    before_kind: Sums = field(default_factory=Sums)  # Its sums before then.
+    days: list[Sums] = field(default_factory=list)  # Its sums at the end of each of its last days.
+    silence_s: float = DAY_S  # It ends after this long without a post.
+    far_s: int = 0  # The end of the last day on which it was far above the baseline.
 
     @classmethod
-    def open(cls, kind: Kind, start_s: int, now_s: int, sums: Sums) -> "Course":
-        votes, minutes = max(sums.votes, 1), max(now_s + STEP_S - start_s, _RECENT_S) / 60
-        values = sums.negative / votes, sums.positive / votes, sums.posts / minutes, 0.0
+    def open(cls, sign: Kind, start_s: int, now_s: int, sums: Sums) -> "Course":
+        minutes = max(now_s + STEP_S - start_s, _RECENT_S) / 60
+        values = *(sums.shares(mood)[1] for mood in _MOODS), sums.posts / minutes, sums.multiple
         levels = {name: Level(v, v, v) for name, v in zip(_FIGURES, values, strict=True)}
-        return cls(kind, start_s, now_s + STEP_S, now_s, sums, levels, now_s, sums.votes)
+        return cls(sign, start_s, now_s + STEP_S, now_s, sums, levels, now_s, {sign: None})
 
-    def figures(self, kind: Kind) -> tuple[float, float, float]:
-        """The baseline, the mean and the peak, as shares of votes or as posts a minute."""
-        sums, per = self.sums, max(self.sums.votes, 1)
-        if kind == "negative":
-            usual, seen = sums.usual_negative, sums.negative
-        elif kind == "positive":
-            usual, seen = sums.usual_positive, sums.positive
+    def figures(self, kind: Kind) -> tuple[float, float, float, float]:
+        """The baseline, the mean, the peak and the latest, as shares of votes or posts a minute.
+
+        While a mood is up, its mean is that since it turned, which may be long after the start.
+        """
+        if kind in _MOODS:
+            calm = self.signs.get(kind)
+            is_up = kind == self.kind and self.is_turned
+            sums = (calm.before if calm else self.sums) - self.before_kind if is_up else self._until
+            usual, seen = sums.shares(kind)
         else:
-            kind, usual, seen = "volume", sums.expected, sums.posts
-            per = max((self.end_s or self.last_s + STEP_S) - self.start_s, 60) / 60
-        return usual / per, seen / per, max(seen / per, self.levels[kind].peak)
+            minutes = max((self.end_s or self.last_s + STEP_S) - self.start_s, 60) / 60
+            kind, usual, seen = "volume", self.sums.expected / minutes, self.sums.posts / minutes
+        return usual, seen, max(seen, self.levels[kind].peak), self.levels[kind].now
 
-    def show(self, kind: Kind, signs: list[Kind], now_s: int) -> None:
-        """Note signs. The shift worsens if the negative share fires anew after over an hour."""
-        is_new = self.kind == "negative" and "negative" in signs and "negative" not in self.signs
-        if is_new and now_s - self.graded_s > HOUR_S:
+    @property
+    def is_turned(self) -> bool:
+        """Whether it is named after a mood that is still up."""
+        return self.kind in _MOODS and self.kind in self.signs and not self.ending
+
+    @property
+    def multiple(self) -> float:
+        """Its volume as a multiple of the usual: of late, or in all once it has ended."""
+        return self.sums.multiple if self.ending else self.levels["multiple"].now
+
+    @property
+    def _last_calm(self) -> Calm:
+        calms = [*self.calmed.values(), *filter(None, self.signs.values())]
+        return max(calms, key=lambda calm: calm.since_s)
+
+    @property
+    def _until(self) -> Sums:
+        """Its sums, without the lull that may turn out to be its end."""
+        return self.sums if self.signs or self.ending else self._last_calm.before
+
+    def show(self, sign: Kind, since_s: int, now_s: int, sums: Sums) -> None:
+        """Note a sign, and the sums that show it.
+
+        The shift worsens if the negative share rises anew, over an hour after its last notice.
+        """
+        if KINDS.index(sign) < KINDS.index(self.kind):
+            self.kind, self.graded_s = sign, now_s
+            self.turned_s, self.before_kind = since_s, self.sums - sums
+            self.grade += sign == "negative" and sign in self.calmed
+            if sign in _MOODS:
+                self.levels[sign].move_to(sums.shares(sign)[1])
+            self._note_reported()
+        elif sign == "negative" and sign not in self.signs and now_s - self.graded_s > HOUR_S:
+            self.levels[sign].move_to(sums.shares(sign)[1])
             self._grade()
-        self.kind = min(self.kind, kind, key=KINDS.index)
-        for sign in signs:
-            self.calmed.pop(sign, None)
-            self.signs[sign] = None
+        self.calmed.pop(sign, None)
+        self.signs[sign] = None
 
     def step(
         self, step: Step, expected: float, worth: float, baseline: Baseline, scorer: str
     ) -> None:
-        normal, enough = baseline.moods.get(scorer), min(threshold(baseline) - 2, _CALM_EVIDENCE)
+        enough = min(threshold(baseline) - 2, _CALM_EVIDENCE)
         for sign, calm in list(self.signs.items()):
-            evidence = self._calm_in(sign, step, expected, worth, baseline, normal)
+            evidence = self._calm_in(sign, step, expected, worth, baseline, scorer)
             if (calm.evidence if calm else 0) + evidence <= 0:
                 self.signs[sign] = None
                 continue
@@ -135,15 +203,44 @@ class Course(Struct):
             if calm.evidence >= enough and step.time_s - calm.since_s >= shortest_s:
                 del self.signs[sign]
                 self.calmed[sign] = calm
-        self.sums.add(step, expected, normal)
-        self._follow(step, baseline)
-        self.last_s = step.time_s
-        lasted_s = step.time_s - self.detected_s
-        if not self.signs:
-            self.end("recovered")
-        elif lasted_s > LASTING_S:
-            is_slow = "volume" in self.signs or self.sums.posts < _ENOUGH_POSTS
-            self._give_up(lasted_s - (LONGEST_S if is_slow else LASTING_S))
+        due = self.sums.expected
+        self.sums.add(step, expected, baseline, scorer)
+        self._follow(step, self.sums.expected - due)
+        if (step.time_s - self.detected_s) // DAY_S > max(
+            0, self.last_s - self.detected_s
+        ) // DAY_S:
+            self._end_day(step.time_s)
+        self.last_s, self.silence_s = step.time_s, silence_s(baseline)
+        self._settle_kind()
+        if self.signs:
+            lasted_s = step.time_s - self.detected_s
+            self._give_up(
+                max(lasted_s - LONGEST_S, min(lasted_s, step.time_s - self.far_s) - _LASTING_S)
+            )
+
+    @property
+    def has_recovered(self) -> bool:
+        """A long crisis comes in waves, so its calm must last for longer, up to a night."""
+        if self.signs:
+            return False
+        since_s = self._last_calm.since_s
+        lull_s = min((since_s - self.start_s) / 2 - HOUR_S, _LONGEST_LULL_S)
+        return self.kind == "positive" or self.last_s - since_s >= lull_s
+
+    def _settle_kind(self) -> None:
+        """A mood that has passed names the shift only if it shows in the shift as a whole."""
+        kind = self.kind
+        if kind in _MOODS and kind not in self.signs and not self._until.is_clearly(kind):
+            others = (sign for sign in (*self.signs, *self.calmed) if sign not in _MOODS)
+            self.kind = min(others, key=KINDS.index, default=kind)
+
+    def _end_day(self, now_s: int) -> None:
+        """A quiet brand's last day has too few votes to judge by, so it takes some more days."""
+        earlier = [Sums(), *self.days][-4:]
+        enough = [day for day in earlier if self.sums.votes - day.votes >= _RECENT_VOTES]
+        if (self.sums - (enough or earlier[:1])[-1]).is_far_above(self.kind):
+            self.far_s = now_s
+        self.days = [*self.days[-3:], structs.replace(self.sums)]
 
     def _calm_in(
         self,
@@ -152,14 +249,15 @@ class Course(Struct):
         expected: float,
         worth: float,
         baseline: Baseline,
-        normal: NormalMoods | None,
+        scorer: str,
     ) -> float:
         """The evidence that a sign is back at its baseline, and not just lower than it was."""
-        rate = baseline.rate
+        rate, normal = baseline.rate, baseline.moods.get(scorer)
         if step.searched and sign in ("volume", "spreading"):
             return 0.0
         if sign == "volume":
-            return (1.5 * rate.upper * expected - step.posts * math.log(2.5)) / rate.dispersion
+            posts = step.posts * baseline.relevant.get(scorer, 1.0)
+            return (1.5 * rate.upper * expected - posts * math.log(2.5)) / rate.dispersion
         if sign == "spreading":
             return -math.inf if 2 * step.copies >= copies_limit(baseline) else _CALM_EVIDENCE / 4
         if not normal:
@@ -175,30 +273,41 @@ class Course(Struct):
         hit, miss = ratios(mood.usual, effect, mood.dispersion)
         return -worth * (hit * hits + miss * (among - hits))
 
-    def _follow(self, step: Step, baseline: Baseline) -> None:
-        levels, voted = self.levels, self.sums.votes - self.graded_votes
-        is_settling = step.time_s - self.graded_s < 2 * _RECENT_S or voted < _RECENT_VOTES
+    def _follow(self, step: Step, expected: float) -> None:
+        """Bring the recent levels up to date, and see whether they are far above the reported."""
+        negative, positive, volume, multiple = map(self.levels.__getitem__, _FIGURES)
         if step.votes:
             taken = 1 - math.exp(-step.votes / min(_RECENT_VOTES, self.sums.votes + 1))
-            for level, count in (
-                (levels["negative"], step.negative),
-                (levels["positive"], step.positive),
-            ):
-                level.move_to(level.now + taken * (count / step.votes - level.now), is_settling)
-        fading = math.exp((self.last_s - step.time_s) / _RECENT_S)
-        per_minute = levels["volume"].now * fading + 60 * step.posts / _RECENT_S
-        levels["volume"].move_to(per_minute, is_settling)
-        usual = baseline.rate.by_hour[step.time_s // HOUR_S % 24] / 60
-        levels["multiple"].move_to((per_minute + 1) / (usual + 1), is_settling)
-        negative, multiple = levels["negative"], levels["multiple"]
-        if (self.kind == "negative" and negative.now >= negative.reference + _WORSE_SHARE) or (
-            multiple.now >= _WORSE_FACTOR * max(1, multiple.reference)
-        ):
+            for level, count in ((negative, step.negative), (positive, step.positive)):
+                level.move_to(level.now + taken * (count / step.votes - level.now))
+        passed = (step.time_s - self.last_s) / _RECENT_S
+        volume.move_to(volume.now * math.exp(-passed) + 60 * step.posts / _RECENT_S)
+        # What is averaged is the usual posts for each one that came, since that stays finite.
+        taken = 1 - math.exp(-2 * min(passed, step.posts / _RECENT_VOTES))
+        usual = (1 - taken) / max(multiple.now, 0.1) + taken * expected / step.posts
+        multiple.move_to(1 / max(usual, 1e-6))
+        if step.time_s - self.graded_s < _WORSE_AFTER_S or not self.signs:
+            if self.grade:  # The levels lag, so they are still rising to what has made it worse.
+                self._note_reported()
+            return
+        told = negative.reference
+        if self.kind == "negative" and not self.grade:  # A first figure is often high by chance.
+            since, sums = self.before_kind, self.sums
+            told = min(told, (sums.negative - since.negative) / max(sums.votes - since.votes, 1))
+        worse = max(told + _WORSE_SHARE, _WORSE_ODDS * told / (1 + (_WORSE_ODDS - 1) * told))
+        is_angrier = self.kind == "negative" and negative.now >= worse
+        # A level that merely lasts into the night is a larger multiple, and no worse.
+        is_larger = multiple.now >= _WORSE_FACTOR * max(1, multiple.reference)
+        if is_angrier or (is_larger and volume.now >= 2 * volume.reference):
             self._grade()
 
     def _grade(self) -> None:
-        self.grade += 1
-        self.graded_s, self.graded_votes = self.last_s, self.sums.votes
+        self.grade, self.graded_s = self.grade + 1, self.last_s
+        self._note_reported()
+
+    def _note_reported(self) -> None:
+        for level in self.levels.values():
+            level.reference = max(level.reference, level.now) if self.grade else level.now
 
     def _give_up(self, overdue_s: float) -> None:
         """End a shift that has lasted too long. If it seems to recover, it gets six hours more."""
@@ -217,9 +326,17 @@ class Course(Struct):
     def end(self, ending: Ending) -> None:
         self.ending, self.end_s = ending, self.last_s + STEP_S
         if ending == "recovered":
-            calms = [*self.calmed.values(), *filter(None, self.signs.values())]
-            last = max(calms, key=lambda calm: calm.since_s)
+            last = self._last_calm
             self.end_s, self.sums = max(last.since_s, self.detected_s), last.before
+            self.calmed |= {sign: calm or last for sign, calm in self.signs.items()}
+            self.signs.clear()
+            self._settle_kind()
+
+
+def silence_s(baseline: Baseline | None) -> float:
+    """A day without a post is a silence, unless the brand is so quiet that it has such days."""
+    by_rate_s = HOUR_S * _SILENCE_POSTS / baseline.rate.per_hour if baseline else 0
+    return max(DAY_S, min(by_rate_s, _LASTING_S))
 
 
 def copies_limit(baseline: Baseline) -> float:

@@ -34,7 +34,7 @@ _LEAST_SURGE = 1.5  # Fewer extra posts an hour than this are no news, unless th
 HYPOTHESES = (
     Hypothesis(negative=1.25, caution=-2.75),
     Hypothesis(negative=3.0, caution=-1.0),
-    Hypothesis(negative=2.6, factor=0.85, caution=-0.8),  # a crisis brings more complaints too
+    Hypothesis(negative=2.6, factor=0.85, caution=-0.5),  # a crisis brings more complaints too
     Hypothesis(positive=1.6, caution=1.5),
     Hypothesis(positive=3.5, caution=2.0),
     Hypothesis(factor=1.0, caution=1.5),
@@ -59,6 +59,15 @@ def threshold(baseline: Baseline) -> float:
     return math.log(max(in_a_month, 300))
 
 
+def threshold_in_surge(votes: float) -> float:
+    """The evidence that makes a surge of this many votes a negative one.
+
+    A surge packs weeks of votes into hours, and so it has weeks of chances to look gloomy by
+    accident. At this threshold, only a few surges in a thousand do.
+    """
+    return math.log(max(votes, 20)) + 6
+
+
 def weights_for(
     test: Hypothesis, scorer: str, baseline: Baseline, thresholds: Thresholds
 ) -> Weights:
@@ -69,7 +78,8 @@ def weights_for(
     if test.factor:
         factor, worth = max(1.5, test.factor * thresholds.factor), 1 / rate.dispersion
         upper = rate.upper if test.negative else max(rate.upper, _LEAST_SURGE / rate.per_hour)
-        each, expected = worth * math.log(factor), -worth * (factor - 1) * upper
+        each = worth * math.log(factor) * baseline.relevant.get(scorer, 1.0)
+        expected = -worth * (factor - 1) * upper
         # Copies never move the mood.
         volume = (0.0, each, expected * rate.voting) if test.negative else (each, 0.0, expected)
     if moods and test.negative:

@@ -61,7 +61,7 @@ class Stream:
 class Inbox(list):
     """A route that takes everything."""
 
-    name = "inbox"
+    name, rules = "inbox", None
     send = list.append
 
     def wants(self, kind, brand):
@@ -84,6 +84,7 @@ class Desk:
         clock = Clock(lambda: self.now + self.clock_error_s, lambda: self.now)
         self.alerts = Alerter(self.store, self.queries, self.policy, clock)
         self.stored = SavedAlerting(self.store, self.alerts, self, self.brands)
+        return self
 
     def follow(self, brands):
         self.brands = brands

@@ -150,6 +150,7 @@ def test_an_earlier_releases_shift_loses_the_words_that_were_deleted_then(desk, 
     if release == "0.1":
         desk.store.tallies.prune(10**7)
         desk.store.save_shift(structs.replace(shift, updated_at=None))
+        desk.alerts.states["Acme"].needs_tallies = True
     desk.stored.outdate = lambda results: None
     desk.delete(named)
     desk.store.save_state({"detector Acme": b"\2" + desk.alerts.states["Acme"].encode()[1:]})

@@ -8,7 +8,7 @@ import pytest
 from msgspec import structs
 
 from moodwire.clock import Clock
-from moodwire.records import KINDS
+from moodwire.records import KINDS, LABELS
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection import tallies as votes
 from tests.alerts.desk import DAY, HOUR, T0, Stream
@@ -31,7 +31,12 @@ def undated(posts):
 def test_a_crisis_in_a_source_that_runs_behind_pages_once(desk, minutes):
     punctual = Stream(1).run(12 + minutes / 60, per_minute=3)
     late = list(chain(*crisis(Stream(2))))
-    assert desk.feed(punctual, (late, 60 * minutes), every=600).told == ONCE
+    # Hours late, its first posts show a shift that the punctual posts have already ended.
+    told = ONCE[:1] if minutes > 180 else ONCE
+    assert (
+        desk.feed(punctual, (late, 60 * minutes), every=1200 if minutes > 180 else 600).told == told
+    )
+    assert [shift.ending for shift in desk.shifts()] == ["recovered"]
 
 
 @pytest.mark.parametrize("ahead_s", [0, 55 * 60, 30 * HOUR])
@@ -101,14 +106,23 @@ def test_an_older_file_after_a_newer_one_has_its_crisis_found(desk):
     for file in (newer, older):
         desk.take(file, at=stream.now + 60)
         desk.settle()
-    assert desk.told == ONCE
+    assert (desk.told, desk.pages[0].ending) == (ONCE[:1], "recovered")
     assert (desk.pages[0].announced_at - desk.pages[0].detected_at).total_seconds() > 17 * HOUR
 
 
-@pytest.mark.parametrize("every", [HOUR, DAY])
-def test_a_crisis_in_an_export_pages_once(desk, every):
+@pytest.mark.parametrize(("every", "told"), [(HOUR, ONCE), (DAY, ONCE[:1])])
+def test_a_crisis_in_an_export_pages_once(desk, every, told):
     stream = Stream(start_s=T0 + 600)
-    assert desk.feed(*crisis(stream, 5, before=30, after=14), every=every).told == ONCE
+    assert desk.feed(*crisis(stream, 5, before=30, after=14), every=every).told == told
+
+
+def test_a_crisis_that_is_over_within_a_long_import_gets_one_notice(desk):
+    posts = list(chain(*crisis(stream := Stream(), per_minute=3)))
+    for start in range(0, len(posts), 100):
+        desk.take(posts[start : start + 100], at=stream.now + HOUR + start / 80)
+    desk.take([], at=desk.now + 3)
+    desk.alerts.deliver(5)
+    assert (desk.told, desk.pages[0].ending) == (ONCE[:1], "recovered")
 
 
 def test_rows_that_come_hourly_without_times_page_once(desk):
@@ -135,7 +149,7 @@ def test_an_incident_that_ended_over_36_hours_ago_is_history(new_desk):
         desk = new_desk()
         desk.take(posts, at=stream.now + hours_ago * HOUR)
         assert (len(desk.settle().pages), len(desk.shifts())) == (pages, 1)
-        assert [line.event for line in desk.lines if line.shift] == ["detected", "ended"]
+        assert [line.event for line in desk.lines if line.shift] == ["detected"]
 
 
 def test_a_baseline_is_carried_over_to_another_scorer(desk):
@@ -165,15 +179,25 @@ def test_an_incident_that_was_called_over_and_goes_on_is_told_again_under_its_id
     assert [shift.ended_at for shift in desk.shifts()] == [None]
 
 
-def test_an_hour_of_too_many_votes_is_sampled_alike_in_any_order(monkeypatch, new_desk):
-    monkeypatch.setattr(votes, "_MOST_VOTES", 100)
-    posts, tallies = Stream().run(1), []
-    for order in (posts, posts[::-1]):
-        desk = new_desk(now=T0 + HOUR)
-        for start in range(0, len(order), 150):
-            desk.take(order[start : start + 150], at=desk.now + 30)
-        tallies.append(desk.settle().store.tallies.load("Acme", 0, 10**7))
-    assert tallies[0] == tallies[1]
+@pytest.mark.parametrize("most", [100, 10_000])
+def test_an_hour_is_counted_and_sampled_alike_in_any_order_and_any_parts(monkeypatch, most):
+    def vote(n):
+        label, marks = rng.choice([*LABELS, None]), (rng.randrange(700) for _ in range(2))
+        rest = rng.random() < 0.1, rng.choice("ab"), label, rng.random(), rng.random()
+        return votes.Vote(T0 + 3 * n, n, *marks, *rest, other_meaning=rng.random() < 0.1)
+
+    monkeypatch.setattr(votes, "_MOST_VOTES", most)
+    monkeypatch.setattr(votes, "_FEWEST_SETTLED", 20)
+    rng, tallies = random.Random(0), set()
+    hour = [vote(n) for n in range(1000)]
+    jumbled = sorted(hour, key=lambda vote: vote.time_s + rng.expovariate(0.1))
+    for order, size in ((hour, 1000), (hour, 7), (hour[::-1], 90), (jumbled + hour[-30:], 13)):
+        counted = votes.HourOfVotes()
+        for start in range(0, len(order), size):
+            counted.add(order[start : start + size])
+            tally = counted.count()
+        tallies.add(tally.encode())
+    assert len(tallies) == 1
 
 
 def eventful(rng):

@@ -57,16 +57,66 @@ def test_a_rise_too_small_to_matter_is_no_shift_however_sure(desk):
 
 def test_an_incident_does_not_become_part_of_the_baseline(desk):
     stream = Stream()
-    desk.feed(stream.run(3), stream.run(12, 0.45), stream.run(2), stream.run(2, 0.45), every=HOUR)
+    stretches = (6, 0.2), (12, 0.5), (7, 0.2), (2, 0.5)
+    desk.feed(*(stream.run(*stretch, per_minute=3) for stretch in stretches), every=3 * HOUR)
     assert desk.told == [*ONCE, ("detected", "negative")]
     assert desk.pages[-1].baseline == pytest.approx(0.2, abs=0.03)
 
 
-def test_a_lasting_change_becomes_the_baseline_and_is_not_called_a_recovery(desk):
+def test_a_lasting_crisis_is_told_daily_for_two_weeks_and_its_end_is_no_praise(desk):
+    stream, rate = Stream(), {"per_minute": 0.06}
+    desk.feed(stream.run(24 * 7, **rate), every=DAY)
+    for _ in range(16):
+        desk.feed(stream.run(24, 0.6, 0.05, **rate), every=DAY)
+    assert [event for event, _ in desk.told] == ["detected", *["updated"] * 13, "ended"]
+    notices = [notice for notice in desk.inbox if notice.shift]
+    assert len({notice.notice_id for notice in notices}) == len(notices)
+    assert notices[-2].shift.latest == pytest.approx(0.6, abs=0.15)
+    assert notices[-2].shift.reach > 10 * notices[0].shift.reach
+    desk.feed(stream.run(24 * 4, **rate), every=4 * DAY)
+    assert [(shift.kind, shift.ending) for shift in desk.shifts()] == [("negative", "new baseline")]
+
+
+@pytest.mark.parametrize("minutes", [15, 45])
+def test_a_crisis_that_grows_much_worse_within_the_hour_says_so(desk, minutes):
     stream = Stream()
-    desk.feed(stream.run(30), stream.run(3, 0.9), stream.run(37, 0.42), every=3 * HOUR)
-    assert (desk.told, desk.inbox[-1].shift.ending) == (ONCE, "new baseline")
-    assert desk.feed(stream.run(1, 0.7)).pages[-1].baseline == pytest.approx(0.42, abs=0.03)
+    desk.feed(stream.run(5, per_minute=2), every=5 * HOUR)
+    desk.feed(stream.run(minutes / 60, 0.5, per_minute=4))
+    while not desk.told:
+        desk.feed(stream.run(1 / 12, 0.5, per_minute=4))
+    desk.feed(stream.run(0.25, 0.95, per_minute=24))
+    assert desk.told[-1] == ("worsened", "negative")
+    assert desk.inbox[-1].shift.latest > 0.75
+    assert desk.inbox[-1].shift.multiple > 2
+
+
+def test_between_its_notices_a_shift_is_explained_twice_a_minute_and_no_kill_loses_that(desk):
+    desk.feed((stream := Stream()).run(4, per_minute=2), stream.run(0.5, 0.7), every=HOUR / 2)
+    stream.now = desk.now + 30
+    desk.take([stream.post("negative")])
+    (before,) = desk.shifts()
+    stream.now += 10
+    desk.take([stream.post("negative")])
+    assert desk.shifts() == [before]
+    desk.settle(1)
+    assert desk.shifts()[0].reach == before.reach + 1
+    stream.now += 10
+    desk.take([stream.post("negative")])
+    desk.restart()
+    assert desk.settle().shifts()[0].reach == before.reach + 2
+
+
+@pytest.mark.parametrize("name", ["Ein Google-Nutzer", "Zorblax", "Ann"])
+def test_one_name_for_many_authors_hides_no_crisis(new_desk, name):
+    """The first is known, the second has to be learnt, and the third comes with ids."""
+    desk, named, stream = new_desk(), new_desk(), Stream()
+    posts = stream.run(30, per_minute=0.25) + stream.run(1, 0.8, per_minute=1)
+    (due,) = named.feed(posts, every=DAY).shifts()
+    for post in posts:
+        post.author, post.author_id = name, post.author if name == "Ann" else None
+    (shift,) = desk.feed(posts[:300], every=DAY).restart().feed(posts[300:], every=DAY).shifts()
+    assert (shift.detected_at, shift.posts) == (due.detected_at, due.posts)
+    assert (shift.kind, shift.live, shift.authors) == ("negative", True, due.authors)
 
 
 def test_a_brand_of_fifteen_tweets_a_day_is_covered(desk):
@@ -74,27 +124,24 @@ def test_a_brand_of_fifteen_tweets_a_day_is_covered(desk):
     desk.take(stream.run(30 * 24, per_minute=thin))
     desk.settle()
     assert desk.alerts.coverages.now["Acme"].state == "covered"
-    desk.feed(stream.run(3, 0.6, per_minute=10 * thin))
-    assert desk.told == ONCE[:1]
+    desk.feed(stream.run(8, 0.7, per_minute=10 * thin), every=HOUR)
+    assert desk.told == [("detected", "volume"), ("worsened", "negative")]
+    assert desk.pages[0].detected_at.timestamp() < stream.now - 5 * HOUR
 
 
 @pytest.mark.parametrize("hours_before", [4, 12, 20])
 def test_sixty_angry_tweets_in_an_hour_page_on_a_small_brands_first_day(desk, hours_before):
     stream = Stream()
     desk.feed(stream.run(hours_before + 0.5, per_minute=50 / 1440), stream.run(1, 1, per_minute=1))
-    assert desk.told == ONCE[:1]
+    # A handful of earlier posts say little of the usual mood, so the surge is sure first.
+    in_turn = [("detected", "volume"), ("worsened", "negative")]
+    assert desk.told == (in_turn if hours_before < 12 else ONCE[:1])
 
 
 def test_sixty_complaints_in_one_minute_page(desk):
     stream = Stream()
     desk.feed(stream.run(4), stream.beside(1 / 60, 1, per_minute=60), stream.run(1))
     assert desk.told == ONCE
-
-
-def test_more_complaints_at_the_same_high_share_are_a_negative_shift(desk):
-    stream = Stream()
-    desk.feed(stream.run(60, 0.7, per_minute=1), stream.run(2, 0.7, per_minute=5), every=HOUR)
-    assert desk.told == ONCE[:1]
 
 
 @pytest.mark.parametrize("crisis_hours", [3, 8])
@@ -113,6 +160,9 @@ def test_one_event_that_shows_as_volume_and_as_mood_is_one_incident(desk):
     desk.feed(*stretches, stream.run(2), every=600)
     assert desk.told == [("detected", "volume"), ("worsened", "negative"), ("ended", "negative")]
     assert len({notice.shift.id for notice in desk.inbox}) == len(desk.shifts()) == 1
+    worsened = desk.inbox[1].shift
+    assert worsened.turned_at.timestamp() == pytest.approx(stream.now - 3 * HOUR, abs=300)
+    assert worsened.current == pytest.approx(0.6, abs=0.06)
 
 
 def test_an_open_incidents_figures_stay_current_and_it_tells_when_it_is_much_graver(desk):

@@ -120,6 +120,14 @@ def test_a_model_that_begins_to_leave_out_other_meanings_raises_no_shift(desk):
     assert desk.feed(talk(stream, 1, 0.95)).told[0] == ("detected", "negative")
 
 
+def test_a_fallback_that_counts_other_meanings_again_is_no_surge_and_hides_none(desk):
+    desk.use(SCORER)
+    desk.feed(talk(stream := Stream(), 3.8), every=2 * HOUR).use(MOOD_ONLY)
+    assert desk.feed(talk(stream, 2), every=1200).shifts() == []
+    surge = [post for _ in range(5) for post in talk(Stream(_ + 1, stream.now), 0.2)]
+    assert desk.feed(surge, every=1200).told == [("detected", "volume")]
+
+
 @pytest.mark.parametrize("has_the_model", [True, False])
 def test_relabelling_that_removes_most_of_a_brands_volume_pages_nobody(desk, has_the_model):
     desk.feed(talk(stream := Stream(), 6), every=HOUR)

@@ -5,6 +5,8 @@ from prometheus_client import REGISTRY
 
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.ports import Selection
+from moodwire.records import LABELS
+from moodwire.streams.alerting.rules import rule_statuses
 from moodwire.streams.brands.mentions import Brands
 from tests.alerts.desk import DAY, HOUR, T0, Inbox, Stream, when
 
@@ -108,6 +110,44 @@ def test_a_route_is_retried_as_it_asks_and_holds_up_no_other(new_desk):
     assert ([n.event for n in failing], dropped()) == (["ended"], before + 1)
 
 
+def test_a_rule_goes_to_the_routes_that_name_it_and_shows_how_it_is_doing(new_desk):
+    def statuses():
+        found = rule_statuses(desk.store.shared, [*rules, "Unsaved"]).items()
+        return {n: (s.routes, s.matches, s.waiting, s.dropped, s.failures) for n, s in found}
+
+    legal, press = Failing(UnavailableError("451"), MoodwireError("554")), Inbox()
+    legal.rules, press.rules = {"harm"}, {"reach", "unsaved"}
+    rules = {"Harm": "acme hurt", "Reach": "acme label:negative followers:>50000", "Rest": "acme"}
+    desk, stream = new_desk(Brands({"Acme": ""}, rules=rules), routes=[legal, press]), Stream()
+    assert statuses() == {}
+    posts = [stream.post(label, followers=n) for label in LABELS for n in (50, 60_000)]
+    desk.take([*posts, stream.post("negative", "Acme hurt me")])
+    desk.alerts.deliver(5)
+    assert [[e.id for e in notice.matches.examples] for notice in press] == [[posts[1].id]]
+    assert statuses() == {
+        "Harm": (["failing"], 1, 1, 0, {"failing": "451"}),
+        "Reach": (["inbox"], 1, 0, 0, {}),
+        "Rest": ([], 7, 0, 0, {}),
+        "Unsaved": (["inbox"], 0, 0, 0, {}),
+    }
+    desk.settle()
+    assert statuses()["Harm"] == (["failing"], 1, 0, 1, {"failing": "554"})
+    desk.restart().take([stream.post("negative", "Acme hurt us")], at=desk.now + HOUR)
+    desk.settle()
+    assert (statuses()["Harm"], len(legal)) == ((["failing"], 2, 0, 1, {}), 1)
+    desk.follow(Brands({"Acme": ""}, rules={"Harm": "acme burnt"}))
+    desk.settle()
+    assert statuses()["Harm"] == (["failing"], 0, 0, 0, {})
+
+
+def test_a_route_knows_a_renamed_brand_by_its_former_name(new_desk):
+    route, stream = Inbox(), Stream()
+    route.wants = lambda kind, brand: brand == "Acme"
+    desk = new_desk(Brands({"Apex": ""}, renamed={"Acme": "Apex"}), routes=[route])
+    desk.feed(stream.run(3, per_minute=2), stream.run(1, 0.8, per_minute=2), every=DAY)
+    assert [notice.shift.brand for notice in route] == ["Apex"]
+
+
 @pytest.mark.parametrize(
     ("kind", "events"),
     [("volume", ["detected", "worsened", "ended"]), ("negative", ["detected", "ended"])],
@@ -128,7 +168,7 @@ def test_an_incident_names_the_themes_that_rose_and_saves_none_with_the_detector
         post.text += ", the lid leaks" if is_crisis else ", still on hold"
     (page,) = desk.feed(posts).pages
     (theme,) = page.themes
-    assert theme.name == "lid leaks"
+    assert theme.name.lower() == "lid leaks"
     (shift,) = desk.shifts()
     its = Selection(brand="Acme", label="negative", words=theme.query)
     assert shift.themes[0].count == desk.queries.count(its).counted

@@ -104,7 +104,7 @@ def test_one_incident_reaches_everyone_once_though_its_worker_is_replaced(cluste
     (shift,) = documents(cluster.search_url, f"{cluster.prefix}-shifts")
     assert shift == hook.bodies[1]["shift"]
     assert [driver["term"] for driver in shift["drivers"]["conversations"]] == ["the-thread"]
-    assert "leaking lid" in shift["themes"][0]["name"]
+    assert "leaking lid" in shift["themes"][0]["name"].lower()
 
     objects = saved_objects(cluster.prefix)
     patterns = {

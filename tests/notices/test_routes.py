@@ -21,13 +21,30 @@ HOOK = "http://127.0.0.1/hunter2"
 
 def test_a_route_wants_its_brands_and_kinds_and_the_webhook_only_shifts():
     chosen = route(HOOK, brands=["ACME"], kinds=["negative", "source"])
-    asked = [("negative", "Acme"), ("source", None), ("negative", "Zenith"), ("rule", None)]
+    asked = [("negative", "Acme"), ("source", None), ("negative", "Zenith"), ("volume", "Acme")]
     assert [chosen.wants(*about) for about in asked] == [True, True, False, False]
     assert all(route(HOOK).wants(*about) for about in asked)
     shifts = webhook(HOOK)
     assert shifts.name == "webhook_url"
     assert all(shifts.wants(kind, "Acme") for kind in KINDS)
-    assert not any(shifts.wants(kind, None) for kind in ("rule", "source"))
+    assert (shifts.wants("source", None), shifts.rules) == (False, set())
+
+
+@pytest.mark.parametrize(
+    ("keys", "rules", "takes_shifts"),
+    [
+        ({}, None, True),
+        ({"kinds": ["rule"]}, None, False),
+        ({"kinds": ["negative"]}, set(), True),
+        ({"report": "daily"}, set(), False),
+        ({"rules": ["Legal"]}, {"legal"}, False),
+        ({"rules": ["Legal"], "brands": ["Acme"]}, {"legal"}, True),
+        ({"rules": ["Legal"], "kinds": ["negative", "rule"]}, {"legal"}, True),
+    ],
+)
+def test_a_route_that_names_rules_takes_those_and_what_else_it_names(keys, rules, takes_shifts):
+    chosen = route(HOOK, **keys)
+    assert (chosen.rules, chosen.wants("negative", "Acme")) == (rules, takes_shifts)
 
 
 def test_the_address_may_come_from_the_environment_and_the_rest_from_the_file(monkeypatch):
@@ -45,6 +62,7 @@ def test_the_address_may_come_from_the_environment_and_the_rest_from_the_file(mo
         ('routes.ops.url = "nosuch://hunter2"', "route ops: Apprise cannot use"),
         ('routes.ops.url = "hunter2"', "route ops: Apprise cannot use"),
         ('routes.ops.url = "pagerduty://hunter2"', "route ops: Apprise cannot use"),
+        ('routes.ops.url = "https://events.pagerduty.com/v2/enqueue?hunter2"', "integration key"),
         ('routes.ops.url = "https://bad host/hunter2"', "route ops: its url is not a valid"),
         ('routes.ops.url = "mailto://me:hunter2@example.com?to=nobody"', "no valid recipient"),
         ('routes.ops.url = "jsons://127.0.0.1/hunter2?verify=no"', "always verified"),
