@@ -90,9 +90,8 @@ class Search(ABC, Generic[Clause]):
     def __init__(self, selection: Selection) -> None:
         self._query, self._brand = parse_search(selection.words), selection.brand
         self._searches = Searches({"": self._query}) if self._query else None
-        self._phrases = (
-            [p for p, _ in leaves(self._query) if isinstance(p, Phrase)] if self._query else []
-        )
+        found = leaves(self._query) if self._query else ()
+        self._phrases = [leaf for leaf, _ in found if isinstance(leaf, Phrase)]
 
     @abstractmethod
     def with_letters(self, letters: str) -> Clause | None:
@@ -279,13 +278,8 @@ class BaseQueries(Queries):
             if (result := found.get(case.lead.id))
         ]
         waiting = waiting_by_intent(cases)
-        return Inbox(
-            items,
-            waiting,
-            len(cases) - sum(waiting.values()),
-            older,
-            None if older else answers_to(cases, 1),
-        )
+        handling = None if older else answers_to(cases, 1)
+        return Inbox(items, waiting, len(cases) - sum(waiting.values()), older, handling)
 
     def answers(self, selection: Selection, brands: Sequence[str]) -> Handling:
         size = self._at_most_due(selection, brands := _in_view(selection, brands))

@@ -28,6 +28,7 @@ from moodwire.records import (
     Snapshot,
     Tweet,
     account_change,
+    account_name,
     accounts_in,
     changes_for,
     entries_of,
@@ -172,9 +173,9 @@ def brands(
         due += [*_accounts(now, own or (), True), *_accounts(now, disown or (), False)]
         due += [Change("rematch", _known(now, "brand", n), uuid.uuid4().hex) for n in rematch or ()]
         due += [Change("brand", _known(now, "brand", name), None) for name in remove or ()]
-        muted = now.present("muted").__contains__
-        unmuted = (account for typed in unmute or () for account in accounts_in(typed, muted))
-        due += [Change("muted", _known(now, "muted", account), None) for account in unmuted]
+        due += [
+            Change("muted", name, None) for typed in unmute or () for name in _muted(now, typed)
+        ]
         due += [Change("rule", _known(now, "rule", name), None) for name in remove_rule or ()]
         due += [Change("topic", _known(now, "topic", name), None) for name in remove_topic or ()]
         return due
@@ -257,6 +258,13 @@ def _known(now: Snapshot, kind: ChangeKind, name: str) -> str:
         what = kind if kind == "muted" else f"a {kind}"
         raise MoodwireError(f"{name!r} is not {what}; these are: {_listed(present)}")
     return name
+
+
+def _muted(now: Snapshot, typed: str) -> list[str]:
+    """The muted authors that are meant. A link may stand for two names, of which one is enough."""
+    muted = now.present("muted")
+    names = [name for name in (account_name(typed), *accounts_in(typed)) if name in muted]
+    return list(dict.fromkeys(names)) or [_known(now, "muted", account_name(typed))]
 
 
 def _has_store(folder: Path) -> bool:

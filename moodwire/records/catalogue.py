@@ -58,9 +58,8 @@ class Snapshot(Struct, frozen=True):
 
     def name_now(self, name: str, apart_from: Collection[str] = ()) -> str:
         """A brand's present name, given any that it has had, in any letter case."""
-        if (
-            name := spelt_like(name, present := self.present("brand").keys() - apart_from)
-        ) in present:
+        present = self.present("brand").keys() - apart_from
+        if (name := spelt_like(name, present)) in present:
             return name
         name = spelt_like(name, self.latest("brand").keys() - apart_from)
         return self.present("renamed").get(name, name)

@@ -158,7 +158,7 @@ def test_a_runner_stores_and_counts_them(runner):
         "other": 4,
     }
     report = moodwire("report", "--period", "all", *runner.flags, **runner.settings).stdout
-    assert "other meaning 4" in report
+    assert "4 other meaning" in report
 
 
 @pytest.mark.parametrize("runner", params("watch"), indirect=True)
