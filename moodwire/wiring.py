@@ -313,12 +313,14 @@ def serve_page(
     """Serve the page from a thread of its own, and return its address."""
     from moodwire.dashboards.page import api, checks, downloads, editor, guard, inbox, server
     from moodwire.model.serving.attention import explainer
+    from moodwire.streams.alerting.rules import rule_statuses
 
     queries, catalogue = stores.queries, stores.catalogue
     brands = CurrentBrands(catalogue).refresh
     figures = analysis_of(stores)
     explain_with = explainer(settings.model, _shared_model)
     labelling = labelling_for_preview(settings, is_stored=True)
+    statuses = functools.partial(rule_statuses, stores.shared)
 
     def explain(result: Result, item: InContext) -> object:
         return explain_with(result, item, brands().places)
@@ -340,7 +342,7 @@ def serve_page(
         api.Api(figures, catalogue.read, sources, coverage, explain, stores.usage),
         checks.Checks(queries, catalogue.read),
         downloads.Downloads(figures, write_file, settings.public_address),
-        editor.Editor(catalogue, Brands.of, try_out, queries.has_author, lambda _: {}),
+        editor.Editor(catalogue, Brands.of, try_out, queries.has_author, statuses),
         inbox.InboxRoutes(figures),
     )
     tokens = (token.get_secret_value() for token in (settings.token, settings.read_token) if token)

@@ -1,9 +1,12 @@
 """What a user does on the page is done once, is kept, and is reported truly."""
 
+import json
 import re
+import time
 
 from playwright.sync_api import expect
 
+from tests.notices.standins import MailServer
 from tests.page.conftest import in_both
 from tests.page.stage import HOUR, SPARE, english, tweet
 from tests.page.test_figures import expect_found, wordings
@@ -139,6 +142,24 @@ def test_what_is_saved_matches_and_what_is_ambiguous_is_refused(page, shop):
     expect(active.locator(".author > a")).to_have_text(["@di", "@cy"])
     page.get_by_role("link", name="Topics").click()
     expect(page.locator(".topic", has_text="luggage OR refund").locator(".count")).to_have_text("2")
+
+
+def test_a_rule_shows_its_matches_and_says_when_nobody_is_told(page, shop):
+    with MailServer("451 try later") as server:
+        routes = json.dumps({"legal": {"url": server.url, "rules": ["Harm"]}})
+        watch = shop([english("Acme is here")], "Acme", routes=routes)
+        page.goto(watch.at(tab="setup"))
+        for name, query in {"Harm": "acme intent:harm", "Kettles": "kettle"}.items():
+            add(page, "watch rule", name, query)
+            save(page)
+            expect(page.get_by_role("button", name=f"Edit {name}")).to_be_visible()
+        harm, kettles = (page.locator(".rule-status").nth(n) for n in (0, 1))
+        expect(kettles).to_contain_text(re.compile("No new match yet.*nobody is told", re.DOTALL))
+        watch.add(english("My Acme did me harm", created_at=time.time()))
+        expect(harm).to_contain_text(re.compile("1 new match.*It goes to legal"))
+        expect(harm).to_contain_text("The route legal is failing")
+        harm.get_by_role("link").click()
+        expect(page.locator(".feed .text")).to_have_text(["My Acme did me harm"])
 
 
 def test_a_preview_has_the_saved_brands_counts_and_only_safe_advice(page, shop):
