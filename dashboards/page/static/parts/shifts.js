@@ -55,7 +55,13 @@ function Shift({ shift, leads }) {
   const state = shift.ended_at
     ? `${ENDINGS[shift.ending] ?? "ended"} ${when(shift.ended_at, view.zone)}`
     : "still open";
-  const facts = [counted(shift.authors, "author"), counted(shift.reach, "post"), !shift.pages && "nobody was paged"];
+  const facts = [
+    isMood && shift.latest !== null && `now ${percent(shift.latest)} ${shift.kind}`,
+    isMood && shift.multiple >= 2 && `${number(Math.round(shift.multiple))} times the usual volume`,
+    counted(shift.authors, "author"),
+    counted(shift.reach, "post"),
+    !shift.pages && "nobody was paged",
+  ];
   return html`
     <article class="shift ${shift.kind}">
       <${Summary}>${shift.summary}<//>
