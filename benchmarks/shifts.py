@@ -35,8 +35,9 @@ from moodwire.model.training.gold import unzip
 from moodwire.records import LABELS
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.baseline import LOOKBACK_HOURS, History
-from moodwire.streams.detection.cusum import Scan, Scanner
+from moodwire.streams.detection.cusum import Scanner
 from moodwire.streams.detection.evidence import THRESHOLDS
+from moodwire.streams.detection.scan import Scan
 from moodwire.streams.detection.tallies import STEP_S, Moods, Step, Tally
 
 DAY = 1440  # minutes

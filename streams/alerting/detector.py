@@ -21,9 +21,10 @@ from moodwire.streams.detection.baseline import (
     History,
     Learnt,
 )
-from moodwire.streams.detection.cusum import REACH_HOURS, Retest, Scan, last_hour_reached, retest
+from moodwire.streams.detection.cusum import REACH_HOURS, Retest, last_hour_reached, retest
 from moodwire.streams.detection.evidence import Thresholds
 from moodwire.streams.detection.rhythm import WEEK_HOURS
+from moodwire.streams.detection.scan import Scan
 from moodwire.streams.detection.tallies import HourOfVotes, Moods, Tally, Vote
 
 # The brand's stored votes from one hour to before another, in time order.

@@ -67,6 +67,11 @@ class Sums(Struct, array_like=True, gc=False):
         """The volume, as a multiple of the usual."""
         return (self.posts + 1) / (self.expected + 1)
 
+    @property
+    def z_score(self) -> float:
+        """The excess of the negative scores, in units of what chance would give."""
+        return self.excess / math.sqrt(self.variance + 1e-9)
+
     def shares(self, mood: Kind) -> tuple[float, float]:
         """The usual share of a label, and the one that was seen."""
         votes = max(self.votes, 1)
@@ -126,7 +131,7 @@ class Course(Struct):
     before_kind: Sums = field(default_factory=Sums)  # Its sums before then.
     days: list[Sums] = field(default_factory=list)  # Its sums at the end of each of its last days.
     silence_s: float = DAY_S  # It ends after this long without a post.
-    far_s: int = 0  # The end of the last day on which it was far above the baseline.
+    far_s: int = -(2**40)  # The end of the last day on which it was far above the baseline.
 
     @classmethod
     def open(cls, sign: Kind, start_s: int, now_s: int, sums: Sums) -> "Course":
@@ -206,17 +211,14 @@ class Course(Struct):
         due = self.sums.expected
         self.sums.add(step, expected, baseline, scorer)
         self._follow(step, self.sums.expected - due)
-        if (step.time_s - self.detected_s) // DAY_S > max(
-            0, self.last_s - self.detected_s
-        ) // DAY_S:
+        lasted_s, before_s = step.time_s - self.detected_s, max(0, self.last_s - self.detected_s)
+        if lasted_s // DAY_S > before_s // DAY_S:
             self._end_day(step.time_s)
         self.last_s, self.silence_s = step.time_s, silence_s(baseline)
         self._settle_kind()
         if self.signs:
-            lasted_s = step.time_s - self.detected_s
-            self._give_up(
-                max(lasted_s - LONGEST_S, min(lasted_s, step.time_s - self.far_s) - _LASTING_S)
-            )
+            steady_s = step.time_s - max(self.far_s, self.detected_s)
+            self._give_up(max(lasted_s - LONGEST_S, steady_s - _LASTING_S))
 
     @property
     def has_recovered(self) -> bool:
@@ -230,7 +232,7 @@ class Course(Struct):
     def _settle_kind(self) -> None:
         """A mood that has passed names the shift only if it shows in the shift as a whole."""
         kind = self.kind
-        if kind in _MOODS and kind not in self.signs and not self._until.is_clearly(kind):
+        if kind in _MOODS and not self.is_turned and not self._until.is_clearly(kind):
             others = (sign for sign in (*self.signs, *self.calmed) if sign not in _MOODS)
             self.kind = min(others, key=KINDS.index, default=kind)
 
@@ -328,9 +330,7 @@ class Course(Struct):
         if ending == "recovered":
             last = self._last_calm
             self.end_s, self.sums = max(last.since_s, self.detected_s), last.before
-            self.calmed |= {sign: calm or last for sign, calm in self.signs.items()}
-            self.signs.clear()
-            self._settle_kind()
+        self._settle_kind()
 
 
 def silence_s(baseline: Baseline | None) -> float:

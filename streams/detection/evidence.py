@@ -30,6 +30,7 @@ class Hypothesis(NamedTuple):
     caution: float = 0.0  # It is higher for what matters less, which so gets fewer false alarms.
 
 
+SUSPECT = 3.0  # With this much evidence, a rise may well be under way.
 _LEAST_SURGE = 1.5  # Fewer extra posts an hour than this are no news, unless they are complaints.
 HYPOTHESES = (
     Hypothesis(negative=1.25, caution=-2.75),

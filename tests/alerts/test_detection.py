@@ -8,8 +8,8 @@ import pytest
 
 from moodwire.records import LABELS
 from moodwire.streams.alerting.detector import Detector, Timeline
-from moodwire.streams.detection.cusum import Scan
 from moodwire.streams.detection.evidence import THRESHOLDS
+from moodwire.streams.detection.scan import Scan
 from moodwire.streams.detection.tallies import Tally, Vote
 from tests.alerts.desk import DAY, HOUR, SCORERS, T0, Stream
 
