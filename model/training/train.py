@@ -130,7 +130,7 @@ def fine_tune(
     before = measured.predict().labels[measured.rated].numpy()
     outcome = tuning.apply_to(model, progress)
     after = measured.predict().labels[measured.rated].numpy()
-    gold = [label for tweet in material.measured for label in tweet.labels.values()]
+    gold = [LABELS[n] for n in measured.labels[measured.rated]]
     comparison = compare(before, after, gold, material.labels)
     model.scores = comparison.after.for_card()
     return outcome, comparison

@@ -18,6 +18,7 @@ from moodwire.model.text import MARKERS
 from moodwire.model.tokens import Tokens
 from moodwire.model.training.evaluation import Comparison
 from moodwire.model.training.rated import Rated, TuningBatch
+from moodwire.model.training.train import Material, fine_tune
 from moodwire.model.training.tuning import FineTuning, underconfidence
 from moodwire.records import ALL, Post
 from moodwire.streams.brands.mentions import Brands
@@ -146,3 +147,11 @@ def test_corrections_of_one_word_leave_the_brands_praise_alone(count):
     asked = [alone(f"My Acme kettle is {word}") for word in ("zorp", "great, I love it")]
     verdicts = MHLSTMScorer(model).begin(asked, FIND)()
     assert [verdict.on("Acme").label for verdict in verdicts] == ["negative", "positive"]
+
+
+def test_a_measured_mention_with_another_meaning_is_left_out_of_the_comparison(small):
+    measured = [Rated(alone(f"rain {n} Acme"), {"Acme": "neutral"}) for n in range(40)]
+    measured[0] = measured[0]._replace(facets={"Acme": {"meaning": "other"}})
+    rated = [Rated(alone("left Acme"), {"Acme": "negative"})]
+    _, comparison = fine_tune(small, Material(FIND, rated, [], measured), 1, 0, lambda s, _: s)
+    assert comparison.after.count == 39
