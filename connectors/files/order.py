@@ -1,9 +1,11 @@
-"""Puts rows in time order and reconciles them, on disk, so that a file of any size fits."""
+"""Puts rows in time order and reconciles them. Large inputs go to disk, so that any size fits."""
 
 import itertools
+import math
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import msgspec
 
@@ -50,6 +52,9 @@ CREATE INDEX deleted ON deletions (kind, id);
 """
 _EMPTY = "DROP TABLE sorted; DELETE FROM rows; DELETE FROM deletions"
 _DRAINED_AT_ONCE = 512
+_MOST_HELD_BYTES = 96 * 2**20
+_ROW_BYTES, _CELL_BYTES = 550, 120  # in memory, without their text
+_INSERT = "INSERT INTO rows (id, time, number, row) VALUES {}"
 _COUNT = "SELECT count(DISTINCT id) FROM rows"
 _ANY_ACCOUNT = "SELECT 1 FROM deletions WHERE kind = 'account' LIMIT 1"
 _SORT = "CREATE TABLE sorted AS SELECT arrival FROM rows ORDER BY time, number, arrival"
@@ -88,26 +93,32 @@ class Sorter:
         # The empty name is a private temporary file, which SQLite removes.
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_TABLES)
-        self._file, self._time_s, self._number = "", 0.0, ""
+        self._file, self._place = "", (0.0, "")
         self._unsaved: list[Row] = []
         self._deletions, self._has_edits, self._stock = 0, False, StockRows()
-        self._is_settled = True
+        self._is_settled, self._room = True, _MOST_HELD_BYTES
 
     @property
     def count(self) -> int:
         """How many deletions and different tweets it holds."""
+        if self._needs_only_sorting():
+            return len(self._unsaved)
         self._save()
         return self._deletions + int(self._db.execute(_COUNT).fetchone()[0])
 
     def add(self, row: Row) -> None:
         self._unsaved.append(row)
         self._is_settled = False
-        if len(self._unsaved) == database.ROWS_AT_ONCE:
+        self._room -= _ROW_BYTES + len(getattr(row.event, "text", ""))
+        if row.others:
+            self._room -= _CELL_BYTES * len(row.others) + sum(map(len, row.others.values()))
+        if self._room < 0 and len(self._unsaved) >= database.ROWS_AT_ONCE:
             self._save()
 
     def drain(self) -> Iterator[Row]:
         """Yield the deletions, and then what `tweets` yields."""
-        self._settle()
+        if not self._needs_only_sorting():
+            self._settle()
         with scratch_space():
             for (saved,) in self._db.execute("SELECT row FROM deletions ORDER BY rowid"):
                 yield msgspec.json.decode(saved, type=Row)
@@ -115,9 +126,27 @@ class Sorter:
 
     def tweets(self) -> Iterator[TweetRow]:
         """The last version of each tweet that is not deleted. The sorter is empty afterwards."""
+        yield from self._from_memory() if self._needs_only_sorting() else self._from_disk()
+        self._deletions, self._stock, self._room = 0, StockRows(), _MOST_HELD_BYTES
+
+    def _needs_only_sorting(self) -> bool:
+        """Whether all rows are still in memory, and none repeats, edits or deletes another."""
+        events = (row.event for row in self._unsaved)
+        ids = {e.id for e in events if isinstance(e, Tweet) and not (e.edits or e.edited_at)}
+        return self._room >= 0 and len(ids) == len(self._unsaved)
+
+    def _from_memory(self) -> Iterator[TweetRow]:
+        rows, self._unsaved = cast(list[TweetRow], self._unsaved), []
+        rows.sort(key=self._placed)
+        rows.reverse()
+        while rows:  # Each row is let go as it leaves.
+            row = rows.pop()
+            self._stock.tie(row.file, row.event)
+            yield row
+
+    def _from_disk(self) -> Iterator[TweetRow]:
         self._settle()
-        if not (count := self.count):
-            return
+        count = self.count
         with scratch_space():
             self._db.execute(_SORT)
             for start in range(0, count - self._deletions, _DRAINED_AT_ONCE):
@@ -129,7 +158,6 @@ class Sorter:
                     self._edit_reposts(rows)
                 yield from self._reconciled(rows) if self._deletions else rows
             self._db.executescript(_EMPTY)
-        self._deletions, self._stock = 0, StockRows()
 
     def _settle(self) -> None:
         """Join each tweet's versions, and add the deletions that the others imply."""
@@ -152,28 +180,32 @@ class Sorter:
         self._on_dropped(row, outcome)
         account_for(row.event, outcome, self._ledger, row.place)
 
+    def _placed(self, row: TweetRow) -> tuple[float, str]:
+        """The row's place in the order. Call it once for each, in the order of their arrival."""
+        tweet = row.event
+        if tweet.created_at:
+            self._place = tweet.time_s, tweet.id.zfill(24) if tweet.id.isdigit() else ""
+        elif row.file != self._file:
+            self._place = -math.inf, ""
+        self._file = row.file
+        self._stock.add(row.file, tweet)
+        return self._place
+
     def _save(self) -> None:
-        tweets, deletions = [], []
-        for row in self._unsaved:
-            event = row.event
-            if not isinstance(event, Tweet):
-                time_s = event.created_at and event.created_at.timestamp()
-                deletions.append((event.kind, event.id, time_s, _encode(row)))
-                continue
-            if event.created_at:
-                self._time_s = event.created_at.timestamp()
-                self._number = event.id.zfill(24) if event.id.isdigit() else ""
-            elif row.file != self._file:
-                self._time_s, self._number = float("-inf"), ""
-            self._file = row.file
-            self._stock.add(row.file, event)
-            self._has_edits |= bool(event.edits or event.edited_at)
-            tweets.append((event.id, self._time_s, self._number, _encode(row)))
-        self._unsaved.clear()
-        self._deletions += len(deletions)
-        with scratch_space():
-            database.insert(self._db, "INSERT INTO deletions VALUES {}", deletions)
-            database.insert(self._db, "INSERT INTO rows (id, time, number, row) VALUES {}", tweets)
+        rows, self._unsaved, self._room = self._unsaved, [], -1
+        for start in range(0, len(rows), database.ROWS_AT_ONCE):
+            tweets, deletions = [], []
+            for row in rows[start : start + database.ROWS_AT_ONCE]:
+                if isinstance(event := row.event, Tweet):
+                    self._has_edits |= bool(event.edits or event.edited_at)
+                    tweets.append((event.id, *self._placed(cast(TweetRow, row)), _encode(row)))
+                else:
+                    time_s = event.created_at and event.created_at.timestamp()
+                    deletions.append((event.kind, event.id, time_s, _encode(row)))
+            self._deletions += len(deletions)
+            with scratch_space():
+                database.insert(self._db, "INSERT INTO deletions VALUES {}", deletions)
+                database.insert(self._db, _INSERT, tweets)
 
     def _join_versions(self) -> None:
         """Reduce the rows that share an id to their last version, whatever order they came in."""
