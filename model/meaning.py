@@ -6,7 +6,7 @@ odds of another meaning. So the name never reaches a mood, and a masked text can
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,11 +29,15 @@ class Name(NamedTuple):
 NO_NAME = Name(0, (False,) * SPELLINGS)
 
 
-def name_at(text: str, places: Target, tokens: Tokens) -> Name | None:
-    """The word at a brand's first place, or None if it is several pieces or in any address."""
+def name_at(
+    text: str, places: Target, tokens: Tokens, among: Container[int] | None = None
+) -> Name | None:
+    """The word at a brand's first place, if it is one piece, `among` those, and in no address."""
     start, end = places[0]
     word = text[start:end].lstrip("#＃")
-    if len(pieces := tokens.of_word(word)) != 1 or any(is_address(text, at) for at in places):
+    if len(pieces := tokens.of_word(word)) != 1 or (among is not None and pieces[0] not in among):
+        return None
+    if any(is_address(text, at) for at in places):
         return None
     return Name(pieces[0], spelling(text, end - len(word), end))
 
@@ -61,14 +65,14 @@ class Meanings:
 
     def __init__(self, weights: Mapping[str, NDArray[Any]], tokens: Tokens) -> None:
         self._tokens, self._embeddings = tokens, weights["embed.weight"]
-        self._is_everyday, self._margin = weights["meaning.everyday"], weights["meaning.margin"]
+        self._everyday = frozenset(np.flatnonzero(weights["meaning.everyday"]).tolist())
+        self._margin = weights["meaning.margin"]
         self._matrix = weights["meaning.key.weight"].astype(np.float32)
         self._bias = weights["meaning.key.bias"].astype(np.float32)
 
     def doubtful(self, text: str, places: Target) -> Name | None:
         """The name, if it could have another meaning here."""
-        name = name_at(text, places, self._tokens)
-        return name if name and self._is_everyday[name.piece] else None
+        return name_at(text, places, self._tokens, self._everyday)
 
     def are_other(self, names: Sequence[Name], senses: NDArray[np.float32]) -> list[bool]:
         pieces, spellings = zip(*names, strict=True)

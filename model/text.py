@@ -9,11 +9,11 @@ import html
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import regex
 
-from moodwire.ports import FindBrands, Span
+from moodwire.ports import Span
 from moodwire.text.english import split_run
 from moodwire.text.links import ASCII_REST, SCHEME, SCHEMES
 from moodwire.text.wording import EMOJI
@@ -57,6 +57,7 @@ _PLAIN_LINK = re.compile(rf"{SCHEME}(?<!\Shttp://)(?<!\Shttps://){ASCII_REST}(?!
 _PLAIN_HANDLE = re.compile(r"@(?<!\S@)[A-Za-z0-9_]+(?=:?(?!\S))")
 
 Target = Sequence[Span]  # each place where a text names one brand
+BrandSpans = Mapping[str, Target]  # by brand
 
 TARGET, OTHER = "xxtarget", "xxother"
 MARKERS = TARGET, OTHER
@@ -157,14 +158,14 @@ def readings(text: str, targets: Sequence[Target], most: int | None = None) -> l
 
 
 def number_readings(
-    text: str, find: FindBrands | None, numbers: dict[str, int], most: int
+    text: str, named: BrandSpans | None, numbers: dict[str, int], most: int
 ) -> tuple[int, dict[str, int]]:
     """Number a text's readings, and return the number for the whole text and for each brand.
 
     The whole text is read as for its first brand, or plainly if it names none. Only the first
     `most` brands get a reading. Readings that are new are added to `numbers`.
     """
-    if not (named := find(text) if find else None):
+    if not named:
         return numbers.setdefault(text, len(numbers)), {}
     marked = readings(text, list(named.values()), most)
     found = [numbers.setdefault(reading, len(numbers)) for reading in marked]

@@ -48,8 +48,9 @@ from moodwire.records import (
 )
 from moodwire.sources import service_named
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.brands.preview import Findings, matches_of, preview_of
+from moodwire.streams.brands.preview import Findings, latest_posts, matches_of, preview_of
 from moodwire.streams.health import Health
+from moodwire.streams.pipeline.helpers import Helpers
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
 
 if TYPE_CHECKING:
@@ -74,21 +75,32 @@ def load_settings(**flags: Any) -> "Settings":
 
 
 def open_labelling(
-    model: str, languages: Mapping[str, Any] | None, engine: EngineName, service: bool = False
+    model: str,
+    languages: Mapping[str, Any] | None,
+    engine: EngineName,
+    service: bool = False,
+    cores: int | None = 1,
 ) -> Labelling:
-    """Load the model. A `service` keeps running, so it logs its engine and has a larger cache."""
+    """Load the model. A `service` keeps running, so it logs its engine and has a larger cache.
+
+    A backlog is spread over so many `cores`, or with None over all. Scorers of the user's own are
+    not, since another process may be unable to load them.
+    """
     from moodwire.model.serving import labeler, scorer
 
+    load = functools.partial(open_labelling, model, None, engine)
+    helpers = None if languages or cores == 1 else Helpers(load, cores)
     if not service:
-        return Labelling(labeler.BatchLabeler.load(model, languages, engine))
+        return Labelling(labeler.BatchLabeler.load(model, languages, engine), helpers)
     cached = scorer.CACHED_IN_A_SERVICE
     loaded = labeler.BatchLabeler.load(model, languages, engine, _shared_model, cached)
     log.info("labelling with %s", loaded.description)
-    return Labelling(loaded)
+    return Labelling(loaded, helpers)
 
 
 def labelling_of(settings: "Settings", service: bool = False) -> Labelling:
-    return open_labelling(settings.model, settings.languages, settings.engine, service)
+    given = settings.model, settings.languages, settings.engine
+    return open_labelling(*given, service, settings.cores)
 
 
 @functools.cache
@@ -326,13 +338,12 @@ def serve_page(
         return explain_with(result, item, brands().places)
 
     def try_out(trial: Snapshot, kind: ChangeKind, name: str) -> Findings:
-        latest = queries.feed(ports.Selection(), _MOST_PREVIEWED)
+        latest, brands = latest_posts(queries, _MOST_PREVIEWED), Brands.of(trial)
         if kind == "brand":
-            batches, keys = [latest[::-1]], settings.window_keys
-            findings = preview_of(name, Brands.of(trial), batches, keys, labelling)
+            findings = preview_of(name, brands, [latest], settings.window_keys, labelling)
         else:
-            findings = matches_of(kind, name, Brands.of(trial), latest)
-        findings.is_partial = len(latest) == _MOST_PREVIEWED
+            findings = matches_of(kind, name, brands, [p for p in latest if isinstance(p, Result)])
+        findings.is_partial = findings.tweets == _MOST_PREVIEWED
         return findings
 
     def write_file(file: Any, form: Any, export: Export) -> None:
@@ -364,9 +375,9 @@ def open_alerter(
         from moodwire.dashboards.report import layout, report_of
 
         view = View(period=f"{period.start}..{period.end}", zone=period.zone)
-        return layout.bulletin_of(
-            report_of(analysis_of(stores), view, brands), settings.public_address
-        )
+        brands = list(map(stores.catalogue.read().name_now, brands))
+        report = report_of(analysis_of(stores), view, brands)
+        return layout.bulletin_of(report, settings.public_address)
 
     schedules = {
         name: reports.Schedule(r.report, r.at, r.zone, functools.partial(write, r.brands or ()))

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import threading
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,8 +9,7 @@ import numpy as np
 from moodwire.model import folder
 from moodwire.model.folder import Servable
 from moodwire.model.serving.loading import ReadModel, read_network
-from moodwire.model.serving.onnx_engine import WordLevel
-from moodwire.model.serving.packing import pack
+from moodwire.model.serving.onnx_engine import word_attention
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.text import Target, readings
@@ -46,8 +44,8 @@ class Explainer:
     """Shares the labeler's weights but none of its caches, so it never holds up the stream."""
 
     def __init__(self, model: Servable) -> None:
-        self._model, self._turn = model, threading.Lock()
-        self._encoders = [WordLevel(model.weights, n) for n in range(model.shape.word_encoders)]
+        self._model, encoders = model, range(model.shape.word_encoders)
+        self._encoders = [word_attention(model.weights, n) for n in encoders]
         self._scorer = MHLSTMScorer(model, cached=1024)
 
     def __call__(self, result: Result, item: InContext, find: FindBrands | None) -> object:
@@ -68,9 +66,7 @@ class Explainer:
         ]
         if not (ids := [id for word in pieces for id in word]):
             return [(word[0], 0.0) for word in words]
-        packed = pack(np.array(ids), np.array([len(ids)]))
-        with self._turn:
-            weights = np.mean([encoder(packed)[2] for encoder in self._encoders], 0)
+        weights = np.mean([attend(ids) for attend in self._encoders], 0)
         shares = np.split(weights, np.cumsum([len(word) for word in pieces])[:-1])
         return [(word[0], float(share.sum())) for word, share in zip(words, shares, strict=True)]
 

@@ -2,6 +2,7 @@
 
 ONNX's own LSTM would work on padding, and project each word anew. Ours is a loop whose batch
 shrinks as sequences end. No operation mixes two texts, so a score does not depend on its batch.
+Each level takes a whole batch in one call, since a thread waits long for the GIL after each.
 
 A graph is a plain dictionary in the shape of ONNX's messages, and protobuf encodes it. The file
 onnx.desc holds their compiled schema, from the `onnx` package (Apache-2.0). We do not import that
@@ -19,8 +20,8 @@ import numpy as np
 from google.protobuf import descriptor_pool, message_factory
 from numpy.typing import DTypeLike, NDArray
 
-from moodwire.model.folder import NEVER, TRUST, Servable, Weights
-from moodwire.model.serving.packing import Indices, Marks, Packed, Work
+from moodwire.model.folder import NEVER, TRUST, Servable, Shape, Weights
+from moodwire.model.serving.packing import NewTexts, Work, pack
 from moodwire.records import THREADS
 
 # Its wheels report to their maker, and keep an id in the home folder, unless this is set first.
@@ -31,16 +32,19 @@ Floats = NDArray[np.float32]
 Value = str  # the name of a tensor in a graph
 Operand = Value | NDArray[Any] | list[int] | int  # all but a name become constants
 Message = dict[str, Any]
+Session = Callable[[Mapping[Value, Any]], list[NDArray[Any]]]
 
 _POOL = descriptor_pool.DescriptorPool()
 _SCHEMA = _POOL.AddSerializedFile(files(__package__).joinpath("onnx.desc").read_bytes())
 _ModelProto: Any = message_factory.GetMessageClass(_SCHEMA.message_types_by_name["ModelProto"])
 _VERSIONS = {"ir_version": 9, "opset_import": [{"version": 19}]}
-_TYPES = {np.dtype("f4"): 1, np.dtype("i8"): 7, np.dtype("bool"): 9}  # TensorProto.DataType
+# These are the numbers of TensorProto.DataType.
+_TYPES = {np.dtype("f4"): 1, np.dtype("i8"): 7, np.dtype("bool"): 9, np.dtype("f2"): 10}
 _ATTRIBUTES = {int: ("INT", "i"), bytes: ("STRING", "s"), dict: ("GRAPH", "g")}  # type and field
 _FATAL = 4  # the log's level. Errors are raised too, and we tell them in our own way.
 _GATES = 4  # input, forget, cell and output. Keeping them apart spares a copy at each step.
-_STEPS_AT_ONCE = 4096  # more are no quicker, and take more memory
+_PACKED = "rows", "counts", "mirror", "places", "owners"  # the parts of a layout that graphs use
+_MARKS = "texts", "words", "offsets", "owners", "markers"
 
 
 class Graph:
@@ -54,6 +58,12 @@ class Graph:
         """Add an input, which is a tensor of any shape or a single number."""
         tensor: Message = {"elem_type": _TYPES[np.dtype(dtype)], "shape": {} if single else None}
         self._graph["input"].append({"name": name, "type": {"tensor_type": tensor}})
+        return name
+
+    def inputs(self, name: Value) -> Value:
+        """Add an input that is a list of arrays of indices."""
+        each = {"tensor_type": {"elem_type": _TYPES[np.dtype(np.int64)]}}
+        self._graph["input"].append({"name": name, "type": {"sequence_type": {"elem_type": each}}})
         return name
 
     def __getattr__(self, operator: str) -> Callable[..., Value]:
@@ -78,7 +88,7 @@ class Graph:
         finished = inner._with_outputs([going, *body(inner, number, *values)])
         return self.node("Loop", len(first), times, "", *first, body=finished)
 
-    def open(self, outputs: Sequence[Value]) -> Callable[[Mapping[Value, Any]], list[NDArray[Any]]]:
+    def open(self, outputs: Sequence[Value]) -> Session:
         """Return the graph as a function, which works in its caller's thread without the GIL."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, _FATAL
@@ -113,114 +123,101 @@ def _attribute(item: tuple[str, int | bytes | Message]) -> Message:
 
 
 class OnnxEngine:
-    tweets_at_once, steps_at_once = 1024, _STEPS_AT_ONCE
+    """A text's row in the cache has the target head's logits, and then its vectors."""
 
-    def __init__(self, model: Servable, cached: int) -> None:
+    steps_at_once = 4096  # more are no quicker, and take more memory
+
+    def __init__(self, model: Servable, slots: int) -> None:
         shape, weights = model.shape, model.weights
-        self._words = [WordLevel(weights, n, cached // 8) for n in range(shape.word_encoders)]
-        self._threads = _ThreadLevel(weights, shape.word_encoders)
-        self._head = _TargetHead(weights) if shape.target else None
-        self._vectors = np.empty((shape.word_encoders, cached, shape.width), np.float32)
-        self._targets = np.empty((cached, shape.target_outputs), np.float32)
+        self._embeddings = weights["embed.weight"]
+        self._words, self._threads = _word_level(weights, shape), _thread_level(weights, shape)
+        width = shape.target_outputs + shape.word_encoders * shape.width
+        self._cache = np.empty((slots, width), np.float32)
 
-    def __call__(self, work: Work) -> tuple[Floats, Floats]:
-        for first_slot, tokens, marks in work.new:
-            fresh = slice(first_slot, first_slot + tokens.counts[0])
-            # This stands where a long text has lost its marker.
-            self._targets[fresh], self._targets[fresh, TRUST] = 0, NEVER
-            for n, words in enumerate(self._words):
-                self._vectors[n, fresh], states, _ = words(tokens)
-                if n == 0 and self._head and marks:
-                    self._targets[fresh][marks.texts] = self._head(states, marks)
-        return self._threads(self._vectors, work), self._targets[work.targets]
+    def encode(self, new: NewTexts) -> Floats:
+        inputs = {part: [getattr(g.tokens, part) for g in new.groups] for part in _PACKED}
+        inputs |= {f"marks.{p}": [getattr(g.marks, p) for g in new.groups] for p in _MARKS}
+        given = {"embeddings": self._embeddings, "pieces": new.pieces, "order": new.places}
+        return self._words(inputs | given)[0]
 
+    def keep(self, first_slot: int, encoded: Floats) -> None:
+        self._cache[first_slot : first_slot + len(encoded)] = encoded
 
-class WordLevel:
-    """One word encoder. What a word adds to the gates depends on no state, so a table keeps it.
-
-    The table is filled as words come, and is emptied when the next texts might not fit.
-    """
-
-    def __init__(self, weights: Weights, number: int, kept: int = 0) -> None:
-        self._room = max(kept, 2 * _STEPS_AT_ONCE)  # in words
-        self._embeddings, weights = weights["embed.weight"], _part(weights, f"words.{number}.")
-        sizes = [lstm["weight_hh_l0"].shape[1] for lstm in _lstms(weights) for _ in range(_GATES)]
-        self._tables = {
-            f"gate{n}": np.empty((self._room, size), np.float32) for n, size in enumerate(sizes)
-        }
-        self._rows, self._filled = np.full(len(self._embeddings), -1), 0
-        graph = Graph()
-        self._project = graph.open(_project(graph, weights, graph.input("words", np.float32)))
-        graph = Graph()
-        tables = [graph.input(name, np.float32) for name in self._tables]
-        self._encode = graph.open(_encode(graph, weights, tables, "words"))
-
-    def __call__(self, tokens: Packed) -> list[Floats]:
-        """The texts' vectors (N, H), and each step's state (S, H) and attention (S, 1)."""
-        if self._filled + np.count_nonzero(self._rows[tokens.rows] < 0) > self._room:
-            self._rows[:], self._filled = -1, 0
-        if len(new := np.unique(tokens.rows[self._rows[tokens.rows] < 0])):
-            gates = self._project({"words": self._embeddings[new].astype(np.float32)})
-            rows = np.arange(self._filled, self._filled + len(new))
-            for table, gate in zip(self._tables.values(), gates, strict=True):
-                table[rows] = gate
-            self._rows[new], self._filled = rows, self._filled + len(new)
-        steps = tokens._replace(rows=self._rows[tokens.rows])
-        return self._encode(self._tables | _inputs("words", steps))
-
-
-class _ThreadLevel:
-    def __init__(self, weights: Weights, word_encoders: int) -> None:
-        graph, digests = Graph(), []
-        vectors = [graph.input(f"vectors{n}", np.float32) for n in range(word_encoders)]
-        for n, thread in enumerate(THREADS):
-            its = _part(weights, f"threads.{n}.")
-            used = graph.Gather(vectors[n % word_encoders], graph.input(thread, np.int64))
-            digests.append(_encode(graph, its, _project(graph, its, used), thread)[0])
-        logits = _linear(graph, _part(weights, "classify."), graph.Concat(*digests, axis=1))
-        self._judge = graph.open([logits])
-
-    def __call__(self, vectors: Floats, work: Work) -> Floats:
-        """The tweets' logits."""
-        inputs: dict[str, Any] = {f"vectors{n}": its for n, its in enumerate(vectors)}
+    def judge(self, work: Work) -> tuple[Floats, Floats]:
+        inputs: dict[str, Any] = {"cache": self._cache, "targets": work.targets}
         for thread, slots, packed in zip(THREADS, work.slots, work.threads, strict=True):
-            inputs |= {thread: slots} | _inputs(thread, packed)
-        return self._judge(inputs)[0]
+            inputs |= {thread: slots} | {f"{thread}.{p}": getattr(packed, p) for p in _PACKED}
+        logits, targets = self._threads(inputs)
+        return logits, targets
 
 
-class _TargetHead:
-    _INPUTS = "texts", "words", "offsets", "owners", "markers"
+def _word_level(weights: Weights, shape: Shape) -> Session:
+    """A graph from the new texts to their rows of the cache."""
+    g = Graph()
+    table = g.input("embeddings", weights["embed.weight"].dtype)
+    words = g.Cast(g.Gather(table, g.input("pieces", np.int64)), to=_TYPES[np.dtype("f4")])
+    encoders = [_part(weights, f"words.{n}.") for n in range(shape.word_encoders)]
+    # What a word adds to the gates depends on no state, so it is worked out once in a batch.
+    tables = [_project(g, its, words) for its in encoders]
+    packed, marks = list(map(g.inputs, _PACKED)), [g.inputs(f"marks.{p}") for p in _MARKS]
+    unmarked = np.zeros((1, shape.target_outputs), np.float32)
+    unmarked[:, TRUST] = NEVER  # This also stands where a long text has lost its marker.
 
-    def __init__(self, weights: Weights) -> None:
-        g, weights = Graph(), _part(weights, "target.")
-        texts, words, offsets, owners, markers = (g.input(name, np.int64) for name in self._INPUTS)
-        states, count = g.Gather(g.input("states", np.float32), words), g.Shape(texts)
-        marked = g.Gather(states, markers)
-        alike = g.Expand(np.zeros((1, 1), np.float32), g.Concat(g.Shape(markers), [1], axis=0))
-        target, _ = _pool(g, marked, alike, g.Gather(owners, markers), count)  # their mean
-        query = g.Gather(_linear(g, _part(weights, "query."), target), owners)
-        clues = g.Add(_linear(g, _part(weights, "word."), states), query)
-        clues = g.Relu(g.Add(clues, g.Gather(weights["offset.weight"], offsets)))
-        digest, _ = _pool(g, clues, _linear(g, _part(weights, "relevance."), clues), owners, count)
-        logits = _linear(g, _part(weights, "verdict."), g.Concat(digest, target, axis=1))
-        self._judge = g.open([logits])
+    def group(g: Graph, number: Value, rows: Value) -> list[Value]:
+        layout = [g.SequenceAt(part, number) for part in packed]
+        read = [_encode(g, *pair, *layout) for pair in zip(encoders, tables, strict=True)]
+        targets = g.Expand(unmarked, g.Concat(g.Shape(read[0][0], end=1), [1], axis=0))
+        if shape.target:
+            texts, *rest = (g.SequenceAt(part, number) for part in marks)
+            said = _target_head(g, _part(weights, "target."), read[0][1], g.Shape(texts), *rest)
+            targets = g.ScatterND(targets, g.Unsqueeze(texts, [1]), said)
+        return [g.SequenceInsert(rows, g.Concat(targets, *(its[0] for its in read), axis=1))]
 
-    def __call__(self, states: Floats, marks: Marks) -> Floats:
-        """The targets' logits, as network.py gives them."""
-        inputs = {name: getattr(marks, name) for name in self._INPUTS}
-        return self._judge(inputs | {"states": states})[0]
+    (rows,) = g.loop(g.SequenceLength(packed[0]), [g.SequenceEmpty()], group)
+    return g.open([g.Gather(g.ConcatFromSequence(rows, axis=0), g.input("order", np.int64))])
 
 
-def _inputs(level: str, packed: Packed) -> dict[str, Indices]:
-    """A layout as the inputs that `_encode` declares for that level."""
-    owners = np.empty_like(packed.owners)
-    owners[packed.places] = packed.owners
-    return {
-        f"{level}.rows": packed.rows,
-        f"{level}.counts": packed.counts,
-        f"{level}.mirror": packed.mirror,
-        f"{level}.owners": owners,
-    }
+def _thread_level(weights: Weights, shape: Shape) -> Session:
+    """A graph from the cache to the tweets' logits and the targets'."""
+    g, digests = Graph(), []
+    cache = g.input("cache", np.float32)
+    for n, thread in enumerate(THREADS):
+        its, start = _part(weights, f"threads.{n}."), n % shape.word_encoders * shape.width
+        start += shape.target_outputs
+        used = g.Gather(cache, g.input(thread, np.int64))
+        tables = _project(g, its, g.Slice(used, [start], [start + shape.width], [1]))
+        layout = (g.input(f"{thread}.{part}", np.int64) for part in _PACKED)
+        digests.append(_encode(g, its, tables, *layout)[0])
+    logits = _linear(g, _part(weights, "classify."), g.Concat(*digests, axis=1))
+    targets = g.Gather(cache, g.input("targets", np.int64))
+    return g.open([logits, g.Slice(targets, [0], [shape.target_outputs], [1])])
+
+
+def word_attention(weights: Weights, encoder: int) -> Callable[[list[int]], Floats]:
+    """A function from one text's ids to the share of each in its vector."""
+    g, its = Graph(), _part(weights, f"words.{encoder}.")
+    tables = _project(g, its, g.input("words", np.float32))
+    shares = g.open([_encode(g, its, tables, *(g.input(part, np.int64) for part in _PACKED))[2]])
+
+    def attend(ids: list[int]) -> Floats:
+        packed = pack(np.arange(len(ids)), np.array([len(ids)]))
+        words = weights["embed.weight"][ids].astype(np.float32)
+        return shares({"words": words} | {part: getattr(packed, part) for part in _PACKED})[0]
+
+    return attend
+
+
+def _target_head(g: Graph, weights: Weights, states: Value, count: Value, *marks: Value) -> Value:
+    """The logits of the `count` marked texts, as network.py gives them."""
+    words, offsets, owners, markers = marks
+    states = g.Gather(states, words)
+    alike = g.Expand(np.zeros((1, 1), np.float32), g.Concat(g.Shape(markers), [1], axis=0))
+    target, _ = _pool(g, g.Gather(states, markers), alike, g.Gather(owners, markers), count)
+    query = g.Gather(_linear(g, _part(weights, "query."), target), owners)
+    clues = g.Add(_linear(g, _part(weights, "word."), states), query)
+    clues = g.Relu(g.Add(clues, g.Gather(weights["offset.weight"], offsets)))
+    digest, _ = _pool(g, clues, _linear(g, _part(weights, "relevance."), clues), owners, count)
+    return _linear(g, _part(weights, "verdict."), g.Concat(digest, target, axis=1))
 
 
 def _lstms(weights: Weights) -> list[Weights]:
@@ -241,10 +238,10 @@ def _project(g: Graph, weights: Weights, inputs: Value) -> list[Value]:
     ]
 
 
-def _encode(g: Graph, weights: Weights, tables: Sequence[Value], level: str) -> list[Value]:
+def _encode(g: Graph, weights: Weights, tables: Sequence[Value], *layout: Value) -> list[Value]:
     """LSTMs over the tables' rows, then attention: the vectors, states and attention weights."""
-    parts = "rows", "counts", "mirror", "owners"
-    rows, counts, mirror, owners = (g.input(f"{level}.{part}", np.int64) for part in parts)
+    rows, counts, mirror, places, owners = layout
+    owners = g.ScatterElements(owners, places, owners)  # in the order of the packed steps
     forward, *backward = _lstms(weights)
     states = _recur(g, forward, tables[:_GATES], rows, counts)
     for lstm in backward:

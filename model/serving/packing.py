@@ -35,17 +35,25 @@ class Marks(NamedTuple):
 
 
 class Texts(NamedTuple):
-    """A group of texts that have no vector yet."""
+    """A group of texts that go through the word level together."""
 
-    first_slot: int  # where their vectors go
     tokens: Packed
-    marks: Marks | None
+    marks: Marks
+
+
+class NewTexts(NamedTuple):
+    """The texts that have no vector yet. Their vectors go to the slots from `first_slot` on."""
+
+    first_slot: int
+    pieces: Indices  # the different word pieces, which the groups' tokens index
+    groups: list[Texts]
+    places: Indices  # where each text is among those of all the groups
 
 
 class Work(NamedTuple):
     """A batch. A slot is a place in the engine's cache, which has a vector for each text."""
 
-    new: list[Texts]
+    new: NewTexts
     slots: list[Indices]  # for each thread, the vectors that it uses
     threads: list[Packed]  # each indexes its list of slots, and ends with the tweet itself
     targets: Indices  # (M,): the slots of the readings that the batch's brands have
@@ -53,15 +61,20 @@ class Work(NamedTuple):
 
 def in_groups(
     ids: Indices, lengths: Indices, first_slot: int, marker: int | None, steps: int
-) -> list[Texts]:
-    """Split texts into groups of about `steps` tokens, which bounds the network's memory."""
+) -> NewTexts:
+    """Split texts into groups of like length and about `steps` tokens, which bounds the memory."""
+    order = np.argsort(lengths, kind="stable")
+    ends, lengths = lengths.cumsum()[order], lengths[order]
     bounds = np.append(0, lengths.cumsum())
+    ids = ids[np.arange(len(ids)) + (ends - bounds[1:]).repeat(lengths)]
+    is_used = np.bincount(ids) > 0
+    rows, groups = is_used.cumsum()[ids] - 1, []
     cuts = np.flatnonzero(np.diff(bounds[:-1] // steps, prepend=-1, append=-1)).tolist()
-    groups = []
     for start, end in pairwise(cuts):
-        tokens = pack(ids[bounds[start] : bounds[end]], lengths[start:end])
-        groups.append(Texts(first_slot + start, tokens, _find_marks(tokens, marker)))
-    return groups
+        its = slice(bounds[start], bounds[end])
+        tokens = pack(rows[its], lengths[start:end])
+        groups.append(Texts(tokens, _find_marks(tokens, ids[its] == (marker or -1))))
+    return NewTexts(first_slot, np.flatnonzero(is_used), groups, np.argsort(order))
 
 
 def pack(rows: Indices, lengths: Indices) -> Packed:
@@ -82,11 +95,14 @@ def pack(rows: Indices, lengths: Indices) -> Packed:
     return Packed(packed, counts, mirror, places, owners, bounds)
 
 
-def _find_marks(tokens: Packed, marker: int | None) -> Marks | None:
-    """Lay out the texts that hold the marker for the target head, or return None if none does."""
-    if marker is None or not (found := tokens.rows == marker).any():
-        return None
-    is_marker, lengths = found[tokens.places], np.diff(tokens.bounds)
+_NO_MARKS = Marks(*(np.zeros(0, np.int64) for _ in Marks._fields))
+
+
+def _find_marks(tokens: Packed, is_marker: NDArray[np.bool]) -> Marks:
+    """Lay out the texts that hold the marker, for the target head."""
+    if not is_marker.any():
+        return _NO_MARKS
+    lengths = np.diff(tokens.bounds)
     has_marker = np.logical_or.reduceat(is_marker, tokens.bounds[:-1])
     texts, words = np.flatnonzero(has_marker), np.flatnonzero(has_marker[tokens.owners])
     owners, bounds = (

@@ -4,9 +4,10 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice, zip_longest
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -14,9 +15,9 @@ from numpy.typing import NDArray
 
 from moodwire.model.folder import Servable, marker_of
 from moodwire.model.serving.onnx_engine import OnnxEngine
-from moodwire.model.serving.packing import Indices, Work, in_groups, pack
+from moodwire.model.serving.packing import Indices, NewTexts, Work, in_groups, pack
 from moodwire.model.serving.verdicts import Verdicts
-from moodwire.model.text import number_readings
+from moodwire.model.text import BrandSpans, number_readings
 from moodwire.ports import FindBrands, Scorer
 from moodwire.records import THREADS, WINDOW_SIZE, InContext, Scores, Verdict
 from moodwire.text.wording import excerpt
@@ -26,24 +27,30 @@ MOST_TARGETS = 8
 # How many texts keep their vectors, at about 800 bytes each. A dropped text must be encoded again
 # when it serves as context. A service keeps more, since its authors keep coming back.
 CACHED, CACHED_IN_A_SERVICE = 50_000, 260_000
-_TEXTS_PER_TWEET = MOST_TARGETS + len(THREADS) * WINDOW_SIZE
+_AT_ONCE = 2048  # tweets. The cache has room for all their texts, beyond those that it keeps.
+_TEXTS_AT_ONCE = _AT_ONCE * (MOST_TARGETS + len(THREADS) * WINDOW_SIZE)
+_ENCODERS = 2  # threads, so that one works while the other waits for the GIL
+
+Logits = tuple[NDArray[np.float32], NDArray[np.float32]]
 
 
 class Network(Protocol):
-    tweets_at_once: int  # the most that should go through it together
-    steps_at_once: int  # the same for the tokens of their new texts
+    steps_at_once: int  # the most tokens that should go through the word level together
 
-    def __call__(self, work: Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Return the thread level's logits for each tweet, and the head's for each target.
+    def encode(self, new: NewTexts) -> Any:
+        """Run the word level. It keeps no state, so any number of calls may run at once."""
 
-        It keeps the new texts' vectors for later calls. Only one call may run at a time.
-        """
+    def keep(self, first_slot: int, encoded: Any) -> None:
+        """Put what `encode` gave into the cache."""
+
+    def judge(self, work: Work) -> Logits:
+        """Return the thread level's logits for each tweet, and the head's for each target."""
 
 
 class Engine(NamedTuple):
     name: str
     device: str
-    build: Callable[[Servable, int], Network]  # from a model, and how many vectors to keep
+    build: Callable[[Servable, int], Network]  # from a model, and the size of its cache
     hardware: str = "the CPU"
 
     @property
@@ -68,13 +75,8 @@ class _Slots(dict[str, int]):
         self.readings: dict[str, int] = {}
 
     def __missing__(self, text: str) -> int:
-        self.read(text, 1)
+        self[text], _ = number_readings(text, self.find and self.find(text), self.readings, 1)
         return self[text]
-
-    def read(self, text: str, most: int) -> dict[str, int]:
-        """Return the slot of the reading for each of the text's first brands."""
-        self[text], brands = number_readings(text, self.find, self.readings, most)
-        return brands
 
     @contextmanager
     def spoiling(self) -> Iterator[Self]:
@@ -94,7 +96,7 @@ class _Slots(dict[str, int]):
 class MHLSTMScorer(Scorer):
     """Our network as a scorer. It keeps up to `cached` texts' vectors, and then starts afresh.
 
-    Several threads may use one. The network takes their batches in turn.
+    Several threads may use one.
     """
 
     name = "mhlstm"
@@ -102,13 +104,13 @@ class MHLSTMScorer(Scorer):
     def __init__(self, model: Servable, engine: Engine = ONNX, cached: int = CACHED) -> None:
         self.engine, self.title = engine, engine.title
         self.version, self._tokens, self._marker = model.version, model.tokens, marker_of(model)
-        self._network, self._cached = engine.build(model, cached), cached
-        self._at_once = min(self._network.tweets_at_once, cached // _TEXTS_PER_TWEET)
-        self._steps_at_once = self._network.steps_at_once
+        self._network, self._cached = engine.build(model, cached + _TEXTS_AT_ONCE), cached
         self._verdicts = Verdicts(model)
         self._slots, self._turn = _Slots(None), threading.Lock()
         # A web server may fork after loading, and threads do not survive a fork.
-        self._thread_of = functools.cache(lambda process: ThreadPoolExecutor(1, "network"))
+        self._threads_of = functools.cache(
+            lambda process: (ThreadPoolExecutor(_ENCODERS, "words"), ThreadPoolExecutor(1, "judge"))
+        )
 
     def score(self, batch: Sequence[InContext]) -> list[Scores]:
         return [verdict.scores for verdict in self.begin(batch)()]
@@ -116,48 +118,62 @@ class MHLSTMScorer(Scorer):
     def begin(
         self, batch: Sequence[InContext], find: FindBrands | None = None
     ) -> Callable[[], list[Verdict]]:
-        """The network runs in a thread of its own without the GIL, so the caller can work on."""
-        find, parts = None if self._marker is None else find, []
-        for at in range(0, len(batch), self._at_once):
-            part = batch[at : at + self._at_once]
-            with self._turn, self._slots_for(len(part), find).spoiling() as slots:
-                work, brands = self._lay_out(part)
-                running = self._thread_of(os.getpid()).submit(self._run, work, slots)
-            parts.append((running, brands, self._verdicts.doubtful(part, brands, find)))
-        return lambda: [
-            verdict
-            for running, brands, doubtful in parts
-            for verdict in self._verdicts(*running.result(), brands, doubtful)
-        ]
+        """The network runs in other threads without the GIL, so the caller can work on."""
+        find = None if self._marker is None else find
+        parts = [self._begin(batch[n : n + _AT_ONCE], find) for n in range(0, len(batch), _AT_ONCE)]
+        return lambda: [verdict for finish in parts for verdict in finish()]
 
-    def _slots_for(self, tweets: int, find: FindBrands | None) -> _Slots:
+    def _begin(
+        self, batch: Sequence[InContext], find: FindBrands | None
+    ) -> Callable[[], list[Verdict]]:
+        texts = [excerpt(item.tweet.text) for item in batch]
+        places = list(map(find, texts)) if find else []
+        encoders, judge = self._threads_of(os.getpid())
+        with self._turn, self._slots_for(find).spoiling() as slots:
+            work, brands = self._lay_out(batch, texts, places)
+            encoding = encoders.submit(self._network.encode, work.new) if work.new.groups else None
+            # One thread judges all batches in their order, so each finds its context in the cache.
+            judging = judge.submit(self._judge, work, encoding, slots)
+        doubtful = self._verdicts.doubtful(texts, places, brands)
+        return lambda: self._verdicts(*judging.result(), brands, doubtful)
+
+    def _slots_for(self, find: FindBrands | None) -> _Slots:
         slots = self._slots
-        room = self._cached - max(len(slots), len(slots.readings))
-        if slots.spoilt or slots.find is not find or tweets * _TEXTS_PER_TWEET > room:
+        is_full = max(len(slots), len(slots.readings)) > self._cached
+        if is_full or slots.spoilt or slots.find is not find:
             self._slots = _Slots(find)
         return self._slots
 
-    def _lay_out(self, batch: Sequence[InContext]) -> tuple[Work, list[dict[str, int]]]:
-        slots, known = self._slots, len(self._slots.readings)
-        texts = [excerpt(item.tweet.text) for item in batch]
-        brands = [slots.read(text, MOST_TARGETS) for text in texts]
-        targets = np.array([slot for named in brands for slot in named.values()], np.int64)
+    def _lay_out(
+        self, batch: Sequence[InContext], texts: list[str], places: Sequence[BrandSpans]
+    ) -> tuple[Work, dict[int, dict[str, int]]]:
+        """The work, and by the number of each tweet that names brands, their readings' slots."""
+        slots, known, brands = self._slots, len(self._slots.readings), {}
+        for n, (text, named) in enumerate(zip_longest(texts, places)):
+            slots[text], its = number_readings(text, named, slots.readings, MOST_TARGETS)
+            if its:
+                brands[n] = its
+        targets = np.array([slot for its in brands.values() for slot in its.values()], np.int64)
         tweets = slots.of(texts)
         used, threads = [], []
-        for windows in zip(*[item.threads for item in batch], strict=True):
-            earlier = slots.of([entry.text for window in windows for entry in window])
+        for thread in THREADS:
+            windows = list(map(attrgetter(thread), batch))
+            earlier = slots.of([entry.text for entry in chain.from_iterable(windows)])
             lengths = np.fromiter(map(len, windows), np.int64, len(batch))
             whole = np.insert(earlier, lengths.cumsum(), tweets)
             different, rows = np.unique(whole, return_inverse=True)
             used.append(different)
             threads.append(pack(rows, lengths + 1))
-        new = list(islice(reversed(slots.readings), len(slots.readings) - known))[::-1]
-        groups = in_groups(*self._tokens.flat(new), known, self._marker, self._steps_at_once)
-        return Work(groups, used, threads, targets), brands
+        unread = list(islice(reversed(slots.readings), len(slots.readings) - known))[::-1]
+        steps = self._network.steps_at_once
+        new = in_groups(*self._tokens.flat(unread), known, self._marker, steps)
+        return Work(new, used, threads, targets), brands
 
-    def _run(self, work: Work, slots: _Slots) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _judge(self, work: Work, encoding: Future[Any] | None, slots: _Slots) -> Logits:
         with slots.spoiling():
-            logits, targets = self._network(work)
+            if encoding:
+                self._network.keep(work.new.first_slot, encoding.result())
+            logits, targets = self._network.judge(work)
             if np.isnan(logits.sum() + targets.sum()):
                 raise FloatingPointError("the model gave scores that are not numbers")
         return logits, targets

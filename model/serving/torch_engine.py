@@ -36,19 +36,6 @@ class _Marks(NamedTuple):
     marker_starts: Tensor
 
 
-class _Texts(NamedTuple):
-    first_slot: int
-    tokens: _Packed
-    marks: _Marks | None
-
-
-class _Work(NamedTuple):
-    new: list[_Texts]
-    slots: list[Tensor]
-    threads: list[_Packed]
-    targets: Tensor
-
-
 def _pool(rows: Tensor, places: Tensor, scores: Tensor, owners: Tensor, bounds: Tensor) -> Tensor:
     """For each owner, the mean of the rows at its places, by a softmax of their scores."""
     scores = scores.float()
@@ -108,28 +95,29 @@ class _Network(nn.Module):
         self.unmarked = nn.Buffer(network.classify.bias.new_zeros(network.shape.target_outputs))
         self.unmarked[TRUST] = NEVER
 
-    def forward(self, vectors: Tensor, targets: Tensor, work: _Work) -> tuple[Tensor, Tensor]:
-        """`vectors` (word encoders, slots, H) and the `targets`' logits gain the new texts."""
-        for start, tokens, marks in work.new:
-            read = [words(self.embed.weight, tokens) for words in self.words]
-            end = start + len(read[0][0])
-            vectors[:, start:end] = torch.stack([pair[0] for pair in read])
-            if self.target is not None:
-                targets[start:end] = self.unmarked
-                if marks is not None:
-                    targets[start + marks.texts] = self.target(read[0][1], marks)
+    @torch.jit.export
+    def encode(self, pieces: Tensor, tokens: _Packed, marks: _Marks) -> tuple[Tensor, Tensor]:
+        """A group's vectors (word encoders, N, H), and its targets' logits."""
+        read = [words(self.embed(pieces), tokens) for words in self.words]
+        targets = self.unmarked.repeat(len(read[0][0]), 1)
+        if self.target is not None and len(marks.texts) > 0:
+            targets[marks.texts] = self.target(read[0][1], marks)
+        return torch.stack([pair[0] for pair in read]), targets
+
+    def forward(self, vectors: Tensor, slots: list[Tensor], threads: list[_Packed]) -> Tensor:
         digests = []
         for n, thread in enumerate(self.threads):
-            digests.append(thread(vectors[n % len(vectors)][work.slots[n]], work.threads[n])[0])
-        return self.classify(torch.cat(digests, 1).float()), targets[work.targets]
+            digests.append(thread(vectors[n % len(vectors)][slots[n]], threads[n])[0])
+        logits: Tensor = self.classify(torch.cat(digests, 1).float())
+        return logits
 
 
 class TorchEngine:
     def __init__(
-        self, model: Servable, cached: int, device: str = "cpu", dtype: torch.dtype | None = None
+        self, model: Servable, slots: int, device: str = "cpu", dtype: torch.dtype | None = None
     ) -> None:
         self._device, on_gpu = torch.device(device), device == "cuda"
-        self.tweets_at_once, self.steps_at_once = (8192, 2**18) if on_gpu else (1024, 2**14)
+        self.steps_at_once = 2**18 if on_gpu else 2**14
         dtype, shape = dtype or (torch.float16 if on_gpu else torch.float32), model.shape
         network = MHLSTM.of(shape, model.weights).to(self._device, dtype).requires_grad_(False)
         for last in network.classify, *([network.target.verdict] if network.target else []):
@@ -137,25 +125,36 @@ class TorchEngine:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
             self._network = torch.jit.script(_Network(network))
-        size = shape.word_encoders, cached, shape.width
+        size = shape.word_encoders, slots, shape.width
         self._vectors = torch.empty(size, device=self._device, dtype=dtype)
-        self._targets = torch.empty(cached, shape.target_outputs, device=self._device)
+        self._targets = torch.empty(slots, shape.target_outputs, device=self._device)
 
-    def __call__(self, work: packing.Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
-        with watched(self._device), torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-            sent = _Work(
-                list(map(self._texts, work.new)),
+    def encode(self, new: packing.NewTexts) -> tuple[Tensor, Tensor]:
+        with self._running():
+            pieces, places = self._send(new.pieces), self._send(new.places)
+            groups = ((self._packed(t), _Marks(*map(self._send, m))) for t, m in new.groups)
+            vectors, targets = zip(*(self._network.encode(pieces, *g) for g in groups), strict=True)
+            return torch.cat(vectors, 1)[:, places], torch.cat(targets)[places]
+
+    def keep(self, first_slot: int, encoded: tuple[Tensor, Tensor]) -> None:
+        fresh = slice(first_slot, first_slot + len(encoded[1]))
+        with self._running():
+            self._vectors[:, fresh], self._targets[fresh] = encoded
+
+    def judge(self, work: packing.Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        with self._running():
+            slots, threads = (
                 list(map(self._send, work.slots)),
                 list(map(self._packed, work.threads)),
-                self._send(work.targets),
             )
-            logits, targets = self._network(self._vectors, self._targets, sent)
-            return logits.cpu().numpy(), targets.cpu().numpy()
+            logits = self._network(self._vectors, slots, threads)
+            return logits.cpu().numpy(), self._targets[self._send(work.targets)].cpu().numpy()
 
-    def _texts(self, texts: packing.Texts) -> _Texts:
-        marks = texts.marks and _Marks(*map(self._send, texts.marks))
-        return _Texts(texts.first_slot, self._packed(texts.tokens), marks)
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        # The optimiser would spend seconds recompiling for each new shape, and gain nothing.
+        with watched(self._device), torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+            yield
 
     def _packed(self, packed: packing.Packed) -> _Packed:
         rows, counts, *rest = packed

@@ -1,6 +1,5 @@
 """Lays out the tweets that people rated, so that a model can judge them and learn from them."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, get_args
 
@@ -50,7 +49,10 @@ class TuningBatch:
     def __init__(self, model: Model, tweets: Sequence[Rated], find: FindBrands | None) -> None:
         numbers: dict[str, int] = {}
         find = find if model.shape.target else None
-        read = functools.partial(number_readings, find=find, numbers=numbers, most=MOST_TARGETS)
+
+        def read(text: str) -> tuple[int, dict[str, int]]:
+            return number_readings(text, find and find(text), numbers, MOST_TARGETS)
+
         rows, threads, names = [], [], []
         for item, labels, facets in tweets:
             own, brands = read(text := excerpt(item.tweet.text))

@@ -98,9 +98,9 @@ def _labelled(
     labelling = wiring.labelling_of(settings)
     builder = ContextBuilder(settings.window_keys, brands.named_in_context) if context else None
     hints = Hints(lambda: brands, tell)
-    with counting("Labelling", sorter.count) as advance:
+    with counting("Labelling", count := sorter.count) as advance:
         batches = batches_of(tweets(), settings.batch_size, builder)
-        for items, results in labelling.each(batches, brands):
+        for items, results in labelling.each(batches, brands, count):
             yield items, results
             ledger.count(results)
             hints.count(results)

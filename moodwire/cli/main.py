@@ -17,8 +17,6 @@ def main() -> None:
         signal.signal(
             signal.SIGTERM, signal.default_int_handler
         )  # Temporary files are then removed.
-        # SQLite and the network release the GIL, and by default would wait 5 ms to get it back.
-        sys.setswitchinterval(0.00005)
     # Windows and caches hold many small objects and few cycles, so collecting often is wasted.
     gc.set_threshold(100_000)
     try:

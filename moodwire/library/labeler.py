@@ -34,7 +34,7 @@ from moodwire.records import (
 )
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.batching import Batcher
-from moodwire.streams.pipeline.labelling import Labelling
+from moodwire.streams.pipeline.labelling import Labelled, Labelling
 from moodwire.streams.pipeline.reconcile import Deletions, Outcome, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 
@@ -43,7 +43,6 @@ log = logging.getLogger("moodwire")
 Given = str | Mapping[str, Any]  # a tweet's text, or a row with a file's column names
 Tweets = Iterable[Given] | IntoDataFrame
 _BATCH_SIZE = 1024
-_EVERY_TWEET = 2**62
 _DELETED = "was deleted"
 _CONFLICT = f"{UNREADABLE}: has the id of an earlier row with another text"
 
@@ -60,6 +59,7 @@ class Options(TypedDict, total=False):
     columns: Mapping[str, str] | None
     timezone: str
     date_order: DateOrder | None
+    cores: int | None
 
 
 class Labeler:
@@ -86,16 +86,16 @@ class Labeler:
         columns: Mapping[str, str] | None = None,
         timezone: str = "UTC",
         date_order: DateOrder | None = None,
+        cores: int | None = None,
         remember: int = 50_000,
     ) -> None:
         if remember < 1:
             raise MoodwireError(f"cannot remember {remember} tweets; give 1 or more")
         self._brands, self._has_context = Brands(_queries(brands), _names(muted, "muted")), context
         self._reading = Reading(columns or {}, timezone, date_order)
-        self._labelling = wiring.open_labelling(os.fspath(model), languages, engine)
+        self._labelling = wiring.open_labelling(os.fspath(model), languages, engine, cores=cores)
         self._memory = _Memory(self._labelling, self._brands, remember, context)
-        # A labeler that serves a single call leaves it unnumbered, and so reads rows as a file's.
-        self._calls = itertools.repeat(None) if remember == _EVERY_TWEET else itertools.count()
+        self._calls = itertools.count()
 
     @overload
     def label(self, tweets: Iterator[Given], *, read_ahead: int = ...) -> Generator[Result]: ...
@@ -127,12 +127,17 @@ class Labeler:
         events = _in_time_order(rows)
         batches = (events[n : n + _BATCH_SIZE] for n in range(0, len(events), _BATCH_SIZE))
         found = {post.id: result for batch in batches for post, result in self._memory.label(batch)}
-        return [
-            _unlabelled(its)
-            if isinstance(its, str)
-            else found.get(its.id) or _unlabelled(_DELETED, its.id)
-            for its in (row.answer for row in rows)
-        ]
+        return _answers(rows, found)
+
+    def _once(self, tweets: Any) -> list[Result]:
+        """Label the rows as a file's, and remember nothing of them."""
+        rows = self._reading.whole(tweets, None)
+        return _answers(rows, {r.id: r for _, results in self._each(rows) for r in results})
+
+    def _each(self, rows: list[GivenRow]) -> Iterator[Labelled]:
+        posts, brands = [e for e in _in_time_order(rows) if isinstance(e, Tweet)], self._brands
+        builder = ContextBuilder(len(posts), brands.named_in_context) if self._has_context else None
+        return self._labelling.each(batches_of(posts, _BATCH_SIZE, builder), brands, len(posts))
 
     def _streamed(self, records: Iterator[object], read_ahead: int) -> Generator[Result]:
         rows = self._reading.streamed(records, next(self._calls))
@@ -148,10 +153,7 @@ class Labeler:
 
     def _shifts(self, tweets: Tweets, sensitivity: Sensitivity) -> list[Shift]:
         rows = self._reading.whole(tweets, None)
-        posts, brands = [e for e in _in_time_order(rows) if isinstance(e, Tweet)], self._brands
-        builder = ContextBuilder(len(posts), brands.named_in_context) if self._has_context else None
-        batches = self._labelling.each(batches_of(posts, _BATCH_SIZE, builder), brands)
-        found, uncovered = wiring.find_shifts(batches, brands, [sensitivity])
+        found, uncovered = wiring.find_shifts(self._each(rows), self._brands, [sensitivity])
         reasons = [(n, row.answer) for n, row in enumerate(rows) if isinstance(row.answer, str)]
         if unread := [(n, reason) for n, reason in reasons if reason.startswith(UNREADABLE)]:
             log.warning("rows set aside: %d; row %d %s", len(unread), *unread[0])
@@ -168,12 +170,13 @@ def label(tweets: Tweets, **options: Unpack[Options]) -> list[Result]:
     >>> [result.label for result in label(["Late again", "I love it", " "])]
     ['negative', 'positive', None]
     """
-    return Labeler(**options, remember=_EVERY_TWEET)._whole(tweets)
+    return Labeler(**options)._once(tweets)
 
 
 def label_frame(frame: IntoDataFrameT, **options: Unpack[Options]) -> IntoDataFrameT:
     """A copy of the frame, with its rows and its index, and the results as plain columns."""
-    return Labeler(**options, remember=_EVERY_TWEET).label_frame(frame)
+    labeler = Labeler(**options)
+    return frames.with_results(frame, labeler._once(frames.checked(frame)), labeler._brands.queries)
 
 
 def shifts(
@@ -274,6 +277,15 @@ def _in_time_order(rows: list[GivenRow]) -> list[Event]:
         for event in row.events:
             sorter.add(Row(event, "", n))
     return [row.event for row in sorter.drain()]
+
+
+def _answers(rows: list[GivenRow], found: Mapping[str, Result]) -> list[Result]:
+    def answer(its: Post | str) -> Result:
+        if isinstance(its, str):
+            return _unlabelled(its)
+        return found.get(its.id) or _unlabelled(_DELETED, its.id)
+
+    return [answer(row.answer) for row in rows]
 
 
 def _unlabelled(reason: str, id: str = "") -> Result:

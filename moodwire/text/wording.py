@@ -10,6 +10,7 @@ from moodwire.text.links import LINK
 
 EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _HASHTAG = regex.compile(r"[#＃](?<![\w&/].)(?=\d*+\w)(\w{1,140})")
+_ASCII_HASHTAG = re.compile(_HASHTAG.pattern.replace("[#＃]", "#"), re.ASCII)  # which is quicker
 _NOISE = re.compile(rf"{LINK}|@\w+|r(?<!\wr)t\b")  # a leading \b would be slower
 _SIGNS, _ASCII_SIGNS = re.compile(r"[\W_]+"), bytes(n for n in range(128) if not chr(n).isalnum())
 _EMOTICON = re.compile(r"[:;]-?([()])")
@@ -24,7 +25,10 @@ def hashtags(text: str) -> list[str]:
     """
     if "#" not in text and "＃" not in text:
         return []
-    return list(dict.fromkeys(tag.casefold() for tag in _HASHTAG.findall(text, concurrent=False)))
+    tags = (
+        _ASCII_HASHTAG.findall(text) if text.isascii() else _HASHTAG.findall(text, concurrent=False)
+    )
+    return list(dict.fromkeys(map(str.casefold, tags)))
 
 
 def fingerprint(text: str) -> str:

@@ -4,7 +4,7 @@ import functools
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from msgspec import UNSET, structs
 
@@ -151,6 +151,12 @@ class Brands:
         self._with_custom_query = {name for name in self.queries if written[name]}
         self._named_by = functools.lru_cache(20_000)(self._named)
         self._companies_of = functools.lru_cache(20_000)(self.accounts.companies_of)
+
+    def __reduce__(self) -> tuple[Callable[..., "Brands"], tuple[object, ...]]:
+        """Another process compiles its own, from all that decides a result."""
+        given = functools.partial(Brands, topics=self.topics, accounts=self._given)
+        given = functools.partial(given, counted=self.counted, renamed=self.renamed)
+        return given, (self.written, self.muted)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Brands":
@@ -361,11 +367,6 @@ class Brands:
                 for start, end in places.get(mention.brand, ()):
                     text = text[:start] + " " * (end - start) + text[end:]
         return matching & self._rules.match(structs.replace(result, text=text))
-
-    def votes_in(self, result: Result) -> Sequence[Mention]:
-        """The mentions that count towards shifts."""
-        mentions = result.mentions if self.queries else [result.whole]
-        return mentions and [m for m in mentions if not m.excluded and m.brand in self.watched]
 
 
 def _check_names(kind: ChangeKind, names: Iterable[str]) -> None:

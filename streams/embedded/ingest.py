@@ -2,8 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -30,7 +28,6 @@ from moodwire.streams.pipeline.windows import ContextBuilder, as_event, batches_
 
 BOOKMARKS = "bookmark "
 _MOST_PARENTS = 1024
-_AHEAD = 2  # On a backlog, one batch is with the network while another is being stored.
 _Tweets = list[tuple[Post | Parent, float]]  # each with its time of arrival
 
 
@@ -60,7 +57,6 @@ class Ingest:
         self._contexts = ContextBuilder(max_keys, lambda entry: self.brands.named_in_context(entry))
         self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
         self._begun: deque[_Begun] = deque()
-        self._writer = ThreadPoolExecutor(1, "store")
         stored = map(as_event, store.latest(max_keys * WINDOW_SIZE))
         for _ in batches_of(stored, 1024, self._contexts):
             pass
@@ -90,13 +86,10 @@ class Ingest:
         fresh, erasures = self._unseen(tweets, known, remembered)
         posts = (item.tweet for item in fresh if isinstance(item.tweet, Post))
         known = {post.alias: post for post in posts if post.alias} | known
-        with self._storing_oldest() as stored:
-            self._contexts.attach(fresh + erasures)
-            finish = self._labelling.begin(fresh, self.brands)
+        self._contexts.attach(fresh + erasures)
+        finish = self._labelling.begin(fresh, self.brands)
         self._begun.append(_Begun(fresh, finish, known, bookmarks))
-        yield from stored
-        if not more:
-            yield from self.flush()
+        yield from self.flush(self._labelling.ahead if more else 0)
 
     def erase(self, erasures: Sequence[InContext]) -> None:
         """Take tweets out of the windows, and let no waiting parent bring one back."""
@@ -106,30 +99,13 @@ class Ingest:
             kept = [parent for parent in self._parents if parent.tweet.id in stored]
             self._parents = deque(kept, _MOST_PARENTS)
 
-    def flush(self) -> Iterator[Labelled]:
-        """Store the batches that are with the model."""
-        while self._begun:
+    def flush(self, leaving: int = 0) -> Iterator[Labelled]:
+        """Store the batches that are with the model, `leaving` so many of the latest there."""
+        while len(self._begun) > leaving:
             begun = self._begun.popleft()
             labelled = begun.finish()
             self._write(begun, *labelled)
             yield labelled
-
-    @contextmanager
-    def _storing_oldest(self) -> Iterator[list[Labelled]]:
-        """Store the oldest batch on another core. The enclosed work must not use the store."""
-        if len(self._begun) < _AHEAD:
-            yield []
-            return
-        begun = self._begun.popleft()
-        labelled = begun.finish()
-        written = self._writer.submit(self._write, begun, *labelled)
-        try:
-            yield [labelled]
-            written.result()
-        finally:
-            while not written.done():  # Leaving early on Ctrl-C could commit half a batch.
-                with suppress(KeyboardInterrupt):
-                    wait([written])
 
     def _write(self, begun: _Begun, items: list[InContext], results: list[Result]) -> None:
         self._store.write(begun.fresh, results)

@@ -115,7 +115,7 @@ class Runner:
         show: Callable[[Sequence[Result]], None],
     ) -> None:
         self._store, self._current, self._show = store, current, show
-        self._ledger, self._health = ledger, health
+        self._ledger, self._health, self._labelling = ledger, health, labelling
         self._retention_days, self._tidy_at_s = settings.retention_days, 0.0
         self._batcher = Batcher(settings.batch_size, settings.batch_wait_ms / 1000)
         brands = current.brands
@@ -147,6 +147,8 @@ class Runner:
             self._alerting.finish(self._goes_on)
         except KeyboardInterrupt:
             ended = False
+        finally:
+            self._labelling.close()
         self._tidy()
         return ended
 

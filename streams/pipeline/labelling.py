@@ -1,6 +1,9 @@
 """From tweets in context to results with labels and mentions, for both runners."""
 
+import logging
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import UNSET
@@ -10,22 +13,46 @@ from moodwire.ports import FindBrands, LabelBatch
 from moodwire.records import InContext, Post, Result, Verdict
 from moodwire.streams.brands.mentions import Brands, OtherMeanings
 from moodwire.streams.pipeline.adverts import is_promotional
+from moodwire.streams.pipeline.helpers import Helpers
+
+log = logging.getLogger(__name__)
 
 Labelled = tuple[list[InContext], list[Result]]
 AskAgain = Callable[[Sequence[Result], FindBrands], Mapping[str, Verdict]]  # `LabelBatch.verdicts`
+_AHEAD = 2  # batches, which the network's threads work on while Python prepares the next
 
 
 @dataclass
 class Labelling:
     labeler: LabelBatch
+    helpers: Helpers | None = None
+
+    @property
+    def ahead(self) -> int:
+        """How many batches should be begun before the oldest is finished, to fill the cores."""
+        return _AHEAD + (self.helpers.room if self.helpers else 0)
 
     def __call__(self, batch: Sequence[InContext], brands: Brands) -> Labelled:
         """Label a batch. Returns its posts, without parents and erasures, and their results."""
-        return self.begin(batch, brands)()
+        return self._begin_here(_posts_in(batch), brands)()
 
     def begin(self, batch: Sequence[InContext], brands: Brands) -> Callable[[], Labelled]:
-        """Start on a batch, and return what waits for it. The network uses another core."""
-        items = [item for item in batch if isinstance(item.tweet, Post)]
+        """Start on a batch, here or in a helper, and return what waits for it."""
+        items = _posts_in(batch)
+        if not (answer := self.helpers and self.helpers.offer(items, brands)):
+            return self._begin_here(items, brands)
+
+        def finish() -> Labelled:
+            with suppress(ConnectionError):
+                # A helper may have fallen back, or have read a model that has since been replaced.
+                if not any(map(self.labeler.fell_back, results := answer())):
+                    return items, results
+            log.warning("a helping process failed, so its batch is labelled again")
+            return self(items, brands)
+
+        return finish
+
+    def _begin_here(self, items: list[InContext], brands: Brands) -> Callable[[], Labelled]:
         scored = self.begin_scoring(items, items, brands)
         return lambda: _tagged(items, *scored(), brands)
 
@@ -49,15 +76,30 @@ class Labelling:
 
         return finish
 
-    def each(self, batches: Iterable[Sequence[InContext]], brands: Brands) -> Iterator[Labelled]:
-        """Label each batch, starting on the next before this one is handed on."""
-        before = None
-        for finish in (self.begin(batch, brands) for batch in batches):
-            if before:
-                yield before()
-            before = finish
-        if before:
-            yield before()
+    def each(
+        self, batches: Iterable[Sequence[InContext]], brands: Brands, posts: int = 0
+    ) -> Iterator[Labelled]:
+        """Label each batch, starting on the next ones first. They hold about so many `posts`."""
+        begun: deque[Callable[[], Labelled]] = deque()
+        try:
+            if self.helpers:
+                self.helpers.expect(posts)
+            for batch in batches:
+                begun.append(self.begin(batch, brands))
+                if len(begun) > self.ahead:
+                    yield begun.popleft()()
+            while begun:
+                yield begun.popleft()()
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        if self.helpers:
+            self.helpers.stop()
+
+
+def _posts_in(batch: Sequence[InContext]) -> list[InContext]:
+    return [item for item in batch if isinstance(item.tweet, Post)]
 
 
 def _tagged(

@@ -104,7 +104,7 @@ def test_a_gpu_that_cannot_work_stops_cuda_and_makes_auto_warn(monkeypatch, save
 )
 def test_only_an_error_that_spoils_the_device_ends_the_labeler(monkeypatch, saved, label):
     labeler, batch = BatchLabeler.load(saved, engine="torchscript"), [alone("w1")] * 40
-    labeler._scorers["en"][0]._network._network = raising(ILLEGAL_ACCESS)
+    labeler._scorers["en"][0]._network._packed = raising(ILLEGAL_ACCESS)
     with monkeypatch.context() as patch:
         patch.setattr(torch.cpu, "synchronize", raising(ILLEGAL_ACCESS))
         with pytest.raises(DeviceLostError, match="illegal memory access"):
@@ -122,10 +122,10 @@ def test_a_cuda_errors_cause_is_told_and_not_the_advice_after_it():
 )
 def test_an_engines_error_is_told_in_one_line(model, name, cause):
     scorer = MHLSTMScorer(model, ENGINES[name])
-    work, _ = scorer._lay_out([alone("w1")])
+    work, _ = scorer._lay_out([alone("w1")], ["w1"], [])
     work.slots[0][0] = 10**9
     with pytest.raises(Exception, match=cause) as raised:
-        scorer._network(work)
+        scorer._network.judge(work)
     assert cause in cause_of(raised.value)
     assert "\n" not in cause_of(raised.value)
 

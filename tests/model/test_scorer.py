@@ -97,7 +97,7 @@ def test_a_tweets_scores_do_not_depend_on_its_batch(shipped, name, slack, seed):
         assert torch.allclose(found, whole[some], rtol=0, atol=slack)
 
 
-def test_a_batch_of_more_words_than_the_table_holds_is_scored_alike(shipped):
+def test_a_batch_of_several_groups_of_texts_is_scored_alike(shipped):
     words = [piece for piece in shipped.tokens.pieces if piece.isalpha()][:20_000]
     batch = [alone(" ".join(["Acme", *words[at : at + 100]])) for at in range(0, 20_000, 100)]
     found = all_scores(MHLSTMScorer(shipped), batch)
@@ -194,12 +194,12 @@ def test_a_batch_never_uses_the_vectors_of_one_that_failed_before_it(model):
     network = scorer._network
 
     def fail_once(*_):
+        del network.encode
         released.wait(60)
-        scorer._network = network
         raise MemoryError
 
-    network._vectors[:] = 0
-    scorer._network = fail_once
+    network._cache[:] = 0
+    network.encode = fail_once
     labeler = BatchLabeler({"en": [scorer]})
     batches = [[alone("w1")], [InContext(Post("2", "w2"), entries("w1"))]]
     begun = [labeler.begin(batch) for batch in batches]

@@ -113,12 +113,10 @@ def test_a_reply_counts_for_its_conversations_brands_and_a_muted_author_has_no_v
         item.conversation = entries("my @acme kettle broke")
         brands.tag(result, item)
     assert reply.brands == support.brands == ["Acme", "Zenith"]
-    voted = [(mention.brand, mention.via) for mention in brands.votes_in(reply)]
-    assert voted == [("Acme", "conversation"), ("Zenith", "text")]
+    counted = [(mention.brand, mention.via) for mention in reply.mentions if not mention.excluded]
+    assert counted == [("Acme", "conversation"), ("Zenith", "text")]
     assert [mention.excluded for mention in support.mentions] == ["muted", "muted"]
-    assert not brands.votes_in(support)
 
 
 def test_without_brands_the_whole_stream_is_watched():
-    (vote,) = Brands({}).votes_in(Result.unscored(alone("anything")))
-    assert vote.brand == "all"
+    assert list(Brands({}).watched) == ["all"]

@@ -1,11 +1,12 @@
 import tempfile
-import threading
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moodwire.connectors.stores.sqlite import mentions
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ledger import Ledger
 from moodwire.model.serving.labeler import BatchLabeler
@@ -48,25 +49,12 @@ def test_a_row_under_its_alias_is_a_repeat_while_the_first_is_still_with_the_mod
         assert [tweet.id for tweet in store.latest(10)] == ["a", "c"]
 
 
-def test_ctrl_c_waits_for_the_batch_that_is_being_stored(tmp_path):
-    interrupted, writing = threading.Event(), threading.Event()
-
-    class SlowStore(SqliteStore):
-        def write(self, items, results):
-            writing.set()
-            interrupted.wait()
-            super().write(items, results)
-
-    class Interrupted(Labelling):
-        def begin(self, batch, brands):
-            if batch[0].tweet.id == "3":
-                writing.wait()
-                interrupted.set()
-                raise KeyboardInterrupt
-            return super().begin(batch, brands)
-
-    with SlowStore(tmp_path) as store:
-        monitor = Ingest(store, Interrupted(LABELLING.labeler), Brands({}), Ledger(print), 10)
-        with pytest.raises(KeyboardInterrupt):
-            [list(monitor.process([(Post(id, "Hi"), 1e9)], more=True)) for id in "123"]
+def test_ctrl_c_leaves_nothing_of_the_batch_that_is_being_stored(tmp_path):
+    with SqliteStore(tmp_path) as store:
+        monitor = Ingest(store, LABELLING, Brands({}), Ledger(print), max_keys=10)
+        list(monitor.process([(Post("1", "Hi"), 1e9)]))
+        interrupted = mock.patch.object(mentions, "add_mentions", side_effect=KeyboardInterrupt)
+        with interrupted, pytest.raises(KeyboardInterrupt):
+            list(monitor.process([(Post(id, "Hi"), 1e9) for id in "23"]))
+        store.write([], [])
         assert [tweet.id for tweet in store.latest(10)] == ["1"]
