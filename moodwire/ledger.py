@@ -11,6 +11,8 @@ from msgspec import Struct
 from moodwire import metrics
 from moodwire.records import Result
 
+_MOST_LANGUAGES = 4
+
 
 class Activity(Struct):
     """What a source is doing."""
@@ -92,9 +94,17 @@ class Ledger:
 
     def summary(self) -> str:
         left_out = f"; mentions left out of mood: {listed(self.left_out)}" if self.left_out else ""
-        counts = listed(self.counts).replace("not scored", f"not scored ({listed(self.unscored)})")
+        languages = listed(self.unscored, _MOST_LANGUAGES)
+        counts = listed(self.counts).replace("not scored", f"not scored ({languages})")
         return (counts or "no tweets") + left_out
 
 
-def listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {what}" for what, count in (+counts).most_common())
+def listed(counts: Counter[str], most: int | None = None) -> str:
+    """The commonest first. Beyond the `most` commonest, the others are added up.
+
+    >>> listed(Counter(de=5, fr=4, es=2, it=1), most=2)
+    '5 de, 4 fr, 3 others'
+    """
+    shown = (+counts).most_common(most if most and len(counts) > most + 1 else None)
+    rest = counts.total() - sum(count for _, count in shown)
+    return ", ".join(f"{count:,} {what}" for what, count in [*shown, ("others", rest)] if count)

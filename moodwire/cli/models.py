@@ -252,10 +252,10 @@ def distil(
     Example: moodwire distil data --output rebuilt
     """
     from moodwire.model import folder
-    from moodwire.model.training.distil import recipe
+    from moodwire.model.training.distil import corpus, recipe, subjects
 
     folder.check_free(output)
     student = folder.load(start) if start else size
-    model = recipe.distil(data, work, student, track)
-    folder.save(model, output)
+    folder.save(recipe.distil(data, work, student, track), output)
+    subjects.subject_table(corpus.Corpus(data), work).save(output / "subjects-en.npz")
     tell(f"Saved the model; use it with --model {output}")

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 import pytest
 
+import moodwire
 from moodwire.cli.app import app
 from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.stores.search.migrations import set_up
@@ -111,6 +112,8 @@ def test_the_report_the_page_and_export_agree(both, monkeypatch, written, zone):
                     ] += 1
             assert its["series"] == steps
     assert reports[0] == reports[1]
+    asked = {"period": written, "zone": zone, "search": "kettle OR label:negative", "compare": "3d"}
+    assert moodwire.Store().report(**asked) == moodwire.Store(cluster=True).report(**asked)
 
 
 @pytest.mark.parametrize(
