@@ -100,7 +100,7 @@ def test_the_read_only_token_is_offered_no_change_until_the_full_one_is_given(pa
     page.goto(f"{watch.address}/?tab=check&tweet={said['id']}")
     expect(page.get_by_role("group", name="Towards Acme")).to_contain_text("negative")
     expect(page.locator(".accuracy")).to_contain_text("It needs 30 more answers")
-    expect(page.locator("button")).to_have_text(["Sign out", "Close"])
+    expect(page.locator("button")).to_have_text(["Sign out", "✕"])
 
     page.keyboard.press("Escape")
     for tab, row in {"Inbox": ".item", "People": ".author"}.items():

@@ -37,7 +37,7 @@ function usualPeriod(span) {
   return length >= 7 * DAY ? "7d" : length >= DAY ? "24h" : "all";
 }
 
-/** The default brand: the one that this browser chose last, or else the first that was added. */
+/** The default brand: the one that this browser chose last, or else the catalogue's first. */
 function usualBrand(brands) {
   const last = stored(() => localStorage.brand);
   return brands.includes(last) ? last : (brands[0] ?? ALL);

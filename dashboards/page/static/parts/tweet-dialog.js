@@ -35,7 +35,7 @@ export function TweetDialog() {
       onClick=${(event) => event.target === dialog.current && close()}>
       <${Staleness} />
       <div class="stack">
-        <button class="close" onClick=${close}>Close</button>
+        <button class="close" aria-label="Close" onClick=${close}>✕</button>
         ${busy && html`<p class="empty">Loading…</p>`}
         ${!busy && (data ? html`<${Details} ...${data} />` : html`<${Problem} error=${error} />`)}
       </div>

@@ -53,7 +53,7 @@ function Earlier({ start, older }) {
 function Intents({ waiting }) {
   const view = useView();
   const { state } = useServer();
-  const offered = state.intents.filter((intent) => waiting[intent] > 0 || intent === view.intent);
+  const offered = state.intents.filter((intent) => view.closed || waiting[intent] > 0 || intent === view.intent);
   const chip = (intent) => html`
     <button key=${intent} class="chip" aria-pressed=${intent === view.intent} onClick=${() => go({ intent })}>
       ${intent || "Any intent"}${intent && !view.closed && ` ${number(waiting[intent] ?? 0)}`}
