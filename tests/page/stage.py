@@ -1,4 +1,4 @@
-"""The one `watch` that the browser tests share: thirty brands, one of them in a crisis.
+"""The one `watch` that the browser tests share: thirty brands, two of them in a crisis.
 
 Its newest tweet never changes, so neither do its periods. A test that adds tweets names `SPARE`.
 """
@@ -84,4 +84,7 @@ class Watch(Background):
 class Stage(Watch):
     def __init__(self, folder):
         super().__init__(folder, list(_history()), BRANDS)
-        eventually(lambda: self.api("overview", brand="Acme")["overview"]["shifts"])
+        eventually(lambda: self.shifts_of("Acme") and self.shifts_of("Bigair"))
+
+    def shifts_of(self, brand):
+        return [its for its in self.api("overview")["overview"]["shifts"] if its["brand"] == brand]

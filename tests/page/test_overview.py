@@ -87,15 +87,17 @@ def test_a_drag_zooms_in_and_a_double_click_zooms_out(page, stage, browser):
     expect(page.get_by_label("Period")).to_have_value("7d")
 
 
-def test_on_a_phone_the_brand_in_crisis_comes_first_of_thirty(open_page, stage):
+def test_on_a_phone_the_brands_in_crisis_come_first_of_thirty(open_page, stage):
     page = open_page(phone=True)
     page.goto(stage.at(brand="all"))
-    expect(page.locator(".shift h3").first).to_have_text("Acme: more complaints")
+    titles = ["Bigair: more complaints", "Acme: more complaints"]  # the larger first
+    expect(page.locator(".open-now .negative h3")).to_have_text(titles)
     expect(page.locator(".shift .size").first).to_be_in_viewport()
     page.get_by_role("button", name="Show 20 more brands").click()
     rows = page.locator(".rivals tbody tr")
     expect(rows).to_have_count(30)
-    expect(rows.first.locator("th")).to_have_text("Acme incident")
+    for n, brand in enumerate(("Bigair", "Acme")):
+        expect(rows.nth(n).locator("th")).to_have_text(f"{brand} incident")
     assert re.search("L", rows.first.locator("path").get_attribute("d"))
     # No chart has more than two lines, and each brand has its own.
     assert page.locator(".chart .line").count() == 2
@@ -136,8 +138,8 @@ def assert_a_swipe_scrolls_and_a_tap_reads(page):
 def test_an_incident_that_is_open_at_a_files_end_leads_to_its_own_time_and_words(page, stage):
     page.goto(stage.at(brand="Bigair"))
     page.get_by_role("link", name="Acme: more complaints").click()
-    incident = page.locator(".open-now .shift")
-    (shift,) = stage.api("overview", brand="Acme")["overview"]["shifts"]
+    incident = page.locator(".open-now .shift", has_text="Acme")
+    (shift,) = stage.shifts_of("Acme")
     expect(incident.locator("> :first-child")).to_have_text(shift["summary"])
     expect(page.locator(".summary .note")).to_contain_text(
         re.compile(r"4 Nov 2024, 20:\d\d to Mon 4 Nov 2024, 21:00")
