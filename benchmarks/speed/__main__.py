@@ -1,7 +1,7 @@
 """Speed and size on real tweets in time order, beside the release whose checkout is --released.
 
-The parts are commands, start, install and worker, which have targets, and networks, stages and
-latency, which take some minutes more.
+The parts are commands, start, install and worker, which have targets, and interfaces, networks,
+stages and latency, which take some minutes more.
 """
 
 import compileall
@@ -19,7 +19,10 @@ from benchmarks.speed.running import CHECKOUT, Trial
 
 SETS = ("crisislex", "customer_support", "nltk_election", "stocknet")
 PACKAGES = ("moodwire", "connectors", "dashboards", "model", "streams")
-TARGETED, OTHERS = ["commands", "start", "install", "worker"], ["networks", "stages", "latency"]
+TARGETED, OTHERS = (
+    ["commands", "start", "install", "worker"],
+    ["interfaces", "networks", "stages", "latency"],
+)
 
 
 def main():

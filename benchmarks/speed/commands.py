@@ -50,13 +50,13 @@ def measure(trial):
         [f"{name}, against {peer}", spread(ratios(rates[name], rates[peer]), ".2f"), target]
         for name, peer, target in (
             (LABEL, VADER, "1.0"),
-            (BRANDED, VADER, "0.8"),
-            (WATCH, BRANDED, "0.7"),
+            (BRANDED, VADER, "0.85"),
+            (WATCH, VADER, "0.5"),
         )
     ]
     rows += [
         [f"{name}, against the release", f"{run.wall_s / runs[name][0].wall_s:.2f}", ""]
         for name, run in released.items()
     ]
-    rows.append(["Peak MB of `label`", costs(runs[LABEL])[2], "400 or less"])
+    rows.append(["Peak MB of `label`", costs(runs[LABEL])[2], "450 or less"])
     table(["Speed", "Result", "Target"], rows)

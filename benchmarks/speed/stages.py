@@ -1,65 +1,96 @@
-"""Where the CPU goes in `label` with 20 brands, and in storing its results."""
+"""Where the CPU goes in `label`. The command itself runs, so the stages add up to its cost."""
 
-import gc
-import tempfile
-import threading
+import json
 import time
 from collections import Counter
-from pathlib import Path
 
-import msgspec
+from benchmarks.common import table
+from benchmarks.speed.running import BRAND_FLAGS, CHECKOUT, python
 
-from benchmarks.common import quiet_reader, table
-from benchmarks.speed.running import QUERIES
-from moodwire.connectors.stores.sqlite.store import SqliteStore
-from moodwire.model import folder
-from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.model.serving.scorer import MHLSTMScorer
-from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.pipeline.labelling import Labelling
-from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
+HANDING_OVER = "passing a batch to a helper, and taking its results"
+IN_ORDER = "reading and sorting", "windows", "writing, counting and the rest", HANDING_OVER
 
 
 class Stopwatch(Counter):
-    def __init__(self):
-        self._local = threading.local()
+    """Counts the main thread's time under the name of the innermost timed call."""
+
+    def __init__(self, rest):
+        self._names, self._since_s = [rest], time.thread_time()
+
+    def lap(self):
+        before_s, self._since_s = self._since_s, time.thread_time()
+        self[self._names[-1]] += self._since_s - before_s
 
     def timed(self, name, function):
-        """`function`, with its time counted under `name`, less that of timed calls inside it."""
-
-        def call(*arguments):
-            counted_s, start_s = getattr(self._local, "counted_s", 0), time.thread_time()
-            self._local.counted_s = 0
-            result = function(*arguments)
-            spent_s = time.thread_time() - start_s
-            self[name] += spent_s - self._local.counted_s
-            self._local.counted_s = counted_s + spent_s
+        def call(*arguments, **keywords):
+            self.lap()
+            self._names.append(name)
+            result = function(*arguments, **keywords)
+            self.lap()
+            self._names.pop()
             return result
 
         return call
 
+    def wrap(self, name, holder, attribute):
+        setattr(holder, attribute, self.timed(name, getattr(holder, attribute)))
+
+
+def timed_label():
+    """Run `label` with this process's arguments, and print the seconds of each stage."""
+    from msgspec import msgpack
+
+    from moodwire.cli import batch, main
+    from moodwire.connectors.files.reader import Reader
+    from moodwire.model.serving.labeler import BatchLabeler
+    from moodwire.model.serving.scorer import MHLSTMScorer
+    from moodwire.model.tokens import Tokens
+    from moodwire.streams.pipeline import helpers, labelling, windows
+
+    watch = Stopwatch(IN_ORDER[2])
+    watch["starting"] = time.thread_time()
+    watch.wrap("starting", batch.options, "load_settings")
+    watch.wrap("starting", batch.wiring, "labelling_of")
+    watch.wrap(IN_ORDER[0], Reader, "in_order")
+    watch.wrap(IN_ORDER[1], windows.ContextBuilder, "attach")
+    watch.wrap("the language check", BatchLabeler, "_by_language")
+    watch.wrap("finding and marking brands, and packing", MHLSTMScorer, "begin")
+    watch.wrap("tokenising", Tokens, "flat")
+    watch.wrap("results and mentions", BatchLabeler, "_label")
+    tagged = watch.timed("results and mentions", labelling._tagged)
+
+    def also_handed_over(*arguments):
+        items, results = tagged(*arguments)
+        answer = watch.timed("", msgpack.encode)(results)
+        watch.timed(
+            HANDING_OVER, lambda: (msgpack.encode(items), helpers._decode_results(answer))
+        )()
+        return items, results
+
+    labelling._tagged = also_handed_over
+    try:
+        main.main()
+    finally:
+        watch.lap()
+        watch["the network, and loading the language detector"] = (
+            time.process_time() - time.thread_time()
+        )
+        del watch[""]
+        print(json.dumps(watch))
+
 
 def measure(trial):
-    gc.set_threshold(100_000)  # as the command does
-    watch, model, brands = Stopwatch(), folder.read("default"), Brands(QUERIES)
-    scorer = MHLSTMScorer(model)
-    scorer._run = watch.timed("the network", scorer._run)
-    model.tokens.flat = watch.timed("tokenising", model.tokens.flat)
-    scorer.begin = watch.timed("finding and marking brands, and packing", scorer.begin)
-    labeler = watch.timed("the language check, and results", BatchLabeler({"en": [scorer]}))
-    label = watch.timed("mentions", Labelling(labeler))
-    builder = ContextBuilder(100_000, brands.named_in_context)
-    builder.attach = watch.timed("windows", builder.attach)
-    write = watch.timed("writing JSON", msgspec.json.Encoder().encode_lines)
+    command = "-m", __name__, "label", trial.file, "--output=out.jsonl"
+    runs = [json.loads(python(CHECKOUT, *command, *flags).output) for flags in ([], BRAND_FLAGS)]
 
-    def everything(store):
-        rows = quiet_reader().in_order([str(trial.file)]).tweets()
-        for batch in batches_of((row.event for row in rows), 1024, builder):
-            items, results = label(batch, brands)
-            write(results)
-            watch.timed("storing, in `watch`", store.write)(items, results)
+    def row(title, names):
+        return [title, *(1e6 * sum(run[name] for name in names) / trial.tweets for run in runs)]
 
-    with tempfile.TemporaryDirectory() as data_dir, SqliteStore(Path(data_dir)) as store:
-        watch.timed("reading and sorting", everything)(store)
-    rows = [[name, 1e6 * spent_s / trial.tweets] for name, spent_s in watch.most_common()]
-    table(["Stage", "CPU microseconds a tweet"], rows)
+    stages = sorted(runs[0].keys() - {HANDING_OVER}, key=runs[0].get, reverse=True)
+    rows = [*(row(name, [name]) for name in stages), row("in all", stages)]
+    rows += [row(HANDING_OVER, [HANDING_OVER]), row("what only one core can do", IN_ORDER)]
+    table(["CPU microseconds a tweet", "No brand", "20 brands"], rows)
+
+
+if __name__ == "__main__":
+    timed_label()

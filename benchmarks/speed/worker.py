@@ -49,4 +49,4 @@ def measure(trial):
                 ]
                 now, before = rates(pipelines, tweets, size)
             rows.append([title, spread(now), spread(before), spread(ratios(now, before), ".2f")])
-    table(["A worker, tweets a CPU-second", "Now", "Released", "Ratio (target 1.0)"], rows)
+    table(["A worker, tweets a CPU-second", "Now", "Released", "Ratio (target 1.5)"], rows)
