@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from moodwire.ports import KeyValues, Queries, Selection
+from moodwire.ports import KeyValues, Queries
 from moodwire.streams.brands.mentions import Brands
 from moodwire.text.wording import hashed
 
@@ -24,9 +24,10 @@ def unmatched(brands: Brands, queries: Queries, shared: KeyValues) -> Unmatched:
     """
     names = [*brands.queries, TOPICS]
     marks, behind = shared.get([_key(name) for name in names]), set()
+    stored = {TOPICS, *queries.brands()} if len(marks) < len(names) else set()
     for name in names if queries.span() else ():
         if (mark := marks.get(_key(name))) is None:
-            is_behind = name != TOPICS and not queries.feed(Selection(brand=name), 1)
+            is_behind = name not in stored
         else:
             is_behind = mark != _mark(brands, name)
         if is_behind:

@@ -1,7 +1,7 @@
 """Results as documents, and the flat copy of each mention that is kept in step with them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import astuple
@@ -41,6 +41,23 @@ class Documents:
         """All that a query finds among the tweets."""
         pages = self.server.pages(self.tweets, query, ["id"])
         return [result for hits in pages for result in self.results_of(hits)]
+
+    def in_order(self, indices: str, query: Json, side: str, size: int) -> Iterator[Result]:
+        """The results behind what a query finds among the tweets or the mentions, by time and id.
+
+        A mention's index and sort values give its tweet's place, so its own document is not read.
+        """
+        order: list[Json] = [{"created_at": side}, {"id": side}]
+        if indices == self.tweets:
+            pages = self.server.pages(indices, query, order, size)
+        else:
+            hits = self.server.pages(indices, query, order, size, stored_fields="_none_")
+            pages = (self.server.documents(list(map(self._tweet_place, some))) for some in hits)
+        return (msgspec.convert(hit["_source"], Result) for page in pages for hit in page)
+
+    def _tweet_place(self, mention: Json) -> dict[str, str]:
+        _, id, index = mention["sort"]
+        return {"_index": f"{self.prefix}-tweets-{index.rpartition('-')[2]}", "_id": id}
 
     def results_of(self, hits: Sequence[Json]) -> list[Result]:
         """The results behind hits among the tweets or among the mentions, in their order."""

@@ -358,8 +358,7 @@ class SearchQueries(BaseQueries):
             query = all_of(query, any_of(within("created_at", lt=time_s), beside))
         side = "desc" if before else "asc"
         size = max(size, _SEARCHED_AT_ONCE) if selection.words else size
-        pages = self._server.pages(indices, query, [{"created_at": side}, {"id": side}], size)
-        return search.among(r for hits in pages for r in self._documents.results_of(hits))
+        return search.among(self._documents.in_order(indices, query, side, size))
 
     def _chosen(self, selection: Selection, brands: Sequence[str] = ()) -> tuple[str, Json]:
         """The indices, and a query for all but the `words`. Any `brands` stand for its `brand`."""

@@ -190,10 +190,10 @@ class Server:
         return [hit["fields"] for hit in found.get("hits", {}).get("hits", ())]
 
     def pages(
-        self, indices: str, query: Json, order: Sequence[str | Json], size: int = _PAGE
+        self, indices: str, query: Json, order: Sequence[str | Json], size: int = _PAGE, **more: Any
     ) -> Iterator[list[Any]]:
         """All hits, however many. `order` must tell apart the documents of an index."""
-        page: Json = {"size": size, "sort": [*order, "_index"]}
+        page: Json = {"size": size, "sort": [*order, "_index"]} | more
         while hits := self.search(indices, query, refresh="search_after" not in page, **page):
             yield hits
             if len(hits) < size:

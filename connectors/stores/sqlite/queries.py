@@ -139,7 +139,7 @@ class SqliteQueries(BaseQueries):
         return None if first is None else (first, last)
 
     def brands(self) -> list[str]:
-        rows = self._rows("SELECT DISTINCT brand FROM mentions ORDER BY brand")
+        rows = self._rows("SELECT DISTINCT brand FROM days ORDER BY brand")
         return [brand for (brand,) in rows if brand != ALL]
 
     def tallies(self, edges: Sequence[int]) -> Mapping[str, Series]:
