@@ -235,7 +235,7 @@ def main():
         model="default",
         half="choose",
         scale=1.0,
-        crises=100,
+        crises=200,
         surges=50,
         rates=",".join(map(str, RATES)),
         sensitivity="normal",

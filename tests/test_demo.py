@@ -1,13 +1,14 @@
 import itertools
-from datetime import timedelta
 
 import pytest
 
 from moodwire.connectors.services import demo
 from moodwire.settings import Settings
+from moodwire.streams.alerting.signals import votes_by_brand
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from moodwire.wiring import find_shifts, labelling_of
+from tests.alerts.desk import courses_in
 
 
 @pytest.mark.slow
@@ -18,11 +19,11 @@ def test_the_demos_incident_is_found_in_its_first_minute_at_any_time_of_day():
         batches_of(tweets, 1024, ContextBuilder(10**5)), brands
     )
     pairs = [pair for batch in labelled for pair in zip(*batch, strict=True) if pair[1].brands]
+    shifts, _ = find_shifts([tuple(zip(*pairs, strict=True))], brands, ["normal"])
+    due = [("Brewbird", "positive", "recovered"), ("Kettleworks", "negative", None)]
+    assert [(s.brand, s.kind, s.ending) for s in shifts if s.demo] == due
+    votes = sorted(votes_by_brand((result for _, result in pairs), brands).items())
     for _ in range(8):
-        for _, result in pairs:
-            result.created_at += timedelta(seconds=7013)
-        shifts, _ = find_shifts([tuple(zip(*pairs, strict=True))], brands, ["normal"])
-        assert [(s.brand, s.kind, s.demo, s.ending) for s in shifts] == [
-            ("Brewbird", "positive", True, "recovered"),
-            ("Kettleworks", "negative", True, None),
-        ]
+        for vote in (vote for _, its in votes for vote in its):
+            vote.time_s += 7013
+        assert [(b, c.kind, c.ending) for b, its in votes for c in courses_in(its)] == due

@@ -3,28 +3,32 @@
 import functools
 import re
 
-# Each is a whole name. Most also stand beside a site's name, as in "A Google user".
+# Each of these is a stand-in by itself.
 _NOBODY = (
     "anonymous anonym anonyme anónimo anônimo anonimo anoniem anonim anonimowy аноним 匿名 익명 "
     "deleted removed unknown guest gast invité invitado ospite гость someone n/a none null"
 )
-_ANYBODY = (
-    "user customer member reviewer buyer shopper nutzer nutzerin benutzer kunde utilisateur client "
-    "usuario usuário utilizador cliente utente gebruiker klant användare bruker bruger käyttäjä "
-    "użytkownik uživatel kullanıcı kullanıcısı pengguna пользователь користувач покупатель "
-    "مستخدم उपयोगकर्ता 사용자"
+# These also stand beside any site's name, as in "A Google user".
+_USER = (
+    "user nutzer nutzerin benutzer utilisateur usuario usuário utilizador utente gebruiker "
+    "användare bruker bruger käyttäjä użytkownik uživatel kullanıcı kullanıcısı pengguna "
+    "пользователь користувач مستخدم उपयोगकर्ता 사용자"
 )
-_WHOLE_NAMES = frozenset(f"{_NOBODY} {_ANYBODY}".split())
-_WORDS = frozenset(f"{_ANYBODY} anonymous deleted".split())
+# One person may sign as "Angry Customer", so these stand only beside the words after them.
+_CUSTOMER = "customer member reviewer buyer shopper kunde client cliente klant покупатель"
+_BESIDE = "a an un ein de da d'amazon amazon kindle facebook verified valued anonymous"
+_WHOLE_NAMES = frozenset(f"{_NOBODY} {_USER} {_CUSTOMER}".split())
+_USERS, _CUSTOMERS = frozenset(_USER.split()), frozenset(_CUSTOMER.split())
+_QUALIFIERS = frozenset(_BESIDE.split())
 _UNSPACED = re.compile("ユーザー$|カスタマー$|用户$|用戶$|使用者$|^ผู้ใช้|^người dùng")
 
 
 def is_stand_in(name: str) -> bool:
     """Whether the name stands for anyone. A handle, or a name with a number, is one person's.
 
-    >>> [is_stand_in(name) for name in ("A Google user", "Ein Google-Nutzer", "[deleted]")]
+    >>> [is_stand_in(name) for name in ("A Google user", "Amazon Customer", "[deleted]")]
     [True, True, True]
-    >>> [is_stand_in(name) for name in ("angry_customer", "User 4711", "Christopher Guest")]
+    >>> [is_stand_in(name) for name in ("Angry Customer", "User 4711", "power_user")]
     [False, False, False]
     """
     if name.isascii() and name.isidentifier():  # Nearly every name is a handle.
@@ -37,5 +41,7 @@ def _is_stand_in(name: str) -> bool:
     name = name.casefold().strip(" []()<>")
     if name in _WHOLE_NAMES or _UNSPACED.search(name):
         return True
-    is_phrase = not re.search(r"[\d_.@]", name)
-    return is_phrase and not _WORDS.isdisjoint(re.split(r"[\s-]+", name))
+    words = set(re.split(r"[\s-]+", name))
+    if words & _CUSTOMERS:
+        return words <= _CUSTOMERS | _QUALIFIERS
+    return bool(words & _USERS) and not re.search(r"[\d_.@]", name)

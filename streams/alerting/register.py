@@ -187,7 +187,8 @@ class Register:
         is_changed = _figures(shift) != _figures(before) or _rank(shift) < _rank(before)
         is_outdated = shift.id in state.unstored.keys() - self._explained - self._postponed.keys()
         is_news = not before.live and self._is_news(state, before, now_s)
-        is_routine = _stage(shift) == _stage(before) and shift.id not in self._explained
+        is_routine = _stage(shift) == _stage(before) and not _is_due_update(shift, before, course)
+        is_routine &= shift.id not in self._explained
         if is_changed and is_routine and not is_news and self._is_fresh(shift.id):
             _put(state, structs.replace(shift, pages=before.pages, demo=before.demo))
             self._postponed[shift.id] = course
@@ -259,8 +260,8 @@ class Register:
                 self._tell(state, shift, "ended", shift.grade)
         elif _is_graver(shift, before):
             self._tell(state, shift, "worsened", shift.kind, shift.grade)
-        elif shift.live and _days(shift) > _days(before) and course and course.signs:
-            self._tell(state, shift, "updated", _days(shift))
+        elif shift.live and course and _is_due_update(shift, before, course):
+            self._tell(state, shift, "updated", _days(shift), course.resumed_s or 0)
         self._explained[shift.id], self._explained_at_s[shift.id] = shift, self.timer()
         self._postponed.pop(shift.id, None)
         if shift.ended_at:
@@ -347,7 +348,13 @@ def _figures(shift: Shift) -> object:
 
 def _stage(shift: Shift) -> object:
     """When this changes, someone may have to be told."""
-    return shift.kind, shift.grade, shift.ended_at, _days(shift)
+    return shift.kind, shift.grade, shift.ended_at
+
+
+def _is_due_update(shift: Shift, before: Shift, course: Course) -> bool:
+    """Whether it has gone on for another day, or has come up again after a lull."""
+    has_resumed = course.resumed_s is not None and course.resumed_s > _last_s(before)
+    return has_resumed or (_days(shift) > _days(before) and bool(course.signs))
 
 
 def _days(shift: Shift) -> int:

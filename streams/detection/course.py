@@ -130,6 +130,7 @@ class Course(Struct):
     turned_s: int | None = None  # When a graver kind began, if it has taken one.
     before_kind: Sums = field(default_factory=Sums)  # Its sums before then.
     days: list[Sums] = field(default_factory=list)  # Its sums at the end of each of its last days.
+    resumed_s: int | None = None  # When it last came up again, after a lull or a calmer mood.
     silence_s: float = DAY_S  # It ends after this long without a post.
     far_s: int = -(2**40)  # The end of the last day on which it was far above the baseline.
 
@@ -180,6 +181,8 @@ class Course(Struct):
 
         The shift worsens if the negative share rises anew, over an hour after its last notice.
         """
+        if not self.signs and now_s - self._last_calm.since_s > HOUR_S:
+            self.resumed_s = now_s
         if KINDS.index(sign) < KINDS.index(self.kind):
             self.kind, self.graded_s = sign, now_s
             self.turned_s, self.before_kind = since_s, self.sums - sums
@@ -300,7 +303,11 @@ class Course(Struct):
         is_angrier = self.kind == "negative" and negative.now >= worse
         # A level that merely lasts into the night is a larger multiple, and no worse.
         is_larger = multiple.now >= _WORSE_FACTOR * max(1, multiple.reference)
-        if is_angrier or (is_larger and volume.now >= 2 * volume.reference):
+        is_larger = is_larger and volume.now >= 2 * volume.reference
+        if is_larger and self.kind == "negative" and not self.is_turned:
+            self.resumed_s = self.graded_s = step.time_s  # It is news, but the anger has passed.
+            self._note_reported()
+        elif is_larger or is_angrier:
             self._grade()
 
     def _grade(self) -> None:

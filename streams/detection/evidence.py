@@ -33,9 +33,9 @@ class Hypothesis(NamedTuple):
 SUSPECT = 3.0  # With this much evidence, a rise may well be under way.
 _LEAST_SURGE = 1.5  # Fewer extra posts an hour than this are no news, unless they are complaints.
 HYPOTHESES = (
-    Hypothesis(negative=1.25, caution=-2.75),
-    Hypothesis(negative=3.0, caution=-1.0),
-    Hypothesis(negative=2.6, factor=0.85, caution=-0.5),  # a crisis brings more complaints too
+    Hypothesis(negative=1.25, caution=-2.6),
+    Hypothesis(negative=3.0, caution=-0.8),
+    Hypothesis(negative=2.6, factor=0.85, caution=-0.1),  # a crisis brings more complaints too
     Hypothesis(positive=1.6, caution=1.5),
     Hypothesis(positive=3.5, caution=2.0),
     Hypothesis(factor=1.0, caution=1.5),
@@ -77,7 +77,10 @@ def weights_for(
     negative = positive = (0.0, 0.0)
     volume = 0.0, 0.0, 0.0
     if test.factor:
-        factor, worth = max(1.5, test.factor * thresholds.factor), 1 / rate.dispersion
+        # Bursts in the rate alone are what the dispersion guards against. A test that also needs
+        # a gloomier mood is less open to them.
+        worth = 2 / (1 + rate.dispersion) if test.negative else 1 / rate.dispersion
+        factor = max(1.5, test.factor * thresholds.factor)
         upper = rate.upper if test.negative else max(rate.upper, _LEAST_SURGE / rate.per_hour)
         each = worth * math.log(factor) * baseline.relevant.get(scorer, 1.0)
         expected = -worth * (factor - 1) * upper

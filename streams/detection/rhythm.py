@@ -26,7 +26,8 @@ def kernel(width: float, period: int = 24) -> Floats:
 
 # Each stage has its kernel, and the number of weeks or days that it needs to have seen.
 _STAGES = [
-    (kernel(8, WEEK_HOURS), 1.7),
+    (kernel(12, WEEK_HOURS), 1.7),
+    (kernel(5, WEEK_HOURS), 1.7),
     (np.eye(24), 3.5),
     (kernel(2.5, WEEK_HOURS), 1.7),
     (kernel(0.6, WEEK_HOURS), 1.7),

@@ -70,7 +70,8 @@ class Signs:
         if normal and sums.votes >= _FEWEST_POSTS and sums.z_score >= _SURE_Z_SCORE:
             usual, seen = sums.shares("negative")
             error = math.hypot(normal.negative.between_hour_sd, normal.negative.standard_error)
-            if seen - usual >= self.thresholds.effect + 2 * error and sums.is_clearly("negative"):
+            effect = self.thresholds.effect * min(1, 2 * (1 - usual))  # A high share has less room.
+            if seen - usual >= effect + 2 * error and sums.is_clearly("negative"):
                 course.show("negative", course.start_s, step.time_s, structs.replace(sums))
 
     def show(self, sign: Kind, since_s: int, step: Step) -> None:

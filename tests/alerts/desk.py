@@ -1,6 +1,7 @@
 """Alerter over a real store, with a clock of the test's own and tweets whose scores are given."""
 
 import itertools
+import math
 import random
 from datetime import UTC, datetime
 
@@ -10,8 +11,10 @@ from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import LABELS, DeletePost, InContext, Post, Result, Scores, Verdict, stamp
 from moodwire.streams.alerting.alerter import Alerter
+from moodwire.streams.alerting.detector import Detector, Timeline
 from moodwire.streams.alerting.register import Policy
 from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.detection.evidence import THRESHOLDS
 from moodwire.streams.embedded.runner import SavedAlerting
 from tests.support import START
 
@@ -56,6 +59,27 @@ class Stream:
         start_s, posts = self.now, self.run(hours, *arguments, **more)
         self.now = start_s
         return posts
+
+
+class Hours(dict):
+    """Tallies in memory."""
+
+    def load(self, brand, first, end):
+        return {hour: value for hour, value in self.items() if first <= hour < end}
+
+    def save(self, brand, hours):
+        self.update(hours)
+
+
+def courses_in(votes, hours=None):
+    """What the detector alone finds. With `hours`, it goes on from those tallies."""
+    timeline = Timeline("Acme", Hours() if hours is None else hours)
+    detector = Detector(timeline, lambda first, end: (), THRESHOLDS["normal"])
+    detector.hear(votes)
+    detector.count()
+    courses = [course for retest in detector.test(math.inf, {}) for course in retest.courses]
+    timeline.save()
+    return courses
 
 
 class Inbox(list):

@@ -1,41 +1,24 @@
 """What the detector finds over weeks, without a store. The other files go through alerting."""
 
-import math
 import zlib
 from pathlib import Path
 
 import pytest
 
 from moodwire.records import LABELS
-from moodwire.streams.alerting.detector import Detector, Timeline
-from moodwire.streams.detection.evidence import THRESHOLDS
 from moodwire.streams.detection.scan import Scan
 from moodwire.streams.detection.tallies import Tally, Vote
-from tests.alerts.desk import DAY, HOUR, SCORERS, T0, Stream
-
-
-class Hours(dict):
-    def load(self, brand, first, end):
-        return {hour: value for hour, value in self.items() if first <= hour < end}
-
-    def save(self, brand, hours):
-        self.update(hours)
+from tests.alerts.desk import DAY, HOUR, SCORERS, T0, Hours, Stream, courses_in
 
 
 def found(*stretches, hours=None):
-    """The shifts in these posts. With `hours`, the test goes on from those tallies."""
-    detector = Detector(
-        Timeline("Acme", Hours() if hours is None else hours), tuple, THRESHOLDS["normal"]
-    )
-    for post in (post for posts in stretches for post in posts):
-        label = post.text.split()[0]
-        scores, author = SCORERS["model"][LABELS.index(label)], zlib.crc32(post.author.encode())
+    def vote(post):
+        label, id, author = post.text.split()[0], int(post.id), zlib.crc32(post.author.encode())
+        scores = SCORERS["model"][LABELS.index(label)]
         mood = label, scores.negative, scores.positive
-        detector.hear([Vote(post.time_s, int(post.id), author, int(post.id), False, "m", *mood)])
-    detector.count()
-    courses = [course for retest in detector.test(math.inf, {}) for course in retest.courses]
-    detector.timeline.save()
-    return courses
+        return Vote(post.time_s, id, author, id, False, "model 1", *mood)
+
+    return courses_in([vote(post) for posts in stretches for post in posts], hours)
 
 
 def days(courses):

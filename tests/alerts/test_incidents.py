@@ -63,6 +63,15 @@ def test_an_incident_does_not_become_part_of_the_baseline(desk):
     assert desk.pages[-1].baseline == pytest.approx(0.2, abs=0.03)
 
 
+def test_a_surge_that_follows_a_lull_in_a_crisis_is_told_under_its_id(desk):
+    stream = Stream()
+    for hours, negative, rate in ((8, 0.2, 0.5), (10, 0.8, 0.5), (3, 0.2, 0.5), (0.5, 0.2, 6)):
+        desk.take(stream.run(hours, negative, per_minute=rate))
+        desk.settle()
+    assert desk.told == [("detected", "negative"), ("updated", "negative")]
+    assert (len(desk.shifts()), desk.inbox[-1].shift.multiple > 4) == (1, True)
+
+
 def test_a_lasting_crisis_is_told_daily_for_two_weeks_and_its_end_is_no_praise(desk):
     stream, rate = Stream(), {"per_minute": 0.06}
     desk.feed(stream.run(24 * 7, **rate), every=DAY)
