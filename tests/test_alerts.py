@@ -14,6 +14,7 @@ from moodwire.streams.alerting.state import decode_state
 from tests import support
 from tests.notices.standins import MailServer
 from tests.outside import Endless, Receiver
+from tests.scripted import LANGUAGES
 from tests.support import at, eventually, incident, jsonl, moodwire, parsed, write_jsonl
 
 # moodwire, with a wall clock that is a year ahead while a file named `ahead` exists.
@@ -185,3 +186,21 @@ def test_a_muted_account_has_no_vote():
     records = incident(time.time())
     watch(records, muted=jsonl([[record["author"] for record in records[1440:]]]))
     assert stored_shifts() == []
+
+
+def test_each_watch_rule_reaches_the_route_that_names_it():
+    posts = [
+        {"id": "hurt", "text": "neutral Acme harm was done", "followers": 10},
+        {"id": "loud", "text": "negative Acme is slow", "followers": 90_000},
+        {"id": "quiet", "text": "negative Acme is late", "followers": 10},
+    ]
+    rules = {"Harm": "acme intent:harm", "Reach": "acme label:negative followers:>50000"}
+    with Receiver() as legal, Receiver() as press:
+        routes = {
+            "legal": {"url": legal.url, "rules": ["harm"]},
+            "press": {"url": press.url, "rules": ["Reach"]},
+        }
+        settings = {"rules": jsonl([rules]), "routes": jsonl([routes]), "languages": LANGUAGES}
+        watch([post | {"lang": "en"} for post in posts], "--brand", "Acme", **settings)
+    told = [[b["matches"]["examples"][0]["id"] for b in hook.bodies] for hook in (legal, press)]
+    assert told == [["hurt"], ["loud"]]

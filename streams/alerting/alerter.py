@@ -76,7 +76,6 @@ class Alerter:
             store, queries, self._outbox, policy, clock.timer_s,
             lambda brand: self.brands.former.get(brand, ()),
         )  # fmt: skip
-        self._rules = Rules(self.states, policy.routes, store.shared)
         self._reports = Reports(self.states, policy.schedules, queries, store.shared)
         self._test_at_s = self._tallies_at_s = self._counted_at_s = 0.0
         self.restore({})
@@ -87,6 +86,7 @@ class Alerter:
         self.states.update(saved)
         self._detectors: dict[str, Detector] = {}
         self._waits_s: dict[str, tuple[float, float]] = {}  # for a pause, and at the longest
+        self._rules = Rules(self.states, self._policy.routes, self.store.shared)
         self.register.forget()
         self._started_s = self.clock.timer_s()
         self.states.rewind(self._started_s)
