@@ -7,6 +7,7 @@ from contextlib import nullcontext
 import hypothesis
 import pytest
 
+from moodwire import damage
 from moodwire.ledger import Ledger
 from tests import forks, servers
 from tests.servers import programs
@@ -97,6 +98,11 @@ def _given_or(server, variable):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_damage():
+    damage.found.clear()  # A process remembers it, and a command that ends there would exit with 1.
 
 
 @pytest.fixture(autouse=True)

@@ -40,7 +40,8 @@ def test_a_full_store_says_so_and_the_same_command_goes_on():
 
 @pytest.mark.parametrize("source", ["t.jsonl", "-"])
 def test_no_room_to_sort_names_the_variable(source):
-    tweets = jsonl({"id": n, "text": "a" * 30_000} for n in range(1200))  # past the sorter's cache
+    # A repeated id sends the rows to the disk, and they are too many for the sorter's cache.
+    tweets = jsonl({"id": max(n, 1), "text": "a" * 30_000} for n in range(1200))
     Path("t.jsonl").write_text(tweets)
     done = moodwire("label", source, stdin=tweets * (source == "-"), room=10**6, status=2)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)

@@ -62,9 +62,8 @@ def timed_label():
     def also_handed_over(*arguments):
         items, results = tagged(*arguments)
         answer = watch.timed("", msgpack.encode)(results)
-        watch.timed(
-            HANDING_OVER, lambda: (msgpack.encode(items), helpers._decode_results(answer))
-        )()
+        watch.timed(HANDING_OVER, msgpack.encode)(items)
+        watch.timed(HANDING_OVER, helpers._decode_results)(answer)
         return items, results
 
     labelling._tagged = also_handed_over

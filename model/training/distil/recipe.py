@@ -8,7 +8,7 @@ import torch
 from msgspec import structs
 from torch import Tensor
 
-from moodwire.model.folder import INTENT, MOOD, OWN_INTENT, OWN_MOOD, Model, Shape
+from moodwire.model.folder import INTENT, MOOD, OWN_INTENT, OWN_MOOD, POST, Model, Shape
 from moodwire.model.network import MHLSTM
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.text import MARKERS, prepare
@@ -42,7 +42,8 @@ PLAN = fitting.Plan(
     muon=True,
     keep_best=False,
 )
-# The odds of a mention's answers are multiplied by these, found on the halves for choosing.
+# The odds of the answers are multiplied by these, found on the halves and splits for choosing.
+_POST_LEAN = 1.15, 1.1, 0.9
 _MOOD_LEAN = 1.1, 1.0, 0.9
 _INTENT_LEAN = 3.0, 3.0, 1.2, 1.1, 2.0, 1.0, 1.0, 1.1, 0.7
 _MARGIN = 1.0  # since to lose a true mention is worse than to count a false one
@@ -108,7 +109,7 @@ def student(
 def _lean(network: MHLSTM) -> None:
     assert network.target
     assert network.meaning
-    for columns, odds in (MOOD, _MOOD_LEAN), (INTENT, _INTENT_LEAN):
+    for columns, odds in (POST, _POST_LEAN), (MOOD, _MOOD_LEAN), (INTENT, _INTENT_LEAN):
         network.classify.bias[columns] += torch.tensor(odds).log()
     for columns, odds in (OWN_MOOD, _MOOD_LEAN), (OWN_INTENT, _INTENT_LEAN):
         network.target.verdict.bias[columns] += torch.tensor(odds).log()
