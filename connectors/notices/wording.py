@@ -171,8 +171,8 @@ def _rise(notice: Notice, shift: Shift) -> str:
         return f"one {mood}post is spreading, with {_n(post.copies, 'copy', 'copies')}"
     if shift.kind == "spreading":
         return f"one post is spreading{authors}"
-    is_update = notice.event != "detected" and shift.latest is not None
-    before, now, unit = _levels(shift, (shift.latest or 0) if is_update else shift.current)
+    level = shift.current if notice.event == "detected" or shift.latest is None else shift.latest
+    before, now, unit = _levels(shift, max(level, shift.current * (notice.event == "worsened")))
     if shift.kind in LABELS and shift.multiple and shift.multiple >= _LEAST_MULTIPLE:
         unit += f", at {shift.multiple:,.0f} times the usual volume"
     if notice.event == "updated":
