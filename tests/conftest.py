@@ -3,6 +3,7 @@ import os
 import signal
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -16,7 +17,10 @@ from tests.support import Background
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-forks.enabled = sys.platform == "linux"  # Elsewhere, system libraries may not survive a fork.
+os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # Commands load the tests' own scorers.
+if sys.platform == "linux":  # Elsewhere, system libraries may not survive a fork.
+    # With one thread, NumPy's import starts no pool.
+    forks.servers_environment = os.environ | {"OMP_NUM_THREADS": "1"}
 
 # These point the cluster tests at servers that already run. No other setting reaches a test.
 GIVEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("MOODWIRE_")}
@@ -118,7 +122,7 @@ def _quick_needs_nothing_installed(request, monkeypatch):
 @pytest.fixture
 def new_interpreters(monkeypatch):
     """Each command that the test starts is started from scratch, and not forked."""
-    monkeypatch.setattr(forks, "enabled", False)
+    monkeypatch.setattr(forks, "servers_environment", None)
 
 
 @pytest.fixture

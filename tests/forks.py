@@ -35,13 +35,12 @@ _PRELOADED = [
     "opensearchpy",
 ]
 _READ_AT_START = re.compile("PYTHON|LD_|LANG|LC_|TZ|TERM|COLUMNS|LINES|.*COLOR")
-# With one thread, NumPy's import starts no pool.
-_SERVERS_ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
 # Forks inherit their server's hash seed. With two servers in turn, a command and the next one
 # have different seeds, and so a test still notices a result that depends on the order of a set.
 _turns = itertools.cycle(range(2))
-# The tests turn this on. The benchmarks share their helpers, but measure real start-ups.
-enabled = False
+# The tests turn forks on by giving the servers an environment. The benchmarks share their helpers,
+# but measure real start-ups.
+servers_environment = None
 
 
 def start(command, stdin, stdout, stderr, env, cwd=None):
@@ -52,7 +51,8 @@ def start(command, stdin, stdout, stderr, env, cwd=None):
     """
     program, *arguments = map(str, command)
     is_python = program == sys.executable and (arguments[0] == "-m" or arguments[0][0] != "-")
-    if enabled and is_python and _read_at_start(env) == _read_at_start(_SERVERS_ENVIRONMENT):
+    can_fork = servers_environment and _read_at_start(env) == _read_at_start(servers_environment)
+    if can_fork and is_python:
         return Fork(command, [stdin, stdout, stderr], env, cwd or Path.cwd())
     return subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stderr, env=env, cwd=cwd)
 
@@ -102,7 +102,7 @@ def _server(_turn):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         command = [sys.executable, "-P", __file__]
-        subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL, env=_SERVERS_ENVIRONMENT)
+        subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL, env=servers_environment)
     return ours
 
 

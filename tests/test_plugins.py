@@ -33,22 +33,20 @@ def with_toys(runner, *arguments):
 @pytest.fixture(scope="module", params=params("watch", "cluster"))
 def stored(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(TOYS.parents[1]))
-        if request.param == "watch":
-            runner = Watch(folder, **SETTINGS)
-            with_toys(runner, "watch", "toy", "--once")
-            runner.queries, runner.flags = SqliteQueries(folder / "data"), []
-            yield runner
-            return
-        with Workers(request, folder, data_dir=folder, **SETTINGS) as runner:
-            runner.cluster.run("setup", "--partitions", 1)
-            with_toys(runner, "produce", "toy")
-            runner.start()
-            runner.catch_up()
-            runner.queries = SearchQueries(open_indices(Settings(**runner.cluster.settings)))
-            runner.flags = ["--cluster"]
-            yield runner
+    if request.param == "watch":
+        runner = Watch(folder, **SETTINGS)
+        with_toys(runner, "watch", "toy", "--once")
+        runner.queries, runner.flags = SqliteQueries(folder / "data"), []
+        yield runner
+        return
+    with Workers(request, folder, data_dir=folder, **SETTINGS) as runner:
+        runner.cluster.run("setup", "--partitions", 1)
+        with_toys(runner, "produce", "toy")
+        runner.start()
+        runner.catch_up()
+        runner.queries = SearchQueries(open_indices(Settings(**runner.cluster.settings)))
+        runner.flags = ["--cluster"]
+        yield runner
 
 
 def voices(record):

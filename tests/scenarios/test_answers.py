@@ -46,13 +46,6 @@ EXCLUDED = {id: excluded for id, *_, excluded in TWEETS}
 SETTINGS = {"brands": json.dumps(BRANDS), "languages": LANGUAGES}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _scorer_can_be_imported():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-        yield
-
-
 def of_target(results):
     return {r["id"]: m for r in results for m in r["mentions"] if m["brand"] == "Target"}
 
