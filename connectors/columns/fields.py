@@ -14,9 +14,10 @@ from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.columns.repair import repaired
 from moodwire.connectors.services.x import snowflake_ms
 from moodwire.errors import BadRecordError, MoodwireError
-from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Tweet
+from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Quoted, Tweet
 from moodwire.sources import linked_id
 from moodwire.text.links import SCHEME
+from moodwire.text.wording import excerpt
 
 MAX_TEXT_CHARS = 30_000  # X's longest posts have 25,000
 MAX_KEY_BYTES = 256
@@ -43,6 +44,7 @@ _WEB_LINK = re.compile(rf"{SCHEME}\S{{1,2048}}")
 POINTERS = ("reply_to_id", "conversation_id", "repost_of")
 COUNTS = ("followers", "likes", "reposts", "replies")
 _EXTRAS = {"url", "source", "alias", "other_ids", "other_texts", *COUNTS}
+_EXTRAS |= {"quote_of", "link_card"}
 _USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w{1,64})""")
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
 _HOUR_MARK = re.compile(r"(?<=\d) ?[hH] ?(?=\d\d$)")  # as in 09h05
@@ -199,10 +201,26 @@ def _add_extras(tweet: Tweet, fields: Fields) -> None:
     tweet.followers, tweet.likes, tweet.reposts, tweet.replies = map(
         count_in, map(fields.get, COUNTS)
     )
+    if fields.get("link_card"):
+        tweet.link_card = _shown(fields["link_card"]) or UNSET
+    if fields.get("quote_of"):
+        _add_quote(tweet, fields)
     if isinstance(tweet, Post):
         tweet.alias = optional(fields, "alias")
         tweet.other_ids = _strings(fields.get("other_ids"), MAX_KEY_BYTES)
         tweet.other_texts = _strings(fields.get("other_texts"), MAX_TEXT_CHARS)
+
+
+def _add_quote(tweet: Tweet, fields: Fields) -> None:
+    with suppress(BadRecordError):
+        tweet.quote_of = _pointer(fields, "quote_of") or UNSET
+    if isinstance(tweet, Post) and isinstance(quoted := fields.get("quoted"), list) and quoted:
+        tweet.quoted = Quoted(*map(_shown, quoted[:3]))
+
+
+def _shown(value: object) -> str:
+    """What is kept of words that a post only shows, and its author did not write."""
+    return excerpt(value.strip()) if isinstance(value, str) and not _SURROGATE.search(value) else ""
 
 
 def _strings(value: object, most_chars: int) -> tuple[str, ...]:

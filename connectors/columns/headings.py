@@ -26,6 +26,10 @@ USUAL = {
     "repost_of": "repostof referencedtweetsretweetedid retweetedid retweetid retweetedtweet",
     "original_author_id": "originalauthorid",
     "original_at": "originalat",
+    "quote_of": "quoteof referencedtweetsquotedid quotedstatusidstr quotedstatusid quotedtweetid "
+    "quotedid",
+    "quoted": "moodwirequoted",
+    "link_card": "linkcard",
     "edits": "edits",
     "edit_id": "editid",
     "edited_at": "editedat",

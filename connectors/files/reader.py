@@ -63,7 +63,7 @@ class Prefixes:
 
 def _add_prefix(post: Tweet | DeletePost, prefix: str) -> None:
     """Put the prefix before each id of a post, except derived ids, which cannot collide."""
-    for name in ("id", "edit_id", *POINTERS):
+    for name in ("id", "edit_id", "quote_of", *POINTERS):
         if (id := getattr(post, name, None)) and not id.startswith(DERIVED):
             setattr(post, name, prefix + id)
 

@@ -40,6 +40,8 @@ class Tweet(Struct, gc=False):
     original_author_id: str | UnsetType = UNSET  # For a repost, who wrote its text and when.
     original_at: datetime | UnsetType = UNSET
     undated: bool | UnsetType = UNSET  # It had no credible time, and was given that of its arrival.
+    quote_of: str | UnsetType = UNSET  # the id of the tweet that it quotes
+    link_card: str | UnsetType = UNSET  # the title and description of the page that it links to
 
     @property
     def time_s(self) -> float:
@@ -80,7 +82,18 @@ class Tweet(Struct, gc=False):
 
 
 _TWEET_FIELDS = len(Tweet.__struct_fields__)
-_MAY_BE_UNSET = ("original_author_id", "original_at", "undated", "facets", "unnamed")
+_MAY_BE_UNSET = (
+    *("original_author_id", "original_at", "undated", "quote_of", "link_card"),
+    *("facets", "unnamed"),
+)
+
+
+class Quoted(Struct, frozen=True, array_like=True, gc=False):
+    """What a quote carries of the tweet that it quotes. No store, window or result keeps it."""
+
+    text: str  # with its link card. It is empty if only the author is known.
+    author: str | None = None
+    author_id: str | None = None
 
 
 class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False):
@@ -91,6 +104,7 @@ class Post(Tweet, tag_field="action", tag="label", omit_defaults=True, gc=False)
     # The ids and texts that the row had before the reader revised it. A store may hold it so.
     other_ids: tuple[str, ...] = field(default=(), name="moodwire_other_ids")
     other_texts: tuple[str, ...] = field(default=(), name="moodwire_other_texts")
+    quoted: Quoted | None = field(default=None, name="moodwire_quoted")
 
     @property
     def ids(self) -> list[str]:

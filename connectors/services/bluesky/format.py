@@ -7,12 +7,15 @@ from cachetools import FIFOCache
 
 from moodwire.connectors.columns.fields import Fields
 from moodwire.connectors.services.bluesky import post_link
+from moodwire.connectors.services.quotes import card_text, quoting
 from moodwire.text.links import without_links
 
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
 _REMEMBERED_POSTS = _REMEMBERED_HANDLES = 50_000
 # An account in one of these states is gone. Others, such as throttled, pass by themselves.
 _WITHDRAWN = (None, "deactivated", "deleted", "suspended", "takendown")
+_Remembered = tuple[str, Any, Fields]  # a post's text and time, and what `_shared` gave
+_FORGOTTEN: _Remembered = ("", None, {})
 
 
 def is_event(record: Mapping[str, Any]) -> bool:
@@ -28,7 +31,35 @@ def is_view(post: Mapping[str, Any]) -> bool:
 
 
 def view(post: Mapping[str, Any]) -> list[Fields]:
-    """The fields of such a post. Python's client spells its keys with underscores."""
+    """The fields of such a post, after those of the post that it quotes."""
+    quoted = _embedded(post, "record")
+    shown = _view_fields(quoted) if is_view(quoted) else []
+    return [fields for own in _view_fields(post) for fields in quoting(own, shown)]
+
+
+def _embedded(holder: Mapping[str, Any], kind: str) -> Mapping[str, Any]:
+    """The `record` or the `external` link that a post or its view embeds, or else nothing.
+
+    A quote that also has media holds each of the two a level further down.
+    """
+    found = holder.get("embed")
+    if isinstance(found, dict) and found.get("media"):
+        found = found.get("record" if kind == "record" else "media")
+    return found[kind] if isinstance(found, dict) and isinstance(found.get(kind), dict) else {}
+
+
+def _shared(record: Mapping[str, Any]) -> Fields:
+    """The fields for what a post quotes and links to. It may also embed a list or a feed."""
+    uri, card = str(_embedded(record, "record").get("uri")), _embedded(record, "external")
+    return {"quote_of": uri if f"/{POSTS}/" in uri else None, "link_card": card_text(card)}
+
+
+def _did(uri: str) -> str:
+    return uri.removeprefix("at://").partition("/")[0]
+
+
+def _view_fields(post: Mapping[str, Any]) -> list[Fields]:
+    """Python's client spells the keys with underscores."""
     record, author = post.get("record") or post["value"], post.get("author") or {}
     if not (text := text_with_links(record)).strip():
         return []
@@ -48,6 +79,7 @@ def view(post: Mapping[str, Any]) -> list[Fields]:
             "likes": post.get("likeCount", post.get("like_count")),
             "reposts": post.get("repostCount", post.get("repost_count")),
             "replies": post.get("replyCount", post.get("reply_count")),
+            **_shared(record),
         }
     ]
 
@@ -68,12 +100,12 @@ def feed_item(item: Mapping[str, Any]) -> list[Fields]:
 class Jetstream:
     """Reads Jetstream's events.
 
-    A repost comes without a text, so we remember recent posts, and keep a repost only if its
-    original came by before.
+    A repost comes without a text, and a quote without the words that it quotes. So we remember
+    recent posts, and keep a repost only if its original came by before.
     """
 
     def __init__(self) -> None:
-        self._posts: FIFOCache[str, tuple[str, Any]] = FIFOCache(_REMEMBERED_POSTS)  # text, time
+        self._posts: FIFOCache[str, _Remembered] = FIFOCache(_REMEMBERED_POSTS)
         # Handles by DID. A post lacks its author's handle, but a new handle is announced.
         self._announced: FIFOCache[str, str] = FIFOCache(_REMEMBERED_HANDLES)
         self.looked_up: dict[str, str] = {}
@@ -102,31 +134,42 @@ class Jetstream:
         original = record["subject"]["uri"] if commit["collection"] == REPOSTS else None
         created_at = record.get("createdAt") or seen_at
         if original:
-            text, original_at = self._posts.get(original, ("", None))
+            text, original_at, shared = self._posts.get(original, _FORGOTTEN)
         else:
             text, original_at = text_with_links(record), None
+            shared = _shared(record) if "embed" in record else {}
         if not text.strip():
             return []
         if not original:
-            self._posts[id] = text, created_at
+            self._posts[id] = text, created_at, shared
         reply, edited = record.get("reply") or {}, commit["operation"] == "update"
         # No `lang`: the poster's app sets it, often to the phone's language.
         return [
             {
                 "id": id,
                 "text": text,
-                "author": self.looked_up.get(event["did"]) or self._announced.get(event["did"]),
+                "author": self._handle(event["did"]),
                 "author_id": event["did"],
                 "created_at": created_at,
                 "reply_to_id": reply.get("parent", {}).get("uri"),
                 "conversation_id": reply.get("root", {}).get("uri"),
                 "repost_of": original,
-                "original_author_id": original and original.removeprefix("at://").partition("/")[0],
+                "original_author_id": original and _did(original),
                 "original_at": original_at,
                 "edits": int(edited),
                 "edited_at": seen_at if edited else None,
+                **shared,
+                "quoted": (quote_of := shared.get("quote_of")) and self._quoted(quote_of),
             }
         ]
+
+    def _handle(self, did: str) -> str | None:
+        return self.looked_up.get(did) or self._announced.get(did)
+
+    def _quoted(self, uri: str) -> list[str | None]:
+        """The words and author of a quoted post. Its address gives the author in any case."""
+        text, _, shared = self._posts.get(uri, _FORGOTTEN)
+        return [f"{text}\n{shared.get('link_card') or ''}", self._handle(_did(uri)), _did(uri)]
 
 
 def text_with_links(record: Mapping[str, Any]) -> str:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from moodwire.connectors.columns.fields import Fields
 from moodwire.connectors.columns.repair import without_markup
+from moodwire.connectors.services.quotes import card_text, quoting
 
 Json = Mapping[str, Any]
 
@@ -16,7 +17,16 @@ def is_status(record: Json) -> bool:
 
 
 def status(post: Json) -> list[Fields]:
-    """The fields of a public status.
+    """The fields of a public status, after those of the status that it quotes."""
+    quote = (post.get("reblog") or post).get("quote") or {}
+    quoted = quote.get("quoted_status") or quote  # Servers other than Mastodon do not wrap it.
+    shown = _fields(quoted) if is_status(quoted) else []
+    only_id = {"quote_of": _id(quote.get("quoted_status_id"))}
+    return [fields for own in _fields(post) for fields in quoting(own | only_id, shown)]
+
+
+def _fields(post: Json) -> list[Fields]:
+    """The fields of a status, or none if it is not public.
 
     Its id is the one on the server that was asked, because replies name their parent by that.
     """
@@ -39,6 +49,7 @@ def status(post: Json) -> list[Fields]:
             "repost_of": _id(original and original["id"]),
             "original_author_id": _id(original and (original.get("account") or {}).get("id")),
             "original_at": original and original.get("created_at"),
+            "link_card": card_text(source.get("card")),
             "edits": int(bool(post.get("edited_at"))),
             "edited_at": post.get("edited_at"),
             "url": post.get("url") or post.get("uri"),

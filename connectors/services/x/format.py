@@ -6,6 +6,7 @@ from typing import Any
 from xml.sax.saxutils import unescape
 
 from moodwire.connectors.columns.fields import Fields
+from moodwire.connectors.services.quotes import card_text, quoting
 
 Json = Mapping[str, Any]
 # Each post's fields are worked out by a call of their own, so a broken post does not lose its page.
@@ -51,20 +52,30 @@ def v2_reply(reply: Json) -> Posts:
 
 
 def v2_post(post: Json, users: Json, others: Json) -> list[Fields]:
-    """A post, after its parent if X sent that. twarc2 nests users and other posts in it."""
+    """A post, after its parent and the post that it quotes, if X sent those.
+
+    twarc2 nests users and other posts in it.
+    """
     if "id" not in post:
         return _v2_compliance(post)
-    fields = _v2_fields(post, users, others)
+    quoted = _referenced(_v2_source(post, others), "quoted", others)
+    shown = [_v2_fields(quoted, users, others)] if "text" in quoted else []
+    found = quoting(_v2_fields(post, users, others), shown)
     parent = _referenced(post, "replied_to", others)
     if "text" not in parent:
-        return [fields]
+        return found
     thread = {"action": "context", "conversation_id": post.get("conversation_id")}
-    return [_v2_fields(parent, users, others) | thread, fields]
+    return [_v2_fields(parent, users, others) | thread, *found]
+
+
+def _v2_source(post: Json, others: Json) -> Json:
+    """The post that has the words. A repost's own text is cut short."""
+    original = _referenced(post, "retweeted", others)
+    return original if "text" in original else post
 
 
 def _v2_fields(post: Json, users: Json, others: Json) -> Fields:
-    original = _referenced(post, "retweeted", others)
-    source = original if "text" in original else post  # a repost's own text is cut short
+    original, source = _referenced(post, "retweeted", others), _v2_source(post, others)
     note = source.get("note_tweet") or source.get("note_post") or source
     author = post.get("author") or users.get(post.get("author_id", ""), {})
     counts = post.get("public_metrics") or {}
@@ -80,6 +91,8 @@ def _v2_fields(post: Json, users: Json, others: Json) -> Fields:
         "repost_of": original.get("id"),
         "original_author_id": original.get("author_id") or (original.get("author") or {}).get("id"),
         "original_at": original.get("created_at"),
+        "quote_of": _referenced(source, "quoted", {}).get("id"),
+        "link_card": _card(source),
         "edit_history": post.get("edit_history_tweet_ids") or post.get("edit_history_post_ids"),
         "url": post.get("url"),
         "followers": (author.get("public_metrics") or {}).get("followers_count"),
@@ -96,6 +109,15 @@ def _referenced(post: Json, kind: str, others: Json) -> Json:
     return {}
 
 
+def _card(post: Json) -> str | None:
+    """The card of the last link that has one, as X shows it. Version 1.1 puts it in "unwound"."""
+    entities = post.get("entities")
+    links = entities.get("urls") if isinstance(entities, dict) else None
+    links = [link for link in links if isinstance(link, dict)] if isinstance(links, list) else []
+    cards = (card_text(link.get("unwound") or link) for link in reversed(links))
+    return next(filter(None, cards), None)
+
+
 def _v2_compliance(event: Json) -> list[Fields]:
     """The deletion that a notice asks for. An edit's notice is ignored, as the post comes again."""
     ((kind, details),) = event.items()
@@ -106,35 +128,40 @@ def _v2_compliance(event: Json) -> list[Fields]:
 
 
 def v1_post(post: Json) -> list[Fields]:
-    """A post of API v1.1. The archive's posts have this form too, but no user."""
+    """A post of API v1.1, after the one that it quotes. The archive's are alike, with no user."""
+    quoted = (post.get("retweeted_status") or post).get("quoted_status")
+    is_shown = isinstance(quoted, dict) and is_archived(quoted)
+    return quoting(_v1_fields(post), [_v1_fields(quoted)] if is_shown else [])
+
+
+def _v1_fields(post: Json) -> Fields:
     original = post.get("retweeted_status")
     source = original or post
-    text = (source.get("extended_tweet") or source).get("full_text") or source["text"]
+    whole = source.get("extended_tweet") or source
     user = post.get("user") or {}
     edits = post.get("edit_history") or (post.get("edit_info") or {}).get("edit") or {}
-    return [
-        {
-            "id": post.get("id_str") or post["id"],
-            "text": unescape(text),
-            "author": user.get("screen_name"),
-            "author_id": _v1_author_id(post),
-            "created_at": post.get("created_at"),
-            "reply_to_id": post.get("in_reply_to_status_id_str")
-            or post.get("in_reply_to_status_id"),
-            "lang": post.get("lang"),
-            "repost_of": original and (original.get("id_str") or original["id"]),
-            "original_author_id": original and _v1_author_id(original),
-            "original_at": original and original.get("created_at"),
-            "edit_history": edits.get("edit_tweet_ids")
-            or edits.get("editControlInitial", {}).get("editTweetIds"),
-            "conversation_id": post.get("conversation_id_str"),
-            "url": post.get("url"),
-            "followers": user.get("followers_count"),
-            "likes": post.get("favorite_count"),
-            "reposts": None if original else post.get("retweet_count"),  # it has the original's
-            "replies": post.get("reply_count"),
-        }
-    ]
+    return {
+        "id": post.get("id_str") or post["id"],
+        "text": unescape(whole.get("full_text") or source["text"]),
+        "author": user.get("screen_name"),
+        "author_id": _v1_author_id(post),
+        "created_at": post.get("created_at"),
+        "reply_to_id": post.get("in_reply_to_status_id_str") or post.get("in_reply_to_status_id"),
+        "lang": post.get("lang"),
+        "repost_of": original and (original.get("id_str") or original["id"]),
+        "original_author_id": original and _v1_author_id(original),
+        "original_at": original and original.get("created_at"),
+        "quote_of": source.get("quoted_status_id_str"),
+        "link_card": _card(whole),
+        "edit_history": edits.get("edit_tweet_ids")
+        or edits.get("editControlInitial", {}).get("editTweetIds"),
+        "conversation_id": post.get("conversation_id_str"),
+        "url": post.get("url"),
+        "followers": user.get("followers_count"),
+        "likes": post.get("favorite_count"),
+        "reposts": None if original else post.get("retweet_count"),  # it has the original's
+        "replies": post.get("reply_count"),
+    }
 
 
 def _v1_author_id(post: Json) -> Any:
@@ -147,11 +174,14 @@ def is_web_post(record: Json) -> bool:
 
 def web_post(result: Json) -> list[Fields]:
     """A post as X's own pages get it: v1.1 under "legacy", with its user and long text beside."""
-    post = _as_v1(result)
-    if original := result["legacy"].get("retweeted_status_result", {}).get("result"):
-        original = original.get("tweet", original)
-        post["retweeted_status"] = _as_v1(original) if is_web_post(original) else None
-    return v1_post(post)
+    return v1_post(_as_v1(result))
+
+
+def _nested(holder: Json, key: str) -> dict[str, Any] | None:
+    """The post that another reposts or quotes. One with limited visibility is wrapped again."""
+    result = (holder.get(key) or {}).get("result") or {}
+    result = result.get("tweet", result)
+    return _as_v1(result) if is_web_post(result) else None
 
 
 def _as_v1(result: Json) -> dict[str, Any]:
@@ -159,10 +189,15 @@ def _as_v1(result: Json) -> dict[str, Any]:
     user = (core.get("user_results") or core.get("user_result") or {}).get("result", {})
     note = result.get("note_tweet", {}).get("note_tweet_results", {}).get("result", {})
     edits = result.get("edit_control", {})
+    card = (result.get("card") or {}).get("legacy", {}).get("binding_values") or ()
+    shown = {part["key"]: part["value"].get("string_value") for part in card}
     return {
         "id_str": result.get("rest_id"),
         **result["legacy"],
         "full_text": note.get("text") or result["legacy"]["full_text"],
         "user": {"id_str": user.get("rest_id"), **user.get("legacy", {}), **user.get("core", {})},
         "edit_history": edits.get("edit_control_initial", edits),
+        "retweeted_status": _nested(result["legacy"], "retweeted_status_result"),
+        "quoted_status": _nested(result, "quoted_status_result"),
+        "entities": {"urls": [shown]},
     }

@@ -17,8 +17,9 @@ def _fields(keywords: str = "", **others: str | dict[str, Any]) -> dict[str, Any
 _DRIVER = _fields("term", count="integer", usual="float")
 _TWEET = _fields(
     "id author reply_to_id conversation_id lang author_id repost_of edit_id url source "
-    "original_author_id",
+    "original_author_id quote_of",
     text="text",
+    link_card="text",
     created_at="date",
     edited_at="date",
     original_at="date",

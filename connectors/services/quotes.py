@@ -1,0 +1,28 @@
+"""How a service's format says what a post quotes, and what its link card shows."""
+
+from collections.abc import Sequence
+
+from moodwire.connectors.columns.fields import Fields
+
+
+def card_text(card: object) -> str | None:
+    """A link card's title and description, under those keys. A broken card is left out.
+
+    >>> card_text({"title": "Acme recalls kettles", "description": None, "url": "https://a.b"})
+    'Acme recalls kettles'
+    """
+    parts = [card.get("title"), card.get("description")] if isinstance(card, dict) else []
+    return "\n".join(part for part in parts if isinstance(part, str) and part) or None
+
+
+def quoting(fields: Fields, quoted: Sequence[Fields]) -> list[Fields]:
+    """A post after the one that it quotes, which is the last of `quoted`, if the service sent it.
+
+    The quoted post is stored as context, under its own id, so that its deletion reaches it. The
+    quote carries a copy of its words only as far as the step that matches the brands.
+    """
+    if not (quoted and (other := quoted[-1])["text"].strip()):
+        return [fields]
+    words = "\n".join(filter(None, [other["text"], other.get("link_card")]))
+    copy = {"quote_of": other["id"], "quoted": [words, other.get("author"), other.get("author_id")]}
+    return [other | {"action": "context"}, fields | copy]
