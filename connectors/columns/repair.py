@@ -20,6 +20,13 @@ _PYTHON_POINTS = re.compile(
     r"(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\U0001[0-9a-fA-F]{4}"
     r"|\\u(?:2[0-7][0-9a-f]{2}|fe0f)|(?<=[A-Za-z])\\u00[c-f][0-9a-f]|\\u00[c-f][0-9a-f](?=[a-z])"
 )
+_BLOCK = re.compile(
+    "p|div|li|[uod]l|d[dt]|h[1-6r]|t[rdh]|table|pre|blockquote|fig(?:ure|caption)"
+    "|section|article|aside|header|footer"
+)
+_BLANK_RUN = re.compile(r"[ \t\r\n\f]+")
+_EDGE = "\r"  # marks where a block starts or ends, which is one line break however many meet
+_BREAKS = re.compile(r" ?[\r\n][ \r\n]*")
 _EXCEL_BREAK = re.compile(r"_x000D_\n?")
 # A byte that starts a character in UTF-8 and one that goes on, as Windows or a Mac shows them.
 # A text without such a pair is not given to ftfy, which is slow.
@@ -38,7 +45,7 @@ def repaired(text: str) -> str:
         with suppress(UnicodeError):
             text = codecs.decode(literal[2], "unicode_escape").encode("latin-1").decode()
     if text.startswith("<p>") and text.rstrip().endswith("</p>"):
-        text = without_markup(text)
+        text = _paragraphs(text)
     if "\\" in text or "<" in text:
         text = _BYTE_RUN.sub(_from_bytes, text)
         text = _R_POINT.sub(lambda found: chr(int(found[1], 16)), text) if "<U+" in text else text
@@ -64,8 +71,22 @@ def _from_bytes(run: re.Match[str]) -> str:
 
 
 def without_markup(markup: str) -> str:
+    r"""The text that a browser would show for some HTML, with a line for each block.
+
+    >>> without_markup("<h1>Q&amp;Z</h1> <p>I <3\n #<b>tea</b><br>a lot<script>x()</script></p>")
+    'Q&Z\nI <3 #tea\na lot'
+    """
+    parser = _ShownText()
+    # A last tag flushes the text. `close` would take quadratic time over tags that never end.
+    parser.feed(markup.replace("<![", "&lt;![") + "<br>")  # A marked section makes it raise.
+    text = re.sub("  +", " ", "".join(parser.parts))
+    return _BREAKS.sub(lambda run: "\n\n" if run[0].count("\n") > 1 else "\n", text).strip()
+
+
+def _paragraphs(markup: str) -> str:
+    """A cruder reading of HTML, on which the ids of stored rows rest."""
     parser = _HtmlText()
-    parser.feed(markup.replace("<![", "&lt;!["))  # a marked section makes the parser raise
+    parser.feed(markup.replace("<![", "&lt;!["))
     parser.close()
     return "".join(parser.parts).strip()
 
@@ -81,3 +102,17 @@ class _HtmlText(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         self.parts.append(data)
+
+
+class _ShownText(_HtmlText):
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self.parts.append("\n" if tag == "br" else "")
+        self.handle_endtag(tag)
+
+    def handle_endtag(self, tag: str) -> None:
+        if _BLOCK.fullmatch(tag):
+            self.parts.append(_EDGE)
+
+    def handle_data(self, data: str) -> None:
+        if self.cdata_elem not in ("script", "style"):
+            self.parts.append(_BLANK_RUN.sub(" ", data))
