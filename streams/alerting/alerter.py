@@ -73,12 +73,15 @@ class Alerter:
         self.is_ours: Callable[[str], bool] = bool  # A worker keeps only its partitions' states.
         self._outbox = Outbox(self.states, policy.routes, self._composed, clock.timer_s)
         self.register = Register(
-            store, queries, self._outbox, policy, clock.timer_s,
-            lambda brand: self.brands.former.get(brand, ()),
-        )  # fmt: skip
+            store, queries, self._outbox, policy, clock.timer_s, self._names_of
+        )
         self._reports = Reports(self.states, policy.schedules, queries, store.shared)
         self._test_at_s = self._tallies_at_s = self._counted_at_s = 0.0
         self.restore({})
+
+    def _names_of(self, brand: str) -> list[str]:
+        """A brand's present name and its former ones. A former name itself stands for none."""
+        return [] if brand in self.brands.renamed else [brand, *self.brands.former.get(brand, ())]
 
     def restore(self, saved: Mapping[str, State]) -> None:
         """Take over these states, and give up all others."""

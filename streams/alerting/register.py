@@ -59,7 +59,7 @@ class Register:
     outbox: Outbox
     policy: Policy
     timer: Callable[[], float]
-    former_names: Callable[[str], Sequence[str]]  # A route may know a brand by one of those.
+    names_of: Callable[[str], Sequence[str]]  # Routes and stored shifts may have any of these.
     # The saved state must hold no post's text, so explained shifts wait here until they are stored.
     _explained: dict[str, Shift] = field(default_factory=dict)
     _explained_at_s: dict[str, float] = field(default_factory=dict)  # for each open shift
@@ -134,6 +134,16 @@ class Register:
         ended = structs.replace(shift, ended_at=_time(_end_s(shift)), ending=ending, latest=None)
         self._note(state, shift, self._from_posts(state, ended), now_s)
 
+    def release(self, brand: str, state: BrandState, now_s: float) -> None:
+        """End the open shifts of a name that is no longer watched, or leave them to its new one."""
+        for shift in list(state.open.values()):
+            if self.names_of(brand):
+                self.end(state, shift, "removed", now_s)
+            else:
+                del state.open[shift.id]
+                if self._postponed.pop(shift.id, None):
+                    del state.unstored[shift.id]
+
     def _withdraw(self, state: BrandState, shift: Shift, timeline: Timeline, now_s: float) -> None:
         """The test no longer finds this shift. If late posts are why, `end_lost` gives it time."""
         if not _is_fixed(shift):
@@ -160,8 +170,15 @@ class Register:
     def _on_record(
         self, brand: str, state: BrandState, start_s: float, end_s: float
     ) -> list[Shift]:
-        period = Selection(brand=brand, start=start_s, end=end_s)
-        stored = {s.id: s for s in self.queries.shifts(period, 10_000) if s.brand == brand}
+        """Those of its former names are among them, so a renamed brand's are not news again."""
+        stored = {
+            shift.id: structs.replace(shift, brand=brand)
+            for name in self.names_of(brand)
+            for shift in self.queries.shifts(
+                Selection(brand=name, start=start_s, end=end_s), 10_000
+            )
+            if shift.brand == name
+        }
         return list(filter(None, (stored | state.open | state.unstored).values()))
 
     def _known(self, brand: str, state: BrandState, found: Retest) -> list[Shift]:
@@ -273,7 +290,7 @@ class Register:
         notice = Unsent(event, shift.id, "-".join(map(str, (shift.id, event, *turn))))
         self.policy.log(Notice(notice.notice_id, event, shift))
         if shift.live and not shift.demo:
-            names = [shift.brand, *self.former_names(shift.brand)]
+            names = self.names_of(shift.brand)
             new = [r for r in self.outbox.routes_for(shift.kind, names) if r not in shift.routes]
             told = [route.name for route in self.policy.routes if route.name in shift.routes]
             self.outbox.add(state, notice, told)

@@ -176,8 +176,8 @@ class Backfill:
             state.basis = structs.replace(state.basis, query=upgraded_query(state.basis.query))
         if state.basis and self._differs(name, state.basis, basis):
             self._note_widening(name, state.basis.query, basis.query)
-            for shift in list(state.open.values()) if basis.query is None else ():
-                self._alerter.register.end(state, shift, "removed", self._alerter.clock.now_s())
+            if basis.query is None:
+                self._alerter.register.release(name, state, self._alerter.clock.now_s())
             if cursor := self._start(name, _BASELINE_HOURS, pauses=basis.query is not None):
                 state.rematch, state.history_until_s = cursor, cursor.until_s
         elif state.basis and state.basis.is_former and state.basis.query == basis.query:

@@ -89,6 +89,24 @@ def test_a_crisis_that_comes_during_the_job_pages_and_a_removed_brands_incident_
     assert (endings, mentions(desk)) == ([("detected", None), ("ended", "removed")], 0)
 
 
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_renamed_brand_keeps_its_incidents_and_nobody_is_paged_again(desk, is_killed):
+    stream = Stream()
+    stretches = (stream.run(*its, per_minute=3) for its in ([3], [1, 0.7], [3], [1.5, 0.7]))
+    told, before = desk.feed(*stretches, every=1800).told, desk.shifts()
+    assert [(s.live, s.ending) for s in before] == [(True, "recovered"), (True, None)]
+    for old, new in (("Acme", "Apex"), ("Apex", "Acme")):
+        desk.follow(Brands({old: None, new: ""}, renamed={old: new}))
+        (desk.restart() if is_killed else desk).settle().feed(stream.run(0.1, 0.7, per_minute=3))
+        kept = [(s.id, s.brand, s.ending, bool(s.examples)) for s in desk.shifts()]
+        assert (kept, desk.told) == ([(s.id, new, s.ending, True) for s in before], told)
+    desk.feed(stream.run(3, per_minute=3), every=1800)
+    assert (desk.told[len(told) :], desk.shifts()[1].ending) == (
+        [("ended", "negative")],
+        "recovered",
+    )
+
+
 @pytest.mark.parametrize(("scorer", "label"), [("model", "positive"), ("gone", "negative")])
 def test_an_added_brand_is_judged_apart_in_past_tweets_by_their_own_scorer(new_desk, scorer, label):
     def rescore(asked, items, find):
