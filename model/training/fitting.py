@@ -233,9 +233,12 @@ def _mention_loss(
     return loss.mean()
 
 
-def surprise(said: Tensor, wanted: Tensor) -> Tensor:
-    """Each row's cross entropy, from probabilities. A row of zeros wants nothing."""
-    return -(wanted * said.clamp(min=1e-6).log()).sum(1)
+def surprise(said: Tensor, wanted: Tensor, least: float = 1e-6) -> Tensor:
+    """Each row's cross entropy, from probabilities. A row of zeros wants nothing.
+
+    An answer whose probability is below the `least` is taken for noise, and teaches nothing.
+    """
+    return -(wanted * said.clamp(min=least).log()).sum(1)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -35,6 +35,7 @@ _LARGEST_SHIFT = 0.06  # in confidence, since people may correct only the glarin
 _BELIEFS_WORTH = 1000  # the model's present beliefs weigh as much as this many rated tweets
 _RATED_AT_ONCE, _OTHERS_AT_ONCE = 32, 48
 _OTHER_ANSWERS = 0.2  # the weight of each other answer, where a label weighs 1
+_LEAST = 1e-30  # A person's answer must teach even a model that was sure of the opposite.
 _FEWEST_STEPS_AN_EPOCH, _WARM_UP_STEPS = 50, 10
 _SPARE_EVERY = 8  # one replayed tweet in this many is held out, to calibrate on unseen ones
 _WORD_RATE, _RATE = 1e-2, 2e-4  # a word's vector is seldom reached, and changes few tweets
@@ -237,7 +238,7 @@ class FineTuning:
             first = next(rated)
             rows = torch.cat([first, next(unrated)])
             parts = zip(batch.forward(rows), wanted, strict=True)
-            losses = torch.stack([surprise(said, its[rows]) for said, its in parts]).sum(0)
+            losses = torch.stack([surprise(said, its[rows], _LEAST) for said, its in parts]).sum(0)
             loss = losses[: len(first)].mean() + losses[len(first) :].mean()
             share = min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
             descend(loss, network, [optimizer], [share * _RATE, share * _WORD_RATE])

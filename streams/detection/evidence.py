@@ -28,13 +28,15 @@ class Hypothesis(NamedTuple):
     positive: float = 0.0
     factor: float = 0.0  # The rise in volume, in units of the thresholds' `factor`.
     caution: float = 0.0  # It is higher for what matters less, which so gets fewer false alarms.
+    # The smallest `effect` that it takes. A test for a crisis that looked for less would be slower.
+    least: float = 0.0
 
 
 SUSPECT = 3.0  # With this much evidence, a rise may well be under way.
 _LEAST_SURGE = 1.5  # Fewer extra posts an hour than this are no news, unless they are complaints.
 HYPOTHESES = (
     Hypothesis(negative=1.25, caution=-2.6),
-    Hypothesis(negative=3.0, caution=-0.8),
+    Hypothesis(negative=3.0, caution=-0.8, least=THRESHOLDS["normal"].effect),
     Hypothesis(negative=2.6, factor=0.85, caution=-0.1),  # a crisis brings more complaints too
     Hypothesis(positive=1.6, caution=1.5),
     Hypothesis(positive=3.5, caution=2.0),
@@ -87,7 +89,7 @@ def weights_for(
         # Copies never move the mood.
         volume = (0.0, each, expected * rate.voting) if test.negative else (each, 0.0, expected)
     if moods and test.negative:
-        negative = _rise(moods.negative, test.negative * thresholds.effect)
+        negative = _rise(moods.negative, test.negative * max(thresholds.effect, test.least))
     elif moods and test.positive:
         positive = _rise(moods.positive, test.positive * thresholds.effect)
     return Weights(*negative, *positive, *volume)

@@ -29,6 +29,7 @@ from tests.support import alone, write_jsonl
 pytestmark = pytest.mark.slow
 
 FIND = Brands({"Acme": "", "Zenith": ""}).places
+THINGS = ["lamp", "sofa", "jacket", "toaster", "mirror", "blanket", "desk", "clock"]
 
 
 @pytest.fixture
@@ -96,7 +97,6 @@ def test_a_file_of_corrections_gives_no_figures_and_no_advice(capsys):
 
 def test_a_persons_meanings_and_intents_are_learnt_and_leave_the_rest_alone():
     model, find = folder.load("default"), Brands({"Target": "", "Acme": ""}).places
-    things = ["lamp", "sofa", "jacket", "kettle", "mirror", "blanket", "desk", "clock"]
     said = {
         "Just joined the team at Target Physio, next to the {} shop": (
             "Target",
@@ -108,11 +108,11 @@ def test_a_persons_meanings_and_intents_are_learnt_and_leave_the_rest_alone():
     rated = [
         Rated(alone(form.format(thing)), {}, {brand: {name: value}})
         for form, (brand, name, value) in said.items()
-        for thing in things
+        for thing in THINGS
     ]
-    others = [alone(f"Bought a lovely {thing} at Target today") for thing in things]
+    others = [alone(f"Bought a lovely {thing} at Target today") for thing in THINGS]
     outcome = FineTuning(rated, others, find, epochs=1).apply_to(model, lambda steps, _: steps)
-    assert outcome.mended == outcome.errors >= len(things)
+    assert outcome.mended == outcome.errors >= len(THINGS)
     asked = [*(form.format("shoe") for form in said), "Got a great chair at Target, love it"]
     physio, zorped, chair = MHLSTMScorer(model).begin(list(map(alone, asked)), find)()
     assert (physio.other_meanings, chair.other_meanings) == (("Target",), ())
@@ -120,7 +120,7 @@ def test_a_persons_meanings_and_intents_are_learnt_and_leave_the_rest_alone():
 
 
 def test_a_model_is_recommended_when_a_random_sample_shows_it_better(capsys):
-    moods = {"is wonderful": "positive", "is in the kitchen": "neutral", "is zorp": "negative"}
+    moods = {"is wonderful": "positive", "is in the kitchen": "neutral", "is a daisy": "negative"}
     chosen = random.Random(0).choices(list(moods), k=300)
     rows = [
         {"text": f"My kettle {n} {mood}", "label": moods[mood]} for n, mood in enumerate(chosen)
@@ -141,9 +141,11 @@ def test_the_paired_test_agrees_with_scipy(gained, lost):
 @pytest.mark.parametrize("count", [0, 200])
 def test_corrections_of_one_word_leave_the_brands_praise_alone(count):
     model = folder.load("default")
-    wrong = [Rated(alone(f"My Acme order {n} is zorp"), {"Acme": "negative"}) for n in range(20)]
+    things = [f"{size} Acme {thing}" for size in ("big", "new", "red", "tall") for thing in THINGS]
+    wrong = [Rated(alone(f"My {thing} is zorp"), {"Acme": "negative"}) for thing in things]
     others = [alone(f"My Acme lamp {n} is {('lovely', 'awful')[n % 2]}") for n in range(count)]
-    FineTuning(wrong, others, FIND, epochs=1).apply_to(model, lambda steps, _: steps)
+    outcome = FineTuning(wrong, others, FIND, epochs=1).apply_to(model, lambda steps, _: steps)
+    assert outcome.errors > len(wrong) / 2
     asked = [alone(f"My Acme kettle is {word}") for word in ("zorp", "great, I love it")]
     verdicts = MHLSTMScorer(model).begin(asked, FIND)()
     assert [verdict.on("Acme").label for verdict in verdicts] == ["negative", "positive"]

@@ -14,18 +14,18 @@ END = datetime(2024, 11, 4, 12, tzinfo=UTC).timestamp()  # the day after New Yor
 HOUR, DAY = 3600, 86_400
 COMPLAINTS = 2499
 MARKUP = '=<img src=x onerror="document.title=1"> <b>Look</b>, I hate Zen, it is awful 🤬'
-ODD_BRAND, SPARE = "<i>Zen</i>", "Spare"
+ODD_BRAND, SPARE = "<i>Zen</i>", "Sparo"
 RIVALS = [f"Rival{letter}x" for letter in "abcdefghijklmnopqrstuvwxyz"]
 BRANDS = ["Acme", "Bigair", f"{ODD_BRAND}=zen", SPARE, *RIVALS]
 LONG_ID = "1853400000000000001"  # X's, of the last day
 SEARCHED = {
-    "tag": "Spare is #delayed again",
-    "word": "Spare is delayed, and my luggage is lost",
-    "luggage": "Spare found my luggage",
-    "flag": "Off to 🇫🇷 with Spare",
-    "face": "Spare again :(",
-    "to ann": "@ann have you tried Spare?",
-    "japanese": "今日のSpareは遅延しています",
+    "tag": "Sparo is #delayed again",
+    "word": "Sparo is delayed, and my luggage is lost",
+    "luggage": "Sparo found my luggage",
+    "flag": "Off to 🇫🇷 with Sparo",
+    "face": "Sparo again :(",
+    "to ann": "@ann have you tried Sparo?",
+    "japanese": "今日のSparoは遅延しています",
 }
 _ids = itertools.count()
 
@@ -51,11 +51,11 @@ def _history():
     yield tweet(MARKUP, id=LONG_ID, author="<b>eve</b>", followers=90_000, likes=500, lang="en")
     yield tweet("Bigair hat schon wieder meinen Koffer verloren, das ist unglaublich", lang="de")
     yield tweet("We are sorry, write to us", author="BigairSupport", lang="en")
-    yield tweet("A quiet day with Spare", author="leaking", ago_s=60, lang="en")
-    yield tweet("My Spare kettle broke again", id="opening", author="ann", ago_s=3 * HOUR)
+    yield tweet("A quiet day with Sparo", author="leaking", ago_s=60, lang="en")
+    yield tweet("My Sparo kettle broke again", id="opening", author="ann", ago_s=3 * HOUR)
     yield tweet("Same here", id="reply", reply_to_id="opening", lang="en")
     yield tweet("Same here", id="alone", lang="en")
-    yield tweet("Spare has the last word", ago_s=1, lang="en")
+    yield tweet("Sparo has the last word", ago_s=1, lang="en")
 
 
 class Watch(Background):

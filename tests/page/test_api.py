@@ -19,7 +19,7 @@ ROUTES = (
 SOUND = {
     "period": ["1m", "6h", "2024-11-03", "1730000000..", "..2001-01-01", "9999-12-31", "99999w"],
     "zone": ["Australia/Lord_Howe", "Pacific/Kiritimati", "Europe", "../UTC"],
-    "brand": ["spare", "<i>Zen</i>"],
+    "brand": ["sparo", "<i>Zen</i>"],
     "label": ["neutral"],
     "show": ["unscored", "left-out"],
     "words": ['"lost', "-", "from:", "(a OR", "a NEAR/2 b", "lang:de", "%"],
