@@ -191,6 +191,8 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     anchor: bool = False  # it has left the last five, and is kept for the brands that it names
     author: str | None = None
     author_id: str | None = None
+    link_card: str | None = None
+    quoted_brands: tuple[str, ...] = ()  # of the tweet that it quotes, whose words are not kept
 
 
 Window = tuple[Entry, ...]
@@ -210,3 +212,10 @@ class InContext(Struct, array_like=True, gc=False):
     @property
     def threads(self) -> tuple[Window, Window, Window]:
         return self.author, self.hashtag, self.conversation
+
+    @property
+    def may_inherit(self) -> bool:
+        """Whether it has anything beside its own words that could give it a brand."""
+        return bool(
+            self.conversation or self.anchors or self.tweet.quote_of or self.tweet.link_card
+        )

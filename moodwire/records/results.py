@@ -16,6 +16,7 @@ Label = Literal["negative", "neutral", "positive"]
 LABELS: tuple[Label, ...] = get_args(Label)
 EngineName = Literal["auto", "onnx", "torchscript", "cuda"]
 ALL = "all"  # stands for the whole stream, wherever a brand's name can
+Via = Literal["text", "conversation", "card", "quote"]  # where a mention's brand is named
 # Why a mention is no part of its brand's mood and share of voice.
 Exclusion = Literal["muted", "own account", "tickers", "advertisement", "other meaning"]
 EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
@@ -106,7 +107,7 @@ class Mention(Struct, gc=False):
     brand: str
     label: Label | None
     scores: Scores | None
-    via: Literal["text", "conversation"]  # where the brand is named
+    via: Via
     excluded: Exclusion | None = None
     corrected: bool = False  # a person set its label
     intent: Intent | None = None

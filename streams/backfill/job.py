@@ -230,7 +230,7 @@ class Backfill:
         start_s = min(cursor.cursor_s for cursor in cursors.values())
         revisions: list[Revision] = [functools.partial(retag, brands)] * (_TOPICS in cursors)
         if names := cursors.keys() - {_TOPICS}:
-            revisions.append(Rematching(brands, names, start_s, self._model))
+            revisions.append(Rematching(brands, names, start_s, self._model, self._queries))
             start_s -= IDLE.total_seconds()  # The conversations' windows fill up in this time.
         for name in names:
             metrics.rematching.labels(name).set(1)

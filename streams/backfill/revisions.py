@@ -11,6 +11,7 @@ from moodwire.ports import Catalogue, FindBrands, Queries, Stored
 from moodwire.records import THREADS, Change, InContext, Result, Thread, Verdict
 from moodwire.streams.brands.mentions import Brands, CurrentBrands, OtherMeanings
 from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
+from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted
 from moodwire.streams.pipeline.windows import Windows, as_event
 from moodwire.text.languages import ENGLISH
 
@@ -51,9 +52,13 @@ def retag(brands: Brands, batch: Sequence[Stored]) -> tuple[list[Result], Edit]:
     return [post for post in batch if isinstance(post, Result) and edit(post)], edit
 
 
-def _attached(batch: Sequence[Stored], conversations: Windows) -> dict[str, InContext]:
-    """By id, each post with its conversation. The batches must come in time order."""
+def _attached(
+    batch: Sequence[Stored], conversations: Windows, queries: Queries
+) -> dict[str, InContext]:
+    """By id, each post with its conversation and what it quotes. Batches come in time order."""
     items = [InContext(as_event(post)) for post in batch]
+    if missing := missing_quoted(tweets := [item.tweet for item in items]):
+        add_quoted(tweets, queries.named([quoted.id for quoted in missing]))
     conversations.attach(items)
     return {item.tweet.id: item for item in items}
 
@@ -65,13 +70,19 @@ class Rematching:
     """
 
     def __init__(
-        self, brands: Brands, names: Collection[str], start_s: float, model: Rescorer
+        self,
+        brands: Brands,
+        names: Collection[str],
+        start_s: float,
+        model: Rescorer,
+        queries: Queries,
     ) -> None:
+        self._queries = queries
         self._brands, self._names, self._start_s, self._model = brands, names, start_s, model
         self._conversations = Windows("conversation", _CONVERSATIONS, brands.named_in_context)
 
     def __call__(self, batch: Sequence[Stored]) -> tuple[list[Result], Edit]:
-        items = _attached(batch, self._conversations)
+        items = _attached(batch, self._conversations, self._queries)
         tag = functools.partial(self._tag, items)
         due = (post for post in batch if isinstance(post, Result) and post.time_s >= self._start_s)
         outdated = [result for result in due if tag(None, result)]
@@ -84,9 +95,13 @@ class Rematching:
         is_renamed = bool(brands.renamed) and result.rename_brands(brands.renamed)
         if result.version != item.tweet.version:
             return is_renamed  # It was edited after its batch was read, and was matched then.
-        # A parent may be stored without its text. A brand that the reply took from it then stays.
+        # A parent may be stored without its text, and a quoted post may have gone. A brand that the
+        # result took from either then stays.
+        lost = ["quote"] if missing_quoted([item.tweet]) else []
         if not all(entry.text for entry in (*item.anchors, *item.conversation)):
-            inherited = {m.brand for m in result.mentions if m.via == "conversation"}
+            lost.append("conversation")
+        if lost:
+            inherited = {m.brand for m in result.mentions if m.via in lost}
             names = {name for name in names if name not in inherited or name not in brands.queries}
         return brands.retag(result, item, names, verdict=verdict) or is_renamed
 
@@ -107,7 +122,10 @@ class Relabelling:
         results = [post for post in batch if isinstance(post, Result)]
         stale = [r for r in results if r.scorer != self._scorers.get(r.language)]
         self.counts["up to date"] += len(results) - len(stale)
-        brands, replies = self._current.refresh(), _attached(batch, self._conversations)
+        brands, replies = (
+            self._current.refresh(),
+            _attached(batch, self._conversations, self._queries),
+        )
         fresh, above = self._scored(stale, replies, brands)
         if fresh and not self.counts["relabelled"]:
             # Otherwise a late post would make news of its relabelled hour.

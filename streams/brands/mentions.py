@@ -22,6 +22,7 @@ from moodwire.records import (
     Snapshot,
     Tweet,
     Verdict,
+    Via,
     account_name,
     account_names,
 )
@@ -29,6 +30,7 @@ from moodwire.streams.brands.matcher import Facts, Matcher, Screen
 from moodwire.streams.brands.places import Places
 from moodwire.streams.brands.searches import Searches
 from moodwire.streams.pipeline.adverts import is_ticker_list
+from moodwire.streams.pipeline.quotes import shown_in, with_card
 from moodwire.streams.pipeline.windows import NOTHING, Named, ancestors, inherited
 from moodwire.text.handles import handle_stems, is_help_desk, owners_of
 from moodwire.text.queries import (
@@ -47,6 +49,7 @@ from moodwire.text.words import handles_in
 
 ANOTHER_COMPANY = ""  # stands among the brands' names for any company that is not watched
 _NONE: frozenset[str] = frozenset()
+_NO_SOURCES: Mapping[str, Via] = {}
 _OPENING_HANDLES = re.compile(r"[.\s]*(?:@[\w.-]+[\s,:]*)*")
 _MAX_NAME_CHARS = 64
 
@@ -201,13 +204,21 @@ class Brands:
 
     def wants(self, tweet: Tweet) -> bool:
         """Whether a source that sees every post should keep this one and its conversation."""
-        return not self.queries or bool(self.named_in.match(tweet) or self._owners(tweet))
+        if not self.queries or self.named_in.match(tweet) or self._owners(tweet):
+            return True
+        return bool((tweet.quote_of or tweet.link_card) and self._by_what_it_shows(tweet))
 
     def named_in_context(self, entry: Entry) -> Named:
         """The brands and companies that the replies to this tweet may inherit."""
         if not self.queries:
             return NOTHING
-        return self._named_by(entry.text, entry.author, entry.author_id)
+        text = with_card(entry) if entry.link_card else entry.text
+        named = self._named_by(text, entry.author, entry.author_id)
+        if entry.quoted_brands:  # A brand may have been removed since.
+            return Named(
+                named.brands.union(self.queries.keys() & entry.quoted_brands), named.companies
+            )
+        return named
 
     def _named(self, text: str, author: str | None, author_id: str | None) -> Named:
         brands = self.named_in(text, Facts(account_names(author, author_id)))
@@ -243,11 +254,13 @@ class Brands:
         authors = account_names(result.author, result.author_id) if self.muted else ()
         result.muted = not self.muted.isdisjoint(authors)
         named = names = owners = _NONE
+        inherits = _NO_SOURCES
         if self.queries:
             named, owners = self.named_in.match(result), self._owners(result)
             names = named
-            if owners or item.conversation or item.anchors:
-                names |= self._by_conversation(result, item)
+            if owners or item.may_inherit:
+                inherits = self._inherited(result, item, owners)
+                names = names.union(inherits)
         if not (names or result.mentions):
             return
         earlier = {mention.brand: mention for mention in result.mentions}
@@ -262,7 +275,7 @@ class Brands:
                     mention.other_meaning = (verdict and name in verdict.other_meanings) or UNSET
                 if mention.other_meaning and name in self._parties(item):
                     mention.other_meaning = UNSET
-                mention.via = "text" if name in named else "conversation"
+                mention.via = "text" if name in named else inherits[name]
                 mention.excluded = self._exclusion(result, mention, name in owners)
             elif result.muted or mention.excluded == "muted":
                 mention.excluded = self._exclusion(result, mention, name in owners)
@@ -275,19 +288,29 @@ class Brands:
         owners = self.accounts.brands_of(tweet.author)
         return owners | self.accounts.brands_of(tweet.author_id) if self._given else owners
 
-    def _by_conversation(self, result: Result, item: InContext) -> frozenset[str]:
-        """The brands that a tweet is about although it may not name them.
+    def _inherited(self, result: Result, item: InContext, owners: frozenset[str]) -> dict[str, Via]:
+        """The brands that a tweet is about although it may not name them, and where from."""
+        found = self._by_what_it_shows(item.tweet) if result.quote_of or result.link_card else {}
+        if owners or item.conversation or item.anchors:
+            found |= dict.fromkeys(self._by_conversation(result, item), "conversation")
+        if limited := found.keys() & self._limits.queries.keys():
+            for name in limited - self._limits.match(result):
+                del found[name]
+        return found
 
-        They are the companies that wrote it or that it is written to, or else those of its
-        conversation.
-        """
+    def _by_what_it_shows(self, tweet: Tweet) -> dict[str, Via]:
+        return {
+            name: via
+            for via, entry in shown_in(tweet).items()
+            for name in self.named_in_context(entry).subjects - {ANOTHER_COMPANY}
+        }
+
+    def _by_conversation(self, result: Result, item: InContext) -> frozenset[str]:
+        """The companies that wrote a tweet or that it is written to, or else its conversation's."""
         if not (names := self._companies(excerpt(result.text), result.author, result.author_id)):
             named = inherited(item, self.named_in_context)
             names = named.companies or named.brands
-        names -= {ANOTHER_COMPANY}
-        if limited := names & self._limits.queries.keys():
-            names -= limited - self._limits.match(result)
-        return names
+        return names - {ANOTHER_COMPANY}
 
     def _exclusion(self, result: Result, mention: Mention, is_own: bool) -> Exclusion | None:
         if result.muted:
@@ -299,24 +322,25 @@ class Brands:
         return result.exclusion_of(mention, self.counted)
 
     def naming_ancestors(self, item: InContext) -> list[Entry]:
-        """The earlier tweets from whose words a reply may inherit a brand.
+        """The earlier tweets and the link card from whose words a tweet may inherit a brand.
 
-        A conversation with a company has none, since it is about that company in any case.
+        A conversation with a company gives none, since it is about that company in any case.
         """
-        if not (self.queries and (item.conversation or item.anchors)):
-            return []
-        entries = filter(None, ancestors(item, self.named_in_context))
-        named = [(entry, self.named_in_context(entry)) for entry in entries]
-        if any(its.companies for _, its in named):
-            return []
-        return [entry for entry, its in named if its.brands]
+        entries = list(filter(None, ancestors(item, self.named_in_context)))
+        if any(self.named_in_context(entry).companies for entry in entries):
+            entries = []
+        return [
+            structs.replace(e, text=with_card(e), link_card=None) if e.link_card else e
+            for e in (*entries, *shown_in(item.tweet).values())
+            if self.named_in_context(e).brands
+        ]
 
     def other_meanings(
         self, item: InContext, judged: Iterable[str], above: OtherMeanings
     ) -> set[str]:
         """The brands that a tweet is not about, given those that the scorer `judged` so.
 
-        A reply that does not name a brand takes its meaning from the tweets `above` that do. No
+        A tweet that does not name a brand takes its meaning from the tweets `above` that do. No
         name has another meaning in a conversation that has the brand's own account in it.
         """
         inherits = defaultdict(list)
@@ -337,8 +361,9 @@ class Brands:
         result.settle_exclusions(self.counted)
 
     def _parties(self, item: InContext) -> frozenset[str]:
-        """The companies whose accounts wrote the tweet or its conversation, or are named there."""
-        posts: tuple[Tweet | Entry, ...] = (item.tweet, *item.anchors, *item.conversation)
+        """The companies whose accounts wrote the tweet or those above it, or are named there."""
+        above = (*item.anchors, *item.conversation, *shown_in(item.tweet).values())
+        posts: tuple[Tweet | Entry, ...] = (item.tweet, *above)
         accounts = (a for p in posts for a in (p.author, p.author_id, *handles_in(p.text)) if a)
         return _NONE.union(*map(self._companies_of, accounts))
 

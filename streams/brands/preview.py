@@ -67,6 +67,7 @@ def latest_posts(queries: Queries, most: int) -> list[Tweet]:
     """The latest results in time order, with the stored parents from which they may take brands."""
     results = queries.feed(Selection(), most)[::-1]
     above = {id for result in results for id in result.context.conversation}
+    above.update(result.quote_of for result in results if result.quote_of)
     posts = queries.named(list(above.difference(result.id for result in results)))
     parents = (Parent.of(post) for post in posts)
     return sorted([*parents, *results], key=lambda post: post.time_s)

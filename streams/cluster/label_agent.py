@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import msgspec
+from msgspec.structs import replace
 
 from moodwire import metrics
 from moodwire.clock import CLOCK
@@ -29,6 +30,7 @@ from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime.core import Batches, Refusal, Runtime, tweets_in
 from moodwire.streams.cluster.upkeep import Eraser
 from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
+from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted
 from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import not_after
 
@@ -74,6 +76,8 @@ class LabelAgent:
         tweets, brands = [item.tweet for item in batch], self._current.brands
         known: dict[str, Tweet] = {**await self._ask(self._store.known, tweets)}
         deletions = await self._eraser.erase_deleted(tweets)
+        if missing := missing_quoted(tweets):
+            add_quoted(tweets, (await self._ask(self._store.known, missing)).values())
         fresh, repeats = await self._reconcile(batch, known, deletions)
         items, results = await asyncio.get_running_loop().run_in_executor(
             self._model_thread, self._labelling, fresh, brands
@@ -113,7 +117,9 @@ class LabelAgent:
             if outcome.is_kept:
                 fresh[tweet.id] = item
             elif verdict == "conflict":
-                refusals.append(Refusal(f"the id {CONFLICT}", f"id {tweet.id}", _json(tweet)))
+                # A dead letter outlasts the queues, so it must not hold the words that are quoted.
+                own = replace(tweet, quoted=None) if isinstance(tweet, Post) else tweet
+                refusals.append(Refusal(f"the id {CONFLICT}", f"id {tweet.id}", _json(own)))
             elif isinstance(tweet, Post):
                 metrics.skipped.labels(verdict).inc()
             if earlier and verdict == "edit":

@@ -23,6 +23,7 @@ from moodwire.records import (
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.batching import Arrival
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
+from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted
 from moodwire.streams.pipeline.reconcile import Deletions, account_for, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import ContextBuilder, as_event, batches_of
 
@@ -86,6 +87,8 @@ class Ingest:
         fresh, erasures = self._unseen(tweets, known, remembered)
         posts = (item.tweet for item in fresh if isinstance(item.tweet, Post))
         known = {post.alias: post for post in posts if post.alias} | known
+        if missing := missing_quoted(kept := [item.tweet for item in fresh]):
+            add_quoted(kept, self._known(missing).values())
         self._contexts.attach(fresh + erasures)
         finish = self._labelling.begin(fresh, self.brands)
         self._begun.append(_Begun(fresh, finish, known, bookmarks))

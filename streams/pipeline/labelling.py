@@ -109,15 +109,15 @@ def _tagged(
         result.promotional = is_promotional(item)
         if brands.queries or brands.muted or brands.topics:
             brands.tag(result, item)
-            if above and result.mentions and (item.conversation or item.anchors):
+            if above and result.mentions and item.may_inherit:
                 brands.settle_meanings(result, item, above)
         result.unnamed = UNSET
     return items, results
 
 
 def ancestors_of(replies: Iterable[InContext], brands: Brands) -> list[InContext]:
-    """The tweets whose words give these replies a brand, each once and without context."""
-    replies = (item for item in replies if item.conversation or item.anchors)
+    """The texts that give these replies and quotes a brand, each once and without context."""
+    replies = (item for item in replies if item.may_inherit) if brands.queries else ()
     texts = {entry.id: entry.text for item in replies for entry in brands.naming_ancestors(item)}
     return [InContext(Post(id, text)) for id, text in texts.items()]
 

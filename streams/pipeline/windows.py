@@ -24,6 +24,7 @@ from moodwire.records import (
     Window,
 )
 from moodwire.streams.pipeline.adverts import offer_in
+from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted, shown_in
 from moodwire.text.wording import excerpt, hashtags
 
 IDLE = timedelta(days=7)
@@ -52,6 +53,11 @@ class Named(NamedTuple):
 
     brands: frozenset[str] = frozenset()  # that its text matches
     companies: frozenset[str] = frozenset()  # that wrote it, or that it is addressed to
+
+    @property
+    def subjects(self) -> frozenset[str]:
+        """All that the tweet is about, which is what a quote of it is about too."""
+        return self.brands | self.companies
 
 
 NOTHING = Named()
@@ -102,6 +108,9 @@ class Windows:
 
     def __getitem__(self, key: str) -> Window:
         return self._windows[key]
+
+    def get(self, key: str) -> Window:
+        return self._windows.get(key, ())
 
     def restore(self, key: str, window: Window) -> None:
         """Apply a change that `attach` reported earlier. An empty window removes the key."""
@@ -185,7 +194,9 @@ class Windows:
             context, first = recent[:place], recent[place]
             time = first.created_at or time
             if entry.version > first.version:
-                edited = structs.replace(first, text=entry.text, version=entry.version)
+                edited = structs.replace(
+                    entry, created_at=first.created_at, opens=first.opens, about=first.about
+                )
                 after = (*anchors, *context, edited, *recent[place + 1 :])
         else:
             idle = _idle(before, time, IDLE)
@@ -212,10 +223,14 @@ class Conversations:
         self._max_replies = max_replies
         self._by_reply: OrderedDict[str, str] = OrderedDict()
 
+    def of(self, id: str) -> str:
+        """The conversation of the tweet with this id. An unknown one counts as the first tweet."""
+        return self._by_reply.get(id, id)
+
     def join(self, tweet: Tweet) -> None:
-        """Put a reply in its parent's conversation. An unknown parent counts as the first tweet."""
+        """Put a reply in its parent's conversation."""
         if tweet.reply_to_id and not tweet.conversation_id:
-            parents = self._by_reply.get(tweet.reply_to_id, tweet.reply_to_id)
+            parents = self.of(tweet.reply_to_id)
             tweet.conversation_id = self._by_reply.get(tweet.id, parents)  # if it comes again
         if tweet.conversation_id and tweet.conversation_id != tweet.id:
             self._by_reply[tweet.id] = tweet.conversation_id
@@ -231,8 +246,12 @@ class ContextBuilder:
         self._threads = [Windows(thread, max_keys, brands_in) for thread in THREADS]
 
     def attach(self, batch: Sequence[InContext]) -> None:
-        for item in batch:
-            self._conversations.join(item.tweet)
+        tweets = [item.tweet for item in batch]
+        for tweet in tweets:
+            self._conversations.join(tweet)
+        if missing := missing_quoted(tweets):
+            keys = {self._conversations.of(quoted.id) for quoted in missing}
+            add_quoted(tweets, (entry for key in keys for entry in self._threads[-1].get(key)))
         for windows in self._threads:
             windows.attach(batch)
 
@@ -293,6 +312,7 @@ def _about(tweet: Tweet, earlier: Window, brands_in: BrandsIn) -> Entry | None:
 def _conversation_entry(tweet: Tweet, key: str, earlier: Window, brands_in: BrandsIn) -> Entry:
     opens = not tweet.reply_to_id and (tweet.id == key or not earlier)
     about = None if opens else _about(tweet, earlier, brands_in)
+    quoted = shown_in(tweet).get("quote") if tweet.quote_of else None
     return Entry(
         tweet.id,
         excerpt(tweet.text),
@@ -302,6 +322,8 @@ def _conversation_entry(tweet: Tweet, key: str, earlier: Window, brands_in: Bran
         about.id if about else None,
         author=tweet.author,
         author_id=tweet.author_id,
+        link_card=tweet.link_card or None,
+        quoted_brands=tuple(sorted(brands_in(quoted).subjects)) if quoted else (),
     )
 
 
@@ -314,7 +336,7 @@ def _anchors_among(older: Window, staying: Window, brands_in: BrandsIn) -> Windo
     named: set[str] = set()
     needed, spare = [], []
     for entry in {entry.id: entry for entry in older}.values():
-        brands = frozenset.union(*brands_in(entry))
+        brands = brands_in(entry).subjects
         if entry.opens or entry.id in answered:
             needed.append(entry)
         elif not brands <= named or (entry.anchor and brands):

@@ -25,7 +25,7 @@ START_S = int(time.time()) - 6 * 3600
 
 JOINED = [[], [], []]
 _IDS = {"id", "id_str", "author_id", "reply_to_id", "conversation_id", "repost_of", "did"}
-_IDS |= {"edit_history_tweet_ids", "edit_id"}
+_IDS |= {"edit_history_tweet_ids", "edit_id", "quote_of"}
 _marks = (f"7700{n}77" for n in range(100, 1000))
 
 

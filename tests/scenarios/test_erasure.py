@@ -26,6 +26,7 @@ SKEETS = [
     for name in ("ann", "bob")
 ]
 ORIGINAL = x_post(70, TEXT, author_id="77", created_at=when(0))
+QUOTED = x_post(15, TEXT, created_at=when(0))
 # Each way to take words back: the rows that have them, and then the row that does it.
 WAYS = [
     ([post("1", TEXT, author="a"), post("2", TEXT, repost_of="1")], delete("1")),
@@ -41,6 +42,11 @@ WAYS = [
     (SKEETS[:1], jetstream("a", START_S * 10**6, "delete")),
     (SKEETS[1:], account_state("bob", "deleted")),
     ([post("10", TEXT, action="context"), post("11", "Why?", reply_to_id="10")], delete("10")),
+    (
+        [x_reply(x_post(14, "Why?", ("quoted", 15), created_at=when(1)), QUOTED)],
+        x_deletion(15),
+    ),
+    ([post("16", "Look", link_card=TEXT)], delete("16")),
     ([post("12", TEXT), post("13", TEXT, repost_of="12")], post("12", "Acme, no", edits=1)),
 ]
 MARKED, TAKING_BACK = [row for rows, _ in WAYS for row in rows], [row for _, row in WAYS]
