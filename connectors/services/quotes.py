@@ -1,17 +1,25 @@
 """How a service's format says what a post quotes, and what its link card shows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from moodwire.connectors.columns.fields import Fields
 
 
+def nested(holder: object, *path: str) -> dict[str, Any]:
+    """The object at this path, or an empty one. A broken quote or card must not cost its post."""
+    for key in path:
+        holder = holder.get(key) if isinstance(holder, dict) else None
+    return holder if isinstance(holder, dict) else {}
+
+
 def card_text(card: object) -> str | None:
-    """A link card's title and description, under those keys. A broken card is left out.
+    """A link card's title and description, under those keys.
 
     >>> card_text({"title": "Acme recalls kettles", "description": None, "url": "https://a.b"})
     'Acme recalls kettles'
     """
-    parts = [card.get("title"), card.get("description")] if isinstance(card, dict) else []
+    parts = map(nested(card).get, ("title", "description"))
     return "\n".join(part for part in parts if isinstance(part, str) and part) or None
 
 

@@ -330,7 +330,7 @@ class Brands:
         if any(self.named_in_context(entry).companies for entry in entries):
             entries = []
         return [
-            structs.replace(e, text=with_card(e), link_card=None) if e.link_card else e
+            Entry(f"{e.id} and card", with_card(e), None) if e.link_card else e
             for e in (*entries, *shown_in(item.tweet).values())
             if self.named_in_context(e).brands
         ]

@@ -1,4 +1,4 @@
-"""Quotes and link cards in each service's shape, and in a store. tests/scenarios has the runners."""
+"""Quotes and link cards in each shape, and in a store. tests/scenarios has the runners."""
 
 from contextlib import closing
 
@@ -39,7 +39,12 @@ def skeet(key, text, shown=None, **record):
 
 
 def toot(id, text, **more):
-    return {"id": id, "content": f"<p>{text}</p>", "account": {"acct": "a"}, "reblog": None} | more
+    return {
+        "id": id,
+        "content": f"<p>{text}</p>",
+        "account": {"acct": "a"},
+        "spoiler_text": "",
+    } | more
 
 
 V2_QUOTE = x_post(2, OWN, ("quoted", 1))

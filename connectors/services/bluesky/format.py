@@ -7,7 +7,7 @@ from cachetools import FIFOCache
 
 from moodwire.connectors.columns.fields import Fields
 from moodwire.connectors.services.bluesky import post_link
-from moodwire.connectors.services.quotes import card_text, quoting
+from moodwire.connectors.services.quotes import card_text, nested, quoting
 from moodwire.text.links import without_links
 
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
@@ -42,10 +42,9 @@ def _embedded(holder: Mapping[str, Any], kind: str) -> Mapping[str, Any]:
 
     A quote that also has media holds each of the two a level further down.
     """
-    found = holder.get("embed")
-    if isinstance(found, dict) and found.get("media"):
-        found = found.get("record" if kind == "record" else "media")
-    return found[kind] if isinstance(found, dict) and isinstance(found.get(kind), dict) else {}
+    if nested(holder, "embed", "media"):
+        return nested(holder, "embed", "record" if kind == "record" else "media", kind)
+    return nested(holder, "embed", kind)
 
 
 def _shared(record: Mapping[str, Any]) -> Fields:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from moodwire.connectors.columns.fields import Fields
 from moodwire.connectors.columns.repair import without_markup
-from moodwire.connectors.services.quotes import card_text, quoting
+from moodwire.connectors.services.quotes import card_text, nested, quoting
 
 Json = Mapping[str, Any]
 
@@ -18,8 +18,8 @@ def is_status(record: Json) -> bool:
 
 def status(post: Json) -> list[Fields]:
     """The fields of a public status, after those of the status that it quotes."""
-    quote = (post.get("reblog") or post).get("quote") or {}
-    quoted = quote.get("quoted_status") or quote  # Servers other than Mastodon do not wrap it.
+    quote = nested(post.get("reblog") or post, "quote")
+    quoted = nested(quote, "quoted_status") or quote  # Other servers than Mastodon do not wrap it.
     shown = _fields(quoted) if is_status(quoted) else []
     only_id = {"quote_of": _id(quote.get("quoted_status_id"))}
     return [fields for own in _fields(post) for fields in quoting(own | only_id, shown)]

@@ -6,7 +6,7 @@ from typing import Any
 from xml.sax.saxutils import unescape
 
 from moodwire.connectors.columns.fields import Fields
-from moodwire.connectors.services.quotes import card_text, quoting
+from moodwire.connectors.services.quotes import card_text, nested, quoting
 
 Json = Mapping[str, Any]
 # Each post's fields are worked out by a call of their own, so a broken post does not lose its page.
@@ -111,11 +111,13 @@ def _referenced(post: Json, kind: str, others: Json) -> Json:
 
 def _card(post: Json) -> str | None:
     """The card of the last link that has one, as X shows it. Version 1.1 puts it in "unwound"."""
-    entities = post.get("entities")
-    links = entities.get("urls") if isinstance(entities, dict) else None
-    links = [link for link in links if isinstance(link, dict)] if isinstance(links, list) else []
+    links = _objects(nested(post, "entities").get("urls"))
     cards = (card_text(link.get("unwound") or link) for link in reversed(links))
     return next(filter(None, cards), None)
+
+
+def _objects(listed: object) -> list[Json]:
+    return list(map(nested, listed)) if isinstance(listed, list) else []
 
 
 def _v2_compliance(event: Json) -> list[Fields]:
@@ -129,9 +131,8 @@ def _v2_compliance(event: Json) -> list[Fields]:
 
 def v1_post(post: Json) -> list[Fields]:
     """A post of API v1.1, after the one that it quotes. The archive's are alike, with no user."""
-    quoted = (post.get("retweeted_status") or post).get("quoted_status")
-    is_shown = isinstance(quoted, dict) and is_archived(quoted)
-    return quoting(_v1_fields(post), [_v1_fields(quoted)] if is_shown else [])
+    quoted = nested(post.get("retweeted_status") or post, "quoted_status")
+    return quoting(_v1_fields(post), [_v1_fields(quoted)] if is_archived(quoted) else [])
 
 
 def _v1_fields(post: Json) -> Fields:
@@ -177,10 +178,9 @@ def web_post(result: Json) -> list[Fields]:
     return v1_post(_as_v1(result))
 
 
-def _nested(holder: Json, key: str) -> dict[str, Any] | None:
+def _inner_post(holder: Json, key: str) -> dict[str, Any] | None:
     """The post that another reposts or quotes. One with limited visibility is wrapped again."""
-    result = (holder.get(key) or {}).get("result") or {}
-    result = result.get("tweet", result)
+    result = nested(holder, key, "result", "tweet") or nested(holder, key, "result")
     return _as_v1(result) if is_web_post(result) else None
 
 
@@ -189,15 +189,15 @@ def _as_v1(result: Json) -> dict[str, Any]:
     user = (core.get("user_results") or core.get("user_result") or {}).get("result", {})
     note = result.get("note_tweet", {}).get("note_tweet_results", {}).get("result", {})
     edits = result.get("edit_control", {})
-    card = (result.get("card") or {}).get("legacy", {}).get("binding_values") or ()
-    shown = {part["key"]: part["value"].get("string_value") for part in card}
+    card = _objects(nested(result, "card", "legacy").get("binding_values"))
+    shown = {str(part.get("key")): nested(part, "value").get("string_value") for part in card}
     return {
         "id_str": result.get("rest_id"),
         **result["legacy"],
         "full_text": note.get("text") or result["legacy"]["full_text"],
         "user": {"id_str": user.get("rest_id"), **user.get("legacy", {}), **user.get("core", {})},
         "edit_history": edits.get("edit_control_initial", edits),
-        "retweeted_status": _nested(result["legacy"], "retweeted_status_result"),
-        "quoted_status": _nested(result, "quoted_status_result"),
+        "retweeted_status": _inner_post(result["legacy"], "retweeted_status_result"),
+        "quoted_status": _inner_post(result, "quoted_status_result"),
         "entities": {"urls": [shown]},
     }
