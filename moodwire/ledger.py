@@ -32,7 +32,7 @@ class Ledger:
         self.remarks: list[str] = []  # These are printed at the end, with the summary.
         self.failures: list[str] = []  # The files and sources that failed as a whole.
         self._states: dict[str, Activity] = {}
-        self._caveats: dict[str, str] = {}
+        self._notes: dict[str, dict[str, str]] = {}  # by source, and by what they are about
         self._source = ""
 
     def of(self, source: str) -> "Ledger":
@@ -44,7 +44,7 @@ class Ledger:
     @property
     def activities(self) -> list[Activity]:
         return [
-            Activity("; ".join(filter(None, [its.state, self._caveats.get(name)])), its.stalled_s)
+            Activity("; ".join([its.state, *self._notes.get(name, {}).values()]), its.stalled_s)
             for name, its in list(self._states.items())
         ]
 
@@ -63,10 +63,18 @@ class Ledger:
         self._states[self._source] = Activity(state, (earlier and earlier.stalled_s) or time.time())
         self.warn(state)
 
-    def set_caveat(self, caveat: str) -> None:
-        """Show a lasting trouble after each state of the source, until an empty one replaces it."""
-        earlier, self._caveats[self._source] = self._caveats.get(self._source), caveat
-        if caveat and caveat != earlier:
+    def set_note(self, note: str, about: str) -> bool:
+        """Show a note after each state of the source, until another `about` the same replaces it.
+
+        An empty one removes it. Returns whether the note is new.
+        """
+        earlier = self._notes.get(self._source, {})
+        self._notes[self._source] = {k: v for k, v in (earlier | {about: note}).items() if v}
+        return bool(note) and note != earlier.get(about)
+
+    def set_caveat(self, caveat: str, about: str = "") -> None:
+        """Note a lasting trouble, and warn of it once."""
+        if self.set_note(caveat, about):
             self.warn(f"{self._source}: {caveat}")
 
     def fail(self, message: str) -> None:

@@ -160,6 +160,23 @@ def period_compared(written: str, period: Period, span: tuple[float, float] | No
     return period_of(written, period.zone, (0, period.start - 1) if is_length else span)
 
 
+def start_of(written: str, now_s: float | None = None) -> int:
+    """The Unix time at which a history begins, given as a length or as a date in UTC.
+
+    >>> start_of("2d", now_s=10 * DAY_S) // DAY_S, start_of("1970-01-03") // DAY_S
+    (8, 2)
+    """
+    written, now_s = written.strip(), time.time() if now_s is None else now_s
+    with suppress(MoodwireError):
+        if length := _LENGTH.fullmatch(written):
+            return max(0, int(now_s) - int(length[1]) * _UNITS_S[length[2]])
+        if _DATE.match(written) and (start_s := _time_of(written, ZoneInfo("UTC"), 0)) < now_s:
+            return max(0, int(start_s))
+    raise MoodwireError(
+        f"{written[:60]!r} is no time in the past; give one such as 24h, 7d, 2w or 2026-11-01"
+    )
+
+
 def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)

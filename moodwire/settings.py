@@ -30,8 +30,9 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
+from moodwire.clock import CLOCK
 from moodwire.errors import MoodwireError
-from moodwire.periods import zone_named
+from moodwire.periods import DAY_S, start_of, zone_named
 from moodwire.records import KINDS, WEBHOOK_ROUTE, Change, EngineName, Kind, Sensitivity, Snapshot
 
 _USUAL_FILE = Path("moodwire.toml")
@@ -111,6 +112,7 @@ class Settings(BaseSettings):
     webhook_format: WebhookFormat | None = None
     retention_days: Annotated[float, Field(ge=1)] | None = None
 
+    since: str | None = None
     x_bearer_token: SecretStr | None = None
     x_url: HttpUrl = HttpUrl("https://api.x.com")
     x_daily_posts: Annotated[int, Field(ge=1)] | None = None
@@ -192,6 +194,16 @@ class Settings(BaseSettings):
     def _split_addresses(cls, urls: object) -> object:
         return [url.strip() for url in urls.split(",")] if isinstance(urls, str) else urls
 
+    @field_validator("since")
+    @classmethod
+    def _check_since(cls, since: str | None) -> str | None:
+        try:
+            if since:
+                start_of(since)
+        except MoodwireError as error:
+            raise ValueError(str(error)) from None
+        return since
+
     @field_validator("routes")
     @classmethod
     def _check_route_names(cls, routes: dict[str, RouteSettings]) -> dict[str, RouteSettings]:
@@ -250,6 +262,14 @@ class Settings(BaseSettings):
         return catalogue.due(
             self.brands, self.muted, self.rules, self.own_accounts, self.counted, self.topics
         )
+
+    @property
+    def since_s(self) -> float | None:
+        """The Unix time back to which history is wanted. Nothing is fetched only to be pruned."""
+        if not self.since:
+            return None
+        kept_s = CLOCK.now_s() - self.retention_days * DAY_S if self.retention_days else 0
+        return max(start_of(self.since), kept_s)
 
     @property
     def public_address(self) -> str | None:

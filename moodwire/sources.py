@@ -19,8 +19,7 @@ _BY_STORED_NAME: dict[str | None, Service] = {}
 def register(*services: Service) -> None:
     for service in services:
         SOURCES[service.name] = _BY_STORED_NAME[service.stored_as or service.name] = service
-        if service.searched_as:
-            _BY_STORED_NAME[service.searched_as] = service
+        _BY_STORED_NAME.update(dict.fromkeys(service.fetched_as, service))
 
 
 register(
@@ -48,7 +47,12 @@ def is_invented(source: str | None) -> bool:
 
 def is_searched(source: str | None) -> bool:
     """Whether a post with this `source` was fetched by a search, which brings no reposts."""
-    return source in _BY_STORED_NAME and _BY_STORED_NAME[source].searched_as == source
+    return source in _BY_STORED_NAME and source in _BY_STORED_NAME[source].fetched_as
+
+
+def is_history(source: str | None) -> bool:
+    """Whether a post with this `source` was fetched for `since`, so that it is news to nobody."""
+    return source in _BY_STORED_NAME and _BY_STORED_NAME[source].history_as == source
 
 
 def invented_or_searched() -> set[str | None]:

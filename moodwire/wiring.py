@@ -207,7 +207,7 @@ def open_sources(
             ledger, notify = reader.ledger.of(service.name), functools.partial(_notify, settings)
             stored = functools.partial(_stored_by, service, settings, cluster)
             context = ports.SourceContext(
-                name, settings, ledger, bookmarks(), brands, notify, stored
+                name, settings, ledger, bookmarks(), brands, notify, stored, settings.since_s
             )
             sources[service.name] = service.open(context)
         elif follow or name == STDIN or _is_fifo(name):

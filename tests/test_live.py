@@ -6,6 +6,7 @@ import threading
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,6 @@ from moodwire.clock import Clock
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.connectors.services.bluesky import stream as bluesky
 from moodwire.connectors.services.bookmarks import BookmarkFolder
-from moodwire.connectors.services.connection import DroppedError
 from moodwire.connectors.services.x import api as x_gaps
 from moodwire.connectors.services.x import stream as x
 from moodwire.connectors.services.x.compliance import ComplianceCheck
@@ -147,6 +147,7 @@ class Service:
             fault = self.faults.pop(0) if self.faults else None
             if isinstance(fault, int):
                 limit = {"x-rate-limit-remaining": "0", "x-rate-limit-reset": str(NOW_S + 1000)}
+                limit["date"] = formatdate(self.now(), usegmt=True)
                 problem = {"title": str(request.url) if is_signed else "Client Forbidden"}
                 return web.json_response(problem, status=fault, headers=limit)
             return await serve(request, fault)
@@ -342,7 +343,6 @@ def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledge
 
 def test_x_keeps_to_its_limits_on_connecting(service, ledger):
     source = x_source(service, ledger, [])
-    assert source.wait_s(DroppedError("", 429, NOW_S + 500)) == 500
     service.script = [[matched(n)] for n in range(60)]
     assert max(waits_of(source, service)[:49]) == 900
 
@@ -351,7 +351,7 @@ def test_x_reconnects_when_the_keep_alive_stops(service, ledger, told, monkeypat
     monkeypatch.setattr(x, "SILENCE_S", 0.5)
     service.script = [[matched(1), HANG]]
     assert waits_of(x_source(service, ledger, []), service) == [0]
-    assert "no keep-alive" in told[-1]
+    assert "timed out" in told[-1]
 
 
 def test_a_refused_token_is_final(service, ledger):

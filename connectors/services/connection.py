@@ -3,9 +3,8 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from importlib.metadata import version
 
 import aiohttp
 
@@ -13,24 +12,10 @@ from moodwire import damage
 from moodwire.clock import CLOCK, Clock
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.services.recognise import Events, Shapes
+from moodwire.connectors.services.web import DroppedError, open_session
 from moodwire.ports import Emit, SourceContext
 
 Sleep = Callable[[float], Awaitable[None]]
-
-_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=30)
-_HEADERS = {"user-agent": f"moodwire/{version('moodwire')}"}  # X asks for it
-
-
-@dataclass
-class DroppedError(Exception):
-    """A connection ended or was refused, and may be tried again."""
-
-    why: str
-    status: int | None = None  # None for a fault of the network
-    reset_at_s: float = 0.0  # when a used-up rate limit lifts
-
-    def __str__(self) -> str:
-        return self.why
 
 
 class LiveClient(ABC):
@@ -50,7 +35,15 @@ class LiveClient(ABC):
         with damage.skipping(f"the place in {cls.name}'s stream", "it goes on from now"):
             client = cls(context, emit, CLOCK)
         client = client or cls(replace(context, bookmarks={}), emit, CLOCK)
-        asyncio.run(client.stay_connected(asyncio.sleep))
+        asyncio.run(client.work(asyncio.sleep))
+
+    async def work(self, sleep: Sleep) -> None:
+        async with open_session() as session:
+            await asyncio.gather(self.stay_connected(sleep), *self.beside(session, sleep))
+
+    def beside(self, session: aiohttp.ClientSession, sleep: Sleep) -> list[Awaitable[None]]:
+        """What runs beside the stream, such as its history. An error there stops the source."""
+        return []
 
     async def stay_connected(self, sleep: Sleep) -> None:
         """Connect again and again. Only a refusal that no retry can mend is raised."""
@@ -61,11 +54,7 @@ class LiveClient(ABC):
                     dropped = DroppedError("disconnected")
                 except DroppedError as error:
                     dropped = error
-                except TimeoutError:
-                    dropped = DroppedError("no keep-alive")
-                except aiohttp.ClientError as error:
-                    dropped = DroppedError(f"connection failed ({type(error).__name__})")
-                wait_s = self.wait_s(dropped)
+                wait_s = max(self.wait_s(dropped), dropped.retry_after_s)
                 next_try = datetime.fromtimestamp(self._clock.now_s() + wait_s, UTC)
                 self._ledger.stall(f"{self.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
                 await sleep(wait_s)
@@ -76,13 +65,4 @@ class LiveClient(ABC):
 
     @abstractmethod
     def wait_s(self, dropped: DroppedError) -> float:
-        """How long to wait before connecting again."""
-
-
-def open_session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(timeout=_TIMEOUT, headers=_HEADERS, trust_env=True)
-
-
-def refusal(status: int, cause: str = "", reset_at_s: float = 0.0) -> DroppedError:
-    why = "rate limited" if status == 429 else f"answered {status}"
-    return DroppedError(f"{why} ({cause[:80]})" if cause else why, status, reset_at_s)
+        """How long to wait before connecting again, unless the service asks for longer."""

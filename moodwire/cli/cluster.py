@@ -49,6 +49,7 @@ def setup(
 def produce(
     sources: options.SourceNames,
     brand: options.BrandList = None,
+    since: options.Since = None,
     follow: Annotated[bool, Option("--follow", help="Go on as files and folders grow.")] = False,
     data_dir: options.DataDir = None,
     column: options.Column = None,
@@ -65,7 +66,7 @@ def produce(
     """
 
     settings = options.load_service_settings(
-        log_format, config=config, brand=brand, data_dir=data_dir
+        log_format, config=config, brand=brand, data_dir=data_dir, since=since
     )
     reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
     bookmarks = BookmarkFolder(settings.data_dir, settings.prefix)

@@ -38,6 +38,10 @@ SourceNames = Annotated[
 BrandList = Annotated[
     list[str] | None, Option("--brand", metavar="NAME[=QUERY]", help="A brand. It may repeat.")
 ]
+Since = Annotated[
+    str | None,
+    Option(metavar="7d|DATE", help="Also fetch the live sources' past posts, back to then."),
+]
 SensitivityName = Annotated[
     Sensitivity | None, Option("--sensitivity", help="How small a shift is reported.")
 ]

@@ -42,6 +42,7 @@ _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger
 def watch(
     sources: options.SourceNames,
     brand: options.BrandList = None,
+    since: options.Since = None,
     sensitivity: options.SensitivityName = None,
     data_dir: options.DataDir = None,
     port: options.Port = None,
@@ -61,7 +62,7 @@ def watch(
     """
     settings = options.load_service_settings(
         log_format, config=config, brand=brand, sensitivity=sensitivity, data_dir=data_dir,
-        port=port, model=model,
+        port=port, model=model, since=since,
     )  # fmt: skip
     reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
     wiring.check_sources(sources)  # A missing file must not leave a new folder behind.

@@ -44,6 +44,7 @@ class SourceContext:
     notify: Callable[[Notice], None]
     # Reads the stored posts and parents that this service brought. It is slow, and may fail.
     stored: Callable[[], Iterable[Tweet]] = tuple
+    since_s: float | None = None  # the Unix time back to which past posts are wanted, if any are
 
 
 @dataclass(frozen=True)
@@ -59,20 +60,24 @@ class Service:
     schemes: tuple[str, ...] = ()  # an address that starts with one of these also names it
     stored_as: str | None = None  # the `source` of its posts, where that is not its name
     searched_as: str | None = None  # the `source` that it gives to posts fetched by a search
+    history_as: str | None = None  # likewise for `since`; nobody is told of what these posts show
     is_selective: bool = True  # it brings only the posts that the brands ask for
     invented_brands: Mapping[str, str] = field(default_factory=dict)  # if its posts are generated
 
+    @property
+    def fetched_as(self) -> list[str]:
+        """Each `source` of its posts that were fetched afterwards, and so lack their reposts."""
+        return [name for name in (self.searched_as, self.history_as) if name]
+
     def has_brought(self, tweet: Tweet) -> bool:
-        names = self.stored_as or self.name, self.searched_as
-        return bool(tweet.source) and tweet.source in names
+        return tweet.source in (self.stored_as or self.name, *self.fetched_as)
 
     def open(self, context: SourceContext) -> Source:
         """The source, not yet started. It marks each post with this service's name."""
         state = f"Reading {self.name}" if self.invented_brands else f"{self.name}: connecting"
         context.ledger.set_state(state)
         name = self.stored_as or self.name
-        kept = [self.searched_as] if self.searched_as else []
-        return lambda emit: self.listen(context, marking(emit, name, kept))
+        return lambda emit: self.listen(context, marking(emit, name, self.fetched_as))
 
 
 def marking(emit: Emit, source: str, kept: Collection[str | None]) -> Emit:

@@ -39,7 +39,7 @@ from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.baseline import HISTORY_HOURS
 from moodwire.streams.detection.course import silence_s
 from moodwire.streams.detection.evidence import THRESHOLDS
-from moodwire.streams.detection.tallies import Vote
+from moodwire.streams.detection.tallies import STEP_S, Vote
 from moodwire.streams.pipeline.labelling import Labelled
 from moodwire.text.wording import excerpt
 
@@ -220,10 +220,14 @@ class Alerter:
     def _hear_votes(self, heard: Votes, now_s: float, timer_s: float) -> None:
         state = self.states.named(BrandState, heard.brand)
         self._detector(heard.brand).hear(heard.votes)
-        for vote in heard.votes if heard.is_new and state.history_until_s > now_s - NEWS_S else ():
-            if now_s - NEWS_S < vote.time_s <= state.history_until_s:
-                first_s, last_s = state.news.get(vote.hour, (vote.time_s, vote.time_s))
-                state.news[vote.hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
+        if heard.is_history:
+            last_step = max(vote.time_s for vote in heard.votes) // STEP_S
+            state.history_until_s = max(state.history_until_s, (last_step + 1) * STEP_S)
+        elif heard.is_new and state.history_until_s > now_s - NEWS_S:
+            for vote in heard.votes:
+                if now_s - NEWS_S < vote.time_s <= state.history_until_s:
+                    first_s, last_s = state.news.get(vote.hour, (vote.time_s, vote.time_s))
+                    state.news[vote.hour] = min(first_s, vote.time_s), max(last_s, vote.time_s)
         newest_s = max((v.time_s for v in heard.votes if not v.other_meaning), default=None)
         if newest_s is not None:
             state.pulse.beat(timer_s, self._started_s)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from moodwire.clock import CLOCK
 from moodwire.periods import HOUR_S
 from moodwire.records import ALL, Result, Tweet
-from moodwire.sources import health_name, is_invented, is_searched
+from moodwire.sources import health_name, is_history, is_invented, is_searched
 from moodwire.streams.alerting.state import BrandState, RuleState, SourceHealth, key_of
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import Vote
@@ -26,6 +26,7 @@ class Votes(Struct, tag=True, array_like=True):
     brand: str
     votes: list[Vote]
     is_new: bool  # False if the posts had been stored before, as in a replay.
+    is_history: bool = False  # They were fetched for `since`, and so are news to nobody.
 
     @property
     def key(self) -> str:
@@ -68,14 +69,19 @@ def signals_of(
     results: Sequence[Result], received_s: Sequence[float], brands: Brands, is_new: bool = True
 ) -> list[Signal]:
     matched, ages = defaultdict(list), defaultdict(list)
+    histories = set(filter(is_history, {result.source for result in results}))
+    past = [result for result in results if result.source in histories] if histories else []
+    present = [result for result in results if result.source not in histories] if past else results
     now_s = CLOCK.now_s()  # An arrival is later than this only while the clock jumps ahead.
     for result, arrival_s in _recent(results, received_s, now_s):
-        if min(arrival_s, now_s) - result.time_s < NEWS_S and not is_invented(result.source):
+        is_real = result.source not in histories and not is_invented(result.source)
+        if is_real and min(arrival_s, now_s) - result.time_s < NEWS_S:
             ages[health_name(result.source)].append(arrival_s - result.time_s)
             for rule in brands.rules_matching(result) if brands.rules else ():
                 matched[rule].append(result.id)
     return [
-        *(Votes(brand, votes, is_new) for brand, votes in votes_by_brand(results, brands).items()),
+        *(Votes(b, votes, is_new, True) for b, votes in votes_by_brand(past, brands).items()),
+        *(Votes(b, votes, is_new) for b, votes in votes_by_brand(present, brands).items()),
         *outdated_by(
             [result for result in results if result.edits or result.edited_at], brands.watched
         ),

@@ -95,9 +95,9 @@ class BrandState(_State, tag="brand", kw_only=True):
     relabel: str | None = None  # the catalogue's last one that the tallies have followed
     needs_tallies: bool = False  # release 0.1 had none
     has_former_shifts: bool = False  # those of earlier releases did not follow their posts
-    # A shift that ended before this time was turned up by a backfill, and nobody is told of it.
-    # The exception is one that overlaps the `news`, which has the first and last time of the newly
-    # arrived posts in each hour.
+    # A shift that ended before this time was turned up by a backfill or by a source's history, and
+    # nobody is told of it. The exception is one that overlaps the `news`, which has the first and
+    # last time of the newly arrived posts in each hour.
     history_until_s: float = 0.0
     news: dict[int, tuple[float, float]] = field(default_factory=dict)
     carried: dict[str, Moods] = field(default_factory=dict)  # a new scorer's, for earlier tweets

@@ -1,6 +1,5 @@
 """Bluesky's Jetstream. It has no keyword filter, so we choose the posts ourselves."""
 
-import asyncio
 import hashlib
 from collections import OrderedDict, deque
 from contextlib import suppress
@@ -12,15 +11,14 @@ import msgspec
 
 from moodwire.clock import Clock
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
-from moodwire.connectors.services.connection import DroppedError, LiveClient, refusal
+from moodwire.connectors.services.connection import LiveClient
+from moodwire.connectors.services.web import DroppedError, fetch, texts_of, websocket
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, Tweet
 
 SILENCE_S = 45.0  # the network has dozens of posts a second, so this long without one is a fault
-_MAX_EVENT_BYTES = 2**22  # a record has at most 1 MB
-_ENDS = {aiohttp.WSMsgType[name] for name in ("CLOSE", "CLOSING", "CLOSED", "ERROR")}
 _OVERLAP_US = 5_000_000  # we resume a little early, since the hosts' clocks differ
 _KEPT_S = 36 * HOUR_S
 _REMEMBERED_THREADS = 20_000
@@ -53,11 +51,10 @@ class HandleResolver:
             self._ask_at_s[handle] = now_s + _RETRY_S
             try:
                 query = {"handle": handle}
-                async with session.get(self._url, params=query, timeout=_RESOLVE_TIMEOUT) as reply:
-                    reply.raise_for_status()
-                    found[msgspec.json.decode(await reply.read(), type=_Resolution).did] = handle
+                reply = await fetch(session, self._url, params=query, timeout=_RESOLVE_TIMEOUT)
+                found[reply.json(_Resolution).did] = handle
                 self._ask_at_s[handle] = now_s + _ASK_AGAIN_S
-            except (aiohttp.ClientError, TimeoutError, msgspec.MsgspecError, UnicodeError):
+            except DroppedError:
                 if handle not in self._failed:
                     self._failed.add(handle)
                     self._ledger.tell(
@@ -99,57 +96,46 @@ class Bluesky(LiveClient):
         return float(min(0.25 * 2 ** min(self._failures - 1, 10), 30))
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
-        async with await self._connect(session) as socket:
-            too_old = 0 < self._cursor_us / 1e6 < self._clock.latest_s() - _KEPT_S
-            gap = "; it keeps only 36 hours, so some posts since the last run are missed"
-            self._ledger.report(f"{self.name}: connected to {self._host}{gap * too_old}")
-            look_up_at_s = 0.0
-            while (message := await self._receive(socket)).type not in _ENDS:
-                if (now_s := self._clock.timer_s()) >= look_up_at_s:
-                    self._shapes.jetstream.looked_up |= await self._handles.look_up(session, now_s)
-                    look_up_at_s = now_s + 1
-                if message.type is aiohttp.WSMsgType.TEXT:
-                    self._take(message.data)
-
-    @property
-    def _host(self) -> str:
-        return urlsplit(self._urls[0]).netloc.rpartition("@")[2]
-
-    async def _connect(self, session: aiohttp.ClientSession) -> aiohttp.ClientWebSocketResponse:
-        """Open the socket. The cursor is a time, so it holds for both versions and every host."""
+        """The cursor is a time, so it holds for both versions and every host."""
         url = self._urls[0]
         is_v2 = "/xrpc/" in url
         query = [("collections" if is_v2 else "wantedCollections", c) for c in (POSTS, REPOSTS)]
         if self._cursor_us:
             query.append(("cursor", str(self._cursor_us - _OVERLAP_US)))
+        protocols = ["xrpc.v1.json"] * is_v2
         try:
-            async with asyncio.timeout(SILENCE_S):
-                socket = await session.ws_connect(
-                    url,
-                    params=query,
-                    protocols=["xrpc.v1.json"] * is_v2,
-                    timeout=aiohttp.ClientWSTimeout(ws_close=2),
-                    max_msg_size=_MAX_EVENT_BYTES,
-                )
-        except aiohttp.WSServerHandshakeError as error:
+            async with websocket(session, url, params=query, protocols=protocols) as socket:
+                self._refusing.clear()
+                await self._read(session, socket)
+        except DroppedError as error:
             self._refusing |= {url} if error.status == 400 else set()
             if self._refusing != set(self._urls):
-                raise refusal(error.status) from None
+                raise
             raise MoodwireError(
                 "Jetstream answered 400; set MOODWIRE_BLUESKY_URL to an address that ends in "
                 "/xrpc/network.bsky.jetstream.subscribeEvents, or in /subscribe"
             ) from None
-        self._refusing.clear()
-        return socket
 
-    async def _receive(self, socket: aiohttp.ClientWebSocketResponse) -> aiohttp.WSMessage:
-        """The next message. aiohttp's own timeout will not do, as a stalled server still pings."""
+    async def _read(
+        self, session: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse
+    ) -> None:
+        too_old = 0 < self._cursor_us / 1e6 < self._clock.latest_s() - _KEPT_S
+        gap = "; it keeps only 36 hours, so some posts since the last run are missed"
+        self._ledger.report(f"{self.name}: connected to {self._host}{gap * too_old}")
+        look_up_at_s = 0.0
         try:
-            async with asyncio.timeout(SILENCE_S):
-                return await socket.receive()
+            async for text in texts_of(socket, SILENCE_S):
+                if (now_s := self._clock.timer_s()) >= look_up_at_s:
+                    self._shapes.jetstream.looked_up |= await self._handles.look_up(session, now_s)
+                    look_up_at_s = now_s + 1
+                self._take(text)
         except TimeoutError:
             self._fell_silent = True
             raise DroppedError(f"no events from {self._host} for {SILENCE_S:.0f} s") from None
+
+    @property
+    def _host(self) -> str:
+        return urlsplit(self._urls[0]).netloc.rpartition("@")[2]
 
     def _take(self, event: str) -> None:
         frame, record = _Frame(), None

@@ -1,20 +1,18 @@
 """Requests to X's API, and the search that fills a gap in the stream."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 import aiohttp
-import msgspec
 from yarl import URL
 
-from moodwire.connectors.services.connection import DroppedError, refusal
+from moodwire.connectors.services.web import DroppedError, fetch, opened
 from moodwire.errors import MoodwireError
 from moodwire.settings import Settings
 
-_TIMEOUT = aiohttp.ClientTimeout(total=60)
 # Fields are free. Each post and user that an expansion brings is likely to be billed.
 FIELDS = {
     "tweet.fields": "created_at,author_id,conversation_id,lang,referenced_tweets,note_tweet,"
@@ -38,11 +36,6 @@ class BadRequestError(MoodwireError):
     """X takes the token, but not what was asked."""
 
 
-class _Problem(msgspec.Struct):
-    title: str = ""
-    connection_issue: str = ""
-
-
 class XApi:
     """Calls the paths under /2/`root`. A refusal that no retry can mend is a MoodwireError."""
 
@@ -59,21 +52,18 @@ class XApi:
         """The headers that carry the token, for an address on X's API and for no other."""
         return self._headers if url.origin() == URL(self._url).origin() else {}
 
-    async def open(self, method: str, path: str, **options: Any) -> aiohttp.ClientResponse:
-        """A reply that is no refusal. The caller releases it with `async with`."""
-        url = self._url + path
-        reply = await self._session.request(method, url, headers=self._headers, **options)
-        if reply.status >= 300:
-            async with reply:
-                raise await _refused(reply)
-        return reply
+    @asynccontextmanager
+    async def open(self, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        with _explained():
+            url = self._url + path
+            async with opened(self._session, url, headers=self._headers, **options) as reply:
+                yield reply
 
     async def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        async with await self.open(method, path, timeout=_TIMEOUT, **options) as reply:
-            try:
-                return msgspec.json.decode(await reply.read(), type=dict[str, Any])
-            except (msgspec.MsgspecError, UnicodeError):
-                raise DroppedError("sent a reply that cannot be read", reply.status) from None
+        with _explained():
+            url = self._url + path
+            reply = await fetch(self._session, url, method, headers=self._headers, **options)
+        return reply.json(dict[str, Any])
 
     async def pages(self, path: str, query: dict[str, str]) -> AsyncIterator[dict[str, Any]]:
         """The pages that have data. An empty page need not be the last."""
@@ -86,21 +76,23 @@ class XApi:
             query = query | {"pagination_token": token}
 
 
-async def _refused(reply: aiohttp.ClientResponse) -> Exception:
-    said = await reply.content.read(2000)
-    if reply.status in (400, 401, 402, 403):
-        return (BadRequestError if reply.status == 400 else MoodwireError)(
-            f"X answered {reply.status} ({said[:300].decode(errors='replace')}); check "
-            "MOODWIRE_X_BEARER_TOKEN, and that the app's plan and credit allow the request"
-        )
-    # A 429 also stands for a second connection, and for a used-up monthly cap.
-    problem = _Problem()
-    with suppress(msgspec.MsgspecError, UnicodeError):
-        problem = msgspec.json.decode(said, type=_Problem)
-    reset = reply.headers.get("x-rate-limit-reset", "")
-    used_up = reply.headers.get("x-rate-limit-remaining") == "0" and reset.isdecimal()
-    cause = problem.connection_issue or problem.title
-    return refusal(reply.status, cause, int(reset) if used_up else 0)
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Add X's own reason to a refusal."""
+    try:
+        yield
+    except DroppedError as error:
+        if error.status in (400, 401, 403):
+            raise (BadRequestError if error.status == 400 else MoodwireError)(
+                f"X answered {error.status} ({error.body[:300].decode(errors='replace')}); check "
+                "MOODWIRE_X_BEARER_TOKEN, and that the app's plan allows the request"
+            ) from None
+        # A 429 also stands for a second connection, and for a used-up monthly cap.
+        cause = error.said("connection_issue") or error.said("title")
+        if error.status == 402:
+            cause = "its credit is spent; add some at X, or wait for the next billing cycle"
+        error.why += f" ({cause})" if cause else ""
+        raise
 
 
 async def search_gap(
@@ -121,7 +113,7 @@ async def search_gap(
                 if (most_posts := most_posts - len(page["data"])) <= 0:
                     break
         if most_posts <= 0:
-            raise DroppedError("the daily cap was reached")
+            raise MoodwireError("the daily cap was reached")
 
     if start_s < end_s - _LONGEST_S:
         losses.append(f"posts from {_iso(start_s)} to {_iso(end_s - _LONGEST_S)} are missed")
@@ -136,6 +128,8 @@ async def search_gap(
             except BadRequestError:
                 await search(RENAMED_FIELDS | query)
         except (DroppedError, MoodwireError) as error:
+            if isinstance(error, DroppedError) and error.status is None:
+                raise
             refusals.append(f"the search for {rule}: {error}")
     if refusals:
         losses.append(f"some posts from {start} to {end} are missed ({refusals[0]})")

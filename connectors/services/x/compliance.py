@@ -8,7 +8,8 @@ import asyncio
 import io
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 
 import aiohttp
 import msgspec
@@ -17,7 +18,8 @@ from yarl import URL
 
 from moodwire import damage
 from moodwire.clock import Clock
-from moodwire.connectors.services.connection import DroppedError, Sleep, open_session
+from moodwire.connectors.services.connection import Sleep
+from moodwire.connectors.services.web import DroppedError, open_session, opened
 from moodwire.connectors.services.x.api import BadRequestError, XApi
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, HOUR_S
@@ -87,8 +89,7 @@ class ComplianceCheck:
                 self._context.ledger.set_caveat(
                     f"deleted posts stay stored, as X's compliance check fails: {cause}"
                 )
-                reset_at_s = error.reset_at_s if isinstance(error, DroppedError) else 0
-                wait_s = min(max(retry_s, reset_at_s - self._clock.latest_s()), DAY_S)
+                wait_s = max(retry_s, error.retry_after_s if isinstance(error, DroppedError) else 0)
                 retry_s = min(2 * retry_s, DAY_S)
 
     async def _check(self, session: aiohttp.ClientSession, sleep: Sleep) -> None:
@@ -100,10 +101,10 @@ class ComplianceCheck:
         if ids:
             asked = {"type": "tweets", "name": f"moodwire:{self._context.settings.prefix}"[:64]}
             job = msgspec.convert((await api.call("POST", "/jobs", json=asked))["data"], _Job)
-            async with await _transfer(session, api, job.upload_url, io.BytesIO(ids)):
+            async with _transfer(session, api, job.upload_url, io.BytesIO(ids)):
                 self._mark(job.id)
         job, removals = await self._finished_job(api, sleep), 0
-        async with await _transfer(session, api, job.download_url) as reply:
+        async with _transfer(session, api, job.download_url) as reply:
             async for line in reply.content:
                 removals += self._take(line)
         self._checked_s = int(self._clock.now_s())
@@ -156,16 +157,20 @@ def _listed(posts: Iterable[Tweet]) -> bytes:
     return lines.getvalue()
 
 
+@asynccontextmanager
 async def _transfer(
     session: aiohttp.ClientSession, api: XApi, signed: str, body: io.BytesIO | None = None
-) -> aiohttp.ClientResponse:
+) -> AsyncIterator[aiohttp.ClientResponse]:
     """Upload `body`, or else download. The signature covers the address's spelling and the type."""
     url = URL(signed, encoded=True)
     headers = api.login_for(url) | ({"content-type": "text/plain"} if body else {})
     method = "PUT" if body else "GET"
-    reply = await session.request(method, url, data=body, headers=headers, timeout=_TRANSFER)
-    if reply.status >= 300:
-        reply.close()
-        error = _JobLostError if reply.status < 500 and reply.status != 429 else MoodwireError
-        raise error(f"the job's {'upload' if body else 'download'} was answered {reply.status}")
-    return reply
+    try:
+        options = {"data": body, "headers": headers, "timeout": _TRANSFER}
+        async with opened(session, url, method, **options) as reply:
+            yield reply
+    except DroppedError as dropped:
+        if not (status := dropped.status):
+            raise
+        error = _JobLostError if status < 500 and status != 429 else MoodwireError
+        raise error(f"the job's {'upload' if body else 'download'} was answered {status}") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from moodwire.connectors.services.connection import DroppedError
+from moodwire.connectors.services.web import DroppedError
 from moodwire.connectors.services.x.api import BadRequestError, XApi
 from moodwire.errors import MoodwireError
 from moodwire.text.english import plural_of

@@ -4,13 +4,15 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 import aiohttp
 import msgspec
 
 from moodwire.clock import Clock
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.services.connection import DroppedError, LiveClient, refusal
+from moodwire.connectors.services.connection import LiveClient
+from moodwire.connectors.services.web import DroppedError
 from moodwire.connectors.services.x import SEARCHED
 from moodwire.connectors.services.x.api import FIELDS, XApi, search_gap
 from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
@@ -26,8 +28,9 @@ _MOST_CONNECTS, _CONNECT_WINDOW_S = 50, 900
 _HELD_BYTES = 2**25  # X drops a slow reader, so the stream is buffered while a gap is filled
 
 
+@dataclass
 class CapReachedError(DroppedError):
-    """The stream stays closed until `reset_at_s`."""
+    until_s: float = 0.0  # The stream stays closed until then.
 
 
 class DailyCap:
@@ -53,7 +56,7 @@ class DailyCap:
     def check(self, posts: int = 0) -> None:
         if self.add(posts) <= 0:
             why = f"stopped at the daily cap of {self._most:,} posts (x_daily_posts)"
-            raise CapReachedError(why, reset_at_s=(self._day + 1) * DAY_S)
+            raise CapReachedError(why, until_s=(self._day + 1) * DAY_S)
 
 
 class _StreamLine(msgspec.Struct):
@@ -83,9 +86,11 @@ class FilteredStream(LiveClient):
         if isinstance(dropped, CapReachedError):
             now_s = self._clock.now_s()
             self._save_position(0)  # so that what the cap kept out is not bought afterwards
-            self._tell_capped(dropped.reset_at_s, now_s)
-            return dropped.reset_at_s - now_s
-        kind = "network" if dropped.status is None else "rate" if dropped.status == 429 else "http"
+            self._tell_capped(dropped.until_s, now_s)
+            return dropped.until_s - now_s
+        if dropped.status == 409:  # The stream has no rules, so someone has removed ours.
+            self._rules = {}
+        kind = {None: "network", 402: "rate", 429: "rate"}.get(dropped.status, "http")
         before = min(self._failures[kind], 64)
         self._failures[kind] += 1
         wait_s: float = {
@@ -97,7 +102,7 @@ class FilteredStream(LiveClient):
         allowed_at_s = (
             self._tries[0] + _CONNECT_WINDOW_S if len(self._tries) == self._tries.maxlen else 0
         )
-        return max(wait_s, dropped.reset_at_s - self._clock.latest_s(), allowed_at_s - timer_s)
+        return max(wait_s, allowed_at_s - timer_s)
 
     def _tell_capped(self, until_s: float, now_s: float) -> None:
         if until_s != self._told_capped_until_s:
@@ -111,7 +116,7 @@ class FilteredStream(LiveClient):
             await self._set_rules(api, self._asked_for)
         timeout = aiohttp.ClientTimeout(connect=30, sock_read=SILENCE_S)
         reading = {"timeout": timeout, "read_bufsize": _HELD_BYTES}
-        async with await api.open("GET", "/stream", params=FIELDS, **reading) as reply:
+        async with api.open("/stream", params=FIELDS, **reading) as reply:
             connected_s = self._clock.latest_s()
             losses = await self._catch_up(api, connected_s) if self._heard_s else []
             self._mark(connected_s)
@@ -200,7 +205,7 @@ class FilteredStream(LiveClient):
         with suppress(msgspec.MsgspecError, RecursionError, UnicodeError):
             said = msgspec.json.decode(line, type=_StreamLine)
         if said.connection_issue:  # this is a refusal, although the status was 200
-            raise refusal(429, said.connection_issue)
+            raise DroppedError(f"rate limited ({said.connection_issue[:80]})", 429)
         if contents := self._shapes.read(line):  # a failing connection sends only notices
             self._failures.clear()
         matched = {str(rule.id) for rule in said.matching_rules}
