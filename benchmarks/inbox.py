@@ -20,8 +20,12 @@ from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from moodwire.text.handles import owners_of
 from moodwire.text.words import handles_in
 
-# The order was chosen on Amazon, Flipkart, Bank of America, Pepsi and TikTok, and not on these.
-OPEN_TALK = {"Zomato": "food_delivery", "Walmart": "shops_us", "McDonald's": "corporate_mentions"}
+# The order was chosen on other brands than these.
+OPEN_TALK = {
+    "Bank of America": "corporate_mentions",
+    "Verizon": "internet_providers",
+    "Standard Bank": "banks_za",
+}
 FIRST = 50
 
 
@@ -96,7 +100,7 @@ def first_items(data, labelling):
     for brand, name in OPEN_TALK.items():
         path = data / "brands" / f"{name}.jsonl.gz"
         with gzip.open(path) as lines:
-            ids = {row["id"] for row in map(json.loads, lines) if row["topic"] == brand.lower()}
+            ids = {row["id"] for row in map(json.loads, lines) if brand.lower() in row["topic"]}
         posts = [post for post in posts_in(path) if post.id in ids]
         with stored(posts, Brands({brand: ""}), labelling) as queries:
             for item in queries.inbox(Selection(brand=brand), [], FIRST).items:

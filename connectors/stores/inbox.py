@@ -33,8 +33,13 @@ _RANKS: dict[str | None, int] = {
 }
 _NEVER = ("news", "advert")
 _CLEARLY_NEGATIVE = 0.8
-_OF_ONESELF = frozenset(["i", "i'm", "i’m", "im", "i've", "i’ve", "me", "my", "we", "our"])
-_TO_SOMEONE = frozenset(["you", "your", "please", "pls", "plz"])
+_OF_ONESELF = frozenset(b"i im ive me my".split())
+_OF_DEALINGS = frozenset(
+    b"""account app bill billed booked booking bought called card charge charged customer delivered
+    delivery email help order ordered orders package paid pay payment purchase purchased received
+    refund refunded service ticket today told waiting yesterday""".split()
+)
+_LETTERS = bytes(ord(char.lower() if char.isalpha() else " ") for char in map(chr, range(256)))
 
 _stems_of = functools.lru_cache(1000)(handle_stems)
 
@@ -42,26 +47,43 @@ _stems_of = functools.lru_cache(1000)(handle_stems)
 def urgency(result: Result, mention: Mention) -> int | None:
     """A mention's place in the inbox, the highest first; or None if it does not belong there.
 
-    Within a rank, three points are worth twice the followers. They are given for each sign that a
-    customer is asking the brand for something, and is not just talking about it.
+    Within a rank, three points are worth twice the followers.
     """
     if mention.excluded or result.repost:
         return None
     if not (rank := _rank(result, mention)):
         # What a person has closed stays among the closed items, whatever its label becomes.
         return _ADDRESSED if result.facets and result.facet(CLOSED_AT, mention.brand) else None
-    words = result.text[:1000].lower().split()
-    signs = (
-        2 * _has_handle(result.text, mention.brand)
-        + (not _OF_ONESELF.isdisjoint(words))
-        + (not _TO_SOMEONE.isdisjoint(words))
-        + (mention.intent in _RANKS)
-        + bool(mention.scores and mention.scores.negative > _CLEARLY_NEGATIVE)
-    )
     reach = math.log10(1 + max(0, result.followers or 0)) + 2 * math.log10(
         1 + max(0, result.engagement)
     )
-    return rank + min(999, round(10 * reach) + 3 * signs)
+    return rank + min(999, round(10 * reach) + 2 * _signs_of_own_case(result, mention))
+
+
+def _signs_of_own_case(result: Result, mention: Mention) -> int:
+    """From 0 to 13, how far a customer is bringing a case to the brand, and not just commenting.
+
+    Jokes are seldom clearly negative, and campaigns have hashtags.
+    """
+    text = result.text[:1000]
+    words = text.encode("ascii", "ignore").translate(_LETTERS).split()
+    return (
+        2 * _directness(text, mention)
+        + 2 * (not _OF_ONESELF.isdisjoint(words))
+        + min(3, 2 * len(_OF_DEALINGS.intersection(words)))
+        + 2 * bool(mention.scores and mention.scores.negative > _CLEARLY_NEGATIVE)
+        + (mention.intent in _RANKS)
+        + (not result.hashtags)
+    )
+
+
+def _directness(text: str, mention: Mention) -> int:
+    """2 if the text's first handle is the brand's, 0 if it opens with another's, and otherwise 1."""
+    if mention.brand == ALL or not (handles := handles_in(text)):
+        return 1
+    if is_handle_of(handles[0], mention.brand) or _is_branch_of(handles[0], mention.brand):
+        return 2
+    return 2 * (mention.via == "text" and _lacks_name(text, mention.brand)) if text[0] == "@" else 1
 
 
 def _rank(result: Result, mention: Mention) -> int:
@@ -90,7 +112,16 @@ def _has_handle(text: str, brand: str) -> bool:
         return False
     if any(map(is_handle_of, handles_in(text), repeat(brand))):
         return True
-    return text[0] == "@" and stem_of(brand.split()[0]) not in stem_of(text)
+    return text[0] == "@" and _lacks_name(text, brand)
+
+
+def _lacks_name(text: str, brand: str) -> bool:
+    return stem_of(brand.split()[0]) not in stem_of(text)
+
+
+def _is_branch_of(handle: str, brand: str) -> bool:
+    """Whether the handle starts with the brand's name, as @AcmeUK does."""
+    return handle.lower().startswith(tuple(_stems_of(brand)))
 
 
 @functools.lru_cache(20_000)
