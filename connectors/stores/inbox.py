@@ -78,7 +78,7 @@ def _signs_of_own_case(result: Result, mention: Mention) -> int:
 
 
 def _directness(text: str, mention: Mention) -> int:
-    """2 if the text's first handle is the brand's, 0 if it opens with another's, and otherwise 1."""
+    """2 if the first handle is the brand's, 0 if the text opens with another's, or else 1."""
     if mention.brand == ALL or not (handles := handles_in(text)):
         return 1
     if is_handle_of(handles[0], mention.brand) or _is_branch_of(handles[0], mention.brand):
