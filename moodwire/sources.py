@@ -55,11 +55,6 @@ def is_history(source: str | None) -> bool:
     return source in _BY_STORED_NAME and _BY_STORED_NAME[source].history_as == source
 
 
-def invented_or_searched() -> set[str | None]:
-    """Each `source` that a post keeps even when it is read from a file."""
-    return {source for source in _BY_STORED_NAME if is_invented(source) or is_searched(source)}
-
-
 def health_name(source: str | None) -> str:
     """The source whose health a post counts for. A search counts for its service."""
     return _BY_STORED_NAME[source].name if source in _BY_STORED_NAME else source or ""

@@ -3,11 +3,20 @@
 import json
 import os
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from moodwire.connectors.files.sources import exports_in
+from moodwire.connectors.files.reader import Reader
+from moodwire.connectors.files.sources import exports_in, replaying
+from moodwire.connectors.kafka.tweets import TweetRecords
+from moodwire.records import InContext, Result
+from moodwire.sources import SOURCES as SERVICES
+from moodwire.sources import is_selective
+from moodwire.streams.alerting.signals import Arrived, signals_of
+from moodwire.streams.brands.mentions import Brands
 from tests.files.posts import uri
 from tests.support import eventually, fetch, jsonl, moodwire, parsed
 from tests.test_live import HANG, PINGS, V2, bluesky_service, matched, post_at, service  # noqa: F401
@@ -137,3 +146,18 @@ def test_a_folders_exports_are_told_from_its_other_files():
         Path(name).touch()
     assert exports_in(Path(), (others := []).append) == ["a.csv", "b/c.json.gz", "b/tweets.js"]
     assert others == ["b/like.js"]
+
+
+def test_a_rows_own_source_is_kept_and_the_file_answers_for_its_health(ledger):
+    now = datetime.now(UTC)
+    rows = [f"{n},Acme,{now},{source}\n" for n, source in enumerate(["reddit", "x", "bluesky", ""])]
+    Path("drops").mkdir()
+    Path("drops/a.csv").write_text("id,text,date,Source\n" + "".join(rows))
+    replaying(["drops"], Reader(ledger), lambda: None, True, {})((posts := []).append)
+    records = TweetRecords()  # as the workers get them from `produce`
+    posts = [p for post in posts for p in records(msgspec.json.encode(post), "", now.timestamp())]
+    assert [post.source for post in posts] == ["reddit", "x", "bluesky", "drops"]
+    assert not any(SERVICES["x"].has_brought(post) or is_selective(post.origin) for post in posts)
+    results = [Result.unscored(InContext(post)) for post in posts]
+    signals = signals_of(results, [now.timestamp()] * 4, Brands({}))
+    assert [signal.source for signal in signals if isinstance(signal, Arrived)] == ["drops"]

@@ -198,6 +198,8 @@ def _add_extras(tweet: Tweet, fields: Fields) -> None:
     if isinstance(link, str) and _WEB_LINK.fullmatch(link := link.strip()) and link.isprintable():
         tweet.url = link
     tweet.source = optional(fields, "source")
+    if tweet.source and "source_file" in fields:
+        tweet.source_file = optional(fields, "source_file") or UNSET
     tweet.followers, tweet.likes, tweet.reposts, tweet.replies = map(
         count_in, map(fields.get, COUNTS)
     )

@@ -37,6 +37,7 @@ USUAL = {
     "other_ids": "moodwireotherids",
     "other_texts": "moodwireothertexts",
     "source": "source",
+    "source_file": "sourcefile",
     "edit_history": "edithistorytweetids",
     "action": "action",
     "label": "label sentiment polarity airlinesentiment",

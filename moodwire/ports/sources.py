@@ -70,7 +70,7 @@ class Service:
         return [name for name in (self.searched_as, self.history_as) if name]
 
     def has_brought(self, tweet: Tweet) -> bool:
-        return tweet.source in (self.stored_as or self.name, *self.fetched_as)
+        return tweet.origin in (self.stored_as or self.name, *self.fetched_as)
 
     def open(self, context: SourceContext) -> Source:
         """The source, not yet started. It marks each post with this service's name."""

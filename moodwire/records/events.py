@@ -42,6 +42,12 @@ class Tweet(Struct, gc=False):
     undated: bool | UnsetType = UNSET  # It had no credible time, and was given that of its arrival.
     quote_of: str | UnsetType = UNSET  # the id of the tweet that it quotes
     link_card: str | UnsetType = UNSET  # the title and description of the page that it links to
+    source_file: str | UnsetType = UNSET  # the file or folder, if its row named a `source` itself
+
+    @property
+    def origin(self) -> str | None:
+        """The live source, file or folder that brought it, whichever network it was posted on."""
+        return self.source_file or self.source
 
     @property
     def time_s(self) -> float:
@@ -84,7 +90,7 @@ class Tweet(Struct, gc=False):
 _TWEET_FIELDS = len(Tweet.__struct_fields__)
 _MAY_BE_UNSET = (
     *("original_author_id", "original_at", "undated", "quote_of", "link_card"),
-    *("facets", "unnamed"),
+    *("source_file", "facets", "unnamed"),
 )
 
 

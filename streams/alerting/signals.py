@@ -76,7 +76,7 @@ def signals_of(
     for result, arrival_s in _recent(results, received_s, now_s):
         is_real = result.source not in histories and not is_invented(result.source)
         if is_real and min(arrival_s, now_s) - result.time_s < NEWS_S:
-            ages[health_name(result.source)].append(arrival_s - result.time_s)
+            ages[health_name(result.origin)].append(arrival_s - result.time_s)
             for rule in brands.rules_matching(result) if brands.rules else ():
                 matched[rule].append(result.id)
     return [

@@ -202,7 +202,7 @@ class Backfill:
         if old is not None and narrows(parse_brand(name, new), parse_brand(name, old)):
             return
         newest = self._queries.feed(Selection(), _NEWEST_POSTS)
-        if live := next((result for result in newest if is_selective(result.source)), None):
+        if live := next((result for result in newest if is_selective(result.origin)), None):
             mark_widened(self._store.shared, name, int(live.time_s // HOUR_S))
 
     def _start(self, key: str, recent_hours: int, pauses: bool) -> Rematch | None:

@@ -17,7 +17,7 @@ def _fields(keywords: str = "", **others: str | dict[str, Any]) -> dict[str, Any
 _DRIVER = _fields("term", count="integer", usual="float")
 _TWEET = _fields(
     "id author reply_to_id conversation_id lang author_id repost_of edit_id url source "
-    "original_author_id quote_of",
+    "original_author_id quote_of source_file",
     text="text",
     link_card="text",
     created_at="date",
