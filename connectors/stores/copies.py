@@ -49,18 +49,22 @@ class _Original:
     wording: int  # 0 where the words alone tell its copies
     seen: int
 
+    def __post_init__(self) -> None:
+        self._bare = list(map(_bare, self.words))
+
     def takes(self, other: "_Original") -> bool:
         """If the two are copies of one post, keep only the words that they share."""
         if self.wording or other.wording:
             return False
-        ours, theirs = ([_bare(word) for word in its.words] for its in (self, other))
+        ours, theirs = self._bare, other._bare
         fewest = max(_FEWEST_WORDS, _LEAST_SHARE * max(len(ours), len(theirs)))
         fewest = min(fewest, len(ours), len(theirs))
         if sum(map(set(theirs).__contains__, ours)) < fewest:
             return False
         start, _, size = difflib.SequenceMatcher(None, ours, theirs, False).find_longest_match()
         if size >= fewest:
-            self.words, self.seen = self.words[start : start + size], self.seen + other.seen
+            self.words, self._bare = self.words[start : start + size], ours[start : start + size]
+            self.seen += other.seen
         return size >= fewest
 
 

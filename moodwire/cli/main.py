@@ -9,10 +9,10 @@ import sys
 
 def main() -> None:
     command = set(sys.argv[1:2])
-    if command & {"label", "shifts", "watch", "demo", "worker"}:
+    if command & {"label", "shifts", "watch", "demo", "worker", "serve", "report"}:
         # A micro-batch is too small to share out, and a library's idle threads spin on busy cores.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
-    if command & {"label", "shifts", "watch", "demo", "export"}:
+    if command & {"label", "shifts", "watch", "demo", "export", "report"}:
         atexit.register(gc.freeze)  # This spares Python a search for cycles at the exit.
         signal.signal(
             signal.SIGTERM, signal.default_int_handler

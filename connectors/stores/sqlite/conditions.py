@@ -32,6 +32,8 @@ _WITH_PASSAGE = (
 )
 _SPELT = "SELECT arrival FROM tweets WHERE spellings != '' AND instr(spellings, {})"
 
+_SAMPLED = SAMPLE_HASHES // 16  # the bound of the index `sampled`, which a query must repeat
+
 _SHOWN = {
     "all": "true",
     "included": "NOT excluded",
@@ -55,6 +57,7 @@ def condition_for(
     where += " AND label = :label" if selection.label else ""
     where += " AND corrected" if selection.corrected else ""
     where += " AND sample_hash < :hashes" if selection.share < 1 else ""
+    where += f" AND sample_hash < {_SAMPLED}" if selection.share * SAMPLE_HASHES <= _SAMPLED else ""
     if selection.authors:
         where += (
             " AND (author IN (SELECT value FROM json_each(:author_keys)) OR +m.arrival IN (SELECT "

@@ -1,6 +1,5 @@
 """The port `Queries` on SQLite. Each call has a connection of its own."""
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -52,12 +51,13 @@ from moodwire.records import (
     Shift,
 )
 
-_AMONG_AUTHORS = "author IN (SELECT value FROM json_each(:first_authors))"
-
 _EACH_LABEL = ", ".join(
     f"count(*) FILTER (WHERE label = '{label}' AND NOT excluded)" for label in LABELS
 )
 _UNCOUNTED = "(excluded OR label IS NULL)"  # worded as in the index `uncounted`, so that it is used
+# These always hold. They let a query go straight to its period in each part of an index.
+_ANY_EXCLUSION = f"excluded IN {tuple(range(len(EXCLUSION_BY_CODE)))}"
+_ANY_URGENCY = f"(urgency >= {URGENT}) IN (0, 1)"
 _SCAN = f"""
 SELECT found.time_s, arrival, {TWEET} FROM (
     SELECT time_s, arrival FROM mentions
@@ -72,7 +72,7 @@ _BY_DAYS = (
 )
 _UNSCORED = f"""
 SELECT brand, step.key, count(*) FROM json_each(?) step CROSS JOIN mentions INDEXED BY uncounted
-WHERE {_UNCOUNTED} AND NOT excluded AND topic = '' AND time_s >= json_extract(step.value, '$[0]')
+WHERE {_UNCOUNTED} AND excluded = 0 AND topic = '' AND time_s >= json_extract(step.value, '$[0]')
     AND time_s < json_extract(step.value, '$[1]')
 GROUP BY 1, 2
 """
@@ -95,33 +95,6 @@ SELECT {}, step, sum(negative), sum(neutral), sum(positive)
 FROM pieces CROSS JOIN tallies USING (span_s) WHERE start_s >= first_s AND start_s < end_s AND {}
 GROUP BY 1, 2 HAVING sum(negative + neutral + positive)
 """
-
-
-def _commonest(listed: str, most: int) -> list[int]:
-    """Numpy counts a million keys much sooner than GROUP BY sorts them."""
-    import numpy as np  # it is slow to load, and most commands need none
-
-    keys, counts = np.unique(np.fromstring(listed, np.int64, sep=","), return_counts=True)
-    return [int(key) for key in keys[np.argsort(-counts, kind="stable")[:most]]]
-
-
-def _most_followed(
-    db: sqlite3.Connection, among: str, values: dict[str, object], most: int
-) -> list[int]:
-    """The keys of the most followed authors, `among` a FROM and WHERE that choose mentions.
-
-    A few authors may have written all of the first rows, so it asks again without them.
-    """
-    keys: list[int] = []
-    while len(keys) < most and (
-        rows := db.execute(
-            f"SELECT author {among} AND followers > 0 AND author NOT NULL "
-            f"AND NOT {_AMONG_AUTHORS} ORDER BY followers DESC, author LIMIT 2000",
-            values | {"first_authors": as_json(keys)},
-        ).fetchall()
-    ):
-        keys += dict.fromkeys(author for (author,) in rows)
-    return keys[:most]
 
 
 class SqliteQueries(BaseQueries):
@@ -180,7 +153,7 @@ class SqliteQueries(BaseQueries):
         for part in _beside(start_s, end_s, days):
             rows += self._rows(
                 "SELECT brand, NULL, excluded, language, count(*) FROM mentions "
-                f"INDEXED BY uncounted WHERE {where} GROUP BY 1, 3, 4",
+                f"INDEXED BY uncounted WHERE {where} AND {_ANY_EXCLUSION} GROUP BY 1, 3, 4",
                 part,
             )
         return counts_by_key(_standings(rows))
@@ -258,31 +231,10 @@ class SqliteQueries(BaseQueries):
         return list(results_in(rows))
 
     def groups(self, selection: Selection, most: int) -> Mapping[Ranking, list[Group]]:
-        where, values = self._chosen(selection)
-        among, found = f"FROM mentions m WHERE {where}", {}
+        from moodwire.connectors.stores.sqlite import authors  # numpy is slow to load
+
         with opened(self._folder) as db:
-            db.execute("BEGIN")  # so that each pass sees the same rows
-            (listed,) = db.execute(f"SELECT group_concat(author) {among}", values).fetchone()
-            active, followed = (
-                _commonest(listed or "", most),
-                _most_followed(db, among, values, most),
-            )
-            for author, size, followers, last_s, *labels in db.execute(
-                f"SELECT author, count(*), max(followers), max(time_s), {_EACH_LABEL} {among} "
-                f"AND {_AMONG_AUTHORS} GROUP BY 1",
-                values | {"first_authors": as_json(active + followed)},
-            ).fetchall():
-                rows = db.execute(
-                    f"SELECT {TWEET} FROM mentions m CROSS JOIN tweets USING (arrival) "
-                    f"WHERE {where} AND author = :author ORDER BY m.time_s DESC, sample_hash DESC",
-                    values | {"author": author, "end": min(last_s + 1, selection.end)},
-                )
-                if result := next(results_in(rows), None):  # the latest that is not damaged
-                    found[author] = Group(size, labels, followers, result)
-        return {
-            "active": [found[author] for author in active if author in found],
-            "followed": [found[author] for author in followed if author in found],
-        }
+            return authors.ranked(db, selection, *self._chosen(selection), most)
 
     def _wordings(self, selection: Selection, most: int) -> list[tuple[str, int, int]]:
         where, values = self._chosen(selection)
@@ -308,7 +260,7 @@ class SqliteQueries(BaseQueries):
         self, selection: Selection, brands: Sequence[str]
     ) -> tuple[str, dict[str, object]]:
         """A FROM and WHERE for the mentions that have an urgency, and their values."""
-        where, values = self._chosen(replace(selection, share=1), f"+{_AMONG_BRANDS}")
+        where, values = self._chosen(replace(selection, share=1), _AMONG_BRANDS)
         if selection.share < 1:
             where += f" AND coalesce(wording / {SAMPLE_HASHES}, sample_hash) < :hashes"
             values["hashes"] = round(selection.share * SAMPLE_HASHES)
@@ -318,7 +270,7 @@ class SqliteQueries(BaseQueries):
 
     def _count_candidates(self, selection: Selection, brands: Sequence[str]) -> int:
         among, values = self._candidates(selection, brands)
-        return int(self._rows(f"SELECT count(*) {among}", values)[0][0])
+        return int(self._rows(f"SELECT count(*) {among} AND {_ANY_URGENCY}", values)[0][0])
 
     def _newest_candidates(
         self, selection: Selection, brands: Sequence[str], urgent: bool

@@ -95,10 +95,13 @@ CREATE TABLE mentions (
 ) WITHOUT ROWID;
 CREATE INDEX corrections ON mentions (brand, topic, time_s) WHERE corrected;
 CREATE INDEX inbox
-ON mentions (urgency >= 3000, time_s, urgency, wording, sample_hash, intent, facets)
+ON mentions (brand, urgency >= 3000, time_s, urgency, wording, sample_hash, intent, facets)
 WHERE urgency NOT NULL AND topic = '';
+-- A sixteenth of the mentions, so that a small sample need not read them all.
+CREATE INDEX sampled ON mentions (brand, topic, time_s, arrival, sample_hash, label, excluded, wording)
+WHERE sample_hash < 1048576;
 CREATE INDEX with_facets ON mentions (facets) WHERE facets != '{}';
-CREATE INDEX uncounted ON mentions (topic, time_s, excluded, language, label)
+CREATE INDEX uncounted ON mentions (topic, excluded, time_s, language, label)
 WHERE excluded OR label IS NULL;
 
 -- Labels counted by the minute and by the hour.
