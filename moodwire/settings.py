@@ -118,6 +118,9 @@ class Settings(BaseSettings):
     x_daily_posts: Annotated[int, Field(ge=1)] | None = None
     bluesky_url: Annotated[list[WebsocketUrl], NoDecode, Field(min_length=1)] = _JETSTREAMS
     bluesky_api_url: HttpUrl = HttpUrl("https://public.api.bsky.app")
+    mastodon_url: Annotated[list[HttpUrl], NoDecode] = []
+    mastodon_token: Annotated[list[SecretStr], NoDecode] = []
+    feed_every_s: Annotated[int, Field(ge=1)] = 300
 
     token: Annotated[SecretStr, Field(min_length=16)] | None = None
     read_token: Annotated[SecretStr, Field(min_length=16)] | None = None
@@ -189,7 +192,7 @@ class Settings(BaseSettings):
         file = init_settings().get("config", _USUAL_FILE)
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, file)
 
-    @field_validator("bluesky_url", mode="before")
+    @field_validator("bluesky_url", "mastodon_url", "mastodon_token", mode="before")
     @classmethod
     def _split_addresses(cls, urls: object) -> object:
         return [url.strip() for url in urls.split(",")] if isinstance(urls, str) else urls
@@ -222,6 +225,8 @@ class Settings(BaseSettings):
     def _check_credentials(self) -> Self:
         if self.read_token and self.token in (None, self.read_token):
             raise ValueError("read_token needs a token beside it, and the two must differ")
+        if len(self.mastodon_token) not in (0, len(self.mastodon_url)):
+            raise ValueError("mastodon_token needs one token for each server of mastodon_url")
         protocol = self.kafka_security_protocol
         login = [self.kafka_username, self.kafka_password]
         if not all(login) if protocol.startswith("SASL") else any(login):

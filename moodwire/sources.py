@@ -5,9 +5,11 @@ adds its own with `register`, before a command starts. The packages load their c
 they are opened, so this module is quick to import.
 """
 
+import itertools
+from collections.abc import Sequence
 from datetime import datetime
 
-from moodwire.connectors.services import bluesky, demo, x
+from moodwire.connectors.services import bluesky, demo, feeds, mastodon, x
 from moodwire.ports import Service
 from moodwire.records import Tweet
 from moodwire.text.links import is_safe_link
@@ -24,15 +26,42 @@ def register(*services: Service) -> None:
 
 register(
     bluesky.SERVICE,
+    mastodon.SERVICE,
     x.SERVICE,
+    feeds.SERVICE,
     demo.SERVICE,
 )
 
 
 def service_named(name: str) -> Service | None:
     """The service that a command's argument names, or None if the argument is a path."""
-    by_address = (service for service in SOURCES.values() if name.startswith(service.schemes))
-    return SOURCES.get(name) or next(by_address, None)
+    for service in SOURCES.values():
+        if name.lower().startswith(service.schemes) if service.schemes else name == service.name:
+            return service
+    return None
+
+
+def shown_names(names: Sequence[str]) -> dict[str, str]:
+    """The name under which each live source among a command's arguments is shown and stored.
+
+    >>> [*shown_names(["https://a.org/rss?key=s3cret", "a.csv", "x", "https://a.org/atom"]).values()]
+    ['a.org', 'x', 'a.org (2)']
+    """
+    shown: dict[str, str] = {}
+    for name in names:
+        if (service := service_named(name)) and service.schemes:
+            wanted = service.name_of(name) if service.name_of else service.name
+            taken = {*names, *shown.values(), *_BY_STORED_NAME} - {service.name}
+            choices = (f"{wanted} ({n})" if n > 1 else wanted for n in itertools.count(1))
+            shown[name] = next(choice for choice in choices if choice not in taken)
+        elif service:
+            shown[name] = service.name
+    return shown
+
+
+def is_from_firehose(id: str) -> bool:
+    """Whether a deletion with this id may be one of a whole network's."""
+    return any(id.startswith(service.firehose_ids) for service in SOURCES.values())
 
 
 def is_selective(source: str | None) -> bool:

@@ -46,7 +46,7 @@ from moodwire.records import (
     Snapshot,
     Tweet,
 )
-from moodwire.sources import service_named
+from moodwire.sources import service_named, shown_names
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.brands.preview import Findings, latest_posts, matches_of, preview_of
 from moodwire.streams.health import Health
@@ -182,9 +182,10 @@ def kafka_catalogue(settings: "Settings") -> ports.Catalogue:
 
 
 def check_sources(names: Sequence[str]) -> None:
-    """Refuse a lone file that cannot be read. Among several, it does not stop the others."""
-    if len(names) == 1 and not service_named(names[0]) and not Path(names[0]).is_dir():
-        check_readable(names[0])
+    """Refuse a mistyped address, or a lone file that cannot be read. Other files stop nothing."""
+    for name in names:
+        if (len(names) == 1 or "://" in name) and not (service_named(name) or Path(name).is_dir()):
+            check_readable(name)
 
 
 def open_sources(
@@ -201,15 +202,16 @@ def open_sources(
     """Join the sources into one. Whole files are read now, and `progress` counts their rows."""
     names = list(dict.fromkeys(names))
     sources: dict[str, ports.Source] = {}
-    whole = []
+    whole, live = [], shown_names(names)
     for name in names:
         if service := service_named(name):
-            ledger, notify = reader.ledger.of(service.name), functools.partial(_notify, settings)
+            ledger, notify = reader.ledger.of(live[name]), functools.partial(_notify, settings)
             stored = functools.partial(_stored_by, service, settings, cluster)
             context = ports.SourceContext(
-                name, settings, ledger, bookmarks(), brands, notify, stored, settings.since_s
-            )
-            sources[service.name] = service.open(context)
+                name, settings, ledger, bookmarks(), brands, notify, stored, settings.since_s,
+                shown_as=live[name], once=not (follow or cluster),
+            )  # fmt: skip
+            sources[live[name]] = service.open(context)
         elif follow or name == STDIN or _is_fifo(name):
             sources[shown(name)] = functools.partial(following, name, reader, bookmarks=bookmarks())
         else:

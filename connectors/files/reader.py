@@ -225,6 +225,8 @@ def check_readable(name: str) -> None:
     if name == STDIN:
         if sys.stdin is None:
             raise MoodwireError("standard input is closed; pipe tweets into it, or name a file")
+    elif "://" in name and not Path(name).exists():  # It is not quoted, as it may be a secret.
+        raise MoodwireError("an address is no file; watch and produce read feeds at http(s)://")
     elif not Path(name).exists():
         raise MoodwireError(f"{name}: no such file")
     elif Path(name).is_dir():

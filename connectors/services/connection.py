@@ -54,10 +54,14 @@ class LiveClient(ABC):
                     dropped = DroppedError("disconnected")
                 except DroppedError as error:
                     dropped = error
-                wait_s = max(self.wait_s(dropped), dropped.retry_after_s)
-                next_try = datetime.fromtimestamp(self._clock.now_s() + wait_s, UTC)
-                self._ledger.stall(f"{self.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
-                await sleep(wait_s)
+                await sleep(self.stall(dropped))
+
+    def stall(self, dropped: DroppedError) -> float:
+        """Say why no posts come, and return how long to wait for the next try."""
+        wait_s = max(self.wait_s(dropped), dropped.retry_after_s)
+        next_try = datetime.fromtimestamp(self._clock.now_s() + wait_s, UTC)
+        self._ledger.stall(f"{self.name}: {dropped}, next try at {next_try:%H:%M:%S} UTC")
+        return wait_s
 
     @abstractmethod
     async def listen(self, session: aiohttp.ClientSession) -> None:

@@ -50,10 +50,11 @@ class History:
         emit: Emit,
         clock: Clock,
         terms: Callable[[], Collection[str]],
+        bookmark: str = "",
     ) -> None:
         self._source, self._emit, self._clock, self._terms = source, emit, clock, terms
         self._ledger, self._since_s = context.ledger, context.since_s or 0.0
-        self._bookmark = source.replace(" ", "-")
+        self._bookmark = bookmark or source.replace(" ", "-")
         self._left: dict[str, list[Span]] = {}  # by term, the newest last
         with damage.skipping(f"the place in the {source}", "it is fetched again"):
             saved = context.bookmarks.get(self._bookmark, b"{}")

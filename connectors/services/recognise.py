@@ -29,9 +29,9 @@ from moodwire.connectors.columns.layouts import (
     flattened,
 )
 from moodwire.connectors.columns.repair import repaired
-from moodwire.connectors.services import mastodon
 from moodwire.connectors.services.bluesky import format as bluesky
 from moodwire.connectors.services.bluesky.format import Jetstream
+from moodwire.connectors.services.mastodon import format as mastodon
 from moodwire.connectors.services.x import format as x
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger

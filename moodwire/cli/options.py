@@ -29,10 +29,12 @@ Files = Annotated[
     list[str],
     Argument(metavar="FILE...", help="CSV, xlsx, Parquet, JSON or a folder; - is standard input."),
 ]
+_LIVE = ", ".join(name for name, service in SOURCES.items() if not service.schemes)
 SourceNames = Annotated[
     list[str],
     Argument(
-        metavar="SOURCE...", help=f"Files, folders, - for standard input, or {', '.join(SOURCES)}."
+        metavar="SOURCE...",
+        help=f"Files, folders, - for standard input, feeds' addresses, or {_LIVE}.",
     ),
 ]
 BrandList = Annotated[

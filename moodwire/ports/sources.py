@@ -45,6 +45,8 @@ class SourceContext:
     # Reads the stored posts and parents that this service brought. It is slow, and may fail.
     stored: Callable[[], Iterable[Tweet]] = tuple
     since_s: float | None = None  # the Unix time back to which past posts are wanted, if any are
+    shown_as: str = ""  # its name in messages and as its posts' `source`, if not the service's
+    once: bool = False  # A source that has an end, as a feed does, is to stop there.
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,15 @@ class Service:
     link_to: Callable[[str, datetime | None], str | None] = lambda id, posted_at: None
     # The reverse: the id of the post that an address leads to.
     id_in: Callable[[str], str | None] = lambda address: None
-    schemes: tuple[str, ...] = ()  # an address that starts with one of these also names it
+    # With `schemes`, each address that starts with one is a source, and the service's name is none.
+    schemes: tuple[str, ...] = ()
+    name_of: Callable[[str], str] | None = None  # gives an address a name that holds no secret
     stored_as: str | None = None  # the `source` of its posts, where that is not its name
     searched_as: str | None = None  # the `source` that it gives to posts fetched by a search
     history_as: str | None = None  # likewise for `since`; nobody is told of what these posts show
     is_selective: bool = True  # it brings only the posts that the brands ask for
+    # It sends the deletions of a whole network, whose ids start so. Few of them need to be kept.
+    firehose_ids: tuple[str, ...] = ()
     invented_brands: Mapping[str, str] = field(default_factory=dict)  # if its posts are generated
 
     @property
@@ -73,10 +79,11 @@ class Service:
         return tweet.origin in (self.stored_as or self.name, *self.fetched_as)
 
     def open(self, context: SourceContext) -> Source:
-        """The source, not yet started. It marks each post with this service's name."""
-        state = f"Reading {self.name}" if self.invented_brands else f"{self.name}: connecting"
+        """The source, not yet started. It marks each post with the source's name."""
+        shown = context.shown_as or self.name
+        state = f"Reading {shown}" if self.invented_brands else f"{shown}: connecting"
         context.ledger.set_state(state)
-        name = self.stored_as or self.name
+        name = self.stored_as or shown
         return lambda emit: self.listen(context, marking(emit, name, self.fetched_as))
 
 

@@ -29,4 +29,4 @@ def _listen(context: SourceContext, emit: Emit) -> None:
     Bluesky.run(context, emit)
 
 
-SERVICE = Service("bluesky", _listen, _link_to, _id_in)
+SERVICE = Service("bluesky", _listen, _link_to, _id_in, firehose_ids=("at://", "did:"))

@@ -39,9 +39,9 @@ from moodwire.records import (
     Shift,
     Tweet,
 )
+from moodwire.sources import is_from_firehose
 from moodwire.streams.pipeline.reconcile import Deletions, deletable_ids
 
-_BLUESKY_IDS = ("at://", "did:")
 _UNMATCHED_KEPT_S = 7 * DAY_S  # for a tweet that its deletion has overtaken, as in a backlog
 # Each correction or rematch raises a document's version by 1. An edit raises it by this, to win.
 _UPDATES = 1024
@@ -225,7 +225,7 @@ class SearchStore:
         for deletion in deletions:
             when, index = deletion.created_at or now, self._matched
             document = {"id": deletion.id, "kind": deletion.kind, "created_at": when}
-            if not matched and deletion.id.startswith(_BLUESKY_IDS):
+            if not matched and is_from_firehose(deletion.id):
                 index, document["seen_at"] = self._unmatched, now
             place = {"_index": index, "_id": _key(deletion.kind, deletion.id)}
             operations.append((versioned(place, int(when.timestamp())), document))

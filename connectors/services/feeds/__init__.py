@@ -1,0 +1,14 @@
+"""RSS and Atom feeds: their entry in the registry of sources."""
+
+from moodwire.connectors.services.feeds.address import name_of
+from moodwire.ports import Emit, Service, SourceContext
+from moodwire.text.links import SCHEMES
+
+
+def _listen(context: SourceContext, emit: Emit) -> None:
+    from moodwire.connectors.services.feeds.polling import Feed  # aiohttp is slow to import
+
+    Feed.run(context, emit)
+
+
+SERVICE = Service("feed", _listen, schemes=SCHEMES, name_of=name_of, is_selective=False)
