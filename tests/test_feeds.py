@@ -14,7 +14,7 @@ from moodwire import sources, wiring
 from moodwire.clock import Clock
 from moodwire.connectors.services.feeds import items
 from moodwire.connectors.services.feeds.address import Secrets
-from moodwire.connectors.services.feeds.polling import Feed
+from moodwire.connectors.services.feeds.polling import FeedPoller
 from moodwire.errors import MoodwireError
 from moodwire.ports import SourceContext
 from moodwire.records import Bookmark, Post
@@ -56,7 +56,7 @@ class Poller:
             self.waits.append(seconds)
 
         with pytest.raises(DoneError):
-            asyncio.run(Feed(context, self.emitted.append, Clock(self.now, self.now)).work(sleep))
+            asyncio.run(FeedPoller(context, self.emitted.append, Clock(self.now, self.now)).work(sleep))
         return [event for event in self.emitted[count:] if isinstance(event, Post)]
 
 
@@ -244,6 +244,11 @@ def test_xml_can_neither_read_a_file_nor_fill_the_memory_nor_hang(monkeypatch):
 def test_a_link_loses_the_addresss_secrets_and_keeps_its_words(address, link, kept):
     found = Secrets(address).out_of_link(link)
     assert found.endswith(kept) and "glft" not in found if kept else found is None
+
+
+def test_a_text_keeps_a_searched_name_that_looks_like_a_token():
+    secrets = Secrets("https://a.org/rss?q=WH1000XM5&auth=open-sesame")
+    assert secrets.out_of_text("WH1000XM5 broke; say open-sesame") == "WH1000XM5 broke; say …"
 
 
 def test_each_feed_has_a_name_of_its_own_that_holds_no_secret():

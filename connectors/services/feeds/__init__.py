@@ -6,9 +6,9 @@ from moodwire.text.links import SCHEMES
 
 
 def _listen(context: SourceContext, emit: Emit) -> None:
-    from moodwire.connectors.services.feeds.polling import Feed  # aiohttp is slow to import
+    from moodwire.connectors.services.feeds.polling import FeedPoller  # aiohttp is slow to import
 
-    Feed.run(context, emit)
+    FeedPoller.run(context, emit)
 
 
 SERVICE = Service("feed", _listen, schemes=SCHEMES, name_of=name_of, is_selective=False)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
 
 from moodwire.text.links import is_safe_link
@@ -42,6 +43,12 @@ def _is_token(part: str) -> bool:
     return len(part) >= _SHORTEST_SECRET and " " not in part and bool(_RANDOM.search(part[:200]))
 
 
+def _spellings(secrets: Iterable[str]) -> list[str]:
+    """Patterns for the secrets with and without escapes, the longest first."""
+    spelt = {s for one in secrets for s in (one, unquote(one), quote(unquote(one), safe=""))}
+    return [re.escape(s) for s in sorted(spelt, key=len)[::-1] if len(s) >= _SHORTEST_SECRET]
+
+
 class Secrets:
     """Keeps the secret parts of an address out of the feed's items, which often repeat them.
 
@@ -51,17 +58,17 @@ class Secrets:
 
     def __init__(self, address: str) -> None:
         parts = urlsplit(address)
-        self._query = set(filter(None, parts.query.split("&")))
-        pairs = [pair.partition("=") for pair in self._query]
-        named = [value for key, _, value in pairs if _SECRET_NAME.search(key)]
+        pairs = [pair.partition("=") for pair in parts.query.split("&")]
+        named = {value for key, _, value in pairs if _SECRET_NAME.search(key)}
+        self._pairs = {"".join(p) for p in pairs if p[2] in named or len(p[2]) >= _SHORTEST_SECRET}
         others = [*re.split("[/.]", parts.path), *(value or key for key, _, value in pairs)]
-        found = {parts.password or parts.username or "", *named}
-        found |= {part for part in others if _is_token(unquote(part))}
-        spelt = {s for part in found for s in (part, unquote(part), quote(unquote(part), safe=""))}
-        longest_first = sorted((s for s in spelt if len(s) >= _SHORTEST_SECRET), key=len)[::-1]
-        whole = re.escape(address.partition("#")[0]) + r"(?![\w/])"
-        hidden = [whole] * bool(self._query or "@" in parts.netloc)
-        self._secret = re.compile("|".join([*hidden, *map(re.escape, longest_first)]) or "(?!)")
+        guessed = {part for part in others if _is_token(unquote(part))}
+        sure = {parts.password or parts.username or "", *named}
+        sure |= {part for part in guessed if len(part) >= 2 * _SHORTEST_SECRET}
+        # A short one may be a product's name, such as WH1000XM5, so it counts only within a link.
+        patterns = [*_spellings(sure), *(f"(?<=[/=]){s}" for s in _spellings(guessed - sure))]
+        whole = [re.escape(address) + r"(?![\w/])"] if parts.query or parts.username else []
+        self._secret = re.compile("|".join(whole + patterns) or "(?!)")
 
     def out_of_text(self, text: str) -> str:
         return self._secret.sub("…", text)
@@ -69,13 +76,13 @@ class Secrets:
     def out_of_link(self, link: str) -> str | None:
         """The link without a login or the feed's own parameters; or None if it still has a secret.
 
-        >>> Secrets("https://a.org/rss?u=ann").out_of_link("https://ann:pw@a.org/7?u=ann&page=2")
+        >>> Secrets("https://a.org/rss?key=k1").out_of_link("https://ann:pw@a.org/7?key=k1&page=2")
         'https://a.org/7?page=2'
         """
         if not (is_safe_link(link) and host_of(link)):
             return None
         parts = urlsplit(link)
-        pairs = (pair for pair in parts.query.split("&") if pair not in self._query)
+        pairs = (pair for pair in parts.query.split("&") if pair not in self._pairs)
         query = "&".join(pair for pair in pairs if not self._secret.search(pair))
         link = urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query))
         return None if self._secret.search(link) else link

@@ -42,7 +42,7 @@ class _FeedPlace(msgspec.Struct):
     seen: dict[str, tuple[str, str]] | None = None
 
 
-class Feed(LiveClient):
+class FeedPoller(LiveClient):
     name = "feed"
 
     def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
@@ -70,7 +70,7 @@ class Feed(LiveClient):
             while True:
                 try:
                     await self.listen(session)
-                    wait_s, self._failures = self._every_s, 0
+                    wait_s, self._failures = float(self._every_s), 0
                 except DroppedError as dropped:
                     if self._once:
                         raise MoodwireError(f"{self.name}: {dropped}") from None

@@ -28,8 +28,8 @@ from moodwire.connectors.services.mastodon.api import (
     LOOKED_UP_AT_ONCE,
     PUBLIC,
     TOKEN_ADVICE,
-    RefusedError,
-    Server,
+    NotAllowedError,
+    MastodonApi,
     Status,
 )
 from moodwire.connectors.services.mastodon.format import file_id, global_id, status
@@ -94,7 +94,7 @@ class Mastodon(LiveClient):
         self.name, settings = context.shown_as or self.name, context.settings
         index = list(map(str, settings.mastodon_url)).index(context.name)
         token = settings.mastodon_token[index].get_secret_value() if settings.mastodon_token else ""
-        self._server = Server(URL(context.name).origin(), token)
+        self._server = MastodonApi(URL(context.name).origin(), token)
         # A file names no server. Were its numbers taken for those of several, these would collide.
         self._has_files_numbers = index == 0
         self._bookmark = "mastodon-" + re.sub(r"\W", "_", self._server.host)
@@ -140,7 +140,7 @@ class Mastodon(LiveClient):
         server = self._server
         try:
             await server.configure(session)
-        except RefusedError as error:
+        except NotAllowedError as error:
             if self._place.first_s and error.status != 401:  # It has answered before.
                 raise DroppedError(f"answered {error.status}", error.status) from None
             advice = "; MOODWIRE_MASTODON_URL must name a server of Mastodon 4 or later"
@@ -157,7 +157,7 @@ class Mastodon(LiveClient):
         if self._failures:  # A server may refuse a token just by closing the connection.
             await server.check_token(session)
         try:
-            options = {"headers": server.login, "heartbeat": _PING_S}
+            options: dict[str, Any] = {"headers": server.login, "heartbeat": _PING_S}
             async with websocket(session, server.stream_url, **options) as socket:
                 self._socket, self._subscribed = socket, set()
                 await self._subscribe(socket)
@@ -324,7 +324,7 @@ class Mastodon(LiveClient):
                 await self._sleep(max(min(2**failures, 5 * _POLL_S), error.retry_after_s))
                 failures += 1
                 continue
-            except RefusedError as error:
+            except NotAllowedError as error:
                 refused.add(timeline)
                 if not self._server.token and refused >= {*self._timelines()}:
                     raise  # Nothing else can bring posts.
@@ -351,7 +351,7 @@ class Mastodon(LiveClient):
             requests += 1
             try:
                 found = await self._server.look_up(session, self._sleep, left[:LOOKED_UP_AT_ONCE])
-            except (DroppedError, RefusedError) as error:
+            except (DroppedError, NotAllowedError) as error:
                 self._ledger.set_caveat(f"edits and deletions may be missed: {error}", "check")
                 if isinstance(error, DroppedError):
                     await self._sleep(max(_POLL_S, error.retry_after_s))
