@@ -56,7 +56,9 @@ class Poller:
             self.waits.append(seconds)
 
         with pytest.raises(DoneError):
-            asyncio.run(FeedPoller(context, self.emitted.append, Clock(self.now, self.now)).work(sleep))
+            asyncio.run(
+                FeedPoller(context, self.emitted.append, Clock(self.now, self.now)).work(sleep)
+            )
         return [event for event in self.emitted[count:] if isinstance(event, Post)]
 
 

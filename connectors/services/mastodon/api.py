@@ -26,7 +26,7 @@ _SPARE_REQUESTS = 20  # History leaves these of the rate limit, so that the stre
 _FEEDS = {"live_feeds": "public timeline", "hashtag_feeds": "hashtag timelines"}
 
 
-class NotAllowedError(MoodwireError):
+class RefusedError(MoodwireError):
     """The server will not answer this request, however often it is made."""
 
     def __init__(self, message: str, status: int) -> None:
@@ -101,7 +101,7 @@ class MastodonApi:
         """The home timeline needs the same token as the stream, and unlike the stream says so."""
         try:
             await self._ask(session, "/api/v1/timelines/home", {"limit": "1"}, "the token")
-        except NotAllowedError as error:
+        except RefusedError as error:
             if error.status in (401, 403, 422):
                 raise self.token_refused() from None
 
@@ -136,7 +136,7 @@ class MastodonApi:
             try:
                 path = f"/api/v1/statuses/{quote(number, safe='')}"
                 found[number] = await self._get(session, sleep, path, {}, Status, what)
-            except NotAllowedError as error:
+            except RefusedError as error:
                 if error.status not in (404, 410):
                     raise
                 found[number] = None
@@ -167,4 +167,4 @@ class MastodonApi:
                 raise
             advice = f"; it needs a valid token: {TOKEN_ADVICE}" * (error.status in (401, 403, 422))
             message = f"{self.host} refuses {what} ({error.status}){advice}"
-            raise NotAllowedError(message, error.status) from None
+            raise RefusedError(message, error.status) from None

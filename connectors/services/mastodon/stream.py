@@ -28,8 +28,8 @@ from moodwire.connectors.services.mastodon.api import (
     LOOKED_UP_AT_ONCE,
     PUBLIC,
     TOKEN_ADVICE,
-    NotAllowedError,
     MastodonApi,
+    RefusedError,
     Status,
 )
 from moodwire.connectors.services.mastodon.format import file_id, global_id, status
@@ -140,7 +140,7 @@ class Mastodon(LiveClient):
         server = self._server
         try:
             await server.configure(session)
-        except NotAllowedError as error:
+        except RefusedError as error:
             if self._place.first_s and error.status != 401:  # It has answered before.
                 raise DroppedError(f"answered {error.status}", error.status) from None
             advice = "; MOODWIRE_MASTODON_URL must name a server of Mastodon 4 or later"
@@ -324,7 +324,7 @@ class Mastodon(LiveClient):
                 await self._sleep(max(min(2**failures, 5 * _POLL_S), error.retry_after_s))
                 failures += 1
                 continue
-            except NotAllowedError as error:
+            except RefusedError as error:
                 refused.add(timeline)
                 if not self._server.token and refused >= {*self._timelines()}:
                     raise  # Nothing else can bring posts.
@@ -351,7 +351,7 @@ class Mastodon(LiveClient):
             requests += 1
             try:
                 found = await self._server.look_up(session, self._sleep, left[:LOOKED_UP_AT_ONCE])
-            except (DroppedError, NotAllowedError) as error:
+            except (DroppedError, RefusedError) as error:
                 self._ledger.set_caveat(f"edits and deletions may be missed: {error}", "check")
                 if isinstance(error, DroppedError):
                     await self._sleep(max(_POLL_S, error.retry_after_s))
