@@ -12,6 +12,7 @@ from moodwire.errors import DeviceLostError, cause_of
 from moodwire.model import folder
 from moodwire.model.language import language_of
 from moodwire.model.serving.loading import ReadModel, load_scorers
+from moodwire.model.serving.passages import begin_with_passages
 from moodwire.model.serving.scorer import CACHED, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
 from moodwire.ports import FindBrands, Languages, Scorer
@@ -70,7 +71,7 @@ class BatchLabeler:
         for language, (items, _) in groups.items():
             if not self._is_resting(best := self._scorers[language][0]):
                 with _failure_logged(best):
-                    begun[language] = best.begin(items, find)
+                    begun[language] = begin_with_passages(best, items, find)
 
         def finish() -> list[Result]:
             for language, group in groups.items():
@@ -200,7 +201,7 @@ def _in_halves(
         with _failure_logged(scorer):
             return begun()
     try:
-        return scorer.begin(batch, find)()
+        return begin_with_passages(scorer, batch, find)()
     except Exception as error:
         if len(batch) <= _SMALLEST_BATCH or isinstance(error, DeviceLostError):
             raise

@@ -28,7 +28,7 @@ _LETTER = re.compile(
 )
 
 # Each step of a batch asks about the same texts, and reposts repeat them.
-REMEMBERED_TEXTS, _LONGEST_TEXT = 10_000, 1000
+REMEMBERED_TEXTS, LONGEST_REMEMBERED = 10_000, 1001  # the second is the length of an excerpt
 _FEW_STEMS = 30  # with more, screening a whole text costs more than it saves
 _PUNCTUATION = ".,!?:;\"'()…“”"
 _JOINING_MARKS = ("-", "&", "‑", "–")
@@ -126,7 +126,7 @@ class Matcher:
         self._always = frozenset(name for name, test in self._tests.items() if test(empty))
 
     def __call__(self, text: str, facts: Facts = _NO_FACTS) -> frozenset[str]:
-        matching = self._recent if len(text) <= _LONGEST_TEXT else self._matching
+        matching = self._recent if len(text) <= LONGEST_REMEMBERED else self._matching
         return matching(text, facts if self._with_fields else None)
 
     def _matching(self, text: str, facts: Facts | None) -> frozenset[str]:

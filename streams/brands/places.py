@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from moodwire.ports import Span
-from moodwire.streams.brands.matcher import REMEMBERED_TEXTS, Facts, Matcher
+from moodwire.streams.brands.matcher import LONGEST_REMEMBERED, REMEMBERED_TEXTS, Facts, Matcher
 from moodwire.text.english import is_opinion
 from moodwire.text.queries import Combined, Near, Phrase, Query
 from moodwire.text.words import APOSTROPHES, stem_of
@@ -39,7 +39,9 @@ class Places:
     def __call__(self, text: str) -> Mapping[str, list[Span]]:
         """Each brand's spans, in the order in which the text first names the brands."""
         brands = self._brands(text, _BY_ANYONE)
-        return self._recent(text, brands) if brands else {}
+        if not brands:
+            return {}
+        return (self._recent if len(text) <= LONGEST_REMEMBERED else self._find)(text, brands)
 
     def _find(self, text: str, brands: frozenset[str]) -> Mapping[str, list[Span]]:
         found = [
