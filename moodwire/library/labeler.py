@@ -37,6 +37,7 @@ from moodwire.streams.pipeline.batching import Batcher
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
 from moodwire.streams.pipeline.reconcile import Deletions, Outcome, edited_reposts, reconcile
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
+from moodwire.text.words import visible
 
 log = logging.getLogger("moodwire")
 
@@ -296,9 +297,9 @@ def _unlabelled(reason: str, id: str = "") -> Result:
 
 def _queries(brands: Mapping[str, str] | Iterable[str] | None) -> Mapping[str, str]:
     if not isinstance(brands, Mapping):
-        return dict.fromkeys(_names([] if brands is None else brands, "brands"), "")
+        return dict.fromkeys(map(visible, _names([] if brands is None else brands, "brands")), "")
     _names([*brands, *filter(None, brands.values())], "brands")
-    return {name: query or "" for name, query in brands.items()}
+    return {visible(name): query or "" for name, query in brands.items()}
 
 
 def _names(given: Iterable[str], argument: str) -> list[str]:

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from moodwire.errors import MoodwireError
 from moodwire.text.queries import has_operators
+from moodwire.text.words import visible
 
 # An "account" has the name BRAND=HANDLE, and the value "own" or "other". A "counted" change turns
 # off the exclusion that it names. A "rematch" names a brand, and has a new value for each request.
@@ -123,7 +124,7 @@ def query_change(kind: ChangeKind, name: str, query: str) -> Change:
     signs = {"topic": '[,"“]', "rule": '[,"“ ]'}.get(kind)
     if not query.strip() and (has_operators(name) or (signs and re.search(signs, name))):
         query = name
-    return Change(kind, name, query)
+    return Change(kind, visible(name), query)
 
 
 def account_change(brand: str, account: str, own: bool | None) -> Change:
@@ -164,8 +165,11 @@ def _accounts_at(piece: str) -> list[str]:
 
 
 def spelt_like(name: str, known: Collection[str]) -> str:
-    """A known name that differs only in letter case, or else `name`."""
-    if name in known:
+    """A known name that differs only in letter case, or else `name`.
+
+    A pasted name may hold invisible characters, which are dropped.
+    """
+    if (name := visible(name)) in known:
         return name
     return next((other for other in sorted(known) if other.casefold() == name.casefold()), name)
 

@@ -15,6 +15,7 @@ from moodwire.records.catalogue import (
     query_change,
     spelt_like,
 )
+from moodwire.text.words import visible
 
 EntryKind = Literal["brand", "topic", "rule", "muted"]
 
@@ -49,7 +50,7 @@ def changes_for(
 
     The entry's own change comes first. Another name than before renames it.
     """
-    kind, name = entry.kind, entry.name.strip()
+    kind, name = entry.kind, visible(entry.name).strip()
     if was and was not in entries_of(now):
         raise ConflictError(f"someone else has changed or removed {was.name!r} meanwhile")
     if entry.query is None:

@@ -11,7 +11,7 @@ from typing import Literal, NoReturn
 from moodwire.errors import MoodwireError
 from moodwire.text.languages import code_of
 from moodwire.text.links import without_links
-from moodwire.text.words import stem_of, words_in
+from moodwire.text.words import stem_of, visible, words_in
 
 MAX_CHARS, _MAX_DEPTH, _MAX_GAP = 10_000, 20, 100
 _QUOTES = '"“”'
@@ -179,6 +179,7 @@ def phrase_of(
     written: str, exact: bool = False, cased: bool = False, names: Collection[str] = ()
 ) -> Phrase:
     """The phrase of a text's words. `names` are the brand's, if this is part of its query."""
+    written = visible(written)
     terms, signs = [], {found.end(): found[0] for found in _SIGNS_BEFORE.finditer(written)}
     for word, start, end in words_in(written):
         after = _SIGNS_AFTER.match(written, end)
@@ -245,6 +246,7 @@ class _Parser:
     def __init__(self, subject: str, text: str, names: Collection[str] = ()) -> None:
         if len(text) > MAX_CHARS:
             raise MoodwireError(f"{subject} has a query of over {MAX_CHARS:,} characters")
+        text = visible(text)
         self._subject, self._text, self._names = subject, text, names
         self._pieces = [(piece[0], piece.start()) for piece in _PIECE.finditer(text)]
         self._pieces.append(("", len(text)))

@@ -13,7 +13,8 @@ APOSTROPHES = "'’‘ʼ´`"
 _HOST_ENDING = re.compile(rf"(?<=\w)(?:\.(?:{DOMAINS}))+\b")
 _DOTTED_HANDLE = rf"@(?i:(?:{HOST_LABEL}){{1,8}}(?:{DOMAINS})|(?:{HOST_LABEL}){{2,8}}[a-z]{{2,}})\b"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # each letter counts as a word
-_SPACED = rf"(?!\p{{M}})[^\W\ufe0f\u200dʼ{_UNSPACED}]+"
+# Korean joins its words and particles to a name in other letters, so a change of script parts them.
+_SPACED = rf"(?:\p{{Hangul}}+|(?!\p{{M}})[^\W\ufe0f\u200dʼ\p{{Hangul}}{_UNSPACED}]+)"
 _RUN = r"[^\W\ufe0f\u200d]+"
 _EMOJI = r"\p{Extended_Pictographic}|\p{Regional_Indicator}{2}"  # the second is a flag
 _WORD = regex.compile(
@@ -26,6 +27,8 @@ _TERM = regex.compile(rf"(?<!\w)(?:{_DOTTED_HANDLE}|[@#$]{_RUN})|{_RUN}|{_EMOJI}
 _APOSTROPHE = re.compile(f"[{APOSTROPHES}]")
 _BARE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}  # NFKD keeps these whole
 _ACCENT = re.compile(f"[\u0300-\u036f{APOSTROPHES}{''.join(_BARE)}]")
+_INVISIBLE = regex.compile(r"\p{Cf}")
+ZERO_WIDTH_SPACE = "\u200b"
 _TRADE_MARKS = re.compile("[™®℠]")
 # Line breaks, a terminal's commands, and the marks that make text run backwards.
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
@@ -72,6 +75,15 @@ def camel_case_parts(name: str, caseless_keeps_digits: bool = False) -> list[str
     return (_CAMEL_PART_WITH_DIGITS if caseless_keeps_digits else _CAMEL_PART).findall(name)
 
 
+def visible(text: str) -> str:
+    r"""The text without soft hyphens, joiners, marks of direction and other format characters.
+
+    >>> visible("\u200eAc\xadme")
+    'Acme'
+    """
+    return text if text.isascii() or text.isprintable() else _INVISIBLE.sub("", text)
+
+
 def words_in(text: str) -> Iterator[tuple[str, int, int]]:
     """Each word as queries see it, in its own letter case, with its start and end.
 
@@ -88,7 +100,7 @@ def words_in(text: str) -> Iterator[tuple[str, int, int]]:
 
 def handles_in(text: str) -> list[str]:
     """The handles in a text, without their @."""
-    return _HANDLE.findall(text) if "@" in text else []
+    return _HANDLE.findall(visible(text)) if "@" in text else []
 
 
 def terms(text: str) -> list[str]:
@@ -98,7 +110,8 @@ def terms(text: str) -> list[str]:
     ['@acme', 's', '#kettle', 'is', '$5', '😡', 'at', 'acme']
     """
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _TRADE_MARKS.sub(" ", text))
+        text = visible(_TRADE_MARKS.sub(" ", text).replace(ZERO_WIDTH_SPACE, " "))
+        text = unicodedata.normalize("NFKC", text)
     text = text.casefold()
     if "." in text or "/" in text:
         pieces = without_links(text).split()
@@ -127,5 +140,5 @@ def stem_of(word: str) -> str:
     ('loreal', 'strasse')
     """
     if not word.isascii():
-        word = unicodedata.normalize("NFKC", _APOSTROPHE.sub("", word))
+        word = unicodedata.normalize("NFKC", _APOSTROPHE.sub("", visible(word)))
     return unaccented(word.casefold())

@@ -16,7 +16,7 @@ from moodwire.records import Result, Tweet, account_names
 from moodwire.streams.brands.spellings import Spellings
 from moodwire.text.links import SCHEMES
 from moodwire.text.queries import Combined, Field, Near, Phrase, Query, leaves, phrase_of
-from moodwire.text.words import WordCache, stem_of, words_in
+from moodwire.text.words import ZERO_WIDTH_SPACE, WordCache, stem_of, visible, words_in
 
 _KEY_BYTES = 8
 _LOWER = bytes(range(256)).lower()
@@ -56,7 +56,7 @@ class Screen:
 
 def _letters(text: str) -> bytes:
     if not text.isascii():
-        text = _WIDE_MARKS.sub("", stem_of(text) if _LETTER.search(text) else text)
+        text = _WIDE_MARKS.sub("", stem_of(text) if _LETTER.search(text) else visible(text))
     return text.encode(errors="ignore").translate(_LOWER, _MARKS)
 
 
@@ -238,6 +238,8 @@ class Matcher:
     def _words_in(self, piece: str) -> list[FoundWord]:
         if piece.isascii() and piece[1:].isalnum() and (piece[0] in "@#" or piece[0].isalnum()):
             return [(self._spellings.in_word(piece), 0, len(piece))]
+        if visible(piece) != piece:
+            return self._words_as_seen(piece)
         words = list(words_in(piece))
         found = [
             self._spellings.in_word(word)
@@ -250,6 +252,20 @@ class Matcher:
                 found[n] |= joined
                 found[n + 1] |= joined
         return [(terms, start, end) for terms, (_, start, end) in zip(found, words, strict=True)]
+
+    def _words_as_seen(self, piece: str) -> list[FoundWord]:
+        """The words of a piece that has invisible characters, with their places among those.
+
+        A zero-width space may hide inside a name, or stand between two words. Both are tried.
+        """
+        seen, words = visible(piece), []
+        places = [n for n, character in enumerate(piece) if visible(character)]
+        for terms, first, after in self._words_in(seen) if seen else ():
+            start, end = places[first], places[after - 1] + 1
+            parts = piece[start:end].split(ZERO_WIDTH_SPACE)
+            inner = map(self._terms_in, parts) if len(parts) > 1 else ()
+            words.append((terms.union(*inner), start, end))
+        return words
 
     def _terms_in(self, piece: str) -> tuple[int, ...]:
         word = piece.strip(_PUNCTUATION)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from moodwire.text.english import is_known, parts_of, plural_of, speaks_of, words_beside
 from moodwire.text.handles import handle_stems, label_of, owners_of
+from moodwire.text.korean import without_particles
 from moodwire.text.queries import Phrase, Term
 from moodwire.text.words import stem_of, unaccented
 
@@ -112,6 +113,12 @@ class Spellings:
 
     def in_word(self, word: str) -> set[int]:
         """The numbers of the terms that a word, handle, tag or ticker matches."""
+        numbers = self._as_it_stands(word)
+        if word.isascii():
+            return numbers
+        return numbers.union(*map(self._as_it_stands, without_particles(word)))
+
+    def _as_it_stands(self, word: str) -> set[int]:
         sign, body = (word[0], word[1:]) if word[0] in "@#$" else ("", word)
         found = self._starting(word) if self._prefixes else []
         if sign:

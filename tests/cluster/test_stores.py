@@ -39,9 +39,11 @@ from moodwire.records import (
 )
 from moodwire.settings import Settings
 from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.brands.preview import latest_posts, preview_of
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.reconcile import Deletions
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
+from moodwire.text.words import visible
 from tests.support import at
 
 BRANDS = Brands({"Acme": "", "Zenith": ""}, muted=["acmehelp"])
@@ -164,6 +166,23 @@ def test_a_search_finds_every_spelling_that_a_brand_would(it):
     add(it, *(Post(f"n{n}", text, None, at(200 + n)) for n, text in enumerate(texts + others)))
     assert ids(it, words="loréal") == [f"n{n}" for n in range(len(texts))]
     assert [r.id for r in it.queries.feed(Selection(words="loreal"), 2)] == ["n5", "n4"]
+
+
+def test_a_search_agrees_with_a_brand_on_signs_particles_and_invisible_characters(it):
+    hits = {
+        "Orbit+": ["Orbit+ froze", "Orbit Plus", "#OrbitPlus", "Orbit+에서"],
+        "쿠팡": ["쿠팡에서 샀다", "#쿠팡은"],
+        "Quillon": ["Quillon이 최고", "Quil\xadlon", "Q\u200bui\u200bllon", "Qu\u200dillon"],
+    }
+    texts = [*(text for its in hits.values() for text in its), "Orbit World", "쿠팡맨", "Quill on"]
+    add(it, *(Post(f"n{n}", text, None, at(200 + n)) for n, text in enumerate(texts)))
+    for name, its in (hits | {"Quil\u200elon": hits["Quillon"]}).items():
+        assert [texts[int(id[1:])] for id in ids(it, words=name)] == its
+        brands = Brands({visible(name): ""})
+        posts = latest_posts(it.queries, 99)
+        found = preview_of(visible(name), brands, [posts], 99, lambda: LABELLING)
+        assert {result.text for result in found.sample} <= {*its}
+        assert found.matched == len(its)
 
 
 def test_tweets_from_the_year_1_and_before_1970_are_counted_once_in_all(it):

@@ -7,14 +7,24 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from moodwire import label
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import MoodwireError
-from moodwire.records import InContext, Mention, Post, Result, Tweet
+from moodwire.records import (
+    CatalogueEntry,
+    InContext,
+    Mention,
+    Post,
+    Result,
+    Snapshot,
+    Tweet,
+    changes_for,
+)
 from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.searches import Searches
 from moodwire.text.queries import Field, Near, Phrase, parse, parse_brand, parse_search
-from moodwire.text.words import terms
+from moodwire.text.words import terms, visible
 from tests.files.posts import DID, jetstream
 
 # With so many queries, the matcher screens each word in place of the whole text.
@@ -57,6 +67,26 @@ def found(query, texts):
         ("Delta Airlines", "@Delta; @DeltaAssist; #deltaairlines", "delta; #delta"),
         ("Acme+", "Acme+ is down; Acme Plus; #AcmePlus", "the Acme shop; +Acme"),
         ("C++", "C++; (c++17)", "Vitamin C; C+"),
+        ("Disney+", "Disney+에서; Disney\u200e+ froze; #DisneyPlus", "Disney World; Disney's"),
+        (
+            "쿠팡",
+            "쿠팡이 늦다; 쿠팡에서도; 쿠팡이랑; 쿠팡입니다; 쿠팡이었는데; 쿠팡ㅠㅠ; #쿠팡은",
+            "쿠팡맨; 마쿠팡이; 쿠 팡",
+        ),
+        ("토스", "토스는; 토스로부터; 토스보다는", "토스트; 토스터가; 치토스를"),
+        ("SK텔레콤", "SK텔레콤은; sk 텔레콤의", "SK는; 텔레콤이"),
+        (
+            "Zenith Air",
+            "Zenith Air가; 오늘Zenith Air타고; @ZenithAir에서; #ZenithAir는",
+            "Zenith Airy가",
+        ),
+        (
+            "Zenith",
+            "Ze\xadnith; Z\u200be\u200bnith; Zen\u200dith; Zen\u2060ith's; \u2068Zenith\u2069; "
+            "@\u200bZenith; #Zen\xadithFail; my\u200bZenith\u200bbroke; 👨\u200d🍳Zenith",
+            "Zenith\xadal; sub\u200dzenith; \u200b; zenith\u200b.com/x",
+        ),
+        ("\u200eZen\xadith\u200b+", "Zenith+; Ze\u200cnith+", "Zenith; Zen ith+"),
         ("Let's Fly", "let’s fly; #LetsFly", "let fly"),
         ("BP", "#BoycottBP; BP's", "#subplot; bps"),
         ("任天堂", "今日は任天堂の日; #任天堂", "天堂"),
@@ -234,6 +264,25 @@ def test_spans_are_those_of_the_wanted_words():
     matcher = Matcher({"W": parse('(walmart OR "mart stores") -pie')})
     spans = [text[start:end] for start, end in matcher.spans(text, "W")]
     assert spans == ["Wal-Mart", "#BoycottWalmart", "mart stores"]
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from("\xad\u200b\u200d\u200f\ufeff"))))
+def test_invisible_characters_hide_no_name_and_move_no_span(insertions):
+    text = "Is C++ or Acme Air's #AcmeAirFail? 쿠팡은"
+    matcher = Matcher({"": parse('"acme air" OR c++ OR 쿠팡')})
+    names = [text[start:end] for start, end in matcher.spans(text, "")]
+    for at, character in insertions:
+        text = text[:at] + character + text[at:]
+    assert len(names) == 4
+    assert [visible(text[start:end]) for start, end in matcher.spans(text, "")] == names
+
+
+def test_a_pasted_name_is_the_brand_that_it_looks_like():
+    (result,) = label(["Acme broke"], brands=["\u200eAc\xadme"], model="vader")
+    assert result.brands == ["Acme"]
+    now = Snapshot().after(Snapshot().due({"Ac\xadme": ""}, [], None, {"Ac\xadme": ["uk"]}), 1)
+    assert (now.present("brand"), now.accounts()) == ({"Acme": ""}, {"Acme": {"uk": True}})
+    assert changes_for(now, CatalogueEntry("brand", "Zen\u200bith", ""), None)[0].name == "Zenith"
 
 
 def test_no_part_of_a_link_is_a_term():

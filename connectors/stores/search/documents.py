@@ -21,6 +21,7 @@ from moodwire.connectors.stores.search.server import (
 from moodwire.connectors.stores.search.templates import index_of, pattern
 from moodwire.ports import Stored
 from moodwire.records import ALL, Mention, Parent, Result, Tweet, account_name
+from moodwire.text.words import visible
 
 _KEYS = ("lot", "author", "wording", "engagement")  # the stored names of the fields of `Keys`
 _MOST_RECENT = 50_000
@@ -146,6 +147,8 @@ def as_document(result: Result, mention: Mention | None = None, alias: str | Non
         labels = {f"label={other.label}" for other in every if other.label != its.label}
         intents = {f"intent={other.intent}" for other in every if other.intent != its.intent}
         keys["other_answers"] = sorted(labels | intents)
+    if visible(result.text) != result.text:  # The index may then have cut a word anywhere.
+        keys["invisible"] = True
     if result.author_id and (account := account_name(result.author_id)) != result.author_id:
         keys["account"] = account
     if result.facets:

@@ -61,6 +61,7 @@ _CUT_ANYWHERE = regex.compile(
 )
 _HALF_WIDTH = "[\uff66-\uff9f]"  # Katakana's other spelling
 _BETWEEN = f"[{APOSTROPHES}_\u0300-\u036f]?"
+_INVISIBLE = equal("keys.invisible", True)
 _PAIRS = re.compile("ss|ae|oe|.")  # each pair may be the plain spelling of one letter
 
 _ACCOUNT = ("author", "author_id", "keys.account")  # the fields that may have an account's name
@@ -85,12 +86,12 @@ _LABELS = {"labels": {"terms": {"field": "label"}}}
 class ServerSearch(Search[Json]):
     def with_letters(self, letters: str) -> Json | None:
         if _CUT_ANYWHERE.fullmatch(letters):
-            return any_of(all_of(*map(_holding, letters)), _holding(_HALF_WIDTH))
+            return any_of(all_of(*map(_holding, letters)), _holding(_HALF_WIDTH), _INVISIBLE)
         if not letters.isalnum() or max(map(ord, letters)) >= _LATIN_TO_CYRILLIC[1]:
             return None  # a script whose spellings we do not know
         pattern = _BETWEEN.join(map(_any_spelling, _PAIRS.findall(letters)))
         cuts = ({"match_phrase": {"text": cut}} for cut in cuts_of(letters) if len(letters) < 12)
-        return any_of(_holding(pattern), *cuts)
+        return any_of(_holding(pattern), *cuts, _INVISIBLE)
 
     def with_face(self, eyes: str, mouth: str) -> Json | None:
         return {"regexp": {"text": f"(.*[:;])?{mouth}"}} if mouth.isalnum() else None

@@ -40,6 +40,7 @@ _RESULT = _fields(
     keys=_fields(
         "facets account other_answers",
         **dict.fromkeys(("lot", "author", "wording", "engagement", "urgency"), "long"),
+        invisible="boolean",
     ),
     **_TWEET["properties"],
 )

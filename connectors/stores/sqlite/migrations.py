@@ -32,6 +32,7 @@ from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.streams.migrations import outline
 from moodwire.text.queries import parse_brand
+from moodwire.text.words import visible
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,8 @@ ALTER TABLE tweets ADD COLUMN original_author_id TEXT;
 UPDATE tweets SET record = json_set(record, '$.undated', json('true'))
 WHERE abs(time_s - received_s) < {STAMPED_S} AND json_valid(record);
 UPDATE tweets SET author_id = account_name(author_id) WHERE author_id != account_name(author_id);
+UPDATE tweets SET spellings = visible(spellings)
+WHERE spellings != '' AND spellings != visible(spellings);
 """
 
 
@@ -95,6 +98,7 @@ def upgrade(db: sqlite3.Connection) -> None:
         return
     log.info("upgrading the store to format %d", FORMAT)
     db.create_function("spellings_of", 1, database.spellings)
+    db.create_function("visible", 1, visible)
     db.create_function("account_name", 1, lambda id: id and account_name(id))
     db.create_function("is_whole", 3, lambda *row: bool(database.tweet_in(*row)))
     with db:
