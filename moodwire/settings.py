@@ -118,6 +118,9 @@ class Settings(BaseSettings):
     x_daily_posts: Annotated[int, Field(ge=1)] | None = None
     bluesky_url: Annotated[list[WebsocketUrl], NoDecode, Field(min_length=1)] = _JETSTREAMS
     bluesky_api_url: HttpUrl = HttpUrl("https://public.api.bsky.app")
+    bluesky_handle: str | None = None
+    bluesky_password: SecretStr | None = None
+    bluesky_login_url: HttpUrl = HttpUrl("https://bsky.social")
     mastodon_url: Annotated[list[HttpUrl], NoDecode] = []
     mastodon_token: Annotated[list[SecretStr], NoDecode] = []
     feed_every_s: Annotated[int, Field(ge=1)] = 300

@@ -206,10 +206,11 @@ def open_sources(
     for name in names:
         if service := service_named(name):
             ledger, notify = reader.ledger.of(live[name]), functools.partial(_notify, settings)
-            stored = functools.partial(_stored_by, service, settings, cluster)
+            queries = functools.partial(_open_queries, settings, cluster)
+            stored = functools.partial(_stored_by, service, queries)
             context = ports.SourceContext(
                 name, settings, ledger, bookmarks(), brands, notify, stored, settings.since_s,
-                shown_as=live[name], once=not (follow or cluster),
+                queries, shown_as=live[name], once=not (follow or cluster),
             )  # fmt: skip
             sources[live[name]] = service.open(context)
         elif follow or name == STDIN or _is_fifo(name):
@@ -237,9 +238,17 @@ def _notify(settings: "Settings", notice: Notice) -> None:
     announce(open_routes(settings), notice)
 
 
-def _stored_by(service: ports.Service, settings: "Settings", cluster: bool) -> Iterator[Tweet]:
+@contextmanager
+def _open_queries(settings: "Settings", cluster: bool) -> Iterator[ports.Queries]:
     with open_stores(settings, cluster) as stores:
-        for batch in stores.queries.scan():
+        yield stores.queries
+
+
+def _stored_by(
+    service: ports.Service, open_queries: Callable[[], AbstractContextManager[ports.Queries]]
+) -> Iterator[Tweet]:
+    with open_queries() as queries:
+        for batch in queries.scan():
             yield from filter(service.has_brought, batch)
 
 

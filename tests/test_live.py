@@ -279,6 +279,7 @@ def ids(emitted):
         ([429, 429, [matched(1)]], [60, 120, 0]),
         ([[TOO_MANY], [TOO_MANY]], [60, 120]),
         ([[DISCONNECT], [DISCONNECT], [None], [DISCONNECT]], [0, 0.25, 0, 0.25]),
+        ([402, 402, [matched(1)]], [60, 120, 0]),
         ([503] * 8, [5, 10, 20, 40, 80, 160, 320, 320]),
         ([[], [], [], [matched(1)], []], [0, 0.25, 0.5, 0, 0.25]),
     ],
@@ -287,7 +288,7 @@ def test_x_backs_off_by_its_rules_on_one_connection_at_a_time(service, ledger, t
     service.script = list(script)
     assert waits_of(x_source(service, ledger, []), service) == waits
     assert service.most_open <= 1
-    if waits[0] == 60:
+    if script[0] in (429, [TOO_MANY]):
         assert "x: rate limited (TooManyConnections), next try at 00:01:00 UTC" in told
     assert not ledger.counts["set aside"]
 
@@ -354,6 +355,43 @@ def test_x_reconnects_when_the_keep_alive_stops(service, ledger, told, monkeypat
     assert "timed out" in told[-1]
 
 
+def test_rules_that_were_removed_at_x_are_set_again(service, ledger):
+    service.script, emitted = [[matched(1)], 409, [matched(2)]], []
+    source = x_source(service, ledger, emitted)
+    ledger.warn = lambda said: "409" in said and service.rules.clear()
+    waits_of(source, service)
+    assert ([rule["value"] for rule in service.rules], ids(emitted)) == ([ACME_RULE], ["1", "2"])
+
+
+def x_history(service, ledger, told, until, bookmarks, **settings):
+    """The posts that come until something is told. The stream stays open and quiet."""
+    context = context_of("x", service, ledger, {"Acme": ""}, bookmarks, **settings)
+    context, emitted = replace(context, since_s=NOW_S - 30 * 86_400), []
+    service.script = [[None, HANG]]
+
+    async def sleep(seconds):
+        await asyncio.sleep(0.005)
+        if any(until in line for line in told):
+            raise DoneError
+
+    source = x.FilteredStream(context, emitted.append, Clock(service.now, service.now))
+    with pytest.raises(DoneError):
+        asyncio.run(source.work(sleep))
+    bookmarks |= {m.source: m.position.encode() for m in emitted if isinstance(m, Bookmark)}
+    return [event for event in emitted if isinstance(event, Post)]
+
+
+def test_xs_history_takes_half_the_daily_cap_and_goes_on_the_next_day(service, ledger, told):
+    service.searchable = [posted(n, -3600 * n) for n in (200, 6, 5, 4, 3, 2, 1)]
+    first = x_history(service, ledger, told, "half of the", bookmarks := {}, x_daily_posts=12)
+    assert (len(first), {post.source for post in first}) == (6, {"x history"})
+    assert "goes back only seven days" in told[0]
+    assert min(search["start_time"] for search in service.searches) > "2024-02-23"
+    service.waits = [86_400]
+    later = x_history(service, ledger, told, "history fetched", bookmarks, x_daily_posts=40)
+    assert (set(ids(first + later)), "1" in ids(later)) == ({*"123456"}, False)
+
+
 def test_a_refused_token_is_final(service, ledger):
     service.script = [401]
     with pytest.raises(MoodwireError, match=r"401.*MOODWIRE_X_BEARER_TOKEN"):
@@ -390,13 +428,18 @@ def test_our_rules_are_brought_up_to_date_and_the_users_are_left_alone(service, 
         ("from:ann OR #Nestlé", "(from:ann OR (#nestlé OR #nestle))"),
         ("#a NOT (#b NEAR/2 #c)", "(#a)"),
         ("#a -from:@AcmeBot", "(#a -from:acmebot)"),
+        ("#a OR from:ann.bsky.social OR (#b from:did:plc:ann)", "#a"),
+        ("#a -from:ann.bsky.social -from:1234567890123456789", "(#a -from:1234567890123456789)"),
+        ("#a (from:ann OR from:a_name_that_is_too_long)", "(#a from:ann)"),
     ],
 )
 def test_a_query_becomes_a_rule_that_x_takes(query, rule):
     assert rule_for("Acme", parse_brand("Acme", query)) == rule
 
 
-@pytest.mark.parametrize("query", ["NOT pie", "#a OR NOT pie", " OR ".join(["word"] * 60)])
+@pytest.mark.parametrize(
+    "query", ["NOT pie", "#a OR NOT pie", " OR ".join(["word"] * 60), "#a from:a.bsky.social"]
+)
 def test_a_query_that_x_cannot_take_is_refused(query):
     with pytest.raises(MoodwireError, match="brand 'Acme'"):
         rule_for("Acme", parse_brand("Acme", query))
@@ -498,7 +541,7 @@ def test_a_host_that_only_pings_gives_way_to_the_next(service, ledger, told, mon
     assert [("collections" in query, query.get("cursor")) for query in service.queries] == [
         (False, None),
         (True, str((NOW_S - 5) * 10**6)),
-        (True, str((NOW_S + 4) * 10**6)),
+        (True, "1"),
     ]
 
 

@@ -18,6 +18,7 @@ from moodwire.connectors.services.web import DroppedError
 from moodwire.errors import MoodwireError
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, Event, Post, Tweet
+from moodwire.text.queries import Combined, Field, Near, Phrase, Query
 
 _TELL_EVERY_S, _NEW_TERMS_EVERY_S, _LONGEST_WAIT_S = 10, 2, 900
 
@@ -40,7 +41,26 @@ class Page(NamedTuple):
 Search = Callable[[str, Span], Awaitable[Page]]
 
 
-class History:
+def needed_by(query: Query) -> list[Phrase | Field] | None:
+    """Phrases and authors of which each match has one, or None if the query needs none.
+
+    Of the parts that a query joins with AND, the one with the brand's name serves best.
+    """
+    if isinstance(query, Near):
+        return needed_by(Combined("and", (Combined("or", query.left), Combined("or", query.right))))
+    if not isinstance(query, Combined):
+        return [query] if isinstance(query, Phrase) or query.name == "from" else None
+    parts = [] if query.operator == "not" else list(map(needed_by, query.parts))
+    if query.operator == "or":
+        return [leaf for part in parts for leaf in part or ()] if all(parts) else None
+
+    def has_name(leaves: list[Phrase | Field]) -> bool:
+        return any(isinstance(leaf, Phrase) and leaf.terms[0].is_name for leaf in leaves)
+
+    return max(filter(None, parts), key=has_name, default=None)
+
+
+class HistoryFetcher:
     """`source` is the service's `history_as`, and `terms` gives what the brands now ask for."""
 
     def __init__(
@@ -80,7 +100,7 @@ class History:
                 continue
             term = max(due, key=lambda term: due[term][-1].end_s)
             try:
-                self._take(term, await search(term, due[term][-1]))
+                self._take(term, due[term][-1], await search(term, due[term][-1]))
                 failures = 0
                 self._ledger.set_caveat("", "history's delay")
             except DroppedError as error:
@@ -100,17 +120,18 @@ class History:
             due[term] = [span for span in wanted if span.start_s < span.end_s]
         return {term: spans for term, spans in due.items() if spans}
 
-    def _take(self, term: str, page: Page) -> None:
+    def _take(self, term: str, asked: Span, page: Page) -> None:
         for event in page.events:
             if isinstance(event, Tweet):
                 event.source = self._source
             self._posts += isinstance(event, Post)
             self._emit(event)
-        span = self._left[term].pop()
+        spans = self._left[term]  # A gap may have been added meanwhile.
+        spans.remove(span := next(span for span in spans if span.end_s == asked.end_s))
         rest = page.rest or Span(0, self._since_s)
         if span.start_s < rest.end_s:  # What lies before `since` stays, for a longer one.
-            self._left[term].append(Span(span.start_s, rest.end_s, rest.cursor))
-        self._left[term].sort(key=lambda span: span.end_s)
+            spans.append(Span(span.start_s, rest.end_s, rest.cursor))
+        spans.sort(key=lambda span: span.end_s)
         self._save()
 
     def _save(self) -> None:

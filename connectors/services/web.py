@@ -49,7 +49,7 @@ class DroppedError(Exception):
 
 
 @dataclass
-class Reply:
+class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -92,7 +92,7 @@ async def fetch(
     method: str = "GET",
     most_bytes: int = MOST_BYTES,
     **options: Any,
-) -> Reply:
+) -> Response:
     """A whole reply, whose status is a success or 304. The options are aiohttp's."""
     options.setdefault("timeout", aiohttp.ClientTimeout(total=MOST_S, connect=_CONNECT_S))
     async with opened(session, url, method, **options) as reply:
@@ -102,7 +102,9 @@ async def fetch(
                 raise DroppedError(f"sent a reply of over {most_bytes:,} bytes", reply.status)
             body += chunk
         is_moved = reply.history and all(step.status in (301, 308) for step in reply.history)
-        return Reply(reply.status, reply.headers, bytes(body), str(reply.url) if is_moved else None)
+        return Response(
+            reply.status, reply.headers, bytes(body), str(reply.url) if is_moved else None
+        )
 
 
 @asynccontextmanager

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from moodwire.periods import DAY_S, HOUR_S, Period
-from moodwire.ports import Queries
+from moodwire.ports import Queries, Selection
+from moodwire.sources import is_searched
 
 LEAST_MISSING = 100  # A silence would usually have held this many tweets.
 # It also lasts for this share of the period, or for this long if that is less.
@@ -52,3 +53,20 @@ def _recurs_daily(steps: Sequence[int], step_s: float, volumes: Sequence[int]) -
 def is_much(silences: Sequence[Period], period: Period) -> bool:
     """Whether they take up so much of the period that its volume cannot be compared."""
     return sum(silence.length_s for silence in silences) >= _LARGE_SHARE * period.length_s
+
+
+def differ_in_reposts(queries: Queries, one: Period, other: Period) -> bool:
+    """Whether a search, which brings no reposts, fetched much more of one than of the other."""
+
+    def searched_share(period: Period) -> float:
+        selection = Selection(start=period.start, end=period.end)
+        sizes = {name: its.total for name, its in queries.count_by(selection, "source").items()}
+        searched = sum(size for name, size in sizes.items() if is_searched(name))
+        return searched and searched / queries.count(selection).total
+
+    # Whole days are counted ahead, so a store without such posts is answered at once.
+    start, end = min(one.start, other.start), max(one.end, other.end)
+    days = Selection(start=start // DAY_S * DAY_S, end=(end // DAY_S + 1) * DAY_S)
+    if not any(map(is_searched, queries.count_by(days, "source"))):
+        return False
+    return abs(searched_share(one) - searched_share(other)) >= _LARGE_SHARE

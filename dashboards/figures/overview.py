@@ -10,7 +10,13 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from moodwire.dashboards.figures.gaps import LEAST_MISSING, is_much, silences_in, silences_of
+from moodwire.dashboards.figures.gaps import (
+    LEAST_MISSING,
+    differ_in_reposts,
+    is_much,
+    silences_in,
+    silences_of,
+)
 from moodwire.periods import Period
 from moodwire.ports import Queries, Selection, Series
 from moodwire.records import ALL, Counts, Label, Shift
@@ -194,6 +200,7 @@ def overview_of(
         then = {name: its_earlier.total(name) for name in now}
         first, last = min(before.start, period.start), max(before.end, period.end)
         partial |= queries.widened(brands, first, last)
+        partial |= set(now) if differ_in_reposts(queries, before, period) else set()
         partial |= {name for name in brands if _began_late(name, before, earlier, now[name])}
     voice, voice_before = (sum(volume_of(of[n]) for n in of if n != ALL) for of in (now, then))
 

@@ -1,10 +1,13 @@
 """Where events come from, and where notices go."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NoReturn, Protocol
 
+from moodwire.errors import MoodwireError
+from moodwire.ports.queries import Queries
 from moodwire.records import Bookmark, Event, Kind, Notice, Tweet
 
 if TYPE_CHECKING:  # the settings and the metrics are slow to import
@@ -32,6 +35,10 @@ class BrandFilter(Protocol):
         """Whether a source that sees every post should keep this one and its conversation."""
 
 
+def _no_store() -> NoReturn:
+    raise MoodwireError("there is no store")
+
+
 @dataclass(frozen=True)
 class SourceContext:
     """Everything that a service is given when it is opened."""
@@ -45,6 +52,8 @@ class SourceContext:
     # Reads the stored posts and parents that this service brought. It is slow, and may fail.
     stored: Callable[[], Iterable[Tweet]] = tuple
     since_s: float | None = None  # the Unix time back to which past posts are wanted, if any are
+    # Opens the store, to read or change what it holds. That is slow, and may fail.
+    queries: Callable[[], AbstractContextManager[Queries]] = _no_store
     shown_as: str = ""  # its name in messages and as its posts' `source`, if not the service's
     once: bool = False  # A source that has an end, as a feed does, is to stop there.
 

@@ -89,6 +89,7 @@ class Baseline(NamedTuple):
     relevant: dict[str, float]
     hours: int  # since its first tweet
     votes: int
+    has_reposts: bool = True  # False if it rests on a search, and so knows only the other posts
 
 
 class WeeklyBaseline(NamedTuple):
@@ -100,11 +101,11 @@ class WeeklyBaseline(NamedTuple):
     ages: dict[str, int]  # for each scorer, the hours since its first vote
 
     def at(self, hour: int) -> Baseline:
-        slot, (rate, _, relevant, hours, votes) = hour % WEEK_HOURS, self.first
+        slot, rate = hour % WEEK_HOURS, self.first.rate
         upper, dispersion = self.rates[slot].tolist()
         rate = Rate(rate.by_hour, rate.per_hour, upper, dispersion, rate.voting, rate.copies)
         moods = {s: NormalMoods(*map(Mood._make, m[slot].tolist())) for s, m in self.moods.items()}
-        return Baseline(rate, moods, relevant, hours, votes)
+        return Baseline(rate, moods, *self.first[2:])
 
 
 # Learnt baselines, by the hour before which they were learnt and all else that they depend on.
@@ -150,7 +151,8 @@ class History:
     @functools.cached_property
     def _arrays(self) -> tuple[Hours, Floats, dict[str, Floats]]:
         ordered, none = [self._tallies[hour] for hour in self._hours], Moods()
-        counts = np.array([(t.posts, t.voting, t.copies, t.searched) for t in ordered], float).T
+        figures = [(t.posts, t.voting, t.copies, t.searched, t.reposts) for t in ordered]
+        counts = np.array(figures, float).T
         moods = {
             scorer: np.array([structs.astuple(t.moods.get(scorer, none)) for t in ordered], float).T
             for scorer in sorted({scorer for t in ordered for scorer in t.moods} - {""})
@@ -168,9 +170,14 @@ class History:
         hours, counts = hours[with_posts], counts[:, with_posts]
         scorers = {scorer: rows[:, with_posts] for scorer, rows in every.items()}
         start, is_short = int(hours[0]), counts[3] > counts[0] / 10
+        # An hour that was largely filled from search lacks its reposts. If such hours are the most,
+        # all are counted without reposts. Otherwise nothing is learnt from them.
+        has_reposts = bool(2 * np.count_nonzero(is_short) <= len(is_short))
+        kept = 1 if has_reposts else np.maximum(1 - counts[4] / counts[0], 0.01)
         if relevant < 1:
             judged = sum(scorers[scorer][_POSTS] for scorer in judging)
             counts[:2] *= relevant + (1 - relevant) * judged / counts[0]
+        counts[0] *= kept
 
         places, figures = hours - start, np.zeros((4, end - start))
         figures[0, places] = counts[0]
@@ -180,8 +187,7 @@ class History:
         for first, after in spans:
             in_shift[max(0, first - start) : max(0, after - start)] = True
         is_calm = ~in_shift | recurring(in_shift, figures)
-        # An hour that was largely filled from search had more posts than it shows.
-        is_calm[places[is_short]] = False
+        is_calm[places[is_short & has_reposts]] = False
         if not np.count_nonzero(calm := is_calm[places]):
             return None
         rate, rates = _rate(places, counts, is_calm, start)
@@ -202,7 +208,8 @@ class History:
         for scorer in blind.keys() & self._carried.keys() & moods.keys():
             # Its sample had only the brand's posts, and now it also votes on the others.
             moods[scorer][:, :, 3] += (1 - relevant) * _SCORERS_APART * 100 / (100 + votes[scorer])
-        first_hour = Baseline(rate, {}, blind, end - start, int(counts[1, calm].sum()))
+        all_votes = int(counts[1, calm].sum())
+        first_hour = Baseline(rate, {}, blind, end - start, all_votes, has_reposts)
         return WeeklyBaseline(first_hour, rates, moods, ages)
 
     def _add_newcomers(

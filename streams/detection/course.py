@@ -349,3 +349,20 @@ def silence_s(baseline: Baseline | None) -> float:
 def copies_limit(baseline: Baseline) -> float:
     """This many copies of one negative wording within an hour make a shift."""
     return max(50, 3 * baseline.rate.copies, baseline.rate.per_hour / 4)
+
+
+def comparable(steps: list[Step], baseline: Baseline) -> list[Step]:
+    """The steps without their reposts, if the baseline has none.
+
+    Those of a complaint that spreads are kept, since that is a shift in any case.
+    """
+    if baseline.has_reposts:
+        return steps
+    limit = copies_limit(baseline)
+    return [
+        structs.replace(step, posts=step.posts - step.reposts, reposts=0)
+        if step.reposts and step.copies < limit
+        else step
+        for step in steps
+        if step.posts > step.reposts or step.copies >= limit
+    ]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.streams.detection.baseline import LOOKBACK_HOURS, Baseline, History, WeeklyBaseline
-from moodwire.streams.detection.course import LONGEST_S, Course, copies_limit
+from moodwire.streams.detection.course import LONGEST_S, Course, comparable, copies_limit
 from moodwire.streams.detection.evidence import (
     HYPOTHESES,
     SUSPECT,
@@ -55,6 +55,7 @@ class Scanner:
                 scan.last_s, self.baseline = steps[-1].time_s, None
                 return
             self.baseline = week.at(hour)
+            steps = comparable(steps, self.baseline)
             steps = self._test(steps, list(tally.moods), self.baseline, week)
             if scan.course and scan.course.ending:
                 yield self._close(scan.course)

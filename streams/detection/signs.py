@@ -9,7 +9,7 @@ from msgspec import structs
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.records import Kind
 from moodwire.streams.detection.baseline import HISTORY_HOURS, Baseline, WeeklyBaseline
-from moodwire.streams.detection.course import Course, Sums, silence_s
+from moodwire.streams.detection.course import Course, Sums, comparable, silence_s
 from moodwire.streams.detection.evidence import (
     HYPOTHESES,
     SUSPECT,
@@ -143,7 +143,7 @@ class Signs:
         for hour in range(start_s // HOUR_S, last.time_s // HOUR_S + 1):
             if tally := self.tallies.get(hour):
                 baseline, scorers = self.week.at(hour), list(tally.moods)
-                for step in tally.steps:
+                for step in comparable(tally.steps, baseline):
                     if start_s <= step.time_s <= last.time_s:
                         if not (step.votes == 1 and step.complainer in complainers):
                             sums.add(step, 0, baseline, scorers[step.scorer])

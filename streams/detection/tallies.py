@@ -60,6 +60,7 @@ class Step(Struct, array_like=True, gc=False):
     copied_since_s: int = 0
     searched: int = 0  # The posts that a search fetched, without their reposts.
     complainer: int = 0  # The `mark_of` the author of its last complaint, or 0 if unknown.
+    reposts: int = 0
 
 
 class Moods(Struct, array_like=True, gc=False):
@@ -105,6 +106,7 @@ class Tally(Struct, array_like=True):
     scan: bytes = b""  # The state of the test after this hour.
     searched: int = 0
     majority: Majority | None = None
+    reposts: int = 0
 
     @property
     def steps(self) -> list[Step]:
@@ -233,6 +235,8 @@ class _Count:
             moods.posts += weight
             if vote.searched:
                 step.searched += weight
+            if vote.repost:
+                step.reposts += weight
             if label == "negative":
                 count, since_s = copies.get(wording) or (0, step.time_s)
                 copies[wording] = (count := count + weight), since_s
@@ -264,6 +268,7 @@ class _Count:
         for step in steps:
             tally.posts += step.posts
             tally.searched += step.searched
+            tally.reposts += step.reposts
             if step.copies > tally.copies:
                 tally.copies = step.copies
         tally.last_s, tally.packed_steps = steps[-1].time_s if steps else 0, _encode(steps)

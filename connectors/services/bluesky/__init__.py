@@ -5,7 +5,8 @@ from datetime import datetime
 
 from moodwire.ports import Emit, Service, SourceContext
 
-_POST_ID = re.compile(r"at://([\w.:%-]+)/app\.bsky\.feed\.post/([\w.:~-]+)", re.ASCII)
+HISTORY = "bluesky history"
+POST_ID = re.compile(r"at://([\w.:%-]+)/app\.bsky\.feed\.post/([\w.:~-]+)", re.ASCII)
 _POST_LINK = re.compile(r"https://bsky\.app/profile/(did:[\w:.%-]{1,128})/post/(\w{1,64})")
 
 
@@ -14,7 +15,7 @@ def post_link(did: str, key: str) -> str:
 
 
 def _link_to(id: str, posted_at: datetime | None) -> str | None:
-    post = _POST_ID.fullmatch(id)
+    post = POST_ID.fullmatch(id)
     return post_link(post[1], post[2]) if post else None
 
 
@@ -29,4 +30,6 @@ def _listen(context: SourceContext, emit: Emit) -> None:
     Bluesky.run(context, emit)
 
 
-SERVICE = Service("bluesky", _listen, _link_to, _id_in, firehose_ids=("at://", "did:"))
+SERVICE = Service(
+    "bluesky", _listen, _link_to, _id_in, history_as=HISTORY, firehose_ids=("at://", "did:")
+)

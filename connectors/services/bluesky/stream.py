@@ -1,7 +1,9 @@
 """Bluesky's Jetstream. It has no keyword filter, so we choose the posts ourselves."""
 
+import asyncio
 import hashlib
 from collections import OrderedDict, deque
+from collections.abc import Awaitable
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -10,13 +12,19 @@ import aiohttp
 import msgspec
 
 from moodwire.clock import Clock
+from moodwire.connectors.services.bluesky import HISTORY
+from moodwire.connectors.services.bluesky.api import LoggedIn, Xrpc, may_ask
+from moodwire.connectors.services.bluesky.engagement import RECENT_S, Engagement
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
-from moodwire.connectors.services.connection import LiveClient
-from moodwire.connectors.services.web import DroppedError, fetch, texts_of, websocket
+from moodwire.connectors.services.bluesky.lookups import Lookups, NamedAccounts, after_parents
+from moodwire.connectors.services.bluesky.search import PostSearch, terms_of
+from moodwire.connectors.services.connection import LiveClient, Sleep
+from moodwire.connectors.services.history import HistoryFetcher, needed_by
+from moodwire.connectors.services.web import DroppedError, texts_of, websocket
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
-from moodwire.records import Bookmark, Tweet
+from moodwire.records import Bookmark, Event, Post, Tweet
 
 SILENCE_S = 45.0  # the network has dozens of posts a second, so this long without one is a fault
 _OVERLAP_US = 5_000_000  # we resume a little early, since the hosts' clocks differ
@@ -24,48 +32,23 @@ _KEPT_S = 36 * HOUR_S
 _REMEMBERED_THREADS = 20_000
 # The followed conversations are a bookmark too. It is a large one, so it is saved less often.
 _THREADS, _THREADS_EVERY_US = "bluesky-threads", 30_000_000
-_RESOLVE_PATH = "/xrpc/com.atproto.identity.resolveHandle"
-_RESOLVE_TIMEOUT = aiohttp.ClientTimeout(total=5)
-_ASK_AGAIN_S, _RETRY_S = 6 * HOUR_S, 300
-
-
-class _Resolution(msgspec.Struct):
-    did: str
-
-
-class HandleResolver:
-    """Finds the DIDs of the handles that the user has named, since a post gives only its DID."""
-
-    def __init__(self, context: SourceContext) -> None:
-        self._url = str(context.settings.bluesky_api_url).rstrip("/") + _RESOLVE_PATH
-        self._brands, self._ledger = context.brands, context.ledger
-        self._ask_at_s: dict[str, float] = {}
-        self._failed: set[str] = set()
-
-    async def look_up(self, session: aiohttp.ClientSession, now_s: float) -> dict[str, str]:
-        """The handle for each DID, among those that are new or due. Each failure is told once."""
-        found = {}
-        for handle in self._brands().named_accounts:
-            if "." not in handle or ":" in handle or now_s < self._ask_at_s.get(handle, 0):
-                continue
-            self._ask_at_s[handle] = now_s + _RETRY_S
-            try:
-                query = {"handle": handle}
-                reply = await fetch(session, self._url, params=query, timeout=_RESOLVE_TIMEOUT)
-                found[reply.json(_Resolution).did] = handle
-                self._ask_at_s[handle] = now_s + _ASK_AGAIN_S
-            except DroppedError:
-                if handle not in self._failed:
-                    self._failed.add(handle)
-                    self._ledger.tell(
-                        f"bluesky: cannot find the account {handle}, and will try again; "
-                        "until then, give its DID"
-                    )
-        return found
+_SEQUENCE = "bluesky-sequence"  # a v2 host's own number for its last event, and that event's time
+# Posts wait for their look-ups while the stream is read on, since a host drops a slow reader.
+_LOOK_UP_S, _PATIENCE_S, _GATHER_S, _MOST_WAITING = 5, 10, 0.5, 100_000
+_NEEDS_LOGIN = (
+    "it goes on without history, since the search needs a login; make an app password at "
+    "https://bsky.app/settings/app-passwords, and set MOODWIRE_BLUESKY_HANDLE and "
+    "MOODWIRE_BLUESKY_PASSWORD"
+)
+_NEEDS_SERVER = (
+    "it goes on without history, since the stream is not Bluesky's own; say where to log in with "
+    "MOODWIRE_BLUESKY_LOGIN_URL"
+)
 
 
 class _Payload(msgspec.Struct):
     time: datetime | None = None
+    seq: int = 0
 
 
 class _Frame(msgspec.Struct):
@@ -82,11 +65,66 @@ class Bluesky(LiveClient):
         self._urls = deque(map(str, context.settings.bluesky_url))  # the first is in use
         self._refusing: set[str] = set()
         self._fell_silent = False
-        self._handles = HandleResolver(context)
+        self._context, self._started_us = context, round(1e6 * clock.latest_s())
+        self._named = NamedAccounts(context, self._shapes.jetstream.looked_up, clock)
+        self._engagement = Engagement(context, clock)
+        self._api: Xrpc | None = None
+        self._lookups: Lookups | None = None
+        self._waiting: list[Event | Bookmark] = []
         self._cursor_us = self._marked_us = int(context.bookmarks.get(self.name, 0))
         self._threads = OrderedDict.fromkeys(context.bookmarks.get(_THREADS, b"").decode().split())
         self._threads_marked_us, self._new_threads = 0, False
         self._failures = 0
+        host, seq, time_us = context.bookmarks.get(_SEQUENCE, b"- 0 0").decode().split()
+        # It holds only if nothing has been read since, as it may have been from a v1 host.
+        self._sequence = (host, int(seq)) if int(time_us) == self._cursor_us else None
+
+    def beside(self, session: aiohttp.ClientSession, sleep: Sleep) -> list[Awaitable[None]]:
+        settings = self._context.settings
+        self._api = Xrpc(settings.bluesky_api_url, session, self._clock, sleep, _LOOK_UP_S)
+        tasks: list[Awaitable[None]] = [self._named.follow(self._api, sleep)]
+        if may_ask(settings, "bluesky_api_url"):
+            self._lookups = Lookups(self._api, self._ledger, self._clock, _PATIENCE_S)
+            tasks.append(self._engagement.run(self._lookups, sleep))
+        else:
+            self._ledger.tell(
+                f"{self.name}: the stream is not Bluesky's own, so to look up handles, followers "
+                "and likes, set MOODWIRE_BLUESKY_API_URL"
+            )
+        if self._context.since_s is not None:
+            tasks.append(self._fetch_history(session, sleep))
+        return tasks
+
+    async def _fetch_history(self, session: aiohttp.ClientSession, sleep: Sleep) -> None:
+        context, settings = self._context, self._context.settings
+        has_login = settings.bluesky_handle and settings.bluesky_password
+        if not (has_login and may_ask(settings, "bluesky_login_url")):
+            self._ledger.set_caveat(_NEEDS_SERVER if has_login else _NEEDS_LOGIN, "login")
+            return
+        if not self._cursor_us:  # After a kill, the stream must go on from where the history ends.
+            self._emit(Bookmark(self.name, str(self._started_us)))
+        queries = self._brands().queries
+        for name in [name for name, query in queries.items() if not needed_by(query)]:
+            self._ledger.tell(f"{self.name}: {name} has no history, as its query needs no word")
+        if not queries:
+            self._ledger.tell(f"{self.name}: history is fetched only for brands; add one")
+        history = HistoryFetcher(HISTORY, context, self._emit, self._clock, self._terms)
+        if self._has_gap:  # The host's oldest events may go before we have read them.
+            history.add_gap(self._cursor_us / 1e6, self._clock.latest_s() - _KEPT_S + HOUR_S)
+        api = LoggedIn(settings, session, self._clock, sleep)
+        await history.run(PostSearch(api, context, self._clock, self._follow_past).page, sleep)
+
+    def _terms(self) -> set[str]:
+        return terms_of(self._brands())
+
+    def _follow_past(self, post: Post) -> None:
+        if self._clock.now_s() - post.time_s < RECENT_S:
+            self._follow(_thread_of(post))
+            self._engagement.follow(post)
+
+    @property
+    def _has_gap(self) -> bool:
+        return 0 < self._cursor_us / 1e6 < self._clock.latest_s() - _KEPT_S
 
     def wait_s(self, dropped: DroppedError) -> float:
         """A host that brought nothing new, or fell silent, gives way to the next."""
@@ -96,18 +134,26 @@ class Bluesky(LiveClient):
         return float(min(0.25 * 2 ** min(self._failures - 1, 10), 30))
 
     async def listen(self, session: aiohttp.ClientSession) -> None:
-        """The cursor is a time, so it holds for both versions and every host."""
+        if self._api:  # The posts of the accounts that the user has named must not be passed over.
+            await asyncio.wait([asyncio.create_task(self._named.resolve(self._api))], timeout=10)
         url = self._urls[0]
         is_v2 = "/xrpc/" in url
         query = [("collections" if is_v2 else "wantedCollections", c) for c in (POSTS, REPOSTS)]
-        if self._cursor_us:
-            query.append(("cursor", str(self._cursor_us - _OVERLAP_US)))
+        # A v2 host may go up to an hour further back than a time asks for. Its own number is exact.
+        host, seq = self._sequence or ("", 0)
+        if is_exact := is_v2 and seq and host == self._host:
+            query.append(("cursor", str(seq)))
+        elif start_us := self._cursor_us or self._history_end_us:
+            query.append(("cursor", str(start_us - _OVERLAP_US)))
         protocols = ["xrpc.v1.json"] * is_v2
         try:
             async with websocket(session, url, params=query, protocols=protocols) as socket:
                 self._refusing.clear()
-                await self._read(session, socket)
+                await self._read(socket)
         except DroppedError as error:
+            if error.status == 400 and is_exact:  # The number is too old, so a time must do.
+                self._sequence = None
+                raise
             self._refusing |= {url} if error.status == 400 else set()
             if self._refusing != set(self._urls):
                 raise
@@ -116,22 +162,41 @@ class Bluesky(LiveClient):
                 "/xrpc/network.bsky.jetstream.subscribeEvents, or in /subscribe"
             ) from None
 
-    async def _read(
-        self, session: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse
-    ) -> None:
-        too_old = 0 < self._cursor_us / 1e6 < self._clock.latest_s() - _KEPT_S
+    async def _read(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         gap = "; it keeps only 36 hours, so some posts since the last run are missed"
-        self._ledger.report(f"{self.name}: connected to {self._host}{gap * too_old}")
-        look_up_at_s = 0.0
+        self._ledger.report(f"{self.name}: connected to {self._host}{gap * self._has_gap}")
+        passing = asyncio.create_task(self._pass_on())
         try:
             async for text in texts_of(socket, SILENCE_S):
-                if (now_s := self._clock.timer_s()) >= look_up_at_s:
-                    self._shapes.jetstream.looked_up |= await self._handles.look_up(session, now_s)
-                    look_up_at_s = now_s + 1
                 self._take(text)
+                if self._waiting and (passing.done() or len(self._waiting) > _MOST_WAITING):
+                    await passing
+                    passing = asyncio.create_task(self._pass_on())
         except TimeoutError:
             self._fell_silent = True
             raise DroppedError(f"no events from {self._host} for {SILENCE_S:.0f} s") from None
+        finally:
+            await passing
+
+    async def _pass_on(self) -> None:
+        """Emit all that waits in its order, so that no deletion or bookmark overtakes a post."""
+        while events := self._waiting:
+            self._waiting, parents = [], {}
+            posts = [event for event in events if isinstance(event, Post)]
+            if lookups := self._lookups if posts else None:
+                parents = await lookups.complete(posts)
+                for post in posts:
+                    self._engagement.follow(post)
+            for event in after_parents(events, parents):
+                self._emit(event)
+            if lookups:
+                await asyncio.sleep(_GATHER_S)  # The next posts then share their requests.
+
+    @property
+    def _history_end_us(self) -> int:
+        """Where a first connection begins if it has come late, so that it meets the history."""
+        is_late = 1e6 * self._clock.latest_s() - self._started_us > _OVERLAP_US
+        return self._started_us if is_late and self._context.since_s is not None else 0
 
     @property
     def _host(self) -> str:
@@ -146,7 +211,7 @@ class Bluesky(LiveClient):
         contents = self._shapes.read_value(record) if record else self._shapes.read(event)
         for found, _ in self._events.of(contents, self.name):
             if not isinstance(found, Tweet) or self._keeps(found):
-                self._emit(found)
+                self._waiting.append(found)
             else:
                 self._shapes.jetstream.forget(found.id)
                 self._ledger.counts["about no brand"] += 1
@@ -154,6 +219,7 @@ class Bluesky(LiveClient):
         time_us = round(seen_at.timestamp() * 1e6) if seen_at else frame.time_us
         if time_us > self._cursor_us:  # a host that only replays the overlap has not recovered
             self._cursor_us, self._failures = time_us, 0
+            self._sequence = (self._host, frame.payload.seq) if frame.payload else None
         if self._cursor_us - self._marked_us >= 1_000_000:
             self._mark()
 
@@ -161,20 +227,35 @@ class Bluesky(LiveClient):
         """Save the position, but never past the start of a conversation that is not saved yet."""
         self._marked_us = self._cursor_us
         if self._new_threads and self._cursor_us - self._threads_marked_us >= _THREADS_EVERY_US:
-            self._emit(Bookmark(_THREADS, " ".join(self._threads)))
+            self._waiting.append(Bookmark(_THREADS, " ".join(self._threads)))
             self._threads_marked_us, self._new_threads = self._cursor_us, False
         if not self._new_threads:
-            self._emit(Bookmark(self.name, str(self._cursor_us)))
+            self._waiting.append(Bookmark(self.name, str(self._cursor_us)))
+            if self._sequence:
+                host, seq = self._sequence
+                self._waiting.append(Bookmark(_SEQUENCE, f"{host} {seq} {self._cursor_us}"))
 
     def _keeps(self, tweet: Tweet) -> bool:
-        """Whether a post names a brand, is by one, or is in the conversation of such a post."""
-        root = tweet.conversation_id or tweet.id
-        thread = hashlib.blake2b(root.encode(), digest_size=7).hexdigest()
-        if thread not in self._threads and not self._brands().wants(tweet):
-            return False
+        """Whether a post is about a brand, or is in or quotes the conversation of such a post."""
+        thread = _thread_of(tweet)
+        is_followed = thread in self._threads or (
+            tweet.quote_of and _digest(tweet.quote_of) in self._threads
+        )
+        if is_kept := bool(is_followed or self._brands().wants(tweet)):
+            self._follow(thread)
+        return is_kept
+
+    def _follow(self, thread: str) -> None:
         self._new_threads |= thread not in self._threads
         self._threads[thread] = None
         self._threads.move_to_end(thread)
         if len(self._threads) > _REMEMBERED_THREADS:
             self._threads.popitem(last=False)
-        return True
+
+
+def _thread_of(tweet: Tweet) -> str:
+    return _digest(tweet.conversation_id or tweet.id)
+
+
+def _digest(id: str) -> str:
+    return hashlib.blake2b(id.encode(), digest_size=7).hexdigest()

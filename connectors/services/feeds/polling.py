@@ -17,7 +17,7 @@ from moodwire.connectors.columns.fields import MAX_TEXT_CHARS, Fields
 from moodwire.connectors.services.connection import LiveClient, Sleep
 from moodwire.connectors.services.feeds import items
 from moodwire.connectors.services.feeds.address import Secrets, digest, host_of
-from moodwire.connectors.services.web import DroppedError, Reply, fetch, open_session
+from moodwire.connectors.services.web import DroppedError, Response, fetch, open_session
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
@@ -111,7 +111,7 @@ class FeedPoller(LiveClient):
         show(f"{self.name}: read at {read_at:%H:%M:%S} UTC")
         self._is_told = True
 
-    async def _fetch(self, session: aiohttp.ClientSession) -> Reply:
+    async def _fetch(self, session: aiohttp.ClientSession) -> Response:
         if (left_s := self._place.not_before_s - self._clock.now_s()) > 1:
             raise DroppedError("rate limited", 429, left_s)
         try:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from yarl import URL
 
 from moodwire.connectors.services.connection import Sleep
-from moodwire.connectors.services.web import DroppedError, Reply, fetch, retry_after_s
+from moodwire.connectors.services.web import DroppedError, Response, fetch, retry_after_s
 from moodwire.errors import MoodwireError
 
 T = TypeVar("T")
@@ -158,7 +158,9 @@ class MastodonApi:
             await sleep(retry_after_s(times | {"x-ratelimit-remaining": "0"}))
         return reply.json(type)
 
-    async def _ask(self, session: aiohttp.ClientSession, path: str, query: Any, what: str) -> Reply:
+    async def _ask(
+        self, session: aiohttp.ClientSession, path: str, query: Any, what: str
+    ) -> Response:
         url = self.url.with_path(path, encoded=True)
         try:
             return await fetch(session, url, params=query, headers=self.login)

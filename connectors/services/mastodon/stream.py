@@ -22,7 +22,7 @@ from yarl import URL
 
 from moodwire.clock import Clock
 from moodwire.connectors.services.connection import LiveClient, Sleep
-from moodwire.connectors.services.history import History, Page, Span
+from moodwire.connectors.services.history import HistoryFetcher, Page, Span
 from moodwire.connectors.services.mastodon import HISTORY, PREFIX, SERVICE
 from moodwire.connectors.services.mastodon.api import (
     LOOKED_UP_AT_ONCE,
@@ -103,7 +103,7 @@ class Mastodon(LiveClient):
         self._history = None
         if context.since_s is not None:
             place = f"{self._bookmark}-history"
-            self._history = History(HISTORY, context, emit, clock, self._timelines, place)
+            self._history = HistoryFetcher(HISTORY, context, emit, clock, self._timelines, place)
         # A post comes once for each timeline that has it. This holds when each was last edited.
         self._versions: FIFOCache[str, object] = FIFOCache(FOLLOWED_POSTS)
         self._socket: aiohttp.ClientWebSocketResponse | None = None

@@ -10,6 +10,7 @@ from moodwire.ports import Emit, Service, SourceContext
 from moodwire.text.links import SCHEME
 
 SEARCHED = "x search"  # the `source` of the posts that fill a gap in the stream
+HISTORY = "x history"
 _SNOWFLAKE = re.compile(r"[1-9][0-9]{14,18}")
 _SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
 _MONTH_S = 30 * DAY_S
@@ -44,4 +45,4 @@ def _listen(context: SourceContext, emit: Emit) -> None:
     stream.FilteredStream.run(context, emit)
 
 
-SERVICE = Service("x", _listen, _link_to, _id_in, searched_as=SEARCHED)
+SERVICE = Service("x", _listen, _link_to, _id_in, searched_as=SEARCHED, history_as=HISTORY)

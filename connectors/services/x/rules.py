@@ -19,6 +19,7 @@ _SEARCH_CHARS = 512  # the longest rule that X's search takes, which we need to 
 _HANDLE = re.compile(r"[a-z0-9_]{1,15}")
 _USUAL_HANDLES = ("{}support", "{}_support", "{}cares", "{}care", "{}help", "{}air", "ask{}")
 
+_NEVER = "\0"  # stands for the rule of a query that no post on X can match
 _PATH = "/stream/rules"
 
 
@@ -31,6 +32,8 @@ def rule_for(brand: str, query: Query) -> str:
     rule = _RuleWriter(brand, guesses=True).of(query)
     if len(rule) > _SEARCH_CHARS:
         rule = _RuleWriter(brand, guesses=False).of(query)
+    if rule == _NEVER:
+        raise MoodwireError(f"brand {brand!r} asks only for accounts of other networks")
     if not rule:
         raise MoodwireError(
             f"brand {brand!r}: X needs a word that each tweet must have, not just NOT or lang:"
@@ -77,7 +80,10 @@ class _RuleWriter:
             return self.of(query.parts[0], not negated)
         rules = [self.of(part, negated) for part in query.parts]
         if (query.operator == "or") != negated:
-            return _either(rules) if all(rules) else ""
+            possible = [rule for rule in rules if rule != _NEVER] or [_NEVER]
+            return _either(possible) if all(possible) else ""
+        if _NEVER in rules:
+            return _NEVER
         if not any(rules):
             return ""
         barred = [] if negated else [leaf for part in query.parts for leaf in _barred(part)]
@@ -123,12 +129,15 @@ def _barred(query: Query) -> list[str]:
     barred += [
         _written(_words(p)) for p in phrases if not any(t.cased or t.between for t in p.terms)
     ]
-    return list(filter(None, barred))
+    return [rule for rule in barred if rule not in ("", _NEVER)]
 
 
 def _author(field: Field) -> str:
-    """The rule for `from:`, without the dots and colons of other networks, which X refuses."""
-    return f"from:{re.sub('[^a-z0-9_]', '_', field.value)}" if field.name == "from" else ""
+    """The rule for `from:`. X takes its own handles and ids, and refuses any other name."""
+    if field.name != "from":
+        return ""
+    is_ours = _HANDLE.fullmatch(field.value) or re.fullmatch("[0-9]{1,19}", field.value)
+    return f"from:{field.value}" if is_ours else _NEVER
 
 
 def _words(phrase: Phrase) -> list[str]:

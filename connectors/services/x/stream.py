@@ -1,30 +1,43 @@
 """X's filtered stream."""
 
+import functools
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import aiohttp
 import msgspec
 
 from moodwire.clock import Clock
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.services.connection import LiveClient
+from moodwire.connectors.services.connection import LiveClient, Sleep
+from moodwire.connectors.services.history import HistoryFetcher, Page, Span
 from moodwire.connectors.services.web import DroppedError
-from moodwire.connectors.services.x import SEARCHED
-from moodwire.connectors.services.x.api import FIELDS, XApi, search_gap
+from moodwire.connectors.services.x import HISTORY, SEARCHED
+from moodwire.connectors.services.x.api import (
+    FIELDS,
+    LONGEST_GAP_S,
+    SEARCH_LAG_S,
+    XApi,
+    iso,
+    next_token,
+    search_gap,
+    size_of,
+)
 from moodwire.connectors.services.x.rules import Rule, rule_for, set_rules, shortfall
 from moodwire.errors import MoodwireError
-from moodwire.periods import DAY_S
+from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Emit, SourceContext
-from moodwire.records import Bookmark, Notice, SourceState, Tweet
+from moodwire.records import Bookmark, Notice, Parent, Post, SourceState
 from moodwire.text.queries import Query
 
 _CAP_BOOKMARK = "x-posts"
 SILENCE_S = 22.0  # a blank line comes every 20 s
 _MOST_CONNECTS, _CONNECT_WINDOW_S = 50, 900
+_SEARCHABLE_S = 7 * DAY_S - 300
 _HELD_BYTES = 2**25  # X drops a slow reader, so the stream is buffered while a gap is filled
 
 
@@ -52,6 +65,13 @@ class DailyCap:
             self._day, self._count = day, 0
         self._count += posts
         return self._most - self._count
+
+    def left_for_history(self) -> float:
+        """History may use the first half of the cap, so that it never closes the stream."""
+        if (left := self.add(0) - (self._most or 0) / 2) <= 0:
+            why = "half of the daily cap (x_daily_posts) is used, and the rest is for new posts"
+            raise DroppedError(why, retry_after_s=(self._day + 1) * DAY_S - self._now())
+        return left
 
     def check(self, posts: int = 0) -> None:
         if self.add(posts) <= 0:
@@ -81,6 +101,56 @@ class FilteredStream(LiveClient):
         self._told: set[tuple[str, str]] = set()  # each brand, with its rule's shortfall
         self._failures: Counter[str] = Counter()
         self._tries: deque[float] = deque(maxlen=_MOST_CONNECTS - 1)
+        self._since_s, self._history, self._streamed = context.since_s, None, list[str]()
+        if context.since_s is not None:
+            searchable = replace(context, since_s=max(context.since_s, self._searchable_s))
+            self._history = HistoryFetcher(HISTORY, searchable, emit, clock, self._terms)
+
+    def beside(self, session: aiohttp.ClientSession, sleep: Sleep) -> list[Awaitable[None]]:
+        if not self._history or self._since_s is None:
+            return []
+        search = functools.partial(self._past_page, XApi(self._settings, session), sleep)
+        if self._since_s < self._searchable_s - HOUR_S:
+            self._ledger.tell(f"{self.name}: its search goes back only seven days")
+        if not self._settings.x_daily_posts:
+            self._ledger.tell(f"{self.name}: each past post is billed; x_daily_posts sets a cap")
+        return [self._history.run(search, sleep)]
+
+    @property
+    def _searchable_s(self) -> float:
+        return self._clock.latest_s() - _SEARCHABLE_S
+
+    def _terms(self) -> list[str]:
+        """History waits for the stream, and so ends where that begins."""
+        if self._heard_s and self._rules:
+            self._streamed = list(self._rules.values())
+        return self._streamed
+
+    async def _past_page(self, api: XApi, sleep: Sleep, rule: str, span: Span) -> Page:
+        """Pages overlap by a second, for which X bills nothing more on the same day."""
+        if (start_s := math.ceil(max(span.start_s, self._searchable_s))) >= int(span.end_s):
+            return Page([], None)
+        if (early_s := span.end_s + SEARCH_LAG_S - self._clock.latest_s()) > 0:
+            await sleep(early_s)
+        query = {"query": rule, "start_time": iso(start_s), "end_time": iso(span.end_s)}
+        query |= {"pagination_token": span.cursor} if span.cursor else {}
+        page = await api.search(query, self._cap.left_for_history())
+        self._cap.add(size_of(page))
+        for bookmark in self._cap.bookmarks:
+            self._emit(bookmark)
+        tweets = self._tweets_in([page] if size_of(page) else [])
+        oldest_s = min((t.time_s for t in tweets if isinstance(t, Post)), default=span.end_s)
+        if not (token := next_token(page)):
+            return Page(tweets, None)
+        if (end_s := int(oldest_s) + 1) < span.end_s:
+            return Page(tweets, Span(span.start_s, end_s))
+        return Page(tweets, Span(span.start_s, span.end_s, token))
+
+    def _tweets_in(self, pages: Iterable[dict[str, Any]]) -> list[Post | Parent]:
+        contents = map(self._shapes.read_value, pages)
+        events = (event for page in contents for event, _ in self._events.of(page, self.name))
+        tweets = [event for event in events if isinstance(event, Post | Parent)]
+        return sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id))
 
     def wait_s(self, dropped: DroppedError) -> float:
         if isinstance(dropped, CapReachedError):
@@ -178,12 +248,13 @@ class FilteredStream(LiveClient):
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
         self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
         rules, most_posts = self._rules.values(), self._cap.add(0)
-        pages, losses = await search_gap(api, rules, self._heard_s, connected_s, most_posts)
-        self._cap.add(sum(len(page["data"]) for page in pages))
-        contents = map(self._shapes.read_value, pages)
-        events = (event for page in contents for event, _ in self._events.of(page, self.name))
-        tweets = [event for event in events if isinstance(event, Tweet)]
-        for tweet in sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id)):
+        start_s: float = self._heard_s
+        if self._history and start_s < connected_s - LONGEST_GAP_S:
+            start_s = connected_s - LONGEST_GAP_S
+            self._history.add_gap(self._heard_s, start_s)
+        pages, losses = await search_gap(api, rules, start_s, connected_s, most_posts)
+        self._cap.add(sum(map(size_of, pages)))
+        for tweet in self._tweets_in(pages):
             tweet.source = SEARCHED
             self._emit(tweet)
         return losses
