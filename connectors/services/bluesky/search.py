@@ -24,7 +24,7 @@ from moodwire.text.queries import Field, Phrase
 _REMEMBERED, _REPLY_DEPTH, _PATIENCE_S = 100_000, 10, HOUR_S
 
 
-class _Found(msgspec.Struct):
+class _SearchPage(msgspec.Struct):
     posts: list[dict[str, Any]]
     cursor: str = ""
 
@@ -71,7 +71,7 @@ class PostSearch:
         query += [("since", _iso(span.start_s)), ("until", _iso(span.end_s))]
         query += [("cursor", span.cursor)] * bool(span.cursor)
         try:
-            found = await self._api.get("app.bsky.feed.searchPosts", query, _Found)
+            found = await self._api.get("app.bsky.feed.searchPosts", query, _SearchPage)
         except DroppedError as error:
             if not is_final(error):
                 raise
@@ -110,7 +110,7 @@ class PostSearch:
             return None
 
 
-def _rest(span: Span, found: _Found) -> Span | None:
+def _rest(span: Span, found: _SearchPage) -> Span | None:
     """What is left to search. The cursor need not reach every post, so the time leads.
 
     The server sorts a post by one of its two times. The later one is safe to go back to.
