@@ -187,10 +187,12 @@ VIDEO = "<media:group><media:description>It is &lt;3 watts</media:description></
         ),
         (rss(item(1, "Acme broke ...", "<p>Acme broke again</p>")), "Acme broke again"),
         (rss("<item><title>AT&T and Acme&nbsp;fall</title></item>"), "AT&T and Acme fall"),
+        (rss("<item><title>Hi &#55357;&#xDE21;&#9999999;</title></item>"), "Hi 😡\ufffd"),
+        (rss(item(1, "Acme", escape("<p>Acmes hum</p>"))), "Acme\nAcmes hum"),
         (b"\n" + rss(item(1, "Café")).decode().encode("cp1252"), "Café"),
         (rss(item(1, "Café")).decode().replace("UTF-8", "UTF-16").encode("utf-16"), "Café"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_an_items_text_is_its_title_and_its_body_as_a_reader_sees_them(feed, text):
     assert texts(items.read(feed, "")) == [text]

@@ -305,3 +305,13 @@ def test_posts_from_a_file_are_not_stored_again_and_follow_deletions(
         server.delete(numbers[0])
         listener.until(lambda: listener.ledger.counts["deletions"])
     assert listener.stored(first) == ["Acme 1"]
+
+
+def test_a_post_from_another_servers_file_does_not_hide_a_live_one_of_its_number(server, listener):
+    Path("saved.jsonl").write_text(jsonl([toot("theirs", "Acme, filed", listener.now_s, id="9")]))
+    Reader(listener.ledger).stream("saved.jsonl", (filed := []).append)
+    with listener.on(server):
+        listener.until(lambda: server.subscribed == ACME)
+        server.post(toot("ours", "Acme, live", listener.now_s), 9)
+        listener.until(lambda: listener.texts)
+    assert listener.stored(filed) == ["Acme, filed", "Acme, live"]

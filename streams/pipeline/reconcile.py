@@ -105,8 +105,9 @@ def reconcile(
 def _verdict(
     tweet: Post | Parent, earlier: Tweet
 ) -> Literal["new", "edit", "repeated", "conflict"]:
-    if tweet.id != earlier.id:  # It is the same row, found under another of its ids.
-        return "repeated"
+    if tweet.id != earlier.id:  # It was found under another of its ids, which may not be unique.
+        is_elsewhere = tweet.url and earlier.url and tweet.url != earlier.url
+        return "new" if is_elsewhere and tweet.text != earlier.text else "repeated"
     same_words = tweet.text.split() == earlier.text.split()
     is_later = tweet.version > earlier.version and not (same_words and tweet.edits == earlier.edits)
     if isinstance(tweet, Parent):

@@ -23,7 +23,10 @@ MOST_S, MOST_ITEMS, _MOST_MEMORY_BYTES = 30, 5000, 2**29
 _TURNS = threading.Semaphore(2)  # Dozens of feeds are all due at the start.
 # For a date that they lack, programs write the start of Unix time, or the year 1.
 _FIRST_YEAR, _YEAR_ONE = 1995, re.compile(r"\b0001\b")
-_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?\]\]>)|&(?!#?\w{1,32};)", re.DOTALL)
+_AMPERSAND = re.compile(
+    rb"(<!\[CDATA\[.*?\]\]>)|((?:&#(?:\d{1,32}|[xX][0-9a-fA-F]{1,32});)+)|&(?!\w{1,32};)", re.DOTALL
+)
+_WORD = re.compile(r"\w+")
 _WEB_PAGE = re.compile(rb"<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
 # What Reddit, WordPress and Discourse append to every item. Discourse's changes with each reply.
 _FOOTER = re.compile(
@@ -52,8 +55,9 @@ def read_apart(body: bytes, charset: str) -> list[Item]:
     try:
         with _TURNS:
             done = subprocess.run(
-                command, input=body, capture_output=True, timeout=MOST_S, check=True
-            )
+                command, input=body, capture_output=True, timeout=MOST_S, check=True,
+                start_new_session=True,  # so that Ctrl-C does not pass for broken XML
+            )  # fmt: skip
     except subprocess.TimeoutExpired:
         raise UnreadableError(f"its XML takes over {MOST_S} seconds to read") from None
     except subprocess.CalledProcessError:
@@ -68,8 +72,8 @@ def read(body: bytes, charset: str) -> list[Item]:
     """The items in the feed's own order. `charset` is that of the reply's header, or empty."""
     import feedparser  # The process that polls has no need of it.
 
-    if b"\0" not in body[:4]:  # It is not UTF-16. feedparser would make "AT&T;" of "AT&T".
-        body = _BARE_AMPERSAND.sub(lambda found: found[1] or b"&amp;", body)
+    if b"\0" not in body[:4]:  # It is not UTF-16.
+        body = _AMPERSAND.sub(_mended, body)
     feed = feedparser.parse(
         io.BytesIO(body),  # It would take plain bytes for the name of a file.
         response_headers={
@@ -89,6 +93,17 @@ def read(body: bytes, charset: str) -> list[Item]:
     return list(map(_item, feed.entries))
 
 
+def _mended(found: re.Match[bytes]) -> bytes:
+    """feedparser makes "AT&T;" of a bare ampersand, and fails on an emoji in two halves."""
+    if not found[2]:
+        return found[1] or b"&amp;"
+    written = found[2].lower()[2:-1].split(b";&#")
+    points = (int(n[1:], 16) if n.startswith(b"x") else int(n) for n in written)
+    halves = "".join(chr(point if 0 < point <= sys.maxunicode else 0xFFFD) for point in points)
+    joined = halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return b"".join(b"&#%d;" % ord(character) for character in joined)
+
+
 def _item(entry: Any) -> Item:
     """The text is the title, and then the longest of the bodies. The others are summaries."""
     title = " ".join(_plain(entry.get("title_detail")).split())
@@ -96,8 +111,9 @@ def _item(entry: Any) -> Item:
     body = max(map(_plain, [*entry.get("content", ()), summary]), key=len)
     if footer := _FOOTER.search(body, max(0, len(body) - 500)):
         body = body[: footer.start()].rstrip()
-    is_repeated = " ".join(body.split()).startswith(title.rstrip(".… "))
-    text = repaired(body if body and is_repeated else f"{title}\n{body}".strip())
+    opening = _WORD.findall(title)[: -1 if title.endswith(("…", "...")) else None]
+    is_repeated = opening and _WORD.findall(body[: 2 * len(title)])[: len(opening)] == opening
+    text = body if is_repeated else f"{title}\n{body}"
     author = entry.get("author_detail", {}).get("name") or entry.get("author") or ""
     texts = entry.get("id") or "", entry.get("link") or "", text, author.removeprefix("/u/")
     guid, link, text, author = (t.encode(errors="replace").decode().strip() for t in texts)
@@ -106,7 +122,8 @@ def _item(entry: Any) -> Item:
 
 def _plain(detail: Any) -> str:
     value, kind = (detail or {}).get("value") or "", (detail or {}).get("type") or ""
-    return without_markup(value) if "html" in kind else value.strip() if "text" in kind else ""
+    text = without_markup(value) if "html" in kind else value if "text" in kind else ""
+    return repaired(text.replace("\0", "").strip())
 
 
 def _time(entry: Any, name: str) -> datetime | None:

@@ -1,6 +1,5 @@
 """Polls one feed, and emits the items that are new or have changed."""
 
-import asyncio
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -93,11 +92,11 @@ class FeedPoller(LiveClient):
         if reply.status != 304 and (body := digest(reply.body.decode("latin-1"))) != self._body:
             charset = _CHARSET.search(reply.headers.get("content-type", ""))
             try:
-                found = await asyncio.to_thread(
-                    items.read_apart, reply.body, charset[1] if charset else ""
-                )
+                found = items.read_apart(reply.body, charset[1] if charset else "")
             except items.UnreadableError as error:
                 raise self._refusal(DroppedError(str(error))) from None
+            except OSError as error:
+                raise DroppedError(f"cannot start its reader ({error.strerror})") from None
             self._take(found)
             self._body = body
         if reply.status != 304:
