@@ -1,9 +1,13 @@
 """How a service's format says what a post quotes, and what its link card shows."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from moodwire.connectors.columns.fields import Fields
+
+_ADDRESS_KEYS = ("url", "uri", "expanded_url", "unwound_url")
+_POSTS_PAGE = re.compile(r"/(?:status|statuses|@[^/]+)/\d{6,}(?![\w-])|/profile/[^/]+/post/")
 
 
 def nested(holder: object, *path: str) -> dict[str, Any]:
@@ -16,10 +20,16 @@ def nested(holder: object, *path: str) -> dict[str, Any]:
 def card_text(card: object) -> str | None:
     """A link card's title and description, under those keys.
 
+    The card of a link to another post is left out. It repeats that post's words, and no deletion
+    would reach them there.
+
     >>> card_text({"title": "Acme recalls kettles", "description": None, "url": "https://a.b"})
     'Acme recalls kettles'
     """
-    parts = map(nested(card).get, ("title", "description"))
+    card = nested(card)
+    if any(_POSTS_PAGE.search(str(card[key])[:300]) for key in _ADDRESS_KEYS if key in card):
+        return None
+    parts = map(card.get, ("title", "description"))
     return "\n".join(part for part in parts if isinstance(part, str) and part) or None
 
 

@@ -136,6 +136,23 @@ def test_a_broken_card_or_quote_does_not_cost_the_post(junk):
         assert last_event([row]).text == OWN
 
 
+@pytest.mark.parametrize(
+    ("address", "is_kept"),
+    [
+        ("https://twitter.com/ann/status/861645830863822000", False),
+        ("https://social.example/@ann/113600000000000001", False),
+        ("https://bsky.app/profile/ann.example/post/3labc", False),
+        ("https://blog.example/@ann/1000000-kettles-recalled", True),
+    ],
+)
+def test_the_card_of_a_link_to_a_post_does_not_keep_that_posts_words(address, is_kept):
+    for row in (
+        v1(2, OWN, entities={"urls": [{"unwound": CARD | {"url": address}}]}),
+        jetstream("b", 2, text=OWN, embed={"external": CARD | {"uri": address}}),
+    ):
+        assert bool(last_event([row]).link_card) == is_kept
+
+
 def test_a_private_status_is_not_kept_for_being_quoted():
     quote = {"quoted_status": toot("1", NEWS, visibility="private")}
     assert NEWS not in repr(
