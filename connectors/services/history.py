@@ -74,6 +74,7 @@ class HistoryFetcher:
     ) -> None:
         self._source, self._emit, self._clock, self._terms = source, emit, clock, terms
         self._ledger, self._since_s = context.ledger, context.since_s or 0.0
+        self._name = context.shown_as or source.split()[0]
         self._bookmark = bookmark or source.replace(" ", "-")
         self._left: dict[str, list[Span]] = {}  # by term, the newest last
         with damage.skipping(f"the place in the {source}", "it is fetched again"):
@@ -153,4 +154,4 @@ class HistoryFetcher:
         self._ledger.set_note(note if left_s else "", "history")
         if note and (not left_s or self._clock.timer_s() - self._told_s >= _TELL_EVERY_S):
             self._told_s = self._clock.timer_s()
-            self._ledger.tell(f"{self._source.split()[0]}: {note}")
+            self._ledger.tell(f"{self._name}: {note}")

@@ -22,7 +22,7 @@ from yarl import URL
 
 from moodwire.clock import Clock
 from moodwire.connectors.services.connection import LiveClient, Sleep
-from moodwire.connectors.services.history import HistoryFetcher, Page, Span
+from moodwire.connectors.services.history import HistoryFetcher, Page, Span, needed_by
 from moodwire.connectors.services.mastodon import HISTORY, PREFIX, SERVICE
 from moodwire.connectors.services.mastodon.api import (
     LOOKED_UP_AT_ONCE,
@@ -39,7 +39,7 @@ from moodwire.connectors.services.web import DroppedError, texts_of, websocket
 from moodwire.errors import MoodwireError
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, DeletePost, Event, Post
-from moodwire.text.queries import Phrase, leaves
+from moodwire.text.queries import Phrase
 
 FOLLOWED_POSTS = 5000
 _PING_S, _POLL_S = 30, 60
@@ -165,6 +165,7 @@ class Mastodon(LiveClient):
                 self._ledger.report(f"{self.name}: connected to {server.host}")
                 async for text in texts_of(socket, None):
                     self._take_message(text)
+                    self._save_if_due()
         except DroppedError as error:
             raise server.token_refused() if error.status == 401 else error from None
         finally:
@@ -176,8 +177,8 @@ class Mastodon(LiveClient):
         """The open timelines for the brands as they are now. A name of two words makes one tag."""
         found = {PUBLIC}
         for query in self._brands().queries.values():
-            for leaf, is_wanted in leaves(query):
-                if is_wanted and isinstance(leaf, Phrase):
+            for leaf in needed_by(query) or ():
+                if isinstance(leaf, Phrase):
                     words = [term.text.removeprefix("#").lower() for term in leaf.terms]
                     if _TAG.fullmatch(tag := "".join(words)):
                         found |= {f"#{tag}", f'"{" ".join(words)}"'}
@@ -283,6 +284,7 @@ class Mastodon(LiveClient):
             spans[:] = [span for span in spans if span.cursor]
             spans.append(Span(min([start_s, *unbegun]), now_s))
         place.heard_s, self._is_changed, self._is_check_due = now_s, True, bool(place.kept)
+        self._save_if_due()
 
     async def _tend(self) -> None:
         """Follow the brands' tags, note that we still listen, and save the bookmark."""
@@ -294,12 +296,16 @@ class Mastodon(LiveClient):
                     self._note_gap()
                 place.heard_s = self._clock.latest_s()
                 await self._subscribe(socket)
-            # A larger bookmark is saved less often. After a kill, the gap makes up for that.
-            due_s = len(place.kept) / 500 if self._is_changed else _POLL_S
-            if self._clock.timer_s() - self._saved_s >= due_s:
-                place.kept = {number: place.kept[number] for number in self._followed()}
-                self._emit(Bookmark(self._bookmark, msgspec.json.encode(place).decode()))
-                self._saved_s, self._is_changed = self._clock.timer_s(), False
+            self._save_if_due()
+
+    def _save_if_due(self) -> None:
+        """A larger bookmark is saved less often. After a kill, the gap's posts make up for that."""
+        place = self._place
+        due_s = max(0, len(place.kept) - 100) / 500 if self._is_changed else _POLL_S
+        if self._clock.timer_s() - self._saved_s >= due_s:
+            place.kept = {number: place.kept[number] for number in self._followed()}
+            self._emit(Bookmark(self._bookmark, msgspec.json.encode(place).decode()))
+            self._saved_s, self._is_changed = self._clock.timer_s(), False
 
     def _followed(self) -> list[str]:
         """The numbers of the latest kept posts, newest first."""
