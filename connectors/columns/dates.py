@@ -1,9 +1,8 @@
 """Reads times as people and programs spell them."""
 
-import functools
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -50,6 +49,7 @@ class Dates:
     ) -> None:
         self._zone, self._order, self._column = zone, order, column
         self._given_order, self._year_is_last = order, order in ("dmy", "mdy")
+        self._apart: dict[str, Dates] = {}
 
     def respelt(self, value: str, zone: str | None = None, near_s: float | None = None) -> str:
         """The time as `read` takes it: without marks, with a whole year, and with its `zone`.
@@ -124,19 +124,18 @@ class Dates:
                 f"cannot read the time{shown}; write it like 2024-03-31T14:05:00Z"
             ) from None
 
-    def read_literally(self, value: str) -> datetime:
-        """Read a time without what `respelt` has learnt about the column."""
+    @contextmanager
+    def apart(self, purpose: str) -> Iterator["Dates"]:
+        """A reader for a row's earlier form, without what this one has learnt of the column."""
+        if purpose not in self._apart:
+            self._apart[purpose] = Dates(self._zone, self._given_order, self._column)
         try:
-            return self._literal.read(value)
+            yield self._apart[purpose]
         except BadRecordError:
             raise
         except MoodwireError:
-            self._literal._column = tuple  # It shows no order, so do not read it for every row.
+            self._apart[purpose]._column = tuple  # It shows no order, so do not read it again.
             raise
-
-    @functools.cached_property
-    def _literal(self) -> "Dates":
-        return Dates(self._zone, self._given_order, self._column)
 
     def _parse(self, value: str) -> datetime:
         if _NUMBER.fullmatch(value) and not (value.isdigit() and len(value) in (8, 14)):

@@ -2,7 +2,6 @@
 
 import operator
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -11,11 +10,12 @@ from msgspec import UNSET
 
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.ids import DerivedIds
-from moodwire.connectors.columns.repair import repaired
+from moodwire.connectors.columns.repair import as_plain_text, repaired
 from moodwire.connectors.services.x import snowflake_ms
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Quoted, Tweet
 from moodwire.sources import linked_id
+from moodwire.text.authors import is_stand_in
 from moodwire.text.links import SCHEME
 from moodwire.text.wording import excerpt
 
@@ -52,9 +52,17 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _identity = operator.attrgetter("id", "text", "author", "created_at")
 _TIME_FIELDS = {"created_at", "date", "time", "timezone"}
 _MOST_OTHERS = 16
+_QUOTED = re.compile(r"""=?['"‘“`]([^\s'"]+)['"’”`]""")
+_QUOTES = tuple("'\"’”`")
+# What sites leave in place of a post: [removed], or "This comment was deleted by its author."
+_REMOVED = re.compile(
+    r"(?i)(?:\[ ?|(?:this|the) (?:post|comment|message|tweet|review) (?:was|is|has been) )"
+    r"(?:deleted|removed|unavailable|gelöscht|supprimé|eliminado)(?: by [\w ]{1,30})?(?: ?\]|\.?)"
+)
 
-# A row's cells by field. Two more keys serve its ids: "written" has the fields that needed no
-# guess, where those differ, and "revisions" has the values that each `revise` replaced.
+# A row's cells by field. Further keys serve its ids: "written" has the fields that needed no guess,
+# where those differ, and "revisions" has the values that each `revise` replaced. "reviewed" has the
+# cells that review.py prefers, and "unrepaired" the text of a row that another program wrote.
 Fields = dict[str, Any]
 
 
@@ -69,7 +77,9 @@ def revise(fields: Fields, **values: object) -> None:
 
 
 def repair_text(fields: Fields) -> None:
-    if (text := repaired(fields["text"])) == fields["text"]:
+    """Repair a row that another program wrote. `to_event` then makes its later revisions."""
+    written = fields.setdefault("unrepaired", fields.get("text"))
+    if not isinstance(written, str) or (text := repaired(fields["text"])) == fields["text"]:
         return
     if fields.get("written", fields) is None:  # Such a row's first draft is the repaired one.
         fields["text"] = text
@@ -77,28 +87,97 @@ def repair_text(fields: Fields) -> None:
         revise(fields, text=text)
 
 
+def _review(fields: Fields) -> bool:
+    """Take the reviewed columns, and drop markup, quotes and stand-ins. False if no post is left.
+
+    This comes last, since the earlier drafts must stay as the releases read them.
+    """
+    cell, values = fields.pop("unrepaired"), fields.pop("reviewed", None) or {}
+    text = fields.get("text")
+    if "text" in values or isinstance(cell, list):
+        text = _plain(values.get("text", cell))
+    elif cell and "<" in str(cell) and (shown := as_plain_text(str(cell))) is not None:
+        text = shown or "[removed]"  # It is only an image.
+    is_removed = isinstance(text, str) and _REMOVED.fullmatch(text.strip())
+    title = values.get("title") or fields.get("title")
+    # Beside a reply, the title is its thread's.
+    if title and not optional(fields | values, "reply_to_id") and (title := _title(title)):
+        text, is_removed = _under(title, None if is_removed else text), None
+    if not is_removed and text is not fields.get("text"):
+        values["text"] = text
+    for name in ("id", "author_id"):
+        if type(id := values.get(name, fields.get(name))) is str and id.endswith(_QUOTES):
+            values[name] = unquoted(id)
+    if type(author := values.get("author", fields.get("author"))) is str and is_stand_in(author):
+        values["author"] = None
+    if values:
+        revise(fields, **values, is_reviewed=True)
+    return not is_removed
+
+
+def _plain(cell: Any) -> Any:
+    """A cell's text. Chat programs save one that has links or bold type as a list of its parts."""
+    if is_in_parts(cell):
+        return "".join(part if isinstance(part, str) else part["text"] for part in cell)
+    return as_plain_text(cell) or repaired(cell) if isinstance(cell, str) else cell
+
+
+def is_in_parts(cell: object) -> bool:
+    if not isinstance(cell, list) or not any(isinstance(part, dict) for part in cell):
+        return False
+    return all(isinstance(p.get("text") if isinstance(p, dict) else p, str) for p in cell)
+
+
+def _title(cell: object) -> str:
+    title = _plain(cell).strip() if isinstance(cell, str) else ""
+    is_none = title.lower() in BLANKS or title[:3].lower() == "re:" or _REMOVED.fullmatch(title)
+    return "" if is_none or _SURROGATE.search(title) else title
+
+
+def _under(title: str, body: Any) -> Any:
+    """The title and then the body, unless the title only repeats the body's start.
+
+    >>> _under("Late", "Twice now"), _under("Late aga…", "Late again"), _under("Late", None)
+    ('Late\\nTwice now', 'Late again', 'Late')
+    """
+    if body is None or (isinstance(body, str) and body.strip().lower() in BLANKS):
+        return title
+    if not isinstance(body, str) or len(title) + len(body) >= MAX_TEXT_CHARS:
+        return body
+    start, words = " ".join(title.rstrip(".…").split()), " ".join(body.split())
+    return body if words.startswith(start) else f"{title}\n{body.strip()}"
+
+
+def unquoted(id: str) -> str:
+    """An id without the quotation marks that keep a spreadsheet from rounding it."""
+    return found[1] if (found := _QUOTED.fullmatch(id)) else id
+
+
 def to_event(
     fields: Fields | BadRecordError, dates: Dates, ids: DerivedIds
-) -> Event | BadRecordError:
-    """The event that a row stands for, or else what is wrong with the row."""
+) -> Event | BadRecordError | None:
+    """The event that a row stands for, or what is wrong with it. None if its post was removed."""
     if isinstance(fields, BadRecordError):
         return fields
     try:
+        is_deletion = fields.get("action") in DELETING
+        is_post = is_deletion or "unrepaired" not in fields or _review(fields)
         created_at, is_respelt = _time(fields, dates)
-        if fields.get("action") in DELETING:
+        if is_deletion:
             ids.pass_over(deletion := _deletion(fields, created_at))
             return deletion
         tweet = _tweet(fields, created_at)
-        if is_respelt or not _is_as_written(fields, tweet):
-            drafts = list(_drafts(fields, tweet, dates))
-            ids.give(tweet, _as_written(fields, dates), drafts)
-        else:
+        if not is_respelt and _is_as_written(fields, tweet):
             ids.give(tweet, tweet)
+        elif (drafts := _drafts(fields, tweet, dates)) is None:
+            ids.give_anew(tweet)
+        else:
+            ids.give(tweet, _as_written(fields, dates), drafts)
     except BadRecordError as error:
         return error
     except RecursionError:  # in spelling out a value that was only just shallow enough to decode
         return BadRecordError("is nested too deeply")
-    return tweet
+    return tweet if is_post else None  # A removed post still has its place among the rows.
 
 
 def _time(fields: Fields, dates: Dates) -> tuple[datetime | None, bool]:
@@ -111,16 +190,24 @@ def _time(fields: Fields, dates: Dates) -> tuple[datetime | None, bool]:
     return dates.read(time) if time else None, time != written
 
 
-def _drafts(fields: Fields, tweet: Tweet, dates: Dates) -> Iterator[Tweet]:
-    """The row before each revision, where that had another id, text, author or time."""
-    time, later = tweet.created_at, tweet
+def _drafts(fields: Fields, tweet: Tweet, dates: Dates) -> list[Tweet] | None:
+    """The row before each revision, where that had another id, text, author or time.
+
+    None if the row could not be read before its review, so that no release has stored it.
+    """
+    time, drafts = tweet.created_at, [tweet]
     for replaced in fields.get("revisions", ()):
         fields = fields | replaced
-        with suppress(MoodwireError):
-            time = time if _TIME_FIELDS.isdisjoint(replaced) else _time(fields, dates)[0]
+        try:
+            if not _TIME_FIELDS.isdisjoint(replaced):
+                with dates.apart("draft") as its:
+                    time = _time(fields, its)[0]
             draft = _tweet(fields, time)
-            if _identity(draft) != _identity(later):
-                yield (later := draft)
+            drafts += [draft] if _identity(draft) != _identity(drafts[-1]) else []
+        except MoodwireError:
+            if "is_reviewed" in replaced:
+                return None
+    return drafts[1:]
 
 
 def _is_as_written(fields: Fields, tweet: Tweet) -> bool:
@@ -145,7 +232,8 @@ def _as_written(fields: Fields, dates: Dates) -> Tweet | None:
         id = _number(cells, "id") or (linked if linked.isdigit() else "")
         is_blank = str(cells.get("author")).strip().lower() in BLANKS
         author = (None if is_blank else _author(cells)) or _number(cells, "author_id")
-        return Tweet(id, _text(cells), author, dates.read_literally(time) if time else None)
+        with dates.apart("literal") as its:
+            return Tweet(id, _text(cells), author, its.read(time) if time else None)
     except MoodwireError:
         return None
 
@@ -333,6 +421,8 @@ def _pointer(fields: Fields, name: str) -> str | None:
     value = fields.get(name)
     if value is None or (type(value) is str and (not value or _EXACT_ID.fullmatch(value))):
         return value or None
+    if type(value) is str and value.endswith(_QUOTES):
+        fields = fields | {name: (value := unquoted(value))}
     if (named := _REDDIT_NAME.fullmatch(str(value))) and "_" not in str(fields.get("id")):
         return named[1]
     return linked_id(value) or _id(fields, name)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 # Each field's usual names, best first, without case, blanks or punctuation. A column under one of
-# these needs no guess. Derived ids rest on that, so teach new headings through the words below.
+# these needs no guess. Derived ids rest on these names and on the words below, so a new way to
+# find a text, an id, an author or a time belongs in review.py.
 USUAL = {
     "text": "fulltext text tweettext rawcontent tweet posttext content hitsentence message body "
     "comment snippet",
@@ -129,7 +130,7 @@ _RULES: dict[str, list[_Rule]] = {
         ({"reply", "comment"}, {"count"}, WHO | {"repost", "other", "followers", "likes", "id"}),
     ],
 }
-FIELDS = tuple(dict.fromkeys([*USUAL, *_RULES]))
+FIELDS = tuple(dict.fromkeys([*USUAL, *_RULES, "title"]))
 
 
 def plain(heading: str) -> str:
@@ -149,7 +150,7 @@ def senses(heading: str) -> frozenset[str]:
     parts = (part for word in words for part in _parts(word.lower()) or [word])
     found = {_SENSE_OF.get(part, "unknown") for part in parts}
     if "to" in found and ("reply" in found or "unknown" not in found):  # not in "click to view"
-        found.add("parent")
+        found = {"reply" if sense == "replies" else sense for sense in found} | {"parent"}
     return frozenset(found - {"to"})
 
 

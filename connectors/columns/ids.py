@@ -17,9 +17,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from moodwire.records import Deletion, Event, Post, Tweet
+from moodwire.records import DERIVED, Deletion, Event, Post, Tweet
 
-PREFIX = "mw-"
 _COUNTED_IN_MEMORY = 200_000
 _STOCK_PHRASE = re.compile(r"[^\s\d]+(?:\s+[^\s\d]+){0,2}")
 
@@ -29,20 +28,21 @@ class DerivedIds:
 
     def __init__(self, is_stream: bool = False, place: bytes = b"") -> None:
         self._is_stream, self._is_record, self._rows_above = is_stream, bool(place), place
-        self._guessed_rows_above = b""
+        self._guessed_rows_above = self._new_rows_above = b""
         self._copies: dict[bytes, int] = {}
         self._tried: list[bytes] | None = None  # the contents that a trial has counted
 
     @contextmanager
     def trial(self) -> Iterator[None]:
         """Give ids to rows that will be read again, and then forget that they were seen."""
-        above, self._tried = (self._rows_above, self._guessed_rows_above), []
+        above, self._tried = (self._rows_above, self._guessed_rows_above, self._new_rows_above), []
         try:
             yield
         finally:
             for content in self._tried:
                 self._count(content, -1)
-            (self._rows_above, self._guessed_rows_above), self._tried = above, None
+            self._rows_above, self._guessed_rows_above, self._new_rows_above = above
+            self._tried = None
 
     def give(self, tweet: Tweet, written: Tweet | None, drafts: Sequence[Tweet] = ()) -> None:
         """Set the ids that a row is known by. Call it for every row, since each has a position.
@@ -55,13 +55,27 @@ class DerivedIds:
             return
         if written and written.author and written.created_at:
             position = _digest(b"", written.author, written)
-        written_id = (written and written.id) or PREFIX + position.hex()
+        written_id = (written and written.id) or DERIVED + position.hex()
         earlier = [(self._id_of(draft, written_id), draft.text) for draft in drafts]
         earlier += [(written_id, written.text)] if written else []
+        if any(draft.id for draft in drafts):  # The id that it had was shared with other rows.
+            written_id = DERIVED + position.hex()
+        self._settle(tweet, written_id, written is tweet, earlier)
+
+    def give_anew(self, tweet: Tweet) -> None:
+        """Set the ids of a row that the releases set aside. It moves no row that they stored."""
+        above = self._rows_above + self._guessed_rows_above + self._new_rows_above
+        self._new_rows_above = _digest(b"new" + above, tweet.author, tweet)
+        self._settle(tweet, DERIVED + self._new_rows_above.hex(), False, ())
+
+    def _settle(
+        self, tweet: Tweet, written_id: str, is_as_written: bool, earlier: Sequence[tuple[str, str]]
+    ) -> None:
+        """Give the row an id if it lacks one, and note the `earlier` ids with their texts."""
         alias = None
         if not tweet.id and self._is_told_by_content(tweet):
             # Two rows may differ only in a guessed column, and then they must not share an alias.
-            tweet.id, alias = self.by_content(tweet), written_id if written is tweet else None
+            tweet.id, alias = self.by_content(tweet), written_id if is_as_written else None
         elif not tweet.id:
             tweet.id, alias = written_id, None if self._is_stream else self.by_content(tweet)
         if isinstance(tweet, Post):
@@ -69,7 +83,8 @@ class DerivedIds:
             for id, text in earlier:
                 if id not in tweet.ids:
                     tweet.other_ids += (id,)
-                elif id == tweet.id and text != tweet.text and text not in tweet.other_texts:
+                is_asked = id == tweet.id or not id.startswith(DERIVED)
+                if is_asked and text != tweet.text and text not in tweet.other_texts:
                     tweet.other_texts += (text,)
 
     def pass_over(self, deletion: Deletion) -> None:
@@ -84,7 +99,7 @@ class DerivedIds:
             if self._tried is not None:
                 self._tried.append(content)
             content = _digest(b"copy %d\n" % self._count(content), tweet.author, tweet)
-        return PREFIX + content.hex()
+        return DERIVED + content.hex()
 
     def _advance(self, first_draft: Tweet, written: Tweet | None) -> bytes:
         """The row's position. One that only a guess can read does not move those that need none."""
@@ -140,7 +155,7 @@ class StockRows:
     def tie(self, file: str, tweet: Tweet) -> None:
         """Set the final alias. Call it only when the whole file has been added."""
         if isinstance(tweet, Post) and tweet.alias and _is_stock(tweet):
-            tweet.alias = PREFIX + _digest(b"%x" % self._sums[file], tweet.alias, tweet).hex()
+            tweet.alias = DERIVED + _digest(b"%x" % self._sums[file], tweet.alias, tweet).hex()
 
 
 def _is_stock(tweet: Tweet) -> bool:

@@ -1,4 +1,7 @@
-"""Chooses a column for each field, by its heading and by its values."""
+"""Makes the first choice of a column for each field, by its heading and by its values.
+
+The ids of stored rows rest on this choice, so it must not change. review.py improves on it.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -23,10 +26,8 @@ _TIMES_TRIED = 10  # reading a time is slow
 # Such a column may hold a brand or a campaign. Taken for the author, it would leave the whole file
 # with one vote an hour.
 _PERHAPS_AUTHOR = re.compile(r"from|by|(?:account|channel|profile)(?:name)?")
-_OTHERS = ELSEWHERE | WHO  # A heading with such a sense is about another post, or a person.
-_INCIDENTAL = _OTHERS | {"kept"}  # Or it is about how the row was collected.
-_NO_AUTHOR = {"parent", "reply", "repost", "other", "time", "kept", "lang"}
-_NO_PARENT = WHO | {"name", "count", "time", "made", "thread"}
+OTHERS = ELSEWHERE | WHO  # A heading with such a sense is about another post, or a person.
+INCIDENTAL = OTHERS | {"kept"}  # Or it is about how the row was collected.
 
 Rows = Sequence[Sequence[object]]
 Chosen = Mapping[str, int | None]  # the places that --column names, or None for one that is absent
@@ -125,7 +126,7 @@ class Judge:
 
     def _prose(self) -> list[int]:
         """The free columns that could be the text."""
-        own = [n for n in self._free(_INCIDENTAL) if is_prose(self.cells(n))]
+        own = [n for n in self._free(INCIDENTAL) if is_prose(self.cells(n))]
         return own or [n for n in self._free(WHO) if is_prose(self.cells(n))]
 
     def undecided(self) -> list[int]:
@@ -133,54 +134,9 @@ class Judge:
         lacking = (f for f in ("id", "author", "created_at", *POINTERS) if f not in self.places)
         return sorted({n for field in lacking for n in self._named(field) if not self.cells(n)})
 
-    def lists_of_posts(self) -> list[str]:
-        """The path of the text in each list of replies inside a record."""
-        said = {"reply", "replies", "comment", "thread"}
-        cells = zip(self.headings, self._rows[0] if self._rows else (), strict=False)
-        lists = (
-            (h, cell) for h, cell in cells if isinstance(cell, list) and cell and senses(h) & said
-        )
-        items = ((heading, list(cell[0])) for heading, cell in lists if isinstance(cell[0], dict))
-        found = ((heading, keys, usual_places(keys, {}).get("text")) for heading, keys in items)
-        return [f"{heading}.{keys[place]}" for heading, keys, place in found if place is not None]
-
-    def passed_over(self) -> dict[str, int]:
-        """For a time, an id, an author or a parent that was not found, a column that may be it."""
-        places, own = self.places, self._free(_INCIDENTAL)
-        doubts: dict[str, list[int]] = {}
-        if "text" in places:
-            size = sum(map(len, self.cells(places["text"])))
-            texts = (n for n in self._named("text") if is_prose(self.cells(n)))
-            doubts["text"] = [n for n in texts if sum(map(len, self.cells(n))) > size]
-        if not self._has("created_at"):
-            dated = [n for n in self._free() if self._all(is_date, n)]
-            doubts["created_at"] = self._named("created_at") + dated
-        if not self._has("author"):
-            doubts["author"] = [n for n in self._free(_NO_AUTHOR) if self._may_be_author(n)]
-        if not self._has_global_id():
-            doubts["id"] = [n for n in own if self._all(is_global_id, n)]
-            if "id" not in places:
-                with_id = (n for n in own if "id" in senses(self.headings[n]))
-                doubts["id"] += [n for n in with_id if self._is_key(n)]
-        if "reply_to_id" not in places:
-            ids = set(self.cells(places["id"])) if "id" in places else set()
-            pointing = (n for n in own if self._points_to(n, {i for i in ids if len(i) > 5}))
-            said = (n for n in self._free(_NO_PARENT) if _says_parent(self.headings[n]))
-            doubts["reply_to_id"] = [*(n for n in said if self._all(is_id, n)), *pointing]
-        return {field: at[0] for field, at in doubts.items() if at and field not in self._chosen}
-
-    def unread_clock(self) -> int | None:
-        """A column that is headed as the time of day, and holds none that can be read."""
-        named = [self.places["time"]] if "time" in self.places else self._named("time")
-        unread = (n for n in named if self._misfits("time", n))
-        return next(unread, None) if self._lacks_clock() else None
-
     def _lacks_clock(self) -> bool:
         date = self.cells(self.places["created_at"]) if "created_at" in self.places else []
         return bool(date) and not _HAS_CLOCK.search(date[0].removesuffix("00:00:00"))
-
-    def _has(self, field: str) -> bool:
-        return field in self.places and bool(self.cells(self.places[field]) or not self._rows)
 
     def _choice(self, field: str) -> int | None:
         """The field's column. One with a usual name is kept, unless only another's values fit."""
@@ -222,11 +178,11 @@ class Judge:
         """Columns whose values leave no doubt, whatever their heading."""
         found = []
         if field == "url":
-            return [n for n in self._free(_OTHERS) if self._all(linked_id, n) and self._is_key(n)]
+            return [n for n in self._free(OTHERS) if self._all(linked_id, n) and self._is_key(n)]
         if field == "created_at":
-            found = [n for n in self._free(_INCIDENTAL) if self._all(is_date, n)]
+            found = [n for n in self._free(INCIDENTAL) if self._all(is_date, n)]
         if field == "id":
-            found = [n for n in self._free(_OTHERS) if self._is_own_id(n) and self._is_key(n)]
+            found = [n for n in self._free(OTHERS) if self._is_own_id(n) and self._is_key(n)]
         return found if len(found) == 1 else []
 
     def _is_own_id(self, place: int) -> bool:
@@ -264,21 +220,6 @@ class Judge:
         named = named or [n for n in self._free() if self._is_in_links(n)]
         return min(named, key=doubts, default=usual)
 
-    def _may_be_author(self, place: int) -> bool:
-        said = senses(self.headings[place])
-        if self._all(lambda value: value.startswith("@") and is_handle(value), place):
-            return True
-        return bool(said & {"person", "handle", "name"}) and self._all(is_name, place)
-
-    def _points_to(self, place: int, ids: set[str]) -> bool:
-        own, at = self.places.get("id", 0), place
-        pairs = ((row[own], row[at]) for row in self._rows if len(row) > max(own, at))
-        return any(isinstance(to, str | int) and to != id and str(to) in ids for id, to in pairs)
-
-    def _has_global_id(self) -> bool:
-        tests: dict[str, Test] = {"id": is_global_id, "url": linked_id}
-        return any(f in self.places and self._all(t, self.places[f]) for f, t in tests.items())
-
     def _is_key(self, place: int) -> bool:
         found = self.cells(place)
         return len(set(found)) > len(found) / 2 and len(found) > len(self._rows) / 2
@@ -311,10 +252,6 @@ class Judge:
         """The columns that no field has taken, and whose headings have no barred sense."""
         taken, headings = set(self.places.values()), enumerate(self.headings[:_MOST_COLUMNS])
         return [n for n, h in headings if n not in taken and not (barred and barred & senses(h))]
-
-
-def _says_parent(heading: str) -> bool:
-    return "parent" in senses(heading) or senses(heading) >= {"reply", "id"}
 
 
 def _is_post_address(value: str) -> bool:

@@ -1,8 +1,10 @@
 """Which column, or which key of a JSON object, holds which field."""
 
+import functools
 import itertools
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,15 +14,17 @@ from moodwire.connectors.columns.dates import zone_in
 from moodwire.connectors.columns.fields import COUNTS, POINTERS, Fields
 from moodwire.connectors.columns.headings import FIELDS, plain, rank, senses, usual_places
 from moodwire.connectors.columns.judging import Judge, Rows
+from moodwire.connectors.columns.review import Review
 from moodwire.errors import MoodwireError
 
 SAMPLE_ROWS = 200
 NO_TIMES = "no times were found, so its tweets cannot alert unless they are watched as they come"
 _DEEPEST = 5
 _MOST_KEYS = 1000
+_MOST_PEERS = 3000
 _BOXES = {"$oid", "$date", "$numberLong", "$numberInt", "$numberDouble"}  # MongoDB's wrappers
 _IDENTIFYING = ("text", "id", "url", "author", "author_id", "created_at", "time", "timezone")
-_TOLD = (*_IDENTIFYING, *POINTERS, *COUNTS)
+_TOLD = ("title", *_IDENTIFYING, *POINTERS, *COUNTS)
 _IN_WORDS = {"created_at": "time", "reply_to_id": "parent's id"}
 
 Json = Mapping[str, Any]
@@ -78,7 +82,7 @@ def _is_indexed(column: object) -> bool:
 
 @dataclass(frozen=True)
 class Columns:
-    """The user's choices, from --column: each field's heading, path or position."""
+    """The user's choices, from --column: each field's heading, path or position, or none."""
 
     chosen: Mapping[str, str] = field(default_factory=dict)
     tell: Callable[[str], None] = lambda _: None
@@ -86,13 +90,15 @@ class Columns:
     @classmethod
     def parse(cls, options: list[str], tell: Callable[[str], None]) -> "Columns":
         pairs = [option.partition("=") for option in options]
-        for name, _, heading in pairs:
-            if name.lower() not in FIELDS or not heading:
+        for name, sign, heading in pairs:
+            if name.lower() not in FIELDS or not (heading or (sign and name.lower() != "text")):
                 raise MoodwireError(
                     f"cannot read --column {name}={heading}; write it like text=Body. The fields "
                     f"are {', '.join(_TOLD)}, lang, source and label"
                 )
-        return cls({name.lower(): heading for name, _, heading in pairs}, tell)
+        texts = [heading for name, _, heading in pairs if name.lower() == "text"]
+        title = {"title": texts[0]} if len(texts) > 1 else {}
+        return cls(title | {name.lower(): heading for name, _, heading in pairs}, tell)
 
     @property
     def text_position(self) -> int | None:
@@ -113,7 +119,7 @@ class Columns:
             exact = [n for n, heading in enumerate(headings) if heading == wanted]
             like = [n for path in paths or [wanted] for n, its in enumerate(names) if its == path]
             by_number = [n for n in range(len(headings)) if wanted == str(n + 1)]
-            places[name] = next(iter(exact + like + by_number), None)
+            places[name] = next(iter(exact + like + by_number), None) if wanted else None
         return places
 
     def names_text(self, headings: Sequence[str], by_words: bool = False) -> bool:
@@ -127,12 +133,21 @@ class Columns:
 class Layout:
     """Where the fields are, in all rows under the same headings.
 
-    Only the first `on_top` headings can be read without a guess.
+    A row is read by the `first` places, and then revised to the reviewed `places`. Only the first
+    `on_top` headings can be read without a guess.
     """
 
-    def __init__(self, judge: Judge, on_top: int, columns: Columns, keep_others: bool) -> None:
-        self.headings, self.places = headings, places = judge.headings, judge.places
-        self.notes, self.undecided = list(_notes(judge, columns)), judge.undecided()
+    def __init__(
+        self, judge: Judge, rows: Rows, on_top: int, columns: Columns, keep_others: bool
+    ) -> None:
+        review = Review(judge, rows)
+        self.headings, self.first = headings, places = judge.headings, judge.places
+        self.places, self.undecided = review.places, judge.undecided()
+        self.notes = list(_notes(review, columns))
+        self._moved = {name: n for name, n in self.places.items() if n != places.get(name)}
+        self._dropped = dict.fromkeys(places.keys() - self.places.keys())
+        if "created_at" in self._moved and "timezone" not in places:
+            self._dropped["timezone"] = zone_in(headings[self._moved["created_at"]])
         timed = (headings[places[name]] for name in ("created_at", "time") if name in places)
         self._zone = None if "timezone" in places else next(filter(None, map(zone_in, timed)), None)
         usual = usual_places(headings[:on_top], columns.places(headings[:on_top]))
@@ -140,10 +155,12 @@ class Layout:
         # Only a guess that bears on the rows' ids counts.
         guesses = (usual.get(name) != places.get(name) for name in (*_IDENTIFYING, "date"))
         self._has_guess = bool(self._zone) or any(guesses)
-        self._others = _other_columns(headings, places) if keep_others else None
+        self._others = _other_columns(headings, self.places) if keep_others else None
 
     def fields(self, cells: Sequence[Any]) -> Fields:
-        fields = _picked(self.places, cells)
+        fields = _picked(self.first, cells)
+        if self._moved or self._dropped:
+            fields["reviewed"] = self._dropped | _picked(self._moved, cells)
         if self._zone:
             fields["timezone"] = self._zone
         if self._has_guess:
@@ -186,6 +203,7 @@ class Layouts:
     )
     has_told: bool = False  # JSON records may each have other keys; only the first's are reported
     sample: Sequence[object] = ()  # records at hand, which are judged with any that has their keys
+    peers: Callable[[], Mapping[tuple[str, ...], Rows]] = dict  # See `look_at`.
 
     def blank(self) -> "Layouts":
         """The same choices, with nothing judged yet."""
@@ -198,7 +216,7 @@ class Layouts:
         if (key := (within, headings)) not in self.known:
             judge = Judge(headings, rows, self.columns.places(headings, within), is_table=True)
             on_top = len(headings) * has_header
-            self.known[key] = Layout(judge, on_top, self.columns, self.keep_others)
+            self.known[key] = Layout(judge, rows, on_top, self.columns, self.keep_others)
         self.check(layout := self.known[key])
         self.announce(layout)
         return layout
@@ -219,11 +237,17 @@ class Layouts:
 
     def _judged(self, keys: Sequence[str], rows: Rows, within: str, on_top: int) -> Layout:
         judge = Judge(keys, rows, self.columns.places(keys, within))
-        return Layout(judge, on_top, self.columns, self.keep_others)
+        peers = self.peers().get(tuple(keys), [])[:SAMPLE_ROWS]
+        rows = peers if rows[0] in peers else [*rows, *peers]
+        return Layout(judge, rows, on_top, self.columns, self.keep_others)
 
     def _alike(self, keys: tuple[str, ...]) -> Rows:
         flat = (flattened(r)[0] for r in self.sample[:SAMPLE_ROWS] if isinstance(r, Mapping))
         return [list(record.values()) for record in flat if tuple(record) == keys]
+
+    def look_at(self, records: Iterable[object]) -> None:
+        """From now on, review a record's columns against those in these that have its keys."""
+        self.peers = functools.cache(lambda: _by_keys(records))
 
     def announce(self, layout: Layout) -> None:
         self.has_told = True
@@ -233,7 +257,7 @@ class Layouts:
     def check(self, layout: Layout) -> None:
         """Refuse a table that lacks a text, or a column that --column names."""
         for name, heading in self.columns.chosen.items():
-            if name not in layout.places:
+            if heading and name not in layout.places:
                 raise MoodwireError(f"there is no column {heading!r}, which --column names")
         if "text" not in layout.places:
             headings = ", ".join(heading[:30] for heading in layout.headings[:30])
@@ -242,7 +266,21 @@ class Layouts:
             )
 
 
-def _notes(judge: Judge, columns: Columns) -> Iterator[str]:
+def _by_keys(records: Iterable[object]) -> Mapping[tuple[str, ...], Rows]:
+    """The cells of the first records and of the objects inside them, by their keys."""
+    found: defaultdict[tuple[str, ...], list[list[Any]]] = defaultdict(list)
+    values = list(itertools.islice(records, SAMPLE_ROWS))
+    for value in itertools.islice(values, _MOST_PEERS):  # The list grows meanwhile.
+        if isinstance(value, dict):
+            flat = flattened(value)[0]
+            found[tuple(flat)].append(list(flat.values()))
+        if isinstance(value, dict | list) and len(values) < _MOST_PEERS:
+            parts = value.values() if isinstance(value, dict) else value[:SAMPLE_ROWS]
+            values += (part for part in parts if isinstance(part, dict | list))
+    return found
+
+
+def _notes(judge: Review, columns: Columns) -> Iterator[str]:
     """What the user is told of a layout: the columns that were taken, and any doubts."""
     places = judge.places
 
@@ -253,6 +291,8 @@ def _notes(judge: Judge, columns: Columns) -> Iterator[str]:
     if any(name != heading for name, heading in taken.items()):
         parts = (name if name == its else f"{name} from {its}" for name, its in taken.items())
         yield f"reading {', '.join(parts)}"
+    if places.get("text") in (empty := judge.empty_texts()):
+        yield f"its first rows have nothing under {' or '.join(map(shown, empty[:5]))}, the text"
     for name, place in judge.passed_over().items():
         option, what = shlex.quote(f"{name}={shown(place)}"), _IN_WORDS.get(name, name)
         if name in places:
@@ -268,5 +308,5 @@ def _notes(judge: Judge, columns: Columns) -> Iterator[str]:
     if zones and "timezone" not in places:
         yield f"the zones under {shown(zones[0])} are unknown; give --timezone if not UTC"
     for name, heading in columns.chosen.items():
-        if name not in places:
+        if heading and name not in places:
             yield f"its first post has no {heading!r}, which --column names"

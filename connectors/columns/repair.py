@@ -24,6 +24,15 @@ _BLOCK = re.compile(
     "p|div|li|[uod]l|d[dt]|h[1-6r]|t[rdh]|table|pre|blockquote|fig(?:ure|caption)"
     "|section|article|aside|header|footer"
 )
+_ELEMENT = (
+    f"(?:{_BLOCK.pattern}|[abisuq]|br|em|strong|span|img|code|del|ins|strike|su[bp]|font|small|big"
+    "|mark|cite|center|wbr|iframe|script|style|html|head|body|tbody|thead)"
+)
+_ATTRIBUTES = r"""(?:\s+[\w:-]+(?:=(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+))?+)*+\s*/?>"""
+# A lone <b> may be talk about a tag, so it takes a closing tag, a link, an image or a line break.
+_HAS_MARKUP = re.compile(rf"(?i)<(?:/{_ELEMENT}>|br ?/?>|(?:a|img) [^<>]*=|p>)")
+_BEGINS_NO_TAG = re.compile(rf"(?i)<(?!/?{_ELEMENT}{_ATTRIBUTES}|!--)")
+_LINE_END = re.compile(r"""(?:<br ?/?>)?\r?\n(?! *[\w-]+=["'])""")  # but not inside a tag
 _BLANK_RUN = re.compile(r"[ \t\r\n\f]+")
 _EDGE = "\r"  # marks where a block starts or ends, which is one line break however many meet
 _BREAKS = re.compile(r" ?[\r\n][ \r\n]*")
@@ -61,6 +70,18 @@ def repaired(text: str) -> str:
 
         text = ftfy.fix_encoding(text)
     return text
+
+
+def as_plain_text(cell: str) -> str | None:
+    r"""A cell's repaired text without HTML's tags, or None if it has none. Any other < stays.
+
+    >>> as_plain_text("<b>Tea</b> <3<br><sigh>\nno"), as_plain_text("a <b> tag")
+    ('Tea <3\n<sigh>\nno', None)
+    """
+    if not _HAS_MARKUP.search(cell):
+        return None
+    markup = _LINE_END.sub("<br>", _BEGINS_NO_TAG.sub("&lt;", cell))
+    return repaired(without_markup(markup))
 
 
 def _from_bytes(run: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -24,6 +25,7 @@ _TOO_LARGE = f"longer than {MAX_LINE_CHARS:,} characters, or has over {MAX_JSON_
 _LONGEST_TITLE = 2**17
 _CUT = "?" * (_LONGEST_TITLE + 1)  # stands for a longer line, which no row could hold
 _BLANKS = f" \r\n{tables.SEPARATORS}"
+_AFTER_A_RECORD = " \t\r\n,"
 JSON_LINE = re.compile(r'\s*\{\s*"')
 DOCUMENT = re.compile(
     r"""\s*(?:
@@ -152,11 +154,20 @@ class LineRecords:
 
 
 def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
-    for number, line in lines:
+    lines = iter(lines)
+    first = tables.first_few(lines, shapes.layouts.sample_rows, lambda line: len(line[1]))
+    shapes.layouts.look_at(_decoded(line) for _, line in first)
+    for number, line in itertools.chain(first, lines):
         if len(line) > MAX_JSON_VALUES and _is_too_large(line):
             yield number, [BadRecordError(f"the line is {_TOO_LARGE}")]
-        elif record := line if line.endswith("}\n") else line.rstrip(" \t\r\n,"):
+        elif record := line if line.endswith("}\n") else line.rstrip(_AFTER_A_RECORD):
             yield number, shapes.read(record)
+
+
+def _decoded(line: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return len(line) <= MAX_JSON_VALUES and json.loads(line.rstrip(_AFTER_A_RECORD))
+    return None
 
 
 def _is_too_large(text: str) -> bool:
@@ -164,7 +175,15 @@ def _is_too_large(text: str) -> bool:
 
 
 def _document(number: int, text: str, rest: IO[str], shapes: Shapes) -> Iterator[Record]:
-    """The objects of a list, or objects one after another, holding only a few at a time.
+    values = _values(number, text, rest)
+    first = tables.first_few(values, shapes.layouts.sample_rows, lambda found: found[2])
+    shapes.layouts.look_at(value for _, value, _ in first)
+    for number, value, _ in itertools.chain(first, values):
+        yield number, [value] if isinstance(value, BadRecordError) else shapes.read_value(value)
+
+
+def _values(number: int, text: str, rest: IO[str]) -> Iterator[tuple[int, object, int]]:
+    """The line, value and length of each object in a list, or of objects one after another.
 
     ijson does not serve: it knows no line numbers unless it is fed by line, which is slower than
     this, and one bad byte or half an emoji in a text would cost the rest of the document.
@@ -184,9 +203,9 @@ def _document(number: int, text: str, rest: IO[str], shapes: Shapes) -> Iterator
             elif more:
                 continue
             if text:
-                yield number, [BadRecordError(f"the JSON from here to the end is unread: {why}")]
+                yield number, BadRecordError(f"the JSON from here to the end is unread: {why}"), 0
             return
-        yield number, shapes.read_value(value)
+        yield number, value, end - start
         number, at = number + text.count("\n", start, end), end
 
 

@@ -14,13 +14,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.files.formats import Header
 from moodwire.connectors.files.order import Row
 from moodwire.connectors.files.reader import is_pipe, is_saved_whole, shown
 from moodwire.connectors.files.tables import Ending
 from moodwire.ports import Emit
-from moodwire.records import Bookmark, DeletePost, Post
+from moodwire.records import DERIVED, Bookmark, DeletePost, Post
 
 TAIL_BYTES = 4096
 

@@ -16,7 +16,6 @@ from typing import Any
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
 from moodwire.connectors.columns.fields import POINTERS, optional
-from moodwire.connectors.columns.ids import PREFIX as DERIVED
 from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
 from moodwire.connectors.files.formats import DOCUMENT, ArchiveFolder, read_records
 from moodwire.connectors.files.lines import GZIP, UTF16, Lines
@@ -27,7 +26,7 @@ from moodwire.connectors.services.recognise import Events, Record, Shapes, times
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
-from moodwire.records import DeletePost, Tweet
+from moodwire.records import DERIVED, DeletePost, Tweet
 
 _LONGEST = 64  # characters of an id's prefix
 STDIN = "-"

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from xml.sax.saxutils import unescape
 
 from moodwire.connectors.columns import judging
@@ -39,6 +39,7 @@ _SAMPLE_CHARS = 2_000_000
 _PARQUET_ROWS_AT_ONCE = 256
 _csv_rows = functools.partial(csv.reader, skipinitialspace=True)
 
+T = TypeVar("T")
 Cells = Sequence[str]
 NumberedRow = tuple[int, Cells]
 Ending = tuple[int, int]  # how many parts a time has, and how long the last part or an id is
@@ -327,7 +328,7 @@ class TableRecords:
         repeated, width = self.first if self.has_header else None, len(self.first)
         header = _cleaned(repeated, width) if repeated else [""] * width
         if not self._tidier:
-            sample = _sample(rows, self.layouts.sample_rows)
+            sample = first_few(rows, self.layouts.sample_rows, _chars_in)
             if open_rows and all(cells == repeated for _, cells in sample):
                 return
             judged = [*sample, *(open_rows() if open_rows else ())][: self.layouts.sample_rows]
@@ -378,13 +379,18 @@ class TableRecords:
         return ending < (self.ending or (_TO_THE_SECOND if ending[0] else (0, 1)))
 
 
-def _sample(rows: Iterator[NumberedRow], most: int) -> list[NumberedRow]:
+def first_few(rows: Iterator[T], most: int, chars_in: Callable[[T], int]) -> list[T]:
+    """Take the rows by which the columns are judged. They are fewer if they are very long."""
     sample, size = [], 0
     for row in itertools.islice(rows, most):
         sample.append(row)
-        if (size := size + sum(len(cell) + 1 for cell in row[1])) > _SAMPLE_CHARS:
+        if (size := size + chars_in(row)) > _SAMPLE_CHARS:
             break
     return sample
+
+
+def _chars_in(row: NumberedRow) -> int:
+    return sum(len(cell) + 1 for cell in row[1])
 
 
 def _ending(cells: Cells, layout: Layout) -> Ending | None:
@@ -430,24 +436,31 @@ class _Tidier:
         self._ids_rounded = True  # until a long id shows its last digits
 
     def tidied(self, fields: Fields) -> Fields:
-        self._tidy(fields)
+        cell = self._tidy(fields)
         if written := fields.get("written"):
             self._tidy(written)
         if not self._is_ours:  # The texts in our own output were repaired when they were read.
+            fields["unrepaired"] = cell
             repair_text(fields)
+        if reviewed := fields.get("reviewed"):
+            reviewed |= {n: self._bare(reviewed[n]) for n in ("text", "title") if reviewed.get(n)}
         return fields
 
-    def _tidy(self, fields: Fields) -> None:
+    def _bare(self, text: str) -> str:
+        text = text[1:] if _GUARDED.match(text) else text
+        is_escaped = self._by_twarc and not text.startswith(("b'", 'b"'))
+        return text.replace("\\n", "\n") if is_escaped else text
+
+    def _tidy(self, fields: Fields) -> str:
+        """Returns the text with its entities, which tell a tag from talk about one."""
         fields.pop("action", None)  # In a sheet, "delete" is only somebody's note.
         if fields.get("author") == "nan":  # This is how pandas writes an empty cell.
             del fields["author"]
-        text = unescape(fields.get("text", ""))
-        text = text[1:] if _GUARDED.match(text) else text
-        is_escaped = self._by_twarc and not text.startswith(("b'", 'b"'))
-        fields["text"] = text.replace("\\n", "\n") if is_escaped else text
+        fields["text"] = unescape(cell := self._bare(fields.get("text", "")))
         if self._ids_rounded and len(id := fields.get("id", "").strip()) > 16:
             self._ids_rounded = bool(_ZEROED.fullmatch(id))
             fields["id"] = "" if self._ids_rounded else id
+        return cell
 
 
 def parquet_rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:

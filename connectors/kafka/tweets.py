@@ -111,7 +111,9 @@ class TweetRecords:
             metrics.skipped.labels("not a post").inc()
         for n, fields in enumerate(contents):
             ids = DerivedIds(is_stream=True, place=f"{place} {n} {time_s:.3f}".encode())
-            event = to_event(fields, Dates(), ids)
+            if (event := to_event(fields, Dates(), ids)) is None:
+                metrics.skipped.labels("not a post").inc()
+                continue
             if not isinstance(event, BadRecordError):
                 stamp(event, datetime.fromtimestamp(time_s, UTC))
             yield event

@@ -15,6 +15,7 @@ from moodwire.connectors.columns.fields import (
     DELETING,
     UNDECODABLE,
     Fields,
+    is_in_parts,
     repair_text,
     to_event,
     written_time,
@@ -83,7 +84,7 @@ class Shapes:
             return found
         if not isinstance(record, dict):
             raise BadRecordError('not a JSON object; write a tweet as {"text": "..."}')
-        if (found := self._posts(record, "", 0)) is not None:
+        if (found := self._posts(record, "", 0, is_item=True)) is not None:
             if not self.layouts.has_told and found and _is_plain(first := found[0]):
                 self.layouts.announce(cast(Fields, first)["layout"])
             return found
@@ -97,29 +98,29 @@ class Shapes:
             return []
         raise BadRecordError(NO_TEXT + self.advice)
 
-    def _posts(self, record: Json, within: str, depth: int) -> Contents | None:
+    def _posts(self, record: Json, within: str, depth: int, is_item: bool) -> Contents | None:
         """The posts that a record is or wraps, or None. A post is not searched for others."""
         cells, layout = list(record.values()), None
         if _NESTING.isdisjoint(map(type, cells)):
             on_top = 0 if depth else len(cells)
             layout = self.layouts.of_record(tuple(record), cells, within, on_top)
         # A table may have a service's keys above plain cells, and it pads its rows with nulls.
-        is_row = self.takes_rows and layout and "text" in layout.places
+        is_row = self.takes_rows and layout and "text" in layout.first
         if not (is_row or _TELLING.isdisjoint(record)):
             said = {k: v for k, v in record.items() if v is not None} if self.takes_rows else record
             if (found := self._of_service(said)) is not None:
                 return found
         if layout:
-            return self._post(layout, cells, record, depth)
+            return self._post(layout, cells, record, depth, is_item)
         table = as_table(record)
         if table and self.layouts.columns.names_text(table[0], by_words=True):
             return self._table(*table, within)
         flat, on_top = flattened(record)
         cells = list(flat.values())
         layout = self.layouts.of_record(tuple(flat), cells, within, 0 if depth else on_top)
-        own = self._post(layout, cells, record, depth)
-        is_on_top = layout.places.get("text", on_top) < on_top
-        if is_on_top and ("text" in record or "author" in layout.places):
+        own = self._post(layout, cells, record, depth, is_item)
+        is_on_top = layout.first.get("text", on_top) < on_top
+        if is_on_top and ("text" in record or "author" in layout.first):
             return own
         inside = self._within(record, within, depth + 1)
         posts = [fields for fields in inside or () if isinstance(fields, dict)]
@@ -133,8 +134,8 @@ class Shapes:
     def _joined(self, post: Fields, around: Fields) -> Fields:
         """A nested post, with the fields from its wrapper that it lacks or that the user chose."""
         layout, chosen = around["layout"], self.layouts.columns.chosen
-        taken = [n for n in layout.places if n != "text" and (n in chosen or n not in post)]
-        if "text" in layout.places and not {"id", "author", "created_at"}.isdisjoint(taken):
+        taken = [n for n in layout.first if n != "text" and (n in chosen or n not in post)]
+        if "text" in layout.first and not {"id", "author", "created_at"}.isdisjoint(taken):
             post["layout"] = layout
         if "others" in around:
             post["others"] = around["others"]
@@ -151,7 +152,7 @@ class Shapes:
             if isinstance(part, list):
                 posts = self._within(part, path, depth + 1)
             elif isinstance(part, dict):
-                posts = _guarded(self._posts, part, path, depth)
+                posts = _guarded(self._posts, part, path, depth, not key)
                 without_text += posts is None and not key and "id" in part
             else:
                 continue
@@ -164,12 +165,20 @@ class Shapes:
         # Beside posts that have an id, an author or a time, a bare text is a caption or a banner.
         return [fields for fields in contents if not _is_bare(fields)] or contents
 
-    def _post(self, layout: Layout, cells: list[Any], record: Json, depth: int) -> Contents | None:
+    def _post(
+        self, layout: Layout, cells: list[Any], record: Json, depth: int, is_item: bool
+    ) -> Contents | None:
         fields = layout.fields(cells)
         text = fields.get("text")
-        if not isinstance(text, str):
-            is_broken = not depth and "text" in fields
-            return [fields] if is_broken or fields.get("action") in DELETING else None
+        if not (isinstance(text, str) or is_in_parts(text)):
+            if fields.get("action") in DELETING:
+                return [fields]
+            # Pages, errors and attachments have titles too, but are no dated items of a list.
+            later = fields | fields.get("reviewed", {})
+            has_words = any(isinstance(later.get(name), str) for name in ("text", "title"))
+            is_post = has_words and is_item and later.get("created_at")
+            if not (is_post or (not depth and "text" in fields)):
+                return None
         if fields.get("action") not in ("label", "context") and _OWN_KEYS.isdisjoint(record):
             repair_text(fields)  # What moodwire wrote was repaired when it was first read.
         fields["layout"] = layout
@@ -192,8 +201,7 @@ class Shapes:
         for record in itertools.chain(first, records):
             fields = layout.fields([record.get(key) for key in headings])
             fields.pop("action", None)
-            if isinstance(fields.get("text"), str):
-                repair_text(fields)
+            repair_text(fields)
             yield fields
 
     def _of_service(self, record: Json) -> Contents | None:
@@ -273,8 +281,9 @@ def times_in(records: Iterable[Contents]) -> Iterator[str]:
     """The times as they are written, from which `Dates` learns the order of day and month."""
     for fields in itertools.chain.from_iterable(records):
         with suppress(BadRecordError):
-            if isinstance(fields, dict) and (written := written_time(fields)):
-                yield written
+            if isinstance(fields, dict):
+                readings = fields, fields | fields.get("reviewed", {})
+                yield from filter(None, map(written_time, readings))
 
 
 class Events:
@@ -298,6 +307,9 @@ class Events:
         deleted_id = None  # A record that names both a post and an account counts once.
         for fields in contents:
             event = to_event(fields, self._dates, self._ids)
+            if event is None:
+                self._ledger.counts["not posts"] += 1
+                continue
             if isinstance(event, BadRecordError):
                 self._set_aside(place, str(event))
                 continue

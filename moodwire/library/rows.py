@@ -117,7 +117,7 @@ def _rows(found: Iterable[Contents], dates: Dates, call: int | None) -> Iterator
     """
     ids = DerivedIds() if call is None else DerivedIds(is_stream=True, place=b"%d" % call)
     for contents in found:
-        read = [to_event(fields, dates, ids) for fields in contents]
+        read = [event for fields in contents if (event := to_event(fields, dates, ids))]
         for event in () if call is None else read:
             if isinstance(event, Deletion) or (isinstance(event, Tweet) and event.created_at):
                 stamp(event, datetime.now(UTC))

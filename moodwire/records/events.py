@@ -10,6 +10,7 @@ from moodwire.text.wording import hashed, hashtags
 Thread = Literal["author", "hashtag", "conversation"]
 THREADS: tuple[Thread, ...] = get_args(Thread)
 WINDOW_SIZE = 5
+DERIVED = "mw-"  # starts the id of a row that had none
 SAMPLE_HASHES = 2**24
 _CLOCK_ERROR = timedelta(minutes=1)
 

@@ -16,7 +16,7 @@ _USER = (
 )
 # One person may sign as "Angry Customer", so these stand only beside the words after them.
 _CUSTOMER = "customer member reviewer buyer shopper kunde client cliente klant покупатель"
-_BESIDE = "a an un ein de da d'amazon amazon kindle facebook verified valued anonymous"
+_BESIDE = "a an un ein de da d'amazon amazon kindle facebook google verified valued anonymous"
 _WHOLE_NAMES = frozenset(f"{_NOBODY} {_USER} {_CUSTOMER}".split())
 _USERS, _CUSTOMERS = frozenset(_USER.split()), frozenset(_CUSTOMER.split())
 _QUALIFIERS = frozenset(_BESIDE.split())
@@ -42,6 +42,6 @@ def _is_stand_in(name: str) -> bool:
     if name in _WHOLE_NAMES or _UNSPACED.search(name):
         return True
     words = set(re.split(r"[\s-]+", name))
-    if words & _CUSTOMERS:
-        return words <= _CUSTOMERS | _QUALIFIERS
+    if words & _CUSTOMERS or " " not in name:  # A handle may be "linux-user".
+        return bool(words - _QUALIFIERS) and words <= _CUSTOMERS | _USERS | _QUALIFIERS
     return bool(words & _USERS) and not re.search(r"[\d_.@]", name)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 
 from moodwire.ledger import Ledger
-from moodwire.records import DeleteAccount, DeletePost, Deletion, Parent, Post, Tweet
+from moodwire.records import DERIVED, DeleteAccount, DeletePost, Deletion, Parent, Post, Tweet
 
 CONFLICT = "belongs to an earlier tweet with another text; give each tweet its own id, or none"
 
@@ -91,6 +91,8 @@ def reconcile(
     outcomes, any_deleted = [], bool(deletions)
     for tweet in tweets:
         earlier = next(filter(None, map(known.get, tweet.ids)), None)
+        if earlier and isinstance(tweet, Post) and _is_its_thread(earlier, tweet):
+            earlier = None
         outcome = Outcome(_verdict(tweet, earlier), earlier) if earlier else _NEW
         if earlier and earlier.created_at and outcome.verdict == "edit":
             tweet.created_at, tweet.undated = earlier.created_at, earlier.undated
@@ -100,6 +102,13 @@ def reconcile(
             known[tweet.id] = tweet
         outcomes.append(outcome)
     return outcomes
+
+
+def _is_its_thread(earlier: Tweet, post: Post) -> bool:
+    """Whether another post has the id that this row was once read with, and shared with others."""
+    is_spelt_out = earlier.id in post.other_ids and not earlier.id.startswith(DERIVED)
+    is_same = earlier.version or earlier.text in (post.text, *post.other_texts)
+    return is_spelt_out and not is_same
 
 
 def _verdict(

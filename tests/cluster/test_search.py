@@ -12,14 +12,13 @@ import pytest
 import trustme
 
 from moodwire import wiring
-from moodwire.connectors.columns.ids import PREFIX
 from moodwire.connectors.stores.search.migrations import open_indices, set_up
 from moodwire.connectors.stores.search.queries import SearchQueries
 from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Receipt, Selection
-from moodwire.records import DeletePost, InContext, Post
+from moodwire.records import DERIVED, DeletePost, InContext, Post
 from moodwire.settings import Settings
 from tests.cluster.driver import documents
 from tests.cluster.stand_in import StandIn
@@ -189,7 +188,7 @@ def test_batches_are_stored_without_a_refresh_and_still_find_what_came_just_befo
     index.known(TWEETS)
     stand_in.refreshes = stand_in.spare_refreshes = 0
     for n in range(5):
-        post = Post(f"{PREFIX}{n}", "hello", "ann", at(0), alias=f"{PREFIX}alias{n}")
+        post = Post(f"{DERIVED}{n}", "hello", "ann", at(0), alias=f"{DERIVED}alias{n}")
         result = msgspec.structs.replace(RESULTS[0], id=post.id)
         assert index.known([post]) == {}
         index.write([InContext(post)], [result], Receipt())

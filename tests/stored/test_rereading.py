@@ -3,16 +3,14 @@
 Release 0.1's `watch --once` made format-2/reread.db of each file in inputs/reread, and then took a
 deletion of the two tweets that start with "Gone", under the ids that it had given them.
 make_reread.py had release 0.2 do the same for format-3/reread.db, with inputs/revised as well.
+make_reviewed.py had each release store inputs/reviewed.
 """
 
 import json
-import re
 from pathlib import Path
 
 import pytest
 
-from moodwire.connectors.columns.fields import revise, to_event
-from moodwire.connectors.columns.layouts import Layout
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.kafka.tweets import TweetRecords
 from moodwire.records import Post
@@ -21,7 +19,7 @@ from tests.scenarios.runners import Workers, by_id, params
 from tests.stored.released import INPUTS, unpacked
 from tests.support import in_process, moodwire, parsed, write_jsonl
 
-REREAD, REVISED = INPUTS / "reread", INPUTS / "revised"
+REREAD, REVISED, REVIEWED = INPUTS / "reread", INPUTS / "revised", INPUTS / "reviewed"
 FOR_EVER = 100_000  # A store looks for pruned rows only if `retention_days` is set.
 
 
@@ -30,27 +28,9 @@ def restore(name):
     Path(".moodwire/moodwire.db").write_bytes(unpacked(name))
 
 
-def change_the_reader(monkeypatch):
-    """It removes markup, joins titles, drops a stand-in author and prefers another time."""
-    picked = Layout.fields
-
-    def with_all_cells(layout, cells):
-        row = dict(zip(layout.headings, cells, strict=True))
-        return picked(layout, cells) | {"row": row}
-
-    def revised(fields, dates, ids):
-        row = fields["row"]
-        revise(fields, text=re.sub("</?b>", "", fields["text"].replace("<br>", "\n")))
-        if row.get("title"):
-            revise(fields, text=f"{row['title']}\n{fields['text']}")
-        if fields.get("author") == "[deleted]":
-            revise(fields, author=None)
-        if "timestamp" in row:
-            revise(fields, created_at=row["timestamp"])
-        return to_event(fields, dates, ids)
-
-    monkeypatch.setattr(Layout, "fields", with_all_cells)
-    monkeypatch.setattr("moodwire.connectors.services.recognise.to_event", revised)
+def read_as_released(monkeypatch):
+    """Read rows by their first columns, with their markup and stand-ins, as release 0.2 did."""
+    monkeypatch.setattr("moodwire.connectors.columns.fields._review", lambda fields: True)
 
 
 def posts_in(ledger, *folders):
@@ -79,25 +59,24 @@ def test_rows_that_were_alike_only_to_that_release_are_kept_apart(ledger):
     assert {first.id, first.alias}.isdisjoint(second.ids)
 
 
-def test_rows_get_the_ids_that_the_second_release_gave_them(ledger):
+def test_first_drafts_get_the_ids_that_the_second_release_gave_them(monkeypatch, ledger):
+    read_as_released(monkeypatch)
     restore("format-3/reread.db")
     stored = {result["id"]: result["text"] for result in parsed(moodwire("export").stdout)}
     posts = posts_in(ledger, REREAD, REVISED)
     assert {p.id: p.text for p in posts if not p.text.startswith(("Gone", "Pruned"))} == stored
 
 
-@pytest.mark.parametrize("is_changed", [False, True])
-def test_the_second_releases_rows_stay_stored_deleted_or_pruned(monkeypatch, capfd, is_changed):
+def test_the_second_releases_rows_stay_stored_deleted_or_pruned(monkeypatch, capfd):
     """Two rows were pruned and nine deleted. The four undated ones among those count as too old."""
     restore("format-3/reread.db")
-    if is_changed:
-        change_the_reader(monkeypatch)
     assert watched(monkeypatch, capfd, REREAD, REVISED) == "31 repeated, 6 too old, 5 deleted"
 
 
 def test_a_changed_reader_gives_other_texts_and_ids_and_merges_no_rows(monkeypatch, capfd, ledger):
-    before = posts_in(ledger, REVISED)
-    change_the_reader(monkeypatch)
+    with monkeypatch.context() as earlier:
+        read_as_released(earlier)
+        before = posts_in(ledger, REVISED)
     after = posts_in(ledger, REVISED)
     assert len({p.id for p in after} - {p.id for p in before}) == 13
     assert {"Tea & cake\nwere lovely", "Acme again\nThanks"} < {post.text for post in after}
@@ -105,20 +84,35 @@ def test_a_changed_reader_gives_other_texts_and_ids_and_merges_no_rows(monkeypat
     assert watched(monkeypatch, capfd, REVISED) == f"{len(before)} repeated"
 
 
+@pytest.mark.parametrize("release", ["format-2", "format-3"])
+def test_files_whose_columns_are_now_reviewed_add_only_what_was_not_read(
+    monkeypatch, capfd, release
+):
+    """In inputs/reviewed, only a text that starts with "New" was set aside by both releases."""
+    restore(f"{release}/reviewed.db")
+    before = by_id(parsed(moodwire("export").stdout))
+    assert "set aside" not in watched(monkeypatch, capfd, REVIEWED)
+    after = by_id(parsed(moodwire("export").stdout))
+    assert {id: after[id] for id in before} == before
+    assert sorted(after[id]["text"][:3] for id in after.keys() - before.keys()) == ["New"] * 4
+
+
 @pytest.mark.parametrize("runner", params("cluster"))
 def test_a_changed_reader_adds_nothing_to_a_cluster(request, tmp_path, monkeypatch, runner):
     with Workers(request, tmp_path) as workers:
         workers.cluster.run("setup", "--partitions", 1)
         workers.start()
-        workers.take(REVISED)
+        for name, value in workers.cluster.settings.items():
+            monkeypatch.setenv(f"MOODWIRE_{name.upper()}", str(value))
+        with monkeypatch.context() as earlier:
+            read_as_released(earlier)
+            in_process("produce", REVISED)
+        workers.catch_up()
         gone = [result["id"] for result in workers.results() if result["text"].startswith("Gone")]
         workers.take(
             write_jsonl(tmp_path / "gone", [{"id": id, "action": "delete"} for id in gone])
         )
         before = by_id(workers.results())
-        change_the_reader(monkeypatch)
-        for name, value in workers.cluster.settings.items():
-            monkeypatch.setenv(f"MOODWIRE_{name.upper()}", str(value))
         sent = sum(workers.cluster.ends("tweets").values())
         in_process("produce", REVISED)
         workers.catch_up()

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from moodwire.connectors.columns.ids import PREFIX, DerivedIds
+from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.stores.migrations import (
     add_mentions,
     language_in,
@@ -29,7 +29,7 @@ from moodwire.connectors.stores.search.server import (
 from moodwire.connectors.stores.search.store import SearchKeyValues, SearchStore, value_in
 from moodwire.connectors.stores.search.templates import MAPPINGS, pattern
 from moodwire.errors import MoodwireError, check_format
-from moodwire.records import DeleteAccount, Result, Shift
+from moodwire.records import DERIVED, DeleteAccount, Result, Shift
 from moodwire.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -152,7 +152,7 @@ def _complete_results(documents: Documents) -> None:
             [
                 ({"update": documents.place_of(result)}, {"doc": {"alias": ids.by_content(result)}})
                 for result in results
-                if result.id.startswith(PREFIX)
+                if result.id.startswith(DERIVED)
             ]
         )
 

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import msgspec
 
 from moodwire.clock import CLOCK
-from moodwire.connectors.columns.ids import PREFIX
 from moodwire.connectors.stores.search.documents import Documents, RecentWrites, as_document, stored
 from moodwire.connectors.stores.search.server import (
     MOST_HITS,
@@ -30,6 +29,7 @@ from moodwire.ports import Receipt, Stored
 from moodwire.records import (
     ALL,
     DELETIONS,
+    DERIVED,
     DeletePost,
     Deletion,
     InContext,
@@ -149,7 +149,7 @@ class SearchStore:
         places = [{"_index": documents.parents, "_id": tweet.id} for tweet in doubtful]
         places += [*map(documents.place_of, doubtful), *self._recent.places(tweets)]
         hits = server.search(elsewhere, with_ids(tweet.id for tweet in tweets), refresh=False)
-        aliased = (t for t in tweets if t.id.startswith(PREFIX) or len(t.ids) > 1)
+        aliased = (t for t in tweets if t.id.startswith(DERIVED) or len(t.ids) > 1)
         if derived := [id for tweet in aliased for id in tweet.ids]:
             query = any_of(with_ids(derived), among(derived, "alias"))
             hits += server.search(documents.tweets, query, refresh=False)
@@ -268,7 +268,7 @@ class SearchStore:
         self._server.bulk([({"update": place}, {"doc": {"muted": True}}) for place in places])
 
     def erase(self, tweets: Sequence[Tweet]) -> None:
-        if derived := [tweet.id for tweet in tweets if tweet.id.startswith(PREFIX)]:
+        if derived := [tweet.id for tweet in tweets if tweet.id.startswith(DERIVED)]:
             query = all_of(with_ids(derived), present("alias"))
             hits = self._server.search(self._documents.tweets, query, refresh=False)
             self.remember([DeletePost(hit["_source"]["alias"]) for hit in hits], matched=True)

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from moodwire import damage
-from moodwire.connectors.columns.ids import PREFIX, DerivedIds
+from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.stores.migrations import (
     add_mentions,
     language_in,
@@ -27,7 +27,7 @@ from moodwire.connectors.stores.sqlite import database, mentions, text_index
 from moodwire.connectors.stores.sqlite.database import FILE_NAME, FORMAT, SHIFT, TWEET, as_json
 from moodwire.connectors.stores.sqlite.upkeep import STAMPED_S
 from moodwire.errors import MoodwireError
-from moodwire.records import ALL, Change, account_name
+from moodwire.records import ALL, DERIVED, Change, account_name
 from moodwire.streams.alerting.state import BrandState
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.streams.migrations import outline
@@ -195,7 +195,7 @@ def _upgrade_results(db: sqlite3.Connection, named_in: Matcher) -> None:
             result.language, alias = language_in(result), None
             add_mentions(result, named_in)
             is_dated = abs(result.time_s - received_s) > STAMPED_S
-            if result.id.startswith(PREFIX) and is_dated:
+            if result.id.startswith(DERIVED) and is_dated:
                 alias = ids.by_content(result)
             changes.append((as_json(result), alias, arrival))
         db.executemany("UPDATE tweets SET record = ?, alias = ? WHERE arrival = ?", changes)
