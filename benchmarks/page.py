@@ -1,5 +1,10 @@
-"""How long each of the page's views takes in Chromium, with a million stored tweets."""
+"""How long each of the page's views takes in Chromium, with a million stored tweets.
 
+The search server's cache of answers is emptied before each load, as new tweets would empty it.
+"""
+
+import gc
+import os
 import shutil
 import statistics
 import time
@@ -43,21 +48,32 @@ def timed(browser, address):
     return answered_s[last] - start_s, busy_s, last.rpartition("/")[2]
 
 
-def measure(address):
+def measure(address, forget):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name, view in VIEWS.items():
             for scope, chosen in SCOPES.items():
-                rounds = [timed(browser, f"{address}/?{view}&{chosen}") for _ in range(ROUNDS)]
+                rounds = []
+                for _ in range(ROUNDS):
+                    forget()
+                    rounds.append(timed(browser, f"{address}/?{view}&{chosen}"))
                 seconds, used, last = zip(*rounds, strict=True)
                 medians = (f"{statistics.median(each):.2f}" for each in (seconds, used))
-                yield [f"{name}: {scope}", *medians, statistics.mode(last)]
+                yield [f"{name}: {scope}", f"{seconds[0]:.2f}", *medians, statistics.mode(last)]
 
 
 def main():
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The command sets its process up in this way.
+    gc.set_threshold(100_000)
+
+    def forget():
+        if its := stores.documents:
+            its.server.call("POST", f"/{its.tweets},{its.mentions}/_cache/clear?request=true")
+
     with filled(options(__doc__)) as (settings, stores):
-        rows = list(measure(serve_page(settings, stores, list, dict)))
-    table([f"Median of {ROUNDS}", "Seconds", "moodwire's processor", "Last answer"], rows)
+        rows = list(measure(serve_page(settings, stores, list, dict), forget))
+    medians = f"Median of {ROUNDS}", "moodwire's processor"
+    table(["Seconds", "First load", *medians, "Last answer"], rows)
 
 
 if __name__ == "__main__":

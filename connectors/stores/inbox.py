@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import repeat
-from typing import NamedTuple
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -129,7 +129,7 @@ def is_handle_of(handle: str, brand: str) -> bool:
     return not owners_of(handle).isdisjoint(_stems_of(brand))
 
 
-class Candidate(NamedTuple):
+class Candidate(Struct, array_like=True, gc=False):
     """What an index knows of a mention that has an urgency."""
 
     time_s: float
@@ -168,7 +168,7 @@ def without_copies(candidates: Iterable[Candidate]) -> list[Case]:
     """Copies are one case. It is led by the one that a person closed, or else the most urgent."""
     cases: list[Case] = []
     latest: dict[tuple[str, int | None], Case] = {}
-    for new in sorted(candidates, key=lambda candidate: candidate[:3]):
+    for new in sorted(candidates, key=attrgetter("time_s", "id", "brand")):
         case = latest.get((new.brand, new.wording)) if new.wording else None
         if case and new.time_s - case.since_s <= COPIES_WITHIN_S:
             case.copies += 1

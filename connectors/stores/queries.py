@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -71,7 +71,7 @@ class Keys(Struct, gc=False):
         )
 
 
-class OwnReply(NamedTuple):
+class OwnReply(Struct, array_like=True, order=True, gc=False):
     """A reply whose mention of the brand is left out, as being by its own account or muted."""
 
     time_s: float
@@ -211,8 +211,9 @@ class BaseQueries(Queries):
     @abstractmethod
     def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterable[OwnReply]: ...
 
+    @abstractmethod
     def _size(self, selection: Selection) -> int:
-        return sum(count for *_, count in self._counted(selection, None))
+        """How many mentions are selected. `words` is ignored."""
 
     def widened(self, brands: Sequence[str], start_s: int, end_s: int) -> set[str]:
         first, end = start_s // HOUR_S, math.ceil(end_s / HOUR_S)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from moodwire.dashboards.figures import Figures, View
 from moodwire.dashboards.figures.details import during
+from moodwire.dashboards.figures.overview import covers
 from moodwire.dashboards.figures.wording import unmatched_note
 from moodwire.errors import MoodwireError
 from moodwire.periods import Period
@@ -88,10 +89,11 @@ class Analysis(Figures):
     def themes(self, view: View) -> TopicSummary:
         """The topics and themes of the view's brand and period, whatever its filters."""
         period, selection = self.resolve(view)
-        overview = self.overview(period, _TREND_STEPS, self.compared(view, period))
-        now = during(Selection(brand=selection.brand), period)
-        before = during(now, overview.before) if overview.before else None
-        return self.summarise(self.queries, now, before, overview.edges, True)
+        now, before = during(Selection(brand=selection.brand), period), self.compared(view, period)
+        if not before and covers(self.queries, period.before()):
+            before = period.before()
+        edges = period.edges(_TREND_STEPS)
+        return self.summarise(self.queries, now, before and during(now, before), edges, True)
 
     def story(self, view: View) -> Explanation:
         """What happened in any stretch of time, told as a shift is."""

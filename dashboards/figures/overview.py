@@ -189,7 +189,7 @@ def overview_of(
     uncounted = counting.uncounted(period.start, period.end)
     chart = Steps(counting, period.edges(steps), any(its.unscored for its in uncounted.values()))
     now = {name: chart.total(name, uncounted.get(name, Counts())) for name in (ALL, *brands)}
-    silences, is_covered = silences_of(queries, period), _covers(queries, before)
+    silences, is_covered = silences_of(queries, period), covers(queries, before)
     then: dict[str, Counts] = {}
     # A brand's volumes cannot be compared if its tweets were collected during only a part of the
     # two periods. Then nor can the whole stream's, or anyone's share of voice.
@@ -251,7 +251,7 @@ def scale_of(period: Period, before: Period) -> float:
     return 1 if abs(scale - 1) <= _ALIKE_LENGTHS else scale
 
 
-def _covers(queries: Queries, period: Period) -> bool:
+def covers(queries: Queries, period: Period) -> bool:
     span, allowance_s = queries.span(), _LATE_START * period.length_s
     if not span or span[0] > period.start + allowance_s or span[1] < period.start:
         return False

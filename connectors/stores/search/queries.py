@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Literal
 
 import msgspec
@@ -35,6 +35,7 @@ from moodwire.connectors.stores.search.server import (
     within,
 )
 from moodwire.connectors.stores.search.store import SearchKeyValues
+from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Group, Place, Ranking, Selection, Series, Stored
 from moodwire.records import (
     ALL,
@@ -45,7 +46,6 @@ from moodwire.records import (
     Counts,
     Result,
     Shift,
-    Standing,
 )
 from moodwire.text.queries import RESULT_FIELDS, Field
 from moodwire.text.words import APOSTROPHES, stem_of
@@ -67,6 +67,7 @@ _PAIRS = re.compile("ss|ae|oe|.")  # each pair may be the plain spelling of one 
 _ACCOUNT = ("author", "author_id", "keys.account")  # the fields that may have an account's name
 _SEARCHED_AT_ONCE = 200
 _MOST_BUCKETS = 30_000  # in one answer; the server's limit is 65,535
+_MOST_STANDINGS = 250  # in one answer, as each may have a bucket for every language
 _LEFT_OUT = any_of(present("excluded"), equal("muted", True))
 _COUNTED = all_of(present("label"), none_of(_LEFT_OUT))
 _SHOWN = {
@@ -76,11 +77,14 @@ _SHOWN = {
     "unscored": none_of(present("label"), _LEFT_OUT),
     "left-out": _LEFT_OUT,
 }
-_STANDING = {
-    field: {"terms": {"field": field, "missing_bucket": True}}
-    for field in ("label", "excluded", "muted", "language")
-}
 _LABELS = {"labels": {"terms": {"field": "label"}}}
+_LANGUAGES = {"terms": {"field": "language", "missing": "und", "size": MOST_HITS}}
+_STANDINGS = {
+    "counted": {"filter": _COUNTED, "aggs": _LABELS},
+    "unscored": {"filter": _SHOWN["unscored"], "aggs": {"languages": _LANGUAGES}},
+    "excluded": {"terms": {"field": "excluded"}},
+    "muted": {"filter": all_of(equal("muted", True), none_of(present("excluded")))},
+}
 
 
 class ServerSearch(Search[Json]):
@@ -148,8 +152,8 @@ class SearchQueries(BaseQueries):
         return None if first is None else (first / 1000, last / 1000)
 
     def brands(self) -> list[str]:
-        groups = self._server.groups(self._documents.mentions, all_of(), {"brand": _by("brand")})
-        return [key["brand"] for key, _ in groups]
+        every = self._documents.mentions, all_of()
+        return sorted(self._server.by_value(*every, "brand", {}, MOST_HITS))
 
     def tallies(self, edges: Sequence[int]) -> Mapping[str, Series]:
         return _by_label(self._steps_by_brand(_COUNTED, edges, _LABELS))
@@ -184,15 +188,17 @@ class SearchQueries(BaseQueries):
         if not by:
             return {ALL: self._server.aggregate(indices, query, asked)["steps"]["buckets"]}
         size = max(1, _MOST_BUCKETS // (4 * len(ranges)))
-        buckets = self._server.buckets(indices, query, {by: _by(by)}, asked, size)
-        return {bucket["key"][by]: bucket["steps"]["buckets"] for bucket in buckets}
+        buckets = self._server.by_value(indices, query, by, asked, size)
+        return {value: bucket["steps"]["buckets"] for value, bucket in buckets.items()}
 
     def uncounted(self, start_s: int, end_s: int) -> Mapping[str, Counts]:
         query = all_of(none_of(_COUNTED), within("created_at", gte=start_s, lt=end_s))
-        whole = self._server.groups(self._documents.tweets, query, _STANDING)
-        by_brand = _STANDING | {"brand": _by("brand")}
-        groups = [*whole, *self._server.groups(self._documents.mentions, query, by_brand)]
-        return counts_by_key((key.get("brand", ALL), _standing(key), n) for key, n in groups)
+        buckets = self._standings_by(self._documents.mentions, query, "brand")
+        buckets[ALL] = self._server.aggregate(self._documents.tweets, query, _STANDINGS)
+        return counts_by_key(_standings(buckets))
+
+    def _standings_by(self, indices: str, query: Json, field: str) -> dict[str, Json]:
+        return self._server.by_value(indices, query, field, _STANDINGS, _MOST_STANDINGS)
 
     def negatives(self, brand: str, start_s: int, end_s: int) -> list[tuple[int, int]]:
         chosen = Selection(brand=brand, label="negative", show="counted", start=start_s, end=end_s)
@@ -326,7 +332,7 @@ class SearchQueries(BaseQueries):
             time_ms, id, brand, *rest = _values(hit, fields)
             facets = dict(term.split("=", 1) for term in hit.get("keys.facets", ()))
             row = float(time_ms) / 1000, id, brand or ALL, *rest, facets.get(CLOSED_AT)
-            yield Candidate._make(row)
+            yield Candidate(*row)
 
     def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterator[OwnReply]:
         own = all_of(among(brands, "brand"), among(["own account", "muted"], "excluded"))
@@ -338,16 +344,22 @@ class SearchQueries(BaseQueries):
             yield from self._own_replies(ids[:half], brands)
             yield from self._own_replies(ids[half:], brands)
             return
-        for time_ms, *row, excluded, author in (_values(hit, fields) for hit in hits):
+        for time_ms, id, brand, reply_to_id, excluded, author in (
+            _values(hit, fields) for hit in hits
+        ):
             muted_author = (author or "?") if excluded == "muted" else None
-            yield OwnReply._make((float(time_ms) / 1000, *row, muted_author))
+            yield OwnReply(float(time_ms) / 1000, id, brand, reply_to_id, muted_author)
+
+    def _size(self, selection: Selection) -> int:
+        every = {"all": {"filter": all_of()}}
+        return int(self._server.aggregate(*self._chosen(selection), every)["all"]["doc_count"])
 
     def _counted(self, selection: Selection, facet: str | None) -> Counted:
-        field, prefix = _facet(facet) if facet else ("", "")
-        keys = _STANDING | ({"term": _by(field)} if facet else {})
-        for key, count in self._server.groups(*self._chosen(selection), keys):
-            if (term := key.get("term", "")).startswith(prefix):
-                yield term.removeprefix(prefix), _standing(key), count
+        if not facet:
+            return _standings({"": self._server.aggregate(*self._chosen(selection), _STANDINGS)})
+        field, prefix = _facet(facet)
+        found = self._standings_by(*self._chosen(selection), field).items()
+        return _standings({t.removeprefix(prefix): b for t, b in found if t.startswith(prefix)})
 
     def _select(self, selection: Selection, size: int, before: Place | None) -> Iterator[Result]:
         (indices, query), search = self._chosen(selection), ServerSearch(selection)
@@ -357,9 +369,10 @@ class SearchQueries(BaseQueries):
             time_s = math.floor(round(1000 * before.time_s, 3)) / 1000  # as the index has it
             beside = all_of(within("created_at", lte=time_s), {"range": {"id": {"lt": before.id}}})
             query = all_of(query, any_of(within("created_at", lt=time_s), beside))
-        side = "desc" if before else "asc"
+        side, spans = ("desc", _spans_before(before.time_s)) if before else ("asc", [all_of()])
         size = max(size, _SEARCHED_AT_ONCE) if selection.words else size
-        return search.among(self._documents.in_order(indices, query, side, size))
+        each = (self._documents.in_order(indices, all_of(query, s), side, size) for s in spans)
+        return search.among(chain.from_iterable(each))
 
     def _chosen(self, selection: Selection, brands: Sequence[str] = ()) -> tuple[str, Json]:
         """The indices, and a query for all but the `words`. Any `brands` stand for its `brand`."""
@@ -386,6 +399,17 @@ class SearchQueries(BaseQueries):
         return indices, all_of(*clauses, _SHOWN[selection.show])
 
 
+def _spans_before(time_s: float) -> list[Json]:
+    """All of time, in spans that grow towards the past.
+
+    The server meets its documents from the oldest on. To find the newest of a long span, it would
+    take each of them in turn for one.
+    """
+    hour, day = time_s - HOUR_S, time_s - DAY_S
+    bounds = {"gte": hour}, {"gte": day, "lt": hour}, {"lt": day}
+    return [within("created_at", **its) for its in bounds]
+
+
 def _copies(key: CopyKey) -> Iterator[Json]:
     """The server keeps an apostrophe inside its word, so both kinds are asked for."""
     if key.wording or not key.passage:
@@ -407,7 +431,7 @@ def _group_by(side: Literal["asc", "desc"]) -> Json:
     """What a `Group` needs. It is shown by its first tweet in this order of time."""
     return {
         "followers": {"max": {"field": "followers"}},
-        "counted": {"filter": _COUNTED, "aggs": _LABELS},
+        "counted": _STANDINGS["counted"],
         "one": {"top_hits": {"size": 1, "sort": [{"created_at": side}, {"keys.lot": side}]}},
     }
 
@@ -439,5 +463,14 @@ def _labels(bucket: Json) -> list[int]:
     return [counts.get(label, 0) for label in LABELS]
 
 
-def _standing(key: Json) -> Standing:
-    return key["label"], key["excluded"] or ("muted" if key["muted"] else None), key["language"]
+def _standings(buckets: Mapping[str, Json]) -> Counted:
+    """The counts in buckets that have the aggregations of `_STANDINGS`."""
+    for key, bucket in buckets.items():
+        for its in bucket["counted"]["labels"]["buckets"]:
+            yield key, (its["key"], None, None), its["doc_count"]
+        for its in bucket["unscored"]["languages"]["buckets"]:
+            yield key, (None, None, its["key"]), its["doc_count"]
+        for its in bucket["excluded"]["buckets"]:
+            yield key, (None, its["key"], None), its["doc_count"]
+        if muted := bucket["muted"]["doc_count"]:
+            yield key, (None, "muted", None), muted

@@ -208,6 +208,17 @@ class Server:
         """Each combination of the keys' values that there is, with its count."""
         return ((b["key"], b["doc_count"]) for b in self.buckets(indices, query, keys, {}))
 
+    def by_value(
+        self, indices: str, query: Json, field: str, inner: Json, size: int
+    ) -> dict[str, Json]:
+        """A bucket for each value of a field. Only over `size` are paged, which is far slower."""
+        asked = {"all": {"terms": {"field": field, "size": size}, "aggs": inner}}
+        found = self.aggregate(indices, query, asked)["all"]
+        if not found["sum_other_doc_count"]:
+            return {bucket["key"]: bucket for bucket in found["buckets"]}
+        paged = self.buckets(indices, query, {field: {"terms": {"field": field}}}, inner, size)
+        return {bucket["key"][field]: bucket for bucket in paged}
+
     def buckets(
         self, indices: str, query: Json, keys: Json, inner: Json, size: int = MOST_HITS
     ) -> Iterator[Json]:

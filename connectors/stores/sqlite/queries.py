@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from moodwire.connectors.stores.inbox import URGENT, Candidate
@@ -51,6 +52,8 @@ from moodwire.records import (
     Shift,
 )
 
+T = TypeVar("T")
+
 _EACH_LABEL = ", ".join(
     f"count(*) FILTER (WHERE label = '{label}' AND NOT excluded)" for label in LABELS
 )
@@ -79,8 +82,8 @@ GROUP BY 1, 2
 _AMONG_BRANDS = "brand IN (SELECT value FROM json_each(:brands))"
 _OWN, _MUTED = map(EXCLUSION_BY_CODE.index, ("own account", "muted"))
 _OWN_REPLIES = f"""
-SELECT m.time_s, id, brand, reply_to_id,
-    iif(excluded = {_MUTED}, coalesce(json_extract(record, '$.author'), '?'), NULL)
+SELECT json_group_array(json_array(m.time_s, id, brand, reply_to_id,
+    iif(excluded = {_MUTED}, coalesce(json_extract(record, '$.author'), '?'), NULL)))
 FROM tweets t CROSS JOIN mentions m ON m.time_s = t.time_s AND m.arrival = t.arrival
 WHERE reply_to_id IN (SELECT value FROM json_each(:ids)) AND {_AMONG_BRANDS} AND topic = ''
     AND excluded IN ({_OWN}, {_MUTED})
@@ -105,6 +108,10 @@ class SqliteQueries(BaseQueries):
     def _rows(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
         with opened(self._folder) as db:
             return db.execute(query, values).fetchall()
+
+    def _listed(self, kind: type[T], query: str, values: Mapping[str, object]) -> T:
+        """Rows as one JSON value. Each row on its own would wait for the interpreter's lock."""
+        return msgspec.json.decode(self._rows(query, values)[0][0], type=kind)
 
     def span(self) -> tuple[float, float] | None:
         edge = "(SELECT {}(time_s) FROM mentions WHERE brand = 'all' AND topic = '')"
@@ -276,19 +283,20 @@ class SqliteQueries(BaseQueries):
         self, selection: Selection, brands: Sequence[str], urgent: bool
     ) -> Iterable[Candidate]:
         among, values = self._candidates(selection, brands)
-        rows = self._rows(
-            "SELECT found.time_s, id, brand, urgency, edit_id, wording, intent, closed_at FROM ("
+        return self._listed(
+            list[Candidate],
+            "SELECT json_group_array(json_array(found.time_s, id, brand, urgency, edit_id, "
+            "wording, intent, closed_at)) FROM ("
             "SELECT time_s, arrival, brand, urgency, wording, intent, "
             f"json_extract(facets, '$.{CLOSED_AT}') AS closed_at {among} "
             f"AND (urgency >= {URGENT}) = :urgent ORDER BY time_s DESC LIMIT :most"
             ") AS found CROSS JOIN tweets USING (arrival)",
             values | {"urgent": urgent, "most": self.most_candidates},
         )
-        return map(Candidate._make, rows)
 
     def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterable[OwnReply]:
         values = {"ids": as_json(ids), "brands": as_json(brands)}
-        return map(OwnReply._make, self._rows(_OWN_REPLIES, values))
+        return self._listed(list[OwnReply], _OWN_REPLIES, values)
 
     def _chosen(self, selection: Selection, *brand: str) -> tuple[str, dict[str, object]]:
         if selection.copies:
@@ -297,7 +305,7 @@ class SqliteQueries(BaseQueries):
 
     def _size(self, selection: Selection) -> int:
         if _whole_days(selection):
-            return super()._size(selection)
+            return sum(count for *_, count in self._counted(selection, None))
         where, values = self._chosen(selection)
         return int(self._rows(f"SELECT count(*) FROM mentions m WHERE {where}", values)[0][0])
 

@@ -3,21 +3,24 @@
 import { useData } from "../lib/api.js";
 import { html, useView } from "../lib/page.js";
 import { Link, scopeOf, toTab, toTweets } from "../lib/view.js";
-import { number, percent, sum } from "../lib/words.js";
+import { counted, number, percent, sum } from "../lib/words.js";
 import { Loaded, Panel } from "./common.js";
 
 export function Care({ replies }) {
   const answer = useData("inbox", { ...scopeOf(useView()), count: 1 }, 10_000);
   const link = (count, text, intent = "") =>
     html`<${Link} to=${toTab("inbox", { intent })}>${number(count)} ${text}<//>`;
-  function lines({ waiting }) {
+  function lines({ waiting, older }) {
     const total = sum(Object.values(waiting));
     return html`
-      <p class="waiting-count">${total ? link(total, "waiting for an answer") : "Nothing is waiting for an answer."}</p>
+      <p class="waiting-count">
+        ${total || older ? link(total, "waiting for an answer") : "Nothing is waiting for an answer."}
+      </p>
       <p class="row">
         ${waiting.harm > 0 && link(waiting.harm, "of harm", "harm")}
         ${waiting.leaving > 0 && link(waiting.leaving, "of leaving", "leaving")}
       </p>
+      <${Unread} older=${older} />
     `;
   }
   return html`
@@ -27,6 +30,13 @@ export function Care({ replies }) {
     <//>
   `;
 }
+
+/** The inbox reads only so many of a period's mentions. */
+export const Unread = ({ older }) => older > 0 && html`
+  <p class="caveat">
+    This leaves out ${counted(older, "older mention")}, as there are too many. Choose earlier dates to see them.
+  </p>
+`;
 
 export function Wants({ intents }) {
   const rows = Object.entries(intents).filter(([, count]) => count > 0).sort((a, b) => b[1] - a[1]);

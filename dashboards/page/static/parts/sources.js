@@ -6,7 +6,9 @@ import { sentence, when } from "../lib/words.js";
 export function Sources() {
   const { zone } = useView();
   const { state, outage } = useServer();
-  const item = (source) => html`<li class="source ${source.stalled_s ? "negative" : "good"}">${source.state}</li>`;
+  const item = (source) => html`
+    <li class="source ${source.stalled_s ? "negative" : "good"}" title=${source.state}>${source.state}</li>
+  `;
   return html`
     <ul class="sources" aria-label="Sources">
       ${!outage && state.sources.map(item)}

@@ -31,7 +31,7 @@ export function TopicList({ topics, more }) {
       </div>
       <span class="count">
         <strong>${about(topic.estimated)}${number(topic.count)}</strong>
-        ${topic.before !== null && html` <span class="quiet">${number(topic.before)} before</span>`}
+        ${topic.before !== null && html` <span class="quiet">${about(topic.estimated)}${number(topic.before)} before</span>`}
       </span>
       <${Bars} counts=${topic.series} tone=${topic.found_in ?? "neutral"} />
       ${topic.examples.slice(0, 1).map(({ id, text }) => html`

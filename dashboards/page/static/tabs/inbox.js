@@ -5,8 +5,9 @@ import { change, get, isRefusal, post, useAction, useAnswer, useRepeated, useSet
 import { useKeptForVisit } from "../lib/kept.js";
 import { html, useServer, useView } from "../lib/page.js";
 import { Link, go, selectionOf } from "../lib/view.js";
-import { counted, number, sum } from "../lib/words.js";
+import { number, sum } from "../lib/words.js";
 import { Done, Empty, Panel, Pending, Problem, Refusal } from "../parts/common.js";
+import { Unread } from "../parts/details.js";
 import { Item, keyOf } from "../parts/inbox-item.js";
 import { Keys, useKeys } from "../parts/inbox-keys.js";
 import { handleOf, isBeingRead } from "../parts/post.js";
@@ -28,6 +29,7 @@ export function Inbox() {
     <${Panel} title="Inbox" name="inbox"
       action=${html`<span class="row">${side("", "Waiting", waiting)}${side("true", "Closed", counts?.closed)}</span>`}>
       <p class="quiet note">${counts && html`${counts.words}, ${view.zone}. <${Earlier} ...${counts} />`}</p>
+      <${Unread} older=${counts?.older} />
       <${Intents} waiting=${counts?.waiting ?? {}} />
       <${Keys} />
       <${Queue} key=${JSON.stringify(selection)} selection=${selection} setCounts=${setCounts} />
@@ -36,7 +38,7 @@ export function Inbox() {
 }
 
 /** An empty inbox must not hide what still waits from before the period. */
-function Earlier({ start, older }) {
+function Earlier({ start }) {
   const view = useView();
   const { state } = useServer();
   const period = `..${start}`;
@@ -44,10 +46,8 @@ function Earlier({ start, older }) {
   const ask = async () => state.span?.[0] < start && get("inbox", before);
   const { data, busy } = useAnswer(ask, [view.brand, view.period, view.zone, view.words], 60_000);
   const count = !busy && data ? sum(Object.values(data.waiting)) : 0;
-  return [
-    older > 0 && `Its ${counted(older, "oldest mention")} are too many to list; choose earlier dates for those. `,
-    count > 0 && html`<${Link} to=${{ period, wider: "", closed: "" }}>${number(count)} from before it still wait<//>.`,
-  ];
+  const words = `${data?.older ? "At least " : ""}${number(count)} from before it still wait`;
+  return count > 0 && html`<${Link} to=${{ period, wider: "", closed: "" }}>${words}<//>.`;
 }
 
 function Intents({ waiting }) {
@@ -153,8 +153,11 @@ function Queue({ selection, setCounts }) {
     ${!queue.shown.length && html`
       <${Empty}>Nothing ${isNarrowed ? "of this kind " : ""}${isClosed ? "has been closed" : "is waiting"}.<//>
     `}
-    ${queue.latest.length + leaving.current.size >= queue.count && queue.count < MOST && html`
-      <button class="more" onClick=${() => update(({ count }) => ({ count: count + PAGE }))}>Show more</button>
+    ${queue.latest.length + leaving.current.size >= queue.count && html`
+      <button class="more" disabled=${queue.count >= MOST}
+        onClick=${() => update(({ count }) => ({ count: count + PAGE }))}>
+        ${queue.count < MOST ? "Show more" : `These are the first ${MOST}. Narrow the list to see others.`}
+      </button>
     `}
   `;
 }
