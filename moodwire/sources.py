@@ -84,6 +84,14 @@ def is_history(source: str | None) -> bool:
     return source in _BY_STORED_NAME and _BY_STORED_NAME[source].history_as == source
 
 
+def service_of(tweet: Tweet) -> str:
+    """The name of the live service that brought a post, or nothing if a file did."""
+    if service := _BY_STORED_NAME.get(tweet.origin):
+        return service.name
+    named = (s.name for s in SOURCES.values() if s.id_prefix and tweet.id.startswith(s.id_prefix))
+    return "" if tweet.source_file else next(named, "")
+
+
 def health_name(source: str | None) -> str:
     """The source whose health a post counts for. A search counts for its service."""
     return _BY_STORED_NAME[source].name if source in _BY_STORED_NAME else source or ""

@@ -71,6 +71,7 @@ class Service:
     # With `schemes`, each address that starts with one is a source, and the service's name is none.
     schemes: tuple[str, ...] = ()
     name_of: Callable[[str], str] | None = None  # gives an address a name that holds no secret
+    id_prefix: str = ""  # Its posts are known by this, if their `source` is such a name.
     stored_as: str | None = None  # the `source` of its posts, where that is not its name
     searched_as: str | None = None  # the `source` that it gives to posts fetched by a search
     history_as: str | None = None  # likewise for `since`; nobody is told of what these posts show

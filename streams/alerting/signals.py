@@ -12,7 +12,7 @@ from msgspec import Struct
 from moodwire.clock import CLOCK
 from moodwire.periods import HOUR_S
 from moodwire.records import ALL, Result, Tweet
-from moodwire.sources import health_name, is_history, is_invented, is_searched
+from moodwire.sources import health_name, is_history, is_invented, is_searched, service_of
 from moodwire.streams.alerting.state import BrandState, RuleState, SourceHealth, key_of
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.detection.tallies import Vote
@@ -116,19 +116,20 @@ def _newest_dated(ages_s: list[float]) -> float | None:
 def votes_by_brand(results: Iterable[Result], brands: Brands) -> dict[str, list[Vote]]:
     """Those with another meaning are among them, marked so. This runs for every post."""
     votes: dict[str, list[Vote]] = {brand: [] for brand in brands.watched}
-    is_whole, source, searched = not brands.queries, None, False
+    is_whole, source, file, searched, service = not brands.queries, None, None, False, ""
     model, version, scorer = None, None, ""
     for result in results:
         if result.muted or not (is_whole or result.mentions):
             continue
-        if result.source != source:
-            source, searched = result.source, is_searched(result.source)
+        if result.source != source or result.source_file != file:
+            source, file = result.source, result.source_file
+            searched, service = is_searched(source), service_of(result)
         if result.model_version != version or result.model != model:
             model, version, scorer = result.model, result.model_version, result.scorer
         scores, words = result.scores, crc32(wording(result.text).encode())
         vote = Vote(
             result.time_s, crc32(result.id.encode()), author_of(result), words, result.repost,
-            scorer, None, 0, 0, searched,
+            scorer, None, 0, 0, searched, False, service,
         )  # fmt: skip
         if is_whole:
             if scores:

@@ -3,7 +3,8 @@
 import bisect
 import functools
 import math
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ _SETTLED_HOURS = 72  # With less, the mood at a time of day rests on too few day
 _HALF_LIFE_HOURS, _HALF_LIFE_VOTES = 10 * 24, 1000  # A quiet brand's past fades more slowly.
 _HOUR_WORTH = 400  # However busy it is, one hour weighs no more than this many votes.
 _DAY_WORTH = 400  # The all-day share is a prior of this many votes for the share at a time of day.
-_FEWEST_VOTES = 3
+_FEWEST_VOTES, _FEWEST_JOINED = 3, 5
 _LEAST_BETWEEN_HOUR_SD, _LEAST_DISPERSION = 0.005, 0.4
 _OUTAGE_POSTS = 12  # A pause that would usually have had more posts is an outage, not a low rate.
 _LEAST_ON_FIRST_DAY = 25  # posts an hour
@@ -130,7 +131,7 @@ class History:
     ) -> WeeklyBaseline | None:
         """Learn from the hours from `since` to before `now`, but for those of one-off shifts."""
         spans = [(int(a // HOUR_S), int(b // HOUR_S) + 1) for a, b in shift_spans]
-        scorers = self._tallies[now].moods.keys() - {""}
+        scorers, since = self._tallies[now].moods.keys() - {""}, max([since, *self._joined(now)])
         for hours, fewest, most_per_hour in _TERMS:
             week = self._cached(now - now % hours, since, spans, ())
             if week and week.first.rate.per_hour < most_per_hour:
@@ -138,6 +139,33 @@ class History:
                 if min(ages, default=week.first.hours) >= fewest:
                     return week
         return self._cached(now, since, spans, tuple(sorted(scorers)))
+
+    def _joined(self, now: int) -> Iterator[int]:
+        """The hour at which a live service began, if it has brought most of the posts since.
+
+        The other services' earlier hours, such as a feed's old items, say nothing of what is normal
+        with it. A file's do, since the user gave it as history.
+        """
+        if len(totals := self._totals) <= 2:
+            return
+        bounds = now - LOOKBACK_HOURS, now + 1
+        start, end = (bisect.bisect_left(self._hours, hour) for hour in bounds)
+        posts, *services = totals
+        for its in services:
+            first = min(bisect.bisect_right(its, its[start]), end) - 1
+            brought, before = its[end] - its[first], posts[first] - posts[start]
+            has_most = brought >= _FEWEST_JOINED and 2 * brought > posts[end] - posts[first]
+            follows_live = 2 * sum(other[first] - other[start] for other in services) > before
+            if has_most and follows_live and self._hours[first] > now - HISTORY_HOURS:
+                yield self._hours[first]
+
+    @functools.cached_property
+    def _totals(self) -> list[list[int]]:
+        """The number of posts before each of the hours: in all, and then from each service."""
+        ordered = [self._tallies[hour] for hour in self._hours]
+        names = {name for tally in ordered for name in tally.services}
+        counts = ([tally.services.get(name, 0) for tally in ordered] for name in names)
+        return [[0, *accumulate(its)] for its in ([tally.posts for tally in ordered], *counts)]
 
     def _cached(
         self, end: int, since: int, spans: Iterable[tuple[int, int]], voting: tuple[str, ...]

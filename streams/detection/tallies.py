@@ -5,6 +5,7 @@ The votes are rationed, so that neither one account nor one text can move the mo
 
 import bisect
 import math
+from collections import Counter
 from collections.abc import Sequence, Set
 from copy import copy
 from operator import attrgetter
@@ -38,6 +39,7 @@ class Vote(Struct, array_like=True, gc=False):
     positive: float
     searched: bool = False  # A search fetched it, and a search brings no reposts.
     other_meaning: bool = False  # It is left out, and only tells how many such posts there are.
+    service: str = ""  # The live service that brought it, if no file did.
 
     @property
     def hour(self) -> int:
@@ -107,6 +109,7 @@ class Tally(Struct, array_like=True):
     searched: int = 0
     majority: Majority | None = None
     reposts: int = 0
+    services: dict[str, int] = field(default_factory=dict)  # The posts that each one brought.
 
     @property
     def steps(self) -> list[Step]:
@@ -202,6 +205,7 @@ class _Count:
         self._copies: dict[int, tuple[int, int]] = {}  # A negative wording's count and first time.
         self._steps: dict[tuple[int, str], Step] = {}
         self._moods: dict[str, Moods] = {}
+        self._services: Counter[str] = Counter()
 
     def copy(self) -> "_Count":
         twin = copy(self)
@@ -209,6 +213,7 @@ class _Count:
         twin._voted, twin._copies = self._voted.copy(), self._copies.copy()
         twin._steps = {key: copy(step) for key, step in self._steps.items()}
         twin._moods = {scorer: copy(moods) for scorer, moods in self._moods.items()}
+        twin._services = self._services.copy()
         return twin
 
     def add(self, votes: Sequence[Vote]) -> None:
@@ -237,6 +242,8 @@ class _Count:
                 step.searched += weight
             if vote.repost:
                 step.reposts += weight
+            if vote.service:
+                self._services[vote.service] += weight
             if label == "negative":
                 count, since_s = copies.get(wording) or (0, step.time_s)
                 copies[wording] = (count := count + weight), since_s
@@ -265,6 +272,7 @@ class _Count:
     def tally(self) -> Tally:
         steps = list(self._steps.values())
         tally = Tally(voting=self._weight * len(self._voted), moods=self._moods)
+        tally.services = dict(self._services)
         for step in steps:
             tally.posts += step.posts
             tally.searched += step.searched

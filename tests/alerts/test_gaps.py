@@ -71,3 +71,16 @@ def test_history_pages_nobody_unless_its_crisis_goes_on(desk, goes_on):
     assert ([shift.kind for shift in desk.shifts()], desk.inbox) == (["negative"], [])
     desk.feed(stream.run(0.2, *(crisis if goes_on else calm)[1:]))
     assert [shift.kind for shift in desk.pages] == ["negative"] * goes_on
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "is_surge"),
+    [("a.org", "bluesky", False), ("a.csv", "bluesky", True), ("a.org", "a.org", True)],
+)
+def test_a_service_that_joins_a_sparse_feed_is_no_surge(desk, earlier, later, is_surge):
+    stream = Stream()
+    posts = stream.run(100, per_minute=0.01, source=earlier)
+    posts += stream.run(3, per_minute=1, source=later)
+    for post in posts:
+        post.id = "feed:" * (post.source == "a.org") + post.id
+    assert bool(desk.feed(posts, every=10 * HOUR).pages) == is_surge

@@ -1,5 +1,6 @@
 """`produce` with several sources, and when it is stopped."""
 
+from tests.first_day import Networks
 from tests.support import eventually
 from tests.test_live import HANG, bluesky_service, matched, service  # noqa: F401
 from tests.test_sources import NAMED, SOURCES, through_a_kill, through_pauses_and_rotations
@@ -17,6 +18,17 @@ def test_produce_sends_every_post_of_every_source_through_a_kill(
     producer = through_a_kill(start, lambda _: cluster.documents(), (service, bluesky_service))
     assert sorted((d["id"], d["source"]) for d in cluster.documents()) == sorted(NAMED.items())
     assert producer.stop() == 1  # for the source that is missing
+
+
+def test_produce_sends_history_and_live_posts_once_through_their_faults(cluster, background):
+    def start(*arguments, **settings):
+        return background("produce", *arguments, **cluster.settings | settings)
+
+    cluster.run("setup", "--partitions", 2)
+    worker = cluster.worker("--brand", "Acme", model="vader")
+    with Networks() as networks:
+        assert networks.through_faults(start, lambda _: cluster.documents()).stop() == 0
+    eventually(lambda: worker.metric("moodwire_coverage", brand="Acme", state="covered"))
 
 
 def test_produce_asks_x_about_the_stored_posts_and_sends_their_deletions(

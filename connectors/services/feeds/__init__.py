@@ -11,4 +11,6 @@ def _listen(context: SourceContext, emit: Emit) -> None:
     FeedPoller.run(context, emit)
 
 
-SERVICE = Service("feed", _listen, schemes=SCHEMES, name_of=name_of, is_selective=False)
+SERVICE = Service(
+    "feed", _listen, schemes=SCHEMES, name_of=name_of, id_prefix="feed:", is_selective=False
+)
