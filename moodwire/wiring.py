@@ -203,6 +203,8 @@ def open_sources(
     names = list(dict.fromkeys(names))
     sources: dict[str, ports.Source] = {}
     whole, live = [], shown_names(names)
+    if settings.since and not live:
+        reader.ledger.tell("since applies to live sources alone, so files are read whole")
     for name in names:
         if service := service_named(name):
             ledger, notify = reader.ledger.of(live[name]), functools.partial(_notify, settings)

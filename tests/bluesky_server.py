@@ -29,14 +29,15 @@ def did_of(name):
 class Bluesky:
     """The account of `name` has the handle name.bsky.social, and its `followers`.
 
-    A call of a method takes the next of its `faults`: a status, "hang", "expire", or None.
+    A call of a method takes the next of its `faults`: a status, "hang", "expire", or None. A
+    call that hangs gets a 404 once `is_stuck` is cleared.
     """
 
     def __init__(self):
         self.posts, self.events, self.followers = {}, [], defaultdict(lambda: 7)
         self.calls, self.faults, self.cursors = [], defaultdict(list), []
         self.now, self.oldest_seq, self.page_size, self.hang_up = time.time, 0, 100, False
-        self.tokens, self._keys = {}, itertools.count()
+        self.tokens, self._keys, self.is_stuck = {}, itertools.count(), True
         app = web.Application()
         app.router.add_get(V2, self._jetstream)
         app.router.add_route("*", "/xrpc/{method}", self._call)
@@ -119,8 +120,10 @@ class Bluesky:
         self.calls.append((method, request.query))
         fault = self.faults[method].pop(0) if self.faults[method] else None
         if fault == "hang":
-            await asyncio.Event().wait()
-        elif fault == "expire":
+            while self.is_stuck:
+                await asyncio.sleep(0.01)
+            return _error(404, "NotFound")
+        if fault == "expire":
             self.tokens = {token: kind for token, kind in self.tokens.items() if kind != "access"}
         elif fault:
             limit = {"ratelimit-remaining": "0", "ratelimit-reset": str(int(time.time()) + 2)}

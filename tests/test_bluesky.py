@@ -122,7 +122,7 @@ def test_history_outlasts_a_rate_limit_and_renews_its_one_session(server, ledger
     client = Client(server, ledger, days=7).run(fetched(told))
     assert (client.ids, {post.followers for post in client.posts}) == (wanted, {7})
     assert (server.counts["createSession"], server.counts["refreshSession"]) == (1, 1)
-    assert "bluesky" not in ledger.activities[0].state.partition(";")[2]
+    assert "history" not in str(ledger.activities)
     assert any("its history waits: rate limited" in line for line in told)
     assert "s3cr" not in f"{told} {client.bookmarks}"
 
@@ -211,21 +211,21 @@ def test_live_posts_get_handles_followers_and_parents_in_batches_and_in_order(se
     assert (sum(map(len, asked)), len(asked) < 8) == (60, True)
 
 
-def test_a_look_up_that_hangs_holds_neither_the_stream_nor_its_posts(server, ledger, monkeypatch):
-    monkeypatch.setattr(stream, "_LOOK_UP_S", 0.3)
-    monkeypatch.setattr(stream, "_PATIENCE_S", 0)
-    server.faults["getProfiles"], client, read_meanwhile = ["hang"], Client(server, ledger), []
+def test_the_stream_is_read_during_a_look_up_and_loses_nothing_by_its_failure(
+    server, ledger, monkeypatch
+):
+    monkeypatch.setattr(stream, "_LOOK_UP_S", 600)
+    server.faults["getProfiles"], client = ["hang"], Client(server, ledger)
     server.post("ann", "Acme is late")
 
     def has_come():
         if server.calls and len(server.events) == 1:
             server.post("bob", "My cat")
-        read_meanwhile.append(ledger.counts["about no brand"] and not client.posts)
+        server.is_stuck = not ledger.counts["about no brand"]
         return client.posts
 
     assert client.run(has_come).posts[0].author == did_of("ann")
-    assert any(read_meanwhile)
-    assert "timed out; posts without a handle: 1" in ledger.activities[0].state
+    assert "answered 404; posts without a handle: 1" in ledger.activities[0].state
 
 
 @pytest.mark.parametrize("name", ["ann.bsky.social", did_of("ann")])
@@ -257,7 +257,8 @@ def test_stored_posts_get_their_engagement_less_and_less_often(server, ledger, t
         client.context = replace(client.context, queries=lambda: nullcontext(queries))
 
         def has_aged():
-            client.ahead_s = 1.05 * client.ahead_s + 1
+            if queries.named(ids[:1])[0].likes:
+                client.ahead_s *= 1.2
             return client.ahead_s > 3 * DAY
 
         client.run(has_aged)
@@ -277,8 +278,8 @@ def test_a_v2_host_is_resumed_by_its_own_number_unless_that_is_too_old(server, l
     assert (server.cursors[0], client.ids.count(ids[0])) == (3, 1)
     server.cursors.clear()
     server.oldest_seq = 9
-    client.run(lambda: len(server.cursors) > 1)
-    assert (server.cursors[0], server.cursors[1] > 10**15) == (3, True)
+    client.run(lambda: max(server.cursors, default=0) > 10**15)
+    assert server.cursors[0] == 3
 
 
 def test_bluesky_hears_nothing_of_a_stream_that_is_not_its_own():

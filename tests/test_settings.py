@@ -21,6 +21,8 @@ def test_flags_override_the_environment_which_overrides_the_file(monkeypatch):
         ('kafka_pasword = "hunter2"', "kafka_pasword is no setting; did you mean kafka_password"),
         ('kafka_password = "hunter2"', "SASL_SSL"),
         ('elasticsearch_url = "https://me:hunter2@host"', "move the login"),
+        ('since = "7 days"', "is no time in the past; give one such as 24h, 7d"),
+        ('since = "2999-01-01"', "is no time in the past"),
         ('prefix = "Acme Corp"', "setting prefix"),
         ("port = ", "not valid TOML"),
     ],

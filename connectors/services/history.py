@@ -150,7 +150,7 @@ class HistoryFetcher:
             note = f"fetching history: {done:.0%}, back to {reached:%Y-%m-%d %H:%M} UTC"
         else:
             note = "history fetched" if self._posts or not self._refused else ""
-        note = note and f"{note}, {self._posts:,} posts"
+        note = note and f"{note}, {self._posts:,} post{'s' * (self._posts != 1)}"
         self._ledger.set_note(note if left_s else "", "history")
         if note and (not left_s or self._clock.timer_s() - self._told_s >= _TELL_EVERY_S):
             self._told_s = self._clock.timer_s()

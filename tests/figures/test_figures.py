@@ -79,6 +79,17 @@ def test_a_brand_that_a_source_was_asked_for_later_has_not_grown(first_day):
     assert [its.share_of_voice.change for its in found.values()] == [None, None]
 
 
+@pytest.mark.parametrize(("last_searched_day", "change"), [(6, None), (13, 0)])
+def test_history_without_reposts_is_compared_only_with_history(last_searched_day, change):
+    posts = hourly(range(14))
+    for post in posts:
+        post.source = (
+            "bluesky history" if post.created_at < at(last_searched_day + 1) else "bluesky"
+        )
+    acme = week_of(posts).brands[0]
+    assert (acme.volume.change, acme.net_sentiment.change) == (change, 0)
+
+
 def test_a_silence_is_named_whatever_the_charts_step_and_takes_away_the_change_of_volume():
     holes = [*range(8 * 24 + 9, 9 * 24 + 7), *range(11 * 24 + 20, 12 * 24 + 14)]
     posts = [post for post in hourly(range(14), each=6) if int(post.id.split()[0]) not in holes]

@@ -70,6 +70,7 @@ class Bluesky(LiveClient):
         self._engagement = Engagement(context, clock)
         self._api: Xrpc | None = None
         self._lookups: Lookups | None = None
+        self._history: HistoryFetcher | None = None
         self._waiting: list[Event | Bookmark] = []
         self._cursor_us = self._marked_us = int(context.bookmarks.get(self.name, 0))
         self._threads = OrderedDict.fromkeys(context.bookmarks.get(_THREADS, b"").decode().split())
@@ -108,23 +109,18 @@ class Bluesky(LiveClient):
             self._ledger.tell(f"{self.name}: {name} has no history, as its query needs no word")
         if not queries:
             self._ledger.tell(f"{self.name}: history is fetched only for brands; add one")
-        history = HistoryFetcher(HISTORY, context, self._emit, self._clock, self._terms)
-        if self._has_gap:  # The host's oldest events may go before we have read them.
-            history.add_gap(self._cursor_us / 1e6, self._clock.latest_s() - _KEPT_S + HOUR_S)
+
+        def terms() -> set[str]:
+            return terms_of(self._brands())
+
+        self._history = history = HistoryFetcher(HISTORY, context, self._emit, self._clock, terms)
         api = LoggedIn(settings, session, self._clock, sleep)
         await history.run(PostSearch(api, context, self._clock, self._follow_past).page, sleep)
-
-    def _terms(self) -> set[str]:
-        return terms_of(self._brands())
 
     def _follow_past(self, post: Post) -> None:
         if self._clock.now_s() - post.time_s < RECENT_S:
             self._follow(_thread_of(post))
             self._engagement.follow(post)
-
-    @property
-    def _has_gap(self) -> bool:
-        return 0 < self._cursor_us / 1e6 < self._clock.latest_s() - _KEPT_S
 
     def wait_s(self, dropped: DroppedError) -> float:
         """A host that brought nothing new, or fell silent, gives way to the next."""
@@ -163,8 +159,13 @@ class Bluesky(LiveClient):
             ) from None
 
     async def _read(self, socket: aiohttp.ClientWebSocketResponse) -> None:
-        gap = "; it keeps only 36 hours, so some posts since the last run are missed"
-        self._ledger.report(f"{self.name}: connected to {self._host}{gap * self._has_gap}")
+        kept_s, gap = self._clock.latest_s() - _KEPT_S, ""
+        if 0 < self._cursor_us / 1e6 < kept_s:
+            gap = "; it keeps only 36 hours, so some posts since the last run are "
+            gap += "left to the history" if self._history else "missed"
+            if self._history:  # The host's oldest events may go before we have read them.
+                self._history.add_gap(self._cursor_us / 1e6, kept_s + HOUR_S)
+        self._ledger.report(f"{self.name}: connected to {self._host}{gap}")
         passing = asyncio.create_task(self._pass_on())
         try:
             async for text in texts_of(socket, SILENCE_S):
