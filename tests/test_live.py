@@ -483,6 +483,7 @@ def test_watch_keeps_a_brands_conversations_and_resumes_after_a_restart(service,
     ]
     service.script = [[*posts, HANG], [posts[2], post_at("d", 30, "me too", reply=reply), HANG]]
     settings = {"bluesky_url": f"ws://{service.address}/subscribe", "model": "vader"}
+    settings["bluesky_api_url"] = f"http://{service.address}"
     for stored in (2, 1):
         watch = background("watch", "bluesky", "--brand", "Acme", "--port", 0, **settings)
         eventually(lambda: watch.metric("moodwire_tweets_total") == stored)  # noqa: B023

@@ -52,6 +52,7 @@ def through_a_kill(start, stored, servers):
     bluesky.script = [[post_at("a", 0), PINGS], [post_at("a", 0), PINGS]]
     settings = {"x_url": f"http://{x.address}", "x_bearer_token": "t0ken"}
     settings["bluesky_url"] = f"ws://{bluesky.address}{V2}"
+    settings["bluesky_api_url"] = f"http://{bluesky.address}"
     first = start(**settings)
     eventually(lambda: len(stored(first)) == 4)
     add_row("g2")

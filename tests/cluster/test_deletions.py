@@ -136,10 +136,9 @@ def test_a_tweet_that_another_worker_erases_before_it_is_published_is_retracted(
 def test_produce_follows_a_live_source_and_resumes_where_it_stopped(cluster, background, service):  # noqa: F811
     def produce(*events):
         service.script.append([*events, HANG])
-        url = f"ws://{service.address}/subscribe"
-        return background(
-            "produce", "bluesky", "--brand", "Acme", bluesky_url=url, **cluster.settings
-        )
+        urls = {"bluesky_url": f"ws://{service.address}/subscribe"}
+        urls["bluesky_api_url"] = f"http://{service.address}"
+        return background("produce", "bluesky", "--brand", "Acme", **cluster.settings | urls)
 
     cluster.run("setup", "--partitions", 2)
     cluster.worker("--brand", "Acme", model="vader")
