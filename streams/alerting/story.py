@@ -13,6 +13,7 @@ from moodwire.records import ALL, Drivers, Example, Explanation, Intent, Result,
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import FEWEST, FoundTheme, find_themes, members
 from moodwire.streams.themes.posts import Posts
+from moodwire.streams.themes.reading import is_known_trouble
 from moodwire.text.links import without_links
 from moodwire.text.subjects import Vectors
 from moodwire.text.wording import wording
@@ -48,8 +49,10 @@ def story_of(
     themes = [Theme(t.name, t.query, len(held[t.query])) for t in risen[:_THEMES]]
 
     merits = _merits(posts, usual) * (1 + risen[0].held * risen[0].held.mean() if risen else 1)
-    rows, copies = posts.best(merits, EXAMPLES), copies_in(during)
-    examples = [Example.of(copies[wording(posts.copies[row][0].text)]) for row in rows]
+    quoted = [(posts.copies[row][0], posts.vectors[row]) for row in posts.best(merits, EXAMPLES)]
+    quoted = quoted if themes else _news_in(during, usual, brands) + quoted
+    copies, wordings = copies_in(during), dict.fromkeys(wording(post.text) for post, _ in quoted)
+    examples = [Example.of(copies[text]) for text in wordings]
     widest = max(copies.values(), key=authors_of)
 
     def share(count: int) -> str:
@@ -69,7 +72,7 @@ def story_of(
         said = about(risen)
         if len(said) == 1 and found[0] is not risen[0]:  # The new theme is not the largest.
             said.append(f"as usual {about([risen[0], found[0]])[1]}")
-    elif _has_company(rows[0], posts, usual):
+    elif _has_company(quoted[0][1], posts, usual):
         said = ["many make the same point"]
     elif (common := _commonest_term(during, drivers))[1] >= 2 * _LEAST_SHARE * len(during):
         said = [f"{share(common[1])} have “{common[0]}” in them"]
@@ -145,10 +148,26 @@ def _merits(posts: Posts, usual: Posts) -> Vectors:
     return np.asarray(rise * (1 + 0.5 * is_news + 0.1 * is_early))
 
 
-def _has_company(row: int, posts: Posts, usual: Posts) -> bool:
+def _news_in(
+    during: Sequence[Result], usual: Posts, brands: Brands
+) -> list[tuple[Result, Vectors]]:
+    """The best news post and its vector, where a crowd's reactions drown the news that caused them.
+
+    All the posts are searched, as their sample may miss it. Bad news that names a trouble is best.
+    """
+    news = [result for result in during if result.intent == "news"]
+    if len(news) >= _LEAST_SHARE * len(during) or len(posts := Posts(_some(news), brands)) < FEWEST:
+        return []
+    is_bad = np.array([first.label == "negative" for first, *_ in posts.copies])
+    is_bad &= [any(map(is_known_trouble, reading.words)) for reading in posts.readings]
+    rows = posts.best(_merits(posts, usual) * (1 + is_bad), 1)
+    return [(posts.copies[row][0], posts.vectors[row]) for row in rows]
+
+
+def _has_company(vector: Vectors, posts: Posts, usual: Posts) -> bool:
     """Whether many of the posts say much the same as this one, and few of the usual ones do."""
     sizes = np.array([len(copies) for copies in posts.copies])
-    alike, usually = (part.vectors @ posts.vectors[row] > _ALIKE for part in (posts, usual))
+    alike, usually = (part.vectors @ vector > _ALIKE for part in (posts, usual))
     usual_share = usually.sum() / (len(usual) + 1)
     return _stands_out(sizes[alike].sum(), sizes.sum(), usual_share, len(usual))
 

@@ -198,7 +198,11 @@ class Matcher:
             longer = [row for row in rows if len(row) > 1]
             if not longer:
                 return lambda text: not single.isdisjoint(text.terms)
-            return lambda text: not single.isdisjoint(text.terms) or any(map(text.has, longer))
+            lasts = {row[-1] for row in longer}  # A text without any of these needs no search.
+            return lambda text: (
+                not single.isdisjoint(text.terms)
+                or (not lasts.isdisjoint(text.terms) and any(map(text.has, longer)))
+            )
         if isinstance(query, Near):
             left, right = (
                 [row for phrase in side for row in self._rows_of(phrase)]

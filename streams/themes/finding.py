@@ -1,7 +1,7 @@
 """Finds themes in posts. The name comes first, and the theme is the posts that say as much.
 
-Each theme is a query for its name's words and their synonyms. So its posts bear out its name, and
-its counts and its lists always agree.
+Each theme is a query for its name's words and their synonyms, or for the phrases of a listed
+trouble. So its posts bear out its name, and its counts and its lists always agree.
 """
 
 import functools
@@ -16,18 +16,21 @@ import numpy as np
 from moodwire.records import Result
 from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.themes.posts import GAP, Flags, Posts, unit
-from moodwire.streams.themes.reading import DENIAL, Name
+from moodwire.streams.themes.reading import DENIAL, PROBLEMS, Name, stem_of, tells_trouble
 from moodwire.text.languages import ENGLISH
 from moodwire.text.queries import parse
 from moodwire.text.subjects import Vectors
 
 FEWEST = 3  # different posts, for a name or a theme
-_MOST_NAMES, _MOST_SPELLINGS = 150, 8
+_MOST_NAMES, _MOST_SPELLINGS = 150, 24
 # These were chosen on one half of the sets; see docs/topics.md.
 _SYNONYM, _SAME_SUBJECT, _RELATED, _WITH_COMPANY = 0.75, 0.6, 0.45, 1.08  # cosines of words
+_SAME_COMPANY = 0.45  # the cosine of a trouble's posts and those that only have its hint
 _IMPLIED = 0.6  # At least this share of a theme's posts have each word of its name, or a synonym.
+_IMPLIED_TROUBLE = 0.75  # the same for a listed trouble, whose name claims more
 _SAID = 0.2  # A phrase is worth less if under this share of its posts have it word for word.
 _PHRASE, _PROPER_NAME, _LEAST_WORTH = 1.5, 0.4, 0.3
+_LARGE = 0.1  # Only a theme with this share of the complaints may have a name without a trouble.
 _SETTING = 0.15  # A word in this share of all the talk is its setting, and no theme.
 _SAME_THEME = 0.75  # the cosine of two themes' centres
 _OWN_CAPITALS = re.compile(r"[A-Z]{2,3}s?|[A-Z]?[a-z]+[A-Z]\w*")  # as in IPO and iOS
@@ -41,6 +44,7 @@ class FoundTheme(NamedTuple):
     held: Flags  # its posts
     usual: float  # its share of the usual posts
     worth: float  # of each of its posts
+    fewest: float  # the posts that it must add to the other themes'
     centre: Vectors
     stems: frozenset[str]
 
@@ -53,21 +57,26 @@ def find_themes(posts: Posts, usual: Posts, most: int, rising: bool = False) -> 
     """Greedily take the theme that best covers the posts that the earlier ones have left.
 
     With `rising`, a theme is worth more the rarer it is in the `usual` posts, and it keeps the
-    posts that it shares with another.
+    posts that it shares with another. Otherwise, a theme of complaints must name a trouble, or be
+    too large to leave out.
     """
     options = list(_Naming(posts).themes(usual, rising)) if len(posts) >= FEWEST else []
     chosen: list[FoundTheme] = []
     left = np.ones(len(posts), bool)
 
     def gain(theme: FoundTheme) -> float:
-        new, size = np.count_nonzero(theme.held & left), np.count_nonzero(theme.held)
-        return float(new * theme.worth * (new >= max(FEWEST, size / 3, len(posts) / 300)))
+        new = np.count_nonzero(theme.held & left)
+        return float(new * theme.worth * (new >= theme.fewest))
 
     while options and len(chosen) < most and gain(best := max(options, key=gain)):
         chosen.append(best)
         left &= ~best.held
         options = [theme for theme in options if not theme.repeats(best)]
-    return chosen if rising else [_without(t, chosen[:place]) for place, t in enumerate(chosen)]
+    if rising:
+        return chosen
+    chosen.sort(key=lambda theme: -theme.worth)
+    apart = (_without(theme, chosen[:place]) for place, theme in enumerate(chosen))
+    return [theme for theme in apart if theme.held.sum() >= FEWEST]
 
 
 def _without(theme: FoundTheme, earlier: Sequence[FoundTheme]) -> FoundTheme:
@@ -88,15 +97,24 @@ class _Naming:
 
     def themes(self, usual: Posts, rising: bool) -> Iterator[FoundTheme]:
         names = list(self._names())
+        needs_trouble = not rising and self._posts.copies[0][0].label == "negative"
         for stems, name, said in names:
-            groups = self._groups(stems)
+            is_listed, is_thing = any(word.trouble for word in name), name[-1] is PROBLEMS
+            is_trouble = is_listed or is_thing or tells_trouble(name)
+            if needs_trouble and not is_trouble and said < _SAID * _LARGE * len(self._posts):
+                continue
+            groups = self._groups(stems, _IMPLIED_TROUBLE if is_listed else _IMPLIED)
             held = self._posts.holding(groups)
             size, share = held.sum(), held.mean()
             usually = usual.holding(groups).sum() / (len(usual) + 1)
             is_proper = all(word.tag in "M0" for word in name)
-            is_setting = len(stems) == 1 and _SETTING < share < 2 * usually
+            is_setting = len(stems) == 1 and not is_listed and _SETTING < share < 2 * usually
             if size < FEWEST or (is_setting and (is_proper or not rising)):
                 continue
+            fewest = max(FEWEST, size / 3, len(held) / 300)
+            is_praised = not (is_listed or is_thing) and share < 2 * usually  # as "waterproof" is
+            if needs_trouble and (is_praised or not is_trouble):
+                fewest = max(fewest, len(held) * max(_LARGE, 2 * usually))
             # A theme's coherence is the root of the mean cosine between two of its posts. That is
             # measured from the centre of all posts, so it is low for a theme that most are in.
             total = self._vectors[held].sum(0)
@@ -106,14 +124,16 @@ class _Naming:
                 worth = (1 + worth) * max(1 - usually / share, 0.3)
             elif is_proper:
                 worth *= _PROPER_NAME
-            if rising or worth >= _LEAST_WORTH:
+            if size >= fewest and (rising or is_listed or worth >= _LEAST_WORTH):
                 every = frozenset(stems).union(*groups)
                 # A phrase says more than a word. Of two that are equal, the longer is taken.
-                worth *= (_PHRASE + len(stems) / 100) if " " in _heading(name) else 1
+                says_more = is_listed or (" " in _heading(name) and not is_thing)
+                worth *= (_PHRASE + len(stems) / 100) if says_more else 1
                 # Two of its own words may say more than one, as "phone calls" does.
                 fuller = (n for its, n, _ in names if len(its) > len(stems) and every >= set(its))
-                heading, query = _heading(next(fuller, name)), self._query(groups)
-                yield FoundTheme(heading, query, held, usually, worth, unit(total), every)
+                heading = _heading(name if is_listed or is_thing else next(fuller, name))
+                query = self._query(groups)
+                yield FoundTheme(heading, query, held, usually, worth, fewest, unit(total), every)
 
     def _names(self) -> Iterator[tuple[list[str], Name, int]]:
         """The commonest phrases: the stems of each, its best form, and how many posts have it."""
@@ -129,7 +149,7 @@ class _Naming:
             if len(name) > 1 or name[0].tag != "M" or said >= uses / 3:
                 yield list(dict.fromkeys(w.stem for w in name if w.stem in stems)), name, said
 
-    def _groups(self, stems: Sequence[str]) -> _Groups:
+    def _groups(self, stems: Sequence[str], implied: float) -> _Groups:
         """The stems' synonyms. A stem that mostly comes with the others anyway is left out."""
         holding, taken, groups = self._posts.holding, set(stems), []
         for stem in stems:
@@ -141,24 +161,33 @@ class _Naming:
             if rest and spare != [DENIAL] and rest != [[DENIAL]] and (held := holding(rest)).any():
                 ways.append((holding([spare])[held].mean(), rest))
         # A much lower share is a much wider way. Among the widest, the truest to the name is taken.
-        shorter = [way for way in ways[1:] if way[0] >= _IMPLIED] or ways[:1]
+        shorter = [way for way in ways[1:] if way[0] >= implied] or ways[:1]
         return max(way for way in shorter if way[0] <= min(shorter)[0] + 0.2)[1]
 
     def _synonyms_of(self, stem: str) -> list[str]:
         """The rarer stems that mean the same, or much the same and keep the same company."""
         posts, row = self._posts, self._posts.rows[stem]
-        alike, count = posts.meanings @ posts.meanings[row], posts.counts[row]
-
-        held = posts.holding([[stem]])
+        count, held = posts.counts[row], posts.holding([[stem]])
         company = self._company(row, held)
 
+        def shares_company(other: int) -> float:
+            its_posts = posts.holding([[posts.words[other].stem]]) & ~held
+            return float(company @ self._company(other, its_posts))
+
+        if trouble := posts.words[row].trouble:
+            hints = (hint for hint in map(stem_of, trouble.hints.split()) if hint in posts.rows)
+            rarer = (hint for hint in hints if (posts.holding([[hint]]) & ~held).sum() <= count)
+            return [hint for hint in rarer if shares_company(posts.rows[hint]) >= _SAME_COMPANY]
+
+        alike = posts.meanings @ posts.meanings[row]
+
         def is_synonym(other: int) -> bool:
-            word, tags = posts.words[other], {posts.words[other].tag, posts.words[row].tag}
-            if tags & {"M", "#", "X"} or not max(2, count / 30) <= posts.counts[other] <= count:
+            tags = {posts.words[other].tag, posts.words[row].tag}
+            if tags & set("M#XTU") or not max(2, count / 30) <= posts.counts[other] <= count:
                 return False
-            its_company = self._company(other, posts.holding([[word.stem]]) & ~held)
             least = _SAME_SUBJECT if tags <= {"S", "Q"} else _SYNONYM
-            return bool(alike[other] >= min(least, _WITH_COMPANY - company @ its_company))
+            cosine = float(alike[other])
+            return cosine >= least or cosine + shares_company(other) >= _WITH_COMPANY
 
         related = np.flatnonzero(alike >= _RELATED).tolist()
         return [posts.words[other].stem for other in related if is_synonym(other)]
@@ -172,22 +201,25 @@ class _Naming:
         """Its words are quoted, so that a search and a topic read them alike."""
         sides = []
         for group in groups:
-            uses = (self._posts.forms[stem] for stem in group)
-            counts = sum((Counter({w.spelling: n}) for u in uses for w, n in u.items()), Counter())
+            counts = Counter[str]()
+            for word, count in (use for stem in group for use in self._posts.forms[stem].items()):
+                counts[word.spelling] += count
             common = counts.most_common(_MOST_SPELLINGS)
-            sides.append(" OR ".join(f'"{w}"' for w, count in common if 50 * count >= common[0][1]))
+            kept = (w for w, count in common if " " in w or 50 * count >= common[0][1])
+            sides.append(" OR ".join(f'"{w}"' for w in kept))
         pairs = itertools.pairwise(map(_bracketed, sides))
         return " AND ".join(f"{first} NEAR/{GAP} {second}" for first, second in pairs) or sides[0]
 
 
 def _best_form(names: Sequence[Name]) -> Name:
-    """The commonest form, but a heading would rather have a plural, and no needless capitals."""
+    """The commonest form, but a heading would rather end in a plural, and no needless capitals."""
     counts = Counter(names)
 
     def merit(name: Name) -> float:
         own = sum(w.tag.isupper() and bool(_OWN_CAPITALS.fullmatch(w.written)) for w in name)
         miscased = sum(word.written.islower() == (word.tag == "M") for word in name)
-        return counts[name] * (6 if name[-1].is_plural else 1) * 3.0 ** (2 * own - miscased)
+        plurals = name[-1].is_plural - any(word.is_plural for word in name[:-1])
+        return counts[name] * 6.0**plurals * 3.0 ** (2 * own - miscased)
 
     return max(counts, key=merit)
 

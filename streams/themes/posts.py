@@ -18,6 +18,7 @@ Flags = NDArray[np.bool_]
 
 GAP = 2  # The words of a name may have this many others between them.
 _OPENING = 6  # Texts that begin with this many of the same subject words are taken for copies.
+_SUBJECTS = "SNQADGEVWMXTU"  # the tags of subject words
 _CANDIDATES = 300
 
 
@@ -34,11 +35,11 @@ class Posts:
     def __init__(self, results: Sequence[Result], brands: Brands) -> None:
         same: dict[object, list[Result]] = defaultdict(list)
         for result in sorted(results, key=lambda r: (r.time_s if r.created_at else 0, r.id)):
-            subjects = (w.stem for w in read(result.text).words if w.tag in "SNQADGEVWMX")
+            subjects = (w.stem for w in read(result.text, result.label).words if w.tag in _SUBJECTS)
             opening = tuple(itertools.islice(subjects, _OPENING))
             same[opening if len(opening) == _OPENING else wording(result.text)].append(result)
         self.copies = list(same.values())  # the earliest first
-        self.readings = [read(first.text) for first, *_ in self.copies]
+        self.readings = [read(first.text, first.label) for first, *_ in self.copies]
 
         # Each post is followed by a gap, so that no phrase runs on into the next.
         texts = [reading.words + (BREAK,) * (GAP + 1) for reading in self.readings]
@@ -82,7 +83,8 @@ class Posts:
     def best(self, merits: Vectors, most: int) -> list[int]:
         """The posts of most merit among those that are easy to follow. Each adds something."""
         rows = [row for row in np.argsort(-merits, kind="stable")[:_CANDIDATES] if merits[row] > 0]
-        worth = merits[rows] * [clarity(self.copies[row][0].text) + 0.01 for row in rows]
+        firsts = [self.copies[row][0] for row in rows]
+        worth = merits[rows] * [clarity(first.text, first.label) + 0.01 for first in firsts]
         chosen = []
         for _ in range(min(most, len(rows))):
             place = worth.argmax()

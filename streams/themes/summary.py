@@ -73,13 +73,17 @@ def _themes(
 ) -> Iterator[Topic]:
     left = {label: [r for r in its if not r.topics] for label, its in now.results.items()}
     for label, posts, themes in themes_in(left, brands):
-        held = members(themes.values(), now.results[label])
-        were = members(themes.values(), earlier.results[label] if earlier else [])
+        # The two periods are matched together, so that each word is looked up once.
+        before = earlier.results[label] if earlier else []
+        held, past = members(themes.values(), now.results[label] + before), set(map(id, before))
         for name, query in themes.items():
-            topic = now.topic(name, query, held[query], edges)
-            topic.found_in, topic.examples = label, _typical(name, held[query], posts)
+            its, were = (
+                [r for r in held[query] if (id(r) in past) == was] for was in (False, True)
+            )
+            topic = now.topic(name, query, its, edges)
+            topic.found_in, topic.examples = label, _typical(name, its, posts)
             if topic.examples:
-                yield earlier.compared(topic, were[query]) if earlier else topic
+                yield earlier.compared(topic, were) if earlier else topic
 
 
 class _Sample:

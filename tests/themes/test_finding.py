@@ -8,6 +8,8 @@ from moodwire.streams.brands.matcher import Matcher
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import find_themes, members
 from moodwire.streams.themes.posts import Posts
+from moodwire.streams.themes.reading import read
+from moodwire.streams.themes.troubles import TROUBLES, troubles_by_phrase
 from moodwire.text.queries import parse_search
 from tests.themes.shop import said, subjects_of, tweets
 
@@ -27,13 +29,13 @@ def among_others(*sayings, each=12):
 
 
 @pytest.mark.parametrize("count", [36, 600])
-def test_each_subject_is_one_theme_under_a_phrase_that_its_tweets_use(count):
+def test_each_subject_is_one_theme_whose_name_tells_its_trouble(count):
     found = themes_in(results := tweets(count, subjects=COMPLAINTS))
     held = members(found.values(), results)
     names = {name: subjects_of(held[query]) for name, query in found.items()}
-    assert names.pop("On hold") == {"hold"}
-    assert (names.pop("App crashes", None) or names.pop("App crashed")) == {"app"}
-    assert {*names} <= {"Lost parcel", "Lost package", "Parcel", "Package"}
+    assert names.pop("Long waits on hold") == {"hold"}
+    assert names.pop("App crashing") == {"app"}
+    assert {*names} <= {"Missing parcel", "Missing package"}
     assert {*map(frozenset, names.values())} == {frozenset(["parcel"])}
 
 
@@ -41,26 +43,52 @@ def test_each_subject_is_one_theme_under_a_phrase_that_its_tweets_use(count):
     ("sayings", "name"),
     [
         (["The soup was cold", "Such cold soup"], "Cold soup"),
-        (["I can't log in", "I cannot login"], "Can't log in"),
+        (["I can't log in", "I cannot login"], "Login problems"),
         (["Too many ads"], "Too many ads"),
-        (["My order was not delivered"], "Order not delivered"),
+        (["My order was not delivered", "The order never arrived"], "Order not received"),
         (["You cancelled my order"], "Cancelled order"),
         (["The line up is dull", "What a lineup"], "Line up"),
         (["I hate this ipo", "Why the ipo", "Ugh, the IPO"], "IPO"),
-        (["No refund", "Still no refund"], "No refund"),
+        (["No refund", "Still no refund"], "Refund problems"),
+        (["The wifi is down", "No internet", "Yet another outage"], "Service outages"),
+        (["$ACME is down"], "Falling share price"),
+        (["The kettle doesn’t work", "My kettle stopped working"], "Kettle not working"),
+        (["Fix the app"], "App problems"),
+        (["Ugh, these batteries"], "Battery problems"),
     ],
 )
 def test_a_name_says_what_people_said_and_its_variants_are_one_theme(sayings, name):
     found = themes_in(results := among_others(*sayings))
-    assert found.keys() == {name, "On hold"}
+    assert found.keys() == {name, "Long waits on hold"}
     assert len(members([found[name]], results)[found[name]]) == 12 * len(sayings)
 
 
 def test_a_theme_opens_only_posts_that_bear_out_its_name():
     others = ["Back home now", "Do not call me names", "They call it a day", "Call it luck"]
     found = themes_in(results := among_others("Nobody gave me a call back", *others))
-    held = members(found.values(), results)[found["Call back"]]
+    held = members(found.values(), results)[found["Poor phone support"]]
     assert ["call back" in result.text for result in held] == [True] * 12
+
+
+@pytest.mark.parametrize(
+    ("saying", "names"), [("Ugh, this music", []), ("Ugh, this recall", ["Recall"])]
+)
+def test_a_small_theme_of_complaints_is_dropped_unless_its_name_tells_a_trouble(saying, names):
+    assert sorted(themes_in(among_others(saying, each=5))) == ["Long waits on hold", *names]
+
+
+def test_praise_is_not_named_as_a_trouble():
+    sayings = ["Thanks for the refund", "Such a battery"]
+    results = [said(f"{text}, {n}", f"{text}{n}", "positive") for text in sayings for n in range(9)]
+    assert themes_in(results).keys() == {"Refund", "Battery"}
+
+
+def test_each_listed_phrase_is_read_as_its_trouble():
+    for phrase, trouble in troubles_by_phrase().items():
+        if trouble:
+            words = read.__wrapped__(" ".join(phrase).replace("$", "$ACME"), "negative").words
+            assert [word.trouble for word in words] == [trouble]
+    assert set(troubles_by_phrase().values()) == {None, *TROUBLES}
 
 
 def test_a_post_counts_in_one_theme():
@@ -86,13 +114,13 @@ def test_a_word_that_all_the_talk_has_is_no_theme():
         "RT @user{n}: my battery exploded",  # copies
         "Battery explodes, fire crews evacuate village school {n}",  # a headline, with changes
         "@AcmeHelp Acme is the worst, {n} times over #Acme https://battery.example/{n}",
-        "Holy cow, fix the app, it has to work, {n} times I said it",
+        "Holy cow, fix the thing, it has to work, {n} times I said it",
         "My order id is AB12345 and I said so {n} times",
     ],
 )
 def test_copies_brands_links_ids_and_vague_words_make_no_theme(text):
     results = [said(text.format(n=n), n) for n in range(50)]
-    assert list(themes_in(results + tweets(60, 0, ["hold"]))) == ["On hold"]
+    assert list(themes_in(results + tweets(60, 0, ["hold"]))) == ["Long waits on hold"]
 
 
 def test_other_languages_make_no_theme():
@@ -106,6 +134,7 @@ _ODD = (
     "or near not İPHONE ß #a_b #Späti x's rock'n'roll w*ld a-b ＃ｆｕｌｌ 日本 😡 $5 refund late no"
 )
 PIECES = [*_ODD.split(), '"', "e" * 30, "log", "in", "Zed", "7", "battery's", "can't"]
+PIECES += ["$ACME down", "doesn’t work", "out-of-stock", "app", "where's", "is down"]
 
 
 @settings(max_examples=60)

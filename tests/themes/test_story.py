@@ -101,7 +101,22 @@ def test_an_open_shift_follows_the_crisis_and_an_ended_one_tells_all_of_it(monke
     assert ended.startswith("Complaints about Acme rose: 60% are about “Cancelled flight”, and 40%")
     for most in (10_000, 200):  # It may have more posts than are read.
         monkeypatch.setattr(explanation, "_MOST_DURING", most)
-        assert "rose: lately, 80% are about “No refund”" in stage.shift().summary
+        assert "rose: lately, 80% are about “Refund problems”" in stage.shift().summary
+
+
+def test_where_a_crowd_only_reacts_the_quote_is_the_news_that_it_reacts_to():
+    news = [
+        "Acme is in the papers today, as it shows a new logo at a fair in the capital.",
+        "Acme shuts its offices for a week, after a wave of resignations among its engineers.",
+        "Acme engineers at a football match",
+    ]
+    crowd = [
+        f"{n}: Goodbye Acme, and see you all at the {thing}"
+        for n in range(5)
+        for thing in THINGS.split()
+    ]
+    shift = Stage(news + crowd, ["news"] * 3).shift()
+    assert shift.summary.endswith(f"“{news[1]}”")
 
 
 def test_a_brand_whose_name_has_no_word_is_explained_too():

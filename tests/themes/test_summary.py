@@ -44,11 +44,11 @@ def figures(topic):
 def test_found_themes_have_counts_trends_moods_and_examples_that_a_search_confirms():
     found = summarise(queries := stored(PLAIN), PLAIN)
     topics = {topic.name: topic for topic in found.topics}
-    assert figures(topics["On hold"]) == (120, (120, 0, 0), 50, [60, 60], False)
+    assert figures(topics["Long waits on hold"]) == (120, (120, 0, 0), 50, [60, 60], False)
     assert [topic.name for topic in found.topics if topic.found_in == "positive"] == [
         "Friendly staff"
     ]
-    assert subjects_of(topics["On hold"].examples) == {"hold"}
+    assert subjects_of(topics["Long waits on hold"].examples) == {"hold"}
     assert (found.suggested, found.is_behind) == ([], False)
     for topic in found.topics:
         its = Selection(brand="Acme", label=topic.found_in, words=topic.query, start=START_S)
@@ -67,7 +67,11 @@ def test_the_users_topics_are_counted_exactly_and_themes_are_found_in_the_rest(
         ("Praise", 1, (0, 0, 1), 0, [1, 0], False, 1),
         ("Unsaid", 0, (0, 0, 0), 0, [0, 0], False, 0),
     ]
-    assert {topic.name for topic in found.suggested} == {"On hold", "App crashes", "Friendly staff"}
+    assert {topic.name for topic in found.suggested} == {
+        "Long waits on hold",
+        "App crashing",
+        "Friendly staff",
+    }
     for theme in found.suggested:
         assert theme.estimated == (most_read == 200)
         assert theme.count == pytest.approx(120, rel=0.3)
