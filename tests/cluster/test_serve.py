@@ -52,7 +52,7 @@ def test_the_page_reads_corrects_and_edits_the_cluster_behind_its_token(
         cluster.settle(fleet.start())
         cluster.run("produce", "-", stdin=jsonl(rows))
         eventually(lambda: api("count")["negative"] == 36)
-        assert topics()["On hold"] == 12
+        assert topics()["Long waits on hold"] == 12
         eventually(lambda: "Acme" in api("state")["coverage"])
 
         api("catalogue", {"kind": "topic", "name": "Phones", "query": "hold"})
