@@ -8,7 +8,7 @@ from moodwire.connectors.stores.sqlite import text_index
 from moodwire.errors import MoodwireError
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.ports import Handling, Reply, Selection
-from moodwire.records import ConflictError, DeletePost, InContext, Post, Result
+from moodwire.records import SAMPLE_HASHES, ConflictError, DeletePost, InContext, Post, Result
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
@@ -105,6 +105,32 @@ def test_a_team_can_empty_the_inbox(it, monkeypatch):
         6,
     )
     assert it.queries.answers(Selection(), NAMES).estimated
+
+
+def test_a_customers_own_case_leads_its_rank_unless_another_post_reaches_far(it):
+    texts = {
+        "aside": "@ann Acme is a negative complaint",
+        "slogan": "Acme is a negative complaint #AcmeOut",
+        "remark": "Acme is a negative complaint too",
+        "mine": "Acme, I’m sending a negative complaint",
+        "asked": "@AcmeUK Acme, I’m making a negative complaint",
+        "order": "@Acme a negative complaint: where is my order?",
+        "hurt": "@ann Acme does harm",
+    }
+    add(it, *(Post(id, text, id, at(n)) for n, (id, text) in enumerate(texts.items())))
+    add(it, Post("star", "What a negative complaint Acme is", "star", at(9), followers=10**4))
+    assert shown(it) == "hurt star order asked mine remark slogan aside"
+
+
+def test_a_small_sample_a_long_feed_and_many_values_lose_nothing(it, monkeypatch):
+    monkeypatch.setattr("moodwire.connectors.stores.search.queries._MOST_STANDINGS", 2)
+    posts = [Post(f"p{n}", "Acme", "a", at(n * HOUR // 2), source=f"s{n % 5}") for n in range(100)]
+    add(it, *posts)
+    feed = it.queries.feed(Selection(end=START_S + 49 * HOUR - 1), 200)
+    assert [result.id for result in feed] == [post.id for post in posts[97::-1]]
+    assert [its.total for its in it.queries.count_by(Selection(), "source").values()] == [20] * 5
+    lowest = [post.id for post in posts if post.sample_hash < 0.05 * SAMPLE_HASHES]
+    assert [result.id for result in it.queries.sample(Selection(), 5)] == lowest != []
 
 
 def test_posts_without_words_are_no_copies_of_each_other():

@@ -118,3 +118,16 @@ def test_a_care_shift_through_serve(open_page, cluster, background, tmp_path):  
         add(*ROWS)
         fleet.until(lambda: len(served.listed()) == len(ROWS))
         care_shift(open_page(), open_page(user="bob"), served.address, add)
+
+
+def test_an_inbox_too_large_to_read_says_what_it_leaves_out(page, stage):
+    def overfull(route):
+        answer = route.fetch().json()
+        route.fulfill(json=answer | {"older": 12_345})
+
+    page.route("**/api/inbox?*", overfull)
+    for tab, panel in (("overview", ".care"), ("inbox", ".inbox")):
+        page.goto(stage.at(tab=tab, brand="Bigair", period="24h"))
+        expect(page.locator(panel)).to_contain_text("This leaves out 12,345 older mentions")
+    expect(page.locator(".inbox .note")).to_contain_text("At least")
+    page.unroute_all(behavior="ignoreErrors")
