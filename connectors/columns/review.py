@@ -116,14 +116,14 @@ class Review(Judge):
         """A category is no text, and a title is the text only where there is no body."""
         taken, free = self._taken("text"), self._free()
         titles = [n for n in self._headed(_TITLE, taken + free) if self._is_title(n)]
+        posts = [n for n in free if senses(self.headings[n]) - {"filler"} == {"post"}]
         if taken and taken[0] not in titles:
             if plain(heading := self.headings[taken[0]]) == "text" or not self._is_terse(taken[0]):
                 return taken
             is_guess, is_category = "unknown" in senses(heading), self._is_category(taken[0])
-            better = self._bodies(self._named("text")) if is_category else []
+            better = self._bodies(self._named("text") + posts) if is_category else []
             empty = self.empty_texts() if is_guess else []
             return better + empty + ([] if is_category and is_guess else taken)
-        posts = [n for n in free if senses(self.headings[n]) - {"filler"} == {"post"}]
         if not (titles := [n for n in titles if self.cells(n)]):
             return self._bodies(posts) + taken
         longer = [n for n in self._prose() if self._size(n) > self._size(titles[0])]
