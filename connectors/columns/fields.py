@@ -53,7 +53,7 @@ _identity = operator.attrgetter("id", "text", "author", "created_at")
 _TIME_FIELDS = {"created_at", "date", "time", "timezone"}
 _MOST_OTHERS = 16
 _QUOTED = re.compile(r"""=?['"‘“`]([^\s'"]+)['"’”`]""")
-_QUOTES = tuple("'\"’”`")
+_QUOTES = frozenset("'\"’”`")
 # What sites leave in place of a post: [removed], or "This comment was deleted by its author."
 _REMOVED = re.compile(
     r"(?i)(?:\[ ?|(?:this|the) (?:post|comment|message|tweet|review) (?:was|is|has been) )"
@@ -93,22 +93,22 @@ def _review(fields: Fields) -> bool:
     This comes last, since the earlier drafts must stay as the releases read them.
     """
     cell, values = fields.pop("unrepaired"), fields.pop("reviewed", None) or {}
-    text = fields.get("text")
-    if "text" in values or isinstance(cell, list):
-        text = _plain(values.get("text", cell))
-    elif cell and "<" in str(cell) and (shown := as_plain_text(str(cell))) is not None:
+    row, text = fields | values if values else fields, fields.get("text")
+    if type(cell) is not str or "text" in values:
+        text = _plain(row.get("text"))
+    elif "<" in cell and (shown := as_plain_text(cell)) is not None:
         text = shown or "[removed]"  # It is only an image.
-    is_removed = isinstance(text, str) and _REMOVED.fullmatch(text.strip())
-    title = values.get("title") or fields.get("title")
+    is_removed = type(text) is str and len(text) < 80 and _REMOVED.fullmatch(text.strip())
     # Beside a reply, the title is its thread's.
-    if title and not optional(fields | values, "reply_to_id") and (title := _title(title)):
+    if "title" in row and not optional(row, "reply_to_id") and (title := _title(row["title"])):
         text, is_removed = _under(title, None if is_removed else text), None
     if not is_removed and text is not fields.get("text"):
         values["text"] = text
-    for name in ("id", "author_id"):
-        if type(id := values.get(name, fields.get(name))) is str and id.endswith(_QUOTES):
-            values[name] = unquoted(id)
-    if type(author := values.get("author", fields.get("author"))) is str and is_stand_in(author):
+    if type(id := row.get("id")) is str and id[-1:] in _QUOTES:
+        values["id"] = unquoted(id)
+    if type(id := row.get("author_id")) is str and id[-1:] in _QUOTES:
+        values["author_id"] = unquoted(id)
+    if type(author := row.get("author")) is str and is_stand_in(author):
         values["author"] = None
     if values:
         revise(fields, **values, is_reviewed=True)
@@ -421,7 +421,7 @@ def _pointer(fields: Fields, name: str) -> str | None:
     value = fields.get(name)
     if value is None or (type(value) is str and (not value or _EXACT_ID.fullmatch(value))):
         return value or None
-    if type(value) is str and value.endswith(_QUOTES):
+    if type(value) is str and value[-1] in _QUOTES:
         fields = fields | {name: (value := unquoted(value))}
     if (named := _REDDIT_NAME.fullmatch(str(value))) and "_" not in str(fields.get("id")):
         return named[1]

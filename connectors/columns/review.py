@@ -47,6 +47,7 @@ _REFERENCE = re.compile("referenced?(?:message|comment)id$")
 _ROUNDED = re.compile(r"(?i).*e\+\d+|\d{15}0+")
 _CLIENT = re.compile(r"(?i)<a |twitter (?:for|web) ")  # X's `source` is the app that was used.
 _TIMES_COMPARED = 20
+_ANOTHER_ZONE = timezone(timedelta(hours=1))  # Only a time without a zone reads otherwise in it.
 _SAVING_S = 5  # the longest usual gap between rows that are saved in one go
 _NO_AUTHOR = {"parent", "reply", "repost", "other", "time", "kept", "lang"}
 _NO_PARENT = WHO | {"name", "count", "time", "made", "thread"}
@@ -257,7 +258,9 @@ class Review(Judge):
             gaps = [ours[row] - theirs[row] for row in ours.keys() & theirs.keys()]
             if not gaps or "local" in senses(self.headings[other]):
                 continue
-            is_local = not (has_zone or self._is_zoned(taken[0])) and self._is_zoned(other)
+            is_local = not has_zone and ours != self._times(taken[0], order, _ANOTHER_ZONE)
+            is_local &= theirs == self._times(other, order, _ANOTHER_ZONE)
+            # Zones differ by quarters of an hour, and a local time may lack its seconds.
             if is_local and all(abs(gap) < 15 * HOUR_S and -gap % 900 < 60 for gap in gaps):
                 return [other]
             if min(gaps) > 0 and "unknown" not in senses(self.headings[other]):
@@ -274,10 +277,6 @@ class Review(Judge):
                 with suppress(MoodwireError):
                     times[n] = dates.read(dates.respelt(value)).timestamp()
         return times
-
-    def _is_zoned(self, place: int) -> bool:
-        elsewhere = timezone(timedelta(hours=1))
-        return self._times(place) == self._times(place, zone=elsewhere)
 
     def _source(self) -> list[int]:
         """A source names a network or a publication, and neither an app nor one post."""

@@ -27,6 +27,7 @@ _CUT = "?" * (_LONGEST_TITLE + 1)  # stands for a longer line, which no row coul
 _BLANKS = f" \r\n{tables.SEPARATORS}"
 _AFTER_A_RECORD = " \t\r\n,"
 JSON_LINE = re.compile(r'\s*\{\s*"')
+_JSON_KEY = re.compile(r'\s*"[^"]*"\s*:')
 DOCUMENT = re.compile(
     r"""\s*(?:
         window\.YTD\.[\w.]+ \s* = \s* (?=\[)  # an account archive's script, which is never run
@@ -133,6 +134,8 @@ class LineRecords:
             if JSON_LINE.match(line):
                 self.is_json = True
                 return itertools.chain(top, [(number, line)], lines)
+            if top and _JSON_KEY.match(line) and top[-1][1].strip() == "{":
+                raise MoodwireError("has other lines above its JSON; remove them")
             if line.strip(_BLANKS):
                 top.append((number, _CUT if len(line) > _LONGEST_TITLE else line))
                 header = tables.header_in(line, len(top) - 1, layouts.columns)

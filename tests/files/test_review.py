@@ -64,7 +64,7 @@ MISLEADING = {
     ),
     "a relative time": talk("date", time=["3 days ago"] * 3, time_guessed=UNIX),
     "a local time": talk(
-        date=[f"{at(unix - UNIX[0] + 19_800):%Y-%m-%d %H:%M}" for unix in UNIX], epoch=UNIX
+        date=[f"{at(unix - UNIX[0] + 19_800):%m/%d/%Y %H:%M}" for unix in UNIX], epoch=UNIX
     ),
     "a thread's id": talk("id", post_id=["t77"] * 3, comment_id=IDS),
     "a post's id beside each comment's": talk("id", post_id=["t1", "t2", "t3"], comment_id=IDS),
@@ -166,6 +166,11 @@ def test_the_title_of_a_page_or_an_error_is_no_post(ledger):
     page = {"video": video, "links": [{"title": "Our shop"}], "comments": records(TALK)}
     error = {"title": "Too Many Requests", "detail": "Try again in a while"}
     assert [tweet.text for tweet in read(ledger, jsonl([page, error]))] == TEXTS
+
+
+def test_json_below_another_line_is_not_taken_for_a_table(ledger):
+    with pytest.raises(MoodwireError, match="other lines above its JSON"):
+        read(ledger, "// saved today\n" + json.dumps({"text": ["a", "b"]}, indent=1))
 
 
 def test_a_text_in_parts_is_joined(ledger):
