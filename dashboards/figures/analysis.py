@@ -92,8 +92,8 @@ class Analysis(Figures):
         now, before = during(Selection(brand=selection.brand), period), self.compared(view, period)
         if not before and covers(self.queries, period.before()):
             before = period.before()
-        edges = period.edges(_TREND_STEPS)
-        return self.summarise(self.queries, now, before and during(now, before), edges, True)
+        then = during(now, before) if before else None
+        return self.summarise(self.queries, now, then, period.edges(_TREND_STEPS), True)
 
     def story(self, view: View) -> Explanation:
         """What happened in any stretch of time, told as a shift is."""

@@ -329,10 +329,10 @@ class SearchQueries(BaseQueries):
         fields = ["created_at", "id", "brand", "keys.urgency", "edit_id", "keys.wording", "intent"]
         order: Json = {"sort": [{"created_at": "desc"}], "size": self.most_candidates}
         for hit in self._server.columns(indices, query, [*fields, "keys.facets"], **order):
-            time_ms, id, brand, *rest = _values(hit, fields)
+            time_ms, id, brand, place, edit_id, wording, intent = _values(hit, fields)
             facets = dict(term.split("=", 1) for term in hit.get("keys.facets", ()))
-            row = float(time_ms) / 1000, id, brand or ALL, *rest, facets.get(CLOSED_AT)
-            yield Candidate(*row)
+            keys = place, edit_id, wording, intent, facets.get(CLOSED_AT)
+            yield Candidate(float(time_ms) / 1000, id, brand or ALL, *keys)
 
     def _own_replies(self, ids: Sequence[str], brands: Sequence[str]) -> Iterator[OwnReply]:
         own = all_of(among(brands, "brand"), among(["own account", "muted"], "excluded"))
