@@ -20,7 +20,7 @@ from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from moodwire.text.handles import owners_of
 from moodwire.text.words import handles_in
 
-# The order was chosen on other brands than these.
+# The present order was chosen on other brands, but the one before it also on Bank of America.
 OPEN_TALK = {
     "Bank of America": "corporate_mentions",
     "Verizon": "internet_providers",

@@ -208,8 +208,11 @@ class Matcher:
                 [row for phrase in side for row in self._rows_of(phrase)]
                 for side in (query.left, query.right)
             )
-            gap = query.gap
-            return lambda text: text.leads(left, right, gap) or text.leads(right, left, gap)
+            gap, lefts, rights = query.gap, {row[-1] for row in left}, {row[-1] for row in right}
+            return lambda text: (
+                not (lefts.isdisjoint(text.terms) or rights.isdisjoint(text.terms))
+                and (text.leads(left, right, gap) or text.leads(right, left, gap))
+            )
         if isinstance(query, Field):
             return _field_test(query, if_unknown=wanted)
         assert isinstance(query, Combined)
