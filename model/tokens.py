@@ -37,12 +37,18 @@ class Tokens:
         self._of_prepared = WordCache(self._look_up).__getitem__
 
     @classmethod
-    def of(cls, pieces: Iterable[str]) -> "Tokens":
+    def of(cls, pieces: Iterable[str], keeps_accents: bool = False) -> "Tokens":
         """The shipped model's kind of tokenizer, a lower-casing WordPiece, over other pieces."""
         # We edit its file because tokenizers 1.x cannot write a form that 0.x reads too.
         form = msgspec.json.decode((files(__package__) / "default/tokenizer.json").read_bytes())
         form["model"]["vocab"] = {p: n for n, p in enumerate(dict.fromkeys(chain(SPECIAL, pieces)))}
+        form["normalizer"]["strip_accents"] = False if keeps_accents else None
         return cls(msgspec.json.encode(form).decode())
+
+    @property
+    def keeps_accents(self) -> bool:
+        """Whether it tells "schön" from "schon"."""
+        return msgspec.json.decode(self.tokenizer_json)["normalizer"]["strip_accents"] is False
 
     def __len__(self) -> int:
         return int(self._tokenizer.get_vocab_size())

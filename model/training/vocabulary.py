@@ -4,9 +4,9 @@ import functools
 import gzip
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import regex
 import torch
@@ -21,11 +21,12 @@ from moodwire.text.wording import EMOJI
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _SPREAD = 0.3  # the standard deviation of the starting embeddings
 _OWN_WORDS, _OWN_WORD_USES = 1500, 15
+_WHOLE_WORDS, _WORD_PARTS = 46_000, 12_000
+_LATIN = regex.compile(r"[\p{Latin}\d]+|[\p{P}\p{Sc}\p{Sm}]")
 # What BERT's tokenizer drops (controls and accents), and what it makes a word of its own.
 _DROPPED = regex.compile(r"[\p{Cc}\p{Cf}\p{Co}\p{Mn}\ufffd]")
 _ALONE = r"\p{P}$+<=>^`|~\p{Unified_Ideograph}"
 _WORD = regex.compile(rf"[{_ALONE}]|[^\s{_ALONE}]+")
-_SOURCES = MINILM, "sentence-transformers/all-mpnet-base-v2"
 _FROM_SOURCES, _FROM_TEACHER, _INNER = 320, 128, 384
 _OFTEN = 40  # uses, from which a word also gets a vector of its own to add
 _SHARED, _OWN = 0.4, 0.08
@@ -46,7 +47,7 @@ def starting_point(embeddings: str, texts: Iterable[str], size: int) -> tuple[To
     return tokens, vectors
 
 
-def count_words(texts: Iterable[str]) -> Counter[str]:
+def count_words(texts: Iterable[str], keeps_accents: bool = False) -> Counter[str]:
     """The words as the tokenizer will cut them, before it looks for word pieces.
 
     The library cannot be asked: from 1.0 on, it gives nothing but finished pieces.
@@ -54,21 +55,61 @@ def count_words(texts: Iterable[str]) -> Counter[str]:
     >>> list(count_words(["Café's OPEN, 你好"]))
     ['cafe', "'", 's', 'open', ',', '你', '好']
     """
-    bare = (_DROPPED.sub("", unicodedata.normalize("NFD", prepare(text))) for text in texts)
+    form: Literal["NFC", "NFD"] = "NFC" if keeps_accents else "NFD"
+    bare = (_DROPPED.sub("", unicodedata.normalize(form, prepare(text))) for text in texts)
     # The tokenizer lowers letter by letter, so it makes no final sigma.
     return Counter(word for text in bare for word in _WORD.findall(text.replace("Σ", "σ").lower()))
 
 
 def english_pieces(words: Counter[str]) -> Tokens:
     """BERT's English word pieces, with what they lack: emoji, and frequent words such as "lmao"."""
-    import emoji
-
     ids: dict[str, int] = _download(MINILM)[0].get_vocab()
     english = [p for p in sorted(ids, key=ids.__getitem__) if p.isascii() or p in words]
     pieces = [p for p in english if len(p) == 1 or not (p[0] == "[" or EMOJI.search(p))]
     own = [w for w, uses in words.most_common() if uses >= _OWN_WORD_USES and w not in ids]
-    faces = [face for face in emoji.EMOJI_DATA if EMOJI.fullmatch(face)]
-    return Tokens.of([*pieces, *[w for w in own if w.isalpha()][:_OWN_WORDS], *faces])
+    return Tokens.of([*pieces, *[w for w in own if w.isalpha()][:_OWN_WORDS], *_faces()])
+
+
+def multilingual_pieces(words: Counter[str], source: str) -> Tokens:
+    """The commonest words, and the pieces that a multilingual model cuts the others into."""
+    from transformers import AutoTokenizer
+
+    latin = [word for word, _ in words.most_common() if _LATIN.fullmatch(word)]
+    whole, rest = latin[:_WHOLE_WORDS], latin[_WHOLE_WORDS:]
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    parts = Counter(
+        part[1:] if part[0] == "▁" else f"##{part}"
+        for word in rest
+        for part in tokenizer.tokenize(word)
+        if _LATIN.fullmatch(part.lstrip("▁"))
+    )
+    letters = sorted({letter for word in whole for letter in word})
+    pieces = [*letters, *(f"##{letter}" for letter in letters), *whole]
+    pieces += [part for part, _ in parts.most_common(_WORD_PARTS)]
+    return Tokens.of([*pieces, *_faces()], keeps_accents=True)
+
+
+def _faces() -> list[str]:
+    import emoji
+
+    return [face for face in emoji.EMOJI_DATA if EMOJI.fullmatch(face)]
+
+
+@torch.no_grad()
+def encoded_pieces(source: str, pieces: Sequence[str]) -> Tensor:
+    """A sentence encoder's vector for each piece, read as a text of its own."""
+    from transformers import AutoModel, AutoTokenizer
+
+    encoder = AutoModel.from_pretrained(source).bfloat16().eval()
+    texts = [emoji_name(piece.removeprefix("##")) for piece in pieces]
+    ids = AutoTokenizer.from_pretrained(source)(texts).input_ids
+    lengths = torch.tensor(list(map(len, ids)))
+    vectors = torch.zeros(len(ids), encoder.config.hidden_size)
+    for length in lengths.unique():  # Texts of one length need no padding.
+        for rows in (lengths == length).nonzero()[:, 0].split(512):
+            batch = torch.tensor([ids[row] for row in rows])
+            vectors[rows] = encoder(batch).last_hidden_state.float().mean(1)
+    return nn.functional.normalize(vectors - vectors.mean(0))
 
 
 def piece_vectors(source: str, pieces: Iterable[str]) -> Tensor:
@@ -140,16 +181,15 @@ class Lexicon(nn.Module):
     """Stands in for a student's embeddings: a network over what bigger models know of each piece.
 
     Most pieces come fewer than twenty times in the corpus, so a free vector for each would learn
-    those tweets by heart. `meanings` are the teacher's vectors, for each piece read alone. A
-    piece shares the `uses` and the own vector of the one that it is `read_as`.
+    those tweets by heart. `general` has general models' vectors, and `meanings` the teacher's
+    for each piece read alone. A piece shares the `uses` and the own vector of the one that it is
+    `read_as`.
     """
 
     def __init__(
-        self, pieces: list[str], meanings: Tensor, uses: Tensor, read_as: Tensor, size: int
+        self, general: Tensor, meanings: Tensor, uses: Tensor, read_as: Tensor, size: int
     ) -> None:
         super().__init__()
-        tables = (piece_vectors(source, pieces) for source in _SOURCES)
-        general = torch.cat([nn.functional.normalize(t - t.mean(0)) for t in tables], 1)
         parts = evened(general, _FROM_SOURCES), evened(meanings, _FROM_TEACHER)
         self.known = nn.Buffer(torch.cat(parts, 1))
         width = self.known.shape[1]

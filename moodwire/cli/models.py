@@ -245,17 +245,22 @@ def distil(
     start: Annotated[
         str | None, Option("--from", help="Go on from this model: default, or a folder.")
     ] = None,
+    multilingual: Annotated[
+        bool, Option("--multilingual", help="Make the model for de, es, fr and pt.")
+    ] = False,
     config: options.Config = None,
 ) -> None:
-    """Rebuild the default model. It takes hours on a CPU, and goes on where it was stopped.
+    """Rebuild a shipped model. It takes hours on a CPU, and goes on where it was stopped.
 
     Example: moodwire distil data --output rebuilt
     """
     from moodwire.model import folder
-    from moodwire.model.training.distil import corpus, recipe, subjects
+    from moodwire.model.training.distil import recipe, subjects, syllabus
 
     folder.check_free(output)
     student = folder.load(start) if start else size
-    folder.save(recipe.distil(data, work, student, track), output)
-    subjects.subject_table(corpus.Corpus(data), work).save(output / "subjects-en.npz")
+    chosen = (syllabus.Multilingual if multilingual else syllabus.English)(data)
+    folder.save(recipe.distil(chosen, work, student, track), output)
+    if not multilingual:
+        subjects.subject_table(chosen.corpus, work).save(output / "subjects-en.npz")
     tell(f"Saved the model; use it with --model {output}")

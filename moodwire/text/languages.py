@@ -6,6 +6,7 @@ import re
 from moodwire.text.words import stem_of
 
 ENGLISH = "en"
+MULTILINGUAL = "de", "es", "fr", "pt"  # the languages of the second shipped model
 
 # What sources put where they know no language. Some of these are codes of rare languages too.
 _NOT_A_LANGUAGE = "all any art mis mul na nan nil non not un und unk zxx"

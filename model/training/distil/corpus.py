@@ -1,6 +1,6 @@
-"""Chooses what the default model may learn from, out of a folder of public sets.
+"""Chooses what the shipped models may learn from, out of a folder of public sets.
 
-The folder holds `brands/`, `labelled/`, `targeted/` and `unlabelled/NAME.jsonl.gz`, in the plain
+The folder holds sets such as `brands/NAME.jsonl.gz` and `labelled/NAME.jsonl.gz`, in the plain
 record with `label`, `split` and `topic`. docs/model.md gives each set's source and licence, and
 labels/README.md describes the labels and the written posts that come with this package.
 """
@@ -12,7 +12,7 @@ import random
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -23,6 +23,7 @@ from moodwire.errors import MoodwireError
 from moodwire.model.text import Target
 from moodwire.model.training.distil import names
 from moodwire.records import LABELS, WINDOW_SIZE, Intent, Label, Post
+from moodwire.text.languages import MULTILINGUAL
 from moodwire.text.wording import fingerprint
 
 LABELS_FOLDER = Path(__file__).with_name("labels")
@@ -31,6 +32,8 @@ GOLD = {"labelled/tweeteval": 9_000, "labelled/dynasent": 1_000, "labelled/tweet
 # Likewise with labels for targets, and how many texts in all. TweetEval's come from TOPICS.
 GOLD_TARGETS = {"targeted/mams": 1_200, "targeted/newsmtsc": 1_500, "targeted/tsa_md": 400}
 TOPICS = "labelled/semeval2017_topics"
+MULTILINGUAL_GOLD = {"multilingual/brighter": 900, "multilingual/afrisenti_pt": 300}
+UMSAB = "multilingual/umsab"  # Its licence is unstated, so only its training texts are learnt from.
 # Sets that people rated and that models are judged on.
 JUDGED = ("airline", "gop_debate", "omd", "hcr", "sanders")
 JUDGED_TARGETS = ("election", "dong", "mitchell", "compsent")
@@ -92,23 +95,30 @@ class LabelRow(msgspec.Struct):
     in_thread: bool
     about_brand: bool
     label: Label | Literal[""]
-    intent: Intent
+    intent: Intent | Literal[""]
+    post: Label | None = None  # the label of the whole post, where the reader gave one
 
 
 class Corpus:
     """Reads the sets, without the texts that models are judged on and the set-aside brands."""
 
     def __init__(self, folder: Path) -> None:
-        self.read = functools.cache(functools.partial(read_set, folder))
+        self._folder, self.read = folder, functools.cache(self._read)
+        held_out = self._held_out()
+        self._ids = {row.id for row in held_out}
+        self._wordings = {_wording(row.text) for row in held_out}
+        self._set_aside = re.compile("|".join(half.pattern for half in set_aside().values()))
+
+    def _read(self, name: str) -> list[CorpusRow]:
+        return read_set(self._folder, name)
+
+    def _held_out(self) -> list[CorpusRow]:
         halves = set_aside().values()
         sets = [name for half in halves for name in half.collections + half.general_collections]
         sets += [f"labelled/{name}" for name in JUDGED] + [f"targeted/{n}" for n in JUDGED_TARGETS]
-        held_out = [row for name in sets for row in read_set(folder, name)]
+        held_out = [row for name in sets for row in self._read(name)]
         held_out += [row for row in self.read("labelled/tweeteval") if row.split != "train"]
-        held_out += [row for row in self.read(TOPICS) if row.split == "2017test"]
-        self._ids = {row.id for row in held_out}
-        self._wordings = {_wording(row.text) for row in held_out}
-        self._set_aside = re.compile("|".join(half.pattern for half in halves))
+        return held_out + [row for row in self.read(TOPICS) if row.split == "2017test"]
 
     def allows(self, text: str) -> bool:
         return _wording(text) not in self._wordings and not self._set_aside.search(text.lower())
@@ -140,22 +150,26 @@ class Corpus:
             post = by_id(collection)[id]
             answers = [_answer(row, post.text) for row in rows]
             is_telling = len(answers) == 1 and (answers[0].label, answers[0].intent) in _TELLING
-            label = answers[0].label if is_telling else None
+            label = rows[0].post or (answers[0].label if is_telling else None)
             above = _above(post, rows[0].topic, by_id(collection)) if rows[0].in_thread else []
             yield rows[0], Passage(post.text, label, answers, post.author, above)
 
-    def gold(self) -> list[Passage]:
-        """The posts that people labelled."""
+    def rated(self, sets: Mapping[str, int]) -> list[Passage]:
+        """So many posts of each label from each set, with people's labels."""
         with_topic = {rows[0].id: rows for rows in self.sample(TOPICS)}
-        gold = []
-        for name, most in GOLD.items():
+        rated = []
+        for name, most in sets.items():
             taken: Counter[Label | None] = Counter()
             for row, *_ in self.sample(name):
                 taken[row.label] += 1
                 if row.label and taken[row.label] <= most:
-                    gold.append(
-                        replace(with_topics(with_topic.get(row.id, [row])), label=row.label)
-                    )
+                    passage = with_topics(with_topic.get(row.id, [row]))
+                    rated.append(replace(passage, label=row.label))
+        return rated
+
+    def gold(self) -> list[Passage]:
+        """The English posts that people labelled."""
+        gold = self.rated(GOLD)
         for name, most in GOLD_TARGETS.items():
             training = (rows for rows in self.sample(name) if rows[0].split in ("train", None))
             passages = (with_topics(r) for r in training if r[0].text.count(" ") < _LONGEST_GOLD)
@@ -163,6 +177,20 @@ class Corpus:
             rated = [passage for passage in passages if any(a.label for a in passage.answers)]
             gold += sorted(rated, key=lambda p: len({a.label for a in p.answers}) == 1)[:most]
         return gold
+
+
+class MultilingualCorpus(Corpus):
+    """Of a set in many languages, it reads those of the multilingual model."""
+
+    def _read(self, name: str) -> list[CorpusRow]:
+        is_mixed = name.startswith("multilingual")
+        return [row for row in super()._read(name) if not is_mixed or row.lang in MULTILINGUAL]
+
+    def _held_out(self) -> list[CorpusRow]:
+        held_out = [row for row in self.read(UMSAB) if row.split != "train"]
+        held_out += self._read("multilingual/semeval2016_targets")
+        french = self.posts_of("report_fr")
+        return super()._held_out() + held_out + [CorpusRow(r.id, p.text) for r, p in french]
 
 
 class Half(msgspec.Struct):
@@ -206,11 +234,11 @@ def _wording(text: str) -> str:
 
 def _answer(row: LabelRow, text: str) -> Answer:
     if row.start == "" or row.end == "":
-        return Answer([], row.label or None, row.intent)
+        return Answer([], row.label or None, row.intent or None)
     places = sorted({(row.start, row.end), *names.occurrences(text, text[row.start : row.end])})
     if not row.about_brand:
         return Answer(places, about_brand=False)
-    return Answer(places, row.label or None, row.intent, True)
+    return Answer(places, row.label or None, row.intent or None, True)
 
 
 def _above(post: CorpusRow, brand: str, by_id: dict[str, CorpusRow]) -> list[Passage]:

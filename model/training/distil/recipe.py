@@ -1,4 +1,4 @@
-"""From the corpus to the default model. Each stage keeps its result in the work folder."""
+"""From the corpus to a shipped model. Each stage keeps its result in the work folder."""
 
 import re
 from collections.abc import Collection
@@ -13,23 +13,17 @@ from moodwire.model.network import MHLSTM
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.text import MARKERS, prepare
 from moodwire.model.tokens import Tokens
-from moodwire.model.training import evaluation, fitting, vocabulary
-from moodwire.model.training.distil import material, teacher, transfer
-from moodwire.model.training.distil.corpus import (
-    GOLD,
-    GOLD_TARGETS,
-    TOPICS,
-    Corpus,
-    Passage,
-)
+from moodwire.model.training import evaluation, fitting
+from moodwire.model.training.distil import material, teacher
+from moodwire.model.training.distil.corpus import Passage
 from moodwire.model.training.distil.names import BRANDS, MOODS, ProperNames
+from moodwire.model.training.distil.syllabus import English
 from moodwire.model.training.examples import Examples
 from moodwire.model.training.vocabulary import Lexicon
 from moodwire.ports import Progress
 from moodwire.records import InContext
 
 _EMBEDDING, _ATTENTION, _TARGET, _SENSE = 200, 32, 64, 32
-_WRITTEN_TIMES, _DRILL_TIMES = 2, 4  # each is shown so often, since its kind is scarce
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
 PLAN = fitting.Plan(
     epochs=8,
@@ -42,44 +36,37 @@ PLAN = fitting.Plan(
     muon=True,
     keep_best=False,
 )
-# The odds of the answers are multiplied by these, found on the halves and splits for choosing.
-_POST_LEAN = 1.15, 1.1, 0.9
-_MOOD_LEAN = 1.1, 1.0, 0.9
-_INTENT_LEAN = 3.0, 3.0, 1.2, 1.1, 2.0, 1.0, 1.0, 1.1, 0.7
 _MARGIN = 1.0  # since to lose a true mention is worse than to count a false one
 
 
-def distil(data: Path, work: Path, start: int | Model, progress: Progress) -> Model:
+def distil(syllabus: English, work: Path, start: int | Model, progress: Progress) -> Model:
     """`start` is a trained model, or the size of each of a new one's LSTMs."""
-    corpus, teaching = Corpus(data), teacher.Teaching(work, progress)
-    teaching.train(corpus)
+    teaching = teacher.Teaching(syllabus.teacher, work, progress)
+    teaching.train(syllabus.first_round, syllabus.last_round)
     name = start.version if isinstance(start, Model) else start
-    return student(corpus, teaching, work / f"student-{name}.checkpoint", start, progress)
+    checkpoint = teaching.folder / f"student-{name}.checkpoint"
+    return student(syllabus, teaching, checkpoint, start, progress)
 
 
 def student(
-    corpus: Corpus,
+    syllabus: English,
     teaching: teacher.Teaching,
     checkpoint: Path,
     start: int | Model,
     progress: Progress,
 ) -> Model:
-    read, written = corpus.labelled("broad") + corpus.labelled("doubtful"), corpus.written()
-    texts = transfer.transfer_set(corpus, read)
-    words = vocabulary.count_words(passage.text for passage in read + written + texts)
-    known = start.tokens if isinstance(start, Model) else vocabulary.english_pieces(words)
-    everyday = material.everyday_words(read + written, teaching.common_words())
-    everyday &= known.vocabulary.keys()
+    read, written, texts, repeated = reading = syllabus.reading()
+    every = [passage.text for passage in read + written + texts]
+    known = start.tokens if isinstance(start, Model) else syllabus.pieces(every)
+    everyday = syllabus.everyday(reading) & known.vocabulary.keys()
     aliases = _aliases(known, ProperNames(passage.text for passage in read + texts), everyday)
-    tokens = Tokens.of([*known.pieces, *MARKERS, *aliases.values(), *aliases])
+    tokens = Tokens.of([*known.pieces, *MARKERS, *aliases.values(), *aliases], known.keeps_accents)
     pieces = {tokens.vocabulary[word] for word in everyday}
 
-    written = written * _WRITTEN_TIMES + corpus.written("drills") * _DRILL_TIMES
-    # People's sets have half as many negative posts as either of the other kinds.
-    texts += [passage for passage in texts if passage.label == "negative"]
-    judged = teaching.judge(read + written + texts)
-    examples = material.examples(read, written, texts, judged, tokens, pieces)
-    held = [row for row in corpus.read("labelled/tweeteval") if row.split == "validation"]
+    texts = syllabus.balanced(texts)
+    judged = teaching.judge(read + repeated + texts)
+    examples = material.examples(read, repeated, texts, judged, tokens, pieces)
+    held = syllabus.held_out()
 
     def validate(model: Model) -> float:
         items, gold = list(map(InContext, held)), [row.label for row in held if row.label]
@@ -93,25 +80,27 @@ def student(
     read_as = torch.tensor([tokens.vocabulary[aliases.get(p, p)] for p in tokens.pieces])
     plain.weight.data = plain.weight[read_as]
     if isinstance(start, int):
-        model.network.set_submodule("embed", _lexicon(tokens, read_as, teaching, examples))
+        model.network.set_submodule(
+            "embed", _lexicon(tokens, read_as, syllabus, teaching, examples)
+        )
     fitting.fit(model, examples, PLAN, validate, progress, checkpoint)
     plain.weight.data, model.network.embed = model.network.embed.weight, plain
-    _lean(model.network)
-    model.scores = {"TweetEval validation macro recall": round(validate(model), 1)}
+    _lean(model.network, syllabus)
+    model.scores = {f"{syllabus.validation[1]} validation macro recall": round(validate(model), 1)}
     model.data = [f"start: {start.version}"] if isinstance(start, Model) else []
-    model.data += [f"teacher: {teacher.BASE}", "labels: model-labelled and model-written posts"]
-    model.data += [f"gold: {Path(name).name}" for name in (*GOLD, TOPICS, *GOLD_TARGETS)]
-    model.data += [f"text: {Path(name).name}" for name in (*transfer.BRAND_TALK, *transfer.TEXT)]
+    model.data += [f"teacher: {syllabus.teacher}", "labels: model-labelled and model-written posts"]
+    model.data += syllabus.sources()
     return model
 
 
 @torch.no_grad()
-def _lean(network: MHLSTM) -> None:
+def _lean(network: MHLSTM, syllabus: English) -> None:
     assert network.target
     assert network.meaning
-    for columns, odds in (POST, _POST_LEAN), (MOOD, _MOOD_LEAN), (INTENT, _INTENT_LEAN):
+    moods, intents = syllabus.mood_lean, syllabus.intent_lean
+    for columns, odds in (POST, syllabus.post_lean), (MOOD, moods), (INTENT, intents):
         network.classify.bias[columns] += torch.tensor(odds).log()
-    for columns, odds in (OWN_MOOD, _MOOD_LEAN), (OWN_INTENT, _INTENT_LEAN):
+    for columns, odds in (OWN_MOOD, moods), (OWN_INTENT, intents):
         network.target.verdict.bias[columns] += torch.tensor(odds).log()
     network.meaning.margin.fill_(_MARGIN)
 
@@ -147,9 +136,13 @@ def _aliases(known: Tokens, proper: ProperNames, everyday: Collection[str]) -> d
 
 
 def _lexicon(
-    tokens: Tokens, read_as: Tensor, teaching: teacher.Teaching, examples: Examples
+    tokens: Tokens,
+    read_as: Tensor,
+    syllabus: English,
+    teaching: teacher.Teaching,
+    examples: Examples,
 ) -> Lexicon:
     pieces = [tokens.pieces[id] for id in read_as.tolist()]
     meanings = teaching.judge([Passage(piece.removeprefix("##")) for piece in pieces]).states
     uses = read_as[tokens.flat(examples.texts)[0]].bincount(minlength=len(pieces))
-    return Lexicon(pieces, meanings, uses, read_as, _EMBEDDING)
+    return Lexicon(syllabus.piece_vectors(pieces), meanings, uses, read_as, _EMBEDDING)

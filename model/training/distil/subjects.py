@@ -37,7 +37,7 @@ _TOKEN = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[.,!?]")
 
 def subject_table(corpus: Corpus, work: Path) -> SubjectTable:
     """The table for English. It takes about five minutes on one core."""
-    sets = {f"brands/{name}": None for name in transfer.BRAND_TALK} | transfer.TEXT
+    sets = transfer.ENGLISH_SETS
     texts = [[rows[0].text for rows in corpus.sample(name)][:most] for name, most in sets.items()]
     return _table([list(map(_plain, its)) for its in texts], work)
 

@@ -1,4 +1,4 @@
-"""The teacher: RoBERTa, fine-tuned on all the labels. The student copies its judgements.
+"""The teacher: a RoBERTa, fine-tuned on all the labels. The student copies its judgements.
 
 It reads a post once, with the names in it, and answers for each mention from the states of that
 mention's words. Both training and judging can be resumed.
@@ -19,7 +19,7 @@ import transformers
 from torch import Tensor, nn
 
 from moodwire.model.text import prepare_word
-from moodwire.model.training.distil.corpus import Answer, Corpus, Passage
+from moodwire.model.training.distil.corpus import Answer, Passage
 from moodwire.model.training.distil.names import overlap
 from moodwire.model.training.fitting import by_length, descend, resume, save_checkpoint
 from moodwire.model.training.vocabulary import emoji_name
@@ -29,13 +29,11 @@ from moodwire.text.wording import EMOJI
 
 log = logging.getLogger(__name__)
 
-BASE = "FacebookAI/roberta-base"
 _LAYERS = 10  # of its twelve, since the last ones mostly serve its first task
 _FROZEN_LAYERS = 4  # the embeddings are frozen too, since the lowest layers hardly move
 _BATCH = 48
 _RATE, _HEAD_RATE = 6e-5, 5e-4
 _WARM_UP_STEPS, _CHECKPOINT_STEPS = 80, 100
-_KEPT_FOR_LAST = 0.22  # the share of the broad labels that join the last round
 _HEAD, _TAIL = 56, 20  # the tokens that are kept of a long post
 _UNKNOWN = -100  # the label that cross_entropy passes over
 _SHARD = 4000
@@ -43,6 +41,8 @@ _SHARD = 4000
 _CLASSES: tuple[Sequence[object], ...] = LABELS, LABELS, INTENTS, (False, True)
 _SIZES = list(map(len, _CLASSES))
 _LOSS_WEIGHTS = torch.tensor([1.0, 1.0, 0.6, 0.5])
+
+_Round = Callable[[], Sequence[Passage]]
 
 
 class Judged(NamedTuple):
@@ -66,10 +66,10 @@ def _mentions(passage: Passage) -> Sequence[Answer]:
 
 
 class _TeacherNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, base: str) -> None:
         super().__init__()
         self.encoder: Any = transformers.AutoModel.from_pretrained(
-            BASE,
+            base,
             num_hidden_layers=_LAYERS,
             add_pooling_layer=False,
             # One epoch needs no dropout. It and fused attention are both slow on a CPU.
@@ -100,12 +100,12 @@ def _mean(states: Tensor, chosen: Tensor) -> Tensor:
 
 
 class Teacher:
-    def __init__(self, weights: Path | None = None) -> None:
+    def __init__(self, base: str, weights: Path | None = None) -> None:
         """Start untrained, or from the weights that `fit` saved."""
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(BASE)
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(base)
         self._tokens_of = functools.cache(self._spell)
-        self._network = _TeacherNetwork().to(self._device)
+        self._network = _TeacherNetwork(base).to(self._device)
         if weights:
             self._network.load_state_dict(safetensors.torch.load_file(weights))
 
@@ -220,36 +220,27 @@ def _keys(passages: Sequence[Passage]) -> list[int]:
 class Teaching:
     """Keeps the teacher and all that it said under `work`."""
 
-    def __init__(self, work: Path, progress: Progress) -> None:
-        self._folder, self._progress = work / Path(BASE).name, progress
-        self._first, self._last = (self._folder / f"{n}.safetensors" for n in ("first", "last"))
+    def __init__(self, base: str, work: Path, progress: Progress) -> None:
+        self._base, self.folder, self._progress = base, work / Path(base).name, progress
+        self._first, self._last = (self.folder / f"{n}.safetensors" for n in ("first", "last"))
 
-    def train(self, corpus: Corpus) -> None:
-        """Train in two rounds, unless that has been done. The hardest posts come in the last."""
+    def train(self, first: _Round, last: _Round) -> None:
+        """Train in two rounds, unless that has been done."""
         if self._last.exists():
             return
-        self._folder.mkdir(parents=True, exist_ok=True)
-        broad = corpus.gold() + corpus.labelled("broad")
-        random.Random(0).shuffle(broad)
-        kept = int(len(broad) * _KEPT_FOR_LAST)
+        self.folder.mkdir(parents=True, exist_ok=True)
         if not self._first.exists():
             torch.manual_seed(0)
-            Teacher().fit(broad[kept:], False, self._first, self._progress)
-        hard = corpus.labelled("doubtful") + corpus.written()
-        Teacher(self._first).fit(broad[:kept] + hard, True, self._last, self._progress)
+            Teacher(self._base).fit(first(), False, self._first, self._progress)
+        Teacher(self._base, self._first).fit(last(), True, self._last, self._progress)
 
     def judge(self, passages: Sequence[Passage]) -> Judged:
-        folder = self._folder / "judgements"
+        folder = self.folder / "judgements"
         rows = remembered(folder, passages, lambda part: self._teacher.judge(part), self._progress)
         *logits, states = rows.split([*_SIZES, rows.size(1) - sum(_SIZES)], 1)
         posts, labels, intents, meanings = (part.float().softmax(1) for part in logits)
         return Judged(posts, labels, intents, meanings[:, 1], states)
 
-    def common_words(self) -> set[str]:
-        """The words that are so often in lower case that RoBERTa has a token for that."""
-        tokens = transformers.AutoTokenizer.from_pretrained(BASE).get_vocab()
-        return {token[1:] for token in tokens if re.fullmatch("Ġ[a-z]{3,}", token)}
-
     @functools.cached_property
     def _teacher(self) -> Teacher:
-        return Teacher(self._last)
+        return Teacher(self._base, self._last)

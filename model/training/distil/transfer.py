@@ -1,12 +1,13 @@
 """The transfer set: real texts for the teacher to judge, with the places that it is asked about."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from moodwire.model.text import Target
 from moodwire.model.training.distil import names
 from moodwire.model.training.distil.corpus import (
     GOLD,
+    MULTILINGUAL_GOLD,
     TOPICS,
     Answer,
     Corpus,
@@ -49,6 +50,20 @@ TEXT = {
     "unlabelled/twitter_takeover": 2_000,
     "unlabelled/stocknet": 3_000,
 }
+ENGLISH_SETS = dict.fromkeys(f"brands/{name}" for name in BRAND_TALK) | TEXT
+MULTILINGUAL_SETS = dict.fromkeys(
+    [
+        *(f"multilingual/{name}" for name in ("umsab", "sb10k", "emoevent_es")),
+        *MULTILINGUAL_GOLD,
+        *(
+            f"multilingual_unlabelled/{name}"
+            for name in (
+                *("brands_fr", "mlma_fr", "potts", "offence_de", "emoji_es", "told_br"),
+                *("parallel_mastodon", "parallel_subtitles"),
+            )
+        ),
+    ]
+)
 # Sets of opinions, in which subjects such as "the economy" are targets too.
 _OPINIONS = "unlabelled/tweeteval_other", "unlabelled/sarcasm_threads", "unlabelled/rumoureval"
 _TO_COMPANIES = "labelled/complaints", "labelled/smile"  # whose handles are those of brands
@@ -56,16 +71,19 @@ _TO_COMPANIES = "labelled/complaints", "labelled/smile"  # whose handles are tho
 _SUBJECTS_MARKED, _NAMES_MARKED, _ADDRESSEES_MARKED, _WORDS_MARKED = 0.15, 0.5, 0.25, 0.15
 
 
-def transfer_set(corpus: Corpus, taken: Sequence[Passage]) -> list[Passage]:
+def transfer_set(
+    corpus: Corpus, taken: Sequence[Passage], sets: Mapping[str, int | None]
+) -> list[Passage]:
     """The texts that are not among the `taken` ones. Their answers hold nothing but places."""
     seen = {fingerprint(passage.text) for passage in taken}
     chosen: list[tuple[str, list[CorpusRow]]] = []
-    for name, most in ({f"brands/{name}": None for name in BRAND_TALK} | TEXT).items():
+    for name, most in sets.items():
         new = [rows for rows in corpus.sample(name) if fingerprint(rows[0].text) not in seen][:most]
         seen.update(fingerprint(rows[0].text) for rows in new)
         chosen += [(name, rows) for rows in new]
     topics = {rows[0].id: rows for rows in corpus.sample(TOPICS)}
-    proper_names = names.ProperNames(row.text for name in TEXT for row in corpus.read(name))
+    general = (name for name in sets if not name.startswith("brands/"))
+    proper_names = names.ProperNames(row.text for name in general for row in corpus.read(name))
 
     def targets(name: str, rows: list[CorpusRow], rng: random.Random) -> Collection[Target]:
         text = rows[0].text
@@ -94,5 +112,6 @@ def transfer_set(corpus: Corpus, taken: Sequence[Passage]) -> list[Passage]:
         is_asked = not name.startswith("brands/") and rng.random() < _WORDS_MARKED
         if is_asked and (words := proper_names.plain_words(text)):
             answers.append(Answer([rng.choice(words)], about_brand=False))
-        passages.append(Passage(text, rows[0].label if name in GOLD else None, answers))
+        is_gold = name in GOLD or name in MULTILINGUAL_GOLD
+        passages.append(Passage(text, rows[0].label if is_gold else None, answers))
     return passages
