@@ -1,7 +1,11 @@
-"""A model on disk: a folder with weights, a tokenizer and a card. No pickle is read."""
+"""A model on disk: a folder with weights, a tokenizer and a card. No pickle is read.
+
+That one reads English. A folder of the same kind inside it reads the `MULTILINGUAL` languages.
+"""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -35,6 +39,7 @@ OWN_MOOD, TRUST, OWN_INTENT = slice(0, 3), slice(3, 4), slice(4, 4 + len(INTENTS
 SENSE = slice(OWN_INTENT.stop, None)
 NEVER = -1e4  # the logit of what cannot be. It is not -inf, which would make NaNs.
 DEFAULT = Path(__file__).with_name("default")
+INNER = "multilingual"
 _WEIGHTS, _TOKENIZER, _CARD = "weights.safetensors", "tokenizer.json", "card.json"
 
 
@@ -167,19 +172,44 @@ def save(model: Model, folder: Path) -> None:
     (folder / _CARD).write_bytes(msgspec.json.format(msgspec.json.encode(card)) + b"\n")
 
 
+def multilingual_of(name: str | Path) -> Path:
+    """The folder of a model's multilingual part, or of the shipped one if it has none."""
+    return own if (own := _folder(name) / INNER).is_dir() else DEFAULT / INNER
+
+
+def _folder(name: str | Path) -> Path:
+    return DEFAULT if name == "default" else Path(name)
+
+
+def version_of(name: str | Path) -> str:
+    """This is quick, since it reads no weights."""
+    with _loading(name):
+        return _card(name).version
+
+
+def _card(name: str | Path) -> _Card:
+    written = (_folder(name) / _CARD).read_bytes()
+    check_format(f"the model {name}", msgspec.json.decode(written, type=_Format).format, FORMAT)
+    return msgspec.json.decode(written, type=_Card)
+
+
 def read(name: str | Path) -> Saved:
     """The model in a folder, or the shipped one for "default"."""
-    folder = DEFAULT if name == "default" else Path(name)
-    try:
-        written = (folder / _CARD).read_bytes()
-        check_format(f"the model {name}", msgspec.json.decode(written, type=_Format).format, FORMAT)
-        card = msgspec.json.decode(written, type=_Card)
+    with _loading(name):
+        folder, card = _folder(name), _card(name)
         weights = safetensors.numpy.load_file(folder / _WEIGHTS)
         if {part: weight.shape for part, weight in weights.items()} != card.shape.of_weights():
             raise ValueError("its card describes other weights")
         tokens = Tokens((folder / _TOKENIZER).read_bytes().decode())
         if len(tokens) != card.shape.vocabulary:
             raise ValueError("its tokenizer belongs to other weights")
+    return Saved(**msgspec.structs.asdict(card), weights=weights, tokens=tokens)
+
+
+@contextmanager
+def _loading(name: str | Path) -> Iterator[None]:
+    try:
+        yield
     except MoodwireError:
         raise
     except Exception as error:  # tokenizers raises plain Exception
@@ -187,7 +217,6 @@ def read(name: str | Path) -> Saved:
             f"cannot load the model {name}: {' '.join(str(error).split())[:200]}. "
             "Give default, vader, or a folder that `moodwire train` wrote"
         ) from error
-    return Saved(**msgspec.structs.asdict(card), weights=weights, tokens=tokens)
 
 
 def load(name: str | Path) -> Model:

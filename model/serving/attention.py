@@ -15,6 +15,7 @@ from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.text import Target, readings
 from moodwire.ports import FindBrands
 from moodwire.records import InContext, Result
+from moodwire.text.languages import MULTILINGUAL
 from moodwire.text.wording import excerpt
 
 Attention = list[tuple[str, float]]  # the tweet's words, each with its share
@@ -29,11 +30,14 @@ def explainer(
     """
 
     @functools.cache
-    def loaded() -> Explainer | None:
-        return Explainer(model) if (model := read_network(name, read)) else None
+    def loaded(is_multilingual: bool) -> Explainer | None:
+        model = read_network(str(folder.multilingual_of(name)) if is_multilingual else name, read)
+        return Explainer(model) if model else None
 
     def explain(result: Result, item: InContext, find: FindBrands | None) -> object:
-        if result.model == MHLSTMScorer.name and (network := loaded()):
+        if result.model == MHLSTMScorer.name and (
+            network := loaded(result.language in MULTILINGUAL)
+        ):
             return network(result, item, find)
         return {"scorer": VaderScorer.title} if result.model == VaderScorer.name else {}
 

@@ -11,7 +11,7 @@ from moodwire import metrics
 from moodwire.errors import DeviceLostError, cause_of
 from moodwire.model import folder
 from moodwire.model.language import language_of
-from moodwire.model.serving.loading import ReadModel, load_scorers
+from moodwire.model.serving.loading import OnDemand, ReadModel, load_scorers
 from moodwire.model.serving.passages import begin_with_passages
 from moodwire.model.serving.scorer import CACHED, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
@@ -129,7 +129,7 @@ class BatchLabeler:
                 items.append(item)
                 their_results.append(result)
             else:
-                result.reason = f"the model reads English, not {language}"
+                result.reason = f"no model reads {language}"
         return results, groups
 
     def _label(
@@ -175,7 +175,7 @@ def _full_name(scorer: Scorer) -> str:
 
 def _where(scorer: Scorer) -> str:
     """The log and the metrics name our network by its device, since it can run on two."""
-    return scorer.engine.device if isinstance(scorer, MHLSTMScorer) else scorer.name
+    return scorer.engine.device if isinstance(scorer, MHLSTMScorer | OnDemand) else scorer.name
 
 
 @contextmanager

@@ -9,7 +9,8 @@ import logging
 import pkgutil
 import re
 import shutil
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +21,14 @@ from moodwire.errors import MissingExtraError, MoodwireError, cause_of
 from moodwire.model import folder
 from moodwire.model.serving.scorer import ONNX, Engine, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
-from moodwire.ports import Languages, Scorer
-from moodwire.records import EngineName, InContext, Label, Post
-from moodwire.text.languages import ENGLISH, code_of
+from moodwire.ports import FindBrands, Languages, Scorer
+from moodwire.records import EngineName, InContext, Label, Post, Verdict
+from moodwire.text.languages import ENGLISH, MULTILINGUAL, code_of
 
 log = logging.getLogger(__name__)
 
 ReadModel = Callable[[str], folder.Saved]
+_OFF = "off"
 _IMPORT_PATH = re.compile(r"[\w.]{2,}:[\w.]+")  # a single letter would be a drive on Windows
 
 
@@ -36,15 +38,39 @@ def load_scorers(
     """Each language's scorers, the best first. A scorer that cannot start is an error.
 
     English has its entry in `languages` first, if there is one, then `name`, and then VADER.
+    Another language has its entry, or else the multilingual part of `name` if that reads it.
     """
-    scorers = {code: [scorer] for code, scorer in _named_scorers(languages).items()}
+    named = _named_scorers(languages)
+    scorers = {code: [scorer] for code, scorer in named.items() if scorer}
     english = scorers.setdefault(ENGLISH, [])
     if model := read_network(name, read):
-        english += _network_scorers(model, engine, cached)
+        english += (networks := _network_scorers(model, engine, cached))
+        inner = str(folder.multilingual_of(name))
+        others: list[Scorer] = [OnDemand(inner, read, n.engine, cached) for n in networks]
+        scorers |= {code: others for code in MULTILINGUAL if code not in named}
     else:
         metrics.engine.labels(VaderScorer.title, "cpu").set(1)
     english.append(VaderScorer())
     return scorers
+
+
+class OnDemand(Scorer):
+    """A network that is loaded for its first post, so that it costs nothing until then."""
+
+    name = MHLSTMScorer.name
+
+    def __init__(self, name: str, read: ReadModel, engine: Engine, cached: int) -> None:
+        self.version, self.engine = folder.version_of(name), engine
+        self._loaded = functools.cache(lambda: MHLSTMScorer(read(name), engine, cached))
+        self._turn = threading.Lock()
+
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Verdict]]:
+        with self._turn:
+            scorer = self._loaded()
+        self.version = scorer.version  # The folder may have been replaced meanwhile.
+        return scorer.begin(batch, find)
 
 
 def read_network(name: str, read: ReadModel = folder.read) -> folder.Saved | None:
@@ -99,16 +125,18 @@ class _HubModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     labels: tuple[Label, ...] = ()
 
 
-def _named_scorers(languages: Languages) -> dict[str, Scorer]:
+def _named_scorers(languages: Languages) -> dict[str, Scorer | None]:
     """The scorers of the setting `languages`, by code. Languages that name one model share it."""
-    chosen: dict[str, Scorer | _HubModel] = {}
+    chosen: dict[str, Scorer | _HubModel | None] = {}
     for name, given in languages.items():
         if not (code := code_of(name)):
             raise MoodwireError(f"languages: {name!r} is no language; give a code such as de")
         if code in chosen:
             raise MoodwireError(f"languages: {name!r} is {code} again; a language has one model")
+        if given == _OFF and code == ENGLISH:
+            raise MoodwireError("languages: English cannot be turned off")
         try:
-            chosen[code] = _choice(given)
+            chosen[code] = None if given == _OFF else _choice(given)
         except (msgspec.ValidationError, ImportError, AttributeError) as error:
             raise MoodwireError(f"languages: {name}: {error} (see docs/languages.md)") from None
     load = functools.cache(_pretrained_scorer)

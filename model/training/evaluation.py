@@ -1,13 +1,16 @@
 """How well a scorer agrees with gold labels."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from moodwire.ports import Progress, Scorer
-from moodwire.records import LABELS, InContext, Label
+from moodwire.model import folder
+from moodwire.model.language import is_multilingual
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.ports import FindBrands, Progress, Scorer
+from moodwire.records import LABELS, InContext, Label, Verdict
 
 _BATCH = 1024
 _RESAMPLES = 1000
@@ -61,6 +64,30 @@ class Comparison:
         """McNemar's exact test: how often models that are equally good would differ as much."""
         count, fewer = self.gained + self.lost, min(self.gained, self.lost)
         return min(1.0, 2 * sum(math.comb(count, n) for n in range(fewer + 1)) / (1 << count))
+
+
+class BothParts(Scorer):
+    """A model's multilingual part for the tweets that it reads, and else its English one."""
+
+    name, version = MHLSTMScorer.name, ""
+
+    def __init__(self, name: str) -> None:
+        parts = name, folder.multilingual_of(name)
+        self._parts = [MHLSTMScorer(folder.read(part)) for part in parts]
+
+    def begin(
+        self, batch: Sequence[InContext], find: FindBrands | None = None
+    ) -> Callable[[], list[Verdict]]:
+        chosen = [is_multilingual(item.tweet) for item in batch]
+        verdicts = [
+            iter(
+                part.begin(
+                    [item for item, its in zip(batch, chosen, strict=True) if its == n], find
+                )()
+            )
+            for n, part in enumerate(self._parts)
+        ]
+        return lambda: [next(verdicts[its]) for its in chosen]
 
 
 def without_context(items: Sequence[InContext]) -> list[InContext]:

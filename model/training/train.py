@@ -16,7 +16,7 @@ from moodwire.model.training.rated import Rated, TuningBatch
 from moodwire.model.training.tuning import FineTuning, TuningOutcome
 from moodwire.ports import FindBrands, Progress, Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, LABELS, InContext, Label, Result
-from moodwire.text.languages import ENGLISH
+from moodwire.text.languages import ENGLISH, MULTILINGUAL
 from moodwire.text.wording import wording
 
 _FEWEST_LABELLED = 30
@@ -69,21 +69,22 @@ class Material:
     others: list[InContext] = field(default_factory=list)
     measured: list[Rated] = field(default_factory=list)  # each has one label
     labels: Collection[Label] = LABELS  # those that the raters could choose from
+    languages: Collection[str] = (ENGLISH,)  # those that the model reads
     are_errors: bool = False  # the files hold the model's errors, so they can measure nothing
     withheld: int = 0  # rated tweets that are not learnt, since they repeat a measured one
-    foreign: int = 0  # corrected tweets that are not in English
+    foreign: int = 0  # corrected tweets in languages that neither of our models reads
 
     def add_store(self, queries: Queries, context: WithContext) -> None:
         """Corrections are learnt, and the answers to random checks measure."""
 
         def read(results: Sequence[Result]) -> list[tuple[Result, InContext]]:
-            english = [result for result in results if result.language == ENGLISH]
-            return list(zip(english, context(english, queries), strict=True))
+            its = [result for result in results if result.language in self.languages]
+            return list(zip(its, context(its, queries), strict=True))
 
         for batch in queries.in_time_order(Selection(corrected=True)):
             said = (Rated(item, r.corrections, r.facets_from("person")) for r, item in read(batch))
             self.rated += [tweet for tweet in said if tweet.labels or tweet.facets]
-            self.foreign += sum(result.language != ENGLISH for result in batch)
+            self.foreign += sum(result.language not in (ENGLISH, *MULTILINGUAL) for result in batch)
         for result, item in read(queries.checked()):
             self.measured += [Rated(item, {c.brand: c.label}) for c in result.checks if c.label]
         sample = queries.sample(Selection(show="counted"), _MOST_REPLAYED)
@@ -121,7 +122,13 @@ def fine_tune(
 ) -> tuple[TuningOutcome, Comparison | None]:
     """Change the model, and compare it with its old self if enough tweets can measure that."""
     tuning = FineTuning(
-        material.rated, material.others, material.find, material.labels, epochs, seed
+        material.rated,
+        material.others,
+        material.find,
+        material.labels,
+        epochs,
+        seed,
+        material.languages,
     )
     model.scores = {}
     if len(material.measured) < FEWEST_MEASURED:

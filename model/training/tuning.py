@@ -17,11 +17,12 @@ from torch import Tensor, nn
 
 from moodwire.model.folder import MOOD, OWN_MOOD, POST, Model
 from moodwire.model.network import MHLSTM
-from moodwire.model.training.distil.corpus import written
+from moodwire.model.training.distil.corpus import written_in
 from moodwire.model.training.fitting import descend, surprise
 from moodwire.model.training.rated import Rated, Said, TuningBatch
 from moodwire.ports import FindBrands, Progress
 from moodwire.records import LABELS, InContext, Label, Post
+from moodwire.text.languages import ENGLISH
 
 _ENOUGH_REPLAYED, _FEWEST_REPLAYED = 2000, 100
 _WORD = re.compile(r"\w+|\S")
@@ -48,7 +49,11 @@ class Rating(NamedTuple):
 
 
 def replay_examples(
-    others: Sequence[InContext], rated: Sequence[str], ratings: Sequence[Rating], seed: int
+    others: Sequence[InContext],
+    rated: Sequence[str],
+    ratings: Sequence[Rating],
+    seed: int,
+    languages: Collection[str],
 ) -> list[InContext]:
     """The tweets that keep the model from forgetting: the user's, filled up with synthetic ones.
 
@@ -58,7 +63,9 @@ def replay_examples(
     rng, missing = random.Random(seed), max(0, _ENOUGH_REPLAYED - len(others))
     real = [item.tweet.text for item in others]
     users = [*real, *rated]
-    synthetic = [post.text for post in rng.sample(written(), missing // 4)] if missing else []
+    synthetic = (
+        [post.text for post in rng.sample(written_in(languages), missing // 4)] if missing else []
+    )
     taught = set.intersection(*(_taught(ratings, texts) for texts in (real, synthetic) if texts))
 
     def scrap() -> list[str]:
@@ -148,6 +155,7 @@ class FineTuning:
     labels: Collection[Label] = LABELS  # those that the raters could choose from
     epochs: int = 4
     seed: int = 0
+    languages: Collection[str] = (ENGLISH,)  # those that the model reads
 
     def apply_to(self, model: Model, progress: Progress) -> TuningOutcome:
         torch.manual_seed(self.seed)
@@ -157,7 +165,7 @@ class FineTuning:
             Rating(rated.texts[n], int(rated.labels[n]), is_error)
             for n, is_error in zip(rated.rated.tolist(), before.tolist(), strict=False)
         ]
-        replayed = replay_examples(self.others, rated.texts, ratings, self.seed)
+        replayed = replay_examples(self.others, rated.texts, ratings, self.seed, self.languages)
         others = [Rated(item, {}) for item in replayed]
         spare = TuningBatch(model, others[::_SPARE_EVERY], self.find)
         del others[::_SPARE_EVERY]

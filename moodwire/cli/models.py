@@ -4,7 +4,7 @@ Each imports the model's code when it runs, since that is slow to load and may n
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +24,7 @@ from moodwire.records import FEWEST_MEASURED, LABELS, Change, Snapshot
 from moodwire.streams.backfill.revisions import in_context
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.windows import ContextBuilder
+from moodwire.text.languages import ENGLISH, MULTILINGUAL
 
 if TYPE_CHECKING:
     from moodwire.model.folder import Model
@@ -91,22 +92,33 @@ def train(
     folder.check_free(output)
     if start:
         settings = options.load_settings(config=config, data_dir=data_dir)
-        model = folder.load(start)
-        material = _gather(model, tweets, settings, from_store, cluster)
-        outcome, comparison = recipes.fine_tune(model, material, epochs, seed, track)
-        print(
-            f"Of {outcome.errors:,} errors that it was shown, it now gets {outcome.mended:,} right."
-        )
-        advice = _advise(comparison, material, bool(tweets))
+        parts = {"": start, folder.INNER: str(folder.multilingual_of(start))}
+        models = {part: folder.load(name) for part, name in parts.items()}
+        materials = _gather(models, tweets, settings, from_store, cluster)
+        advice = []
+        for part, material in materials.items():
+            _tell_of(material)
+            model = models[part]
+            outcome, comparison = recipes.fine_tune(model, material, epochs, seed, track)
+            errors, mended = f"{outcome.errors:,}", f"{outcome.mended:,}"
+            print(f"Of {errors} errors that it was shown, it now gets {mended} right.")
+            lead = f"in {_listed(material.languages)}, " * (len(materials) > 1)
+            advice.append(lead + _advise(comparison, material, bool(tweets)))
+            model.data = [*model.data, *sources]
+        # A multilingual part that is still the shipped one needs no copy.
+        if folder.INNER in materials or parts[folder.INNER] != str(
+            folder.multilingual_of("default")
+        ):
+            folder.save(models[folder.INNER], output / folder.INNER)
+        model = models[""]
     else:
         model, report = recipes.train_new(
             tweets, embeddings or "minilm", size or 200, own_encoders, epochs, seed, track
         )
         _show({"after": report}, f"On {report.count:,} held-out tweets, which also chose the epoch")
-        advice = "use it with --model {}"
-    model.data = [*model.data, *sources]
+        advice, model.data = ["use it with --model {}"], sources
     folder.save(model, output)
-    tell(f"Saved the model in {output}; {advice.format(output)}")
+    tell(f"Saved the model in {output}; {'; '.join(its.format(output) for its in advice)}")
     if files:
         finish(reader.ledger)
 
@@ -119,33 +131,51 @@ def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> li
 
 
 def _gather(
-    model: "Model", tweets: list[GoldPost], settings: "Settings", from_store: bool, cluster: bool
-) -> "Material":
-    """Collect the tweets for fine-tuning from the store and the files, and say what they are."""
+    models: Mapping[str, "Model"],
+    tweets: list[GoldPost],
+    settings: "Settings",
+    from_store: bool,
+    cluster: bool,
+) -> dict[str, "Material"]:
+    """Collect tweets from the store and the files, for each of the models that has any to learn."""
+    from moodwire.model.language import is_multilingual
     from moodwire.model.training.train import Material
 
-    material, now = Material(), Snapshot()
+    materials = {part: Material(languages=MULTILINGUAL if part else [ENGLISH]) for part in models}
+    now = Snapshot()
     if from_store:
         with wiring.open_stores(settings, cluster) as stores:
             now = stores.catalogue.read()
-            material.add_store(stores.queries, in_context)
+            for material in materials.values():
+                material.add_store(stores.queries, in_context)
     now = settings.applied_to(now)
     unknown = {brand for tweet in tweets for brand in tweet.by_brand} - now.present("brand").keys()
     now = now.after([Change("brand", name, "") for name in unknown], now.version)
-    material.find = Brands.of(now).places
-    if tweets:
-        material.add_files(tweets, model)
-    material.deduplicate()
-    if material.withheld:
-        tell(f"Not learning {material.withheld:,} tweets, since they also serve to measure.")
-    if material.foreign:
-        tell(f"Not learning {material.foreign:,} tweets, since they are not in English.")
-    if not material.rated:
+    for part, material in materials.items():
+        material.find = Brands.of(now).places
+        its = [tweet for tweet in tweets if is_multilingual(tweet.item.tweet) == bool(part)]
+        if any(tweet.label for tweet in its):
+            material.add_files(its, models[part])
+        material.deduplicate()
+    if withheld := sum(material.withheld for material in materials.values()):
+        tell(f"Not learning {withheld:,} tweets, since they also serve to measure.")
+    if foreign := materials[""].foreign:
+        tell(f"Not learning {foreign:,} tweets, since the model does not read their language.")
+    if not any(material.rated for material in materials.values()):
         raise MoodwireError("there is nothing to learn; correct some labels on the page first")
+    return {part: material for part, material in materials.items() if material.rated}
+
+
+def _tell_of(material: "Material") -> None:
     for missing in set(LABELS).difference(material.labels):
         tell(f"No tweet is labelled {missing}, so the model keeps its view of which are.")
-    tell(f"Learning from {len(material.rated):,} tweets, beside {len(material.others):,} others.")
-    return material
+    rated = f"{len(material.rated):,} tweets"
+    rated += f" in {_listed(material.languages)}" * (ENGLISH not in material.languages)
+    tell(f"Learning from {rated}, beside {len(material.others):,} others.")
+
+
+def _listed(languages: Iterable[str]) -> str:
+    return "/".join(languages)
 
 
 def _advise(comparison: "Comparison | None", material: "Material", from_files: bool) -> str:
@@ -196,8 +226,6 @@ def evaluate(
     Example: moodwire evaluate checked.csv --model acme-model
     """
     reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
-    from moodwire.model.serving.loading import read_network
-    from moodwire.model.serving.scorer import MHLSTMScorer
     from moodwire.model.serving.vader import VaderScorer
     from moodwire.model.training import evaluation
 
@@ -208,8 +236,8 @@ def evaluate(
         found = ", ".join(sorted({t.split for t in tweets if t.split})) or "none"
         raise MoodwireError(f"no labelled row has the split {split!r}; the splits are: {found}")
     reports = {}
-    if network := read_network(name):
-        scorer = MHLSTMScorer(network)
+    if name != VaderScorer.name:
+        scorer = evaluation.BothParts(name)
         for title, shown in ("in context", items), ("alone", evaluation.without_context(items)):
             reports[title] = evaluation.evaluate(scorer, shown, gold, track)
     reports[VaderScorer.title] = evaluation.evaluate(VaderScorer(), items, gold, track)
@@ -261,6 +289,8 @@ def distil(
     student = folder.load(start) if start else size
     chosen = (syllabus.Multilingual if multilingual else syllabus.English)(data)
     folder.save(recipe.distil(chosen, work, student, track), output)
-    if not multilingual:
+    if multilingual:
+        tell(f"Saved the model; move {output} into an English one's folder, as {folder.INNER}")
+    else:
         subjects.subject_table(chosen.corpus, work).save(output / "subjects-en.npz")
-    tell(f"Saved the model; use it with --model {output}")
+        tell(f"Saved the model; use it with --model {output}")

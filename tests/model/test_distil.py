@@ -12,7 +12,7 @@ import torch
 from moodwire.model import folder
 from moodwire.model.text import MARKERS, TARGET
 from moodwire.model.tokens import Tokens
-from moodwire.model.training.distil import corpus, material, names, recipe, transfer
+from moodwire.model.training.distil import corpus, material, names, recipe, syllabus, transfer
 from moodwire.model.training.distil.corpus import Answer, Passage
 from moodwire.model.training.distil.teacher import Judged, remembered
 from moodwire.records import INTENTS, LABELS
@@ -43,7 +43,12 @@ class Guessing:
         parts = ((4 * torch.randn(count, n)).softmax(1) for n in (3, 3, len(INTENTS)))
         return Judged(*parts, torch.rand(count), torch.randn(count, 80))
 
-    def common_words(self):
+
+class Tiny(syllabus.English):
+    def __init__(self, corpus):
+        self.corpus = corpus
+
+    def common_words(self, reading):
         return {"target", "says"}
 
 
@@ -73,7 +78,11 @@ def tiny(tmp_path, monkeypatch):
 
 
 def test_no_judged_text_is_learnt_whichever_set_repeats_it(tiny):
-    passages = tiny.gold() + tiny.labelled("broad") + transfer.transfer_set(tiny, [])
+    passages = (
+        tiny.gold()
+        + tiny.labelled("broad")
+        + transfer.transfer_set(tiny, [], transfer.ENGLISH_SETS)
+    )
     learnt = " ".join(passage.text for passage in passages)
     assert "brands/tesla says" in learnt
     for held in *(f"{name} " for name in JUDGED + SET_ASIDE), "a judged text", "Boeing":
@@ -83,7 +92,7 @@ def test_no_judged_text_is_learnt_whichever_set_repeats_it(tiny):
 
 def test_peoples_labels_come_only_from_the_sets_that_may_ship(tiny):
     assert {p.text.split()[1] for p in tiny.gold()} == {*corpus.GOLD, *corpus.GOLD_TARGETS}
-    texts = transfer.transfer_set(tiny, [])
+    texts = transfer.transfer_set(tiny, [], transfer.ENGLISH_SETS)
     assert {p.text.split()[1] for p in texts if p.label} == {*corpus.GOLD}
     assert not any(answer.label for p in texts for answer in p.answers)
 
@@ -103,7 +112,9 @@ def test_the_labels_that_we_ship_keep_training_and_judging_apart():
 
 @pytest.mark.parametrize("format", [1, 2, 3])
 def test_a_student_that_starts_from_any_model_gains_all_the_heads(tiny, tmp_path, format):
-    student = recipe.student(tiny, Guessing(), tmp_path / "s", random_model(1, format), quietly)
+    student = recipe.student(
+        Tiny(tiny), Guessing(), tmp_path / "s", random_model(1, format), quietly
+    )
     folder.save(student, tmp_path / "done")
     assert folder.read(tmp_path / "done").format == 3
     assert all(weight.isfinite().all() for weight in student.network.parameters())
@@ -120,7 +131,7 @@ def test_a_student_that_is_stopped_goes_on_to_the_same_weights(tiny, tmp_path):
 
     def train(name, progress):
         torch.manual_seed(0)
-        return recipe.student(tiny, Guessing(), tmp_path / name, random_model(1, 3), progress)
+        return recipe.student(Tiny(tiny), Guessing(), tmp_path / name, random_model(1, 3), progress)
 
     with pytest.raises(KeyboardInterrupt):
         train("stopped", stopping)

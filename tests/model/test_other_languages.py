@@ -36,7 +36,7 @@ def test_each_language_goes_to_its_own_model_and_the_rest_stay_unscored():
         ("fr", None, None),
     ]
     assert [results[n].model_version.partition("@")[0] for n in (0, 4)] == ["first", "second"]
-    assert [result.reason for result in results] == [None] * 5 + ["the model reads English, not fr"]
+    assert [result.reason for result in results] == [None] * 5 + ["no model reads fr"]
 
 
 @pytest.mark.parametrize(

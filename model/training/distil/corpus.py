@@ -23,7 +23,7 @@ from moodwire.errors import MoodwireError
 from moodwire.model.text import Target
 from moodwire.model.training.distil import names
 from moodwire.records import LABELS, WINDOW_SIZE, Intent, Label, Post
-from moodwire.text.languages import MULTILINGUAL
+from moodwire.text.languages import ENGLISH, MULTILINGUAL
 from moodwire.text.wording import fingerprint
 
 LABELS_FOLDER = Path(__file__).with_name("labels")
@@ -260,6 +260,11 @@ def written(name: str = "written") -> list[Passage]:
             posts = [replace(post, author=post.author or "customer") for post in posts]
         passages += [replace(post, above=posts[:n][-WINDOW_SIZE:]) for n, post in enumerate(posts)]
     return [passage for passage in passages if passage.label]
+
+
+def written_in(languages: Iterable[str]) -> list[Passage]:
+    names = ("written" if code == ENGLISH else f"written_{code}" for code in languages)
+    return [passage for name in names for passage in written(name)]
 
 
 def read_written(line: str) -> Passage:

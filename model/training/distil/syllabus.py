@@ -25,6 +25,7 @@ from moodwire.model.training.distil.corpus import (
     CorpusRow,
     MultilingualCorpus,
     Passage,
+    written_in,
 )
 from moodwire.text.languages import MULTILINGUAL
 
@@ -135,7 +136,7 @@ class Multilingual(English):
 
     @functools.cached_property
     def _written(self) -> list[Passage]:
-        return [post for code in MULTILINGUAL for post in self.corpus.written(f"written_{code}")]
+        return [post for post in written_in(MULTILINGUAL) if self.corpus.allows(post.text)]
 
     def reading(self) -> Reading:
         texts = transfer.transfer_set(self.corpus, self._read, transfer.MULTILINGUAL_SETS)
