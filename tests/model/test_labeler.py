@@ -82,7 +82,7 @@ def test_another_language_is_not_called_neutral():
     batch = [alone("Qué horror", lang="es"), alone("good", lang="en-gb"), alone("😡", lang="und")]
     spanish, english, emoji = BatchLabeler.load("vader")(batch)
     assert (spanish.label, spanish.scores, spanish.model) == (None, None, None)
-    assert spanish.reason == "the model reads English, not es"
+    assert spanish.reason == "no model reads es"
     assert english.label == "positive"
     assert emoji.label is not None
 
