@@ -33,6 +33,7 @@ _WRITTEN_TIMES, _DRILL_TIMES = 2, 4  # each is shown so often, since its kind is
 _KEPT_FOR_LAST = 0.22  # the share of the broad labels that join the teacher's last round
 # How many English posts the multilingual model learns from: real, people's and written ones.
 _ENGLISH_READ, _ENGLISH_GOLD, _ENGLISH_WRITTEN = 24_000, 6_000, 6_000
+_TEACHERS_WRITTEN = 1_500  # posts of each language. The student sees them all.
 _EVERYDAY_USES = 10  # in lower case
 
 
@@ -123,7 +124,9 @@ class Multilingual(English):
         return self._english + _shuffled(self.corpus.gold())[:_ENGLISH_GOLD]
 
     def last_round(self) -> list[Passage]:
-        return self._read + self._written + self.corpus.rated(MULTILINGUAL_GOLD)
+        written = [post for code in MULTILINGUAL for post in written_in([code])[:_TEACHERS_WRITTEN]]
+        allowed = [post for post in written if self.corpus.allows(post.text)]
+        return self._read + allowed + self.corpus.rated(MULTILINGUAL_GOLD)
 
     @functools.cached_property
     def _english(self) -> list[Passage]:
