@@ -1,8 +1,8 @@
-"""How well languages are told apart, and how a model given as --model scores them.
+"""How well languages are told apart, and how well the multilingual model scores them.
 
-    python -m benchmarks.languages DATA [--split validation] [--model NAME_OR_FOLDER]
+    python -m benchmarks.languages DATA [--split validation] [--model FOLDER]
 
-No tweet is given its tag, unless the table says so.
+In the tables of detection, no tweet is given its tag unless the table says so.
 """
 
 import gzip
@@ -11,10 +11,16 @@ import time
 
 from sklearn.metrics import f1_score
 
-import moodwire
+from benchmarks import brand_talk
 from benchmarks.common import arguments, table
+from benchmarks.targets import alone
+from moodwire.model import folder
 from moodwire.model.language import language_of
+from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.training.distil import corpus
+from moodwire.model.training.distil.names import occurrences
 from moodwire.records import Tweet
+from moodwire.text.languages import MULTILINGUAL
 
 FIVE = ("de", "es", "fr", "it", "pt")
 
@@ -55,33 +61,54 @@ def detection(foreign, english):
     table(["English", "Tweets", "% lost", "% lost, if tagged de", "CPU us"], lines)
 
 
-def scores(rows, model):
-    """Through the library. A tweet that was taken for English keeps the label that it got."""
-    start = time.process_time()
-    results = moodwire.label([row["text"] for row in rows], languages=dict.fromkeys(FIVE, model))
-    cost, lines = 1e3 * (time.process_time() - start) / len(rows), []
-    for code in FIVE:
-        pairs = zip(rows, results, strict=True)
-        its = [(row["label"], r.label or "none") for row, r in pairs if row["lang"] == code]
-        gold, given = zip(*its, strict=True)
-        lines.append([code, 100 * f1_score(gold, given, labels=sorted(set(gold)), average="macro")])
-    table(["umsab", "Macro F1"], [*lines, ["mean", sum(f1 for _, f1 in lines) / len(lines)]])
-    print(f"{cost:.1f} CPU milliseconds a tweet, loading included")
+def f1(gold, given):
+    return 100 * f1_score(gold, given, labels=sorted(set(gold)), average="macro")
+
+
+def scores(umsab, scorer):
+    lines = []
+    for code in MULTILINGUAL:
+        given = scorer.score(alone(row["text"] for row in umsab[code]))
+        lines.append([code, f1([row["label"] for row in umsab[code]], [s.label for s in given])])
+    table(["umsab", "Macro F1"], [*lines, ["mean", sum(f for _, f in lines) / len(lines)]])
+
+
+def mentions(data, scorer):
+    """Sets that serve only to judge, and so come with the test split."""
+    posts = list(corpus.MultilingualCorpus(data).posts_of("report_fr"))
+    found = [(row, v) for row, v in brand_talk.judged(scorer, posts) if row.label]
+    scored = [v.on(brand_talk.BRAND) for _, v in found]
+    lines = [brand_talk.moods("brands_fr", scored, [row.label for row, _ in found])]
+    for code in "es", "fr":
+        rows = rows_of(data / "multilingual/semeval2016_targets", lang=code)
+        asked = [(row, at) for row in rows if (at := occurrences(row["text"], row["topic"]))]
+        asked = [(row, at) for row, at in asked if row["label"]]
+        scored = [
+            scorer.begin(alone([row["text"]]), {row["text"]: {"it": at}}.get)()[0].on("it")
+            for row, at in asked
+        ]
+        gold = [row["label"] for row, _ in asked]
+        lines.append(brand_talk.moods(f"semeval2016_targets, {code}", scored, gold))
+    table(["Mentions", "Count", "Macro F1", "Net sentiment is off by", "Calibration error"], lines)
+    intents = [row.intent for row, _ in found], [brand_talk.intent_of(v) for _, v in found]
+    print(f"Intent in brands_fr: macro F1 {f1(*intents):.1f}\n")
 
 
 def main():
-    given = arguments(__doc__, split="test", model="")
+    given = arguments(__doc__, split="test", model="default")
     umsab = rows_of(given.data / "multilingual/umsab", split=given.split)
     foreign = {code: [row for row in umsab if row["lang"] == code] for code in (*FIVE, "ar", "hi")}
     foreign["the first five"] = [row for row in umsab if row["lang"] in FIVE]
-    if given.model:
-        return scores(foreign["the first five"], given.model)
+    scorer = MHLSTMScorer(folder.read(folder.multilingual_of(given.model)))
+    scores(foreign, scorer)
+    if given.split == "test":
+        mentions(given.data, scorer)
     english = {
         "TweetEval": rows_of(given.data / "labelled/tweeteval", split=given.split),
         "airline": rows_of(given.data / "labelled/airline"),
         "emocontext": rows_of(given.data / "labelled/emocontext")[:15_000],
     }
-    return detection(foreign, english)
+    detection(foreign, english)
 
 
 if __name__ == "__main__":
