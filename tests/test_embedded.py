@@ -47,7 +47,7 @@ def test_label_gives_every_tweet_its_label_and_context():
         "id,text,author,created_at,reply_to_id,lang\n"
         "3,Terrible service. I hate it #Acme,ann,2024-03-01T10:02:00Z,2,\n"
         "1,I love my new kettle! #acme,ann,2024-03-01T10:00:00Z,,\n"
-        "2,Qué horror,bob,2024-03-01T11:01:00+01:00,,es\n"
+        "2,Che orrore,bob,2024-03-01T11:01:00+01:00,,it\n"
     )
     done = moodwire("label", "t.csv")
     results = parsed(done.stdout)
@@ -59,7 +59,7 @@ def test_label_gives_every_tweet_its_label_and_context():
     ]
     assert results[1]["created_at"] == "2024-03-01T10:01:00Z"
     assert results[2]["context"] == {"author": ["1"], "hashtag": ["1"], "conversation": ["2"]}
-    assert done.stderr == "2 labelled, 1 not scored (1 es)\n"
+    assert done.stderr == "2 labelled, 1 not scored (1 it)\n"
     alone = parsed(moodwire("label", "t.csv", "--no-context", "--model", "vader").stdout)
     assert alone[2]["context"] == {"author": [], "hashtag": [], "conversation": []}
 

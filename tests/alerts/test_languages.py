@@ -86,3 +86,10 @@ def test_a_new_english_model_takes_its_baseline_from_english_tweets_alone(desk):
     desk.hours(stream := Stream(), 6).english.version = "2"
     assert desk.hours(stream, 1, english=(0.6, 4)).told == [("detected", "negative")]
     assert not any("unterwegs" in text for text in desk.english.seen)
+
+
+@pytest.mark.parametrize("english", [(0.2, 1), (0.2, 4)])
+def test_an_upgrade_that_scores_a_gloomier_language_is_no_shift(desk, english):
+    desk.read()
+    desk.hours(stream := Stream(), 6, english, german=(0.7, 8)).read(de=desk.german)
+    assert desk.hours(stream, 3, english, german=(0.7, 8)).told == []

@@ -51,7 +51,7 @@ def truth(text):
 def stores(request, monkeypatch):
     """They hold `posts`, as VADER labelled them. `run` gives them to a command."""
     (items,) = batches_of(
-        [*posts(), Post("es", "Qué horror, Acme", lang="es", created_at=at(0))],
+        [*posts(), Post("it", "Che orrore, Acme", lang="it", created_at=at(0))],
         999,
         ContextBuilder(999),
     )
@@ -99,7 +99,7 @@ def test_checks_are_random_stable_and_blind_and_measure_the_model_not_the_correc
     stores.queries.answer(first.queue[9].id, None, first.queue[9].brand)
 
     asked, results = answer(stores, 40), stored(stores)
-    assert len({question.id for question in asked} - {"es", first.queue[9].id}) == 40
+    assert len({question.id for question in asked} - {"it", first.queue[9].id}) == 40
     assert 2 <= Counter(question.brand for question in asked)["Zenith"] <= 16
     right = sum(results[q.id].scores.label == truth(q.text) for q in asked)
     now = stores.checks.standing()
@@ -114,7 +114,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
     stores.queries.correct(slang[20].id, None, "Acme")
     for post in slang[19:]:
         stores.queries.answer(post.id, "negative", "Acme")
-    stores.queries.correct("es", "negative", "Acme")
+    stores.queries.correct("it", "negative", "Acme")
     material = Material()
     material.add_store(stores.queries, in_context)
     material.deduplicate()
@@ -132,7 +132,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
     before = stored(stores)
     stores.run("relabel", "--model", "tuned")
     after, version = stored(stores), folder.load("tuned").version
-    assert after.pop("es") == before.pop("es")
+    assert after.pop("it") == before.pop("it")
     assert {result.model_version for result in after.values()} == {version}
     for id, result in after.items():
         assert (result.corrections, result.checks) == (before[id].corrections, before[id].checks)
@@ -142,7 +142,7 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
         scores = to_builtins(after[result.id].mentions[0].scores)
         assert scores == pytest.approx(to_builtins(result.mentions[0].scores), abs=0.02)
     labels = Counter(r.mentions[0].label for r in after.values() if r.brands == ["Acme"])
-    labels["negative"] += 1  # the Spanish one
+    labels["negative"] += 1  # the Italian one
     charted = stores.queries.count(Selection(brand="Acme"))
     assert (charted.negative, charted.positive) == (labels["negative"], labels["positive"])
 

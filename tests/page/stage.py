@@ -49,7 +49,7 @@ def _history():
         yield tweet(text, 900 + 1800 * n, lang="en")
     yield from (tweet(text, id=id) for id, text in SEARCHED.items())
     yield tweet(MARKUP, id=LONG_ID, author="<b>eve</b>", followers=90_000, likes=500, lang="en")
-    yield tweet("Bigair hat schon wieder meinen Koffer verloren, das ist unglaublich", lang="de")
+    yield tweet("Bigair ha perso di nuovo la mia valigia, è incredibile", lang="it")
     yield tweet("We are sorry, write to us", author="BigairSupport", lang="en")
     yield tweet("A quiet day with Sparo", author="leaking", ago_s=60, lang="en")
     yield tweet("My Sparo kettle broke again", id="opening", author="ann", ago_s=3 * HOUR)

@@ -50,11 +50,11 @@ def test_a_week_is_compared_in_words_and_holds_the_same_tweets_in_two_zones(open
         expect(summary.locator(".net_sentiment")).to_contain_text(
             re.compile(r"−\d+ ± \ddown \d+ points")
         )
-        expect(summary).to_contain_text("1 unscored (1 in German). 1 left out (1 own account)")
+        expect(summary).to_contain_text("1 unscored (1 in Italian). 1 left out (1 own account)")
         counts.add(assert_agreement(page, stage))
     assert len(counts) == 1
     page.get_by_role("link", name="1 unscored").click()
-    expect(page.locator(".feed .text")).to_have_text(re.compile("Koffer"))
+    expect(page.locator(".feed .text")).to_have_text(re.compile("valigia"))
     page.goto(stage.at(brand="Rivalbx"))
     expect(page.locator(".tile.volume abbr")).to_have_attribute("title", "within chance")
 

@@ -1,5 +1,6 @@
 """From the corpus to a shipped model. Each stage keeps its result in the work folder."""
 
+import dataclasses
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -16,7 +17,7 @@ from moodwire.model.tokens import Tokens
 from moodwire.model.training import evaluation, fitting
 from moodwire.model.training.distil import material, teacher
 from moodwire.model.training.distil.corpus import Passage
-from moodwire.model.training.distil.names import BRANDS, MOODS, ProperNames
+from moodwire.model.training.distil.names import BRANDS, MOODS
 from moodwire.model.training.distil.syllabus import English
 from moodwire.model.training.examples import Examples
 from moodwire.model.training.vocabulary import Lexicon
@@ -26,7 +27,6 @@ from moodwire.records import InContext
 _EMBEDDING, _ATTENTION, _TARGET, _SENSE = 200, 32, 64, 32
 # The teacher's judgements are already balanced, and validation is too small to rank epochs.
 PLAN = fitting.Plan(
-    epochs=8,
     batch=256,
     rate=4e-3,
     dropout=0.1,
@@ -59,7 +59,8 @@ def student(
     every = [passage.text for passage in read + written + texts]
     known = start.tokens if isinstance(start, Model) else syllabus.pieces(every)
     everyday = syllabus.everyday(reading) & known.vocabulary.keys()
-    aliases = _aliases(known, ProperNames(passage.text for passage in read + texts), everyday)
+    first_names = syllabus.first_names([passage.text for passage in read + texts])
+    aliases = _aliases(known, first_names, everyday)
     tokens = Tokens.of([*known.pieces, *MARKERS, *aliases.values(), *aliases], known.keeps_accents)
     pieces = {tokens.vocabulary[word] for word in everyday}
 
@@ -83,7 +84,8 @@ def student(
         model.network.set_submodule(
             "embed", _lexicon(tokens, read_as, syllabus, teaching, examples)
         )
-    fitting.fit(model, examples, PLAN, validate, progress, checkpoint)
+    plan = dataclasses.replace(PLAN, epochs=syllabus.epochs)
+    fitting.fit(model, examples, plan, validate, progress, checkpoint)
     plain.weight.data, model.network.embed = model.network.embed.weight, plain
     _lean(model.network, syllabus)
     model.scores = {f"{syllabus.validation[1]} validation macro recall": round(validate(model), 1)}
@@ -119,7 +121,7 @@ def _blank(tokens: Tokens, start: int | Model) -> Model:
     return Model(network, tokens)
 
 
-def _aliases(known: Tokens, proper: ProperNames, everyday: Collection[str]) -> dict[str, str]:
+def _aliases(known: Tokens, first_names: list[str], everyday: Collection[str]) -> dict[str, str]:
     """The words that are read as others.
 
     First names are all alike, and so are well-known brands, so that none carries a mood. "baad" is
@@ -131,7 +133,7 @@ def _aliases(known: Tokens, proper: ProperNames, everyday: Collection[str]) -> d
         for vowel in re.finditer("[aeiou]", word)
     }
     aliases = {new: word for new, word in stretched.items() if new not in known.vocabulary}
-    aliases |= dict.fromkeys(proper.first_names(), "john") | dict.fromkeys(BRANDS, "acme")
+    aliases |= dict.fromkeys(first_names, "john") | dict.fromkeys(BRANDS, "acme")
     return {new: word for new, word in aliases.items() if new.isalnum() and new not in everyday}
 
 

@@ -27,6 +27,7 @@ from moodwire.model.training.distil.corpus import (
     Passage,
     written_in,
 )
+from moodwire.model.training.distil.names import ProperNames
 from moodwire.text.languages import MULTILINGUAL
 
 _WRITTEN_TIMES, _DRILL_TIMES = 2, 4  # each is shown so often, since its kind is scarce
@@ -34,6 +35,7 @@ _KEPT_FOR_LAST = 0.22  # the share of the broad labels that join the teacher's l
 # How many English posts the multilingual model learns from: real, people's and written ones.
 _ENGLISH_READ, _ENGLISH_GOLD, _ENGLISH_WRITTEN = 24_000, 6_000, 6_000
 _TEACHERS_WRITTEN = 1_500  # posts of each language. The student sees them all.
+_AFTER_ARTICLE = re.compile(r"\b(?i:de[mnr]|d(?:as|ie)|[dkms]?eine?[mnr]?|im|zu[mr]) ([A-Z]\w+)")
 _EVERYDAY_USES = 10  # in lower case
 
 
@@ -53,6 +55,7 @@ class English:
     mood_lean = 1.1, 1.0, 0.9
     intent_lean = 3.0, 3.0, 1.2, 1.1, 2.0, 1.0, 1.0, 1.1, 0.7
     validation = "labelled/tweeteval", "TweetEval"
+    epochs = 8
 
     def __init__(self, data: Path) -> None:
         self.corpus = Corpus(data)
@@ -91,6 +94,9 @@ class English:
         tokens = transformers.AutoTokenizer.from_pretrained(self.teacher).get_vocab()
         return {token[1:] for token in tokens if re.fullmatch("Ġ[a-z]{3,}", token)}
 
+    def first_names(self, texts: Sequence[str]) -> list[str]:
+        return ProperNames(texts).first_names()
+
     def piece_vectors(self, pieces: Sequence[str]) -> Tensor:
         """What general models know of each piece."""
         sources = vocabulary.MINILM, "sentence-transformers/all-mpnet-base-v2"
@@ -115,6 +121,7 @@ class Multilingual(English):
     teacher = "FacebookAI/xlm-roberta-base"
     post_lean = mood_lean = 1.0, 1.0, 1.0
     validation = UMSAB, "UMSAB"
+    epochs = 6
     _ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
     def __init__(self, data: Path) -> None:
@@ -163,6 +170,11 @@ class Multilingual(English):
         uses = Counter(word for text in texts for word in re.findall(r"\b[^\W\d_]{3,}\b", text))
         often = (word for word, count in uses.items() if count >= _EVERYDAY_USES)
         return {word for word in often if word.islower() and uses[word] > uses[word.title()]}
+
+    def first_names(self, texts: Sequence[str]) -> list[str]:
+        """German gives every noun a capital, so there an article shows that Tod is no name."""
+        nouns = {noun.lower() for text in texts for noun in _AFTER_ARTICLE.findall(text)}
+        return [name for name in super().first_names(texts) if name not in nouns]
 
     def piece_vectors(self, pieces: Sequence[str]) -> Tensor:
         return vocabulary.encoded_pieces(self._ENCODER, pieces)
