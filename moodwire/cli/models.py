@@ -284,13 +284,15 @@ def distil(
     """
     from moodwire.model import folder
     from moodwire.model.training.distil import recipe, subjects, syllabus
+    from moodwire.text.languages import ENGLISH, MULTILINGUAL
 
     folder.check_free(output)
     student = folder.load(start) if start else size
     chosen = (syllabus.Multilingual if multilingual else syllabus.English)(data)
     folder.save(recipe.distil(chosen, work, student, track), output)
+    for code in MULTILINGUAL if multilingual else [ENGLISH]:
+        subjects.subject_table(chosen.corpus, work, code).save(output / f"subjects-{code}.npz")
     if multilingual:
         tell(f"Saved the model; move {output} into an English one's folder, as {folder.INNER}")
     else:
-        subjects.subject_table(chosen.corpus, work).save(output / "subjects-en.npz")
         tell(f"Saved the model; use it with --model {output}")

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwire.errors import check_format
+from moodwire.text.languages import ENGLISH, MULTILINGUAL
 
 Vectors = NDArray[np.float32]
 
-FORMAT = 1
+FORMAT, SIZE = 1, 128
+LANGUAGES = ENGLISH, *MULTILINGUAL  # those that have a table
 # Each class is one letter, so that a regular expression can find phrases in a post's classes.
 WORD_CLASSES = {
     "subject": "S",  # a noun that can name a theme alone, as "refund" can
@@ -36,7 +38,6 @@ class SubjectTable:
     def __init__(self, words: Sequence[str], classes: str, vectors: Vectors) -> None:
         self._rows = {word: row for row, word in enumerate(words)}
         self._classes, self._vectors = classes, vectors
-        self.size: int = vectors.shape[1]
         self._rare_length = float(np.median(np.linalg.norm(vectors, axis=1)))
 
     def class_of(self, word: str) -> str | None:
@@ -48,7 +49,7 @@ class SubjectTable:
         if word in self._rows:
             return np.asarray(self._vectors[self._rows[word]])
         random = np.random.default_rng(zlib.crc32(word.encode(errors="ignore")))
-        vector = random.standard_normal(self.size) * self._rare_length / self.size**0.5
+        vector = random.standard_normal(SIZE) * self._rare_length / SIZE**0.5
         return np.asarray(vector, np.float32)
 
     def save(self, path: Path) -> None:
@@ -74,3 +75,8 @@ class SubjectTable:
 def table_for(language: str) -> SubjectTable:
     """The table that comes with moodwire."""
     return SubjectTable.load(Path(__file__).with_name(f"subjects-{language}.npz"))
+
+
+def is_stop_word(word: str, language: str | None) -> bool:
+    """Whether a folded word has no subject. English stands in for a language with no table."""
+    return table_for(language if language in LANGUAGES else ENGLISH).class_of(word) in NO_SUBJECT

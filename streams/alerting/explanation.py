@@ -15,8 +15,7 @@ from moodwire.sources import is_invented
 from moodwire.streams.alerting import story
 from moodwire.streams.detection.tallies import STEP_S
 from moodwire.streams.themes.finding import FEWEST, members
-from moodwire.text.languages import ENGLISH
-from moodwire.text.subjects import NO_SUBJECT, table_for
+from moodwire.text.subjects import is_stop_word
 from moodwire.text.wording import excerpt, wording
 from moodwire.text.words import terms
 
@@ -122,7 +121,7 @@ def most_copied(shift: Shift) -> Example | None:
 def _drivers(during: Sequence[Result], before: Sequence[Result]) -> Drivers:
     distinct, usual = _distinct(during), _distinct(before)
     return Drivers(
-        _risen(distinct, usual, lambda result: _words(result.text))[:8],
+        _risen(distinct, usual, lambda result: _words(result.text, result.language))[:8],
         _risen(distinct, usual, lambda result: result.hashtags)[:5],
         _risen(distinct, usual, lambda result: filter(None, [result.conversation_id]))[:3],
     )
@@ -141,10 +140,9 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
 
 
 @functools.lru_cache(8192)  # Each update explains the same posts again.
-def _words(text: str) -> Set[str]:
+def _words(text: str, language: str | None) -> Set[str]:
     """The words that could tell what a post is about."""
-    class_of = table_for(ENGLISH).class_of
-    words = (w for w in terms(_NOT.sub(" ", excerpt(text))) if class_of(w) not in NO_SUBJECT)
+    words = (w for w in terms(_NOT.sub(" ", excerpt(text))) if not is_stop_word(w, language))
     words = (w for w in words if w.isalpha() or not (w[0] == "#" or w.isdigit() or _ID.search(w)))
     return {word for word in words if len(word) > 2 or not word.isascii()}
 

@@ -18,7 +18,9 @@ from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
 from moodwire.streams.pipeline.windows import ContextBuilder, as_event
 from moodwire.text.english import is_grammar, is_opinion
 from moodwire.text.handles import is_service_word
+from moodwire.text.languages import MULTILINGUAL
 from moodwire.text.queries import written_out
+from moodwire.text.subjects import is_stop_word
 from moodwire.text.wording import excerpt, fingerprint
 from moodwire.text.words import handles_in, words_in
 
@@ -205,7 +207,7 @@ class Preview:
             wording = hash(fingerprint(text))
             if mention.excluded in (None, "other meaning") and wording not in self._wordings:
                 self._wordings.add(wording)
-                self._note_neighbours(text, mention, has_handle)
+                self._note_neighbours(text, result.language, mention, has_handle)
 
     def _count(self, result: Result, mention: Mention) -> None:
         found = self._found
@@ -279,7 +281,9 @@ class Preview:
             elif word[0] == "#" and any(self.name == n for _, n in self._misses.holding(word)):
                 self._tags.add([word], text, None, has_handle)
 
-    def _note_neighbours(self, text: str, mention: Mention, has_handle: bool) -> None:
+    def _note_neighbours(
+        self, text: str, language: str | None, mention: Mention, has_handle: bool
+    ) -> None:
         words, found, lower = list(words_in(text)), [], []
         for start, end in self._brands.named_in.spans(text, self.name):
             if (ours := text[start:end]).startswith(_SIGNS):
@@ -292,14 +296,15 @@ class Preview:
                     name = f"{ours} {_POSSESSIVE.sub('', word)}"
                 else:
                     continue
-                found += [name] * _is_name(word)
+                found += [name] * _is_name(word, language)
                 if word.islower() and not mention.excluded:
                     self._plain_words.add(word)
         self._longer.add(found, text, mention, has_handle)
         self._lower_case.add(lower, text, mention, has_handle)
 
 
-def _is_name(word: str) -> bool:
+def _is_name(word: str, language: str | None) -> bool:
     lower = word.casefold()
     says_nothing = is_grammar(lower) or is_opinion(lower) or is_service_word(lower)
+    says_nothing |= language in MULTILINGUAL and is_stop_word(lower, language)
     return word[0].isupper() and len(word) > 2 and not says_nothing

@@ -14,11 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from moodwire.records import Result
-from moodwire.streams.brands.matcher import Facts, Matcher
+from moodwire.streams.brands.matcher import Matcher
 from moodwire.streams.themes.posts import GAP, Flags, Posts, unit
-from moodwire.streams.themes.reading import DENIAL, PROBLEMS, Name, stem_of, tells_trouble
-from moodwire.text.languages import ENGLISH
-from moodwire.text.queries import parse
+from moodwire.streams.themes.reading import DENIAL, PROBLEMS, Name, heading, hints_of, tells_trouble
+from moodwire.text.queries import MAX_CHARS, parse
 from moodwire.text.subjects import Vectors
 
 FEWEST = 3  # different posts, for a name or a theme
@@ -76,7 +75,9 @@ def find_themes(posts: Posts, usual: Posts, most: int, rising: bool = False) -> 
         return chosen
     chosen.sort(key=lambda theme: -theme.worth)
     apart = (_without(theme, chosen[:place]) for place, theme in enumerate(chosen))
-    return [theme for theme in apart if theme.held.sum() >= FEWEST]
+    return [
+        theme for theme in apart if theme.held.sum() >= FEWEST and len(theme.query) <= MAX_CHARS
+    ]
 
 
 def _without(theme: FoundTheme, earlier: Sequence[FoundTheme]) -> FoundTheme:
@@ -127,19 +128,19 @@ class _Naming:
             if size >= fewest and (rising or is_listed or worth >= _LEAST_WORTH):
                 every = frozenset(stems).union(*groups)
                 # A phrase says more than a word. Of two that are equal, the longer is taken.
-                says_more = is_listed or (" " in _heading(name) and not is_thing)
+                says_more = is_listed or (" " in heading(name) and not is_thing)
                 worth *= (_PHRASE + len(stems) / 100) if says_more else 1
                 # Two of its own words may say more than one, as "phone calls" does.
                 fuller = (n for its, n, _ in names if len(its) > len(stems) and every >= set(its))
-                heading = _heading(name if is_listed or is_thing else next(fuller, name))
+                title = heading(name if is_listed or is_thing else next(fuller, name))
                 query = self._query(groups)
-                yield FoundTheme(heading, query, held, usually, worth, fewest, unit(total), every)
+                yield FoundTheme(title, query, held, usually, worth, fewest, unit(total), every)
 
     def _names(self) -> Iterator[tuple[list[str], Name, int]]:
         """The commonest phrases: the stems of each, its best form, and how many posts have it."""
         posts, forms = self._posts, defaultdict[tuple[str, ...], list[Name]](list)
-        for (first, *_), reading in zip(posts.copies, posts.readings, strict=True):
-            for stems, name in reading.names.items() if Facts.of(first).language == ENGLISH else ():
+        for reading in posts.readings:
+            for stems, name in reading.names.items():
                 forms[stems].append(name)
         free = [s for s in forms if len(forms[s]) >= FEWEST and posts.names.isdisjoint(s)]
         for stems in sorted(free, key=lambda stems: -len(forms[stems]))[:_MOST_NAMES]:
@@ -174,8 +175,8 @@ class _Naming:
             its_posts = posts.holding([[posts.words[other].stem]]) & ~held
             return float(company @ self._company(other, its_posts))
 
-        if trouble := posts.words[row].trouble:
-            hints = (hint for hint in map(stem_of, trouble.hints.split()) if hint in posts.rows)
+        if posts.words[row].trouble:
+            hints = (hint for hint in hints_of(posts.words[row]) if hint in posts.rows)
             rarer = (hint for hint in hints if (posts.holding([[hint]]) & ~held).sum() <= count)
             return [hint for hint in rarer if shares_company(posts.rows[hint]) >= _SAME_COMPANY]
 
@@ -217,16 +218,11 @@ def _best_form(names: Sequence[Name]) -> Name:
 
     def merit(name: Name) -> float:
         own = sum(w.tag.isupper() and bool(_OWN_CAPITALS.fullmatch(w.written)) for w in name)
-        miscased = sum(word.written.islower() == (word.tag == "M") for word in name)
+        miscased = sum(word.written.islower() == word.needs_capital for word in name)
         plurals = name[-1].is_plural - any(word.is_plural for word in name[:-1])
         return counts[name] * 6.0**plurals * 3.0 ** (2 * own - miscased)
 
     return max(counts, key=merit)
-
-
-def _heading(name: Name) -> str:
-    first, *others = [DENIAL if word.tag == "n" else word.written for word in name]
-    return " ".join([first.capitalize() if first.islower() else first, *others])
 
 
 def _bracketed(query: str) -> str:

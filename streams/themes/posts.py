@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from moodwire.records import Example, Result
 from moodwire.streams.brands.mentions import Brands
-from moodwire.streams.themes.reading import BREAK, Word, clarity, read, vector_of
+from moodwire.streams.themes.reading import BREAK, Word, clarity, reading_of, vector_of
+from moodwire.text.languages import ENGLISH
 from moodwire.text.subjects import Vectors
 from moodwire.text.wording import wording
 from moodwire.text.words import terms
@@ -35,11 +36,11 @@ class Posts:
     def __init__(self, results: Sequence[Result], brands: Brands) -> None:
         same: dict[object, list[Result]] = defaultdict(list)
         for result in sorted(results, key=lambda r: (r.time_s if r.created_at else 0, r.id)):
-            subjects = (w.stem for w in read(result.text, result.label).words if w.tag in _SUBJECTS)
+            subjects = (w.stem for w in reading_of(result).words if w.tag in _SUBJECTS)
             opening = tuple(itertools.islice(subjects, _OPENING))
             same[opening if len(opening) == _OPENING else wording(result.text)].append(result)
         self.copies = list(same.values())  # the earliest first
-        self.readings = [read(first.text, first.label) for first, *_ in self.copies]
+        self.readings = [reading_of(first) for first, *_ in self.copies]
 
         # Each post is followed by a gap, so that no phrase runs on into the next.
         texts = [reading.words + (BREAK,) * (GAP + 1) for reading in self.readings]
@@ -84,7 +85,8 @@ class Posts:
         """The posts of most merit among those that are easy to follow. Each adds something."""
         rows = [row for row in np.argsort(-merits, kind="stable")[:_CANDIDATES] if merits[row] > 0]
         firsts = [self.copies[row][0] for row in rows]
-        worth = merits[rows] * [clarity(first.text, first.label) + 0.01 for first in firsts]
+        clear = [clarity(post.text, post.label, post.language or ENGLISH) for post in firsts]
+        worth = merits[rows] * np.add(clear, 0.01)
         chosen = []
         for _ in range(min(most, len(rows))):
             place = worth.argmax()

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from moodwire.streams.brands.matcher import Matcher
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import find_themes, members
+from moodwire.streams.themes.lexicon import lexicon_for
 from moodwire.streams.themes.posts import Posts
 from moodwire.streams.themes.reading import read
-from moodwire.streams.themes.troubles import TROUBLES, troubles_by_phrase
 from moodwire.text.queries import parse_search
+from moodwire.text.subjects import LANGUAGES
 from tests.themes.shop import said, subjects_of, tweets
 
 BRANDS = Brands({"Acme": ""})
@@ -83,12 +84,15 @@ def test_praise_is_not_named_as_a_trouble():
     assert themes_in(results).keys() == {"Refund", "Battery"}
 
 
-def test_each_listed_phrase_is_read_as_its_trouble():
-    for phrase, trouble in troubles_by_phrase().items():
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_listed_phrase_is_read_as_its_trouble(language):
+    lexicon = lexicon_for(language)
+    for phrase, trouble in lexicon.troubles_by_phrase.items():
         if trouble:
-            words = read.__wrapped__(" ".join(phrase).replace("$", "$ACME"), "negative").words
-            assert [word.trouble for word in words] == [trouble]
-    assert set(troubles_by_phrase().values()) == {None, *TROUBLES}
+            text = " ".join(phrase).replace("$", "$ACME").replace("' ", "'")
+            words = read.__wrapped__(text, "negative", language).words
+            assert [word.trouble for word in words] == [trouble], text
+    assert set(lexicon.troubles_by_phrase.values()) == {None, *lexicon.troubles}
 
 
 def test_a_post_counts_in_one_theme():
@@ -123,10 +127,10 @@ def test_copies_brands_links_ids_and_vague_words_make_no_theme(text):
     assert list(themes_in(results + tweets(60, 0, ["hold"]))) == ["Long waits on hold"]
 
 
-def test_other_languages_make_no_theme():
+def test_a_language_without_a_table_makes_no_theme():
     results = tweets(60)
     for result in results:
-        result.language = "es"
+        result.language = "tr"
     assert themes_in(results) == {}
 
 

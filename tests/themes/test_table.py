@@ -34,7 +34,7 @@ def test_a_table_learns_meanings_and_names_from_posts_and_a_newer_format_is_refu
     rng, fillers = random.Random(0), [a + b for a in "bcdfghjk" for b in ("ump", "ilt", "oaf")]
     choices = ["see"], ["my", "the"], [*MEANINGS], ["Zed", *fillers], fillers
     texts = [" ".join(map(rng.choice, choices)) for _ in range(500)]
-    recipe._table([texts], Path()).save(path := Path("table.npz"))
+    recipe._table([texts], texts, Path()).save(path := Path("table.npz"))
 
     table = subjects.SubjectTable.load(path)
     bag, valise, levy = (unit(table.vector_of(word)) for word in ("bag", "valise", "levy"))
