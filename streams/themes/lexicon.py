@@ -27,7 +27,7 @@ class Trouble(NamedTuple):
     hints: str = ""  # These vaguer words count too, where their posts are much like the others.
 
 
-class Lexicon(msgspec.Struct, kw_only=True, dict=True, forbid_unknown_fields=True):
+class ThemeLexicon(msgspec.Struct, kw_only=True, dict=True, forbid_unknown_fields=True):
     """Patterns for names are matched against a post's tags, which have one letter for each word.
 
     A word's tag is its class in the table of subjects, but small words have tags of their own: n, c
@@ -112,6 +112,6 @@ class Lexicon(msgspec.Struct, kw_only=True, dict=True, forbid_unknown_fields=Tru
 
 
 @functools.cache
-def lexicon_for(language: str) -> Lexicon:
+def lexicon_for(language: str) -> ThemeLexicon:
     saved = (Path(__file__).with_name("lexicons") / f"{language}.toml").read_bytes()
-    return msgspec.toml.decode(saved, type=Lexicon, dec_hook=lambda _, text: re.compile(text))
+    return msgspec.toml.decode(saved, type=ThemeLexicon, dec_hook=lambda _, text: re.compile(text))

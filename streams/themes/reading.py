@@ -25,7 +25,7 @@ _CUT_SHORT = re.compile(r"(?:…|\w\.\.\.)(?:\s+http\S*)?$")
 class Word(Struct, frozen=True, gc=False, cache_hash=True):
     written: str
     stem: str  # which its inflections share
-    tag: str  # `Lexicon` says what each means
+    tag: str  # `ThemeLexicon` says what each means
     language: str = ENGLISH
     trouble: Trouble | None = None
 
