@@ -19,6 +19,7 @@ from moodwire.model.tokens import Tokens
 from moodwire.text.wording import EMOJI
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SPREAD = 0.3  # the standard deviation of the starting embeddings
 _OWN_WORDS, _OWN_WORD_USES = 1500, 15
 _WHOLE_WORDS, _WORD_PARTS = 46_000, 12_000

@@ -219,6 +219,11 @@ class History:
         if not np.count_nonzero(calm := is_calm[places]):
             return None
         rate, rates = _rate(places, counts, is_calm, start)
+        # A new scorer may read a language that had no votes, and so raise the share that votes.
+        begun = {s: int(h[0]) for s, rows in scorers.items() if (h := hours[rows[_VOTES] > 0]).size}
+        if (newest := max((begun.get(s, end) for s in {*begun, *voting}), default=0)) > start:
+            posts, votes_since = counts[:2, calm & (hours > newest)].sum(axis=1).tolist()
+            rate = rate._replace(voting=max(rate.voting, (votes_since + 1) / (posts + 1)))
 
         half_life = max(_HALF_LIFE_HOURS, _HALF_LIFE_VOTES / rate.per_hour)
         moods, votes, ages, age = {}, {}, {}, 0.5 ** ((end - hours) / half_life)

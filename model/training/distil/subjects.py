@@ -29,7 +29,6 @@ from moodwire.text.wording import hashed
 from moodwire.text.words import unaccented
 
 TEACHER = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL_TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _MOST_OF_A_SET, _LONGEST = 4500, 48  # posts for the teacher, and words of a post
 _WORDS, _BATCH, _STEPS = 26_000, 64, 25
 # Another language has less text, and its table is smaller. Brand talk teaches the most there.
@@ -72,7 +71,7 @@ def _table(
     alone, targets = (
         _encoded(texts, work)
         if is_english
-        else vocabulary.encoded_pieces(MULTILINGUAL_TEACHER, texts).numpy()
+        else vocabulary.encoded_pieces(vocabulary.MULTILINGUAL_MINILM, texts).numpy()
         for texts in (words, taught)
     )
     classes = _classes(words, alone, posts, known, language)

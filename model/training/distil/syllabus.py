@@ -39,7 +39,7 @@ _AFTER_ARTICLE = re.compile(r"\b(?i:de[mnr]|d(?:as|ie)|[dkms]?eine?[mnr]?|im|zu[
 _EVERYDAY_USES = 10  # in lower case
 
 
-class Reading(NamedTuple):
+class Shown(NamedTuple):
     """What a student is shown."""
 
     read: list[Passage]  # real posts with our labels
@@ -72,12 +72,12 @@ class English:
     def _broad(self) -> list[Passage]:
         return _shuffled(self.corpus.gold() + self.corpus.labelled("broad"))
 
-    def reading(self) -> Reading:
+    def reading(self) -> Shown:
         corpus = self.corpus
         read, written = corpus.labelled("broad") + corpus.labelled("doubtful"), corpus.written()
         texts = transfer.transfer_set(corpus, read, transfer.ENGLISH_SETS)
         repeated = written * _WRITTEN_TIMES + corpus.written("drills") * _DRILL_TIMES
-        return Reading(read, written, texts, repeated)
+        return Shown(read, written, texts, repeated)
 
     def balanced(self, texts: list[Passage]) -> list[Passage]:
         """People's sets have half as many negative posts as either of the other kinds."""
@@ -86,10 +86,10 @@ class English:
     def pieces(self, texts: Sequence[str]) -> Tokens:
         return vocabulary.english_pieces(vocabulary.count_words(texts))
 
-    def everyday(self, reading: Reading) -> set[str]:
+    def everyday(self, reading: Shown) -> set[str]:
         return material.everyday_words(reading.read + reading.written, self.common_words(reading))
 
-    def common_words(self, reading: Reading) -> set[str]:
+    def common_words(self, reading: Shown) -> set[str]:
         """The words that are so often in lower case that RoBERTa has a token for that."""
         tokens = transformers.AutoTokenizer.from_pretrained(self.teacher).get_vocab()
         return {token[1:] for token in tokens if re.fullmatch("Ġ[a-z]{3,}", token)}
@@ -122,7 +122,6 @@ class Multilingual(English):
     post_lean = mood_lean = 1.0, 1.0, 1.0
     validation = UMSAB, "UMSAB"
     epochs = 6
-    _ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
     def __init__(self, data: Path) -> None:
         self.corpus = MultilingualCorpus(data)
@@ -148,24 +147,24 @@ class Multilingual(English):
     def _written(self) -> list[Passage]:
         return [post for post in written_in(MULTILINGUAL) if self.corpus.allows(post.text)]
 
-    def reading(self) -> Reading:
+    def reading(self) -> Shown:
         texts = transfer.transfer_set(self.corpus, self._read, transfer.MULTILINGUAL_SETS)
         english = _shuffled(self.corpus.written())[:_ENGLISH_WRITTEN]
         repeated = self._written * _WRITTEN_TIMES + english
-        return Reading(self._read + self._english, self._written, texts, repeated)
+        return Shown(self._read + self._english, self._written, texts, repeated)
 
     def balanced(self, texts: list[Passage]) -> list[Passage]:
         return texts
 
     def pieces(self, texts: Sequence[str]) -> Tokens:
         words = vocabulary.count_words(texts, keeps_accents=True)
-        return vocabulary.multilingual_pieces(words, self._ENCODER)
+        return vocabulary.multilingual_pieces(words, vocabulary.MULTILINGUAL_MINILM)
 
-    def everyday(self, reading: Reading) -> set[str]:
+    def everyday(self, reading: Shown) -> set[str]:
         """A word that is an everyday one only in English, such as Apple, is always the brand."""
         return material.everyday_words(self._read + self._written, self.common_words(reading))
 
-    def common_words(self, reading: Reading) -> set[str]:
+    def common_words(self, reading: Shown) -> set[str]:
         texts = (passage.text for passage in self._read + reading.texts)
         uses = Counter(word for text in texts for word in re.findall(r"\b[^\W\d_]{3,}\b", text))
         often = (word for word, count in uses.items() if count >= _EVERYDAY_USES)
@@ -177,7 +176,7 @@ class Multilingual(English):
         return [name for name in super().first_names(texts) if name not in nouns]
 
     def piece_vectors(self, pieces: Sequence[str]) -> Tensor:
-        return vocabulary.encoded_pieces(self._ENCODER, pieces)
+        return vocabulary.encoded_pieces(vocabulary.MULTILINGUAL_MINILM, pieces)
 
     def sources(self) -> list[str]:
         names = *GOLD, TOPICS, *GOLD_TARGETS, *MULTILINGUAL_GOLD
