@@ -57,7 +57,7 @@ class Tokens:
     def vocabulary(self) -> dict[str, int]:
         return dict(self._tokenizer.get_vocab())
 
-    @property
+    @functools.cached_property
     def pieces(self) -> list[str]:
         """The vocabulary, by id."""
         return sorted(self.vocabulary, key=self.vocabulary.__getitem__)
