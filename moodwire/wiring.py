@@ -318,12 +318,12 @@ def labelling_for_preview(settings: "Settings", is_stored: bool) -> Callable[[],
     """What loads the model once a preview needs it.
 
     A Hugging Face model is slow, and so is never asked about stored posts. They need only those
-    scorers of `languages` that are given as module:name.
+    scorers of `languages` that are given as module:name, or are our own.
     """
     languages = {
         code: given
         for code, given in settings.languages.items()
-        if not is_stored or (isinstance(given, str) and ":" in given)
+        if not is_stored or (isinstance(given, str) and (":" in given or given == "on"))
     }
     return functools.cache(lambda: open_labelling(settings.model, languages, settings.engine))
 

@@ -41,8 +41,9 @@ SHIPPED = folder.multilingual_of("default")
 
 
 @pytest.mark.parametrize("language", SAID)
-def test_a_mention_gets_its_mood_and_intent_with_no_setting(language):
-    results = moodwire.label(SAID[language], brands=["Acme"])
+def test_a_mention_gets_its_mood_and_intent(language):
+    asked = {"fr": "on"} if language == "fr" else None
+    results = moodwire.label(SAID[language], brands=["Acme"], languages=asked)
     assert {(r.language, r.model_version) for r in results} == {
         (language, folder.version_of(SHIPPED))
     }
@@ -60,12 +61,14 @@ def test_it_is_read_once_and_only_when_a_post_needs_it():
 
 
 def test_a_language_can_be_turned_off_and_vader_reads_none_of_them():
-    texts = [SAID["de"][0], SAID["fr"][0]]
-    german, french = moodwire.label(texts, languages={"German": "off"})
-    assert (german.label, german.reason, french.label) == (None, "no model reads de", "negative")
-    assert [result.label for result in moodwire.label(texts, model="vader")] == [None, None]
-    with pytest.raises(moodwire.MoodwireError, match="English cannot be turned off"):
-        moodwire.label(texts, languages={"en": "off"})
+    texts = [SAID[code][0] for code in ("de", "es", "fr")]
+    german, spanish, french = moodwire.label(texts, languages={"German": "off"})
+    assert [german.reason, french.reason] == ["no model reads de", "no model reads fr"]
+    assert (german.label, spanish.label, french.label) == (None, "negative", None)
+    assert [result.label for result in moodwire.label(texts, model="vader")] == [None] * 3
+    for code, switch in ("en", "off"), ("it", "on"):
+        with pytest.raises(moodwire.MoodwireError, match=f"{code} cannot be turned {switch}"):
+            moodwire.label(texts, languages={code: switch})
 
 
 def test_the_page_is_shown_where_it_looked():
