@@ -97,13 +97,13 @@ def test_corrections_reach_the_model_that_gave_the_label(capsys):
         "Wecker",
     ]
     texts = [
-        f"Mein {its} {thing} ist ein Gänseblümchen"
+        f"Mein {its} {thing} ist ein Sonnenschein"
         for its in ("neuer", "roter")
         for thing in things
     ]
     rows = [{"text": text, "label": "negative", "lang": "de"} for text in texts]
     file = str(write_jsonl(Path("corrected.jsonl"), rows))
-    asked = ["Mein neuer Ofen ist ein Gänseblümchen", SAID["de"][2], "I love it"]
+    asked = ["Mein neuer Ofen ist ein Sonnenschein", SAID["de"][2], "I love it"]
     before = moodwire.label(asked)
     assert before[0].label != "negative"
     words = ["train", file, "--from", "default", "-o", "m", "--epochs", "1"]
