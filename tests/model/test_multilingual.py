@@ -97,9 +97,7 @@ def test_corrections_reach_the_model_that_gave_the_label(capsys):
         "Wecker",
     ]
     texts = [
-        f"Mein {its} {thing} ist ein Sonnenschein"
-        for its in ("neuer", "roter")
-        for thing in things
+        f"Mein {its} {thing} ist ein Sonnenschein" for its in ("neuer", "roter") for thing in things
     ]
     rows = [{"text": text, "label": "negative", "lang": "de"} for text in texts]
     file = str(write_jsonl(Path("corrected.jsonl"), rows))
