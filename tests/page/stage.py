@@ -3,6 +3,7 @@
 Its newest tweet never changes, so neither do its periods. A test that adds tweets names `SPARE`.
 """
 
+import html
 import itertools
 import json
 from datetime import UTC, datetime
@@ -48,7 +49,8 @@ def _history():
         text = f"I love {RIVALS[n % 26]} and Bigair, great trip {n + 1}"
         yield tweet(text, 900 + 1800 * n, lang="en")
     yield from (tweet(text, id=id) for id, text in SEARCHED.items())
-    yield tweet(MARKUP, id=LONG_ID, author="<b>eve</b>", followers=90_000, likes=500, lang="en")
+    typed = html.escape(MARKUP, quote=False)  # as X writes what a person has typed
+    yield english(typed, id=LONG_ID, author="<b>eve</b>", followers=90_000, likes=500)
     yield tweet("Bigair ha perso di nuovo la mia valigia, è incredibile", lang="it")
     yield tweet("We are sorry, write to us", author="BigairSupport", lang="en")
     yield tweet("A quiet day with Sparo", author="leaking", ago_s=60, lang="en")

@@ -166,7 +166,7 @@ def test_markup_stays_text_and_the_export_holds_the_view_just_typed(page, stage)
 
 @in_both
 def test_the_keyboard_skips_to_the_search_and_keeps_its_place(page, stage, word):
-    rows = [tweet(f"{SPARE} {word} {n}", HOUR + n) for n in range(2)]
+    rows = [tweet(f"{SPARE} {word} {n}", HOUR + n, lang="en") for n in range(2)]
     stage.add(rows[1])
     page.goto(stage.at(brand=SPARE))
     expect(page.locator(".rivals")).to_be_visible()
