@@ -41,6 +41,9 @@ class BatchLabeler:
         self, scorers: Mapping[str, Sequence[Scorer]], clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._scorers, self._clock = scorers, clock
+        # Languages with the same scorers share a group, since each call of a network has its cost.
+        firsts = {id(its): language for language, its in reversed(list(scorers.items()))}
+        self._group_of = {language: firsts[id(its)] for language, its in scorers.items()}
         self._resting_until: dict[int, float] = {}  # by id, since a scorer may not be hashable
 
     @classmethod
@@ -125,7 +128,7 @@ class BatchLabeler:
         for item, result in zip(batch, results, strict=True):
             language = result.language = language_of(result)
             if language in self._scorers:
-                items, their_results = groups[language]
+                items, their_results = groups[self._group_of[language]]
                 items.append(item)
                 their_results.append(result)
             else:
@@ -165,7 +168,7 @@ class BatchLabeler:
                 return
         metrics.language_failures.inc(len(results))
         for result in results:
-            result.reason = f"the model for {language} failed"
+            result.reason = f"the model for {result.language} failed"
 
 
 def _full_name(scorer: Scorer) -> str:
