@@ -41,6 +41,11 @@ class DroppedError(Exception):
     def __str__(self) -> str:
         return self.why
 
+    @property
+    def is_final(self) -> bool:
+        """Whether the same request would get the same answer."""
+        return bool(self.status and self.status < 500 and self.status not in (408, 429))
+
     def said(self, key: str) -> str:
         """What a refusal's JSON has under this key, or nothing."""
         with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):

@@ -53,7 +53,7 @@ class Xrpc:
                 faults += error.status != 429
                 wait_s = max(1, error.retry_after_s)
                 is_late = self._clock.timer_s() + wait_s > until_s
-                if is_final(error) or faults > _MOST_FAULTS or is_late:
+                if error.is_final or faults > _MOST_FAULTS or is_late:
                     raise
             await self._sleep(wait_s)
 
@@ -76,11 +76,6 @@ class Xrpc:
 
     def _pause(self, seconds: float) -> None:
         self._paused_until_s = max(self._paused_until_s, self._clock.timer_s() + seconds)
-
-
-def is_final(error: DroppedError) -> bool:
-    """Whether the same request would get the same answer."""
-    return bool(error.status and error.status < 500 and error.status not in (408, 429))
 
 
 class _Endpoint(msgspec.Struct, rename="camel"):
@@ -139,7 +134,7 @@ class LoggedIn(Xrpc):
         try:
             return (await self._send("POST", self._url, method, headers=headers)).json(_Tokens)
         except DroppedError as error:
-            if is_final(error):
+            if error.is_final:
                 return None
             raise
 
@@ -151,7 +146,7 @@ class LoggedIn(Xrpc):
             reply = await self._send("POST", self._url, method, json=self._login, **options)
             return reply.json(_Tokens)
         except DroppedError as error:
-            if not is_final(error):
+            if not error.is_final:
                 raise
             self._refusal = MoodwireError(
                 f"the login was refused ({error.said('error') or error}); check "

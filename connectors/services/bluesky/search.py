@@ -10,7 +10,7 @@ import msgspec
 from cachetools import FIFOCache
 
 from moodwire.clock import Clock
-from moodwire.connectors.services.bluesky.api import Xrpc, is_final
+from moodwire.connectors.services.bluesky.api import Xrpc
 from moodwire.connectors.services.bluesky.lookups import Lookups, after_parents
 from moodwire.connectors.services.history import Page, Span, needed_by
 from moodwire.connectors.services.quotes import nested
@@ -73,7 +73,7 @@ class PostSearch:
         try:
             found = await self._api.get("app.bsky.feed.searchPosts", query, _SearchPage)
         except DroppedError as error:
-            if not is_final(error):
+            if not error.is_final:
                 raise
             cause = error.said("error") or error
             raise MoodwireError(f"the search for {term} was refused ({cause})") from None

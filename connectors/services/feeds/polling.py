@@ -123,7 +123,7 @@ class FeedPoller(LiveClient):
             if error.retry_after_s:
                 self._place.not_before_s = self._clock.now_s() + error.retry_after_s
                 self._save()
-            elif error.status and error.status < 500 and error.status not in (408, 429):
+            elif error.is_final:
                 raise self._refusal(error, "; check the address, and any login in it") from None
             raise
 

@@ -165,7 +165,7 @@ class MastodonApi:
         try:
             return await fetch(session, url, params=query, headers=self.login)
         except DroppedError as error:
-            if not error.status or error.status in (408, 429) or error.status // 100 != 4:
+            if not (error.is_final and error.status and error.status >= 400):
                 raise
             advice = f"; it needs a valid token: {TOKEN_ADVICE}" * (error.status in (401, 403, 422))
             message = f"{self.host} refuses {what} ({error.status}){advice}"
