@@ -138,6 +138,7 @@ def _gather(
     cluster: bool,
 ) -> dict[str, "Material"]:
     """Collect tweets from the store and the files, for each of the models that has any to learn."""
+    from moodwire.model.folder import INNER
     from moodwire.model.language import is_multilingual
     from moodwire.model.training.train import Material
 
@@ -151,11 +152,13 @@ def _gather(
     now = settings.applied_to(now)
     unknown = {brand for tweet in tweets for brand in tweet.by_brand} - now.present("brand").keys()
     now = now.after([Change("brand", name, "") for name in unknown], now.version)
+    find, by_part = Brands.of(now).places, {part: list[GoldPost]() for part in models}
+    for tweet in tweets:
+        by_part[INNER if is_multilingual(tweet.item.tweet) else ""].append(tweet)
     for part, material in materials.items():
-        material.find = Brands.of(now).places
-        its = [tweet for tweet in tweets if is_multilingual(tweet.item.tweet) == bool(part)]
-        if any(tweet.label for tweet in its):
-            material.add_files(its, models[part])
+        material.find = find
+        if any(tweet.label for tweet in by_part[part]):
+            material.add_files(by_part[part], models[part])
         material.deduplicate()
     if withheld := sum(material.withheld for material in materials.values()):
         tell(f"Not learning {withheld:,} tweets, since they also serve to measure.")
