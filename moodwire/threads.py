@@ -11,6 +11,7 @@ T = TypeVar("T")
 def in_background(call: Callable[[], T], name: str) -> Future[T]:
     """An executor will not do, since Python waits for its threads before it exits."""
     future: Future[T] = Future()
+    future.set_running_or_notify_cancel()  # A call that has begun cannot be cancelled.
 
     def run() -> None:
         try:

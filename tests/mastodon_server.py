@@ -1,6 +1,7 @@
 """A loopback Mastodon server, written from docs.joinmastodon.org. Its stream has another port."""
 
 import asyncio
+import contextlib
 import json
 import re
 import threading
@@ -102,13 +103,17 @@ class MastodonServer:
 
     def send(self, text):
         for socket in list(self.sockets):
-            self._call(socket.send_str(text))
+            self._send(socket, text)
 
     def hang_up(self):
         """Close the streams, and refuse new ones until `is_streaming` is set again."""
         self.is_streaming, sockets, self.sockets = False, self.sockets, {}
         for socket in sockets:
             asyncio.run_coroutine_threadsafe(socket.close(), self._loop)
+
+    def _send(self, socket, text):
+        with contextlib.suppress(ConnectionError):  # Its client may have just been killed.
+            self._call(socket.send_str(text))
 
     def _call(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
@@ -132,7 +137,7 @@ class MastodonServer:
         for socket, subscribed in list(self.sockets.items()):
             for stream in self._timelines_of(status) & subscribed:
                 message = {"stream": stream, "event": event, "payload": payload}
-                self._call(socket.send_json(message))
+                self._send(socket, json.dumps(message))
 
     async def _stream(self, request):
         is_known = request.headers.get("authorization") == f"Bearer {TOKEN}"
