@@ -1,7 +1,7 @@
 """How well found themes agree with the reasons that raters gave.
 
 The airline complaints are cut in two by their ids. The method was chosen on the first half, and the
-manual reports the second. A tweet counts in every theme whose query it matches.
+README reports the second. A tweet counts in every theme whose query it matches.
 """
 
 import gzip

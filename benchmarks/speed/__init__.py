@@ -1,1 +1,1 @@
-"""Speed and size, beside an earlier release and the peers. benchmarks/cluster.py has scaling."""
+"""Speed, beside VADER and two larger networks. benchmarks/cluster.py has scaling."""

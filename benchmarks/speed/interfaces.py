@@ -12,7 +12,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from benchmarks.common import table
 from benchmarks.speed.commands import VADER_SCRIPT
-from benchmarks.speed.running import CHECKOUT, python
+from benchmarks.speed.running import python
 
 SIZES, COLUMNS = (2_000, 40_000), ("id", "text", "author", "created_at")
 FRAME_SCRIPT = "import sys, polars, moodwire as m; m.label_frame(polars.read_parquet(sys.argv[1]))"
@@ -40,7 +40,7 @@ def seconds(rows, folder):
         commands[f"`label`, from and to {form}"] = command
     commands["`label_frame`, with the start of Polars"] = ["-c", FRAME_SCRIPT, f"{file}.parquet"]
     commands["`shifts`"] = ["-m", "moodwire", "shifts", f"{file}.jsonl"]
-    return {name: python(CHECKOUT, *command).wall_s for name, command in commands.items()}
+    return {name: python(*command).wall_s for name, command in commands.items()}
 
 
 def measure(trial):

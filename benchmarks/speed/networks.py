@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.common import spread, table
-from benchmarks.speed.running import CHECKOUT, python, ratios
+from benchmarks.speed.running import python, ratios
 from moodwire.model import folder
 from moodwire.model.network import MHLSTM, Shape
 from moodwire.model.text import prepare
@@ -72,7 +72,7 @@ def measure(trial):
         seconds(work)
     rates = defaultdict(list)
     for _ in range(trial.rounds):
-        run = python(CHECKOUT, "-m", "moodwire", "label", trial.file)
+        run = python("-m", "moodwire", "label", trial.file)
         rates["`label`"].append(trial.tweets / run.wall_s)
         for name, work in networks.items():
             rates[name].append(SAMPLE / seconds(work))

@@ -29,7 +29,6 @@ class Trial(NamedTuple):
     file: Path
     tweets: int
     rounds: int
-    released: Path
 
 
 class Run(NamedTuple):
@@ -39,8 +38,8 @@ class Run(NamedTuple):
     output: bytes  # its first line
 
 
-def python(checkout, *arguments):
-    """Run Python to its end in an empty folder, with the moodwire of that checkout."""
+def python(*arguments):
+    """Run Python to its end in an empty folder, with the moodwire of this checkout."""
     sizes_mb, ended = [], threading.Event()
 
     def note_sizes():  # the kernel's own peak would count this process, from before the exec
@@ -52,7 +51,7 @@ def python(checkout, *arguments):
         process = subprocess.Popen(
             [sys.executable, *arguments],
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(checkout)},
+            env=os.environ | {"PYTHONPATH": str(CHECKOUT)},
             stdout=output,
             stderr=subprocess.DEVNULL,
         )
@@ -66,7 +65,7 @@ def python(checkout, *arguments):
             os.waitstatus_to_exitcode(status),
         )
         if process.returncode:
-            sys.exit(f"{arguments[:3]} of {checkout} ended with status {process.returncode}")
+            sys.exit(f"{arguments[:3]} ended with status {process.returncode}")
         output.seek(0)
         cpu_s = usage.ru_utime + usage.ru_stime
         return Run(wall_s, cpu_s, max(sizes_mb, default=0), output.readline())

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from benchmarks.common import table
-from benchmarks.speed.running import BRAND_FLAGS, CHECKOUT, python
+from benchmarks.speed.running import BRAND_FLAGS, python
 
 HANDING_OVER = "passing a batch to a helper, and taking its results"
 IN_ORDER = "reading and sorting", "windows", "writing, counting and the rest", HANDING_OVER
@@ -80,7 +80,7 @@ def timed_label():
 
 def measure(trial):
     command = "-m", __name__, "label", trial.file, "--output=out.jsonl"
-    runs = [json.loads(python(CHECKOUT, *command, *flags).output) for flags in ([], BRAND_FLAGS)]
+    runs = [json.loads(python(*command, *flags).output) for flags in ([], BRAND_FLAGS)]
 
     def row(title, names):
         return [title, *(1e6 * sum(run[name] for name in names) / trial.tweets for run in runs)]

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import spread, table
-from benchmarks.speed.running import CHECKOUT, python, ratios
+from benchmarks.speed.running import python
 
 ROUNDS = 5
 LIBRARY_SCRIPT = """
@@ -21,17 +21,12 @@ print(1000 * (time.process_time() - start_s) / len(rest))
 
 
 def measure(trial):
-    checkouts = CHECKOUT, trial.released
     with tempfile.TemporaryDirectory() as folder, trial.file.open("rb") as tweets:
         (file := Path(folder, "one.jsonl")).write_bytes(tweets.readline())
-        turns = [
-            [python(c, "-m", "moodwire", "label", file) for c in checkouts] for _ in range(ROUNDS)
-        ]
-    now, before = ([run.wall_s for run in runs] for runs in zip(*turns, strict=True))
-    kept, loading = (float(python(c, "-c", LIBRARY_SCRIPT, trial.file).output) for c in checkouts)
+        seconds = [python("-m", "moodwire", "label", file).wall_s for _ in range(ROUNDS)]
+    call_ms = float(python("-c", LIBRARY_SCRIPT, trial.file).output)
     rows = [
-        ["`label`, seconds", spread(now, ".2f"), spread(before, ".2f"), ""],
-        ["As a share of the release's", spread(ratios(now, before), ".2f"), "", "1 or less"],
-        ["The library, CPU milliseconds", kept, loading, "under 5"],
+        ["`label`, seconds", spread(seconds, ".2f"), ""],
+        ["The library, CPU milliseconds", call_ms, "under 5"],
     ]
-    table(["One tweet", "Now", "Released", "Target"], rows)
+    table(["One tweet", "Result", "Target"], rows)

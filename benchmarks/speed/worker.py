@@ -1,4 +1,4 @@
-"""One worker's CPU from Kafka to the index, taking turns with the earlier release's."""
+"""One worker's CPU from Kafka to the index, while it works off a backlog."""
 
 import json
 import os
@@ -11,25 +11,24 @@ from unittest import mock
 from benchmarks.cluster import WARM_UP, Pipeline, start_servers
 from benchmarks.common import spread, table
 from benchmarks.real_tweets import real_tweets
-from benchmarks.speed.running import CHECKOUT, QUERIES, ratios
+from benchmarks.speed.running import CHECKOUT, QUERIES
 from tests.cluster.harness.feed import just_posted
 
 SHARE = 20  # a round has a twentieth of the tweets
 
 
-def started(addresses, folder, checkout, queries):
+def started(addresses, folder, queries):
     lines = [f"{json.dumps(name)} = {json.dumps(query)}" for name, query in queries.items()]
     (folder / "moodwire.toml").write_text("\n".join(["[brands]", *lines]))
-    with chdir(folder), mock.patch.dict(os.environ, PYTHONPATH=str(checkout)):
+    with chdir(folder), mock.patch.dict(os.environ, PYTHONPATH=str(CHECKOUT)):
         return Pipeline(addresses, folder, 1, "default")
 
 
-def rates(pipelines, tweets, size):
-    """Each one's tweets a CPU-second, round by round."""
-    for pipeline in pipelines:
-        pipeline.take(tweets[:WARM_UP])
+def rates(pipeline, tweets, size):
+    """Tweets a CPU-second, round by round."""
+    pipeline.take(tweets[:WARM_UP])
     parts = (tweets[start : start + size] for start in range(WARM_UP, len(tweets), size))
-    return zip(*[[size / p.take(part)[0] for p in pipelines] for part in parts], strict=True)
+    return [size / pipeline.take(part)[0] for part in parts]
 
 
 def measure(trial):
@@ -42,11 +41,6 @@ def measure(trial):
         folder = Path(servers.enter_context(tempfile.TemporaryDirectory()))
         addresses = start_servers(servers, folder)
         for title, queries in (("no brand", {}), ("20 brands", QUERIES)):
-            with ExitStack() as stack:
-                pipelines = [
-                    stack.enter_context(started(addresses, folder, checkout, queries))
-                    for checkout in (CHECKOUT, trial.released)
-                ]
-                now, before = rates(pipelines, tweets, size)
-            rows.append([title, spread(now), spread(before), spread(ratios(now, before), ".2f")])
-    table(["A worker, tweets a CPU-second", "Now", "Released", "Ratio (target 1.5)"], rows)
+            with started(addresses, folder, queries) as pipeline:
+                rows.append([title, spread(rates(pipeline, tweets, size))])
+    table(["A worker", "Tweets a CPU-second"], rows)

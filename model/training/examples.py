@@ -16,7 +16,7 @@ from moodwire.model.meaning import SPELLINGS
 from moodwire.records import INTENTS, LABELS, THREADS, WINDOW_SIZE, InContext, Label
 
 # A thread's mood is drawn from a Dirichlet distribution with this total concentration. Two of its
-# tweets then correlate by 1 / (1 + concentration), as real neighbours do (docs/model.md).
+# tweets then correlate by 1 / (1 + concentration), as neighbours in real streams do.
 _CONCENTRATION = 4.0
 # What one neighbour adds to the odds of its label, which start at a third each. The teacher calls
 # veiled complaints neutral, and plain tweets under a busy tag positive, so those count for little.
