@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from moodwire import wiring
-from moodwire.records import Post
+from moodwire.model.serving.vader import VaderScorer
+from moodwire.records import InContext, Post
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline import helpers
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
@@ -68,6 +70,20 @@ def test_the_batches_of_a_helper_that_is_killed_are_labelled_again(
 
     assert list(labelling.each(killing(), BRANDS)) == on_one_core
     assert "labelled again" in caplog.text
+
+
+def test_a_helper_switches_the_same_languages_and_is_not_given_a_scorer_of_the_users():
+    def on_three_cores(languages):
+        return wiring.open_labelling("default", languages, "onnx", cores=3)
+
+    labelling = on_three_cores({"de": "off", "es": "on"})
+    labelling.helpers.expect(helpers.BACKLOG)
+    german = [InContext(Post("1", "Der Wasserkocher ist schon wieder kaputt", lang="de"))] * 512
+    with closing(labelling):
+        eventually(lambda: labelling.helpers._running[0].unanswered == 0)
+        results = labelling.helpers.offer(german, BRANDS)()
+    assert {result.reason for result in results} == {"no model reads de"}
+    assert on_three_cores({"de": VaderScorer()}).helpers is None
 
 
 @pytest.mark.parametrize(("posts", "cores"), [(helpers.BACKLOG - 1, 8), (helpers.BACKLOG, 2)])
