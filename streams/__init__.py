@@ -1,1 +1,1 @@
-"""The context windows, and the two runners that move tweets through them."""
+"""The steps from a post to its alerts, and the two runners that move posts through them."""

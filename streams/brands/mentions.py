@@ -1,7 +1,6 @@
 """The brands that are watched, and a tweet's mentions of them."""
 
 import functools
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -26,13 +25,19 @@ from moodwire.records import (
     account_name,
     account_names,
 )
-from moodwire.streams.brands.matcher import Facts, Matcher, Screen
+from moodwire.streams.brands.accounts import ANOTHER_COMPANY, Accounts, addressees_of
+from moodwire.streams.brands.inheritance import (
+    NOTHING,
+    Named,
+    ancestors,
+    inherited,
+    shown_in,
+    with_card,
+)
+from moodwire.streams.brands.matcher import Facts, Matcher
 from moodwire.streams.brands.places import Places
 from moodwire.streams.brands.searches import Searches
 from moodwire.streams.pipeline.adverts import is_ticker_list
-from moodwire.streams.pipeline.quotes import shown_in, with_card
-from moodwire.streams.pipeline.windows import NOTHING, Named, ancestors, inherited
-from moodwire.text.handles import handle_stems, is_help_desk, owners_of
 from moodwire.text.queries import (
     Combined,
     Field,
@@ -47,60 +52,12 @@ from moodwire.text.queries import (
 from moodwire.text.wording import excerpt
 from moodwire.text.words import handles_in
 
-ANOTHER_COMPANY = ""  # stands among the brands' names for any company that is not watched
 _NONE: frozenset[str] = frozenset()
 _NO_SOURCES: Mapping[str, Via] = {}
-_OPENING_HANDLES = re.compile(r"[.\s]*(?:@[\w.-]+[\s,:]*)*")
 _MAX_NAME_CHARS = 64
 
 # By the id of an earlier tweet, the brands whose name has another meaning in it.
 OtherMeanings = Mapping[str, Collection[str]]
-
-
-def addressees_of(text: str) -> list[str]:
-    """The handles that a text is written to: those that open it, and any company's help desk.
-
-    >>> addressees_of("@ann @Acme is worse than @Zenith, isn't it, @AskZenith?")
-    ['ann', 'Acme', 'AskZenith']
-    """
-    if "@" not in text or not (opening := _OPENING_HANDLES.match(text)):
-        return []
-    return [*handles_in(opening[0]), *filter(is_help_desk, handles_in(text[opening.end() :]))]
-
-
-class Accounts:
-    """Tells which brands own an account.
-
-    A brand owns the handles that are its name, alone or with a service word. What the user has
-    `given` overrides that: for each brand, whether each of some accounts is its own.
-    """
-
-    def __init__(
-        self, former: Mapping[str, Collection[str]], given: Mapping[str, Mapping[str, bool]]
-    ) -> None:
-        """`former` has each brand's former names, whose handles it still owns."""
-        self._by_stem: dict[str, set[str]] = defaultdict(set)
-        self._given: dict[str, dict[str, bool]] = defaultdict(dict)
-        for name, others in former.items():
-            for stem in handle_stems(name).union(*map(handle_stems, others)):
-                self._by_stem[stem].add(name)
-            for account, is_own in given.get(name, {}).items():
-                self._given[account][name] = is_own
-        self._screen = Screen(self._by_stem)
-
-    def brands_of(self, account: str | None) -> frozenset[str]:
-        """The brands that own a handle or an account's id."""
-        given = self._given.get(account_name(account)) if account and self._given else None
-        if not (account and (given or self._screen.passes(account))):
-            return _NONE
-        stems = self._by_stem.keys() & owners_of(account)
-        own = {name: True for stem in stems for name in self._by_stem[stem]} | (given or {})
-        return frozenset(name for name, is_own in own.items() if is_own)
-
-    def companies_of(self, account: str) -> frozenset[str]:
-        """Its brands, or else `ANOTHER_COMPANY` if it looks like a help desk."""
-        other = frozenset([ANOTHER_COMPANY]) if is_help_desk(account) else _NONE
-        return self.brands_of(account) or other
 
 
 class Brands:

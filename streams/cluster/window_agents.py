@@ -7,6 +7,7 @@ from typing import Any
 
 from moodwire.errors import BadRecordError
 from moodwire.records import Deletion, Event, InContext, Thread, Tweet, Window
+from moodwire.streams.brands.inheritance import BrandsIn, no_brands
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime.core import (
@@ -18,13 +19,7 @@ from moodwire.streams.cluster.runtime.core import (
     place,
     tweets_in,
 )
-from moodwire.streams.pipeline.windows import (
-    BrandsIn,
-    Conversations,
-    EvictedIds,
-    Windows,
-    no_brands,
-)
+from moodwire.streams.pipeline.windows import Conversations, EvictedIds, Windows
 
 PAGE = b"\xff"  # No UTF-8 text starts with this byte, so no window's key does.
 PAGE_IDS = 2000

@@ -59,7 +59,7 @@ class Ingest:
         self._parents: deque[InContext] = deque(maxlen=_MOST_PARENTS)
         self._begun: deque[_Begun] = deque()
         stored = map(as_event, store.latest(max_keys * WINDOW_SIZE))
-        for _ in batches_of(stored, 1024, self._contexts):
+        for _ in batches_of(stored, 1024, self._contexts):  # This rebuilds the windows.
             pass
 
     def process(self, batch: Sequence[Arrival], more: bool = False) -> Iterator[Labelled]:
@@ -154,7 +154,7 @@ class Ingest:
             elif earlier and isinstance(tweet, Parent):
                 self._parents.append(InContext(Parent.of(earlier), received_s=received_s))
             else:
-                if earlier:
+                if earlier:  # The waiting parents came with a post that is not new.
                     self._parents.clear()
                 account_for(tweet, outcome, self._ledger, "input")
         return fresh, erasures
@@ -164,6 +164,7 @@ def _sorted_out(batch: Sequence[Arrival]) -> tuple[_Tweets, list[Deletion], list
     """Split the events by kind, and give each a time that is not in the future."""
     tweets: _Tweets = []
     deletions, bookmarks = [], []
+    # Most posts are dated before the batch's first arrival, and so need no time of their own.
     first = _time(batch[0][1]) if batch else None
     for event, received_s in batch:
         if isinstance(event, Bookmark):

@@ -14,12 +14,13 @@ from moodwire.text.wording import excerpt
 
 _FEWEST_TICKERS = 4
 _FREE_COPIES = 2  # any copy after these is a repeat
-_FEWEST_WORDS = 4
+_FEWEST_WORDS, _CHARS_READ = 4, 1000
 _TICKER = re.compile(r"(?<![\w$])\$[A-Za-z][A-Za-z0-9]{0,5}\b")
-# This table lowers the case and blanks punctuation. It keeps the signs of links, handles, tags and
-# numbers, so that those words, which vary between copies, can be told and left out.
-_KEPT = re.sub(rb"[^a-z0-9@#$/%\x80-\xff]", b" ", bytes(range(256)).lower())
-_LETTERS = _KEPT[:128] + bytes(ord("a") + n % 26 for n in range(128))
+# This table lowers the case, blanks punctuation, and makes a letter of each byte beyond ASCII. It
+# keeps the signs of links, handles, tags and numbers, so that those words, which vary between
+# copies, can be told and left out.
+_LETTERS = re.sub(rb"[^a-z0-9@#$/%]", b" ", bytes(range(128)).lower())
+_LETTERS += bytes(ord("a") + n % 26 for n in range(128))
 _OFFER = re.compile(
     rb"\b(?:giveaway|sweepstakes|(?:chance|enter|rt|retweet|repost|follow|like) to (?:win|enter)"
     rb"|(?:promo|discount|coupon|referral|use|using|with)(?: my| our)? code|\d+%? off"
@@ -82,7 +83,7 @@ def is_promotional(item: InContext) -> bool:
         return False
     # Copies share every word, and looking for one word is far quicker than comparing wordings.
     text = excerpt(item.tweet.text)
-    word = max(filter(str.isalpha, text[:1000].split()), key=len, default="")
+    word = max(filter(str.isalpha, text[:_CHARS_READ].split()), key=len, default="")
     alike = [entry.text for entry in item.author if word in entry.text]
     if len(alike) < _FREE_COPIES or not (wording := _wording(text)):
         return False
@@ -94,12 +95,12 @@ def _has_link(text: str) -> bool:
 
 
 def _words(text: str) -> list[bytes]:
-    return text[:1000].encode().translate(_LETTERS).split()
+    return text[:_CHARS_READ].encode().translate(_LETTERS).split()
 
 
 @functools.lru_cache(20_000)
 def _wording(text: str) -> bytes:
-    pieces = text[:1000].encode().split()
+    pieces = text[:_CHARS_READ].encode().split()
     prose = b" ".join([piece for piece in pieces if b"/" not in piece])
     words = list(filter(bytes.isalpha, prose.translate(_LETTERS).split()))
     return b" ".join(words) if len(words) >= _FEWEST_WORDS else b""

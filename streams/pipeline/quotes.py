@@ -1,4 +1,4 @@
-"""What a post shows beside its own words: the post that it quotes, and its link card.
+"""Gives a quote the words of the post that it quotes.
 
 A quote is stored with only the id of the quoted post, so that no deleted words stay in it. Some
 sources give no more than that id either. The words are then looked up where posts are kept.
@@ -7,7 +7,8 @@ sources give no more than that id either. The words are then looked up where pos
 from collections.abc import Iterable, Sequence
 from typing import TypeGuard
 
-from moodwire.records import Entry, Parent, Post, Quoted, Tweet, Via
+from moodwire.records import Entry, Parent, Post, Quoted, Tweet
+from moodwire.streams.brands.inheritance import with_card
 from moodwire.text.wording import excerpt
 
 
@@ -30,20 +31,3 @@ def add_quoted(tweets: Sequence[Tweet], found: Iterable[Tweet | Entry]) -> None:
     for tweet in tweets:
         if _lacks_quoted(tweet) and (other := by_id.get(tweet.quote_of or "")):
             tweet.quoted = Quoted(excerpt(with_card(other)), other.author, other.author_id)
-
-
-def with_card(post: Tweet | Entry) -> str:
-    return f"{post.text}\n{post.link_card}" if post.link_card else post.text
-
-
-def shown_in(tweet: Tweet) -> dict[Via, Entry]:
-    """Its link card and the post that it quotes, each as an earlier post to inherit brands from."""
-    shown: dict[Via, Entry] = {}
-    if tweet.link_card:
-        shown["card"] = Entry(f"{tweet.id} card", tweet.link_card, None)
-    if isinstance(tweet, Post) and (quoted := tweet.quoted):
-        id = f"{tweet.quote_of} quoted"
-        shown["quote"] = Entry(
-            id, quoted.text, None, author=quoted.author, author_id=quoted.author_id
-        )
-    return shown

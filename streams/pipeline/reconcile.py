@@ -91,7 +91,7 @@ def reconcile(
     outcomes, any_deleted = [], bool(deletions)
     for tweet in tweets:
         earlier = next(filter(None, map(known.get, tweet.ids)), None)
-        if earlier and isinstance(tweet, Post) and _is_its_thread(earlier, tweet):
+        if earlier and isinstance(tweet, Post) and _only_shares_an_id(earlier, tweet):
             earlier = None
         outcome = Outcome(_verdict(tweet, earlier), earlier) if earlier else _NEW
         if earlier and earlier.created_at and outcome.verdict == "edit":
@@ -104,8 +104,11 @@ def reconcile(
     return outcomes
 
 
-def _is_its_thread(earlier: Tweet, post: Post) -> bool:
-    """Whether another post has the id that this row was once read with, and shared with others."""
+def _only_shares_an_id(earlier: Tweet, post: Post) -> bool:
+    """Whether `earlier` is another post, found under an id that the reader has since revised.
+
+    The column that first gave the ids may have turned out to name threads, which many rows share.
+    """
     is_spelt_out = earlier.id in post.other_ids and not earlier.id.startswith(DERIVED)
     is_same = earlier.version or earlier.text in (post.text, *post.other_texts)
     return is_spelt_out and not is_same

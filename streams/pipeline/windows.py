@@ -1,13 +1,9 @@
-"""Windows of the last five tweets per author, first hashtag and conversation.
-
-A conversation's window also keeps the older tweets that say what its replies are about.
-"""
+"""Windows of the last five tweets per author, first hashtag and conversation."""
 
 import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from msgspec import structs
 
@@ -23,15 +19,20 @@ from moodwire.records import (
     Tweet,
     Window,
 )
+from moodwire.streams.brands.inheritance import (
+    BrandsIn,
+    anchors_among,
+    conversation_entry,
+    no_brands,
+)
 from moodwire.streams.pipeline.adverts import offer_in
-from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted, shown_in
+from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted
 from moodwire.text.wording import excerpt, hashtags
 
 IDLE = timedelta(days=7)
 # A window gives no context once it has been idle for IDLE. It is dropped from memory a day later,
 # so that a tweet which is a little late still finds it.
 _DROP_AFTER = IDLE + timedelta(days=1)
-_MOST_ANCHORS = 8
 
 KEYS: dict[Thread, Callable[[Tweet], str | None]] = {
     "author": lambda tweet: tweet.author,
@@ -46,26 +47,6 @@ def _by_hashtag(tweet: Tweet) -> str | None:
 
 # The keys by which tweets are sent to workers. The hashtag's worker also counts an offer's copies.
 ROUTES: dict[Thread, Callable[[Tweet], str | None]] = KEYS | {"hashtag": _by_hashtag}
-
-
-class Named(NamedTuple):
-    """What one tweet says about the subject of its conversation."""
-
-    brands: frozenset[str] = frozenset()  # that its text matches
-    companies: frozenset[str] = frozenset()  # that wrote it, or that it is addressed to
-
-    @property
-    def subjects(self) -> frozenset[str]:
-        """All that the tweet is about, which is what a quote of it is about too."""
-        return self.brands | self.companies
-
-
-NOTHING = Named()
-BrandsIn = Callable[[Entry], Named]
-
-
-def no_brands(_: Entry) -> Named:
-    return NOTHING
 
 
 class EvictedIds:
@@ -106,9 +87,6 @@ class Windows:
         self._brands_in, self._has_anchors = brands_in, thread == "conversation"
         self._windows: OrderedDict[str, Window] = OrderedDict()
 
-    def __getitem__(self, key: str) -> Window:
-        return self._windows[key]
-
     def get(self, key: str) -> Window:
         return self._windows.get(key, ())
 
@@ -146,7 +124,7 @@ class Windows:
                 continue  # Everything in its window came after it.
             else:
                 if self._has_anchors:
-                    entry = _conversation_entry(tweet, key, before, self._brands_in)
+                    entry = conversation_entry(tweet, key, before, self._brands_in)
                 else:
                     entry = Entry(tweet.id, excerpt(tweet.text), tweet.created_at, tweet.version)
                 after = self._enter(item, entry, before) if before else (entry,)
@@ -204,7 +182,7 @@ class Windows:
             after = (*context[1 - WINDOW_SIZE :], entry)
             leaving = recent[: len(recent) + 1 - len(after)]
             if self._has_anchors and not idle and (anchors or leaving):
-                after = (*_anchors_among(anchors + leaving, after, self._brands_in), *after)
+                after = (*anchors_among(anchors + leaving, after, self._brands_in), *after)
             if self._evicted:
                 for gone in leaving:
                     self._evicted.add(gone.id, gone.version)
@@ -269,81 +247,6 @@ def batches_of(
 
 def as_event(stored: Tweet) -> Post | Parent:
     return stored if isinstance(stored, Parent) else Post.of(stored)
-
-
-def inherited(item: InContext, brands_in: BrandsIn) -> Named:
-    """What a reply's conversation is about.
-
-    A conversation with a company is about that company, whatever else comes up in it. Any other is
-    about the brands of its opening, and those of the nearest tweet that the reply descends from.
-    So one remark in a busy thread does not claim all that follows it. Replies by the person who
-    opened it, or about that person's tweets, take the opening's brands alone.
-    """
-    tweet, (opening, about) = item.tweet, ancestors(item, brands_in)
-    first, nearest = (brands_in(entry) if entry else NOTHING for entry in (opening, about))
-    if nearest.companies or not (opening and any(first)):
-        return nearest
-    by_opener = opening.author and opening.author in (tweet.author, about and about.author)
-    return first if first.companies or by_opener else Named(first.brands | nearest.brands)
-
-
-def ancestors(item: InContext, brands_in: BrandsIn) -> tuple[Entry | None, Entry | None]:
-    """The two tweets that a reply may inherit from: the opening, and the one that it is about."""
-    tweet, earlier = item.tweet, (*item.anchors, *item.conversation)
-    opening = next((e for e in earlier if e.opens or e.id == tweet.conversation_id), None)
-    return opening, _about(tweet, earlier, brands_in)
-
-
-def _about(tweet: Tweet, earlier: Window, brands_in: BrandsIn) -> Entry | None:
-    """The reply's nearest ancestor that is by or to a company, or else that names a brand."""
-    if not earlier:
-        return None
-    by_id = {entry.id: entry for entry in earlier}
-    # Some exports give the conversation, and no parents.
-    parent = by_id.get(tweet.reply_to_id) if tweet.reply_to_id else earlier[-1]
-    if not parent:
-        return None
-    named, above = brands_in(parent), by_id.get(parent.about or "")
-    if named.companies or (named.brands and not (above and brands_in(above).companies)):
-        return parent
-    return above
-
-
-def _conversation_entry(tweet: Tweet, key: str, earlier: Window, brands_in: BrandsIn) -> Entry:
-    opens = not tweet.reply_to_id and (tweet.id == key or not earlier)
-    about = None if opens else _about(tweet, earlier, brands_in)
-    quoted = shown_in(tweet).get("quote") if tweet.quote_of else None
-    return Entry(
-        tweet.id,
-        excerpt(tweet.text),
-        tweet.created_at,
-        tweet.version,
-        opens,
-        about.id if about else None,
-        author=tweet.author,
-        author_id=tweet.author_id,
-        link_card=tweet.link_card or None,
-        quoted_brands=tuple(sorted(brands_in(quoted).subjects)) if quoted else (),
-    )
-
-
-def _anchors_among(older: Window, staying: Window, brands_in: BrandsIn) -> Window:
-    """The entries that a conversation keeps as anchors, after they have left its window.
-
-    Its opening and those that replies are about come first, and then the first to name each brand.
-    """
-    answered = {entry.about for entry in staying}
-    named: set[str] = set()
-    needed, spare = [], []
-    for entry in {entry.id: entry for entry in older}.values():
-        brands = brands_in(entry).subjects
-        if entry.opens or entry.id in answered:
-            needed.append(entry)
-        elif not brands <= named or (entry.anchor and brands):
-            spare.append(entry)
-        named |= brands
-    chosen = [*needed, *spare][:_MOST_ANCHORS]
-    return tuple(e if e.anchor else structs.replace(e, anchor=True) for e in chosen)
 
 
 def not_after(window: Window, time: datetime | None) -> Window:

@@ -10,6 +10,7 @@ from moodwire.errors import UnavailableError
 from moodwire.records import InContext, Tweet
 from moodwire.settings import Settings
 from moodwire.streams.alerting.state import BrandState
+from moodwire.streams.brands.inheritance import NOTHING
 from moodwire.streams.cluster import retrying
 from moodwire.streams.cluster.runtime import Runtime, inlet
 from moodwire.streams.cluster.runtime import worker as watchdog
@@ -17,7 +18,6 @@ from moodwire.streams.cluster.runtime.inlet import Assignment, Fetched
 from moodwire.streams.cluster.shift_agent import StateTable
 from moodwire.streams.cluster.window_agents import WindowTable
 from moodwire.streams.health import Health
-from moodwire.streams.pipeline.windows import NOTHING
 
 TWEETS = TP("tweets", 0)
 

@@ -204,6 +204,6 @@ def test_an_erasure_reaches_an_anchor():
     windows = Windows("conversation", 10)
     thread = [Post("q", "Acme"), *(Post(str(n), "x", reply_to_id="q") for n in range(9))]
     windows.attach([InContext(tweet) for tweet in thread])
-    assert [entry.id for entry in windows["q"]] == ["q", "4", "5", "6", "7", "8"]
+    assert [entry.id for entry in windows.get("q")] == ["q", "4", "5", "6", "7", "8"]
     windows.attach([InContext(Erasure.of(thread[0]))])
-    assert [entry.id for entry in windows["q"]] == ["4", "5", "6", "7", "8"]
+    assert [entry.id for entry in windows.get("q")] == ["4", "5", "6", "7", "8"]
