@@ -49,7 +49,7 @@ class Client(list):
 
         async def main():
             clock = Clock(*[lambda: time.time() + self.ahead_s] * 2)
-            work = asyncio.create_task(stream.Bluesky(self.context, self._emit, clock).work(sleep))
+            work = asyncio.create_task(stream.Bluesky.work(self.context, self._emit, clock, sleep))
             async with asyncio.timeout(60):
                 while not (until() or work.done()):
                     await asyncio.sleep(0.002)

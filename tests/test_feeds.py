@@ -57,7 +57,7 @@ class Poller:
 
         with pytest.raises(DoneError):
             asyncio.run(
-                FeedPoller(context, self.emitted.append, Clock(self.now, self.now)).work(sleep)
+                FeedPoller.work(context, self.emitted.append, Clock(self.now, self.now), sleep)
             )
         return [event for event in self.emitted[count:] if isinstance(event, Post)]
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import formatdate
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from moodwire.clock import Clock
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.connectors.services.bluesky import stream as bluesky
 from moodwire.connectors.services.bookmarks import BookmarkFolder
+from moodwire.connectors.services.web import Network, open_session
 from moodwire.connectors.services.x import api as x_gaps
 from moodwire.connectors.services.x import stream as x
 from moodwire.connectors.services.x.compliance import ComplianceCheck
@@ -67,6 +69,7 @@ class Service:
         app.router.add_get("/subscribe", self.connected(self.jetstream))
         app.router.add_get(V2, self.connected(self.jetstream_v2))
         app.router.add_get("/xrpc/com.atproto.identity.resolveHandle", self.resolve_handle)
+        app.router.add_get("/xrpc/app.bsky.actor.getProfiles", self.no_profiles)
         self.loop = asyncio.new_event_loop()
         self.runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         self.loop.run_until_complete(self.runner.setup())
@@ -181,6 +184,9 @@ class Service:
         found = ({"id": id, "action": "delete", "reason": self.gone[id]} for id in gone)
         return web.Response(text=jsonl(found))
 
+    async def no_profiles(self, request):
+        return web.json_response({"profiles": []})
+
     async def resolve_handle(self, request):
         known = request.query["handle"] == "ann.bsky.social"
         return web.json_response(
@@ -214,6 +220,7 @@ def as_v2(event):
 @pytest.fixture
 def service(monkeypatch):
     monkeypatch.setattr(x_gaps, "SEARCH_LAG_S", 0)
+    monkeypatch.setattr(bluesky, "_GATHER_S", 0)
     with closing(Service()) as service:
         yield service
 
@@ -229,7 +236,7 @@ class DoneError(BaseException):
     pass
 
 
-def waits_of(source, service):
+def waits_of(source, service, clock=None):
     """The waits between connections, on a clock that only they move, until the script is played."""
 
     async def sleep(seconds):
@@ -237,8 +244,13 @@ def waits_of(source, service):
         if not service.script:
             raise DoneError
 
+    async def main():
+        async with open_session() as session:
+            network = Network(session, clock or Clock(service.now, service.now), sleep)
+            await source(network).stay_connected()
+
     with pytest.raises(DoneError):
-        asyncio.run(source.stay_connected(sleep))
+        asyncio.run(main())
     return service.waits
 
 
@@ -251,13 +263,13 @@ def context_of(name, service, ledger, brands, bookmarks=None, **settings):
 
 def x_source(service, ledger, emitted, bookmark="", **brands):
     context = context_of("x", service, ledger, brands or {"Acme": ""}, {"x": bookmark.encode()})
-    return x.FilteredStream(context, emitted.append, Clock(service.now, service.now))
+    return partial(x.FilteredStream, context, emitted.append)
 
 
 def bluesky_source(service, ledger, emitted, paths=("/subscribe",)):
     urls = ",".join(f"ws://{service.address}{path}" for path in paths)
     context = context_of("bluesky", service, ledger, {}, bluesky_url=urls)
-    return bluesky.Bluesky(context, emitted.append, Clock(service.now, service.now))
+    return partial(bluesky.Bluesky, context, emitted.append)
 
 
 def matched(id, rule="100"):
@@ -332,7 +344,7 @@ def test_an_open_stream_moves_the_bookmark(service, ledger, monkeypatch):
 
 
 def test_without_brands_the_users_own_rules_are_read_and_searched(service, ledger):
-    source = x.FilteredStream(context_of("x", service, ledger, {}), (emitted := []).append, Clock())
+    source = partial(x.FilteredStream, context_of("x", service, ledger, {}), (emitted := []).append)
     with pytest.raises(MoodwireError, match="at least one --brand"):
         waits_of(source, service)
     service.rules = [{"id": "1", "value": "cats"}]
@@ -374,9 +386,9 @@ def x_history(service, ledger, told, until, bookmarks, **settings):
         if any(until in line for line in told):
             raise DoneError
 
-    source = x.FilteredStream(context, emitted.append, Clock(service.now, service.now))
+    clock = Clock(service.now, service.now)
     with pytest.raises(DoneError):
-        asyncio.run(source.work(sleep))
+        asyncio.run(x.FilteredStream.work(context, emitted.append, clock, sleep))
     bookmarks |= {m.source: m.position.encode() for m in emitted if isinstance(m, Bookmark)}
     return [event for event in emitted if isinstance(event, Post)]
 
@@ -570,7 +582,7 @@ def test_the_daily_cap_holds_across_a_restart_until_the_next_day(service, ledger
         context = context_of(
             "x", service, ledger, {"Acme": ""}, {"x-posts": spent}, x_daily_posts=2
         )
-        source = x.FilteredStream(context, emitted.append, Clock(service.now, service.now))
+        source = partial(x.FilteredStream, context, emitted.append)
         return waits_of(source, service)
 
     service.script, emitted = [[matched(1), matched(2), matched(3)]], []
@@ -607,7 +619,7 @@ def test_a_clock_that_jumps_for_a_moment_does_not_lift_the_daily_cap(service, le
     context = context_of("x", service, ledger, {"Acme": ""}, x_daily_posts=2)
     service.script, emitted = [[matched(n) for n in range(5)]], []
     clock = Clock(lambda: NOW_S + 86_400 * (len(ids(emitted)) == 2), service.now)
-    assert waits_of(x.FilteredStream(context, emitted.append, clock), service) == [86_400]
+    assert waits_of(partial(x.FilteredStream, context, emitted.append), service, clock) == [86_400]
     assert ids(emitted) == ["0", "1"]
 
 

@@ -71,7 +71,7 @@ class Listener:
         def run():
             try:
                 with suppress(asyncio.CancelledError):
-                    asyncio.run(stream.Mastodon(context, self.emitted.append, clock).work(sleep))
+                    asyncio.run(stream.Mastodon.work(context, self.emitted.append, clock, sleep))
             except Exception as error:
                 self.error = error
 
@@ -144,6 +144,18 @@ def test_a_quoted_post_is_kept_as_context_until_it_is_deleted(server, listener):
         server.delete(quoted)
         listener.until(lambda: listener.ledger.counts["deletions"])
     assert listener.stored() == ["Not again"]
+
+
+def test_a_boost_of_a_quote_does_not_make_every_later_post_a_reply_to_it(server, listener):
+    now_s = listener.now_s
+    quote = {"state": "accepted", "quoted_status": toot(1, "Acme recalls kettles", now_s, id="1")}
+    with listener.on(server):
+        listener.until(lambda: server.subscribed == ACME)
+        server.post(toot(3, "", now_s, reblog=toot(2, "Acme again", now_s, id="2", quote=quote)))
+        server.post(toot(4, "Lovely weather", now_s))
+        server.post(toot(5, "Acme, at last", now_s))
+        listener.until(lambda: "Acme, at last" in listener.texts)
+    assert listener.texts == ["Acme again", "Acme, at last"]
 
 
 @pytest.mark.parametrize("is_restart", [False, True])

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pytest
 from moodwire.connectors.files.reader import Reader
 from moodwire.connectors.files.sources import exports_in, replaying
 from moodwire.connectors.kafka.tweets import TweetRecords
+from moodwire.connectors.services.bookmarks import BookmarkFolder
 from moodwire.records import InContext, Result
 from moodwire.sources import SOURCES as SERVICES
 from moodwire.sources import is_selective
@@ -162,3 +165,14 @@ def test_a_rows_own_source_is_kept_and_the_file_answers_for_its_health(ledger):
     results = [Result.unscored(InContext(post)) for post in posts]
     signals = signals_of(results, [now.timestamp()] * 4, Brands({}))
     assert [signal.source for signal in signals if isinstance(signal, Arrived)] == ["drops"]
+
+
+def test_a_bookmark_is_saved_as_utf8_whatever_the_locale():
+    script = """
+from pathlib import Path
+from moodwire.connectors.services.bookmarks import Bookmark, BookmarkFolder
+BookmarkFolder(Path("marks"), "ours").save(Bookmark("history", "caf\\xe9"))
+"""
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | locale, check=True)
+    assert BookmarkFolder(Path("marks"), "ours").load() == {"history": "café".encode()}

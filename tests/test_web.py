@@ -91,7 +91,7 @@ def test_a_message_that_is_too_long_ends_its_socket():
 
 
 @pytest.mark.parametrize("scheme", ["https", "wss"])
-@pytest.mark.parametrize("no_proxy", ["", "127.0.0.1"])
+@pytest.mark.parametrize("no_proxy", ["", "127.0.0.1", "127.0.0.0/8"])
 def test_https_proxy_is_obeyed_for_requests_and_sockets(scheme, no_proxy, monkeypatch):
     heard = []
 

@@ -158,6 +158,12 @@ class StockRows:
             tweet.alias = DERIVED + _digest(b"%x" % self._sums[file], tweet.alias, tweet).hex()
 
 
+def hex_digest(content: str | bytes, size: int) -> str:
+    """A digest of `size` bytes, for the ids and bookmarks that sources make for themselves."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    return hashlib.blake2b(data, digest_size=size).hexdigest()
+
+
 def _is_stock(tweet: Tweet) -> bool:
     """Whether another file could well have another person's row with the same content."""
     return not tweet.created_at and bool(_STOCK_PHRASE.fullmatch(tweet.text))

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import unquote
 from xml.sax.saxutils import escape
@@ -13,19 +11,17 @@ import urllib3
 from pydantic import HttpUrl
 from requests.utils import get_environ_proxies
 
-from moodwire.clock import CLOCK
 from moodwire.connectors.notices import wording
 from moodwire.connectors.notices.exchange import Exchange, start_of
 from moodwire.connectors.notices.wording import Line, Links, details, headline
+from moodwire.connectors.retries import retry_after_s
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.records import Notice
 from moodwire.settings import WebhookFormat
 
 _NEVER_ACCEPTED = {400, 413, 422}  # These blame the notice itself, so it must not hold up the next.
 _LONGEST_WAIT_S = 3600
-
-_BLOCK_CHARS = 3000
-
+_BLOCK_CHARS = 3000  # the most that Slack takes in one block
 _TIMEOUT_S = 10
 _ERROR_BYTES = 1000
 # Slack answers with a word such as channel_is_archived, which Workflow Builder wraps in JSON.
@@ -37,19 +33,8 @@ def refusal(message: str, status: int, headers: Mapping[str, str]) -> MoodwireEr
     if status in _NEVER_ACCEPTED:
         return MoodwireError(message)
     error = UnavailableError(message)
-    error.retry_after_s = max(0, min(_asked_wait_s(headers), _LONGEST_WAIT_S))
+    error.retry_after_s = min(retry_after_s(headers), _LONGEST_WAIT_S)
     return error
-
-
-def _asked_wait_s(headers: Mapping[str, str]) -> float:
-    """`Retry-After` is seconds or a date. A date is by the receiver's clock, which `Date` gives."""
-    if (asked := headers.get("retry-after", "").strip()).isdecimal():
-        return float(asked)
-    with suppress(ValueError, OverflowError):
-        if until := parsedate_tz(asked):
-            now = parsedate_tz(headers.get("date", ""))
-            return mktime_tz(until) - (mktime_tz(now) if now else CLOCK.now_s())
-    return 0
 
 
 def blocks(notice: Notice, links: Links) -> dict[str, Any]:

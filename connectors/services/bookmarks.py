@@ -24,5 +24,5 @@ class BookmarkFolder:
     def save(self, mark: Bookmark) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         partial = self.folder / f"{self.prefix}.{mark.source}.partial"
-        partial.write_text(mark.position)
+        partial.write_text(mark.position, "utf-8")
         partial.replace(partial.with_suffix(f".bookmark-{FORMAT}"))

@@ -2,59 +2,63 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Coroutine
 from dataclasses import replace
 from datetime import UTC, datetime
-
-import aiohttp
+from typing import Any
 
 from moodwire import damage
 from moodwire.clock import CLOCK, Clock
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.services.recognise import Events, Shapes
-from moodwire.connectors.services.web import DroppedError, open_session
+from moodwire.connectors.services.web import DroppedError, Network, Sleep, open_session
 from moodwire.ports import Emit, SourceContext
 
-Sleep = Callable[[float], Awaitable[None]]
+Job = Coroutine[Any, Any, None]
 
 
 class LiveClient(ABC):
-    """A network's client. It says how to use one connection, and how long to wait for the next."""
+    """A service's client. It says how to use one connection, and how long to wait for the next."""
 
     name: str
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
+    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
         self._brands, self._ledger, self._emit = context.brands, context.ledger, emit
-        self._clock = clock
+        self._session, self._clock, self._sleep = network
         self._shapes, self._events = Shapes(), Events(context.ledger, Dates())
 
     @classmethod
     def run(cls, context: SourceContext, emit: Emit) -> None:
+        asyncio.run(cls.work(context, emit, CLOCK, asyncio.sleep))
+
+    @classmethod
+    async def work(cls, context: SourceContext, emit: Emit, clock: Clock, sleep: Sleep) -> None:
         """Make a client and keep it connected. If its bookmarks are damaged, it starts from now."""
-        client = None
-        with damage.skipping(f"the place in {cls.name}'s stream", "it goes on from now"):
-            client = cls(context, emit, CLOCK)
-        client = client or cls(replace(context, bookmarks={}), emit, CLOCK)
-        asyncio.run(client.work(asyncio.sleep))
-
-    async def work(self, sleep: Sleep) -> None:
         async with open_session() as session:
-            await asyncio.gather(self.stay_connected(sleep), *self.beside(session, sleep))
+            client, network = None, Network(session, clock, sleep)
+            with damage.skipping(f"the place in {cls.name}'s stream", "it goes on from now"):
+                client = cls(context, emit, network)
+            client = client or cls(replace(context, bookmarks={}), emit, network)
+            tasks = list(map(asyncio.create_task, [client.stay_connected(), *client.beside()]))
+            try:
+                await asyncio.gather(*tasks)
+            finally:  # The others would otherwise report the closed session as a fault.
+                for task in tasks:
+                    task.cancel()
 
-    def beside(self, session: aiohttp.ClientSession, sleep: Sleep) -> list[Awaitable[None]]:
+    def beside(self) -> list[Job]:
         """What runs beside the stream, such as its history. An error there stops the source."""
         return []
 
-    async def stay_connected(self, sleep: Sleep) -> None:
+    async def stay_connected(self) -> None:
         """Connect again and again. Only a refusal that no retry can mend is raised."""
-        async with open_session() as session:
-            while True:
-                try:
-                    await self.listen(session)
-                    dropped = DroppedError("disconnected")
-                except DroppedError as error:
-                    dropped = error
-                await sleep(self.stall(dropped))
+        while True:
+            try:
+                await self.listen()
+                dropped = DroppedError("disconnected")
+            except DroppedError as error:
+                dropped = error
+            await self._sleep(self.stall(dropped))
 
     def stall(self, dropped: DroppedError) -> float:
         """Say why no posts come, and return how long to wait for the next try."""
@@ -64,7 +68,7 @@ class LiveClient(ABC):
         return wait_s
 
     @abstractmethod
-    async def listen(self, session: aiohttp.ClientSession) -> None:
+    async def listen(self) -> None:
         """Open one connection, and emit its events until it ends."""
 
     @abstractmethod

@@ -12,9 +12,8 @@ from typing import NamedTuple
 import msgspec
 
 from moodwire import damage
-from moodwire.clock import Clock
-from moodwire.connectors.services.connection import Sleep
-from moodwire.connectors.services.web import DroppedError
+from moodwire.connectors.retries import backoff_s
+from moodwire.connectors.services.web import DroppedError, Network
 from moodwire.errors import MoodwireError
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, Event, Post, Tweet
@@ -68,11 +67,12 @@ class HistoryFetcher:
         source: str,
         context: SourceContext,
         emit: Emit,
-        clock: Clock,
+        network: Network,
         terms: Callable[[], Collection[str]],
         bookmark: str = "",
     ) -> None:
-        self._source, self._emit, self._clock, self._terms = source, emit, clock, terms
+        self._source, self._emit, self._terms = source, emit, terms
+        self._clock, self._sleep = network.clock, network.sleep
         self._ledger, self._since_s = context.ledger, context.since_s or 0.0
         self._name = context.shown_as or source.split()[0]
         self._bookmark = bookmark or source.replace(" ", "-")
@@ -90,14 +90,14 @@ class HistoryFetcher:
         if self._left:
             self._save()
 
-    async def run(self, search: Search, sleep: Sleep) -> None:
+    async def run(self, search: Search) -> None:
         """It never ends, since a brand that is added later gets its history too."""
         failures = 0
         while True:
             due = self._due()
             self._show(due)
             if not due:
-                await sleep(_NEW_TERMS_EVERY_S)
+                await self._sleep(_NEW_TERMS_EVERY_S)
                 continue
             term = max(due, key=lambda term: due[term][-1].end_s)
             try:
@@ -106,7 +106,7 @@ class HistoryFetcher:
                 self._ledger.set_caveat("", "history's delay")
             except DroppedError as error:
                 self._ledger.set_caveat(f"its history waits: {error}", "history's delay")
-                await sleep(max(min(2**failures, _LONGEST_WAIT_S), error.retry_after_s))
+                await self._sleep(max(backoff_s(failures, 1, _LONGEST_WAIT_S), error.retry_after_s))
                 failures += 1
             except MoodwireError as error:
                 self._refused.add(term)

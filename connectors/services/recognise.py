@@ -36,7 +36,7 @@ from moodwire.connectors.services.mastodon import format as mastodon
 from moodwire.connectors.services.x import format as x
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
-from moodwire.records import Event, Tweet
+from moodwire.records import Event, Parent, Post, Tweet
 
 _NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
 _PAGE_KEYS = {"errors", "meta", "includes", "__twarc"}
@@ -317,3 +317,7 @@ class Events:
                 self._ledger.counts["deletions"] += 1
                 deleted_id = event.id
             yield event, cast(Fields, fields)
+
+    def tweets_of(self, records: Iterable[Contents], place: str) -> list[Post | Parent]:
+        events = (event for contents in records for event, _ in self.of(contents, place))
+        return [event for event in events if isinstance(event, Post | Parent)]

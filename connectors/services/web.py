@@ -5,28 +5,34 @@ any of those may be a secret.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC
 from importlib.metadata import version
-from typing import Any, TypeVar
-from urllib.request import getproxies, proxy_bypass
+from typing import Any, NamedTuple, TypeVar
 
 import aiohttp
-import dateutil.parser
 import msgspec
+from requests.utils import get_environ_proxies
 from yarl import URL
 
-from moodwire.clock import CLOCK
-from moodwire.periods import DAY_S
+from moodwire.clock import Clock
+from moodwire.connectors.retries import retry_after_s
 
 T = TypeVar("T")
+Sleep = Callable[[float], Awaitable[None]]
 
 MOST_BYTES, MOST_S = 2**24, 60.0  # for one whole reply, once it is unpacked
 _CONNECT_S, _REFUSAL_BYTES = 30, 2000
-_LIMIT_HEADERS = ("ratelimit", "x-ratelimit", "x-rate-limit")  # Bluesky's, Mastodon's and X's
 _ENDS = {aiohttp.WSMsgType[name] for name in ("CLOSE", "CLOSING", "CLOSED", "ERROR")}
+
+
+class Network(NamedTuple):
+    """What a client makes its requests with, and how it tells the time and waits between them."""
+
+    session: aiohttp.ClientSession
+    clock: Clock
+    sleep: Sleep
 
 
 @dataclass
@@ -79,10 +85,11 @@ async def _through_proxy(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
     """aiohttp's `trust_env` ignores HTTPS_PROXY for a WebSocket, and sends logins from .netrc."""
-    url, proxies = request.url, getproxies()
+    url = request.url
+    proxies = get_environ_proxies(f"{url.scheme}://{url.host_subcomponent}:{url.port}")
     proxy = proxies.get(url.scheme) or proxies.get("https" if request.is_ssl() else "http")
     try:
-        if proxy and not proxy_bypass(f"{url.host}:{url.port}"):
+        if proxy:
             request.update_proxy(URL(proxy if "://" in proxy else f"http://{proxy}"), None, None)
         return await send(request)
     except aiohttp.ClientError:  # A refused certificate is a ValueError too.
@@ -123,7 +130,7 @@ async def opened(
                 body = b""
                 with suppress(aiohttp.ClientError, TimeoutError):  # The status holds without it.
                     body = await reply.content.read(_REFUSAL_BYTES)
-                raise refusal(reply.status, reply.headers, body)
+                raise _refusal(reply.status, reply.headers, body)
             yield reply
 
 
@@ -157,7 +164,7 @@ def _as_dropped() -> Iterator[None]:
     try:
         yield
     except aiohttp.WSServerHandshakeError as error:
-        raise refusal(error.status, error.headers or {}) from None
+        raise _refusal(error.status, error.headers or {}) from None
     except aiohttp.ClientHttpProxyError as error:
         raise DroppedError(f"the proxy answered {error.status}") from None
     except TimeoutError:
@@ -166,33 +173,6 @@ def _as_dropped() -> Iterator[None]:
         raise DroppedError(f"connection failed ({type(error).__name__})") from None
 
 
-def refusal(status: int, headers: Mapping[str, str], body: bytes = b"") -> DroppedError:
+def _refusal(status: int, headers: Mapping[str, str], body: bytes = b"") -> DroppedError:
     why = "rate limited" if status == 429 else f"answered {status}"
     return DroppedError(why, status, retry_after_s(headers), body)
-
-
-def retry_after_s(headers: Mapping[str, str]) -> float:
-    """How long a reply asks us to wait, by `Retry-After` or by a rate limit that is used up.
-
-    A time is measured against the reply's own date, so our clock need not be right.
-
-    >>> retry_after_s({"retry-after": "120"}), retry_after_s({"retry-after": "soon"})
-    (120.0, 0.0)
-    >>> limit = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "2026-03-01T10:05:00.000Z"}
-    >>> retry_after_s({"date": "Sun, 01 Mar 2026 10:00:00 GMT"} | limit)
-    300.0
-    """
-    now_s = _time_s(headers.get("date", ""), 0) or CLOCK.latest_s()
-    used_up = (name for name in _LIMIT_HEADERS if headers.get(f"{name}-remaining") == "0")
-    times = [headers.get(name, "") for name in ("retry-after", *(f"{n}-reset" for n in used_up))]
-    return min(max(0.0, *(_time_s(written, now_s) - now_s for written in times)), DAY_S)
-
-
-def _time_s(written: str, now_s: float) -> float:
-    """The Unix time for a date, a Unix time or a number of seconds from now; or else 0."""
-    with suppress(ValueError, OverflowError):
-        if written.replace(".", "", 1).isdecimal():
-            return float(written) + (now_s if float(written) < 10**9 else 0)
-        time = dateutil.parser.parse(written[:64])
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    return 0.0

@@ -63,6 +63,7 @@ def test_a_mail_server_is_read_only_up_to_a_limit(monkeypatch):
         ("Thu, 29 Feb 2024 00:00:00 GMT", 0),
         ("Fri, 01 Mar 99999 00:00:00 GMT", 0),
         ("soon", 0),
+        ("-30", 0),
     ],
 )
 def test_retry_after_is_seconds_or_a_date_by_the_receivers_clock(scheme, asked, wait_s):

@@ -9,9 +9,8 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from moodwire.clock import Clock
-from moodwire.connectors.services.connection import Sleep
-from moodwire.connectors.services.web import DroppedError, Response, fetch, retry_after_s
+from moodwire.connectors.retries import retry_after_s
+from moodwire.connectors.services.web import DroppedError, Network, Response, fetch
 from moodwire.errors import MoodwireError
 from moodwire.settings import Settings
 
@@ -34,10 +33,9 @@ def may_ask(settings: Settings, address: str) -> bool:
 class Xrpc:
     """Calls one server's methods. Once that asks for a pause, no request is sent before its end."""
 
-    def __init__(
-        self, url: object, session: aiohttp.ClientSession, clock: Clock, sleep: Sleep, most_s: float
-    ) -> None:
-        self._url, self._session, self._clock, self._sleep = str(url), session, clock, sleep
+    def __init__(self, url: object, network: Network, most_s: float) -> None:
+        self._url = str(url)
+        self._session, self._clock, self._sleep = network
         self._timeout, self._turns = aiohttp.ClientTimeout(most_s), asyncio.Semaphore(_AT_ONCE)
         self._sent_s: deque[float] = deque([-_WINDOW_S] * _MOST_REQUESTS, _MOST_REQUESTS)
         self._paused_until_s = 0.0
@@ -96,10 +94,8 @@ class _Tokens(msgspec.Struct, rename="camel"):
 class LoggedIn(Xrpc):
     """Logs in at the first request, and then renews that session. The tokens are never stored."""
 
-    def __init__(
-        self, settings: Settings, session: aiohttp.ClientSession, clock: Clock, sleep: Sleep
-    ) -> None:
-        super().__init__(settings.bluesky_login_url, session, clock, sleep, most_s=60)
+    def __init__(self, settings: Settings, network: Network) -> None:
+        super().__init__(settings.bluesky_login_url, network, most_s=60)
         handle, password = settings.bluesky_handle or "", settings.bluesky_password
         self._login = {
             "identifier": handle.strip().removeprefix("@"),
@@ -141,9 +137,11 @@ class LoggedIn(Xrpc):
     async def _created(self) -> _Tokens:
         if self._refusal:
             raise self._refusal
-        method, options = "com.atproto.server.createSession", {"allow_redirects": False}
+        method = "com.atproto.server.createSession"
         try:
-            reply = await self._send("POST", self._url, method, json=self._login, **options)
+            reply = await self._send(
+                "POST", self._url, method, json=self._login, allow_redirects=False
+            )
             return reply.json(_Tokens)
         except DroppedError as error:
             if not error.is_final:

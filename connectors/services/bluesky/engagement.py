@@ -11,7 +11,7 @@ import msgspec
 from moodwire.clock import Clock
 from moodwire.connectors.services.bluesky import SERVICE
 from moodwire.connectors.services.bluesky.lookups import BATCH, Count, Lookups
-from moodwire.connectors.services.connection import Sleep
+from moodwire.connectors.services.web import Sleep
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S
 from moodwire.ports import SourceContext

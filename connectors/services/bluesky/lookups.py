@@ -12,9 +12,8 @@ from moodwire.clock import Clock
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.services.bluesky import POST_ID
 from moodwire.connectors.services.bluesky.api import Xrpc
-from moodwire.connectors.services.connection import Sleep
 from moodwire.connectors.services.recognise import Events, Shapes
-from moodwire.connectors.services.web import DroppedError
+from moodwire.connectors.services.web import DroppedError, Sleep
 from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S
 from moodwire.ports import SourceContext
@@ -41,29 +40,32 @@ class NamedAccounts:
     `handles` gets each handle by its DID.
     """
 
-    def __init__(self, context: SourceContext, handles: dict[str, str], clock: Clock) -> None:
+    def __init__(
+        self, api: Xrpc, context: SourceContext, handles: dict[str, str], clock: Clock
+    ) -> None:
         self._brands, self._ledger, self._clock = context.brands, context.ledger, clock
-        self._handles, self._turn = handles, asyncio.Lock()
+        self._api, self._handles, self._turn = api, handles, asyncio.Lock()
         self._ask_at_s: dict[str, float] = {}
         self._failed: set[str] = set()
 
-    async def follow(self, api: Xrpc, sleep: Sleep) -> None:
+    async def follow(self, sleep: Sleep) -> None:
         while True:
-            await self.resolve(api)
+            await self.resolve()
             await sleep(1)
 
-    async def resolve(self, api: Xrpc) -> None:
+    async def resolve(self) -> None:
         """Look up those that are new or due. Each failure is told once."""
         async with self._turn:
             now_s = self._clock.timer_s()
             named = (a for a in self._brands().named_accounts if "." in a and ":" not in a)
             due = [handle for handle in named if now_s >= self._ask_at_s.get(handle, 0)]
-            await asyncio.gather(*(self._resolve(api, handle, now_s) for handle in due))
+            await asyncio.gather(*(self._resolve(handle, now_s) for handle in due))
 
-    async def _resolve(self, api: Xrpc, handle: str, now_s: float) -> None:
+    async def _resolve(self, handle: str, now_s: float) -> None:
         try:
             method = "com.atproto.identity.resolveHandle"
-            self._handles[(await api.get(method, [("handle", handle)], _Profile)).did] = handle
+            profile = await self._api.get(method, [("handle", handle)], _Profile)
+            self._handles[profile.did] = handle
             self._ask_at_s[handle] = now_s + _ASK_AGAIN_S
         except DroppedError:
             self._ask_at_s[handle] = now_s + _RETRY_S
@@ -110,9 +112,7 @@ class Lookups:
         return parents
 
     def tweets_in(self, views: Iterable[object], ledger: Ledger) -> list[Post | Parent]:
-        contents, events = map(self._shapes.read_value, views), Events(ledger, Dates())
-        found = (event for its in contents for event, _ in events.of(its, "bluesky"))
-        return [event for event in found if isinstance(event, Post | Parent)]
+        return Events(ledger, Dates()).tweets_of(map(self._shapes.read_value, views), "bluesky")
 
     async def profiles(self, dids: Iterable[str | None]) -> dict[str, _Profile]:
         known = {did: self._profiles.get(did) for did in dids if did}

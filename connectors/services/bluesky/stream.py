@@ -1,9 +1,7 @@
 """Bluesky's Jetstream. It has no keyword filter, so we choose the posts ourselves."""
 
 import asyncio
-import hashlib
 from collections import OrderedDict, deque
-from collections.abc import Awaitable
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -11,16 +9,17 @@ from urllib.parse import urlsplit
 import aiohttp
 import msgspec
 
-from moodwire.clock import Clock
+from moodwire.connectors.columns.ids import hex_digest
+from moodwire.connectors.retries import backoff_s
 from moodwire.connectors.services.bluesky import HISTORY
 from moodwire.connectors.services.bluesky.api import LoggedIn, Xrpc, may_ask
 from moodwire.connectors.services.bluesky.engagement import RECENT_S, Engagement
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
 from moodwire.connectors.services.bluesky.lookups import Lookups, NamedAccounts, after_parents
 from moodwire.connectors.services.bluesky.search import PostSearch, terms_of
-from moodwire.connectors.services.connection import LiveClient, Sleep
+from moodwire.connectors.services.connection import Job, LiveClient
 from moodwire.connectors.services.history import HistoryFetcher, needed_by
-from moodwire.connectors.services.web import DroppedError, texts_of, websocket
+from moodwire.connectors.services.web import DroppedError, Network, texts_of, websocket
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
@@ -60,16 +59,19 @@ class _Frame(msgspec.Struct):
 class Bluesky(LiveClient):
     name = "bluesky"
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
-        super().__init__(context, emit, clock)
-        self._urls = deque(map(str, context.settings.bluesky_url))  # the first is in use
+    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
+        super().__init__(context, emit, network)
+        settings, clock = context.settings, network.clock
+        self._urls = deque(map(str, settings.bluesky_url))  # the first is in use
         self._refusing: set[str] = set()
         self._fell_silent = False
-        self._context, self._started_us = context, round(1e6 * clock.latest_s())
-        self._named = NamedAccounts(context, self._shapes.jetstream.looked_up, clock)
+        self._context, self._network = context, network
+        self._started_us = round(1e6 * clock.latest_s())
+        api = Xrpc(settings.bluesky_api_url, network, _LOOK_UP_S)
+        self._named = NamedAccounts(api, context, self._shapes.jetstream.looked_up, clock)
         self._engagement = Engagement(context, clock)
-        self._api: Xrpc | None = None
-        self._lookups: Lookups | None = None
+        may_look_up = may_ask(settings, "bluesky_api_url")
+        self._lookups = Lookups(api, self._ledger, clock, _PATIENCE_S) if may_look_up else None
         self._history: HistoryFetcher | None = None
         self._waiting: list[Event | Bookmark] = []
         self._cursor_us = self._marked_us = int(context.bookmarks.get(self.name, 0))
@@ -80,23 +82,20 @@ class Bluesky(LiveClient):
         # It holds only if nothing has been read since, as it may have been from a v1 host.
         self._sequence = (host, int(seq)) if int(time_us) == self._cursor_us else None
 
-    def beside(self, session: aiohttp.ClientSession, sleep: Sleep) -> list[Awaitable[None]]:
-        settings = self._context.settings
-        self._api = Xrpc(settings.bluesky_api_url, session, self._clock, sleep, _LOOK_UP_S)
-        tasks: list[Awaitable[None]] = [self._named.follow(self._api, sleep)]
-        if may_ask(settings, "bluesky_api_url"):
-            self._lookups = Lookups(self._api, self._ledger, self._clock, _PATIENCE_S)
-            tasks.append(self._engagement.run(self._lookups, sleep))
+    def beside(self) -> list[Job]:
+        jobs: list[Job] = [self._named.follow(self._sleep)]
+        if self._lookups:
+            jobs.append(self._engagement.run(self._lookups, self._sleep))
         else:
             self._ledger.tell(
                 f"{self.name}: the stream is not Bluesky's own, so to look up handles, followers "
                 "and likes, set MOODWIRE_BLUESKY_API_URL"
             )
         if self._context.since_s is not None:
-            tasks.append(self._fetch_history(session, sleep))
-        return tasks
+            jobs.append(self._fetch_history())
+        return jobs
 
-    async def _fetch_history(self, session: aiohttp.ClientSession, sleep: Sleep) -> None:
+    async def _fetch_history(self) -> None:
         context, settings = self._context, self._context.settings
         has_login = settings.bluesky_handle and settings.bluesky_password
         if not (has_login and may_ask(settings, "bluesky_login_url")):
@@ -113,9 +112,9 @@ class Bluesky(LiveClient):
         def terms() -> set[str]:
             return terms_of(self._brands())
 
-        self._history = history = HistoryFetcher(HISTORY, context, self._emit, self._clock, terms)
-        api = LoggedIn(settings, session, self._clock, sleep)
-        await history.run(PostSearch(api, context, self._clock, self._follow_past).page, sleep)
+        self._history = HistoryFetcher(HISTORY, context, self._emit, self._network, terms)
+        api = LoggedIn(settings, self._network)
+        await self._history.run(PostSearch(api, context, self._clock, self._follow_past).page)
 
     def _follow_past(self, post: Post) -> None:
         if self._clock.now_s() - post.time_s < RECENT_S:
@@ -127,11 +126,11 @@ class Bluesky(LiveClient):
         if self._failures or self._fell_silent:
             self._urls.rotate(-1)
         self._failures, self._fell_silent = self._failures + 1, False
-        return float(min(0.25 * 2 ** min(self._failures - 1, 10), 30))
+        return backoff_s(self._failures - 1, 0.25, 30)
 
-    async def listen(self, session: aiohttp.ClientSession) -> None:
-        if self._api:  # The posts of the accounts that the user has named must not be passed over.
-            await asyncio.wait([asyncio.create_task(self._named.resolve(self._api))], timeout=10)
+    async def listen(self) -> None:
+        # The posts of the accounts that the user has named must not be passed over.
+        await asyncio.wait([asyncio.create_task(self._named.resolve())], timeout=10)
         url = self._urls[0]
         is_v2 = "/xrpc/" in url
         query = [("collections" if is_v2 else "wantedCollections", c) for c in (POSTS, REPOSTS)]
@@ -143,7 +142,7 @@ class Bluesky(LiveClient):
             query.append(("cursor", str(start_us - _OVERLAP_US)))
         protocols = ["xrpc.v1.json"] * is_v2
         try:
-            async with websocket(session, url, params=query, protocols=protocols) as socket:
+            async with websocket(self._session, url, params=query, protocols=protocols) as socket:
                 self._refusing.clear()
                 await self._read(socket)
         except DroppedError as error:
@@ -259,4 +258,4 @@ def _thread_of(tweet: Tweet) -> str:
 
 
 def _digest(id: str) -> str:
-    return hashlib.blake2b(id.encode(), digest_size=7).hexdigest()
+    return hex_digest(id, 7)

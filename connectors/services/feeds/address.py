@@ -1,6 +1,5 @@
 """What may be shown or stored of a feed's address, any part of which may be a secret."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
@@ -12,10 +11,6 @@ _SECRET_NAME = re.compile(r"(?:token|secret|key|auth|pass(?:word)?|sig(?:nature)
 # No word or slug goes back and forth between letters and digits, or is a long run of mixed case.
 _RANDOM = re.compile(r"(?:[A-Za-z]\d.*){2}|(?:[a-z][A-Z].*){3}|[A-Za-z0-9]{24}|\d{12}|[A-Z]{8}.*\d")
 _SHORTEST_SECRET = 8
-
-
-def digest(*parts: str) -> str:
-    return hashlib.blake2b("\n".join(parts).encode(errors="replace"), digest_size=12).hexdigest()
 
 
 def host_of(address: str) -> str:

@@ -74,11 +74,10 @@ def read(body: bytes, charset: str) -> list[Item]:
 
     if b"\0" not in body[:4]:  # It is not UTF-16.
         body = _AMPERSAND.sub(_mended, body)
+    kind = f"application/xml; charset={charset}" if charset else "application/xml"
     feed = feedparser.parse(
         io.BytesIO(body),  # It would take plain bytes for the name of a file.
-        response_headers={
-            "content-type": "application/xml" + f"; charset={charset}" * any(charset)
-        },
+        response_headers={"content-type": kind},
         resolve_relative_uris=False,
         sanitize_html=False,
     )

@@ -7,16 +7,16 @@ from datetime import UTC, datetime
 from typing import Literal
 from urllib.parse import urljoin
 
-import aiohttp
 import msgspec
 from yarl import URL
 
-from moodwire.clock import Clock
 from moodwire.connectors.columns.fields import MAX_TEXT_CHARS, Fields
-from moodwire.connectors.services.connection import LiveClient, Sleep
+from moodwire.connectors.columns.ids import hex_digest
+from moodwire.connectors.retries import backoff_s
+from moodwire.connectors.services.connection import LiveClient
 from moodwire.connectors.services.feeds import items
-from moodwire.connectors.services.feeds.address import Secrets, digest, host_of
-from moodwire.connectors.services.web import DroppedError, Response, fetch, open_session
+from moodwire.connectors.services.feeds.address import Secrets, host_of
+from moodwire.connectors.services.web import DroppedError, Network, Response, fetch
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
@@ -44,8 +44,8 @@ class _FeedPlace(msgspec.Struct):
 class FeedPoller(LiveClient):
     name = "feed"
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
-        super().__init__(context, emit, clock)
+    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
+        super().__init__(context, emit, network)
         self.name, self._once = context.shown_as or self.name, context.once
         self._address = address = context.name.partition("#")[0].strip()
         try:  # A signed address holds only as it is spelt.
@@ -56,7 +56,7 @@ class FeedPoller(LiveClient):
             raise MoodwireError(
                 "a feed's address is malformed; in a password, write /, ? and # as %2F, %3F, %23"
             )
-        self._secrets, self._bookmark = Secrets(address), f"feed-{digest(address)[:12]}"
+        self._secrets, self._bookmark = Secrets(address), f"feed-{_digest(address)[:12]}"
         self._every_s, self._since_s = context.settings.feed_every_s, context.since_s or 0
         saved = context.bookmarks.get(self._bookmark, b"{}")
         self._place = msgspec.json.decode(saved, type=_FeedPlace)
@@ -64,32 +64,28 @@ class FeedPoller(LiveClient):
             self._place.conditions = {}
         self._body, self._failures, self._is_told = "", 0, False
 
-    async def work(self, sleep: Sleep) -> None:
-        async with open_session() as session:
-            while True:
-                try:
-                    await self.listen(session)
-                    wait_s, self._failures = float(self._every_s), 0
-                except DroppedError as dropped:
-                    if self._once:
-                        raise MoodwireError(f"{self.name}: {dropped}") from None
-                    wait_s = self.stall(dropped)
+    async def stay_connected(self) -> None:
+        while True:
+            try:
+                await self.listen()
+                wait_s, self._failures = float(self._every_s), 0
+            except DroppedError as dropped:
                 if self._once:
-                    return
-                await sleep(wait_s)
+                    raise MoodwireError(f"{self.name}: {dropped}") from None
+                wait_s = self.stall(dropped)
+            if self._once:
+                return
+            await self._sleep(wait_s)
 
     def wait_s(self, dropped: DroppedError) -> float:
+        wait_s = backoff_s(self._failures, min(self._every_s, 60), max(self._every_s, HOUR_S))
         self._failures, self._is_told = self._failures + 1, False
-        longest_s = max(self._every_s, HOUR_S)
-        first_s = min(self._every_s, 60)
-        return (
-            0 if dropped.retry_after_s else min(first_s << min(self._failures - 1, 12), longest_s)
-        )
+        return 0 if dropped.retry_after_s else wait_s
 
-    async def listen(self, session: aiohttp.ClientSession) -> None:
+    async def listen(self) -> None:
         """Read the feed once."""
-        reply = await self._fetch(session)
-        if reply.status != 304 and (body := digest(reply.body.decode("latin-1"))) != self._body:
+        reply = await self._fetch()
+        if reply.status != 304 and (body := hex_digest(reply.body, 12)) != self._body:
             charset = _CHARSET.search(reply.headers.get("content-type", ""))
             try:
                 found = items.read_apart(reply.body, charset[1] if charset else "")
@@ -110,12 +106,12 @@ class FeedPoller(LiveClient):
         show(f"{self.name}: read at {read_at:%H:%M:%S} UTC")
         self._is_told = True
 
-    async def _fetch(self, session: aiohttp.ClientSession) -> Response:
+    async def _fetch(self) -> Response:
         if (left_s := self._place.not_before_s - self._clock.now_s()) > 1:
             raise DroppedError("rate limited", 429, left_s)
         try:
             return await fetch(
-                session, self._url, headers={"accept": _ACCEPT, **self._place.conditions}
+                self._session, self._url, headers={"accept": _ACCEPT, **self._place.conditions}
             )
         except DroppedError as error:
             if error.status == 410:
@@ -144,7 +140,7 @@ class FeedPoller(LiveClient):
         earlier, listed = self._place.seen or {}, dict[str, tuple[str, str]]()
         now, undated = datetime.fromtimestamp(self._clock.latest_s(), UTC), 0
         for key, fields in self._keyed(found):
-            time, words = fields["created_at"], digest(fields["text"])[:12]
+            time, words = fields["created_at"], _digest(fields["text"])[:12]
             if key in listed:
                 continue
             id, known_words = earlier.get(key, (fields["id"], None))
@@ -179,21 +175,19 @@ class FeedPoller(LiveClient):
         for item, link, guid in zip(found, links, guids, strict=True):
             text = secrets.out_of_text(item.text)[:MAX_TEXT_CHARS]
             titled = "\n".join([guid, text.partition("\n")[0], str(item.created_at)])
-            was_alone = seen.get(digest(guid), ("", ""))[1] == digest(text)[:12]
-            if not guid or digest(titled) in seen or (uses[guid] > 1 and not was_alone):
+            was_alone = seen.get(_digest(guid), ("", ""))[1] == _digest(text)[:12]
+            if not guid or _digest(titled) in seen or (uses[guid] > 1 and not was_alone):
                 guid = titled
             scope = "" if _GLOBAL_GUID.match(guid) else link or self._bookmark
             author = secrets.out_of_text(item.author)[:_AUTHOR_CHARS]
-            yield (
-                digest(guid),
-                {
-                    "id": f"feed:{digest(scope, guid)}",
-                    "text": text,
-                    "author": author or host_of(link or self._address)[:_AUTHOR_CHARS],
-                    "created_at": item.created_at,
-                    "url": link,
-                },
-            )
+            fields = {
+                "id": f"feed:{_digest(scope, guid)}",
+                "text": text,
+                "author": author or host_of(link or self._address)[:_AUTHOR_CHARS],
+                "created_at": item.created_at,
+                "url": link,
+            }
+            yield _digest(guid), fields
 
     def _link(self, item: items.Item) -> str | None:
         """Only a link from the site's root is completed, since the feed's path may be a secret."""
@@ -204,3 +198,7 @@ class FeedPoller(LiveClient):
 
     def _save(self) -> None:
         self._emit(Bookmark(self._bookmark, msgspec.json.encode(self._place).decode()))
+
+
+def _digest(*parts: str) -> str:
+    return hex_digest("\n".join(parts), 12)

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-import aiohttp
 from msgspec import Struct
 from yarl import URL
 
-from moodwire.connectors.services.connection import Sleep
-from moodwire.connectors.services.web import DroppedError, Response, fetch, retry_after_s
+from moodwire.connectors.retries import retry_after_s
+from moodwire.connectors.services.web import DroppedError, Network, Response, fetch
 from moodwire.errors import MoodwireError
 
 T = TypeVar("T")
@@ -23,6 +22,7 @@ TOKEN_ADVICE = (
     "read:search, and set MOODWIRE_MASTODON_TOKEN"
 )
 _SPARE_REQUESTS = 20  # History leaves these of the rate limit, so that the stream can reconnect.
+_NO_VALID_TOKEN = (401, 403, 422)
 _FEEDS = {"live_feeds": "public timeline", "hashtag_feeds": "hashtag timelines"}
 
 
@@ -51,6 +51,7 @@ class _Found(Struct):
 class MastodonApi:
     url: URL
     token: str = field(repr=False)
+    network: Network
     _configuration: _Configuration = field(default_factory=_Configuration)
 
     @property
@@ -93,80 +94,67 @@ class MastodonApi:
             if whose
         )
 
-    async def configure(self, session: aiohttp.ClientSession) -> None:
-        reply = await self._ask(session, "/api/v2/instance", {}, "its description")
+    async def configure(self) -> None:
+        reply = await self._ask("/api/v2/instance", {}, "its description")
         self._configuration = reply.json(_Instance).configuration
 
-    async def check_token(self, session: aiohttp.ClientSession) -> None:
+    async def check_token(self) -> None:
         """The home timeline needs the same token as the stream, and unlike the stream says so."""
         try:
-            await self._ask(session, "/api/v1/timelines/home", {"limit": "1"}, "the token")
+            await self._ask("/api/v1/timelines/home", {"limit": "1"}, "the token")
         except RefusedError as error:
-            if error.status in (401, 403, 422):
+            if error.status in _NO_VALID_TOKEN:
                 raise self.token_refused() from None
 
     def token_refused(self) -> MoodwireError:
         return MoodwireError(f"{self.host} refuses the token; {TOKEN_ADVICE}")
 
-    async def page(
-        self, session: aiohttp.ClientSession, sleep: Sleep, timeline: str, before: str
-    ) -> list[Status]:
+    async def page(self, timeline: str, before: str) -> list[Status]:
         """A timeline's newest statuses, before the one of that number if it is given."""
         query = {"limit": "40"} | ({"max_id": before} if before else {})
         if timeline.startswith('"'):
             query |= {"q": timeline, "type": "statuses"}
-            found = await self._get(session, sleep, "/api/v2/search", query, _Found, "its search")
+            found = await self._get("/api/v2/search", query, _Found, "its search")
             return found.statuses
         path = PUBLIC if timeline == PUBLIC else f"tag/{quote(timeline[1:], safe='')}"
         what = _FEEDS["live_feeds" if timeline == PUBLIC else "hashtag_feeds"]
         path = f"/api/v1/timelines/{path}"
-        return await self._get(session, sleep, path, query, list[Status], f"its {what}")
+        return await self._get(path, query, list[Status], f"its {what}")
 
-    async def look_up(
-        self, session: aiohttp.ClientSession, sleep: Sleep, numbers: Sequence[str]
-    ) -> dict[str, Status | None]:
+    async def look_up(self, numbers: Sequence[str]) -> dict[str, Status | None]:
         """The statuses as they are now, with None for those that are gone.
 
         The list leaves those out. Deleting is for good, so each of them is asked for again.
         """
         query, what = [("id[]", number) for number in numbers], "to show posts again"
-        listed = await self._get(session, sleep, "/api/v1/statuses", query, list[Status], what)
+        listed = await self._get("/api/v1/statuses", query, list[Status], what)
         found: dict[str, Status | None] = {str(status.get("id")): status for status in listed}
         for number in (number for number in numbers if number not in found):
             try:
                 path = f"/api/v1/statuses/{quote(number, safe='')}"
-                found[number] = await self._get(session, sleep, path, {}, Status, what)
+                found[number] = await self._get(path, {}, Status, what)
             except RefusedError as error:
                 if error.status not in (404, 410):
                     raise
                 found[number] = None
         return found
 
-    async def _get(
-        self,
-        session: aiohttp.ClientSession,
-        sleep: Sleep,
-        path: str,
-        query: Any,
-        type: type[T],
-        what: str,
-    ) -> T:
-        reply = await self._ask(session, path, query, what)
+    async def _get(self, path: str, query: Any, type: type[T], what: str) -> T:
+        reply = await self._ask(path, query, what)
         left = reply.headers.get("x-ratelimit-remaining", "")
         if left.isdecimal() and len(left) < 9 and int(left) <= _SPARE_REQUESTS:
             times = {name: reply.headers.get(name, "") for name in ("date", "x-ratelimit-reset")}
-            await sleep(retry_after_s(times | {"x-ratelimit-remaining": "0"}))
+            await self.network.sleep(retry_after_s(times | {"x-ratelimit-remaining": "0"}))
         return reply.json(type)
 
-    async def _ask(
-        self, session: aiohttp.ClientSession, path: str, query: Any, what: str
-    ) -> Response:
+    async def _ask(self, path: str, query: Any, what: str) -> Response:
         url = self.url.with_path(path, encoded=True)
         try:
-            return await fetch(session, url, params=query, headers=self.login)
+            return await fetch(self.network.session, url, params=query, headers=self.login)
         except DroppedError as error:
             if not (error.is_final and error.status and error.status >= 400):
                 raise
-            advice = f"; it needs a valid token: {TOKEN_ADVICE}" * (error.status in (401, 403, 422))
-            message = f"{self.host} refuses {what} ({error.status}){advice}"
+            message = f"{self.host} refuses {what} ({error.status})"
+            if error.status in _NO_VALID_TOKEN:
+                message += f"; it needs a valid token: {TOKEN_ADVICE}"
             raise RefusedError(message, error.status) from None

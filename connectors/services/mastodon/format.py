@@ -4,12 +4,12 @@ A status has a number on each server that it has reached, and one `uri` on all o
 deletions give only the number.
 """
 
-import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from moodwire.connectors.columns.fields import Fields
+from moodwire.connectors.columns.ids import hex_digest
 from moodwire.connectors.columns.repair import without_markup
 from moodwire.connectors.services.mastodon import PREFIX
 from moodwire.connectors.services.quotes import card_text, nested, quoting
@@ -26,8 +26,7 @@ def file_id(number: object, uri: object = None) -> str | None:
 
 def global_id(uri: object) -> str | None:
     """The id that a status has through any server. A `uri` may be too long to be one itself."""
-    digest = hashlib.blake2b(str(uri).encode(errors="replace"), digest_size=12)
-    return f"{PREFIX}uri:{digest.hexdigest()}" if uri else None
+    return f"{PREFIX}uri:{hex_digest(str(uri), 12)}" if uri else None
 
 
 def is_status(record: Json) -> bool:
@@ -35,12 +34,17 @@ def is_status(record: Json) -> bool:
     return is_marked and "content" in record and isinstance(record.get("account"), dict)
 
 
+def quoted_by(post: Json) -> Json:
+    """The status that a status quotes, or that its original does if it is a boost."""
+    quote = nested(post.get("reblog") or post, "quote")
+    return nested(quote, "quoted_status") or quote  # Other servers than Mastodon do not wrap it.
+
+
 def status(post: Json, name: Naming = file_id) -> list[Fields]:
     """The fields of a public status, after those of the status that it quotes."""
-    quote = nested(post.get("reblog") or post, "quote")
-    quoted = nested(quote, "quoted_status") or quote  # Other servers than Mastodon do not wrap it.
+    quoted = quoted_by(post)
     shown = _fields(quoted, name) if is_status(quoted) else []
-    only_id = {"quote_of": name(quote.get("quoted_status_id"), None)}
+    only_id = {"quote_of": name(quoted.get("quoted_status_id"), None)}
     return [fields for own in _fields(post, name) for fields in quoting(own | only_id, shown)]
 
 

@@ -5,11 +5,9 @@ that we kept have been edited or deleted meanwhile. Without a token there is no 
 is done once a minute.
 """
 
-import asyncio
 import functools
 import math
 import re
-from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -20,8 +18,8 @@ import msgspec
 from cachetools import FIFOCache
 from yarl import URL
 
-from moodwire.clock import Clock
-from moodwire.connectors.services.connection import LiveClient, Sleep
+from moodwire.connectors.retries import backoff_s
+from moodwire.connectors.services.connection import Job, LiveClient
 from moodwire.connectors.services.history import HistoryFetcher, Page, Span, needed_by
 from moodwire.connectors.services.mastodon import HISTORY, PREFIX, SERVICE
 from moodwire.connectors.services.mastodon.api import (
@@ -32,10 +30,9 @@ from moodwire.connectors.services.mastodon.api import (
     RefusedError,
     Status,
 )
-from moodwire.connectors.services.mastodon.format import file_id, global_id, status
-from moodwire.connectors.services.quotes import nested
+from moodwire.connectors.services.mastodon.format import file_id, global_id, quoted_by, status
 from moodwire.connectors.services.together import together
-from moodwire.connectors.services.web import DroppedError, texts_of, websocket
+from moodwire.connectors.services.web import DroppedError, Network, texts_of, websocket
 from moodwire.errors import MoodwireError
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, DeletePost, Event, Post
@@ -89,12 +86,12 @@ class Mastodon(LiveClient):
 
     name = SERVICE.name
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
-        super().__init__(context, emit, clock)
+    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
+        super().__init__(context, emit, network)
         self.name, settings = context.shown_as or self.name, context.settings
         index = list(map(str, settings.mastodon_url)).index(context.name)
         token = settings.mastodon_token[index].get_secret_value() if settings.mastodon_token else ""
-        self._server = MastodonApi(URL(context.name).origin(), token)
+        self._server = MastodonApi(URL(context.name).origin(), token, network)
         # A file names no server. Were its numbers taken for those of several, these would collide.
         self._has_files_numbers = index == 0
         self._bookmark = "mastodon-" + re.sub(r"\W", "_", self._server.host)
@@ -103,29 +100,26 @@ class Mastodon(LiveClient):
         self._history = None
         if context.since_s is not None:
             place = f"{self._bookmark}-history"
-            self._history = HistoryFetcher(HISTORY, context, emit, clock, self._timelines, place)
+            self._history = HistoryFetcher(HISTORY, context, emit, network, self._timelines, place)
         # A post comes once for each timeline that has it. This holds when each was last edited.
         self._versions: FIFOCache[str, object] = FIFOCache(FOLLOWED_POSTS)
         self._socket: aiohttp.ClientWebSocketResponse | None = None
         self._subscribed: set[str] = set()
-        self._sleep: Sleep = asyncio.sleep
         self._failures, self._saved_s, self._is_changed = 0, -math.inf, False
         self._is_configured = self._is_check_due = False
 
     def wait_s(self, dropped: DroppedError) -> float:
         self._failures += 1
-        return float(min(2 ** min(self._failures - 1, 10), _POLL_S))
+        return backoff_s(self._failures - 1, 1, _POLL_S)
 
-    def beside(self, session: aiohttp.ClientSession, sleep: Sleep) -> list[Awaitable[None]]:
-        self._sleep = sleep
-        work = [self._tend(), self._fill_gaps(session), self._check_kept(session)]
-        search = functools.partial(self._page, session)
-        return [*work, *([self._history.run(search, sleep)] if self._history else [])]
+    def beside(self) -> list[Job]:
+        history = [self._history.run(self._page)] if self._history else []
+        return [self._tend(), self._fill_gaps(), self._check_kept(), *history]
 
-    async def listen(self, session: aiohttp.ClientSession) -> None:
-        await self._configure(session)
+    async def listen(self) -> None:
+        await self._configure()
         if self._server.token:
-            return await self._stream(session)
+            return await self._stream()
         self._ledger.report(
             f"{self.name}: reading the timelines of {self._server.host} once a minute; its stream "
             f"and its search need a token: {TOKEN_ADVICE}"
@@ -134,12 +128,12 @@ class Mastodon(LiveClient):
             self._failures = 0
             self._note_gap()
             await self._sleep(_POLL_S)
-            await self._configure(session)
+            await self._configure()
 
-    async def _configure(self, session: aiohttp.ClientSession) -> None:
+    async def _configure(self) -> None:
         server = self._server
         try:
-            await server.configure(session)
+            await server.configure()
         except RefusedError as error:
             if self._place.first_s and error.status != 401:  # It has answered before.
                 raise DroppedError(f"answered {error.status}", error.status) from None
@@ -152,13 +146,13 @@ class Mastodon(LiveClient):
             raise MoodwireError(f"{closed}, so no posts can come; {way_out}")
         self._ledger.set_caveat(f"{closed}, so posts are missed" * bool(server.closures), "closed")
 
-    async def _stream(self, session: aiohttp.ClientSession) -> None:
+    async def _stream(self) -> None:
         server, connected_s = self._server, self._clock.timer_s()
         if self._failures:  # A server may refuse a token just by closing the connection.
-            await server.check_token(session)
+            await server.check_token()
         try:
             options: dict[str, Any] = {"headers": server.login, "heartbeat": _PING_S}
-            async with websocket(session, server.stream_url, **options) as socket:
+            async with websocket(self._session, server.stream_url, **options) as socket:
                 self._socket, self._subscribed = socket, set()
                 await self._subscribe(socket)
                 self._note_gap()
@@ -243,8 +237,7 @@ class Mastodon(LiveClient):
         if not (is_followed or self._brands().wants(own)):
             self._ledger.counts["about no brand"] += 1
             return []
-        quoted = nested(post, "quote", "quoted_status") or nested(post, "quote")
-        numbers = [str(quoted.get("id")), number][-len(events) :]
+        numbers = [str(quoted_by(post).get("id")), number][-len(events) :]
         kept |= {n: e.id for n, e in zip(numbers, events, strict=True) if _NUMBER.fullmatch(n)}
         self._versions[number], self._is_changed = version, True
         return events
@@ -259,9 +252,9 @@ class Mastodon(LiveClient):
             self._emit(DeletePost(id))
         return None
 
-    async def _page(self, session: aiohttp.ClientSession, timeline: str, span: Span) -> Page:
+    async def _page(self, timeline: str, span: Span) -> Page:
         """A timeline is in the order of arrival, so it is read until a whole page is too old."""
-        posts = await self._server.page(session, self._sleep, timeline, span.cursor)
+        posts = await self._server.page(timeline, span.cursor)
         times_s = list(map(_time_s, posts))
         oldest_s = min(span.start_s, self._place.first_s or math.inf)
         recent = [post for post, at_s in zip(posts, times_s, strict=True) if at_s >= oldest_s]
@@ -274,9 +267,7 @@ class Mastodon(LiveClient):
     def _note_gap(self) -> None:
         place, now_s = self._place, self._clock.latest_s()
         place.first_s = place.first_s or now_s - _OVERLAP_S
-        unnoticed_s = (
-            2 * _PING_S if self._server.token else 0
-        )  # for which a dead stream seems quiet
+        unnoticed_s = 2 * _PING_S if self._server.token else 0  # A dead stream first seems quiet.
         start_s = max(place.heard_s - unnoticed_s - _OVERLAP_S, place.first_s)
         for timeline in self._timelines() if place.heard_s else ():
             spans = place.gaps.setdefault(timeline, [])
@@ -311,7 +302,7 @@ class Mastodon(LiveClient):
         """The numbers of the latest kept posts, newest first."""
         return sorted(self._place.kept, key=lambda n: (len(n), n), reverse=True)[:FOLLOWED_POSTS]
 
-    async def _fill_gaps(self, session: aiohttp.ClientSession) -> None:
+    async def _fill_gaps(self) -> None:
         """The newest gap goes first, since its posts are the likeliest to need an answer."""
         gaps, failures, refused = self._place.gaps, 0, set()
         while True:
@@ -324,10 +315,10 @@ class Mastodon(LiveClient):
                 continue
             span, timeline = max(due, key=lambda pair: pair[0].end_s)
             try:
-                events, rest = await self._page(session, timeline, span)
+                events, rest = await self._page(timeline, span)
             except DroppedError as error:
                 self._ledger.set_caveat(f"its timelines cannot be read now: {error}", "timelines")
-                await self._sleep(max(min(2**failures, 5 * _POLL_S), error.retry_after_s))
+                await self._sleep(max(backoff_s(failures, 1, 5 * _POLL_S), error.retry_after_s))
                 failures += 1
                 continue
             except RefusedError as error:
@@ -345,7 +336,7 @@ class Mastodon(LiveClient):
                 gaps[timeline] += [rest] if rest else []
             failures, self._is_changed = 0, True
 
-    async def _check_kept(self, session: aiohttp.ClientSession) -> None:
+    async def _check_kept(self) -> None:
         """After each gap, look for the edits and deletions that fell into it."""
         left, requests = list[str](), 0
         while True:
@@ -356,7 +347,7 @@ class Mastodon(LiveClient):
                 continue
             requests += 1
             try:
-                found = await self._server.look_up(session, self._sleep, left[:LOOKED_UP_AT_ONCE])
+                found = await self._server.look_up(left[:LOOKED_UP_AT_ONCE])
             except (DroppedError, RefusedError) as error:
                 self._ledger.set_caveat(f"edits and deletions may be missed: {error}", "check")
                 if isinstance(error, DroppedError):

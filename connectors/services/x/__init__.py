@@ -5,7 +5,7 @@ import threading
 from datetime import datetime
 
 from moodwire.clock import CLOCK
-from moodwire.periods import DAY_S
+from moodwire.periods import MONTH_S
 from moodwire.ports import Emit, Service, SourceContext
 from moodwire.text.links import SCHEME
 
@@ -13,7 +13,6 @@ SEARCHED = "x search"  # the `source` of the posts that fill a gap in the stream
 HISTORY = "x history"
 _SNOWFLAKE = re.compile(r"[1-9][0-9]{14,18}")
 _SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
-_MONTH_S = 30 * DAY_S
 _STATUS_LINK = re.compile(
     rf"{SCHEME}(?:\w+\.)?(?:twitter|x)\.com/\S{{1,64}}?/status(?:es)?/(\d{{1,20}})\b"
 )
@@ -28,7 +27,7 @@ def _link_to(id: str, posted_at: datetime | None) -> str | None:
     """Other systems have long numbers too, so the time in the id must fit the post's."""
     if not (posted_at and _SNOWFLAKE.fullmatch(id)):
         return None
-    fits = abs(snowflake_ms(id) / 1000 - posted_at.timestamp()) < _MONTH_S
+    fits = abs(snowflake_ms(id) / 1000 - posted_at.timestamp()) < MONTH_S
     return f"https://x.com/i/status/{id}" if fits else None
 
 

@@ -18,8 +18,8 @@ from yarl import URL
 
 from moodwire import damage
 from moodwire.clock import Clock
-from moodwire.connectors.services.connection import Sleep
-from moodwire.connectors.services.web import DroppedError, open_session, opened
+from moodwire.connectors.retries import backoff_s
+from moodwire.connectors.services.web import DroppedError, Sleep, open_session, opened
 from moodwire.connectors.services.x.api import BadRequestError, XApi
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, HOUR_S
@@ -113,7 +113,7 @@ class ComplianceCheck:
 
     async def _finished_job(self, api: XApi, sleep: Sleep) -> _Job:
         for polls in range(_MOST_POLLS):
-            await sleep(min(2**polls, _LONGEST_POLL_S))
+            await sleep(backoff_s(polls, 1, _LONGEST_POLL_S))
             try:
                 reply = await api.call("GET", f"/jobs/{self._job_id}")
             except (BadRequestError, DroppedError) as error:
@@ -170,7 +170,7 @@ async def _transfer(
         async with opened(session, url, method, **options) as reply:
             yield reply
     except DroppedError as dropped:
-        if not (status := dropped.status):
+        if not dropped.status:
             raise
-        error = _JobLostError if status < 500 and status != 429 else MoodwireError
-        raise error(f"the job's {'upload' if body else 'download'} was answered {status}") from None
+        cause = f"the job's {'upload' if body else 'download'} was answered {dropped.status}"
+        raise (_JobLostError if dropped.is_final else MoodwireError)(cause) from None

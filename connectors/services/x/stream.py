@@ -1,9 +1,8 @@
 """X's filtered stream."""
 
-import functools
 import math
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,11 +10,11 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from moodwire.clock import Clock
 from moodwire.connectors.files.lines import MAX_LINE_CHARS
-from moodwire.connectors.services.connection import LiveClient, Sleep
+from moodwire.connectors.retries import backoff_s
+from moodwire.connectors.services.connection import Job, LiveClient
 from moodwire.connectors.services.history import HistoryFetcher, Page, Span
-from moodwire.connectors.services.web import DroppedError
+from moodwire.connectors.services.web import DroppedError, Network
 from moodwire.connectors.services.x import HISTORY, SEARCHED
 from moodwire.connectors.services.x.api import (
     FIELDS,
@@ -87,11 +86,12 @@ class _StreamLine(msgspec.Struct):
 class FilteredStream(LiveClient):
     name = "x"
 
-    def __init__(self, context: SourceContext, emit: Emit, clock: Clock) -> None:
-        super().__init__(context, emit, clock)
+    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
+        super().__init__(context, emit, network)
         settings, bookmarks = context.settings, context.bookmarks
         self._settings, self._tag = settings, f"moodwire:{settings.prefix}:"
-        self._cap = DailyCap(settings.x_daily_posts, bookmarks.get(_CAP_BOOKMARK, b""), clock.now_s)
+        self._api, counted = XApi(settings, network.session), bookmarks.get(_CAP_BOOKMARK, b"")
+        self._cap = DailyCap(settings.x_daily_posts, counted, network.clock.now_s)
         self._notify, self._told_capped_until_s = context.notify, 0.0
         self._heard_s = int(bookmarks.get(self.name) or 0)  # every post up to here was emitted
         self._asked_for = self._brands().queries
@@ -104,17 +104,16 @@ class FilteredStream(LiveClient):
         self._since_s, self._history, self._streamed = context.since_s, None, list[str]()
         if context.since_s is not None:
             searchable = replace(context, since_s=max(context.since_s, self._searchable_s))
-            self._history = HistoryFetcher(HISTORY, searchable, emit, clock, self._terms)
+            self._history = HistoryFetcher(HISTORY, searchable, emit, network, self._terms)
 
-    def beside(self, session: aiohttp.ClientSession, sleep: Sleep) -> list[Awaitable[None]]:
+    def beside(self) -> list[Job]:
         if not self._history or self._since_s is None:
             return []
-        search = functools.partial(self._past_page, XApi(self._settings, session), sleep)
         if self._since_s < self._searchable_s - HOUR_S:
             self._ledger.tell(f"{self.name}: its search goes back only seven days")
         if not self._settings.x_daily_posts:
             self._ledger.tell(f"{self.name}: each past post is billed; x_daily_posts sets a cap")
-        return [self._history.run(search, sleep)]
+        return [self._history.run(self._past_page)]
 
     @property
     def _searchable_s(self) -> float:
@@ -126,15 +125,15 @@ class FilteredStream(LiveClient):
             self._streamed = list(self._rules.values())
         return self._streamed
 
-    async def _past_page(self, api: XApi, sleep: Sleep, rule: str, span: Span) -> Page:
+    async def _past_page(self, rule: str, span: Span) -> Page:
         """Pages overlap by a second, for which X bills nothing more on the same day."""
         if (start_s := math.ceil(max(span.start_s, self._searchable_s))) >= int(span.end_s):
             return Page([], None)
         if (early_s := span.end_s + SEARCH_LAG_S - self._clock.latest_s()) > 0:
-            await sleep(early_s)
+            await self._sleep(early_s)
         query = {"query": rule, "start_time": iso(start_s), "end_time": iso(span.end_s)}
         query |= {"pagination_token": span.cursor} if span.cursor else {}
-        page = await api.search(query, self._cap.left_for_history())
+        page = await self._api.search(query, self._cap.left_for_history())
         self._cap.add(size_of(page))
         for bookmark in self._cap.bookmarks:
             self._emit(bookmark)
@@ -147,9 +146,7 @@ class FilteredStream(LiveClient):
         return Page(tweets, Span(span.start_s, span.end_s, token))
 
     def _tweets_in(self, pages: Iterable[dict[str, Any]]) -> list[Post | Parent]:
-        contents = map(self._shapes.read_value, pages)
-        events = (event for page in contents for event, _ in self._events.of(page, self.name))
-        tweets = [event for event in events if isinstance(event, Post | Parent)]
+        tweets = self._events.tweets_of(map(self._shapes.read_value, pages), self.name)
         return sorted(tweets, key=lambda tweet: (tweet.time_s, tweet.id))
 
     def wait_s(self, dropped: DroppedError) -> float:
@@ -161,34 +158,32 @@ class FilteredStream(LiveClient):
         if dropped.status == 409:  # The stream has no rules, so someone has removed ours.
             self._rules = {}
         kind = {None: "network", 402: "rate", 429: "rate"}.get(dropped.status, "http")
-        before = min(self._failures[kind], 64)
+        before = self._failures[kind]
         self._failures[kind] += 1
         wait_s: float = {
             "network": min(0.25 * before, 16),
-            "http": min(5 * 2**before, 320),
-            "rate": min(60 * 2**before, 960),
+            "http": backoff_s(before, 5, 320),
+            "rate": backoff_s(before, 60, 960),
         }[kind]
         self._tries.append(timer_s := self._clock.timer_s())
-        allowed_at_s = (
-            self._tries[0] + _CONNECT_WINDOW_S if len(self._tries) == self._tries.maxlen else 0
-        )
-        return max(wait_s, allowed_at_s - timer_s)
+        if len(self._tries) < _MOST_CONNECTS - 1:
+            return wait_s
+        return max(wait_s, self._tries[0] + _CONNECT_WINDOW_S - timer_s)
 
     def _tell_capped(self, until_s: float, now_s: float) -> None:
         if until_s != self._told_capped_until_s:
             self._told_capped_until_s, state = until_s, SourceState(self.name, until_s - now_s)
             self._notify(Notice(f"{self.name}-capped-{until_s:.0f}", "capped", source=state))
 
-    async def listen(self, session: aiohttp.ClientSession) -> None:
-        api = XApi(self._settings, session)
+    async def listen(self) -> None:
         self._cap.check()
         if not self._rules:
-            await self._set_rules(api, self._asked_for)
+            await self._set_rules(self._asked_for)
         timeout = aiohttp.ClientTimeout(connect=30, sock_read=SILENCE_S)
         reading = {"timeout": timeout, "read_bufsize": _HELD_BYTES}
-        async with api.open("/stream", params=FIELDS, **reading) as reply:
+        async with self._api.open("/stream", params=FIELDS, **reading) as reply:
             connected_s = self._clock.latest_s()
-            losses = await self._catch_up(api, connected_s) if self._heard_s else []
+            losses = await self._catch_up(connected_s) if self._heard_s else []
             self._mark(connected_s)
             self._report_connected(losses)
             self._cap.check()
@@ -203,20 +198,20 @@ class FilteredStream(LiveClient):
                 for line in lines:
                     self._take(line)
                 self._mark(heard_s)
-                await self._follow_brands(api)
+                await self._follow_brands()
 
-    async def _follow_brands(self, api: XApi) -> None:
+    async def _follow_brands(self) -> None:
         """Change the rules if the brands have changed. X applies them to the open stream."""
         if (brands := self._brands().queries) != self._asked_for:
             try:
-                await self._set_rules(api, brands)
+                await self._set_rules(brands)
                 self._report_connected([])
             except MoodwireError as error:
                 self._ledger.report(f"{self.name}: the brands changed, but {error}")
             self._asked_for = brands
             self._tell_shortfalls()
 
-    async def _set_rules(self, api: XApi, brands: Mapping[str, Query]) -> None:
+    async def _set_rules(self, brands: Mapping[str, Query]) -> None:
         self._refused, wanted = [], {}
         for name, query in brands.items():
             try:
@@ -226,7 +221,7 @@ class FilteredStream(LiveClient):
         try:
             if brands and not wanted:
                 raise MoodwireError("no brand makes a rule")
-            self._rules = await set_rules(api, wanted, self._tag, self._refused.append)
+            self._rules = await set_rules(self._api, wanted, self._tag, self._refused.append)
         except MoodwireError as error:
             raise MoodwireError("; ".join([str(error), *self._refused])) from None
         self._has_brands = bool(brands)
@@ -244,7 +239,7 @@ class FilteredStream(LiveClient):
                     "add those that matter to its query"
                 )
 
-    async def _catch_up(self, api: XApi, connected_s: float) -> list[str]:
+    async def _catch_up(self, connected_s: float) -> list[str]:
         """Emit the gap's posts, in time order and before the stream's. Returns what is lost."""
         self._ledger.report(f"{self.name}: fetching the posts made while disconnected")
         rules, most_posts = self._rules.values(), self._cap.add(0)
@@ -252,7 +247,7 @@ class FilteredStream(LiveClient):
         if self._history and start_s < connected_s - LONGEST_GAP_S:
             start_s = connected_s - LONGEST_GAP_S
             self._history.add_gap(self._heard_s, start_s)
-        pages, losses = await search_gap(api, rules, start_s, connected_s, most_posts)
+        pages, losses = await search_gap(self._api, rules, start_s, connected_s, most_posts)
         self._cap.add(sum(map(size_of, pages)))
         for tweet in self._tweets_in(pages):
             tweet.source = SEARCHED
