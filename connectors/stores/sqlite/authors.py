@@ -34,7 +34,7 @@ def ranked(
         rows = np.flatnonzero(authors == author)
         (seconds, places), reach = np.divmod(packed[rows], 4), int(followers[rows].max())
         labels = np.bincount(places, minlength=4)[:3].tolist()
-        for second in np.unique(seconds)[::-1].tolist():
+        for second in map(int, np.sort(seconds)[::-1]):
             start, end = max(second - 1, selection.start), min(second + 1, selection.end)
             near = values | {"author": author, "start": start, "end": end}
             if result := next(results_in(db.execute(_LATEST.format(where), near)), None):
