@@ -1,5 +1,6 @@
 """What the detector finds over weeks, without a store. The other files go through alerting."""
 
+import statistics
 import zlib
 from pathlib import Path
 
@@ -144,3 +145,16 @@ def test_a_shift_that_was_open_in_release_0_2s_tallies_goes_on():
     (shift,) = found(*stretches, hours=Hours(hours | {hour: value}))
     assert (value[0], shift.start_s) == (1, before.start_s)
     assert (shift.kind, shift.ending) == ("negative", "recovered")
+
+
+def test_a_quiet_brands_shift_ends_about_a_day_after_its_surge_unless_the_anger_stays():
+    thin, hours = {"per_minute": 15 / 1440}, Hours()
+    found((calm := Stream()).run(24 * 10, **thin), hours=hours)
+
+    def hours_open(seed, negative):
+        stream = Stream(seed, calm.now)
+        posts = stream.run(3, 0.8, per_minute=0.3), stream.run(48, negative, **thin)
+        return (found(*posts, hours=Hours(hours))[0].last_s - calm.now) / HOUR - 3
+
+    assert statistics.median(hours_open(seed, 0.2) for seed in range(1, 10)) < 30
+    assert statistics.median(hours_open(seed, 0.6) for seed in range(1, 10)) > 42
