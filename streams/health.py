@@ -1,4 +1,4 @@
-"""Whether `watch` or a worker is ready, waits for something, or is stuck. Any thread may ask."""
+"""Whether a process is ready, waits for something, or is stuck. Any thread may ask."""
 
 import faulthandler
 import logging
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct, json
 
 from moodwire import metrics
+from moodwire.errors import UnavailableError
 from moodwire.ports import KeyValues
 from moodwire.records import Coverage
 
@@ -53,6 +54,13 @@ class Health:
     def waits(self, what: str, waiting: bool, who: str = "") -> None:
         (self._waiting[what].add if waiting else self._waiting[what].discard)(who)
         metrics.waiting.labels(what).set(bool(self._waiting[what]))
+
+    def try_server(self, what: str, ask: Callable[[], object]) -> None:
+        try:
+            ask()
+            self.waits(what, False)
+        except UnavailableError:
+            self.waits(what, True)
 
     def unhealthy(self) -> str | None:
         """A stall shows at half the limit, so that a probe sees it before the process exits."""

@@ -1,7 +1,7 @@
 """The cluster's commands: setup, produce, worker and serve."""
 
 import signal
-import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -16,14 +16,16 @@ from moodwire.clock import CLOCK
 from moodwire.connectors.services.bookmarks import BookmarkFolder
 from moodwire.errors import UnsentError
 from moodwire.ledger import Activity
-from moodwire.records import Bookmark, Post, Tweet
+from moodwire.records import ALL, Bookmark, Post, Tweet
 from moodwire.sources import service_named
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.health import OVERDUE_S, Heartbeat, Heartbeats
+from moodwire.streams.health import OVERDUE_S, Health, Heartbeat, Heartbeats
 from moodwire.streams.pipeline.batching import Batcher
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
+
+_ASK_EVERY_S = 2  # how often `serve` tries the servers, for its probes
 
 
 def setup(
@@ -159,7 +161,7 @@ def serve(
     settings = options.load_service_settings(log_format, config=config, port=port, model=model)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), wiring.open_stores(settings, cluster=True) as stores:
-        heartbeats = Heartbeats(stores.shared)
+        heartbeats, health = Heartbeats(stores.shared), Health(settings.stuck_after_s)
         current = CurrentBrands(stores.catalogue)
 
         def latest() -> list[Heartbeat]:
@@ -170,9 +172,14 @@ def serve(
             stores,
             sources=lambda: [_workers(latest())],
             coverage=lambda: {beat.brand: beat.coverage for beat in latest()},
+            health=health,
         )
         tell_address(address)
-        threading.Event().wait()
+        asks = {"kafka": current.refresh, "search": lambda: heartbeats.latest([ALL])}
+        while True:
+            for server, ask in asks.items():
+                health.try_server(server, ask)
+            time.sleep(_ASK_EVERY_S)
 
 
 def _workers(heartbeats: list[Heartbeat]) -> Activity:

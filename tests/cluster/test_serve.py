@@ -14,7 +14,7 @@ from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.records import Coverage, Post
 from moodwire.settings import Settings
 from moodwire.streams.health import Heartbeats
-from tests.cluster.harness.fleet import Fleet
+from tests.cluster.harness.fleet import Fleet, Worker
 from tests.support import eventually, fetch, jsonl
 from tests.themes.shop import tweets
 
@@ -22,10 +22,11 @@ TOKEN = "a-token-of-16-or-more"
 
 
 def test_the_page_reads_corrects_and_edits_the_cluster_behind_its_token(
-    cluster, background, tmp_path
+    cluster, background, tmp_path, stand_in
 ):
     cluster.run("setup", "--partitions", 1)
-    page = background("serve", port=0, token=TOKEN, **cluster.settings)
+    settings = cluster.settings | {"elasticsearch_url": stand_in.url}
+    page = background("serve", port=0, token=TOKEN, **settings)
 
     def api(path, body=None, **query):
         url = f"{page.address}/api/{path}?{urlencode({'brand': 'Acme', 'period': 'all'} | query)}"
@@ -65,4 +66,14 @@ def test_the_page_reads_corrects_and_edits_the_cluster_behind_its_token(
     shared = SearchStore(open_indices(Settings(**cluster.settings))).shared
     Heartbeats(shared).send({"Acme": Coverage("covered")}, long_ago_s := time.time() - 600)
     assert api("state")["sources"][0]["stalled_s"] == long_ago_s
+
+    def probe(path):
+        return Worker.probe(page, path)
+
+    assert probe("/readyz") == "ok"
+    stand_in.authorization = "another login"
+    eventually(lambda: probe("/readyz") == "503 waiting for the search server")
+    assert probe("/healthz") == "ok"
+    stand_in.authorization = None
+    eventually(lambda: probe("/readyz") == "ok")
     assert page.stop() == 0
