@@ -51,13 +51,13 @@ class KeyValues(Protocol):
         """Whether `owner` was the first to ask for this key. It may ask again, and stays first."""
 
 
-def widened_hours(shared: KeyValues, brands: Sequence[str]) -> dict[str, list[int]]:
-    """For each brand, the hours in which a live source was first asked for more of its posts."""
+def widened_hours(shared: KeyValues, brands: Sequence[str]) -> dict[str, list[float]]:
+    """For each brand, when a live source was asked for more of its posts, in hours since 1970."""
     found = shared.get([f"widened {brand}" for brand in brands])
     return {brand: json.decode(found.get(f"widened {brand}", b"[]")) for brand in brands}
 
 
-def mark_widened(shared: KeyValues, brand: str, hour: int) -> None:
+def mark_widened(shared: KeyValues, brand: str, hour: float) -> None:
     """Add one of `widened_hours`. Only the worker that follows the brand may call this."""
     hours = {*widened_hours(shared, [brand])[brand], hour}
     shared.put(f"widened {brand}", json.encode(sorted(hours)))

@@ -12,7 +12,7 @@ from moodwire import metrics
 from moodwire.clock import CLOCK, Clock
 from moodwire.errors import MoodwireError, UnavailableError
 from moodwire.periods import DAY_S, HOUR_S
-from moodwire.ports import EmbeddedStore, Queries, Selection, Store
+from moodwire.ports import EmbeddedStore, Queries, Selection, Store, widened_hours
 from moodwire.records import ALL, Example, Matches, Notice, Shift, SourceState
 from moodwire.streams.alerting.detector import Detector, Timeline
 from moodwire.streams.alerting.health import Coverages, covered_at_s, on_arrival, source_notice
@@ -251,8 +251,13 @@ class Alerter:
                 functools.partial(self._stored_votes, brand),
                 THRESHOLDS[self._policy.sensitivity],
                 self.states.named(BrandState, brand).shared_names,
+                functools.partial(self._widened_hours, brand),
             )
         return self._detectors[brand]
+
+    def _widened_hours(self, brand: str) -> list[float]:
+        by_name = widened_hours(self.store.shared, self._names_of(brand))
+        return [hour for hours in by_name.values() for hour in hours]
 
     def _stored_votes(self, brand: str, first: int, end: int) -> Iterator[Vote]:
         if brand in self.brands.watched:

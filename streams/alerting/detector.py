@@ -4,6 +4,7 @@ A post changes only its own hour's tally, and the test runs on from there. So wh
 on the posts, and not on when or in what order they came.
 """
 
+import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
@@ -25,6 +26,7 @@ from moodwire.streams.detection.cusum import REACH_HOURS, Retest, last_hour_reac
 from moodwire.streams.detection.evidence import Thresholds
 from moodwire.streams.detection.rhythm import WEEK_HOURS
 from moodwire.streams.detection.scan import Scan
+from moodwire.streams.detection.signs import ReadWidened
 from moodwire.streams.detection.tallies import HourOfVotes, Moods, Tally, Vote
 
 # The brand's stored votes from one hour to before another, in time order.
@@ -88,6 +90,7 @@ class Detector:
         read_votes: ReadVotes,
         thresholds: Thresholds,
         shared_names: Set[int] = frozenset(),
+        read_widened: ReadWidened = tuple,
     ) -> None:
         self.timeline, self._read_votes, self._thresholds = timeline, read_votes, thresholds
         self._heard: dict[int, list[Vote]] = defaultdict(list)
@@ -96,7 +99,7 @@ class Detector:
         self._untested: set[int] = set()
         self._settled_scorers: set[str] = set()
         self._learnt: Learnt = LRUCache(_BASELINES)
-        self._shared_names = shared_names
+        self._shared_names, self._read_widened = shared_names, read_widened
         self._busy_names: dict[int, int] = {}  # Each mark that has filled an hour, with that hour.
         self.latest_s = 0  # The time of the last step that was tested.
         self.baseline: Baseline | None = None  # The baseline at that time.
@@ -206,7 +209,8 @@ class Detector:
     def _test(self, first: int, last: int, now_s: float, carried: Mapping[str, Moods]) -> Retest:
         tallies = self.timeline.between(first - LOOKBACK_HOURS, last_hour_reached(last, now_s))
         history = History(tallies, carried, self._learnt)
-        found = retest(tallies, first, last, now_s, history, self._thresholds)
+        read_widened = functools.cache(self._read_widened)
+        found = retest(tallies, first, last, now_s, history, self._thresholds, read_widened)
         for hour, scan in found.scans.items():
             tallies[hour].scan = scan
             self.timeline.put(hour, tallies[hour])

@@ -203,7 +203,7 @@ class Backfill:
             return
         newest = self._queries.feed(Selection(), _NEWEST_POSTS)
         if live := next((result for result in newest if is_selective(result.origin)), None):
-            mark_widened(self._store.shared, name, int(live.time_s // HOUR_S))
+            mark_widened(self._store.shared, name, live.time_s / HOUR_S)
 
     def _start(self, key: str, recent_hours: int, pauses: bool) -> Rematch | None:
         """A cursor over all that is stored, which begins with the last `recent_hours`."""

@@ -21,7 +21,7 @@ from moodwire.streams.detection.evidence import (
 )
 from moodwire.streams.detection.rhythm import WEEK_HOURS
 from moodwire.streams.detection.scan import Scan
-from moodwire.streams.detection.signs import Signs
+from moodwire.streams.detection.signs import ReadWidened, Signs
 from moodwire.streams.detection.tallies import STEP_S, Step, Tally
 
 # How far ahead a post can make a difference.
@@ -39,6 +39,7 @@ class Scanner:
     tallies: Mapping[int, Tally]
     history: History
     thresholds: Thresholds
+    read_widened: ReadWidened = tuple
     baseline: Baseline | None = None
 
     def hour(self, hour: int, until_s: float) -> Iterator[Course]:
@@ -82,7 +83,7 @@ class Scanner:
             [(n, *weights_for(test, s, baseline, thresholds)) for n, test in enumerate(HYPOTHESES)]
             for s in scorers
         ]
-        signs = Signs(scan, self.tallies, week, baseline, thresholds)
+        signs = Signs(scan, self.tallies, week, baseline, thresholds, self.read_widened)
         evidence, since_s = scan.evidence, scan.since_s
         most = limit + threshold_in_surge(1000)  # A sum that has to wait grows no further.
         for place, step in enumerate(steps):
@@ -170,6 +171,7 @@ def retest(
     now_s: float,
     history: History,
     thresholds: Thresholds,
+    read_widened: ReadWidened,
 ) -> Retest:
     """Run the test again after the tallies of the hours from `first` to `last` have changed.
 
@@ -178,7 +180,7 @@ def retest(
     end, hours = last_hour_reached(last, now_s), sorted(h for h, t in tallies.items() if t.posts)
     earlier = hours[: bisect.bisect_left(hours, first)]
     scan = Scan.decode(tallies[earlier[-1]].scan if earlier else b"")
-    scanner = Scanner(scan, tallies, history, thresholds)
+    scanner = Scanner(scan, tallies, history, thresholds, read_widened)
     start_s = min(first * HOUR_S, scan.course.start_s if scan.course else 2**62)
     had_shifts = hours[len(earlier) :][:1] != [first]
     found: list[Course] = []

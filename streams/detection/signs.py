@@ -1,7 +1,7 @@
 """Decides what a CUSUM that has reached its threshold may be said to show, given its posts."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -25,7 +25,12 @@ _RECENT_S = 7 * DAY_S  # A shift must show in the posts of this long before its 
 _SHORTEST_SURGE_S, _FEWEST_POSTS = 180, 20
 _FEWEST_FOR_PRAISE = 150  # A positive shift needs this many votes in its baseline.
 _SURE_Z_SCORE = 4.5  # It is high because a surge is looked at after every step.
+# After a query is widened, a rise by this factor is put down to that, once it has so many posts.
+_WIDER_FACTOR, _WIDER_POSTS = 1.5, 60
 _VOLUME = next(n for n, test in enumerate(HYPOTHESES) if test.factor and not test.negative)
+
+# It gives the brand's `widened_hours`, and is asked only when a shift is about to open.
+ReadWidened = Callable[[], Iterable[float]]
 
 
 @dataclass
@@ -37,6 +42,7 @@ class Signs:
     week: WeeklyBaseline
     baseline: Baseline  # that of the hour
     thresholds: Thresholds
+    read_widened: ReadWidened
 
     def judge(self, n: int, limit: float, step: Step, scorer: str) -> float:
         """Show the sign that hypothesis `n` has found, if the posts bear it out.
@@ -85,9 +91,24 @@ class Signs:
             return
         if scan.course:
             scan.course.show(sign, since_s, step.time_s, sums)
-        else:
+        elif sign in ("negative", "spreading") or not self._follows_widening(step):
             scan.course = Course.open(sign, since_s, step.time_s, sums)
             scan.course.silence_s = silence_s(self.baseline)
+
+    def _follows_widening(self, step: Step) -> bool:
+        """Whether a live source has brought far more posts ever since it was asked for more.
+
+        The baseline then starts anew, unless they are angrier. A crisis is found in the meantime.
+        """
+        now = (step.time_s + STEP_S) / HOUR_S
+        widened = max((hour for hour in self.read_widened() if hour < now), default=0)
+        if int(now) - int(widened) >= self.baseline.hours:  # The baseline begins no earlier.
+            return False
+        sums = self._sums(int(widened * HOUR_S), step)
+        is_wider = sums.multiple >= _WIDER_FACTOR
+        if is_wider and sums.posts >= _WIDER_POSTS and not sums.is_clearly("negative"):
+            self.scan.first_hour = int(widened)
+        return is_wider
 
     def _judge_complaints(
         self, n: int, limit: float, heard: Sums, since_s: int, step: Step, scorer: str

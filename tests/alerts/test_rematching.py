@@ -149,3 +149,27 @@ def test_a_post_that_is_edited_during_the_job_keeps_the_mentions_of_its_new_text
 def test_hours_that_a_recount_finds_empty_are_not_counted_again_at_each_start(desk):
     desk.alerts.recount("Acme", [1, 2])
     assert desk.settle().alerts.states["Acme"].unfinished == set()
+
+
+def widened(desk, stream):
+    """Late in an hour, after two days at a post a minute."""
+    desk.take(stream.run(48.9, per_minute=1, source="bluesky"))
+    desk.settle().follow(Brands({"Acme": "acme OR kettle"}))
+    return desk.settle()
+
+
+def test_what_a_wider_live_query_brings_is_the_new_baseline_also_after_a_rename(desk):
+    widened(desk, stream := Stream()).feed(stream.run(4, per_minute=6), every=900)
+    desk.follow(Brands({"Acme": None, "Kettles": "acme OR kettle"}, renamed={"Acme": "Kettles"}))
+    assert desk.settle().shifts() == []
+    desk.feed(stream.run(0.3, per_minute=60), every=900)
+    assert desk.told == [("detected", "volume")]
+
+
+@pytest.mark.parametrize(
+    ("calm_hours", "negative", "kind"), [(0, 0.7, "negative"), (3, 0.2, "volume")]
+)
+def test_a_wider_live_query_hides_no_crisis_and_no_later_surge(desk, calm_hours, negative, kind):
+    widened(desk, stream := Stream())
+    desk.feed(stream.run(calm_hours, per_minute=1) + stream.run(0.5, negative, per_minute=8))
+    assert desk.told == [("detected", kind)]
