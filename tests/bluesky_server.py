@@ -37,6 +37,7 @@ class Bluesky:
         self.posts, self.events, self.followers = {}, [], defaultdict(lambda: 7)
         self.calls, self.faults, self.cursors = [], defaultdict(list), []
         self.now, self.oldest_seq, self.page_size, self.hang_up = time.time, 0, 100, False
+        self.hidden = set()  # the names that ask not to be shown to people who are logged out
         self.tokens, self._keys, self.is_stuck = {}, itertools.count(), True
         app = web.Application()
         app.router.add_get(V2, self._jetstream)
@@ -161,6 +162,7 @@ class Bluesky:
         names = [did.removeprefix("did:plc:") for did in query.getall("actors")]
         profiles = [
             {"did": did_of(n), "handle": f"{n}.bsky.social", "followersCount": self.followers[n]}
+            | {"labels": [{"src": did_of(n), "val": "!no-unauthenticated"}] * (n in self.hidden)}
             for n in names
         ]
         return len(names) <= 25 and {"profiles": profiles}

@@ -208,7 +208,20 @@ def test_live_posts_get_handles_followers_and_parents_in_batches_and_in_order(se
     assert (first.author, first.followers) == ("user0.bsky.social", 5000)
     assert [post.id for post in client.posts] == posts
     asked = [query.getall("actors") for method, query in server.calls if method == "getProfiles"]
-    assert (sum(map(len, asked)), len(asked) < 8) == (60, True)
+    assert (sum(map(len, asked)), len(asked) < 9) == (61, True)
+
+
+def test_no_words_are_kept_of_an_author_who_hides_from_the_logged_out(server, ledger, told):
+    server.hidden = {"ann", "dee"}
+    opening = server.post("dee", "Which kettle?", time.time() - 900)
+    shown = [server.post("bob", "Not Acme", time.time() - 800, opening)]
+    server.post("ann", "Acme was late", time.time() - 700)
+    server.repost("cy", hidden := server.post("ann", "Acme is late"))
+    shown.append(server.post("cy", "Same here", parent=hidden))
+    client = Client(server, ledger, days=1)
+    client.run(lambda: fetched(told)() and shown[-1] in client.ids)
+    assert {e.id for e in client if not isinstance(e, Bookmark)} == set(shown)
+    assert ledger.counts["hidden by their authors"] >= 3  # The history may find the live one too.
 
 
 def test_the_stream_is_read_during_a_look_up_and_loses_nothing_by_its_failure(

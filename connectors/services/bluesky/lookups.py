@@ -17,7 +17,7 @@ from moodwire.connectors.services.web import DroppedError, Sleep
 from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S
 from moodwire.ports import SourceContext
-from moodwire.records import Bookmark, Event, Parent, Post
+from moodwire.records import Bookmark, Event, Parent, Post, Tweet
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event | Bookmark)
@@ -28,10 +28,18 @@ _REMEMBERED = 50_000
 _ASK_AGAIN_S, _RETRY_S, _REST_S = 6 * HOUR_S, 300, 30
 
 
+class _Label(msgspec.Struct):
+    val: str = ""
+
+
+_HIDING = _Label("!no-unauthenticated")
+
+
 class _Profile(msgspec.Struct, rename="camel"):
     did: str
     handle: Annotated[str, msgspec.Meta(max_length=253)] = ""
     followers_count: Count = None
+    labels: list[_Label] = []
 
 
 class NamedAccounts:
@@ -91,13 +99,22 @@ class Lookups:
         """After a failure nothing is asked for a while, so that no more posts have to wait."""
         return self._clock.timer_s() < self._rests_until_s
 
-    async def complete(self, posts: Sequence[Post]) -> dict[str, Parent]:
-        """Give the posts their authors' handles and followers. Returns the parents that we lack."""
+    async def complete(self, events: Sequence[E]) -> list[E | Parent]:
+        """The events with handles and followers, and with each parent that we lack above its reply.
+
+        The page and the notices reach people who are not logged in to Bluesky. So the words of an
+        author who asks to be hidden from those are left out.
+        """
+        posts = [event for event in events if isinstance(event, Post)]
         self._passed.update(dict.fromkeys(post.id for post in posts))
         lacking = {id for post in posts if (id := post.reply_to_id) and id not in self._passed}
         profiles, views = await asyncio.gather(
-            self.profiles(post.author_id for post in posts), self.posts(lacking, dict[str, Any])
+            self.profiles(_authors(events)), self.posts(lacking, dict[str, Any])
         )
+        found = self.tweets_in(views, Ledger(lambda _: None))  # A parent is no row of the summary.
+        parents = {tweet.id: Parent.of(tweet) for tweet in found if tweet.id in lacking}
+        self._passed.update(dict.fromkeys(parents))
+        profiles |= await self.profiles(_authors(parents.values()))
         for post in posts:
             if profile := profiles.get(post.author_id or ""):
                 post.followers = profile.followers_count
@@ -106,10 +123,10 @@ class Lookups:
             elif self.is_resting and post.author == post.author_id:
                 self._nameless += 1
                 self._ledger.set_note(f"posts without a handle: {self._nameless:,}", "handles")
-        found = self.tweets_in(views, Ledger(lambda _: None))  # A parent is no row of the summary.
-        parents = {tweet.id: Parent.of(tweet) for tweet in found if tweet.id in lacking}
-        self._passed.update(dict.fromkeys(parents))
-        return parents
+        hidden = {did for did, profile in profiles.items() if _HIDING in profile.labels}
+        left_out = sum(not hidden.isdisjoint(_authors([post])) for post in posts)
+        self._ledger.counts["hidden by their authors"] += left_out
+        return [e for e in _after_parents(events, parents) if hidden.isdisjoint(_authors([e]))]
 
     def tweets_in(self, views: Iterable[object], ledger: Ledger) -> list[Post | Parent]:
         return Events(ledger, Dates()).tweets_of(map(self._shapes.read_value, views), "bluesky")
@@ -152,7 +169,13 @@ class Lookups:
         return []
 
 
-def after_parents(events: Iterable[E], parents: dict[str, Parent]) -> Iterator[E | Parent]:
+def _authors(events: Iterable[object]) -> list[str]:
+    """Whose words the tweets hold. A repost holds its original's."""
+    tweets = (event for event in events if isinstance(event, Tweet))
+    return [did for tweet in tweets for did in (tweet.author_id, tweet.original_author_id) if did]
+
+
+def _after_parents(events: Iterable[E], parents: dict[str, Parent]) -> Iterator[E | Parent]:
     """The events, with each of the parents before its first reply."""
     for event in events:
         if isinstance(event, Post) and (parent := parents.pop(event.reply_to_id or "", None)):

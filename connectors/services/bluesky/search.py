@@ -11,7 +11,7 @@ from cachetools import FIFOCache
 
 from moodwire.clock import Clock
 from moodwire.connectors.services.bluesky.api import Xrpc
-from moodwire.connectors.services.bluesky.lookups import Lookups, after_parents
+from moodwire.connectors.services.bluesky.lookups import Lookups
 from moodwire.connectors.services.history import Page, Span, needed_by
 from moodwire.connectors.services.quotes import nested
 from moodwire.connectors.services.web import DroppedError
@@ -90,11 +90,11 @@ class PostSearch:
         posts = sorted((p for p in new.values() if p.id not in self._seen), key=lambda p: p.time_s)
         quoted = {post.quote_of for post in posts} - new.keys()
         context = [t for t in (*tweets, *replies) if t.id in quoted and not isinstance(t, Post)]
-        parents = await self._lookups.complete(posts)
+        events: list[Event] = await self._lookups.complete([*context, *posts])
         for post in posts:
             self._seen[post.id] = None
             self._follow(post)
-        return [*context, *after_parents(posts, parents)]
+        return events
 
     async def _thread(self, post: Tweet) -> dict[str, Any] | None:
         """A post that has gone meanwhile is answered with 400."""

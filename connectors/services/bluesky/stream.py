@@ -15,7 +15,7 @@ from moodwire.connectors.services.bluesky import HISTORY
 from moodwire.connectors.services.bluesky.api import LoggedIn, Xrpc, may_ask
 from moodwire.connectors.services.bluesky.engagement import RECENT_S, Engagement
 from moodwire.connectors.services.bluesky.format import POSTS, REPOSTS
-from moodwire.connectors.services.bluesky.lookups import Lookups, NamedAccounts, after_parents
+from moodwire.connectors.services.bluesky.lookups import Lookups, NamedAccounts
 from moodwire.connectors.services.bluesky.search import PostSearch, terms_of
 from moodwire.connectors.services.connection import Job, LiveClient
 from moodwire.connectors.services.history import HistoryFetcher, needed_by
@@ -181,13 +181,12 @@ class Bluesky(LiveClient):
     async def _pass_on(self) -> None:
         """Emit all that waits in its order, so that no deletion or bookmark overtakes a post."""
         while events := self._waiting:
-            self._waiting, parents = [], {}
-            posts = [event for event in events if isinstance(event, Post)]
-            if lookups := self._lookups if posts else None:
-                parents = await lookups.complete(posts)
-                for post in posts:
-                    self._engagement.follow(post)
-            for event in after_parents(events, parents):
+            self._waiting = []
+            has_posts = any(isinstance(event, Post) for event in events)
+            lookups = self._lookups if has_posts else None
+            for event in await lookups.complete(events) if lookups else events:
+                if lookups and isinstance(event, Post):
+                    self._engagement.follow(event)
                 self._emit(event)
             if lookups:
                 await asyncio.sleep(_GATHER_S)  # The next posts then share their requests.
