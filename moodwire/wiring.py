@@ -456,7 +456,7 @@ def open_worker(
     """A worker with the agents of its role. `follow` brings the settings into the catalogue."""
     from moodwire.connectors.kafka import sweeping, topics, tweets
     from moodwire.connectors.stores.search.store import SearchStore
-    from moodwire.streams.cluster import label_agent, runtime, shift_agent, window_agents
+    from moodwire.streams.cluster import erasing, label_agent, runtime, shift_agent, window_agents
     from moodwire.streams.cluster import upkeep as tasks
 
     worker = runtime.Runtime(settings, *topics.check_topics(settings))
@@ -471,9 +471,9 @@ def open_worker(
         assert stores.documents
         store, labelling = SearchStore(stores.documents), labelling_of(settings, service=True)
         labeler = label_agent.LabelAgent(worker, labelling, current, store)
-        tasks.add_deletion_agent(worker, store)
+        erasing.add_deletion_agent(worker, store)
         tasks.add_upkeep(worker, store)
-        tasks.add_sweeps(worker, store, lambda: sweeping.sweep(settings, store.deletions))
+        erasing.add_sweeps(worker, store, lambda: sweeping.sweep(settings, store.deletions))
         alerter = open_alerter(settings, store, stores, log_notice)
         shift_agent.ShiftAgent(worker, alerter, current, labeler)
     return worker

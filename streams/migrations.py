@@ -17,7 +17,7 @@ from moodwire.records import (
     Tweet,
     Window,
 )
-from moodwire.text.queries import Combined, Phrase, Query
+from moodwire.text.queries import Combined, Phrase, Query, upgraded_query
 from moodwire.text.words import stem_of
 
 
@@ -58,6 +58,8 @@ def upgraded_state(saved: dict[str, Any], format: int) -> dict[str, Any]:
         if shift.get("live") and not (shift["routes"] or shift.get("announced_at")):
             shift["routes"] = [WEBHOOK_ROUTE]
     saved["has_former_shifts"] = True
+    if (basis := saved.get("basis")) and basis.get("query"):
+        basis["query"] = upgraded_query(basis["query"])
     if saved.get("is_due"):  # The topics' job had a cursor of another kind, so it starts again.
         saved["topics"] = None
     return saved

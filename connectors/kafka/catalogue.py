@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from kafka import KafkaProducer
 
-from moodwire.connectors.kafka.topics import Tail, connected
+from moodwire.connectors.kafka.topics import Tail, connected, send_all
 from moodwire.connectors.stores.migrations import upgraded_change
 from moodwire.errors import check_format
 from moodwire.kafka_topics import KafkaTopics
@@ -37,13 +37,10 @@ class KafkaCatalogue:
 
     def change(self, changes: Sequence[Change]) -> None:
         if changes:
+            head, encode = bytes([FORMAT]), msgspec.json.encode
+            records = [(self._topic, 0, c.key.encode(), head + encode(c)) for c in changes]
             with connected(KafkaProducer, self._settings) as producer:
-                topic, head = self._topic, bytes([FORMAT])
-                for sent in [
-                    producer.send(topic, head + msgspec.json.encode(c), c.key.encode(), partition=0)
-                    for c in changes
-                ]:
-                    sent.get()
+                send_all(producer, records)
 
 
 def _change(value: bytes) -> Change:

@@ -15,11 +15,13 @@ from kafka.admin import OffsetSpec
 from kafka.errors import GroupIdNotFoundError, KafkaTimeoutError, NoError, RetriableError
 
 from moodwire.connectors.kafka.topics import (
+    Records,
     Tail,
     connected,
     partition_counts,
     save_partitions,
     saved_partitions,
+    send_all,
 )
 from moodwire.errors import MoodwireError
 from moodwire.kafka_topics import FILLER_KEY, TABLES, KafkaTopics, Key, Partitions
@@ -27,7 +29,6 @@ from moodwire.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Records = Sequence[tuple[str, int, bytes | None, bytes | None]]  # topic, partition, key and value
 # streams/cluster/growth.py has these two rules.
 Moved = Callable[[Key, Iterable[Any], int, int, int], tuple[Records, Records]]
 Rerouted = Callable[[Key, Any, int], Records]
@@ -66,7 +67,7 @@ def grow(settings: Settings, moved: Moved, rerouted: Rerouted) -> int:
                 with closing(Tail(topics.changelog(table), settings)) as changelog:
                     records = (record for some in changelog.read() for record in some)
                     for step in moved(table, records, old.keyed, new.keyed, settings.window_keys):
-                        _send(producer, step)
+                        send_all(producer, step)
                 _reroute(admin, producer, settings, table, new.keyed, rerouted)
     save_partitions(settings, new)
     return new.keyed
@@ -140,12 +141,9 @@ def _reroute(
 
     if any(any(map(is_misplaced, records)) for records in unread()):
         for records in unread():
-            _send(producer, [new for record in records for new in rerouted(table, record, count)])
+            send_all(
+                producer, [new for old in records for new in rerouted(table, old, count)]
+            )
         read = {tp: OffsetAndMetadata(end.offset, "", -1) for tp, end in ends.items()}
         for error in set(admin.alter_group_offsets(group, read).values()) - {NoError}:
             raise error(f"the offsets in {topic} were not committed")
-
-
-def _send(producer: KafkaProducer, records: Records) -> None:
-    for sent in [producer.send(topic, value, key, partition=n) for topic, n, key, value in records]:
-        sent.get()

@@ -1,7 +1,7 @@
 """Opens kafka-python's clients, creates and checks the topics, and reads a topic to its end."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -20,6 +20,7 @@ _MISSING = "Kafka has no topic {}; run `moodwire setup` first"
 _FORMAT = 1  # the first byte of the record in `partitions`, before its JSON
 
 Configs = dict[str, str]
+Records = Sequence[tuple[str, int, bytes | None, bytes | None]]  # topic, partition, key and value
 
 
 @contextmanager
@@ -51,6 +52,12 @@ def reaching(settings: Settings) -> Iterator[None]:
             f"cannot use Kafka at {settings.kafka_brokers} ({error}); check that it runs, "
             "and MOODWIRE_KAFKA_BROKERS and the other kafka settings"
         ) from error
+
+
+def send_all(producer: KafkaProducer, records: Records) -> None:
+    """Returns once the broker has them all."""
+    for sent in [producer.send(topic, value, key, partition=n) for topic, n, key, value in records]:
+        sent.get()
 
 
 def segment_ms(settings: Settings) -> int:

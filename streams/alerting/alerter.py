@@ -56,13 +56,16 @@ _OUTDATED_HOURS = HISTORY_HOURS + 48  # One test goes back over this span, so th
 _OLD_S, _PAUSE_S, _CATCHING_UP_S = 15 * 60, 2.0, 60.0
 _LONG_AFTER_S = 1e11  # A replay's clock stands here, so that every shift is history.
 
+# It takes a brand, a scorer that is new to it, and the first hour in which that scorer voted.
+CarryBaseline = Callable[[str, str, int], None]
+
 
 class Alerter:
     """Turns the signals of stored posts into shifts and notices. It never changes a post.
 
-    A runner calls `hear` after each batch. Whenever `is_due`, it calls `count` and then `advance`.
-    It saves `to_save`, and only then calls `deliver`. So a shift that anyone has been
-    told of is in the saved state, and a restart does not raise it again.
+    A runner calls `hear` after each batch, and `advance` whenever `is_due`. It saves `to_save`, and
+    only then calls `deliver`. So a shift that anyone has been told of is in the saved state, and a
+    restart does not raise it again.
     """
 
     def __init__(
@@ -76,7 +79,7 @@ class Alerter:
             store, queries, self._outbox, policy, clock.timer_s, self._names_of
         )
         self._reports = Reports(self.states, policy.schedules, queries, store.shared)
-        self._test_at_s = self._tallies_at_s = self._counted_at_s = 0.0
+        self._test_at_s = self._tallies_at_s = 0.0
         self.restore({})
 
     def _names_of(self, brand: str) -> list[str]:
@@ -133,12 +136,8 @@ class Alerter:
     def has_unstored_shifts(self) -> bool:
         return any(map(self.register.has_unstored, self.states.of(BrandState).values()))
 
-    def count(self) -> list[tuple[str, str, int]]:
-        """Bring the tallies up to date, and return the scorers that still need a baseline.
-
-        Each is given as its brand, its name, and the first hour in which it voted.
-        """
-        self._counted_at_s, found = time.monotonic(), []
+    def _count(self, carry_baseline: CarryBaseline) -> None:
+        """Bring the tallies up to date, and have each new scorer given a baseline."""
         for brand, state in self._unpaused().items():
             detector = self._detector(brand)
             if state.outdated:
@@ -146,8 +145,8 @@ class Alerter:
             if detector.has_work:
                 detector.count()
                 self._count_shared_names(brand, state, detector)
-                found += [(brand, *new) for new in detector.new_scorers(state.carried)]
-        return found
+                for scorer, first_hour in detector.new_scorers(state.carried):
+                    carry_baseline(brand, scorer, first_hour)
 
     def _count_outdated(self, state: BrandState, detector: Detector) -> None:
         """The latest hours go first."""
@@ -171,19 +170,21 @@ class Alerter:
         pruned_s = self.clock.now_s() - days * DAY_S if days else -math.inf
         return [hour for hour in hours if hour * HOUR_S >= pruned_s]
 
-    def advance(self, is_last: bool = False) -> None:
-        """Test what was counted, and queue the notices. After an error, it may be called again."""
+    def advance(self, carry_baseline: CarryBaseline, is_last: bool = False) -> None:
+        """Count and test what was heard, and queue the notices. It may be repeated after errors."""
+        begun_s = time.monotonic()
+        self._count(carry_baseline)
         timer_s = self.clock.timer_s()
         for state, unsent in self._rules.due(timer_s, is_last):
             self._announce(state, unsent)
         self._announce_silences(timer_s)
-        self.test_brands(is_last)
-        rest_s = _REST_FACTOR * (time.monotonic() - self._counted_at_s)
+        self._test_brands(is_last)
+        rest_s = _REST_FACTOR * (time.monotonic() - begun_s)
         self._test_at_s = self.clock.timer_s() + max(_TEST_EVERY_S, min(rest_s, _LONGEST_REST_S))
         self.coverages.show(self.states.of(BrandState), timer_s, self._started_s)
         self._reports.advance(self.clock.now_s(), self.is_ours)
 
-    def test_brands(self, is_last: bool) -> None:
+    def _test_brands(self, is_last: bool) -> None:
         now_s, timer_s = self.clock.now_s(), self.clock.timer_s()
         for brand, state in self._unpaused().items():
             if not is_last and timer_s < min(self._waits_s.get(brand, [0])):
@@ -201,13 +202,13 @@ class Alerter:
         """Store shifts and tallies, and send notices. Returns whether any left the outbox."""
         if with_tallies := is_last or self.clock.timer_s() >= self._tallies_at_s:
             self._tallies_at_s = self.clock.timer_s() + _TALLIES_EVERY_S
-        self.store_changes(with_tallies)
+        self._store_changes(with_tallies)
         has_sent = self._outbox.send(patience_s)
         with suppress(UnavailableError):  # What was sent must still be saved.
             self._rules.publish(self.brands.rules, self._outbox.failures, self.is_ours)
         return has_sent
 
-    def store_changes(self, with_tallies: bool) -> None:
+    def _store_changes(self, with_tallies: bool) -> None:
         """The shifts go first, because a saved tally says that its shifts have been found."""
         for brand, state in self.states.of(BrandState).items():
             self.register.store_changes(state)
@@ -331,9 +332,9 @@ def replay(
         alerter.brands = brands
         for brand, its_hours in hours.items():
             alerter._detector(brand).recount(its_hours)
-        alerter.count()
-        alerter.test_brands(is_last=True)
-        alerter.store_changes(with_tallies=False)
+        alerter._count(lambda *_: None)
+        alerter._test_brands(is_last=True)
+        alerter._store_changes(with_tallies=False)
         states = alerter.states.of(BrandState)
         uncovered -= {brand for brand, state in states.items() if state.covered_at_s == 0}
     return queries.shifts(Selection(), most=2**31)[::-1], uncovered

@@ -73,7 +73,7 @@ class Coverages:
         self._gauges: dict[tuple[Gauge, str, str], bool] = {}  # Each is given with its labels.
 
     def show(self, states: Mapping[str, BrandState], now_s: float, started_s: float) -> None:
-        watched = {b: s for b, s in states.items() if not s.basis or s.basis.query is not None}
+        watched = {brand: state for brand, state in states.items() if state.is_watched}
         now, gauges = {}, dict[tuple[Gauge, str, str], bool]()
         for brand, state in watched.items():
             coverage = now[brand] = _coverage(state, now_s, started_s)

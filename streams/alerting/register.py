@@ -151,8 +151,7 @@ class Register:
             state.unstored[shift.id] = None
             self._postponed.pop(shift.id, None)
             return
-        is_watched = not state.basis or state.basis.query is not None
-        is_judged = is_watched and shift.sensitivity == self.policy.sensitivity
+        is_judged = state.is_watched and shift.sensitivity == self.policy.sensitivity
         if is_judged and (left := _recounted(shift, timeline)).posts < shift.posts:
             self.end(state, left, "revised", now_s)
 

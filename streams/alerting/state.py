@@ -8,11 +8,10 @@ from msgspec import Struct, field, structs
 from moodwire.errors import check_format
 from moodwire.periods import HOUR_S
 from moodwire.records import NoticeEvent, Shift
-from moodwire.streams.detection.tallies import Moods
+from moodwire.streams.detection.tallies import SILENCE_POSTS, Moods
 from moodwire.streams.migrations import upgraded_state
 
 _SHORTEST_SILENCE_S = 1800
-_SILENCE_POSTS = 12  # By chance alone, so many usual posts fail to come a few times in a million.
 _PAUSE_S, _PAUSES_KEPT = 300, 12
 
 FORMAT = 3
@@ -40,7 +39,7 @@ class Pulse(Struct):
     def has_stopped(self, now_s: float, started_s: float) -> bool:
         """The longest pause is left out, since it may have been an outage."""
         usual_s = max(sorted(self.pauses_s)[:-1], default=0)
-        by_rate_s = HOUR_S * _SILENCE_POSTS / self.per_hour if self.per_hour else 0
+        by_rate_s = HOUR_S * SILENCE_POSTS / self.per_hour if self.per_hour else 0
         return self.quiet_s(now_s, started_s) > max(_SHORTEST_SILENCE_S, 2 * usual_s, by_rate_s)
 
 
@@ -112,6 +111,10 @@ class BrandState(_State, tag="brand", kw_only=True):
         """
         pulse = structs.replace(self.pulse, last_s=self.pulse.last_s and 0.0)
         return _State.encode(structs.replace(self, pulse=pulse))
+
+    @property
+    def is_watched(self) -> bool:
+        return not self.basis or self.basis.query is not None
 
     @property
     def is_paused(self) -> bool:

@@ -8,7 +8,7 @@ import functools
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
@@ -20,7 +20,7 @@ from moodwire.records import ALL, InContext, Result
 from moodwire.sources import is_selective
 from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.explanation import hours_of
-from moodwire.streams.alerting.state import Basis, BrandState, Rematch, TopicsState, key_of
+from moodwire.streams.alerting.state import Basis, BrandState, Rematch, TopicsState
 from moodwire.streams.backfill.progress import TOPICS, note_progress
 from moodwire.streams.backfill.revisions import (
     Rematching,
@@ -37,12 +37,11 @@ from moodwire.streams.migrations import outline
 from moodwire.streams.pipeline.labelling import ancestors_of, in_conversations
 from moodwire.streams.pipeline.windows import IDLE
 from moodwire.text.languages import ENGLISH
-from moodwire.text.queries import narrows, parse_brand, upgraded_query
+from moodwire.text.queries import narrows, parse_brand
 from moodwire.text.wording import wording
 
 log = logging.getLogger(__name__)
 
-_TOPICS = key_of(TopicsState, "")
 _BASELINE_HOURS, _LATEST_HOURS = HISTORY_HOURS + 24, 24
 _MOST_SHIFTS = 10_000
 _NEWEST_POSTS = 100  # These show whether a live source feeds the store.
@@ -83,18 +82,17 @@ class Backfill:
                 self._follow_relabel(name, brands.relabel)
             self._follow_brand(name, Basis(wanted[name], brands.muted, brands.choices_for(name)))
         earlier = self._states.of(TopicsState).get("", TopicsState())
-        if self._alerter.is_ours(_TOPICS) and brands.topics != earlier.topics:
-            cursor = self._start(_TOPICS, _LATEST_HOURS, pauses=False)
-            self._states[_TOPICS] = TopicsState(topics=brands.topics, rematch=cursor)
+        if self._alerter.is_ours(TOPICS) and brands.topics != earlier.topics:
+            cursor = self._start(TOPICS, _LATEST_HOURS, pauses=False)
+            self._states[TOPICS] = TopicsState(topics=brands.topics, rematch=cursor)
         self._note_progress(brands)
         self._brands = brands
         return True
 
     def _note_progress(self, brands: Brands) -> None:
-        keys = {name: name for name in brands.queries} | {TOPICS: _TOPICS}
         busy = {key for key, state in self._jobs().items() if state.rematch}
-        ours = {name: key not in busy for name, key in keys.items() if self._alerter.is_ours(key)}
-        note_progress(self._store.shared, brands, ours)
+        ours = filter(self._alerter.is_ours, [*brands.queries, TOPICS])
+        note_progress(self._store.shared, brands, {key: key not in busy for key in ours})
 
     def work(self, seconds: float) -> None:
         """Go on for about this long, and for one batch at the least."""
@@ -106,23 +104,21 @@ class Backfill:
             if time.monotonic() >= until_s:
                 break
 
-    def carry_baselines(self, new_scorers: Iterable[tuple[str, str, int]]) -> None:
-        """Give each new scorer a baseline, by having it score a sample of its brand's past.
+    def carry_baseline(self, brand: str, scorer: str, first_hour: int) -> None:
+        """Give a new scorer a baseline, by having it score a sample of the brand's past.
 
         What it would leave out as another meaning is no part of that, as it will get no vote.
         """
-        brands = self._alerter.brands
-        for brand, scorer, first_hour in new_scorers:
-            items = self._calm_sample(brand, first_hour * HOUR_S)
-            asked = {item.tweet.id: item for item in (*ancestors_of(items, brands), *items)}
-            verdicts = self._model.rescore(scorer, list(asked.values()), brands.places)
-            if verdicts is not None:
-                moods, state = Moods(), self._states.named(BrandState, brand)
-                for verdict in in_conversations(verdicts, items, brands).values():
-                    if brand not in verdict.other_meanings or "other meaning" in brands.counted:
-                        scores = verdict.on(brand)
-                        moods.add(scores.label, scores.negative, scores.positive)
-                state.carried = dict([*state.carried.items(), (scorer, moods)][-_CARRIED_SCORERS:])
+        brands, items = self._alerter.brands, self._calm_sample(brand, first_hour * HOUR_S)
+        asked = {item.tweet.id: item for item in (*ancestors_of(items, brands), *items)}
+        if (verdicts := self._model.rescore(scorer, list(asked.values()), brands.places)) is None:
+            return
+        moods, state = Moods(), self._states.named(BrandState, brand)
+        for verdict in in_conversations(verdicts, items, brands).values():
+            if brand not in verdict.other_meanings or "other meaning" in brands.counted:
+                scores = verdict.on(brand)
+                moods.add(scores.label, scores.negative, scores.positive)
+        state.carried = dict([*state.carried.items(), (scorer, moods)][-_CARRIED_SCORERS:])
 
     def _calm_sample(self, brand: str, before_s: float) -> list[InContext]:
         """Posts from all times of day and from no shift, since one busy minute is not typical.
@@ -172,8 +168,6 @@ class Backfill:
         if state.has_former_shifts:
             shifts = self._queries.shifts(Selection(brand=name), _MOST_SHIFTS)
             self._alerter.recount(name, (h for s in shifts if s.brand == name for h in hours_of(s)))
-        if state.basis and state.basis.query:
-            state.basis = structs.replace(state.basis, query=upgraded_query(state.basis.query))
         if state.basis and self._differs(name, state.basis, basis):
             self._note_widening(name, state.basis.query, basis.query)
             if basis.query is None:
@@ -228,8 +222,8 @@ class Backfill:
         most_urgent = max(cursor.urgency for cursor in cursors.values())
         cursors = {key: c for key, c in cursors.items() if c.urgency == most_urgent}
         start_s = min(cursor.cursor_s for cursor in cursors.values())
-        revisions: list[Revision] = [functools.partial(retag, brands)] * (_TOPICS in cursors)
-        if names := cursors.keys() - {_TOPICS}:
+        revisions: list[Revision] = [functools.partial(retag, brands)] * (TOPICS in cursors)
+        if names := cursors.keys() - {TOPICS}:
             revisions.append(Rematching(brands, names, start_s, self._model, self._queries))
             start_s -= IDLE.total_seconds()  # The conversations' windows fill up in this time.
         for name in names:
@@ -256,7 +250,7 @@ class Backfill:
 
     def _pass(self, key: str, cursor: Rematch, batch: Sequence[Stored]) -> None:
         """Every hour is counted again, since a walk that was killed may have changed any."""
-        if key != _TOPICS:
+        if key != TOPICS:
             times_s = (post.time_s for post in batch if isinstance(post, Result))
             due = (time_s for time_s in times_s if cursor.cursor_s <= time_s < cursor.until_s)
             self._alerter.recount(key, {int(time_s // HOUR_S) for time_s in due})

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from msgspec import json
 
 from moodwire.ports import KeyValues, Queries
+from moodwire.streams.alerting.state import TopicsState, key_of
 from moodwire.streams.brands.mentions import Brands
 from moodwire.text.wording import hashed
 
-TOPICS = "\ttopics"  # This stands among the brands' names, none of which may have a tab.
+TOPICS = key_of(TopicsState, "")  # The topics' job has this key among the brands' names.
 
 
 class Unmatched(NamedTuple):

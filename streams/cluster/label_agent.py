@@ -25,10 +25,9 @@ from moodwire.records import (
 )
 from moodwire.streams.alerting.signals import signals_of
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
-from moodwire.streams.cluster import wire
+from moodwire.streams.cluster.erasing import Eraser
 from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime.core import Batches, Refusal, Runtime, tweets_in
-from moodwire.streams.cluster.upkeep import Eraser
 from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
 from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted
 from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
@@ -140,7 +139,7 @@ class LabelAgent:
             reposts = await self._ask(self._store.reposts, [edit.id for edit in edits])
             posts = edited_reposts(reposts, edits)
             placed = [(0, InContext(post, received_s=CLOCK.latest_s())) for post in posts]
-            await self._runtime.forward(placed, self._runtime.topics.by("author"), "author")
+            await self._runtime.forward(placed, "author")
 
     async def _match_again(
         self, items: Sequence[InContext], stored: Mapping[str, Result], brands: Brands
@@ -172,7 +171,7 @@ class LabelAgent:
             if result.id in receipt.refused
         ]
         signals = [
-            (0, signal.key, signal)
+            signal
             for part in (new, repeats)
             for signal in signals_of(
                 part, [arrival_s.get(r.id, math.inf) for r in part], brands, is_new=part is new
@@ -181,7 +180,7 @@ class LabelAgent:
         labeled = [(result.id.encode(), _json(result.for_output())) for result in new + repeats]
         edits = {result.id.encode() for result in new + repeats if result.version}
         await asyncio.gather(
-            runtime.send(wire.route(signals, runtime.topics.by("brand"), runtime.partitions)),
+            runtime.signal(signals),
             runtime.publish(runtime.topics.labeled, labeled, edits),
             runtime.refuse("index", refusals),
         )

@@ -3,11 +3,11 @@
 import asyncio
 import functools
 import logging
-from collections.abc import Iterator
 from itertools import starmap
 
 from moodwire.clock import CLOCK
 from moodwire.errors import UnavailableError
+from moodwire.kafka_topics import partition_of
 from moodwire.streams.alerting.alerter import Alerter
 from moodwire.streams.alerting.signals import Signal
 from moodwire.streams.alerting.state import State, decode_state
@@ -15,7 +15,7 @@ from moodwire.streams.backfill.job import Backfill
 from moodwire.streams.backfill.revisions import Rescorer
 from moodwire.streams.brands.mentions import CurrentBrands
 from moodwire.streams.cluster import wire
-from moodwire.streams.cluster.runtime.core import Batches, Runtime, Table, values_by
+from moodwire.streams.cluster.runtime.core import Batches, Runtime, values_by
 from moodwire.streams.health import Heartbeats
 
 log = logging.getLogger(__name__)
@@ -23,36 +23,29 @@ log = logging.getLogger(__name__)
 _EVERY_S = 1.0
 
 
-class _SavedStates:
-    def __init__(self) -> None:
-        self.encoded: dict[str, bytes] = {}
-
-    def __getitem__(self, key: str) -> State:
-        return decode_state(self.encoded[key])
-
+class _SavedStates(dict[bytes, bytes | None]):
     def restore(self, key: bytes, value: bytes | None) -> None:
-        if value:
-            self.encoded[key.decode()] = value
-        else:
-            self.encoded.pop(key.decode(), None)
+        self[key] = value
 
 
-class StateTable(Table[_SavedStates]):
-    """`table[key]` is a copy of a brand's, a rule's or a source's state, as it was last saved."""
+class StateTable:
+    """The states of brands, rules and sources as they were last saved, in this worker's part."""
 
     def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime, runtime.topics.changelog("brand"), _SavedStates)
+        self._changelog, self._partitions = runtime.topics.changelog("brand"), runtime.partitions
+        self._parts = runtime.table(self._changelog, _SavedStates)
 
-    def __iter__(self) -> Iterator[str]:
-        return (key for part in self.parts.values() for key in part.encoded)
+    def states(self) -> dict[str, State]:
+        saved = (item for part in self._parts.values() for item in part.items())
+        return {key.decode(): decode_state(value) for key, value in saved if value}
 
     def put(self, key: str, state: State) -> wire.Outgoing | None:
         """Returns the changelog record to send, unless the state is as it was saved."""
-        partition, value = self.partition_of(key), state.encode()
-        if (encoded := self.parts[partition].encoded).get(key) == value:
+        partition, value = partition_of(key, self._partitions), state.encode()
+        if (part := self._parts[partition]).get(key.encode()) == value:
             return None
-        encoded[key] = value
-        return wire.Outgoing(self.changelog, partition, key.encode(), value)
+        part[key.encode()] = value
+        return wire.Outgoing(self._changelog, partition, key.encode(), value)
 
 
 class ShiftAgent:
@@ -102,8 +95,7 @@ class ShiftAgent:
         self._backfill.follow(self._current.refresh())
         self._backfill.work(_EVERY_S)
         if self._alerter.is_due:
-            self._backfill.carry_baselines(self._alerter.count())
-            self._alerter.advance()
+            self._alerter.advance(self._backfill.carry_baseline)
 
     async def _save(self) -> None:
         changes = starmap(self._table.put, self._alerter.to_save().items())
@@ -119,4 +111,4 @@ class ShiftAgent:
     def _take_over(self) -> None:
         if not self._holding:
             self._holding = True
-            self._alerter.restore({key: self._table[key] for key in self._table})
+            self._alerter.restore(self._table.states())

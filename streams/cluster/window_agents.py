@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from moodwire.errors import BadRecordError
-from moodwire.records import Deletion, Event, InContext, Thread, Tweet, Window
+from moodwire.records import Deletion, Event, InContext, Thread, Tweet
 from moodwire.streams.brands.inheritance import BrandsIn, no_brands
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.retrying import Retrying
@@ -15,7 +15,6 @@ from moodwire.streams.cluster.runtime.core import (
     Placed,
     Record,
     Runtime,
-    Table,
     place,
     tweets_in,
 )
@@ -42,9 +41,6 @@ class SavedWindows:
         self._windows = Windows(thread, max_keys, brands_in, self._evicted)
         self._pages: OrderedDict[int, tuple[str, ...]] = OrderedDict()
         self._paged = self._last_page = 0
-
-    def __getitem__(self, key: str) -> Window:
-        return self._windows[key]
 
     def attach(self, batch: Sequence[InContext]) -> list[tuple[bytes, bytes | None]]:
         """Add this thread to each tweet. Returns the changelog records: each touched key once."""
@@ -112,13 +108,13 @@ def replies_in(tweets: Sequence[Tweet], topic: str) -> list[wire.Outgoing]:
     return wire.route([(0, None, (t.id, t.conversation_id)) for t in replies], topic, 1)
 
 
-class WindowTable(Table[SavedWindows]):
-    """`table[key]` is the window of that author, hashtag or conversation."""
+class WindowTable:
+    """One thread's windows, in the partitions that this worker has."""
 
     def __init__(self, runtime: Runtime, thread: Thread, brands_in: BrandsIn) -> None:
         max_keys = max(1, runtime.settings.window_keys // runtime.partitions)
-        changelog = runtime.topics.changelog(thread)
-        super().__init__(runtime, changelog, lambda: SavedWindows(thread, max_keys, brands_in))
+        self._changelog = changelog = runtime.topics.changelog(thread)
+        self._parts = runtime.table(changelog, lambda: SavedWindows(thread, max_keys, brands_in))
 
     def attach(self, batch: Iterable[Placed]) -> list[wire.Outgoing]:
         """Give each tweet its key's window, and add it there. Returns the changelog records."""
@@ -126,9 +122,9 @@ class WindowTable(Table[SavedWindows]):
         for partition, item in batch:
             by_partition[partition].append(item)
         return [
-            wire.Outgoing(self.changelog, partition, key, value)
+            wire.Outgoing(self._changelog, partition, key, value)
             for partition, items in by_partition.items()
-            for key, value in self.parts[partition].attach(items)
+            for key, value in self._parts[partition].attach(items)
         ]
 
 
@@ -151,18 +147,18 @@ def add_window_agents(
             await ask(conversations.join, tweets)
             # These are sent first, so that a replay puts each reply where it went before.
             await runtime.send(replies_in(tweets, topics.replies))
-            await runtime.forward(posts, topics.by("author"), "author")
+            await runtime.forward(posts, "author")
             deletions = [(n, None, event) for n, event in batch if isinstance(event, Deletion)]
-            await runtime.send(wire.route(deletions, topics.deletions, runtime.partitions))
+            await runtime.route(deletions, topics.deletions)
 
-    _add_window_agent(runtime, "author", topics.by("hashtag"), "hashtag", brands_in)
-    _add_window_agent(runtime, "hashtag", topics.by("conversation"), "conversation", brands_in)
+    _add_window_agent(runtime, brands_in, "author", next_key="hashtag")
+    _add_window_agent(runtime, brands_in, "hashtag", next_key="conversation")
     # Contexts are routed by author, so that a labeler finds most of their vectors in its cache.
-    _add_window_agent(runtime, "conversation", topics.contexts, "author", brands_in)
+    _add_window_agent(runtime, brands_in, "conversation", next_key="author", to=topics.contexts)
 
 
 def _add_window_agent(
-    runtime: Runtime, thread: Thread, target: str, target_key: Thread, brands_in: BrandsIn
+    runtime: Runtime, brands_in: BrandsIn, thread: Thread, next_key: Thread, to: str | None = None
 ) -> None:
     table = WindowTable(runtime, thread, brands_in)
 
@@ -172,5 +168,5 @@ def _add_window_agent(
             batch = runtime.in_time_order(batch)
             changes = table.attach(batch)
             # The changelog is written last, so any post in it has gone on with its whole context.
-            await runtime.forward(batch, target, target_key)
+            await runtime.forward(batch, next_key, to)
             await runtime.send(changes)

@@ -24,7 +24,7 @@ from moodwire.streams.detection.rhythm import (
     recurring,
     weekly,
 )
-from moodwire.streams.detection.tallies import Moods, Tally
+from moodwire.streams.detection.tallies import SILENCE_POSTS, Moods, Tally
 
 HISTORY_HOURS = WEEKS * WEEK_HOURS
 # A long history changes slowly, so what is learnt from it serves for a while. Each row has that
@@ -38,7 +38,6 @@ _HOUR_WORTH = 400  # However busy it is, one hour weighs no more than this many 
 _DAY_WORTH = 400  # The all-day share is a prior of this many votes for the share at a time of day.
 _FEWEST_VOTES, _FEWEST_JOINED = 3, 5
 _LEAST_BETWEEN_HOUR_SD, _LEAST_DISPERSION = 0.005, 0.4
-_OUTAGE_POSTS = 12  # A pause that would usually have had more posts is an outage, not a low rate.
 _LEAST_ON_FIRST_DAY = 25  # posts an hour
 _UNKNOWN = 1e6
 _SCORERS_APART = 0.25  # Two scorers' mean scores for one brand may normally differ by this much.
@@ -283,7 +282,7 @@ def _rate(places: Hours, counts: Floats, is_calm: Mask, start: int) -> tuple[Rat
     gaps, of_calm = ends - places, counts[:, calm]
     calm_posts, calm_voting, *_ = of_calm.sum(axis=1).tolist()
     per_hour = calm_posts / int(np.minimum(gaps[calm], 24).sum())
-    is_outage = (gaps - 1) * per_hour > _OUTAGE_POSTS
+    is_outage = (gaps - 1) * per_hour > SILENCE_POSTS  # Such a pause is no low rate.
     for last, end in zip(places[is_outage].tolist(), ends[is_outage].tolist(), strict=True):
         seen[last + 1 : end] = False
     weights, hours = seen * _FADED[-span:], np.arange(start, start + span)

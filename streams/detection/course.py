@@ -9,7 +9,7 @@ from moodwire.periods import DAY_S, HOUR_S
 from moodwire.records import KINDS, Ending, Kind
 from moodwire.streams.detection.baseline import Baseline
 from moodwire.streams.detection.evidence import ratios, threshold
-from moodwire.streams.detection.tallies import STEP_S, Step
+from moodwire.streams.detection.tallies import SILENCE_POSTS, STEP_S, Step
 
 # A shift becomes the new baseline once it has not been far above the old one for three days, and
 # after two weeks in any case.
@@ -19,7 +19,7 @@ _CLEAR_SHARE = 0.05
 _SHORTEST_CALM_S, _CALM_EVIDENCE = 900, 8.0
 _LONGEST_LULL_S = 12 * HOUR_S
 _SPREADING_OVER_S = 75 * 60
-_THIN_PER_HOUR, _SILENCE_POSTS = 10, 12
+_THIN_PER_HOUR = 10
 _RECENT_VOTES, _RECENT_S = 60, 900  # The peak and any worsening are measured over these.
 _WORSE_SHARE, _WORSE_ODDS, _WORSE_FACTOR, _WORSE_AFTER_S = 0.2, 4.0, 4.0, 600
 _MOODS: tuple[Kind, Kind] = "negative", "positive"
@@ -344,7 +344,7 @@ class Course(Struct):
 
 def silence_s(baseline: Baseline | None) -> float:
     """A day without a post is a silence, unless the brand is so quiet that it has such days."""
-    by_rate_s = HOUR_S * _SILENCE_POSTS / baseline.rate.per_hour if baseline else 0
+    by_rate_s = HOUR_S * SILENCE_POSTS / baseline.rate.per_hour if baseline else 0
     return max(DAY_S, min(by_rate_s, _LASTING_S))
 
 

@@ -23,6 +23,7 @@ _ID, _TIME, _ORDER = attrgetter("id"), attrgetter("time_s"), attrgetter("time_s"
 
 FORMAT = 2  # Format 1 lacks only fields that have a default.
 STEP_S = 10
+SILENCE_POSTS = 12  # By chance alone, so many usual posts fail to come a few times in a million.
 
 
 class Vote(Struct, array_like=True, gc=False):

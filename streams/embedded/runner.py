@@ -69,8 +69,7 @@ class SavedAlerting:
         alerter = self._alerter
         alerter.hear(signals_of(results, received_s, alerter.brands))
         if is_due := alerter.is_due:
-            self._backfill.carry_baselines(alerter.count())
-            alerter.advance()
+            alerter.advance(self._backfill.carry_baseline)
         has_shifts = alerter.has_unstored_shifts
         has_notices = is_due and any(state.unsent for state in alerter.states.values())
         if has_shifts or has_notices or time.monotonic() - self._saved_at_s > _SAVE_EVERY_S:
@@ -86,8 +85,7 @@ class SavedAlerting:
     def finish(self, goes_on: Callable[[], bool] = lambda: True) -> None:
         """Test the last posts, and older hours while it `goes_on`. Each route gets one more try."""
         while True:
-            self._backfill.carry_baselines(self._alerter.count())
-            self._alerter.advance(is_last=True)
+            self._alerter.advance(self._backfill.carry_baseline, is_last=True)
             self._save()
             if not (self._alerter.has_outdated_hours and goes_on()):
                 break

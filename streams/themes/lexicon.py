@@ -42,9 +42,7 @@ class ThemeLexicon(msgspec.Struct, kw_only=True, dict=True, forbid_unknown_field
     small_words: dict[str, str]  # by their tag
     denial: str  # how a name writes any word with the tag n
     stemmer: str  # Snowball's name for the language
-    inflection: re.Pattern[
-        str
-    ]  # Only a word with such an ending may lose over a letter to its stem.
+    inflection: re.Pattern[str]  # Only with such an ending may a word lose over a letter.
     participle_endings: tuple[str, ...] = ()  # of the verbs with the tags G and W
     participle: re.Pattern[str]  # matches the whole of an adjective with the tag D
     plural: re.Pattern[str] = _NEVER  # finds the plurals that a heading would rather end in

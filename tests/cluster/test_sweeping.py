@@ -7,7 +7,8 @@ from contextlib import closing
 import pytest
 from kafka import KafkaConsumer, OffsetAndMetadata
 
-from moodwire.connectors.kafka.sweeping import RefusedRecords, sweep
+from moodwire.connectors.kafka.dead_letters import RefusedRecords
+from moodwire.connectors.kafka.sweeping import sweep
 from moodwire.connectors.kafka.topics import configs_of, create_topics
 from moodwire.kafka_topics import KafkaTopics
 from moodwire.records import DeleteAccount, DeletePost

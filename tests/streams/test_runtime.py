@@ -114,21 +114,25 @@ def runtime():
 
 
 def test_a_table_gives_a_keys_window_while_it_has_the_partition(runtime):
+    def context_of(id, author):
+        table.attach([(2, item := InContext(Tweet(id, "hello", author)))])
+        return [entry.id for entry in item.author]
+
     table = WindowTable(runtime, "author", lambda entry: NOTHING)
-    partition = table.partition_of("ann")
-    table.attach([(partition, InContext(Tweet(id, "hello", "ann"))) for id in "ab"])
-    assert [entry.id for entry in table["ann"]] == ["a", "b"]
-    assert "bob" not in table
-    del table.parts[partition]
-    assert "ann" not in table
+    assert [context_of(id, "ann") for id in "abc"] == [[], ["a"], ["a", "b"]]
+    assert context_of("d", "bob") == []
+    (faust_table,) = runtime.app.tables.values()
+    revoked = {TP(runtime.topics.changelog("author"), 2)}
+    runtime.app.loop.run_until_complete(faust_table.on_rebalance(set(), revoked, set()))
+    assert context_of("e", "ann") == []
 
 
 def test_the_brand_table_gives_a_brands_saved_state(runtime):
     table, state = StateTable(runtime), BrandState(history_until_s=7.0)
     record = table.put("Acme", state)
     state.history_until_s = 8
-    assert (list(table), table["Acme"].history_until_s) == (["Acme"], 7)
-    assert (record.key, record.value) == (b"Acme", table["Acme"].encode())
+    assert table.states() == {"Acme": BrandState(history_until_s=7.0)}
+    assert (record.key, record.value) == (b"Acme", table.states()["Acme"].encode())
 
 
 def test_a_brands_state_is_sent_again_only_when_more_than_its_last_tweets_time_changed(runtime):
@@ -136,7 +140,7 @@ def test_a_brands_state_is_sent_again_only_when_more_than_its_last_tweets_time_c
     for now_s, is_news in ((1000, True), (1001, False), (1002, False), (2000, True)):
         state.pulse.beat(now_s, started_s=0)  # the last comes after a pause, which it notes
         assert bool(table.put("Acme", state)) == is_news
-    assert table["Acme"].pulse.quiet_s(5000, started_s=4000) == 1000
+    assert table.states()["Acme"].pulse.quiet_s(5000, started_s=4000) == 1000
 
 
 def test_only_an_unavailable_server_is_tried_again(monkeypatch, caplog):

@@ -17,7 +17,7 @@ from collections.abc import (
     Sequence,
 )
 from functools import partial
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import faust
 from aiokafka.partitioner import murmur2
@@ -28,6 +28,7 @@ from moodwire.errors import BadRecordError
 from moodwire.kafka_topics import FILLER_KEY, KafkaTopics, Partitions, partition_of
 from moodwire.records import InContext, Thread
 from moodwire.settings import Settings
+from moodwire.streams.alerting.signals import Signal
 from moodwire.streams.cluster import wire
 from moodwire.streams.cluster.runtime import worker
 from moodwire.streams.cluster.runtime.consumer import FETCH_WAIT_MS
@@ -36,7 +37,6 @@ from moodwire.streams.health import Health
 from moodwire.streams.pipeline.windows import ROUTES
 
 T = TypeVar("T")
-V_co = TypeVar("V_co", covariant=True)
 Record = Any  # aiokafka's ConsumerRecord
 Placed = tuple[int, InContext]  # a tweet, and the partition that it was read from
 Batches = AsyncIterator[list[tuple[int, T]]]  # each item with its partition
@@ -47,6 +47,16 @@ class Refusal(NamedTuple):
     reason: str
     place: str
     record: bytes
+
+
+class Part(Protocol):
+    """The keys of one partition, which come and go together."""
+
+    def restore(self, key: bytes, value: bytes | None) -> None:
+        """Take a changelog record, which may be one that it has had or written."""
+
+
+P = TypeVar("P", bound=Part)
 
 
 class Runtime:
@@ -113,6 +123,15 @@ class Runtime:
             if batch:
                 yield batch
 
+    def table(self, changelog: str, new_part: Callable[[], P]) -> dict[int, P]:
+        """A table's parts, by partition. Faust assigns its changelog, and recovers them from it.
+
+        An agent that changes a part must send the changelog's records itself, and await them.
+        """
+        parts: dict[int, P] = defaultdict(new_part)
+        self.app.tables.add(_FaustTable(self.app, changelog, parts))
+        return parts
+
     def task(self, work: Callable[[], Awaitable[None]]) -> None:
         """Run this beside the agents, once the worker has started. An exception ends the worker."""
         self.app.run_beside(work)
@@ -132,10 +151,18 @@ class Runtime:
             return batch
         return sorted(batch, key=lambda placed: placed[1].tweet.time_s)
 
-    async def forward(self, batch: Iterable[Placed], topic: str, key: Thread) -> None:
+    async def route(self, items: Iterable[tuple[int, str | None, object]], topic: str) -> None:
+        """Send each item to the partition of its key, or without one to the partition given."""
+        await self.send(wire.route(items, topic, self.partitions))
+
+    async def forward(self, batch: Iterable[Placed], key: Thread, topic: str | None = None) -> None:
+        """Send tweets by this thread's key, to its windows unless another `topic` is given."""
         key_of = ROUTES[key]
         keyed = [(partition, key_of(item.tweet), item) for partition, item in batch]
-        await self.send(wire.route(keyed, topic, self.partitions))
+        await self.route(keyed, topic or self.topics.by(key))
+
+    async def signal(self, signals: Iterable[Signal]) -> None:
+        await self.route([(0, signal.key, signal) for signal in signals], self.topics.by("brand"))
 
     async def publish(
         self,
@@ -173,58 +200,18 @@ class Runtime:
         metrics.rejects.labels(stage).inc(len(refusals))
 
 
-class Part(Protocol[V_co]):
-    """The keys of one partition, which come and go together."""
-
-    def __getitem__(self, key: str, /) -> V_co: ...
-
-    def restore(self, key: bytes, value: bytes | None) -> None:
-        """Take a changelog record, which may be one that it has had or written."""
-
-
-P_co = TypeVar("P_co", bound=Part[Any], covariant=True)
-
-
-class Table(Generic[P_co]):
-    """`table[key]` is that key's value. It raises KeyError if there is none on this worker.
-
-    Faust assigns and recovers its changelog. A subclass adds the writes, which return changelog
-    records for the agent to send and await.
-    """
-
-    def __init__(self, runtime: Runtime, changelog: str, new_part: Callable[[], P_co]) -> None:
-        self.changelog, self._partitions = changelog, runtime.partitions
-        self.parts: dict[int, P_co] = defaultdict(new_part)  # by partition
-        runtime.app.tables.add(_FaustTable(runtime.app, self))
-
-    def __getitem__(self: "Table[Part[T]]", key: str) -> T:
-        if (part := self.parts.get(self.partition_of(key))) is None:
-            raise KeyError(key)
-        return part[key]
-
-    def __contains__(self, key: str) -> bool:
-        try:
-            self[key]
-        except KeyError:
-            return False
-        return True
-
-    def partition_of(self, key: str) -> int:
-        return partition_of(key, self._partitions)
-
-
 class _FaustTable(faust.Table[str, Any]):
     """Faust's side of a table. Its own store stays empty: that costs too much for each key."""
 
     logger = logging.getLogger("faust")
 
-    def __init__(self, app: faust.App, table: Table[Part[Any]]) -> None:
-        topic = app.topic(table.changelog, acks=False, allow_empty=True)
-        super().__init__(app, name=table.changelog, changelog_topic=topic, beacon=app.tables.beacon)
-        self._table = table
+    def __init__(self, app: faust.App, changelog: str, parts: dict[int, Any]) -> None:
+        topic = app.topic(changelog, acks=False, allow_empty=True)
+        super().__init__(app, name=changelog, changelog_topic=topic, beacon=app.tables.beacon)
+        self._parts = parts
 
     def restore(self, fetched: Fetched) -> None:
-        part = self._table.parts[fetched.tp.partition]
+        part = self._parts[fetched.tp.partition]
         latest: dict[bytes, bytes | None] = {}
         for record in reversed(fetched.records):
             latest.setdefault(record.key, record.value)
@@ -239,7 +226,7 @@ class _FaustTable(faust.Table[str, Any]):
     ) -> None:
         for tp in revoked:
             if tp.topic == self.name:
-                self._table.parts.pop(tp.partition, None)
+                self._parts.pop(tp.partition, None)
         await super().on_rebalance(assigned, revoked, newly_assigned, generation_id)
 
 
