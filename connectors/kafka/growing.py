@@ -141,9 +141,7 @@ def _reroute(
 
     if any(any(map(is_misplaced, records)) for records in unread()):
         for records in unread():
-            send_all(
-                producer, [new for old in records for new in rerouted(table, old, count)]
-            )
+            send_all(producer, [new for old in records for new in rerouted(table, old, count)])
         read = {tp: OffsetAndMetadata(end.offset, "", -1) for tp, end in ends.items()}
         for error in set(admin.alter_group_offsets(group, read).values()) - {NoError}:
             raise error(f"the offsets in {topic} were not committed")

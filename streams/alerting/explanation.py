@@ -13,7 +13,8 @@ from moodwire.ports import Queries, Selection, Store
 from moodwire.records import ALL, Driver, Drivers, Example, Explanation, Result, Shift
 from moodwire.sources import is_invented
 from moodwire.streams.alerting import story
-from moodwire.streams.detection.tallies import STEP_S
+from moodwire.streams.alerting.signals import author_of
+from moodwire.streams.detection.tallies import STEP_S, mark_of
 from moodwire.streams.themes.finding import FEWEST, members
 from moodwire.text.subjects import is_stop_word
 from moodwire.text.wording import excerpt, wording
@@ -22,7 +23,8 @@ from moodwire.text.words import terms
 USUAL_S = 7 * DAY_S  # The usual posts are taken from this long before the shift.
 _MOST_DURING, _MOST_BEFORE = 10_000, 3_000
 _FEWEST_LATEST = 150  # An open shift is told from this many of its latest posts, or more.
-_NOT, _ID = re.compile(r"n['’]t\b"), re.compile(r"\d{5}")  # The first would leave "didn" a word.
+_NOT = re.compile(r"n['’]t\b")  # It is cut off, or "didn't" would give the word "didn".
+_ID = re.compile(r"\d{5}")  # A word with so many digits is an order's number or the like.
 _POSTS_OF = {"negative": "complaints about", "positive": "positive posts about"}
 
 
@@ -42,12 +44,10 @@ def unexplained(shift: Shift) -> Shift:
     return structs.replace(shift, summary="", drivers=Drivers(), themes=[], examples=[])
 
 
-def explained(
-    shift: Shift, store: Store, is_anonymous: Callable[[Result], bool] = lambda result: False
-) -> Shift:
+def explained(shift: Shift, store: Store, shared_names: Set[int]) -> Shift:
     """The shift with all that is made from its posts, as they are stored now.
 
-    `is_anonymous` tells whether a post's author is a name that a site gives to many people.
+    `shared_names` has the marks of the names that were found to stand for many authors.
     """
     start_s, end_s = span_of(shift)
     during = store.sample(shift.brand, start_s, end_s, _MOST_DURING, latest=False)
@@ -55,8 +55,9 @@ def explained(
         latest = store.sample(shift.brand, start_s, end_s, _MOST_BEFORE, latest=True)
         during = list({result.id: result for result in during + latest}.values())
     before = store.sample(shift.brand, start_s - USUAL_S, start_s, _MOST_BEFORE, latest=True)
-    for result in filter(is_anonymous, during + before):
-        result.author = None
+    for result in during + before:
+        if (author := author_of(result)) is None or mark_of(author) in shared_names:
+            result.author = result.author_id = None
     if shift.kind in _POSTS_OF:  # Compare these complaints with the usual ones.
         during, before = ([r for r in part if r.label == shift.kind] for part in (during, before))
     told = during if shift.ended_at else _latest(shift, during)
@@ -132,7 +133,7 @@ def _distinct(results: Sequence[Result]) -> list[Result]:
     seen: set[str] = set()
     kept = []
     for result in results:
-        marks = {f"@{story.author_of(result)}", wording(result.text)}
+        marks = {f"@{story.person_of(result)}", wording(result.text)}
         if seen.isdisjoint(marks):
             kept.append(result)
         seen |= marks

@@ -15,7 +15,7 @@ from msgspec import structs
 from moodwire.clock import CLOCK
 from moodwire.periods import DAY_S, HOUR_S
 from moodwire.ports import Queries, Route, Selection, Store
-from moodwire.records import KINDS, Ending, Kind, Notice, Result, Sensitivity, Shift, ShiftEvent
+from moodwire.records import KINDS, Ending, Kind, Notice, Sensitivity, Shift, ShiftEvent
 from moodwire.streams.alerting.detector import Timeline
 from moodwire.streams.alerting.explanation import (
     USUAL_S,
@@ -27,11 +27,11 @@ from moodwire.streams.alerting.explanation import (
 )
 from moodwire.streams.alerting.outbox import Outbox
 from moodwire.streams.alerting.reports import Schedule
-from moodwire.streams.alerting.signals import NEWS_S, author_of
+from moodwire.streams.alerting.signals import NEWS_S
 from moodwire.streams.alerting.state import BrandState, Unsent
 from moodwire.streams.detection.course import Course
 from moodwire.streams.detection.cusum import Retest
-from moodwire.streams.detection.tallies import STEP_S, mark_of
+from moodwire.streams.detection.tallies import STEP_S
 from moodwire.text.wording import wording
 
 _FEWEST_COPIES = 10
@@ -218,11 +218,7 @@ class Register:
         self._note(state, before, self._explain(state, draft, course, before), now_s, course)
 
     def _from_posts(self, state: BrandState, shift: Shift) -> Shift:
-        def is_anonymous(result: Result) -> bool:
-            author = author_of(result)
-            return author is None or mark_of(author) in state.shared_names
-
-        return explained(shift, self.store, is_anonymous)
+        return explained(shift, self.store, state.shared_names)
 
     def _explain(
         self, state: BrandState, draft: Shift, course: Course, before: Shift | None = None

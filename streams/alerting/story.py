@@ -14,6 +14,7 @@ from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.themes.finding import FEWEST, FoundTheme, find_themes, members
 from moodwire.streams.themes.posts import Posts
 from moodwire.streams.themes.reading import is_known_trouble
+from moodwire.text.authors import is_stand_in
 from moodwire.text.links import without_links
 from moodwire.text.subjects import Vectors
 from moodwire.text.wording import wording
@@ -99,13 +100,14 @@ def copies_in(results: Sequence[Result]) -> dict[str, list[Result]]:
     return copies
 
 
-def author_of(result: Result) -> str:
-    """A site may give many people one name, and each an id of their own."""
-    return result.author_id or result.author or result.id
+def person_of(result: Result) -> str:
+    """Who wrote it. A post without an author, or with a stand-in, counts as a person of its own."""
+    name = result.author_id or result.author
+    return name if name and not is_stand_in(name) else result.id
 
 
 def authors_of(results: Sequence[Result]) -> int:
-    return len(set(map(author_of, results)))
+    return len(set(map(person_of, results)))
 
 
 def evidence(count: float, expected: float) -> float:
@@ -117,7 +119,7 @@ def _some(results: Sequence[Result]) -> list[Result]:
     """An even sample, in which no author has more than a small share."""
     written, most, kept = Counter[str](), len(results) // 50 + 1, []
     for result in results:
-        written[author := author_of(result)] += 1
+        written[author := person_of(result)] += 1
         if written[author] <= most:
             kept.append(result)
     return kept[:: len(kept) // MOST_READ + 1]

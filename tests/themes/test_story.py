@@ -12,8 +12,10 @@ from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.ports import Selection
 from moodwire.records import Drivers, InContext, Post
 from moodwire.streams.alerting import explanation
+from moodwire.streams.alerting.signals import author_of
 from moodwire.streams.alerting.story import story_of
 from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.detection.tallies import mark_of
 from tests.notices.samples import notice
 from tests.support import at
 from tests.themes.shop import said, tweets
@@ -35,12 +37,14 @@ def repeated(text, count):
 class Stage:
     """A store with five usual hours, and then the hour of a shift."""
 
-    def __init__(self, texts, intents=(), authors=(), usual=()):
+    def __init__(self, texts, intents=(), authors=(), usual=(), author_ids=()):
         posts = [said(text, n, seconds=3000 * n / len(texts)) for n, text in enumerate(texts)]
         for post, intent in zip(posts, intents, strict=False):
             post.intent = intent
         for post, author in zip(posts, authors, strict=False):
             post.author = author
+        for post, id in zip(posts, author_ids, strict=False):
+            post.author_id = id
         before = [said(text, f"usual-{n}", seconds=-60 - n) for n, text in enumerate(usual)]
         results, brands = (before or tweets(300, start_s=-300 * 60)) + posts, Brands({"Acme": ""})
         items = [InContext(Post.of(result)) for result in results]
@@ -49,9 +53,11 @@ class Stage:
         with SqliteStore(Path("data")) as store:
             store.write(items, results)
 
-    def shift(self, **fields):
+    def shift(self, shared_names=frozenset(), **fields):
         with closing(SqliteStore(Path("data"))) as store:
-            return explanation.explained(notice(updated_at=at(3000), **fields).shift, store)
+            return explanation.explained(
+                notice(updated_at=at(3000), **fields).shift, store, shared_names
+            )
 
 
 def everyday(count):
@@ -70,6 +76,22 @@ def test_a_shift_and_the_worst_hour_say_what_rose_and_quote_a_whole_sentence():
     worst = explanation.explain_period(SqliteQueries(Path("data")), hour)
     assert worst.summary == f"Of the complaints about Acme, {story}"
     assert "Cancelled" not in str(structs.astuple(explanation.unexplained(shift)))
+
+
+@pytest.mark.parametrize("field", ["authors", "author_ids"])
+def test_a_stand_in_for_many_authors_counts_as_many_in_a_shift_and_in_the_worst_hour(field):
+    texts = [*repeated("Acme cancelled my flight", 40), *everyday(57)]
+    shift = Stage(texts, **{field: ["anonymous"] * 97}).shift()
+    hour = Selection(brand="Acme", label="negative", start=at(0).timestamp())
+    worst = explanation.explain_period(SqliteQueries(Path("data")), hour)
+    assert shift.authors == 97
+    assert all("40 of 97 are about “Cancelled flight”" in told.summary for told in (shift, worst))
+
+
+def test_so_does_an_id_that_was_found_to_be_shared():
+    stage = Stage(everyday(40), author_ids=["0"] * 40)
+    assert stage.shift().authors == 1
+    assert stage.shift({mark_of(author_of(Post("1", "", author_id="0")))}).authors == 40
 
 
 def test_where_there_is_no_common_cause_the_summary_says_so():
