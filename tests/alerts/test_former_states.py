@@ -36,6 +36,11 @@ def test_the_webhook_was_told_of_a_shift_that_began_under_release_0_1(is_timed, 
     assert decode_state(BRAND[:1] + msgspec.msgpack.encode(saved)).open["s1"].routes == told
 
 
+def test_a_query_with_a_small_not_is_read_as_the_catalogue_reads_it():
+    saved = msgspec.msgpack.decode(BRAND[1:]) | {"basis": {"query": "acme not pie"}}
+    assert decode_state(BRAND[:1] + msgspec.msgpack.encode(saved)).basis.query == "acme NOT pie"
+
+
 def test_a_topic_that_had_reached_only_some_posts_reaches_the_rest(desk):
     desk.take(posts := Stream().run(1))
     desk.store.save_state({"detector topics\t": TOPICS})
