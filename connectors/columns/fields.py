@@ -1,6 +1,5 @@
-"""Makes an event of the fields that any format gives, and checks their values."""
+"""Reads the fields that any format gives as a tweet or a deletion, and checks their values."""
 
-import operator
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -9,13 +8,10 @@ from typing import Any
 from msgspec import UNSET
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.ids import DerivedIds
-from moodwire.connectors.columns.repair import as_plain_text, repaired
 from moodwire.connectors.services.x import snowflake_ms
-from moodwire.errors import BadRecordError, MoodwireError
-from moodwire.records import DeleteAccount, DeletePost, Deletion, Event, Parent, Post, Quoted, Tweet
+from moodwire.errors import BadRecordError
+from moodwire.records import DeleteAccount, DeletePost, Deletion, Parent, Post, Quoted, Tweet
 from moodwire.sources import linked_id
-from moodwire.text.authors import is_stand_in
 from moodwire.text.links import SCHEME
 from moodwire.text.wording import excerpt
 
@@ -48,104 +44,17 @@ _EXTRAS |= {"quote_of", "link_card"}
 _USER_NAME = re.compile(r"""(?:(?:twitter|x)\.com/|['"]username['"]: ['"])(\w{1,64})""")
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
 _HOUR_MARK = re.compile(r"(?<=\d) ?[hH] ?(?=\d\d$)")  # as in 09h05
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_identity = operator.attrgetter("id", "text", "author", "created_at")
-_TIME_FIELDS = {"created_at", "date", "time", "timezone"}
+SURROGATE = re.compile("[\ud800-\udfff]")
 _MOST_OTHERS = 16
 _QUOTED = re.compile(r"""=?['"‘“`]([^\s'"]+)['"’”`]""")
-_QUOTES = frozenset("'\"’”`")
-# What sites leave in place of a post: [removed], or "This comment was deleted by its author."
-_REMOVED = re.compile(
-    r"(?i)(?:\[ ?|(?:this|the) (?:post|comment|message|tweet|review) (?:was|is|has been) )"
-    r"(?:deleted|removed|unavailable|gelöscht|supprimé|eliminado)(?: by [\w ]{1,30})?(?: ?\]|\.?)"
-)
+QUOTES = frozenset("'\"’”`")
 
-# A row's cells by field. Further keys serve its ids: "written" has the fields that needed no guess,
-# where those differ, and "revisions" has the values that each `revise` replaced. "reviewed" has the
-# cells that review.py prefers, and "unrepaired" the text of a row that another program wrote.
+# A row's cells by field. These further keys serve events.py:
+# - "written" has the fields that needed no guess, where those differ from the others.
+# - "revisions" has the values that each `revise` replaced, latest first.
+# - "reviewed" has the cells of the columns that review.py prefers.
+# - "unrepaired" has the text as it stood, in a row that another program wrote.
 Fields = dict[str, Any]
-
-
-def revise(fields: Fields, **values: object) -> None:
-    """Change what a row says, and note what it said, so that a store still recognises the row.
-
-    Any new way to read a row's id, text, author or time must be a further call of this.
-    """
-    if any(fields.get(name) != value for name, value in values.items()):
-        replaced = {name: fields.get(name) for name in values}
-        fields.update(values, revisions=[replaced, *fields.get("revisions", ())])
-
-
-def repair_text(fields: Fields) -> None:
-    """Repair a row that another program wrote. `to_event` then makes its later revisions."""
-    written = fields.setdefault("unrepaired", fields.get("text"))
-    if not isinstance(written, str) or (text := repaired(fields["text"])) == fields["text"]:
-        return
-    if fields.get("written", fields) is None:  # Such a row's first draft is the repaired one.
-        fields["text"] = text
-    else:
-        revise(fields, text=text)
-
-
-def _review(fields: Fields) -> bool:
-    """Take the reviewed columns, and drop markup, quotes and stand-ins. False if no post is left.
-
-    This comes last, since the earlier drafts must stay as the releases read them.
-    """
-    cell, values = fields.pop("unrepaired"), fields.pop("reviewed", None) or {}
-    row, text = fields | values if values else fields, fields.get("text")
-    if type(cell) is not str or "text" in values:
-        text = _plain(row.get("text"))
-    elif "<" in cell and (shown := as_plain_text(cell)) is not None:
-        text = shown or "[removed]"  # It is only an image.
-    is_removed = type(text) is str and len(text) < 80 and _REMOVED.fullmatch(text.strip())
-    # Beside a reply, the title is its thread's.
-    if "title" in row and not optional(row, "reply_to_id") and (title := _title(row["title"])):
-        text, is_removed = _under(title, None if is_removed else text), None
-    if not is_removed and text is not fields.get("text"):
-        values["text"] = text
-    if type(id := row.get("id")) is str and id[-1:] in _QUOTES:
-        values["id"] = unquoted(id)
-    if type(id := row.get("author_id")) is str and id[-1:] in _QUOTES:
-        values["author_id"] = unquoted(id)
-    if type(author := row.get("author")) is str and is_stand_in(author):
-        values["author"] = None
-    if values:
-        revise(fields, **values, is_reviewed=True)
-    return not is_removed
-
-
-def _plain(cell: Any) -> Any:
-    """A cell's text. Chat programs save one that has links or bold type as a list of its parts."""
-    if is_in_parts(cell):
-        return "".join(part if isinstance(part, str) else part["text"] for part in cell)
-    return as_plain_text(cell) or repaired(cell) if isinstance(cell, str) else cell
-
-
-def is_in_parts(cell: object) -> bool:
-    if not isinstance(cell, list) or not any(isinstance(part, dict) for part in cell):
-        return False
-    return all(isinstance(p.get("text") if isinstance(p, dict) else p, str) for p in cell)
-
-
-def _title(cell: object) -> str:
-    title = _plain(cell).strip() if isinstance(cell, str) else ""
-    is_none = title.lower() in BLANKS or title[:3].lower() == "re:" or _REMOVED.fullmatch(title)
-    return "" if is_none or _SURROGATE.search(title) else title
-
-
-def _under(title: str, body: Any) -> Any:
-    """The title and then the body, unless the title only repeats the body's start.
-
-    >>> _under("Late", "Twice now"), _under("Late aga…", "Late again"), _under("Late", None)
-    ('Late\\nTwice now', 'Late again', 'Late')
-    """
-    if body is None or (isinstance(body, str) and body.strip().lower() in BLANKS):
-        return title
-    if not isinstance(body, str) or len(title) + len(body) >= MAX_TEXT_CHARS:
-        return body
-    start, words = " ".join(title.rstrip(".…").split()), " ".join(body.split())
-    return body if words.startswith(start) else f"{title}\n{body.strip()}"
 
 
 def unquoted(id: str) -> str:
@@ -153,34 +62,7 @@ def unquoted(id: str) -> str:
     return found[1] if (found := _QUOTED.fullmatch(id)) else id
 
 
-def to_event(
-    fields: Fields | BadRecordError, dates: Dates, ids: DerivedIds
-) -> Event | BadRecordError | None:
-    """The event that a row stands for, or what is wrong with it. None if its post was removed."""
-    if isinstance(fields, BadRecordError):
-        return fields
-    try:
-        is_deletion = fields.get("action") in DELETING
-        is_post = is_deletion or "unrepaired" not in fields or _review(fields)
-        created_at, is_respelt = _time(fields, dates)
-        if is_deletion:
-            ids.pass_over(deletion := _deletion(fields, created_at))
-            return deletion
-        tweet = _tweet(fields, created_at)
-        if not is_respelt and _is_as_written(fields, tweet):
-            ids.give(tweet, tweet)
-        elif (drafts := _drafts(fields, tweet, dates)) is None:
-            ids.give_anew(tweet)
-        else:
-            ids.give(tweet, _as_written(fields, dates), drafts)
-    except BadRecordError as error:
-        return error
-    except RecursionError:  # in spelling out a value that was only just shallow enough to decode
-        return BadRecordError("is nested too deeply")
-    return tweet if is_post else None  # A removed post still has its place among the rows.
-
-
-def _time(fields: Fields, dates: Dates) -> tuple[datetime | None, bool]:
+def time_of(fields: Fields, dates: Dates) -> tuple[datetime | None, bool]:
     """The row's time, and whether it had to be spelt in another way to be read."""
     time = written = written_time(fields)
     if "time" in fields:
@@ -190,55 +72,7 @@ def _time(fields: Fields, dates: Dates) -> tuple[datetime | None, bool]:
     return dates.read(time) if time else None, time != written
 
 
-def _drafts(fields: Fields, tweet: Tweet, dates: Dates) -> list[Tweet] | None:
-    """The row before each revision, where that had another id, text, author or time.
-
-    None if the row could not be read before its review, so that no release has stored it.
-    """
-    time, drafts = tweet.created_at, [tweet]
-    for replaced in fields.get("revisions", ()):
-        fields = fields | replaced
-        try:
-            if not _TIME_FIELDS.isdisjoint(replaced):
-                with dates.apart("draft") as its:
-                    time = _time(fields, its)[0]
-            draft = _tweet(fields, time)
-            drafts += [draft] if _identity(draft) != _identity(drafts[-1]) else []
-        except MoodwireError:
-            if "is_reviewed" in replaced:
-                return None
-    return drafts[1:]
-
-
-def _is_as_written(fields: Fields, tweet: Tweet) -> bool:
-    """Whether the tweet has just the id, text and author that its cells spell out."""
-    if "written" in fields or "revisions" in fields:
-        return False
-    if tweet.author in BLANKS and not short(fields, "author"):
-        return False
-    if tweet.author_id and tweet.author == tweet.author_id != fields.get("author_id"):
-        return False
-    return tweet.id == str(fields.get("id")) or not tweet.id or bool(tweet.edit_id)
-
-
-def _as_written(fields: Fields, dates: Dates) -> Tweet | None:
-    """The row with no guess and no revision, or None if it cannot be read so."""
-    for replaced in fields.get("revisions", ()):
-        fields = fields | replaced
-    if (cells := fields.get("written", fields)) is None:
-        return None
-    try:
-        time, linked = written_time(cells), linked_id(cells.get("url")) or ""
-        id = _number(cells, "id") or (linked if linked.isdigit() else "")
-        is_blank = str(cells.get("author")).strip().lower() in BLANKS
-        author = (None if is_blank else _author(cells)) or _number(cells, "author_id")
-        with dates.apart("literal") as its:
-            return Tweet(id, _text(cells), author, its.read(time) if time else None)
-    except MoodwireError:
-        return None
-
-
-def _deletion(fields: Fields, created_at: datetime | None) -> Deletion:
+def deletion_of(fields: Fields, created_at: datetime | None) -> Deletion:
     id, of_account = _own_id(fields), fields["action"] == "delete_account"
     if of_account:
         id = _id(fields, "author_id") or id
@@ -248,7 +82,7 @@ def _deletion(fields: Fields, created_at: datetime | None) -> Deletion:
     return (DeleteAccount if of_account or id.startswith("did:") else DeletePost)(id, created_at)
 
 
-def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
+def tweet_of(fields: Fields, created_at: datetime | None) -> Post | Parent:
     """The row as a tweet. For speed, a field that most rows lack is read only if it is there."""
     text, lang = _text(fields), short(fields, "lang") if "lang" in fields else None
     author_id = _id(fields, "author_id") if "author_id" in fields else None
@@ -278,6 +112,15 @@ def _tweet(fields: Fields, created_at: datetime | None) -> Post | Parent:
         with suppress(BadRecordError):
             tweet.edited_at = Dates().read(edited_at)
     return tweet
+
+
+def literal_tweet(cells: Fields, dates: Dates) -> Tweet:
+    """The id, text, author and time just as they are spelt, on which the oldest ids rest."""
+    time, linked = written_time(cells), linked_id(cells.get("url")) or ""
+    id = _number(cells, "id") or (linked if linked.isdigit() else "")
+    is_blank = str(cells.get("author")).strip().lower() in BLANKS
+    author = (None if is_blank else _author(cells)) or _number(cells, "author_id")
+    return Tweet(id, _text(cells), author, dates.read(time) if time else None)
 
 
 def _add_extras(tweet: Tweet, fields: Fields) -> None:
@@ -310,7 +153,7 @@ def _add_quote(tweet: Tweet, fields: Fields) -> None:
 
 def _shown(value: object) -> str:
     """What is kept of words that a post only shows, and its author did not write."""
-    return excerpt(value.strip()) if isinstance(value, str) and not _SURROGATE.search(value) else ""
+    return excerpt(value.strip()) if isinstance(value, str) and not SURROGATE.search(value) else ""
 
 
 def _strings(value: object, most_chars: int) -> tuple[str, ...]:
@@ -318,7 +161,7 @@ def _strings(value: object, most_chars: int) -> tuple[str, ...]:
     if not isinstance(value, list):
         return ()
     texts = (item for item in value[:_MOST_OTHERS] if isinstance(item, str))
-    return tuple(t for t in texts if 0 < len(t) <= most_chars and not _SURROGATE.search(t))
+    return tuple(t for t in texts if 0 < len(t) <= most_chars and not SURROGATE.search(t))
 
 
 def count_in(value: object) -> int | None:
@@ -373,7 +216,7 @@ def _written(fields: Fields, name: str) -> str | None:
         raise BadRecordError(f"the {name} is a JSON {type(value).__name__}, not a string or number")
     written = str(value).strip()
     # SQLite cuts a string at a NUL, so that one id would stand for another.
-    if "\0" in written or (not written.isascii() and _SURROGATE.search(written)):
+    if "\0" in written or (not written.isascii() and SURROGATE.search(written)):
         raise BadRecordError(UNDECODABLE)
     if len(written.encode()) > MAX_KEY_BYTES:
         raise BadRecordError(f"the {name} is longer than {MAX_KEY_BYTES} bytes")
@@ -388,7 +231,7 @@ def _text(fields: Fields) -> str:
         raise BadRecordError("has no text")
     if len(text) > MAX_TEXT_CHARS:
         raise BadRecordError(f"the text has {len(text):,} characters, over {MAX_TEXT_CHARS:,}")
-    if not text.isascii() and _SURROGATE.search(text):
+    if not text.isascii() and SURROGATE.search(text):
         raise BadRecordError(UNDECODABLE)
     return text.replace("\r\n", "\n").strip()
 
@@ -421,7 +264,7 @@ def _pointer(fields: Fields, name: str) -> str | None:
     value = fields.get(name)
     if value is None or (type(value) is str and (not value or _EXACT_ID.fullmatch(value))):
         return value or None
-    if type(value) is str and value[-1] in _QUOTES:
+    if type(value) is str and value[-1] in QUOTES:
         fields = fields | {name: (value := unquoted(value))}
     if (named := _REDDIT_NAME.fullmatch(str(value))) and "_" not in str(fields.get("id")):
         return named[1]

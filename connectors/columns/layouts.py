@@ -196,14 +196,18 @@ class Layouts:
     columns: Columns = field(default_factory=Columns)
     tell: Callable[[str], None] = lambda _: None
     keep_others: bool = False
-    sample_rows: int = SAMPLE_ROWS  # how many rows of a table may be waited for
-    top_lines: int | None = None  # how many lines may be waited for to find the header
+    is_stream: bool = False  # Its next row may be long in coming, so none is waited for.
     known: FIFOCache[tuple[str, tuple[str, ...]], Layout] = field(
         default_factory=lambda: FIFOCache(256)
     )
     has_told: bool = False  # JSON records may each have other keys; only the first's are reported
     sample: Sequence[object] = ()  # records at hand, which are judged with any that has their keys
     peers: Callable[[], Mapping[tuple[str, ...], Rows]] = dict  # See `look_at`.
+
+    @property
+    def sample_rows(self) -> int:
+        """How many rows are read before their columns are judged."""
+        return 1 if self.is_stream else SAMPLE_ROWS
 
     def blank(self) -> "Layouts":
         """The same choices, with nothing judged yet."""

@@ -8,23 +8,26 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
-import msgspec
-
-from moodwire.connectors.files import tables
+from moodwire.connectors.columns.events import Record
+from moodwire.connectors.files.header import (
+    MOST_TITLE_ROWS,
+    SEPARATORS,
+    guess_header,
+    header_in,
+)
 from moodwire.connectors.files.lines import MAX_LINE_CHARS, PIECE_CHARS, GrowingLines, Line, Lines
-from moodwire.connectors.services.recognise import Record, Shapes
+from moodwire.connectors.files.separated import NumberedRow, ends_in_text, separated_rows
+from moodwire.connectors.files.tables import Ending, TableRecords, first_few
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError, MoodwireError
-from moodwire.records import Tweet
 
 MAX_JSON_VALUES = 2_000_000  # in one record; each takes some 70 bytes, however short it is
 _TOO_LARGE = f"longer than {MAX_LINE_CHARS:,} characters, or has over {MAX_JSON_VALUES:,} values"
 _LONGEST_TITLE = 2**17
 _CUT = "?" * (_LONGEST_TITLE + 1)  # stands for a longer line, which no row could hold
-_BLANKS = f" \r\n{tables.SEPARATORS}"
+_BLANKS = f" \r\n{SEPARATORS}"
 _AFTER_A_RECORD = " \t\r\n,"
 JSON_LINE = re.compile(r'\s*\{\s*"')
 _JSON_KEY = re.compile(r'\s*"[^"]*"\s*:')
@@ -37,9 +40,6 @@ DOCUMENT = re.compile(
     re.VERBOSE,
 )
 _BETWEEN_VALUES = re.compile(r"[\s,;\[\]]*")
-
-_SAME_START_CHARS = 20
-_LATEST_S = 1e11  # well short of the year 9999, past which a time cannot be written
 
 
 class Header(NamedTuple):
@@ -76,11 +76,11 @@ class LineRecords:
         source: Lines | GrowingLines,
         shapes: Shapes,
         header: Header | None = None,
-        ending: tables.Ending | None = None,
+        ending: Ending | None = None,
     ) -> None:
         self._source, self._shapes = source, shapes
         self.is_json, self._separator = False, header.separator if header else ""
-        self._table = header and tables.TableRecords(shapes.layouts, True, (), header.cells, ending)
+        self._table = header and TableRecords(shapes.layouts, True, (), header.cells, ending)
         self._ending = ending
         self.held: list[Line] = []  # the last lines, which cannot be read without those to come
 
@@ -91,7 +91,7 @@ class LineRecords:
         return None
 
     @property
-    def ending(self) -> tables.Ending | None:
+    def ending(self) -> Ending | None:
         return self._table.ending if self._table else self._ending
 
     @property
@@ -103,11 +103,11 @@ class LineRecords:
         if not self._table:
             return _json_lines(lines, self._shapes)
         self._source.most_chars, held = PIECE_CHARS, None if is_last else self.held
-        rows = tables.separated_rows(lines, self._separator, self._width, held)
+        rows = separated_rows(lines, self._separator, self._width, held)
         return self._table.records(rows, None if is_last else self._open_rows)
 
-    def _open_rows(self) -> Iterator[tables.NumberedRow]:
-        return tables.separated_rows(iter(self._source.rest), self._separator, self._width)
+    def _open_rows(self) -> Iterator[NumberedRow]:
+        return separated_rows(iter(self._source.rest), self._separator, self._width)
 
     def trial(self, is_wary: bool) -> Iterator[Record]:
         """The records that would come if the file ended here. They will be read again.
@@ -118,9 +118,9 @@ class LineRecords:
         lines = list(its._recognised(iter(self._source.rest), is_last=True))
         if not its._table:
             return _json_lines(lines, self._shapes)
-        if is_wary and tables.ends_in_text(lines, its._separator, its._width):
+        if is_wary and ends_in_text(lines, its._separator, its._width):
             return iter([(lines[0][0], [BadRecordError("a quotation mark is not closed")])])
-        rows = tables.separated_rows(iter(lines), its._separator, its._width)
+        rows = separated_rows(iter(lines), its._separator, its._width)
         return its._table.trial(rows, is_wary)
 
     def _recognised(self, lines: Iterator[Line], is_last: bool) -> Iterator[Line]:
@@ -129,6 +129,7 @@ class LineRecords:
         if self.is_json or self._table:
             return lines
         layouts, header = self._shapes.layouts, None
+        most_titles = 0 if layouts.is_stream and layouts.columns.text_position else MOST_TITLE_ROWS
         top: list[Line] = []
         for number, line in lines:
             if JSON_LINE.match(line):
@@ -138,27 +139,27 @@ class LineRecords:
                 raise MoodwireError("has other lines above its JSON; remove them")
             if line.strip(_BLANKS):
                 top.append((number, _CUT if len(line) > _LONGEST_TITLE else line))
-                header = tables.header_in(line, len(top) - 1, layouts.columns)
-                if header or len(top) >= (layouts.top_lines or tables.MOST_TITLE_ROWS + 1):
+                header = header_in(line, len(top) - 1, layouts.columns)
+                if header or len(top) > most_titles:
                     break
         if not (header or len(top) >= (1 if is_last or layouts.columns.text_position else 2)):
             self.held = top
             return iter(())
-        rest = [] if is_last or len(top) > tables.MOST_TITLE_ROWS else self._source.rest
+        rest = [] if is_last or len(top) > MOST_TITLE_ROWS else self._source.rest
         seen = [line for _, line in top + rest if line.strip(_BLANKS)]
-        separator, at = header or tables.guess_header(seen, layouts.columns)
+        separator, at = header or guess_header(seen, layouts.columns)
         if at and at >= len(top):  # The header itself has no end yet.
             self.held = top
             return iter(())
-        titles = list(tables.separated_rows(iter(top[: at or 0]), separator))
+        titles = list(separated_rows(iter(top[: at or 0]), separator))
         self._separator = separator
-        self._table = tables.TableRecords(layouts, at is not None, titles, ending=self._ending)
+        self._table = TableRecords(layouts, at is not None, titles, ending=self._ending)
         return itertools.chain(top[at or 0 :], lines)
 
 
 def _json_lines(lines: Iterable[Line], shapes: Shapes) -> Iterator[Record]:
     lines = iter(lines)
-    first = tables.first_few(lines, shapes.layouts.sample_rows, lambda line: len(line[1]))
+    first = first_few(lines, shapes.layouts.sample_rows, lambda line: len(line[1]))
     shapes.layouts.look_at(_decoded(line) for _, line in first)
     for number, line in itertools.chain(first, lines):
         if len(line) > MAX_JSON_VALUES and _is_too_large(line):
@@ -179,7 +180,7 @@ def _is_too_large(text: str) -> bool:
 
 def _document(number: int, text: str, rest: IO[str], shapes: Shapes) -> Iterator[Record]:
     values = _values(number, text, rest)
-    first = tables.first_few(values, shapes.layouts.sample_rows, lambda found: found[2])
+    first = first_few(values, shapes.layouts.sample_rows, lambda found: found[2])
     shapes.layouts.look_at(value for _, value, _ in first)
     for number, value, _ in itertools.chain(first, values):
         yield number, [value] if isinstance(value, BadRecordError) else shapes.read_value(value)
@@ -210,36 +211,3 @@ def _values(number: int, text: str, rest: IO[str]) -> Iterator[tuple[int, object
             return
         yield number, value, end - start
         number, at = number + text.count("\n", start, end), end
-
-
-class ArchiveFolder:
-    """What X's account archive keeps beside its tweets: their author, and long posts' texts."""
-
-    def __init__(self, folder: Path) -> None:
-        try:
-            accounts = _entries(folder / "account.js", "account")
-            self._author = [(a["username"].lower(), str(a["accountId"])) for a in accounts]
-            self._notes = {
-                note["createdAt"][:19]: msgspec.convert(note["core"]["text"], str)
-                for note in _entries(folder / "note-tweet.js", "noteTweet")
-            }
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            kind = type(error).__name__  # Its message could quote a post.
-            raise MoodwireError(f"account.js or note-tweet.js is damaged ({kind})") from error
-
-    def complete(self, tweet: Tweet) -> None:
-        """Add the author and the whole text. A long text is matched by its time and its start."""
-        if self._author and not tweet.author:
-            tweet.author, tweet.author_id = self._author[0]
-        for seconds in (0, -1, 1) if self._notes and 0 < tweet.time_s < _LATEST_S else ():
-            time = datetime.fromtimestamp(tweet.time_s + seconds, UTC)
-            note = self._notes.get(f"{time:%Y-%m-%dT%H:%M:%S}")
-            if note and note[:_SAME_START_CHARS] in tweet.text:
-                tweet.text = note
-                return
-
-
-def _entries(path: Path, key: str) -> list[Any]:
-    if not path.is_file():
-        return []
-    return [entry[key] for entry in msgspec.json.decode(path.read_bytes().partition(b"=")[2])]

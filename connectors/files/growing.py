@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import IO
 
 from moodwire.connectors.columns.dates import Dates
+from moodwire.connectors.columns.events import Events, times_in
 from moodwire.connectors.columns.layouts import Layouts
 from moodwire.connectors.files.formats import JSON_LINE, LineRecords
+from moodwire.connectors.files.header import has_own_header, header_in
 from moodwire.connectors.files.lines import PIECE_CHARS, GrowingLines
 from moodwire.connectors.files.mending import (
     TAIL_BYTES,
@@ -22,8 +24,7 @@ from moodwire.connectors.files.mending import (
 )
 from moodwire.connectors.files.order import Row
 from moodwire.connectors.files.reader import Reader, is_saved_whole, shown
-from moodwire.connectors.files.tables import has_own_header, header_in
-from moodwire.connectors.services.recognise import Events, Shapes, times_in
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import MoodwireError
 
 SETTLED_S = 5.0  # A row without an end is read once it has waited for this long.

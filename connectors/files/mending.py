@@ -5,7 +5,6 @@ is emitted provisionally, and is noted. If it has changed when it is next read, 
 edit, or else the post under its old id is deleted.
 """
 
-import hashlib
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from moodwire.connectors.columns.ids import hex_digest
 from moodwire.connectors.files.formats import Header
 from moodwire.connectors.files.order import Row
 from moodwire.connectors.files.reader import is_pipe, is_saved_whole, shown
@@ -27,7 +27,7 @@ Mark = tuple[int, str]  # an offset in a file, and a digest of the bytes just be
 
 
 def digest(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=8).hexdigest()
+    return hex_digest(data, 8)
 
 
 def tail_at(descriptor: int, offset: int) -> bytes:

@@ -15,18 +15,20 @@ from pathlib import Path
 from typing import Any
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
+from moodwire.connectors.columns.events import Events, Record, times_in
 from moodwire.connectors.columns.fields import POINTERS, optional
-from moodwire.connectors.columns.layouts import NO_TIMES, SAMPLE_ROWS, Columns, Layouts
-from moodwire.connectors.files.formats import DOCUMENT, ArchiveFolder, read_records
+from moodwire.connectors.columns.layouts import NO_TIMES, Columns, Layouts
+from moodwire.connectors.files.formats import DOCUMENT, read_records
 from moodwire.connectors.files.lines import GZIP, UTF16, Lines
 from moodwire.connectors.files.order import Row, Sorter, scratch_space
 from moodwire.connectors.files.tables import parquet_rows
 from moodwire.connectors.files.workbook import workbook_records
-from moodwire.connectors.services.recognise import Events, Record, Shapes, times_in
+from moodwire.connectors.services.recognise import Shapes
+from moodwire.connectors.services.x.archive import ArchiveFolder
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit
-from moodwire.records import DERIVED, DeletePost, Tweet
+from moodwire.records import DERIVED, DeletePost, Post, Tweet
 
 _LONGEST = 64  # characters of an id's prefix
 STDIN = "-"
@@ -62,9 +64,15 @@ class Prefixes:
 
 def _add_prefix(post: Tweet | DeletePost, prefix: str) -> None:
     """Put the prefix before each id of a post, except derived ids, which cannot collide."""
+
+    def prefixed(id: str) -> str:
+        return id if id.startswith(DERIVED) else prefix + id
+
     for name in ("id", "edit_id", "quote_of", *POINTERS):
-        if (id := getattr(post, name, None)) and not id.startswith(DERIVED):
-            setattr(post, name, prefix + id)
+        if id := getattr(post, name, None):
+            setattr(post, name, prefixed(id))
+    if isinstance(post, Post):
+        post.other_ids = tuple(map(prefixed, post.other_ids))
 
 
 @dataclass(frozen=True)
@@ -133,19 +141,18 @@ class Reader:
     def stream(self, name: str, emit: Emit) -> None:
         """Emit a pipe's events as they come, until it is closed. An empty pipe is no failure."""
         with _open(name) as pipe:
-            layouts, is_sound = self._layouts(name, sample_rows=1), not pipe.peek(1)
-            layouts.top_lines = 1 if self.columns.text_position else None
+            layouts, is_sound = self._layouts(name, is_stream=True), not pipe.peek(1)
             for row in self._rows(pipe, name, None, layouts):
                 emit(row.event)
                 is_sound = True
         if not is_sound:
             self.ledger.fail(f"{shown(name)}: no post was found in it")
 
-    def _layouts(self, name: str, sample_rows: int = SAMPLE_ROWS) -> Layouts:
+    def _layouts(self, name: str, is_stream: bool = False) -> Layouts:
         def tell(note: str) -> None:
             self.columns.tell(f"{shown(name)}: {note}")
 
-        return Layouts(self.columns, tell, self.other_headings is not None, sample_rows)
+        return Layouts(self.columns, tell, self.other_headings is not None, is_stream)
 
     def whole(self, name: str) -> Iterator[Row]:
         """The rows of a file as it is now, in its own order."""

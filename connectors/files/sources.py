@@ -7,12 +7,15 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from msgspec import UNSET
+
 from moodwire.connectors.files.following import Follower
 from moodwire.connectors.files.mending import Notebook
 from moodwire.connectors.files.reader import STDIN, Reader, check_readable, is_pipe, shown
-from moodwire.connectors.services.together import named, stopped
+from moodwire.connectors.services.together import stopped
 from moodwire.errors import MoodwireError
 from moodwire.ports import Emit, Source
+from moodwire.records import Bookmark, Event, Tweet
 
 _EXPORT = re.compile(
     r"(?i)[^.~].*\.(?:[ct]sv|txt|tab|xlsx?|jsonl?|ndjson|parquet|gz)|tweets?(?:-part\d+)?\.js"
@@ -53,7 +56,7 @@ def given_source(file: str) -> str | None:
 def following(name: str, reader: Reader, emit: Emit, bookmarks: Mapping[str, bytes]) -> None:
     """Emit the events of a file or a folder for ever, or those of a pipe until it ends."""
     ledger = reader.ledger.of(title := shown(name))
-    emit = emit if name == STDIN else named(source_name(name), emit)
+    emit = emit if name == STDIN else _named(source_name(name), emit)
     reader = dataclasses.replace(reader, ledger=ledger)
     ledger.set_state(f"Reading {title}")
     if Path(name).is_dir() or not is_pipe(name):
@@ -117,13 +120,25 @@ def replaying(
     )
 
     def replay(emit: Emit) -> None:
-        emits = {shown(file): named(source_name(title), emit) for file, title in titles.items()}
+        emits = {shown(file): _named(source_name(title), emit) for file, title in titles.items()}
         for row in sorter.drain():
             emits[row.file](row.event)
         for notebook in notebooks.values():
             notebook.save(emit)
 
     return replay
+
+
+def _named(name: str, emit: Emit) -> Emit:
+    """An `emit` that marks each tweet with a file's name, and keeps its row's own source."""
+
+    def emit_named(event: Event | Bookmark) -> None:
+        if isinstance(event, Tweet):
+            event.source = event.source or name
+            event.source_file = UNSET if event.source == name else name
+        emit(event)
+
+    return emit_named
 
 
 def _passing_over(reader: Reader) -> Callable[[str], None]:

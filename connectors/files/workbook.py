@@ -7,10 +7,15 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from moodwire.connectors.columns.events import Record
 from moodwire.connectors.columns.layouts import Layouts
-from moodwire.connectors.files import tables
-from moodwire.connectors.files.tables import NumberedRow
-from moodwire.connectors.services.recognise import Record
+from moodwire.connectors.files.header import (
+    MOST_TITLE_ROWS,
+    header_among,
+    is_header,
+)
+from moodwire.connectors.files.separated import NumberedRow
+from moodwire.connectors.files.tables import TableRecords
 from moodwire.errors import MoodwireError
 
 MAX_UNPACKED_BYTES = 2**30
@@ -28,9 +33,9 @@ def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
     unnamed: list[tuple[list[NumberedRow], Iterator[NumberedRow]]] = []
     for rows in _sheets(file):
         top: list[NumberedRow] = []
-        for row in itertools.islice(rows, tables.MOST_TITLE_ROWS + 1):
+        for row in itertools.islice(rows, MOST_TITLE_ROWS + 1):
             top.append(row)
-            if tables.is_header(row[1], len(top) - 1, layouts.columns):
+            if is_header(row[1], len(top) - 1, layouts.columns):
                 found = True
                 yield from _table(top, len(top) - 1, rows, layouts)
                 break
@@ -43,7 +48,7 @@ def workbook_records(file: IO[bytes], layouts: Layouts) -> Iterator[Record]:
     top, rest = max(unnamed, key=lambda sheet: len(sheet[0]))
     if len(unnamed) > 1:
         layouts.tell("no sheet names its text, so only the first long one is read")
-    at = tables.header_among([cells for _, cells in top], layouts.columns)
+    at = header_among([cells for _, cells in top], layouts.columns)
     yield from _table(top, at, rest, layouts)
 
 
@@ -54,7 +59,7 @@ def _table(
     width = max(len(cells) for _, cells in top) if at is None else len(top[at][1])
     rows = itertools.chain(top[at or 0 :], rest)
     within = ((number, [*cells[:width], *[""] * (width - len(cells))]) for number, cells in rows)
-    return tables.TableRecords(layouts, at is not None, top[: at or 0]).records(within)
+    return TableRecords(layouts, at is not None, top[: at or 0]).records(within)
 
 
 def _check_size(book: zipfile.ZipFile) -> None:

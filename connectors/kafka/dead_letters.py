@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.fields import to_event
+from moodwire.connectors.columns.events import to_event
 from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.services.recognise import Shapes
 from moodwire.errors import BadRecordError

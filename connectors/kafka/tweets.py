@@ -16,7 +16,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 from moodwire import metrics
 from moodwire.clock import CLOCK
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.fields import to_event
+from moodwire.connectors.columns.events import to_event
 from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.kafka.topics import check_partitions, connect, reaching
 from moodwire.connectors.services.recognise import Shapes

@@ -19,7 +19,7 @@ class _Route:
     name: str
     deliver: _Deliver
     public_url: str | None
-    kinds: Collection[str] | None
+    kinds: Collection[str] | None  # Here and below, None stands for all.
     brands: Collection[str] | None  # These and the rules are case-folded.
     rules: Collection[str] | None
 
@@ -40,14 +40,12 @@ def open_routes(settings: Settings) -> list[Route]:
         except MoodwireError as error:
             raise MoodwireError(f"route {name}: {error} (see docs/notices.md)") from None
         brands = {brand.casefold() for brand in route.brands} if route.brands else None
-        kinds = route.kinds or (() if route.report or (route.rules and not brands) else None)
-        rules = {rule.strip().casefold() for rule in route.rules or ()}
-        takes_all = not rules and (kinds is None or "rule" in kinds)
-        routes.append(
-            _Route(
-                name, deliver, settings.public_address, kinds, brands, None if takes_all else rules
-            )
-        )
+        # A route that is set up for a report, or for rules alone, gets no shifts unless it asks.
+        is_special = route.report or (route.rules and not brands)
+        kinds = route.kinds or (() if is_special else None)
+        named = {rule.strip().casefold() for rule in route.rules or ()}
+        rules = None if not named and (kinds is None or "rule" in kinds) else named
+        routes.append(_Route(name, deliver, settings.public_address, kinds, brands, rules))
     return routes
 
 

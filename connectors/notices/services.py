@@ -87,9 +87,9 @@ class AppriseSender:
         if not plugin.verify_certificate:
             raise MoodwireError("certificates are always verified; remove verify= from its url")
         self._is_mail = plugin.service_name == "E-Mail"
-        if self._is_mail and not plugin.targets:
-            raise MoodwireError("its url has no valid recipient; add ?to=name@example.com")
         if self._is_mail:
+            if not plugin.targets:
+                raise MoodwireError("its url has no valid recipient; add ?to=name@example.com")
             plugin.overflow_mode = OverflowMode.UPSTREAM  # Otherwise a report would be cut short.
         self._is_pagerduty = plugin.service_name == "Pager Duty"
         if self._is_pagerduty:
@@ -177,8 +177,8 @@ class AppriseSender:
         return NotifyType.FAILURE if is_grave else NotifyType.WARNING
 
     def _failure(self, exchange: Exchange, log: list[str]) -> MoodwireError:
-        if self._is_mail:
-            return self._mail_failure(log)
+        if self._is_mail and (error := self._mail_refusal(log)):
+            return error
         if (reply := exchange.refusal) is None:
             return UnavailableError(f"cannot reach {self._name}, or it refused the notice")
         status = reply.status_code
@@ -188,7 +188,7 @@ class AppriseSender:
             return self._partial(f"{error} for a recipient", is_final)
         return error
 
-    def _mail_failure(self, log: list[str]) -> MoodwireError:
+    def _mail_refusal(self, log: list[str]) -> MoodwireError | None:
         left_out = [(found[1], found[2]) for found in map(_ONE_REFUSED.match, log) if found]
         faults = [line for line in log if line.startswith("Socket Exception: ")]
         refusals = [_ALL_REFUSED.findall(fault) for fault in faults]
@@ -201,7 +201,7 @@ class AppriseSender:
         for found in filter(None, map(_SMTP_STATUS.match, faults)):
             error = MoodwireError if int(found[1]) in _MAIL_NEVER_ACCEPTED else UnavailableError
             return error(f"{self._name} answered {found[1]}")
-        return UnavailableError(f"cannot reach {self._name}, or it refused the notice")
+        return None
 
     def _partial(self, refused: str, is_final: bool) -> MoodwireError:
         """Some recipients have the notice, so the route works, and must not wait for the rest."""

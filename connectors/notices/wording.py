@@ -92,7 +92,8 @@ def headline(notice: Notice) -> str:
     elif notice.shift:
         said = f"{notice.shift.brand}: {_rise(notice, notice.shift)}{_state(notice, notice.shift)}"
     elif notice.matches:
-        said = f'The watch rule "{notice.matches.rule}" matched {_n(notice.matches.count, "post")}'
+        posts = _counted(notice.matches.count, "post")
+        said = f'The watch rule "{notice.matches.rule}" matched {posts}'
     elif notice.source:
         said = _source(notice, notice.source)
     elif notice.report:
@@ -107,14 +108,14 @@ def details(notice: Notice, links: Links) -> list[Line]:
     shift, about = notice.shift, notice.shift or notice.matches
     quoted = zip(about.examples if about else [], links.examples, strict=True)
     quotes = {example.id: Line(_quote(example), _titled(post)) for example, post in quoted}
-    lines = []
+    lines, spreading = [], shift and _spreading_post(shift)
     if shift and shift.summary and shift.examples:
         lead = shift.examples[0]  # The summary ends with its words.
         summary = f"{clipped(shift.summary, _HEADLINE_CHARS)} {_byline(lead)}"
         lines.append(Line(summary, quotes.pop(lead.id).links))
-    if shift and (spreading := _spreading_post(shift)) and spreading.id in quotes:
+    if spreading and spreading.id in quotes:
         lines.append(quotes.pop(spreading.id))
-    if shift and shift.themes and not _spreading_post(shift):
+    if shift and shift.themes and not spreading:
         lines.append(Line(f"Themes: {', '.join(map(_theme, shift.themes))}"))
     lines += map(Line, _facts(notice))
     if links.page:
@@ -123,7 +124,7 @@ def details(notice: Notice, links: Links) -> list[Line]:
         return lines
     if shift and (risen := _risen(shift)):
         lines.append(Line(f"What rose: {', '.join(risen)}"))
-    most_copied = None if shift and _spreading_post(shift) else links.most_copied
+    most_copied = None if spreading else links.most_copied
     for title, post in (("The earliest post:", links.earliest), ("The most copied:", most_copied)):
         if post and _titled(post):
             lines.append(Line(title, _titled(post)))
@@ -165,14 +166,16 @@ def as_html(lines: Sequence[Line]) -> str:
 
 
 def _rise(notice: Notice, shift: Shift) -> str:
-    authors = f", with {_n(shift.authors, 'author')}" if shift.authors else ""
+    authors = f", with {_counted(shift.authors, 'author')}" if shift.authors else ""
     if post := _spreading_post(shift):
         mood = f"{post.label} " if post.label else ""
-        return f"one {mood}post is spreading, with {_n(post.copies, 'copy', 'copies')}"
+        return f"one {mood}post is spreading, with {_counted(post.copies, 'copy', 'copies')}"
     if shift.kind == "spreading":
         return f"one post is spreading{authors}"
     level = shift.current if notice.event == "detected" or shift.latest is None else shift.latest
-    before, now, unit = _levels(shift, max(level, shift.current * (notice.event == "worsened")))
+    if notice.event == "worsened":
+        level = max(level, shift.current)
+    before, now, unit = _levels(shift, level)
     if shift.kind in LABELS and shift.multiple and shift.multiple >= _LEAST_MULTIPLE:
         unit += f", at {shift.multiple:,.0f} times the usual volume"
     if notice.event == "updated":
@@ -252,9 +255,9 @@ def _shift_facts(notice: Notice, shift: Shift) -> Iterator[str]:
         what = "Peak" if peak else "Level"
         yield f"{what}: {level}{unit or ' ' + shift.kind}, against {usual} before."
     if shift.ended_at and shift.posts:
-        yield f"Total: {_n(shift.posts, 'post')}."
+        yield f"Total: {_counted(shift.posts, 'post')}."
     elif shift.reach:
-        yield f"{_n(shift.reach, f'{mood}post')}, with reposts and copies."
+        yield f"{_counted(shift.reach, f'{mood}post')}, with reposts and copies."
 
 
 def _levels(shift: Shift, level: float) -> tuple[str, str, str]:
@@ -272,7 +275,7 @@ def _spreading_post(shift: Shift) -> Example | None:
 
 
 def _theme(theme: Theme) -> str:
-    return f"{clipped(theme.name, _NAME_CHARS)} ({_n(theme.count, 'post')})"
+    return f"{clipped(theme.name, _NAME_CHARS)} ({_counted(theme.count, 'post')})"
 
 
 def _risen(shift: Shift) -> list[str]:
@@ -311,8 +314,8 @@ def _duration(seconds: float) -> str:
     hours, minutes = divmod(max(1, round(seconds / 60)), 60)
     days, hours = divmod(hours, 24)
     parts = [(days, "day"), (hours, "hour"), (0 if days else minutes, "minute")]
-    return " ".join(_n(count, unit) for count, unit in parts if count)
+    return " ".join(_counted(count, unit) for count, unit in parts if count)
 
 
-def _n(count: int, one: str, many: str = "") -> str:
+def _counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -10,7 +10,8 @@ from typing import Any
 from moodwire import damage
 from moodwire.clock import CLOCK, Clock
 from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.services.recognise import Events, Shapes
+from moodwire.connectors.columns.events import Events
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.connectors.services.web import DroppedError, Network, Sleep, open_session
 from moodwire.ports import Emit, SourceContext
 

@@ -1,26 +1,16 @@
 """Tells which service wrote a JSON record, and finds the posts inside one that only wraps them."""
 
-import copy
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import msgspec
 
-from moodwire.connectors.columns.dates import Dates
-from moodwire.connectors.columns.fields import (
-    DELETING,
-    UNDECODABLE,
-    Fields,
-    is_in_parts,
-    repair_text,
-    to_event,
-    written_time,
-)
-from moodwire.connectors.columns.ids import DerivedIds
+from moodwire.connectors.columns.events import Contents, is_in_parts, repair_text
+from moodwire.connectors.columns.fields import DELETING, UNDECODABLE, Fields
 from moodwire.connectors.columns.layouts import (
     SAMPLE_ROWS,
     Json,
@@ -35,8 +25,6 @@ from moodwire.connectors.services.bluesky.format import Jetstream
 from moodwire.connectors.services.mastodon import format as mastodon
 from moodwire.connectors.services.x import format as x
 from moodwire.errors import BadRecordError, MoodwireError
-from moodwire.ledger import Ledger
-from moodwire.records import Event, Parent, Post, Tweet
 
 _NOTICES = {"limit", "status_withheld", "user_withheld", "scrub_geo", "warning", "disconnect"}
 _PAGE_KEYS = {"errors", "meta", "includes", "__twarc"}
@@ -51,9 +39,6 @@ _NESTING, _DEEPEST = {dict, list}, 30
 NO_TEXT = "has no text"
 
 T = TypeVar("T")
-# What a record holds, post by post. A notice, or an event that is no post, holds nothing.
-Contents = list[Fields | BadRecordError]
-Record = tuple[int, Contents]  # with the line or row where it starts
 
 
 @dataclass
@@ -275,49 +260,3 @@ def _guarded(read: Callable[..., T], *arguments: object) -> T | Contents:
         return [BadRecordError(f"looks like X's or Bluesky's, but lacks {str(error)[:40]}")]
     except (TypeError, AttributeError, ValueError):
         return [BadRecordError("looks like X's or Bluesky's, but a part has the wrong type")]
-
-
-def times_in(records: Iterable[Contents]) -> Iterator[str]:
-    """The times as they are written, from which `Dates` learns the order of day and month."""
-    for fields in itertools.chain.from_iterable(records):
-        with suppress(BadRecordError):
-            if isinstance(fields, dict):
-                readings = fields, fields | fields.get("reviewed", {})
-                yield from filter(None, map(written_time, readings))
-
-
-class Events:
-    """Turns the records of one source into events, and counts those that give none."""
-
-    def __init__(self, ledger: Ledger, dates: Dates, is_stream: bool = True) -> None:
-        self._ledger, self._dates, self._ids = ledger, dates, DerivedIds(is_stream)
-        self._set_aside: Callable[[str, str], None] = ledger.set_aside
-
-    @contextmanager
-    def trial(self, refuse: Callable[[str, str], None]) -> Iterator["Events"]:
-        """The same for records that will be read again, and so must not be counted yet."""
-        its = copy.copy(self)
-        its._ledger, its._set_aside = Ledger(lambda _: None), refuse
-        with self._ids.trial():
-            yield its
-
-    def of(self, contents: Contents, place: str) -> Iterator[tuple[Event, Fields]]:
-        if not contents:
-            self._ledger.counts["not posts"] += 1
-        deleted_id = None  # A record that names both a post and an account counts once.
-        for fields in contents:
-            event = to_event(fields, self._dates, self._ids)
-            if event is None:
-                self._ledger.counts["not posts"] += 1
-                continue
-            if isinstance(event, BadRecordError):
-                self._set_aside(place, str(event))
-                continue
-            if not isinstance(event, Tweet) and event.id != deleted_id:
-                self._ledger.counts["deletions"] += 1
-                deleted_id = event.id
-            yield event, cast(Fields, fields)
-
-    def tweets_of(self, records: Iterable[Contents], place: str) -> list[Post | Parent]:
-        events = (event for contents in records for event, _ in self.of(contents, place))
-        return [event for event in events if isinstance(event, Post | Parent)]

@@ -3,24 +3,10 @@
 import threading
 from collections.abc import Mapping
 
-from msgspec import UNSET
-
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.ports import Emit, Source
-from moodwire.records import Bookmark, Event, Tweet
-
-
-def named(name: str, emit: Emit) -> Emit:
-    """An `emit` that marks each tweet with a file's name, and keeps its row's own source."""
-
-    def emit_named(event: Event | Bookmark) -> None:
-        if isinstance(event, Tweet):
-            event.source = event.source or name
-            event.source_file = UNSET if event.source == name else name
-        emit(event)
-
-    return emit_named
+from moodwire.records import Bookmark, Event
 
 
 def together(sources: Mapping[str, Source], ledger: Ledger, emit: Emit) -> None:

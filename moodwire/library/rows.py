@@ -13,10 +13,11 @@ from msgspec import Struct
 from narwhals.dependencies import is_into_dataframe
 
 from moodwire.connectors.columns.dates import DateOrder, Dates
-from moodwire.connectors.columns.fields import DELETING, repair_text, to_event
+from moodwire.connectors.columns.events import Contents, repair_text, times_in, to_event
+from moodwire.connectors.columns.fields import DELETING
 from moodwire.connectors.columns.ids import DerivedIds
 from moodwire.connectors.columns.layouts import Columns, Layouts
-from moodwire.connectors.services.recognise import NO_TEXT, Contents, Shapes, times_in
+from moodwire.connectors.services.recognise import NO_TEXT, Shapes
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.library import frames
 from moodwire.periods import zone_named

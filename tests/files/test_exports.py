@@ -360,3 +360,8 @@ def test_a_prefix_keeps_apart_files_that_number_their_rows(ledger):
     tweets = read(ledger, first, second, prefixes=Prefixes.parse(["1.txt=b-"]))
     assert [t.id for t in tweets if isinstance(t, Post)] == ["1", "2", "b-1"]
     assert [t.text for t in read(ledger, first, second) if isinstance(t, Post)] == ["a"]
+
+
+def test_a_prefix_also_goes_before_the_id_under_which_a_release_stored_the_row(ledger):
+    (post,) = read(ledger, "id,text\n`17`,Late\n", prefixes=Prefixes.parse(["b-"]))
+    assert post.ids == ["b-17", "b-`17`"]

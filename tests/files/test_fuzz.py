@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.files.reader import Reader
-from moodwire.connectors.files.tables import separated_rows
+from moodwire.connectors.files.separated import separated_rows
 from moodwire.errors import BadRecordError, MoodwireError
 from moodwire.ledger import Ledger
 from moodwire.records import Deletion, Post

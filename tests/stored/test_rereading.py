@@ -30,7 +30,7 @@ def restore(name):
 
 def read_as_released(monkeypatch):
     """Read rows by their first columns, with their markup and stand-ins, as release 0.2 did."""
-    monkeypatch.setattr("moodwire.connectors.columns.fields._review", lambda fields: True)
+    monkeypatch.setattr("moodwire.connectors.columns.events._review", lambda fields: True)
 
 
 def posts_in(ledger, *folders):

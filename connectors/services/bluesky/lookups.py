@@ -10,9 +10,10 @@ from cachetools import FIFOCache, TTLCache
 
 from moodwire.clock import Clock
 from moodwire.connectors.columns.dates import Dates
+from moodwire.connectors.columns.events import Events
 from moodwire.connectors.services.bluesky import POST_ID
 from moodwire.connectors.services.bluesky.api import Xrpc
-from moodwire.connectors.services.recognise import Events, Shapes
+from moodwire.connectors.services.recognise import Shapes
 from moodwire.connectors.services.web import DroppedError, Sleep
 from moodwire.ledger import Ledger
 from moodwire.periods import HOUR_S
