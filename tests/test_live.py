@@ -17,7 +17,7 @@ from moodwire.clock import Clock
 from moodwire.connectors.notices.routes import open_routes
 from moodwire.connectors.services.bluesky import stream as bluesky
 from moodwire.connectors.services.bookmarks import BookmarkFolder
-from moodwire.connectors.services.web import Network, open_session
+from moodwire.connectors.services.web import Transport, open_session
 from moodwire.connectors.services.x import api as x_gaps
 from moodwire.connectors.services.x import stream as x
 from moodwire.connectors.services.x.compliance import ComplianceCheck
@@ -246,8 +246,8 @@ def waits_of(source, service, clock=None):
 
     async def main():
         async with open_session() as session:
-            network = Network(session, clock or Clock(service.now, service.now), sleep)
-            await source(network).stay_connected()
+            transport = Transport(session, clock or Clock(service.now, service.now), sleep)
+            await source(transport).stay_connected()
 
     with pytest.raises(DoneError):
         asyncio.run(main())

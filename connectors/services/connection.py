@@ -12,7 +12,7 @@ from moodwire.clock import CLOCK, Clock
 from moodwire.connectors.columns.dates import Dates
 from moodwire.connectors.columns.events import Events
 from moodwire.connectors.services.recognise import Shapes
-from moodwire.connectors.services.web import DroppedError, Network, Sleep, open_session
+from moodwire.connectors.services.web import DroppedError, Sleep, Transport, open_session
 from moodwire.ports import Emit, SourceContext
 
 Job = Coroutine[Any, Any, None]
@@ -23,9 +23,9 @@ class LiveClient(ABC):
 
     name: str
 
-    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
+    def __init__(self, context: SourceContext, emit: Emit, transport: Transport) -> None:
         self._brands, self._ledger, self._emit = context.brands, context.ledger, emit
-        self._session, self._clock, self._sleep = network
+        self._session, self._clock, self._sleep = transport
         self._shapes, self._events = Shapes(), Events(context.ledger, Dates())
 
     @classmethod
@@ -36,10 +36,10 @@ class LiveClient(ABC):
     async def work(cls, context: SourceContext, emit: Emit, clock: Clock, sleep: Sleep) -> None:
         """Make a client and keep it connected. If its bookmarks are damaged, it starts from now."""
         async with open_session() as session:
-            client, network = None, Network(session, clock, sleep)
+            client, transport = None, Transport(session, clock, sleep)
             with damage.skipping(f"the place in {cls.name}'s stream", "it goes on from now"):
-                client = cls(context, emit, network)
-            client = client or cls(replace(context, bookmarks={}), emit, network)
+                client = cls(context, emit, transport)
+            client = client or cls(replace(context, bookmarks={}), emit, transport)
             tasks = list(map(asyncio.create_task, [client.stay_connected(), *client.beside()]))
             try:
                 await asyncio.gather(*tasks)

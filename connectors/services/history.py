@@ -13,7 +13,7 @@ import msgspec
 
 from moodwire import damage
 from moodwire.connectors.retries import backoff_s
-from moodwire.connectors.services.web import DroppedError, Network
+from moodwire.connectors.services.web import DroppedError, Transport
 from moodwire.errors import MoodwireError
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, Event, Post, Tweet
@@ -67,12 +67,12 @@ class HistoryFetcher:
         source: str,
         context: SourceContext,
         emit: Emit,
-        network: Network,
+        transport: Transport,
         terms: Callable[[], Collection[str]],
         bookmark: str = "",
     ) -> None:
         self._source, self._emit, self._terms = source, emit, terms
-        self._clock, self._sleep = network.clock, network.sleep
+        self._clock, self._sleep = transport.clock, transport.sleep
         self._ledger, self._since_s = context.ledger, context.since_s or 0.0
         self._name = context.shown_as or source.split()[0]
         self._bookmark = bookmark or source.replace(" ", "-")

@@ -27,7 +27,7 @@ _CONNECT_S, _REFUSAL_BYTES = 30, 2000
 _ENDS = {aiohttp.WSMsgType[name] for name in ("CLOSE", "CLOSING", "CLOSED", "ERROR")}
 
 
-class Network(NamedTuple):
+class Transport(NamedTuple):
     """What a client makes its requests with, and how it tells the time and waits between them."""
 
     session: aiohttp.ClientSession

@@ -10,7 +10,7 @@ import msgspec
 from yarl import URL
 
 from moodwire.connectors.retries import retry_after_s
-from moodwire.connectors.services.web import DroppedError, Network, Response, fetch
+from moodwire.connectors.services.web import DroppedError, Response, Transport, fetch
 from moodwire.errors import MoodwireError
 from moodwire.settings import Settings
 
@@ -33,9 +33,9 @@ def may_ask(settings: Settings, address: str) -> bool:
 class Xrpc:
     """Calls one server's methods. Once that asks for a pause, no request is sent before its end."""
 
-    def __init__(self, url: object, network: Network, most_s: float) -> None:
+    def __init__(self, url: object, transport: Transport, most_s: float) -> None:
         self._url = str(url)
-        self._session, self._clock, self._sleep = network
+        self._session, self._clock, self._sleep = transport
         self._timeout, self._turns = aiohttp.ClientTimeout(most_s), asyncio.Semaphore(_AT_ONCE)
         self._sent_s: deque[float] = deque([-_WINDOW_S] * _MOST_REQUESTS, _MOST_REQUESTS)
         self._paused_until_s = 0.0
@@ -94,8 +94,8 @@ class _Tokens(msgspec.Struct, rename="camel"):
 class LoggedIn(Xrpc):
     """Logs in at the first request, and then renews that session. The tokens are never stored."""
 
-    def __init__(self, settings: Settings, network: Network) -> None:
-        super().__init__(settings.bluesky_login_url, network, most_s=60)
+    def __init__(self, settings: Settings, transport: Transport) -> None:
+        super().__init__(settings.bluesky_login_url, transport, most_s=60)
         handle, password = settings.bluesky_handle or "", settings.bluesky_password
         self._login = {
             "identifier": handle.strip().removeprefix("@"),

@@ -19,7 +19,7 @@ from moodwire.connectors.services.bluesky.lookups import Lookups, NamedAccounts
 from moodwire.connectors.services.bluesky.search import PostSearch, terms_of
 from moodwire.connectors.services.connection import Job, LiveClient
 from moodwire.connectors.services.history import HistoryFetcher, needed_by
-from moodwire.connectors.services.web import DroppedError, Network, texts_of, websocket
+from moodwire.connectors.services.web import DroppedError, Transport, texts_of, websocket
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
@@ -59,15 +59,15 @@ class _Frame(msgspec.Struct):
 class Bluesky(LiveClient):
     name = "bluesky"
 
-    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
-        super().__init__(context, emit, network)
-        settings, clock = context.settings, network.clock
+    def __init__(self, context: SourceContext, emit: Emit, transport: Transport) -> None:
+        super().__init__(context, emit, transport)
+        settings, clock = context.settings, transport.clock
         self._urls = deque(map(str, settings.bluesky_url))  # the first is in use
         self._refusing: set[str] = set()
         self._fell_silent = False
-        self._context, self._network = context, network
+        self._context, self._transport = context, transport
         self._started_us = round(1e6 * clock.latest_s())
-        api = Xrpc(settings.bluesky_api_url, network, _LOOK_UP_S)
+        api = Xrpc(settings.bluesky_api_url, transport, _LOOK_UP_S)
         self._named = NamedAccounts(api, context, self._shapes.jetstream.looked_up, clock)
         self._engagement = Engagement(context, clock)
         may_look_up = may_ask(settings, "bluesky_api_url")
@@ -112,8 +112,8 @@ class Bluesky(LiveClient):
         def terms() -> set[str]:
             return terms_of(self._brands())
 
-        self._history = HistoryFetcher(HISTORY, context, self._emit, self._network, terms)
-        api = LoggedIn(settings, self._network)
+        self._history = HistoryFetcher(HISTORY, context, self._emit, self._transport, terms)
+        api = LoggedIn(settings, self._transport)
         await self._history.run(PostSearch(api, context, self._clock, self._follow_past).page)
 
     def _follow_past(self, post: Post) -> None:

@@ -16,7 +16,7 @@ from moodwire.connectors.retries import backoff_s
 from moodwire.connectors.services.connection import LiveClient
 from moodwire.connectors.services.feeds import items
 from moodwire.connectors.services.feeds.address import Secrets, host_of
-from moodwire.connectors.services.web import DroppedError, Network, Response, fetch
+from moodwire.connectors.services.web import DroppedError, Response, Transport, fetch
 from moodwire.errors import MoodwireError
 from moodwire.periods import HOUR_S
 from moodwire.ports import Emit, SourceContext
@@ -44,8 +44,8 @@ class _FeedPlace(msgspec.Struct):
 class FeedPoller(LiveClient):
     name = "feed"
 
-    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
-        super().__init__(context, emit, network)
+    def __init__(self, context: SourceContext, emit: Emit, transport: Transport) -> None:
+        super().__init__(context, emit, transport)
         self.name, self._once = context.shown_as or self.name, context.once
         self._address = address = context.name.partition("#")[0].strip()
         try:  # A signed address holds only as it is spelt.

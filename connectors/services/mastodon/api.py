@@ -9,7 +9,7 @@ from msgspec import Struct
 from yarl import URL
 
 from moodwire.connectors.retries import retry_after_s
-from moodwire.connectors.services.web import DroppedError, Network, Response, fetch
+from moodwire.connectors.services.web import DroppedError, Response, Transport, fetch
 from moodwire.errors import MoodwireError
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class _Found(Struct):
 class MastodonApi:
     url: URL
     token: str = field(repr=False)
-    network: Network
+    transport: Transport
     _configuration: _Configuration = field(default_factory=_Configuration)
 
     @property
@@ -144,13 +144,13 @@ class MastodonApi:
         left = reply.headers.get("x-ratelimit-remaining", "")
         if left.isdecimal() and len(left) < 9 and int(left) <= _SPARE_REQUESTS:
             times = {name: reply.headers.get(name, "") for name in ("date", "x-ratelimit-reset")}
-            await self.network.sleep(retry_after_s(times | {"x-ratelimit-remaining": "0"}))
+            await self.transport.sleep(retry_after_s(times | {"x-ratelimit-remaining": "0"}))
         return reply.json(type)
 
     async def _ask(self, path: str, query: Any, what: str) -> Response:
         url = self.url.with_path(path, encoded=True)
         try:
-            return await fetch(self.network.session, url, params=query, headers=self.login)
+            return await fetch(self.transport.session, url, params=query, headers=self.login)
         except DroppedError as error:
             if not (error.is_final and error.status and error.status >= 400):
                 raise

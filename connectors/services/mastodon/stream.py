@@ -32,7 +32,7 @@ from moodwire.connectors.services.mastodon.api import (
 )
 from moodwire.connectors.services.mastodon.format import file_id, global_id, quoted_by, status
 from moodwire.connectors.services.together import together
-from moodwire.connectors.services.web import DroppedError, Network, texts_of, websocket
+from moodwire.connectors.services.web import DroppedError, Transport, texts_of, websocket
 from moodwire.errors import MoodwireError
 from moodwire.ports import Emit, SourceContext
 from moodwire.records import Bookmark, DeletePost, Event, Post
@@ -86,12 +86,12 @@ class Mastodon(LiveClient):
 
     name = SERVICE.name
 
-    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
-        super().__init__(context, emit, network)
+    def __init__(self, context: SourceContext, emit: Emit, transport: Transport) -> None:
+        super().__init__(context, emit, transport)
         self.name, settings = context.shown_as or self.name, context.settings
         index = list(map(str, settings.mastodon_url)).index(context.name)
         token = settings.mastodon_token[index].get_secret_value() if settings.mastodon_token else ""
-        self._server = MastodonApi(URL(context.name).origin(), token, network)
+        self._server = MastodonApi(URL(context.name).origin(), token, transport)
         # A file names no server. Were its numbers taken for those of several, these would collide.
         self._has_files_numbers = index == 0
         self._bookmark = "mastodon-" + re.sub(r"\W", "_", self._server.host)
@@ -99,8 +99,8 @@ class Mastodon(LiveClient):
         self._place = msgspec.json.decode(saved, type=_ServerPlace)
         self._history = None
         if context.since_s is not None:
-            place = f"{self._bookmark}-history"
-            self._history = HistoryFetcher(HISTORY, context, emit, network, self._timelines, place)
+            mark = f"{self._bookmark}-history"
+            self._history = HistoryFetcher(HISTORY, context, emit, transport, self._timelines, mark)
         # A post comes once for each timeline that has it. This holds when each was last edited.
         self._versions: FIFOCache[str, object] = FIFOCache(FOLLOWED_POSTS)
         self._socket: aiohttp.ClientWebSocketResponse | None = None

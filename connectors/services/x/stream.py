@@ -14,7 +14,7 @@ from moodwire.connectors.files.lines import MAX_LINE_CHARS
 from moodwire.connectors.retries import backoff_s
 from moodwire.connectors.services.connection import Job, LiveClient
 from moodwire.connectors.services.history import HistoryFetcher, Page, Span
-from moodwire.connectors.services.web import DroppedError, Network
+from moodwire.connectors.services.web import DroppedError, Transport
 from moodwire.connectors.services.x import HISTORY, SEARCHED
 from moodwire.connectors.services.x.api import (
     FIELDS,
@@ -86,12 +86,12 @@ class _StreamLine(msgspec.Struct):
 class FilteredStream(LiveClient):
     name = "x"
 
-    def __init__(self, context: SourceContext, emit: Emit, network: Network) -> None:
-        super().__init__(context, emit, network)
+    def __init__(self, context: SourceContext, emit: Emit, transport: Transport) -> None:
+        super().__init__(context, emit, transport)
         settings, bookmarks = context.settings, context.bookmarks
         self._settings, self._tag = settings, f"moodwire:{settings.prefix}:"
-        self._api, counted = XApi(settings, network.session), bookmarks.get(_CAP_BOOKMARK, b"")
-        self._cap = DailyCap(settings.x_daily_posts, counted, network.clock.now_s)
+        self._api, counted = XApi(settings, transport.session), bookmarks.get(_CAP_BOOKMARK, b"")
+        self._cap = DailyCap(settings.x_daily_posts, counted, transport.clock.now_s)
         self._notify, self._told_capped_until_s = context.notify, 0.0
         self._heard_s = int(bookmarks.get(self.name) or 0)  # every post up to here was emitted
         self._asked_for = self._brands().queries
@@ -104,7 +104,7 @@ class FilteredStream(LiveClient):
         self._since_s, self._history, self._streamed = context.since_s, None, list[str]()
         if context.since_s is not None:
             searchable = replace(context, since_s=max(context.since_s, self._searchable_s))
-            self._history = HistoryFetcher(HISTORY, searchable, emit, network, self._terms)
+            self._history = HistoryFetcher(HISTORY, searchable, emit, transport, self._terms)
 
     def beside(self) -> list[Job]:
         if not self._history or self._since_s is None:
