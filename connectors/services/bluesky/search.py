@@ -90,7 +90,8 @@ class PostSearch:
         posts = sorted((p for p in new.values() if p.id not in self._seen), key=lambda p: p.time_s)
         quoted = {post.quote_of for post in posts} - new.keys()
         context = [t for t in (*tweets, *replies) if t.id in quoted and not isinstance(t, Post)]
-        events: list[Event] = await self._lookups.complete([*context, *posts])
+        found: list[Event] = [*context, *posts]
+        events = await self._lookups.complete(found)
         for post in posts:
             self._seen[post.id] = None
             self._follow(post)
