@@ -26,12 +26,15 @@ _OFFER = re.compile(
     rb"|(?:promo|discount|coupon|referral|use|using|with)(?: my| our)? code|\d+%? off"
     rb"|(?:buy|shop|order|book|apply|download|join|subscribe|register) (?:now|today|here|yours)"
     rb"|click (?:here|the link)|free (?:shipping|delivery|trial|gift)|(?:get|win) (?:a |your )?free"
-    rb"|get yours|limited time|link in (?:my )?bio)\b"
+    rb"|get yours|limited time|link in (?:my )?bio"
+    rb"|gewinnspiel|verlosung|verlosen|(?:rabatt|gutschein)code|sortei?o|sorteamos|jeu concours"
+    rb"|tente[rz] de gagner|code promo|(?:\d+%|cupom) (?:rabatt|de descuento|de desconto))\b"
 )
 # Every match of `_OFFER` has one of these words, which are quicker to look for.
 _OFFER_WORDS = frozenset(
     b"""giveaway sweepstakes win enter code off buy shop order book apply download join subscribe
-    register click free yours limited bio""".split()
+    register click free yours limited bio gewinnspiel verlosung verlosen rabattcode gutscheincode
+    rabatt sorteo sorteio sorteamos descuento desconto concours gagner""".split()
 )
 _CALLS_TO_ACTION = frozenset(
     b"""buy check claim discover download earn enter follow grab join order save shop sign

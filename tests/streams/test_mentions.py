@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.records import Change, InContext, Post, Scores, Snapshot, TargetAdjustment, Verdict
 from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.pipeline.adverts import offer_in
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.windows import ROUTES, ContextBuilder, batches_of
 from tests.support import at
@@ -170,6 +171,20 @@ def copies(text, authors=6, **more):
 def test_an_advertisement_is_left_out_from_its_third_copy(text, authors, is_advert):
     excluded = [result.mentions[0].excluded for result in copies(text, authors)]
     assert excluded == [None] * 2 + ["advertisement" if is_advert else None] * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "is_offer"),
+    [
+        ("Großes Gewinnspiel: ein Wasserkocher von Acme für dich", True),
+        ("Solo hoy, 20% de descuento en los hervidores de Acme", True),
+        ("Sorteio! Concorra a uma chaleira da Acme", True),
+        ("Jeu-concours : une bouilloire Acme pour vous", True),
+        ("Acme gibt seinen Händlern keinen Rabatt mehr", False),
+    ],
+)
+def test_offers_are_known_in_each_language_that_is_scored(text, is_offer):
+    assert bool(offer_in(Post("1", text))) == is_offer
 
 
 def test_an_advertisement_counts_if_asked_or_corrected_to_negative():
