@@ -149,7 +149,7 @@ class Follower:
         now_s, notes = time.monotonic(), self._notes[path]
         if is_successor:
             self._notes[path] = notes = structs.replace(
-                notes, start=None, is_joining=False, provisional=Provisional()
+                notes, top=None, start=None, is_joining=False, provisional=Provisional()
             )
         if is_successor or (not self._listing and not self._is_first):
             self._ledger.tell(f"Reading {shown(path)} from its start, as it was replaced or cut")

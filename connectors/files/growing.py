@@ -1,6 +1,8 @@
 """Reads a file that grows, a part at a time, also after it has been copied and truncated."""
 
+import itertools
 import os
+import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -30,6 +32,7 @@ from moodwire.errors import MoodwireError
 SETTLED_S = 5.0  # A row without an end is read once it has waited for this long.
 _SAVED_S = 60.0  # A file that never grew, and is this old, has no writer that could finish a row.
 _TOP_BYTES = 2**16
+_NUMBERED = re.compile(r"[._-][\d._-]+")  # what a rotation adds to a name
 
 
 class _FileReading:
@@ -93,6 +96,7 @@ class GrowingFile:
         self._is_new = True  # It is not yet known how the file starts.
         self._is_glimpsed = False  # It has bytes, but too few to tell that.
         self._was_copied = False
+        self._earlier_top = notes.top  # of the file that had this name in the last run
         self._open_line: int | None = None
         self._open_since_s = 0.0
         self._tried: tuple[Mark, bool] | None = None
@@ -112,9 +116,19 @@ class GrowingFile:
     def _mark(self) -> Mark:
         return self._offset, digest(self._tail)
 
+    @property
+    def _has_rows(self) -> bool:
+        """Whether the tail tells this file from others of its kind, as a header alone does not."""
+        return self._tail.count(b"\n") > 1 or b"}\n" in self._tail
+
     def is_in(self, descriptor: int) -> bool:
         """Whether this file holds what we have read."""
         return os.pread(descriptor, len(self._tail), self._offset - len(self._tail)) == self._tail
+
+    def _is_same(self, descriptor: int) -> bool:
+        """The same, or at first whether it is the file that the last run was reading."""
+        top = None if self._offset else self._earlier_top
+        return has_mark(descriptor, top) if top else self.is_in(descriptor)
 
     def rewind(self) -> None:
         """Forget all but the notes. The next `read` starts from the top."""
@@ -140,6 +154,9 @@ class GrowingFile:
             if self._is_cut:
                 yield from self._start_again(copy)
             yield from self._read_open(still_s)
+        is_short = not self.notes.top or self.notes.top[0] < TAIL_BYTES
+        if is_short and not self._is_new and self._has_rows:
+            self.notes.top = self._mark
         self._modified_ns = os.fstat(descriptor).st_mtime_ns
 
     @contextmanager
@@ -177,7 +194,7 @@ class GrowingFile:
 
     def _advance(self, is_settled: bool) -> Iterator[Row]:
         if self._is_new:
-            self._is_cut = not self.is_in(self._descriptor)
+            self._is_cut = not self._is_same(self._descriptor)
             if self._is_cut or not (yield from self._begin(is_settled)):
                 return
         if self.notes.is_joining:
@@ -241,6 +258,7 @@ class GrowingFile:
                 self._reading.provisional = notes.provisional
         self._seek(start)
         self._is_new = self._is_glimpsed = False
+        self._earlier_top = None
         return True
 
     def _goes_on(self, lines: list[str], is_open: bool) -> bool:
@@ -275,33 +293,44 @@ class GrowingFile:
     def _start_again(self, copy: IO[bytes] | None) -> Iterator[Row]:
         """Read what came between our last look and the truncation, and then the new contents."""
         descriptor, name = self._descriptor, shown(self.name)
-        if copy:
-            self._descriptor = copy.fileno()
-            yield from self._advance(is_settled=True)
-        self._descriptor, self._offset, self._tail = descriptor, 0, b""
-        self._is_new, self._was_copied, self._tried = True, bool(copy), None
-        self.notes.start = None
-        self.notes.is_joining = bool(self._reading and self._reading.open_line)
+        for older in itertools.chain([copy], self._rotated_after(copy)) if copy else [None]:
+            if older:
+                self._descriptor = older.fileno()
+                yield from self._advance(is_settled=True)
+            self._descriptor, self._offset, self._tail = descriptor, 0, b""
+            self._is_new, self._was_copied, self._tried = True, bool(copy), None
+            self._earlier_top = self.notes.top = self.notes.start = None
+            self.notes.is_joining = bool(self._reading and self._reading.open_line)
         self._reader.ledger.tell(f"Reading {name} from its start, as it was replaced or cut")
         yield from self._advance(is_settled=False)
 
     def _open_copy(self) -> IO[bytes] | None:
         """The newest file beside this one that has a like name and holds what we have read."""
-        path, copies = Path(self.name), []
-        # A header alone would also be found in other files of the same kind.
-        prefix = path.stem if self._tail.count(b"\n") > 1 else path.name
+        path, has_rows = Path(self.name), self._has_rows or self._earlier_top
+        for other in self._beside(path.stem if has_rows else path.name, self._modified_ns)[::-1]:
+            with suppress(FileNotFoundError, PermissionError):
+                if self._is_same((copy := other.open("rb", buffering=0)).fileno()):
+                    return copy
+                copy.close()
+        return None
+
+    def _rotated_after(self, copy: IO[bytes]) -> Iterator[IO[bytes]]:
+        """The files of any further rotations, such as t.csv.1 if the copy is t.csv.2."""
+        name = Path(self.name).name
+        for other in self._beside(name, os.fstat(copy.fileno()).st_mtime_ns + 1):
+            if _NUMBERED.fullmatch(other.name, len(name)):
+                with other.open("rb", buffering=0) as later:
+                    yield later
+
+    def _beside(self, prefix: str, since_ns: int) -> list[Path]:
+        """The other files that are named so and have changed since then, the oldest first."""
+        path, found = Path(self.name), []
         with suppress(FileNotFoundError, PermissionError):
             for other in path.parent.iterdir():
                 with suppress(FileNotFoundError):
                     if other.name.startswith(prefix) and other != path and other.is_file():
-                        copies.append((other.stat().st_mtime_ns, other))
-        for modified_ns, other in sorted(copies, reverse=True):
-            with suppress(FileNotFoundError, PermissionError):
-                copy = other.open("rb", buffering=0)
-                if modified_ns >= self._modified_ns and self.is_in(copy.fileno()):
-                    return copy
-                copy.close()
-        return None
+                        found.append((other.stat().st_mtime_ns, other))
+        return [other for modified_ns, other in sorted(found) if modified_ns >= since_ns]
 
     def _read_open(self, still_s: float) -> Iterator[Row]:
         reading, now_s = self._reading, time.monotonic()

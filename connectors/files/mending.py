@@ -74,6 +74,7 @@ class FileNotes(Struct, omit_defaults=True):
     header: Header | None = None  # for the files that follow it under its name and lack one
     ending: Ending | None = None
     first_line: str = ""  # a digest, from the file that had the header
+    top: Mark | None = None  # of its first rows, by which it is found if it is rotated meanwhile
     start: Mark | None = None  # The bytes before it end a row that began in the file before.
     is_joining: bool = False  # That row goes on after them.
     provisional: Provisional = msgspec.field(default_factory=Provisional)
@@ -110,7 +111,7 @@ class Notebook:
             for key, notes in self._notes.items()
             if notes.provisional.posts
             or notes.start
-            or (notes.header and (notes.has_grown or not self._is_folder))
+            or ((notes.header or notes.top) and (notes.has_grown or not self._is_folder))
         }
         if (position := msgspec.json.encode(needed)) != self._saved:
             emit(Bookmark(self._name, position.decode()))

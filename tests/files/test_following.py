@@ -23,7 +23,7 @@ from moodwire.streams.pipeline.reconcile import Deletions, reconcile
 from tests.files.test_reader import read
 from tests.support import at
 
-PATH = Path("drops/t.csv")
+PATH, JSON_ROW = Path("drops/t.csv"), '{{"text": "row {0}"}}\n'
 
 
 class Watcher:
@@ -259,6 +259,34 @@ def test_a_truncated_table_keeps_its_header_through_a_restart(watcher, zeros):
     append("3,third\n")
     watcher.start()
     assert watcher.texts == ["first", "second", "third"]
+
+
+@pytest.mark.parametrize("source", [PATH, PATH.parent])
+@pytest.mark.parametrize("rotate", [copy_and_truncate, PATH.rename])
+@pytest.mark.parametrize(
+    ("header", "again", "row"),
+    [("id,text\n", "", "{0},row {0}\n"), ("text\n", "text\n", "row {0}\n"), ("", "", JSON_ROW)],
+)
+def test_rows_that_are_rotated_away_during_a_stop_are_read(
+    watcher, source, rotate, header, again, row
+):
+    append(header + row.format(9), f"{PATH}.3")  # It was rotated before moodwire first ran.
+    append(header + row.format(0))
+    watcher.start(source)
+    watcher.wait(3)
+    append(row.format(1))
+    watcher.wait(3)
+    watcher.stop()
+    for n in (2, 3):
+        append(row.format(n))
+        rotate(copy := f"{PATH}.{4 - n}")
+        os.utime(copy, (time.time() + n,) * 2)
+        append(again)
+    append(row.format(4))
+    for _ in range(2):
+        watcher.start(source)
+        watcher.wait(3)
+        assert watcher.texts == [f"row {n}" for n in range(5)]
 
 
 def test_half_a_row_that_a_restart_has_lost_is_set_aside(watcher):
