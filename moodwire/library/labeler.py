@@ -35,7 +35,13 @@ from moodwire.records import (
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.batching import Batcher
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
-from moodwire.streams.pipeline.reconcile import Deletions, Outcome, edited_reposts, reconcile
+from moodwire.streams.pipeline.reconcile import (
+    Deletions,
+    Outcome,
+    edited_reposts,
+    reconcile,
+    replaced_versions,
+)
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
 from moodwire.text.words import visible
 
@@ -228,16 +234,14 @@ class _Memory:
     def _label(self, tweets: list[Post | Parent]) -> list[Result]:
         # What is new is remembered only once it has its result, in case the model fails.
         outcomes = reconcile(tweets, ChainMap({}, self._known), self._deletions)
-        fresh, erasures = [], []
+        fresh = []
         for tweet, (verdict, earlier) in zip(tweets, outcomes, strict=True):
             if verdict in ("new", "edit"):
                 fresh.append(InContext(tweet))
             elif earlier and isinstance(tweet, Parent):  # It may have left its window since.
                 fresh.append(InContext(Parent.of(earlier)))
-            if earlier and verdict == "edit":
-                erasures.append(InContext(Erasure.of_version(earlier)))
         if self._contexts:
-            self._contexts.attach(fresh + erasures)
+            self._contexts.attach([*fresh, *map(InContext, replaced_versions(outcomes))])
         results = self._labelling(fresh, self._brands)[1]
         pairs = zip(tweets, outcomes, strict=True)
         self._known.update((t.id, t) for t, its in pairs if isinstance(t, Parent) and its.is_kept)

@@ -7,8 +7,6 @@ import logging
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
-from prometheus_client import Gauge
-
 from moodwire import metrics
 from moodwire.periods import HOUR_S
 from moodwire.records import COVERAGE_STATES, KINDS, Coverage, NoticeEvent
@@ -70,24 +68,23 @@ class Coverages:
 
     def __init__(self) -> None:
         self.now: dict[str, Coverage] = {}
-        self._gauges: dict[tuple[Gauge, str, str], bool] = {}  # Each is given with its labels.
 
     def show(self, states: Mapping[str, BrandState], now_s: float, started_s: float) -> None:
         watched = {brand: state for brand, state in states.items() if state.is_watched}
-        now, gauges = {}, dict[tuple[Gauge, str, str], bool]()
-        for brand, state in watched.items():
-            coverage = now[brand] = _coverage(state, now_s, started_s)
+        now = {brand: _coverage(state, now_s, started_s) for brand, state in watched.items()}
+        for brand, coverage in now.items():
             if brand not in self.now or coverage.state != self.now[brand].state:
                 until = coverage.until and f", until about {coverage.until:%Y-%m-%d %H:%M} UTC"
                 log.info("%s: %s%s", brand, coverage.state, until or "")
-            kinds = {shift.kind for shift in state.open.values() if shift.live}
-            gauges |= {(metrics.shift_open, brand, kind): kind in kinds for kind in KINDS}
-            gauges |= {(metrics.coverage, brand, n): n == coverage.state for n in COVERAGE_STATES}
-        for gauge, *labels in self._gauges.keys() - gauges.keys():
-            gauge.remove(*labels)
-        for (gauge, *labels), value in gauges.items() - self._gauges.items():
-            gauge.labels(*labels).set(value)
-        self.now, self._gauges = now, gauges
+            open_kinds = {shift.kind for shift in watched[brand].open.values() if shift.live}
+            for kind in KINDS:
+                metrics.shift_open.labels(brand, kind).set(kind in open_kinds)
+            for name in COVERAGE_STATES:
+                metrics.coverage.labels(brand, name).set(name == coverage.state)
+        for brand in self.now.keys() - now.keys():
+            metrics.shift_open.remove_by_labels({"brand": brand})
+            metrics.coverage.remove_by_labels({"brand": brand})
+        self.now = now
 
 
 def _coverage(state: BrandState, now_s: float, started_s: float) -> Coverage:

@@ -30,7 +30,13 @@ from moodwire.streams.cluster.retrying import Retrying
 from moodwire.streams.cluster.runtime.core import Batches, Refusal, Runtime, tweets_in
 from moodwire.streams.pipeline.labelling import Labelling, verdicts_for
 from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted
-from moodwire.streams.pipeline.reconcile import CONFLICT, Deletions, edited_reposts, reconcile
+from moodwire.streams.pipeline.reconcile import (
+    CONFLICT,
+    Deletions,
+    edited_reposts,
+    reconcile,
+    replaced_versions,
+)
 from moodwire.streams.pipeline.windows import not_after
 
 _json = msgspec.json.Encoder().encode
@@ -110,8 +116,9 @@ class LabelAgent:
         Each post entered its windows before it was reconciled, so outdated ones are taken out.
         """
         tweets = [item.tweet for item in batch if isinstance(item.tweet, Post | Parent)]
-        fresh, repeats, outdated, refusals = {}, {}, [], []
-        for item, outcome in zip(batch, reconcile(tweets, known, deletions), strict=True):
+        outcomes = reconcile(tweets, known, deletions)
+        fresh, repeats, outdated, refusals = {}, {}, replaced_versions(outcomes), []
+        for item, outcome in zip(batch, outcomes, strict=True):
             tweet, (verdict, earlier) = item.tweet, outcome
             if outcome.is_kept:
                 fresh[tweet.id] = item
@@ -121,16 +128,15 @@ class LabelAgent:
                 refusals.append(Refusal(f"the id {CONFLICT}", f"id {tweet.id}", _json(own)))
             elif isinstance(tweet, Post):
                 metrics.skipped.labels(verdict).inc()
-            if earlier and verdict == "edit":
-                outdated.append(earlier)
+            if verdict == "edit":  # It now has its first version's time, which may be earlier.
                 for thread, window in zip(THREADS, item.threads, strict=True):
                     setattr(item, thread, not_after(window, tweet.created_at))
             elif earlier and verdict == "repeated":
                 if tweet.id != earlier.id or tweet.version < earlier.version:
-                    outdated.append(tweet)
+                    outdated.append(Erasure.of_version(tweet))
                 if isinstance(tweet, Post) and isinstance(earlier, Result):
                     repeats[earlier.id] = earlier
-        await self._eraser.forget(map(Erasure.of_version, outdated))
+        await self._eraser.forget(outdated)
         await self._runtime.refuse("index", refusals)
         return list(fresh.values()), [r for id, r in repeats.items() if id not in fresh]
 

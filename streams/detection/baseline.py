@@ -49,6 +49,9 @@ _FADED = 0.5 ** (np.arange(HISTORY_HOURS, 0, -1) / _HALF_LIFE_HOURS)
 # The rows of a scorer's array, which are the fields of `Moods`.
 _VOTES, _NEGATIVE, _POSITIVE, _NEGATIVE_SCORE, _POSITIVE_SCORE = range(5)
 _NEGATIVE_SQUARES, _POSITIVE_SQUARES, _POSTS, _OTHER_MEANINGS = range(5, 9)
+# The rows of the hours' counts, which are fields of `Tally`.
+_ALL, _VOTING, _COPIES, _SEARCHED, _REPOSTS = range(5)
+_BETWEEN_HOUR_SD, _STANDARD_ERROR = 2, 3  # their places in a `Mood`
 
 
 class Mood(NamedTuple):
@@ -191,23 +194,23 @@ class History:
     ) -> WeeklyBaseline | None:
         part = slice(bisect.bisect_left(self._hours, since), bisect.bisect_left(self._hours, end))
         hours, counts, every = self._arrays
-        if not (with_posts := np.flatnonzero(counts[0, part]) + part.start).size:
+        if not (with_posts := np.flatnonzero(counts[_ALL, part]) + part.start).size:
             return None
         relevant, judging = _relevance({scorer: rows[:, part] for scorer, rows in every.items()})
         hours, counts = hours[with_posts], counts[:, with_posts]
         scorers = {scorer: rows[:, with_posts] for scorer, rows in every.items()}
-        start, is_short = int(hours[0]), counts[3] > counts[0] / 10
+        start, is_short = int(hours[0]), counts[_SEARCHED] > counts[_ALL] / 10
         # An hour that was largely filled from search lacks its reposts. If such hours are the most,
         # all are counted without reposts. Otherwise nothing is learnt from them.
         has_reposts = bool(2 * np.count_nonzero(is_short) <= len(is_short))
-        kept = 1 if has_reposts else np.maximum(1 - counts[4] / counts[0], 0.01)
+        kept = 1 if has_reposts else np.maximum(1 - counts[_REPOSTS] / counts[_ALL], 0.01)
         if relevant < 1:
             judged = sum(scorers[scorer][_POSTS] for scorer in judging)
-            counts[:2] *= relevant + (1 - relevant) * judged / counts[0]
-        counts[0] *= kept
+            counts[[_ALL, _VOTING]] *= relevant + (1 - relevant) * judged / counts[_ALL]
+        counts[_ALL] *= kept
 
         places, figures = hours - start, np.zeros((4, end - start))
-        figures[0, places] = counts[0]
+        figures[0, places] = counts[_ALL]
         for rows in scorers.values():
             figures[1:, places] += rows[[_VOTES, _NEGATIVE_SCORE, _POSITIVE_SCORE]]
         in_shift = np.zeros(end - start, bool)
@@ -221,7 +224,7 @@ class History:
         # A new scorer may read a language that had no votes, and so raise the share that votes.
         begun = {s: int(h[0]) for s, rows in scorers.items() if (h := hours[rows[_VOTES] > 0]).size}
         if (newest := max((begun.get(s, end) for s in {*begun, *voting}), default=0)) > start:
-            posts, votes_since = counts[:2, calm & (hours > newest)].sum(axis=1).tolist()
+            posts, votes_since, *_ = counts[:, calm & (hours > newest)].sum(axis=1).tolist()
             rate = rate._replace(voting=max(rate.voting, (votes_since + 1) / (posts + 1)))
 
         half_life = max(_HALF_LIFE_HOURS, _HALF_LIFE_VOTES / rate.per_hour)
@@ -239,8 +242,9 @@ class History:
         blind = dict.fromkeys({"", *scorers, *voting} - judging, relevant)
         for scorer in blind.keys() & self._carried.keys() & moods.keys():
             # Its sample had only the brand's posts, and now it also votes on the others.
-            moods[scorer][:, :, 3] += (1 - relevant) * _SCORERS_APART * 100 / (100 + votes[scorer])
-        all_votes = int(counts[1, calm].sum())
+            error = (1 - relevant) * _SCORERS_APART * 100 / (100 + votes[scorer])
+            moods[scorer][:, :, _STANDARD_ERROR] += error
+        all_votes = int(counts[_VOTING, calm].sum())
         first_hour = Baseline(rate, {}, blind, end - start, all_votes, has_reposts)
         return WeeklyBaseline(first_hour, rates, moods, ages)
 
@@ -254,11 +258,11 @@ class History:
             if found is not None:
                 moods[scorer], votes[scorer] = found, 0
         for scorer, its in moods.items():  # Few votes cannot tell how far the hours vary.
-            busier = [moods[other][0, :, 2] for other in moods if votes[other] >= votes[scorer]]
-            its[:, :, 2] = np.max(busier, axis=0)
+            busier = np.array([moods[other][0] for other in moods if votes[other] >= votes[scorer]])
+            its[:, :, _BETWEEN_HOUR_SD] = busier[:, :, _BETWEEN_HOUR_SD].max(axis=0)
         for scorer in set(scorers) - moods.keys() if moods else ():
             moods[scorer], votes[scorer] = moods[max(votes, key=votes.__getitem__)].copy(), 0
-            moods[scorer][:, :, 3] += _SCORERS_APART
+            moods[scorer][:, :, _STANDARD_ERROR] += _SCORERS_APART
 
 
 def _relevance(scorers: Mapping[str, Floats]) -> tuple[float, set[str]]:
@@ -275,7 +279,7 @@ def _rate(places: Hours, counts: Floats, is_calm: Mask, start: int) -> tuple[Rat
     """`places` are the hours that have posts, counted from `start`."""
     span, calm = len(is_calm), is_calm[places]
     posts, seen = np.zeros(span), is_calm.copy()
-    posts[places] = counts[0]
+    posts[places] = counts[_ALL]
     has_whole_hour = np.count_nonzero(calm[1:]) > 0  # The first may be seen only in part.
     seen[0] = seen[0] and not has_whole_hour
     ends = np.concatenate((places[1:], [span]))
@@ -318,7 +322,7 @@ def _rate(places: Hours, counts: Floats, is_calm: Mask, start: int) -> tuple[Rat
     if not has_whole_hour:  # With so little to go on, no rate counts as a surge.
         upper[:] = _UNKNOWN
     dispersion = 1 + np.maximum(~is_new * variance * width * profile, 0.1 + profile / 1500)
-    voting, copies = (calm_voting + 1) / (calm_posts + 1), int(of_calm[2].max())
+    voting, copies = (calm_voting + 1) / (calm_posts + 1), int(of_calm[_COPIES].max())
     rate = Rate(profile.tolist(), mean, float(upper[0]), float(dispersion[0]), voting, copies)
     return rate, np.stack((upper, dispersion), axis=1)
 

@@ -102,6 +102,7 @@ class Scanner:
             neither, posts, voting = others - positive, step.posts, step.voting
             # The wait for the step's first post is counted first, and stops at a sum of zero.
             waited, reached = expected / posts, []
+            # The letters are the fields of `Weights`, unpacked because this runs for every step.
             for n, a, b, c, d, e, f, g in weights[step.scorer]:
                 found = evidence[n] + g * waited
                 if found <= 0:

@@ -24,7 +24,13 @@ from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.pipeline.batching import Arrival
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
 from moodwire.streams.pipeline.quotes import add_quoted, missing_quoted
-from moodwire.streams.pipeline.reconcile import Deletions, account_for, edited_reposts, reconcile
+from moodwire.streams.pipeline.reconcile import (
+    Deletions,
+    account_for,
+    edited_reposts,
+    reconcile,
+    replaced_versions,
+)
 from moodwire.streams.pipeline.windows import ContextBuilder, as_event, batches_of
 
 BOOKMARKS = "bookmark "
@@ -142,12 +148,9 @@ class Ingest:
         if deleted := [arrival for arrival, outcome in pairs if outcome.verdict == "deleted"]:
             self._store.turn_away([InContext(tweet, received_s=at_s) for tweet, at_s in deleted])
         fresh: list[InContext] = []
-        erasures = []
         for (tweet, received_s), outcome in pairs:
-            verdict, earlier = outcome
+            earlier = outcome.earlier
             if outcome.is_kept:
-                if earlier and verdict == "edit":
-                    erasures.append(InContext(Erasure.of_version(earlier)))
                 while self._parents:
                     fresh.append(self._parents.popleft())
                 fresh.append(InContext(tweet, received_s=received_s))
@@ -157,7 +160,7 @@ class Ingest:
                 if earlier:  # The waiting parents came with a post that is not new.
                     self._parents.clear()
                 account_for(tweet, outcome, self._ledger, "input")
-        return fresh, erasures
+        return fresh, list(map(InContext, replaced_versions(outcomes)))
 
 
 def _sorted_out(batch: Sequence[Arrival]) -> tuple[_Tweets, list[Deletion], list[Bookmark]]:

@@ -10,7 +10,16 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 
 from moodwire.ledger import Ledger
-from moodwire.records import DERIVED, DeleteAccount, DeletePost, Deletion, Parent, Post, Tweet
+from moodwire.records import (
+    DERIVED,
+    DeleteAccount,
+    DeletePost,
+    Deletion,
+    Erasure,
+    Parent,
+    Post,
+    Tweet,
+)
 
 CONFLICT = "belongs to an earlier tweet with another text; give each tweet its own id, or none"
 
@@ -102,6 +111,11 @@ def reconcile(
             known[tweet.id] = tweet
         outcomes.append(outcome)
     return outcomes
+
+
+def replaced_versions(outcomes: Iterable[Outcome]) -> list[Erasure]:
+    """The erasures that take out of the windows what the edits among these replace."""
+    return [Erasure.of_version(o.earlier) for o in outcomes if o.earlier and o.verdict == "edit"]
 
 
 def _only_shares_an_id(earlier: Tweet, post: Post) -> bool:

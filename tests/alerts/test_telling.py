@@ -173,3 +173,16 @@ def test_an_incident_names_the_themes_that_rose_and_saves_none_with_the_detector
     its = Selection(brand="Acme", label="negative", words=theme.query)
     assert shift.themes[0].count == desk.queries.count(its).counted
     assert b"leaks" not in desk.alerts.states["Acme"].encode()
+
+
+def test_a_removed_brand_leaves_the_metrics(new_desk):
+    def shown():
+        labels = {"brand": "Gone", "kind": "negative"}, {"brand": "Gone", "state": "learning"}
+        names = "moodwire_shift_open", "moodwire_coverage"
+        return list(map(REGISTRY.get_sample_value, names, labels))
+
+    desk = new_desk(Brands({"Acme": "", "Gone": ""})).settle()
+    assert shown() == [0, 1]
+    desk.follow(Brands({"Acme": "", "Gone": None}))
+    desk.settle()
+    assert shown() == [None, None]
