@@ -1,6 +1,6 @@
 """A model on disk: a folder with weights, a tokenizer and a card. No pickle is read.
 
-That one reads English. A folder of the same kind inside it reads the `MULTILINGUAL` languages.
+That model reads English. A folder of the same kind inside it reads the `MULTILINGUAL` languages.
 """
 
 import hashlib
@@ -21,6 +21,7 @@ from moodwire.model.meaning import SPELLINGS
 from moodwire.model.text import TARGET
 from moodwire.model.tokens import Tokens
 from moodwire.records import INTENTS, LABELS, THREADS
+from moodwire.text.languages import MULTILINGUAL
 
 if TYPE_CHECKING:
     from moodwire.model.network import MHLSTM
@@ -175,6 +176,11 @@ def save(model: Model, folder: Path) -> None:
 def multilingual_of(name: str | Path) -> Path:
     """The folder of a model's multilingual part, or of the shipped one if it has none."""
     return own if (own := _folder(name) / INNER).is_dir() else DEFAULT / INNER
+
+
+def part_for(name: str, language: str | None) -> str:
+    """The part of a model that reads a language. The English one stands in where neither does."""
+    return str(multilingual_of(name)) if language in MULTILINGUAL else name
 
 
 def _folder(name: str | Path) -> Path:

@@ -18,7 +18,7 @@ from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
 from moodwire.model.text import straighten
 from moodwire.records import Tweet
-from moodwire.text.languages import ENGLISH, MULTILINGUAL, code_of
+from moodwire.text.languages import ENGLISH, code_of
 from moodwire.text.links import ASCII_LINK, without_links
 from moodwire.text.wording import excerpt
 
@@ -65,11 +65,6 @@ def language_of(tweet: Tweet) -> str:
         return ENGLISH
     other, lead = _best_other(words)
     return other if lead > _OVER_ENGLISH else ENGLISH
-
-
-def is_multilingual(tweet: Tweet) -> bool:
-    """Whether the multilingual part of a model reads it."""
-    return language_of(tweet) in MULTILINGUAL
 
 
 def words_in(text: str) -> list[str]:

@@ -52,7 +52,7 @@ class Attention(nn.Module):
 class Encoder(nn.Module):
     """One level: an LSTM (equation 3) and attention over its states."""
 
-    def __init__(self, inputs: int, shape: Shape, dropout: float, backward: int = 0) -> None:
+    def __init__(self, inputs: int, shape: Shape, dropout: float = 0.0, backward: int = 0) -> None:
         super().__init__()
         self.lstm = nn.LSTM(inputs, shape.hidden, batch_first=True)
         self.back = nn.LSTM(inputs, backward, batch_first=True) if backward else None
@@ -154,16 +154,16 @@ def answers(logits: Tensor, targets: Tensor | None = None) -> Answers:
 
 
 class MHLSTM(nn.Module):
-    def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
         self.embed = nn.Embedding(shape.vocabulary, shape.embedding, padding_idx=PAD)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = nn.Dropout(0.0)  # Training sets the rate, here and in the encoders.
         self.words = nn.ModuleList(
-            Encoder(shape.embedding, shape, dropout, shape.backward)
+            Encoder(shape.embedding, shape, backward=shape.backward)
             for _ in range(shape.word_encoders)
         )
-        self.threads = nn.ModuleList(Encoder(shape.width, shape, dropout) for _ in THREADS)
+        self.threads = nn.ModuleList(Encoder(shape.width, shape) for _ in THREADS)
         self.classify = nn.Linear(len(THREADS) * shape.hidden, shape.thread_outputs)
         self.target = TargetHead(shape) if shape.target else None
         self.meaning = MeaningHead(shape) if shape.sense else None

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Literal
 
 from msgspec import Struct
 
@@ -18,10 +17,6 @@ from moodwire.periods import HOUR_S, Period, period_compared, period_of
 from moodwire.ports import Place, Queries, Selection, Show
 from moodwire.records import ALL, FIELD_FACETS, Intent, Label, account_names, spelt_like
 from moodwire.text.queries import parse_search
-
-__all__ = ["DriverKind", "Figures", "Hour", "LinkedPost", "View", "search_for"]
-
-DriverKind = Literal["words", "hashtags", "conversations"]
 
 
 class View(Struct, kw_only=True):
@@ -85,14 +80,11 @@ class Figures:
         return self.resolve(view)[1]
 
     def brand_named(self, name: str) -> str:
-        """The store's spelling of a brand's name. Removed brands count if they have mentions."""
+        """A brand that was removed is still known while it has mentions."""
         known = {ALL, *self.brands()}
         if spelt_like(name, known) not in known:
             known.update(self.queries.brands())
-        if (name := spelt_like(name, known)) not in known:
-            listed = ", ".join(sorted(known - {ALL})) or "none"
-            raise MoodwireError(f"there is no brand {name[:60]!r}; the store's brands: {listed}")
-        return name
+        return known_name("brand", name, known)
 
     def compared(self, view: View, period: Period) -> Period | None:
         """The period that the reader chose to compare with."""
@@ -113,14 +105,12 @@ class Figures:
     def details(self, view: View) -> Details:
         """These are of the view's brand and period, like the overview, whatever its filters."""
         period, chosen = self.resolve(view)
-        scope = Selection(brand=chosen.brand, start=period.start, end=period.end)
+        scope = Selection(brand=chosen.brand).during(period)
         with ThreadPoolExecutor(1) as pool:  # The store does its work outside Python's lock.
             handling = pool.submit(self.queries.answers, scope, self.brands())
             overview = self.overview(period, 1, self.compared(view, period))
-            intents, sways = (
-                intents_of(self.queries, scope),
-                sways_of(self.queries, scope, overview),
-            )
+            intents = intents_of(self.queries, scope)
+            sways = sways_of(self.queries, scope, overview)
         return Details(intents, replies_of(handling.result()), *sways)
 
     def worst_hour(self, period: Period, brand: str) -> Hour | None:
@@ -159,10 +149,9 @@ def _place(written: str) -> Place:
     return Place(time_s, id)
 
 
-def search_for(term: str, kind: DriverKind) -> str:
-    """The search that finds a driver's tweets. For a word, it leaves out handles, tags and authors.
-
-    >>> search_for("delayed", "words"), search_for("fail", "hashtags")
-    ('word:delayed', '#fail')
-    """
-    return {"words": f"word:{term}", "hashtags": f"#{term}", "conversations": term}[kind]
+def known_name(kind: str, name: str, known: Collection[str]) -> str:
+    """The store's spelling of the name of a brand or a topic, which must be among the `known`."""
+    if (name := spelt_like(name, known)) not in known:
+        listed = ", ".join(sorted(set(known) - {ALL})) or "none"
+        raise MoodwireError(f"there is no {kind} {name[:60]!r}; the store's {kind}s: {listed}")
+    return name

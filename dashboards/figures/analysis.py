@@ -11,14 +11,12 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from moodwire.dashboards.figures import Figures, View
-from moodwire.dashboards.figures.details import during
+from moodwire.dashboards.figures import Figures, View, known_name
 from moodwire.dashboards.figures.overview import covers
 from moodwire.dashboards.figures.wording import unmatched_note
-from moodwire.errors import MoodwireError
 from moodwire.periods import Period
 from moodwire.ports import Queries, Selection
-from moodwire.records import ALL, Explanation, Result, TopicSummary, spelt_like
+from moodwire.records import ALL, Explanation, Result, TopicSummary
 from moodwire.text.queries import Field, leaves, parse_search, written_out
 
 _TREND_STEPS, _BATCH = 30, 1000
@@ -58,9 +56,7 @@ class Analysis(Figures):
         if not view.topic:
             return period, selection
         topics = self.topics()
-        if (name := spelt_like(view.topic, topics)) not in topics:
-            known = ", ".join(sorted(topics)) or "none"
-            raise MoodwireError(f"there is no topic {name[:60]!r}; the store's topics: {known}")
+        name = known_name("topic", view.topic, topics)
         if self.are_topics_matched():
             return period, replace(selection, topic=name)
         searches = filter(str.strip, (written_out(name, topics[name]), selection.words))
@@ -89,10 +85,10 @@ class Analysis(Figures):
     def themes(self, view: View) -> TopicSummary:
         """The topics and themes of the view's brand and period, whatever its filters."""
         period, selection = self.resolve(view)
-        now, before = during(Selection(brand=selection.brand), period), self.compared(view, period)
+        now, before = Selection(brand=selection.brand).during(period), self.compared(view, period)
         if not before and covers(self.queries, period.before()):
             before = period.before()
-        then = during(now, before) if before else None
+        then = now.during(before) if before else None
         return self.summarise(self.queries, now, then, period.edges(_TREND_STEPS), True)
 
     def story(self, view: View) -> Explanation:
@@ -135,9 +131,8 @@ class Analysis(Figures):
         second = itemgetter(0)  # Within a second, the stores order tweets in ways of their own.
         for _, group in groupby(heapq.merge(*map(found_for, brands), key=second), second):
             found = {(result.id, brand): result for _, brand, result in group}
-            for result in sorted(
-                {r.id: r for r in found.values()}.values(), key=lambda r: r.time_s
-            ):
+            different = {result.id: result for result in found.values()}
+            for result in sorted(different.values(), key=lambda result: result.time_s):
                 result.mentions = [m for m in result.mentions if (result.id, m.brand) in found]
                 result.brands = [mention.brand for mention in result.mentions]
                 batch.append(result)

@@ -9,7 +9,6 @@ from msgspec.structs import asdict, replace
 from moodwire.dashboards.figures.overview import Figure, Overview, net_sentiment, volume_of
 from moodwire.dashboards.figures.people import Copied, most_copied
 from moodwire.dashboards.figures.wording import duration, many, percent, signed
-from moodwire.periods import Period
 from moodwire.ports import Handling, Queries, Selection
 from moodwire.records import ALL, INTENTS, LABELS, Counts
 
@@ -51,10 +50,6 @@ class Split(Struct):
     net_sentiment: Figure
 
 
-def during(selection: Selection, period: Period) -> Selection:
-    return replace(selection, start=period.start, end=period.end)
-
-
 def intents_of(queries: Queries, selection: Selection) -> dict[str, int]:
     found = queries.count_by(replace(selection, show="included"), "intent")
     return {name: found.get(name, Counts()).total for name in INTENTS if found}
@@ -90,7 +85,7 @@ def engagement_of(queries: Queries, selection: Selection, overview: Overview) ->
     included = replace(selection, show="included")
     figure = Figure(queries.engagement(included) or None)
     if figure.value and overview.before and overview.of(selection.brand).volume.before is not None:
-        figure.before = queries.engagement(during(included, overview.before))
+        figure.before = queries.engagement(included.during(overview.before))
     return figure
 
 
@@ -112,7 +107,7 @@ def sways_of(
         voice = sum(map(volume_of, overview.brands)) if its.brand != ALL else 0
         now = _sway(copied[:_MOST_SWAYING], its, voice, "One post")
     if overview.before and its.net_sentiment.change is not None:
-        then = during(replace(selection, show="counted"), overview.before)
+        then = replace(selection, show="counted").during(overview.before)
         was = queries.count(then)
         before = _sway(_may_sway(queries, then, was), was, 0, "In the period compared, one post")
     return now, before

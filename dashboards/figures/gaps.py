@@ -59,7 +59,7 @@ def differ_in_reposts(queries: Queries, one: Period, other: Period) -> bool:
     """Whether a search, which brings no reposts, fetched much more of one than of the other."""
 
     def searched_share(period: Period) -> float:
-        selection = Selection(start=period.start, end=period.end)
+        selection = Selection().during(period)
         sizes = {name: its.total for name, its in queries.count_by(selection, "source").items()}
         searched = sum(size for name, size in sizes.items() if is_searched(name))
         return searched and searched / queries.count(selection).total

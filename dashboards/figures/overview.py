@@ -241,7 +241,7 @@ def overview_of(
         step_s=period.step_s(steps),
         whole=figures(ALL),
         brands=each,
-        shifts=queries.shifts(Selection(start=period.start, end=period.end)),
+        shifts=queries.shifts(Selection().during(period)),
     )
 
 

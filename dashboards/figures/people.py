@@ -58,10 +58,8 @@ def people_of(queries: Queries, selection: Selection, most: int) -> People:
     counted = replace(selection, show="counted")
     with ThreadPoolExecutor(1) as pool:
         groups = pool.submit(queries.groups, counted, most)
-        copied, engaged = (
-            most_copied(queries, selection, most),
-            queries.highest(counted, "engagement", most),
-        )
+        copied = most_copied(queries, selection, most)
+        engaged = queries.highest(counted, "engagement", most)
     authors = {ranking: list(map(_author, its)) for ranking, its in groups.result().items()}
     return People(authors["active"], authors["followed"], copied, list(map(LinkedPost.of, engaged)))
 

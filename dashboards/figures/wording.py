@@ -1,6 +1,5 @@
 """The figures in words, so that the page and the report round and say them alike."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -16,6 +15,7 @@ from moodwire.dashboards.figures.overview import (
 )
 from moodwire.periods import DAY_S, HOUR_S, MINUTE_S
 from moodwire.records import ALL, Counts
+from moodwire.text.languages import language_name
 
 # Whether a rise is good news, bad news, or neither.
 _GOOD = {
@@ -64,9 +64,8 @@ def margin(figure: Figure) -> str:
 def _change(change: float, is_relative: bool) -> str:
     if not (size := round(100 * abs(change))):
         return "no change"
-    return (
-        f"{'up' if change > 0 else 'down'} {f'{size:,}%' if is_relative else many(size, 'point')}"
-    )
+    amount = f"{size:,}%" if is_relative else many(size, "point")
+    return f"{'up' if change > 0 else 'down'} {amount}"
 
 
 def signed(net: float) -> str:
@@ -118,21 +117,6 @@ def uncounted(counts: Counts) -> dict[str, str]:
         languages[_MOST_LISTED:] = [f"{rest:,} in other languages"]
     reasons = [f"{count:,} {reason}" for reason, count in counts.left_out.items()]
     return {"unscored": ", ".join(languages), "left_out": ", ".join(reasons)}
-
-
-@functools.lru_cache(500)
-def language_name(code: str | None) -> str:
-    """The English name of a language, which need not have a known code.
-
-    >>> language_name("de"), language_name("el"), language_name("und")
-    ('German', 'Modern Greek', 'an unknown language')
-    """
-    from langcodes.registry_parser import parse_registry
-
-    # The registry is read only as far as the code, and its two-letter codes come first.
-    entries = parse_registry() if code and code != "und" else ()
-    names = (entry["Description"][0] for entry in entries if entry.get("Subtag") == code)
-    return str(next(names, "an unknown language")).partition(" (")[0]
 
 
 def notes(overview: Overview, brand: str) -> list[str]:

@@ -8,8 +8,9 @@ from typing import Annotated
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures import DriverKind, LinkedPost, View, search_for
+from moodwire.dashboards.figures import View
 from moodwire.dashboards.figures.analysis import Analysis
+from moodwire.dashboards.figures.people import LinkedPost
 from moodwire.dashboards.figures.wording import notes, uncounted, verdict, worded
 from moodwire.dashboards.page.guard import HAS_TOKEN, MAY_CHANGE
 from moodwire.dashboards.page.server import get, json_reply, post, stored
@@ -28,7 +29,9 @@ from moodwire.records import (
 from moodwire.sources import link_of
 
 _MOST_REPLIES = 10
-_PREFIXES: dict[DriverKind, str] = {"hashtags": "#", "words": "", "conversations": "thread "}
+# For each kind of driver, what goes before a term in its name, and in the search for its tweets.
+# `word:` keeps that search from finding handles, tags and authors too.
+_PREFIXES = {"hashtags": ("#", "#"), "words": ("", "word:"), "conversations": ("thread ", "")}
 
 
 class _ChartView(View, kw_only=True):
@@ -68,9 +71,9 @@ class Api:
             get("usage", Struct, lambda _: self.usage()),
             get("overview", _ChartView, self._overview),
             get("worst-hour", View, self._worst_hour),
-            get("details", View, lambda view: figures.details(view)),
+            get("details", View, figures.details),
             get("story", View, self._story),
-            get("topics", View, lambda view: figures.themes(view)),
+            get("topics", View, figures.themes),
             get("people", View, lambda view: figures.people(figures.selection(view))),
             get("count", View, self._count),
             get("feed", _FeedView, lambda v: figures.feed(figures.selection(v), v.count, v.after)),
@@ -105,7 +108,7 @@ class Api:
         return {
             "brand": selection.brand,
             "overview": overview,
-            "leads": {shift.id: _leads(shift.drivers, shift.themes) for shift in overview.shifts},
+            "leads": {shift.id: leads_of(shift.drivers, shift.themes) for shift in overview.shifts},
             "worded": {its.brand: worded(its) for its in (overview.whole, *overview.brands)},
             "words": {
                 "period": period.words,
@@ -122,7 +125,7 @@ class Api:
 
     def _story(self, view: View) -> object:
         story = self.figures.story(view)
-        return structs.asdict(story) | {"leads": _leads(story.drivers, story.themes)}
+        return structs.asdict(story) | {"leads": leads_of(story.drivers, story.themes)}
 
     def _count(self, view: View) -> object:
         period, selection = self.figures.resolve(view)
@@ -168,10 +171,10 @@ def _own_first(reply: Result) -> tuple[bool, float]:
     return all(mention.excluded != "own account" for mention in reply.mentions), reply.time_s
 
 
-def _leads(drivers: Drivers, themes: Sequence[Theme] = ()) -> list[tuple[str, str]]:
+def leads_of(drivers: Drivers, themes: Sequence[Theme]) -> list[tuple[str, str]]:
     """What stood out, each once, as a name and the search that finds its tweets."""
     leads = {theme.name: theme.query for theme in themes}
-    for kind, prefix in _PREFIXES.items():
+    for kind, (in_name, in_search) in _PREFIXES.items():
         for driver in getattr(drivers, kind):
-            leads.setdefault(prefix + driver.term, search_for(driver.term, kind))
+            leads.setdefault(in_name + driver.term, in_search + driver.term)
     return list(leads.items())

@@ -6,7 +6,8 @@ from typing import Annotated
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
-from moodwire.dashboards.figures import Figures, LinkedPost, View
+from moodwire.dashboards.figures import Figures, View
+from moodwire.dashboards.figures.people import LinkedPost
 from moodwire.dashboards.page.server import get, post, stored
 from moodwire.ports import Stored
 from moodwire.records import CLOSED_AT, NOTE, ConflictError, Result

@@ -12,7 +12,6 @@ from moodwire.dashboards.figures.details import (
     ReplyFigures,
     Split,
     Sway,
-    during,
     engagement_of,
     intents_of,
     replies_of,
@@ -83,7 +82,7 @@ def report_of(analysis: Analysis, view: View, brands: Sequence[str] = ()) -> Rep
     with analysis.narrowed(found, period, compared or period.before(), usual) as part:
         overview = analysis.overview(period, steps, compared, part)
         chosen = [its for its in overview.brands if its.brand in names or not names]
-        scope = during(Selection(words=found.words, topic=found.topic), period)
+        scope = Selection(words=found.words, topic=found.topic).during(period)
         in_full = [
             _in_full(analysis, part, overview, structs.replace(scope, brand=its.brand), topic)
             for its in chosen or [overview.whole]
@@ -127,8 +126,8 @@ def _in_full(
 ) -> BrandReport:
     """`part` holds only the tweets in the `scope`, so replies are looked for in the `whole`."""
     brand, period, queries, watched = scope.brand, overview.period, part.queries, whole.brands()
-    its, now = overview.of(brand), during(Selection(brand=brand), period)
-    before = during(now, overview.before) if overview.before else None
+    its, now = overview.of(brand), Selection(brand=brand).during(period)
+    before = now.during(overview.before) if overview.before else None
     topics = part.summarise(queries, now, before, overview.edges, not topic)
     if (hour := part.worst_hour(period, brand)) and hour.negative >= _FEWEST_EXPLAINED:
         complaints = Selection(brand=brand, label="negative", start=hour.start, end=hour.end)

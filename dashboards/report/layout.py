@@ -16,6 +16,7 @@ from moodwire.dashboards.report import BrandReport, Report
 from moodwire.periods import DAY_S
 from moodwire.records import KINDS, Bulletin, Shift
 from moodwire.sources import link_to
+from moodwire.text.languages import language_name
 from moodwire.text.words import clipped
 
 _MOST_BYTES = 1_000_000
@@ -76,13 +77,10 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    names = ("language_name", "many", "margin", "percent", "signed", "uncounted", "worded")
+    names = ("many", "margin", "percent", "signed", "uncounted", "worded")
     environment.filters |= {name: getattr(wording, name) for name in names}
-    environment.filters |= {
-        "clipped": clipped,
-        "commas": "{:,}".format,
-        "gravest_first": _gravest_first,
-    }
+    environment.filters |= {"clipped": clipped, "commas": "{:,}".format}
+    environment.filters |= {"gravest_first": _gravest_first, "language_name": language_name}
     helpers = {"columns": _columns, "link_to": link_to, "scale_of": scale_of}
     return environment.get_template("report.html", globals=helpers)
 

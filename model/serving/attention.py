@@ -8,14 +8,13 @@ import numpy as np
 
 from moodwire.model import folder
 from moodwire.model.folder import Servable
-from moodwire.model.serving.loading import ReadModel, read_network
+from moodwire.model.serving.loading import ReadModel
 from moodwire.model.serving.onnx_engine import word_attention
 from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
 from moodwire.model.text import Target, readings
 from moodwire.ports import FindBrands
 from moodwire.records import InContext, Result
-from moodwire.text.languages import MULTILINGUAL
 from moodwire.text.wording import excerpt
 
 Attention = list[tuple[str, float]]  # the tweet's words, each with its share
@@ -30,15 +29,12 @@ def explainer(
     """
 
     @functools.cache
-    def loaded(is_multilingual: bool) -> Explainer | None:
-        model = read_network(str(folder.multilingual_of(name)) if is_multilingual else name, read)
-        return Explainer(model) if model else None
+    def loaded(part: str) -> Explainer:
+        return Explainer(read(part))
 
     def explain(result: Result, item: InContext, find: FindBrands | None) -> object:
-        if result.model == MHLSTMScorer.name and (
-            network := loaded(result.language in MULTILINGUAL)
-        ):
-            return network(result, item, find)
+        if result.model == MHLSTMScorer.name and name != VaderScorer.name:
+            return loaded(folder.part_for(name, result.language))(result, item, find)
         return {"scorer": VaderScorer.title} if result.model == VaderScorer.name else {}
 
     return explain

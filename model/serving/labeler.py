@@ -151,9 +151,8 @@ class BatchLabeler:
                 cause = cause_of(error)
                 if scorer is not scorers[-1]:
                     self._resting_until[id(scorer)] = self._clock() + RETRY_AFTER_S
-                    log.warning(
-                        "the model failed on %s, so a fallback scores: %s", _where(scorer), cause
-                    )
+                    where = _where(scorer)
+                    log.warning("the model failed on %s, so a fallback scores: %s", where, cause)
                 elif language == ENGLISH:  # if even VADER fails, the fault is not a model's
                     raise
                 else:
@@ -189,11 +188,8 @@ def _failure_logged(scorer: Scorer) -> Iterator[None]:
     except DeviceLostError:
         raise
     except Exception as error:
-        log.warning(
-            "the model failed on %s, so the batch is tried again: %s",
-            _where(scorer),
-            cause_of(error),
-        )
+        where, cause = _where(scorer), cause_of(error)
+        log.warning("the model failed on %s, so the batch is tried again: %s", where, cause)
 
 
 def _in_halves(

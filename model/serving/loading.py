@@ -43,14 +43,15 @@ def load_scorers(
     named = _named_scorers(languages)
     scorers = {code: [its] for code, its in named.items() if not isinstance(its, bool)}
     english = scorers.setdefault(ENGLISH, [])
-    if model := read_network(name, read):
-        english += (networks := _network_scorers(model, engine, cached))
+    if name == VaderScorer.name:
+        metrics.engine.labels(VaderScorer.title, "cpu").set(1)
+    else:
+        networks = _network_scorers(read(name), engine, cached)
+        english += networks
         inner = str(folder.multilingual_of(name))
         others: list[Scorer] = [OnDemand(inner, read, n.engine, cached) for n in networks]
         chosen = {code: code not in UNPROVEN for code in MULTILINGUAL} | named
         scorers |= {code: others for code, its in chosen.items() if its is True}
-    else:
-        metrics.engine.labels(VaderScorer.title, "cpu").set(1)
     english.append(VaderScorer())
     return scorers
 
@@ -72,11 +73,6 @@ class OnDemand(Scorer):
             scorer = self._loaded()
         self.version = scorer.version  # The folder may have been replaced meanwhile.
         return scorer.begin(batch, find)
-
-
-def read_network(name: str, read: ReadModel = folder.read) -> folder.Saved | None:
-    """The model that the setting `model` names, or None if that asks for VADER alone."""
-    return None if name == VaderScorer.name else read(name)
 
 
 def choose_engines(name: EngineName) -> list[Engine]:

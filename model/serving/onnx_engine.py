@@ -104,12 +104,8 @@ class Graph:
         if isinstance(operand, str):
             return operand
         array, name = np.asarray(operand), next(self._names)
-        tensor = {
-            "dims": array.shape,
-            "data_type": _TYPES[array.dtype],
-            "raw_data": array.tobytes(),
-        }
-        self._graph["initializer"].append(tensor | {"name": name})
+        tensor = {"name": name, "dims": array.shape, "data_type": _TYPES[array.dtype]}
+        self._graph["initializer"].append(tensor | {"raw_data": array.tobytes()})
         return name
 
     def _with_outputs(self, outputs: Sequence[Value]) -> Message:

@@ -105,10 +105,8 @@ def _find_marks(tokens: Packed, is_marker: NDArray[np.bool]) -> Marks:
     lengths = np.diff(tokens.bounds)
     has_marker = np.logical_or.reduceat(is_marker, tokens.bounds[:-1])
     texts, words = np.flatnonzero(has_marker), np.flatnonzero(has_marker[tokens.owners])
-    owners, bounds = (
-        np.arange(len(texts)).repeat(lengths[texts]),
-        np.append(0, lengths[texts].cumsum()),
-    )
+    owners = np.arange(len(texts)).repeat(lengths[texts])
+    bounds = np.append(0, lengths[texts].cumsum())
     markers = np.flatnonzero(is_marker[words])
     # With the texts set far apart, the nearest marker is always one of a word's own text.
     at = np.arange(len(words)) + owners * lengths.max()

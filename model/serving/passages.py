@@ -57,8 +57,7 @@ def begin_with_passages(
     scorer: Scorer, batch: Sequence[InContext], find: FindBrands | None
 ) -> Callable[[], list[Verdict]]:
     """Do as `Scorer.begin` does. The verdict on a long post as a whole stays the scorer's own."""
-    long = [n for n, i in enumerate(batch) if len(i.tweet.text) > LONG_CHARS] if find else ()
-    if not (long and find):
+    if not (find and (long := [n for n, i in enumerate(batch) if len(i.tweet.text) > LONG_CHARS])):
         return scorer.begin(batch, find)
     items = list(batch)
     judged_by: dict[int, dict[str, list[int]]] = {}  # for each post and brand, numbers of items

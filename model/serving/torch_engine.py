@@ -143,10 +143,8 @@ class TorchEngine:
 
     def judge(self, work: packing.Work) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         with self._running():
-            slots, threads = (
-                list(map(self._send, work.slots)),
-                list(map(self._packed, work.threads)),
-            )
+            slots = list(map(self._send, work.slots))
+            threads = list(map(self._packed, work.threads))
             logits = self._network(self._vectors, slots, threads)
             return logits.cpu().numpy(), self._targets[self._send(work.targets)].cpu().numpy()
 
@@ -176,10 +174,8 @@ def watched(device: torch.device) -> Iterator[None]:
         try:
             torch.get_device_module(device).synchronize()
         except RuntimeError:
-            cause = cause_of(error)
-            raise DeviceLostError(
-                f"the GPU cannot go on ({cause}); start moodwire again"
-            ) from error
+            fault = f"the GPU cannot go on ({cause_of(error)}); start moodwire again"
+            raise DeviceLostError(fault) from error
         raise
 
 

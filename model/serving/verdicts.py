@@ -44,7 +44,7 @@ class Verdicts:
         owners = [n for n, its in brands.items() for _ in its]
         trust = 0.5 + 0.5 * np.tanh(targets[:, TRUST] / 2)  # a sigmoid that cannot overflow
         own = trust * _softmax(targets[:, OWN_MOOD])
-        if not self._meanings:  # so what the head does not trust itself with is left to the post
+        if not self._meanings:  # In such a model, the post's scores fill what the head leaves.
             verdicts, waiting = list(map(Verdict, posts)), _adjustments(own, 1 - trust)
             for n, its in brands.items():
                 verdicts[n].adjustments = dict(zip(its, waiting, strict=False))

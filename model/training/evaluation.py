@@ -1,16 +1,17 @@
 """How well a scorer agrees with gold labels."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import astuple
 
 from moodwire.model import folder
-from moodwire.model.language import is_multilingual
+from moodwire.model.language import language_of
 from moodwire.model.serving.scorer import MHLSTMScorer
-from moodwire.ports import FindBrands, Progress, Scorer
-from moodwire.records import LABELS, InContext, Label, Verdict
+from moodwire.ports import Progress, Scorer
+from moodwire.records import LABELS, InContext, Label
 
 _BATCH = 1024
 _RESAMPLES = 1000
@@ -66,30 +67,6 @@ class Comparison:
         return min(1.0, 2 * sum(math.comb(count, n) for n in range(fewer + 1)) / (1 << count))
 
 
-class BothParts(Scorer):
-    """A model's multilingual part for the tweets that it reads, and else its English one."""
-
-    name, version = MHLSTMScorer.name, ""
-
-    def __init__(self, name: str) -> None:
-        parts = name, folder.multilingual_of(name)
-        self._parts = [MHLSTMScorer(folder.read(part)) for part in parts]
-
-    def begin(
-        self, batch: Sequence[InContext], find: FindBrands | None = None
-    ) -> Callable[[], list[Verdict]]:
-        chosen = [is_multilingual(item.tweet) for item in batch]
-        verdicts = [
-            iter(
-                part.begin(
-                    [item for item, its in zip(batch, chosen, strict=True) if its == n], find
-                )()
-            )
-            for n, part in enumerate(self._parts)
-        ]
-        return lambda: [next(verdicts[its]) for its in chosen]
-
-
 def without_context(items: Sequence[InContext]) -> list[InContext]:
     return [InContext(item.tweet) for item in items]
 
@@ -100,9 +77,28 @@ def evaluate(
     gold: Sequence[Label],
     progress: Progress = lambda steps, _: steps,
 ) -> Evaluation:
+    return report(_scores(scorer, items, progress), gold)
+
+
+def evaluate_model(
+    name: str, items: Sequence[InContext], gold: Sequence[Label], progress: Progress
+) -> dict[str, Evaluation]:
+    """Measure a model with context and without. Each tweet goes to the part that reads it."""
+    by_part: dict[str, list[int]] = {name: []}  # So a bad name is refused, whatever the languages.
+    for n, item in enumerate(items):
+        by_part.setdefault(folder.part_for(name, language_of(item.tweet)), []).append(n)
+    in_context, alone = np.empty((2, len(items), len(LABELS)))
+    for part, numbers in by_part.items():
+        scorer, its = MHLSTMScorer(folder.read(part)), [items[n] for n in numbers]
+        in_context[numbers] = _scores(scorer, its, progress)
+        alone[numbers] = _scores(scorer, without_context(its), progress)
+    return {"in context": report(in_context, gold), "alone": report(alone, gold)}
+
+
+def _scores(scorer: Scorer, items: Sequence[InContext], progress: Progress) -> np.ndarray:
     starts = progress(range(0, len(items), _BATCH), f"Scoring with {scorer.name}")
-    scores = [v.scores for at in starts for v in scorer.begin(items[at : at + _BATCH])()]
-    return report(np.array([(s.negative, s.neutral, s.positive) for s in scores]), gold)
+    verdicts = [verdict for at in starts for verdict in scorer.begin(items[at : at + _BATCH])()]
+    return np.reshape([astuple(verdict.scores) for verdict in verdicts], (-1, len(LABELS)))
 
 
 def compare(

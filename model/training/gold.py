@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol, get_args
 
@@ -74,10 +74,12 @@ def gold_posts(
 
     Attach their context afterwards, so that the mood tags are in no context and key no thread.
     """
-    meanings: dict[str, dict[str, Label]] = {}
-    for file in dict.fromkeys(row.file for row in rows if not distant):
-        meanings[file] = spellings(row.label for row in rows if row.file == file and row.label)
-        if numbers := sorted(item for item in meanings[file].items() if not item[0].isalpha()):
+    written: dict[str, set[str]] = defaultdict(set)
+    for row in () if distant else rows:
+        written[row.file].add(row.label or "")
+    meanings = {file: spellings(labels) for file, labels in written.items()}
+    for file, its in meanings.items():
+        if numbers := sorted(item for item in its.items() if not item[0].isalpha()):
             tell(f"{file}: reading " + ", ".join(f"{n} as {label}" for n, label in numbers))
     tweets, counts = [], Counter[str]()
     for row in rows:

@@ -8,7 +8,7 @@ not choose. So corrections replace a part of that probability, and weigh no more
 import random
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,10 +19,10 @@ from moodwire.model.folder import MOOD, OWN_MOOD, POST, Model
 from moodwire.model.network import MHLSTM
 from moodwire.model.training.distil.corpus import written_in
 from moodwire.model.training.fitting import descend, surprise
+from moodwire.model.training.material import Material
 from moodwire.model.training.rated import Rated, Said, TuningBatch
-from moodwire.ports import FindBrands, Progress
-from moodwire.records import LABELS, InContext, Label, Post
-from moodwire.text.languages import ENGLISH
+from moodwire.ports import Progress
+from moodwire.records import LABELS, InContext, Post
 
 _ENOUGH_REPLAYED, _FEWEST_REPLAYED = 2000, 100
 _WORD = re.compile(r"\w+|\S")
@@ -48,24 +48,20 @@ class Rating(NamedTuple):
     is_error: bool
 
 
-def replay_examples(
-    others: Sequence[InContext],
-    rated: Sequence[str],
-    ratings: Sequence[Rating],
-    seed: int,
-    languages: Collection[str],
+def _replayed(
+    material: Material, rated: Sequence[str], ratings: Sequence[Rating], seed: int
 ) -> list[InContext]:
     """The tweets that keep the model from forgetting: the user's, filled up with synthetic ones.
 
     Tweets with a word that the ratings teach are left out. A few corrections of one slang word
     would otherwise lose against all the tweets with that word that nobody corrected.
     """
+    others = material.others
     rng, missing = random.Random(seed), max(0, _ENOUGH_REPLAYED - len(others))
     real = [item.tweet.text for item in others]
     users = [*real, *rated]
-    synthetic = (
-        [post.text for post in rng.sample(written_in(languages), missing // 4)] if missing else []
-    )
+    written = rng.sample(written_in(material.languages), missing // 4) if missing else []
+    synthetic = [post.text for post in written]
     taught = set.intersection(*(_taught(ratings, texts) for texts in (real, synthetic) if texts))
 
     def scrap() -> list[str]:
@@ -149,40 +145,36 @@ class TuningOutcome:
 
 @dataclass
 class FineTuning:
-    rated: Sequence[Rated]
-    others: Sequence[InContext]
-    find: FindBrands | None = None
-    labels: Collection[Label] = LABELS  # those that the raters could choose from
-    epochs: int = 4
+    material: Material
+    epochs: int
     seed: int = 0
-    languages: Collection[str] = (ENGLISH,)  # those that the model reads
 
     def apply_to(self, model: Model, progress: Progress) -> TuningOutcome:
         torch.manual_seed(self.seed)
-        rated = TuningBatch(model, self.rated, self.find)
+        material, find = self.material, self.material.find
+        rated = TuningBatch(model, material.rated, find)
         before = self._errors(rated)
         ratings = [
             Rating(rated.texts[n], int(rated.labels[n]), is_error)
             for n, is_error in zip(rated.rated.tolist(), before.tolist(), strict=False)
         ]
-        replayed = replay_examples(self.others, rated.texts, ratings, self.seed, self.languages)
-        others = [Rated(item, {}) for item in replayed]
-        spare = TuningBatch(model, others[::_SPARE_EVERY], self.find)
+        others = [Rated(item, {}) for item in _replayed(material, rated.texts, ratings, self.seed)]
+        spare = TuningBatch(model, others[::_SPARE_EVERY], find)
         del others[::_SPARE_EVERY]
-        batch = TuningBatch(model, [*self.rated, *others], self.find)
+        batch = TuningBatch(model, [*material.rated, *others], find)
         said, spared = batch.predict(), spare.predict().labels
         if model.network.meaning:  # a word in which a person saw another meaning is an everyday one
             model.network.meaning.everyday[batch.names[batch.meanings > 0]] = 1
         self._fit(model.network, batch, self._wanted(batch, said), progress)
         confidence, answers = spared.amax(1).mean(), spare.predict().labels
-        if len(self.others) >= _ENOUGH_REPLAYED:  # synthetic tweets say nothing of either
+        if len(material.others) >= _ENOUGH_REPLAYED:  # synthetic tweets say nothing of either
             confidence += _gain(spared, answers) + self._underconfidence(batch, said.labels)
         _calibrate(model.network, answers, confidence)
         return TuningOutcome(int(before.sum()), int((before & ~self._errors(rated)).sum()))
 
     @property
     def _allowed(self) -> Tensor:
-        return torch.tensor([label in self.labels for label in LABELS])
+        return torch.tensor([label in self.material.labels for label in LABELS])
 
     def _chosen(self, beliefs: Tensor) -> Tensor:
         return (beliefs * self._allowed).argmax(1)

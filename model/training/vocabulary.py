@@ -157,9 +157,8 @@ def _read_glove(path: Path, wanted: Mapping[str, int]) -> dict[str, Tensor]:
     size = 0
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as lines:
         for number, line in enumerate(lines, 1):
-            parts = (
-                line.decode("utf-8-sig", errors="replace").rstrip().replace("\t", " ").split(" ")
-            )
+            text = line.decode("utf-8-sig", errors="replace")
+            parts = text.rstrip().replace("\t", " ").split(" ")
             if (len(parts) <= 2 and not size) or parts == [""]:
                 continue
             size = size or len(parts) - 1

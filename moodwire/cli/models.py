@@ -4,7 +4,8 @@ Each imports the model's code when it runs, since that is slow to load and may n
 """
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,9 +28,8 @@ from moodwire.streams.pipeline.windows import ContextBuilder
 from moodwire.text.languages import ENGLISH, MULTILINGUAL
 
 if TYPE_CHECKING:
-    from moodwire.model.folder import Model
     from moodwire.model.training.evaluation import Comparison, Evaluation
-    from moodwire.model.training.train import Material
+    from moodwire.model.training.material import Material, Materials
     from moodwire.settings import Settings
 
 NewFolder = Annotated[Path, Option("--output", "-o", help="A new folder for the model.")]
@@ -92,25 +92,22 @@ def train(
     folder.check_free(output)
     if start:
         settings = options.load_settings(config=config, data_dir=data_dir)
-        parts = {"": start, folder.INNER: str(folder.multilingual_of(start))}
-        models = {part: folder.load(name) for part, name in parts.items()}
-        materials = _gather(models, tweets, settings, from_store, cluster)
-        advice = []
-        for part, material in materials.items():
+        materials = _gather(start, tweets, settings, from_store, cluster)
+        taught, advice = [material for material in materials.parts if material.rated], []
+        for material in taught:
             _tell_of(material)
-            model = models[part]
+            model = materials.model_of(material)
             outcome, comparison = recipes.fine_tune(model, material, epochs, seed, track)
             errors, mended = f"{outcome.errors:,}", f"{outcome.mended:,}"
             print(f"Of {errors} errors that it was shown, it now gets {mended} right.")
-            lead = f"in {_listed(material.languages)}, " * (len(materials) > 1)
+            lead = f"in {'/'.join(material.languages)}, " * (len(taught) > 1)
             advice.append(lead + _advise(comparison, material, bool(tweets)))
             model.data = [*model.data, *sources]
         # A multilingual part that is still the shipped one needs no copy.
-        if folder.INNER in materials or parts[folder.INNER] != str(
-            folder.multilingual_of("default")
-        ):
-            folder.save(models[folder.INNER], output / folder.INNER)
-        model = models[""]
+        is_shipped = folder.multilingual_of(start) == folder.multilingual_of("default")
+        if materials.multilingual.rated or not is_shipped:
+            folder.save(materials.model_of(materials.multilingual), output / folder.INNER)
+        model = materials.model_of(materials.english)
     else:
         model, report = recipes.train_new(
             tweets, embeddings or "minilm", size or 200, own_encoders, epochs, seed, track
@@ -131,54 +128,34 @@ def read_labelled(reader: Reader, files: list[str], distant: bool = False) -> li
 
 
 def _gather(
-    models: Mapping[str, "Model"],
-    tweets: list[GoldPost],
-    settings: "Settings",
-    from_store: bool,
-    cluster: bool,
-) -> dict[str, "Material"]:
-    """Collect tweets from the store and the files, for each of the models that has any to learn."""
-    from moodwire.model.folder import INNER
-    from moodwire.model.language import is_multilingual
-    from moodwire.model.training.train import Material
+    model: str, tweets: list[GoldPost], settings: "Settings", from_store: bool, cluster: bool
+) -> "Materials":
+    """Collect what the model is to learn, from the store and the files."""
+    from moodwire.model.training.material import Materials
 
-    materials = {part: Material(languages=MULTILINGUAL if part else [ENGLISH]) for part in models}
-    now = Snapshot()
-    if from_store:
-        with wiring.open_stores(settings, cluster) as stores:
-            now = stores.catalogue.read()
-            for material in materials.values():
-                material.add_store(stores.queries, in_context)
-    now = settings.applied_to(now)
-    unknown = {brand for tweet in tweets for brand in tweet.by_brand} - now.present("brand").keys()
-    now = now.after([Change("brand", name, "") for name in unknown], now.version)
-    find, by_part = Brands.of(now).places, {part: list[GoldPost]() for part in models}
-    for tweet in tweets:
-        by_part[INNER if is_multilingual(tweet.item.tweet) else ""].append(tweet)
-    for part, material in materials.items():
-        material.find = find
-        if any(tweet.label for tweet in by_part[part]):
-            material.add_files(by_part[part], models[part])
-        material.deduplicate()
-    if withheld := sum(material.withheld for material in materials.values()):
+    with wiring.open_stores(settings, cluster) if from_store else nullcontext() as stores:
+        now = settings.applied_to(stores.catalogue.read() if stores else Snapshot())
+        unknown = {b for tweet in tweets for b in tweet.by_brand} - now.present("brand").keys()
+        now = now.after([Change("brand", name, "") for name in unknown], now.version)
+        materials = Materials(model, Brands.of(now).places)
+        if stores:
+            materials.add_store(stores.queries, in_context)
+    materials.add_files(tweets)
+    if withheld := sum(material.deduplicate() for material in materials.parts):
         tell(f"Not learning {withheld:,} tweets, since they also serve to measure.")
-    if foreign := materials[""].foreign:
+    if foreign := materials.foreign:
         tell(f"Not learning {foreign:,} tweets, since the model does not read their language.")
-    if not any(material.rated for material in materials.values()):
+    if not any(material.rated for material in materials.parts):
         raise MoodwireError("there is nothing to learn; correct some labels on the page first")
-    return {part: material for part, material in materials.items() if material.rated}
+    return materials
 
 
 def _tell_of(material: "Material") -> None:
     for missing in set(LABELS).difference(material.labels):
         tell(f"No tweet is labelled {missing}, so the model keeps its view of which are.")
     rated = f"{len(material.rated):,} tweets"
-    rated += f" in {_listed(material.languages)}" * (ENGLISH not in material.languages)
+    rated += f" in {'/'.join(material.languages)}" * (ENGLISH not in material.languages)
     tell(f"Learning from {rated}, beside {len(material.others):,} others.")
-
-
-def _listed(languages: Iterable[str]) -> str:
-    return "/".join(languages)
 
 
 def _advise(comparison: "Comparison | None", material: "Material", from_files: bool) -> str:
@@ -240,9 +217,7 @@ def evaluate(
         raise MoodwireError(f"no labelled row has the split {split!r}; the splits are: {found}")
     reports = {}
     if name != VaderScorer.name:
-        scorer = evaluation.BothParts(name)
-        for title, shown in ("in context", items), ("alone", evaluation.without_context(items)):
-            reports[title] = evaluation.evaluate(scorer, shown, gold, track)
+        reports = evaluation.evaluate_model(name, items, gold, track)
     reports[VaderScorer.title] = evaluation.evaluate(VaderScorer(), items, gold, track)
     if as_json:
         print(msgspec.json.encode(reports).decode())
@@ -287,7 +262,6 @@ def distil(
     """
     from moodwire.model import folder
     from moodwire.model.training.distil import recipe, subjects, syllabus
-    from moodwire.text.languages import ENGLISH, MULTILINGUAL
 
     folder.check_free(output)
     student = folder.load(start) if start else size

@@ -13,8 +13,7 @@ from moodwire import wiring
 from moodwire.connectors.files.encoders import CellKind
 from moodwire.dashboards.figures import View
 from moodwire.dashboards.figures.analysis import Analysis
-from moodwire.dashboards.figures.details import during
-from moodwire.dashboards.figures.overview import Steps, net_sentiment
+from moodwire.dashboards.figures.overview import Steps, net_sentiment, volume_of
 from moodwire.dashboards.figures.wording import unmatched_note
 from moodwire.dashboards.report import Report, report_of
 from moodwire.errors import MoodwireError
@@ -112,7 +111,7 @@ class StoreReader:
             period, selection = analysis.exact(view)
             with analysis.narrowed(selection, period) as part:
                 for name in _named(analysis, selection):
-                    now = during(Selection(brand=name), period)
+                    now = Selection(brand=name).during(period)
                     found = part.summarise(part.queries, now, None, (), not view.topic)
                     rows += [_theme_row(name, its) for its in (*found.topics, *found.suggested)]
         return frames.made_of(frames.row_columns(_OF_THEMES, rows), view.zone, self._backend)
@@ -185,19 +184,10 @@ _OF_THEMES: dict[str, CellKind] = {
 
 def _steps_of(brand: str, steps: Steps) -> Iterator[tuple[object, ...]]:
     each = zip(steps.edges, steps.counted(brand), steps.unscored(brand), strict=False)
-    for start, (negative, neutral, positive), unscored in each:
-        counts = Counts(
-            negative=negative, neutral=neutral, positive=positive, unscored={"und": unscored}
-        )
-        labels, net = (negative, neutral, positive), net_sentiment(counts).value
-        yield (
-            brand,
-            datetime.fromtimestamp(start, UTC),
-            sum(labels) + unscored,
-            *labels,
-            unscored,
-            net,
-        )
+    for start, labels, unscored in each:
+        counts = Counts(**dict(zip(LABELS, labels, strict=True)), unscored={"und": unscored})
+        time, net = datetime.fromtimestamp(start, UTC), net_sentiment(counts).value
+        yield brand, time, volume_of(counts), *labels, unscored, net
 
 
 def _theme_row(brand: str, its: Topic) -> tuple[object, ...]:

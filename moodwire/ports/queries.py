@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from moodwire.clock import CLOCK
 from moodwire.errors import MoodwireError
+from moodwire.periods import Period
 from moodwire.ports.stores import Stored
 from moodwire.records import (
     ALL,
@@ -42,6 +43,9 @@ class Selection(Struct, kw_only=True):
     start: float = -(2.0**40)
     end: float = 2.0**40
     share: float = 1.0  # only about this share of them, chosen by their ids
+
+    def during(self, period: Period) -> "Selection":
+        return structs.replace(self, start=period.start, end=period.end)
 
 
 class Place(NamedTuple):

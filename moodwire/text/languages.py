@@ -1,4 +1,4 @@
-"""One code for each language, however a source spells it."""
+"""One code for each language, however a source spells it, and each code's English name."""
 
 import functools
 import re
@@ -65,6 +65,21 @@ def code_of(tag: str | None) -> str | None:
     names = (_names().get(word) for word in reversed(words) if len(word) > 3 or not word.isascii())
     code = next(filter(None, names), None) or _standard(words[0])
     return code and _USUAL_CODE.get(code, code)
+
+
+@functools.lru_cache(500)
+def language_name(code: str | None) -> str:
+    """The English name of a language, which need not have a known code.
+
+    >>> language_name("de"), language_name("el"), language_name("und")
+    ('German', 'Modern Greek', 'an unknown language')
+    """
+    from langcodes.registry_parser import parse_registry
+
+    # The registry is read only as far as the code, and its two-letter codes come first.
+    entries = parse_registry() if code and code != "und" else ()
+    names = (entry["Description"][0] for entry in entries if entry.get("Subtag") == code)
+    return str(next(names, "an unknown language")).partition(" (")[0]
 
 
 def _standard(code: str) -> str | None:

@@ -18,9 +18,10 @@ from moodwire.connectors.kafka.topics import create_topics
 from moodwire.connectors.stores.search.migrations import set_up
 from moodwire.connectors.stores.search.store import SearchStore
 from moodwire.connectors.stores.sqlite.store import SqliteStore
-from moodwire.dashboards.figures import Figures, View, search_for
+from moodwire.dashboards.figures import Figures, View
+from moodwire.dashboards.page.api import leads_of
 from moodwire.ports import Receipt, Selection
-from moodwire.records import LABELS, Post
+from moodwire.records import LABELS, Driver, Drivers, Post
 from moodwire.settings import Settings
 from moodwire.wiring import open_stores, serve_page
 from tests.cluster.driver import Cluster
@@ -175,8 +176,8 @@ def test_people_posts_and_topics_are_those_of_the_counted_mentions(both):
         ("フライト", "japanese"),
         ("ライト lang:ja", "japanese"),
         ("👍 ❤", "thumb"),
-        (search_for("delayed", "words"), "word"),
-        (search_for("delayed", "hashtags"), "tag"),
+        (leads_of(Drivers(words=[Driver("delayed", 9, 1)]), [])[0][1], "word"),
+        (leads_of(Drivers(hashtags=[Driver("delayed", 9, 1)]), [])[0][1], "tag"),
     ],
 )
 def test_a_search_finds_the_same_in_both_stores(both, typed, found):

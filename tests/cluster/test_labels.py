@@ -18,7 +18,7 @@ from moodwire.errors import MoodwireError
 from moodwire.model import folder
 from moodwire.model.serving.labeler import BatchLabeler
 from moodwire.model.serving.vader import VaderScorer
-from moodwire.model.training.train import Material
+from moodwire.model.training.material import Materials
 from moodwire.ports import Receipt, Selection
 from moodwire.records import ALL, Change, Post
 from moodwire.settings import Settings
@@ -115,14 +115,14 @@ def test_a_model_learns_corrections_but_no_check_and_relabel_keeps_both(stores, 
     for post in slang[19:]:
         stores.queries.answer(post.id, "negative", "Acme")
     stores.queries.correct("it", "negative", "Acme")
-    material = Material()
-    material.add_store(stores.queries, in_context)
-    material.deduplicate()
+    materials = Materials("default", None)
+    materials.add_store(stores.queries, in_context)
+    withheld = (material := materials.english).deduplicate()
     assert {t.item.tweet.id: t.labels for t in material.rated} == {
         post.id: {"Acme": "negative"} for post in slang[:19]
     }
-    assert (len(material.measured), material.withheld, len(material.others)) == (11, 1, 270)
-    assert material.foreign == 1
+    assert (len(material.measured), withheld, len(material.others)) == (11, 1, 270)
+    assert materials.foreign == 1
 
     stores.run("train", "--from", "default", "--output", "tuned", "--epochs", "1")
     said = capsys.readouterr()

@@ -17,8 +17,10 @@ from moodwire.model.serving.scorer import MHLSTMScorer
 from moodwire.model.text import MARKERS
 from moodwire.model.tokens import Tokens
 from moodwire.model.training.evaluation import Comparison
+from moodwire.model.training.gold import GoldPost
+from moodwire.model.training.material import Material
 from moodwire.model.training.rated import Rated, TuningBatch
-from moodwire.model.training.train import Material, fine_tune
+from moodwire.model.training.train import fine_tune
 from moodwire.model.training.tuning import FineTuning, underconfidence
 from moodwire.records import ALL, Post
 from moodwire.streams.brands.mentions import Brands
@@ -57,9 +59,8 @@ def test_two_brands_of_one_tweet_can_be_taught_opposite_labels(small):
     small.network.target.verdict.bias.data.zero_()
     small.network.target.verdict.weight.data *= 20  # as decided as a trained head
     rated = [Rated(item, {"Acme": "negative", "Zenith": "positive"})] * 1000
-    FineTuning(rated, in_threads("rain today") * 2000, FIND, epochs=2).apply_to(
-        small, lambda s, _: s
-    )
+    material = Material(FIND, rated, in_threads("rain today") * 2000)
+    FineTuning(material, epochs=2).apply_to(small, lambda steps, _: steps)
     (verdict,) = MHLSTMScorer(small).begin([item], FIND)()
     assert [verdict.on(brand).label for brand in ("Acme", "Zenith")] == ["negative", "positive"]
 
@@ -111,7 +112,7 @@ def test_a_persons_meanings_and_intents_are_learnt_and_leave_the_rest_alone():
         for thing in THINGS
     ]
     others = [alone(f"Bought a lovely {thing} at Target today") for thing in THINGS]
-    outcome = FineTuning(rated, others, find, epochs=1).apply_to(model, lambda steps, _: steps)
+    outcome = FineTuning(Material(find, rated, others), epochs=1).apply_to(model, lambda s, _: s)
     assert outcome.mended == outcome.errors >= len(THINGS)
     asked = [*(form.format("shoe") for form in said), "Got a great chair at Target, love it"]
     physio, zorped, chair = MHLSTMScorer(model).begin(list(map(alone, asked)), find)()
@@ -144,7 +145,7 @@ def test_corrections_of_one_word_leave_the_brands_praise_alone(count):
     things = [f"{size} Acme {thing}" for size in ("big", "new", "red", "tall") for thing in THINGS]
     wrong = [Rated(alone(f"My {thing} is zorp"), {"Acme": "negative"}) for thing in things]
     others = [alone(f"My Acme lamp {n} is {('lovely', 'awful')[n % 2]}") for n in range(count)]
-    outcome = FineTuning(wrong, others, FIND, epochs=1).apply_to(model, lambda steps, _: steps)
+    outcome = FineTuning(Material(FIND, wrong, others), epochs=1).apply_to(model, lambda s, _: s)
     assert outcome.errors > len(wrong) / 2
     asked = [alone(f"My Acme kettle is {word}") for word in ("zorp", "great, I love it")]
     verdicts = MHLSTMScorer(model).begin(asked, FIND)()
@@ -157,3 +158,14 @@ def test_a_measured_mention_with_another_meaning_is_left_out_of_the_comparison(s
     rated = [Rated(alone("left Acme"), {"Acme": "negative"})]
     _, comparison = fine_tune(small, Material(FIND, rated, [], measured), 1, 0, lambda s, _: s)
     assert comparison.after.count == 39
+
+
+def test_a_corrected_row_about_two_brands_can_be_held_out_to_measure(small):
+    labels = {"Acme": "negative", "Zenith": "positive"}
+    texts = {"validation": "left Acme for Zenith", "train": "Acme, then Zenith again"}
+    material = Material(FIND)
+    material.add_files(
+        [GoldPost(alone(t), "neutral", s, labels, {}) for s, t in texts.items()], small
+    )
+    assert material.deduplicate() == 0
+    assert [tweet.labels for tweet in (*material.rated, *material.measured)] == [labels] * 2
