@@ -244,7 +244,7 @@ def _show(reports: Mapping[str, "Evaluation"], title: str) -> None:
 
 
 def distil(
-    data: Annotated[Path, Argument(help="The public sets that docs/model.md lists.")],
+    data: Annotated[Path, Argument(help="The public sets that docs/contributing.md lists.")],
     output: NewFolder = Path("my-model"),
     work: Annotated[Path, Option(help="Keeps the teacher and what it said.")] = Path("work"),
     size: Annotated[int, Option(min=4, max=384, help="A new student's LSTM size.")] = 80,

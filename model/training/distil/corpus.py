@@ -1,8 +1,8 @@
 """Chooses what the shipped models may learn from, out of a folder of public sets.
 
 The folder holds sets such as `brands/NAME.jsonl.gz` and `labelled/NAME.jsonl.gz`, in the plain
-record with `label`, `split` and `topic`. docs/model.md gives each set's source and licence, and
-labels/README.md describes the labels and the written posts that come with this package.
+record with `label`, `split` and `topic`. docs/contributing.md gives each set's source and licence,
+and labels/README.md describes the labels and the written posts that come with this package.
 """
 
 import csv
@@ -208,7 +208,7 @@ def read_set(folder: Path, name: str) -> list[CorpusRow]:
     path = folder / f"{name}.jsonl.gz"
     if not path.is_file():
         raise MoodwireError(
-            f"{path} is missing; docs/model.md lists the sets that the folder needs"
+            f"{path} is missing; docs/contributing.md lists the sets that are needed"
         )
     return msgspec.json.Decoder(CorpusRow).decode_lines(gzip.decompress(path.read_bytes()))
 
