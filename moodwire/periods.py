@@ -125,7 +125,7 @@ class Period(Struct, frozen=True):
 def period_of(
     written: str, zone: str, span: tuple[float, float] | None, now_s: float | None = None
 ) -> Period:
-    """Parse a period as docs/report.md describes. `span` is the first and last stored time."""
+    """Parse a period as docs/page.md describes. `span` is the first and last stored time."""
     clock, written = zone_named(zone), written.strip()
     now_s = time.time() if now_s is None else now_s
     first_s, last_s = span or (now_s, now_s)

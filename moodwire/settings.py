@@ -56,7 +56,7 @@ WebhookFormat = Literal["json", "slack", "slack-workflow"]
 
 
 class RouteSettings(BaseModel):
-    """docs/notices.md describes each field. Without `brands` or `kinds`, it takes all.
+    """docs/alerts.md describes each field. Without `brands` or `kinds`, it takes all.
 
     With `report` and no `kinds`, it takes the report alone. With `rules`, it takes only those
     rules, and shifts only if it also has `brands` or `kinds`.

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 import typer
 
+import moodwire
 from moodwire.cli.app import app
+from moodwire.records import LABELS
 from tests import walkthrough
 from tests.notices.standins import MailServer
 from tests.outside import Receiver
@@ -32,7 +34,7 @@ def blocks(language):
 
 def commands_in(text):
     lines = re.findall(r"^\s*(?:Example: )?moodwire (.*)", text, re.MULTILINE)
-    return [shlex.split(line.removesuffix("&"), comments=True) for line in lines]
+    return [[word for word in shlex.split(line, comments=True) if word != "&"] for line in lines]
 
 
 def run(*arguments):
@@ -101,7 +103,7 @@ def test_the_manuals_commands_run(files, background):
 
 
 @pytest.mark.slow
-def test_the_tutorial_and_the_task_pages_show_what_their_commands_print(tmp_path):
+def test_the_tutorial_and_the_guides_show_what_their_commands_print(tmp_path):
     with Receiver() as slack, MailServer() as mail:
         reader = walkthrough.Reader(tmp_path, slack, mail)
         for page in (path.read_text() for path in walkthrough.PAGES):
@@ -116,7 +118,13 @@ def test_the_tutorial_and_the_task_pages_show_what_their_commands_print(tmp_path
     assert "leak" in alert.get_body(["plain"]).get_content()
     assert [alert["subject"] in json.dumps(body) for body in slack.bodies] == [False, True]
     assert "Answer first" in Path("week.html").read_text()
-    assert "label_Kettleworks" in Path("labelled.csv").read_text()
+    with Path("labelled.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert {row["excluded_Comet"] for row in rows if " comet " in row["text"]} == {"other meaning"}
+    assert {row["label"] for row in rows if row["language"] == "es"} == set(LABELS)
+    shifts = moodwire.Store(".moodwire").report(period="all")["shifts"]
+    planted = [("Brewbird", "positive"), ("Kettleworks", "negative")]
+    assert sorted((shift["brand"], shift["kind"]) for shift in shifts) == planted
 
 
 def test_the_index_lists_every_page():
@@ -131,10 +139,11 @@ def test_the_manuals_programs_run(files, capsys):
 
 
 def test_the_manuals_links_lead_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, *ROOT.glob("benchmarks/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / (path or page.name)
             assert target.exists(), (page.name, path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+                anchors = [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+                assert anchor in anchors, (page.name, path)

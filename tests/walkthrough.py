@@ -1,4 +1,4 @@
-"""Follows the tutorial and the task pages as their reader does, in one folder and on a terminal.
+"""Follows the tutorial and the guides that go on from it, in one folder and on a terminal.
 
 `python -m tests.walkthrough` renews the output that they show, and docs/sample-report.html.
 """
@@ -19,8 +19,8 @@ from tests.outside import Receiver
 from tests.support import COMMAND, environment
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = [DOCS / f"{name}.md" for name in ("tutorial", "choose-a-query", "get-alerts", "no-alert")]
-_BLOCK = re.compile(r"```(console|toml|mail)\n(.*?)```", re.DOTALL)
+PAGES = [DOCS / f"{name}.md" for name in ("tutorial", "brands", "alerts")]
+_BLOCK = re.compile(r"```(console|sh|toml|mail)\n(.*?)```", re.DOTALL)
 _VARYING = re.compile(
     r"\d{4}-\d\d-\d\d(?:[ T][\d:]+)?|\d\d:\d\d|\w{3} \d+ \w{3} \d{4}|We learnt .*|[\d.]+ .B free"
 )
@@ -41,14 +41,23 @@ class Reader:
         lines = re.findall(r"^\$ (.*)", block, re.MULTILINE)
         return "".join(f"$ {line}\n{self._run(line)}" for line in lines)
 
+    def _sh(self, block):
+        """Such a block shows no output. Only a `watch` that ends by itself is part of the guide."""
+        for line in re.findall(r"^moodwire watch .*--once.*", block, re.MULTILINE):
+            self._run(line)
+        return block
+
     def _toml(self, block):
+        """The reader copies the routes. Other settings are only examples."""
+
         def stand_in(line):
             if line[1].startswith("mailto"):
                 return f'url = "{self.mail.url}"'
             return f'url = "{self.slack.url}"\nformat = "slack"'
 
-        with (self.folder / "moodwire.toml").open("a") as file:
-            file.write(re.sub(r'^url = "(.*)"', stand_in, block, flags=re.MULTILINE))
+        if block.startswith("[routes."):
+            routes = re.sub(r'^url = "(.*)"', stand_in, block, flags=re.MULTILINE)
+            (self.folder / "moodwire.toml").write_text(routes)
         return block
 
     def _mail(self, _):
@@ -79,7 +88,7 @@ class Reader:
 
 
 def outputs(page):
-    return [block for kind, block in _BLOCK.findall(page) if kind != "toml"]
+    return [block for kind, block in _BLOCK.findall(page) if kind in ("console", "mail")]
 
 
 def likeness(shown, real):

@@ -38,7 +38,7 @@ def open_routes(settings: Settings) -> list[Route]:
         try:
             deliver = _open(route.url.get_secret_value().strip(), route.format)
         except MoodwireError as error:
-            raise MoodwireError(f"route {name}: {error} (see docs/notices.md)") from None
+            raise MoodwireError(f"route {name}: {error} (see docs/alerts.md)") from None
         brands = {brand.casefold() for brand in route.brands} if route.brands else None
         # A route that is set up for a report, or for rules alone, gets no shifts unless it asks.
         is_special = route.report or (route.rules and not brands)

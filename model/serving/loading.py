@@ -135,7 +135,7 @@ def _named_scorers(languages: Languages) -> dict[str, Scorer | bool]:
         try:
             chosen[code] = _choice(given)
         except (msgspec.ValidationError, ImportError, AttributeError) as error:
-            raise MoodwireError(f"languages: {name}: {error} (see docs/languages.md)") from None
+            raise MoodwireError(f"languages: {name}: {error} (see docs/labels.md)") from None
     load = functools.cache(_pretrained_scorer)
     return {code: load(c) if isinstance(c, _HubModel) else c for code, c in chosen.items()}
 

@@ -46,7 +46,7 @@ class PretrainedScorer(Scorer):
         if len(labels) != len(classes) or not {"negative", "positive"} <= set(labels):
             raise MoodwireError(
                 f"its classes are {', '.join(classes)}; give `labels` with a mood for each in that "
-                "order, negative and positive among them (see docs/languages.md)"
+                "order, negative and positive among them (see docs/labels.md)"
             )
         if "neutral" not in labels:
             log.warning("%s has no neutral class, so it calls every tweet good or bad", source)

@@ -186,7 +186,7 @@ def notify(
         )
     }
     if not routes:
-        raise MoodwireError("there is no route; set webhook_url or routes (see docs/notices.md)")
+        raise MoodwireError("there is no route; set webhook_url or routes (see docs/alerts.md)")
     for name in names or ():
         if name not in routes:
             raise MoodwireError(f"{name!r} is no route; these are: {', '.join(routes)}")

@@ -180,7 +180,7 @@ def sample(
     Example: moodwire sample --output sample.csv
     """
     form = format_of(output, form, usual="csv")
-    tweets, brands = list(samples.generate(time.time())), ", ".join(generated.BRANDS)
+    tweets, brands = list(samples.generate(time.time())), ", ".join(samples.BRANDS)
     with open_destination(output) as stream:
         samples.write(stream, form, tweets)
     tell(f"{len(tweets):,} invented tweets over {samples.DAYS} days, about {brands}")

@@ -22,7 +22,7 @@ from moodwire.text.subjects import Vectors
 
 FEWEST = 3  # different posts, for a name or a theme
 _MOST_NAMES, _MOST_SPELLINGS = 150, 24
-# These were chosen on one half of the sets; see docs/topics.md.
+# These were chosen on one half of the sets; see benchmarks/README.md.
 _SYNONYM, _SAME_SUBJECT, _RELATED, _WITH_COMPANY = 0.75, 0.6, 0.45, 1.08  # cosines of words
 _SAME_COMPANY = 0.45  # the cosine of a trouble's posts and those that only have its hint
 _IMPLIED = 0.6  # At least this share of a theme's posts have each word of its name, or a synonym.

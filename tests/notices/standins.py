@@ -36,7 +36,9 @@ class _Smtp(StreamRequestHandler):
                 envelope += [address] * answer.startswith("250")
             elif verb == b"DATA":
                 self.wfile.write(b"354 go on\r\n")
-                data = b"".join(iter(self.rfile.readline, b".\r\n"))
+                # A client doubles the full stop that begins a line (RFC 5321, section 4.5.2).
+                lines = iter(self.rfile.readline, b".\r\n")
+                data = b"".join(line.removeprefix(b".") for line in lines)
                 self.server.mails.append(email.message_from_bytes(data, policy=email.policy.SMTP))
                 self.server.recipients += envelope
                 answer = self.server.verdict

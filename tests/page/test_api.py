@@ -44,7 +44,7 @@ def test_any_view_is_answered_or_refused(stage, route, data):
 
 
 def test_the_manuals_addresses_agree_with_each_other(stage):
-    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/page.md").read_text()
     named = re.findall(r"^\| `/api/([\w.]+)`", manual, re.MULTILINE)
     assert named == ["state", "report.json", "count", "feed", "export.csv"]
     state, view = stage.api("state"), {"brand": "Bigair", "period": "2024-10-28..2024-11-04"}

@@ -19,7 +19,7 @@ from moodwire.ports import Emit, Service
 from moodwire.records import LABELS, Post
 
 WORDS = tomllib.loads(files(__package__).joinpath("demo.toml").read_text("utf-8"))
-BRANDS: dict[str, str] = dict.fromkeys(WORDS["products"], "")
+BRANDS: dict[str, str] = dict.fromkeys(("Kettleworks", "Zephyrail", "Brewbird"), "")
 _STORED_AS = "moodwire-demo"  # no file or export would give its posts this `source`
 HISTORY_S = 6 * HOUR_S
 _PER_S = 0.4  # each brand's usual tweets a second
@@ -52,7 +52,7 @@ def generate(launch_s: float) -> Iterator[Post]:
             time_s = int(launch_s) + second + n / 10
             tweet = Post(
                 str(round(time_s * 1000)),
-                text_of(rng, brand, lines),
+                text_of(rng, brand, ("opening", lines, "setting", f"tag {lines}")),
                 f"demo_user_{rng.randrange(20_000)}",
                 datetime.fromtimestamp(time_s, UTC),
                 lang="en",
@@ -67,8 +67,8 @@ def generate(launch_s: float) -> Iterator[Post]:
             yield tweet
 
 
-def text_of(rng: random.Random, brand: str, lines: str, with_setting: bool = True) -> str:
-    parts = ("opening", lines, "setting" * with_setting, "tag " + lines)
+def text_of(rng: random.Random, brand: str, parts: tuple[str, ...]) -> str:
+    """Joins one phrase from each of the lists that `parts` names in demo.toml."""
     text = " ".join(filter(None, (rng.choice(WORDS[part]) for part in parts if part in WORDS)))
     return text.format(brand=brand, product=WORDS["products"][brand])
 

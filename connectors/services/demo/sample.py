@@ -1,6 +1,7 @@
-"""The tutorial's file: two weeks of generated tweets about the demo's invented brands.
+"""The tutorial's file: two weeks of generated tweets about invented brands.
 
 Brewbird has a few good hours in the second week. In the last hours, Kettleworks' kettles leak.
+Comet's name is an everyday word, and some tweets about Kettleworks are in Spanish.
 """
 
 import codecs
@@ -17,11 +18,12 @@ import msgspec
 
 from moodwire.connectors.files.encoders import CellKind, OutputTable
 from moodwire.connectors.files.writers import Format, write_table
-from moodwire.connectors.services.demo import BRANDS, USUAL_MOOD, WORDS, text_of
+from moodwire.connectors.services.demo import USUAL_MOOD, WORDS, text_of
 from moodwire.periods import HOUR_S
 from moodwire.records import LABELS, Post
 
 DAYS = 14
+BRANDS = list(WORDS["products"])
 _KINDS: dict[str, CellKind] = {
     "id": "text",
     "created_at": "time",
@@ -34,7 +36,9 @@ _EPISODES = [
     ("Brewbird", "launch", 106, 101, 14),
     ("Kettleworks", "leak", 5, 0, 24),
     ("Kettleworks", "local handle", DAYS * 24, 0, 0.2),
-    ("Kettleworks", "spanish", DAYS * 24, 0, 0.1),
+    ("Kettleworks", "spanish", DAYS * 24, 0, 0.3),
+    ("Kettleworks", "spanish leak", 5, 0, 2),
+    ("Comet", "other meaning", DAYS * 24, 0, 0.6),
     ("Zephyrail", "namesake", DAYS * 24, 0, 0.5),
 ]
 _ANSWERED, _ECHOED = 0.3, 0.1  # of the complaints
@@ -55,8 +59,9 @@ def generate(now_s: float) -> Iterator[Post]:
 
     for time_s in range(end_s - DAYS * 24 * HOUR_S, end_s, 60):
         for brand, lines in _drawn(rng, moods, hours_left=(end_s - time_s) / HOUR_S):
-            # Most texts leave out the demo's towns, which would otherwise be found as themes.
-            text = text_of(rng, brand, lines, with_setting=rng.random() < 0.2)
+            # The demo's towns would be found as themes here, and its openings are English.
+            parts = (lines,) if "spanish" in lines else ("opening", lines, f"tag {lines}")
+            text = text_of(rng, brand, parts)
             yield (tweet := post(text, time_s + rng.randrange(60)))
             if lines == "negative" and rng.random() < _ANSWERED:
                 yield post(rng.choice(WORDS["answer"]), time_s + 600, f"{brand}Help", tweet.id)
