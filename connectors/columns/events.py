@@ -43,6 +43,7 @@ _REMOVED = re.compile(
     r"(?i)(?:\[ ?|(?:this|the) (?:post|comment|message|tweet|review) (?:was|is|has been) )"
     r"(?:deleted|removed|unavailable|gelöscht|supprimé|eliminado)(?: by [\w ]{1,30})?(?: ?\]|\.?)"
 )
+_CUT_MARK = re.compile(r" ?\[\+\d+ chars\]\s*$")  # how news services end a body that they cut
 
 # What a record holds, post by post. A notice, or an event that is no post, holds nothing.
 Contents = list[Fields | BadRecordError]
@@ -81,6 +82,8 @@ def _review(fields: Fields) -> bool:
         text = _plain(row.get("text"))
     elif "<" in cell and (shown := as_plain_text(cell)) is not None:
         text = shown or "[removed]"  # It is only an image.
+    if "lead" in row and (lead := _title(row["lead"])):
+        text = _with_lead(lead, text)
     is_removed = type(text) is str and len(text) < 80 and _REMOVED.fullmatch(text.strip())
     # Beside a reply, the title is its thread's.
     if "title" in row and not optional(row, "reply_to_id") and (title := _title(row["title"])):
@@ -117,6 +120,14 @@ def _title(cell: object) -> str:
     return "" if is_none or SURROGATE.search(title) else title
 
 
+def _with_lead(lead: str, body: Any) -> Any:
+    """An article's description makes up for a body that is missing or cut short."""
+    if isinstance(body, str) and (cut := _CUT_MARK.search(body)):
+        start = body[: cut.start()]
+        return lead if _under(start, lead) is lead else _under(lead, start)
+    return lead if str(body).strip().lower() in BLANKS else body
+
+
 def _under(title: str, body: Any) -> Any:
     """The title and then the body, unless the title only repeats the body's start.
 
@@ -151,6 +162,8 @@ def to_event(
             ids.give_anew(tweet)
         else:
             ids.give(tweet, _as_written(fields, dates), drafts)
+        if fields.get("cells") and isinstance(tweet, Post):
+            ids.add_cells(tweet, fields["cells"])
     except BadRecordError as error:
         return error
     except RecursionError:  # in spelling out a value that was only just shallow enough to decode

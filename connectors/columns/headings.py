@@ -130,7 +130,7 @@ _RULES: dict[str, list[_Rule]] = {
         ({"reply", "comment"}, {"count"}, WHO | {"repost", "other", "followers", "likes", "id"}),
     ],
 }
-FIELDS = tuple(dict.fromkeys([*USUAL, *_RULES, "title"]))
+FIELDS = tuple(dict.fromkeys([*USUAL, *_RULES, "title", "lead"]))
 
 
 def plain(heading: str) -> str:

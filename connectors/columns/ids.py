@@ -28,21 +28,22 @@ class DerivedIds:
 
     def __init__(self, is_stream: bool = False, place: bytes = b"") -> None:
         self._is_stream, self._is_record, self._rows_above = is_stream, bool(place), place
-        self._guessed_rows_above = self._new_rows_above = b""
+        self._guessed_rows_above = self._new_rows_above = self._cells_above = b""
         self._copies: dict[bytes, int] = {}
         self._tried: list[bytes] | None = None  # the contents that a trial has counted
 
     @contextmanager
     def trial(self) -> Iterator[None]:
         """Give ids to rows that will be read again, and then forget that they were seen."""
-        above, self._tried = (self._rows_above, self._guessed_rows_above, self._new_rows_above), []
+        above = self._rows_above, self._guessed_rows_above, self._new_rows_above
+        cells_above, self._tried = self._cells_above, []
         try:
             yield
         finally:
             for content in self._tried:
                 self._count(content, -1)
             self._rows_above, self._guessed_rows_above, self._new_rows_above = above
-            self._tried = None
+            self._cells_above, self._tried = cells_above, None
 
     def give(self, tweet: Tweet, written: Tweet | None, drafts: Sequence[Tweet] = ()) -> None:
         """Set the ids that a row is known by. Call it for every row, since each has a position.
@@ -67,6 +68,14 @@ class DerivedIds:
         above = self._rows_above + self._guessed_rows_above + self._new_rows_above
         self._new_rows_above = _digest(b"new" + above, tweet.author, tweet)
         self._settle(tweet, DERIVED + self._new_rows_above.hex(), False, ())
+
+    def add_cells(self, post: Post, cells: object) -> None:
+        """Add an id that no choice of columns changes, since more rows may change that choice."""
+        if post.id.startswith(DERIVED) and not self._is_stream:
+            self._cells_above = _digest(self._cells_above, None, Tweet("", ascii(cells)))
+            id = DERIVED + self._cells_above.hex()
+            post.other_ids += (id,) if post.alias else ()
+            post.alias = post.alias or id
 
     def _settle(
         self, tweet: Tweet, written_id: str, is_as_written: bool, earlier: Sequence[tuple[str, str]]

@@ -155,6 +155,8 @@ class Layout:
         # Only a guess that bears on the rows' ids counts.
         guesses = (usual.get(name) != places.get(name) for name in (*_IDENTIFYING, "date"))
         self._has_guess = bool(self._zone) or any(guesses)
+        self._needs_cells = "id" not in usual and len(usual) < len(headings)
+        self._chosen_text = columns.chosen.get("text")
         self._others = _other_columns(headings, self.places) if keep_others else None
 
     def fields(self, cells: Sequence[Any]) -> Fields:
@@ -165,6 +167,8 @@ class Layout:
             fields["timezone"] = self._zone
         if self._has_guess:
             fields["written"] = self.as_written(cells)
+        if self._needs_cells:  # Two columns that are named as the text in turn hold two posts.
+            fields["cells"] = self._chosen_text, *cells
         if self._others is not None:
             fields["others"] = _picked(self._others, cells)
         return fields

@@ -65,6 +65,7 @@ class Review(Judge):
             "reply_to_id": self._parent,
             "id": self._id,
             "title": self._title,
+            "lead": self._lead,
             "author": self._handle,
             "author_id": self._account,
             "created_at": self._posting_time,
@@ -153,6 +154,11 @@ class Review(Judge):
 
     def _title(self) -> list[int]:
         return [n for n in self._titles() if self._is_title(n)]
+
+    def _lead(self) -> list[int]:
+        """An article's description, which stands between its title and its body."""
+        headed = self._headed(_SUMMARY, self._free()) if "title" in self.places else []
+        return [n for n in self._bodies(headed) if self._is_title(n)]
 
     def _titles(self) -> list[int]:
         def is_short(place: int) -> bool:

@@ -43,6 +43,7 @@ class Provisional(Struct, omit_defaults=True):
     """The posts that were emitted before their rows had an end."""
 
     posts: dict[int, tuple[str, str, int]] = {}  # each one's id, digest and edits, by its line
+    aliases: dict[int, str] = {}  # A row that has only been read by other columns keeps its alias.
     mark: Mark | None = None  # where the file ended then
 
     def mended(self, row: Row, is_provisional: bool = False) -> Iterator[Row]:
@@ -52,11 +53,12 @@ class Provisional(Struct, omit_defaults=True):
             id, earlier, edits = self.posts.get(row.line, (post.id, content, 0))
             if id == post.id:
                 post.edits = max(post.edits, edits + (content != earlier))
-            if id not in post.ids:
+            if {id, self.aliases.pop(row.line, id)}.isdisjoint(post.ids):
                 yield from self.withdrawn([row.line], row.file)
             self.posts.pop(row.line, None)
             if is_provisional:
                 self.posts[row.line] = post.id, content, post.edits
+                self.aliases[row.line] = post.alias or post.id
         yield row
 
     def withdrawn(self, lines: Collection[int], file: str) -> Iterator[Row]:
@@ -125,8 +127,9 @@ class Notebook:
         with Path(file).open("rb", buffering=0) as stream:
             start, size = stream.read(TAIL_BYTES), stream.seek(0, os.SEEK_END)
             tail, earlier = tail_at(stream.fileno(), size), self[file].provisional
-            posts = earlier.posts if has_mark(stream.fileno(), earlier.mark) else {}
-        self[file].provisional = provisional = Provisional(posts, (size, digest(tail)))
+            earlier = earlier if has_mark(stream.fileno(), earlier.mark) else Provisional()
+        posts, aliases = earlier.posts, earlier.aliases
+        self[file].provisional = provisional = Provisional(posts, aliases, (size, digest(tail)))
         is_table = not (is_saved_whole(start) or start.startswith(b"{"))
         is_open, last = is_table and not tail.endswith(b"\n"), None
         if not (posts or is_open):

@@ -122,8 +122,7 @@ class Shapes:
         taken = [n for n in layout.first if n != "text" and (n in chosen or n not in post)]
         if "text" in layout.first and not {"id", "author", "created_at"}.isdisjoint(taken):
             post["layout"] = layout
-        if "others" in around:
-            post["others"] = around["others"]
+        post |= {name: around.get(name) for name in ("others", "cells")}
         return post | {name: around[name] for name in taken if name != "action"}
 
     def _within(self, holder: Json | list[Any], within: str, depth: int) -> Contents | None:

@@ -55,11 +55,13 @@ class Watcher:
         if isinstance(event, Bookmark):
             self._bookmarks[event.source] = event.position.encode()
         elif isinstance(event, DeletePost):
-            self._deletions.append(event)
-            self._known.pop(event.id, None)
+            gone = self._known.pop(event.id, None)
+            self._deletions += map(DeletePost, gone.ids[:2] if gone and gone.alias else [event.id])
         else:
-            (outcome,) = reconcile([event], self._known, Deletions(self._deletions))
+            known = {post.alias: post for post in self.posts if post.alias} | self._known
+            (outcome,) = reconcile([event], known, Deletions(self._deletions))
             assert outcome.verdict != "conflict"
+            self._known |= {event.id: event} if outcome.is_kept else {}
 
     @property
     def posts(self):
@@ -198,6 +200,30 @@ def test_a_last_row_is_read_and_is_mended_if_it_goes_on(watcher, header, start, 
     assert watcher.texts == ["The train was not late at all"]
     watcher.start()
     assert [p.id for p in watcher.posts] == [p.id for p in read(watcher.ledger, PATH.read_bytes())]
+
+
+@pytest.mark.parametrize("ending", ["\n", ""])
+@pytest.mark.parametrize("how", ["start", "once"])
+@pytest.mark.parametrize(
+    ("header", "first"),
+    [
+        ("Post Content,Written by user,Date Posted", "The first row is short,,"),
+        ("text,Author Name,Author Handle", "The first row has no handle,Ann Lee,"),
+    ],
+)
+def test_rows_are_stored_once_though_later_ones_show_other_columns(
+    watcher, header, first, how, ending
+):
+    append(f"{header}\n{first}{ending}")
+    watcher.start()
+    watcher.wait(6)
+    last = "@user{0}" if "Handle" in header else "2024-03-01T00:00:0{0}Z"
+    rows = (f"This is the row {n},Bob {n},{last.format(n)}\n" for n in range(5))
+    append("\n"[len(ending) :] + "".join(rows))
+    watcher.wait()
+    assert len(watcher.posts) == 6
+    getattr(watcher, how)()
+    assert len(watcher.posts) == 6
 
 
 def test_a_last_row_stays_when_another_file_takes_its_place(watcher):

@@ -151,6 +151,18 @@ def test_a_title_stands_alone_without_a_body_and_a_reply_has_none(ledger, form):
     assert [tweet.text for tweet in read(ledger, form(columns))] == [*TITLES[:2], TEXTS[2]]
 
 
+@in_each_form
+def test_an_articles_description_makes_up_for_a_body_that_is_cut_or_missing(ledger, form):
+    leads = ["The maker recalls its kettles.", "Acme has said no more yet.", "Nobody reads this."]
+    bodies = ["Shops began to clear th… [+2310 chars]", None, TEXTS[2]]
+    columns = talk("text", "parent_id", title=TITLES, description=leads, content=bodies)
+    assert [tweet.text for tweet in read(ledger, form(columns))] == [
+        f"{TITLES[0]}\n{leads[0]}\nShops began to clear th…",
+        f"{TITLES[1]}\n{leads[1]}",
+        TITLED[2],
+    ]
+
+
 def test_the_user_may_name_a_title_or_refuse_one(ledger):
     content = as_csv(talk("parent_id", title=["Other", "words", "here"], lead=TITLES))
     for options, texts in [
