@@ -12,7 +12,7 @@ import msgspec
 from moodwire.connectors.columns.ids import StockRows
 from moodwire.connectors.stores.sqlite import database
 from moodwire.ledger import Ledger
-from moodwire.records import Event, Parent, Post, Tweet
+from moodwire.records import DERIVED, Event, Parent, Post, Tweet
 from moodwire.streams.pipeline.reconcile import (
     Deletions,
     Outcome,
@@ -126,8 +126,21 @@ class Sorter:
 
     def tweets(self) -> Iterator[TweetRow]:
         """The last version of each tweet that is not deleted. The sorter is empty afterwards."""
-        yield from self._from_memory() if self._needs_only_sorting() else self._from_disk()
+        rows = self._from_memory() if self._needs_only_sorting() else self._from_disk()
+        yield from self._once_each(rows)
         self._deletions, self._stock, self._room = 0, StockRows(), _MOST_HELD_BYTES
+
+    def _once_each(self, rows: Iterator[TweetRow]) -> Iterator[TweetRow]:
+        """Two servers give a post different ids, but the same alias and the same second."""
+        second, seen = 0, dict[str, Tweet]()
+        for row in rows:
+            if (alias := getattr(row.event, "alias", None)) and not alias.startswith(DERIVED):
+                if second != (second := int(row.event.time_s)):
+                    seen.clear()
+                if (earlier := seen.setdefault(alias, row.event)) is not row.event:
+                    self._drop(row, Outcome("repeated", earlier))
+                    continue
+            yield row
 
     def _needs_only_sorting(self) -> bool:
         """Whether all rows are still in memory, and none repeats, edits or deletes another."""

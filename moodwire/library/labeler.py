@@ -273,11 +273,13 @@ def _in_time_order(rows: list[GivenRow]) -> list[Event]:
     if len(rows) == 1 and len(rows[0].events) == 1:  # A web server's usual call needs no sorting.
         return list(rows[0].events)
 
-    def note_conflict(row: TweetRow, outcome: Outcome) -> None:
+    def note_dropped(row: TweetRow, outcome: Outcome) -> None:
         if outcome.verdict == "conflict" and isinstance(rows[row.line].answer, Post):
             rows[row.line] = GivenRow((), _CONFLICT)
+        elif rows[row.line].answer == row.event and isinstance(outcome.earlier, Post):
+            rows[row.line] = GivenRow((), outcome.earlier)
 
-    sorter = Sorter(Ledger(lambda _: None), note_conflict)
+    sorter = Sorter(Ledger(lambda _: None), note_dropped)
     for n, row in enumerate(rows):
         for event in row.events:
             sorter.add(Row(event, "", n))

@@ -91,8 +91,6 @@ class Ingest:
             self._delete(implied)
             remembered = Deletions(self._store.deletions(arrived))
         fresh, erasures = self._unseen(tweets, known, remembered)
-        posts = (item.tweet for item in fresh if isinstance(item.tweet, Post))
-        known = {post.alias: post for post in posts if post.alias} | known
         if missing := missing_quoted(kept := [item.tweet for item in fresh]):
             add_quoted(kept, self._known(missing).values())
         self._contexts.attach(fresh + erasures)

@@ -95,7 +95,8 @@ def reconcile(
 ) -> list[Outcome]:
     """Each tweet's outcome, given those that are `known` by id and those before it in the batch.
 
-    A tweet that is kept is added to `known`. An edit is given the time of what it replaces.
+    A tweet that is kept is added to `known`, also under its alias. An edit is given the time of
+    what it replaces.
     """
     outcomes, any_deleted = [], bool(deletions)
     for tweet in tweets:
@@ -109,6 +110,8 @@ def reconcile(
             outcome = _DELETED
         if outcome.is_kept:
             known[tweet.id] = tweet
+            if isinstance(tweet, Post) and tweet.alias:
+                known[tweet.alias] = tweet
         outcomes.append(outcome)
     return outcomes
 

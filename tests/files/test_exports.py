@@ -13,6 +13,7 @@ from arro3.io import write_parquet
 from hypothesis import given
 from hypothesis import strategies as st
 
+import moodwire
 from moodwire import label
 from moodwire.cli.app import app
 from moodwire.connectors.columns.layouts import Columns
@@ -20,6 +21,7 @@ from moodwire.connectors.columns.repair import repaired
 from moodwire.connectors.files.reader import Prefixes
 from moodwire.errors import MoodwireError
 from moodwire.records import Post
+from moodwire.streams.pipeline.reconcile import Deletions, reconcile
 from tests.files.test_reader import read
 from tests.support import at, jsonl
 
@@ -365,3 +367,19 @@ def test_a_prefix_keeps_apart_files_that_number_their_rows(ledger):
 def test_a_prefix_also_goes_before_the_id_under_which_a_release_stored_the_row(ledger):
     (post,) = read(ledger, "id,text\n`17`,Late\n", prefixes=Prefixes.parse(["b-"]))
     assert post.ids == ["b-17", "b-`17`"]
+
+
+def test_a_status_in_two_servers_files_counts_once(ledger):
+    """Each server gives it another number, and only its home server keeps the milliseconds."""
+    here = STATUS | {"uri": "https://a.example/9", "created_at": "2024-03-01T00:00:00.250Z"}
+    there = here | {"id": "77", "created_at": "2024-03-01T00:00:00.000Z"}
+    other = there | {"id": "78", "uri": "https://b.example/78"}
+    posts = read(ledger, jsonl([here]), jsonl([there, other]))
+    assert ([p.id for p in posts], ledger.counts) == (
+        ["mastodon:77", "mastodon:78"],
+        {"repeated": 1},
+    )
+    results = moodwire.label([here, there, other], model="vader")
+    assert [result.id for result in results] == ["mastodon:77", "mastodon:77", "mastodon:78"]
+    batch = [post for status in (here, there) for post in read(ledger, jsonl([status]))]
+    assert [its.verdict for its in reconcile(batch, {}, Deletions())] == ["new", "repeated"]

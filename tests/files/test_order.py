@@ -13,7 +13,7 @@ from moodwire.records import Post
 
 times = st.none() | st.integers(1, 3).map(lambda day: datetime(2024, 3, day, tzinfo=UTC))
 ids = st.integers(1, 30).map(str) | st.sampled_from("abcde")
-posts = st.builds(Post, ids, st.just("Thanks"), created_at=times, alias=st.none() | st.just("x"))
+posts = st.builds(Post, ids, st.just("Thanks"), created_at=times, alias=st.none() | st.just("mw-x"))
 files = st.sampled_from(["one", "other"])
 
 
