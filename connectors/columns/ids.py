@@ -17,6 +17,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from msgspec import structs
+
 from moodwire.records import DERIVED, Deletion, Event, Post, Tweet
 
 _COUNTED_IN_MEMORY = 200_000
@@ -85,6 +87,12 @@ class DerivedIds:
         if not tweet.id and self._is_told_by_content(tweet):
             # Two rows may differ only in a guessed column, and then they must not share an alias.
             tweet.id, alias = self.by_content(tweet), written_id if is_as_written else None
+            if tweet.url and not (
+                tweet.author and tweet.created_at
+            ):  # The link tells equals apart.
+                earlier = [(tweet.id, tweet.text), *earlier]
+                linked = structs.replace(tweet, text=f"{tweet.text}\n{tweet.url}")
+                tweet.id, alias = self.by_content(linked), None
         elif not tweet.id:
             tweet.id, alias = written_id, None if self._is_stream else self.by_content(tweet)
         if isinstance(tweet, Post):

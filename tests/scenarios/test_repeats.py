@@ -8,6 +8,7 @@ DATED = [{"text": f"Row {n}", "created_at": when(n)} for n in range(6)]
 UNDATED = [{"text": f"Row {n}"} for n in range(6)]
 SIX_ROWS = [row["text"] for row in DATED]
 LATE = {"text": "Late again", "created_at": when(0)}
+REVIEWS = [{"text": "It came on time, thanks", "url": f"https://a.example/{n}"} for n in (1, 2)]
 
 
 def all_texts(kept):
@@ -72,6 +73,11 @@ def test_identical_rows_count_as_often_as_one_file_has_them(kept):
 @scenario([LATE | {"author": "ann"}], [LATE | {"author": "bob"}])
 def test_the_same_words_by_two_authors_are_two_tweets(kept):
     assert sorted(result["author"] for result in kept.values()) == ["ann", "bob"]
+
+
+@scenario(REVIEWS[:1], REVIEWS[1:], REVIEWS[::-1], runners=COMMANDS)
+def test_the_same_undated_words_under_two_links_are_two_tweets(kept):
+    assert sorted(result["url"] for result in kept.values()) == [row["url"] for row in REVIEWS]
 
 
 @scenario([LATE], [LATE | {"created_at": when(1)}])
