@@ -53,22 +53,20 @@ tweets.labels("none", "none")
 def count_stored(batch: Sequence[InContext], results: Sequence[Result]) -> None:
     batch_size.observe(len(batch))
     latency.observe(max(0.0, time.time() - min(item.received_s for item in batch)))
-    for (label, model), count in collections.Counter((r.label, r.model) for r in results).items():
-        tweets.labels(label or "none", model or "none").inc(count)
-    for (language, model), count in collections.Counter(
-        (r.language, r.model) for r in results
-    ).items():
-        languages.labels(language, model or "none").inc(count)
-    counted = [m for result in results for m in result.mentions if m.label and not m.excluded]
-    for (brand, label), count in collections.Counter((m.brand, m.label) for m in counted).items():
-        brand_tweets.labels(brand, label).inc(count)
-    wanted = [(ALL, r.intent) for r in results if r.intent and not r.muted]
-    wanted += [(m.brand, m.intent) for m in counted if m.intent]
-    for (brand, intent), count in collections.Counter(wanted).items():
-        intents.labels(brand, intent).inc(count)
-    excluded = ((m.brand, m.excluded) for result in results for m in result.mentions if m.excluded)
-    for (brand, reason), count in collections.Counter(excluded).items():
-        left_out.labels(brand, reason).inc(count)
+    _add(tweets, ((r.label or "none", r.model or "none") for r in results))
+    _add(languages, ((r.language, r.model or "none") for r in results))
+    mentions = [mention for result in results for mention in result.mentions]
+    counted = [mention for mention in mentions if mention.label and not mention.excluded]
+    _add(brand_tweets, ((m.brand, m.label) for m in counted))
+    _add(intents, ((ALL, r.intent) for r in results if r.intent and not r.muted))
+    _add(intents, ((m.brand, m.intent) for m in counted if m.intent))
+    _add(left_out, ((m.brand, m.excluded) for m in mentions if m.excluded))
+
+
+def _add(metric: Counter, events: Iterable[tuple[object, ...]]) -> None:
+    """Count events by their labels. Each series is looked up once, since that is slow."""
+    for labels, count in collections.Counter(events).items():
+        metric.labels(*labels).inc(count)
 
 
 def serve(host: str, port: int, probes: Mapping[str, Callable[[], str | None]]) -> str:
@@ -94,4 +92,13 @@ def serve(host: str, port: int, probes: Mapping[str, Callable[[], str | None]]) 
     except OSError as error:
         raise PortError(host, port, error) from error
     server.set_app(answer)
-    return f"http://{host}:{server.server_port}/metrics"
+    return f"{address_of(host, server.server_port)}/metrics"
+
+
+def address_of(host: str, port: int) -> str:
+    """The address of one of our servers.
+
+    >>> address_of("127.0.0.1", 8642), address_of("::1", 8642)
+    ('http://127.0.0.1:8642', 'http://[::1]:8642')
+    """
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -4,11 +4,13 @@ import difflib
 import os
 import ssl
 import tomllib
+from collections.abc import Callable
 from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -33,7 +35,16 @@ from pydantic_settings import (
 from moodwire.clock import CLOCK
 from moodwire.errors import MoodwireError
 from moodwire.periods import DAY_S, start_of, zone_named
-from moodwire.records import KINDS, WEBHOOK_ROUTE, Change, EngineName, Kind, Sensitivity, Snapshot
+from moodwire.records import (
+    KINDS,
+    WEBHOOK_ROUTE,
+    Change,
+    EngineName,
+    Kind,
+    Noise,
+    Sensitivity,
+    Snapshot,
+)
 
 _USUAL_FILE = Path("moodwire.toml")
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?"
@@ -55,6 +66,19 @@ RouteKind = Literal[Kind, "rule", "source"]
 WebhookFormat = Literal["json", "slack", "slack-workflow"]
 
 
+def _accepted_by(parse: Callable[[str], object]) -> AfterValidator:
+    """Refuse what one of our parsers refuses. The setting keeps its text."""
+
+    def check(written: str) -> str:
+        try:
+            parse(written)
+        except MoodwireError as error:
+            raise ValueError(str(error)) from None
+        return written
+
+    return AfterValidator(check)
+
+
 class RouteSettings(BaseModel):
     """docs/alerts.md describes each field. Without `brands` or `kinds`, it takes all.
 
@@ -71,15 +95,7 @@ class RouteSettings(BaseModel):
     format: WebhookFormat | None = None
     report: Literal["daily", "weekly", "monthly"] | None = None
     at: time = time(8)
-    zone: str = "UTC"
-
-    @field_validator("zone")
-    @classmethod
-    def _check_zone(cls, zone: str) -> str:
-        try:
-            return zone_named(zone).key
-        except MoodwireError as error:
-            raise ValueError(str(error)) from None
+    zone: Annotated[str, _accepted_by(zone_named)] = "UTC"
 
 
 class Settings(BaseSettings):
@@ -102,7 +118,7 @@ class Settings(BaseSettings):
     topics: dict[str, str] = {}
     muted: list[str] = []
     own_accounts: dict[str, list[str]] = {}
-    counted: list[Literal["tickers", "advertisement", "other meaning"]] = []
+    counted: list[Noise] = []
     sensitivity: Sensitivity = "normal"
     spreading: Literal["negative", "all"] = "negative"
     rules: dict[str, str] = {}
@@ -112,7 +128,7 @@ class Settings(BaseSettings):
     webhook_format: WebhookFormat | None = None
     retention_days: Annotated[float, Field(ge=1)] | None = None
 
-    since: str | None = None
+    since: Annotated[str, _accepted_by(lambda since: since and start_of(since))] | None = None
     x_bearer_token: SecretStr | None = None
     x_url: HttpUrl = HttpUrl("https://api.x.com")
     x_daily_posts: Annotated[int, Field(ge=1)] | None = None
@@ -200,16 +216,6 @@ class Settings(BaseSettings):
     def _split_addresses(cls, urls: object) -> object:
         return [url.strip() for url in urls.split(",")] if isinstance(urls, str) else urls
 
-    @field_validator("since")
-    @classmethod
-    def _check_since(cls, since: str | None) -> str | None:
-        try:
-            if since:
-                start_of(since)
-        except MoodwireError as error:
-            raise ValueError(str(error)) from None
-        return since
-
     @field_validator("routes")
     @classmethod
     def _check_route_names(cls, routes: dict[str, RouteSettings]) -> dict[str, RouteSettings]:
@@ -232,7 +238,7 @@ class Settings(BaseSettings):
             raise ValueError("mastodon_token needs one token for each server of mastodon_url")
         protocol = self.kafka_security_protocol
         login = [self.kafka_username, self.kafka_password]
-        if not all(login) if protocol.startswith("SASL") else any(login):
+        if any(bool(part) != protocol.startswith("SASL") for part in login):
             raise ValueError(
                 "kafka_username and kafka_password go with a kafka_security_protocol of "
                 "SASL_SSL or SASL_PLAINTEXT; set all three or none"

@@ -24,13 +24,7 @@ def register(*services: Service) -> None:
         _BY_STORED_NAME.update(dict.fromkeys(service.fetched_as, service))
 
 
-register(
-    bluesky.SERVICE,
-    mastodon.SERVICE,
-    x.SERVICE,
-    feeds.SERVICE,
-    demo.SERVICE,
-)
+register(bluesky.SERVICE, mastodon.SERVICE, x.SERVICE, feeds.SERVICE, demo.SERVICE)
 
 
 def service_named(name: str) -> Service | None:

@@ -90,7 +90,7 @@ def test_a_bad_row_exits_with_1_and_the_rest_is_done():
         ("label t.csv --model nowhere", "cannot load the model nowhere"),
         ("label t.csv --output t.csv", "is also the input"),
         ("label t.csv --output no/out.csv", "there is no folder no"),
-        ("label t.csv --timezone Mars", "no time zone 'Mars'"),
+        ("label t.csv --timezone Mars", "'Mars' is no time zone"),
         ("label t.csv --encoding rot13", "no encoding 'rot13'"),
         ("watch missing.csv", "missing.csv: no such file"),
         ("label t.csv --brand Acme=(acme", "at character 6: a closing bracket is missing"),

@@ -15,13 +15,14 @@ from moodwire.dashboards.figures.wording import notes, uncounted, verdict, worde
 from moodwire.dashboards.page.guard import HAS_TOKEN, MAY_CHANGE
 from moodwire.dashboards.page.server import get, json_reply, post, stored
 from moodwire.ledger import Activity
-from moodwire.ports import Explain, Stored
+from moodwire.ports import Stored
 from moodwire.records import (
     INTENTS,
     MOST_NOTE_CHARS,
     THREADS,
     Coverage,
     Drivers,
+    InContext,
     Result,
     Snapshot,
     Theme,
@@ -61,7 +62,7 @@ class Api:
     catalogue: Callable[[], Snapshot]
     sources: Callable[[], Sequence[Activity]]
     coverage: Callable[[], Mapping[str, Coverage]]
-    explain: Explain
+    explain: Callable[[Result, InContext], object]  # tells why the model gave its label
     usage: Callable[[], Sequence[str]]
 
     def routes(self) -> list[web.RouteDef]:
@@ -71,9 +72,9 @@ class Api:
             get("usage", Struct, lambda _: self.usage()),
             get("overview", _ChartView, self._overview),
             get("worst-hour", View, self._worst_hour),
-            get("details", View, figures.details),
+            get("details", View, lambda view: figures.details(view)),
             get("story", View, self._story),
-            get("topics", View, figures.themes),
+            get("topics", View, lambda view: figures.themes(view)),
             get("people", View, lambda view: figures.people(figures.selection(view))),
             get("count", View, self._count),
             get("feed", _FeedView, lambda v: figures.feed(figures.selection(v), v.count, v.after)),

@@ -16,7 +16,6 @@ from moodwire.dashboards.page.server import get, post, stored
 from moodwire.errors import MoodwireError
 from moodwire.ports import Queries, Selection
 from moodwire.records import ALL, FEWEST_MEASURED, Intent, Label, Meaning, Result, Snapshot
-from moodwire.sources import link_of
 
 _QUEUE = 10
 _SAMPLED_FOR_MODELS = 1000
@@ -55,7 +54,6 @@ class Question(Struct):
     text: str
     author: str | None
     created_at: datetime | None
-    url: str | None
     earlier: list[str]  # the texts before it in its conversation
 
 
@@ -162,13 +160,12 @@ class Checks:
 
     def _questions(self, drawn: Sequence[tuple[Result, str]]) -> list[Question]:
         context = self.queries.named([id for r, _ in drawn for id in r.context.conversation])
-        questions = []
-        for r, brand in drawn:
+
+        def question(r: Result, brand: str) -> Question:
             earlier = [entry.text for entry in r.in_context(context).conversation]
-            questions.append(
-                Question(r.id, brand, r.text, r.author, r.created_at, link_of(r), earlier)
-            )
-        return questions
+            return Question(r.id, brand, r.text, r.author, r.created_at, earlier)
+
+        return [question(*pair) for pair in drawn]
 
     def models(self, selection: Selection) -> list[ModelShare]:
         """The scorers that took turns in one language, going by a sample and the newest tweet."""

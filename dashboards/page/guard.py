@@ -43,10 +43,9 @@ def guard(tokens: AccessTokens, public: Container[str]) -> Middleware:
                 text="Open this page as 127.0.0.1 or localhost, or set a token."
             )
         origin = request.headers.get("origin")
-        foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-        if (origin and origin.partition("://")[2] != request.host) or (
-            foreign and request.path != "/"
-        ):
+        is_foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+        has_other_origin = origin and origin.partition("://")[2] != request.host
+        if has_other_origin or (is_foreign and request.path != "/"):  # Any site may link to "/".
             raise web.HTTPForbidden(text="Other sites may not use this page.")
         if request.path in public or request.path.startswith("/static/"):  # code is no secret
             return await handler(request)

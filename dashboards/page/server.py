@@ -15,6 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from moodwire.dashboards.page.guard import AccessTokens, guard, is_loopback
 from moodwire.errors import MoodwireError, PortError, UnavailableError
+from moodwire.metrics import address_of
 from moodwire.records import ConflictError
 
 T = TypeVar("T")
@@ -129,7 +130,7 @@ def serve(
     except OSError as error:
         raise PortError(host, port, error) from error
     threading.Thread(target=loop.run_forever, name="page", daemon=True).start()
-    return f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    return address_of(host, runner.addresses[0][1])
 
 
 def _headers() -> dict[str, str]:

@@ -39,7 +39,9 @@ if TYPE_CHECKING:
     from moodwire.settings import Settings
 
 
+@options.reads_files
 def label(
+    open_reader: options.OpenReader,
     files: options.Files,
     brand: options.BrandList = None,
     model: options.ModelName = None,
@@ -47,18 +49,13 @@ def label(
     output: options.Output = None,
     form: options.OutputFormat = None,
     by_mention: options.ByMention = False,
-    column: options.Column = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    id_prefix: options.IdPrefix = None,
     config: options.Config = None,
 ) -> None:
     """Label files of tweets, in time order.
 
     Example: moodwire label tweets.csv --output labelled.csv
     """
-    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    reader = open_reader()
     settings = options.load_settings(brand, config=config, model=model)
     brands = options.brands_of(settings)
     layout, files = OutputLayout(list(brands.queries), by_mention), files_in(files, reader)
@@ -108,25 +105,22 @@ def _labelled(
     hints.tell()
 
 
+@options.reads_files
 def shifts(
+    open_reader: options.OpenReader,
     files: options.Files,
     brand: options.BrandList = None,
     sensitivity: Annotated[
         Literal["low", "normal", "high", "all"] | None, Option(help="all replays at each.")
     ] = None,
     model: options.ModelName = None,
-    column: options.Column = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    id_prefix: options.IdPrefix = None,
     config: options.Config = None,
 ) -> None:
     """Replay files, and print the shifts that would have fired: a table, or JSON Lines to a pipe.
 
     Example: moodwire shifts march.csv --brand Acme --sensitivity all
     """
-    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    reader = open_reader()
     each = sensitivity == "all"
     settings = options.load_settings(
         brand, config=config, model=model, sensitivity=None if each else sensitivity
@@ -141,9 +135,8 @@ def shifts(
         with open_destination(None) as stream:
             stream.write(msgspec.json.Encoder().encode_lines(found))
     if uncovered:
-        tell(
-            f"Too few dated tweets in the last weeks for a baseline: {', '.join(sorted(uncovered))}"
-        )
+        names = ", ".join(sorted(uncovered))
+        tell(f"Too few dated tweets in the last weeks for a baseline: {names}")
     counts = (f"{sum(s.sensitivity == level for s in found)} at {level}" for level in levels)
     tell(f"Shifts: {', '.join(counts)} sensitivity")
     if quiet := sum(not shift.pages for shift in found):

@@ -3,9 +3,7 @@
 import shlex
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from enum import StrEnum
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import replace
@@ -25,6 +23,7 @@ from moodwire.records import (
     Change,
     ChangeKind,
     EntryKind,
+    Noise,
     Snapshot,
     Tweet,
     account_change,
@@ -37,18 +36,18 @@ from moodwire.records import (
 )
 from moodwire.streams.brands.mentions import Brands, CurrentBrands
 from moodwire.streams.brands.preview import Findings, preview_of
+from moodwire.text.words import clipped
 
 if TYPE_CHECKING:
     from moodwire.settings import Settings
 
 
-_SHOWN_CHARS = 140
+_SHOWN_CHARS = 141  # with the ellipsis
 
 _Names = list[str] | None
 
 
-def show(name: str, preview: Findings) -> None:
-    counted = preview.labels.total()
+def _show(name: str, preview: Findings) -> None:
     _say(f"{name} matches {preview.matched:,} of {preview.tweets:,} tweets.")
     if preview.by_conversation:
         _say(f"{preview.by_conversation:,} of them match through their conversation.")
@@ -59,14 +58,14 @@ def show(name: str, preview: Findings) -> None:
     if preview.own_accounts:
         accounts = (f"@{account}" for account in preview.own_accounts)
         _say(f"Its own accounts: {', '.join(accounts)}.")
-    if counted:
+    if preview.labels.total():
         _say(f"Counted: {listed(preview.labels)}.", "", "A sample:")
     for result in preview.sample:
-        _say(f"  {result.label or 'unscored':<8} {_short(result.text)}")
+        _say(f"  {result.label or 'unscored':<8} {clipped(result.text, _SHOWN_CHARS)}")
     if preview.longer_names:
         _say("", "Longer names that it is part of. Read some, as they may be its own:")
     for found in preview.longer_names:
-        _say(f"{found.tweets:>7,}  {found.term}", f"{'':9}{_short(found.example)}")
+        _say(f"{found.tweets:>7,}  {found.term}", f"{'':9}{clipped(found.example, _SHOWN_CHARS)}")
     for advice in preview.advice:
         _say("", f"{advice.title}. To {advice.action.lower()}:")
         for found in advice.suggestions:
@@ -74,12 +73,7 @@ def show(name: str, preview: Findings) -> None:
             value = shlex.quote(f"{name}={found.account or found.query}")
             _say(f"{found.tweets:>7,}  {found.term}  {option} {value}")
             if found.example:
-                _say(f"{'':9}{_short(found.example)}")
-
-
-def _short(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
+                _say(f"{'':9}{clipped(found.example, _SHOWN_CHARS)}")
 
 
 def _say(*lines: str) -> None:
@@ -87,13 +81,9 @@ def _say(*lines: str) -> None:
         print(plain(line))
 
 
-class _Noise(StrEnum):
-    TICKERS = "tickers"
-    ADVERTISEMENT = "advertisement"
-    OTHER_MEANING = "other meaning"
-
-
+@options.reads_files
 def brands(
+    open_reader: options.OpenReader,
     files: Annotated[
         _Names, Argument(metavar="[FILE]...", help="For --preview, in place of the store.")
     ] = None,
@@ -116,8 +106,8 @@ def brands(
     disown: Annotated[_Names, Option(metavar="NAME=HANDLE", help="One that is not.")] = None,
     mute: Annotated[_Names, Option(metavar="AUTHOR", help="Give an author no vote.")] = None,
     unmute: Annotated[_Names, Option(metavar="AUTHOR", help="Give the vote back.")] = None,
-    count: Annotated[list[_Noise] | None, Option(help="Count these in the brands' mood.")] = None,
-    leave_out: Annotated[list[_Noise] | None, Option(help="Leave them out again.")] = None,
+    count: Annotated[list[Noise] | None, Option(help="Count these in the brands' mood.")] = None,
+    leave_out: Annotated[list[Noise] | None, Option(help="Leave them out again.")] = None,
     rule: Annotated[
         _Names, Option(metavar="NAME[=QUERY]", help="Add a watch rule, or change its query.")
     ] = None,
@@ -129,18 +119,13 @@ def brands(
     data_dir: options.DataDir = None,
     cluster: options.Cluster = False,
     model: options.ModelName = None,
-    column: options.Column = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    id_prefix: options.IdPrefix = None,
     config: options.Config = None,
 ) -> None:
     """List, preview or change brands, topics and watch rules, also while watch or workers run.
 
     Example: moodwire brands --add 'Zenith=zenith AND NOT watches' --own Zenith=ZenHelp
     """
-    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    reader = open_reader()
     settings = options.load_settings(config=config, data_dir=data_dir, model=model)
     written: dict[EntryKind, _Names] = {"brand": add, "rule": rule, "topic": topic}
     edits: list[tuple[EntryKind, str, str | None, str | None]] = [
@@ -154,8 +139,11 @@ def brands(
     if files and not preview:
         raise MoodwireError(f"{files[0]!r} is read as a file, which only --preview takes")
 
+    def has_store() -> bool:
+        return cluster or (settings.data_dir / FILE_NAME).is_file()
+
     def is_author(name: str) -> bool:
-        if not (cluster or _has_store(settings.data_dir)):
+        if not has_store():
             return True
         with wiring.open_stores(settings, cluster) as stores:
             return stores.queries.has_author(name)
@@ -168,8 +156,8 @@ def brands(
         due += [
             Change("muted", a, "") for typed in mute or () for a in accounts_in(typed, is_author)
         ]
-        due += [Change("counted", noise.value, "") for noise in count or ()]
-        due += [Change("counted", noise.value, None) for noise in leave_out or ()]
+        due += [Change("counted", noise, "") for noise in count or ()]
+        due += [Change("counted", noise, None) for noise in leave_out or ()]
         due += [*_accounts(now, own or (), True), *_accounts(now, disown or (), False)]
         due += [Change("rematch", _known(now, "brand", n), uuid.uuid4().hex) for n in rematch or ()]
         due += [Change("brand", _known(now, "brand", name), None) for name in remove or ()]
@@ -181,7 +169,11 @@ def brands(
         return due
 
     if preview:
-        now = _snapshot(settings, cluster, needed=not files)
+        now = Snapshot()
+        if has_store() or not files:
+            with wiring.open_catalogue(settings, cluster) as catalogue:
+                now = catalogue.read()
+        now = settings.applied_to(now)  # as `watch` would have it
         name, has_query, query = preview.partition("=")
         name = spelt_like(name.strip(), now.present("brand"))
         if has_query or name not in now.present("brand"):
@@ -194,11 +186,11 @@ def brands(
         labelling = wiring.labelling_for_preview(settings, is_stored=not files)
         with counting("Matching") as advance:
             findings = preview_of(name, watched, batches, settings.window_keys, labelling, advance)
-        show(name, findings)
+        _show(name, findings)
         if files:
             finish(reader.ledger)
         return
-    if edits and not (cluster or _has_store(settings.data_dir)):
+    if edits and not has_store():
         _checked(Snapshot(), changes)
         SqliteStore(settings.data_dir).close()
         tell(f"Made a store in {settings.data_dir}")
@@ -212,17 +204,17 @@ def brands(
 def _list(now: Snapshot) -> None:
     accounts = now.accounts()
     for name, query in sorted(now.present("brand").items()):
-        print(plain(f"{name}={query}" if query else name))
+        _say(f"{name}={query}" if query else name)
         for title, is_own in (("own accounts", True), ("not its accounts", False)):
             if given := [a for a, own in accounts.get(name, {}).items() if own == is_own]:
-                print(plain(f"  {title}: {_listed(given)}"))
+                _say(f"  {title}: {_listed(given)}")
     kind: ChangeKind
     for kind in ("topic", "rule"):
         for name, query in sorted(now.present(kind).items()):
-            print(plain(f"{kind}: {name}={query}" if query else f"{kind}: {name}"))
+            _say(f"{kind}: {name}={query}" if query else f"{kind}: {name}")
     for kind in ("muted", "counted"):
         if present := now.present(kind):
-            print(plain(f"{kind}: {_listed(present)}"))
+            _say(f"{kind}: {_listed(present)}")
     if not now.present("brand"):
         tell("There is no brand, so the whole stream is watched. Add one with --add.")
 
@@ -265,19 +257,6 @@ def _muted(now: Snapshot, typed: str) -> list[str]:
     muted = now.present("muted")
     names = [name for name in (account_name(typed), *accounts_in(typed)) if name in muted]
     return list(dict.fromkeys(names)) or [_known(now, "muted", account_name(typed))]
-
-
-def _has_store(folder: Path) -> bool:
-    return (folder / FILE_NAME).is_file()
-
-
-def _snapshot(settings: "Settings", cluster: bool, needed: bool) -> Snapshot:
-    """The catalogue as `watch` would have it with these settings."""
-    now = Snapshot()
-    if needed or cluster or _has_store(settings.data_dir):
-        with wiring.open_catalogue(settings, cluster) as catalogue:
-            now = catalogue.read()
-    return settings.applied_to(now)
 
 
 def _read(reader: Reader, files: list[str]) -> Iterator[Sequence[Tweet]]:

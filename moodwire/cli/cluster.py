@@ -48,17 +48,14 @@ def setup(
         tell("For the dashboards, set MOODWIRE_KIBANA_URL and run this again.")
 
 
+@options.reads_files
 def produce(
+    open_reader: options.OpenReader,
     sources: options.SourceNames,
     brand: options.BrandList = None,
     since: options.Since = None,
     follow: Annotated[bool, Option("--follow", help="Go on as files and folders grow.")] = False,
     data_dir: options.DataDir = None,
-    column: options.Column = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    id_prefix: options.IdPrefix = None,
     config: options.Config = None,
     log_format: options.LogFormat = None,
 ) -> None:
@@ -66,11 +63,10 @@ def produce(
 
     Example: moodwire produce bluesky --brand Acme
     """
-
     settings = options.load_service_settings(
         log_format, config=config, brand=brand, data_dir=data_dir, since=since
     )
-    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    reader = open_reader()
     bookmarks = BookmarkFolder(settings.data_dir, settings.prefix)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     wiring.check_sources(sources)

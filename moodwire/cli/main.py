@@ -14,10 +14,9 @@ def main() -> None:
         os.environ.setdefault("OMP_NUM_THREADS", "1")
     if command & {"label", "shifts", "watch", "demo", "export", "report"}:
         atexit.register(gc.freeze)  # This spares Python a search for cycles at the exit.
-        signal.signal(
-            signal.SIGTERM, signal.default_int_handler
-        )  # Temporary files are then removed.
-    # Windows and caches hold many small objects and few cycles, so collecting often is wasted.
+        # A stop then unwinds as Ctrl-C does, which removes the temporary files.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The context windows and the caches hold many small objects and few cycles.
     gc.set_threshold(100_000)
     try:
         from moodwire.cli.app import run

@@ -37,7 +37,9 @@ _SIGNIFICANT = 0.05
 _NO_ADVICE = "whether it is better is not known"
 
 
+@options.reads_files
 def train(
+    open_reader: options.OpenReader,
     files: Annotated[
         list[str] | None,
         Argument(metavar="[FILE]...", help="With a label column. Without any, the store is read."),
@@ -62,18 +64,13 @@ def train(
     ] = False,
     epochs: Annotated[int, Option(min=1, help="Passes over the labelled tweets.")] = 4,
     seed: int = 0,
-    column: options.Column = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    id_prefix: options.IdPrefix = None,
     config: options.Config = None,
 ) -> None:
     """Fine-tune a model on the page's corrections or on labelled files, or train a new one.
 
     Example: moodwire train --from default --output acme-model
     """
-    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    reader = open_reader()
     if start and (embeddings or size or own_encoders):
         raise MoodwireError("--embeddings, --size and --own-encoders cannot change a --from model")
     from_store = bool(data_dir or cluster or not files)
@@ -189,23 +186,20 @@ def _advise(comparison: "Comparison | None", material: "Material", from_files: b
     return "it is better, so use it with --model {0}, and run `moodwire relabel --model {0}`"
 
 
+@options.reads_files
 def evaluate(
+    open_reader: options.OpenReader,
     files: options.Files,
     model: options.ModelName = None,
     split: Annotated[str | None, Option(help="Score only the rows with this split.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
-    column: options.Column = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    id_prefix: options.IdPrefix = None,
     config: options.Config = None,
 ) -> None:
     """Score a model on tweets with a label column, with and without context, beside VADER.
 
     Example: moodwire evaluate checked.csv --model acme-model
     """
-    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    reader = open_reader()
     from moodwire.model.serving.vader import VaderScorer
     from moodwire.model.training import evaluation
 

@@ -1,16 +1,18 @@
 """Options that several commands share, and the settings and the reader that they describe."""
 
 import functools
+import inspect
 import io
+from collections.abc import Callable
 from datetime import UTC
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from moodwire import wiring
 from moodwire.cli import console
+from moodwire.connectors.columns.dates import DateOrder
 from moodwire.connectors.columns.layouts import Columns
 from moodwire.connectors.files.order import Sorter
 from moodwire.connectors.files.reader import Prefixes, Reader
@@ -18,6 +20,7 @@ from moodwire.connectors.files.sources import files_in
 from moodwire.connectors.files.writers import Format
 from moodwire.errors import MoodwireError
 from moodwire.ledger import Ledger
+from moodwire.periods import zone_named
 from moodwire.records import Sensitivity, Snapshot
 from moodwire.sources import SOURCES
 from moodwire.streams.brands.mentions import Brands
@@ -71,19 +74,7 @@ LogFormat = Annotated[
     Option(envvar="MOODWIRE_LOG_FORMAT", show_envvar=False, help="Of the messages."),
 ]
 _reading = functools.partial(Option, rich_help_panel="Reading files")
-Column = Annotated[
-    list[str] | None,
-    _reading(help="Names a column: text=Body, text=post.body or text=6. It may repeat."),
-]
-Timezone = Annotated[str | None, _reading(help="For times that name no zone (default: UTC).")]
-DateOrder = Annotated[
-    Literal["dmy", "mdy", "ymd"] | None, _reading(help="For dates such as 01/02/2024, if in doubt.")
-]
-Encoding = Annotated[str | None, _reading(help="Such as cp1252 (default: UTF-8).")]
-IdPrefix = Annotated[
-    list[str] | None,
-    _reading(metavar="[FILE=]PREFIX", help="Goes before each id. {file} is the file's name."),
-]
+OpenReader = Callable[[], Reader]
 ByMention = Annotated[
     bool, Option("--mentions", help="One row for each mention of a brand, not for each tweet.")
 ]
@@ -117,30 +108,48 @@ def parse_brands(written: list[str]) -> dict[str, str]:
     return brands
 
 
-def open_reader(
-    column: Column,
-    timezone: Timezone,
-    date_order: DateOrder,
-    encoding: Encoding,
-    id_prefix: IdPrefix,
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of `_open_reader` to a command, since Typer has no groups of options.
+
+    The command's first parameter is no option: it gets the function that opens that reader.
+    """
+    _, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_open_reader).parameters
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        chosen = {name: given.pop(name) for name in shared}
+        command(functools.partial(_open_reader, **chosen), **given)
+
+    run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return run
+
+
+def _open_reader(
+    column: Annotated[
+        list[str] | None,
+        _reading(help="Names a column: text=Body, text=post.body or text=6. It may repeat."),
+    ] = None,
+    timezone: Annotated[
+        str | None, _reading(help="For times that name no zone (default: UTC).")
+    ] = None,
+    date_order: Annotated[
+        DateOrder | None, _reading(help="For dates such as 01/02/2024, if in doubt.")
+    ] = None,
+    encoding: Annotated[str | None, _reading(help="Such as cp1252 (default: UTF-8).")] = None,
+    id_prefix: Annotated[
+        list[str] | None,
+        _reading(metavar="[FILE=]PREFIX", help="Goes before each id. {file} is the file's name."),
+    ] = None,
 ) -> Reader:
-    try:
-        zone = ZoneInfo(timezone) if timezone else UTC
-    except (LookupError, ValueError, OSError):
-        raise MoodwireError(f"no time zone {timezone!r}; give one like Europe/Paris") from None
+    zone = zone_named(timezone) if timezone else UTC
     try:
         io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except LookupError:
         raise MoodwireError(f"no encoding {encoding!r}; give one like cp1252") from None
     columns = Columns.parse(column or [], functools.cache(console.tell))
-    return Reader(
-        Ledger(console.tell, console.warn),
-        zone,
-        date_order,
-        encoding,
-        columns,
-        Prefixes.parse(id_prefix or []),
-    )
+    ledger = Ledger(console.tell, console.warn)
+    return Reader(ledger, zone, date_order, encoding, columns, Prefixes.parse(id_prefix or []))
 
 
 def read_in_order(reader: Reader, files: list[str]) -> Sorter:

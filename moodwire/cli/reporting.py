@@ -2,7 +2,7 @@
 
 import signal
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -69,10 +69,8 @@ def report(
     suffix = output.suffix.lower() if output and not output.is_dir() else ".html"
     if not form and suffix not in (".html", ".htm", ".json"):
         raise MoodwireError(f"cannot write {output}: name a .html or .json file, or a folder")
-    if send is not None and send not in settings.routes:
-        raise MoodwireError(
-            f"{send!r} is no route; these are: {', '.join(settings.routes) or 'none'}"
-        )
+    if send is not None:
+        _check_route(send, settings.routes)
     view = View(period=period, compare=compare, zone=zone, words=search, topic=topic)
     with wiring.open_stores(settings, cluster) as stores:
         content = report_of(wiring.analysis_of(stores), view, brand or ())
@@ -177,19 +175,12 @@ def notify(
 
     Example: moodwire notify on-call webhook_url
     """
-    routes = {
-        route.name: route
-        for route in wiring.open_routes(
-            options.load_settings(
-                config=config,
-            )
-        )
-    }
+    settings = options.load_settings(config=config)
+    routes = {route.name: route for route in wiring.open_routes(settings)}
     if not routes:
         raise MoodwireError("there is no route; set webhook_url or routes (see docs/alerts.md)")
     for name in names or ():
-        if name not in routes:
-            raise MoodwireError(f"{name!r} is no route; these are: {', '.join(routes)}")
+        _check_route(name, routes)
     failed = False
     for name in dict.fromkeys(names or routes):
         route, id = routes[name], f"test-{uuid4().hex}"
@@ -202,6 +193,11 @@ def notify(
         print(plain(f"{name}: {outcome}"), flush=True)
     if failed:
         raise typer.Exit(1)
+
+
+def _check_route(name: str, routes: Collection[str]) -> None:
+    if name not in routes:
+        raise MoodwireError(f"{name!r} is no route; these are: {', '.join(routes) or 'none'}")
 
 
 def _invented_shift(id: str) -> list[Notice]:

@@ -39,7 +39,9 @@ if TYPE_CHECKING:
 _COLOURS = {"negative": "dark_orange", "neutral": "default", "positive": "dodger_blue1"}
 
 
+@options.reads_files
 def watch(
+    open_reader: options.OpenReader,
     sources: options.SourceNames,
     brand: options.BrandList = None,
     since: options.Since = None,
@@ -48,11 +50,6 @@ def watch(
     port: options.Port = None,
     once: Annotated[bool, Option("--once", help="Exit at the files' end.")] = False,
     model: options.ModelName = None,
-    column: options.Column = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    id_prefix: options.IdPrefix = None,
     config: options.Config = None,
     log_format: options.LogFormat = None,
 ) -> None:
@@ -64,7 +61,7 @@ def watch(
         log_format, config=config, brand=brand, sensitivity=sensitivity, data_dir=data_dir,
         port=port, model=model, since=since,
     )  # fmt: skip
-    reader = options.open_reader(column, timezone, date_order, encoding, id_prefix)
+    reader = open_reader()
     wiring.check_sources(sources)  # A missing file must not leave a new folder behind.
     wiring.preload_for(sources)
     with SqliteStore(settings.data_dir) as store:
@@ -164,7 +161,10 @@ def _feed_line(result: Result) -> Text:
     confidence = getattr(result.scores, result.label) if result.label else 0
     context = len(result.context.ids)
     return Text.assemble(
-        (f"{result.label:<8} {confidence:4.0%}", _COLOURS.get(result.label or "", "")),
+        (
+            f"{result.label or 'unscored':<8} {confidence:4.0%}",
+            _COLOURS.get(result.label or "", ""),
+        ),
         (f"  {result.model}, {context:2} in context  ", "dim"),
         plain(result.text),
     )

@@ -53,10 +53,8 @@ def with_results(
     scores = [result.scores for result in results]
     columns |= {label: _column("number", scores, label) for label in LABELS}
     columns |= {name: _column("text", results, name) for name in _OF_RESULTS}
-    columns |= {
-        "muted": _column("flag", results, "muted"),
-        "repeated": ("flag", _repeated(results)),
-    }
+    columns["muted"] = _column("flag", results, "muted")
+    columns["repeated"] = "flag", _repeated(results)
     facets = facet_names(results)
     columns |= {name: ("text", [r.facets_of().get(name) for r in results]) for name in facets}
     for brand in brands:

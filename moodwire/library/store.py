@@ -185,7 +185,8 @@ _OF_THEMES: dict[str, CellKind] = {
 def _steps_of(brand: str, steps: Steps) -> Iterator[tuple[object, ...]]:
     each = zip(steps.edges, steps.counted(brand), steps.unscored(brand), strict=False)
     for start, labels, unscored in each:
-        counts = Counts(**dict(zip(LABELS, labels, strict=True)), unscored={"und": unscored})
+        counts = Counts(unscored={"und": unscored})
+        counts.negative, counts.neutral, counts.positive = labels
         time, net = datetime.fromtimestamp(start, UTC), net_sentiment(counts).value
         yield brand, time, volume_of(counts), *labels, unscored, net
 

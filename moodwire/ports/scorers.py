@@ -9,8 +9,6 @@ T = TypeVar("T")
 Span = tuple[int, int]  # a start and an end, in characters, as in a slice
 # Finds where a text names each brand. The same text always gives the same answer.
 FindBrands = Callable[[str], Mapping[str, Sequence[Span]]]
-# Tells the page where the model looked in a post, and what it would say without the context.
-Explain = Callable[[Result, InContext], object]
 
 
 @runtime_checkable

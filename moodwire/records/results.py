@@ -18,7 +18,8 @@ EngineName = Literal["auto", "onnx", "torchscript", "cuda"]
 ALL = "all"  # stands for the whole stream, wherever a brand's name can
 Via = Literal["text", "conversation", "card", "quote"]  # where a mention's brand is named
 # Why a mention is no part of its brand's mood and share of voice.
-Exclusion = Literal["muted", "own account", "tickers", "advertisement", "other meaning"]
+Noise = Literal["tickers", "advertisement", "other meaning"]  # A user may have these counted.
+Exclusion = Literal["muted", "own account", Noise]
 EXCLUSIONS: tuple[Exclusion, ...] = get_args(Exclusion)
 # What the author of a mention wants. Scorers give it as the facet `intent`.
 Intent = Literal[

@@ -101,7 +101,7 @@ class Shift(Struct, kw_only=True):
     sensitivity: Sensitivity
     started_at: datetime
     detected_at: datetime  # This is in post time, like the start and the end.
-    updated_at: datetime | None = None  # The time of its latest post; release 0.1 kept none.
+    updated_at: datetime | None = None  # of its latest post; an upgraded shift may have none
     ended_at: datetime | None = None
     turned_at: datetime | None = None  # When a surge's mood turned. `current` counts from then.
     ending: Ending | None = None

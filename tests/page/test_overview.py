@@ -12,6 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from moodwire.dashboards.figures.wording import percent
 from tests.page.conftest import in_both
 from tests.page.stage import DAY, END, HOUR, english
 from tests.support import fetch
@@ -190,7 +191,7 @@ def test_a_theme_leads_to_its_tweets(page, stage):
 def test_a_link_that_is_wrong_or_cut_short_gets_a_message_and_a_way_on(page, stage):
     for query, message in {
         "brand=Big": "There is no brand 'Big'",
-        "last=abc": "'abc' is no period",
+        "period=abc": "'abc' is no period",
         "start=1730000000&end=17": "ends before it starts",
         "start=17300": "'17300' is no period",
         "tab=tweets&label=nega": "label=nega, which is not understood",
@@ -231,3 +232,10 @@ def test_so_is_a_followed_file_that_is_removed(page, stage, warning):
         moved.rename(stage.file)
     expect(warning).to_be_empty()
     expect(page.get_by_role("list", name="Sources")).to_contain_text("Reading")
+
+
+def test_the_page_rounds_a_share_as_the_report_does(page, stage):
+    page.goto(stage.at(tab="check"))
+    shares = [0, 0.004, 0.37, 0.996, 1]
+    script = 'async (all) => all.map((await import("/static/lib/words.js")).percent)'
+    assert page.evaluate(script, shares) == list(map(percent, shares))

@@ -14,12 +14,10 @@ export const NO_FILTERS = Object.fromEntries(Object.values(FILTERS_OF).flat().ma
 const DEFAULTS = { tab: "overview", brand: "", period: "", wider: "", about: "", zone: "", ...NO_FILTERS, tweet: "" };
 const listeners = new Set();
 
-/** Notices link to a `start` and an `end`, and bookmarks may hold `last`, in seconds. */
-function periodIn({ start, end = "", last }) {
-  if (/^\d{1,8}$/.test(start)) return start; // the link was cut short; the server must refuse it, not read 1970
-  if (start) return `${start}..${end}`;
-  if (last === "0") return "all";
-  return /^\d+$/.test(last) ? `${Math.ceil(last / 60)}m` : (last ?? "");
+/** Notices link to a `start` and an `end`, in seconds. */
+function periodIn({ start = "", end = "" }) {
+  // A `start` that was cut short goes to the server alone, which then refuses it and does not read 1970.
+  return /^\d{0,8}$/.test(start) ? start : `${start}..${end}`;
 }
 
 function current() {

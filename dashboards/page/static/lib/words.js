@@ -6,7 +6,8 @@ export const LABELS = ["negative", "neutral", "positive"];
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
 export const number = (value) => value.toLocaleString("en");
 export const short = (value) => value.toLocaleString("en", { notation: "compact" });
-export const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+export const percent = (share) =>
+  share > 0 && share < 0.005 ? "<1%" : share >= 0.995 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`;
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
 export const about = (isEstimate) => (isEstimate ? "about " : "");
 export const joined = (parts) => parts.filter(Boolean).join(" · ");

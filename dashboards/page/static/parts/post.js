@@ -7,6 +7,7 @@ import { joined, number, short, when } from "../lib/words.js";
 import { Empty, Loaded, Tag } from "./common.js";
 
 const SHOWN_CHARS = 400;
+const COUNTS = { followers: "follower", likes: "like", reposts: "repost", replies: "reply" };
 
 export const handleOf = ({ author, author_id }) => (author ? `@${author}` : (author_id ?? "Unknown author"));
 export const Text = ({ children }) => html`<p class="text" dir="auto">${children}</p>`;
@@ -19,10 +20,9 @@ export function Original({ link, shortcut }) {
 }
 
 export function factsOf(tweet) {
-  const count = (name) =>
-    tweet[name] > 0 && `${short(tweet[name])} ${tweet[name] === 1 ? name.replace("ies", "ys").slice(0, -1) : name}`;
+  const count = ([many, one]) => tweet[many] > 0 && `${short(tweet[many])} ${tweet[many] === 1 ? one : many}`;
   return joined([
-    ...["followers", "likes", "reposts", "replies"].map(count),
+    ...Object.entries(COUNTS).map(count),
     tweet.repost && "repost",
     (tweet.edits || tweet.edited_at) && "edited",
   ]);
