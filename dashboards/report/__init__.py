@@ -93,11 +93,16 @@ def report_of(analysis: Analysis, view: View, brands: Sequence[str] = ()) -> Rep
     only = in_full[0].brand if len(in_full) == 1 else ALL
     subject = " and ".join(f"“{clipped(words, 60)}”" for words in (topic, search) if words)
     title = f"{'Brand' if only == ALL else only} report{subject and f' on {subject}'}"
-    among_them = structs.replace(overview, brands=chosen)
+    rivals = [its for its in overview.brands if names and its.brand not in names]
+    if len(in_full) == 1:
+        summary = in_full[0].summary
+    else:  # A rival in the table may be ahead of them all, so the reader is told who is compared.
+        summary = standings(structs.replace(overview, brands=chosen))
+        summary += f" This compares only the {len(chosen)} chosen brands." if rivals else ""
     return Report(
         title=f"{title}, {period.words}",
         name=period.file_name("brand" if only == ALL else only, topic, search, "report"),
-        summary=in_full[0].summary if len(in_full) == 1 else standings(among_them),
+        summary=summary,
         notes=[*notes(overview, only), *islice(_swayed(in_full), _MOST_SWAYS)],
         search=search,
         topic=topic,
@@ -109,7 +114,7 @@ def report_of(analysis: Analysis, view: View, brands: Sequence[str] = ()) -> Rep
         step_s=overview.step_s,
         whole=overview.whole,
         brands=in_full,
-        rivals=[its for its in overview.brands if names and its.brand not in names],
+        rivals=rivals,
         shifts=shifts,
     )
 

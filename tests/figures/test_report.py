@@ -190,3 +190,13 @@ def test_watch_sends_the_report_that_is_due(background):
         (body, *_) = eventually(lambda: hook.bodies)
     assert [its["brand"] for its in body["report"]["figures"]["brands"]] == ["Acme"]
     assert (body["event"], body["text"][:11]) == ("report", "Acme report")
+
+
+def test_a_summary_of_some_brands_says_that_it_leaves_out_their_rivals():
+    names = ["Acme", "Acme", "Zenith", *["Orbit"] * 7]
+    posts = [Post(str(n), f"I love {name} {n}", f"u{n}", at(9)) for n, name in enumerate(names)]
+    figures, view = stored(Path("data"), posts, dict.fromkeys(names, "")), View(period="all")
+    assert report_of(figures, view).summary.endswith("Orbit has the largest share of voice, 70%.")
+    assert report_of(figures, view, ["Acme", "Zenith"]).summary.endswith(
+        "Acme has the largest share of voice, 20%. This compares only the 2 chosen brands."
+    )
