@@ -273,9 +273,9 @@ class Course(Struct):
             mood, hits, among = normal.positive, step.positive_score, among - hits
             excess = self.sums.positive_excess
         # A quiet brand would need weeks to tell a small rise from none, so it tests a larger one.
-        # It tests a larger one still if the surge that brought the mood is over.
+        # Once the surge is over it tests one larger still, but not one that hides lasting anger.
         is_thin = rate.per_hour < _THIN_PER_HOUR
-        largest = 0.12 if not is_thin else 0.3 if "volume" in self.calmed else 0.2
+        largest = 0.12 if not is_thin else 0.25 if "volume" in self.calmed else 0.2
         effect = min(max(excess / max(self.sums.votes, 1), 0.1), largest)
         hit, miss = ratios(mood.usual, effect, mood.dispersion)
         return -worth * (hit * hits + miss * (among - hits))
