@@ -87,9 +87,8 @@ class DerivedIds:
         if not tweet.id and self._is_told_by_content(tweet):
             # Two rows may differ only in a guessed column, and then they must not share an alias.
             tweet.id, alias = self.by_content(tweet), written_id if is_as_written else None
-            if tweet.url and not (
-                tweet.author and tweet.created_at
-            ):  # The link tells equals apart.
+            if tweet.url and not (tweet.author and tweet.created_at):
+                # Without both of those, only its link tells a row from an equal one.
                 earlier = [(tweet.id, tweet.text), *earlier]
                 linked = structs.replace(tweet, text=f"{tweet.text}\n{tweet.url}")
                 tweet.id, alias = self.by_content(linked), None

@@ -135,8 +135,8 @@ class Sorter:
         second, seen = 0, dict[str, Tweet]()
         for row in rows:
             if (alias := getattr(row.event, "alias", None)) and not alias.startswith(DERIVED):
-                if second != (second := int(row.event.time_s)):
-                    seen.clear()
+                if int(row.event.time_s) != second:
+                    second, seen = int(row.event.time_s), {}
                 if (earlier := seen.setdefault(alias, row.event)) is not row.event:
                     self._drop(row, Outcome("repeated", earlier))
                     continue
