@@ -96,7 +96,7 @@ def leave_unread(cluster, records, partitions):
 
 def cut_short(cluster, partitions, writes):
     """Run `setup`, and end it in the middle of the write that follows so many."""
-    send, left = growing._send, iter(range(writes, -1, -1))
+    send, left = growing.send_all, iter(range(writes, -1, -1))
 
     def send_until_killed(producer, records):
         if next(left):
@@ -104,7 +104,10 @@ def cut_short(cluster, partitions, writes):
         send(producer, records[: len(records) // 2])
         raise KeyboardInterrupt
 
-    with mock.patch.object(growing, "_send", send_until_killed), pytest.raises(KeyboardInterrupt):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        mock.patch.object(growing, "send_all", send_until_killed),
+    ):
         wiring.set_up_cluster(Settings(**cluster.settings, partitions=partitions))
 
 
