@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from moodwire.connectors.services.bookmarks import BookmarkFolder
-from moodwire.connectors.stores.sqlite import upkeep
+from moodwire.connectors.stores.sqlite.backup import back_up
 from moodwire.connectors.stores.sqlite.store import SqliteStore
 from moodwire.errors import MoodwireError
 from moodwire.records import Bookmark, DeletePost, Post
@@ -68,7 +68,7 @@ def test_a_backup_is_of_one_moment_while_tweets_are_written(store):
     copies = []
     while writer.is_alive() or not copies:
         copies.append(copy := Path(f"copy-{len(copies)}"))
-        count = upkeep.back_up(DATA, copy)
+        count = back_up(DATA, copy)
         with closing(sqlite3.connect(copy / "moodwire.db")) as db:
             tallied = db.execute("SELECT sum(negative + neutral + positive) FROM tallies")
             assert (count % 10, tallied.fetchone()) == (0, (4 * count,))
@@ -77,7 +77,7 @@ def test_a_backup_is_of_one_moment_while_tweets_are_written(store):
 def test_a_backup_has_no_words_of_a_tweet_that_was_just_deleted(store):
     store.process([Post("x", "regrettable", created_at=at(0))])
     store.process([DeletePost("x")])
-    upkeep.back_up(DATA, COPY)
+    back_up(DATA, COPY)
     assert b"egrettable" in contents(DATA)
     assert b"egrettable" not in contents(COPY)
 
@@ -85,15 +85,15 @@ def test_a_backup_has_no_words_of_a_tweet_that_was_just_deleted(store):
 def test_a_backup_takes_an_empty_folder_and_overwrites_nothing(store):
     COPY.mkdir(parents=True)
     (COPY / ".backup.killed.partial").mkdir()
-    assert upkeep.back_up(DATA, COPY) == 50
+    assert back_up(DATA, COPY) == 50
     assert [path.name for path in COPY.iterdir()] == ["moodwire.db"]
     before = contents(COPY)
     for taken in (COPY, COPY / "moodwire.db", DATA):
         with pytest.raises(MoodwireError, match="is there already"):
-            upkeep.back_up(DATA, taken)
+            back_up(DATA, taken)
     assert contents(COPY) == before
     with pytest.raises(MoodwireError, match="holds no results"):
-        upkeep.back_up(Path("mistyped"), Path("other"))
+        back_up(Path("mistyped"), Path("other"))
     assert not Path("other").exists()
 
 
@@ -106,7 +106,7 @@ def test_a_backup_that_finds_no_room_leaves_nothing(store):
 @pytest.mark.parametrize("kind", ["backup", "stopped", "running", "without -shm", "released"])
 def test_a_read_only_store_is_read_and_never_changed(store, kind):
     if kind == "backup":
-        upkeep.back_up(DATA, COPY)
+        back_up(DATA, COPY)
     elif kind == "released":
         COPY.mkdir(parents=True)
         (COPY / "moodwire.db").write_bytes(lzma.decompress(RELEASED.read_bytes()))

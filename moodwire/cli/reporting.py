@@ -18,8 +18,9 @@ from moodwire import wiring
 from moodwire.cli import options
 from moodwire.cli.console import counting, finish_reading, plain, tell, warn
 from moodwire.connectors.files.writers import open_destination, write_output
+from moodwire.connectors.stores.sqlite.backup import back_up
 from moodwire.connectors.stores.sqlite.migrations import openable
-from moodwire.connectors.stores.sqlite.upkeep import back_up, store_bytes
+from moodwire.connectors.stores.sqlite.upkeep import store_bytes
 from moodwire.dashboards.figures import View
 from moodwire.errors import MoodwireError
 from moodwire.ledger import listed

@@ -15,9 +15,9 @@ from moodwire.model.text import OTHER, TARGET, Target, readings
 from moodwire.model.tokens import Tokens
 from moodwire.model.training.distil import names
 from moodwire.model.training.distil.corpus import Answer, Passage
+from moodwire.model.training.distil.lexicon import evened
 from moodwire.model.training.distil.teacher import Judged
 from moodwire.model.training.examples import Examples, padded_window
-from moodwire.model.training.vocabulary import evened
 from moodwire.records import INTENTS, LABELS
 from moodwire.text.wording import fingerprint
 

@@ -17,10 +17,10 @@ from moodwire.model.tokens import Tokens
 from moodwire.model.training import evaluation, fitting
 from moodwire.model.training.distil import material, teacher
 from moodwire.model.training.distil.corpus import Passage
+from moodwire.model.training.distil.lexicon import Lexicon
 from moodwire.model.training.distil.names import BRANDS, MOODS
 from moodwire.model.training.distil.syllabus import English
 from moodwire.model.training.examples import Examples
-from moodwire.model.training.vocabulary import Lexicon
 from moodwire.ports import Progress
 from moodwire.records import InContext
 

@@ -20,9 +20,9 @@ from sklearn.linear_model import LogisticRegression
 from tokenizers import Tokenizer
 
 from moodwire.model.text import MENTION, prepare
-from moodwire.model.training import vocabulary
 from moodwire.model.training.distil import transfer
 from moodwire.model.training.distil.corpus import LABELS_FOLDER, Corpus, written_in
+from moodwire.model.training.distil.lexicon import encoded_pieces
 from moodwire.text.languages import ENGLISH
 from moodwire.text.subjects import NO_SUBJECT, SIZE, WORD_CLASSES, SubjectTable, Vectors
 from moodwire.text.wording import hashed
@@ -69,9 +69,7 @@ def _table(
     commonest = [word for word, _ in counts.most_common() if not word.endswith("'s")]
     words = list(dict.fromkeys([*commonest[: _WORDS if is_english else _FOREIGN_WORDS], *known]))
     alone, targets = (
-        _encoded(texts, work)
-        if is_english
-        else vocabulary.encoded_pieces(vocabulary.MULTILINGUAL_MINILM, texts).numpy()
+        _encoded(texts, work) if is_english else encoded_pieces(texts).numpy()
         for texts in (words, taught)
     )
     classes = _classes(words, alone, posts, known, language)

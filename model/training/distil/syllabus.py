@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from moodwire.model.tokens import Tokens
 from moodwire.model.training import vocabulary
-from moodwire.model.training.distil import material, transfer
+from moodwire.model.training.distil import lexicon, material, transfer
 from moodwire.model.training.distil.corpus import (
     GOLD,
     GOLD_TARGETS,
@@ -158,7 +158,7 @@ class Multilingual(English):
 
     def pieces(self, texts: Sequence[str]) -> Tokens:
         words = vocabulary.count_words(texts, keeps_accents=True)
-        return vocabulary.multilingual_pieces(words, vocabulary.MULTILINGUAL_MINILM)
+        return lexicon.multilingual_pieces(words)
 
     def everyday(self, reading: Shown) -> set[str]:
         """A word that is an everyday one only in English, such as Apple, is always the brand."""
@@ -176,7 +176,7 @@ class Multilingual(English):
         return [name for name in super().first_names(texts) if name not in nouns]
 
     def piece_vectors(self, pieces: Sequence[str]) -> Tensor:
-        return vocabulary.encoded_pieces(vocabulary.MULTILINGUAL_MINILM, pieces)
+        return lexicon.encoded_pieces(pieces)
 
     def sources(self) -> list[str]:
         names = *GOLD, TOPICS, *GOLD_TARGETS, *MULTILINGUAL_GOLD
