@@ -52,6 +52,7 @@ from moodwire.streams.brands.preview import Findings, latest_posts, matches_of, 
 from moodwire.streams.health import Health
 from moodwire.streams.pipeline.helpers import Helpers
 from moodwire.streams.pipeline.labelling import Labelled, Labelling
+from moodwire.text.languages import OFF
 
 if TYPE_CHECKING:
     from moodwire.connectors.stores.search.documents import Documents
@@ -66,7 +67,6 @@ log = logging.getLogger(__name__)
 
 _LARGE_BYTES = 1_000_000
 _MOST_PREVIEWED = 20_000
-_SWITCHES = "on", "off"  # These values of `languages` name no scorer of the user's own.
 
 
 def load_settings(**flags: Any) -> "Settings":
@@ -90,7 +90,7 @@ def open_labelling(
     from moodwire.model.serving import labeler, scorer
 
     load = functools.partial(open_labelling, model, dict(languages or {}), engine)
-    has_own_scorer = any(given not in _SWITCHES for given in (languages or {}).values())
+    has_own_scorer = any(given != OFF for given in (languages or {}).values())
     helpers = None if has_own_scorer or cores == 1 else Helpers(load, cores)
     if not service:
         return Labelling(labeler.BatchLabeler.load(model, languages, engine), helpers)
@@ -325,7 +325,7 @@ def labelling_for_preview(settings: "Settings", is_stored: bool) -> Callable[[],
     languages = {
         code: given
         for code, given in settings.languages.items()
-        if not is_stored or given in _SWITCHES or (isinstance(given, str) and ":" in given)
+        if not is_stored or given == OFF or (isinstance(given, str) and ":" in given)
     }
     return functools.cache(lambda: open_labelling(settings.model, languages, settings.engine))
 

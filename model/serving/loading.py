@@ -23,12 +23,11 @@ from moodwire.model.serving.scorer import ONNX, Engine, MHLSTMScorer
 from moodwire.model.serving.vader import VaderScorer
 from moodwire.ports import FindBrands, Languages, Scorer
 from moodwire.records import EngineName, InContext, Label, Post, Verdict
-from moodwire.text.languages import ENGLISH, MULTILINGUAL, UNPROVEN, code_of
+from moodwire.text.languages import ENGLISH, MULTILINGUAL, OFF, code_of
 
 log = logging.getLogger(__name__)
 
 ReadModel = Callable[[str], folder.Saved]
-_SWITCHES = {"on": True, "off": False}
 _IMPORT_PATH = re.compile(r"[\w.]{2,}:[\w.]+")  # a single letter would be a drive on Windows
 
 
@@ -41,7 +40,7 @@ def load_scorers(
     Another language has its entry, or else the multilingual part of `name` if that reads it.
     """
     named = _named_scorers(languages)
-    scorers = {code: [its] for code, its in named.items() if not isinstance(its, bool)}
+    scorers = {code: [its] for code, its in named.items() if its is not None}
     english = scorers.setdefault(ENGLISH, [])
     if name == VaderScorer.name:
         metrics.engine.labels(VaderScorer.title, "cpu").set(1)
@@ -50,8 +49,7 @@ def load_scorers(
         english += networks
         inner = str(folder.multilingual_of(name))
         others: list[Scorer] = [OnDemand(inner, read, n.engine, cached) for n in networks]
-        chosen = {code: code not in UNPROVEN for code in MULTILINGUAL} | named
-        scorers |= {code: others for code, its in chosen.items() if its is True}
+        scorers |= {code: others for code in MULTILINGUAL if code not in named}
     english.append(VaderScorer())
     return scorers
 
@@ -122,28 +120,26 @@ class _HubModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     labels: tuple[Label, ...] = ()
 
 
-def _named_scorers(languages: Languages) -> dict[str, Scorer | bool]:
+def _named_scorers(languages: Languages) -> dict[str, Scorer | None]:
     """The scorers of the setting `languages`, by code. Languages that name one model share it."""
-    chosen: dict[str, Scorer | _HubModel | bool] = {}
+    chosen: dict[str, Scorer | _HubModel | None] = {}
     for name, given in languages.items():
         if not (code := code_of(name)):
             raise MoodwireError(f"languages: {name!r} is no language; give a code such as de")
         if code in chosen:
             raise MoodwireError(f"languages: {name!r} is {code} again; a language has one model")
-        if (given == "on" and code not in MULTILINGUAL) or (given == "off" and code == ENGLISH):
-            raise MoodwireError(f"languages: {name} cannot be turned {given}; name a model for it")
+        if given == OFF and code == ENGLISH:
+            raise MoodwireError(f"languages: {name} cannot be turned off; name a model for it")
         try:
-            chosen[code] = _choice(given)
+            chosen[code] = None if given == OFF else _choice(given)
         except (msgspec.ValidationError, ImportError, AttributeError) as error:
             raise MoodwireError(f"languages: {name}: {error} (see docs/labels.md)") from None
     load = functools.cache(_pretrained_scorer)
     return {code: load(c) if isinstance(c, _HubModel) else c for code, c in chosen.items()}
 
 
-def _choice(given: object) -> Scorer | _HubModel | bool:
+def _choice(given: object) -> Scorer | _HubModel:
     if isinstance(given, str):
-        if given in _SWITCHES:
-            return _SWITCHES[given]
         given = pkgutil.resolve_name(given) if _IMPORT_PATH.fullmatch(given) else {"model": given}
     if isinstance(given, Scorer) and not isinstance(given, type):
         return given

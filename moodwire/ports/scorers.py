@@ -33,7 +33,7 @@ class Scorer(Protocol):
 
 # For each language: a scorer, or its import path such as "module:name"; or a Hugging Face model's
 # name or folder, alone or as the `model` of a table whose `labels` give the moods of its classes.
-# "on" and "off" say whether our own multilingual model scores it.
+# "off" leaves it unscored.
 Languages = Mapping[str, Scorer | str | Mapping[str, object]]
 
 

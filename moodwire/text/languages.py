@@ -7,7 +7,7 @@ from moodwire.text.words import stem_of
 
 ENGLISH = "en"
 MULTILINGUAL = "de", "es", "fr", "pt"  # the languages of the second shipped model
-UNPROVEN = ("fr",)  # It reads these too poorly to score them unless a user asks.
+OFF = "off"  # In the setting `languages`, this leaves a language unscored.
 
 # What sources put where they know no language. Some of these are codes of rare languages too.
 _NOT_A_LANGUAGE = "all any art mis mul na nan nil non not un und unk zxx"

@@ -42,8 +42,7 @@ SHIPPED = folder.multilingual_of("default")
 
 @pytest.mark.parametrize("language", SAID)
 def test_a_mention_gets_its_mood_and_intent(language):
-    asked = {"fr": "on"} if language == "fr" else None
-    results = moodwire.label(SAID[language], brands=["Acme"], languages=asked)
+    results = moodwire.label(SAID[language], brands=["Acme"])
     assert {(r.language, r.model_version) for r in results} == {
         (language, folder.version_of(SHIPPED))
     }
@@ -63,12 +62,11 @@ def test_it_is_read_once_and_only_when_a_post_needs_it():
 def test_a_language_can_be_turned_off_and_vader_reads_none_of_them():
     texts = [SAID[code][0] for code in ("de", "es", "fr")]
     german, spanish, french = moodwire.label(texts, languages={"German": "off"})
-    assert [german.reason, french.reason] == ["no model reads de", "no model reads fr"]
-    assert (german.label, spanish.label, french.label) == (None, "negative", None)
+    assert german.reason == "no model reads de"
+    assert (german.label, spanish.label, french.label) == (None, "negative", "negative")
     assert [result.label for result in moodwire.label(texts, model="vader")] == [None] * 3
-    for code, switch in ("en", "off"), ("it", "on"):
-        with pytest.raises(moodwire.MoodwireError, match=f"{code} cannot be turned {switch}"):
-            moodwire.label(texts, languages={code: switch})
+    with pytest.raises(moodwire.MoodwireError, match="en cannot be turned off"):
+        moodwire.label(texts, languages={"en": "off"})
 
 
 def test_the_page_is_shown_where_it_looked():

@@ -76,7 +76,7 @@ def test_a_helper_switches_the_same_languages_and_is_not_given_a_scorer_of_the_u
     def on_three_cores(languages):
         return wiring.open_labelling("default", languages, "onnx", cores=3)
 
-    labelling = on_three_cores({"de": "off", "es": "on"})
+    labelling = on_three_cores({"de": "off"})
     labelling.helpers.expect(helpers.BACKLOG)
     german = [InContext(Post("1", "Der Wasserkocher ist schon wieder kaputt", lang="de"))] * 512
     with closing(labelling):

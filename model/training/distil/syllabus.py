@@ -119,7 +119,8 @@ class Multilingual(English):
     """
 
     teacher = "FacebookAI/xlm-roberta-base"
-    post_lean = mood_lean = 1.0, 1.0, 1.0
+    post_lean = 1.0, 1.0, 1.4  # This serves the weakest language best, and leaves the mean alone.
+    mood_lean = 1.0, 1.0, 1.0
     validation = UMSAB, "UMSAB"
     epochs = 6
 
