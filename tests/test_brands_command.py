@@ -16,6 +16,7 @@ from moodwire.records import Change, ConflictError, Post, Snapshot, changes_for,
 from moodwire.settings import Settings
 from moodwire.streams.backfill.progress import unmatched
 from moodwire.streams.brands.mentions import Brands
+from moodwire.streams.brands.near_misses import NearMisses
 from moodwire.streams.brands.preview import preview_of
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.wiring import open_stores
@@ -127,6 +128,14 @@ def test_a_frequent_handle_that_is_missed_gets_one_hint():
     assert said.endswith("17 labelled; mentions left out of mood: 2 tickers\n")
     brand = re.search("--brand '(.*)'", hint)[1]
     assert "Hint" not in moodwire("label", "tweets.jsonl", "--brand", brand, model="vader").stderr
+
+
+def test_a_branchs_handle_may_have_another_word_after_a_coined_name():
+    misses = NearMisses(Brands({"Voltexa": "", "United": ""}))
+    branches = "VOLTEXApartFR", "VoltexaHomeUK", "voltexagroup", "Voltexa_hilft"
+    assert {misses.of(handle) for handle in branches} == {("Voltexa",)}
+    others = "VoltexaSucksUK", "VoltexaFans", "DeleteVoltexaUK", "UnitedSoccerNews"
+    assert not any(map(misses.of, others))
 
 
 def test_watch_rules_are_added_listed_and_removed(run):

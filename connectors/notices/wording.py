@@ -264,8 +264,13 @@ def _levels(shift: Shift, level: float) -> tuple[str, str, str]:
     """The baseline, the level, and their unit. A thin brand's rates would round to nothing."""
     if shift.kind in LABELS:
         return f"{shift.baseline:.0%}", f"{level:.0%}", ""
-    minutes, unit = (1, " tweets a minute") if level >= 1 else (60, " tweets an hour")
-    return f"{shift.baseline * minutes:,.1f}", f"{level * minutes:,.1f}", unit
+    units = {1: "a minute", 60: "an hour", 1440: "a day"}
+    minutes = next((length for length in units if level * length >= 1), max(units))
+    return (
+        f"{shift.baseline * minutes:,.1f}",
+        f"{level * minutes:,.1f}",
+        f" tweets {units[minutes]}",
+    )
 
 
 def _spreading_post(shift: Shift) -> Example | None:

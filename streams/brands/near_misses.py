@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from moodwire.records import Result
 from moodwire.streams.brands.matcher import Screen
 from moodwire.streams.brands.mentions import Brands
+from moodwire.text.english import is_known, is_opinion, parts_of
 from moodwire.text.handles import handle_stems, is_service_word, label_of, owners_of
 from moodwire.text.queries import Phrase, leaves, written_out
 from moodwire.text.words import handles_in, stem_of, words_in
@@ -17,6 +18,7 @@ _FEWEST_TWEETS, _LEAST_SHARE = 5, 0.02  # a hint needs this many tweets, and thi
 _BRANCH_WORDS = """
 uk us usa ca au aus nz ie in de fr es it nl br mx jp za ke ng eu africa america asia australia
 brasil canada europe france global india ireland italia japan kenya mexico news nigeria pay press
+pt group groupe hilfe hilft ayuda responde ajuda atende aide conseil sav
 """
 _BRANCHES = frozenset(_BRANCH_WORDS.split())
 
@@ -59,12 +61,17 @@ class NearMisses:
     def _of(self, handle: str) -> tuple[str, ...]:
         """The brands that might own a handle: it is their name, and then a country or a branch.
 
-        Any other word may be a critic's, as in @DeleteAcme, or a fan's.
+        Any other word may be a critic's, as in @DeleteAcme, or a fan's. But after a name that is no
+        word, one that holds no opinion may come before the branch, as in @AcmeHomeUK.
         """
-        names = set()
+        names, parts = set(), parts_of(label_of(handle))
         for stem, name in self.holding(f"@{handle}"):
             whole = stem_of(label_of(handle)).replace("_", "")
-            rests = owners_of(whole[len(stem) :]) if whole.startswith(stem) else ()
+            if not whole.startswith(stem):
+                continue
+            rests = {*owners_of(whole[len(stem) :])}
+            if not is_known(stem) and not any(map(is_opinion, parts)):
+                rests.update(parts[-1:])
             if any(not rest or rest in _BRANCHES or is_service_word(rest) for rest in rests):
                 names.add(name)
         for stem in self._by_first_word.keys() & owners_of(handle):  # @AcmeCares, for Acme Kettles

@@ -105,6 +105,7 @@ def test_a_spreading_post_is_quoted_once_and_not_in_the_headline():
         (notice("updated", updated_at=at(180_000)), "(still going on, day 3)"),
         (notice(kind="volume", baseline=2, current=9), "rose from 2.0 to 9.0 tweets a minute"),
         (notice(kind="volume", baseline=0.01, current=0.5), "from 0.6 to 30.0 tweets an hour"),
+        (notice(kind="volume", baseline=0.0005, current=0.004), "from 0.7 to 5.8 tweets a day"),
         (Notice("1", "matched", matches=Matches("legal", 1, [])), '"legal" matched 1 post'),
         (Notice("1", "silent", source=SourceState("x", 3600)), "x has been silent for 1 hour"),
         (Notice("1", "resumed", source=SourceState(None, 120)), "The stream has resumed"),
