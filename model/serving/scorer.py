@@ -26,7 +26,7 @@ from moodwire.text.wording import excerpt
 MOST_TARGETS = 8
 # How many texts keep their vectors, at about 800 bytes each. A dropped text must be encoded again
 # when it serves as context. A service keeps more, since its authors keep coming back.
-CACHED, CACHED_IN_A_SERVICE = 50_000, 260_000
+CACHED, CACHED_IN_A_SERVICE = 25_000, 260_000
 _AT_ONCE = 2048  # tweets. The cache has room for all their texts, beyond those that it keeps.
 _TEXTS_AT_ONCE = _AT_ONCE * (MOST_TARGETS + len(THREADS) * WINDOW_SIZE)
 _ENCODERS = 2  # threads, so that one works while the other waits for the GIL
