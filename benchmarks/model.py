@@ -40,15 +40,18 @@ def rates(model, engine, items, size):
     A CPU is timed by what it spends, so that other work on the machine counts for little.
     """
     clock = time.process_time if engine.device == "cpu" else time.perf_counter
-    scorer, calls = MHLSTMScorer(model, engine, CACHED_IN_A_SERVICE), []
-    run = scorer._run
-    scorer._run = lambda *inputs: calls.append(inputs) or run(*inputs)
+    network, works = engine.build(model, CACHED_IN_A_SERVICE), []
+    judge = network.judge
+    network.judge = lambda work: works.append(work) or judge(work)
+    scorer = MHLSTMScorer(model, engine._replace(build=lambda *_: network), CACHED_IN_A_SERVICE)
     start_s = clock()
     for finish in [scorer.begin(items[at : at + size]) for at in range(0, len(items), size)]:
         finish()
     middle_s = clock()
-    for inputs in calls:
-        run(*inputs)
+    for work in works:
+        if work.new.groups:
+            network.keep(work.new.first_slot, network.encode(work.new))
+        judge(work)
     return len(items) / (middle_s - start_s), len(items) / (clock() - middle_s)
 
 

@@ -10,11 +10,12 @@ import pytest
 import torch
 from prometheus_client import REGISTRY
 
+from benchmarks.model import rates
 from moodwire.errors import DeviceLostError, MoodwireError, cause_of
 from moodwire.model import folder
 from moodwire.model.serving import torch_engine
 from moodwire.model.serving.labeler import BatchLabeler
-from moodwire.model.serving.scorer import MHLSTMScorer
+from moodwire.model.serving.scorer import ONNX, MHLSTMScorer
 from tests import support
 from tests.model.conftest import ENGINES
 from tests.support import alone, eventually, fetch, moodwire, parsed, write_jsonl
@@ -147,3 +148,8 @@ def test_the_schema_that_we_ship_is_onnxs_own():
     from onnx import onnx_ml_pb2
 
     assert (ROOT / "model/serving/onnx.desc").read_bytes() == onnx_ml_pb2.DESCRIPTOR.serialized_pb
+
+
+def test_the_benchmark_of_the_engines_runs():
+    items = [alone(f"I love kettle number {n}") for n in range(200)]
+    assert all(rate > 0 for rate in rates(folder.read("default"), ONNX, items, 64))
