@@ -182,8 +182,8 @@ class ClusterStore(Store, Protocol):
         A tweet that was pruned is given as a parent without a text, until `forget_pruned`.
         """
 
-    def leftovers(self) -> list[Stored]:
-        """Mentions that a failed `update` wrote while their tweet was being erased."""
+    def leftovers(self) -> list[Deletion]:
+        """Deletions, among them all that still reach a mention, as a dying update may leave one."""
 
     def hide(self, tweets: Sequence[Tweet]) -> None:
         """Take the tweets out of all votes and samples. `reached_by` still finds them."""

@@ -42,13 +42,10 @@ class Eraser:
             await self._confirm(deletions, found)
             await self._imply(deletions, found)
             await self._retract(tweet.id for tweet in found)
-            await self.remove(found)
-
-    async def remove(self, found: Sequence[Tweet]) -> None:
-        """Alerting is told once it cannot read them. They go last, since a replay needs them."""
-        await self.ask(self.store.hide, found)
-        await self.outdate(tweet for tweet in found if isinstance(tweet, Result))
-        await self.ask(self.store.erase, found)
+            # Alerting is told once it cannot read them. They go last, since a replay needs them.
+            await self.ask(self.store.hide, found)
+            await self.outdate(tweet for tweet in found if isinstance(tweet, Result))
+            await self.ask(self.store.erase, found)
 
     async def outdate(self, posts: Iterable[Tweet], watched: Collection[str] = ()) -> None:
         await self.runtime.signal(outdated_by(posts, watched))
@@ -109,8 +106,8 @@ def add_sweeps(
     async def sweep_once() -> None:
         refused, cleared_s = await asyncio.to_thread(sweep)
         await eraser.forget(map(Erasure.of, refused))
-        if leftovers := await asyncio.to_thread(index.leftovers):
-            await eraser.remove(leftovers)
+        # It may come before the deletion's own agent, which then finds nothing left to do.
+        await eraser.erase(await asyncio.to_thread(index.leftovers))
         await asyncio.to_thread(index.forget_pruned, cleared_s)
         if next(sweeps) % _SWEEPS_PER_PURGE == 0 and not await asyncio.to_thread(index.purge):
             log.warning(

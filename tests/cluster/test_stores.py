@@ -359,7 +359,7 @@ def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(
     with pytest.raises(KeyboardInterrupt):
         it.store.update(results[:1], change)
     assert totals(it)["Zenith"] == [1, 0, 1]
-    it.store.erase(it.store.leftovers())
+    it.store.erase(it.store.reached_by(it.store.leftovers()))
     assert totals(it)["Zenith"] == [0, 0, 1]
 
 

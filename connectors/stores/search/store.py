@@ -256,10 +256,12 @@ class SearchStore:
                 return found
         return []
 
-    def leftovers(self) -> list[Stored]:
+    def leftovers(self) -> list[Deletion]:
         pages = self._server.pages(self._matched, all_of(), ["id", "created_at"], MOST_HITS)
-        mentions = self._documents.mentions
-        return [m for hits in pages for m in self._reached(mentions, list(map(_deletion, hits)))]
+        groups, mentions = (list(map(_deletion, hits)) for hits in pages), self._documents.mentions
+        return [
+            deletion for group in groups if self._reached(mentions, group) for deletion in group
+        ]
 
     def hide(self, tweets: Sequence[Tweet]) -> None:
         """A brand is read from its mentions, and the whole stream from the unmuted tweets."""
