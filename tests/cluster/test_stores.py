@@ -1,5 +1,6 @@
 """One battery for both stores: what the ports promise of SQLite and of the search server."""
 
+import asyncio
 import functools
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -7,6 +8,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from msgspec import UNSET, structs, to_builtins
@@ -40,6 +42,7 @@ from moodwire.records import (
 from moodwire.settings import Settings
 from moodwire.streams.brands.mentions import Brands
 from moodwire.streams.brands.preview import latest_posts, preview_of
+from moodwire.streams.cluster.erasing import add_sweeps
 from moodwire.streams.pipeline.labelling import Labelling
 from moodwire.streams.pipeline.reconcile import Deletions
 from moodwire.streams.pipeline.windows import ContextBuilder, batches_of
@@ -361,6 +364,23 @@ def test_a_sweep_removes_a_mention_that_a_dying_update_wrote_after_its_deletion(
     assert totals(it)["Zenith"] == [1, 0, 1]
     it.store.erase(it.store.reached_by(it.store.leftovers()))
     assert totals(it)["Zenith"] == [0, 0, 1]
+
+
+@pytest.mark.servers
+def test_a_sweep_that_comes_before_the_deletions_agent_retracts_the_tweet_too(request):
+    it, runtime = next(search_server(request)), mock.AsyncMock()
+    runtime.settings, runtime.health, runtime.task = Settings(), mock.Mock(), mock.Mock()
+    runtime.has_key = lambda *_: True
+    add(it, *tweets())
+    it.store.remember([DeletePost("1")], matched=False)
+    add_sweeps(runtime, it.store, lambda: ([], 0))
+    (sweep_for_ever,) = runtime.task.call_args.args
+    with mock.patch("asyncio.sleep", side_effect=InterruptedError), pytest.raises(InterruptedError):
+        asyncio.run(sweep_for_ever())
+    assert "1" not in ids(it)
+    assert (b"1", None) in [r for call in runtime.publish.call_args_list for r in call.args[1]]
+    erasures = [item for call in runtime.forward.call_args_list for _, item in call.args[0]]
+    assert "1" in [erasure.tweet.id for erasure in erasures]
 
 
 @pytest.mark.servers
