@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import gc
 import io
 import json
 import os
@@ -346,6 +347,7 @@ def test_an_editors_backup_does_not_join_two_records(watcher):
 
 
 def test_a_folder_of_growing_files_takes_few_descriptors_and_lets_go_of_deleted_ones(watcher):
+    gc.collect()  # Earlier tests' garbage may hold some, and would close them at any moment.
     before, paths = (descriptors(), threading.active_count()), [f"drops/{n}.csv" for n in range(60)]
     for path in paths:
         append("id,text\n", path)

@@ -129,6 +129,7 @@ def test_what_is_saved_matches_and_what_is_ambiguous_is_refused(page, shop):
     page.get_by_label("Name", exact=True).fill("luggage OR refund")
     expect(page.get_by_role("region", name="Preview")).to_contain_text("Matches 4 of 5 tweets")
     save(page)
+    expect(page.get_by_role("form", name="Edit a topic")).to_be_hidden()
     add(page, "muted author", "https://x.com/Al, @bo")
     save(page)
     muted = page.get_by_role("region", name="Muted authors").locator(".entry strong")
